@@ -1,0 +1,3 @@
+//! The file pack.
+
+rowmill_sdk::pack! { name: "file" }

@@ -1,0 +1,3 @@
+//! The java pack.
+
+rowmill_sdk::pack! { name: "java" }

@@ -1,0 +1,3 @@
+//! The Logs & Errors pack.
+
+rowmill_sdk::pack! { name: "logs" }

@@ -1,0 +1,3 @@
+//! The processing pack.
+
+rowmill_sdk::pack! { name: "processing" }

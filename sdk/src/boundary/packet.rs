@@ -1,0 +1,138 @@
+//! Serde values as packets. Columns, blobs and handles ride beside the JSON, uncopied, and the
+//! JSON holds their positions.
+
+use std::cell::RefCell;
+
+use rowmill_abi::{ArrowArray, Object, Packet, RArc, RVec};
+use serde::{
+    Deserialize, Deserializer, Serialize, Serializer,
+    de::{self, DeserializeOwned},
+};
+
+use super::Handle;
+use crate::{Context, Result};
+
+/// The attachments of the packet that this thread is writing or reading. Serde offers no other way
+/// to pass them to a nested value.
+#[derive(Default)]
+struct Attachments {
+    arrays: Vec<Option<ArrowArray>>,
+    blobs: RVec<RArc<RVec<u8>>>,
+    objects: RVec<Object>,
+}
+
+thread_local! {
+    static ATTACHED: RefCell<Attachments> = RefCell::default();
+}
+
+pub(super) fn encode(value: &impl Serialize) -> Result<Packet> {
+    let outer = ATTACHED.take();
+    let body = serde_json::to_vec(value);
+    let Attachments { arrays, blobs, objects } = ATTACHED.replace(outer);
+    Ok(Packet { body: body?.into(), arrays: arrays.into_iter().flatten().collect(), blobs, objects })
+}
+
+pub(super) fn decode<T: DeserializeOwned>(packet: Packet) -> Result<T> {
+    let Packet { body, arrays, blobs, objects } = packet;
+    let outer =
+        ATTACHED.replace(Attachments { arrays: arrays.into_iter().map(Some).collect(), blobs, objects });
+    let value = serde_json::from_slice(&body);
+    ATTACHED.replace(outer);
+    value.context(|| "the kernel and a pack don't understand each other")
+}
+
+fn missing<E: de::Error>() -> E {
+    E::custom("an attachment is missing")
+}
+
+impl Serialize for Handle {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let position = ATTACHED.with_borrow_mut(|attached| {
+            attached.objects.push(self.0.clone());
+            attached.objects.len() - 1
+        });
+        position.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Handle {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let position = usize::deserialize(deserializer)?;
+        ATTACHED.with_borrow(|attached| attached.objects.get(position).cloned()).map(Self).ok_or_else(missing)
+    }
+}
+
+/// Bytes that pass between libraries without being copied.
+#[derive(Clone)]
+pub struct Blob(RArc<RVec<u8>>);
+
+impl From<Vec<u8>> for Blob {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self(RArc::new(bytes.into()))
+    }
+}
+
+impl From<String> for Blob {
+    fn from(text: String) -> Self {
+        text.into_bytes().into()
+    }
+}
+
+impl std::ops::Deref for Blob {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Serialize for Blob {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let position = ATTACHED.with_borrow_mut(|attached| {
+            attached.blobs.push(self.0.clone());
+            attached.blobs.len() - 1
+        });
+        position.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Blob {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let position = usize::deserialize(deserializer)?;
+        ATTACHED.with_borrow(|attached| attached.blobs.get(position).cloned()).map(Self).ok_or_else(missing)
+    }
+}
+
+/// Arrow arrays as attachments. Each crosses alone, so keeping one doesn't pin its siblings.
+#[allow(unsafe_code, reason = "the Arrow C Data Interface")]
+pub(crate) mod arrays {
+    use arrow_array::{
+        Array, ArrayRef,
+        ffi::{FFI_ArrowArray, from_ffi_and_data_type},
+        make_array,
+    };
+    use arrow_schema::DataType;
+
+    use super::{ATTACHED, ArrowArray};
+
+    /// Attaches `array` to the packet being written, and gives its position.
+    pub fn attach(array: &dyn Array) -> usize {
+        // SAFETY: both types are the C Data Interface's `ArrowArray`.
+        let array = unsafe {
+            std::mem::transmute::<FFI_ArrowArray, ArrowArray>(FFI_ArrowArray::new(&array.to_data()))
+        };
+        ATTACHED.with_borrow_mut(|attached| {
+            attached.arrays.push(Some(array));
+            attached.arrays.len() - 1
+        })
+    }
+
+    /// Takes an array from the packet being read.
+    pub fn detach(position: usize, data_type: DataType) -> Option<ArrayRef> {
+        let array = ATTACHED.with_borrow_mut(|attached| attached.arrays.get_mut(position)?.take())?;
+        // SAFETY: both types are the C Data Interface's `ArrowArray`.
+        let array = unsafe { std::mem::transmute::<ArrowArray, FFI_ArrowArray>(array) };
+        // SAFETY: only `attach` makes attachments, from a column that holds `data_type`.
+        unsafe { from_ffi_and_data_type(array, data_type) }.ok().map(make_array)
+    }
+}

@@ -1,0 +1,64 @@
+//! What a step reads and writes besides its rows, which decides how it may be run.
+
+use serde::{Deserialize, Serialize};
+
+/// The effects of a step or a program. With none, it runs on many batches at once.
+///
+/// Names are those of [`Variable::effect`](crate::Variable::effect), or any that packs agree on,
+/// such as `sequence.orders`. One that ends in `*` stands for all that start that way.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Effects {
+    /// What it reads for each row.
+    pub reads: Vec<String>,
+    /// What it writes for each row. A step that writes gets its batches in order, and where another
+    /// step reads or writes the same, rows go through both one at a time.
+    pub writes: Vec<String>,
+    /// It keeps private state from row to row, so it gets its batches in order.
+    pub ordered: bool,
+    /// It prints whole batches, so it takes turns with the other steps that print.
+    pub prints: bool,
+    /// It must get its rows one at a time.
+    pub one_row: bool,
+    /// What it does for a row can't be undone, so it gets a row only when the one before has gone
+    /// through the whole rest of the subjob.
+    pub irreversible: bool,
+}
+
+impl Effects {
+    /// The name for standard output.
+    pub const STANDARD_OUTPUT: &str = "stdout";
+
+    /// Takes in the effects of `other`.
+    pub fn merge(&mut self, other: &Self) {
+        self.reads.extend_from_slice(&other.reads);
+        self.writes.extend_from_slice(&other.writes);
+        self.ordered |= other.ordered;
+        self.prints |= other.prints;
+        self.one_row |= other.one_row;
+        self.irreversible |= other.irreversible;
+    }
+
+    /// Whether batches must arrive in order.
+    pub fn needs_order(&self) -> bool {
+        self.ordered || self.prints || self.one_row || self.irreversible || !self.writes.is_empty()
+    }
+
+    /// Whether one of the two writes what the other reads or writes.
+    pub fn conflicts_with(&self, other: &Self) -> bool {
+        let disturbs = |one: &Self, other: &Self| {
+            let printed = other.prints.then_some(Self::STANDARD_OUTPUT);
+            let mut touched = other.reads.iter().chain(&other.writes).map(String::as_str).chain(printed);
+            touched.any(|name| one.may_write(name))
+        };
+        disturbs(self, other) || disturbs(other, self)
+    }
+
+    /// Whether `name` is, or may be, among what it writes.
+    pub fn may_write(&self, name: &str) -> bool {
+        let covers =
+            |wide: &str, name: &str| wide.strip_suffix('*').is_some_and(|start| name.starts_with(start));
+        self.writes.iter().any(|written| written == name || covers(written, name) || covers(name, written))
+    }
+}

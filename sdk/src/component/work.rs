@@ -1,0 +1,209 @@
+//! The shapes that a component's work can take. The kernel owns the threads that call them.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::{Out, Plan, Port, lift};
+use crate::{Batch, Lifetime, Lookup, Result, Run, Transaction, TransactionRef, bail};
+
+/// What a planned component does each time its subjob runs.
+pub struct Work(pub(super) Box<Start>);
+
+type Start = dyn Fn(&Run) -> Result<Arc<dyn Transform>> + Send + Sync;
+
+/// Gives rows. They are cut into splits in order, and many splits are read at once.
+pub trait Source: Send + Sync + 'static {
+    /// A piece of the input, about 256 KiB to 1 MiB of it. Where the cuts fall must depend on the
+    /// input alone, and not on the number of threads.
+    type Split: Send + 'static;
+
+    /// Cuts the next split. One thread calls it at a time, so it should do little.
+    fn next_split(&self, run: &Run) -> Result<Option<Self::Split>>;
+
+    /// Sends the rows of one split.
+    fn read(&self, split: Self::Split, out: &mut Out) -> Result<()>;
+
+    /// How much has been cut, and of how much, in any unit.
+    fn progress(&self) -> Option<(u64, u64)> {
+        None
+    }
+
+    /// Comes after every split has been read.
+    fn close(&self, _run: &Run) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Takes rows. Many threads call it at once; what must happen in row order goes under a
+/// [turn](Out::turn).
+pub trait Transform: Send + Sync + 'static {
+    /// Handles rows of a main input. The batch is never empty.
+    fn process(&self, rows: Batch, out: &mut Out) -> Result<()>;
+
+    /// Takes rows of a lookup, and sends nothing. All lookups load before the first main row.
+    fn load(&self, _lookup: Lookup, _rows: Batch, _out: &mut Out) -> Result<()> {
+        bail!("it has a lookup, but doesn't load one")
+    }
+
+    /// Comes after a lookup's last row.
+    fn loaded(&self, _lookup: Lookup, _run: &Run) -> Result<()> {
+        Ok(())
+    }
+
+    /// Comes after the last row. A blocking step, such as a sort, gives its own rows from here.
+    fn finish(&self, _run: &Run) -> Result<Option<Rest>> {
+        Ok(None)
+    }
+}
+
+/// Writes rows somewhere, in order, so that they all appear or none do.
+pub trait Sink: Send + 'static {
+    /// Writes rows where nobody sees them yet.
+    fn write(&mut self, rows: &Batch) -> Result<()>;
+
+    /// Does all that can still fail. Every output of the subjob prepares before any commits.
+    fn prepare(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Lets the rows be seen.
+    fn commit(&mut self) -> Result<()>;
+
+    /// Undoes what was written, because the subjob has failed.
+    fn abort(&mut self) {}
+}
+
+/// The rows that a [`Transform`] gives after its input has ended.
+pub struct Rest(pub(super) Box<dyn lift::AnySource>);
+
+impl Rest {
+    /// The rows of `source`.
+    pub fn new(source: impl Source) -> Self {
+        Self(Box::new(source))
+    }
+
+    /// Whatever one call of `send` sends or prints.
+    pub fn once(send: impl FnOnce(&mut Out) -> Result<()> + Send + 'static) -> Self {
+        Self::new(Splits::new([Ok(send)], |send, out| send(out)))
+    }
+}
+
+/// A [`Source`] made of an iterator of splits and a function that reads one.
+pub struct Splits<I, F> {
+    splits: Mutex<I>,
+    read: F,
+}
+
+impl<S, I: Iterator<Item = Result<S>>, F: Fn(S, &mut Out) -> Result<()>> Splits<I, F> {
+    /// `splits` is advanced in order, and `read` runs in parallel.
+    pub fn new(splits: impl IntoIterator<IntoIter = I>, read: F) -> Self {
+        Self { splits: Mutex::new(splits.into_iter()), read }
+    }
+}
+
+impl<S, I, F> Source for Splits<I, F>
+where
+    S: Send + 'static,
+    I: Iterator<Item = Result<S>> + Send + 'static,
+    F: Fn(S, &mut Out) -> Result<()> + Send + Sync + 'static,
+{
+    type Split = S;
+
+    fn next_split(&self, _run: &Run) -> Result<Option<S>> {
+        self.splits.lock()?.next().transpose()
+    }
+
+    fn read(&self, split: S, out: &mut Out) -> Result<()> {
+        (self.read)(split, out)
+    }
+}
+
+impl Work {
+    /// Calls `process` for each batch, on many threads.
+    pub fn each_batch(process: impl Fn(Batch, &mut Out) -> Result<()> + Send + Sync + 'static) -> Self {
+        let step: Arc<dyn Transform> = Arc::new(EachBatch(process));
+        Self(Box::new(move |_| Ok(step.clone())))
+    }
+
+    /// Makes a new [`Transform`] for each run of the subjob.
+    pub fn transform<T: Transform>(start: impl Fn(&Run) -> Result<T> + Send + Sync + 'static) -> Self {
+        Self(Box::new(move |run| Ok(Arc::new(start(run)?))))
+    }
+
+    /// Opens a [`Source`] for each run of the subjob, before anything downstream starts.
+    pub fn source<S: Source>(open: impl Fn(&Run) -> Result<S> + Send + Sync + 'static) -> Self {
+        Self::without_input(move |run| Ok(Some(Rest::new(open(run)?))))
+    }
+
+    /// Does something that involves no rows.
+    pub fn action(act: impl Fn(&Run) -> Result<()> + Send + Sync + 'static) -> Self {
+        Self::without_input(move |run| act(run).map(|()| None))
+    }
+
+    /// Opens a [`Sink`] for each run of the subjob, and declares a `main` port that passes the rows on.
+    pub fn sink<S: Sink>(plan: &Plan, open: impl Fn(&Run) -> Result<S> + Send + Sync + 'static) -> Self {
+        let main = plan.output("main", plan.input());
+        plan.effects(|effects| effects.ordered = true);
+        Self(Box::new(move |run| {
+            let step = Arc::new(Writing { sink: Mutex::new(open(run)?), main });
+            run.enlist(Lifetime::Subjob, TransactionRef::sharing(step.clone()))?;
+            Ok(step)
+        }))
+    }
+
+    /// The work of a component whose plan has a mistake, or that `check` can't plan further.
+    pub fn unplanned() -> Self {
+        Self(Box::new(|_| bail!("it could not be planned")))
+    }
+
+    fn without_input(begin: impl Fn(&Run) -> Result<Option<Rest>> + Send + Sync + 'static) -> Self {
+        let step: Arc<dyn Transform> = Arc::new(WithoutInput(begin));
+        Self(Box::new(move |_| Ok(step.clone())))
+    }
+}
+
+struct EachBatch<F>(F);
+
+impl<F: Fn(Batch, &mut Out) -> Result<()> + Send + Sync + 'static> Transform for EachBatch<F> {
+    fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
+        (self.0)(rows, out)
+    }
+}
+
+struct WithoutInput<F>(F);
+
+impl<F: Fn(&Run) -> Result<Option<Rest>> + Send + Sync + 'static> Transform for WithoutInput<F> {
+    fn process(&self, _rows: Batch, _out: &mut Out) -> Result<()> {
+        bail!("it takes no rows")
+    }
+
+    fn finish(&self, run: &Run) -> Result<Option<Rest>> {
+        (self.0)(run)
+    }
+}
+
+struct Writing<S> {
+    sink: Mutex<S>,
+    main: Port,
+}
+
+impl<S: Sink> Transform for Writing<S> {
+    fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
+        self.sink.lock()?.write(&rows)?;
+        out.deliver(self.main, rows)
+    }
+}
+
+impl<S: Sink> Transaction for Writing<S> {
+    fn prepare(&self) -> Result<()> {
+        self.sink.lock()?.prepare()
+    }
+
+    fn commit(&self) -> Result<()> {
+        self.sink.lock()?.commit()
+    }
+
+    fn abort(&self) -> Result<()> {
+        self.sink.lock().unwrap_or_else(PoisonError::into_inner).abort();
+        Ok(())
+    }
+}

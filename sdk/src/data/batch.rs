@@ -1,0 +1,202 @@
+//! Some rows of a flow, column by column.
+
+use std::sync::Arc;
+
+use arrow_array::{BooleanArray, Int64Array, UInt32Array, types::Int64Type};
+use arrow_buffer::BooleanBuffer;
+use arrow_select::filter::FilterBuilder;
+use serde::{Deserialize, Serialize};
+
+use super::{Column, ColumnBuilder, Schema, Type, Value};
+use crate::{Result, bail};
+
+/// Rows, as one [`Column`] for each field of the flow's [`Schema`]. Cloning it copies no data.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Batch {
+    rows: usize,
+    columns: Vec<Column>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    origin: Option<Origin>,
+}
+
+/// Where the rows of a batch were read, so that a later step can name a bad row's file and line.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Origin {
+    source: Arc<str>,
+    lines: Lines,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+enum Lines {
+    From(u64),
+    Each(Column),
+}
+
+impl Origin {
+    /// Rows on consecutive lines of `source`, the first of them on `first_line`.
+    pub fn consecutive(source: Arc<str>, first_line: u64) -> Self {
+        Self { source, lines: Lines::From(first_line) }
+    }
+
+    /// Rows that start on these lines of `source`.
+    pub fn on_lines(source: Arc<str>, lines: Vec<i64>) -> Self {
+        Self { source, lines: Lines::Each(Column::unchecked(Type::Long, Arc::new(Int64Array::from(lines)))) }
+    }
+
+    /// The file, or whatever else was read.
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// The line on which a row starts, from 1.
+    #[inline]
+    pub fn line(&self, row: usize) -> u64 {
+        match &self.lines {
+            Lines::From(first) => first + row as u64,
+            Lines::Each(lines) => lines.numbers::<Int64Type>()[row] as u64,
+        }
+    }
+
+    fn of(&self, rows: impl Iterator<Item = usize>) -> Self {
+        let lines = match &self.lines {
+            Lines::From(first) => rows.map(|row| (first + row as u64) as i64).collect(),
+            Lines::Each(lines) => {
+                let lines = lines.numbers::<Int64Type>();
+                rows.map(|row| lines[row]).collect()
+            }
+        };
+        Self::on_lines(self.source.clone(), lines)
+    }
+
+    fn slice(&self, start: usize, rows: usize) -> Self {
+        let lines = match &self.lines {
+            Lines::From(first) => Lines::From(first + start as u64),
+            Lines::Each(lines) => Lines::Each(lines.slice(start, rows)),
+        };
+        Self { source: self.source.clone(), lines }
+    }
+}
+
+impl Batch {
+    /// A good number of rows for a batch that a component makes up itself.
+    pub const USUAL_ROWS: usize = 4096;
+
+    /// A batch of these columns, each of which has `rows` values.
+    pub fn new(rows: usize, columns: Vec<Column>) -> Result<Self> {
+        if let Some(column) = columns.iter().find(|column| column.len() != rows) {
+            bail!("a batch of {rows} rows can't hold a column of {}", column.len());
+        }
+        Ok(Self { rows, columns, origin: None })
+    }
+
+    /// A batch of these rows, whose values are null or of the schema's types.
+    pub fn from_rows(schema: &Schema, rows: impl IntoIterator<Item = impl AsRef<[Value]>>) -> Result<Self> {
+        let mut builders: Vec<_> = schema.iter().map(|field| ColumnBuilder::new(field.kind)).collect();
+        let mut count = 0;
+        for row in rows {
+            for ((builder, value), field) in builders.iter_mut().zip(row.as_ref()).zip(schema.iter()) {
+                builder.push(value).map_err(|error| error.in_column(&field.name))?;
+            }
+            count += 1;
+        }
+        Self::new(count, builders.iter_mut().map(ColumnBuilder::finish).collect())
+    }
+
+    /// The rows of all `parts`, which have the same columns. There must be at least one.
+    pub fn concat(parts: &[Self]) -> Result<Self> {
+        let [first, others @ ..] = parts else { bail!("there are no batches to join") };
+        if others.is_empty() {
+            return Ok(first.clone());
+        }
+        let columns = first.columns.iter().enumerate().map(|(position, column)| {
+            Column::concat(column.kind(), parts.iter().map(|part| &part.columns[position]))
+        });
+        let joined = Self::new(parts.iter().map(Self::len).sum(), columns.collect::<Result<_>>()?)?;
+        let origin = first.origin.as_ref().and_then(|origin| {
+            let mut lines = Vec::with_capacity(joined.rows);
+            for part in parts {
+                let own = part.origin.as_ref().filter(|own| own.source == origin.source)?;
+                lines.extend((0..part.rows).map(|row| own.line(row) as i64));
+            }
+            Some(Origin::on_lines(origin.source.clone(), lines))
+        });
+        Ok(joined.with_origin(origin))
+    }
+
+    /// The same rows, known to come from `origin`.
+    pub fn with_origin(self, origin: impl Into<Option<Origin>>) -> Self {
+        Self { origin: origin.into(), ..self }
+    }
+
+    /// The same rows and their origin, with other columns.
+    pub fn with_columns(&self, columns: Vec<Column>) -> Result<Self> {
+        Ok(Self::new(self.rows, columns)?.with_origin(self.origin.clone()))
+    }
+
+    /// Its number of rows.
+    pub fn len(&self) -> usize {
+        self.rows
+    }
+
+    /// Whether it has no rows.
+    pub fn is_empty(&self) -> bool {
+        self.rows == 0
+    }
+
+    /// Its columns, in the schema's order.
+    pub fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    /// The column at `position` in the schema.
+    pub fn column(&self, position: usize) -> &Column {
+        &self.columns[position]
+    }
+
+    /// Where its rows were read, if that is known.
+    pub fn origin(&self) -> Option<&Origin> {
+        self.origin.as_ref()
+    }
+
+    /// The values of one row.
+    pub fn row(&self, row: usize) -> Vec<Value> {
+        self.columns.iter().map(|column| column.value(row)).collect()
+    }
+
+    /// Only the columns at these positions.
+    pub fn select(&self, positions: &[usize]) -> Self {
+        let columns = positions.iter().map(|&position| self.columns[position].clone()).collect();
+        Self { rows: self.rows, columns, origin: self.origin.clone() }
+    }
+
+    /// `rows` of its rows, from `start`.
+    pub fn slice(&self, start: usize, rows: usize) -> Self {
+        let columns = self.columns.iter().map(|column| column.slice(start, rows)).collect();
+        Self { rows, columns, origin: self.origin.as_ref().map(|origin| origin.slice(start, rows)) }
+    }
+
+    /// The rows whose bit in `keep` is set.
+    pub fn filter(&self, keep: &BooleanBuffer) -> Result<Self> {
+        let rows = keep.count_set_bits();
+        if rows == self.rows {
+            return Ok(self.clone());
+        }
+        let filter = FilterBuilder::new(&BooleanArray::from(keep.clone())).optimize().build();
+        let columns = self.columns.iter().map(|column| Ok(column.with_array(filter.filter(column.array())?)));
+        let origin = self.origin.as_ref().map(|origin| origin.of(keep.set_indices()));
+        Ok(Self { rows, columns: columns.collect::<Result<_>>()?, origin })
+    }
+
+    /// The rows at these positions. A null position gives a row of nulls.
+    pub fn take(&self, rows: &UInt32Array) -> Result<Self> {
+        let columns = self.columns.iter().map(|column| column.take(rows)).collect::<Result<_>>()?;
+        let origin = self.origin.as_ref().filter(|_| arrow_array::Array::null_count(rows) == 0);
+        let origin = origin.map(|origin| origin.of(rows.values().iter().map(|&row| row as usize)));
+        Ok(Self { rows: rows.len(), columns, origin })
+    }
+
+    /// The bytes that it keeps alive.
+    pub fn memory_size(&self) -> usize {
+        self.columns.iter().map(|column| column.array().get_buffer_memory_size()).sum()
+    }
+}

@@ -1,0 +1,172 @@
+//! A typed Arrow array.
+
+use std::sync::Arc;
+
+use arrow_array::{
+    Array, ArrayRef, ArrowPrimitiveType, BooleanArray, StringViewArray, UInt32Array, cast::AsArray,
+    new_null_array, types::*,
+};
+use arrow_buffer::NullBuffer;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use super::{ColumnBuilder, Date, DateTime, Decimal, Type, Value};
+use crate::{Result, bail, boundary::arrays};
+
+/// The values of one column of a [`Batch`](super::Batch). Cloning it copies no data.
+#[derive(Clone, Debug)]
+pub struct Column {
+    kind: Type,
+    array: ArrayRef,
+}
+
+impl Column {
+    /// Wraps an array, which must have the layout of [`Type::arrow`].
+    pub fn new(kind: Type, array: impl Array + 'static) -> Result<Self> {
+        Self::from_array(kind, Arc::new(array))
+    }
+
+    /// As [`Column::new`], for an array that is already shared.
+    pub fn from_array(kind: Type, array: ArrayRef) -> Result<Self> {
+        if *array.data_type() != kind.arrow() {
+            bail!("a {kind} column can't hold an Arrow array of {}", array.data_type());
+        }
+        Ok(Self { kind, array })
+    }
+
+    /// A column of these values, each null or of the type `kind`.
+    pub fn from_values(kind: Type, values: impl IntoIterator<Item = impl Into<Value>>) -> Result<Self> {
+        let mut builder = ColumnBuilder::new(kind);
+        values.into_iter().try_for_each(|value| builder.push(&value.into()))?;
+        Ok(builder.finish())
+    }
+
+    /// A string column of these texts.
+    pub fn from_texts(texts: impl IntoIterator<Item = Option<impl AsRef<str>>>) -> Self {
+        Self { kind: Type::String, array: Arc::new(StringViewArray::from_iter(texts)) }
+    }
+
+    /// A column that holds `value` in each of `rows`.
+    pub fn repeat(kind: Type, value: &Value, rows: usize) -> Result<Self> {
+        Self::from_values(kind, [value.clone()])?.take(&UInt32Array::from_value(0, rows))
+    }
+
+    /// A column of nulls.
+    pub fn nulls(kind: Type, rows: usize) -> Self {
+        Self { kind, array: new_null_array(&kind.arrow(), rows) }
+    }
+
+    /// Its type.
+    pub fn kind(&self) -> Type {
+        self.kind
+    }
+
+    /// The Arrow array.
+    pub fn array(&self) -> &ArrayRef {
+        &self.array
+    }
+
+    /// Its number of rows.
+    pub fn len(&self) -> usize {
+        self.array.len()
+    }
+
+    /// Whether it has no rows.
+    pub fn is_empty(&self) -> bool {
+        self.array.is_empty()
+    }
+
+    /// Which rows hold a value, if any is null.
+    pub fn validity(&self) -> Option<&NullBuffer> {
+        self.array.nulls().filter(|nulls| nulls.null_count() > 0)
+    }
+
+    /// The texts of a `string`, `char` or `decimal` column. Panics for any other.
+    pub fn texts(&self) -> &StringViewArray {
+        self.array.as_string_view()
+    }
+
+    /// The values of a `boolean` column. Panics for any other.
+    pub fn booleans(&self) -> &BooleanArray {
+        self.array.as_boolean()
+    }
+
+    /// The values of a column whose Arrow type is `T`, with anything under its nulls. Panics for
+    /// any other.
+    pub fn numbers<T: ArrowPrimitiveType>(&self) -> &[T::Native] {
+        self.array.as_primitive::<T>().values()
+    }
+
+    /// The value in one row. For speed, loop over [`Column::texts`] or [`Column::numbers`] instead.
+    pub fn value(&self, row: usize) -> Value {
+        if self.array.is_null(row) {
+            return Value::Null;
+        }
+        match self.kind {
+            Type::String => self.texts().value(row).into(),
+            Type::Boolean => self.booleans().value(row).into(),
+            Type::Byte => self.numbers::<Int8Type>()[row].into(),
+            Type::Short => self.numbers::<Int16Type>()[row].into(),
+            Type::Int => self.numbers::<Int32Type>()[row].into(),
+            Type::Long => self.numbers::<Int64Type>()[row].into(),
+            Type::Float => self.numbers::<Float32Type>()[row].into(),
+            Type::Double => self.numbers::<Float64Type>()[row].into(),
+            Type::Decimal { precision: ..=Type::NARROW_PRECISION, scale } => {
+                Decimal::new(self.numbers::<Decimal64Type>()[row].into(), scale.into()).into()
+            }
+            Type::Decimal { scale, .. } => {
+                Decimal::new(self.numbers::<Decimal128Type>()[row], scale.into()).into()
+            }
+            Type::BigDecimal => self.texts().value(row).parse::<Decimal>().ok().into(),
+            Type::Date => Date(self.numbers::<Date32Type>()[row]).into(),
+            Type::DateTime => DateTime(self.numbers::<TimestampMicrosecondType>()[row]).into(),
+            Type::Char => self.texts().value(row).chars().next().into(),
+            Type::Bytes => self.array.as_binary_view().value(row).to_vec().into(),
+        }
+    }
+
+    /// All its values, in order.
+    pub fn values(&self) -> impl Iterator<Item = Value> {
+        (0..self.len()).map(|row| self.value(row))
+    }
+
+    /// `rows` of its rows, from `start`.
+    pub fn slice(&self, start: usize, rows: usize) -> Self {
+        self.with_array(self.array.slice(start, rows))
+    }
+
+    /// The rows at these positions. A null position gives null.
+    pub fn take(&self, rows: &UInt32Array) -> Result<Self> {
+        Ok(self.with_array(arrow_select::take::take(&self.array, rows, None)?))
+    }
+
+    /// The rows of all `parts`, which are of the type `kind`.
+    pub fn concat<'a>(kind: Type, parts: impl IntoIterator<Item = &'a Self>) -> Result<Self> {
+        let arrays: Vec<&dyn Array> = parts.into_iter().map(|part| part.array.as_ref()).collect();
+        match arrays.is_empty() {
+            true => Ok(Self::nulls(kind, 0)),
+            false => Self::from_array(kind, arrow_select::concat::concat(&arrays)?),
+        }
+    }
+
+    pub(super) fn with_array(&self, array: ArrayRef) -> Self {
+        Self::unchecked(self.kind, array)
+    }
+
+    pub(super) fn unchecked(kind: Type, array: ArrayRef) -> Self {
+        Self { kind, array }
+    }
+}
+
+impl Serialize for Column {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (self.kind, arrays::attach(&self.array)).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Column {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (kind, position) = <(Type, usize)>::deserialize(deserializer)?;
+        let array = arrays::detach(position, kind.arrow());
+        Ok(Self { kind, array: array.ok_or_else(|| de::Error::custom("a column is not valid Arrow data"))? })
+    }
+}

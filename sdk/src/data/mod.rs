@@ -1,0 +1,19 @@
+//! Types, values, schemas, and the Arrow batches that rows travel in.
+
+mod batch;
+mod builder;
+mod calendar;
+mod column;
+mod decimal;
+mod schema;
+mod types;
+mod value;
+
+pub use batch::{Batch, Origin};
+pub use builder::ColumnBuilder;
+pub use calendar::{Date, DateTime};
+pub use column::Column;
+pub use decimal::Decimal;
+pub use schema::{Field, Schema};
+pub use types::Type;
+pub use value::Value;

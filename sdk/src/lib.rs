@@ -1,0 +1,74 @@
+//! All that the author of a Rowmill pack touches.
+//!
+//! A pack is a `cdylib` crate that lists what it offers in [`pack!`]. A [`Component`] is a struct
+//! of settings and a function that plans its work:
+//!
+//! ```
+//! use rowmill_sdk::prelude::*;
+//!
+//! /// Keeps the rows for which a condition holds.
+//! #[settings]
+//! pub struct Keep {
+//!     /// A row is kept when this is true.
+//!     when: Expression,
+//! }
+//!
+//! impl Component for Keep {
+//!     fn plan(self, plan: &Plan) -> Result<Work> {
+//!         let when = plan.condition(&self.when)?;
+//!         let main = plan.output("main", plan.input());
+//!         Ok(Work::each_batch(move |rows, out| {
+//!             let (keep, bad) = when.test(&rows, out)?;
+//!             let good = out.reject_among(&rows, bad)?;
+//!             out.send(main, rows.filter(&(&keep & &good))?)
+//!         }))
+//!     }
+//! }
+//!
+//! rowmill_sdk::pack! { name: "keep", components: { tKeep: Keep } }
+//! ```
+#![warn(missing_docs)]
+
+// The macros name this crate as its users do.
+extern crate self as rowmill_sdk;
+
+pub mod boundary;
+mod component;
+mod data;
+mod error;
+pub mod files;
+pub mod language;
+mod pack;
+#[doc(hidden)]
+pub mod protocol;
+mod run;
+mod settings;
+pub mod text;
+
+pub use boundary::{Blob, Handle};
+pub use component::*;
+pub use data::*;
+pub use error::{Context, Error, ErrorDetails, ErrorKind, Place, Result};
+#[doc(hidden)]
+pub use pack::{Offer, bytes_of};
+/// Makes a struct or an enum into settings that a job can give.
+///
+/// Doc comments become the reference. A field is required unless it is an `Option`, or is marked
+/// `#[default]` or `#[default(value)]`. `#[serde(flatten)]` takes in another struct of settings.
+pub use rowmill_macros::settings;
+pub use run::*;
+pub use settings::*;
+pub use {
+    arrow_array, arrow_buffer, arrow_select, bigdecimal, indexmap, jiff, schemars, serde, serde_json, tracing,
+};
+
+/// The names that nearly every component uses.
+pub mod prelude {
+    pub use indexmap::IndexMap;
+
+    pub use crate::{
+        BadRow, Batch, Column, ColumnBuilder, Component, Context, Descriptor, Error, Expression, Field,
+        FilePath, Ordered, Out, Plan, Port, Reach, Rest, Result, Run, Schema, Sink, Source, Transform, Type,
+        Value, Work, bail, error, settings,
+    };
+}

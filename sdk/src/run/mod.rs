@@ -1,0 +1,161 @@
+//! What the kernel gives a component while it runs.
+
+mod event;
+mod job;
+mod variable;
+
+use std::{any::Any, sync::Arc, time::Duration};
+
+pub use event::Event;
+pub use job::{ChildJob, ChildOutcome, JobInfo};
+use serde::{Deserialize, Serialize};
+pub use variable::{ContextEntry, Loaded, Variable};
+
+use crate::{Batch, Blob, DateTime, Error, Handle, Position, Result, Value, error, interface};
+
+interface! {
+    /// The kernel's side of a [`Run`].
+    #[doc(hidden)]
+    pub trait Runner => Run {
+        /// The job that is running.
+        fn job() -> JobInfo;
+        /// The current time in the job's zone, or the time that `--now` has fixed.
+        fn now() -> DateTime;
+
+        /// The values of some variables. One that was never set is null.
+        fn get(variables: Vec<Variable>) -> Vec<Value>;
+        /// Sets a variable, and gives what it held. A context value is converted to its declared type.
+        fn set(variable: Variable, value: Value) -> Value;
+        /// Takes an entry out of `globalMap`, and gives what it held.
+        fn remove_global(key: String) -> Value;
+        /// The keys of `globalMap`.
+        fn global_keys() -> Vec<String>;
+        /// The component's own name, which its variables start with.
+        fn component() -> String;
+        /// Every context variable.
+        fn context() -> Vec<ContextEntry>;
+        /// Sets a context variable from data, unless the command line has set it.
+        fn load_context(name: String, value: Value) -> Loaded;
+
+        /// Writes to standard output at once.
+        fn print(text: Blob) -> ();
+        /// `text` with every secret starred out.
+        fn mask(text: String) -> String;
+        /// Hands events to the job's catchers.
+        fn publish(events: Vec<Event>) -> ();
+        /// The events that this catcher's subjob was started for.
+        fn events() -> Vec<Event>;
+
+        /// Runs the subjobs that iterate over this component, with these variables set.
+        fn iterate(item: Vec<(Variable, Value)>) -> ();
+        /// Runs another job to its end.
+        fn run_job(child: ChildJob) -> ChildOutcome;
+        /// Lets the job go on, but has it fail at its end.
+        fn fail_at_end(error: Error) -> ();
+        /// Fails if the work has been told to stop. Call it in any loop that may run for long.
+        fn check_stopped() -> ();
+        /// Waits, and fails as soon as the work is told to stop.
+        fn sleep(duration: Duration) -> ();
+
+        /// Has `transaction` committed or aborted when `lifetime` ends.
+        fn enlist(lifetime: Lifetime, transaction: TransactionRef) -> ();
+        /// What is shared under `key`, by this job or one that it is a child of.
+        fn find_shared(key: String) -> Option<Handle>;
+        /// Shares `value` under `key` until `lifetime` ends, unless something is shared there for
+        /// the same lifetime already. Gives whichever is shared now.
+        fn share(lifetime: Lifetime, key: String, value: Handle) -> Handle;
+        /// Stops sharing whatever [`Run::find_shared`] would find.
+        fn unshare(key: String) -> ();
+
+        /// What this component last saved for `scope`, in this run or an earlier one.
+        fn load_state(scope: Option<String>) -> Option<serde_json::Value>;
+        /// Saves state. It is stored after the outputs, and only if the whole job succeeds.
+        fn save_state(scope: Option<String>, state: serde_json::Value) -> ();
+
+        /// A place to keep batches by partition, which the kernel holds in memory or elsewhere.
+        fn exchange(partitions: usize) -> ExchangeRef;
+        /// Runs `task` for each number below `count`, on the kernel's threads.
+        fn spread(count: usize, task: TaskRef) -> ();
+    }
+}
+
+/// How long something is shared, or when a transaction ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Lifetime {
+    /// This run of this subjob.
+    Subjob,
+    /// This run of this job.
+    Job,
+    /// The run of the outermost job.
+    RootJob,
+}
+
+interface! {
+    /// Work that is kept only if its subjob, or its job, succeeds.
+    pub trait Transaction => TransactionRef {
+        /// Does all that can still fail. All prepare before any commits.
+        fn prepare() -> ();
+        /// Lets the work be seen.
+        fn commit() -> ();
+        /// Undoes the work. It comes instead of a commit, or after one that failed.
+        fn abort() -> ();
+    }
+}
+
+interface! {
+    /// The batches of a blocking step or a lookup, kept by partition.
+    pub trait Exchange => ExchangeRef {
+        /// Adds a batch to each of some partitions.
+        fn put(position: Position, parts: Vec<(usize, Batch)>) -> ();
+        /// Takes out a partition's earliest batch.
+        fn take(partition: usize) -> Option<(Position, Batch)>;
+    }
+}
+
+interface! {
+    /// What [`Run::spread`] runs.
+    #[doc(hidden)]
+    pub trait Task => TaskRef {
+        /// Does one part.
+        fn run(part: usize) -> ();
+    }
+}
+
+struct Parts<F>(F);
+
+impl<F: Fn(usize) -> Result<()> + Send + Sync + 'static> Task for Parts<F> {
+    fn run(&self, part: usize) -> Result<()> {
+        (self.0)(part)
+    }
+}
+
+impl Run {
+    /// The value of one variable.
+    pub fn value(&self, variable: Variable) -> Result<Value> {
+        Ok(self.get(vec![variable])?.pop().unwrap_or_default())
+    }
+
+    /// Sets one of this component's variables, such as `NB_FILE`.
+    pub fn set_own(&self, name: &str, value: impl Into<Value>) -> Result<()> {
+        self.set(Variable::of(&self.component()?, name), value.into()).map(drop)
+    }
+
+    /// This pack's value that is shared under `key` for `lifetime`, which starts as `T::default()`.
+    pub fn shared<T: Any + Default + Send + Sync>(&self, lifetime: Lifetime, key: &str) -> Result<Arc<T>> {
+        let shared = self.share(lifetime, key.into(), Handle::new(T::default()))?;
+        shared.open().ok_or_else(|| error!("`{key}` is in use by another pack"))
+    }
+
+    /// Runs `task` for each number below `count`, on the kernel's threads, and gives the results.
+    pub fn in_parallel<T: Send + 'static>(
+        &self,
+        count: usize,
+        task: impl Fn(usize) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<Vec<T>> {
+        let (sender, results) = std::sync::mpsc::channel();
+        self.spread(count, TaskRef::new(Parts(move |part| Ok(sender.send((part, task(part)?))?))))?;
+        let mut results: Vec<_> = results.try_iter().collect();
+        results.sort_by_key(|(part, _)| *part);
+        Ok(results.into_iter().map(|(_, result)| result).collect())
+    }
+}

@@ -1,0 +1,58 @@
+//! The variables of a job.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Type, Value};
+
+/// The name of a variable.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Variable {
+    /// `context.NAME`.
+    Context(String),
+    /// An entry of `globalMap`, where components' variables are too.
+    Global(String),
+}
+
+impl Variable {
+    /// A component's variable, such as `orders.NB_LINE`.
+    pub fn of(component: &str, name: &str) -> Self {
+        Self::Global(format!("{component}_{name}"))
+    }
+
+    /// A column of a component's current row, such as `each.price`.
+    pub fn of_row(component: &str, column: &str) -> Self {
+        Self::Global(format!("{component}.{column}"))
+    }
+
+    /// Its name in [`Effects`](crate::Effects).
+    pub fn effect(&self) -> String {
+        match self {
+            Self::Context(name) => format!("context.{name}"),
+            Self::Global(key) => format!("global.{key}"),
+        }
+    }
+}
+
+/// One context variable.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ContextEntry {
+    /// Its name.
+    pub name: String,
+    /// Its type. A path and a secret are strings.
+    pub kind: Type,
+    /// Whether its value must not be shown.
+    pub secret: bool,
+    /// Its value now.
+    pub value: Value,
+}
+
+/// What [`Run::load_context`](super::Run::load_context) did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Loaded {
+    /// It set the variable.
+    Set,
+    /// It left the variable, because the command line or a parent job has set it.
+    Overridden,
+    /// The job declares no such variable.
+    Unknown,
+}

@@ -1,0 +1,9 @@
+//! Text to values and back: the one place that knows how each type is spelled.
+
+mod pattern;
+mod read;
+mod write;
+
+pub use pattern::*;
+pub use read::*;
+pub use write::*;

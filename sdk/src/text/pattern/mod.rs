@@ -1,0 +1,1 @@
+//! Date patterns, in the letters of Java's `SimpleDateFormat`.
