@@ -1,7 +1,9 @@
 //! The one way to open a source, and the one way to commit a file.
 
+mod encoding;
 mod input;
 mod output;
 
+pub use encoding::{Decoder, Encoding};
 pub use input::*;
 pub use output::*;

@@ -1,16 +1,12 @@
 //! Values as text.
 
-use std::fmt;
+mod digits;
+mod formatter;
+mod scalar;
 
-use crate::Value;
-
-impl fmt::Display for Value {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Null => Ok(()),
-            Self::String(text) => formatter.write_str(text),
-            Self::Decimal(number) => number.fmt(formatter),
-            other => write!(formatter, "{other:?}"),
-        }
-    }
-}
+pub(super) use digits::{Window, append, put_pair};
+pub use formatter::{Formatter, WriteOptions};
+pub use scalar::{
+    write_date, write_date_time, write_decimal, write_double, write_float, write_integer, write_unscaled,
+    write_value,
+};

@@ -1,0 +1,136 @@
+//! The fast path, for a pattern whose every field has its digits in a fixed place.
+
+use super::Item;
+use crate::{
+    Date, DateTime,
+    text::write::{Window, put_pair},
+};
+
+/// The widest text that has a layout.
+const WIDTH: usize = 32;
+/// The place of a field that the pattern lacks. Its digits are put past the end, to spare a branch.
+const ABSENT: u8 = WIDTH as u8;
+
+/// Where the digits of a pattern such as `dd/MM/yyyy` are.
+#[derive(Clone, Debug)]
+pub(in crate::text) struct Layout {
+    /// The text, with a zero for each digit.
+    template: [u8; WIDTH],
+    width: u8,
+    /// The places of the year, month, day, hour, minute, second and fraction.
+    places: [u8; 7],
+    /// 0, 3 or 6.
+    fraction_digits: u8,
+    /// A bit for each byte of literal text.
+    literals: u32,
+}
+
+impl Layout {
+    pub const DATE: Self = Self::usual(10, [0, 5, 8, ABSENT, ABSENT, ABSENT, ABSENT], 0);
+    pub const SECONDS: Self = Self::usual(19, [0, 5, 8, 11, 14, 17, ABSENT], 0);
+    pub const MICROSECONDS: Self = Self::usual(26, [0, 5, 8, 11, 14, 17, 20], 6);
+
+    /// One of the spellings of a column with no pattern, which are only ever written.
+    const fn usual(width: u8, places: [u8; 7], fraction_digits: u8) -> Self {
+        Self { template: *b"0000-00-00 00:00:00.000000      ", width, places, fraction_digits, literals: 0 }
+    }
+
+    pub(super) fn of(items: &[Item], as_java: bool) -> Option<Self> {
+        let (mut layout, mut at) = (Self::usual(0, [ABSENT; 7], 0), 0);
+        for item in items {
+            let (field, count) = match *item {
+                // A digit beside a field would be read as part of it.
+                Item::Literal(ref text) if text.contains(|letter: char| letter.is_ascii_digit()) => {
+                    return None;
+                }
+                Item::Literal(ref text) => {
+                    layout.template.get_mut(at..at + text.len())?.copy_from_slice(text.as_bytes());
+                    (at..at + text.len()).for_each(|place| layout.literals |= 1 << place);
+                    at += text.len();
+                    continue;
+                }
+                Item::Field { letter: b'y', count: 4 } => (0, 4),
+                Item::Field { letter, count: 2 } => (1 + b"MdHms".iter().position(|&it| it == letter)?, 2),
+                Item::Field { letter: b'S', count } if count == 3 || (count == 6 && !as_java) => {
+                    layout.fraction_digits = count as u8;
+                    (6, count)
+                }
+                Item::Field { .. } => return None,
+            };
+            if std::mem::replace(&mut layout.places[field], at as u8) != ABSENT || at + count > WIDTH {
+                return None;
+            }
+            at += count;
+        }
+        Some(Self { width: at as u8, ..layout })
+    }
+
+    /// Puts the time that is `clock` microseconds into `day`, and gives its length.
+    #[inline(always)]
+    pub fn put(&self, window: &mut Window, day: Date, clock: i64) -> usize {
+        // The `min` tells the compiler that every place is inside the window.
+        let place = |field: usize| usize::from(self.places[field].min(ABSENT));
+        window[..WIDTH].copy_from_slice(&self.template);
+        let (year, month, day) = day.parts();
+        put_pair(window, place(0), year / 100);
+        put_pair(window, place(0) + 2, year % 100);
+        put_pair(window, place(1), month);
+        put_pair(window, place(2), day);
+        if self.has_clock() {
+            let seconds = (clock as u64 / DateTime::SECOND as u64) as u32;
+            put_pair(window, place(3), seconds / 3600);
+            put_pair(window, place(4), seconds / 60 % 60);
+            put_pair(window, place(5), seconds % 60);
+        }
+        if self.fraction_digits > 0 {
+            let micros = (clock % DateTime::SECOND) as u32;
+            put_pair(window, place(6), micros / 10_000);
+            window[place(6) + 2] = b'0' + (micros / 1000 % 10) as u8;
+            if self.fraction_digits > 3 {
+                put_pair(window, place(6) + 2, micros / 100 % 100);
+                put_pair(window, place(6) + 4, micros % 100);
+            }
+        }
+        self.width.into()
+    }
+
+    #[inline(always)]
+    fn has_clock(&self) -> bool {
+        self.places[3..6] != [ABSENT; 3]
+    }
+
+    /// The time that `text` spells, if it has just this layout and every field is in its range.
+    #[inline]
+    pub(super) fn read(&self, text: &[u8]) -> Option<DateTime> {
+        if text.len() != usize::from(self.width) {
+            return None;
+        }
+        let (mut literals, mut valid) = (self.literals, true);
+        while literals != 0 {
+            let at = literals.trailing_zeros() as usize;
+            valid &= text[at] == self.template[at];
+            literals &= literals - 1;
+        }
+        let mut number = |field: usize, digits: usize, otherwise: u32| {
+            let start = usize::from(self.places[field]);
+            text.get(start..start + digits).map_or(otherwise, |digits| {
+                digits.iter().fold(0, |sum, digit| {
+                    valid &= digit.is_ascii_digit();
+                    sum * 10 + u32::from(digit & 15)
+                })
+            })
+        };
+        let day = Date::new(number(0, 4, 1970), number(1, 2, 1), number(2, 2, 1))?;
+        let (hour, minute, second) = match self.has_clock() {
+            true => (number(3, 2, 0), number(4, 2, 0), number(5, 2, 0)),
+            false => (0, 0, 0),
+        };
+        let micros = match self.fraction_digits {
+            0 => 0,
+            3 => number(6, 3, 0) * 1000,
+            _ => number(6, 6, 0),
+        };
+        let clock = i64::from(hour * 3600 + minute * 60 + second) * DateTime::SECOND + i64::from(micros);
+        (valid && hour < 24 && minute < 60 && second < 60).then(|| DateTime(day.midnight().0 + clock))
+    }
+}

@@ -1,0 +1,78 @@
+//! The words of a date, and the numbering of weeks, as Java 17 has them.
+
+/// A language's names for months and days, with its way to number weeks.
+#[derive(Debug, PartialEq, Eq)]
+pub struct DateLocale {
+    // Each list is its names with `|` between them, in full and then in short.
+    months: [&'static str; 2],
+    days: [&'static str; 2],
+    eras: &'static str,
+    /// From 1 for Monday to 7 for Sunday.
+    pub(super) first_weekday: i64,
+    /// The fewest days of a year or a month that its first week holds.
+    pub(super) first_week_days: i64,
+}
+
+impl DateLocale {
+    /// English, with the weeks of the United States.
+    pub const ENGLISH: Self = Self {
+        months: [
+            "January|February|March|April|May|June|July|August|September|October|November|December",
+            "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec",
+        ],
+        days: ["Monday|Tuesday|Wednesday|Thursday|Friday|Saturday|Sunday", "Mon|Tue|Wed|Thu|Fri|Sat|Sun"],
+        eras: "BC|AD",
+        first_weekday: 7,
+        first_week_days: 1,
+    };
+
+    /// French, with ISO weeks.
+    pub const FRENCH: Self = Self {
+        months: [
+            "janvier|février|mars|avril|mai|juin|juillet|août|septembre|octobre|novembre|décembre",
+            "janv.|févr.|mars|avr.|mai|juin|juil.|août|sept.|oct.|nov.|déc.",
+        ],
+        days: ["lundi|mardi|mercredi|jeudi|vendredi|samedi|dimanche", "lun.|mar.|mer.|jeu.|ven.|sam.|dim."],
+        eras: "av. J.-C.|ap. J.-C.",
+        first_weekday: 1,
+        first_week_days: 4,
+    };
+
+    /// German, with ISO weeks.
+    pub const GERMAN: Self = Self {
+        months: [
+            "Januar|Februar|März|April|Mai|Juni|Juli|August|September|Oktober|November|Dezember",
+            "Jan.|Feb.|März|Apr.|Mai|Juni|Juli|Aug.|Sept.|Okt.|Nov.|Dez.",
+        ],
+        days: ["Montag|Dienstag|Mittwoch|Donnerstag|Freitag|Samstag|Sonntag", "Mo.|Di.|Mi.|Do.|Fr.|Sa.|So."],
+        eras: "v. Chr.|n. Chr.",
+        ..Self::FRENCH
+    };
+
+    /// The locale of a tag such as `fr`, `de_CH` or `en-US`, if its language is one of ours.
+    pub fn find(tag: &str) -> Option<&'static Self> {
+        match tag.split(['_', '-']).next()?.to_ascii_lowercase().as_str() {
+            "en" => Some(&Self::ENGLISH),
+            "fr" => Some(&Self::FRENCH),
+            "de" => Some(&Self::GERMAN),
+            _ => None,
+        }
+    }
+
+    /// The names that `count` of `letter` stand for, each with its value, unless they are digits.
+    pub(super) fn names(
+        &self,
+        letter: u8,
+        count: usize,
+    ) -> Option<impl Iterator<Item = (i64, &'static str)>> {
+        let short = usize::from(count < 4);
+        let (first, names) = match letter {
+            b'M' | b'L' if count >= 3 => (1, self.months[short]),
+            b'E' => (1, self.days[short]),
+            b'G' => (0, self.eras),
+            b'a' => (0, "AM|PM"),
+            _ => return None,
+        };
+        Some((first..).zip(names.split('|')))
+    }
+}

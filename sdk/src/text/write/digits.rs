@@ -1,0 +1,155 @@
+//! Digits, eight at a time.
+//!
+//! Each kernel fills the start of a [`Window`] and gives the length. It may scribble on the rest, which
+//! is what lets it store whole words and not branch on the number of digits.
+
+/// Room for any number or fixed-width date, and for what its last store overshoots.
+pub(crate) type Window = [u8; 48];
+
+const EIGHT_DIGITS: u64 = 100_000_000;
+const ZEROS: u64 = u64::from_le_bytes(*b"00000000");
+
+/// Appends what a kernel puts in a window.
+#[inline]
+pub(crate) fn append(out: &mut Vec<u8>, kernel: impl FnOnce(&mut Window) -> usize) {
+    let mut window = [0; _];
+    let end = out.len() + kernel(&mut window);
+    out.extend_from_slice(&window);
+    out.truncate(end);
+}
+
+/// Puts a number below 100 as two digits.
+#[inline(always)]
+pub(crate) fn put_pair(window: &mut Window, at: usize, number: u32) {
+    const PAIRS: [[u8; 2]; 128] = {
+        let (mut pairs, mut number) = ([[0; 2]; 128], 0);
+        while number < 100 {
+            pairs[number as usize] = [b'0' + number / 10, b'0' + number % 10];
+            number += 1;
+        }
+        pairs
+    };
+    window[at..at + 2].copy_from_slice(&PAIRS[number as usize % PAIRS.len()]);
+}
+
+/// The digits of a number below 10⁸, one in each byte and the first in the lowest. Each step halves
+/// the groups in all lanes at once, dividing by a multiplication and a shift.
+#[inline(always)]
+fn spread(number: u64) -> u64 {
+    let high = u64::from(number as u32 / 10_000);
+    let fours = high | (number - high * 10_000) << 32;
+    let high = ((fours * 10_486) >> 20) & 0x7F_0000_007F;
+    let twos = high | (fours - high * 100) << 16;
+    let high = ((twos * 103) >> 10) & 0x000F_000F_000F_000F;
+    high | (twos - high * 10) << 8
+}
+
+#[inline(always)]
+fn put_word(window: &mut Window, at: usize, digits: u64) {
+    window[at..at + 8].copy_from_slice(&(digits | ZEROS).to_le_bytes());
+}
+
+/// Puts spread digits without their leading zeros, but at least `least` of them, and gives the end.
+#[inline(always)]
+fn put_trimmed(window: &mut Window, at: usize, digits: u64, least: usize) -> usize {
+    let zeros = (digits | 1 << (64 - 8 * least)).trailing_zeros() as usize / 8;
+    put_word(window, at, digits >> (8 * zeros));
+    at + 8 - zeros
+}
+
+/// Puts a number of more than eight digits, and gives the end.
+#[inline]
+fn put_long(window: &mut Window, at: usize, number: u64) -> usize {
+    let (high, low) = (number / EIGHT_DIGITS, number % EIGHT_DIGITS);
+    let at = if high < EIGHT_DIGITS {
+        put_trimmed(window, at, spread(high), 1)
+    } else {
+        let at = put_trimmed(window, at, spread(high / EIGHT_DIGITS), 1);
+        put_word(window, at, spread(high % EIGHT_DIGITS));
+        at + 8
+    };
+    put_word(window, at, spread(low));
+    at + 8
+}
+
+#[inline(always)]
+pub(super) fn integer(window: &mut Window, number: i64) -> usize {
+    window[0] = b'-';
+    let (at, size) = (usize::from(number < 0), number.unsigned_abs());
+    if size < EIGHT_DIGITS { put_trimmed(window, at, spread(size), 1) } else { put_long(window, at, size) }
+}
+
+/// `unscaled` × 10<sup>−scale</sup>, for a scale of at most 38.
+#[inline(always)]
+pub(super) fn decimal(window: &mut Window, unscaled: i64, scale: u8) -> usize {
+    let (at, size, places) = (usize::from(unscaled < 0), unscaled.unsigned_abs(), usize::from(scale));
+    if !(1..8).contains(&places) {
+        return wide_decimal(window, unscaled.into(), scale);
+    }
+    window[0] = b'-';
+    let digits = spread(size % EIGHT_DIGITS);
+    let end = match size < EIGHT_DIGITS {
+        true => put_trimmed(window, at, digits, places + 1),
+        false => put_long(window, at, size),
+    };
+    // The fraction is put again, one byte further on.
+    window[end - places] = b'.';
+    put_word(window, end - places + 1, digits >> (64 - 8 * places));
+    end + 1
+}
+
+/// As [`decimal`], for any 128 bits.
+pub(super) fn wide_decimal(window: &mut Window, unscaled: i128, scale: u8) -> usize {
+    let mut buffer = itoa::Buffer::new();
+    let (digits, places) = (buffer.format(unscaled.unsigned_abs()).as_bytes(), usize::from(scale));
+    let (whole, fraction) = digits.split_at(digits.len().saturating_sub(places));
+    let point = usize::from(unscaled < 0) + whole.len().max(1);
+    let end = point + 1 + places;
+    window.fill(b'0');
+    if unscaled < 0 {
+        window[0] = b'-';
+    }
+    window[point - whole.len()..point].copy_from_slice(whole);
+    window[point] = b'.';
+    window[end - fraction.len()..end].copy_from_slice(fraction);
+    if places == 0 { point } else { end }
+}
+
+/// A `float` or a `double` as Java prints it: the fewest digits that read back the same, and with an
+/// exponent unless it is from 0.001 up to ten million.
+#[inline]
+pub(super) fn float<F>(window: &mut Window, number: F) -> usize
+where
+    F: zmij::Float + Into<f64> + std::fmt::LowerExp + Copy,
+{
+    let (mut buffer, wide) = (zmij::Buffer::new(), number.into());
+    let text = match wide.abs() {
+        0.0 | 1e-3..1e7 => buffer.format_finite(number),
+        size if size.is_nan() => "NaN",
+        f64::INFINITY => ["Infinity", "-Infinity"][usize::from(wide < 0.0)],
+        // Java always prints two digits, and among the very smallest numbers the second isn't zero.
+        size if size < if size_of::<F>() == 4 { 1e-43 } else { 1e-322 } => {
+            return scientific(window, &format!("{number:.1e}"));
+        }
+        _ => return scientific(window, buffer.format_finite(number)),
+    };
+    window[..text.len()].copy_from_slice(text.as_bytes());
+    text.len()
+}
+
+/// Respells a number that isn't zero, such as `12000000.0` or `1e-7`, as `1.2E7` or `1.0E-7`.
+fn scientific(window: &mut Window, text: &str) -> usize {
+    let (plain, exponent) = text.split_once('e').unwrap_or((text, "0"));
+    let (sign, plain) = plain.split_at(usize::from(plain.starts_with('-')));
+    let from_first = plain.trim_start_matches(['0', '.']);
+    let (point, first) = (plain.find('.').unwrap_or(plain.len()), plain.len() - from_first.len());
+    let exponent = exponent.parse().unwrap_or(0) + point as i32 - first as i32 - i32::from(first < point);
+
+    let (first, rest) = from_first.trim_end_matches(['0', '.']).split_at(1);
+    let mut buffer = itoa::Buffer::new();
+    let (before, after) = rest.split_once('.').unwrap_or((rest, if rest.is_empty() { "0" } else { "" }));
+    [sign, first, ".", before, after, "E", buffer.format(exponent)].iter().fold(0, |at, part| {
+        window[at..at + part.len()].copy_from_slice(part.as_bytes());
+        at + part.len()
+    })
+}

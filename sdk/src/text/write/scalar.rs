@@ -1,0 +1,102 @@
+//! How each type is spelled when nothing says otherwise.
+
+use std::fmt;
+
+use super::digits::{self, Window, append};
+use crate::{Date, DateTime, Decimal, Type, Value, text::pattern::Layout};
+
+/// Appends a whole number.
+#[inline]
+pub fn write_integer(number: i64, out: &mut Vec<u8>) {
+    append(out, |window| digits::integer(window, number));
+}
+
+/// Appends `unscaled` × 10<sup>−scale</sup>, which is how a `decimal(p,s)` column holds its values.
+#[inline]
+pub fn write_unscaled(unscaled: i128, scale: u8, out: &mut Vec<u8>) {
+    match (i64::try_from(unscaled), scale) {
+        (_, 39..) => write_decimal(&Decimal::new(unscaled, scale.into()), out),
+        (Ok(narrow), _) => append(out, |window| digits::decimal(window, narrow, scale)),
+        (Err(_), _) => append(out, |window| digits::wide_decimal(window, unscaled, scale)),
+    }
+}
+
+/// Appends a decimal in plain digits, with all its scale.
+pub fn write_decimal(number: &Decimal, out: &mut Vec<u8>) {
+    match number.parts() {
+        Some((unscaled, scale)) if (0..=Type::MAX_PRECISION.into()).contains(&scale) => {
+            write_unscaled(unscaled, scale as u8, out);
+        }
+        _ => out.extend_from_slice(number.to_string().as_bytes()),
+    }
+}
+
+/// Appends a `float` as Java prints it.
+pub fn write_float(number: f32, out: &mut Vec<u8>) {
+    append(out, |window| digits::float(window, number));
+}
+
+/// Appends a `double` as Java prints it.
+pub fn write_double(number: f64, out: &mut Vec<u8>) {
+    append(out, |window| digits::float(window, number));
+}
+
+/// Appends a day as `yyyy-MM-dd`.
+#[inline]
+pub fn write_date(day: Date, out: &mut Vec<u8>) {
+    append(out, |window| date(window, day));
+}
+
+/// Appends a time as `yyyy-MM-dd HH:mm:ss`, with three or six more digits if it has a fraction.
+#[inline]
+pub fn write_date_time(time: DateTime, out: &mut Vec<u8>) {
+    append(out, |window| date_time(window, time));
+}
+
+#[inline(always)]
+pub(super) fn date(window: &mut Window, day: Date) -> usize {
+    Layout::DATE.put(window, day, 0)
+}
+
+#[inline(always)]
+pub(super) fn date_time(window: &mut Window, time: DateTime) -> usize {
+    let (day, clock) = (time.date(), time.time_of_day());
+    match clock % DateTime::SECOND {
+        0 => Layout::SECONDS.put(window, day, clock),
+        micros => Layout::MICROSECONDS.put(window, day, clock) - if micros % 1000 == 0 { 3 } else { 0 },
+    }
+}
+
+/// Appends any value as UTF-8. Null is nothing, and `bytes` are taken for UTF-8 text.
+pub fn write_value(value: &Value, out: &mut Vec<u8>) {
+    let mut text = |text: &str| out.extend_from_slice(text.as_bytes());
+    match value {
+        Value::Null => {}
+        Value::String(string) => text(string),
+        Value::Boolean(truth) => text(if *truth { "true" } else { "false" }),
+        Value::Char(letter) => text(letter.encode_utf8(&mut [0; 4])),
+        Value::Bytes(bytes) => text(&String::from_utf8_lossy(bytes)),
+        Value::Handle(_) => text("(an object)"),
+        Value::Byte(number) => write_integer((*number).into(), out),
+        Value::Short(number) => write_integer((*number).into(), out),
+        Value::Int(number) => write_integer((*number).into(), out),
+        Value::Long(number) => write_integer(*number, out),
+        Value::Float(number) => write_float(*number, out),
+        Value::Double(number) => write_double(*number, out),
+        Value::Decimal(number) => write_decimal(number, out),
+        Value::Date(day) => write_date(*day, out),
+        Value::DateTime(time) => write_date_time(*time, out),
+    }
+}
+
+impl fmt::Display for Value {
+    /// What [`write_value`] gives.
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        if let Self::String(text) = self {
+            return formatter.pad(text);
+        }
+        let mut text = Vec::new();
+        write_value(self, &mut text);
+        formatter.pad(&String::from_utf8_lossy(&text))
+    }
+}
