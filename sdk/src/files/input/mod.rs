@@ -1,1 +1,13 @@
-//! Opening what a reader reads.
+//! Opening what a reader reads: find the files, unpack them, and decode their text.
+
+mod decode;
+mod file;
+mod find;
+mod pipe;
+mod text;
+mod zip;
+
+pub use file::InputFile;
+pub use find::{InputFiles, Missing};
+pub use pipe::StopCheck;
+pub use text::{Block, TextInput, TextReader};

@@ -1,0 +1,147 @@
+//! One open file, as bytes.
+
+use std::{
+    fs::File,
+    io::{self, Cursor, Read},
+    path::Path,
+    sync::Arc,
+};
+
+use super::{
+    StopCheck, TextInput,
+    find::has_extension,
+    pipe::{self, Carried},
+};
+use crate::{Error, Result, bail, files::Encoding};
+
+/// A file up to this size is read to its end, since those of `/proc` and its like don't know theirs.
+const SMALL: u64 = 64 << 10;
+
+/// The bytes of a file, a pipe or an archive's entry, already decompressed.
+pub struct InputFile {
+    pub(super) name: Arc<str>,
+    /// What [`InputFile::peek`] has read, and nobody has taken yet.
+    pub(super) ahead: Cursor<Vec<u8>>,
+    pub(super) rest: Rest,
+}
+
+pub(super) enum Rest {
+    /// The unread bytes of a plain file, which many threads can read at once.
+    Range(FileRange),
+    Stream(Box<dyn Read + Send>),
+}
+
+impl InputFile {
+    /// Any stream of bytes, which messages call `name`.
+    pub fn from_reader(name: &str, reader: impl Read + Send + 'static) -> Self {
+        Self { name: name.into(), ahead: Cursor::default(), rest: Rest::Stream(Box::new(reader)) }
+    }
+
+    pub(super) fn open(path: &Path, name: &str, stop: &StopCheck) -> Result<Self> {
+        if path.as_os_str() == "-" {
+            return Ok(Self::from_reader(name, pipe::standard_input(stop)?));
+        }
+        let facts = path.metadata()?;
+        if facts.is_dir() {
+            bail!("it is a folder; to read the files in it, write a glob such as {name}/*.csv");
+        }
+        let bytes: Box<dyn Read + Send> = match facts.is_file() {
+            true if facts.len() > SMALL && !is_packed(path) => {
+                let file = File::open(path)?;
+                let range = FileRange { end: file.metadata()?.len(), file: Arc::new(file), start: 0 };
+                return Ok(Self { name: name.into(), ahead: Cursor::default(), rest: Rest::Range(range) });
+            }
+            true => Box::new(File::open(path)?),
+            false => Box::new(pipe::open(path, stop)?),
+        };
+        Ok(if has_extension(path, "gz") {
+            Self::from_reader(name, flate2::read::MultiGzDecoder::new(bytes))
+        } else if has_extension(path, "zst") {
+            Self::from_reader(name, zstd::Decoder::new(bytes)?)
+        } else {
+            Self::from_reader(name, bytes)
+        })
+    }
+
+    /// How many bytes a path will give, if it is a plain file.
+    pub(super) fn plain_size(path: &Path) -> Option<u64> {
+        path.metadata().ok().filter(|facts| facts.is_file() && !is_packed(path)).map(|facts| facts.len())
+    }
+
+    /// What messages call it.
+    pub fn name(&self) -> &Arc<str> {
+        &self.name
+    }
+
+    /// Its next `count` bytes, or all that are left, which will still be read.
+    pub fn peek(&mut self, count: usize) -> Result<&[u8]> {
+        let start = self.ahead.position() as usize;
+        let wanted = (start + count).saturating_sub(self.ahead.get_ref().len());
+        let read = (&mut self.rest).take(wanted as u64).read_to_end(self.ahead.get_mut());
+        read.map_err(|error| failure(&self.name, error))?;
+        let ahead = &self.ahead.get_ref()[start..];
+        Ok(&ahead[..count.min(ahead.len())])
+    }
+
+    /// Its text. A byte-order mark says what the encoding is, and is left out; without one it is
+    /// `encoding`, or else UTF-8.
+    pub fn text(self, encoding: Option<Encoding>) -> Result<TextInput> {
+        TextInput::new(self, encoding)
+    }
+}
+
+impl Read for InputFile {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        match self.ahead.read(into)? {
+            0 => self.rest.read(into),
+            count => Ok(count),
+        }
+    }
+}
+
+impl Read for Rest {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Self::Range(range) => range.read(into),
+            Self::Stream(stream) => stream.read(into),
+        }
+    }
+}
+
+fn is_packed(path: &Path) -> bool {
+    ["gz", "zst", "zip"].iter().any(|extension| has_extension(path, extension))
+}
+
+/// Why a file could not be read.
+pub(super) fn failure(name: &str, error: io::Error) -> Error {
+    match error.downcast::<Carried>() {
+        Ok(Carried(error)) => error,
+        Err(error) => Error::from(error).context(format!("can't read {name}")),
+    }
+}
+
+/// Some bytes of a file. Reading them moves no position that another thread sees.
+#[derive(Clone)]
+pub(super) struct FileRange {
+    pub file: Arc<File>,
+    pub start: u64,
+    pub end: u64,
+}
+
+impl Read for FileRange {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        let wanted = self.end.saturating_sub(self.start).min(into.len() as u64) as usize;
+        if wanted == 0 {
+            return Ok(0);
+        }
+        #[cfg(unix)]
+        let count = std::os::unix::fs::FileExt::read_at(&*self.file, &mut into[..wanted], self.start)?;
+        #[cfg(windows)]
+        let count = std::os::windows::fs::FileExt::seek_read(&*self.file, &mut into[..wanted], self.start)?;
+        if count == 0 {
+            return Err(io::Error::other("it was cut short while it was being read"));
+        }
+        self.start += count as u64;
+        Ok(count)
+    }
+}

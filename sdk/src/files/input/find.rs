@@ -1,0 +1,102 @@
+//! The files that a path stands for.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+use super::{InputFile, StopCheck, zip::Entries};
+use crate::{Context, Error, FilePath, Result, error, settings};
+
+/// What a reader does when its file is not there.
+#[settings]
+#[derive(Default)]
+pub enum Missing {
+    /// Fails the job.
+    #[default]
+    Fail,
+    /// Reads no rows.
+    Skip,
+}
+
+/// The files of a reader, each opened when its turn comes.
+///
+/// A glob gives its matches in name order, and a `.zip` its entries. `-` is standard input.
+pub struct InputFiles {
+    paths: std::vec::IntoIter<PathBuf>,
+    entries: Option<Entries>,
+    stop: StopCheck,
+    size: Option<u64>,
+}
+
+impl InputFiles {
+    /// Finds the files. `stop` is the [`Run`](crate::Run), which a read that waits keeps asking.
+    pub fn find(file: &FilePath, missing: Missing, stop: impl Into<StopCheck>) -> Result<Self> {
+        let paths = match &file.glob {
+            _ if file.is_standard_stream() => vec![file.path.clone()],
+            // A name such as `sales [1].csv` is a file before it is a glob.
+            Some(glob) if !file.is_file() => matches(glob)?,
+            _ => match file.metadata() {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+                _ => vec![file.path.clone()],
+            },
+        };
+        if paths.is_empty() && missing == Missing::Fail {
+            let problem = if file.glob.is_some() { "no file matches" } else { "there is no file" };
+            let help = "check the path, or set `missing = \"skip\"` to read no rows when it is not there";
+            return Err(error!("{problem} {}", name_of(file)).help(help));
+        }
+        let size = paths.iter().map(|path| InputFile::plain_size(path)).sum();
+        Ok(Self { paths: paths.into_iter(), entries: None, stop: stop.into(), size })
+    }
+
+    /// The bytes of all the files, if they are known before they are read.
+    pub fn size(&self) -> Option<u64> {
+        self.size
+    }
+}
+
+impl Iterator for InputFiles {
+    type Item = Result<InputFile>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            if let Some(entry) = self.entries.as_mut().and_then(Iterator::next) {
+                return Some(entry);
+            }
+            let path = self.paths.next()?;
+            let name = name_of(&path);
+            let cannot_read = || format!("can't read {name}");
+            if !has_extension(&path, "zip") {
+                return Some(InputFile::open(&path, &name, &self.stop).context(cannot_read));
+            }
+            match Entries::open(path, &name).context(cannot_read) {
+                Ok(entries) => self.entries = Some(entries),
+                Err(error) => return Some(Err(error)),
+            }
+        }
+    }
+}
+
+fn matches(glob: &str) -> Result<Vec<PathBuf>> {
+    // As in a shell, `*` passes over hidden files, which include outputs that are still being written.
+    let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+    let found = glob::glob_with(glob, options).context(|| format!("{glob} is not a glob"))?;
+    let mut paths: Vec<PathBuf> = found.map(|path| path.map_err(Error::from)).collect::<Result<_>>()?;
+    paths.retain(|path| !path.is_dir());
+    paths.sort();
+    Ok(paths)
+}
+
+pub(super) fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+/// A path as messages show it: from the working directory, if it is under that.
+fn name_of(path: &Path) -> String {
+    if path.as_os_str() == "-" {
+        return "standard input".into();
+    }
+    let here = std::env::current_dir().unwrap_or_default();
+    path.strip_prefix(here).unwrap_or(path).display().to_string()
+}

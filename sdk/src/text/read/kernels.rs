@@ -1,0 +1,170 @@
+//! The usual spellings of numbers and dates, read eight bytes at a time.
+//!
+//! Each kernel gets a cell's length and the bytes from its start. It gives `None` for any cell that it
+//! doesn't vouch for, good or bad, and the plain parser decides those.
+
+use super::shared::Window;
+use crate::{Date, DateTime};
+
+const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
+
+pub(super) const POWERS_OF_TEN: [u64; 20] = {
+    let mut powers = [1; 20];
+    let mut next = 1;
+    while next < powers.len() {
+        powers[next] = powers[next - 1] * 10;
+        next += 1;
+    }
+    powers
+};
+
+/// Eight bytes, the first of them lowest.
+#[inline(always)]
+pub(super) fn word(window: &Window, at: usize) -> u64 {
+    window[at..].first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes))
+}
+
+/// The top bit of the first byte that is above 9, and perhaps of later ones.
+#[inline(always)]
+fn non_digits(digits: u64) -> u64 {
+    (digits.wrapping_add(0x7676_7676_7676_7676) | digits) & 0x8080_8080_8080_8080
+}
+
+/// The number that eight digits spell, by joining them in twos, in fours, and then all.
+#[inline(always)]
+fn join(digits: u64) -> u64 {
+    let twos = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (twos.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    fours.wrapping_mul(10_000 << 32 | 1) >> 32
+}
+
+/// From 1 to 8 bytes as digits, with zeros ahead of them.
+#[inline(always)]
+fn aligned(window: &Window, at: usize, count: usize) -> u64 {
+    (word(window, at) ^ ZEROS) << (64 - 8 * count)
+}
+
+/// The number that `count` digits spell, if they are from 1 to 19.
+#[inline(always)]
+fn digits(window: &Window, at: usize, count: usize) -> Option<u64> {
+    let part = |at, count| Some(aligned(window, at, count)).filter(|&part| non_digits(part) == 0).map(join);
+    match count {
+        1..=8 => part(at, count),
+        9..=16 => Some(part(at, count - 8)? * 100_000_000 + part(at + count - 8, 8)?),
+        17..=19 => {
+            let high = part(at, count - 16)? * 100_000_000 + part(at + count - 16, 8)?;
+            Some(high * 100_000_000 + part(at + count - 8, 8)?)
+        }
+        _ => None,
+    }
+}
+
+/// Digits, perhaps after a minus sign.
+#[inline(always)]
+pub(super) fn integer(window: &Window, length: usize) -> Option<i64> {
+    let sign = usize::from(window[0] == b'-');
+    let size = i64::try_from(digits(window, sign, length.wrapping_sub(sign))?).ok()?;
+    Some(if sign == 1 { -size } else { size })
+}
+
+/// A number with its point taken out.
+pub(super) struct Scaled {
+    pub negative: bool,
+    pub unscaled: u64,
+    /// Its digits after the point.
+    pub places: usize,
+}
+
+/// Up to 19 digits, perhaps with a minus sign, a point, and thousands in threes.
+#[inline(always)]
+pub(super) fn scaled(window: &Window, length: usize, point: u8, thousands: Option<u8>) -> Option<Scaled> {
+    let negative = window[0] == b'-';
+    let (at, count) = (usize::from(negative), length.wrapping_sub(usize::from(negative)));
+    let (unscaled, places) = match count {
+        1..=8 => short(aligned(window, at, count), count, point),
+        9..=20 => long(window, at, count, point),
+        _ => None,
+    }
+    .or_else(|| grouped(window.get(at..length)?, point, thousands?))?;
+    Some(Scaled { negative, unscaled, places })
+}
+
+#[inline(always)]
+fn short(digits: u64, count: usize, point: u8) -> Option<(u64, usize)> {
+    let others = non_digits(digits);
+    if others == 0 {
+        return Some((join(digits), 0));
+    }
+    // The digits ahead of the point move up into its place.
+    let shift = others.trailing_zeros() - 7;
+    let ahead = (1 << shift) - 1;
+    let closed = (digits & ahead) << 8 | digits & (!ahead << 8);
+    let is_number = (digits >> shift) as u8 == point ^ b'0' && non_digits(closed) == 0 && count > 1;
+    is_number.then(|| (join(closed), 7 - shift as usize / 8))
+}
+
+#[inline(always)]
+fn long(window: &Window, at: usize, count: usize, point: u8) -> Option<(u64, usize)> {
+    let leading = |at| non_digits(word(window, at) ^ ZEROS).trailing_zeros() as usize / 8;
+    let whole = match leading(at) {
+        8 => 8 + leading(at + 8),
+        few => few,
+    };
+    if whole >= count || window[at + whole] != point {
+        return Some((digits(window, at, count)?, 0));
+    }
+    let places = count - whole - 1;
+    Some((
+        digits(window, at, whole)? * POWERS_OF_TEN[places] + digits(window, at + whole + 1, places)?,
+        places,
+    ))
+}
+
+fn grouped(text: &[u8], point: u8, thousands: u8) -> Option<(u64, usize)> {
+    let whole = text.iter().position(|&byte| byte == point).unwrap_or(text.len());
+    if whole % 4 == 0 || text[0] == b'0' {
+        return None;
+    }
+    let mut unscaled = 0u64;
+    for (at, &byte) in text.iter().enumerate().filter(|&(at, _)| at != whole) {
+        if at < whole && (whole - at) % 4 == 0 {
+            (byte == thousands).then_some(())?;
+        } else {
+            unscaled = unscaled.checked_mul(10)?.checked_add(char::from(byte).to_digit(10)?.into())?;
+        }
+    }
+    Some((unscaled, text.len().saturating_sub(whole + 1)))
+}
+
+/// For each byte of eight that match `layout`, where `0` is any digit: the two digits from there.
+#[inline(always)]
+fn pairs(word: u64, layout: &[u8; 8]) -> Option<[u32; 8]> {
+    let marks = u64::from_le_bytes(layout.map(|byte| if byte == b'0' { 0 } else { 0xff }));
+    let digits = word ^ u64::from_le_bytes(*layout);
+    (non_digits(digits) | digits & marks == 0)
+        .then(|| (digits * 10 + (digits >> 8)).to_le_bytes().map(u32::from))
+}
+
+/// `yyyy-MM-dd`.
+#[inline(always)]
+pub(super) fn date(window: &Window, length: usize) -> Option<Date> {
+    let [century, ..] = pairs(word(window, 0), b"0000-00-").filter(|_| length == 10)?;
+    let [year, _, _, month, _, _, day, _] = pairs(word(window, 2), b"00-00-00")?;
+    Date::new(century * 100 + year, month, day)
+}
+
+/// `yyyy-MM-dd`, perhaps with `HH:mm:ss` after a space or a `T`, and up to six more digits.
+#[inline(always)]
+pub(super) fn date_time(window: &Window, length: usize) -> Option<DateTime> {
+    let midnight = date(window, 10)?.midnight();
+    let micros = match length {
+        19 => 0,
+        10 => return Some(midnight),
+        21..=26 if window[19] == b'.' => digits(window, 20, length - 20)? * POWERS_OF_TEN[26 - length],
+        _ => return None,
+    };
+    let [hour, _, _, minute, _, _, second, _] = pairs(word(window, 11), b"00:00:00")?;
+    let seconds = i64::from((hour * 60 + minute) * 60 + second);
+    (matches!(window[10], b' ' | b'T') && hour < 24 && minute < 60 && second < 60)
+        .then(|| DateTime(midnight.0 + seconds * DateTime::SECOND + micros as i64))
+}

@@ -1,0 +1,174 @@
+//! What one cell of text means in a column.
+
+use std::sync::OnceLock;
+
+use jiff::tz::TimeZone;
+
+use super::{
+    date::{self, Written},
+    number::{Marks, a},
+};
+use crate::{DateTime, Error, Field, JobInfo, Result, Type, Value, bail, error, settings, text::DatePattern};
+
+/// The settings that all readers of text share.
+#[settings]
+#[derive(Clone, Debug)]
+pub struct ReadOptions {
+    /// Takes the spaces off both ends of strings. Around numbers, dates and booleans they never count.
+    #[default]
+    pub trim: bool,
+    /// Makes a day that doesn't exist a bad row. If false, 30 February runs over into March.
+    #[default(true)]
+    pub validate_date: bool,
+    /// The character that groups the digits of large numbers. With none, digits can't be grouped.
+    pub thousands_separator: Option<String>,
+    /// The character ahead of decimal places: `.`, or `,` if `.` is the `thousands_separator`.
+    pub decimal_separator: Option<String>,
+    /// Texts that are read as null, such as `["NULL", "n/a"]`.
+    #[default]
+    pub null: Vec<String>,
+}
+
+impl Default for ReadOptions {
+    fn default() -> Self {
+        Self {
+            trim: false,
+            validate_date: true,
+            thousands_separator: None,
+            decimal_separator: None,
+            null: Vec::new(),
+        }
+    }
+}
+
+/// Reads text as the values of one column.
+#[derive(Clone, Debug)]
+pub struct Parser {
+    pub(super) field: Field,
+    pub(super) trim: bool,
+    pub(super) nulls: Vec<String>,
+    pub(super) marks: Marks,
+    pub(super) pattern: Option<DatePattern>,
+    validate_date: bool,
+    job: JobInfo,
+    /// Looking up a zone reads files, and few columns need one.
+    zone: OnceLock<Result<TimeZone>>,
+}
+
+impl Parser {
+    /// The parser for `field`, unless its pattern or the options are wrong.
+    pub fn new(field: &Field, options: &ReadOptions, job: &JobInfo) -> Result<Self> {
+        let compile = |pattern| DatePattern::new(pattern)?.lenient(!options.validate_date).in_zone_of(job);
+        let pattern = field.pattern.as_deref().filter(|_| field.kind.is_temporal()).map(compile);
+        Ok(Self {
+            field: field.clone(),
+            trim: match field.kind {
+                Type::String | Type::Char | Type::Bytes => options.trim,
+                _ => true,
+            },
+            nulls: options.null.clone(),
+            marks: Marks::new(options)?,
+            pattern: pattern.transpose().map_err(|error| error.in_column(&field.name))?,
+            validate_date: options.validate_date,
+            job: job.clone(),
+            zone: OnceLock::new(),
+        })
+    }
+
+    /// A parser for each column of `schema`.
+    pub fn for_each(schema: &[Field], options: &ReadOptions, job: &JobInfo) -> Result<Vec<Self>> {
+        schema.iter().map(|field| Self::new(field, options, job)).collect()
+    }
+
+    /// The column that it reads.
+    pub fn field(&self) -> &Field {
+        &self.field
+    }
+
+    /// The value that `text` spells. An error names the column.
+    pub fn parse(&self, text: &str) -> Result<Value> {
+        let text = if self.trim { text.trim() } else { text };
+        let value = match self.field.kind {
+            _ if self.is_null_text(text) && self.field.nullable => Ok(Value::Null),
+            _ if self.is_null_text(text) => self.unset("null"),
+            Type::String => Ok(text.into()),
+            _ if text.is_empty() => self.unset("empty"),
+            Type::Bytes => Ok(text.as_bytes().to_vec().into()),
+            Type::Char => {
+                text.parse().map(Value::Char).map_err(|_| error!("{} is not one character", quoted(text)))
+            }
+            Type::Boolean => boolean(text.as_bytes()).map(Value::Boolean).ok_or_else(|| {
+                error!("{} is not a boolean, which is true, yes, y or 1, or false, no, n or 0", quoted(text))
+            }),
+            Type::DateTime => self.time(text).map(Value::DateTime),
+            Type::Date => self.time(text).and_then(|time| day_of(time, text)),
+            kind => self.marks.parse(text, kind),
+        };
+        value.map_err(|error| error.in_column(&self.field.name))
+    }
+
+    /// The value of a cell that is not there at all: the column's default, or null.
+    pub fn absent(&self) -> Result<Value> {
+        self.unset("missing").map_err(|error| error.in_column(&self.field.name))
+    }
+
+    pub(super) fn is_null_text(&self, text: &str) -> bool {
+        self.nulls.iter().any(|null| null == text)
+    }
+
+    fn unset(&self, how: &str) -> Result<Value> {
+        match &self.field.default {
+            Some(default) => Ok(default.clone()),
+            None if self.field.nullable => Ok(Value::Null),
+            None => bail!("the value is {how}, but the column has `nullable = false` and no `default`"),
+        }
+    }
+
+    fn time(&self, text: &str) -> Result<DateTime> {
+        let zone = || self.zone.get_or_init(|| self.job.zone()).as_ref().map_err(Error::clone);
+        if let Some(pattern) = &self.pattern {
+            return pattern.parse(text);
+        }
+        let Some(written) = Written::read(text) else {
+            bail!(
+                "{} is not {} with its year first or its month spelled; give the column a `pattern`, such as \"dd/MM/yyyy\" or \"MM/dd/yyyy\"",
+                quoted(text),
+                a(self.field.kind)
+            );
+        };
+        if written.too_fine {
+            bail!("{} has more than the 6 decimal places that a datetime holds", quoted(text));
+        }
+        let time = match (written.local(self.validate_date), written.offset) {
+            (Some(time), Some(offset)) => date::in_zone(time, offset, zone()?),
+            (time, _) => time,
+        };
+        time.ok_or_else(|| error!("{} is not {} that exists", quoted(text), a(self.field.kind)))
+    }
+}
+
+/// The date of a time that is its midnight.
+pub(super) fn day_of(time: DateTime, text: &str) -> Result<Value> {
+    if time.time_of_day() != 0 {
+        bail!("{} has a time, which a date would lose; make the column a `datetime`", quoted(text));
+    }
+    Ok(time.date().into())
+}
+
+#[inline]
+pub(super) fn boolean(text: &[u8]) -> Option<bool> {
+    let is_among = |words: [&str; 4]| words.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(text));
+    match is_among(["true", "1", "yes", "y"]) {
+        true => Some(true),
+        false => is_among(["false", "0", "no", "n"]).then_some(false),
+    }
+}
+
+/// A value from a file as a message shows it: in quotes, and cut short if it is long.
+pub fn quoted(text: &str) -> String {
+    const SHOWN: usize = 60;
+    match text.char_indices().nth(SHOWN) {
+        Some((cut, _)) => format!("{:?}…", &text[..cut]),
+        None => format!("{text:?}"),
+    }
+}
