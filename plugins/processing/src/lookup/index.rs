@@ -1,0 +1,127 @@
+//! From a key to the lookup rows that it matches.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicU32, Ordering::Relaxed},
+};
+
+use rowmill_sdk::prelude::*;
+
+use crate::{
+    keys::{KeyTable, Keys, NONE, find_all},
+    store::memory,
+};
+
+/// A direct index is used while it is no larger than a hash table would be.
+const DIRECT_SLOTS_A_ROW: u128 = 8;
+
+/// Each partition reads all the hashes, so more would gain nothing.
+const MAX_PARTITIONS: usize = 16;
+
+/// Which of the lookup rows with one key are used.
+#[settings]
+pub enum Match {
+    /// The last one.
+    Unique,
+    /// The first one.
+    First,
+    /// Each of them, in the order that they came.
+    All,
+}
+
+pub struct Index {
+    heads: Heads,
+    /// Under [`Match::All`], the next row with the same key as each row.
+    next: Arc<[AtomicU32]>,
+}
+
+/// The first row that each key matches.
+enum Heads {
+    /// For keys that lie close together, by their distance from the least.
+    Direct { least: u128, rows: Vec<u32> },
+    /// By the low bits of the hash, then by the key's number in that table.
+    Hashed(Vec<(KeyTable, Vec<u32>)>),
+}
+
+impl Index {
+    /// Indexes rows by their keys, which come in batches.
+    pub fn build(keys: Vec<Keys>, model: Match, threads: usize, run: &Run) -> Result<Self> {
+        let count: usize = keys.iter().map(Keys::len).sum();
+        let linked = if model == Match::All { count } else { 0 };
+        let next: Arc<[AtomicU32]> = (0..linked).map(|_| AtomicU32::new(NONE)).collect();
+        if let Some(heads) = Heads::direct(&keys, count, model, &next) {
+            return Ok(Self { heads, next });
+        }
+
+        let (keys, links) = (Arc::new(keys), next.clone());
+        let to_hash = keys.clone();
+        let hashes = run.in_parallel(keys.len(), move |batch| Ok(to_hash[batch].hashes()))?;
+        let partitions = threads.next_power_of_two().min(MAX_PARTITIONS);
+        let tables = run.in_parallel(partitions, move |partition| {
+            let (mut table, mut entries, mut first_row) = (KeyTable::default(), Vec::new(), 0);
+            for (keys, hashes) in keys.iter().zip(&hashes) {
+                let is_own = |(_, hash): &(usize, u32)| *hash as usize & (partitions - 1) == partition;
+                let (rows, own): (Vec<_>, Vec<_>) = hashes.iter().copied().enumerate().filter(is_own).unzip();
+                let numbers = table.number_some(keys, rows.iter().copied(), &own)?;
+                entries.extend(numbers.into_iter().zip(rows.iter().map(|&row| (first_row + row) as u32)));
+                first_row += keys.len();
+            }
+            let heads = link(entries, table.len(), model, &links);
+            Ok((table, heads))
+        })?;
+        Ok(Self { heads: Heads::Hashed(tables), next })
+    }
+
+    /// The first row that each key matches, or [`NONE`].
+    pub fn first(&self, keys: &Keys) -> Vec<u32> {
+        match &self.heads {
+            Heads::Direct { least, rows } => {
+                let row = |key: &u128| rows.get(usize::try_from(key.wrapping_sub(*least)).ok()?).copied();
+                keys.numbers().iter().map(|key| row(key).unwrap_or(NONE)).collect()
+            }
+            Heads::Hashed(tables) => {
+                let partition = |hash: u32| &tables[hash as usize & (tables.len() - 1)];
+                find_all(keys, |hash| &partition(hash).0, |hash, number| partition(hash).1[number as usize])
+            }
+        }
+    }
+
+    /// The match after `row`, or [`NONE`].
+    #[inline]
+    pub fn next(&self, row: u32) -> u32 {
+        self.next.get(row as usize).map_or(NONE, |next| next.load(Relaxed))
+    }
+}
+
+impl Heads {
+    fn direct(keys: &[Keys], count: usize, model: Match, next: &[AtomicU32]) -> Option<Self> {
+        if keys.iter().any(Keys::has_long) {
+            return None;
+        }
+        let numbers = || keys.iter().flat_map(Keys::numbers).copied();
+        let (least, greatest) =
+            numbers().fold((u128::MAX, 0), |(low, high), key| (low.min(key), high.max(key)));
+        let span = greatest.checked_sub(least).filter(|&span| span < DIRECT_SLOTS_A_ROW * count as u128)?;
+        let size = u32::try_from(span + 1).ok()?;
+        let entries = numbers().map(|key| (key - least) as u32).zip(0..).collect();
+        Some(Self::Direct { least, rows: link(entries, size as usize, model, next) })
+    }
+}
+
+/// Gives the first match of each of `size` keys, from each row's key number and its own number.
+fn link(mut entries: Vec<(u32, u32)>, size: usize, model: Match, next: &[AtomicU32]) -> Vec<u32> {
+    let mut heads = Vec::new();
+    memory::reserve(&mut heads, size);
+    heads.resize(size, NONE);
+    // The row that is entered last ends up in front.
+    if model != Match::Unique {
+        entries.reverse();
+    }
+    for (key, row) in entries {
+        let behind = std::mem::replace(&mut heads[key as usize], row);
+        if let Some(next) = next.get(row as usize) {
+            next.store(behind, Relaxed);
+        }
+    }
+    heads
+}

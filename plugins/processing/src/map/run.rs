@@ -1,0 +1,276 @@
+//! Carrying a batch through a planned tMap.
+
+use std::sync::Arc;
+
+use rowmill_sdk::{
+    Lookup,
+    arrow_buffer::{BooleanBuffer, BooleanBufferBuilder},
+    language::{Evaluated, Gate},
+    prelude::*,
+};
+
+use super::{
+    FilterMisses, Mapping,
+    joined::Joined,
+    outputs::{Output, Source},
+};
+use crate::{
+    keys::{Keys, NONE},
+    lookup::{Loader, Table},
+};
+
+/// A tMap during one run of its subjob.
+pub struct Mapper {
+    mapping: Arc<Mapping>,
+    loaders: Vec<Loader>,
+}
+
+impl Mapper {
+    pub fn new(mapping: &Arc<Mapping>, run: &Run) -> Result<Self> {
+        let loaders =
+            mapping.joins.iter().map(|join| Loader::new(&join.shape, run)).collect::<Result<_>>()?;
+        Ok(Self { mapping: mapping.clone(), loaders })
+    }
+
+    fn loaders_of(&self, input: Lookup) -> impl Iterator<Item = &Loader> {
+        let joins = self.mapping.joins.iter().zip(&self.loaders);
+        joins.filter(move |(join, _)| join.input == input).map(|(_, loader)| loader)
+    }
+}
+
+impl Transform for Mapper {
+    fn load(&self, lookup: Lookup, rows: Batch, out: &mut Out) -> Result<()> {
+        self.loaders_of(lookup).try_for_each(|loader| loader.load(&rows, out))
+    }
+
+    fn loaded(&self, lookup: Lookup, run: &Run) -> Result<()> {
+        self.loaders_of(lookup).try_for_each(|loader| loader.finish(run))
+    }
+
+    fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
+        let tables: Vec<_> = self.loaders.iter().map(Loader::table).collect::<Result<_>>()?;
+        let mut pass = Pass { mapping: &self.mapping, tables, out, bad: Vec::new(), end: rows.len() };
+        pass.start(Joined::new(&rows))?;
+        let bad = pass.bad;
+        out.reject_among(&rows, bad).map(drop)
+    }
+}
+
+/// One batch on its way.
+struct Pass<'a, 'o> {
+    mapping: &'a Mapping,
+    tables: Vec<&'a Table>,
+    out: &'a mut Out<'o>,
+    /// By main row. They are reported together, since a later step may fail for an earlier row.
+    bad: Vec<BadRow>,
+    /// The main row that fails the job, if one does.
+    end: usize,
+}
+
+/// The matches of rows that may each have several, which can go on from one batch into the next.
+struct Runs {
+    is_last: BooleanBuffer,
+    /// Whether the lookup's filter has passed a match of the current row.
+    any_passed: bool,
+}
+
+impl<'a> Pass<'a, '_> {
+    fn start(&mut self, mut rows: Joined<'a>) -> Result<()> {
+        if let Some(filter) = &self.mapping.filter {
+            let Evaluated { sections, failures } = filter.run(&rows, &rows.missed, self.out)?;
+            let (good, kept) = (self.sift(&rows, failures), sections[0].rows());
+            self.out.drop_rows((&good & &!kept).count_set_bits(), "turned down by `filter`");
+            rows = rows.filter(kept);
+        }
+        self.join(0, rows)
+    }
+
+    /// Notes the rows that failed, and marks those that go on.
+    fn sift(&mut self, rows: &Joined, mut failures: Vec<BadRow>) -> BooleanBuffer {
+        failures.sort_by_key(|failure| failure.row);
+        let stop = failures.first().filter(|_| self.out.stops_at_bad_row()).map(|first| first.row);
+        let mut good = BooleanBufferBuilder::new(rows.len());
+        good.append_n(stop.unwrap_or(rows.len()), true);
+        good.resize(rows.len());
+        self.end = stop.map_or(self.end, |stop| self.end.min(rows.source(stop)));
+        for failure in failures {
+            good.set_bit(failure.row, false);
+            let row = rows.source(failure.row);
+            if self.bad.last().is_none_or(|last| last.row != row) {
+                self.bad.push(BadRow { row, ..failure });
+            }
+        }
+        good.finish()
+    }
+
+    /// Joins `rows` to the lookup at `stage` and to those below it, and sends them.
+    fn join(&mut self, stage: usize, rows: Joined<'a>) -> Result<()> {
+        if rows.len() == 0 {
+            return Ok(());
+        }
+        let Some(join) = self.mapping.joins.get(stage) else { return self.send(rows) };
+        let table = self.tables[stage];
+        let (rows, heads) = self.first_matches(stage, rows)?;
+        if !join.multiplies {
+            return self.settle(stage, rows.with_matches(table, heads), None);
+        }
+
+        let limit = rows.len().max(Batch::USUAL_ROWS);
+        let mut pairs = heads.iter().zip(0..).flat_map(|(&head, row)| {
+            let after = |&found: &u32| Some(table.index.next(found)).filter(|&next| next != NONE);
+            std::iter::successors(Some(head), after).map(move |found| (row, found))
+        });
+        let mut runs = Runs { is_last: BooleanBuffer::new_unset(0), any_passed: false };
+        loop {
+            let (own, found): (Vec<u32>, Vec<u32>) = pairs.by_ref().take(limit).unzip();
+            if own.first().is_none_or(|&row| rows.source(row as usize) >= self.end) {
+                return Ok(());
+            }
+            self.out.check_stopped()?;
+            runs.is_last =
+                BooleanBuffer::collect_bool(found.len(), |pair| table.index.next(found[pair]) == NONE);
+            self.settle(stage, rows.take(own).with_matches(table, found), Some(&mut runs))?;
+        }
+    }
+
+    /// The rows whose keys could be computed, and the first match of each.
+    fn first_matches(&mut self, stage: usize, rows: Joined<'a>) -> Result<(Joined<'a>, Vec<u32>)> {
+        let join = &self.mapping.joins[stage];
+        let (mut sought, mut computed, mut good) =
+            (!&rows.missed, Vec::new(), BooleanBuffer::new_set(rows.len()));
+        if let Some(step) = &join.key_step {
+            let Evaluated { mut sections, failures } = step.run(&rows, &rows.missed, self.out)?;
+            (good, sought) = (self.sift(&rows, failures), sections[0].rows().clone());
+            computed = sections.remove(0).columns;
+        }
+        let fewer = rows.fewer(&sought);
+        let seekers = fewer.as_ref().unwrap_or(&rows);
+        let columns: Vec<_> =
+            join.keys.iter().map(|(key, _)| key.values(seekers, &computed)).collect::<Result<_>>()?;
+        let keys = Keys::new(seekers.len(), columns.iter().zip(join.keys.iter().map(|(_, form)| form)))?;
+        let found = self.tables[stage].index.first(&keys);
+        if fewer.is_none() {
+            return Ok((rows, found));
+        }
+        let mut heads = vec![NONE; rows.len()];
+        sought.set_indices().zip(found).for_each(|(row, head)| heads[row] = head);
+        Ok((rows.filter(&good), good.set_indices().map(|row| heads[row]).collect()))
+    }
+
+    /// Tests the matches that `rows` have just been given, deals with the misses, and goes on.
+    fn settle(&mut self, stage: usize, mut rows: Joined<'a>, runs: Option<&mut Runs>) -> Result<()> {
+        let join = &self.mapping.joins[stage];
+        if let Some(filter) = &join.filter {
+            let unmatched = rows.unmatched();
+            let Evaluated { sections, failures } = filter.run(&rows, &unmatched, self.out)?;
+            let good = self.sift(&rows, failures);
+            let turned_down = &good & &!&(&unmatched | sections[0].rows());
+            let all_turned_down = runs.map_or(turned_down.clone(), |runs| runs.all_of(&turned_down));
+            let misses = match join.filter_misses {
+                FilterMisses::Once => all_turned_down,
+                FilterMisses::Each => turned_down.clone(),
+                FilterMisses::Never => {
+                    let reason = format!("turned down by the filter of `{}`", join.name);
+                    self.out.drop_rows(all_turned_down.count_set_bits(), &reason);
+                    BooleanBuffer::new_unset(rows.len())
+                }
+            };
+            rows.unmatch(&misses);
+            rows = rows.filter(&(&good & &(&misses | &!&turned_down)));
+        }
+        if join.is_inner {
+            // A row that was missed before has no match here either.
+            let missed = rows.unmatched();
+            if self.mapping.outputs.wants_misses {
+                rows.missed = missed;
+            } else {
+                self.out.drop_rows(missed.count_set_bits(), &format!("no match in `{}`", join.name));
+                rows = rows.filter(&!&missed);
+            }
+        }
+        self.join(stage + 1, rows)
+    }
+
+    fn send(&mut self, rows: Joined<'a>) -> Result<()> {
+        let outputs = &self.mapping.outputs;
+        let (mut masks, mut computed, mut failures) = (Vec::new(), Vec::new(), Vec::new());
+        if let Some(step) = &outputs.step {
+            let evaluated = step.run(&rows, &rows.missed, self.out)?;
+            failures = evaluated.failures;
+            (masks, computed) =
+                evaluated.sections.into_iter().map(|taken| (taken.rows().clone(), taken.columns)).unzip();
+        } else {
+            for output in &outputs.list {
+                masks.push(output.admits(&rows.missed, &masks));
+                computed.push(Vec::new());
+            }
+        }
+
+        let mut batches = Vec::new();
+        for ((output, mask), computed) in outputs.list.iter().zip(&masks).zip(&computed) {
+            let fewer = rows.fewer(mask);
+            let taken = fewer.as_ref().unwrap_or(&rows);
+            let columns = output.sources.iter().map(|source| source.values(taken, computed));
+            let batch = taken.batch(columns.collect::<Result<_>>()?)?;
+            failures.extend(output.forbidden_nulls(&batch, mask));
+            batches.push(batch);
+        }
+        let good = self.sift(&rows, failures);
+
+        let mut untaken = good.clone();
+        for ((output, mask), mut batch) in outputs.list.iter().zip(&masks).zip(batches) {
+            if (mask & &!&good).has_true() {
+                batch = batch.filter(&mask.set_indices().map(|row| good.value(row)).collect())?;
+            }
+            untaken = &untaken & &!mask;
+            self.out.send(output.port, batch)?;
+        }
+        let missed = (&untaken & &rows.missed).count_set_bits();
+        self.out.drop_rows(missed, "no match in a lookup");
+        self.out.drop_rows(untaken.count_set_bits() - missed, "taken by no output");
+        Ok(())
+    }
+}
+
+impl Runs {
+    /// Marks the last match of each row whose matches are all among `turned_down`.
+    fn all_of(&mut self, turned_down: &BooleanBuffer) -> BooleanBuffer {
+        BooleanBuffer::collect_bool(turned_down.len(), |pair| {
+            self.any_passed |= !turned_down.value(pair);
+            self.is_last.value(pair) && !std::mem::take(&mut self.any_passed)
+        })
+    }
+}
+
+impl Source {
+    fn values(&self, rows: &Joined, computed: &[Column]) -> Result<Column> {
+        match self {
+            Self::Column(origin) => rows.column(*origin),
+            Self::Formula(number) => Ok(computed[*number].clone()),
+            Self::Constant(kind, value) => Column::repeat(*kind, value, rows.len()),
+        }
+    }
+}
+
+impl Output {
+    /// The rows that pass its gates, given the rows that the outputs before it took.
+    fn admits(&self, missed: &BooleanBuffer, taken: &[BooleanBuffer]) -> BooleanBuffer {
+        self.when.iter().fold(BooleanBuffer::new_set(missed.len()), |rows, gate| match *gate {
+            Gate::Flag(_, true) => &rows & missed,
+            Gate::Flag(_, false) => &rows & &!missed,
+            Gate::NotTakenBy(output) => &rows & &!&taken[output],
+        })
+    }
+
+    /// `batch` holds the rows in `mask`, and the bad rows are numbered as in `mask`.
+    fn forbidden_nulls(&self, batch: &Batch, mask: &BooleanBuffer) -> Vec<BadRow> {
+        let mut bad = Vec::new();
+        for (position, name) in &self.required {
+            let Some(valid) = batch.column(*position).validity() else { continue };
+            let nulls = mask.set_indices().zip(valid).filter(|(_, is_valid)| !is_valid);
+            let error = || error!("it is null, but the column has `nullable = false`").in_column(name);
+            bad.extend(nulls.map(|(row, _)| BadRow::new(row, error())));
+        }
+        bad
+    }
+}

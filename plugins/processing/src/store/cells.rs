@@ -1,0 +1,121 @@
+//! Columns as bare words and bytes, for code that moves or compares values of any type.
+
+use std::sync::Arc;
+
+use rowmill_sdk::{
+    arrow_array::{BinaryViewArray, BooleanArray, builder::make_view, cast::AsArray, make_array},
+    arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer, NullBuffer, ScalarBuffer},
+    prelude::*,
+};
+
+/// The longest text that a view holds itself.
+pub const INLINE: usize = 12;
+
+/// The bytes in each value of a type, unless they vary. A boolean counts as one.
+pub fn width(kind: Type) -> Option<usize> {
+    if kind == Type::Boolean { Some(1) } else { kind.arrow().primitive_width() }
+}
+
+/// Evaluates `$body` with `$word` as the unsigned integer of `$width` bytes.
+macro_rules! with_word {
+    ($width:expr, $word:ident => $body:expr) => {
+        $crate::store::cells::with_word!($width, $word => $body; 1 u8, 2 u16, 4 u32, 8 u64, _ u128)
+    };
+    ($width:expr, $word:ident => $body:expr; $($bytes:tt $unsigned:ty),*) => {
+        match $width {
+            $($bytes => {
+                type $word = $unsigned;
+                $body
+            })*
+        }
+    };
+}
+pub(crate) use with_word;
+
+/// The values of a column of fixed [`width`], with anything under its nulls.
+pub fn words<W: ArrowNativeType>(column: &Column) -> ScalarBuffer<W> {
+    if column.kind() == Type::Boolean {
+        let bytes: Vec<u8> = column.booleans().values().iter().map(u8::from).collect();
+        return Buffer::from_vec(bytes).into();
+    }
+    let data = column.array().to_data();
+    ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
+}
+
+/// The values of a column of signed integers of at most 64 bits, as dates and narrow decimals are too.
+pub fn longs(column: &Column) -> ScalarBuffer<i64> {
+    fn widened<W: ArrowNativeType + Into<i64>>(column: &Column) -> ScalarBuffer<i64> {
+        words::<W>(column).iter().map(|&word| word.into()).collect()
+    }
+    match width(column.kind()) {
+        Some(1) => widened::<i8>(column),
+        Some(2) => widened::<i16>(column),
+        Some(4) => widened::<i32>(column),
+        _ => words(column),
+    }
+}
+
+/// The reverse of [`words`].
+pub fn from_words<W: ArrowNativeType>(
+    kind: Type,
+    words: Vec<W>,
+    nulls: Option<NullBuffer>,
+) -> Result<Column> {
+    if kind == Type::Boolean {
+        let values = BooleanBuffer::collect_bool(words.len(), |row| words[row] != W::default());
+        return Column::new(kind, BooleanArray::new(values, nulls));
+    }
+    let empty = Column::nulls(kind, 0).array().to_data().into_builder();
+    let data = empty.len(words.len()).buffers(vec![Buffer::from_vec(words)]).nulls(nulls).build()?;
+    Column::from_array(kind, make_array(data))
+}
+
+/// The values of a column with no fixed [`width`].
+pub fn bytes(column: &Column) -> BinaryViewArray {
+    match column.kind() {
+        Type::Bytes => column.array().as_binary_view().clone(),
+        _ => column.texts().clone().to_binary_view(),
+    }
+}
+
+/// Arrow's view of `length` bytes at the start of `tail`, which is at `offset` in the buffer
+/// numbered `buffer`.
+#[inline(always)]
+pub fn view(tail: &[u8], length: usize, buffer: u32, offset: u32) -> u128 {
+    let Some(start) = tail.first_chunk() else { return make_view(&tail[..length], buffer, offset) };
+    const KEPT: [u128; INLINE + 2] = {
+        let mut masks = [u32::MAX as u128; INLINE + 2];
+        let mut length = 0;
+        while length <= INLINE {
+            masks[length] = (1 << (8 * length)) - 1;
+            length += 1;
+        }
+        masks
+    };
+    // Short and long texts mix at random, so a branch here would often be guessed wrong.
+    let place =
+        std::hint::select_unpredictable(length > INLINE, u64::from(offset) << 32 | u64::from(buffer), 0);
+    let held = u128::from_le_bytes(*start) & KEPT[length.min(INLINE + 1)];
+    u128::from(place) << 64 | held << 32 | length as u128
+}
+
+/// A column of `kind` from views.
+///
+/// # Safety
+///
+/// Each view must be a [`view`] of part of `buffers`, and that part UTF-8 unless `kind` is `bytes`.
+#[allow(unsafe_code, reason = "checking each view again would double the cost of making it")]
+pub unsafe fn from_views(
+    kind: Type,
+    views: Vec<u128>,
+    buffers: Arc<[Buffer]>,
+    nulls: Option<NullBuffer>,
+) -> Result<Column> {
+    // SAFETY: the caller vouches for the views.
+    let array = unsafe { BinaryViewArray::new_unchecked(views.into(), buffers, nulls) };
+    match kind {
+        Type::Bytes => Column::new(kind, array),
+        // SAFETY: the caller vouches for the text.
+        _ => Column::new(kind, unsafe { array.to_string_view_unchecked() }),
+    }
+}

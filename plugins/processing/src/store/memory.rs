@@ -1,0 +1,53 @@
+//! Hints for memory that is too large for the caches. None of them changes a result.
+
+/// How many items ahead a loop asks for memory, so that it has come when the loop gets there.
+pub const AHEAD: usize = 16;
+
+const HUGE_PAGE: usize = 2 << 20;
+
+/// Starts loading the cache line of `items[position]`, which need not exist.
+#[inline(always)]
+#[allow(unsafe_code, reason = "the standard library has no safe prefetch")]
+pub fn prefetch<T>(items: &[T], position: usize) {
+    let address = items.as_ptr().wrapping_add(position);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing that the program sees, and never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
+/// `count` zeros, to be read in no particular order.
+pub fn zeros<T: Clone + Default>(count: usize) -> Vec<T> {
+    let items = vec![T::default(); count];
+    use_huge_pages(&items);
+    items
+}
+
+/// Makes room for `count` items in all, in a vector that is read in no particular order.
+pub fn reserve<T>(items: &mut Vec<T>, count: usize) {
+    if count > items.capacity() {
+        // Growing in place would keep the small pages, and split the huge ones.
+        let mut larger = Vec::with_capacity(count.max(items.capacity() * 2));
+        use_huge_pages(larger.spare_capacity_mut());
+        larger.append(items);
+        *items = larger;
+    }
+}
+
+/// With small pages, a fault for each page and a page walk for each read cost more than the work.
+#[allow(unsafe_code, reason = "a system call")]
+pub fn use_huge_pages<T>(items: &[T]) {
+    let start = items.as_ptr().cast::<u8>();
+    let skipped = start.align_offset(HUGE_PAGE);
+    let length = size_of_val(items).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if length > 0 {
+        #[cfg(target_os = "linux")]
+        // SAFETY: the range lies within `items`, and this advice leaves its contents as they are.
+        unsafe {
+            libc::madvise(start.add(skipped).cast_mut().cast(), length, libc::MADV_HUGEPAGE);
+        }
+    }
+}
