@@ -1,3 +1,10 @@
 //! The file pack.
 
-rowmill_sdk::pack! { name: "file" }
+mod output;
+
+rowmill_sdk::pack! {
+    name: "file",
+    components: {
+        tFileOutputDelimited: output::FileOutputDelimited,
+    },
+}

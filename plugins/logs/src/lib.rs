@@ -1,3 +1,10 @@
 //! The Logs & Errors pack.
 
-rowmill_sdk::pack! { name: "logs" }
+mod log_row;
+
+rowmill_sdk::pack! {
+    name: "logs",
+    components: {
+        tLogRow: log_row::LogRow,
+    },
+}

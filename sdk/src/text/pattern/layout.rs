@@ -65,6 +65,11 @@ impl Layout {
         Some(Self { width: at as u8, ..layout })
     }
 
+    /// What it writes, with a zero for each digit.
+    pub fn template(&self) -> &[u8] {
+        &self.template[..self.width.into()]
+    }
+
     /// Puts the time that is `clock` microseconds into `day`, and gives its length.
     #[inline(always)]
     pub fn put(&self, window: &mut Window, day: Date, clock: i64) -> usize {

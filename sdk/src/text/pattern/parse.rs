@@ -1,7 +1,7 @@
 //! A time, read by a pattern.
 
 use super::{DatePattern, Item, fields::Fields, zone};
-use crate::{DateTime, Result, error};
+use crate::{DateTime, Result, error, text::quoted};
 
 /// Why a text is no time. It costs nothing to make, unlike the message.
 enum Fault {
@@ -45,15 +45,14 @@ impl DatePattern {
 
     #[cold]
     fn explain(&self, text: &str, fault: Fault) -> crate::Error {
-        const SHOWN: usize = 80;
-        let (text, pattern) = (&text[..text.floor_char_boundary(SHOWN)], &self.source);
+        let (text, pattern) = (quoted(text), &self.source);
         match fault {
-            Fault::Shape => error!("{text:?} is not a date of the pattern {pattern:?}"),
-            Fault::ShortYear => error!("{text:?} lacks the four-digit year of the pattern {pattern:?}")
+            Fault::Shape => error!("{text} is not a date of the pattern {pattern:?}"),
+            Fault::ShortYear => error!("{text} lacks the four-digit year of the pattern {pattern:?}")
                 .help("for a year of two digits, write `yy` in the `pattern`"),
-            Fault::LongFraction => error!("{text:?} is finer than the microseconds that a datetime holds"),
+            Fault::LongFraction => error!("{text} is finer than the microseconds that a datetime holds"),
             Fault::NoSuchTime => {
-                error!("{text:?} is not a date that exists, read by the pattern {pattern:?}")
+                error!("{text} is not a date that exists, read by the pattern {pattern:?}")
             }
         }
     }

@@ -4,7 +4,7 @@
 //! is what lets it store whole words and not branch on the number of digits.
 
 /// Room for any number or fixed-width date, and for what its last store overshoots.
-pub(crate) type Window = [u8; 48];
+pub(crate) type Window = [u8; 64];
 
 const EIGHT_DIGITS: u64 = 100_000_000;
 const ZEROS: u64 = u64::from_le_bytes(*b"00000000");
@@ -79,12 +79,14 @@ pub(super) fn integer(window: &mut Window, number: i64) -> usize {
     if size < EIGHT_DIGITS { put_trimmed(window, at, spread(size), 1) } else { put_long(window, at, size) }
 }
 
-/// `unscaled` × 10<sup>−scale</sup>, for a scale of at most 38.
+/// `unscaled` × 10<sup>−scale</sup>, for a scale of at most 38, with `point` ahead of its fraction.
 #[inline(always)]
-pub(super) fn decimal(window: &mut Window, unscaled: i64, scale: u8) -> usize {
+pub(super) fn decimal(window: &mut Window, unscaled: i64, scale: u8, point: u8) -> usize {
     let (at, size, places) = (usize::from(unscaled < 0), unscaled.unsigned_abs(), usize::from(scale));
-    if !(1..8).contains(&places) {
-        return wide_decimal(window, unscaled.into(), scale);
+    match places {
+        0 => return integer(window, unscaled),
+        8.. => return wide_decimal(window, unscaled.into(), scale, point),
+        _ => {}
     }
     window[0] = b'-';
     let digits = spread(size % EIGHT_DIGITS);
@@ -93,42 +95,43 @@ pub(super) fn decimal(window: &mut Window, unscaled: i64, scale: u8) -> usize {
         false => put_long(window, at, size),
     };
     // The fraction is put again, one byte further on.
-    window[end - places] = b'.';
+    window[end - places] = point;
     put_word(window, end - places + 1, digits >> (64 - 8 * places));
     end + 1
 }
 
 /// As [`decimal`], for any 128 bits.
-pub(super) fn wide_decimal(window: &mut Window, unscaled: i128, scale: u8) -> usize {
+pub(super) fn wide_decimal(window: &mut Window, unscaled: i128, scale: u8, point: u8) -> usize {
     let mut buffer = itoa::Buffer::new();
     let (digits, places) = (buffer.format(unscaled.unsigned_abs()).as_bytes(), usize::from(scale));
     let (whole, fraction) = digits.split_at(digits.len().saturating_sub(places));
-    let point = usize::from(unscaled < 0) + whole.len().max(1);
-    let end = point + 1 + places;
+    let whole_end = usize::from(unscaled < 0) + whole.len().max(1);
+    let end = whole_end + 1 + places;
     window.fill(b'0');
     if unscaled < 0 {
         window[0] = b'-';
     }
-    window[point - whole.len()..point].copy_from_slice(whole);
-    window[point] = b'.';
+    window[whole_end - whole.len()..whole_end].copy_from_slice(whole);
+    window[whole_end] = point;
     window[end - fraction.len()..end].copy_from_slice(fraction);
-    if places == 0 { point } else { end }
+    if places == 0 { whole_end } else { end }
 }
+
+pub(super) trait Float: zmij::Float + Into<f64> + std::fmt::LowerExp + Copy {}
+impl Float for f32 {}
+impl Float for f64 {}
 
 /// A `float` or a `double` as Java prints it: the fewest digits that read back the same, and with an
 /// exponent unless it is from 0.001 up to ten million.
 #[inline]
-pub(super) fn float<F>(window: &mut Window, number: F) -> usize
-where
-    F: zmij::Float + Into<f64> + std::fmt::LowerExp + Copy,
-{
+pub(super) fn float(window: &mut Window, number: impl Float) -> usize {
     let (mut buffer, wide) = (zmij::Buffer::new(), number.into());
     let text = match wide.abs() {
         0.0 | 1e-3..1e7 => buffer.format_finite(number),
         size if size.is_nan() => "NaN",
         f64::INFINITY => ["Infinity", "-Infinity"][usize::from(wide < 0.0)],
         // Java always prints two digits, and among the very smallest numbers the second isn't zero.
-        size if size < if size_of::<F>() == 4 { 1e-43 } else { 1e-322 } => {
+        size if size < if size_of_val(&number) == 4 { 1e-43 } else { 1e-322 } => {
             return scientific(window, &format!("{number:.1e}"));
         }
         _ => return scientific(window, buffer.format_finite(number)),

@@ -68,8 +68,12 @@ impl Formatter {
     }
 
     /// One formatter for each of `fields`.
-    pub fn each(fields: &[Field], options: &WriteOptions, job: &JobInfo) -> Result<Vec<Self>> {
+    pub fn for_each(fields: &[Field], options: &WriteOptions, job: &JobInfo) -> Result<Vec<Self>> {
         fields.iter().map(|field| Self::new(field, options, job)).collect()
+    }
+
+    pub(super) fn is_plain(&self) -> bool {
+        matches!(self.0, Style::Plain)
     }
 
     /// Appends the value in one row of `column`.

@@ -2,10 +2,12 @@
 
 mod digits;
 mod formatter;
+mod lines;
 mod scalar;
 
 pub(super) use digits::{Window, append, put_pair};
 pub use formatter::{Formatter, WriteOptions};
+pub use lines::{Delimiters, LineWriter};
 pub use scalar::{
     write_date, write_date_time, write_decimal, write_double, write_float, write_integer, write_unscaled,
     write_value,

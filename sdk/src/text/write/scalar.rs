@@ -16,8 +16,8 @@ pub fn write_integer(number: i64, out: &mut Vec<u8>) {
 pub fn write_unscaled(unscaled: i128, scale: u8, out: &mut Vec<u8>) {
     match (i64::try_from(unscaled), scale) {
         (_, 39..) => write_decimal(&Decimal::new(unscaled, scale.into()), out),
-        (Ok(narrow), _) => append(out, |window| digits::decimal(window, narrow, scale)),
-        (Err(_), _) => append(out, |window| digits::wide_decimal(window, unscaled, scale)),
+        (Ok(narrow), _) => append(out, |window| digits::decimal(window, narrow, scale, b'.')),
+        (Err(_), _) => append(out, |window| digits::wide_decimal(window, unscaled, scale, b'.')),
     }
 }
 

@@ -1,0 +1,7 @@
+//! The components that write files.
+
+mod delimited;
+mod encode;
+mod pick;
+
+pub use delimited::FileOutputDelimited;

@@ -1,0 +1,157 @@
+//! Rows as lines of delimited text.
+//!
+//! A batch is written a tile of rows at a time. Each row of the tile has a slot that it can't outgrow,
+//! and one typed loop for each column adds a field to every slot. So nothing is decided again for each
+//! cell, and no row waits for the length of the one before. The slots are then copied out.
+
+mod cells;
+mod delimiters;
+mod texts;
+mod tile;
+
+use arrow_array::{Array, builder::StringViewBuilder};
+use cells::Kernel;
+pub use delimiters::Delimiters;
+use texts::{Quoter, Texts};
+use tile::{Tail, Tile};
+
+use super::Formatter;
+use crate::{Batch, Column, Field, Result, Type, bail};
+
+/// Writes the rows of a flow as lines of delimited UTF-8.
+pub struct LineWriter {
+    delimiters: Delimiters,
+    quoter: Quoter,
+    /// What each line starts with.
+    head: Vec<Tail>,
+    fields: Vec<FieldWriter>,
+    /// The bytes of a line that are not its fields'.
+    bare_length: usize,
+}
+
+struct FieldWriter {
+    formatter: Formatter,
+    /// How the values go straight into the slots, unless they are made into strings first.
+    kernel: Option<Kernel>,
+    /// What comes after the field.
+    tails: Vec<Tail>,
+}
+
+/// One column of a batch, ready to be written.
+enum Cells<'a> {
+    Values(&'a Kernel, &'a Column),
+    Texts(Texts<'a>),
+}
+
+impl LineWriter {
+    /// The writer of rows with these `fields`, each of which has one of the `formatters`.
+    pub fn new(fields: &[Field], formatters: Vec<Formatter>, delimiters: Delimiters) -> Result<Self> {
+        delimiters.check()?;
+        if fields.is_empty() {
+            bail!("there are no columns to write");
+        }
+        // Quotes around every field are just a longer separator.
+        let quote = delimiters.quote.filter(|_| delimiters.quote_all).map(String::from).unwrap_or_default();
+        let between = format!("{quote}{}{quote}", delimiters.separator);
+        let last = format!("{quote}{}", delimiters.row_separator);
+        let quoter = Quoter::new(&delimiters);
+        let writers =
+            fields.iter().zip(formatters).enumerate().map(|(position, (field, formatter))| FieldWriter {
+                kernel: Kernel::of(field.kind, &formatter, |byte| quoter.is_special(byte)),
+                formatter,
+                tails: Tail::split(if position + 1 < fields.len() { &between } else { &last }),
+            });
+        Ok(Self {
+            head: if quote.is_empty() { Vec::new() } else { Tail::split(&quote) },
+            fields: writers.collect(),
+            bare_length: quote.len() + (fields.len() - 1) * between.len() + last.len(),
+            quoter,
+            delimiters,
+        })
+    }
+
+    /// Appends a line for each of `rows`.
+    pub fn write(&self, rows: &Batch, out: &mut Vec<u8>) {
+        let columns = || self.fields.iter().zip(rows.columns());
+        let spelled: Vec<_> = columns().map(|(field, column)| field.spell(column)).collect();
+        let cells: Vec<_> = (columns().zip(&spelled))
+            .map(|((field, column), spelled)| match &field.kernel {
+                Some(kernel) => Cells::Values(kernel, column),
+                None => Cells::Texts(Texts::new(spelled.as_ref().unwrap_or_else(|| column.texts()))),
+            })
+            .collect();
+        let widest = |cells: &Cells| match cells {
+            Cells::Values(..) => Kernel::WIDEST,
+            Cells::Texts(texts) => texts.widest(),
+        };
+        let slot = self.bare_length + cells.iter().map(widest).sum::<usize>();
+        Tile::with(slot, rows.len(), |tile| self.write_fastest(&cells, rows.len(), tile, out));
+    }
+
+    #[allow(unsafe_code, reason = "code for a newer processor may only be called once it is found")]
+    fn write_fastest(&self, cells: &[Cells], rows: usize, tile: &mut Tile, out: &mut Vec<u8>) {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("bmi1")
+            && is_x86_feature_detected!("bmi2")
+        {
+            #[target_feature(enable = "avx2,bmi1,bmi2")]
+            fn wide(writer: &LineWriter, cells: &[Cells], rows: usize, tile: &mut Tile, out: &mut Vec<u8>) {
+                writer.write_tiles(cells, rows, tile, out);
+            }
+            // SAFETY: the processor has these features.
+            return unsafe { wide(self, cells, rows, tile, out) };
+        }
+        self.write_tiles(cells, rows, tile, out);
+    }
+
+    #[inline(always)]
+    fn write_tiles(&self, cells: &[Cells], rows: usize, tile: &mut Tile, out: &mut Vec<u8>) {
+        // A line with nothing but separators would be read as no row at all.
+        let mark_of_empty = self.delimiters.quote.filter(|_| self.head.is_empty());
+        let mut start = 0;
+        while start < rows {
+            let range = start..start + tile.begin(rows - start);
+            start = range.end;
+            tile.add_to_all(&self.head);
+            for (field, cells) in self.fields.iter().zip(cells) {
+                match cells {
+                    Cells::Values(kernel, column) => kernel.add(column, range.clone(), field.tails[0], tile),
+                    Cells::Texts(texts) => texts.add(range.clone(), &self.quoter, field.tails[0], tile),
+                }
+                tile.add_to_all(&field.tails[1..]);
+            }
+            for line in tile.lines() {
+                if line.len() == self.bare_length
+                    && let Some(quote) = mark_of_empty
+                {
+                    out.extend_from_slice(&[quote as u8; 2]);
+                }
+                out.extend_from_slice(line);
+            }
+        }
+    }
+}
+
+impl FieldWriter {
+    /// The column as strings, if it has no kernel and doesn't hold its own spelling already.
+    fn spell(&self, column: &Column) -> Option<arrow_array::StringViewArray> {
+        let is_spelled = match column.kind() {
+            Type::String | Type::Char => true,
+            Type::BigDecimal => {
+                self.formatter.is_plain() && column.texts().bytes_iter().all(|text| !text.contains(&b'E'))
+            }
+            _ => false,
+        };
+        if is_spelled || self.kernel.is_some() {
+            return None;
+        }
+        let (mut texts, mut text) = (StringViewBuilder::with_capacity(column.array().len()), Vec::new());
+        for row in 0..column.len() {
+            text.clear();
+            self.formatter.write(column, row, &mut text);
+            texts.append_value(String::from_utf8_lossy(&text));
+        }
+        Some(texts.finish())
+    }
+}
