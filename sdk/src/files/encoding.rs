@@ -247,3 +247,54 @@ impl JsonSchema for Encoding {
         json_schema!({ "type": "string", "format": "encoding" })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn encoded(name: &str, text: &str) -> Result<Vec<u8>, char> {
+        let mut bytes = Vec::new();
+        name.parse::<Encoding>().unwrap().encode(text, &mut bytes).map(|()| bytes)
+    }
+
+    #[test]
+    fn java_names_are_known() {
+        let names =
+            ["utf8", "Cp1252", "ISO8859_1", "ISO8859_15_FDIS", "ISO8859_2", "SJIS", "EUC_JP", "UnicodeBig"];
+        let usual = "UTF-8 windows-1252 ISO-8859-1 ISO-8859-15 ISO-8859-2 Shift_JIS EUC-JP UTF-16";
+        assert_eq!(names.map(|name| name.parse::<Encoding>().unwrap().name()).join(" "), usual);
+        assert!(["", "UTF-7", "ISO-2022-KR"].iter().all(|name| name.parse::<Encoding>().is_err()));
+    }
+
+    #[test]
+    fn a_character_that_is_lacking_is_named() {
+        assert_eq!(encoded("windows-1252", "é€"), Ok(b"\xE9\x80".into()));
+        assert_eq!(encoded("ISO-8859-1", "é€"), Err('€'));
+        assert_eq!(encoded("US-ASCII", "é€"), Err('é'));
+        assert_eq!(encoded("ISO-8859-15", "€ж"), Err('ж'));
+    }
+
+    #[test]
+    fn text_decodes_the_same_wherever_it_is_cut() {
+        for (name, text) in
+            [("UTF-16LE", "a€😀"), ("UTF-16", "a€😀"), ("SJIS", "a日本"), ("latin1", "a\u{80}ÿ")]
+        {
+            let bytes = encoded(name, text).unwrap();
+            for cut in 0..bytes.len() {
+                let (mut decoder, mut decoded) = (name.parse::<Encoding>().unwrap().decoder(), Vec::new());
+                decoder.decode(&bytes[..cut], false, &mut decoded);
+                decoder.decode(&bytes[cut..], true, &mut decoded);
+                assert_eq!(decoded, text.as_bytes());
+            }
+        }
+    }
+
+    #[test]
+    fn malformed_bytes_stay_malformed() {
+        for (name, bytes) in [("ascii", &b"a\xE9"[..]), ("UTF-16LE", b"a\0\0\xD8"), ("SJIS", b"a\x93")] {
+            let mut decoded = Vec::new();
+            name.parse::<Encoding>().unwrap().decoder().decode(bytes, true, &mut decoded);
+            assert_eq!(decoded, [b'a', Decoder::MALFORMED]);
+        }
+    }
+}

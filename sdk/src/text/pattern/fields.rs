@@ -124,13 +124,19 @@ impl Fields {
         DateTime::from_micros(seconds.checked_mul(DateTime::SECOND)?.checked_add(self.get(b'S', 0))?)
     }
 
+    /// Whether the year is that of a week, which overrules the month and its day.
+    fn is_week_date(&self) -> bool {
+        self.rank(b'Y') > self.rank(b'y')
+    }
+
     fn day(&self, locale: &DateLocale) -> i64 {
         let year = if self.get(b'G', 1) == 1 { self.get(b'y', 1970) } else { 1 - self.get(b'y', 1970) };
         let month_start = first_of(year, self.get(b'M', 1));
         let weekday = self.get(b'E', locale.first_weekday);
         let in_week = |first, week: i64| on_or_before(locale.week_one(first) + 6, weekday) + 7 * (week - 1);
-        if self.rank(b'Y') > self.rank(b'y') {
-            return in_week(first_of(self.get(b'Y', year), 1), self.get(b'w', 1));
+        if self.is_week_date() {
+            let week = self.get(b'w', 1) + (weekday - 1).div_euclid(7);
+            return in_week(first_of(self.get(b'Y', year), 1), week);
         }
 
         // A week counts only with a weekday, unless nothing else names a day.
@@ -154,7 +160,8 @@ impl Fields {
     /// Whether each of them is true of `time`, so that none has rolled over or been overruled.
     pub fn all_hold_for(&self, time: DateTime, locale: &DateLocale) -> bool {
         let parts = Parts::of(time);
-        let mut given = b"GyYMwWDdFEaHKmsS".iter().filter(|&&letter| self.rank(letter) > 0);
+        let letters: &[u8] = if self.is_week_date() { b"YwEaHKmsS" } else { b"GyYMwWDdFEaHKmsS" };
+        let mut given = letters.iter().filter(|&&letter| self.rank(letter) > 0);
         given.all(|&letter| self.get(letter, 0) == parts.value(letter, locale))
     }
 }

@@ -6,6 +6,8 @@ pub struct DateLocale {
     // Each list is its names with `|` between them, in full and then in short.
     months: [&'static str; 2],
     days: [&'static str; 2],
+    /// The short months of the letter `L`, where they differ.
+    lone_months: Option<&'static str>,
     eras: &'static str,
     /// From 1 for Monday to 7 for Sunday.
     pub(super) first_weekday: i64,
@@ -21,6 +23,7 @@ impl DateLocale {
             "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec",
         ],
         days: ["Monday|Tuesday|Wednesday|Thursday|Friday|Saturday|Sunday", "Mon|Tue|Wed|Thu|Fri|Sat|Sun"],
+        lone_months: None,
         eras: "BC|AD",
         first_weekday: 7,
         first_week_days: 1,
@@ -33,6 +36,7 @@ impl DateLocale {
             "janv.|févr.|mars|avr.|mai|juin|juil.|août|sept.|oct.|nov.|déc.",
         ],
         days: ["lundi|mardi|mercredi|jeudi|vendredi|samedi|dimanche", "lun.|mar.|mer.|jeu.|ven.|sam.|dim."],
+        lone_months: None,
         eras: "av. J.-C.|ap. J.-C.",
         first_weekday: 1,
         first_week_days: 4,
@@ -45,6 +49,7 @@ impl DateLocale {
             "Jan.|Feb.|März|Apr.|Mai|Juni|Juli|Aug.|Sept.|Okt.|Nov.|Dez.",
         ],
         days: ["Montag|Dienstag|Mittwoch|Donnerstag|Freitag|Samstag|Sonntag", "Mo.|Di.|Mi.|Do.|Fr.|Sa.|So."],
+        lone_months: Some("Jan|Feb|Mär|Apr|Mai|Jun|Jul|Aug|Sep|Okt|Nov|Dez"),
         eras: "v. Chr.|n. Chr.",
         ..Self::FRENCH
     };
@@ -67,6 +72,7 @@ impl DateLocale {
     ) -> Option<impl Iterator<Item = (i64, &'static str)>> {
         let short = usize::from(count < 4);
         let (first, names) = match letter {
+            b'L' if count == 3 => (1, self.lone_months.unwrap_or(self.months[short])),
             b'M' | b'L' if count >= 3 => (1, self.months[short]),
             b'E' => (1, self.days[short]),
             b'G' => (0, self.eras),

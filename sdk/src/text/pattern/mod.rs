@@ -5,6 +5,8 @@ mod format;
 mod layout;
 mod locale;
 mod parse;
+#[cfg(test)]
+mod tests;
 mod zone;
 
 use jiff::tz::TimeZone;

@@ -80,7 +80,9 @@ impl DatePattern {
                 zone = Some(named);
                 length
             } else {
-                let (value, length) = self.read_name(letter, &rest[blanks..]).ok_or(Fault::Shape)?;
+                // Java passes over blanks ahead of anything but a name.
+                let name = self.read_name(letter, &rest[blanks..]).filter(|_| blanks == 0 || !self.as_java);
+                let (value, length) = name.ok_or(Fault::Shape)?;
                 fields.set(letter, value);
                 length
             };
@@ -89,6 +91,7 @@ impl DatePattern {
         let time =
             fields.time(self.locale).filter(|&time| self.lenient || fields.all_hold_for(time, self.locale));
         let time = match zone {
+            Some(east) if !self.lenient && !(-13 * 60..=14 * 60).contains(&east) => None,
             Some(offset) => time.and_then(|time| zone::convert(time, offset, &self.zone())),
             None => time,
         };

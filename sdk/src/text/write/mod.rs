@@ -4,6 +4,8 @@ mod digits;
 mod formatter;
 mod lines;
 mod scalar;
+#[cfg(test)]
+mod tests;
 
 pub(super) use digits::{Window, append, put_pair};
 pub use formatter::{Formatter, WriteOptions};
