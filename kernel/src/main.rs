@@ -1,1 +1,25 @@
-fn main() {}
+//! The `rowmill` binary: it loads packs, reads a job, plans it and runs it. It knows no component.
+//!
+//! Data flows one way: [`job`] text, checked by [`plan`] with its [`settings`] resolved, is [`run`]
+//! subjob by subjob, and the rows of each go through a [`flow`].
+
+mod cli;
+mod console;
+mod flow;
+mod job;
+mod packs;
+mod plan;
+mod problem;
+mod run;
+mod settings;
+mod threads;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let status = threads::spawn(cli::main).and_then(threads::join).unwrap_or_else(|error| {
+        console::report(&error.into());
+        problem::FAILED
+    });
+    ExitCode::from(status)
+}

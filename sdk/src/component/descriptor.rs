@@ -28,6 +28,8 @@ pub struct Descriptor {
     pub gathers: bool,
     /// See [`Descriptor::primes`].
     pub primes: bool,
+    /// See [`Descriptor::sets_context`].
+    pub sets_context: bool,
 }
 
 /// How many main inputs a component takes.
@@ -133,6 +135,12 @@ impl Descriptor {
     /// any subjob once its settings have changed, and before each run of its own subjob.
     pub fn primes(self) -> Self {
         Self { primes: true, ..self }
+    }
+
+    /// It may set context variables. `check` goes by this where it can't plan the component and
+    /// see its [`Effects`](crate::Effects).
+    pub fn sets_context(self) -> Self {
+        Self { sets_context: true, ..self }
     }
 
     /// The same, with the schema of the settings `S`.

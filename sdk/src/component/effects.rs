@@ -42,7 +42,7 @@ impl Effects {
 
     /// Whether batches must arrive in order.
     pub fn needs_order(&self) -> bool {
-        self.ordered || self.prints || self.one_row || self.irreversible || !self.writes.is_empty()
+        self.ordered || self.one_row || self.irreversible || !self.writes.is_empty()
     }
 
     /// Whether one of the two writes what the other reads or writes.

@@ -195,6 +195,12 @@ impl Plan {
         self.request.planner.service(name.into())
     }
 
+    /// As [`Run::find_shared`](crate::Run::find_shared), for a plan that [may read
+    /// data](Plan::may_read_data). During `check` nothing is shared.
+    pub fn find_shared(&self, key: &str) -> Result<Option<Handle>> {
+        self.request.planner.find_shared(key.into())
+    }
+
     /// Keeps a secret, such as a password inside a URL, out of all that the kernel shows.
     pub fn hide(&self, secret: &str) -> Result<()> {
         self.request.planner.hide(secret.into())

@@ -23,6 +23,11 @@ impl Program {
         &self.0.types[section]
     }
 
+    /// The input columns that it reads.
+    pub fn reads(&self) -> &[usize] {
+        &self.0.reads
+    }
+
     /// What it does besides giving values.
     pub fn effects(&self) -> &Effects {
         &self.0.effects

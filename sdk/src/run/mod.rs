@@ -59,7 +59,7 @@ interface! {
 
         /// Has `transaction` committed or aborted when `lifetime` ends.
         fn enlist(lifetime: Lifetime, transaction: TransactionRef) -> ();
-        /// What is shared under `key`, by this job or one that it is a child of.
+        /// What is shared under `key`, by this subjob or job, or by one that it runs inside.
         fn find_shared(key: String) -> Option<Handle>;
         /// Shares `value` under `key` until `lifetime` ends, unless something is shared there for
         /// the same lifetime already. Gives whichever is shared now.

@@ -1,0 +1,49 @@
+//! `rowmill components`.
+
+use rowmill_sdk::Result;
+
+use super::{invalid, reference, status};
+use crate::{console, packs::Packs};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The component to show, as a page of Markdown
+    #[arg(value_name = "TYPE")]
+    component: Option<String>,
+    /// List them as Markdown, with a link to each one's page
+    #[arg(long, conflicts_with = "component")]
+    index: bool,
+}
+
+pub fn main(arguments: &Arguments, packs: &Packs) -> u8 {
+    let text = match &arguments.component {
+        Some(name) => packs.component(name).map(|kind| reference::page(&kind)),
+        None => Ok(list(packs, arguments.index)),
+    };
+    match text {
+        Ok(text) => status(console::print(text.as_bytes()).map(|()| 0)),
+        Err(error) => invalid(&[error.into()]),
+    }
+}
+
+fn list(packs: &Packs, as_index: bool) -> String {
+    let mut text = String::from(if as_index { "# Components\n\n`rowmill components TYPE` prints each page.\n" } else { "" });
+    for pack in packs.iter().filter(|pack| !pack.manifest.components.is_empty()) {
+        let manifest = &pack.manifest;
+        let kinds = manifest.components.iter().map(|name| packs.component(&format!("{}:{name}", manifest.name)));
+        let Ok(kinds) = kinds.collect::<Result<Vec<_>>>().inspect_err(|error| tracing::warn!("{error}")) else { continue };
+        let width = kinds.iter().map(|kind| kind.name.len()).max().unwrap_or(0);
+        text += &match as_index {
+            true => format!("\n## The {} pack\n\n| Component | Purpose |\n|---|---|\n", manifest.name),
+            false => format!("{} {}\n", manifest.name, manifest.version),
+        };
+        for kind in kinds {
+            let (name, purpose) = (&kind.name, reference::purpose(&kind));
+            text += &match as_index {
+                true => format!("| [{name}]({name}.md) | {purpose} |\n"),
+                false => format!("  {name:width$}  {purpose}\n"),
+            };
+        }
+    }
+    text
+}

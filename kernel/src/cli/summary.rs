@@ -1,0 +1,78 @@
+//! The closing row counts of a run, for people and for `--stats`.
+
+use std::{path::Path, time::Duration};
+
+use indicatif::HumanCount;
+use rowmill_sdk::{Context, ErrorKind, JobInfo, Result};
+use serde::Serialize;
+
+use crate::{
+    console::{self, LogFormat, secrets},
+    problem::Problem,
+    run::stats::ComponentStats,
+};
+
+#[derive(Serialize)]
+pub struct Summary {
+    job: String,
+    context: String,
+    pid: String,
+    status: &'static str,
+    exit_code: u8,
+    error: Option<String>,
+    seconds: f64,
+    components: Vec<ComponentStats>,
+    #[serde(skip)]
+    is_silent: bool,
+}
+
+impl Summary {
+    pub fn new(job: JobInfo, failure: Option<&Problem>, exit_code: u8, time: Duration, components: Vec<ComponentStats>) -> Self {
+        Self {
+            job: job.name,
+            context: job.context_name,
+            pid: job.pid,
+            status: if failure.is_some() { "failed" } else { "succeeded" },
+            exit_code,
+            error: failure.map(|failure| secrets::mask(&failure.clone().into_error().to_string())),
+            seconds: time.as_secs_f64(),
+            components,
+            is_silent: console::style().quiet || failure.is_some_and(|own| own.error.kind == ErrorKind::OutputClosed),
+        }
+    }
+
+    pub fn write(&self, path: &Path) -> Result<()> {
+        let text = serde_json::to_string_pretty(self)? + "\n";
+        std::fs::write(path, text).context(|| format!("can't write {}", path.display()))
+    }
+
+    pub fn show(&self) {
+        let ending = format!("{} {} in {:.3} s", self.job, self.status, self.seconds);
+        match console::style().log_format {
+            _ if self.is_silent => {}
+            LogFormat::Text => console::show(&(self.table() + &ending)),
+            LogFormat::Json => console::show_json(tracing::Level::INFO, serde_json::json!({ "message": ending, "run": self })),
+        }
+    }
+
+    fn table(&self) -> String {
+        let mut lines = vec![["component", "in", "out", "rejected", "dropped", ""].map(String::from)];
+        for ComponentStats { job, name, counts, .. } in self.components.iter().filter(|own| own.has_rows) {
+            let name = if *job == self.job { name.clone() } else { format!("{job}/{name}") };
+            let noted = [("added", &counts.added), ("lookup rows", &counts.lookup_rows)].into_iter();
+            let noted = noted.chain(counts.dropped_as.iter().map(|(reason, rows)| (reason.as_str(), rows)));
+            let notes = noted.filter(|(_, rows)| **rows > 0).map(|(what, rows)| format!("{what}: {}", HumanCount(*rows)));
+            let [rows_in, out, rejected, dropped] =
+                [counts.rows_in, counts.out, counts.rejected, counts.dropped].map(|rows| HumanCount(rows).to_string());
+            lines.push([name, rows_in, out, rejected, dropped, notes.collect::<Vec<_>>().join("; ")]);
+        }
+        if lines.len() == 1 {
+            return String::new();
+        }
+        let [a, b, c, d, e] = [0, 1, 2, 3, 4].map(|at| lines.iter().map(|line| line[at].chars().count()).max().unwrap_or(0));
+        let line = |[name, rows_in, out, rejected, dropped, notes]: &[String; 6]| {
+            format!("{name:a$}  {rows_in:>b$}  {out:>c$}  {rejected:>d$}  {dropped:>e$}  {notes}").trim_end().to_string() + "\n"
+        };
+        lines.iter().map(line).collect()
+    }
+}

@@ -1,0 +1,94 @@
+//! All that the kernel shows. Standard output carries data only, and everything else goes to
+//! standard error, with its secrets starred out.
+
+mod diagnostic;
+mod log;
+pub mod progress;
+pub mod secrets;
+
+use std::{
+    io::{self, Write},
+    sync::OnceLock,
+};
+
+pub use diagnostic::report;
+use rowmill_sdk::{Error, ErrorKind, Result, protocol::Json};
+use tracing::Level;
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum LogFormat {
+    /// Lines for people
+    #[default]
+    Text,
+    /// One JSON object on each line
+    Json,
+}
+
+#[derive(Clone, Copy, Default, clap::Args)]
+pub struct Style {
+    /// How to write the log on standard error
+    #[arg(long, value_enum, default_value_t)]
+    pub log_format: LogFormat,
+    /// Show only warnings and errors
+    #[arg(long, short)]
+    pub quiet: bool,
+    /// Show debugging messages too
+    #[arg(long, short, conflicts_with = "quiet")]
+    pub verbose: bool,
+}
+
+static STYLE: OnceLock<Style> = OnceLock::new();
+
+/// Sets the style, before anything is shown.
+pub fn start(style: Style) {
+    STYLE.get_or_init(|| style);
+    log::install();
+}
+
+pub fn style() -> Style {
+    STYLE.get().copied().unwrap_or_default()
+}
+
+pub fn level() -> Level {
+    match style() {
+        Style { quiet: true, .. } => Level::WARN,
+        Style { verbose: true, .. } => Level::TRACE,
+        _ => Level::INFO,
+    }
+}
+
+/// Writes data to standard output.
+pub fn print(bytes: &[u8]) -> Result<()> {
+    let written = progress::hidden_for_output(|| {
+        let mut output = io::stdout().lock();
+        output.write_all(bytes).and_then(|()| output.flush())
+    });
+    written.map_err(|error| {
+        let closed = error.kind() == io::ErrorKind::BrokenPipe;
+        let kind = if closed { ErrorKind::OutputClosed } else { ErrorKind::Failure };
+        Error::from(error).context("standard output").of_kind(kind)
+    })
+}
+
+/// Writes lines for people to standard error.
+pub fn show(text: &str) {
+    write_line(secrets::mask(text));
+}
+
+/// Writes one entry of the JSON log.
+pub fn show_json(level: Level, fields: Json) {
+    let mut entry = serde_json::json!({
+        "time": jiff::Timestamp::now().to_string(),
+        "level": level.as_str().to_lowercase(),
+    });
+    if let (Some(entry), Json::Object(fields)) = (entry.as_object_mut(), secrets::mask_json(fields)) {
+        entry.extend(fields.into_iter().filter(|(_, value)| !value.is_null()));
+    }
+    write_line(entry.to_string());
+}
+
+fn write_line(mut line: String) {
+    line.push('\n');
+    // If standard error has gone, there is nowhere to say so.
+    let _ = progress::hidden(|| io::stderr().write_all(line.as_bytes()));
+}

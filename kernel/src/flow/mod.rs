@@ -1,0 +1,230 @@
+//! Moving the rows of one subjob.
+//!
+//! A component takes its inputs one after another, lookups first. So at any time rows flow along a
+//! tree, a [`Pipeline`], from one source. Rows for an input whose time has not come wait in a spool,
+//! which is why no shape of job can deadlock. This module decides which pipeline runs next.
+
+mod exchange;
+mod morsel;
+mod node;
+mod pipeline;
+mod stages;
+mod turnstile;
+
+use std::sync::Arc;
+
+pub use exchange::Exchange;
+use node::Node;
+use pipeline::{Feed, Pipeline};
+use rowmill_sdk::protocol::SplitsRef;
+use stages::{Stages, Target};
+
+use crate::{plan::Blueprint, problem::Problem, run::Attempt};
+
+/// Rows that stand in for those of a source, which then doesn't run.
+pub struct Given {
+    pub component: usize,
+    pub rows: Arc<Exchange>,
+}
+
+/// Runs planned components, each of which comes after all that it reads. What the first one sends
+/// to its first port is also added to `keep`.
+pub fn run(
+    attempt: &Arc<Attempt>,
+    plans: &[Arc<Blueprint>],
+    given: Option<&Given>,
+    keep: Option<&Arc<Exchange>>,
+) -> Result<(), Problem> {
+    let mut flow = Flow::new(attempt, plans, given, keep);
+    let outcome = flow.run();
+    for (node, _) in flow.nodes.iter().zip(&flow.states).filter(|(_, state)| !matches!(state, State::Given(_))) {
+        node.conclude(outcome.is_ok());
+    }
+    outcome
+}
+
+struct Flow<'a> {
+    attempt: &'a Arc<Attempt>,
+    nodes: Vec<Arc<Node>>,
+    states: Vec<State>,
+    edges: Vec<Edge>,
+    /// For each node, the edges that it has yet to take, the current one last.
+    pending: Vec<Vec<usize>>,
+    /// For each node, the edges that leave it.
+    leaving: Vec<Vec<usize>>,
+    keep: Option<&'a Arc<Exchange>>,
+    next_morsel: u64,
+}
+
+enum State {
+    /// It has inputs to take or, as a source, has not been opened.
+    Waiting,
+    /// It has rows to give.
+    Giving(SplitsRef),
+    Given(Option<Arc<Exchange>>),
+    Done,
+}
+
+struct Edge {
+    from: usize,
+    port: usize,
+    to: usize,
+    input: usize,
+    is_lookup: bool,
+    spool: Arc<Exchange>,
+}
+
+/// What can feed a pipeline.
+#[derive(Clone, Copy)]
+enum Next {
+    Node(usize),
+    Spool(usize),
+}
+
+impl<'a> Flow<'a> {
+    fn new(attempt: &'a Arc<Attempt>, plans: &[Arc<Blueprint>], given: Option<&Given>, keep: Option<&'a Arc<Exchange>>) -> Self {
+        let graph = &attempt.frame.job.graph;
+        let (mut edges, mut pending, mut leaving) = (Vec::new(), Vec::new(), vec![Vec::new(); plans.len()]);
+        for (to, plan) in plans.iter().enumerate() {
+            let mut own = Vec::new();
+            for (input, link) in graph.inputs[plan.id].iter().enumerate() {
+                // Planning has found both.
+                let Some(from) = plans[..to].iter().rposition(|plan| plan.id == link.from) else { continue };
+                let Some(port) = plans[from].planned.ports.iter().position(|port| port.name == link.port) else { continue };
+                let is_lookup = input >= graph.main_inputs[plan.id];
+                own.push(edges.len());
+                leaving[from].push(edges.len());
+                edges.push(Edge { from, port, to, input, is_lookup, spool: Arc::new(Exchange::new(1)) });
+            }
+            own.sort_by_key(|&edge| std::cmp::Reverse((!edges[edge].is_lookup, edge)));
+            pending.push(own);
+        }
+        let state = |plan: &Arc<Blueprint>| match given.filter(|given| given.component == plan.id) {
+            Some(given) => State::Given(Some(Arc::new(given.rows.copy()))),
+            None => State::Waiting,
+        };
+        let nodes = plans.iter().map(|plan| Arc::new(Node::new(attempt, plan.clone()))).collect();
+        Self { attempt, nodes, states: plans.iter().map(state).collect(), edges, pending, leaving, keep, next_morsel: 0 }
+    }
+
+    fn run(&mut self) -> Result<(), Problem> {
+        while let Some(next) = self.choose() {
+            match next {
+                Next::Node(node) => self.empty_node(node)?,
+                Next::Spool(edge) => self.pump(self.edges[edge].from, &[edge], Feed::Spool(self.edges[edge].spool.clone()))?,
+            }
+            self.settle()?;
+        }
+        Ok(())
+    }
+
+    fn empty_node(&mut self, node: usize) -> Result<(), Problem> {
+        if let State::Waiting = self.states[node] {
+            self.finish(node)?;
+        }
+        let leaving = self.leaving[node].clone();
+        match &mut self.states[node] {
+            State::Giving(splits) => {
+                let splits = splits.clone();
+                self.pump(node, &leaving, Feed::Splits(splits.clone()))?;
+                splits.close().map_err(|error| self.nodes[node].failure(error))?;
+                self.end(node)
+            }
+            State::Given(rows) => match rows.take() {
+                Some(rows) => self.pump(node, &leaving, Feed::Spool(rows)),
+                None => Ok(()),
+            },
+            _ => Ok(()),
+        }
+    }
+
+    /// Tells a node that it has had all its input.
+    fn finish(&mut self, node: usize) -> Result<(), Problem> {
+        match self.nodes[node].timed(|step| step.finish())? {
+            Some(splits) => self.states[node] = State::Giving(splits),
+            None => self.end(node)?,
+        }
+        Ok(())
+    }
+
+    fn end(&mut self, node: usize) -> Result<(), Problem> {
+        self.states[node] = State::Done;
+        self.nodes[node].end()
+    }
+
+    /// Ends each input that has nothing more to bring, and finishes each node that has none left.
+    fn settle(&mut self) -> Result<(), Problem> {
+        for node in 0..self.nodes.len() {
+            while let Some(&edge) = self.pending[node].last() {
+                let Edge { from, input, spool, .. } = &self.edges[edge];
+                if !matches!(self.states[*from], State::Done | State::Given(None)) || !spool.is_empty() {
+                    break;
+                }
+                self.nodes[node].timed(|step| step.end_input(*input))?;
+                self.pending[node].pop();
+                if self.pending[node].is_empty() {
+                    self.finish(node)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn is_current(&self, edge: usize) -> bool {
+        self.pending[self.edges[edge].to].last() == Some(&edge)
+    }
+
+    /// Of what could run, prefers what the end of the subjob is waiting for, and then what fills no
+    /// spool.
+    fn choose(&self) -> Option<Next> {
+        let count = self.nodes.len();
+        let (mut is_awaited, mut fills_spool) = (vec![false; count], vec![false; count]);
+        for node in (0..count).rev() {
+            let leaving = || self.leaving[node].iter().map(|&edge| (self.is_current(edge), &self.edges[edge]));
+            is_awaited[node] = self.leaving[node].is_empty() || leaving().any(|(is_current, edge)| is_current && is_awaited[edge.to]);
+            fills_spool[node] = leaving().any(|(is_current, edge)| !is_current || (!edge.is_lookup && fills_spool[edge.to]));
+        }
+        let ready = (0..count).filter_map(|node| match (self.pending[node].last(), &self.states[node]) {
+            (Some(&edge), _) => (!self.edges[edge].spool.is_empty()).then_some((node, Next::Spool(edge))),
+            (None, State::Done | State::Given(None)) => None,
+            (None, _) => Some((node, Next::Node(node))),
+        });
+        ready.min_by_key(|&(node, _)| (!is_awaited[node], fills_spool[node])).map(|(_, next)| next)
+    }
+
+    /// Sends all of `feed` along `edges`, which leave `node`, and on from there.
+    fn pump(&mut self, node: usize, edges: &[usize], feed: Feed) -> Result<(), Problem> {
+        let mut stages = Stages::default();
+        let root = stages.add(self.nodes[node].clone(), None, 0);
+        let replayed = match (&feed, edges) {
+            (Feed::Spool(spool), &[edge]) if Arc::ptr_eq(spool, &self.edges[edge].spool) => Some(edge),
+            _ => None,
+        };
+        self.branch(&mut stages, root, edges, replayed)?;
+        if let (Some(keep), 0) = (self.keep, node) {
+            stages.connect(root, 0, Target::Spool(keep.clone()));
+        }
+        let replayed_port = replayed.map_or(0, |edge| self.edges[edge].port);
+        let pipeline = Pipeline::new(self.attempt.clone(), stages.arranged(), feed, replayed_port, self.next_morsel);
+        self.next_morsel = pipeline.run()?;
+        Ok(())
+    }
+
+    /// Grows the tree below `stage`, starting each step that rows are about to reach.
+    fn branch(&self, stages: &mut Stages, stage: usize, edges: &[usize], replayed: Option<usize>) -> Result<(), Problem> {
+        for &id in edges {
+            let edge = &self.edges[id];
+            if replayed != Some(id) && !(self.is_current(id) && edge.spool.is_empty()) {
+                stages.connect(stage, edge.port, Target::Spool(edge.spool.clone()));
+                continue;
+            }
+            self.nodes[edge.to].timed(|_| Ok(()))?;
+            let next = stages.add(self.nodes[edge.to].clone(), Some(stage), edge.input);
+            stages.connect(stage, edge.port, Target::Stage(next));
+            if !edge.is_lookup {
+                self.branch(stages, next, &self.leaving[edge.to], None)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,243 @@
+//! One piece of the input, on its way through a pipeline.
+//!
+//! A step may send several batches for one morsel. `last` marks the final one, after which the
+//! morsel is done with that step and the next morsel can have its turn there.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use rowmill_sdk::{
+    Batch, Error, Exchange as _, Position, Result,
+    boundary::guard,
+    protocol::{Call, CallRef, Emitted},
+};
+
+use super::{
+    pipeline::{Piece, Pipeline},
+    stages::{Stage, Target},
+};
+use crate::{console, run::stopped, threads::lock};
+
+pub struct Morsel {
+    pipeline: Arc<Pipeline>,
+    number: u64,
+    state: Mutex<State>,
+}
+
+struct State {
+    batches: u64,
+    passed: Vec<bool>,
+    /// For each stage that regathers, its rows so far.
+    single_rows: Vec<Vec<Batch>>,
+}
+
+/// The morsel has failed or been stopped, and the pipeline knows why.
+struct Halted;
+
+/// The turnstile that the serial stages share. Each stage then has one for its step, and one for
+/// counting its bad rows.
+const SERIAL: usize = 0;
+
+fn own_turnstile(stage: usize) -> usize {
+    1 + 2 * stage
+}
+
+fn tally_turnstile(stage: usize) -> usize {
+    2 + 2 * stage
+}
+
+impl Morsel {
+    pub fn turnstiles_for(stages: usize) -> usize {
+        own_turnstile(stages)
+    }
+
+    pub fn new(pipeline: Arc<Pipeline>, number: u64) -> Arc<Self> {
+        let passed = vec![false; pipeline.turnstiles.count()];
+        let state = State { batches: 0, passed, single_rows: vec![Vec::new(); pipeline.stages.len()] };
+        Arc::new(Self { pipeline, number, state: Mutex::new(state) })
+    }
+
+    pub fn carry(self: Arc<Self>, piece: Piece) {
+        // Later morsels wait for this one to pass, so not even a panic may skip that.
+        let carried = guard(|| {
+            Ok(match piece {
+                Piece::Split(splits, split) => self.call(0, true, |position, call| splits.read(split, position, call)),
+                Piece::Rows(port, rows) => self.route(0, vec![(port, rows)], true),
+            })
+        });
+        if let Err(panic) = carried {
+            self.pipeline.fail(self.number, panic.into());
+        }
+        self.pass(0..self.pipeline.turnstiles.count());
+    }
+
+    fn stage(&self, id: usize) -> &Stage {
+        &self.pipeline.stages[id]
+    }
+
+    fn fail(&self, stage: usize, error: Error) -> Halted {
+        self.pipeline.fail(self.number, self.stage(stage).node.failure(error));
+        Halted
+    }
+
+    fn next_position(&self) -> Position {
+        let mut state = lock(&self.state);
+        state.batches += 1;
+        Position(self.number, state.batches)
+    }
+
+    fn wait(&self, turnstile: usize) -> Result<()> {
+        self.pipeline.turnstiles.wait(turnstile, self.number);
+        self.pipeline.attempt.check_stopped()
+    }
+
+    fn take_turn(&self, stage: usize) -> Result<()> {
+        self.wait(if self.stage(stage).serial { SERIAL } else { own_turnstile(stage) })
+    }
+
+    fn pass(&self, turnstiles: impl IntoIterator<Item = usize>) {
+        let passed = &mut lock(&self.state).passed;
+        let unpassed = turnstiles.into_iter().filter(|&turnstile| !std::mem::replace(&mut passed[turnstile], true));
+        self.pipeline.turnstiles.pass(unpassed, self.number);
+    }
+
+    /// Calls a stage's step, and sends on what it gives.
+    fn call(self: &Arc<Self>, id: usize, last: bool, step: impl FnOnce(Position, CallRef) -> Result<Emitted>) -> Result<(), Halted> {
+        let stage = self.stage(id);
+        let ready = if stage.ordered { self.take_turn(id) } else { self.pipeline.attempt.check_stopped() };
+        ready.map_err(|error| self.fail(id, error))?;
+
+        let visit = Arc::new(Visit { morsel: self.clone(), stage: id, last, elsewhere: Mutex::default() });
+        let started = Instant::now();
+        let emitted = step(self.next_position(), CallRef::sharing(visit.clone()));
+        let Elsewhere { time, has_halted } = *lock(&visit.elsewhere);
+        stage.node.spend(started.elapsed().saturating_sub(time));
+        if has_halted {
+            return Err(Halted);
+        }
+        self.forward(id, emitted.map_err(|error| self.fail(id, error))?, last)
+    }
+
+    fn forward(self: &Arc<Self>, id: usize, mut emitted: Emitted, last: bool) -> Result<(), Halted> {
+        let node = &self.stage(id).node;
+        // The failure is noted first, so that no later morsel slips through the turns passed below.
+        let failed = emitted.failure.take().map(|error| self.fail(id, error));
+        let last = last || failed.is_some();
+        self.account(id, &emitted).map_err(|error| self.fail(id, error))?;
+        node.count_out(&emitted);
+        if last {
+            self.pass([own_turnstile(id), tally_turnstile(id)]);
+        }
+        self.route(id, emitted.batches, last)?;
+        failed.map_or(Ok(()), Err)
+    }
+
+    /// Does, in row order, what the kernel does for a step: it tallies bad rows, and it prints.
+    fn account(&self, id: usize, emitted: &Emitted) -> Result<()> {
+        let node = &self.stage(id).node;
+        if emitted.bad_rows > 0 {
+            if node.tallies_in_order() {
+                self.wait(tally_turnstile(id))?;
+            }
+            node.tally(emitted)?;
+        }
+        if let Some(text) = &emitted.printed {
+            self.wait(SERIAL)?;
+            console::print(text)?;
+        }
+        Ok(())
+    }
+
+    fn route(self: &Arc<Self>, id: usize, mut batches: Vec<(usize, Batch)>, last: bool) -> Result<(), Halted> {
+        for (port, targets) in self.stage(id).ports.iter().enumerate() {
+            let rows = batches.iter().position(|(own, _)| *own == port).map(|at| batches.swap_remove(at).1);
+            let (mut row_by_row, mut whole) = (Vec::new(), Vec::new());
+            for target in targets {
+                match (target, &rows) {
+                    (Target::Stage(next), Some(_)) if self.stage(*next).one_row => row_by_row.push(*next),
+                    (Target::Stage(next), _) => whole.push(*next),
+                    (Target::Spool(spool), Some(rows)) => {
+                        spool.put(self.next_position(), vec![(0, rows.clone())]).map_err(|error| self.fail(id, error))?;
+                    }
+                    (Target::Spool(_), None) => {}
+                }
+            }
+            if let Some(rows) = rows.as_ref().filter(|_| !row_by_row.is_empty()) {
+                for row in 0..rows.len() {
+                    let (one, last) = (rows.slice(row, 1), last && row + 1 == rows.len());
+                    row_by_row.iter().try_for_each(|&next| self.feed(next, Some(one.clone()), last))?;
+                }
+            }
+            // The last reader gets the batch itself, so that it is freed as soon as that is done.
+            let copies = std::iter::repeat_n(rows, whole.len());
+            whole.into_iter().zip(copies).try_for_each(|(next, rows)| self.feed(next, rows, last))?;
+        }
+        Ok(())
+    }
+
+    fn feed(self: &Arc<Self>, id: usize, rows: Option<Batch>, last: bool) -> Result<(), Halted> {
+        let stage = self.stage(id);
+        let rows = if stage.regathers { self.regather(id, rows, last).map_err(|error| self.fail(id, error))? } else { rows };
+        match rows {
+            Some(rows) => {
+                stage.node.count_in(stage.input, rows.len());
+                self.call(id, last, |position, call| stage.node.step()?.process(stage.input, rows, position, call))
+            }
+            None if last => self.forward(id, Emitted::default(), true),
+            None => Ok(()),
+        }
+    }
+
+    /// Adds `rows` to those that wait for a stage, and gives them all once there are enough.
+    fn regather(&self, id: usize, rows: Option<Batch>, last: bool) -> Result<Option<Batch>> {
+        let waiting = &mut lock(&self.state).single_rows[id];
+        let is_large = rows.as_ref().is_some_and(|rows| rows.len() > 64);
+        waiting.extend(rows);
+        let is_due = last || is_large || waiting.len() >= Batch::USUAL_ROWS;
+        (is_due && !waiting.is_empty()).then(|| Batch::concat(&std::mem::take(waiting))).transpose()
+    }
+}
+
+/// One call to one step.
+struct Visit {
+    morsel: Arc<Morsel>,
+    stage: usize,
+    last: bool,
+    elsewhere: Mutex<Elsewhere>,
+}
+
+/// What happened outside the step during its call.
+#[derive(Clone, Copy, Default)]
+struct Elsewhere {
+    time: Duration,
+    has_halted: bool,
+}
+
+impl Visit {
+    fn away(&self, work: impl FnOnce() -> Result<(), Halted>) -> Result<()> {
+        let started = Instant::now();
+        let has_halted = lock(&self.elsewhere).has_halted || work().is_err();
+        let elsewhere = &mut *lock(&self.elsewhere);
+        *elsewhere = Elsewhere { time: elsewhere.time + started.elapsed(), has_halted };
+        if has_halted { Err(stopped()) } else { Ok(()) }
+    }
+}
+
+impl Call for Visit {
+    fn take_turn(&self) -> Result<()> {
+        self.away(|| self.morsel.take_turn(self.stage).map_err(|error| self.morsel.fail(self.stage, error)))
+    }
+
+    fn pass_turn(&self) -> Result<()> {
+        if self.last && !self.morsel.stage(self.stage).ordered {
+            self.morsel.pass([own_turnstile(self.stage)]);
+        }
+        Ok(())
+    }
+
+    fn emit(&self, emitted: Emitted) -> Result<()> {
+        self.away(|| self.morsel.forward(self.stage, emitted, false))
+    }
+}

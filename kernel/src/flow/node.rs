@@ -1,0 +1,169 @@
+//! One component, while its subjob runs.
+
+use std::{
+    sync::{Arc, Mutex, OnceLock},
+    time::{Duration, Instant},
+};
+
+use rowmill_sdk::{
+    Error, Result, Run, error,
+    protocol::{Emitted, StepRef},
+};
+
+use crate::{
+    plan::Blueprint,
+    problem::Problem,
+    run::{
+        Attempt, Host,
+        stats::{ComponentStats, Counts},
+    },
+    threads::lock,
+};
+
+/// How many of the bad rows that a component drops are shown.
+const SHOWN: u64 = 5;
+
+pub struct Node {
+    pub plan: Arc<Blueprint>,
+    attempt: Arc<Attempt>,
+    host: Arc<Host>,
+    step: OnceLock<StepRef>,
+    counts: Mutex<Counts>,
+    bad_rows: Mutex<BadRows>,
+}
+
+#[derive(Default)]
+struct BadRows {
+    count: u64,
+    first: Option<Error>,
+}
+
+impl Node {
+    pub fn new(attempt: &Arc<Attempt>, plan: Arc<Blueprint>) -> Self {
+        let host = Arc::new(Host::new(attempt.clone(), plan.id));
+        let (step, counts, bad_rows) = Default::default();
+        Self { plan, attempt: attempt.clone(), host, step, counts, bad_rows }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.host.own().name
+    }
+
+    pub fn failure(&self, error: Error) -> Problem {
+        self.host.own().failure(error)
+    }
+
+    pub fn main_inputs(&self) -> usize {
+        self.attempt.frame.job.graph.main_inputs[self.plan.id]
+    }
+
+    pub fn iterates(&self) -> bool {
+        self.host.own().descriptor().is_some_and(|descriptor| descriptor.iterates)
+    }
+
+    /// Its step, which starts when it is first needed. That is never while rows are moving.
+    pub fn step(&self) -> Result<&StepRef> {
+        if let Some(step) = self.step.get() {
+            return Ok(step);
+        }
+        let work = self.plan.planned.work.as_ref().ok_or_else(|| error!("it could not be planned"))?;
+        let step = work.start(Run::sharing(self.host.clone()))?;
+        Ok(self.step.get_or_init(|| step))
+    }
+
+    /// Calls its step outside any pipeline.
+    pub fn timed<T>(&self, call: impl FnOnce(&StepRef) -> Result<T>) -> Result<T, Problem> {
+        let started = Instant::now();
+        let result = Attempt::carrying(u64::MAX, || self.attempt.check_stopped().and_then(|()| call(self.step()?)));
+        self.spend(started.elapsed());
+        result.map_err(|error| self.failure(error))
+    }
+
+    pub fn spend(&self, time: Duration) {
+        lock(&self.counts).time += time;
+    }
+
+    pub fn count_in(&self, input: usize, rows: usize) {
+        let counts = &mut *lock(&self.counts);
+        *(if input < self.main_inputs() { &mut counts.rows_in } else { &mut counts.lookup_rows }) += rows as u64;
+    }
+
+    pub fn count_out(&self, emitted: &Emitted) {
+        let mut counts = lock(&self.counts);
+        for (port, rows) in &emitted.batches {
+            counts.send(self.plan.planned.ports.get(*port).map_or("", |port| &port.name), rows.len() as u64);
+        }
+        counts.out += emitted.delivered;
+        emitted.dropped.iter().for_each(|(reason, rows)| counts.drop_rows(reason, *rows));
+        if !self.keeps_bad_rows() {
+            counts.drop_rows("bad rows", emitted.bad_rows);
+        }
+    }
+
+    pub fn rows_out(&self) -> u64 {
+        let counts = lock(&self.counts);
+        counts.out + counts.rejected + counts.dropped
+    }
+
+    fn keeps_bad_rows(&self) -> bool {
+        self.attempt.frame.job.graph.read_ports[self.plan.id].iter().any(|port| port == "reject")
+    }
+
+    /// Whether [`Node::tally`] could still fail or show something, and so must be called in row order.
+    pub fn tallies_in_order(&self) -> bool {
+        self.plan.common.max_rejects.is_some() || (!self.keeps_bad_rows() && lock(&self.bad_rows).count < SHOWN)
+    }
+
+    /// Counts bad rows, shows the first few that are dropped, and fails past `max_rejects`.
+    pub fn tally(&self, emitted: &Emitted) -> Result<()> {
+        let mut bad = lock(&self.bad_rows);
+        let limit = self.plan.common.max_rejects.unwrap_or(u64::MAX);
+        let room = if self.keeps_bad_rows() { 0 } else { SHOWN.min(limit).saturating_sub(bad.count) };
+        for error in emitted.first_bad.iter().take(room as usize) {
+            tracing::warn!("`{}` dropped a bad row: {error}", self.name());
+        }
+        bad.count += emitted.bad_rows;
+        bad.first = bad.first.take().or(emitted.first_bad.first().cloned());
+        match &bad.first {
+            Some(first) if bad.count > limit => Err(first.clone().context(format!("there are more bad rows than `max_rejects = {limit}`; the first"))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Comes after its last row.
+    pub fn end(&self) -> Result<(), Problem> {
+        self.offer_row_count();
+        self.host.own_loop.end(true).map_err(|error| self.failure(error))
+    }
+
+    /// As in Talend, a source counts its bad rows, but not the lines that it passes over.
+    fn offer_row_count(&self) {
+        let counts = lock(&self.counts);
+        let let_go = counts.dropped_as.iter().filter(|(reason, _)| *reason == "bad rows" || reason.starts_with("nothing reads"));
+        let read = counts.out + counts.rejected + let_go.map(|(_, rows)| rows).sum::<u64>();
+        self.host.offer_row_count(if self.main_inputs() == 0 { read } else { counts.rows_in });
+    }
+
+    /// Comes when the subjob's rows have stopped moving, for whatever reason.
+    pub fn conclude(&self, succeeded: bool) {
+        if !succeeded {
+            self.offer_row_count();
+            // The subjob has its failure already.
+            let _ = self.host.own_loop.end(false);
+        }
+        let dropped = lock(&self.bad_rows).count;
+        if dropped > SHOWN && !self.keeps_bad_rows() {
+            tracing::warn!("`{}` dropped {dropped} bad rows in all", self.name());
+        }
+        let mut counts = std::mem::take(&mut *lock(&self.counts));
+        counts.balance(self.main_inputs() == 0, if succeeded { "not passed on" } else { "stopped by the failure" });
+        let run = &self.attempt.frame.run;
+        run.session.stats.record(ComponentStats {
+            job: run.info.name.clone(),
+            name: self.name().into(),
+            kind: self.host.own().kind.as_ref().map(|kind| kind.name.clone()).unwrap_or_default(),
+            has_rows: self.main_inputs() > 0 || !self.plan.planned.ports.is_empty(),
+            counts,
+        });
+    }
+}

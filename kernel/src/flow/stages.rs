@@ -1,0 +1,95 @@
+//! The tree of steps that rows go through, and how much order each step needs.
+
+use std::sync::Arc;
+
+use rowmill_sdk::Effects;
+
+use super::{Exchange, node::Node};
+
+/// One node's place in a pipeline.
+pub struct Stage {
+    pub node: Arc<Node>,
+    /// Which of its inputs this is.
+    pub input: usize,
+    /// Where each port's rows go.
+    pub ports: Vec<Vec<Target>>,
+    /// It gets its batches in order.
+    pub ordered: bool,
+    /// It gets its rows one at a time.
+    pub one_row: bool,
+    /// It shares one turn with the other such stages, which a morsel holds to its end.
+    pub serial: bool,
+    /// Its rows come one at a time, and are put together again for it.
+    pub regathers: bool,
+    parent: Option<usize>,
+}
+
+pub enum Target {
+    Stage(usize),
+    Spool(Arc<Exchange>),
+}
+
+/// The first is the source, and each comes after its parent.
+#[derive(Default)]
+pub struct Stages(Vec<Stage>);
+
+impl Stages {
+    pub fn add(&mut self, node: Arc<Node>, parent: Option<usize>, input: usize) -> usize {
+        let ports = node.plan.planned.ports.iter().map(|_| Vec::new()).collect();
+        self.0.push(Stage { node, input, ports, ordered: false, one_row: false, serial: false, regathers: false, parent });
+        self.0.len() - 1
+    }
+
+    pub fn connect(&mut self, stage: usize, port: usize, target: Target) {
+        if let Some(targets) = self.0[stage].ports.get_mut(port) {
+            targets.push(target);
+        }
+    }
+
+    /// Gives each stage the order that makes its effects what they would be if rows went through the
+    /// job one at a time.
+    pub fn arranged(mut self) -> Vec<Stage> {
+        let count = self.0.len();
+        let none = Effects::default();
+        let nodes: Vec<_> = self.0.iter().map(|stage| (stage.node.clone(), stage.is_lookup())).collect();
+        // A step's effects are those of its main rows.
+        let effects: Vec<_> = nodes.iter().map(|(node, is_lookup)| if *is_lookup { &none } else { &node.plan.planned.effects }).collect();
+
+        for writer in (0..count).filter(|&stage| !effects[stage].writes.is_empty()) {
+            for other in (0..count).filter(|&other| other != writer && effects[writer].conflicts_with(effects[other])) {
+                self.mark_span(writer, other);
+            }
+        }
+        let mut below_irreversible = vec![false; count];
+        for id in 0..count {
+            let parent = self.0[id].parent;
+            below_irreversible[id] = effects[id].irreversible || parent.is_some_and(|parent| below_irreversible[parent]);
+            let parent_has_one_row = parent.is_some_and(|parent| self.0[parent].one_row);
+            let stage = &mut self.0[id];
+            stage.one_row |= effects[id].one_row || below_irreversible[id];
+            stage.serial = stage.one_row || effects[id].prints;
+            stage.ordered = stage.one_row || effects[id].needs_order() || (parent.is_some() && stage.node.iterates());
+            stage.regathers = parent_has_one_row && !stage.one_row;
+        }
+        self.0
+    }
+
+    /// Has rows go one at a time through two stages, and from where their paths part.
+    fn mark_span(&mut self, mut one: usize, mut other: usize) {
+        loop {
+            self.0[one].one_row = true;
+            self.0[other].one_row = true;
+            if one == other {
+                return;
+            }
+            let later = if one > other { &mut one } else { &mut other };
+            *later = self.0[*later].parent.unwrap_or_default();
+        }
+    }
+}
+
+impl Stage {
+    fn is_lookup(&self) -> bool {
+        self.parent.is_some() && self.input >= self.node.main_inputs()
+    }
+}

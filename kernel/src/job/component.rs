@@ -1,0 +1,248 @@
+//! One component of a job: the keys that wire it in, and the settings that are its own.
+
+use std::{
+    num::NonZeroUsize,
+    sync::{Arc, LazyLock},
+};
+
+use rowmill_sdk::{Descriptor, Error, Expression, Inputs, Period, error, protocol::Json, settings};
+
+use super::{
+    Span,
+    document::{self, Item, Node, Table},
+};
+use crate::{
+    packs::{ComponentType, Packs},
+    problem::Problem,
+};
+
+const WIRING_KEYS: [&str; 4] = ["type", "input", "use", "enabled"];
+const TRIGGER_KEYS: [(&str, When); 6] = [
+    ("on_subjob_ok", When::SubjobOk),
+    ("on_subjob_error", When::SubjobError),
+    ("on_component_ok", When::ComponentOk),
+    ("on_component_error", When::ComponentError),
+    ("run_if", When::ComponentOk),
+    ("iterate", When::EachItem),
+];
+
+/// The settings that the kernel reads on any component.
+#[settings]
+#[derive(Clone, Default)]
+pub struct Common {
+    /// Its name for people.
+    pub label: Option<String>,
+    /// Whether catchers are told when it begins and ends.
+    #[default]
+    pub stats: bool,
+    /// How many items of `iterate` run at a time.
+    pub parallel: Option<NonZeroUsize>,
+    /// Runs its subjob again after a failure.
+    pub retry: Option<Retry>,
+    /// Whether the failure that started this error branch no longer fails the job.
+    #[default]
+    pub recovers: bool,
+    /// Whether a bad row fails the job, when nothing reads the `reject` port.
+    pub die_on_error: Option<bool>,
+    /// How many bad rows the job goes on past.
+    pub max_rejects: Option<u64>,
+}
+
+#[settings]
+#[derive(Clone)]
+pub struct Retry {
+    /// How many more times to try.
+    pub times: u32,
+    /// How long to wait before each.
+    #[default]
+    pub wait: Period,
+}
+
+impl Common {
+    pub fn schema() -> &'static Json {
+        static SCHEMA: LazyLock<Json> = LazyLock::new(|| Descriptor::default().with_settings::<Common>().settings);
+        &SCHEMA
+    }
+
+    /// The keys that a component of this kind takes besides its own.
+    pub fn keys(descriptor: &Descriptor) -> impl Iterator<Item = &'static str> {
+        let all = Self::schema()["properties"].as_object().into_iter().flat_map(|keys| keys.keys());
+        all.map(String::as_str).filter(|key| descriptor.rejects || !matches!(*key, "die_on_error" | "max_rejects"))
+    }
+}
+
+pub struct Component {
+    pub name: String,
+    /// Absent after a mistake.
+    pub kind: Option<Arc<ComponentType>>,
+    /// Its whole table, with what it takes through `use`.
+    pub written: Item,
+    /// Its own settings.
+    pub settings: Item,
+    /// The settings of [`Common`].
+    pub common: Item,
+    pub enabled: Option<Item>,
+    pub inputs: Vec<PortName>,
+    pub triggers: Vec<Trigger>,
+}
+
+/// `component.port`, as an `input` names it.
+#[derive(Clone)]
+pub struct PortName {
+    pub component: String,
+    pub port: String,
+    pub at: Span,
+}
+
+#[derive(Clone)]
+pub struct Trigger {
+    pub when: When,
+    pub after: String,
+    pub at: Span,
+    pub condition: Option<Expression>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum When {
+    SubjobOk,
+    SubjobError,
+    ComponentOk,
+    ComponentError,
+    EachItem,
+}
+
+impl PortName {
+    pub fn read(item: &Item) -> Result<Self, Problem> {
+        let text = item.text()?;
+        let (component, port) = text.split_once('.').unwrap_or((text, "main"));
+        Ok(Self { component: component.into(), port: port.into(), at: item.at.clone() })
+    }
+}
+
+impl Component {
+    pub fn read(name: &str, item: &Item, shared: &Table, packs: &Packs, mistakes: &mut Vec<Problem>) -> Self {
+        let mut found = Vec::new();
+        let mut note = |problem: Problem| found.push(problem);
+        let table = with_shared(item, shared, &mut note);
+        let part = |keep: &dyn Fn(&str) -> bool| {
+            let kept = table.iter().filter(|(key, _)| keep(key)).map(|(key, item)| (key.clone(), item.clone()));
+            Item { node: Node::Table(kept.collect()), at: item.at.clone(), key_at: item.key_at.clone() }
+        };
+
+        let enabled = table.get("enabled").cloned();
+        // One that is switched off may be half written.
+        let switched_off = enabled.as_ref().is_some_and(|item| matches!(item.flag(), Ok(false)));
+        let kind = if switched_off { None } else { component_type(item, &table, packs).map_err(&mut note).ok() };
+        let inputs = table.get("input").into_iter().flat_map(Item::items);
+        let inputs = inputs.filter_map(|item| PortName::read(item).map_err(&mut note).ok()).collect();
+        let triggers = triggers(&table, &mut note);
+
+        let descriptor = kind.as_ref().map(|kind| &kind.descriptor);
+        let is_common = |key: &str| descriptor.is_some_and(|own| Common::keys(own).any(|common| common == key));
+        let is_declared = |key: &str| descriptor.is_some_and(|own| own.settings["properties"].get(key).is_some());
+        let is_wiring = |key: &str| Self::wiring_keys().any(|wiring| wiring == key);
+        let component = Self {
+            name: name.into(),
+            written: part(&|_| true),
+            settings: part(&|key| !is_wiring(key) && (is_declared(key) || !is_common(key))),
+            common: part(&is_common),
+            kind,
+            enabled,
+            inputs,
+            triggers,
+        };
+        if !switched_off {
+            found.extend(component.check_name().err().into_iter().chain(component.check_inputs().err()));
+            mistakes.extend(found.into_iter().map(|problem| problem.in_component(name)));
+        }
+        component
+    }
+
+    pub fn wiring_keys() -> impl Iterator<Item = &'static str> {
+        WIRING_KEYS.into_iter().chain(TRIGGER_KEYS.map(|(key, _)| key))
+    }
+
+    pub fn descriptor(&self) -> Option<&Descriptor> {
+        self.kind.as_ref().map(|kind| &kind.descriptor)
+    }
+
+    /// One of its mistakes, which points at the component if it points at none of its settings.
+    pub fn mistake(&self, error: Error) -> Problem {
+        let keys = error.place.as_ref().map(|place| place.setting.clone()).unwrap_or_default();
+        self.written.descend(&keys).problem_within(error).in_component(&self.name)
+    }
+
+    /// One of its failures, which points at the job only if the error does.
+    pub fn failure(&self, error: Error) -> Problem {
+        match error.place {
+            Some(_) => self.mistake(error),
+            None => Problem::from(error).in_component(&self.name),
+        }
+    }
+
+    fn check_name(&self) -> Result<(), Problem> {
+        if self.name.is_empty() || self.name.contains('.') || self.name == "context" {
+            return Err(self.written.problem(error!("a component's name can't be empty or `context`, or hold a dot")));
+        }
+        Ok(())
+    }
+
+    fn check_inputs(&self) -> Result<(), Problem> {
+        let Some(kind) = &self.kind else { return Ok(()) };
+        let written = self.written.table()?.get("input");
+        let error = match (kind.descriptor.inputs, written.map_or(0, |item| item.items().len())) {
+            (Inputs::None, 1..) => error!("a {} takes no `input`", kind.name)
+                .help("to start it after another component, write `on_subjob_ok`"),
+            (Inputs::One | Inputs::Many, 0) => error!("a {} needs an `input`", kind.name),
+            (Inputs::One | Inputs::Optional, 2..) => error!("a {} takes one `input`", kind.name),
+            _ => return Ok(()),
+        };
+        Err(written.unwrap_or(&self.written).problem(error))
+    }
+}
+
+/// The component's table, laid over each `[settings.NAME]` that it uses.
+fn with_shared(item: &Item, shared: &Table, note: &mut impl FnMut(Problem)) -> Table {
+    let own = item.table().map_err(&mut *note).cloned().unwrap_or_default();
+    let mut table = Table::new();
+    for used in own.get("use").into_iter().flat_map(Item::items) {
+        let settings = used.text().and_then(|name| {
+            let unknown = || used.problem(error!("there is no `[settings.{name}]`").suggest(name, shared.keys()));
+            shared.get(name).ok_or_else(unknown)?.table()
+        });
+        table.extend(settings.map_err(&mut *note).cloned().unwrap_or_default());
+    }
+    table.extend(own);
+    table
+}
+
+fn component_type(item: &Item, table: &Table, packs: &Packs) -> Result<Arc<ComponentType>, Problem> {
+    let missing = || item.problem(error!("it has no `type`").help("`rowmill components` lists the types"));
+    let written = table.get("type").ok_or_else(missing)?;
+    packs.component(written.text()?).map_err(|error| written.problem(error))
+}
+
+fn triggers(table: &Table, note: &mut impl FnMut(Problem)) -> Vec<Trigger> {
+    let mut triggers = Vec::new();
+    for (key, when) in TRIGGER_KEYS {
+        for (position, item) in table.get(key).into_iter().flat_map(Item::items).enumerate() {
+            let trigger = match key {
+                "run_if" => conditional_trigger(item, position),
+                _ => item.text().map(|after| Trigger { when, after: after.into(), at: item.at.clone(), condition: None }),
+            };
+            triggers.extend(trigger.map_err(&mut *note));
+        }
+    }
+    triggers
+}
+
+fn conditional_trigger(item: &Item, position: usize) -> Result<Trigger, Problem> {
+    let table = item.table()?;
+    document::unknown_keys(table, &["after", "condition"], "key").next().map_or(Ok(()), Err)?;
+    let (Some(after), Some(condition)) = (table.get("after"), table.get("condition")) else {
+        return Err(item.problem(error!("`run_if` needs `after` and `condition`")));
+    };
+    let setting = vec!["run_if".into(), position.to_string(), "condition".into()];
+    let condition = Some(Expression { text: condition.value()?.to_string(), setting, offset: 0 });
+    Ok(Trigger { when: When::ComponentOk, after: after.text()?.into(), at: after.at.clone(), condition })
+}

@@ -1,0 +1,115 @@
+//! A job's context variables, as they are declared.
+
+use std::path::Path;
+
+use rowmill_sdk::{Error, Field, JobInfo, Result, Type, Value, error};
+
+use super::{
+    JobFile, Span,
+    document::{self, Item, Node},
+};
+use crate::{
+    console::secrets,
+    problem::{Checked, Problem, unless},
+};
+
+#[derive(Clone)]
+pub struct Declaration {
+    /// Its name, its type and a date's pattern.
+    pub field: Field,
+    pub flavour: Flavour,
+    pub value: Option<Item>,
+    pub env: Option<String>,
+    pub at: Span,
+}
+
+/// What a string is for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Flavour {
+    Plain,
+    Path,
+    Secret,
+}
+
+impl Declaration {
+    /// Reads `name = item`. A bare value keeps the type that an `earlier` file gave the name.
+    pub fn read(name: &str, item: &Item, earlier: Option<&Self>) -> Checked<Self> {
+        let mut problems = Vec::new();
+        let declaration = match (&item.node, earlier) {
+            (Node::Table(table), _) => {
+                problems.extend(document::unknown_keys(table, &["type", "value", "env", "pattern", "description"], "key"));
+                Self::from_table(name, item)
+            }
+            (_, Some(earlier)) => Ok(Self { value: Some(item.clone()), ..earlier.clone() }),
+            (_, None) => Self::from_value(name, Some(item), &item.key_at),
+        };
+        let declaration = declaration.map_err(|problem| vec![problem])?;
+        declaration.value.iter().for_each(|item| declaration.hide_written(item));
+        unless(problems, declaration)
+    }
+
+    fn from_value(name: &str, value: Option<&Item>, at: &Span) -> Result<Self, Problem> {
+        let kind = match value.map(Item::value).transpose()?.and_then(|value| value.kind()) {
+            Some(Type::BigDecimal) => Type::Double,
+            kind => kind.unwrap_or(Type::String),
+        };
+        // Whatever its declared type, nobody wants a password in a log.
+        let is_password = kind == Type::String && name.to_lowercase().ends_with("password");
+        let flavour = if is_password { Flavour::Secret } else { Flavour::Plain };
+        Ok(Self { field: Field::new(name, kind), flavour, value: value.cloned(), env: None, at: at.clone() })
+    }
+
+    fn from_table(name: &str, item: &Item) -> Result<Self, Problem> {
+        let table = item.table()?;
+        let text = |key| table.get(key).map(|item| item.text().map(String::from)).transpose();
+        let mut declaration = Self { env: text("env")?, ..Self::from_value(name, table.get("value"), &item.key_at)? };
+        declaration.field.pattern = text("pattern")?;
+        (declaration.field.kind, declaration.flavour) = match text("type")?.as_deref() {
+            None => return Ok(declaration),
+            Some("path") => (Type::String, Flavour::Path),
+            Some("secret") => (Type::String, Flavour::Secret),
+            Some(kind) => (kind.parse().map_err(|error| table["type"].problem(error))?, declaration.flavour),
+        };
+        Ok(declaration)
+    }
+
+    /// Hides a secret both as its value and as the file spells it.
+    fn hide_written(&self, item: &Item) {
+        if let (Flavour::Secret, Ok(value)) = (self.flavour, item.value()) {
+            secrets::hide(&value.to_string());
+            secrets::hide(item.at.text().trim_matches(['"', '\'']));
+        }
+    }
+
+    /// `value` as this variable holds it. A relative path starts at `folder`.
+    pub fn accept(&self, value: Value, folder: &Path, job: &JobInfo) -> Result<Value> {
+        let text = value.to_string();
+        match self.flavour {
+            Flavour::Secret => secrets::hide(&text),
+            _ => secrets::url_password(&text).into_iter().for_each(|password| secrets::hide(&text[password])),
+        }
+        let named = |error: Error| error.context(format_args!("the context variable `{}`", self.field.name));
+        let value = value.convert(&self.field, job).map_err(named)?;
+        if self.flavour != Flavour::Path || ["", "-"].contains(&text.as_str()) {
+            return Ok(value);
+        }
+        Ok(std::path::absolute(folder.join(text))?.to_string_lossy().as_ref().into())
+    }
+}
+
+pub fn unknown_variable(job: &JobFile, name: &str) -> Error {
+    error!("the job has no context variable named `{name}`")
+        .help("declare it under `[context]`")
+        .suggest(name, job.context.keys())
+}
+
+/// The mistakes in every `[contexts.NAME]`, chosen or not.
+pub fn check_named(job: &JobFile) -> Vec<Problem> {
+    let check = |(name, item): (&String, &Item)| {
+        let declaration = job.context.get(name);
+        let declaration = declaration.ok_or_else(|| Problem::new(unknown_variable(job, name), &item.key_at))?;
+        declaration.hide_written(item);
+        declaration.accept(item.value()?, Path::new(""), &JobInfo::default()).map_err(|error| item.problem(error))
+    };
+    job.named_contexts.values().flatten().filter_map(|entry| check(entry).err()).collect()
+}

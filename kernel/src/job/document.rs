@@ -1,0 +1,175 @@
+//! TOML as a tree in which everything knows where it was written.
+
+use std::{path::Path, sync::Arc};
+
+use indexmap::IndexMap;
+use rowmill_sdk::{Error, Value, error};
+use toml::{
+    Spanned,
+    de::{DeTable, DeValue},
+};
+
+use super::{SourceFile, Span};
+use crate::problem::Problem;
+
+#[derive(Clone, Debug)]
+pub struct Item {
+    pub node: Node,
+    pub at: Span,
+    /// Its key, or in a list the item itself.
+    pub key_at: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum Node {
+    Text(String),
+    /// A number, a boolean or a date. Dates stay text until it is known what they are for.
+    Scalar(Value),
+    List(Vec<Item>),
+    Table(Table),
+}
+
+pub type Table = IndexMap<String, Item>;
+
+pub fn read(path: &Path) -> Result<Table, Problem> {
+    let file = SourceFile::read(path)?;
+    let root = DeTable::parse(&file.text).map_err(|error| {
+        let at = Span { file: file.clone(), range: error.span().unwrap_or_default() };
+        let mut error = Error::new(error.message());
+        if error.message.contains("escape") {
+            error = error.help("a backslash stands for itself only between single quotes, as in 'C:\\data'");
+        }
+        Problem::new(error, &at)
+    })?;
+    table(root.get_ref(), &file)
+}
+
+fn table(parsed: &DeTable, file: &Arc<SourceFile>) -> Result<Table, Problem> {
+    let mut entries: Vec<_> = parsed.iter().collect();
+    entries.sort_by_key(|(key, _)| key.span().start);
+    let entries = entries.into_iter().map(|(key, value)| {
+        let key_at = Span { file: file.clone(), range: key.span() };
+        Ok((key.get_ref().to_string(), Item { key_at, ..item(value, file)? }))
+    });
+    entries.collect()
+}
+
+fn item(parsed: &Spanned<DeValue>, file: &Arc<SourceFile>) -> Result<Item, Problem> {
+    let at = Span { file: file.clone(), range: parsed.span() };
+    let too_large = || Problem::new(error!("this number is too large").help("put it in quotes"), &at);
+    let node = match parsed.get_ref() {
+        DeValue::String(text) => Node::Text(text.to_string()),
+        DeValue::Integer(number) => {
+            Node::Scalar(Value::integer(i64::from_str_radix(number.as_str(), number.radix()).map_err(|_| too_large())?))
+        }
+        // As a decimal, 0.10 keeps its digits. Only `inf` and `nan` are no decimals.
+        DeValue::Float(number) => Node::Scalar(match number.as_str().parse() {
+            Ok(decimal) => Value::Decimal(decimal),
+            Err(_) => Value::Double(number.as_str().parse().map_err(|_| too_large())?),
+        }),
+        DeValue::Boolean(value) => Node::Scalar(Value::Boolean(*value)),
+        DeValue::Datetime(time) => Node::Scalar(moment(time)),
+        DeValue::Array(items) => Node::List(items.iter().map(|each| item(each, file)).collect::<Result<_, _>>()?),
+        DeValue::Table(entries) => Node::Table(table(entries, file)?),
+    };
+    Ok(Item { node, key_at: at.clone(), at })
+}
+
+/// A local date or time as a value. One with an offset stays text, for the job's zone to settle.
+fn moment(written: &toml::value::Datetime) -> Value {
+    use rowmill_sdk::{Date, DateTime};
+    let date = written.date.and_then(|date| Date::new(date.year.into(), date.month.into(), date.day.into()));
+    match (date, written.time, written.offset) {
+        (Some(date), None, _) => date.into(),
+        (Some(date), Some(time), None) => {
+            let seconds = (i64::from(time.hour) * 60 + i64::from(time.minute)) * 60 + i64::from(time.second.unwrap_or(0));
+            let micros = seconds * DateTime::SECOND + i64::from(time.nanosecond.unwrap_or(0) / 1000);
+            DateTime(date.midnight().0 + micros).into()
+        }
+        _ => written.to_string().into(),
+    }
+}
+
+impl Item {
+    pub fn problem(&self, error: Error) -> Problem {
+        Problem::new(error, if matches!(self.node, Node::Table(_)) { &self.key_at } else { &self.at })
+    }
+
+    /// An error that may point at some bytes of this text, or into another file.
+    pub fn problem_within(&self, error: Error) -> Problem {
+        match (error.place.clone(), &self.node) {
+            (Some(place), _) if place.file.is_some() => error.into(),
+            (Some(rowmill_sdk::Place { range: Some(range), .. }), Node::Text(_)) => {
+                Problem::new(error, &self.at.within_string(&range))
+            }
+            _ => self.problem(error),
+        }
+    }
+
+    /// The mistake of not being what is `wanted`, such as "a list".
+    pub fn mismatch(&self, wanted: &str) -> Problem {
+        let found = match &self.node {
+            Node::Text(_) => "text",
+            Node::Scalar(Value::Boolean(_)) => "a boolean",
+            Node::Scalar(value) if value.kind().is_some_and(|kind| kind.is_number()) => "a number",
+            Node::Scalar(_) => "a date",
+            Node::List(_) => "a list",
+            Node::Table(_) => "a table",
+        };
+        self.problem(error!("this should be {wanted}, but is {found}"))
+    }
+
+    pub fn text(&self) -> Result<&str, Problem> {
+        match &self.node {
+            Node::Text(text) => Ok(text),
+            _ => Err(self.mismatch("text in quotes")),
+        }
+    }
+
+    pub fn flag(&self) -> Result<bool, Problem> {
+        match self.node {
+            Node::Scalar(Value::Boolean(value)) => Ok(value),
+            _ => Err(self.mismatch("true or false")),
+        }
+    }
+
+    pub fn table(&self) -> Result<&Table, Problem> {
+        match &self.node {
+            Node::Table(table) => Ok(table),
+            _ => Err(self.mismatch("a table")),
+        }
+    }
+
+    pub fn value(&self) -> Result<Value, Problem> {
+        match &self.node {
+            Node::Text(text) => Ok(text.as_str().into()),
+            Node::Scalar(value) => Ok(value.clone()),
+            _ => Err(self.mismatch("a single value")),
+        }
+    }
+
+    /// The items of a list. Anything else is a list of one.
+    pub fn items(&self) -> &[Item] {
+        match &self.node {
+            Node::List(items) => items,
+            _ => std::slice::from_ref(self),
+        }
+    }
+
+    /// What `keys` lead to, or the last thing on the way that is there.
+    pub fn descend(&self, keys: &[String]) -> &Self {
+        let Some((key, rest)) = keys.split_first() else { return self };
+        let inner = match (&self.node, key.parse::<usize>()) {
+            (Node::Table(table), _) if table.contains_key(key) => table.get(key),
+            (_, Ok(position)) => self.items().get(position),
+            _ => None,
+        };
+        inner.map_or(self, |inner| inner.descend(rest))
+    }
+}
+
+/// The mistake of each key in `table` that is not `known`.
+pub fn unknown_keys<'a>(table: &'a Table, known: &'a [&str], what: &'a str) -> impl Iterator<Item = Problem> + 'a {
+    let unknown = table.iter().filter(|(key, _)| !known.contains(&key.as_str()));
+    unknown.map(move |(key, item)| Problem::new(error!("there is no {what} named `{key}`").suggest(key, known), &item.key_at))
+}

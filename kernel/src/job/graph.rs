@@ -1,0 +1,238 @@
+//! How a job's components hang together: subjobs joined by rows, and the triggers between them.
+//!
+//! A component is known by its position in the job's file, and a subjob by its position here.
+
+use rowmill_sdk::{Expression, Starts, error};
+
+use super::{JobFile, PortName, Span, When};
+use crate::{problem::Problem, settings};
+
+pub struct Graph {
+    /// In file order.
+    pub subjobs: Vec<Subjob>,
+    /// For each component: its main inputs, then its lookups.
+    pub inputs: Vec<Vec<Link>>,
+    pub main_inputs: Vec<usize>,
+    /// The ports of each component that something reads.
+    pub read_ports: Vec<Vec<String>>,
+    /// The components that name an input which is not there, and so can't be planned.
+    pub unwired: Vec<bool>,
+    pub mistakes: Vec<Problem>,
+}
+
+pub struct Link {
+    pub from: usize,
+    pub port: String,
+    pub at: Span,
+}
+
+#[derive(Default)]
+pub struct Subjob {
+    /// Each after all that it reads.
+    pub components: Vec<usize>,
+    /// When it starts, unless triggers start it.
+    pub starts: Option<Starts>,
+    /// The triggers that its components fire, by the file order of the subjobs that they start.
+    pub fires: Vec<Firing>,
+    /// Whether it runs once for each item of some iterator, at any remove.
+    pub in_loop: bool,
+}
+
+pub struct Firing {
+    pub when: When,
+    pub after: usize,
+    pub condition: Option<Expression>,
+    /// The component that the trigger is written on, and its subjob.
+    pub holder: usize,
+    pub target: usize,
+    at: Span,
+}
+
+impl Graph {
+    pub fn new(job: &JobFile, enabled: &[bool]) -> Self {
+        let count = job.components.len();
+        let mut graph = Self {
+            subjobs: Vec::new(),
+            inputs: Vec::new(),
+            main_inputs: Vec::new(),
+            read_ports: vec![Vec::new(); count],
+            unwired: vec![false; count],
+            mistakes: Vec::new(),
+        };
+        let names = Names { job, enabled };
+        (0..count).for_each(|component| graph.link_inputs(component, &names));
+        let subjob_of = graph.find_subjobs(&names);
+        graph.link_triggers(&subjob_of, &names);
+        graph.follow_triggers(job);
+        graph
+    }
+
+    fn link_inputs(&mut self, id: usize, names: &Names) {
+        let component = &names.job.components[id];
+        let (mut main, mut lookups) = (Vec::new(), Vec::new());
+        if names.enabled[id] {
+            // One of several inputs may be switched off, as long as some remain.
+            main.extend(component.inputs.iter().filter(|input| !names.is_switched_off(&input.component)).cloned());
+            if main.is_empty() {
+                main.clone_from(&component.inputs);
+            }
+            lookups = settings::lookups(names.job, component);
+        }
+        self.main_inputs.push(main.len());
+        let mut links = Vec::new();
+        for PortName { component: from, port, at } in main.into_iter().chain(lookups) {
+            match names.find(&from, &at) {
+                Ok(from) => {
+                    self.read_ports[from].push(port.clone());
+                    links.push(Link { from, port, at });
+                }
+                Err(problem) => {
+                    self.unwired[id] = true;
+                    self.mistakes.push(problem.in_component(&component.name));
+                }
+            }
+        }
+        self.inputs.push(links);
+    }
+
+    /// Groups the components, and gives each one's subjob.
+    fn find_subjobs(&mut self, names: &Names) -> Vec<usize> {
+        let count = self.inputs.len();
+        let mut neighbours = vec![Vec::new(); count];
+        for (to, link) in self.inputs.iter().enumerate().flat_map(|(to, links)| links.iter().map(move |link| (to, link))) {
+            neighbours[to].push(link.from);
+            neighbours[link.from].push(to);
+        }
+        let mut subjob_of = vec![usize::MAX; count];
+        for first in (0..count).filter(|&component| names.enabled[component]) {
+            if subjob_of[first] != usize::MAX {
+                continue;
+            }
+            let mut waiting = vec![first];
+            while let Some(component) = waiting.pop() {
+                if std::mem::replace(&mut subjob_of[component], self.subjobs.len()) == usize::MAX {
+                    waiting.extend(&neighbours[component]);
+                }
+            }
+            self.subjobs.push(Subjob { starts: Some(Starts::InOrder), ..Subjob::default() });
+        }
+
+        let (order, cycles) = sort(count, |to| self.inputs[to].iter().map(|link| link.from).collect());
+        for (to, position) in cycles {
+            let error = error!("rows would flow in a circle");
+            self.mistakes.push(Problem::new(error, &self.inputs[to][position].at).in_component(&names.job.components[to].name));
+            self.unwired[to] = true;
+        }
+        for component in order.into_iter().filter(|&component| names.enabled[component]) {
+            let subjob = &mut self.subjobs[subjob_of[component]];
+            subjob.components.push(component);
+            let starts = names.job.components[component].descriptor().map(|descriptor| descriptor.starts);
+            subjob.starts = starts.filter(|&starts| starts != Starts::InOrder).or(subjob.starts);
+        }
+        subjob_of
+    }
+
+    fn link_triggers(&mut self, subjob_of: &[usize], names: &Names) {
+        let components = names.job.components.values().enumerate().filter(|(id, _)| names.enabled[*id]);
+        for (holder, component) in components {
+            let all_off = component.triggers.iter().all(|trigger| names.is_switched_off(&trigger.after));
+            for trigger in component.triggers.iter().filter(|trigger| all_off || !names.is_switched_off(&trigger.after)) {
+                let target = subjob_of[holder];
+                let after = match self.subjobs[target].starts.take() {
+                    None | Some(Starts::InOrder) => names.find(&trigger.after, &trigger.at),
+                    Some(_) => Err(Problem::new(error!("this subjob starts by itself, so it takes no trigger"), &trigger.at)),
+                };
+                match after {
+                    Ok(after) => {
+                        let iterates = names.job.components[after].descriptor().is_some_and(|own| own.iterates);
+                        let when = if trigger.when == When::EachItem && !iterates { When::ComponentOk } else { trigger.when };
+                        let (condition, at) = (trigger.condition.clone(), trigger.at.clone());
+                        self.subjobs[subjob_of[after]].fires.push(Firing { when, after, condition, holder, target, at });
+                    }
+                    Err(problem) => self.mistakes.push(problem.in_component(&component.name)),
+                }
+            }
+        }
+        self.subjobs.iter_mut().for_each(|subjob| subjob.fires.sort_by_key(|firing| firing.target));
+    }
+
+    /// Refuses triggers that lead back to themselves, and marks the subjobs inside loops.
+    fn follow_triggers(&mut self, job: &JobFile) {
+        let (order, cycles) = self.sort_by_triggers();
+        for (subjob, position) in cycles {
+            let firing = &self.subjobs[subjob].fires[position];
+            let error = error!("this trigger leads back to its own subjob, which would never end")
+                .help("components that are joined by rows are one subjob");
+            self.mistakes.push(Problem::new(error, &firing.at).in_component(&job.components[firing.holder].name));
+        }
+        for subjob in order {
+            let Subjob { fires, in_loop, .. } = &self.subjobs[subjob];
+            let looped = fires.iter().filter(|firing| *in_loop || firing.when == When::EachItem);
+            for target in looped.map(|firing| firing.target).collect::<Vec<_>>() {
+                self.subjobs[target].in_loop = true;
+            }
+        }
+    }
+
+    /// The subjobs, each ahead of those that it starts, and the triggers that close a cycle.
+    pub fn sort_by_triggers(&self) -> (Vec<usize>, Vec<(usize, usize)>) {
+        let targets = |subjob: usize| self.subjobs[subjob].fires.iter().map(|firing| firing.target).collect();
+        let (mut order, cycles) = sort(self.subjobs.len(), targets);
+        order.reverse();
+        (order, cycles)
+    }
+}
+
+struct Names<'a> {
+    job: &'a JobFile,
+    enabled: &'a [bool],
+}
+
+impl Names<'_> {
+    fn is_switched_off(&self, name: &str) -> bool {
+        self.job.components.get_index_of(name).is_some_and(|component| !self.enabled[component])
+    }
+
+    fn find(&self, name: &str, at: &Span) -> Result<usize, Problem> {
+        let error = match self.job.components.get_index_of(name) {
+            Some(component) if self.enabled[component] => return Ok(component),
+            Some(_) => error!("it depends on `{name}`, which is not enabled").help("set `enabled = false` here too"),
+            None => error!("there is no component named `{name}`").suggest(name, self.job.components.keys()),
+        };
+        Err(Problem::new(error, at))
+    }
+}
+
+/// The numbers below `count`, each after all that it `needs`, and each need that closes a cycle, as
+/// its owner and its position among that owner's needs.
+fn sort(count: usize, needs: impl Fn(usize) -> Vec<usize>) -> (Vec<usize>, Vec<(usize, usize)>) {
+    #[derive(Clone, Copy, PartialEq)]
+    enum Mark {
+        New,
+        Open,
+        Done,
+    }
+    let (mut marks, mut order, mut cycles) = (vec![Mark::New; count], Vec::new(), Vec::new());
+    for root in 0..count {
+        let mut path = Vec::new();
+        let mut next = Some(root).filter(|&root| marks[root] == Mark::New);
+        loop {
+            if let Some(node) = next.take() {
+                marks[node] = Mark::Open;
+                path.push((node, needs(node).into_iter().enumerate()));
+            }
+            let Some((node, remaining)) = path.last_mut() else { break };
+            match remaining.next() {
+                Some((_, need)) if marks[need] == Mark::New => next = Some(need),
+                Some((position, need)) if marks[need] == Mark::Open => cycles.push((*node, position)),
+                Some(_) => {}
+                None => {
+                    marks[*node] = Mark::Done;
+                    order.push(*node);
+                    path.pop();
+                }
+            }
+        }
+    }
+    (order, cycles)
+}

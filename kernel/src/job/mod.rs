@@ -1,0 +1,149 @@
+//! A job as its files say it: read, with its includes, but not yet checked.
+
+mod component;
+pub mod context;
+pub mod document;
+pub mod graph;
+mod source;
+
+use std::path::{Path, PathBuf};
+
+pub use component::{Common, Component, PortName, Trigger, When};
+use context::Declaration;
+use document::{Item, Table};
+use indexmap::IndexMap;
+use rowmill_sdk::error;
+pub use source::{SourceFile, Span};
+
+use crate::{
+    packs::Packs,
+    problem::{Checked, Problem},
+};
+
+const SHARED_KEYS: [&str; 7] = ["description", "include", "routines", "context", "contexts", "schemas", "settings"];
+const OWN_KEYS: [&str; 6] = ["name", "project", "timezone", "keep_going", "components", "tests"];
+
+#[derive(Default)]
+pub struct JobFile {
+    pub path: PathBuf,
+    pub name: String,
+    pub project: String,
+    pub timezone: Option<String>,
+    pub keep_going: bool,
+    pub routines: Vec<PathBuf>,
+    pub context: IndexMap<String, Declaration>,
+    pub named_contexts: IndexMap<String, Table>,
+    pub schemas: Table,
+    pub components: IndexMap<String, Component>,
+    /// What was wrong in it. The rest is checked all the same, to show every mistake in one go.
+    pub mistakes: Vec<Problem>,
+}
+
+impl JobFile {
+    /// Fails only if a file can't be read or parsed.
+    pub fn read(path: &Path, packs: &Packs) -> Checked<Self> {
+        let table = document::read(path).map_err(|problem| vec![problem])?;
+        let name_of = |path: Option<&std::ffi::OsStr>| path.unwrap_or_default().to_string_lossy().into_owned();
+        let real_path = path.canonicalize().unwrap_or_else(|_| path.into());
+        let job = Self {
+            path: path.into(),
+            name: name_of(path.file_stem()),
+            project: name_of(real_path.parent().and_then(Path::file_name)),
+            ..Self::default()
+        };
+        let mut reader = Reader { job, settings: Table::new(), open: vec![real_path], included: Vec::new() };
+        reader.shared_parts(&table, &[&SHARED_KEYS[..], &OWN_KEYS].concat()).map_err(|problem| vec![problem])?;
+        reader.own_parts(&table, packs);
+        Ok(reader.job)
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new(""))
+    }
+}
+
+struct Reader {
+    job: JobFile,
+    settings: Table,
+    /// The files that are being read, each included by the one before.
+    open: Vec<PathBuf>,
+    included: Vec<PathBuf>,
+}
+
+impl Reader {
+    fn note<T>(&mut self, result: Result<T, Problem>) -> Option<T> {
+        result.map_err(|problem| self.job.mistakes.push(problem)).ok()
+    }
+
+    fn section<'a>(&mut self, table: &'a Table, key: &str) -> impl Iterator<Item = (&'a String, &'a Item)> + use<'a> {
+        table.get(key).and_then(|item| self.note(item.table())).into_iter().flatten()
+    }
+
+    /// What an included file may hold too. What is read later wins.
+    fn shared_parts(&mut self, table: &Table, keys: &[&str]) -> Result<(), Problem> {
+        self.job.mistakes.extend(document::unknown_keys(table, keys, "key"));
+        for item in table.get("include").into_iter().flat_map(Item::items) {
+            self.include(item)?;
+        }
+        for item in table.get("routines").into_iter().flat_map(Item::items) {
+            let path = self.note(item.text()).map(|path| item.at.file.folder().join(path));
+            self.job.routines.extend(path.filter(|path| !self.job.routines.contains(path)));
+        }
+        for (name, item) in self.section(table, "context") {
+            let declaration = Declaration::read(name, item, self.job.context.get(name));
+            if let Some(declaration) = declaration.map_err(|problems| self.job.mistakes.extend(problems)).ok() {
+                self.job.context.insert(name.clone(), declaration);
+            }
+        }
+        for (name, item) in self.section(table, "contexts") {
+            let values = self.note(item.table()).cloned().unwrap_or_default();
+            self.job.named_contexts.entry(name.clone()).or_default().extend(values);
+        }
+        let owned = |(name, item): (&String, &Item)| (name.clone(), item.clone());
+        let (schemas, settings) = (self.section(table, "schemas"), self.section(table, "settings"));
+        self.job.schemas.extend(schemas.map(owned));
+        self.settings.extend(settings.map(owned));
+        Ok(())
+    }
+
+    fn include(&mut self, item: &Item) -> Result<(), Problem> {
+        let path = item.at.file.folder().join(item.text()?);
+        let real_path = path.canonicalize().unwrap_or_else(|_| path.clone());
+        if self.open.contains(&real_path) {
+            return Err(item.problem(error!("the includes form a cycle: {} includes itself", path.display())));
+        }
+        if self.included.contains(&real_path) {
+            return Ok(());
+        }
+        let table = document::read(&path).map_err(|problem| match problem.at {
+            Some(_) => problem,
+            None => item.problem(problem.error),
+        })?;
+        self.open.push(real_path);
+        self.shared_parts(&table, &SHARED_KEYS)?;
+        self.included.extend(self.open.pop());
+        Ok(())
+    }
+
+    fn own_parts(&mut self, table: &Table, packs: &Packs) {
+        let mut text = |key| table.get(key).and_then(|item| self.note(item.text())).map(String::from);
+        let (name, project, timezone) = (text("name"), text("project"), text("timezone"));
+        self.job.name = name.unwrap_or(std::mem::take(&mut self.job.name));
+        self.job.project = project.unwrap_or(std::mem::take(&mut self.job.project));
+        self.job.timezone = timezone.and_then(|zone| {
+            let unknown = error!("there is no time zone named `{zone}`").help("write one like \"Europe/Paris\"");
+            self.note(jiff::tz::TimeZone::get(&zone).map(|_| zone).map_err(|_| table["timezone"].problem(unknown)))
+        });
+        self.job.keep_going = table.get("keep_going").and_then(|item| self.note(item.flag())).unwrap_or(false);
+        self.job.mistakes.extend(context::check_named(&self.job));
+
+        for (name, item) in self.section(table, "components") {
+            let component = Component::read(name, item, &self.settings, packs, &mut self.job.mistakes);
+            self.job.components.insert(name.clone(), component);
+        }
+        if self.job.components.is_empty() {
+            let error = error!("{} has no components", self.job.path.display());
+            self.job.mistakes.push(error.help("add one under `[components.NAME]`").into());
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! Planning one component.
+
+use std::{
+    collections::{HashMap, HashSet},
+    path::PathBuf,
+    sync::Arc,
+};
+
+use rowmill_sdk::{
+    Error, ErrorKind, Expression, Handle, Result, Schema, error,
+    language::{Compiled, CompilerRef, NamesRef, ProgramSource},
+    protocol::{Json, PlanInput, PlanRequest, Planned, PlannedPort, Planner, PlannerRef},
+};
+
+use super::{Mistake, Mode, values::Values};
+use crate::{
+    console::secrets,
+    job::{Common, Component, document::Node, graph::Link},
+    problem::{Checked, Problem},
+    run::{Attempt, child},
+    settings::{Evaluated, Evaluator, Findings, Resolver},
+    threads::lock,
+};
+
+/// A planned component.
+pub struct Blueprint {
+    pub id: usize,
+    pub planned: Planned,
+    pub common: Common,
+    /// Whether it has no ports besides those that it declared, which a mistake leaves in doubt.
+    complete: bool,
+    /// What went into the plan.
+    values: Vec<(Expression, Evaluated)>,
+    inputs: Vec<Schema>,
+}
+
+impl Blueprint {
+    pub fn reads_context(&self) -> bool {
+        self.values.iter().any(|(_, value)| value.reads_context)
+    }
+}
+
+/// The settings that the kernel reads on a component, for a run.
+pub fn common(attempt: &Arc<Attempt>, id: usize) -> Checked<Common> {
+    let mut mistakes = Vec::new();
+    let common = resolve_common(attempt, id, &mut Values::new(attempt, id, Mode::Run), Mode::Run, &mut mistakes);
+    crate::problem::unless(mistakes.into_iter().map(|mistake| mistake.problem).collect(), common)
+}
+
+/// A component's own settings, if they can all be resolved as things stand.
+pub fn resolve_settings(attempt: &Arc<Attempt>, id: usize, mode: Mode) -> Option<Json> {
+    let (frame, mut values) = (&attempt.frame, Values::new(attempt, id, mode));
+    let mut resolver = Resolver::new(&frame.job.scope.file, &frame.run.info, &mut values);
+    let settings = resolver.component(frame.job.component(id), frame.job.graph.main_inputs[id]);
+    settings.filter(|_| resolver.found.mistakes.is_empty() && resolver.found.unknown.is_empty())
+}
+
+fn resolve_common(attempt: &Attempt, id: usize, values: &mut Values, mode: Mode, mistakes: &mut Vec<Mistake>) -> Common {
+    let (frame, component) = (&attempt.frame, attempt.frame.job.component(id));
+    if matches!(&component.common.node, Node::Table(table) if table.is_empty()) {
+        return Common::default();
+    }
+    let mut resolver = Resolver::new(&frame.job.scope.file, &frame.run.info, values);
+    let json = resolver.resolve(&component.common, Common::schema());
+    Sieve { found: &mut resolver.found, component, mode }.keep_own(mistakes);
+    json.and_then(|json| serde_json::from_value(json).ok()).unwrap_or_default()
+}
+
+pub(super) fn plan(
+    attempt: &Arc<Attempt>,
+    id: usize,
+    upstream: &HashMap<usize, Arc<Blueprint>>,
+    mode: Mode,
+    mistakes: &mut Vec<Mistake>,
+) -> Option<Arc<Blueprint>> {
+    let (job, info) = (&attempt.frame.job, &attempt.frame.run.info);
+    let component = job.component(id);
+    let mut read = |link: &Link| {
+        let schema = input_schema(upstream.get(&link.from)?, link, &job.component(link.from).name);
+        schema.map_err(|problem| mistakes.push(problem.in_component(&component.name).into())).ok()?
+    };
+    let inputs: Vec<_> = job.graph.inputs[id].iter().map(&mut read).collect();
+    let inputs = inputs.into_iter().collect::<Option<Vec<_>>>().filter(|_| !job.graph.unwired[id]);
+    let kind = component.kind.as_ref()?;
+
+    let mut values = Values::new(attempt, id, mode);
+    let last = lock(&job.last_plans[id]).clone();
+    let has_same_inputs = |last: &Arc<Blueprint>| inputs.as_ref().is_some_and(|now| now.iter().copied().eq(&last.inputs));
+    if let Some(last) = last.filter(has_same_inputs).filter(|last| values.unchanged(&last.values)) {
+        return Some(last);
+    }
+
+    let earlier_mistakes = mistakes.len();
+    let common = resolve_common(attempt, id, &mut values, mode, mistakes);
+    let mut resolver = Resolver::new(&job.scope.file, info, &mut values);
+    let settings = resolver.component(component, job.graph.main_inputs[id]);
+    let mut found = resolver.found;
+    let mut sieve = Sieve { found: &mut found, component, mode };
+    sieve.keep_own(mistakes);
+    let (Some(settings), Some(inputs)) = (settings, inputs) else {
+        // Types can't be checked without the columns, but syntax can.
+        let errors: Vec<_> = sieve.found.expressions.iter().filter_map(|each| values.parse(each).err()).collect();
+        mistakes.extend(errors.into_iter().flat_map(Error::into_each).map(|error| component.mistake(error).into()));
+        return None;
+    };
+
+    let as_input = |(link, schema): (&Link, &&Schema)| PlanInput {
+        component: job.component(link.from).name.clone(),
+        port: link.port.clone(),
+        schema: (*schema).clone(),
+    };
+    let request = PlanRequest {
+        name: component.name.clone(),
+        label: common.label.clone(),
+        job: info.clone(),
+        checking: mode == Mode::Check,
+        unknown_settings: sieve.found.unknown.iter().filter_map(|keys| keys.first().cloned()).collect(),
+        inputs: job.graph.inputs[id].iter().zip(&inputs).map(as_input).collect(),
+        main_inputs: job.graph.main_inputs[id],
+        read_ports: job.graph.read_ports[id].clone(),
+        die_on_error: common.die_on_error.unwrap_or(common.max_rejects.is_none()),
+        planner: PlannerRef::new(Planning { attempt: attempt.clone(), id }),
+    };
+    let planned = kind.pack.plan(kind.name.clone(), settings, request);
+    let mut planned = planned.unwrap_or_else(|error| Planned { mistakes: error.into_each(), ..Planned::default() });
+    planned.mistakes.extend(planned.ports.iter().filter_map(|port| check_columns(port).err()));
+    let complete = planned.mistakes.is_empty();
+    sieve.keep_packs(std::mem::take(&mut planned.mistakes), mistakes);
+    if !planned.variables.is_empty() {
+        job.scope.declare_row(&component.name, &planned.variables);
+    }
+
+    let reusable = complete && mistakes.len() == earlier_mistakes && !values.incomplete && !planned.single_use;
+    let inputs = inputs.into_iter().cloned().collect();
+    let blueprint = Arc::new(Blueprint { id, planned, common, complete, values: values.into_known(), inputs });
+    *lock(&job.last_plans[id]) = reusable.then(|| blueprint.clone());
+    Some(blueprint)
+}
+
+/// The columns that `link` brings, if they are known.
+fn input_schema<'a>(from: &'a Blueprint, link: &Link, name: &str) -> Result<Option<&'a Schema>, Problem> {
+    let ports = &from.planned.ports;
+    match ports.iter().find(|port| port.name == link.port) {
+        Some(port) => Ok(port.schema.as_ref()),
+        None if !from.complete => Ok(None),
+        None if ports.is_empty() => Err(Problem::new(error!("`{name}` gives no rows"), &link.at)),
+        None => {
+            let known = ports.iter().map(|port| format!("{name}.{}", port.name));
+            let error = error!("`{name}` has no port named `{}`", link.port);
+            Err(Problem::new(error.suggest(&format!("{name}.{}", link.port), known), &link.at))
+        }
+    }
+}
+
+fn check_columns(port: &PlannedPort) -> Result<()> {
+    let (Some(schema), name) = (&port.schema, &port.name) else { return Ok(()) };
+    let mut seen = HashSet::new();
+    match schema.names().find(|column| !seen.insert(*column)) {
+        Some(repeated) => Err(error!("its port `{name}` would have two columns named `{repeated}`")),
+        None if schema.len() > Schema::MAX_COLUMNS => Err(error!("its port `{name}` would have over 10,000 columns")),
+        None => Ok(()),
+    }
+}
+
+/// Tells real mistakes from those that only a stand-in has caused.
+struct Sieve<'a> {
+    found: &'a mut Findings,
+    component: &'a Component,
+    mode: Mode,
+}
+
+impl Sieve<'_> {
+    /// The mistakes that the kernel found in the settings.
+    fn keep_own(&mut self, mistakes: &mut Vec<Mistake>) {
+        for (keys, problem) in std::mem::take(&mut self.found.mistakes) {
+            if self.mode == Mode::Run || !self.found.unknown.contains(&keys) {
+                let from_context = self.found.from_context.contains(&keys);
+                mistakes.push(Mistake { problem: problem.in_component(&self.component.name), from_context });
+            }
+        }
+    }
+
+    /// The mistakes that the pack found. One that points at no setting may be about any.
+    fn keep_packs(&self, errors: Vec<Error>, mistakes: &mut Vec<Mistake>) {
+        for error in errors {
+            let touches = |settings: &[Vec<String>]| match &error.place {
+                Some(place) if place.file.is_some() => false,
+                Some(place) => settings.iter().any(|keys| keys.starts_with(&place.setting) || place.setting.starts_with(keys)),
+                None => !settings.is_empty(),
+            };
+            let from_context = touches(&self.found.from_context);
+            match self.mode {
+                Mode::Check if error.kind == ErrorKind::NeedsData || touches(&self.found.unknown) => {}
+                Mode::Check => mistakes.push(Mistake { problem: self.component.mistake(error), from_context }),
+                Mode::Run => mistakes.push(self.component.failure(error).into()),
+            }
+        }
+    }
+}
+
+struct Planning {
+    attempt: Arc<Attempt>,
+    id: usize,
+}
+
+impl Planner for Planning {
+    fn compile(&self, source: ProgramSource) -> Result<Compiled> {
+        let frame = &self.attempt.frame;
+        frame.job.scope.program(self.id, source, &frame.run.info)
+    }
+
+    fn compiler(&self) -> Result<(CompilerRef, NamesRef)> {
+        let frame = &self.attempt.frame;
+        Ok((frame.job.scope.compiler(&frame.run.info)?, frame.job.scope.names()))
+    }
+
+    fn check_job(&self, path: PathBuf) -> Result<()> {
+        child::check(&self.attempt, &path)
+    }
+
+    fn service(&self, name: String) -> Result<Option<Handle>> {
+        self.attempt.frame.run.session.packs.service(&name)
+    }
+
+    fn find_shared(&self, key: String) -> Result<Option<Handle>> {
+        Ok(self.attempt.find_shared(&key))
+    }
+
+    fn hide(&self, secret: String) -> Result<()> {
+        secrets::hide(&secret);
+        Ok(())
+    }
+}

@@ -1,0 +1,95 @@
+//! One job file's expressions: its compiler, the names in scope, and what has been compiled.
+
+use std::{
+    collections::HashMap,
+    hash::Hash,
+    sync::{Arc, Mutex, OnceLock},
+};
+
+use rowmill_sdk::{
+    Expression, Inputs, JobInfo, Result, Type, Variable,
+    language::{Compiled, CompiledScalar, CompilerRef, Named, Names, NamesRef, Owned, ProgramSource},
+};
+
+use crate::{job::JobFile, packs::Packs, threads::lock};
+
+pub struct Scope {
+    pub file: JobFile,
+    packs: Arc<Packs>,
+    compiler: OnceLock<Result<CompilerRef>>,
+    /// The columns of each current row, such as a tFlowToIterate's, once its component is planned.
+    rows: Mutex<HashMap<String, Vec<(String, Type)>>>,
+    scalars: Mutex<HashMap<Expression, CompiledScalar>>,
+    /// By component and source, so that a loop compiles nothing twice.
+    programs: Mutex<HashMap<(usize, String), Compiled>>,
+}
+
+impl Scope {
+    pub fn new(file: JobFile, packs: Arc<Packs>) -> Arc<Self> {
+        let (rows, scalars, programs) = Default::default();
+        Arc::new(Self { file, packs, compiler: OnceLock::new(), rows, scalars, programs })
+    }
+
+    /// The language is loaded only when a job first needs it.
+    pub fn compiler(&self, job: &JobInfo) -> Result<CompilerRef> {
+        self.compiler.get_or_init(|| self.packs.language()?.open(job.clone(), self.file.routines.clone())).clone()
+    }
+
+    pub fn names(self: &Arc<Self>) -> NamesRef {
+        NamesRef::sharing(self.clone())
+    }
+
+    pub fn scalar(self: &Arc<Self>, expression: &Expression, job: &JobInfo) -> Result<CompiledScalar> {
+        cached(&self.scalars, expression, || self.compiler(job)?.compile_scalar(expression.clone(), self.names()))
+    }
+
+    pub fn program(self: &Arc<Self>, component: usize, source: ProgramSource, job: &JobInfo) -> Result<Compiled> {
+        let key = (component, serde_json::to_string(&source)?);
+        cached(&self.programs, &key, || self.compiler(job)?.compile(source, self.names()))
+    }
+
+    pub fn declare_row(&self, component: &str, columns: &[(String, Type)]) {
+        let earlier = lock(&self.rows).insert(component.into(), columns.to_vec());
+        if earlier.is_some_and(|earlier| earlier != columns) {
+            lock(&self.scalars).clear();
+            lock(&self.programs).clear();
+        }
+    }
+}
+
+fn cached<K: Clone + Eq + Hash, V: Clone>(
+    cache: &Mutex<HashMap<K, V>>,
+    key: &K,
+    make: impl FnOnce() -> Result<V>,
+) -> Result<V> {
+    if let Some(known) = lock(cache).get(key) {
+        return Ok(known.clone());
+    }
+    let made = make()?;
+    lock(cache).insert(key.clone(), made.clone());
+    Ok(made)
+}
+
+impl Names for Scope {
+    fn owners(&self) -> Result<Vec<String>> {
+        Ok(["context".into()].into_iter().chain(self.file.components.keys().cloned()).collect())
+    }
+
+    fn variables(&self, owner: String) -> Result<Option<Owned>> {
+        let named = |name: &str, variable, kind| Named { name: name.into(), variable, kind };
+        if owner == "context" {
+            let declared = self.file.context.iter();
+            let variables = declared.map(|(name, own)| named(name, Variable::Context(name.clone()), Some(own.field.kind)));
+            return Ok(Some(Owned { variables: variables.collect(), open: false }));
+        }
+        let Some(component) = self.file.components.get(&owner) else { return Ok(None) };
+        let descriptor = component.descriptor();
+        let declared = descriptor.iter().flat_map(|own| &own.variables).map(|own| (own.name.as_str(), own.kind));
+        let universal = [("NB_LINE", Some(Type::Int)), ("ERROR_MESSAGE", Some(Type::String))];
+        let row = lock(&self.rows).get(&owner).cloned();
+        let of_row = row.iter().flatten().map(|(name, kind)| named(name, Variable::of_row(&owner, name), Some(*kind)));
+        let own = declared.chain(universal).map(|(name, kind)| named(name, Variable::of(&owner, name), kind));
+        let awaits_row = descriptor.is_none_or(|own| own.iterates && own.inputs != Inputs::None) && row.is_none();
+        Ok(Some(Owned { variables: of_row.chain(own).collect(), open: awaits_row }))
+    }
+}

@@ -1,0 +1,128 @@
+//! Where a subjob runs, and one try of it.
+
+use std::{
+    cell::Cell,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
+
+use rowmill_sdk::{ErrorKind, Event, Handle, Result, Run, Value, Variable, error};
+
+use super::{Host, JobRun, globals::Globals, resources::Resources, state::Saved};
+use crate::{plan::Job, problem::Problem, threads::lock};
+
+/// What a subjob sees of its job's run.
+#[derive(Clone)]
+pub struct Frame {
+    pub run: Arc<JobRun>,
+    pub job: Arc<Job>,
+    pub globals: Arc<Globals>,
+    /// The subjob whose loop, or whose child job, this is in.
+    pub outer: Option<Arc<Attempt>>,
+    /// The current item of each loop that this is in.
+    pub items: Vec<(Variable, Value)>,
+    /// In a catcher, the events that it was started for.
+    pub events: Option<Arc<Vec<Event>>>,
+    /// Whether this is cleaning up, and so goes on after a signal.
+    pub must_finish: bool,
+}
+
+impl Frame {
+    pub fn check_signal(&self) -> Result<()> {
+        if self.must_finish { Ok(()) } else { self.run.session.check_signal() }
+    }
+
+    pub fn get(&self, variable: &Variable) -> Result<Value> {
+        match variable {
+            Variable::Context(name) => self.run.context.get(name),
+            Variable::Global(key) => Ok(self.globals.get(key)),
+        }
+    }
+
+    /// Gives what it held.
+    pub fn set(&self, variable: &Variable, value: Value) -> Result<Value> {
+        match variable {
+            Variable::Context(name) => self.run.context.set(name, value),
+            Variable::Global(key) => Ok(self.globals.set(key, &value)),
+        }
+    }
+
+    pub fn set_own(&self, component: &str, name: &str, value: Value) {
+        if let Variable::Global(key) = Variable::of(component, name) {
+            self.globals.set(&key, &value);
+        }
+    }
+}
+
+thread_local! {
+    /// The number of the morsel that this thread carries. A pack's own threads come after them all.
+    static MORSEL: Cell<u64> = const { Cell::new(u64::MAX) };
+}
+
+/// One try of one subjob.
+pub struct Attempt {
+    pub frame: Frame,
+    pub resources: Resources,
+    /// State that becomes the job's if this try commits.
+    pub saved_state: Mutex<Vec<Saved>>,
+    /// The failure of one of its loop's items, which has been reported and handled there.
+    pub inner_failure: Mutex<Option<Problem>>,
+    /// The lowest number of a morsel that has failed.
+    failed_at: AtomicU64,
+}
+
+impl Attempt {
+    pub fn new(frame: Frame) -> Arc<Self> {
+        let (resources, saved_state, inner_failure) = Default::default();
+        Arc::new(Self { frame, resources, saved_state, inner_failure, failed_at: u64::MAX.into() })
+    }
+
+    /// What a component calls the kernel through, outside any flow.
+    pub fn handle(self: &Arc<Self>, component: usize) -> Run {
+        Run::new(Host::new(self.clone(), component))
+    }
+
+    pub fn fail_at(&self, morsel: u64) {
+        self.failed_at.fetch_min(morsel, Relaxed);
+    }
+
+    pub fn has_failed_before(&self, morsel: u64) -> bool {
+        self.failed_at.load(Relaxed) < morsel
+    }
+
+    /// Fails after a signal, and for the rows after a failure. Earlier rows go on, since one of them
+    /// may be the first bad one.
+    pub fn check_stopped(&self) -> Result<()> {
+        self.frame.check_signal()?;
+        if self.has_failed_before(MORSEL.get()) { Err(stopped()) } else { Ok(()) }
+    }
+
+    /// Runs `work` as the thread that carries `morsel`.
+    pub fn carrying<T>(morsel: u64, work: impl FnOnce() -> T) -> T {
+        let outer = MORSEL.replace(morsel);
+        let done = work();
+        MORSEL.set(outer);
+        done
+    }
+
+    /// The resources that this can see, from the nearest outwards.
+    pub fn visible_resources(&self) -> impl Iterator<Item = &Resources> {
+        let attempts = std::iter::successors(Some(self), |attempt| attempt.frame.outer.as_deref());
+        attempts.flat_map(|attempt| {
+            let run = &attempt.frame.run;
+            let is_outermost = attempt.frame.outer.as_ref().is_none_or(|outer| !Arc::ptr_eq(&outer.frame.run, run));
+            [Some(&attempt.resources), is_outermost.then_some(&run.resources)].into_iter().flatten()
+        })
+    }
+
+    pub fn find_shared(&self, key: &str) -> Option<Handle> {
+        self.visible_resources().find_map(|resources| lock(&resources.shared).get(key).cloned())
+    }
+}
+
+/// What a step is told when something else has failed.
+pub fn stopped() -> rowmill_sdk::Error {
+    error!("stopped after another failure").of_kind(ErrorKind::Stopped)
+}

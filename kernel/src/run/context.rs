@@ -1,0 +1,205 @@
+//! The values of a job's context during one run.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex},
+};
+
+use indexmap::IndexMap;
+use rowmill_sdk::{ContextEntry, Error, JobInfo, Loaded, Result, Value, error};
+
+use crate::{
+    job::{
+        SourceFile, Span,
+        context::{Declaration, Flavour, unknown_variable},
+        document::{self, Item},
+    },
+    plan::Scope,
+    problem::{Checked, Problem, unless},
+    threads::lock,
+};
+
+/// The named context that a job has without declaring it.
+pub const DEFAULT_NAME: &str = "Default";
+
+/// What the caller of a job gives it.
+#[derive(Default)]
+pub struct Given {
+    pub context_name: Option<String>,
+    /// From files, or a parent's whole context. What the job loads wins over these.
+    pub weak: Vec<GivenValue>,
+    /// From the command line or a parent's list. These win over what the job loads.
+    pub strong: Vec<GivenValue>,
+}
+
+#[derive(Clone)]
+pub struct GivenValue {
+    pub name: String,
+    pub value: Value,
+    /// Where it starts, if it is a relative path.
+    pub folder: PathBuf,
+    pub at: Option<Span>,
+}
+
+impl GivenValue {
+    fn written(name: &str, item: &Item) -> Result<Self, Problem> {
+        Ok(Self { name: name.into(), value: item.value()?, folder: item.at.file.folder().into(), at: Some(item.at.clone()) })
+    }
+
+    /// The values in a `.toml` file, or in one of `name=value` or `name;value` lines.
+    pub fn read_file(path: &Path) -> Result<Vec<Self>, Problem> {
+        if path.extension().is_some_and(|extension| extension == "toml") {
+            return document::read(path)?.iter().map(|(name, item)| Self::written(name, item)).collect();
+        }
+        let file = SourceFile::read(path)?;
+        let lines = file.text.lines().map(str::trim_start).enumerate();
+        let entries = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with(['#', '!']));
+        let read = |(number, line): (usize, &str)| {
+            // The line is not quoted, since it may hold a secret.
+            let no_entry = || error!("{}, line {}: this should be `name=value`", path.display(), number + 1);
+            let (name, value) = line.split_once(['=', ';']).ok_or_else(no_entry)?;
+            Ok(Self { name: name.trim().into(), value: value.trim_start().into(), folder: file.folder().into(), at: None })
+        };
+        entries.map(read).collect()
+    }
+}
+
+#[derive(Clone, Default)]
+struct Slot {
+    value: Option<Value>,
+    folder: Option<PathBuf>,
+    overrides_loading: bool,
+}
+
+pub struct Context {
+    scope: Arc<Scope>,
+    info: JobInfo,
+    /// In the order of the declarations.
+    slots: Mutex<Vec<Slot>>,
+    /// The values from outside that differ from the job's own, secrets apart.
+    pub passed_in: IndexMap<String, String>,
+}
+
+impl Context {
+    pub fn new(scope: Arc<Scope>, info: JobInfo, given: &Given) -> Checked<Self> {
+        let file = &scope.file;
+        let slots = Mutex::new(vec![Slot::default(); file.context.len()]);
+        let mut context = Self { scope: scope.clone(), info, slots, passed_in: IndexMap::new() };
+        let mut problems = Vec::new();
+
+        let named = given.context_name.as_ref().and_then(|name| {
+            let named = file.named_contexts.get(name);
+            if named.is_none() && name != DEFAULT_NAME {
+                let unknown = error!("the job has no context named `{name}`").help("it has no `[contexts.NAME]`");
+                problems.push(unknown.suggest(name, file.named_contexts.keys()).into());
+            }
+            named
+        });
+        let declared = file.context.iter().filter_map(|(name, own)| Some((name, own.value.as_ref()?)));
+        let written = declared.chain(named.into_iter().flatten()).filter(|(name, _)| file.context.contains_key(*name));
+        for (name, item) in written {
+            problems.extend(GivenValue::written(name, item).and_then(|value| context.give(&value, false)).err());
+        }
+
+        let own = lock(&context.slots).clone();
+        let from_environment = file.context.iter().filter_map(|(name, declaration)| {
+            let value = std::env::var(declaration.env.as_ref()?).ok()?.into();
+            Some(GivenValue { name: name.clone(), value, folder: PathBuf::new(), at: Some(declaration.at.clone()) })
+        });
+        for value in from_environment.chain(given.weak.iter().cloned()) {
+            match file.context.contains_key(&value.name) {
+                true => problems.extend(context.give(&value, false).err()),
+                // One file of settings may serve many jobs.
+                false => tracing::warn!("{}", unknown_variable(file, &value.name)),
+            }
+        }
+        problems.extend(given.strong.iter().filter_map(|value| context.give(value, true).err()));
+
+        let now = lock(&context.slots).clone();
+        for ((name, declaration), (own, now)) in file.context.iter().zip(own.into_iter().zip(now)) {
+            if declaration.flavour != Flavour::Secret && own.value != now.value {
+                context.passed_in.insert(format!("context.{name}"), now.value.unwrap_or_default().to_string());
+            }
+        }
+        unless(problems, context)
+    }
+
+    fn give(&self, given: &GivenValue, overrides_loading: bool) -> Result<(), Problem> {
+        let give = || {
+            let (position, declaration) = self.find(&given.name)?;
+            let value = Some(declaration.accept(given.value.clone(), &given.folder, &self.info)?);
+            lock(&self.slots)[position] = Slot { value, folder: Some(given.folder.clone()), overrides_loading };
+            Ok(())
+        };
+        give().map_err(|error| Problem { error, at: given.at.clone(), component: None })
+    }
+
+    fn find(&self, name: &str) -> Result<(usize, &Declaration)> {
+        let found = self.scope.file.context.get_full(name);
+        found.map(|(position, _, declaration)| (position, declaration)).ok_or_else(|| unknown_variable(&self.scope.file, name))
+    }
+
+    pub fn has_value(&self, name: &str) -> bool {
+        self.get(name).is_ok()
+    }
+
+    pub fn folder(&self, name: &str) -> Option<PathBuf> {
+        lock(&self.slots)[self.find(name).ok()?.0].folder.clone()
+    }
+
+    pub fn get(&self, name: &str) -> Result<Value> {
+        let (position, declaration) = self.find(name)?;
+        lock(&self.slots)[position].value.clone().ok_or_else(|| no_value(declaration))
+    }
+
+    /// Assigns a variable, and gives what it held.
+    pub fn set(&self, name: &str, value: Value) -> Result<Value> {
+        let (position, declaration) = self.find(name)?;
+        let value = declaration.accept(value, self.scope.file.folder(), &self.info)?;
+        let slot = &mut lock(&self.slots)[position];
+        slot.folder = None;
+        Ok(slot.value.replace(value).unwrap_or_default())
+    }
+
+    pub fn load(&self, name: &str, value: Value) -> Result<Loaded> {
+        let Ok((position, _)) = self.find(name) else { return Ok(Loaded::Unknown) };
+        if lock(&self.slots)[position].overrides_loading {
+            return Ok(Loaded::Overridden);
+        }
+        self.set(name, value).map(|_| Loaded::Set)
+    }
+
+    pub fn entries(&self) -> Vec<ContextEntry> {
+        let entry = |(declaration, slot): (&Declaration, &Slot)| ContextEntry {
+            name: declaration.field.name.clone(),
+            kind: declaration.field.kind,
+            secret: declaration.flavour == Flavour::Secret,
+            value: slot.value.clone().unwrap_or_default(),
+        };
+        self.scope.file.context.values().zip(lock(&self.slots).iter()).map(entry).collect()
+    }
+
+    /// Each value, for a child job to take.
+    pub fn values(&self) -> Vec<GivenValue> {
+        let given = |(name, slot): (&String, &Slot)| {
+            let folder = slot.folder.clone().unwrap_or_else(|| self.scope.file.folder().into());
+            Some(GivenValue { name: name.clone(), value: slot.value.clone()?, folder, at: None })
+        };
+        self.scope.file.context.keys().zip(lock(&self.slots).iter()).filter_map(given).collect()
+    }
+
+    /// The mistake of each variable that has no value yet.
+    pub fn missing(&self) -> Vec<Problem> {
+        let slots = lock(&self.slots);
+        let missing = self.scope.file.context.values().zip(slots.iter()).filter(|(_, slot)| slot.value.is_none());
+        missing.map(|(declaration, _)| Problem::new(no_value(declaration), &declaration.at)).collect()
+    }
+}
+
+fn no_value(declaration: &Declaration) -> Error {
+    let name = &declaration.field.name;
+    error!("the context variable `{name}` has no value").help(match &declaration.env {
+        Some(variable) => format!("set the environment variable {variable}, or pass `-p {name}=VALUE`"),
+        None => format!("pass `-p {name}=VALUE`"),
+    })
+}

@@ -1,0 +1,95 @@
+//! Events, and the catchers that are run for them.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Instant,
+};
+
+use rowmill_sdk::{Event, Value};
+
+use super::{Attempt, Frame, subjob};
+use crate::{console::secrets, plan, threads::lock};
+
+#[derive(Default)]
+pub struct Catchers {
+    /// The frame that they run in, while the job runs.
+    frame: Mutex<Option<Frame>>,
+    queues: Mutex<Vec<Queue>>,
+    delivering: Mutex<()>,
+}
+
+struct Queue {
+    subjob: usize,
+    kinds: Vec<String>,
+    waiting: Vec<Event>,
+}
+
+impl Catchers {
+    pub fn open(&self, frame: &Frame, catchers: Vec<(usize, Vec<String>)>) {
+        *lock(&self.frame) = Some(Frame { must_finish: true, ..frame.clone() }).filter(|_| !catchers.is_empty());
+        *lock(&self.queues) = catchers.into_iter().map(|(subjob, kinds)| Queue { subjob, kinds, waiting: Vec::new() }).collect();
+    }
+
+    /// Lets go of the frame, which holds the run that holds this.
+    pub fn close(&self) {
+        lock(&self.frame).take();
+    }
+}
+
+pub fn end(success: bool, started: Instant) -> Event {
+    Event::new(Event::END).with("success", success).with("milliseconds", started.elapsed().as_millis() as i64)
+}
+
+/// Says where and when an event happened, and stars out its secrets.
+pub fn stamp(frame: &Frame, origin: Option<&str>, mut event: Event) -> Event {
+    (event.origin, event.moment) = (origin.map(String::from), frame.run.now());
+    for value in event.fields.values_mut() {
+        if let Value::String(text) = value {
+            *text = secrets::mask(text);
+        }
+    }
+    event
+}
+
+pub fn publish(frame: &Frame, origin: Option<&str>, events: Vec<Event>) {
+    if !lock(&frame.run.catchers.queues).is_empty() {
+        enqueue(frame, events.into_iter().map(|event| stamp(frame, origin, event)).collect());
+    }
+}
+
+pub fn enqueue(frame: &Frame, events: Vec<Event>) {
+    // What a catcher itself raises would start it again, for ever.
+    if frame.events.is_some() {
+        return;
+    }
+    for queue in lock(&frame.run.catchers.queues).iter_mut() {
+        queue.waiting.extend(events.iter().filter(|event| queue.kinds.contains(&event.kind)).cloned());
+    }
+    deliver(frame, false);
+}
+
+/// Runs each catcher that has events waiting. One that needs something which a running subjob holds
+/// waits for that subjob's end, unless this is the `last_chance`.
+pub fn deliver(frame: &Frame, last_chance: bool) {
+    let catchers = &frame.run.catchers;
+    // Whoever is delivering already goes on until the queues are empty.
+    let (Some(frame), Ok(_only_one)) = (lock(&catchers.frame).clone(), catchers.delivering.try_lock()) else { return };
+    loop {
+        let queues = lock(&catchers.queues);
+        let waiting: Vec<_> = queues.iter().enumerate().filter(|(_, own)| !own.waiting.is_empty()).map(|(at, own)| (at, own.subjob)).collect();
+        drop(queues);
+        let Some((at, subjob)) = waiting.into_iter().find(|&(_, subjob)| last_chance || !is_held_up(&frame, subjob)) else { return };
+        let events = Some(Arc::new(std::mem::take(&mut lock(&catchers.queues)[at].waiting)));
+        if let Err(mut failure) = subjob::run(&Frame { events, ..frame.clone() }, subjob, None) {
+            failure.error = failure.error.context("a catcher could not keep its events");
+            lock(&frame.run.late_failure).get_or_insert(failure);
+        }
+    }
+}
+
+fn is_held_up(frame: &Frame, subjob: usize) -> bool {
+    let held = lock(&frame.run.session.claims).clone();
+    let plans = || plan::for_run(&Attempt::new(frame.clone()), &frame.job.graph.subjobs[subjob].components);
+    let is_held = |plan: &Arc<plan::Blueprint>| plan.planned.claims.iter().any(|claim| held.contains(&claim.resource));
+    !held.is_empty() && plans().is_ok_and(|plans| plans.iter().any(is_held))
+}

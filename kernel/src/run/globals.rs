@@ -1,0 +1,46 @@
+//! `globalMap`, where components' variables are too.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+};
+
+use rowmill_sdk::Value;
+
+use crate::threads::lock;
+
+/// Each item of a parallel loop has a layer of its own, so that it reads what it wrote itself
+/// whatever the others write. Writes reach the outer layers too, and so outlast the loop.
+#[derive(Default)]
+pub struct Globals {
+    values: Mutex<BTreeMap<String, Value>>,
+    outer: Option<Arc<Globals>>,
+}
+
+impl Globals {
+    pub fn layer(self: &Arc<Self>) -> Arc<Self> {
+        Arc::new(Self { values: Mutex::default(), outer: Some(self.clone()) })
+    }
+
+    fn layers(&self) -> impl Iterator<Item = &Mutex<BTreeMap<String, Value>>> {
+        std::iter::successors(Some(self), |globals| globals.outer.as_deref()).map(|globals| &globals.values)
+    }
+
+    pub fn get(&self, key: &str) -> Value {
+        self.layers().find_map(|values| lock(values).get(key).cloned()).unwrap_or_default()
+    }
+
+    /// Gives what it held.
+    pub fn set(&self, key: &str, value: &Value) -> Value {
+        let held = self.layers().map(|values| lock(values).insert(key.into(), value.clone()));
+        held.fold(None, Option::or).unwrap_or_default()
+    }
+
+    pub fn remove(&self, key: &str) -> Value {
+        self.layers().map(|values| lock(values).remove(key)).fold(None, Option::or).unwrap_or_default()
+    }
+
+    pub fn keys(&self) -> Vec<String> {
+        self.layers().last().map(|values| lock(values).keys().cloned().collect()).unwrap_or_default()
+    }
+}

@@ -1,0 +1,104 @@
+//! What all the jobs of one command share.
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    },
+};
+
+use rowmill_sdk::{ErrorKind, Result, error};
+use signal_hook::{consts::signal, flag};
+
+use super::{state::Store, stats::Stats};
+use crate::{
+    job::JobFile,
+    packs::Packs,
+    plan::{Job, Scope},
+    problem::Checked,
+    threads::lock,
+};
+
+#[derive(Default)]
+pub struct Options {
+    pub threads: Option<usize>,
+    /// The time that the clock is fixed at, as it was typed.
+    pub now: Option<String>,
+    pub state_folder: Option<PathBuf>,
+}
+
+pub struct Session {
+    pub packs: Arc<Packs>,
+    pub threads: usize,
+    pub now: Option<String>,
+    pub state: Store,
+    pub stats: Stats,
+    /// Whether any subjob has failed, even one that was recovered from.
+    pub has_failed: AtomicBool,
+    /// What the running subjobs hold, once for each holder.
+    pub claims: Mutex<Vec<String>>,
+    signal: Arc<AtomicUsize>,
+    scopes: Mutex<HashMap<PathBuf, Arc<Scope>>>,
+    jobs: Mutex<HashMap<JobKey, Arc<Job>>>,
+}
+
+/// A job's file, and which of its components are enabled.
+type JobKey = (PathBuf, Vec<bool>);
+
+impl Session {
+    pub fn new(packs: Arc<Packs>, options: Options) -> Arc<Self> {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        Arc::new(Self {
+            packs,
+            threads: options.threads.unwrap_or_else(cores),
+            now: options.now,
+            state: Store::new(options.state_folder),
+            stats: Stats::default(),
+            has_failed: AtomicBool::new(false),
+            claims: Mutex::default(),
+            signal: Arc::default(),
+            scopes: Mutex::default(),
+            jobs: Mutex::default(),
+        })
+    }
+
+    /// Reads a job, once.
+    pub fn read(&self, path: &Path) -> Checked<Arc<Scope>> {
+        let real_path = path.canonicalize().unwrap_or_else(|_| path.into());
+        if let Some(known) = lock(&self.scopes).get(&real_path) {
+            return Ok(known.clone());
+        }
+        let scope = Scope::new(JobFile::read(path, &self.packs)?, self.packs.clone());
+        Ok(lock(&self.scopes).entry(real_path).or_insert(scope).clone())
+    }
+
+    /// Wires a job, once for each choice of components.
+    pub fn wire(&self, scope: &Arc<Scope>, enabled: Vec<bool>) -> Arc<Job> {
+        let mut jobs = lock(&self.jobs);
+        let entry = jobs.entry((scope.file.path.clone(), enabled));
+        entry.or_insert_with_key(|(_, enabled)| Arc::new(Job::new(scope.clone(), enabled))).clone()
+    }
+
+    /// Has SIGINT and SIGTERM stop the work. A second one ends the process at once.
+    pub fn stop_on_signals(&self) -> Result<()> {
+        let stopping = Arc::new(AtomicBool::new(false));
+        for signal in [signal::SIGINT, signal::SIGTERM] {
+            flag::register_conditional_default(signal, stopping.clone())?;
+            flag::register(signal, stopping.clone())?;
+            flag::register_usize(signal, self.signal.clone(), signal as usize)?;
+        }
+        Ok(())
+    }
+
+    pub fn signal(&self) -> Option<u8> {
+        Some(self.signal.load(Relaxed) as u8).filter(|&signal| signal != 0)
+    }
+
+    pub fn check_signal(&self) -> Result<()> {
+        let Some(signal) = self.signal() else { return Ok(()) };
+        let name = if i32::from(signal) == signal::SIGINT { "SIGINT" } else { "SIGTERM" };
+        Err(error!("stopped by {name}").of_kind(ErrorKind::Stopped))
+    }
+}

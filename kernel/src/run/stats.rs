@@ -1,0 +1,105 @@
+//! Each component's row counts and time, over the whole run.
+
+use std::{sync::Mutex, time::Duration};
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use crate::threads::lock;
+
+/// What one component did. `in` and `added` together equal `out`, `rejected` and `dropped` together.
+#[derive(Clone, Default, Serialize)]
+pub struct Counts {
+    pub runs: u64,
+    /// For a source, the records that it read.
+    #[serde(rename = "in")]
+    pub rows_in: u64,
+    /// Rows that it made beyond those that came in, as a join may.
+    pub added: u64,
+    pub out: u64,
+    pub rejected: u64,
+    pub dropped: u64,
+    /// `dropped`, by reason.
+    pub dropped_as: IndexMap<String, u64>,
+    /// The rows sent to each port that is read.
+    pub ports: IndexMap<String, u64>,
+    pub lookup_rows: u64,
+    #[serde(rename = "seconds", serialize_with = "seconds")]
+    pub time: Duration,
+}
+
+fn seconds<S: serde::Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_f64(time.as_secs_f64())
+}
+
+impl Counts {
+    pub fn drop_rows(&mut self, reason: &str, rows: u64) {
+        if rows > 0 {
+            self.dropped += rows;
+            add(&mut self.dropped_as, reason, rows);
+        }
+    }
+
+    pub fn send(&mut self, port: &str, rows: u64) {
+        *(if port == "reject" { &mut self.rejected } else { &mut self.out }) += rows;
+        add(&mut self.ports, port, rows);
+    }
+
+    /// Makes the counts of one run add up. Rows that the component did not account for are dropped
+    /// for `reason`.
+    pub fn balance(&mut self, is_source: bool, reason: &str) {
+        let accounted = self.out + self.rejected + self.dropped;
+        self.rows_in = if is_source { accounted } else { self.rows_in };
+        self.added = accounted.saturating_sub(self.rows_in);
+        self.drop_rows(reason, self.rows_in.saturating_sub(accounted));
+        self.runs = 1;
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.runs += other.runs;
+        self.rows_in += other.rows_in;
+        self.added += other.added;
+        self.out += other.out;
+        self.rejected += other.rejected;
+        self.lookup_rows += other.lookup_rows;
+        self.time += other.time;
+        other.dropped_as.iter().for_each(|(reason, rows)| self.drop_rows(reason, *rows));
+        other.ports.iter().for_each(|(port, rows)| add(&mut self.ports, port, *rows));
+    }
+}
+
+fn add(counts: &mut IndexMap<String, u64>, name: &str, rows: u64) {
+    match counts.get_mut(name) {
+        Some(count) => *count += rows,
+        None => drop(counts.insert(name.into(), rows)),
+    }
+}
+
+#[derive(Clone, Serialize)]
+pub struct ComponentStats {
+    pub job: String,
+    pub name: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// Whether rows go in or out of it at all.
+    #[serde(skip)]
+    pub has_rows: bool,
+    #[serde(flatten)]
+    pub counts: Counts,
+}
+
+#[derive(Default)]
+pub struct Stats(Mutex<IndexMap<(String, String), ComponentStats>>);
+
+impl Stats {
+    pub fn record(&self, stats: ComponentStats) {
+        let mut all = lock(&self.0);
+        let known = all.entry((stats.job.clone(), stats.name.clone()));
+        known.and_modify(|known| known.counts.merge(&stats.counts)).or_insert(stats);
+    }
+
+    /// In the order that they first ended.
+    pub fn all(&self) -> Vec<ComponentStats> {
+        lock(&self.0).values().cloned().collect()
+    }
+}

@@ -1,0 +1,205 @@
+//! Running one subjob, and then what it triggers.
+
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Instant,
+};
+
+use rowmill_sdk::{ErrorKind, Event, Value};
+
+use super::{Attempt, Frame, events, host};
+use crate::{
+    console::{self, secrets},
+    flow::{self, Given},
+    job::When,
+    plan::{self, Blueprint, Mode, check},
+    problem::Problem,
+    threads::lock,
+};
+
+/// A failed try.
+struct Failure {
+    problem: Problem,
+    /// Whether it is that of an item of the subjob's loop, and so has been announced already.
+    is_inner: bool,
+}
+
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Self {
+        Self { problem, is_inner: false }
+    }
+}
+
+/// Runs a subjob and all that it triggers. The failure that it gives has been reported.
+pub fn run(frame: &Frame, subjob: usize, given: Option<&Given>) -> Result<(), Problem> {
+    let outcome = with_retries(frame, subjob, given);
+    if let Err(Failure { problem, is_inner: false }) = &outcome {
+        announce(frame, problem);
+    }
+    events::deliver(frame, false);
+    match outcome {
+        Ok(()) => fire(frame, subjob, &[When::ComponentOk, When::SubjobOk], None).map(drop),
+        Err(Failure { problem, .. }) if problem.ends_run() || frame.check_signal().is_err() => Err(problem),
+        Err(Failure { problem, is_inner }) => {
+            let origin = problem.component.as_deref().filter(|_| !is_inner);
+            match fire(frame, subjob, &[When::ComponentError, When::SubjobError], origin) {
+                Ok(true) => Ok(()),
+                _ => Err(problem),
+            }
+        }
+    }
+}
+
+/// Reports a failure, and tells the catchers.
+pub fn announce(frame: &Frame, problem: &Problem) {
+    frame.run.session.has_failed.store(true, Relaxed);
+    let mut shown = problem.clone();
+    if frame.run.info.pid != frame.run.info.root_pid {
+        shown.component = shown.component.map(|name| format!("{}/{name}", frame.run.info.name));
+    }
+    console::report(&shown);
+
+    let message = secrets::mask(&problem.error.to_string());
+    if let Some(component) = &problem.component {
+        frame.set_own(component, "ERROR_MESSAGE", message.as_str().into());
+    }
+    if problem.error.kind != ErrorKind::OutputClosed {
+        let event = Event::new(Event::FAILURE).with("message", message).with("exit_code", problem.error.exit_code);
+        events::publish(frame, problem.component.as_deref(), vec![event]);
+    }
+}
+
+/// Runs the subjobs that these kinds of trigger start, and says whether one of them `recovers`.
+/// Of the components' error triggers, only those of `origin` fire.
+fn fire(frame: &Frame, subjob: usize, kinds: &[When], origin: Option<&str>) -> Result<bool, Problem> {
+    let (job, mut started, mut recovers) = (&frame.job, Vec::new(), false);
+    let mut failure = None;
+    let firings = kinds.iter().flat_map(|&when| job.graph.subjobs[subjob].fires.iter().filter(move |own| own.when == when));
+    for firing in firings {
+        let is_error = matches!(firing.when, When::ComponentError | When::SubjobError);
+        let is_elsewhere = firing.when == When::ComponentError && origin != Some(&job.component(firing.after).name);
+        if is_elsewhere || started.contains(&firing.target) {
+            continue;
+        }
+        if let Some(condition) = &firing.condition {
+            let holds = check::holds(&Attempt::new(frame.clone()), firing.holder, condition);
+            if !holds.map_err(|error| job.component(firing.holder).failure(error)).inspect_err(|own| announce(frame, own))? {
+                continue;
+            }
+        }
+        started.push(firing.target);
+        match run(frame, firing.target, None) {
+            Ok(()) if is_error => recovers |= commons(frame, firing.target).any(|common| common.recovers),
+            Ok(()) => {}
+            // One error branch may send the mail that another could not log.
+            Err(problem) if is_error => failure = failure.or(Some(problem)),
+            Err(problem) => return Err(problem),
+        }
+    }
+    failure.map_or(Ok(recovers), Err)
+}
+
+/// The kernel's settings of a subjob's components. Planning the subjob reports their mistakes.
+pub fn commons(frame: &Frame, subjob: usize) -> impl Iterator<Item = crate::job::Common> {
+    let attempt = Attempt::new(frame.clone());
+    frame.job.graph.subjobs[subjob].components.iter().filter_map(move |&id| plan::common(&attempt, id).ok())
+}
+
+fn with_retries(frame: &Frame, subjob: usize, given: Option<&Given>) -> Result<(), Failure> {
+    let components = &frame.job.graph.subjobs[subjob].components;
+    for tries in 1.. {
+        let failure = match try_once(frame, components, given, None) {
+            Ok(()) => break,
+            Err(failure) => failure,
+        };
+        let retry = commons(frame, subjob).filter_map(|common| common.retry).max_by_key(|retry| retry.times);
+        let Some(retry) = retry.filter(|retry| tries <= retry.times && !failure.problem.ends_run()) else {
+            return Err(failure);
+        };
+        let cause = failure.problem.into_error();
+        tracing::warn!("{cause}; trying again in {:?}, {tries} of {}", retry.wait.0, retry.times);
+        host::sleep(retry.wait.0, || frame.check_signal()).map_err(Problem::from)?;
+    }
+    Ok(())
+}
+
+/// Runs one source alone, and keeps its rows in `rows`.
+pub fn gather(frame: &Frame, component: usize, rows: &flow::Exchange) -> Result<(), Problem> {
+    let own = Arc::new(flow::Exchange::new(1));
+    let outcome = try_once(frame, &[component], None, Some(&own)).map_err(|failure| failure.problem);
+    outcome.map(|()| rows.append(&own)).inspect_err(|problem| announce(frame, problem))
+}
+
+fn try_once(
+    frame: &Frame,
+    components: &[usize],
+    given: Option<&Given>,
+    keep: Option<&Arc<flow::Exchange>>,
+) -> Result<(), Failure> {
+    frame.check_signal().map_err(Problem::from)?;
+    let attempt = Attempt::new(frame.clone());
+    let plans = prime(&attempt, components).and_then(|()| plan::for_run(&attempt, components).map_err(report_all_but_first));
+    let plans = plans.or_else(|problem| attempt.resources.end(Err(problem)).map(|()| Vec::new()))?;
+
+    let name = |plan: &Blueprint| Some(frame.job.component(plan.id).name.as_str());
+    let watched = || plans.iter().filter(|plan| plan.common.stats);
+    watched().for_each(|plan| events::publish(frame, name(plan), vec![Event::new(Event::BEGIN)]));
+    let started = Instant::now();
+    for plan in &plans {
+        frame.set_own(&frame.job.component(plan.id).name, "ERROR_MESSAGE", Value::Null);
+    }
+
+    let outcome = holding_claims(frame, &plans, || {
+        let outcome = flow::run(&attempt, &plans, given, keep);
+        attempt.resources.end(outcome.and_then(|()| Ok(frame.check_signal()?)))
+    });
+    if outcome.is_ok() {
+        frame.run.session.state.stage(std::mem::take(&mut lock(&attempt.saved_state)));
+    }
+    watched().for_each(|plan| events::publish(frame, name(plan), vec![events::end(outcome.is_ok(), started)]));
+    let inner = lock(&attempt.inner_failure).take();
+    outcome.map_err(|problem| match inner {
+        Some(problem) => Failure { problem, is_inner: true },
+        None => problem.into(),
+    })
+}
+
+fn report_all_but_first(mut problems: Vec<Problem>) -> Problem {
+    problems.drain(1..).for_each(|problem| console::report(&problem));
+    problems.remove(0)
+}
+
+fn holding_claims<T>(frame: &Frame, plans: &[Arc<Blueprint>], work: impl FnOnce() -> T) -> T {
+    let held = &frame.run.session.claims;
+    let own = || plans.iter().flat_map(|plan| &plan.planned.claims).map(|claim| &claim.resource);
+    lock(held).extend(own().cloned());
+    let done = work();
+    let mut held = lock(held);
+    for resource in own() {
+        held.iter().position(|other| other == resource).map(|position| held.swap_remove(position));
+    }
+    done
+}
+
+/// Lets components set the variables that are needed before they run. Those of `starting` always do,
+/// and the others whenever their settings are known and have changed.
+fn prime(attempt: &Arc<Attempt>, starting: &[usize]) -> Result<(), Problem> {
+    let (job, run) = (&attempt.frame.job, &attempt.frame.run);
+    for (subjob, &id) in job.graph.subjobs.iter().flat_map(|own| own.components.iter().map(move |id| (own, id))) {
+        let component = job.component(id);
+        let Some(kind) = component.kind.as_ref().filter(|kind| kind.descriptor.primes) else { continue };
+        let is_starting = starting.contains(&id);
+        // Outside its loop there is no item, and the state of no item is not this component's.
+        let is_outside_loop = subjob.in_loop && attempt.frame.items.is_empty();
+        let mode = if is_starting || (subjob.in_loop && !is_outside_loop) { Mode::Run } else { Mode::Check };
+        let Some(settings) = plan::resolve_settings(attempt, id, mode) else { continue };
+        let has_changed = lock(&run.primed).insert(id, settings.clone()).is_none_or(|last| last != settings);
+        if is_starting || has_changed {
+            match kind.pack.prime(kind.name.clone(), settings, attempt.handle(id)) {
+                Err(error) if is_starting || !subjob.in_loop => return Err(component.failure(error)),
+                _ => {}
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,103 @@
+//! The settings whose types the SDK defines, each known by the `format` in its schema.
+
+use rowmill_sdk::{FilePath, Part, Period, Template, Type, Value, error, protocol::Json};
+use serde::Serialize;
+
+use super::{Resolver, template::Filled};
+use crate::{
+    console::secrets,
+    job::{PortName, document::Item},
+    problem::Problem,
+};
+
+const WILDCARDS: [char; 3] = ['*', '?', '['];
+
+impl Resolver<'_> {
+    pub(super) fn formatted(&mut self, item: &Item, format: &str) -> Result<Option<Json>, Problem> {
+        Ok(match format {
+            "schema" => self.schema(item)?.and_then(json),
+            "path" => self.file_path(item)?.and_then(json),
+            "code" => json(self.expression(item)?),
+            "row-template" => json(self.template(item)?),
+            "value" => json(self.value(item)?.unwrap_or_default()),
+            "expression" => {
+                let expression = self.expression(item)?;
+                self.found.expressions.push(expression.clone());
+                json(expression)
+            }
+            "template" => {
+                let template = self.fill(item)?.template;
+                let text = template.to_url();
+                secrets::url_password(&text).into_iter().for_each(|password| secrets::hide(&text[password]));
+                json(template)
+            }
+            "port" => {
+                self.found.lookups.push(PortName::read(item)?);
+                json(self.first_lookup + self.found.lookups.len() - 1)
+            }
+            _ => self.checked_text(item, format)?.map(Json::from),
+        })
+    }
+
+    fn checked_text(&mut self, item: &Item, format: &str) -> Result<Option<String>, Problem> {
+        let text = match (self.value(item)?, format) {
+            (Some(Value::Null), _) => return Ok(None),
+            (Some(value), _) => value.to_string(),
+            (None, "period") => return Ok(Some("0s".into())),
+            (None, _) => return Ok(Some(Type::String.to_string())),
+        };
+        let components = &self.job.components;
+        match format {
+            "period" => text.parse::<Period>().map(drop),
+            "type" => text.parse::<Type>().map(drop),
+            "component" if !components.contains_key(&text) => {
+                Err(error!("there is no component named `{text}`").suggest(&text, components.keys()))
+            }
+            "secret" => {
+                secrets::hide(&text);
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+        .map_err(|error| item.problem(error))?;
+        Ok(Some(text))
+    }
+
+    fn file_path(&mut self, item: &Item) -> Result<Option<FilePath>, Problem> {
+        let Filled { template, known } = self.fill(item)?;
+        if !known {
+            // Each unknown path is a different one, or two writers would seem to share a file.
+            return Ok(Some(FilePath { path: format!("unknown-{}", item.at.range.start).into(), glob: None }));
+        }
+        let text = template.to_text();
+        match &template.parts[..] {
+            [Part::Value(Value::Null)] => Ok(None),
+            // With a part left out, the path would be some other file's.
+            _ if template.holes().any(Value::is_null) => Err(item.problem(error!("a part of this path is null"))),
+            _ if text.is_empty() => Err(item.problem(error!("this path is empty"))),
+            _ if text == "-" => Ok(Some(FilePath { path: text.into(), glob: None })),
+            _ => Ok(Some(FilePath { path: template.folder.join(text), glob: glob(&template) })),
+        }
+    }
+}
+
+/// The path as a glob, in which only the author's own wildcards are live.
+fn glob(path: &Template) -> Option<String> {
+    let literal = |text: &str| -> String {
+        let escape = |letter| if WILDCARDS.contains(&letter) { format!("[{letter}]") } else { letter.into() };
+        text.chars().map(escape).collect()
+    };
+    let has_wildcard = |part: &Part| match part {
+        Part::Text(text) => text.contains(WILDCARDS),
+        Part::Raw(value) => value.to_string().contains(WILDCARDS),
+        _ => false,
+    };
+    path.parts.iter().any(has_wildcard).then(|| {
+        let folder = std::path::PathBuf::from(literal(&path.folder.to_string_lossy()));
+        folder.join(path.render(|_, value| literal(&value))).to_string_lossy().into_owned()
+    })
+}
+
+fn json(value: impl Serialize) -> Option<Json> {
+    serde_json::to_value(value).ok()
+}

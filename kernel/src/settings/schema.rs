@@ -1,0 +1,71 @@
+//! A `schema` setting: a table of columns, or the name of one.
+
+use std::sync::LazyLock;
+
+use rowmill_sdk::{Descriptor, Field, Schema, Type, Value, error, protocol::Json, settings};
+
+use super::Resolver;
+use crate::{
+    job::document::{Item, Node},
+    problem::Problem,
+};
+
+#[settings]
+#[serde(untagged)]
+enum Written {
+    Type(Type),
+    Column(WrittenColumn),
+}
+
+#[settings]
+struct WrittenColumn {
+    r#type: Type,
+    #[default(true)]
+    nullable: bool,
+    #[default]
+    key: bool,
+    default: Option<Value>,
+    pattern: Option<String>,
+    length: Option<u32>,
+    source: Option<String>,
+}
+
+static COLUMN: LazyLock<Json> = LazyLock::new(|| Descriptor::default().with_settings::<Written>().settings);
+
+impl Resolver<'_> {
+    /// The schema, unless one of its columns has a mistake.
+    pub(super) fn schema(&mut self, item: &Item) -> Result<Option<Schema>, Problem> {
+        let item = match &item.node {
+            Node::Table(_) => item,
+            Node::Text(_) => {
+                let Some(name) = self.value(item)?.map(|name| name.to_string()) else { return Ok(None) };
+                let unknown = || error!("there is no `[schemas.{name}]`").suggest(&name, self.job.schemas.keys());
+                self.job.schemas.get(&name).ok_or_else(|| item.problem(unknown()))?
+            }
+            _ => return Err(item.mismatch("a table of columns, or the name of one")),
+        };
+        let columns = item.table()?;
+        if columns.len() > Schema::MAX_COLUMNS {
+            let error = error!("a schema may have 10,000 columns at most, and this has {}", columns.len());
+            return Err(item.problem(error));
+        }
+        let fields = columns.iter().map(|(name, column)| self.under(name, |resolver| resolver.field(name, column)));
+        Ok(fields.collect::<Vec<_>>().into_iter().collect())
+    }
+
+    fn field(&mut self, name: &str, item: &Item) -> Option<Field> {
+        let column = match serde_json::from_value(self.resolve(item, &COLUMN)?).ok()? {
+            Written::Type(kind) => return Some(Field::new(name, kind)),
+            Written::Column(column) => column,
+        };
+        let mut field = Field::new(name, column.r#type);
+        (field.nullable, field.key) = (column.nullable, column.key);
+        (field.pattern, field.length, field.source) = (column.pattern, column.length, column.source);
+        if let Some(default) = column.default.filter(|default| !default.is_null()) {
+            let mistake = |error| item.descend(&["default".into()]).problem(error);
+            let default = default.convert(&field, self.info).map_err(|error| self.note(mistake(error)));
+            field.default = Some(default.ok()?);
+        }
+        Some(field)
+    }
+}
