@@ -17,6 +17,10 @@ mod threads;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    // Freeing one large block tells glibc to keep blocks of that size for reuse. Otherwise it gives
+    // each morsel's buffers back to the system, and the next morsel faults them in again.
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(16 << 20)));
+
     let status = threads::spawn(cli::main).and_then(threads::join).unwrap_or_else(|error| {
         console::report(&error.into());
         problem::FAILED

@@ -47,8 +47,11 @@ impl Problem {
             Some(name) => self.error.context(format_args!("`{name}`")),
             None => self.error,
         };
-        error.place =
-            self.at.map(|at| Place { setting: Vec::new(), file: Some(at.file.path.clone()), range: Some(at.range) });
+        error.place = self.at.map(|at| Place {
+            setting: Vec::new(),
+            file: Some(at.file.path.clone()),
+            range: Some(at.range),
+        });
         error
     }
 }

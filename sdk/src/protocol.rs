@@ -63,7 +63,7 @@ interface! {
         fn compiler() -> (CompilerRef, NamesRef);
         fn check_job(path: PathBuf) -> ();
         fn service(name: String) -> Option<Handle>;
-        fn find_shared(key: String) -> Option<Handle>;
+        fn run() -> Run;
         fn hide(secret: String) -> ();
     }
 }

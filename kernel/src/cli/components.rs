@@ -27,11 +27,19 @@ pub fn main(arguments: &Arguments, packs: &Packs) -> u8 {
 }
 
 fn list(packs: &Packs, as_index: bool) -> String {
-    let mut text = String::from(if as_index { "# Components\n\n`rowmill components TYPE` prints each page.\n" } else { "" });
+    let mut text = String::from(if as_index {
+        "# Components\n\n`rowmill components TYPE` prints each page.\n"
+    } else {
+        ""
+    });
     for pack in packs.iter().filter(|pack| !pack.manifest.components.is_empty()) {
         let manifest = &pack.manifest;
-        let kinds = manifest.components.iter().map(|name| packs.component(&format!("{}:{name}", manifest.name)));
-        let Ok(kinds) = kinds.collect::<Result<Vec<_>>>().inspect_err(|error| tracing::warn!("{error}")) else { continue };
+        let kinds =
+            manifest.components.iter().map(|name| packs.component(&format!("{}:{name}", manifest.name)));
+        let Ok(kinds) = kinds.collect::<Result<Vec<_>>>().inspect_err(|error| tracing::warn!("{error}"))
+        else {
+            continue;
+        };
         let width = kinds.iter().map(|kind| kind.name.len()).max().unwrap_or(0);
         text += &match as_index {
             true => format!("\n## The {} pack\n\n| Component | Purpose |\n|---|---|\n", manifest.name),

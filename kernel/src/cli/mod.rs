@@ -108,14 +108,19 @@ fn with_pack_commands(command: clap::Command, packs: &Packs) -> clap::Command {
             return command;
         }
         let rest = clap::Arg::new(REST).num_args(..).trailing_var_arg(true).allow_hyphen_values(true);
-        command.subcommand(clap::Command::new(name.clone()).about(about.clone()).disable_help_flag(true).arg(rest))
+        command.subcommand(
+            clap::Command::new(name.clone()).about(about.clone()).disable_help_flag(true).arg(rest),
+        )
     })
 }
 
 fn pack_command(packs: &Packs, name: &str, matches: &clap::ArgMatches) -> Result<u8> {
     let pack = packs.iter().find(|pack| pack.manifest.commands.iter().any(|(own, _)| own == name));
     let arguments = matches.get_many::<String>(REST).into_iter().flatten().cloned().collect();
-    let status = pack.ok_or_else(|| error!("there is no command `{name}`"))?.load()?.command(name.into(), arguments)?;
+    let status = pack
+        .ok_or_else(|| error!("there is no command `{name}`"))?
+        .load()?
+        .command(name.into(), arguments)?;
     Ok(u8::try_from(status).unwrap_or(FAILED))
 }
 

@@ -29,10 +29,17 @@ pub fn page(kind: &ComponentType) -> String {
     for name in ["die_on_error", "max_rejects"].into_iter().filter(|_| descriptor.rejects) {
         let schema = &Common::schema()["properties"][name];
         let default = if name == "die_on_error" { "`true`" } else { "" };
-        settings.push(format!("| `{name}` | {} | {default} | {} |\n", type_name(schema), cell(description(schema))));
+        settings.push(format!(
+            "| `{name}` | {} | {default} | {} |\n",
+            type_name(schema),
+            cell(description(schema))
+        ));
     }
     if !settings.is_empty() {
-        page += &format!("\n## Settings\n\n| Setting | Type | Default | Meaning |\n|---|---|---|---|\n{}", settings.concat());
+        page += &format!(
+            "\n## Settings\n\n| Setting | Type | Default | Meaning |\n|---|---|---|---|\n{}",
+            settings.concat()
+        );
     }
     if !descriptor.variables.is_empty() {
         page += "\n## Variables\n\n| Variable | Type | Holds |\n|---|---|---|\n";
@@ -51,13 +58,18 @@ fn list_settings(schema: &Json, prefix: &str, rows: &mut Vec<String>) {
         Shape::Either(schemas) => schemas.into_iter().for_each(|schema| list_settings(schema, prefix, rows)),
         Shape::Table => {
             for (name, own) in schema["properties"].as_object().into_iter().flatten() {
-                let is_required = schema["required"].as_array().is_some_and(|names| names.contains(&name.as_str().into()));
+                let is_required =
+                    schema["required"].as_array().is_some_and(|names| names.contains(&name.as_str().into()));
                 let default = match &own["default"] {
                     _ if is_required => "required".into(),
                     Json::Null => String::new(),
                     default => format!("`{}`", default.to_string().replace('|', "\\|")),
                 };
-                rows.push(format!("| `{prefix}{name}` | {} | {default} | {} |\n", type_name(own), meaning(own)));
+                rows.push(format!(
+                    "| `{prefix}{name}` | {} | {default} | {} |\n",
+                    type_name(own),
+                    meaning(own)
+                ));
                 list_settings(own, &format!("{prefix}{name}."), rows);
             }
             if schema["additionalProperties"].is_object() {
@@ -87,7 +99,9 @@ fn type_name(schema: &Json) -> String {
         Shape::Format("template") | Shape::Text => "text".into(),
         Shape::Format("row-template") => "text, for each row".into(),
         Shape::Format(format) => format.into(),
-        Shape::Choice(choices) => choices.iter().map(|choice| format!("`{choice}`")).collect::<Vec<_>>().join(", "),
+        Shape::Choice(choices) => {
+            choices.iter().map(|choice| format!("`{choice}`")).collect::<Vec<_>>().join(", ")
+        }
         Shape::Boolean => "boolean".into(),
         Shape::Integer => "integer".into(),
         Shape::Number => "number".into(),

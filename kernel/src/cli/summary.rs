@@ -27,7 +27,13 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub fn new(job: JobInfo, failure: Option<&Problem>, exit_code: u8, time: Duration, components: Vec<ComponentStats>) -> Self {
+    pub fn new(
+        job: JobInfo,
+        failure: Option<&Problem>,
+        exit_code: u8,
+        time: Duration,
+        components: Vec<ComponentStats>,
+    ) -> Self {
         Self {
             job: job.name,
             context: job.context_name,
@@ -37,7 +43,8 @@ impl Summary {
             error: failure.map(|failure| secrets::mask(&failure.clone().into_error().to_string())),
             seconds: time.as_secs_f64(),
             components,
-            is_silent: console::style().quiet || failure.is_some_and(|own| own.error.kind == ErrorKind::OutputClosed),
+            is_silent: console::style().quiet
+                || failure.is_some_and(|own| own.error.kind == ErrorKind::OutputClosed),
         }
     }
 
@@ -51,7 +58,10 @@ impl Summary {
         match console::style().log_format {
             _ if self.is_silent => {}
             LogFormat::Text => console::show(&(self.table() + &ending)),
-            LogFormat::Json => console::show_json(tracing::Level::INFO, serde_json::json!({ "message": ending, "run": self })),
+            LogFormat::Json => console::show_json(
+                tracing::Level::INFO,
+                serde_json::json!({ "message": ending, "run": self }),
+            ),
         }
     }
 
@@ -61,17 +71,24 @@ impl Summary {
             let name = if *job == self.job { name.clone() } else { format!("{job}/{name}") };
             let noted = [("added", &counts.added), ("lookup rows", &counts.lookup_rows)].into_iter();
             let noted = noted.chain(counts.dropped_as.iter().map(|(reason, rows)| (reason.as_str(), rows)));
-            let notes = noted.filter(|(_, rows)| **rows > 0).map(|(what, rows)| format!("{what}: {}", HumanCount(*rows)));
+            let notes = noted
+                .filter(|(_, rows)| **rows > 0)
+                .map(|(what, rows)| format!("{what}: {}", HumanCount(*rows)));
             let [rows_in, out, rejected, dropped] =
-                [counts.rows_in, counts.out, counts.rejected, counts.dropped].map(|rows| HumanCount(rows).to_string());
+                [counts.rows_in, counts.out, counts.rejected, counts.dropped]
+                    .map(|rows| HumanCount(rows).to_string());
             lines.push([name, rows_in, out, rejected, dropped, notes.collect::<Vec<_>>().join("; ")]);
         }
         if lines.len() == 1 {
             return String::new();
         }
-        let [a, b, c, d, e] = [0, 1, 2, 3, 4].map(|at| lines.iter().map(|line| line[at].chars().count()).max().unwrap_or(0));
+        let [a, b, c, d, e] =
+            [0, 1, 2, 3, 4].map(|at| lines.iter().map(|line| line[at].chars().count()).max().unwrap_or(0));
         let line = |[name, rows_in, out, rejected, dropped, notes]: &[String; 6]| {
-            format!("{name:a$}  {rows_in:>b$}  {out:>c$}  {rejected:>d$}  {dropped:>e$}  {notes}").trim_end().to_string() + "\n"
+            format!("{name:a$}  {rows_in:>b$}  {out:>c$}  {rejected:>d$}  {dropped:>e$}  {notes}")
+                .trim_end()
+                .to_string()
+                + "\n"
         };
         lines.iter().map(line).collect()
     }

@@ -50,7 +50,11 @@ impl Progress {
 
     fn claim_bar(&self, has_end: bool) -> State {
         let mut shown = lock(&SHOWN);
-        if shown.is_some() || style().quiet || style().log_format != LogFormat::Text || !stderr().is_terminal() {
+        if shown.is_some()
+            || style().quiet
+            || style().log_format != LogFormat::Text
+            || !stderr().is_terminal()
+        {
             return State::Unwanted;
         }
         let layout = match has_end {
@@ -58,7 +62,9 @@ impl Progress {
             false => "{prefix} {msg} rows in {elapsed}",
         };
         let look = ProgressStyle::with_template(layout).unwrap_or_else(|_| ProgressStyle::default_bar());
-        State::Shown(shown.insert(ProgressBar::no_length().with_style(look).with_prefix(self.name.clone())).clone())
+        State::Shown(
+            shown.insert(ProgressBar::no_length().with_style(look).with_prefix(self.name.clone())).clone(),
+        )
     }
 }
 

@@ -48,7 +48,10 @@ fn spellings(secret: &str) -> Vec<String> {
 
 pub fn mask(text: &str) -> String {
     let known = lock(&SPELLINGS);
-    known.iter().filter(|secret| text.contains(*secret)).fold(text.into(), |text, secret| text.replace(secret, STARS))
+    known
+        .iter()
+        .filter(|secret| text.contains(*secret))
+        .fold(text.into(), |text, secret| text.replace(secret, STARS))
 }
 
 pub fn mask_json(value: Json) -> Json {
@@ -65,11 +68,13 @@ pub fn mask_json(value: Json) -> Json {
 /// The job may be too broken to say what its secrets are, so what looks like one goes too.
 pub fn mask_source_line(line: &str) -> String {
     let known = lock(&SPELLINGS);
-    let found = known.iter().flat_map(|secret| line.match_indices(secret).map(|(at, text)| at..at + text.len()));
+    let found =
+        known.iter().flat_map(|secret| line.match_indices(secret).map(|(at, text)| at..at + text.len()));
     let lower = line.to_ascii_lowercase();
     let declares_secret = lower.contains("\"secret\"") || lower.contains("'secret'");
     let keys = ["password"].into_iter().chain(declares_secret.then_some("value"));
-    let assigned = keys.flat_map(|key| lower.match_indices(key)).filter_map(|(at, _)| assigned_text(line, at));
+    let assigned =
+        keys.flat_map(|key| lower.match_indices(key)).filter_map(|(at, _)| assigned_text(line, at));
     let mut bytes = line.as_bytes().to_vec();
     for range in found.chain(assigned).chain(url_password(line)) {
         bytes[range].fill(b'*');
@@ -84,7 +89,11 @@ fn assigned_text(line: &str, key: usize) -> Option<Range<usize>> {
     let text = value.trim_start_matches(['"', '\'']);
     let quote = &value[..value.len() - text.len()];
     let is_closing = |&(at, _): &(usize, &str)| !text[..at].ends_with('\\');
-    let end = text.match_indices(quote).filter(|_| !quote.is_empty()).find(is_closing).map_or(text.len(), |(at, _)| at);
+    let end = text
+        .match_indices(quote)
+        .filter(|_| !quote.is_empty())
+        .find(is_closing)
+        .map_or(text.len(), |(at, _)| at);
     let start = line.len() - text.len();
     (!text.starts_with('{')).then_some(start..start + end)
 }

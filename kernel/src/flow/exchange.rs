@@ -37,7 +37,9 @@ impl Exchange {
     }
 
     fn partition(&self, number: usize) -> Result<&Mutex<Partition>> {
-        self.0.get(number).ok_or_else(|| error!("an exchange of {} partitions has no number {number}", self.0.len()))
+        self.0
+            .get(number)
+            .ok_or_else(|| error!("an exchange of {} partitions has no number {number}", self.0.len()))
     }
 }
 

@@ -37,7 +37,9 @@ pub fn run(
 ) -> Result<(), Problem> {
     let mut flow = Flow::new(attempt, plans, given, keep);
     let outcome = flow.run();
-    for (node, _) in flow.nodes.iter().zip(&flow.states).filter(|(_, state)| !matches!(state, State::Given(_))) {
+    for (node, _) in
+        flow.nodes.iter().zip(&flow.states).filter(|(_, state)| !matches!(state, State::Given(_)))
+    {
         node.conclude(outcome.is_ok());
     }
     outcome
@@ -82,7 +84,12 @@ enum Next {
 }
 
 impl<'a> Flow<'a> {
-    fn new(attempt: &'a Arc<Attempt>, plans: &[Arc<Blueprint>], given: Option<&Given>, keep: Option<&'a Arc<Exchange>>) -> Self {
+    fn new(
+        attempt: &'a Arc<Attempt>,
+        plans: &[Arc<Blueprint>],
+        given: Option<&Given>,
+        keep: Option<&'a Arc<Exchange>>,
+    ) -> Self {
         let graph = &attempt.frame.job.graph;
         let (mut edges, mut pending, mut leaving) = (Vec::new(), Vec::new(), vec![Vec::new(); plans.len()]);
         for (to, plan) in plans.iter().enumerate() {
@@ -90,7 +97,10 @@ impl<'a> Flow<'a> {
             for (input, link) in graph.inputs[plan.id].iter().enumerate() {
                 // Planning has found both.
                 let Some(from) = plans[..to].iter().rposition(|plan| plan.id == link.from) else { continue };
-                let Some(port) = plans[from].planned.ports.iter().position(|port| port.name == link.port) else { continue };
+                let Some(port) = plans[from].planned.ports.iter().position(|port| port.name == link.port)
+                else {
+                    continue;
+                };
                 let is_lookup = input >= graph.main_inputs[plan.id];
                 own.push(edges.len());
                 leaving[from].push(edges.len());
@@ -104,14 +114,25 @@ impl<'a> Flow<'a> {
             None => State::Waiting,
         };
         let nodes = plans.iter().map(|plan| Arc::new(Node::new(attempt, plan.clone()))).collect();
-        Self { attempt, nodes, states: plans.iter().map(state).collect(), edges, pending, leaving, keep, next_morsel: 0 }
+        Self {
+            attempt,
+            nodes,
+            states: plans.iter().map(state).collect(),
+            edges,
+            pending,
+            leaving,
+            keep,
+            next_morsel: 0,
+        }
     }
 
     fn run(&mut self) -> Result<(), Problem> {
         while let Some(next) = self.choose() {
             match next {
                 Next::Node(node) => self.empty_node(node)?,
-                Next::Spool(edge) => self.pump(self.edges[edge].from, &[edge], Feed::Spool(self.edges[edge].spool.clone()))?,
+                Next::Spool(edge) => {
+                    self.pump(self.edges[edge].from, &[edge], Feed::Spool(self.edges[edge].spool.clone()))?
+                }
             }
             self.settle()?;
         }
@@ -180,9 +201,12 @@ impl<'a> Flow<'a> {
         let count = self.nodes.len();
         let (mut is_awaited, mut fills_spool) = (vec![false; count], vec![false; count]);
         for node in (0..count).rev() {
-            let leaving = || self.leaving[node].iter().map(|&edge| (self.is_current(edge), &self.edges[edge]));
-            is_awaited[node] = self.leaving[node].is_empty() || leaving().any(|(is_current, edge)| is_current && is_awaited[edge.to]);
-            fills_spool[node] = leaving().any(|(is_current, edge)| !is_current || (!edge.is_lookup && fills_spool[edge.to]));
+            let leaving =
+                || self.leaving[node].iter().map(|&edge| (self.is_current(edge), &self.edges[edge]));
+            is_awaited[node] = self.leaving[node].is_empty()
+                || leaving().any(|(is_current, edge)| is_current && is_awaited[edge.to]);
+            fills_spool[node] =
+                leaving().any(|(is_current, edge)| !is_current || (!edge.is_lookup && fills_spool[edge.to]));
         }
         let ready = (0..count).filter_map(|node| match (self.pending[node].last(), &self.states[node]) {
             (Some(&edge), _) => (!self.edges[edge].spool.is_empty()).then_some((node, Next::Spool(edge))),
@@ -205,13 +229,20 @@ impl<'a> Flow<'a> {
             stages.connect(root, 0, Target::Spool(keep.clone()));
         }
         let replayed_port = replayed.map_or(0, |edge| self.edges[edge].port);
-        let pipeline = Pipeline::new(self.attempt.clone(), stages.arranged(), feed, replayed_port, self.next_morsel);
+        let pipeline =
+            Pipeline::new(self.attempt.clone(), stages.arranged(), feed, replayed_port, self.next_morsel);
         self.next_morsel = pipeline.run()?;
         Ok(())
     }
 
     /// Grows the tree below `stage`, starting each step that rows are about to reach.
-    fn branch(&self, stages: &mut Stages, stage: usize, edges: &[usize], replayed: Option<usize>) -> Result<(), Problem> {
+    fn branch(
+        &self,
+        stages: &mut Stages,
+        stage: usize,
+        edges: &[usize],
+        replayed: Option<usize>,
+    ) -> Result<(), Problem> {
         for &id in edges {
             let edge = &self.edges[id];
             if replayed != Some(id) && !(self.is_current(id) && edge.spool.is_empty()) {

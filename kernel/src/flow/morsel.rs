@@ -63,7 +63,9 @@ impl Morsel {
         // Later morsels wait for this one to pass, so not even a panic may skip that.
         let carried = guard(|| {
             Ok(match piece {
-                Piece::Split(splits, split) => self.call(0, true, |position, call| splits.read(split, position, call)),
+                Piece::Split(splits, split) => {
+                    self.call(0, true, |position, call| splits.read(split, position, call))
+                }
                 Piece::Rows(port, rows) => self.route(0, vec![(port, rows)], true),
             })
         });
@@ -99,12 +101,18 @@ impl Morsel {
 
     fn pass(&self, turnstiles: impl IntoIterator<Item = usize>) {
         let passed = &mut lock(&self.state).passed;
-        let unpassed = turnstiles.into_iter().filter(|&turnstile| !std::mem::replace(&mut passed[turnstile], true));
+        let unpassed =
+            turnstiles.into_iter().filter(|&turnstile| !std::mem::replace(&mut passed[turnstile], true));
         self.pipeline.turnstiles.pass(unpassed, self.number);
     }
 
     /// Calls a stage's step, and sends on what it gives.
-    fn call(self: &Arc<Self>, id: usize, last: bool, step: impl FnOnce(Position, CallRef) -> Result<Emitted>) -> Result<(), Halted> {
+    fn call(
+        self: &Arc<Self>,
+        id: usize,
+        last: bool,
+        step: impl FnOnce(Position, CallRef) -> Result<Emitted>,
+    ) -> Result<(), Halted> {
         let stage = self.stage(id);
         let ready = if stage.ordered { self.take_turn(id) } else { self.pipeline.attempt.check_stopped() };
         ready.map_err(|error| self.fail(id, error))?;
@@ -150,7 +158,12 @@ impl Morsel {
         Ok(())
     }
 
-    fn route(self: &Arc<Self>, id: usize, mut batches: Vec<(usize, Batch)>, last: bool) -> Result<(), Halted> {
+    fn route(
+        self: &Arc<Self>,
+        id: usize,
+        mut batches: Vec<(usize, Batch)>,
+        last: bool,
+    ) -> Result<(), Halted> {
         for (port, targets) in self.stage(id).ports.iter().enumerate() {
             let rows = batches.iter().position(|(own, _)| *own == port).map(|at| batches.swap_remove(at).1);
             let (mut row_by_row, mut whole) = (Vec::new(), Vec::new());
@@ -159,7 +172,9 @@ impl Morsel {
                     (Target::Stage(next), Some(_)) if self.stage(*next).one_row => row_by_row.push(*next),
                     (Target::Stage(next), _) => whole.push(*next),
                     (Target::Spool(spool), Some(rows)) => {
-                        spool.put(self.next_position(), vec![(0, rows.clone())]).map_err(|error| self.fail(id, error))?;
+                        spool
+                            .put(self.next_position(), vec![(0, rows.clone())])
+                            .map_err(|error| self.fail(id, error))?;
                     }
                     (Target::Spool(_), None) => {}
                 }
@@ -179,11 +194,17 @@ impl Morsel {
 
     fn feed(self: &Arc<Self>, id: usize, rows: Option<Batch>, last: bool) -> Result<(), Halted> {
         let stage = self.stage(id);
-        let rows = if stage.regathers { self.regather(id, rows, last).map_err(|error| self.fail(id, error))? } else { rows };
+        let rows = if stage.regathers {
+            self.regather(id, rows, last).map_err(|error| self.fail(id, error))?
+        } else {
+            rows
+        };
         match rows {
             Some(rows) => {
                 stage.node.count_in(stage.input, rows.len());
-                self.call(id, last, |position, call| stage.node.step()?.process(stage.input, rows, position, call))
+                self.call(id, last, |position, call| {
+                    stage.node.step()?.process(stage.input, rows, position, call)
+                })
             }
             None if last => self.forward(id, Emitted::default(), true),
             None => Ok(()),

@@ -74,7 +74,8 @@ impl Node {
     /// Calls its step outside any pipeline.
     pub fn timed<T>(&self, call: impl FnOnce(&StepRef) -> Result<T>) -> Result<T, Problem> {
         let started = Instant::now();
-        let result = Attempt::carrying(u64::MAX, || self.attempt.check_stopped().and_then(|()| call(self.step()?)));
+        let result =
+            Attempt::carrying(u64::MAX, || self.attempt.check_stopped().and_then(|()| call(self.step()?)));
         self.spend(started.elapsed());
         result.map_err(|error| self.failure(error))
     }
@@ -85,7 +86,8 @@ impl Node {
 
     pub fn count_in(&self, input: usize, rows: usize) {
         let counts = &mut *lock(&self.counts);
-        *(if input < self.main_inputs() { &mut counts.rows_in } else { &mut counts.lookup_rows }) += rows as u64;
+        *(if input < self.main_inputs() { &mut counts.rows_in } else { &mut counts.lookup_rows }) +=
+            rows as u64;
     }
 
     pub fn count_out(&self, emitted: &Emitted) {
@@ -111,7 +113,8 @@ impl Node {
 
     /// Whether [`Node::tally`] could still fail or show something, and so must be called in row order.
     pub fn tallies_in_order(&self) -> bool {
-        self.plan.common.max_rejects.is_some() || (!self.keeps_bad_rows() && lock(&self.bad_rows).count < SHOWN)
+        self.plan.common.max_rejects.is_some()
+            || (!self.keeps_bad_rows() && lock(&self.bad_rows).count < SHOWN)
     }
 
     /// Counts bad rows, shows the first few that are dropped, and fails past `max_rejects`.
@@ -125,7 +128,9 @@ impl Node {
         bad.count += emitted.bad_rows;
         bad.first = bad.first.take().or(emitted.first_bad.first().cloned());
         match &bad.first {
-            Some(first) if bad.count > limit => Err(first.clone().context(format!("there are more bad rows than `max_rejects = {limit}`; the first"))),
+            Some(first) if bad.count > limit => Err(first
+                .clone()
+                .context(format!("there are more bad rows than `max_rejects = {limit}`; the first"))),
             _ => Ok(()),
         }
     }
@@ -139,7 +144,10 @@ impl Node {
     /// As in Talend, a source counts its bad rows, but not the lines that it passes over.
     fn offer_row_count(&self) {
         let counts = lock(&self.counts);
-        let let_go = counts.dropped_as.iter().filter(|(reason, _)| *reason == "bad rows" || reason.starts_with("nothing reads"));
+        let let_go = counts
+            .dropped_as
+            .iter()
+            .filter(|(reason, _)| *reason == "bad rows" || reason.starts_with("nothing reads"));
         let read = counts.out + counts.rejected + let_go.map(|(_, rows)| rows).sum::<u64>();
         self.host.offer_row_count(if self.main_inputs() == 0 { read } else { counts.rows_in });
     }
@@ -156,7 +164,10 @@ impl Node {
             tracing::warn!("`{}` dropped {dropped} bad rows in all", self.name());
         }
         let mut counts = std::mem::take(&mut *lock(&self.counts));
-        counts.balance(self.main_inputs() == 0, if succeeded { "not passed on" } else { "stopped by the failure" });
+        counts.balance(
+            self.main_inputs() == 0,
+            if succeeded { "not passed on" } else { "stopped by the failure" },
+        );
         let run = &self.attempt.frame.run;
         run.session.stats.record(ComponentStats {
             job: run.info.name.clone(),

@@ -49,9 +49,16 @@ struct Cutter {
 }
 
 impl Pipeline {
-    pub fn new(attempt: Arc<Attempt>, stages: Vec<Stage>, feed: Feed, spooled_port: usize, first: u64) -> Arc<Self> {
+    pub fn new(
+        attempt: Arc<Attempt>,
+        stages: Vec<Stage>,
+        feed: Feed,
+        spooled_port: usize,
+        first: u64,
+    ) -> Arc<Self> {
         let progress = Progress::new(stages[0].node.name());
-        let cutter = Mutex::new(Cutter { first, next: first, has_ended: false, has_helpers: false, progress });
+        let cutter =
+            Mutex::new(Cutter { first, next: first, has_ended: false, has_helpers: false, progress });
         let turnstiles = Turnstiles::new(Morsel::turnstiles_for(stages.len()), first);
         Arc::new(Self { attempt, stages, turnstiles, feed, spooled_port, cutter, failure: Mutex::default() })
     }
@@ -77,7 +84,9 @@ impl Pipeline {
         let (number, source, started) = (cutter.next, &self.stages[0].node, Instant::now());
         let cut = Attempt::carrying(number, || self.attempt.check_stopped().and_then(|()| self.next_piece()));
         source.spend(started.elapsed());
-        let Some((piece, progress)) = cut.map_err(|error| self.fail(number, source.failure(error))).ok().flatten() else {
+        let Some((piece, progress)) =
+            cut.map_err(|error| self.fail(number, source.failure(error))).ok().flatten()
+        else {
             cutter.has_ended = true;
             return None;
         };
@@ -97,8 +106,12 @@ impl Pipeline {
 
     fn next_piece(&self) -> Result<Option<(Piece, Option<DoneOf>)>> {
         Ok(match &self.feed {
-            Feed::Splits(splits) => splits.cut()?.map(|cut| (Piece::Split(splits.clone(), cut.split), cut.progress)),
-            Feed::Spool(spool) => spool.take(0)?.map(|(_, rows)| (Piece::Rows(self.spooled_port, rows), None)),
+            Feed::Splits(splits) => {
+                splits.cut()?.map(|cut| (Piece::Split(splits.clone(), cut.split), cut.progress))
+            }
+            Feed::Spool(spool) => {
+                spool.take(0)?.map(|(_, rows)| (Piece::Rows(self.spooled_port, rows), None))
+            }
         })
     }
 

@@ -36,7 +36,16 @@ pub struct Stages(Vec<Stage>);
 impl Stages {
     pub fn add(&mut self, node: Arc<Node>, parent: Option<usize>, input: usize) -> usize {
         let ports = node.plan.planned.ports.iter().map(|_| Vec::new()).collect();
-        self.0.push(Stage { node, input, ports, ordered: false, one_row: false, serial: false, regathers: false, parent });
+        self.0.push(Stage {
+            node,
+            input,
+            ports,
+            ordered: false,
+            one_row: false,
+            serial: false,
+            regathers: false,
+            parent,
+        });
         self.0.len() - 1
     }
 
@@ -53,22 +62,29 @@ impl Stages {
         let none = Effects::default();
         let nodes: Vec<_> = self.0.iter().map(|stage| (stage.node.clone(), stage.is_lookup())).collect();
         // A step's effects are those of its main rows.
-        let effects: Vec<_> = nodes.iter().map(|(node, is_lookup)| if *is_lookup { &none } else { &node.plan.planned.effects }).collect();
+        let effects: Vec<_> = nodes
+            .iter()
+            .map(|(node, is_lookup)| if *is_lookup { &none } else { &node.plan.planned.effects })
+            .collect();
 
         for writer in (0..count).filter(|&stage| !effects[stage].writes.is_empty()) {
-            for other in (0..count).filter(|&other| other != writer && effects[writer].conflicts_with(effects[other])) {
+            for other in
+                (0..count).filter(|&other| other != writer && effects[writer].conflicts_with(effects[other]))
+            {
                 self.mark_span(writer, other);
             }
         }
         let mut below_irreversible = vec![false; count];
         for id in 0..count {
             let parent = self.0[id].parent;
-            below_irreversible[id] = effects[id].irreversible || parent.is_some_and(|parent| below_irreversible[parent]);
+            below_irreversible[id] =
+                effects[id].irreversible || parent.is_some_and(|parent| below_irreversible[parent]);
             let parent_has_one_row = parent.is_some_and(|parent| self.0[parent].one_row);
             let stage = &mut self.0[id];
             stage.one_row |= effects[id].one_row || below_irreversible[id];
             stage.serial = stage.one_row || effects[id].prints;
-            stage.ordered = stage.one_row || effects[id].needs_order() || (parent.is_some() && stage.node.iterates());
+            stage.ordered =
+                stage.one_row || effects[id].needs_order() || (parent.is_some() && stage.node.iterates());
             stage.regathers = parent_has_one_row && !stage.one_row;
         }
         self.0

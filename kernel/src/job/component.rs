@@ -60,14 +60,16 @@ pub struct Retry {
 
 impl Common {
     pub fn schema() -> &'static Json {
-        static SCHEMA: LazyLock<Json> = LazyLock::new(|| Descriptor::default().with_settings::<Common>().settings);
+        static SCHEMA: LazyLock<Json> =
+            LazyLock::new(|| Descriptor::default().with_settings::<Common>().settings);
         &SCHEMA
     }
 
     /// The keys that a component of this kind takes besides its own.
     pub fn keys(descriptor: &Descriptor) -> impl Iterator<Item = &'static str> {
         let all = Self::schema()["properties"].as_object().into_iter().flat_map(|keys| keys.keys());
-        all.map(String::as_str).filter(|key| descriptor.rejects || !matches!(*key, "die_on_error" | "max_rejects"))
+        all.map(String::as_str)
+            .filter(|key| descriptor.rejects || !matches!(*key, "die_on_error" | "max_rejects"))
     }
 }
 
@@ -125,21 +127,25 @@ impl Component {
         let mut note = |problem: Problem| found.push(problem);
         let table = with_shared(item, shared, &mut note);
         let part = |keep: &dyn Fn(&str) -> bool| {
-            let kept = table.iter().filter(|(key, _)| keep(key)).map(|(key, item)| (key.clone(), item.clone()));
+            let kept =
+                table.iter().filter(|(key, _)| keep(key)).map(|(key, item)| (key.clone(), item.clone()));
             Item { node: Node::Table(kept.collect()), at: item.at.clone(), key_at: item.key_at.clone() }
         };
 
         let enabled = table.get("enabled").cloned();
         // One that is switched off may be half written.
         let switched_off = enabled.as_ref().is_some_and(|item| matches!(item.flag(), Ok(false)));
-        let kind = if switched_off { None } else { component_type(item, &table, packs).map_err(&mut note).ok() };
+        let kind =
+            if switched_off { None } else { component_type(item, &table, packs).map_err(&mut note).ok() };
         let inputs = table.get("input").into_iter().flat_map(Item::items);
         let inputs = inputs.filter_map(|item| PortName::read(item).map_err(&mut note).ok()).collect();
         let triggers = triggers(&table, &mut note);
 
         let descriptor = kind.as_ref().map(|kind| &kind.descriptor);
-        let is_common = |key: &str| descriptor.is_some_and(|own| Common::keys(own).any(|common| common == key));
-        let is_declared = |key: &str| descriptor.is_some_and(|own| own.settings["properties"].get(key).is_some());
+        let is_common =
+            |key: &str| descriptor.is_some_and(|own| Common::keys(own).any(|common| common == key));
+        let is_declared =
+            |key: &str| descriptor.is_some_and(|own| own.settings["properties"].get(key).is_some());
         let is_wiring = |key: &str| Self::wiring_keys().any(|wiring| wiring == key);
         let component = Self {
             name: name.into(),
@@ -182,7 +188,9 @@ impl Component {
 
     fn check_name(&self) -> Result<(), Problem> {
         if self.name.is_empty() || self.name.contains('.') || self.name == "context" {
-            return Err(self.written.problem(error!("a component's name can't be empty or `context`, or hold a dot")));
+            return Err(self
+                .written
+                .problem(error!("a component's name can't be empty or `context`, or hold a dot")));
         }
         Ok(())
     }
@@ -207,7 +215,8 @@ fn with_shared(item: &Item, shared: &Table, note: &mut impl FnMut(Problem)) -> T
     let mut table = Table::new();
     for used in own.get("use").into_iter().flat_map(Item::items) {
         let settings = used.text().and_then(|name| {
-            let unknown = || used.problem(error!("there is no `[settings.{name}]`").suggest(name, shared.keys()));
+            let unknown =
+                || used.problem(error!("there is no `[settings.{name}]`").suggest(name, shared.keys()));
             shared.get(name).ok_or_else(unknown)?.table()
         });
         table.extend(settings.map_err(&mut *note).cloned().unwrap_or_default());
@@ -228,7 +237,12 @@ fn triggers(table: &Table, note: &mut impl FnMut(Problem)) -> Vec<Trigger> {
         for (position, item) in table.get(key).into_iter().flat_map(Item::items).enumerate() {
             let trigger = match key {
                 "run_if" => conditional_trigger(item, position),
-                _ => item.text().map(|after| Trigger { when, after: after.into(), at: item.at.clone(), condition: None }),
+                _ => item.text().map(|after| Trigger {
+                    when,
+                    after: after.into(),
+                    at: item.at.clone(),
+                    condition: None,
+                }),
             };
             triggers.extend(trigger.map_err(&mut *note));
         }

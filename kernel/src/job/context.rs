@@ -37,7 +37,11 @@ impl Declaration {
         let mut problems = Vec::new();
         let declaration = match (&item.node, earlier) {
             (Node::Table(table), _) => {
-                problems.extend(document::unknown_keys(table, &["type", "value", "env", "pattern", "description"], "key"));
+                problems.extend(document::unknown_keys(
+                    table,
+                    &["type", "value", "env", "pattern", "description"],
+                    "key",
+                ));
                 Self::from_table(name, item)
             }
             (_, Some(earlier)) => Ok(Self { value: Some(item.clone()), ..earlier.clone() }),
@@ -62,7 +66,8 @@ impl Declaration {
     fn from_table(name: &str, item: &Item) -> Result<Self, Problem> {
         let table = item.table()?;
         let text = |key| table.get(key).map(|item| item.text().map(String::from)).transpose();
-        let mut declaration = Self { env: text("env")?, ..Self::from_value(name, table.get("value"), &item.key_at)? };
+        let mut declaration =
+            Self { env: text("env")?, ..Self::from_value(name, table.get("value"), &item.key_at)? };
         declaration.field.pattern = text("pattern")?;
         (declaration.field.kind, declaration.flavour) = match text("type")?.as_deref() {
             None => return Ok(declaration),
@@ -107,9 +112,12 @@ pub fn unknown_variable(job: &JobFile, name: &str) -> Error {
 pub fn check_named(job: &JobFile) -> Vec<Problem> {
     let check = |(name, item): (&String, &Item)| {
         let declaration = job.context.get(name);
-        let declaration = declaration.ok_or_else(|| Problem::new(unknown_variable(job, name), &item.key_at))?;
+        let declaration =
+            declaration.ok_or_else(|| Problem::new(unknown_variable(job, name), &item.key_at))?;
         declaration.hide_written(item);
-        declaration.accept(item.value()?, Path::new(""), &JobInfo::default()).map_err(|error| item.problem(error))
+        declaration
+            .accept(item.value()?, Path::new(""), &JobInfo::default())
+            .map_err(|error| item.problem(error))
     };
     job.named_contexts.values().flatten().filter_map(|entry| check(entry).err()).collect()
 }

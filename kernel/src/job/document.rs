@@ -59,9 +59,9 @@ fn item(parsed: &Spanned<DeValue>, file: &Arc<SourceFile>) -> Result<Item, Probl
     let too_large = || Problem::new(error!("this number is too large").help("put it in quotes"), &at);
     let node = match parsed.get_ref() {
         DeValue::String(text) => Node::Text(text.to_string()),
-        DeValue::Integer(number) => {
-            Node::Scalar(Value::integer(i64::from_str_radix(number.as_str(), number.radix()).map_err(|_| too_large())?))
-        }
+        DeValue::Integer(number) => Node::Scalar(Value::integer(
+            i64::from_str_radix(number.as_str(), number.radix()).map_err(|_| too_large())?,
+        )),
         // As a decimal, 0.10 keeps its digits. Only `inf` and `nan` are no decimals.
         DeValue::Float(number) => Node::Scalar(match number.as_str().parse() {
             Ok(decimal) => Value::Decimal(decimal),
@@ -69,7 +69,9 @@ fn item(parsed: &Spanned<DeValue>, file: &Arc<SourceFile>) -> Result<Item, Probl
         }),
         DeValue::Boolean(value) => Node::Scalar(Value::Boolean(*value)),
         DeValue::Datetime(time) => Node::Scalar(moment(time)),
-        DeValue::Array(items) => Node::List(items.iter().map(|each| item(each, file)).collect::<Result<_, _>>()?),
+        DeValue::Array(items) => {
+            Node::List(items.iter().map(|each| item(each, file)).collect::<Result<_, _>>()?)
+        }
         DeValue::Table(entries) => Node::Table(table(entries, file)?),
     };
     Ok(Item { node, key_at: at.clone(), at })
@@ -82,7 +84,8 @@ fn moment(written: &toml::value::Datetime) -> Value {
     match (date, written.time, written.offset) {
         (Some(date), None, _) => date.into(),
         (Some(date), Some(time), None) => {
-            let seconds = (i64::from(time.hour) * 60 + i64::from(time.minute)) * 60 + i64::from(time.second.unwrap_or(0));
+            let seconds = (i64::from(time.hour) * 60 + i64::from(time.minute)) * 60
+                + i64::from(time.second.unwrap_or(0));
             let micros = seconds * DateTime::SECOND + i64::from(time.nanosecond.unwrap_or(0) / 1000);
             DateTime(date.midnight().0 + micros).into()
         }
@@ -169,7 +172,13 @@ impl Item {
 }
 
 /// The mistake of each key in `table` that is not `known`.
-pub fn unknown_keys<'a>(table: &'a Table, known: &'a [&str], what: &'a str) -> impl Iterator<Item = Problem> + 'a {
+pub fn unknown_keys<'a>(
+    table: &'a Table,
+    known: &'a [&str],
+    what: &'a str,
+) -> impl Iterator<Item = Problem> + 'a {
     let unknown = table.iter().filter(|(key, _)| !known.contains(&key.as_str()));
-    unknown.map(move |(key, item)| Problem::new(error!("there is no {what} named `{key}`").suggest(key, known), &item.key_at))
+    unknown.map(move |(key, item)| {
+        Problem::new(error!("there is no {what} named `{key}`").suggest(key, known), &item.key_at)
+    })
 }

@@ -72,7 +72,9 @@ impl Graph {
         let (mut main, mut lookups) = (Vec::new(), Vec::new());
         if names.enabled[id] {
             // One of several inputs may be switched off, as long as some remain.
-            main.extend(component.inputs.iter().filter(|input| !names.is_switched_off(&input.component)).cloned());
+            main.extend(
+                component.inputs.iter().filter(|input| !names.is_switched_off(&input.component)).cloned(),
+            );
             if main.is_empty() {
                 main.clone_from(&component.inputs);
             }
@@ -99,7 +101,9 @@ impl Graph {
     fn find_subjobs(&mut self, names: &Names) -> Vec<usize> {
         let count = self.inputs.len();
         let mut neighbours = vec![Vec::new(); count];
-        for (to, link) in self.inputs.iter().enumerate().flat_map(|(to, links)| links.iter().map(move |link| (to, link))) {
+        for (to, link) in
+            self.inputs.iter().enumerate().flat_map(|(to, links)| links.iter().map(move |link| (to, link)))
+        {
             neighbours[to].push(link.from);
             neighbours[link.from].push(to);
         }
@@ -120,7 +124,10 @@ impl Graph {
         let (order, cycles) = sort(count, |to| self.inputs[to].iter().map(|link| link.from).collect());
         for (to, position) in cycles {
             let error = error!("rows would flow in a circle");
-            self.mistakes.push(Problem::new(error, &self.inputs[to][position].at).in_component(&names.job.components[to].name));
+            self.mistakes.push(
+                Problem::new(error, &self.inputs[to][position].at)
+                    .in_component(&names.job.components[to].name),
+            );
             self.unwired[to] = true;
         }
         for component in order.into_iter().filter(|&component| names.enabled[component]) {
@@ -136,18 +143,35 @@ impl Graph {
         let components = names.job.components.values().enumerate().filter(|(id, _)| names.enabled[*id]);
         for (holder, component) in components {
             let all_off = component.triggers.iter().all(|trigger| names.is_switched_off(&trigger.after));
-            for trigger in component.triggers.iter().filter(|trigger| all_off || !names.is_switched_off(&trigger.after)) {
+            for trigger in
+                component.triggers.iter().filter(|trigger| all_off || !names.is_switched_off(&trigger.after))
+            {
                 let target = subjob_of[holder];
                 let after = match self.subjobs[target].starts.take() {
                     None | Some(Starts::InOrder) => names.find(&trigger.after, &trigger.at),
-                    Some(_) => Err(Problem::new(error!("this subjob starts by itself, so it takes no trigger"), &trigger.at)),
+                    Some(_) => Err(Problem::new(
+                        error!("this subjob starts by itself, so it takes no trigger"),
+                        &trigger.at,
+                    )),
                 };
                 match after {
                     Ok(after) => {
-                        let iterates = names.job.components[after].descriptor().is_some_and(|own| own.iterates);
-                        let when = if trigger.when == When::EachItem && !iterates { When::ComponentOk } else { trigger.when };
+                        let iterates =
+                            names.job.components[after].descriptor().is_some_and(|own| own.iterates);
+                        let when = if trigger.when == When::EachItem && !iterates {
+                            When::ComponentOk
+                        } else {
+                            trigger.when
+                        };
                         let (condition, at) = (trigger.condition.clone(), trigger.at.clone());
-                        self.subjobs[subjob_of[after]].fires.push(Firing { when, after, condition, holder, target, at });
+                        self.subjobs[subjob_of[after]].fires.push(Firing {
+                            when,
+                            after,
+                            condition,
+                            holder,
+                            target,
+                            at,
+                        });
                     }
                     Err(problem) => self.mistakes.push(problem.in_component(&component.name)),
                 }
@@ -163,7 +187,8 @@ impl Graph {
             let firing = &self.subjobs[subjob].fires[position];
             let error = error!("this trigger leads back to its own subjob, which would never end")
                 .help("components that are joined by rows are one subjob");
-            self.mistakes.push(Problem::new(error, &firing.at).in_component(&job.components[firing.holder].name));
+            self.mistakes
+                .push(Problem::new(error, &firing.at).in_component(&job.components[firing.holder].name));
         }
         for subjob in order {
             let Subjob { fires, in_loop, .. } = &self.subjobs[subjob];
@@ -196,7 +221,9 @@ impl Names<'_> {
     fn find(&self, name: &str, at: &Span) -> Result<usize, Problem> {
         let error = match self.job.components.get_index_of(name) {
             Some(component) if self.enabled[component] => return Ok(component),
-            Some(_) => error!("it depends on `{name}`, which is not enabled").help("set `enabled = false` here too"),
+            Some(_) => {
+                error!("it depends on `{name}`, which is not enabled").help("set `enabled = false` here too")
+            }
             None => error!("there is no component named `{name}`").suggest(name, self.job.components.keys()),
         };
         Err(Problem::new(error, at))

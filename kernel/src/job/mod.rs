@@ -8,7 +8,7 @@ mod source;
 
 use std::path::{Path, PathBuf};
 
-pub use component::{Common, Component, PortName, Trigger, When};
+pub use component::{Common, Component, PortName, When};
 use context::Declaration;
 use document::{Item, Table};
 use indexmap::IndexMap;
@@ -20,7 +20,8 @@ use crate::{
     problem::{Checked, Problem},
 };
 
-const SHARED_KEYS: [&str; 7] = ["description", "include", "routines", "context", "contexts", "schemas", "settings"];
+const SHARED_KEYS: [&str; 7] =
+    ["description", "include", "routines", "context", "contexts", "schemas", "settings"];
 const OWN_KEYS: [&str; 6] = ["name", "project", "timezone", "keep_going", "components", "tests"];
 
 #[derive(Default)]
@@ -43,7 +44,8 @@ impl JobFile {
     /// Fails only if a file can't be read or parsed.
     pub fn read(path: &Path, packs: &Packs) -> Checked<Self> {
         let table = document::read(path).map_err(|problem| vec![problem])?;
-        let name_of = |path: Option<&std::ffi::OsStr>| path.unwrap_or_default().to_string_lossy().into_owned();
+        let name_of =
+            |path: Option<&std::ffi::OsStr>| path.unwrap_or_default().to_string_lossy().into_owned();
         let real_path = path.canonicalize().unwrap_or_else(|_| path.into());
         let job = Self {
             path: path.into(),
@@ -52,7 +54,9 @@ impl JobFile {
             ..Self::default()
         };
         let mut reader = Reader { job, settings: Table::new(), open: vec![real_path], included: Vec::new() };
-        reader.shared_parts(&table, &[&SHARED_KEYS[..], &OWN_KEYS].concat()).map_err(|problem| vec![problem])?;
+        reader
+            .shared_parts(&table, &[&SHARED_KEYS[..], &OWN_KEYS].concat())
+            .map_err(|problem| vec![problem])?;
         reader.own_parts(&table, packs);
         Ok(reader.job)
     }
@@ -75,7 +79,11 @@ impl Reader {
         result.map_err(|problem| self.job.mistakes.push(problem)).ok()
     }
 
-    fn section<'a>(&mut self, table: &'a Table, key: &str) -> impl Iterator<Item = (&'a String, &'a Item)> + use<'a> {
+    fn section<'a>(
+        &mut self,
+        table: &'a Table,
+        key: &str,
+    ) -> impl Iterator<Item = (&'a String, &'a Item)> + use<'a> {
         table.get(key).and_then(|item| self.note(item.table())).into_iter().flatten()
     }
 
@@ -91,7 +99,8 @@ impl Reader {
         }
         for (name, item) in self.section(table, "context") {
             let declaration = Declaration::read(name, item, self.job.context.get(name));
-            if let Some(declaration) = declaration.map_err(|problems| self.job.mistakes.extend(problems)).ok() {
+            if let Some(declaration) = declaration.map_err(|problems| self.job.mistakes.extend(problems)).ok()
+            {
                 self.job.context.insert(name.clone(), declaration);
             }
         }
@@ -131,10 +140,14 @@ impl Reader {
         self.job.name = name.unwrap_or(std::mem::take(&mut self.job.name));
         self.job.project = project.unwrap_or(std::mem::take(&mut self.job.project));
         self.job.timezone = timezone.and_then(|zone| {
-            let unknown = error!("there is no time zone named `{zone}`").help("write one like \"Europe/Paris\"");
-            self.note(jiff::tz::TimeZone::get(&zone).map(|_| zone).map_err(|_| table["timezone"].problem(unknown)))
+            let unknown =
+                error!("there is no time zone named `{zone}`").help("write one like \"Europe/Paris\"");
+            self.note(
+                jiff::tz::TimeZone::get(&zone).map(|_| zone).map_err(|_| table["timezone"].problem(unknown)),
+            )
         });
-        self.job.keep_going = table.get("keep_going").and_then(|item| self.note(item.flag())).unwrap_or(false);
+        self.job.keep_going =
+            table.get("keep_going").and_then(|item| self.note(item.flag())).unwrap_or(false);
         self.job.mistakes.extend(context::check_named(&self.job));
 
         for (name, item) in self.section(table, "components") {

@@ -29,7 +29,10 @@ impl SourceFile {
             let Ok(text) = String::from_utf8(bytes) else { bail!("it is not UTF-8 text") };
             Ok(text.strip_prefix('\u{feff}').map(String::from).unwrap_or(text))
         };
-        Ok(Arc::new(Self { path: path.into(), text: read().context(|| format!("can't read {}", path.display()))? }))
+        Ok(Arc::new(Self {
+            path: path.into(),
+            text: read().context(|| format!("can't read {}", path.display()))?,
+        }))
     }
 
     /// Where the relative paths in it start.
@@ -84,7 +87,8 @@ fn written_offset(written: &str, wanted: usize) -> usize {
     while reached < wanted
         && let Some(letter) = rest.chars().next()
     {
-        let (written_bytes, value_bytes) = match rest.strip_prefix('\\').filter(|_| written.starts_with('"')) {
+        let (written_bytes, value_bytes) = match rest.strip_prefix('\\').filter(|_| written.starts_with('"'))
+        {
             Some(escaped) => escape_lengths(escaped),
             None => (letter.len_utf8(), letter.len_utf8()),
         };
@@ -97,7 +101,8 @@ fn written_offset(written: &str, wanted: usize) -> usize {
 /// The bytes of an escape as it is written, with its backslash, and in the value.
 fn escape_lengths(escaped: &str) -> (usize, usize) {
     let code_point = |digits: usize| {
-        let letter = escaped.get(1..=digits).and_then(|hex| char::from_u32(u32::from_str_radix(hex, 16).ok()?));
+        let letter =
+            escaped.get(1..=digits).and_then(|hex| char::from_u32(u32::from_str_radix(hex, 16).ok()?));
         (2 + digits, letter.map_or(1, char::len_utf8))
     };
     match escaped.chars().next() {

@@ -8,7 +8,8 @@ use rowmill_sdk::{Result, bail, boundary::abi};
 const SECTION: &str = ".rowmill";
 
 /// What this kernel can do for a pack that lists it under `needs`.
-const CAPABILITIES: [&str; 7] = ["child-jobs", "events", "exchange", "iterate", "services", "state", "transactions"];
+const CAPABILITIES: [&str; 7] =
+    ["child-jobs", "events", "exchange", "iterate", "services", "state", "transactions"];
 
 #[derive(Default)]
 pub struct Manifest {
@@ -28,15 +29,22 @@ impl Manifest {
         let file = File::open(path)?;
         let size = file.metadata()?.len();
         let cache = ReadCache::new(file);
-        let Ok(library) = object::File::parse(&cache) else { bail!("it is not a library, or it is cut short") };
+        let Ok(library) = object::File::parse(&cache) else {
+            bail!("it is not a library, or it is cut short")
+        };
         // Touching a page past the end of a mapped file ends the process.
-        if library.segments().map(|segment| segment.file_range()).any(|(start, length)| start.saturating_add(length) > size) {
+        if library
+            .segments()
+            .map(|segment| segment.file_range())
+            .any(|(start, length)| start.saturating_add(length) > size)
+        {
             bail!("it is cut short");
         }
         let Some(section) = library.section_by_name(SECTION) else { bail!("it is not a Rowmill pack") };
         let mut manifest = Self::parse(&String::from_utf8_lossy(section.data()?));
         if is_foreign(library.architecture()) {
-            manifest.refusal = Some(format!("it was built for another processor, {:?}", library.architecture()));
+            manifest.refusal =
+                Some(format!("it was built for another processor, {:?}", library.architecture()));
         }
         Ok(manifest)
     }
@@ -55,7 +63,8 @@ impl Manifest {
                     manifest.commands.push((name.into(), about.into()));
                 }
                 "abi" if value != abi::VERSION.to_string() => {
-                    manifest.refusal = Some(format!("it was built for ABI {value}, and this is ABI {}", abi::VERSION));
+                    manifest.refusal =
+                        Some(format!("it was built for ABI {value}, and this is ABI {}", abi::VERSION));
                 }
                 "needs" if !CAPABILITIES.contains(&value) => {
                     manifest.refusal = Some(format!("it needs `{value}`, which takes a newer Rowmill"));

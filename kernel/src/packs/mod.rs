@@ -48,13 +48,16 @@ impl Packs {
     pub fn find(named: &[PathBuf]) -> Self {
         let from_environment = env::var_os("ROWMILL_PACKS").unwrap_or_default();
         let from_environment = env::split_paths(&from_environment).filter(|folder| folder != Path::new(""));
-        let beside = env::current_exe().ok().and_then(|binary| Some(binary.canonicalize().ok()?.parent()?.into()));
+        let beside =
+            env::current_exe().ok().and_then(|binary| Some(binary.canonicalize().ok()?.parent()?.into()));
         let mut packs: Vec<Pack> = Vec::new();
         let mut passed_over = Vec::new();
         let named = named.iter().cloned().chain(from_environment).map(|folder| (folder, true));
         for (folder, is_named) in named.chain(beside.map(|folder| (folder, false))) {
             // Beside the binary there may be any library, but in a folder of packs one is expected.
-            let mut pass_over = |path: &Path, error: Error| passed_over.extend(is_named.then(|| error.context(path.display())));
+            let mut pass_over = |path: &Path, error: Error| {
+                passed_over.extend(is_named.then(|| error.context(path.display())))
+            };
             for path in libraries_in(&folder).map_err(|error| pass_over(&folder, error)).unwrap_or_default() {
                 match Manifest::read(&path) {
                     Ok(manifest) if packs.iter().any(|pack| pack.manifest.name == manifest.name) => {}
@@ -79,7 +82,8 @@ impl Packs {
         if let Some(known) = lock(&self.types).get(written) {
             return Ok(known.clone());
         }
-        let (pack_name, name) = written.split_once(':').map_or((None, written), |(pack, name)| (Some(pack), name));
+        let (pack_name, name) =
+            written.split_once(':').map_or((None, written), |(pack, name)| (Some(pack), name));
         let offers = |pack: &&Pack| {
             pack_name.is_none_or(|wanted| wanted == pack.manifest.name)
                 && pack.manifest.components.iter().any(|own| own == name)
@@ -95,7 +99,12 @@ impl Packs {
         };
         let loaded = pack.load()?;
         let descriptor = loaded.describe(name.into())?;
-        let found = ComponentType { name: name.into(), pack_name: pack.manifest.name.clone(), pack: loaded, descriptor };
+        let found = ComponentType {
+            name: name.into(),
+            pack_name: pack.manifest.name.clone(),
+            pack: loaded,
+            descriptor,
+        };
         Ok(lock(&self.types).entry(written.into()).or_insert(Arc::new(found)).clone())
     }
 

@@ -31,7 +31,8 @@ fn check(frame: &Frame) -> Checked<Summary> {
     let known = job.scope.file.mistakes.iter().chain(&job.graph.mistakes);
     let mut mistakes: Vec<Mistake> = known.cloned().map(Mistake::from).collect();
     if !job.scope.file.routines.is_empty() {
-        let errors = job.scope.compiler(&frame.run.info).err().into_iter().flat_map(|error| error.into_each());
+        let errors =
+            job.scope.compiler(&frame.run.info).err().into_iter().flat_map(|error| error.into_each());
         mistakes.extend(errors.map(|error| Problem::from(error).into()));
     }
 
@@ -40,14 +41,18 @@ fn check(frame: &Frame) -> Checked<Summary> {
     for subjob in job.graph.sort_by_triggers().0 {
         let own = &job.graph.subjobs[subjob];
         let plans = plan_all(&attempt, &own.components, Mode::Check, &mut mistakes);
-        summary.sets_context |= own.components.iter().any(|&id| match plans.iter().find(|plan| plan.id == id) {
-            Some(plan) if plan.planned.work.is_some() => plan.planned.effects.may_write("context.*"),
-            _ => job.component(id).descriptor().is_some_and(|descriptor| descriptor.sets_context),
-        });
+        summary.sets_context |=
+            own.components.iter().any(|&id| match plans.iter().find(|plan| plan.id == id) {
+                Some(plan) if plan.planned.work.is_some() => plan.planned.effects.may_write("context.*"),
+                _ => job.component(id).descriptor().is_some_and(|descriptor| descriptor.sets_context),
+            });
         if own.starts == Some(Starts::OnEvent) {
-            summary.catchers.push((subjob, plans.iter().flat_map(|plan| plan.planned.listens_to.clone()).collect()));
+            summary
+                .catchers
+                .push((subjob, plans.iter().flat_map(|plan| plan.planned.listens_to.clone()).collect()));
         }
-        mistakes.extend(own.fires.iter().flat_map(|firing| check_condition(frame, firing)).map(Mistake::from));
+        mistakes
+            .extend(own.fires.iter().flat_map(|firing| check_condition(frame, firing)).map(Mistake::from));
     }
     summary.catchers.sort();
 
@@ -61,7 +66,9 @@ fn check_condition(frame: &Frame, firing: &Firing) -> Vec<Problem> {
     let Some(condition) = &firing.condition else { return Vec::new() };
     let errors = match frame.job.scope.scalar(condition, &frame.run.info).map(|compiled| compiled.kind) {
         Ok(None | Some(Type::Boolean)) => Vec::new(),
-        Ok(Some(kind)) => vec![error!("a condition should give a boolean, but this gives {kind}").at(&condition.setting)],
+        Ok(Some(kind)) => {
+            vec![error!("a condition should give a boolean, but this gives {kind}").at(&condition.setting)]
+        }
         Err(error) => error.into_each(),
     };
     let real = errors.into_iter().filter(|error| error.kind != ErrorKind::NeedsData);
@@ -98,7 +105,10 @@ fn is_enabled(attempt: &Arc<Attempt>, id: usize, component: &Component) -> Check
         let error = error!("`enabled` is settled before the job starts, so it can only use the context");
         problems.push(item.problem(error.help("to decide during the run, write `run_if`")));
     }
-    unless(problems.into_iter().map(|problem| problem.in_component(&component.name)).collect(), flag != Some(false.into()))
+    unless(
+        problems.into_iter().map(|problem| problem.in_component(&component.name)).collect(),
+        flag != Some(false.into()),
+    )
 }
 
 /// Whether a trigger's condition holds now.

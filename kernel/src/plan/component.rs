@@ -7,7 +7,7 @@ use std::{
 };
 
 use rowmill_sdk::{
-    Error, ErrorKind, Expression, Handle, Result, Schema, error,
+    Error, ErrorKind, Expression, Handle, Result, Run, Schema, error,
     language::{Compiled, CompilerRef, NamesRef, ProgramSource},
     protocol::{Json, PlanInput, PlanRequest, Planned, PlannedPort, Planner, PlannerRef},
 };
@@ -43,7 +43,8 @@ impl Blueprint {
 /// The settings that the kernel reads on a component, for a run.
 pub fn common(attempt: &Arc<Attempt>, id: usize) -> Checked<Common> {
     let mut mistakes = Vec::new();
-    let common = resolve_common(attempt, id, &mut Values::new(attempt, id, Mode::Run), Mode::Run, &mut mistakes);
+    let common =
+        resolve_common(attempt, id, &mut Values::new(attempt, id, Mode::Run), Mode::Run, &mut mistakes);
     crate::problem::unless(mistakes.into_iter().map(|mistake| mistake.problem).collect(), common)
 }
 
@@ -55,7 +56,13 @@ pub fn resolve_settings(attempt: &Arc<Attempt>, id: usize, mode: Mode) -> Option
     settings.filter(|_| resolver.found.mistakes.is_empty() && resolver.found.unknown.is_empty())
 }
 
-fn resolve_common(attempt: &Attempt, id: usize, values: &mut Values, mode: Mode, mistakes: &mut Vec<Mistake>) -> Common {
+fn resolve_common(
+    attempt: &Attempt,
+    id: usize,
+    values: &mut Values,
+    mode: Mode,
+    mistakes: &mut Vec<Mistake>,
+) -> Common {
     let (frame, component) = (&attempt.frame, attempt.frame.job.component(id));
     if matches!(&component.common.node, Node::Table(table) if table.is_empty()) {
         return Common::default();
@@ -85,7 +92,8 @@ pub(super) fn plan(
 
     let mut values = Values::new(attempt, id, mode);
     let last = lock(&job.last_plans[id]).clone();
-    let has_same_inputs = |last: &Arc<Blueprint>| inputs.as_ref().is_some_and(|now| now.iter().copied().eq(&last.inputs));
+    let has_same_inputs =
+        |last: &Arc<Blueprint>| inputs.as_ref().is_some_and(|now| now.iter().copied().eq(&last.inputs));
     if let Some(last) = last.filter(has_same_inputs).filter(|last| values.unchanged(&last.values)) {
         return Some(last);
     }
@@ -99,8 +107,11 @@ pub(super) fn plan(
     sieve.keep_own(mistakes);
     let (Some(settings), Some(inputs)) = (settings, inputs) else {
         // Types can't be checked without the columns, but syntax can.
-        let errors: Vec<_> = sieve.found.expressions.iter().filter_map(|each| values.parse(each).err()).collect();
-        mistakes.extend(errors.into_iter().flat_map(Error::into_each).map(|error| component.mistake(error).into()));
+        let errors: Vec<_> =
+            sieve.found.expressions.iter().filter_map(|each| values.parse(each).err()).collect();
+        mistakes.extend(
+            errors.into_iter().flat_map(Error::into_each).map(|error| component.mistake(error).into()),
+        );
         return None;
     };
 
@@ -122,7 +133,8 @@ pub(super) fn plan(
         planner: PlannerRef::new(Planning { attempt: attempt.clone(), id }),
     };
     let planned = kind.pack.plan(kind.name.clone(), settings, request);
-    let mut planned = planned.unwrap_or_else(|error| Planned { mistakes: error.into_each(), ..Planned::default() });
+    let mut planned =
+        planned.unwrap_or_else(|error| Planned { mistakes: error.into_each(), ..Planned::default() });
     planned.mistakes.extend(planned.ports.iter().filter_map(|port| check_columns(port).err()));
     let complete = planned.mistakes.is_empty();
     sieve.keep_packs(std::mem::take(&mut planned.mistakes), mistakes);
@@ -130,9 +142,11 @@ pub(super) fn plan(
         job.scope.declare_row(&component.name, &planned.variables);
     }
 
-    let reusable = complete && mistakes.len() == earlier_mistakes && !values.incomplete && !planned.single_use;
+    let reusable =
+        complete && mistakes.len() == earlier_mistakes && !values.incomplete && !planned.single_use;
     let inputs = inputs.into_iter().cloned().collect();
-    let blueprint = Arc::new(Blueprint { id, planned, common, complete, values: values.into_known(), inputs });
+    let blueprint =
+        Arc::new(Blueprint { id, planned, common, complete, values: values.into_known(), inputs });
     *lock(&job.last_plans[id]) = reusable.then(|| blueprint.clone());
     Some(blueprint)
 }
@@ -157,7 +171,9 @@ fn check_columns(port: &PlannedPort) -> Result<()> {
     let mut seen = HashSet::new();
     match schema.names().find(|column| !seen.insert(*column)) {
         Some(repeated) => Err(error!("its port `{name}` would have two columns named `{repeated}`")),
-        None if schema.len() > Schema::MAX_COLUMNS => Err(error!("its port `{name}` would have over 10,000 columns")),
+        None if schema.len() > Schema::MAX_COLUMNS => {
+            Err(error!("its port `{name}` would have over 10,000 columns"))
+        }
         None => Ok(()),
     }
 }
@@ -185,13 +201,17 @@ impl Sieve<'_> {
         for error in errors {
             let touches = |settings: &[Vec<String>]| match &error.place {
                 Some(place) if place.file.is_some() => false,
-                Some(place) => settings.iter().any(|keys| keys.starts_with(&place.setting) || place.setting.starts_with(keys)),
+                Some(place) => settings
+                    .iter()
+                    .any(|keys| keys.starts_with(&place.setting) || place.setting.starts_with(keys)),
                 None => !settings.is_empty(),
             };
             let from_context = touches(&self.found.from_context);
             match self.mode {
                 Mode::Check if error.kind == ErrorKind::NeedsData || touches(&self.found.unknown) => {}
-                Mode::Check => mistakes.push(Mistake { problem: self.component.mistake(error), from_context }),
+                Mode::Check => {
+                    mistakes.push(Mistake { problem: self.component.mistake(error), from_context })
+                }
                 Mode::Run => mistakes.push(self.component.failure(error).into()),
             }
         }
@@ -222,8 +242,8 @@ impl Planner for Planning {
         self.attempt.frame.run.session.packs.service(&name)
     }
 
-    fn find_shared(&self, key: String) -> Result<Option<Handle>> {
-        Ok(self.attempt.find_shared(&key))
+    fn run(&self) -> Result<Run> {
+        Ok(self.attempt.handle(self.id))
     }
 
     fn hide(&self, secret: String) -> Result<()> {

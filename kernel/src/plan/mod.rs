@@ -35,7 +35,12 @@ pub struct Job {
 impl Job {
     pub fn new(scope: Arc<Scope>, enabled: &[bool]) -> Self {
         let graph = Graph::new(&scope.file, enabled);
-        Self { scope, graph, last_plans: enabled.iter().map(|_| Mutex::default()).collect(), checked: OnceLock::new() }
+        Self {
+            scope,
+            graph,
+            last_plans: enabled.iter().map(|_| Mutex::default()).collect(),
+            checked: OnceLock::new(),
+        }
     }
 
     pub fn component(&self, id: usize) -> &Component {
@@ -69,7 +74,8 @@ pub fn for_run(attempt: &Arc<Attempt>, components: &[usize]) -> Checked<Vec<Arc<
     let job = &attempt.frame.job;
     if mistakes.is_empty() {
         let is_ready = |id: &&usize| plans.iter().any(|plan| plan.id == **id && plan.planned.work.is_some());
-        let unplanned = (plans.len() < components.len()).then(|| components.iter().find(|id| !is_ready(id))).flatten();
+        let unplanned =
+            (plans.len() < components.len()).then(|| components.iter().find(|id| !is_ready(id))).flatten();
         let problem = |&id| job.component(id).mistake(error!("the columns of its input are not known"));
         mistakes.extend(unplanned.map(problem).map(Mistake::from));
     }
@@ -77,7 +83,12 @@ pub fn for_run(attempt: &Arc<Attempt>, components: &[usize]) -> Checked<Vec<Arc<
 }
 
 /// The plans of those of `components` that can be planned.
-fn plan_all(attempt: &Arc<Attempt>, components: &[usize], mode: Mode, mistakes: &mut Vec<Mistake>) -> Vec<Arc<Blueprint>> {
+fn plan_all(
+    attempt: &Arc<Attempt>,
+    components: &[usize],
+    mode: Mode,
+    mistakes: &mut Vec<Mistake>,
+) -> Vec<Arc<Blueprint>> {
     let job = &attempt.frame.job;
     let mut by_id = HashMap::new();
     let mut plans = Vec::new();
@@ -86,7 +97,8 @@ fn plan_all(attempt: &Arc<Attempt>, components: &[usize], mode: Mode, mistakes: 
         let Some(plan) = component::plan(attempt, id, &by_id, mode, mistakes) else { continue };
         for Claim { resource, .. } in plan.planned.claims.iter().filter(|claim| claim.sole) {
             if let Some(other) = claimed.insert(resource.clone(), id) {
-                let error = error!("`{}` writes {resource} too, in the same subjob", job.component(other).name);
+                let error =
+                    error!("`{}` writes {resource} too, in the same subjob", job.component(other).name);
                 let problem = job.component(id).mistake(error.help("give each its own file"));
                 mistakes.push(Mistake { problem, from_context: plan.reads_context() });
             }

@@ -32,7 +32,9 @@ impl Scope {
 
     /// The language is loaded only when a job first needs it.
     pub fn compiler(&self, job: &JobInfo) -> Result<CompilerRef> {
-        self.compiler.get_or_init(|| self.packs.language()?.open(job.clone(), self.file.routines.clone())).clone()
+        self.compiler
+            .get_or_init(|| self.packs.language()?.open(job.clone(), self.file.routines.clone()))
+            .clone()
     }
 
     pub fn names(self: &Arc<Self>) -> NamesRef {
@@ -40,10 +42,17 @@ impl Scope {
     }
 
     pub fn scalar(self: &Arc<Self>, expression: &Expression, job: &JobInfo) -> Result<CompiledScalar> {
-        cached(&self.scalars, expression, || self.compiler(job)?.compile_scalar(expression.clone(), self.names()))
+        cached(&self.scalars, expression, || {
+            self.compiler(job)?.compile_scalar(expression.clone(), self.names())
+        })
     }
 
-    pub fn program(self: &Arc<Self>, component: usize, source: ProgramSource, job: &JobInfo) -> Result<Compiled> {
+    pub fn program(
+        self: &Arc<Self>,
+        component: usize,
+        source: ProgramSource,
+        job: &JobInfo,
+    ) -> Result<Compiled> {
         let key = (component, serde_json::to_string(&source)?);
         cached(&self.programs, &key, || self.compiler(job)?.compile(source, self.names()))
     }
@@ -79,17 +88,21 @@ impl Names for Scope {
         let named = |name: &str, variable, kind| Named { name: name.into(), variable, kind };
         if owner == "context" {
             let declared = self.file.context.iter();
-            let variables = declared.map(|(name, own)| named(name, Variable::Context(name.clone()), Some(own.field.kind)));
+            let variables = declared
+                .map(|(name, own)| named(name, Variable::Context(name.clone()), Some(own.field.kind)));
             return Ok(Some(Owned { variables: variables.collect(), open: false }));
         }
         let Some(component) = self.file.components.get(&owner) else { return Ok(None) };
         let descriptor = component.descriptor();
-        let declared = descriptor.iter().flat_map(|own| &own.variables).map(|own| (own.name.as_str(), own.kind));
+        let declared =
+            descriptor.iter().flat_map(|own| &own.variables).map(|own| (own.name.as_str(), own.kind));
         let universal = [("NB_LINE", Some(Type::Int)), ("ERROR_MESSAGE", Some(Type::String))];
         let row = lock(&self.rows).get(&owner).cloned();
-        let of_row = row.iter().flatten().map(|(name, kind)| named(name, Variable::of_row(&owner, name), Some(*kind)));
+        let of_row =
+            row.iter().flatten().map(|(name, kind)| named(name, Variable::of_row(&owner, name), Some(*kind)));
         let own = declared.chain(universal).map(|(name, kind)| named(name, Variable::of(&owner, name), kind));
-        let awaits_row = descriptor.is_none_or(|own| own.iterates && own.inputs != Inputs::None) && row.is_none();
+        let awaits_row =
+            descriptor.is_none_or(|own| own.iterates && own.inputs != Inputs::None) && row.is_none();
         Ok(Some(Owned { variables: of_row.chain(own).collect(), open: awaits_row }))
     }
 }

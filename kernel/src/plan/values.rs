@@ -28,7 +28,9 @@ impl<'a> Values<'a> {
 
     /// Whether each of these expressions still gives the same.
     pub fn unchanged(&mut self, earlier: &[(Expression, Evaluated)]) -> bool {
-        earlier.iter().all(|(expression, value)| matches!(self.evaluate(expression), Ok(Some(now)) if now == *value))
+        earlier
+            .iter()
+            .all(|(expression, value)| matches!(self.evaluate(expression), Ok(Some(now)) if now == *value))
     }
 
     pub fn into_known(self) -> Vec<(Expression, Evaluated)> {
@@ -42,7 +44,8 @@ impl<'a> Values<'a> {
             compiled => compiled?,
         };
         let effects = &compiled.effects;
-        let context: Vec<&str> = effects.reads.iter().filter_map(|name| name.strip_prefix("context.")).collect();
+        let context: Vec<&str> =
+            effects.reads.iter().filter_map(|name| name.strip_prefix("context.")).collect();
         let needs_run = || {
             !effects.writes.is_empty()
                 || effects.reads.iter().any(|name| name != "clock" && !name.starts_with("context."))
@@ -53,7 +56,10 @@ impl<'a> Values<'a> {
         }
         match compiled.scalar.value(self.attempt.handle(self.component)) {
             Ok(value) => {
-                let folder = context.first().filter(|_| context.len() == 1).and_then(|name| frame.run.context.folder(name));
+                let folder = context
+                    .first()
+                    .filter(|_| context.len() == 1)
+                    .and_then(|name| frame.run.context.folder(name));
                 Ok(Some(Evaluated { value, folder, reads_context: !context.is_empty() }))
             }
             // The values that it failed on may be different by the time that it runs.

@@ -112,7 +112,8 @@ impl Attempt {
         let attempts = std::iter::successors(Some(self), |attempt| attempt.frame.outer.as_deref());
         attempts.flat_map(|attempt| {
             let run = &attempt.frame.run;
-            let is_outermost = attempt.frame.outer.as_ref().is_none_or(|outer| !Arc::ptr_eq(&outer.frame.run, run));
+            let is_outermost =
+                attempt.frame.outer.as_ref().is_none_or(|outer| !Arc::ptr_eq(&outer.frame.run, run));
             [Some(&attempt.resources), is_outermost.then_some(&run.resources)].into_iter().flatten()
         })
     }

@@ -21,13 +21,15 @@ fn read(parent: &Attempt, path: &Path) -> Checked<Arc<Scope>> {
     let mut callers: Vec<_> = callers.map(|attempt| &attempt.frame.job.scope).collect();
     callers.dedup_by(|one, other| Arc::ptr_eq(one, other));
     let Some(start) = callers.iter().position(|caller| Arc::ptr_eq(caller, &scope)) else { return Ok(scope) };
-    let names: Vec<_> = callers[..=start].iter().rev().chain([&&scope]).map(|job| job.file.name.as_str()).collect();
+    let names: Vec<_> =
+        callers[..=start].iter().rev().chain([&&scope]).map(|job| job.file.name.as_str()).collect();
     Err(vec![error!("the jobs run each other in a cycle: {}", names.join(" runs ")).into()])
 }
 
 pub fn check(parent: &Arc<Attempt>, path: &Path) -> Result<()> {
     let session = &parent.frame.run.session;
-    let frame = read(parent, path).and_then(|scope| super::open(session, scope, &Given::default(), Some(parent.clone())));
+    let frame = read(parent, path)
+        .and_then(|scope| super::open(session, scope, &Given::default(), Some(parent.clone())));
     let problems = frame.and_then(|frame| check::job(&frame)).err().unwrap_or_default();
     Error::all(problems.into_iter().map(Problem::into_error))
 }
@@ -53,9 +55,15 @@ fn open(parent: &Arc<Attempt>, child: ChildJob) -> Checked<Frame> {
     let scope = read(parent, &child.path)?;
     let folder = parent.frame.job.scope.file.folder();
     let passed = if child.pass_context { parent.frame.run.context.values() } else { Vec::new() };
-    let listed = child.context.into_iter().map(|(name, value)| GivenValue { name, value, folder: folder.into(), at: None });
+    let listed = child.context.into_iter().map(|(name, value)| GivenValue {
+        name,
+        value,
+        folder: folder.into(),
+        at: None,
+    });
     // A child that is given no context of its own takes the parent's, if it has one of that name.
-    let inherited = Some(&parent.frame.run.info.context_name).filter(|name| scope.file.named_contexts.contains_key(*name));
+    let inherited = Some(&parent.frame.run.info.context_name)
+        .filter(|name| scope.file.named_contexts.contains_key(*name));
     let given = Given {
         context_name: child.context_name.or(inherited.cloned()),
         weak: passed.into_iter().filter(|value| scope.file.context.contains_key(&value.name)).collect(),

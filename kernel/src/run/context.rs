@@ -43,7 +43,12 @@ pub struct GivenValue {
 
 impl GivenValue {
     fn written(name: &str, item: &Item) -> Result<Self, Problem> {
-        Ok(Self { name: name.into(), value: item.value()?, folder: item.at.file.folder().into(), at: Some(item.at.clone()) })
+        Ok(Self {
+            name: name.into(),
+            value: item.value()?,
+            folder: item.at.file.folder().into(),
+            at: Some(item.at.clone()),
+        })
     }
 
     /// The values in a `.toml` file, or in one of `name=value` or `name;value` lines.
@@ -58,7 +63,12 @@ impl GivenValue {
             // The line is not quoted, since it may hold a secret.
             let no_entry = || error!("{}, line {}: this should be `name=value`", path.display(), number + 1);
             let (name, value) = line.split_once(['=', ';']).ok_or_else(no_entry)?;
-            Ok(Self { name: name.trim().into(), value: value.trim_start().into(), folder: file.folder().into(), at: None })
+            Ok(Self {
+                name: name.trim().into(),
+                value: value.trim_start().into(),
+                folder: file.folder().into(),
+                at: None,
+            })
         };
         entries.map(read).collect()
     }
@@ -90,21 +100,29 @@ impl Context {
         let named = given.context_name.as_ref().and_then(|name| {
             let named = file.named_contexts.get(name);
             if named.is_none() && name != DEFAULT_NAME {
-                let unknown = error!("the job has no context named `{name}`").help("it has no `[contexts.NAME]`");
+                let unknown =
+                    error!("the job has no context named `{name}`").help("it has no `[contexts.NAME]`");
                 problems.push(unknown.suggest(name, file.named_contexts.keys()).into());
             }
             named
         });
         let declared = file.context.iter().filter_map(|(name, own)| Some((name, own.value.as_ref()?)));
-        let written = declared.chain(named.into_iter().flatten()).filter(|(name, _)| file.context.contains_key(*name));
+        let written =
+            declared.chain(named.into_iter().flatten()).filter(|(name, _)| file.context.contains_key(*name));
         for (name, item) in written {
-            problems.extend(GivenValue::written(name, item).and_then(|value| context.give(&value, false)).err());
+            problems
+                .extend(GivenValue::written(name, item).and_then(|value| context.give(&value, false)).err());
         }
 
         let own = lock(&context.slots).clone();
         let from_environment = file.context.iter().filter_map(|(name, declaration)| {
             let value = std::env::var(declaration.env.as_ref()?).ok()?.into();
-            Some(GivenValue { name: name.clone(), value, folder: PathBuf::new(), at: Some(declaration.at.clone()) })
+            Some(GivenValue {
+                name: name.clone(),
+                value,
+                folder: PathBuf::new(),
+                at: Some(declaration.at.clone()),
+            })
         });
         for value in from_environment.chain(given.weak.iter().cloned()) {
             match file.context.contains_key(&value.name) {
@@ -118,7 +136,9 @@ impl Context {
         let now = lock(&context.slots).clone();
         for ((name, declaration), (own, now)) in file.context.iter().zip(own.into_iter().zip(now)) {
             if declaration.flavour != Flavour::Secret && own.value != now.value {
-                context.passed_in.insert(format!("context.{name}"), now.value.unwrap_or_default().to_string());
+                context
+                    .passed_in
+                    .insert(format!("context.{name}"), now.value.unwrap_or_default().to_string());
             }
         }
         unless(problems, context)
@@ -128,7 +148,8 @@ impl Context {
         let give = || {
             let (position, declaration) = self.find(&given.name)?;
             let value = Some(declaration.accept(given.value.clone(), &given.folder, &self.info)?);
-            lock(&self.slots)[position] = Slot { value, folder: Some(given.folder.clone()), overrides_loading };
+            lock(&self.slots)[position] =
+                Slot { value, folder: Some(given.folder.clone()), overrides_loading };
             Ok(())
         };
         give().map_err(|error| Problem { error, at: given.at.clone(), component: None })
@@ -136,7 +157,9 @@ impl Context {
 
     fn find(&self, name: &str) -> Result<(usize, &Declaration)> {
         let found = self.scope.file.context.get_full(name);
-        found.map(|(position, _, declaration)| (position, declaration)).ok_or_else(|| unknown_variable(&self.scope.file, name))
+        found
+            .map(|(position, _, declaration)| (position, declaration))
+            .ok_or_else(|| unknown_variable(&self.scope.file, name))
     }
 
     pub fn has_value(&self, name: &str) -> bool {
@@ -191,7 +214,8 @@ impl Context {
     /// The mistake of each variable that has no value yet.
     pub fn missing(&self) -> Vec<Problem> {
         let slots = lock(&self.slots);
-        let missing = self.scope.file.context.values().zip(slots.iter()).filter(|(_, slot)| slot.value.is_none());
+        let missing =
+            self.scope.file.context.values().zip(slots.iter()).filter(|(_, slot)| slot.value.is_none());
         missing.map(|(declaration, _)| Problem::new(no_value(declaration), &declaration.at)).collect()
     }
 }

@@ -26,8 +26,12 @@ struct Queue {
 
 impl Catchers {
     pub fn open(&self, frame: &Frame, catchers: Vec<(usize, Vec<String>)>) {
-        *lock(&self.frame) = Some(Frame { must_finish: true, ..frame.clone() }).filter(|_| !catchers.is_empty());
-        *lock(&self.queues) = catchers.into_iter().map(|(subjob, kinds)| Queue { subjob, kinds, waiting: Vec::new() }).collect();
+        *lock(&self.frame) =
+            Some(Frame { must_finish: true, ..frame.clone() }).filter(|_| !catchers.is_empty());
+        *lock(&self.queues) = catchers
+            .into_iter()
+            .map(|(subjob, kinds)| Queue { subjob, kinds, waiting: Vec::new() })
+            .collect();
     }
 
     /// Lets go of the frame, which holds the run that holds this.
@@ -73,12 +77,23 @@ pub fn enqueue(frame: &Frame, events: Vec<Event>) {
 pub fn deliver(frame: &Frame, last_chance: bool) {
     let catchers = &frame.run.catchers;
     // Whoever is delivering already goes on until the queues are empty.
-    let (Some(frame), Ok(_only_one)) = (lock(&catchers.frame).clone(), catchers.delivering.try_lock()) else { return };
+    let (Some(frame), Ok(_only_one)) = (lock(&catchers.frame).clone(), catchers.delivering.try_lock()) else {
+        return;
+    };
     loop {
         let queues = lock(&catchers.queues);
-        let waiting: Vec<_> = queues.iter().enumerate().filter(|(_, own)| !own.waiting.is_empty()).map(|(at, own)| (at, own.subjob)).collect();
+        let waiting: Vec<_> = queues
+            .iter()
+            .enumerate()
+            .filter(|(_, own)| !own.waiting.is_empty())
+            .map(|(at, own)| (at, own.subjob))
+            .collect();
         drop(queues);
-        let Some((at, subjob)) = waiting.into_iter().find(|&(_, subjob)| last_chance || !is_held_up(&frame, subjob)) else { return };
+        let Some((at, subjob)) =
+            waiting.into_iter().find(|&(_, subjob)| last_chance || !is_held_up(&frame, subjob))
+        else {
+            return;
+        };
         let events = Some(Arc::new(std::mem::take(&mut lock(&catchers.queues)[at].waiting)));
         if let Err(mut failure) = subjob::run(&Frame { events, ..frame.clone() }, subjob, None) {
             failure.error = failure.error.context("a catcher could not keep its events");
@@ -90,6 +105,7 @@ pub fn deliver(frame: &Frame, last_chance: bool) {
 fn is_held_up(frame: &Frame, subjob: usize) -> bool {
     let held = lock(&frame.run.session.claims).clone();
     let plans = || plan::for_run(&Attempt::new(frame.clone()), &frame.job.graph.subjobs[subjob].components);
-    let is_held = |plan: &Arc<plan::Blueprint>| plan.planned.claims.iter().any(|claim| held.contains(&claim.resource));
+    let is_held =
+        |plan: &Arc<plan::Blueprint>| plan.planned.claims.iter().any(|claim| held.contains(&claim.resource));
     !held.is_empty() && plans().is_ok_and(|plans| plans.iter().any(is_held))
 }

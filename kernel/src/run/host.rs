@@ -9,8 +9,8 @@ use std::{
 };
 
 use rowmill_sdk::{
-    Blob, ChildJob, ChildOutcome, ContextEntry, DateTime, Error, Event, ExchangeRef, Handle, JobInfo, Lifetime,
-    Loaded, Result, Runner, TaskRef, TransactionRef, Value, Variable, protocol::Json,
+    Blob, ChildJob, ChildOutcome, ContextEntry, DateTime, Error, Event, ExchangeRef, Handle, JobInfo,
+    Lifetime, Loaded, Result, Runner, TaskRef, TransactionRef, Value, Variable, protocol::Json,
 };
 
 use super::{Attempt, child, events, loops::Loop, resources::Resources, state::Key};
@@ -36,7 +36,12 @@ pub struct Host {
 
 impl Host {
     pub fn new(attempt: Arc<Attempt>, id: usize) -> Self {
-        Self { own_loop: Loop::new(attempt.clone(), id), attempt, id, has_set_row_count: AtomicBool::new(false) }
+        Self {
+            own_loop: Loop::new(attempt.clone(), id),
+            attempt,
+            id,
+            has_set_row_count: AtomicBool::new(false),
+        }
     }
 
     pub fn own(&self) -> &Component {
@@ -54,7 +59,9 @@ impl Host {
         match lifetime {
             Lifetime::Subjob => &self.attempt.resources,
             Lifetime::Job => &self.attempt.frame.run.resources,
-            Lifetime::RootJob => self.attempt.visible_resources().last().unwrap_or(&self.attempt.frame.run.resources),
+            Lifetime::RootJob => {
+                self.attempt.visible_resources().last().unwrap_or(&self.attempt.frame.run.resources)
+            }
         }
     }
 }
@@ -161,13 +168,17 @@ impl Runner for Host {
     fn load_state(&self, scope: Option<String>) -> Result<Option<Json>> {
         let frame = &self.attempt.frame;
         let key = Key::new(frame, &self.own().name, scope);
-        let saved = lock(&self.attempt.saved_state).iter().rfind(|saved| saved.key == key).map(|saved| saved.value.clone());
+        let saved = lock(&self.attempt.saved_state)
+            .iter()
+            .rfind(|saved| saved.key == key)
+            .map(|saved| saved.value.clone());
         saved.map_or_else(|| frame.run.session.state.load(frame, &key), |value| Ok(Some(value)))
     }
 
     fn save_state(&self, scope: Option<String>, state: Json) -> Result<()> {
         let frame = &self.attempt.frame;
-        let saved = frame.run.session.state.prepare(frame, Key::new(frame, &self.own().name, scope), state)?;
+        let saved =
+            frame.run.session.state.prepare(frame, Key::new(frame, &self.own().name, scope), state)?;
         lock(&self.attempt.saved_state).push(saved);
         Ok(())
     }

@@ -40,31 +40,62 @@ pub struct JobRun {
 impl JobRun {
     pub fn now(&self) -> DateTime {
         self.fixed_now.unwrap_or_else(|| {
-            let (now, zone) = (jiff::Timestamp::now(), self.zone.get_or_init(|| self.info.zone().unwrap_or(TimeZone::UTC)));
+            let (now, zone) =
+                (jiff::Timestamp::now(), self.zone.get_or_init(|| self.info.zone().unwrap_or(TimeZone::UTC)));
             // Java's clock has milliseconds, and jobs expect no more digits than that.
-            DateTime(now.as_millisecond() * 1000 + i64::from(zone.to_offset(now).seconds()) * DateTime::SECOND)
+            DateTime(
+                now.as_millisecond() * 1000 + i64::from(zone.to_offset(now).seconds()) * DateTime::SECOND,
+            )
         })
     }
 }
 
 /// Sets up a run of a job, inside `outer` if it is a child. Nothing has run yet.
-pub fn open(session: &Arc<Session>, scope: Arc<Scope>, given: &Given, outer: Option<Arc<Attempt>>) -> Checked<Frame> {
+pub fn open(
+    session: &Arc<Session>,
+    scope: Arc<Scope>,
+    given: &Given,
+    outer: Option<Arc<Attempt>>,
+) -> Checked<Frame> {
     let info = describe(session, &scope, given, outer.as_deref());
-    let fixed_now = match session.now.as_deref().map(|now| Value::from(now).convert(&Field::new("", Type::DateTime), &info)) {
+    let fixed_now = match session
+        .now
+        .as_deref()
+        .map(|now| Value::from(now).convert(&Field::new("", Type::DateTime), &info))
+    {
         Some(Ok(Value::DateTime(now))) => Some(now),
         Some(Err(error)) => return Err(vec![error.context("--now").into()]),
         _ => None,
     };
     // Wiring hides the job's passwords, so it comes before anything that can quote the job.
-    let written = scope.file.components.values().map(|own| own.enabled.as_ref().and_then(|item| item.flag().ok()));
+    let written =
+        scope.file.components.values().map(|own| own.enabled.as_ref().and_then(|item| item.flag().ok()));
     let job = session.wire(&scope, written.map(|flag| flag.unwrap_or(true)).collect());
     let context = Context::new(scope.clone(), info.clone(), given);
     let context = context.map_err(|problems| [scope.file.mistakes.clone(), problems].concat())?;
 
     let (resources, catchers, late_failure, primed, zone) = Default::default();
-    let run = JobRun { session: session.clone(), info, context, resources, catchers, late_failure, primed, fixed_now, zone };
+    let run = JobRun {
+        session: session.clone(),
+        info,
+        context,
+        resources,
+        catchers,
+        late_failure,
+        primed,
+        fixed_now,
+        zone,
+    };
     let must_finish = outer.as_ref().is_some_and(|outer| outer.frame.must_finish);
-    let frame = Frame { run: Arc::new(run), job, globals: Arc::default(), outer, items: Vec::new(), events: None, must_finish };
+    let frame = Frame {
+        run: Arc::new(run),
+        job,
+        globals: Arc::default(),
+        outer,
+        items: Vec::new(),
+        events: None,
+        must_finish,
+    };
     Ok(Frame { job: session.wire(&scope, check::enabled(&frame)?), ..frame })
 }
 

@@ -53,7 +53,9 @@ impl Loop {
                 let gathers = frame.job.component(firing.holder).descriptor().is_some_and(|own| own.gathers);
                 let lanes = subjob::commons(frame, firing.target).filter_map(|common| common.parallel).max();
                 let how = match lanes.map_or(1, usize::from) {
-                    _ if gathers => How::Gathered(Given { component: firing.holder, rows: Arc::new(Exchange::new(1)) }),
+                    _ if gathers => {
+                        How::Gathered(Given { component: firing.holder, rows: Arc::new(Exchange::new(1)) })
+                    }
                     1 => How::InTurn,
                     lanes => How::Parallel(Lanes::new(lanes)),
                 };
@@ -67,13 +69,17 @@ impl Loop {
     pub fn iterate(&self, item: Vec<(Variable, Value)>) -> Result<()> {
         self.attempt.check_stopped()?;
         let mut frame = Frame { outer: Some(self.attempt.clone()), ..self.attempt.frame.clone() };
-        let enter = |frame: &Frame| item.iter().try_for_each(|(variable, value)| frame.set(variable, value.clone()).map(drop));
+        let enter = |frame: &Frame| {
+            item.iter().try_for_each(|(variable, value)| frame.set(variable, value.clone()).map(drop))
+        };
         frame.items.extend(item.iter().cloned());
         enter(&frame)?;
         for body in lock(&self.bodies).get_or_insert_with(|| self.make_bodies()) {
             match &mut body.how {
                 How::InTurn => note(&self.attempt, subjob::run(&frame, body.subjob, None)),
-                How::Gathered(given) => note(&self.attempt, subjob::gather(&frame, given.component, &given.rows)),
+                How::Gathered(given) => {
+                    note(&self.attempt, subjob::gather(&frame, given.component, &given.rows))
+                }
                 How::Parallel(lanes) => {
                     let frame = Frame { globals: frame.globals.layer(), ..frame.clone() };
                     enter(&frame)?;
@@ -88,7 +94,8 @@ impl Loop {
     /// Waits for the items that are still running. If the iterator has `succeeded`, the subjobs that
     /// gathered rows then run.
     pub fn end(&self, succeeded: bool) -> Result<()> {
-        let iterates = self.attempt.frame.job.component(self.iterator).descriptor().is_some_and(|own| own.iterates);
+        let iterates =
+            self.attempt.frame.job.component(self.iterator).descriptor().is_some_and(|own| own.iterates);
         if !iterates {
             return Ok(());
         }
@@ -143,7 +150,10 @@ impl Lanes {
                 while let Some(frame) = next() {
                     if lock(&iterator.inner_failure).is_none() {
                         let run = || Ok(subjob::run(&frame, subjob, None));
-                        note(&iterator, rowmill_sdk::boundary::guard(run).unwrap_or_else(|error| Err(error.into())));
+                        note(
+                            &iterator,
+                            rowmill_sdk::boundary::guard(run).unwrap_or_else(|error| Err(error.into())),
+                        );
                     }
                 }
             })?);

@@ -25,7 +25,9 @@ impl Resources {
         let failure = |component: &str, error| Problem::from(error).in_component(component);
         let mut committed = 0;
         let outcome = outcome.and_then(|()| {
-            transactions.iter().try_for_each(|(name, each)| each.prepare().map_err(|error| failure(name, error)))?;
+            transactions
+                .iter()
+                .try_for_each(|(name, each)| each.prepare().map_err(|error| failure(name, error)))?;
             transactions.iter().try_for_each(|(name, each)| {
                 each.commit().map(|()| committed += 1).map_err(|error| failure(name, error))
             })

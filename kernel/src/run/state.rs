@@ -102,7 +102,8 @@ impl Store {
         for (path, opened) in lock(&self.files).iter().filter(|(_, opened)| opened.has_changed) {
             let entries = opened.entries.values().cloned().collect();
             let stored = Stored { format: FORMAT, project: opened.project.clone(), entries };
-            replace(path, &serde_json::to_vec_pretty(&stored)?).context(|| format!("can't store {}", path.display()))?;
+            replace(path, &serde_json::to_vec_pretty(&stored)?)
+                .context(|| format!("can't store {}", path.display()))?;
         }
         Ok(())
     }
@@ -116,13 +117,20 @@ impl Store {
         let mut files = lock(&self.files);
         let opened = match files.entry(path.clone()) {
             Slot::Occupied(slot) => slot.into_mut(),
-            Slot::Vacant(slot) => slot.insert(open(&path, &job.project).context(|| format!("the state in {}", path.display()))?),
+            Slot::Vacant(slot) => {
+                slot.insert(open(&path, &job.project).context(|| format!("the state in {}", path.display()))?)
+            }
         };
         // Beside the job, the file can only be this job's, even if their folder has been renamed.
         if self.folder.is_some() && opened.project != job.project {
             let (name, other) = (&job.name, &opened.project);
-            return Err(error!("{} holds the state of a job `{name}` of the project `{other}`", path.display())
-                .help(format!("if this is that job, set `project = \"{other}\"`; if not, give it another `name`")));
+            return Err(error!(
+                "{} holds the state of a job `{name}` of the project `{other}`",
+                path.display()
+            )
+            .help(format!(
+                "if this is that job, set `project = \"{other}\"`; if not, give it another `name`"
+            )));
         }
         opened.project.clone_from(&job.project);
         let Some(entry) = opened.entries.get(key) else { return Ok((path, None)) };
@@ -141,7 +149,9 @@ fn given(frame: &Frame, key: &Key) -> BTreeMap<String, String> {
 
 /// Sharing state between different inputs would lose rows, and starting afresh would repeat them.
 fn check_given(then: &BTreeMap<String, String>, now: &BTreeMap<String, String>) -> Result<()> {
-    let Some(name) = now.keys().chain(then.keys()).find(|name| then.get(*name) != now.get(*name)) else { return Ok(()) };
+    let Some(name) = now.keys().chain(then.keys()).find(|name| then.get(*name) != now.get(*name)) else {
+        return Ok(());
+    };
     let show = |value: Option<&String>| value.map_or("not given".into(), |value| format!("{value:?}"));
     Err(error!(
         "it needs a `scope`: its state was stored when {name} was {}, and now that is {}",
@@ -159,7 +169,9 @@ fn open(path: &Path, project: &str) -> Result<Opened> {
         locked => locked?,
     }
     let stored = match fs::read(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Stored { format: FORMAT, project: project.into(), entries: Vec::new() },
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            Stored { format: FORMAT, project: project.into(), entries: Vec::new() }
+        }
         text => parse(&text?)?,
     };
     let entries = stored.entries.into_iter().map(|entry| (entry.key.clone(), entry)).collect();
@@ -167,10 +179,13 @@ fn open(path: &Path, project: &str) -> Result<Opened> {
 }
 
 fn parse(text: &[u8]) -> Result<Stored> {
-    let damaged = |error| error!("it is damaged: {error}").help("restore it, or delete it to start from the beginning");
+    let damaged =
+        |error| error!("it is damaged: {error}").help("restore it, or delete it to start from the beginning");
     let json: Json = serde_json::from_slice(text).map_err(damaged)?;
     match json["format"].as_u64() {
-        Some(format) if format > FORMAT.into() => bail!("it has format {format}, which takes a newer Rowmill"),
+        Some(format) if format > FORMAT.into() => {
+            bail!("it has format {format}, which takes a newer Rowmill")
+        }
         _ => serde_json::from_value(json).map_err(damaged),
     }
 }

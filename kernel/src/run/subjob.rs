@@ -64,7 +64,8 @@ pub fn announce(frame: &Frame, problem: &Problem) {
         frame.set_own(component, "ERROR_MESSAGE", message.as_str().into());
     }
     if problem.error.kind != ErrorKind::OutputClosed {
-        let event = Event::new(Event::FAILURE).with("message", message).with("exit_code", problem.error.exit_code);
+        let event =
+            Event::new(Event::FAILURE).with("message", message).with("exit_code", problem.error.exit_code);
         events::publish(frame, problem.component.as_deref(), vec![event]);
     }
 }
@@ -74,16 +75,22 @@ pub fn announce(frame: &Frame, problem: &Problem) {
 fn fire(frame: &Frame, subjob: usize, kinds: &[When], origin: Option<&str>) -> Result<bool, Problem> {
     let (job, mut started, mut recovers) = (&frame.job, Vec::new(), false);
     let mut failure = None;
-    let firings = kinds.iter().flat_map(|&when| job.graph.subjobs[subjob].fires.iter().filter(move |own| own.when == when));
+    let firings = kinds
+        .iter()
+        .flat_map(|&when| job.graph.subjobs[subjob].fires.iter().filter(move |own| own.when == when));
     for firing in firings {
         let is_error = matches!(firing.when, When::ComponentError | When::SubjobError);
-        let is_elsewhere = firing.when == When::ComponentError && origin != Some(&job.component(firing.after).name);
+        let is_elsewhere =
+            firing.when == When::ComponentError && origin != Some(&job.component(firing.after).name);
         if is_elsewhere || started.contains(&firing.target) {
             continue;
         }
         if let Some(condition) = &firing.condition {
             let holds = check::holds(&Attempt::new(frame.clone()), firing.holder, condition);
-            if !holds.map_err(|error| job.component(firing.holder).failure(error)).inspect_err(|own| announce(frame, own))? {
+            if !holds
+                .map_err(|error| job.component(firing.holder).failure(error))
+                .inspect_err(|own| announce(frame, own))?
+            {
                 continue;
             }
         }
@@ -138,7 +145,8 @@ fn try_once(
 ) -> Result<(), Failure> {
     frame.check_signal().map_err(Problem::from)?;
     let attempt = Attempt::new(frame.clone());
-    let plans = prime(&attempt, components).and_then(|()| plan::for_run(&attempt, components).map_err(report_all_but_first));
+    let plans = prime(&attempt, components)
+        .and_then(|()| plan::for_run(&attempt, components).map_err(report_all_but_first));
     let plans = plans.or_else(|problem| attempt.resources.end(Err(problem)).map(|()| Vec::new()))?;
 
     let name = |plan: &Blueprint| Some(frame.job.component(plan.id).name.as_str());
@@ -156,7 +164,8 @@ fn try_once(
     if outcome.is_ok() {
         frame.run.session.state.stage(std::mem::take(&mut lock(&attempt.saved_state)));
     }
-    watched().for_each(|plan| events::publish(frame, name(plan), vec![events::end(outcome.is_ok(), started)]));
+    watched()
+        .for_each(|plan| events::publish(frame, name(plan), vec![events::end(outcome.is_ok(), started)]));
     let inner = lock(&attempt.inner_failure).take();
     outcome.map_err(|problem| match inner {
         Some(problem) => Failure { problem, is_inner: true },
@@ -185,7 +194,9 @@ fn holding_claims<T>(frame: &Frame, plans: &[Arc<Blueprint>], work: impl FnOnce(
 /// and the others whenever their settings are known and have changed.
 fn prime(attempt: &Arc<Attempt>, starting: &[usize]) -> Result<(), Problem> {
     let (job, run) = (&attempt.frame.job, &attempt.frame.run);
-    for (subjob, &id) in job.graph.subjobs.iter().flat_map(|own| own.components.iter().map(move |id| (own, id))) {
+    for (subjob, &id) in
+        job.graph.subjobs.iter().flat_map(|own| own.components.iter().map(move |id| (own, id)))
+    {
         let component = job.component(id);
         let Some(kind) = component.kind.as_ref().filter(|kind| kind.descriptor.primes) else { continue };
         let is_starting = starting.contains(&id);

@@ -67,13 +67,18 @@ impl Resolver<'_> {
         let Filled { template, known } = self.fill(item)?;
         if !known {
             // Each unknown path is a different one, or two writers would seem to share a file.
-            return Ok(Some(FilePath { path: format!("unknown-{}", item.at.range.start).into(), glob: None }));
+            return Ok(Some(FilePath {
+                path: format!("unknown-{}", item.at.range.start).into(),
+                glob: None,
+            }));
         }
         let text = template.to_text();
         match &template.parts[..] {
             [Part::Value(Value::Null)] => Ok(None),
             // With a part left out, the path would be some other file's.
-            _ if template.holes().any(Value::is_null) => Err(item.problem(error!("a part of this path is null"))),
+            _ if template.holes().any(Value::is_null) => {
+                Err(item.problem(error!("a part of this path is null")))
+            }
             _ if text.is_empty() => Err(item.problem(error!("this path is empty"))),
             _ if text == "-" => Ok(Some(FilePath { path: text.into(), glob: None })),
             _ => Ok(Some(FilePath { path: template.folder.join(text), glob: glob(&template) })),

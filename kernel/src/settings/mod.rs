@@ -84,7 +84,15 @@ pub fn lookups(job: &JobFile, component: &Component) -> Vec<PortName> {
 
 impl<'a> Resolver<'a> {
     pub fn new(job: &'a JobFile, info: &'a JobInfo, evaluator: &'a mut dyn Evaluator) -> Self {
-        Self { job, info, evaluator, first_lookup: 0, other_keys: Vec::new(), path: Vec::new(), found: Findings::default() }
+        Self {
+            job,
+            info,
+            evaluator,
+            first_lookup: 0,
+            other_keys: Vec::new(),
+            path: Vec::new(),
+            found: Findings::default(),
+        }
     }
 
     /// A component's own settings, unless a mistake leaves a required one without a value.
@@ -122,8 +130,10 @@ impl<'a> Resolver<'a> {
         let table = item.table()?;
         let others = schema.get("additionalProperties").filter(|others| **others != false);
         if others.is_none() {
-            let own = schema["properties"].as_object().into_iter().flat_map(|keys| keys.keys().map(String::as_str));
-            let known: Vec<_> = own.chain(self.other_keys.iter().copied().filter(|_| self.path.is_empty())).collect();
+            let own =
+                schema["properties"].as_object().into_iter().flat_map(|keys| keys.keys().map(String::as_str));
+            let known: Vec<_> =
+                own.chain(self.other_keys.iter().copied().filter(|_| self.path.is_empty())).collect();
             document::unknown_keys(table, &known, "setting").for_each(|problem| self.note(problem));
         }
 
@@ -158,7 +168,8 @@ impl<'a> Resolver<'a> {
     fn list(&mut self, item: &Item, of: &Json) -> Result<Option<Json>, Problem> {
         let mistakes = self.found.mistakes.len();
         let items = item.items().iter().enumerate();
-        let resolved: Vec<_> = items.map(|(at, item)| self.under(at, |resolver| resolver.resolve(item, of))).collect();
+        let resolved: Vec<_> =
+            items.map(|(at, item)| self.under(at, |resolver| resolver.resolve(item, of))).collect();
         let whole = self.found.mistakes.len() == mistakes || resolved.iter().all(Option::is_some);
         Ok(whole.then(|| resolved.into_iter().flatten().collect()))
     }

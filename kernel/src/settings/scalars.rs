@@ -10,11 +10,18 @@ use crate::{
 };
 
 impl Resolver<'_> {
-    pub(super) fn scalar(&mut self, item: &Item, shape: &Shape, schema: &Json) -> Result<Option<Json>, Problem> {
+    pub(super) fn scalar(
+        &mut self,
+        item: &Item,
+        shape: &Shape,
+        schema: &Json,
+    ) -> Result<Option<Json>, Problem> {
         let is_plain_text = matches!(&item.node, Node::Text(text) if !text.contains("{{"));
         match shape {
             Shape::Boolean if is_plain_text => return Err(item.mismatch("true or false, with no quotes")),
-            Shape::Integer | Shape::Number if is_plain_text => return Err(item.mismatch("a number, with no quotes")),
+            Shape::Integer | Shape::Number if is_plain_text => {
+                return Err(item.mismatch("a number, with no quotes"));
+            }
             _ => {}
         }
         let Some(value) = self.value(item)? else { return Ok(Some(stand_in(shape, schema))) };
@@ -44,8 +51,12 @@ impl Resolver<'_> {
         };
         let Some(number) = number else { bail!("this should be a number") };
         match (schema["minimum"].as_f64(), schema["maximum"].as_f64()) {
-            (Some(least), _) if number.as_f64() < Some(least) => bail!("this should be {least} or more, but is {number}"),
-            (_, Some(most)) if number.as_f64() > Some(most) => bail!("this should be {most} or less, but is {number}"),
+            (Some(least), _) if number.as_f64() < Some(least) => {
+                bail!("this should be {least} or more, but is {number}")
+            }
+            (_, Some(most)) if number.as_f64() > Some(most) => {
+                bail!("this should be {most} or less, but is {number}")
+            }
             _ => Ok(number),
         }
     }

@@ -39,7 +39,8 @@ impl Resolver<'_> {
             Node::Table(_) => item,
             Node::Text(_) => {
                 let Some(name) = self.value(item)?.map(|name| name.to_string()) else { return Ok(None) };
-                let unknown = || error!("there is no `[schemas.{name}]`").suggest(&name, self.job.schemas.keys());
+                let unknown =
+                    || error!("there is no `[schemas.{name}]`").suggest(&name, self.job.schemas.keys());
                 self.job.schemas.get(&name).ok_or_else(|| item.problem(unknown()))?
             }
             _ => return Err(item.mismatch("a table of columns, or the name of one")),
@@ -49,7 +50,8 @@ impl Resolver<'_> {
             let error = error!("a schema may have 10,000 columns at most, and this has {}", columns.len());
             return Err(item.problem(error));
         }
-        let fields = columns.iter().map(|(name, column)| self.under(name, |resolver| resolver.field(name, column)));
+        let fields =
+            columns.iter().map(|(name, column)| self.under(name, |resolver| resolver.field(name, column)));
         Ok(fields.collect::<Vec<_>>().into_iter().collect())
     }
 

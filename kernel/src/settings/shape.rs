@@ -18,7 +18,18 @@ pub enum Shape<'a> {
 }
 
 const FORMATS: [&str; 12] = [
-    "code", "component", "expression", "path", "period", "port", "row-template", "schema", "secret", "template", "type", "value",
+    "code",
+    "component",
+    "expression",
+    "path",
+    "period",
+    "port",
+    "row-template",
+    "schema",
+    "secret",
+    "template",
+    "type",
+    "value",
 ];
 
 impl<'a> Shape<'a> {
@@ -33,7 +44,9 @@ impl<'a> Shape<'a> {
             Some(format) if FORMATS.contains(&format) => Self::Format(format),
             _ if is(schema, "object") => Self::Table,
             _ if is(schema, "array") => Self::List(&schema["items"]),
-            _ if choices.as_ref().is_some_and(|choices| !choices.is_empty()) => Self::Choice(choices.unwrap_or_default()),
+            _ if choices.as_ref().is_some_and(|choices| !choices.is_empty()) => {
+                Self::Choice(choices.unwrap_or_default())
+            }
             _ if branches.clone().next().is_some() => Self::Either(branches.collect()),
             _ if is(schema, "boolean") => Self::Boolean,
             _ if is(schema, "integer") => Self::Integer,

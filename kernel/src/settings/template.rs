@@ -34,7 +34,8 @@ impl Resolver<'_> {
             // In JSON, a brace of the text itself may come straight before.
             let open = open + whole.text[open + 2..].bytes().take_while(|&byte| byte == b'{').count();
             let Some(close) = whole.text[open..].find("}}").map(|found| open + found) else {
-                let error = error!("this `{{{{` is never closed").help("for the braces themselves, write {{ \"{{\" }}");
+                let error = error!("this `{{{{` is never closed")
+                    .help("for the braces themselves, write {{ \"{{\" }}");
                 return Err(item.problem_within(error.at_place(whole.place(open..open + 2))));
             };
             parts.extend((done < open).then(|| Part::Text(whole.text[done..open].into())));
@@ -47,7 +48,8 @@ impl Resolver<'_> {
 
     fn hole(&mut self, inside: Expression) -> rowmill_sdk::Result<Part<Expression>> {
         let arguments = |name: &str| {
-            let after_bracket = inside.text.trim_start().strip_prefix(name)?.trim_start().strip_prefix('(')?;
+            let after_bracket =
+                inside.text.trim_start().strip_prefix(name)?.trim_start().strip_prefix('(')?;
             let start = inside.text.len() - after_bracket.len();
             Some(inside.part(start..start + after_bracket.trim_end().strip_suffix(')')?.len()))
         };
@@ -64,7 +66,8 @@ impl Resolver<'_> {
         let mut starts_text = !matches!(written.parts.first(), Some(Part::Text(_)));
         let mut template = written.fill(|expression| {
             let is_first = std::mem::take(&mut starts_text);
-            let evaluated = self.evaluator.evaluate(expression).map_err(|error| mistakes.extend(error.into_each()));
+            let evaluated =
+                self.evaluator.evaluate(expression).map_err(|error| mistakes.extend(error.into_each()));
             let Ok(Some(evaluated)) = evaluated else {
                 known = false;
                 return Value::Null;
@@ -79,7 +82,9 @@ impl Resolver<'_> {
             self.found.unknown.push(self.path.clone());
         }
         // These are mistakes in the expressions, whatever the setting would be with them mended.
-        self.found.mistakes.extend(mistakes.into_iter().map(|error| (Vec::new(), item.problem_within(error))));
+        self.found
+            .mistakes
+            .extend(mistakes.into_iter().map(|error| (Vec::new(), item.problem_within(error))));
         if template.holes().any(|value| matches!(value, Value::Handle(_))) {
             return Err(item.problem(error!("this gives an object, which no setting can hold")));
         }

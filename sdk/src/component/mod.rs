@@ -23,8 +23,9 @@ use crate::{Result, Run};
 ///
 /// The type's doc comment is its reference page: one sentence of purpose, then what a user would not
 /// expect, then an example that the tests run. In the example, a fenced block after a line like
-/// `` `orders.csv`: `` is an input file, the `toml` block is the job, and the `text` block after it is
-/// what the job prints.
+/// `` `orders.csv`: `` is a file, an `sh` block has `rowmill` commands to run first, and the last
+/// other `toml` block is the job. The blocks after that are what the job prints, or the files that it
+/// writes. If it is meant to fail, say that it "exits with" its status.
 pub trait Component: DeserializeOwned + JsonSchema {
     /// What holds whatever the settings are. By default, it takes one input.
     fn describe() -> Descriptor {

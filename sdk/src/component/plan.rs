@@ -4,7 +4,7 @@ use std::{cell::RefCell, path::Path, sync::Arc};
 
 use super::{Effects, Port, Work, lift, reject};
 use crate::{
-    Error, Handle, JobInfo, Lookup, Result, Schema, Type,
+    Error, Handle, JobInfo, Lookup, Result, Run, Schema, Type,
     language::{CompilerRef, NamesRef, Program, ProgramSource},
     protocol::{Claim, PlanInput, PlanRequest, Planned, PlannedPort},
 };
@@ -195,10 +195,10 @@ impl Plan {
         self.request.planner.service(name.into())
     }
 
-    /// As [`Run::find_shared`](crate::Run::find_shared), for a plan that [may read
-    /// data](Plan::may_read_data). During `check` nothing is shared.
-    pub fn find_shared(&self, key: &str) -> Result<Option<Handle>> {
-        self.request.planner.find_shared(key.into())
+    /// The run that is being planned, for a plan that [may read data](Plan::may_read_data), as
+    /// through a shared connection. Don't keep it in the work, which gets its own.
+    pub fn run(&self) -> Result<Run> {
+        self.request.planner.run()
     }
 
     /// Keeps a secret, such as a password inside a URL, out of all that the kernel shows.

@@ -139,6 +139,25 @@ impl Work {
         Self::without_input(move |run| act(run).map(|()| None))
     }
 
+    /// For a component whose input is optional. On a flow, `act` gets each batch and gives the rows to
+    /// pass on to `main`. Alone, it gets one row with no columns.
+    pub fn alone_or_on_flow(
+        plan: &Plan,
+        act: impl Fn(Batch, &mut Out) -> Result<Batch> + Send + Sync + 'static,
+    ) -> Self {
+        if plan.input_port().is_some() {
+            let main = plan.output("main", plan.input());
+            return Self::each_batch(move |rows, out| {
+                act(rows, out).and_then(|rows| out.deliver(main, rows))
+            });
+        }
+        let act = Arc::new(act);
+        Self::without_input(move |_| {
+            let act = act.clone();
+            Ok(Some(Rest::once(move |out| act(Batch::new(1, Vec::new())?, out).map(drop))))
+        })
+    }
+
     /// Opens a [`Sink`] for each run of the subjob, and declares a `main` port that passes the rows on.
     pub fn sink<S: Sink>(plan: &Plan, open: impl Fn(&Run) -> Result<S> + Send + Sync + 'static) -> Self {
         let main = plan.output("main", plan.input());
