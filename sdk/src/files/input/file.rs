@@ -8,11 +8,11 @@ use std::{
 };
 
 use super::{
-    StopCheck, TextInput,
+    TextInput,
     find::has_extension,
     pipe::{self, Carried},
 };
-use crate::{Error, Result, bail, files::Encoding};
+use crate::{Error, Result, Run, bail, files::Encoding};
 
 /// A file up to this size is read to its end, since those of `/proc` and its like don't know theirs.
 const SMALL: u64 = 64 << 10;
@@ -37,9 +37,9 @@ impl InputFile {
         Self { name: name.into(), ahead: Cursor::default(), rest: Rest::Stream(Box::new(reader)) }
     }
 
-    pub(super) fn open(path: &Path, name: &str, stop: &StopCheck) -> Result<Self> {
+    pub(super) fn open(path: &Path, name: &str, run: Option<&Run>) -> Result<Self> {
         if path.as_os_str() == "-" {
-            return Ok(Self::from_reader(name, pipe::standard_input(stop)?));
+            return Ok(Self::from_reader(name, pipe::standard_input(run)?));
         }
         let facts = path.metadata()?;
         if facts.is_dir() {
@@ -52,7 +52,7 @@ impl InputFile {
                 return Ok(Self { name: name.into(), ahead: Cursor::default(), rest: Rest::Range(range) });
             }
             true => Box::new(File::open(path)?),
-            false => Box::new(pipe::open(path, stop)?),
+            false => Box::new(pipe::open(path, run)?),
         };
         Ok(if has_extension(path, "gz") {
             Self::from_reader(name, flate2::read::MultiGzDecoder::new(bytes))

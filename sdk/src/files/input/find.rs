@@ -5,8 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{InputFile, StopCheck, zip::Entries};
-use crate::{Context, Error, FilePath, Result, error, settings};
+use super::{InputFile, pipe, zip::Entries};
+use crate::{Context, Error, FilePath, Result, Run, error, settings};
 
 /// What a reader does when its file is not there.
 #[settings]
@@ -25,15 +25,19 @@ pub enum Missing {
 pub struct InputFiles {
     paths: std::vec::IntoIter<PathBuf>,
     entries: Option<Entries>,
-    stop: StopCheck,
+    run: Option<Run>,
     size: Option<u64>,
 }
 
 impl InputFiles {
-    /// Finds the files. `stop` is the [`Run`](crate::Run), which a read that waits keeps asking.
-    pub fn find(file: &FilePath, missing: Missing, stop: impl Into<StopCheck>) -> Result<Self> {
+    /// Finds the files. A read that waits keeps asking `run` whether to stop; a command has none.
+    pub fn find<'r>(file: &FilePath, missing: Missing, run: impl Into<Option<&'r Run>>) -> Result<Self> {
+        let run = run.into();
         let paths = match &file.glob {
-            _ if file.is_standard_stream() => vec![file.path.clone()],
+            _ if file.is_standard_stream() => {
+                run.map_or(Ok(()), pipe::claim_standard_input)?;
+                vec![file.path.clone()]
+            }
             // A name such as `sales [1].csv` is a file before it is a glob.
             Some(glob) if !file.is_file() => matches(glob)?,
             _ => match file.metadata() {
@@ -47,7 +51,7 @@ impl InputFiles {
             return Err(error!("{problem} {}", name_of(file)).help(help));
         }
         let size = paths.iter().map(|path| InputFile::plain_size(path)).sum();
-        Ok(Self { paths: paths.into_iter(), entries: None, stop: stop.into(), size })
+        Ok(Self { paths: paths.into_iter(), entries: None, run: run.cloned(), size })
     }
 
     /// The bytes of all the files, if they are known before they are read.
@@ -68,7 +72,7 @@ impl Iterator for InputFiles {
             let name = name_of(&path);
             let cannot_read = || format!("can't read {name}");
             if !has_extension(&path, "zip") {
-                return Some(InputFile::open(&path, &name, &self.stop).context(cannot_read));
+                return Some(InputFile::open(&path, &name, self.run.as_ref()).context(cannot_read));
             }
             match Entries::open(path, &name).context(cannot_read) {
                 Ok(entries) => self.entries = Some(entries),

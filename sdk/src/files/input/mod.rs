@@ -9,5 +9,5 @@ mod zip;
 
 pub use file::InputFile;
 pub use find::{InputFiles, Missing};
-pub use pipe::StopCheck;
+
 pub use text::{Block, TextInput, TextReader};

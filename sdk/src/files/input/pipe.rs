@@ -1,32 +1,22 @@
 //! Pipes and terminals, where a read may wait for ever and must still notice a signal.
 
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 pub(super) use platform::{open, standard_input};
 
-use crate::{Error, Result, Run};
+use crate::{Error, Lifetime, Result, Run, error};
 
-/// Asks whether the work has been told to stop.
-#[derive(Clone)]
-pub struct StopCheck(Arc<dyn Fn() -> Result<()> + Send + Sync>);
-
-impl StopCheck {
-    /// Reads stop when `check` fails, with its error.
-    pub fn new(check: impl Fn() -> Result<()> + Send + Sync + 'static) -> Self {
-        Self(Arc::new(check))
+/// Fails if standard input has been read before, since a second reader would get only what is left.
+pub(super) fn claim_standard_input(run: &Run) -> Result<()> {
+    let is_taken = run.shared::<AtomicBool>(Lifetime::RootJob, "standard input");
+    if is_taken.is_ok_and(|is_taken| !is_taken.swap(true, Ordering::Relaxed)) {
+        return Ok(());
     }
-
-    /// Fails if the work has been told to stop.
-    pub fn check(&self) -> Result<()> {
-        (self.0)()
-    }
-}
-
-impl From<&Run> for StopCheck {
-    fn from(run: &Run) -> Self {
-        let run = run.clone();
-        Self::new(move || run.check_stopped())
-    }
+    Err(error!("standard input has been read already, and can be read only once")
+        .help("for a loop, a retry or a second reader, save it to a file first"))
 }
 
 /// An [`Error`] on its way through code that knows only [`std::io::Error`].
@@ -62,35 +52,36 @@ mod platform {
         io::Errno,
     };
 
-    use super::{Carried, StopCheck};
+    use super::Carried;
+    use crate::Run;
 
     const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 
-    pub struct Pipe(File, StopCheck);
+    pub struct Pipe(File, Option<Run>);
 
-    pub fn standard_input(stop: &StopCheck) -> io::Result<Pipe> {
-        Ok(Pipe::new(io::stdin().as_fd().try_clone_to_owned()?.into(), stop))
+    pub fn standard_input(run: Option<&Run>) -> io::Result<Pipe> {
+        Ok(Pipe::new(io::stdin().as_fd().try_clone_to_owned()?.into(), run))
     }
 
-    pub fn open(path: &Path, stop: &StopCheck) -> io::Result<Pipe> {
+    pub fn open(path: &Path, run: Option<&Run>) -> io::Result<Pipe> {
         // Otherwise, opening a named pipe waits for its writer.
         let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        Ok(Pipe::new(rustix::fs::open(path, flags, Mode::empty())?.into(), stop))
+        Ok(Pipe::new(rustix::fs::open(path, flags, Mode::empty())?.into(), run))
     }
 
     impl Pipe {
-        fn new(file: File, stop: &StopCheck) -> Self {
+        fn new(file: File, run: Option<&Run>) -> Self {
             // A wider pipe lets its writer go on while rows are parsed. If it is refused, all still works.
             #[cfg(target_os = "linux")]
             let _ = rustix::pipe::fcntl_setpipe_size(&file, 1 << 20);
-            Self(file, stop.clone())
+            Self(file, run.cloned())
         }
     }
 
     impl Read for Pipe {
         fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
             loop {
-                self.1.check().map_err(Carried::wrap)?;
+                self.1.as_ref().map_or(Ok(()), Run::check_stopped).map_err(Carried::wrap)?;
                 match poll(&mut [PollFd::new(&self.0, PollFlags::IN)], Some(&PATIENCE)) {
                     Ok(0) | Err(Errno::INTR) => {}
                     Err(error) => return Err(error.into()),
@@ -108,13 +99,13 @@ mod platform {
 mod platform {
     use std::{fs::File, io, path::Path};
 
-    use super::StopCheck;
+    use crate::Run;
 
-    pub fn standard_input(_: &StopCheck) -> io::Result<io::Stdin> {
+    pub fn standard_input(_: Option<&Run>) -> io::Result<io::Stdin> {
         Ok(io::stdin())
     }
 
-    pub fn open(path: &Path, _: &StopCheck) -> io::Result<File> {
+    pub fn open(path: &Path, _: Option<&Run>) -> io::Result<File> {
         File::open(path)
     }
 }

@@ -1,0 +1,216 @@
+//! One run of the reader.
+
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Mutex},
+};
+
+use rowmill_sdk::{arrow_buffer::BooleanBuffer, prelude::*};
+
+use super::{
+    Reader,
+    family::{Families, Family, Parent},
+};
+use crate::records::{Cutter, Morsel, Record, Rows, Seam, Split};
+
+pub struct Reading {
+    reader: Arc<Reader>,
+    cutter: Mutex<Cutter<()>>,
+    progress: Ordered<Progress>,
+}
+
+struct Progress {
+    seam: Seam,
+    families: Families,
+    /// Morsels that wait for the verdict on these families.
+    waiting: VecDeque<(Sorted, Vec<Arc<Family>>)>,
+}
+
+/// A morsel's records, by type.
+struct Sorted {
+    rows: Rows<()>,
+    /// For each type, its records.
+    groups: Vec<Group>,
+    /// The type of each record, if it has one.
+    kinds: Vec<Option<u32>>,
+    /// By position in the morsel.
+    bad: Vec<BadRow>,
+}
+
+#[derive(Default)]
+struct Group {
+    records: Vec<Record>,
+    /// Where each is in the morsel.
+    positions: Vec<u32>,
+    /// Made early for parents, whose children depend on it.
+    batch: Option<Batch>,
+    /// The family that each belongs to, and the one that each starts.
+    parents: Vec<Option<Arc<Family>>>,
+    own: Vec<Arc<Family>>,
+}
+
+impl Reading {
+    pub fn new(reader: Arc<Reader>, cutter: Cutter<()>) -> Self {
+        let families = Families::new(reader.kinds.len());
+        let progress = Ordered::new(Progress { seam: Seam::default(), families, waiting: VecDeque::new() });
+        Self { reader, cutter: Mutex::new(cutter), progress }
+    }
+}
+
+impl Source for Reading {
+    type Split = Split<()>;
+
+    fn next_split(&self, _: &Run) -> Result<Option<Self::Split>> {
+        Ok(self.cutter.lock()?.next(|head| Ok((self.reader.survey(head)?, ()))))
+    }
+
+    fn read(&self, split: Self::Split, out: &mut Out) -> Result<()> {
+        let reader = &*self.reader;
+        let mut morsel = split.index()?;
+        let mut progress = out.turn(&self.progress)?;
+        progress.seam.join(&mut morsel, |_| 0);
+        let (failure, is_last) = (morsel.failure.take(), morsel.is_last);
+        let ready = if reader.kinds.iter().any(|kind| kind.parent.is_some()) {
+            let ready = progress.relate(reader, Sorted::new(reader, morsel, out)?, is_last);
+            drop(progress);
+            ready?
+        } else {
+            drop(progress);
+            vec![Sorted::new(reader, morsel, out)?]
+        };
+        for sorted in ready {
+            if !sorted.send(reader, out)? {
+                break;
+            }
+        }
+        failure.map_or(Ok(()), Err)
+    }
+
+    fn progress(&self) -> Option<(u64, u64)> {
+        self.cutter.lock().ok()?.progress()
+    }
+}
+
+impl Progress {
+    /// Ties a morsel's children to their parents, and gives the morsels whose rows are now all decided.
+    fn relate(&mut self, reader: &Reader, mut sorted: Sorted, ends_file: bool) -> Result<Vec<Sorted>> {
+        let kinds = &reader.kinds[..];
+        for parent in (0..kinds.len()).filter(|&kind| !kinds[kind].children.is_empty()) {
+            sorted.groups[parent].batch = Some(sorted.parse(reader, parent)?);
+        }
+        sorted.bad.sort_by_key(|bad| bad.row);
+        let faults = sorted.bad.len();
+        for (position, kind) in sorted.kinds.iter().enumerate() {
+            let Some(kind) = kind.map(|kind| kind as usize) else { continue };
+            let first_fault = sorted.bad[..faults].partition_point(|bad| bad.row < position);
+            let fault = sorted.bad[..faults].get(first_fault).filter(|bad| bad.row == position);
+            let mut fault = fault.map(|bad| bad.error.clone());
+            let group = &mut sorted.groups[kind];
+            let parent = match kinds[kind].parent.map(|parent| self.families.adopt(kinds, kind, parent)) {
+                Some(Err(orphan)) => {
+                    sorted.bad.push(BadRow::new(position, fault.get_or_insert(orphan).clone()));
+                    None
+                }
+                parent => parent.and_then(Result::ok),
+            };
+            if let Some(batch) = &group.batch {
+                let row = group.own.len();
+                let key = kinds[kind].key.iter().map(|&column| batch.column(column).value(row)).collect();
+                let record = Parent {
+                    key,
+                    line: sorted.rows.line(&group.records[row]),
+                    parent: parent.clone(),
+                    fault,
+                };
+                group.own.push(self.families.begin(kinds, kind, record));
+            }
+            group.parents.push(parent);
+        }
+        if ends_file {
+            (0..kinds.len()).for_each(|kind| self.families.close(kinds, kind));
+        }
+        self.waiting.push_back((sorted, self.families.unsettled()));
+        let is_ready = |(_, families): &mut (Sorted, Vec<Arc<Family>>)| {
+            families.iter().all(|family| family.is_settled())
+        };
+        Ok(std::iter::from_fn(|| self.waiting.pop_front_if(is_ready)).map(|(sorted, _)| sorted).collect())
+    }
+}
+
+impl Sorted {
+    fn new(reader: &Reader, morsel: Morsel<()>, out: &mut Out) -> Result<Self> {
+        let rows = morsel.into_rows(usize::MAX, out)?;
+        let mut groups: Vec<Group> = reader.kinds.iter().map(|_| Group::default()).collect();
+        let (mut kinds, mut bad) = (Vec::with_capacity(rows.records.len()), Vec::new());
+        for (position, record) in rows.records.iter().enumerate() {
+            let code = rows.field(record, reader.indicator);
+            let kind = code.and_then(|code| reader.kind_of(code));
+            kinds.push(kind.map(|kind| kind as u32));
+            match kind {
+                Some(kind) => {
+                    groups[kind].records.push(*record);
+                    groups[kind].positions.push(position as u32);
+                }
+                None => {
+                    bad.push(BadRow::new(position, rows.flaw(record).unwrap_or_else(|| reader.unknown(code))))
+                }
+            }
+        }
+        Ok(Self { rows, groups, kinds, bad })
+    }
+
+    /// The own columns of one type's records.
+    fn parse(&mut self, reader: &Reader, kind: usize) -> Result<Batch> {
+        let (group, kind) = (&self.groups[kind], &reader.kinds[kind]);
+        let (batch, bad) = self.rows.parse(&group.records, &kind.parsers, &kind.columns)?;
+        self.bad.extend(bad.into_iter().map(|bad| BadRow { row: group.positions[bad.row] as usize, ..bad }));
+        Ok(batch)
+    }
+
+    /// One type's rows, each with its parent's key.
+    fn complete(&mut self, reader: &Reader, kind: usize) -> Result<Batch> {
+        let batch = self.groups[kind].batch.take().map_or_else(|| self.parse(reader, kind), Ok)?;
+        let Group { positions, parents, own, .. } = &self.groups[kind];
+        let faults = own.iter().map(|family| family.own_fault().cloned()).enumerate();
+        let inherited = parents.iter().map(|family| family.as_ref()?.fault_of_children()).enumerate();
+        let bad = faults
+            .chain(inherited)
+            .filter_map(|(row, fault)| Some(BadRow::new(positions[row] as usize, fault?)));
+        self.bad.extend(bad);
+
+        let Some(parent) = reader.kinds[kind].parent.map(|parent| &reader.kinds[parent]) else {
+            return Ok(batch);
+        };
+        let mut columns = batch.columns().to_vec();
+        for (part, &column) in parent.key.iter().enumerate() {
+            let mut key = ColumnBuilder::new(parent.parsers[column].field().kind);
+            for family in parents {
+                key.push(family.as_ref().map_or(&Value::Null, |family| &family.key[part]))?;
+            }
+            columns.push(key.finish());
+        }
+        batch.with_columns(columns)
+    }
+
+    /// Sends its rows, and says whether the job goes on.
+    fn send(mut self, reader: &Reader, out: &mut Out) -> Result<bool> {
+        let batches: Vec<_> =
+            (0..reader.kinds.len()).map(|kind| self.complete(reader, kind)).collect::<Result<_>>()?;
+        let Self { rows, groups, mut bad, .. } = self;
+        let goes_on = bad.is_empty() || !out.stops_at_bad_row();
+        let mut good = None;
+        if !bad.is_empty() {
+            rows.quote_records(&rows.records, &mut bad);
+            let all = Batch::new(rows.records.len(), Vec::new())?.with_origin(rows.origin(&rows.records));
+            good = Some(out.reject_among(&all, bad)?);
+        }
+        for ((kind, group), mut batch) in reader.kinds.iter().zip(groups).zip(batches) {
+            if let Some(good) = &good {
+                let is_good = |row: usize| good.value(group.positions[row] as usize);
+                batch = batch.filter(&BooleanBuffer::collect_bool(batch.len(), is_good))?;
+            }
+            out.send(kind.port, batch)?;
+        }
+        Ok(goes_on)
+    }
+}

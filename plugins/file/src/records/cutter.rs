@@ -1,0 +1,141 @@
+//! Cutting files into splits, which is the only reading that one thread does alone.
+
+use std::sync::{Arc, LazyLock};
+
+use rowmill_sdk::{
+    files::{Block, Encoding, InputFile, InputFiles, TextInput},
+    prelude::*,
+};
+
+use super::{Grammar, Head, Morsel, Options, seam::ROOM, table::Table};
+
+/// The bytes in a split of a file with `width` columns. Wide rows need more, since each column of a
+/// batch has a cost of its own.
+fn block_size(width: usize) -> usize {
+    static FORCED: LazyLock<Option<usize>> =
+        LazyLock::new(|| std::env::var("ROWMILL_MORSEL_BYTES").ok()?.parse().ok().filter(|&bytes| bytes > 0));
+    FORCED.unwrap_or((width << 12).clamp(256 << 10, 2 << 20))
+}
+
+/// What is known of a file once its head has been read.
+pub struct File<L> {
+    pub name: Arc<str>,
+    pub grammar: Grammar,
+    /// Whatever else the reader has found.
+    pub layout: L,
+    pub(super) invalid_text: Error,
+}
+
+/// A piece of a file. A failure is one too, so that it is met in its place among the rows.
+pub struct Split<L>(Result<(Arc<File<L>>, Piece)>);
+
+enum Piece {
+    First(Start),
+    Later(Block),
+}
+
+/// The start of a file's rows.
+struct Start {
+    bytes: Vec<u8>,
+    is_last: bool,
+    at: usize,
+    line: u64,
+    dropped: Vec<(usize, &'static str)>,
+}
+
+pub struct Cutter<L> {
+    files: Box<dyn Iterator<Item = Result<InputFile>> + Send>,
+    size: Option<u64>,
+    encoding: Option<Encoding>,
+    block_size: usize,
+    open: Option<(Arc<File<L>>, TextInput)>,
+    bytes_cut: u64,
+    has_failed: bool,
+}
+
+impl<L> Cutter<L> {
+    pub fn new(options: &Options, width: usize, run: Option<&Run>) -> Result<Self> {
+        let files = InputFiles::find(&options.file, options.missing, run)?;
+        Ok(Self { size: files.size(), encoding: options.encoding, ..Self::of(files, block_size(width)) })
+    }
+
+    pub(super) fn of(
+        files: impl Iterator<Item = Result<InputFile>> + Send + 'static,
+        block_size: usize,
+    ) -> Self {
+        let files = Box::new(files);
+        Self { files, size: None, encoding: None, block_size, open: None, bytes_cut: 0, has_failed: false }
+    }
+
+    pub fn set_width(&mut self, width: usize) {
+        self.block_size = block_size(width);
+    }
+
+    /// The next split. At the start of each file, `survey` finds out how to read it.
+    pub fn next(&mut self, survey: impl FnOnce(&mut Head) -> Result<(Grammar, L)>) -> Option<Split<L>> {
+        if self.has_failed {
+            return None;
+        }
+        let piece = match self.open.take() {
+            Some((file, input)) => self.later(file, input),
+            None => self.files.next()?.and_then(|file| self.first(file.text(self.encoding)?, survey)),
+        };
+        self.has_failed = piece.is_err();
+        Some(Split(piece))
+    }
+
+    fn first(
+        &mut self,
+        input: TextInput,
+        survey: impl FnOnce(&mut Head) -> Result<(Grammar, L)>,
+    ) -> Result<(Arc<File<L>>, Piece)> {
+        let mut head = Head::new(input, self.block_size)?;
+        let (grammar, layout) = survey(&mut head)?;
+        let Head { input, bytes, is_last, start, line, dropped, size, .. } = head;
+        let file = Arc::new(File {
+            name: input.name().clone(),
+            grammar,
+            layout,
+            invalid_text: input.invalid_text(),
+        });
+        self.bytes_cut += size;
+        self.open = (!is_last).then(|| (file.clone(), input));
+        Ok((file, Piece::First(Start { bytes, is_last, at: start, line, dropped })))
+    }
+
+    fn later(&mut self, file: Arc<File<L>>, mut input: TextInput) -> Result<(Arc<File<L>>, Piece)> {
+        let block = input.next_block(self.block_size, ROOM)?;
+        self.bytes_cut += block.len as u64;
+        self.open = (!block.is_last).then(|| (file.clone(), input));
+        Ok((file, Piece::Later(block)))
+    }
+
+    pub fn progress(&self) -> Option<(u64, u64)> {
+        self.size.map(|size| (self.bytes_cut.min(size), size))
+    }
+}
+
+impl<L> Split<L> {
+    /// What was found in the head of its file.
+    pub fn layout(&self) -> Result<&L> {
+        self.0.as_ref().map(|(file, _)| &file.layout).map_err(Error::clone)
+    }
+
+    /// Reads it and finds its records, which are a guess until the [`Seam`](super::Seam) has joined it.
+    pub fn index(self) -> Result<Morsel<L>> {
+        let (file, piece) = self.0?;
+        let (bytes, is_last, at, first_line, dropped) = match piece {
+            Piece::First(start) => (start.bytes, start.is_last, start.at, Some(start.line), start.dropped),
+            Piece::Later(block) => {
+                let (is_last, bytes) = (block.is_last, block.read()?);
+                let guess = file.grammar.usual.next_line(&bytes, ROOM);
+                (bytes, is_last, guess, None, Vec::new())
+            }
+        };
+        let mut table = Table::starting_at(at);
+        // Growing the cells step by step would copy them all several times.
+        table.cells.reserve(bytes.len() / 6);
+        file.grammar.read_all(&bytes, is_last, &mut table);
+        Ok(Morsel { file, bytes, table, is_last, first_line, dropped, failure: None })
+    }
+}

@@ -1,0 +1,183 @@
+//! The fast reading of records: one pass of 64-byte masks that finds the end of every field.
+//!
+//! It stops ahead of any record that it doesn't vouch for, such as one with a stray quote.
+
+use rowmill_sdk::text::Span;
+
+use super::{
+    Dialect,
+    masks::{Lanes, Vectorized, Width},
+    table::{Cursor, Record, Table},
+};
+
+/// The bytes that are indexed in one go, which keeps the lists below in the nearest cache.
+const WINDOW: usize = 8 << 10;
+
+pub struct Index {
+    pub(super) width: Width,
+    separator: u8,
+    quote: Option<u8>,
+    escape: Option<u8>,
+    /// Zero, and then the place after each separator and line break outside quotes.
+    ends: Vec<u16>,
+    /// For each row, its end's position among `ends`, and the line breaks ahead of that.
+    rows: Vec<[u16; 2]>,
+}
+
+/// What a pass over a window has found.
+#[derive(Default)]
+struct Found {
+    ends: usize,
+    rows: usize,
+    has_quotes: bool,
+    /// The first byte that only the plain reading can explain.
+    doubt: Option<usize>,
+}
+
+impl Index {
+    /// The index for a dialect whose marks are single bytes.
+    pub fn new(dialect: &Dialect) -> Option<Self> {
+        let separator = match (dialect.separator.as_bytes(), &dialect.marks.row_end) {
+            (&[separator], None) => separator,
+            (&[], None) => b'\n',
+            _ => return None,
+        };
+        let (quote, escape) = (dialect.marks.quote, dialect.marks.escape);
+        let (ends, rows) = (vec![0; WINDOW + 65], vec![[0; 2]; WINDOW + 2]);
+        Some(Self { width: Width::available().next()?, separator, quote, escape, ends, rows })
+    }
+
+    /// Adds some records from the table's end on, and says whether it could add more.
+    pub fn advance(&mut self, bytes: &[u8], table: &mut Table) -> bool {
+        self.width.run(Advance { index: self, bytes, table })
+    }
+
+    #[inline(always)]
+    fn scan(&mut self, lanes: impl Lanes, blocks: &[[u8; 64]], table: &mut Table) -> Found {
+        let (separator, quote, escape) = (self.separator, self.quote, self.escape);
+        let (ends, rows) = (&mut self.ends[1..], &mut self.rows[..]);
+        let (mut found, mut lines) = (Found::default(), 0);
+        // The masks of the block before. The window starts where a field does.
+        let [mut were_inside, mut were_closing, mut were_returns, mut were_ends] = [0u64, 0, 0, 1 << 63];
+        for (number, block) in blocks.iter().enumerate() {
+            let after = |bits: u64, before: u64| bits << 1 | before >> 63;
+            let (returns, feeds) = (lanes.find(block, b'\r'), lanes.find(block, b'\n'));
+            let breaks = returns | feeds & !after(returns, were_returns);
+            let quotes = if let Some(quote) = quote { lanes.find(block, quote) } else { 0 };
+            let mut doubts = if let Some(escape) = escape { lanes.find(block, escape) } else { 0 };
+            let mut field_ends = lanes.find(block, separator) | returns | feeds;
+
+            if quotes | (were_inside | were_closing) >> 63 != 0 {
+                let inside = lanes.odd_spans(quotes) ^ (were_inside as i64 >> 63) as u64;
+                let (opening, closing) = (quotes & inside, quotes & !inside);
+                let after_closing = after(closing, were_closing);
+                field_ends &= !inside;
+                doubts |= opening & !(after(field_ends, were_ends) | after_closing);
+                doubts |= after_closing & !(field_ends | opening);
+                let mut doubled = opening & after_closing;
+                while doubled != 0 {
+                    let cell = (table.cells.len() + found.ends + below(field_ends, doubled)) as u32;
+                    if table.escaped.last() != Some(&cell) {
+                        table.escaped.push(cell);
+                    }
+                    doubled &= doubled - 1;
+                }
+                (were_inside, were_closing, found.has_quotes) = (inside, closing, true);
+            }
+
+            let mut row_ends = breaks & field_ends;
+            loop {
+                // A row is written even if there is none, which saves a branch that can't be predicted.
+                for _ in 0..2 {
+                    let end = found.ends + below(field_ends, row_ends) + 1;
+                    rows[found.rows] = [end as u16, (lines + below(breaks, row_ends)) as u16];
+                    found.rows += usize::from(row_ends != 0);
+                    row_ends &= row_ends.wrapping_sub(1);
+                }
+                if row_ends == 0 {
+                    break;
+                }
+            }
+            if let Some(places) = ends[found.ends..].first_chunk_mut() {
+                lanes.list(field_ends, (number * 64 + 1) as u16, places);
+            }
+            found.ends += field_ends.count_ones() as usize;
+            lines += breaks.count_ones() as usize;
+            (were_returns, were_ends) = (returns, field_ends);
+            if doubts != 0 {
+                found.doubt = Some(number * 64 + doubts.trailing_zeros() as usize);
+                break;
+            }
+        }
+        found
+    }
+
+    /// Adds the rows that were found to the table, and gives how many of `ends` they use.
+    #[inline(always)]
+    fn add_records(&self, window: &[u8], found: &Found, table: &mut Table) -> usize {
+        let (base, cells) = (table.end, table.cells.len());
+        let rows = &self.rows[..found.rows];
+        let sure = found.doubt.unwrap_or(WINDOW);
+        let rows =
+            &rows[..rows.partition_point(|&[end, _]| usize::from(self.ends[usize::from(end)]) <= sure)];
+        let (mut used, mut at, mut line) = (0, 0, 0);
+        table.records.extend(rows.iter().map(|&[end, breaks]| {
+            let (end, after) = (usize::from(end), usize::from(self.ends[usize::from(end)]));
+            let record = Record {
+                text: Span::new(base.at + at, base.at + after - 1),
+                first: (cells + used) as u32,
+                fields: (end - used) as u32,
+                line: base.line + line,
+                flaw: None,
+            };
+            // Between a carriage return and its line feed is a cell that no record has.
+            let feed = usize::from(window[after - 1..=after] == *b"\r\n");
+            (used, at, line) = (end + feed, after + feed, u32::from(breaks) + 1);
+            record
+        }));
+        table.end = Cursor { at: base.at + at, line: base.line + line };
+        used.min(found.ends)
+    }
+}
+
+/// How many of `bits` are below the lowest of `marks`.
+#[inline(always)]
+fn below(bits: u64, marks: u64) -> usize {
+    (bits & !marks & marks.wrapping_sub(1)).count_ones() as usize
+}
+
+struct Advance<'a> {
+    index: &'a mut Index,
+    bytes: &'a [u8],
+    table: &'a mut Table,
+}
+
+impl Vectorized for Advance<'_> {
+    type Output = bool;
+
+    #[inline(always)]
+    fn run(self, lanes: impl Lanes) -> bool {
+        let Self { index, bytes, table } = self;
+        let (base, window) = (table.end.at as u32, &bytes[table.end.at..]);
+        // The last byte is left, so that there is one to look at after any carriage return.
+        let blocks = window[..window.len().saturating_sub(1).min(WINDOW)].as_chunks().0;
+        let found = index.scan(lanes, blocks, table);
+        let used = index.add_records(window, &found, table);
+
+        let bounds = index.ends[..used].iter().zip(&index.ends[1..]);
+        let span = |start: u16, after: u16, quote: u32| Span {
+            start: base + u32::from(start) + quote,
+            end: base + u32::from(after) - 1 - quote,
+        };
+        match index.quote.filter(|_| found.has_quotes) {
+            None => table.cells.extend(bounds.map(|(&start, &after)| span(start, after, 0))),
+            Some(quote) => {
+                table.cells.extend(bounds.map(|(&start, &after)| {
+                    span(start, after, u32::from(window[usize::from(start)] == quote))
+                }))
+            }
+        }
+        while table.escaped.pop_if(|cell| *cell as usize >= table.cells.len()).is_some() {}
+        used > 0 && found.doubt.is_none()
+    }
+}

@@ -1,0 +1,178 @@
+//! Operations on 64 bytes and their 64 bits, in each vector width.
+
+/// What the index needs of a processor.
+pub trait Lanes: Copy {
+    /// A bit for each place in `block` that holds `byte`.
+    #[inline(always)]
+    fn find(self, block: &[u8; 64], byte: u8) -> u64 {
+        const LOW: u64 = u64::from_le_bytes([0x7f; 8]);
+        let in_word = |word: &[u8; 8]| {
+            let other = u64::from_le_bytes(*word) ^ u64::from_le_bytes([byte; 8]);
+            let zeros = !(((other & LOW) + LOW) | other | LOW);
+            // The product gathers the top bit of each byte.
+            zeros.wrapping_mul(0x0002_0408_1020_4081) >> 56
+        };
+        block.as_chunks().0.iter().rfold(0, |bits, word| bits << 8 | in_word(word))
+    }
+
+    /// The bits that have an odd number of `bits` at or below them.
+    #[inline(always)]
+    fn odd_spans(self, bits: u64) -> u64 {
+        [1, 2, 4, 8, 16, 32].into_iter().fold(bits, |bits, shift| bits ^ bits << shift)
+    }
+
+    /// Writes the place of each bit, counted from `base`, and anything after those.
+    #[inline(always)]
+    fn list(self, mut bits: u64, base: u16, places: &mut [u16; 64]) {
+        // Writing too many costs less than a loop whose end can't be predicted.
+        for group in places.as_chunks_mut::<8>().0 {
+            for place in group {
+                *place = base + bits.trailing_zeros() as u16;
+                bits &= bits.wrapping_sub(1);
+            }
+            if bits == 0 {
+                break;
+            }
+        }
+    }
+}
+
+/// Work that is compiled once for each width.
+pub trait Vectorized {
+    type Output;
+
+    fn run(self, lanes: impl Lanes) -> Self::Output;
+}
+
+#[derive(Clone, Copy)]
+struct Portable;
+
+impl Lanes for Portable {}
+
+/// A vector width that this processor has.
+#[derive(Clone, Copy, Debug)]
+pub struct Width(Kind);
+
+#[derive(Clone, Copy, Debug)]
+enum Kind {
+    Portable,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+}
+
+impl Width {
+    /// All that this processor has, the widest first.
+    pub fn available() -> impl Iterator<Item = Self> {
+        #[cfg(target_arch = "x86_64")]
+        let wide = [x86::has_avx512().then_some(Kind::Avx512), x86::has_avx2().then_some(Kind::Avx2)];
+        #[cfg(not(target_arch = "x86_64"))]
+        let wide = [None];
+        wide.into_iter().flatten().chain([Kind::Portable]).map(Self)
+    }
+
+    #[allow(unsafe_code, reason = "vector instructions are chosen at run time")]
+    pub fn run<V: Vectorized>(self, work: V) -> V::Output {
+        match self.0 {
+            Kind::Portable => work.run(Portable),
+            // SAFETY: `available` makes this width only on a processor that has it.
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx2 => unsafe { x86::with_avx2(work) },
+            // SAFETY: as above.
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx512 => unsafe { x86::with_avx512(work) },
+        }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[allow(unsafe_code, reason = "vector instructions are chosen at run time")]
+mod x86 {
+    use std::arch::{is_x86_feature_detected as has, x86_64::*};
+
+    use super::{Lanes, Vectorized};
+
+    pub fn has_avx2() -> bool {
+        has!("avx2") && has!("bmi1") && has!("bmi2") && has!("popcnt") && has!("pclmulqdq")
+    }
+
+    pub fn has_avx512() -> bool {
+        has_avx2() && has!("avx512bw") && has!("avx512vbmi2")
+    }
+
+    #[target_feature(enable = "avx2,bmi1,bmi2,popcnt,pclmulqdq")]
+    pub fn with_avx2<V: Vectorized>(work: V) -> V::Output {
+        work.run(Avx2)
+    }
+
+    #[target_feature(enable = "avx2,bmi1,bmi2,popcnt,pclmulqdq,avx512bw,avx512vbmi2")]
+    pub fn with_avx512<V: Vectorized>(work: V) -> V::Output {
+        work.run(Avx512)
+    }
+
+    /// Exists only where the processor has been found to have these instructions.
+    #[derive(Clone, Copy)]
+    struct Avx2;
+
+    impl Lanes for Avx2 {
+        #[inline(always)]
+        fn find(self, block: &[u8; 64], byte: u8) -> u64 {
+            // SAFETY: `self` shows that the instructions exist, and both loads are within `block`.
+            unsafe {
+                let wanted = _mm256_set1_epi8(byte as i8);
+                let low = _mm256_cmpeq_epi8(_mm256_loadu_si256(block.as_ptr().cast()), wanted);
+                let high = _mm256_cmpeq_epi8(_mm256_loadu_si256(block[32..].as_ptr().cast()), wanted);
+                u64::from(_mm256_movemask_epi8(low) as u32)
+                    | u64::from(_mm256_movemask_epi8(high) as u32) << 32
+            }
+        }
+
+        #[inline(always)]
+        fn odd_spans(self, bits: u64) -> u64 {
+            // SAFETY: `self` shows that the instructions exist.
+            unsafe {
+                _mm_cvtsi128_si64(_mm_clmulepi64_si128(_mm_cvtsi64_si128(bits as i64), _mm_set1_epi8(-1), 0))
+                    as u64
+            }
+        }
+    }
+
+    /// Exists only where the processor has been found to have these instructions, and those of [`Avx2`].
+    #[derive(Clone, Copy)]
+    struct Avx512;
+
+    impl Lanes for Avx512 {
+        #[inline(always)]
+        fn find(self, block: &[u8; 64], byte: u8) -> u64 {
+            // SAFETY: `self` shows that the instructions exist, and the load is of `block`.
+            unsafe {
+                _mm512_cmpeq_epi8_mask(
+                    _mm512_loadu_si512(block.as_ptr().cast()),
+                    _mm512_set1_epi8(byte as i8),
+                )
+            }
+        }
+
+        #[inline(always)]
+        fn odd_spans(self, bits: u64) -> u64 {
+            Avx2.odd_spans(bits)
+        }
+
+        #[inline(always)]
+        fn list(self, bits: u64, base: u16, places: &mut [u16; 64]) {
+            let all: [u8; 64] = std::array::from_fn(|place| place as u8);
+            // SAFETY: `self` shows that the instructions exist, and each store is of half of `places`.
+            unsafe {
+                let chosen = _mm512_maskz_compress_epi8(bits, _mm512_loadu_si512(all.as_ptr().cast()));
+                let base = _mm512_set1_epi16(base as i16);
+                let low = _mm512_cvtepu8_epi16(_mm512_castsi512_si256(chosen));
+                _mm512_storeu_si512(places.as_mut_ptr().cast(), _mm512_add_epi16(low, base));
+                if bits.count_ones() > 32 {
+                    let high = _mm512_cvtepu8_epi16(_mm512_extracti64x4_epi64(chosen, 1));
+                    _mm512_storeu_si512(places[32..].as_mut_ptr().cast(), _mm512_add_epi16(high, base));
+                }
+            }
+        }
+    }
+}

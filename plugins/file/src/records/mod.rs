@@ -1,0 +1,25 @@
+//! Delimited text as records of cells, read on many threads.
+//!
+//! A file is cut into blocks at fixed offsets. Each thread indexes its block from the first line
+//! break, which is a guess, since that break may be in quotes. Then, in order, the [`Seam`] reads the
+//! record that straddles the cut, and so learns where the block's records really start.
+
+mod cutter;
+mod dialect;
+mod head;
+mod index;
+mod masks;
+mod options;
+mod rows;
+mod seam;
+mod table;
+#[cfg(test)]
+mod tests;
+
+pub use cutter::{Cutter, Split};
+pub use dialect::{Dialect, Grammar};
+pub use head::{Head, Sample};
+pub use options::Options;
+pub use rows::{Columns, Rows};
+pub use seam::{Morsel, Seam};
+pub use table::Record;

@@ -1,0 +1,85 @@
+//! The settings that the delimited readers share.
+
+use rowmill_sdk::{
+    files::{Encoding, Missing},
+    prelude::*,
+    text::ReadOptions,
+};
+
+use super::{Dialect, dialect::Marks};
+
+/// The separators that are tried when a job gives none.
+const USUAL_SEPARATORS: [&str; 4] = [",", ";", "\t", "|"];
+
+#[settings]
+pub struct Options {
+    /// The file, a glob whose matches are read in name order, or `-` for standard input. A `.gz`,
+    /// `.zst` or `.zip` file is unpacked.
+    pub file: FilePath,
+    /// What to do if there is no such file, or the glob matches none.
+    #[default]
+    pub missing: Missing,
+    /// The file's encoding, if it is not UTF-8. A byte-order mark wins over it.
+    pub encoding: Option<Encoding>,
+    /// What stands between fields, of any length. With none, it is found among `,` `;` tab and `|`.
+    pub separator: Option<String>,
+    /// What ends a row. `"\n"` stands for any line ending, and anything else must match exactly.
+    #[default("\n")]
+    row_separator: String,
+    /// The character around a field that holds separators or line breaks, or `""` for none.
+    #[default("\"")]
+    quote: String,
+    /// A character, such as `'\'`, that may stand ahead of a quote or of itself inside quotes. With
+    /// `quote = ""`, it may stand ahead of a separator or a line break. A doubled quote needs none.
+    pub escape: Option<String>,
+    /// Makes a row with too many or too few fields a bad row. If false, extra fields are left out, and
+    /// missing ones are their column's `default` or null.
+    #[default(true)]
+    pub check_fields: bool,
+    #[serde(flatten)]
+    pub text: ReadOptions,
+}
+
+impl Options {
+    /// The dialects that the file may have.
+    pub fn dialects(&self) -> Result<Vec<Dialect>> {
+        let Some(separator) = &self.separator else {
+            let marks = self.marks()?;
+            let free = USUAL_SEPARATORS.into_iter().filter(|separator| !marks.clash_with(separator));
+            return Ok(free.map(|separator| Dialect::new(separator, marks.clone())).collect());
+        };
+        Ok(vec![self.dialect(separator).map_err(|error| error.at(["separator"]))?])
+    }
+
+    /// The dialect with this separator. With `""`, each row is one field.
+    pub fn dialect(&self, separator: &str) -> Result<Dialect> {
+        let (separator, marks) = (spelled_out(separator), self.marks()?);
+        if marks.clash_with(&separator) {
+            bail!("the separator {separator:?} can't be told from the `quote`, `escape` or `row_separator`");
+        }
+        Ok(Dialect::new(&separator, marks))
+    }
+
+    fn marks(&self) -> Result<Marks> {
+        let one_byte = |setting: &str, text: &str| match *text.as_bytes() {
+            [] => Ok(None),
+            [byte] if byte.is_ascii() && !byte.is_ascii_whitespace() => Ok(Some(byte)),
+            _ => {
+                Err(error!("`{setting}` must be one ASCII character that is no space, or \"\"").at([setting]))
+            }
+        };
+        let quote = one_byte("quote", &self.quote)?;
+        let escape = one_byte("escape", self.escape.as_deref().unwrap_or_default())?;
+        let row_end = spelled_out(&self.row_separator);
+        if row_end.is_empty() {
+            return Err(error!("`row_separator` can't be empty").at(["row_separator"]));
+        }
+        let row_end = (row_end != "\n").then(|| row_end.into_bytes());
+        Ok(Marks { quote, escape: escape.filter(|_| escape != quote), row_end })
+    }
+}
+
+/// In TOML's single quotes `'\t'` is two characters, which nobody means as a separator.
+fn spelled_out(separator: &str) -> String {
+    separator.replace("\\t", "\t").replace("\\r", "\r").replace("\\n", "\n")
+}

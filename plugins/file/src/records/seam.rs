@@ -1,0 +1,135 @@
+//! Joining each block to the one before, which is the part of reading that is done in order.
+
+use std::sync::Arc;
+
+use rowmill_sdk::prelude::*;
+
+use super::{
+    Record,
+    cutter::File,
+    table::{Cursor, LONGEST_RECORD, Table},
+};
+
+/// The space ahead of a block, for the start of the record that straddles the cut.
+pub(super) const ROOM: usize = 4 << 10;
+
+/// A split's bytes and its records.
+pub struct Morsel<L> {
+    pub file: Arc<File<L>>,
+    pub(super) bytes: Vec<u8>,
+    pub(super) table: Table,
+    /// Whether its file ends with it.
+    pub is_last: bool,
+    /// The line that its records count from, which past a file's start only the seam knows.
+    pub(super) first_line: Option<u64>,
+    /// The rows that were passed over, and why.
+    pub dropped: Vec<(usize, &'static str)>,
+    /// What fails the job once its records have been sent.
+    pub failure: Option<Error>,
+}
+
+/// The end of the text so far, which no record has taken yet.
+#[derive(Default)]
+pub struct Seam {
+    carried: Vec<u8>,
+    /// The line on which that starts.
+    line: u64,
+    /// A long record is read again only when it has doubled, so that its cost grows with its length.
+    patience: usize,
+}
+
+impl Seam {
+    /// Makes the morsel's records the true ones: those that end in it.
+    ///
+    /// `footer` says how many of the last ones to keep back, since the file may end with them.
+    pub fn join<L>(&mut self, morsel: &mut Morsel<L>, footer: impl FnOnce(&Morsel<L>) -> usize) {
+        match morsel.first_line {
+            Some(line) => self.line = line,
+            None if self.carried.len() <= ROOM => morsel.prove(&self.carried),
+            None => {
+                self.carried.extend_from_slice(&morsel.bytes[ROOM..]);
+                (morsel.bytes, morsel.table) = Default::default();
+                if self.carried.len() < self.patience && !morsel.is_last {
+                    return;
+                }
+                morsel.bytes = std::mem::take(&mut self.carried);
+                morsel.file.grammar.read_all(&morsel.bytes, morsel.is_last, &mut morsel.table);
+            }
+        }
+        morsel.first_line = Some(self.line);
+        self.carried.clear();
+        if let Some(start) = morsel.cut_at_long_record() {
+            morsel.failure = Some(too_long(&morsel.file.name, self.line + u64::from(start.line)));
+            morsel.bytes.truncate(start.at);
+            morsel.table.escaped.retain(|&cell| morsel.table.cells[cell as usize].range().end <= start.at);
+            return;
+        }
+
+        let (unfinished, held) = (morsel.bytes.len() - morsel.table.end.at, footer(morsel));
+        let kept = morsel.table.records.len() - held;
+        let end = morsel.table.records.get(kept).map_or(morsel.table.end, Record::start);
+        morsel.table.records.truncate(kept);
+        if morsel.is_last {
+            morsel.dropped.push((held, "footer lines"));
+        } else {
+            self.carried.extend_from_slice(&morsel.bytes[end.at..]);
+            self.line += u64::from(end.line);
+            self.patience = self.carried.len() + self.carried.len().min(LONGEST_RECORD + 1 - unfinished);
+        }
+        // What is left may end inside a character.
+        morsel.bytes[end.at..].fill(0);
+    }
+}
+
+impl<L> Morsel<L> {
+    pub fn records(&self) -> &[Record] {
+        &self.table.records
+    }
+
+    pub fn truncate(&mut self, records: usize) {
+        self.table.records.truncate(records);
+    }
+
+    pub fn is_blank(&self, record: &Record, width: usize) -> bool {
+        self.file.grammar.usual.is_blank(&self.bytes, record, width)
+    }
+
+    /// Reads on from the end of the block before, until a record starts where a guessed one does.
+    /// From there on the guesses are right. That is nearly always one record later, and if it never
+    /// happens, all have been replaced.
+    fn prove(&mut self, carried: &[u8]) {
+        let (table, start) = (&mut self.table, ROOM - carried.len());
+        self.bytes[start..ROOM].copy_from_slice(carried);
+        let mut guesses = std::mem::take(&mut table.records);
+        let guessed_end = std::mem::replace(&mut table.end, Cursor { at: start, line: 0 });
+        let mut wrong = 0;
+        while self.file.grammar.read_one(&self.bytes, self.is_last, table) {
+            wrong += guesses[wrong..].iter().take_while(|guess| guess.start().at < table.end.at).count();
+            if let Some(right) = guesses.get(wrong).filter(|guess| guess.start().at == table.end.at) {
+                let shift = table.end.line.wrapping_sub(right.line);
+                guesses[wrong..].iter_mut().for_each(|record| record.line = record.line.wrapping_add(shift));
+                guesses.splice(..wrong, table.records.drain(..));
+                table.records = guesses;
+                table.end = Cursor { at: guessed_end.at, line: guessed_end.line.wrapping_add(shift) };
+                return;
+            }
+        }
+    }
+
+    /// Leaves out the records from the first that is past the limit, and gives its start.
+    fn cut_at_long_record(&mut self) -> Option<Cursor> {
+        let Table { records, end, .. } = &mut self.table;
+        if self.bytes.len() <= LONGEST_RECORD {
+            return None;
+        }
+        match records.iter().position(|record| record.text.len() > LONGEST_RECORD) {
+            Some(long) => records.drain(long..).next().as_ref().map(Record::start),
+            None => (self.bytes.len() - end.at > LONGEST_RECORD).then_some(*end),
+        }
+    }
+}
+
+pub(super) fn too_long(name: &str, line: u64) -> Error {
+    error!("{name}, line {line}: the record is longer than the limit of {} MiB", LONGEST_RECORD >> 20)
+        .help("look there for a quote that is never closed, or check `quote` and `row_separator`")
+}
