@@ -43,6 +43,7 @@ mod pack;
 pub mod protocol;
 mod run;
 mod settings;
+pub mod sql;
 pub mod text;
 
 pub use boundary::{Blob, Handle};

@@ -1,0 +1,282 @@
+//! A connection that components share, and the components that end its transaction.
+
+use std::sync::Arc;
+
+use rowmill_sdk::{Handle, Inputs, Lifetime, Transaction, TransactionRef, prelude::*, tracing};
+
+use crate::link::{Held, Server, Session, shared_key, shared_session};
+
+/// Opens a connection, whose transaction is shared by the components that name it as their
+/// `connection`, in this job and the jobs that it runs.
+///
+/// Nothing is kept until a tDBCommit runs. Work that is neither committed nor rolled back when the
+/// job ends is rolled back, and fails the job. A reader and any number of writers may use it at once.
+///
+/// ```toml
+/// [components.shop]
+/// type = "tDBConnection"
+/// url = "sqlite:shop.db"
+///
+/// [components.fill]
+/// type = "tDBRow"
+/// connection = "shop"
+/// query = "create table items (name text); insert into items values ('tea')"
+///
+/// [components.items]
+/// type = "tDBInput"
+/// connection = "shop"
+/// query = "select name from items"
+///
+/// [components.show]
+/// type = "tLogRow"
+/// input = "items"
+///
+/// [components.keep]
+/// type = "tDBCommit"
+/// connection = "shop"
+/// ```
+///
+/// ```text
+/// tea
+/// ```
+#[settings]
+pub struct Connection {
+    #[serde(flatten)]
+    server: Server,
+    /// Commits each statement, and each batch of rows, by itself.
+    #[default]
+    auto_commit: bool,
+    /// A name under which the connection stays open until the outermost job ends. Each tDBConnection
+    /// of that name then uses the one connection.
+    shared_name: Option<String>,
+}
+
+impl Component for Connection {
+    fn describe() -> Descriptor {
+        Descriptor::source().reach(Reach::Reads)
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        let (endpoint, name) = (self.server.plan(plan)?, plan.name().to_owned());
+        Ok(Work::action(move |run| {
+            let open = |lifetime, name: &str| -> Result<Handle> {
+                let session = Session::connect(run, &endpoint, self.auto_commit)?;
+                run.enlist(
+                    lifetime,
+                    TransactionRef::new(JobEnd { session: session.clone(), name: name.into() }),
+                )?;
+                Ok(Handle::new(session))
+            };
+            let shared = match &self.shared_name {
+                Some(common) => match run
+                    .find_shared(shared_key(common))?
+                    .filter(|shared| Session::inside(shared).is_some())
+                {
+                    Some(shared) => shared,
+                    None => replace(run, Lifetime::RootJob, common, open(Lifetime::RootJob, common)?)?,
+                },
+                None => open(Lifetime::Job, &name)?,
+            };
+            replace(run, Lifetime::Job, &name, shared).map(drop)
+        }))
+    }
+}
+
+/// Shares a session under `name`, in place of one that an earlier iteration or retry has left there.
+fn replace(run: &Run, lifetime: Lifetime, name: &str, session: Handle) -> Result<Handle> {
+    let there = run.share(lifetime, shared_key(name), session.clone())?;
+    if there == session {
+        return Ok(session);
+    }
+    if let Some(earlier) = Session::inside(&there) {
+        close(&mut earlier.hold()?, name)?;
+    }
+    run.unshare(shared_key(name))?;
+    run.share(lifetime, shared_key(name), session)
+}
+
+/// Closes a session, which must have no work left.
+fn close(held: &mut Held, name: &str) -> Result<()> {
+    let pending = held.has_pending_work();
+    held.close();
+    if !pending {
+        return Ok(());
+    }
+    Err(error!("the work on the connection `{name}` was never committed, and has been rolled back")
+        .help("add a tDBCommit or a tDBRollback, or set `auto_commit = true` on the tDBConnection"))
+}
+
+struct JobEnd {
+    session: Arc<Session>,
+    name: String,
+}
+
+impl Transaction for JobEnd {
+    fn prepare(&self) -> Result<()> {
+        close(&mut self.session.hold()?, &self.name)
+    }
+
+    fn commit(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn abort(&self) -> Result<()> {
+        self.prepare().unwrap_or_else(|error| tracing::warn!("{error}"));
+        Ok(())
+    }
+}
+
+#[settings]
+struct Ending {
+    /// The name of the tDBConnection.
+    connection: String,
+    /// Whether to close the connection afterwards.
+    #[default]
+    close: bool,
+}
+
+impl Ending {
+    fn plan(self, plan: &Plan, end: fn(&mut Held) -> Result<()>) -> Result<Work> {
+        let main = plan.output("main", plan.input());
+        let ending = Arc::new(self);
+        Ok(Work::transform(move |_| Ok(AtEnd { ending: ending.clone(), end, main })))
+    }
+}
+
+struct AtEnd {
+    ending: Arc<Ending>,
+    end: fn(&mut Held) -> Result<()>,
+    main: Port,
+}
+
+impl Transform for AtEnd {
+    fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
+        out.deliver(self.main, rows)
+    }
+
+    fn finish(&self, run: &Run) -> Result<Option<Rest>> {
+        let session = shared_session(run, &self.ending.connection)?;
+        session.watched(run, |held| {
+            (self.end)(held)?;
+            if self.ending.close { close(held, &self.ending.connection) } else { Ok(()) }
+        })?;
+        Ok(None)
+    }
+}
+
+/// Commits the work that has been done on a tDBConnection.
+///
+/// The connection can be used again afterwards. On a flow, it commits once, after the last row.
+///
+/// ```toml
+/// [components.shop]
+/// type = "tDBConnection"
+/// url = "sqlite:shop.db"
+///
+/// [components.create]
+/// type = "tDBRow"
+/// connection = "shop"
+/// query = "create table items (name text)"
+///
+/// [components.keep]
+/// type = "tDBCommit"
+/// on_subjob_ok = "create"
+/// connection = "shop"
+/// ```
+#[settings]
+pub struct Commit {
+    #[serde(flatten)]
+    ending: Ending,
+}
+
+impl Component for Commit {
+    fn describe() -> Descriptor {
+        Descriptor::with_inputs(Inputs::Optional)
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        self.ending.plan(plan, |held| held.commit())
+    }
+}
+
+/// Undoes the work that has been done on a tDBConnection since its last commit.
+///
+/// The connection can be used again afterwards. On a flow, it rolls back once, after the last row.
+///
+/// ```toml
+/// [components.shop]
+/// type = "tDBConnection"
+/// url = "sqlite:shop.db"
+///
+/// [components.create]
+/// type = "tDBRow"
+/// connection = "shop"
+/// query = "create table items (name text)"
+///
+/// [components.undo]
+/// type = "tDBRollback"
+/// connection = "shop"
+///
+/// [components.tables]
+/// type = "tDBInput"
+/// connection = "shop"
+/// query = "select count(*) from sqlite_schema"
+///
+/// [components.show]
+/// type = "tLogRow"
+/// input = "tables"
+/// ```
+///
+/// ```text
+/// 0
+/// ```
+#[settings]
+pub struct Rollback {
+    #[serde(flatten)]
+    ending: Ending,
+}
+
+impl Component for Rollback {
+    fn describe() -> Descriptor {
+        Descriptor::with_inputs(Inputs::Optional).reach(Reach::Nothing)
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        self.ending.plan(plan, |held| held.rollback())
+    }
+}
+
+/// Closes a tDBConnection before the job's end would.
+///
+/// Work that was neither committed nor rolled back is rolled back, and fails the job. A connection
+/// that isn't open is left alone, so this can stand in a postjob.
+///
+/// ```toml
+/// [components.shop]
+/// type = "tDBConnection"
+/// url = "sqlite:shop.db"
+///
+/// [components.done]
+/// type = "tDBClose"
+/// connection = "shop"
+/// ```
+#[settings]
+pub struct Close {
+    /// The name of the tDBConnection.
+    connection: String,
+}
+
+impl Component for Close {
+    fn describe() -> Descriptor {
+        Descriptor::source().reach(Reach::Nothing)
+    }
+
+    fn plan(self, _plan: &Plan) -> Result<Work> {
+        Ok(Work::action(move |run| {
+            match run.find_shared(shared_key(&self.connection))?.as_ref().and_then(Session::inside) {
+                Some(session) => close(&mut session.hold()?, &self.connection),
+                None => Ok(()),
+            }
+        }))
+    }
+}

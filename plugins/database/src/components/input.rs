@@ -1,0 +1,146 @@
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
+};
+
+use rowmill_sdk::{Origin, Template, prelude::*, sql::SqlColumn};
+
+use crate::{
+    fit::Fits,
+    link::{Link, Reading},
+    sql::{Dialect, Effect, Step, check_script, script},
+};
+
+/// Reads the rows of an SQL query.
+///
+/// Rows stream, in the query's order. Columns go by position, and those past the schema's last are
+/// left out. A value that doesn't fit its column is a bad row, and a time with a zone is read in the
+/// job's zone. Of several statements, the last gives the rows.
+///
+/// ```toml
+/// [context]
+/// name = "O'Hara"
+///
+/// [components.people]
+/// type = "tDBInput"
+/// url = "sqlite::memory:"
+/// query = "select 7, {{ context.name }}, '2024-01-31'"
+/// schema = { id = "int", name = "string", born = "date" }
+///
+/// [components.show]
+/// type = "tLogRow"
+/// input = "people"
+/// ```
+///
+/// ```text
+/// 7|O'Hara|2024-01-31
+/// ```
+#[settings]
+pub struct Input {
+    #[serde(flatten)]
+    link: Link,
+    /// The SQL. Each `{{ }}` in it is a bound value.
+    query: Template,
+    /// The columns. With none, they are the query's own.
+    schema: Option<Schema>,
+    /// Rounds a number that has more decimal places than its column, instead of making it a bad row.
+    #[default]
+    round: bool,
+}
+
+impl Component for Input {
+    fn describe() -> Descriptor {
+        Descriptor::source().reach(Reach::Reads).rejects()
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        let Self { link, query, schema, round } = self;
+        let database = plan.report(link.plan(plan));
+        let checked =
+            plan.report(check_script(plan, &query, database.as_ref().and_then(|own| own.dialect())));
+        let schema = match (schema, &database, checked) {
+            (Some(schema), ..) => schema,
+            (None, Some(database), Some(())) if plan.may_read_data() => {
+                let last = |dialect| Ok(steps(&query, dialect)?.1.statement);
+                schema_of(database.describe(plan, last).map_err(|error| error.at(["query"]))?)?
+            }
+            _ => {
+                plan.unknown_output("main");
+                plan.unknown_output("reject");
+                return Ok(Work::unplanned());
+            }
+        };
+        let main = plan.output("main", &schema);
+        plan.reject_output(&schema);
+        let fits = Arc::new(Fits::to_schema(&schema, round, plan.job())?);
+        let Some(database) = database else { return Ok(Work::unplanned()) };
+
+        Ok(Work::source(move |run| {
+            let session = database.reader(run)?;
+            let (earlier, last) = steps(&query, session.dialect)?;
+            if !earlier.is_empty() {
+                session
+                    .watched(run, |held| earlier.into_iter().try_for_each(|step| held.run(step).map(drop)))?;
+            }
+            let mut held = session.hold()?;
+            if last.effect != Effect::Query {
+                held.expect(last.effect)?;
+            }
+            let reading = held.read(run, last.statement)?;
+            drop(held);
+            Ok(Rows { reading, fits: fits.clone(), main, count: AtomicU64::new(0) })
+        }))
+    }
+}
+
+/// The statements that lead up to the query, and the query.
+fn steps(query: &Template, dialect: Dialect) -> Result<(Vec<Step>, Step)> {
+    let mut steps = script(query, dialect)?;
+    let last = steps.remove(steps.len() - 1);
+    Ok((steps, last))
+}
+
+fn schema_of(columns: Vec<SqlColumn>) -> Result<Schema> {
+    let mut schema = Schema::default();
+    for column in columns {
+        let name = if column.name.is_empty() { format!("column{}", schema.len() + 1) } else { column.name };
+        if schema.position(&name).is_some() {
+            let repeat = error!("the query gives two columns named `{name}`");
+            return Err(repeat.help("rename one with `as`, or give a `schema`").at(["query"]));
+        }
+        let mut field = Field::new(name, column.kind.unwrap_or(Type::String));
+        field.length = column.length;
+        schema.push(field);
+    }
+    match schema.is_empty() {
+        true => {
+            Err(error!("the database can't tell the query's columns").help("give a `schema`").at(["query"]))
+        }
+        false => Ok(schema),
+    }
+}
+
+struct Rows {
+    reading: Arc<Reading>,
+    fits: Arc<Fits>,
+    main: Port,
+    count: AtomicU64,
+}
+
+impl Source for Rows {
+    type Split = Batch;
+
+    fn next_split(&self, _run: &Run) -> Result<Option<Batch>> {
+        let rows = self.reading.next().map_err(|error| error.at(["query"]))?;
+        Ok(rows.map(|rows| {
+            let before = self.count.fetch_add(rows.len() as u64, Ordering::Relaxed);
+            rows.with_origin(Origin::consecutive("the query's result".into(), before + 1))
+        }))
+    }
+
+    fn read(&self, rows: Batch, out: &mut Out) -> Result<()> {
+        let (rows, bad) = self.fits.apply(&rows)?;
+        let good = out.reject(rows, bad)?;
+        out.send(self.main, good)
+    }
+}

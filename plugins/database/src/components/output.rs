@@ -1,0 +1,192 @@
+use std::{num::NonZeroU64, sync::Arc};
+
+use rowmill_sdk::prelude::*;
+
+use crate::{
+    fit::Fits,
+    link::{Link, Session},
+    table::{Action, Batches, Mapping, Table, TableAction, Writer, positions},
+};
+
+/// Inserts, updates or deletes the rows of a table.
+///
+/// With a `url`, its rows and its table action commit when the subjob succeeds, or not at all. With
+/// a `connection`, they wait for a tDBCommit. It loads in bulk by itself, and a row that the database
+/// refuses is still a bad row of its own, with its SQLSTATE as `errorCode`. So is a value that the
+/// table's column would cut. A key needs no index, null keys match each other, and of rows with one
+/// key the last wins.
+///
+/// ```toml
+/// [components.prices]
+/// type = "tFixedFlowInput"
+/// schema = { id = "int", price = "decimal(6,2)" }
+/// rows = [[1, 9.50], [2, 4.00], [1, 9.95]]
+///
+/// [components.save]
+/// type = "tDBOutput"
+/// input = "prices"
+/// url = "sqlite:shop.db"
+/// table = "prices"
+/// table_action = "create_if_not_exists"
+/// action = "upsert"
+/// key = ["id"]
+///
+/// [components.saved]
+/// type = "tDBInput"
+/// url = "sqlite:shop.db"
+/// query = "select id, price from prices order by id"
+///
+/// [components.show]
+/// type = "tLogRow"
+/// input = "saved"
+/// ```
+///
+/// ```text
+/// 1|9.95
+/// 2|4.00
+/// ```
+#[settings]
+pub struct Output {
+    #[serde(flatten)]
+    link: Link,
+    #[serde(flatten)]
+    table: Table,
+    /// What is done to the table first. A new one has the rows' columns, and `key` as its primary key.
+    #[default(TableAction::None)]
+    table_action: TableAction,
+    /// What is done with each row.
+    #[default(Action::Insert)]
+    action: Action,
+    /// The columns that identify a row. By default, those that the schema marks as `key`.
+    key: Option<Vec<String>>,
+    /// Picks the columns to write, and gives a new table its types. A column's `source` is its name
+    /// in the table.
+    schema: Option<Schema>,
+    /// Columns that an insert leaves to the database.
+    #[default]
+    skip_on_insert: Vec<String>,
+    /// Columns that an update leaves as they are.
+    #[default]
+    skip_on_update: Vec<String>,
+    /// Rounds a number that has more digits than its column keeps, instead of making it a bad row.
+    #[default]
+    round: bool,
+    /// Commits after each so many rows, which a failure then leaves in the table.
+    commit_every: Option<NonZeroU64>,
+}
+
+impl Component for Output {
+    fn describe() -> Descriptor {
+        Descriptor::transform()
+            .rejects()
+            .sets("NB_LINE_INSERTED", Type::Int, "The rows that were added to the table.")
+            .sets("NB_LINE_UPDATED", Type::Int, "The table's rows that were updated.")
+            .sets("NB_LINE_DELETED", Type::Int, "The table's rows that were deleted.")
+            .sets("NB_LINE_REJECTED", Type::Int, "The bad rows.")
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        let main = plan.output("main", plan.input());
+        plan.reject_output(plan.input());
+        if self.commit_every.is_some() && self.link.connection.is_some() {
+            let shared = error!("`commit_every` would commit the work of all that share the connection");
+            return Err(shared
+                .help("give it a `url`, or set `auto_commit` on the tDBConnection")
+                .at(["commit_every"]));
+        }
+        let (columns, mut schema) = table_columns(plan.input(), self.schema.as_ref())?;
+        if let Some(key) = &self.key {
+            let key = positions(&schema, key, "key")?;
+            schema.iter_mut().enumerate().for_each(|(position, field)| field.key = key.contains(&position));
+        }
+        let mapping = self.mapping(&schema)?;
+        // A delete needs only the key, so the table need not have the other columns.
+        let (columns, used) = match self.action {
+            Action::Delete => mapping.key.iter().map(|&own| (columns[own], schema[own].clone())).unzip(),
+            _ => (columns, schema.to_vec()),
+        };
+        let used: Schema = used.into_iter().collect();
+        let mapping = if self.action == Action::Delete { Mapping::deleting(used.len()) } else { mapping };
+        let database = self.link.plan_writing(plan)?;
+        let Self { table, table_action, round, commit_every, .. } = self;
+
+        Ok(Work::transform(move |run| {
+            let session = database.writer(run)?;
+            let found = session.watched(run, |held| {
+                table.act(held, table_action, &schema)?;
+                table.columns(held, &used)
+            });
+            let fits =
+                Fits::to_table(&used, found.map_err(|error| error.at(["table"]))?, round, &run.job()?)?;
+            let writer = Writer::new(mapping.clone(), table.insert(&used, session.dialect));
+            let batches = Batches::new(columns.clone(), fits, main, (writer, 0));
+            Ok(Writing { session, batches, commit_every })
+        }))
+    }
+}
+
+impl Output {
+    fn mapping(&self, schema: &Schema) -> Result<Mapping> {
+        let all_but = |left: Vec<usize>| (0..schema.len()).filter(move |position| !left.contains(position));
+        let key: Vec<usize> = (0..schema.len()).filter(|&position| schema[position].key).collect();
+        let inserted: Vec<usize> =
+            all_but(positions(schema, &self.skip_on_insert, "skip_on_insert")?).collect();
+        let updated = all_but(positions(schema, &self.skip_on_update, "skip_on_update")?);
+        let updated: Vec<usize> = updated.filter(|position| !key.contains(position)).collect();
+        let mistake = match self.action {
+            Action::Insert | Action::InsertIfAbsent | Action::Upsert if inserted.is_empty() => {
+                error!("no column is left to insert")
+            }
+            action if action != Action::Insert && key.is_empty() => error!("this action needs a key")
+                .help("list the columns that identify a row, as in `key = [\"id\"]`"),
+            Action::Update if updated.is_empty() => error!("no column is left to update, besides the key"),
+            action => return Ok(Mapping { action, key, inserted, updated }),
+        };
+        Err(mistake.at(["action"]))
+    }
+}
+
+/// The columns that go to a table, and where each is in the input.
+pub fn table_columns(input: &Schema, schema: Option<&Schema>) -> Result<(Vec<usize>, Schema)> {
+    let Some(schema) = schema else {
+        // An input's `source` is its name in whatever it was read from.
+        let mut own = input.clone();
+        own.iter_mut().for_each(|field| field.source = None);
+        return Ok(((0..input.len()).collect(), own));
+    };
+    let columns = schema.names().map(|name| input.find(name).map_err(|error| error.at(["schema"])));
+    Ok((columns.collect::<Result<_>>()?, schema.clone()))
+}
+
+struct Writing {
+    session: Arc<Session>,
+    /// With the writer, the rows that it has written since the last commit.
+    batches: Batches<(Writer, u64)>,
+    commit_every: Option<NonZeroU64>,
+}
+
+impl Transform for Writing {
+    fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
+        let every = self.commit_every.map_or(u64::MAX, NonZeroU64::get);
+        let room =
+            |(_, uncommitted): &(Writer, u64)| usize::try_from(every - uncommitted).unwrap_or(usize::MAX);
+        self.batches.process(rows, out, room, |(writer, uncommitted), rows| {
+            let mut held = self.session.hold()?;
+            let outcome = writer.write(&mut held, rows)?;
+            *uncommitted += if outcome.is_ok() { rows.len() as u64 } else { 0 };
+            if *uncommitted == every {
+                *uncommitted = 0;
+                held.commit()?;
+            }
+            Ok(outcome)
+        })
+    }
+
+    fn finish(&self, run: &Run) -> Result<Option<Rest>> {
+        self.batches.finish(run, |(writer, _)| {
+            writer.close(&mut self.session.hold()?)?;
+            writer.counts.publish(run)
+        })?;
+        Ok(None)
+    }
+}

@@ -1,0 +1,158 @@
+use std::sync::{
+    Arc,
+    atomic::{AtomicI64, Ordering},
+};
+
+use rowmill_sdk::{Inputs, RowTemplate, Template, language::RowFormatter, prelude::*};
+
+use crate::{
+    link::{Database, Held, Link, Session},
+    sql::{check_script, script},
+    table::is_statement_fault,
+};
+
+/// Runs SQL statements: once, or once for each row of its input.
+///
+/// With a `url`, its work commits when the subjob succeeds, or not at all. With a `connection`, it
+/// waits for a tDBCommit. The statements run one by one. If one fails for a row, that is a bad row,
+/// and its earlier statements are undone. Rows pass on unchanged.
+///
+/// ```toml
+/// [components.prepare]
+/// type = "tDBRow"
+/// url = "sqlite:shop.db"
+/// query = "create table stock (item text, count int); insert into stock values ('tea', 10), ('jam', 4)"
+///
+/// [components.sales]
+/// type = "tFixedFlowInput"
+/// schema = { item = "string", sold = "int" }
+/// rows = [["tea", 3], ["tea", 1]]
+///
+/// [components.take]
+/// type = "tDBRow"
+/// input = "sales"
+/// url = "sqlite:shop.db"
+/// query = "update stock set count = count - {{ sold }} where item = {{ item }}"
+///
+/// [components.stock]
+/// type = "tDBInput"
+/// url = "sqlite:shop.db"
+/// query = "select * from stock"
+///
+/// [components.show]
+/// type = "tLogRow"
+/// input = "stock"
+/// ```
+///
+/// ```text
+/// tea|6
+/// jam|4
+/// ```
+#[settings]
+pub struct Row {
+    #[serde(flatten)]
+    link: Link,
+    /// The SQL. Each `{{ }}` in it is a bound value, and may use the row's columns.
+    query: RowTemplate,
+    /// With a `url`, commits each statement by itself, for those that can't run in a transaction.
+    #[default]
+    auto_commit: bool,
+}
+
+impl Component for Row {
+    fn describe() -> Descriptor {
+        Descriptor::with_inputs(Inputs::Optional).rejects().sets(
+            "NB_LINE_AFFECTED",
+            Type::Int,
+            "The rows that its statements inserted, updated or deleted.",
+        )
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        let main = plan.output("main", plan.input());
+        plan.reject_output(plan.input());
+        let database = plan.report(self.link.plan_writing(plan));
+        plan.report(check_script(plan, &self.query, database.as_ref().and_then(Database::dialect)));
+        let query = plan.template(&self.query)?;
+        let Some(database) = database else { return Ok(Work::unplanned()) };
+        let has_input = plan.input_port().is_some();
+        plan.effects(|effects| effects.ordered = true);
+        Ok(Work::transform(move |run| {
+            let session =
+                if self.auto_commit { database.auto_committing(run) } else { database.writer(run) }?;
+            Ok(Running { session, query: query.clone(), main, has_input, affected: AtomicI64::new(0) })
+        }))
+    }
+}
+
+struct Running {
+    session: Arc<Session>,
+    query: RowFormatter,
+    main: Port,
+    has_input: bool,
+    affected: AtomicI64,
+}
+
+impl Running {
+    /// Runs the statements for each row, and gives the rows that go on.
+    fn run(&self, rows: Batch, out: &mut Out) -> Result<Batch> {
+        let stops = out.stops_at_bad_row();
+        let filled = self.query.fill(&rows, stops, out)?;
+        let bad = self.session.watched(out, |held| {
+            let mut bad = Vec::new();
+            for (row, query) in filled.into_iter().enumerate() {
+                out.check_stopped()?;
+                let outcome =
+                    query.map_or_else(|error| Ok(Err(error)), |query| self.run_one(held, &query, stops))?;
+                bad.extend(outcome.err().map(|error| BadRow::new(row, error.at(["query"]))));
+                if stops && !bad.is_empty() {
+                    break;
+                }
+            }
+            Ok(bad)
+        })?;
+        out.reject(rows, bad)
+    }
+
+    fn run_one(&self, held: &mut Held, query: &Template, stops: bool) -> Result<Result<()>> {
+        let steps = match script(query, held.dialect()) {
+            Ok(steps) => steps,
+            Err(error) => return Ok(Err(error)),
+        };
+        let several = steps.len() > 1;
+        let guarded = !stops && held.would_leave_traces(several);
+        let run_all = |held: &mut Held| {
+            let each = steps.into_iter().zip(1..).map(|(step, number)| match held.run(step) {
+                Err(error) if several => Err(error.context(format!("statement {number}"))),
+                outcome => outcome,
+            });
+            each.sum::<Result<u64>>()
+        };
+        match if guarded { held.attempt(run_all)? } else { run_all(held) } {
+            Err(error) if !is_statement_fault(&error) => Err(error),
+            outcome => Ok(outcome.map(|rows| _ = self.affected.fetch_add(rows as i64, Ordering::Relaxed))),
+        }
+    }
+}
+
+impl Transform for Running {
+    fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
+        let good = self.run(rows, out)?;
+        out.deliver(self.main, good)
+    }
+
+    fn finish(&self, run: &Run) -> Result<Option<Rest>> {
+        let publish = |own: &Self, run: &Run| {
+            run.set_own("NB_LINE_AFFECTED", Value::integer(own.affected.load(Ordering::Relaxed)))
+        };
+        if self.has_input {
+            return publish(self, run).map(|()| None);
+        }
+        let once =
+            Self { session: self.session.clone(), query: self.query.clone(), affected: 0.into(), ..*self };
+        Ok(Some(Rest::once(move |out| {
+            once.run(Batch::new(1, Vec::new())?, out)?;
+            publish(&once, out)
+        })))
+    }
+}

@@ -1,0 +1,227 @@
+//! Values in the type of the column that they go to, with nothing cut off.
+
+use rowmill_sdk::{
+    Decimal, JobInfo,
+    arrow_array::{Array, cast::AsArray, types::*},
+    bigdecimal::RoundingMode,
+    prelude::*,
+    sql::SqlColumn,
+    text::{Parser, ReadOptions, SharedText, quoted},
+};
+
+/// Fits each column of a batch.
+pub struct Fits(Vec<Fit>);
+
+struct Fit {
+    parser: Parser,
+    /// The table's column, if the values are on their way to one.
+    target: Option<SqlColumn>,
+    round: bool,
+    job: JobInfo,
+}
+
+impl Fits {
+    /// For the rows of a query.
+    pub fn to_schema(schema: &Schema, round: bool, job: &JobInfo) -> Result<Self> {
+        // A null in a database is no empty field, so it gets no default.
+        let fits = schema.iter().cloned().map(|mut field| {
+            field.default = None;
+            Fit::new(&field, None, round, job)
+        });
+        fits.collect::<Result<_>>().map(Self)
+    }
+
+    /// For rows of `schema` that go to these columns of a table.
+    pub fn to_table(schema: &Schema, columns: Vec<SqlColumn>, round: bool, job: &JobInfo) -> Result<Self> {
+        let fits = schema.iter().zip(columns).map(|(own, column)| {
+            let mut field = Field::new(&own.name, column.kind.unwrap_or(own.kind));
+            field.pattern.clone_from(&own.pattern);
+            Fit::new(&field, Some(column), round, job)
+        });
+        fits.collect::<Result<_>>().map(Self)
+    }
+
+    /// The rows in their new types, and those of them that are bad. Further columns are left out.
+    pub fn apply(&self, rows: &Batch) -> Result<(Batch, Vec<BadRow>)> {
+        if rows.columns().len() < self.0.len() {
+            let (found, wanted) = (rows.columns().len(), self.0.len());
+            return Err(error!("the query gives {found} columns, but the schema has {wanted}")
+                .help("columns go by position, so select one for each column of the schema"));
+        }
+        let mut bad = Vec::new();
+        let columns = self.0.iter().zip(rows.columns()).map(|(fit, column)| fit.column(column, &mut bad));
+        Ok((rows.with_columns(columns.collect::<Result<_>>()?)?, bad))
+    }
+}
+
+impl Fit {
+    fn new(field: &Field, target: Option<SqlColumn>, round: bool, job: &JobInfo) -> Result<Self> {
+        Ok(Self {
+            parser: Parser::new(field, &ReadOptions::default(), job)?,
+            target,
+            round,
+            job: job.clone(),
+        })
+    }
+
+    fn column(&self, column: &Column, bad: &mut Vec<BadRow>) -> Result<Column> {
+        let field = self.parser.field();
+        let known = bad.len();
+        let lacks_values = !field.nullable && column.validity().is_some();
+        let fitted = match (column.kind(), field.kind) {
+            _ if lacks_values || self.limits_digits() => self.each_value(column, bad)?,
+            (from, to) if from == to => column.clone(),
+            (Type::Int, Type::Long) => Column::new(
+                Type::Long,
+                column.array().as_primitive::<Int32Type>().unary::<_, Int64Type>(i64::from),
+            )?,
+            (Type::String, to) if to != Type::Bytes && !(self.round && to.is_number()) => {
+                let (text, cells) = SharedText::gather(column.texts())?;
+                self.parser.parse_column(&text, cells, bad)?
+            }
+            _ => self.each_value(column, bad)?,
+        };
+        let state = match field.kind {
+            kind if kind.is_number() => "22003",
+            kind if kind.is_temporal() => "22007",
+            _ => "22018",
+        };
+        bad[known..].iter_mut().for_each(|bad| bad.error.code = Some(state.into()));
+        bad.extend(self.too_long(&fitted));
+        Ok(fitted)
+    }
+
+    /// Whether the table's column holds fewer digits than its type says.
+    fn limits_digits(&self) -> bool {
+        self.target.as_ref().is_some_and(|target| match (target.kind, target.significant) {
+            (Some(Type::Decimal { precision, .. }), Some(significant)) => precision > significant,
+            (_, significant) => significant.is_some() || target.scale.is_some(),
+        })
+    }
+
+    fn each_value(&self, column: &Column, bad: &mut Vec<BadRow>) -> Result<Column> {
+        let field = self.parser.field();
+        let mut fitted = ColumnBuilder::new(field.kind);
+        for (row, value) in column.values().enumerate() {
+            if let Err(error) = self.value(value).and_then(|value| fitted.push(&value)) {
+                bad.push(BadRow::new(row, error.in_column(&field.name)));
+                fitted.push_null();
+            }
+        }
+        Ok(fitted.finish())
+    }
+
+    fn value(&self, value: Value) -> Result<Value> {
+        let field = self.parser.field();
+        let value = match (value, field.kind) {
+            (value, Type::Bytes) if value.kind().is_some_and(|kind| kind != Type::Bytes) => {
+                value.to_string().into_bytes().into()
+            }
+            (Value::Bytes(bytes), to) if to != Type::Bytes => {
+                String::from_utf8(bytes).map_err(|_| error!("its bytes are not UTF-8 text"))?.into()
+            }
+            // Many databases have no booleans but the numbers 0 and 1.
+            (Value::Boolean(truth), to) if to.is_number() => i32::from(truth).into(),
+            (value, Type::Boolean | Type::Char) if value.kind().is_some_and(Type::is_number) => {
+                value.to_string().into()
+            }
+            (value, _) => value,
+        };
+        let value = match &value {
+            Value::Null => return value.convert(field, &self.job),
+            _ if self.round => self.rounded(value),
+            _ => value,
+        };
+        let is_float = |kind| matches!(kind, Type::Float | Type::Double);
+        let exact = match self.target {
+            Some(_) if !self.round && is_float(field.kind) && !value.kind().is_some_and(is_float) => {
+                digits(&value)
+            }
+            _ => None,
+        };
+        let fitted = match &value {
+            Value::String(text) => self.parser.parse(text)?,
+            _ => value.convert(field, &self.job)?,
+        };
+        match (&fitted, exact) {
+            (_, Some(exact)) if digits(&fitted).as_ref() != Some(&exact) => Err(loses_digits(&exact)),
+            (Value::Decimal(number), _) if self.limits_digits() && self.shortened(number) != *number => {
+                Err(loses_digits(number))
+            }
+            _ => Ok(fitted),
+        }
+    }
+
+    fn rounded(&self, value: Value) -> Value {
+        let scale = match (self.parser.field().kind, &value) {
+            (Type::Float, Value::Double(number)) if (*number as f32).is_finite() => {
+                return (*number as f32).into();
+            }
+            (Type::Decimal { scale, .. }, _) => Some(scale),
+            (Type::BigDecimal, _) => None,
+            (kind, _) if kind.is_integer() => Some(0),
+            _ => return value,
+        };
+        digits(&value).map_or(value, |number| self.shortened(&to_scale(&number, scale.map(i32::from))).into())
+    }
+
+    /// The nearest number that the table's column keeps as it is.
+    fn shortened(&self, number: &Decimal) -> Decimal {
+        let Some(target) = &self.target else { return number.clone() };
+        let number = to_scale(number, target.scale.map(i32::from));
+        let is_long = number.unscaled_at(0).is_some_and(|whole| i64::try_from(whole).is_ok());
+        let significant = target.significant.filter(|_| !is_long);
+        let scale =
+            significant.map(|kept| number.scale() - number.to_big().digits() as i32 + i32::from(kept));
+        to_scale(&number, scale)
+    }
+
+    /// Some databases would cut such a value without a word, if only of its trailing spaces.
+    fn too_long(&self, column: &Column) -> Vec<BadRow> {
+        let Some(limit) = self.target.as_ref().and_then(|target| target.length) else { return Vec::new() };
+        let limit = limit as usize;
+        let refuse = |row, what: String| {
+            let error = error!("{what}, but the table's column holds {limit}");
+            BadRow::new(row, error.in_column(&self.parser.field().name).with_code("22001"))
+        };
+        match column.kind() {
+            Type::String => {
+                let texts = column.texts();
+                let long = texts
+                    .lengths()
+                    .enumerate()
+                    .filter(|&(row, bytes)| bytes as usize > limit && texts.is_valid(row));
+                long.map(|(row, _)| (row, texts.value(row).chars().count()))
+                    .filter(|&(_, letters)| letters > limit)
+                    .map(|(row, letters)| {
+                        refuse(row, format!("{} has {letters} characters", quoted(texts.value(row))))
+                    })
+                    .collect()
+            }
+            Type::Bytes => (column.array().as_binary_view().iter().enumerate())
+                .filter_map(|(row, bytes)| Some((row, bytes?.len())).filter(|&(_, length)| length > limit))
+                .map(|(row, length)| refuse(row, format!("it has {length} bytes")))
+                .collect(),
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// The number that a value prints as, if it is one.
+fn digits(value: &Value) -> Option<Decimal> {
+    match value {
+        Value::Decimal(number) => Some(number.clone()),
+        other => other.to_string().trim().parse().ok(),
+    }
+}
+
+/// Rounds halves away from zero, as databases do.
+fn to_scale(number: &Decimal, scale: Option<i32>) -> Decimal {
+    let shorter = scale.filter(|&scale| scale < number.scale());
+    let rounded = shorter.map(|scale| number.to_big().with_scale_round(scale.into(), RoundingMode::HalfUp));
+    rounded.and_then(|rounded| Decimal::from_big(rounded).ok()).unwrap_or_else(|| number.clone())
+}
+
+fn loses_digits(number: &Decimal) -> Error {
+    error!("{number} has more digits than the table's column keeps; set `round = true` to round it")
+}

@@ -1,0 +1,26 @@
+//! The database pack. Its components are written once, above the drivers that packs offer by URL
+//! scheme. SQLite's driver is here.
+
+mod components;
+mod fit;
+mod link;
+mod sql;
+mod sqlite;
+mod table;
+
+use components::*;
+
+rowmill_sdk::pack! {
+    name: "database",
+    components: {
+        tDBInput: Input,
+        tDBOutput: Output,
+        tDBRow: Row,
+        tDBConnection: Connection,
+        tDBCommit: Commit,
+        tDBRollback: Rollback,
+        tDBClose: Close,
+        tCreateTable: CreateTable,
+    },
+    services: { "sql/sqlite": sqlite::driver },
+}

@@ -1,0 +1,132 @@
+//! A query whose rows are read as they are wanted, or put aside when the connection is needed.
+
+use std::{
+    sync::{
+        Arc, Mutex, Weak,
+        mpsc::{self, RecvTimeoutError, SyncSender},
+    },
+    time::Duration,
+};
+
+use rowmill_sdk::{
+    ExchangeRef, Position,
+    boundary::guard,
+    prelude::*,
+    sql::{ConnectionRef, Receiver, ReceiverRef, Statement},
+};
+
+/// How often a wait for the database looks whether the run has been told to stop.
+pub const POLL: Duration = Duration::from_millis(100);
+
+/// How many batches the driver may read ahead.
+const AHEAD: usize = 2;
+
+/// A batch, or the query's end. A result is whole only if it has an end.
+type Arrival = Result<Option<Batch>>;
+
+pub struct Reading {
+    run: Run,
+    connection: ConnectionRef,
+    state: Mutex<State>,
+}
+
+struct State {
+    arrivals: mpsc::Receiver<Arrival>,
+    aside: Option<ExchangeRef>,
+    /// How the query ended, once it has.
+    end: Option<Result<()>>,
+}
+
+struct Forward(SyncSender<Arrival>);
+
+impl Receiver for Forward {
+    fn rows(&self, rows: Batch) -> Result<()> {
+        self.0.send(Ok(Some(rows))).map_err(|_| error!("the query's rows are no longer wanted"))
+    }
+}
+
+impl Reading {
+    /// Drivers hand rows over from inside a call, so the call gets a thread to wait on.
+    pub(super) fn start(run: &Run, connection: ConnectionRef, query: Statement) -> Result<Arc<Self>> {
+        let (sender, arrivals) = mpsc::sync_channel(AHEAD);
+        let querying = connection.clone();
+        std::thread::Builder::new().name("query".into()).spawn(move || {
+            let end = guard(|| querying.query(query, ReceiverRef::new(Forward(sender.clone()))));
+            drop(querying);
+            // This fails only if nobody is reading any more.
+            let _ = sender.send(end.map(|()| None));
+        })?;
+        let state = Mutex::new(State { arrivals, aside: None, end: None });
+        Ok(Arc::new(Self { run: run.clone(), connection, state }))
+    }
+
+    /// The next rows. A query gives at least one batch, which may be empty.
+    pub fn next(&self) -> Result<Option<Batch>> {
+        let mut state = self.state.lock()?;
+        if let Some(aside) = &state.aside
+            && let Some((_, rows)) = aside.take(0)?
+        {
+            return Ok(Some(rows));
+        }
+        match self.receive(&mut state) {
+            Some(rows) => Ok(Some(rows)),
+            None => state.end.clone().transpose().map(|_| None),
+        }
+    }
+
+    /// Reads the query to its end, and leaves the rows with the kernel until they are wanted.
+    pub(super) fn put_aside(&self) -> Result<()> {
+        let mut state = self.state.lock()?;
+        for number in 0.. {
+            let Some(rows) = self.receive(&mut state) else { break };
+            let aside = state.aside.take().map_or_else(|| self.run.exchange(1), Ok);
+            let kept =
+                aside.and_then(|aside| state.aside.insert(aside).put(Position(number, 0), vec![(0, rows)]));
+            if let Err(error) = kept {
+                self.give_up(&mut state, error);
+            }
+        }
+        Ok(())
+    }
+
+    fn receive(&self, state: &mut State) -> Option<Batch> {
+        while state.end.is_none() {
+            match state.arrivals.recv_timeout(POLL) {
+                Ok(Ok(Some(rows))) => return Some(rows),
+                Ok(end) => state.end = Some(end.map(drop)),
+                Err(RecvTimeoutError::Disconnected) => state.end = Some(Err(error!("the query broke off"))),
+                Err(RecvTimeoutError::Timeout) => {
+                    if let Err(stopped) = self.run.check_stopped() {
+                        self.give_up(state, stopped);
+                    }
+                }
+            }
+        }
+        None
+    }
+
+    fn give_up(&self, state: &mut State, error: Error) {
+        state.end = Some(Err(error));
+        // With its channel gone, the driver stops at its next batch even if it can't be cancelled.
+        state.arrivals = mpsc::sync_channel(0).1;
+        let _ = self.connection.cancel();
+    }
+}
+
+/// The queries on one database that may still hold its locks.
+#[derive(Default)]
+pub(super) struct Readings(Mutex<Vec<Weak<Reading>>>);
+
+impl Readings {
+    pub fn add(&self, reading: &Arc<Reading>) -> Result<()> {
+        let mut all = self.0.lock()?;
+        all.retain(|other| other.strong_count() > 0);
+        all.push(Arc::downgrade(reading));
+        Ok(())
+    }
+
+    pub fn put_aside(&self) -> Result<()> {
+        let all = self.0.lock()?.clone();
+        all.iter().filter_map(Weak::upgrade).try_for_each(|reading| reading.put_aside())
+    }
+}

@@ -1,0 +1,294 @@
+//! A connection and its transaction, which any number of components may share.
+
+use std::sync::{
+    Arc, Mutex, MutexGuard, Weak,
+    atomic::{AtomicBool, Ordering},
+    mpsc,
+};
+
+use rowmill_sdk::{
+    Handle, Lifetime,
+    prelude::*,
+    sql::{ConnectionRef, Insert, Receiver, ReceiverRef, SqlColumn, Statement},
+};
+
+use super::{
+    Endpoint,
+    reading::{POLL, Reading, Readings},
+};
+use crate::sql::{Dialect, Effect, Step};
+
+pub struct Session {
+    pub dialect: Dialect,
+    endpoint: Arc<Endpoint>,
+    auto_commit: bool,
+    /// The queries on this database, over any connection of the run.
+    readings: Arc<Readings>,
+    state: Mutex<State>,
+    closed: AtomicBool,
+}
+
+#[derive(Default)]
+struct State {
+    /// None once it is closed.
+    connection: Option<ConnectionRef>,
+    in_transaction: bool,
+    /// Why the transaction must not be committed.
+    spoiled: Option<String>,
+    /// The query that the connection is busy with.
+    reading: Weak<Reading>,
+}
+
+/// A session that one component has to itself.
+pub struct Held<'a> {
+    session: &'a Session,
+    state: MutexGuard<'a, State>,
+}
+
+#[derive(Default)]
+struct AllRows(Mutex<Vec<Batch>>);
+
+impl Receiver for AllRows {
+    fn rows(&self, rows: Batch) -> Result<()> {
+        self.0.lock()?.push(rows);
+        Ok(())
+    }
+}
+
+impl Session {
+    pub fn connect(run: &Run, endpoint: &Arc<Endpoint>, auto_commit: bool) -> Result<Arc<Self>> {
+        Self::open(run, endpoint, endpoint.connect(false)?, auto_commit)
+    }
+
+    pub(super) fn open(
+        run: &Run,
+        endpoint: &Arc<Endpoint>,
+        connection: ConnectionRef,
+        auto_commit: bool,
+    ) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            dialect: Dialect::of(&connection.product()?),
+            endpoint: endpoint.clone(),
+            auto_commit,
+            closed: AtomicBool::new(false),
+            readings: run.shared(Lifetime::RootJob, &format!("{} readers", endpoint.key))?,
+            state: Mutex::new(State { connection: Some(connection), ..State::default() }),
+        }))
+    }
+
+    /// The session that was shared as `Handle::new(session)`, unless it has been closed.
+    pub fn inside(shared: &Handle) -> Option<Arc<Self>> {
+        shared
+            .open::<Arc<Self>>()
+            .map(Arc::unwrap_or_clone)
+            .filter(|session| !session.closed.load(Ordering::Relaxed))
+    }
+
+    /// Waits for the session. A query that is half read has the rest of its rows put aside, since
+    /// its reader may be waiting for the caller.
+    pub fn hold(&self) -> Result<Held<'_>> {
+        let mut state = self.state.lock()?;
+        if let Some(reading) = std::mem::take(&mut state.reading).upgrade() {
+            reading.put_aside()?;
+        }
+        Ok(Held { session: self, state })
+    }
+
+    /// Holds the session for work that may take long, and cancels it if the run is told to stop.
+    pub fn watched<T>(&self, run: &Run, work: impl FnOnce(&mut Held) -> Result<T>) -> Result<T> {
+        let mut held = self.hold()?;
+        let connection = held.connection()?.clone();
+        let (working, done) = mpsc::channel::<()>();
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                while done.recv_timeout(POLL) == Err(mpsc::RecvTimeoutError::Timeout) {
+                    if run.check_stopped().is_err() {
+                        return connection.cancel();
+                    }
+                }
+                Ok(())
+            });
+            let _working = working;
+            work(&mut held).or_else(|error| run.check_stopped().and(Err(error)))
+        })
+    }
+}
+
+impl Held<'_> {
+    pub fn dialect(&self) -> Dialect {
+        self.session.dialect
+    }
+
+    fn connection(&self) -> Result<&ConnectionRef> {
+        self.state.connection.as_ref().ok_or_else(|| error!("the connection has been closed"))
+    }
+
+    /// Undoes what is uncommitted, and disconnects.
+    pub fn close(&mut self) {
+        // The database undoes the work of a connection that is lost, so there is nothing to add.
+        self.rollback().unwrap_or_else(|error| rowmill_sdk::tracing::debug!("{error}"));
+        self.state.connection = None;
+        self.session.closed.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether there is work that is neither committed nor rolled back.
+    pub fn has_pending_work(&self) -> bool {
+        self.state.in_transaction
+    }
+
+    /// Whether one statement, or `several`, need [`Held::attempt`] if the work is to go on after a failure.
+    pub fn would_leave_traces(&self, several: bool) -> bool {
+        !self.session.auto_commit && (several || self.dialect().errors_end_transactions())
+    }
+
+    /// Runs a statement as it is. A change comes after [`Held::expect`] or inside [`Held::attempt`].
+    pub fn execute(&mut self, statement: impl Into<Statement>) -> Result<u64> {
+        self.connection()?.execute(statement.into())
+    }
+
+    pub fn insert(&mut self, insert: &Insert, rows: Batch) -> Result<()> {
+        self.connection()?.insert(insert.clone(), rows)
+    }
+
+    /// The columns of a query. If there is no such table, the transaction goes on all the same.
+    pub fn describe(&mut self, query: Statement) -> Result<Vec<SqlColumn>> {
+        let describe = |held: &mut Self| held.connection()?.describe(query);
+        match self.state.in_transaction && self.dialect().errors_end_transactions() {
+            true => self.attempt(describe)?,
+            false => describe(self),
+        }
+    }
+
+    /// Starts a query, whose rows are read as they are wanted.
+    pub fn read(&mut self, run: &Run, query: Statement) -> Result<Arc<Reading>> {
+        let reading = Reading::start(run, self.connection()?.clone(), query)?;
+        self.state.reading = Arc::downgrade(&reading);
+        self.session.readings.add(&reading)?;
+        Ok(reading)
+    }
+
+    /// All the rows of a small query, in at least one batch.
+    pub fn fetch(&mut self, query: Statement) -> Result<Vec<Batch>> {
+        let all = Arc::new(AllRows::default());
+        self.connection()?.query(query, ReceiverRef::sharing(all.clone()))?;
+        Ok(std::mem::take(&mut *all.0.lock()?))
+    }
+
+    pub fn finds_any(&mut self, query: Statement) -> Result<bool> {
+        Ok(self.fetch(query)?.iter().any(|rows| !rows.is_empty()))
+    }
+
+    /// Runs a statement of the job's, and gives the number of rows that it changed.
+    pub fn run(&mut self, step: Step) -> Result<u64> {
+        match step.effect {
+            Effect::Begin => self.begin().map(|()| 0),
+            Effect::Commit => self.commit().map(|()| 0),
+            Effect::Rollback => self.rollback().map(|()| 0),
+            effect => self.expect(effect).and_then(|()| self.execute(step.statement)),
+        }
+    }
+
+    /// Makes way for a statement with this effect.
+    pub fn expect(&mut self, effect: Effect) -> Result<()> {
+        if effect == Effect::Definition || !self.dialect().reads_snapshots() {
+            self.session.readings.put_aside()?;
+        }
+        if self.session.auto_commit || effect == Effect::Setting { Ok(()) } else { self.begin() }
+    }
+
+    /// Creates, drops or truncates a table, without committing anybody's work.
+    pub fn define(&mut self, sql: String) -> Result<()> {
+        if !self.dialect().commits_definitions() {
+            return self.expect(Effect::Definition).and_then(|()| self.execute(sql)).map(drop);
+        }
+        self.session.readings.put_aside()?;
+        if !self.state.in_transaction {
+            return self.execute(sql).map(drop);
+        }
+        let aside = self.session.endpoint.connect(false)?;
+        if self.dialect() == Dialect::MySql {
+            // If the transaction has used the table, the default is to wait for it for a day.
+            aside.execute("SET SESSION lock_wait_timeout = 5".into())?;
+        }
+        aside.execute(sql.into()).map(drop).map_err(|error| {
+            error.help("this database can't do that to a table that uncommitted work has used: commit first, or use `clear`")
+        })
+    }
+
+    /// Does all of `work` or none of it. The inner error is that of work that has been undone, after
+    /// which the session can go on.
+    pub fn attempt<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<Result<T>> {
+        self.expect(Effect::Change)?;
+        if !self.state.in_transaction {
+            self.begin()?;
+            let outcome = work(self).and_then(|done| self.commit().map(|()| done));
+            return match outcome {
+                Err(error) if self.rollback().is_err() => Err(error),
+                outcome => Ok(outcome),
+            };
+        }
+        let (set, back, release) = self.dialect().savepoint();
+        self.execute(set)?;
+        let outcome = work(self);
+        if let Err(error) = &outcome
+            && let Err(cause) = self.execute(back)
+        {
+            self.spoil("a failed statement could not be undone");
+            let mut error = error.clone();
+            error.help = error.help.take().or_else(|| cause.help.clone());
+            return Err(error);
+        }
+        if let Some(release) = release.filter(|_| self.state.in_transaction) {
+            self.execute(release)?;
+        }
+        Ok(outcome)
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        if !self.state.in_transaction {
+            self.connection()?.begin()?;
+            self.state.in_transaction = true;
+        }
+        Ok(())
+    }
+
+    /// Keeps the transaction from being committed.
+    pub fn spoil(&mut self, reason: &str) {
+        self.state.spoiled = self.state.in_transaction.then(|| reason.into());
+    }
+
+    /// Does what can be done to know that a commit will succeed.
+    pub fn prepare(&mut self) -> Result<()> {
+        self.check_sound()?;
+        match self.dialect().before_commit().filter(|_| self.state.in_transaction) {
+            Some(check) => self.execute(check).map(drop).context(|| self.cannot_commit()),
+            None => Ok(()),
+        }
+    }
+
+    pub fn commit(&mut self) -> Result<()> {
+        self.check_sound()?;
+        if self.state.in_transaction {
+            self.expect(Effect::Change)?;
+            self.connection()?.commit().context(|| self.cannot_commit())?;
+            self.state.in_transaction = false;
+        }
+        Ok(())
+    }
+
+    pub fn rollback(&mut self) -> Result<()> {
+        self.state.spoiled = None;
+        if std::mem::take(&mut self.state.in_transaction) { self.connection()?.rollback() } else { Ok(()) }
+    }
+
+    fn check_sound(&self) -> Result<()> {
+        self.state
+            .spoiled
+            .as_ref()
+            .map_or(Ok(()), |reason| Err(Error::new(reason).context(self.cannot_commit())))
+    }
+
+    fn cannot_commit(&self) -> String {
+        format!("can't commit to {}", self.session.endpoint.name)
+    }
+}

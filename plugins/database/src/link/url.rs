@@ -1,0 +1,154 @@
+//! A database's URL, as an [`Address`].
+
+use std::net::IpAddr;
+
+use percent_encoding::percent_decode_str;
+use rowmill_sdk::{Template, prelude::*, sql::Address};
+
+/// What a `url` setting says.
+pub struct Url {
+    pub scheme: String,
+    pub address: Address,
+    /// What it says about TLS, if anything.
+    pub tls: Option<bool>,
+}
+
+impl Url {
+    /// Reads a URL, after having its passwords hidden. No error repeats any of its text.
+    pub fn parse(template: &Template, hide: impl Fn(&str) -> Result<()>) -> Result<Self> {
+        let text = template.to_text();
+        let (scheme, rest) = split_scheme(&text)?;
+        let mut url = Self { scheme, address: Address::default(), tls: None };
+        if url.scheme == "sqlite" {
+            url.address.location = match rest.strip_prefix("//").unwrap_or(rest) {
+                "" => return Err(error!("the URL names no file").help("write `sqlite:shop.db`")),
+                ":memory:" => ":memory:".into(),
+                path => std::path::absolute(template.folder.join(path))?.display().to_string(),
+            };
+        } else if rest.starts_with("//") {
+            url.read_network(&split_scheme(&template.to_url())?.1[2..], &template.folder, hide)?;
+        } else {
+            url.address.location = split_scheme(&template.render(in_connection_string))?.1.into();
+            passwords(&url.address.location).try_for_each(|password| hide(&password))?;
+        }
+        Ok(url)
+    }
+
+    fn read_network(
+        &mut self,
+        text: &str,
+        folder: &std::path::Path,
+        hide: impl Fn(&str) -> Result<()>,
+    ) -> Result<()> {
+        // People leave `@`, `/` and `?` in a password unescaped, so an option is known by its `name=`.
+        if let Some((_, password)) = text.rsplit_once('@').and_then(|(user, _)| user.split_once(':')) {
+            hide(password)?;
+        }
+        let starts_option = |&(place, _): &(usize, &str)| {
+            text[place + 1..]
+                .trim_start_matches(|letter: char| letter.is_alphabetic() || letter == '_')
+                .starts_with('=')
+        };
+        let end = text.match_indices(['?', ';']).find(starts_option).map_or(text.len(), |(place, _)| place);
+        let (main, options) = text.split_at(end);
+        let (user, server) = main.rsplit_once('@').unwrap_or(("", main));
+        let (username, password) = user.split_once(':').unwrap_or((user, ""));
+        let (server, database) = server.split_once('/').unwrap_or((server, ""));
+        let (host, port) = server.rsplit_once(':').filter(|_| !server.ends_with(']')).unwrap_or((server, ""));
+
+        let given = |text: &str| Some(decode(text)).filter(|text| !text.is_empty());
+        let address = &mut self.address;
+        address.host = decode(host.trim_matches(['[', ']']));
+        (address.username, address.password, address.database) =
+            (given(username), given(password), given(database));
+        let mut modes = Vec::new();
+        let between = if options.starts_with(';') { ';' } else { '&' };
+        for (name, value) in
+            options.get(1..).unwrap_or("").split(between).filter_map(|pair| pair.split_once('='))
+        {
+            match name.to_lowercase().as_str() {
+                "user" | "username" => address.username = given(value),
+                "password" => address.password = hide(value).map(|()| given(value))?,
+                "database" | "databasename" | "dbname" => address.database = given(value),
+                "sslrootcert" | "ssl-ca" => address.tls_ca = given(value).map(|path| folder.join(path)),
+                "sslmode" | "ssl-mode" | "ssl" | "usessl" | "encrypt" => modes.push(value),
+                _ => address.options.push((name.into(), decode(value))),
+            }
+        }
+        address.password.as_deref().map(hide).transpose()?;
+        if !port.is_empty() {
+            address.port = Some(port.parse().map_err(|_| {
+                error!("the URL's port is not a number up to 65535")
+                    .help("write `scheme://user:password@host:port/database`")
+            })?);
+        }
+        self.tls = modes.into_iter().map(wants_tls).try_fold(None, |_, wanted| wanted)?;
+        Ok(())
+    }
+}
+
+/// Whether the traffic to `host` stays on this machine. A path is a socket's.
+pub fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost")
+        || host.starts_with('/')
+        || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+}
+
+fn split_scheme(url: &str) -> Result<(String, &str)> {
+    let is_scheme = |text: &str| text.len() > 1 && text.chars().all(|letter| letter.is_ascii_alphanumeric());
+    let Some((scheme, rest)) = url.trim_start().split_once(':').filter(|(scheme, _)| is_scheme(scheme))
+    else {
+        return Err(error!("the URL doesn't start with a kind of database")
+            .help("start it with `sqlite:`, `postgres://`, `mysql://`, `mssql://` or `odbc:`"));
+    };
+    let scheme = scheme.to_lowercase();
+    let scheme = match scheme.as_str() {
+        "jdbc" if !rest.to_lowercase().starts_with("jdbc") => return split_scheme(rest),
+        "postgresql" => "postgres",
+        "mariadb" => "mysql",
+        "sqlserver" => "mssql",
+        other => other,
+    };
+    Ok((scheme.into(), rest))
+}
+
+fn decode(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into()
+}
+
+fn wants_tls(mode: &str) -> Result<Option<bool>> {
+    match mode.to_lowercase().as_str() {
+        "disable" | "disabled" | "false" => Ok(Some(false)),
+        "allow" | "prefer" | "preferred" => Ok(None),
+        "require" | "required" | "true" => Ok(Some(true)),
+        verify if verify.starts_with("verify") => Ok(Some(true)),
+        _ => Err(error!("the URL's TLS mode is not known")
+            .help("write `sslmode=disable` or `sslmode=verify-full`")),
+    }
+}
+
+/// A value in a string of `name=value;` pairs. It must not be able to add a pair.
+fn in_connection_string(before: &str, value: String) -> String {
+    match before.rsplit(';').next().and_then(|pair| pair.split_once('=')) {
+        None if !before.contains('=') => value,
+        Some((_, start)) if start.trim_start().starts_with('{') => value.replace('}', "}}"),
+        _ if value.contains([';', '{', '}']) => format!("{{{}}}", value.replace('}', "}}")),
+        _ => value,
+    }
+}
+
+/// The passwords in a string of `name=value;` pairs, both as written and as meant.
+fn passwords(pairs: &str) -> impl Iterator<Item = String> {
+    let names_password = |&(place, _): &(usize, &str)| {
+        let name = pairs[..place].rsplit(';').next().unwrap_or_default().trim();
+        name.eq_ignore_ascii_case("pwd") || name.eq_ignore_ascii_case("password")
+    };
+    pairs.match_indices('=').filter(names_password).flat_map(|(place, _)| {
+        let value = pairs[place + 1..].trim_start();
+        let written = match value.strip_prefix('{') {
+            Some(braced) => &braced[..braced.replace("}}", "__").find('}').unwrap_or(braced.len())],
+            None => value.split(';').next().unwrap_or_default(),
+        };
+        [written.into(), written.replace("}}", "}")]
+    })
+}

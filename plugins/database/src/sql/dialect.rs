@@ -1,0 +1,147 @@
+//! What differs from one database to the next.
+
+use rowmill_sdk::{Field, Type};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Sqlite,
+    Postgres,
+    MySql,
+    SqlServer,
+    Oracle,
+    Standard,
+}
+
+use Dialect::*;
+
+impl Dialect {
+    pub const ALL: [Self; 6] = [Standard, Sqlite, Postgres, MySql, SqlServer, Oracle];
+
+    /// The dialect of the product that a driver names.
+    pub fn of(product: &str) -> Self {
+        let product = product.to_lowercase();
+        let marks = [
+            ("sqlite", Sqlite),
+            ("postgres", Postgres),
+            ("mysql", MySql),
+            ("mariadb", MySql),
+            ("sql server", SqlServer),
+            ("oracle", Oracle),
+        ];
+        marks.iter().find(|(mark, _)| product.contains(mark)).map_or(Standard, |(_, dialect)| *dialect)
+    }
+
+    /// Whether a query that is half read lets other connections change its rows.
+    pub fn reads_snapshots(self) -> bool {
+        matches!(self, Postgres | MySql | Oracle)
+    }
+
+    /// Whether creating, dropping or truncating a table commits the open transaction.
+    pub fn commits_definitions(self) -> bool {
+        matches!(self, MySql | Oracle)
+    }
+
+    /// Whether a statement that fails takes the whole transaction with it, unless it has a savepoint.
+    pub fn errors_end_transactions(self) -> bool {
+        self == Postgres
+    }
+
+    /// What raises the errors that would otherwise wait for the commit.
+    pub fn before_commit(self) -> Option<&'static str> {
+        matches!(self, Postgres | Oracle).then_some("SET CONSTRAINTS ALL IMMEDIATE")
+    }
+
+    /// The statements that set a savepoint, go back to it, and let it go where that is needed.
+    pub fn savepoint(self) -> (&'static str, &'static str, Option<&'static str>) {
+        let (set, back) = ("SAVEPOINT rowmill", "ROLLBACK TO SAVEPOINT rowmill");
+        match self {
+            Sqlite | Postgres => (set, back, Some("RELEASE SAVEPOINT rowmill")),
+            SqlServer => ("SAVE TRANSACTION rowmill", "ROLLBACK TRANSACTION rowmill", None),
+            MySql | Oracle | Standard => (set, back, None),
+        }
+    }
+
+    pub fn quote(self, name: &str) -> String {
+        match self {
+            // SQLite reads a double-quoted name that matches no column as a string.
+            MySql | Sqlite => format!("`{}`", name.replace('`', "``")),
+            SqlServer => format!("[{}]", name.replace(']', "]]")),
+            Postgres | Oracle | Standard => format!("\"{}\"", name.replace('"', "\"\"")),
+        }
+    }
+
+    /// A name as it stands in SQL. One that isn't a plain word is quoted in any case.
+    pub fn name(self, name: &str, quote: bool) -> String {
+        let is_plain = name.starts_with(|letter: char| letter.is_alphabetic() || letter == '_')
+            && name.chars().all(|letter| letter.is_alphanumeric() || "_$".contains(letter));
+        if quote || !is_plain { self.quote(name) } else { name.into() }
+    }
+
+    pub fn truncate(self, table: &str) -> String {
+        match self {
+            Sqlite | Standard => format!("DELETE FROM {table}"),
+            _ => format!("TRUNCATE TABLE {table}"),
+        }
+    }
+
+    /// The type of a new column that holds every value of `field`, as far as the database has one.
+    pub fn column_type(self, field: &Field) -> String {
+        let name = match (field.kind, self) {
+            (Type::String, _) => return self.text_type(field.length, field.key),
+            (Type::Char, SqlServer) => "NVARCHAR(2)",
+            (Type::Char, _) => return self.text_type(Some(1), field.key),
+            (Type::Boolean, SqlServer) => "BIT",
+            (Type::Boolean, Oracle) => "NUMBER(1)",
+            (Type::Boolean, _) => "BOOLEAN",
+            (Type::Byte, MySql) => "TINYINT",
+            (Type::Byte | Type::Short, Oracle) => "NUMBER(5)",
+            (Type::Byte | Type::Short, _) => "SMALLINT",
+            (Type::Int, Oracle) => "NUMBER(10)",
+            // A key that SQLite knows as INTEGER is the row's own number, and needs no index.
+            (Type::Int, _) | (Type::Long, Sqlite) => "INTEGER",
+            (Type::Long, Oracle) => "NUMBER(19)",
+            (Type::Long, _) => "BIGINT",
+            (Type::Float, MySql) => "FLOAT",
+            (Type::Float, Oracle) => "BINARY_FLOAT",
+            (Type::Float, _) => "REAL",
+            (Type::Double, Oracle) => "BINARY_DOUBLE",
+            (Type::Double, _) => "DOUBLE PRECISION",
+            // SQLite keeps a number as a double, and a column with TEXT in its type as it is.
+            (Type::Decimal { precision: precision @ 16.., scale }, Sqlite) => {
+                return format!("DECIMAL_TEXT({precision},{scale})");
+            }
+            (Type::Decimal { precision, scale }, _) => return format!("DECIMAL({precision},{scale})"),
+            (Type::BigDecimal, Sqlite) => "DECIMAL_TEXT",
+            (Type::BigDecimal, Postgres) => "NUMERIC",
+            (Type::BigDecimal, MySql) => "DECIMAL(65,30)",
+            (Type::BigDecimal, Oracle) => "NUMBER",
+            (Type::BigDecimal, SqlServer | Standard) => "DECIMAL(38,10)",
+            (Type::Date, _) => "DATE",
+            (Type::DateTime, Sqlite) => "DATETIME",
+            (Type::DateTime, MySql) => "DATETIME(6)",
+            (Type::DateTime, SqlServer) => "DATETIME2(6)",
+            (Type::DateTime, _) => "TIMESTAMP(6)",
+            (Type::Bytes, Postgres) => "BYTEA",
+            (Type::Bytes, MySql | SqlServer) if field.key => "VARBINARY(255)",
+            (Type::Bytes, MySql) => "LONGBLOB",
+            (Type::Bytes, SqlServer) => "VARBINARY(MAX)",
+            (Type::Bytes, _) => "BLOB",
+        };
+        name.into()
+    }
+
+    /// Some databases can't index text of any length, so a key gets the longest that they can.
+    fn text_type(self, length: Option<u32>, key: bool) -> String {
+        match (self, length.filter(|&length| length > 0)) {
+            (MySql, None) if key => "VARCHAR(255)".into(),
+            (MySql, None | Some(16_384..)) => "LONGTEXT".into(),
+            (SqlServer, None) if key => "NVARCHAR(450)".into(),
+            (SqlServer, None | Some(4001..)) => "NVARCHAR(MAX)".into(),
+            (SqlServer, Some(length)) => format!("NVARCHAR({length})"),
+            (Oracle, Some(4001..)) => "CLOB".into(),
+            (Oracle, length) => format!("VARCHAR2({} CHAR)", length.unwrap_or(4000)),
+            (Sqlite | Postgres, None) => "TEXT".into(),
+            (_, length) => format!("VARCHAR({})", length.unwrap_or(4000)),
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! The driver for SQLite, which is compiled in.
+
+mod types;
+
+use std::{sync::Mutex, time::Duration};
+
+use rowmill_sdk::{
+    Handle,
+    prelude::*,
+    sql::{
+        Address, Collector, Connection, ConnectionRef, Driver, DriverRef, Insert, ReceiverRef, SqlColumn,
+        Statement,
+    },
+};
+use rusqlite::{CachedStatement, InterruptHandle, OpenFlags, ffi, types::ValueRef};
+use types::{bind, bind_cell, declared};
+
+const PRODUCT: &str = "SQLite";
+
+/// How long a statement waits for another connection's lock.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// The most values in one `INSERT`. More gain nothing.
+const INSERT_VALUES: usize = 1024;
+
+pub fn driver() -> Handle {
+    DriverRef::new(Sqlite).0
+}
+
+struct Sqlite;
+
+impl Driver for Sqlite {
+    fn product(&self) -> Result<String> {
+        Ok(PRODUCT.into())
+    }
+
+    fn connect(&self, address: Address) -> Result<ConnectionRef> {
+        let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        flags.set(OpenFlags::SQLITE_OPEN_CREATE, !address.must_exist);
+        let file = rusqlite::Connection::open_with_flags(&address.location, flags).map_err(|error| {
+            let path = std::path::Path::new(&address.location);
+            match path.parent() {
+                Some(folder) if !folder.exists() => error!("there is no such folder"),
+                _ if address.must_exist && !path.exists() => error!("there is no such file"),
+                _ => explain(error),
+            }
+        })?;
+        file.busy_timeout(BUSY_TIMEOUT)?;
+        file.set_prepared_statement_cache_capacity(64);
+        Ok(ConnectionRef::new(Open { interrupt: file.get_interrupt_handle(), file: Mutex::new(file) }))
+    }
+}
+
+struct Open {
+    file: Mutex<rusqlite::Connection>,
+    interrupt: InterruptHandle,
+}
+
+impl Connection for Open {
+    fn product(&self) -> Result<String> {
+        Ok(PRODUCT.into())
+    }
+
+    fn describe(&self, statement: Statement) -> Result<Vec<SqlColumn>> {
+        let file = self.file.lock()?;
+        // A statement that is cached would keep the columns of a table that has since been replaced.
+        file.flush_prepared_statement_cache();
+        let mut prepared = prepare(&file, &statement)?;
+        let mut columns: Vec<_> = prepared
+            .columns()
+            .map(|column| declared(column.name(), column.decl_type().unwrap_or("")))
+            .collect();
+        // An expression has no type but that of its values.
+        if prepared.readonly() && columns.iter().any(|column| column.kind.is_none()) {
+            let mut rows = prepared.raw_query();
+            if let Some(first) = rows.next().map_err(explain)? {
+                for (position, column) in columns.iter_mut().enumerate() {
+                    column.kind = column.kind.or(match first.get_ref(position)? {
+                        ValueRef::Integer(_) => Some(Type::Long),
+                        ValueRef::Real(_) => Some(Type::Double),
+                        ValueRef::Blob(_) => Some(Type::Bytes),
+                        ValueRef::Text(_) | ValueRef::Null => None,
+                    });
+                }
+            }
+        }
+        Ok(columns)
+    }
+
+    fn query(&self, statement: Statement, receiver: ReceiverRef) -> Result<()> {
+        let file = self.file.lock()?;
+        let mut prepared = prepare(&file, &statement)?;
+        let width = prepared.column_count();
+        let mut collector = Collector::new(vec![None; width], receiver);
+        let mut rows = prepared.raw_query();
+        while let Some(row) = rows.next().map_err(explain)? {
+            for column in 0..width {
+                match row.get_ref(column)? {
+                    ValueRef::Null => collector.push(column, &Value::Null),
+                    ValueRef::Integer(number) => collector.push(column, &number.into()),
+                    ValueRef::Real(number) => collector.push(column, &number.into()),
+                    ValueRef::Text(text) => collector.push_text(column, text),
+                    ValueRef::Blob(bytes) => collector.push_bytes(column, bytes),
+                }
+            }
+            collector.end_row()?;
+        }
+        collector.finish()
+    }
+
+    fn execute(&self, statement: Statement) -> Result<u64> {
+        let file = self.file.lock()?;
+        let before = file.total_changes();
+        let mut prepared = prepare(&file, &statement)?;
+        let mut rows = prepared.raw_query();
+        while rows.next().map_err(explain)?.is_some() {}
+        // `changes` alone would still give the count of an earlier statement.
+        Ok(if file.total_changes() == before { 0 } else { file.changes() })
+    }
+
+    fn insert(&self, insert: Insert, rows: Batch) -> Result<()> {
+        let file = self.file.lock()?;
+        let mut current: Option<(usize, CachedStatement)> = None;
+        let mut scratch = Vec::new();
+        for run in insert.runs(&rows, INSERT_VALUES) {
+            let prepared = match current.take_if(|(length, _)| *length == run.len()) {
+                Some((_, prepared)) => prepared,
+                None => file.prepare_cached(&insert.text(run.len(), |_| "?".into())).map_err(explain)?,
+            };
+            let (_, prepared) = current.insert((run.len(), prepared));
+            for (position, column) in rows.columns().iter().enumerate() {
+                for row in run.clone() {
+                    let number = (row - run.start) * insert.columns.len() + position + 1;
+                    bind_cell(prepared, number, column, row, &mut scratch)?;
+                }
+            }
+            prepared.raw_execute().map_err(explain)?;
+        }
+        Ok(())
+    }
+
+    /// Taking the write lock at once lets a second writer wait for it, where later it could only fail.
+    fn begin(&self) -> Result<()> {
+        self.execute("BEGIN IMMEDIATE".into()).map(drop)
+    }
+
+    fn commit(&self) -> Result<()> {
+        self.execute("COMMIT".into()).map(drop)
+    }
+
+    fn rollback(&self) -> Result<()> {
+        // Some errors have rolled it back already.
+        let undone = self.file.lock()?.is_autocommit();
+        if undone { Ok(()) } else { self.execute("ROLLBACK".into()).map(drop) }
+    }
+
+    fn cancel(&self) -> Result<()> {
+        self.interrupt.interrupt();
+        Ok(())
+    }
+}
+
+fn prepare<'a>(file: &'a rusqlite::Connection, statement: &Statement) -> Result<CachedStatement<'a>> {
+    let mut prepared = file.prepare_cached(&statement.with_question_marks()).map_err(explain)?;
+    if prepared.parameter_count() != statement.values().len() {
+        return Err(error!("the SQL has a parameter with no value").help("write `{{ value }}` in its place"));
+    }
+    for (position, value) in statement.values().iter().enumerate() {
+        bind(&mut prepared, position + 1, value, &mut Vec::new())?;
+    }
+    Ok(prepared)
+}
+
+/// SQLite has no SQLSTATE, so its errors get the one that a server would give.
+fn explain(error: rusqlite::Error) -> Error {
+    let (cause, message) = match error {
+        rusqlite::Error::SqliteFailure(cause, message) => {
+            (cause, message.unwrap_or_else(|| cause.to_string()))
+        }
+        rusqlite::Error::SqlInputError { error, msg, .. } => (error, msg),
+        other => return other.into(),
+    };
+    let error = Error::new(message);
+    match (cause.extended_code.get(), cause.extended_code.get() & 0xff) {
+        (ffi::SQLITE_CONSTRAINT_UNIQUE | ffi::SQLITE_CONSTRAINT_PRIMARYKEY, _) => error.with_code("23505"),
+        (ffi::SQLITE_CONSTRAINT_NOTNULL, _) => error.with_code("23502"),
+        (ffi::SQLITE_CONSTRAINT_FOREIGNKEY, _) => error.with_code("23503"),
+        (ffi::SQLITE_CONSTRAINT_CHECK, _) => error.with_code("23514"),
+        (_, ffi::SQLITE_CONSTRAINT) => error.with_code("23000"),
+        (_, ffi::SQLITE_MISMATCH) => error.with_code("22000"),
+        (_, ffi::SQLITE_TOOBIG) => error.with_code("22001"),
+        (_, ffi::SQLITE_ERROR) => error.with_code("42000"),
+        (_, ffi::SQLITE_BUSY) => error
+            .help("another program, or a tDBConnection with uncommitted work, is using the file")
+            .with_code("55P03"),
+        _ => error.with_code("58000"),
+    }
+}

@@ -1,0 +1,70 @@
+//! SQLite's five kinds of value, and the types that its columns declare.
+
+use rowmill_sdk::{arrow_array::Array, prelude::*, sql::SqlColumn, text::write_value};
+use rusqlite::{Statement, types::ValueRef};
+
+/// The decimal digits that survive being kept as a double.
+const DOUBLE_DIGITS: u8 = 15;
+
+/// The column that a declared type such as `DECIMAL(10,2)` stands for. SQLite keeps text of any
+/// length, whatever is declared.
+pub fn declared(name: &str, declaration: &str) -> SqlColumn {
+    let declaration = declaration.to_uppercase();
+    let has = |words: &[&str]| words.iter().any(|word| declaration.contains(word));
+    if has(&["DECIMAL", "NUMERIC", "NUMBER"]) {
+        let mut sizes = declaration.split(['(', ',', ')']).filter_map(|size| size.trim().parse().ok());
+        let mut column = match sizes.next() {
+            Some(precision) => SqlColumn::decimal(name, precision, sizes.next().unwrap_or(0)),
+            None => SqlColumn::new(name, Type::BigDecimal),
+        };
+        column.significant = (!has(&["TEXT"])).then_some(DOUBLE_DIGITS);
+        return column;
+    }
+    let kinds: [(&[&str], Type); 7] = [
+        (&["INT"], Type::Long),
+        (&["CHAR", "CLOB", "TEXT"], Type::String),
+        (&["BLOB"], Type::Bytes),
+        (&["REAL", "FLOA", "DOUB"], Type::Double),
+        (&["BOOL"], Type::Boolean),
+        (&["DATETIME", "TIMESTAMP"], Type::DateTime),
+        (&["DATE"], Type::Date),
+    ];
+    SqlColumn::new(name, kinds.iter().find(|(words, _)| has(words)).map(|(_, kind)| *kind))
+}
+
+#[inline]
+pub fn bind_cell(
+    statement: &mut Statement,
+    number: usize,
+    column: &Column,
+    row: usize,
+    scratch: &mut Vec<u8>,
+) -> Result<()> {
+    match column.kind() {
+        Type::String if column.texts().is_valid(row) => {
+            Ok(statement.raw_bind_parameter(number, column.texts().value(row))?)
+        }
+        _ => bind(statement, number, &column.value(row), scratch),
+    }
+}
+
+#[inline]
+pub fn bind(statement: &mut Statement, number: usize, value: &Value, scratch: &mut Vec<u8>) -> Result<()> {
+    let bound = match value {
+        Value::Null => ValueRef::Null,
+        Value::Boolean(value) => ValueRef::Integer((*value).into()),
+        Value::Float(value) => return bind(statement, number, &f64::from(*value).into(), scratch),
+        Value::Double(value) if value.is_nan() => {
+            return Err(error!("SQLite would keep NaN as null").with_code("22003"));
+        }
+        Value::Double(value) => ValueRef::Real(*value),
+        Value::Bytes(bytes) => ValueRef::Blob(bytes),
+        _ if let Some(whole) = value.as_long() => ValueRef::Integer(whole),
+        _ => {
+            scratch.clear();
+            write_value(value, scratch);
+            ValueRef::Text(scratch)
+        }
+    };
+    Ok(statement.raw_bind_parameter(number, bound)?)
+}

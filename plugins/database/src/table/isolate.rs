@@ -1,0 +1,94 @@
+//! Writing whole batches, and still finding each row that the database refuses.
+
+use std::sync::atomic::{AtomicI64, Ordering};
+
+use rowmill_sdk::{ErrorKind, arrow_array::UInt32Array, prelude::*};
+
+use crate::fit::Fits;
+
+/// Whether a database's error is about a row's values, rather than the SQL or the connection.
+pub fn is_row_fault(error: &Error) -> bool {
+    // Bad data, a broken constraint, a trigger's refusal, a view's check, and a value too big to index.
+    const CLASSES: [&str; 8] = ["21", "22", "23", "27", "44", "45", "54", "P0"];
+    error.code.as_deref().is_some_and(|state| CLASSES.iter().any(|class| state.starts_with(class)))
+}
+
+/// Whether a database's error is about one statement, so that the next may succeed.
+pub fn is_statement_fault(error: &Error) -> bool {
+    // A lost connection, a transaction that has been undone, a lack of resources, a shutdown.
+    const CLASSES: [&str; 6] = ["08", "25", "40", "53", "57", "58"];
+    error.code.as_deref().is_some_and(|state| !CLASSES.iter().any(|class| state.starts_with(class)))
+}
+
+/// Hands a flow's batches to `S` in order, fitted to a table.
+pub struct Batches<S> {
+    /// Where the table's columns are among the flow's.
+    columns: Vec<usize>,
+    fits: Fits,
+    main: Port,
+    /// With it, whether a row has failed the job, so that no later one may be written.
+    state: Ordered<(S, bool)>,
+    rejected: AtomicI64,
+}
+
+impl<S> Batches<S> {
+    pub fn new(columns: Vec<usize>, fits: Fits, main: Port, state: S) -> Self {
+        Self { columns, fits, main, state: Ordered::new((state, false)), rejected: 0.into() }
+    }
+
+    /// `write` does all the rows that it gets or none, and its inner error says why not. A refused
+    /// batch is halved until its bad rows stand alone. `room` is the most rows that it can take now.
+    pub fn process(
+        &self,
+        rows: Batch,
+        out: &mut Out,
+        room: impl Fn(&S) -> usize,
+        write: impl Fn(&mut S, &Batch) -> Result<Result<()>>,
+    ) -> Result<()> {
+        let (fitted, mut bad) = self.fits.apply(&rows.select(&self.columns))?;
+        let stops = out.stops_at_bad_row();
+        let mut is_good = vec![true; rows.len()];
+        bad.iter().for_each(|bad| is_good[bad.row] = false);
+        let good = (0..rows.len() as u32).take_while(|&row| !stops || is_good[row as usize]);
+        let good: UInt32Array = good.filter(|&row| is_good[row as usize]).collect();
+        let fitted = if bad.is_empty() { fitted } else { fitted.take(&good)? };
+
+        let mut turn = out.turn(&self.state)?;
+        let (state, failed) = &mut *turn;
+        if std::mem::replace(failed, true) {
+            return Err(error!("an earlier row has failed").of_kind(ErrorKind::Stopped));
+        }
+        let mut waiting = vec![(0, fitted.len())];
+        while let Some((start, all)) = waiting.pop().filter(|&(_, all)| all > 0) {
+            out.check_stopped()?;
+            let count = all.min(room(state));
+            waiting.extend((count < all).then_some((start + count, all - count)));
+            match write(state, &fitted.slice(start, count))? {
+                Ok(()) => {}
+                Err(error) if !is_row_fault(&error) => return Err(error),
+                Err(_) if count > 1 => {
+                    waiting.extend([(start + count / 2, count - count / 2), (start, count / 2)])
+                }
+                Err(error) => {
+                    bad.push(BadRow::new(good.value(start) as usize, error));
+                    if stops {
+                        break;
+                    }
+                }
+            }
+        }
+        *failed = stops && !bad.is_empty();
+        drop(turn);
+
+        let count = rows.len();
+        let written = out.reject(rows, bad)?;
+        self.rejected.fetch_add((count - written.len()) as i64, Ordering::Relaxed);
+        out.deliver(self.main, written)
+    }
+
+    /// Gives the state to `finish`, and sets `NB_LINE_REJECTED`.
+    pub fn finish(&self, run: &Run, finish: impl FnOnce(&mut S) -> Result<()>) -> Result<()> {
+        run.set_own("NB_LINE_REJECTED", Value::integer(self.rejected.load(Ordering::Relaxed)))?;
+        finish(&mut self.state.lock()?.0)
+    }
+}

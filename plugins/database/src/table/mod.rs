@@ -1,0 +1,143 @@
+//! Tables: their names, their creation, and the writing of rows to them.
+
+mod isolate;
+mod writer;
+
+use rowmill_sdk::{
+    prelude::*,
+    sql::{Insert, SqlColumn},
+};
+
+pub use isolate::{Batches, is_statement_fault};
+pub use writer::{Action, Mapping, Writer};
+
+use crate::{link::Held, sql::Dialect};
+
+#[settings]
+pub struct Table {
+    /// The table's name.
+    table: String,
+    /// The schema that holds it, if that isn't the connection's own.
+    db_schema: Option<String>,
+    /// If false, plain names go to the database unquoted, and it folds their case as it likes.
+    #[default(true)]
+    quote_names: bool,
+}
+
+#[settings]
+pub enum TableAction {
+    /// Leaves it as it is.
+    None,
+    /// Creates it, and fails if it exists.
+    Create,
+    /// Creates it unless it exists.
+    CreateIfNotExists,
+    /// Drops it and creates it again, and fails if it doesn't exist.
+    DropAndCreate,
+    /// Creates it, after dropping it if it exists.
+    DropIfExistsAndCreate,
+    /// Deletes its rows.
+    Clear,
+    /// Truncates it, which is quicker than `clear`, but which MySQL and Oracle can't undo.
+    Truncate,
+}
+
+impl Table {
+    /// A name as it stands in SQL.
+    pub fn quote(&self, name: &str, dialect: Dialect) -> String {
+        dialect.name(name, self.quote_names)
+    }
+
+    pub fn name(&self, dialect: Dialect) -> String {
+        let schema = self.db_schema.iter().filter(|schema| !schema.is_empty());
+        schema.chain([&self.table]).map(|name| self.quote(name, dialect)).collect::<Vec<_>>().join(".")
+    }
+
+    pub fn insert(&self, fields: &[Field], dialect: Dialect) -> Insert {
+        let columns = fields.iter().map(|field| self.quote(field.source_name(), dialect));
+        Insert { table: self.name(dialect), columns: columns.collect() }
+    }
+
+    /// What the database has for `fields`.
+    pub fn columns(&self, held: &mut Held, fields: &[Field]) -> Result<Vec<SqlColumn>> {
+        let Insert { table, columns } = self.insert(fields, held.dialect());
+        let found = held.describe(format!("SELECT {} FROM {table} WHERE 1 = 0", columns.join(", ")).into());
+        found.map_err(|error| {
+            let error = error.context(format!("table `{}`", self.table));
+            let Ok(all) = self.all_columns(held) else {
+                return error
+                    .help("check `table` and `db_schema`, or set `table_action = \"create_if_not_exists\"`");
+            };
+            let names = || all.iter().map(|column| &column.name);
+            let absent = |same: fn(&str, &str) -> bool| {
+                fields.iter().map(Field::source_name).find(|name| !names().any(|own| same(own, name)))
+            };
+            match (absent(str::eq_ignore_ascii_case), absent(str::eq)) {
+                (Some(name), _) => error.suggest(name, names()),
+                (None, Some(_)) => {
+                    error.help("its names are in another case: match that, or set `quote_names = false`")
+                }
+                (None, None) => error,
+            }
+        })
+    }
+
+    fn all_columns(&self, held: &mut Held) -> Result<Vec<SqlColumn>> {
+        held.describe(format!("SELECT * FROM {} WHERE 1 = 0", self.name(held.dialect())).into())
+    }
+
+    /// Does `action`. A new table has the columns of `schema`, and its `key` columns as primary key.
+    pub fn act(&self, held: &mut Held, action: TableAction, schema: &Schema) -> Result<()> {
+        self.try_act(held, action, schema).context(|| format!("table `{}`", self.table))
+    }
+
+    fn try_act(&self, held: &mut Held, action: TableAction, schema: &Schema) -> Result<()> {
+        use TableAction::*;
+        let (dialect, name) = (held.dialect(), self.name(held.dialect()));
+        if dialect == Dialect::Sqlite && action != None {
+            // With the write lock held, no other run can create the table in between.
+            held.expect(crate::sql::Effect::Change)?;
+        }
+        match action {
+            None => Ok(()),
+            Clear => held.attempt(|held| held.execute(format!("DELETE FROM {name}")))?.map(drop),
+            Truncate => held.define(dialect.truncate(&name)),
+            CreateIfNotExists if self.all_columns(held).is_ok() => Ok(()),
+            DropIfExistsAndCreate if self.all_columns(held).is_err() => {
+                held.define(self.create(schema, dialect))
+            }
+            Create | CreateIfNotExists => held.define(self.create(schema, dialect)),
+            DropAndCreate | DropIfExistsAndCreate => {
+                held.define(format!("DROP TABLE {name}"))?;
+                held.define(self.create(schema, dialect))
+            }
+        }
+    }
+
+    fn create(&self, schema: &Schema, dialect: Dialect) -> String {
+        let name = |field: &Field| self.quote(field.source_name(), dialect);
+        let column = |field: &Field| {
+            let null = match (field.nullable && !field.key, dialect) {
+                (false, _) => " NOT NULL",
+                // Its default depends on the session's settings.
+                (true, Dialect::SqlServer) => " NULL",
+                (true, _) => "",
+            };
+            format!("{} {}{null}", name(field), dialect.column_type(field))
+        };
+        let mut parts: Vec<String> = schema.iter().map(column).collect();
+        let key: Vec<String> = schema.iter().filter(|field| field.key).map(name).collect();
+        if !key.is_empty() {
+            parts.push(format!("PRIMARY KEY ({})", key.join(", ")));
+        }
+        format!("CREATE TABLE {} ({})", self.name(dialect), parts.join(", "))
+    }
+}
+
+/// Where each of the columns that a setting lists is.
+pub fn positions(schema: &Schema, names: &[String], setting: &str) -> Result<Vec<usize>> {
+    let find = |(number, name): (usize, &String)| {
+        schema.find(name).map_err(|error| error.at([setting.into(), number.to_string()]))
+    };
+    names.iter().enumerate().map(find).collect()
+}

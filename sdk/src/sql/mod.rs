@@ -1,0 +1,149 @@
+//! Database drivers. A pack that offers a [`DriverRef`] as the service `sql/SCHEME` makes every
+//! database component work with the URLs of that scheme.
+//!
+//! A driver carries statements and values. The components write the SQL, in the dialect of the
+//! product that the driver names. A driver's errors carry their SQLSTATE as their
+//! [code](crate::Error::with_code), which tells a row's fault from a lost connection.
+
+mod collector;
+mod statement;
+
+use std::{path::PathBuf, time::Duration};
+
+pub use collector::Collector;
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
+pub use statement::{Insert, Statement};
+
+use crate::{Batch, Error, Result, Type, interface};
+
+/// How long a driver waits for a server to accept a connection.
+pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+
+interface! {
+    /// Opens connections to one kind of database.
+    pub trait Driver => DriverRef {
+        /// What [`Connection::product`] will give, or nothing if only a connection can tell.
+        fn product() -> String;
+        /// Connects. Each statement commits by itself until [`Connection::begin`].
+        fn connect(address: Address) -> ConnectionRef;
+    }
+}
+
+interface! {
+    /// An open connection. Calls come from any thread, and must wait for each other.
+    pub trait Connection => ConnectionRef {
+        /// The database's name for itself, such as `PostgreSQL`. One that the components don't know
+        /// gets standard SQL.
+        fn product() -> String;
+        /// The columns that a statement would give, found without changing anything.
+        fn describe(statement: Statement) -> Vec<SqlColumn>;
+        /// Runs a statement, and hands its rows to a [`Collector`] as they arrive.
+        fn query(statement: Statement, receiver: ReceiverRef) -> ();
+        /// Runs a statement, and gives the number of rows that it matched, changed or not.
+        fn execute(statement: Statement) -> u64;
+        /// Adds rows to a table by the fastest way. Each column has the type that
+        /// [`Connection::describe`] gave, if it gave one.
+        fn insert(insert: Insert, rows: Batch) -> ();
+        /// Starts a transaction.
+        fn begin() -> ();
+        /// Ends the transaction, and fails unless its work has been kept.
+        fn commit() -> ();
+        /// Undoes the transaction.
+        fn rollback() -> ();
+        /// Asks the call that is running to stop. This one call doesn't wait for the others.
+        fn cancel() -> ();
+    }
+}
+
+interface! {
+    /// Takes the rows of a query.
+    pub trait Receiver => ReceiverRef {
+        /// Takes some rows. If it fails, the query stops with that error.
+        fn rows(rows: Batch) -> ();
+    }
+}
+
+/// Where a database is, and who connects to it.
+#[derive(Clone, Default, Hash, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Address {
+    /// What follows the scheme in a URL with no `//`, such as a path or a connection string.
+    pub location: String,
+    /// The server's name or address.
+    pub host: String,
+    /// Its port, unless that is the usual one.
+    pub port: Option<u16>,
+    /// The database on it.
+    pub database: Option<String>,
+    /// The user.
+    pub username: Option<String>,
+    /// The user's password.
+    pub password: Option<String>,
+    /// The URL's other options.
+    pub options: Vec<(String, String)>,
+    /// Whether to use TLS, and verify the server's certificate.
+    pub tls: bool,
+    /// A PEM file of further authorities to trust.
+    pub tls_ca: Option<PathBuf>,
+    /// The name of the job's time zone, if it is not the machine's.
+    pub timezone: Option<String>,
+    /// Whether a database that is a file must be there already.
+    pub must_exist: bool,
+}
+
+impl Address {
+    /// The zone in which a time with an offset is read, and one without is written.
+    pub fn zone(&self) -> Result<TimeZone> {
+        crate::JobInfo { timezone: self.timezone.clone(), ..Default::default() }.zone()
+    }
+
+    /// Fails if the URL has an option, for a driver that takes none.
+    pub fn refuse_options(&self) -> Result<()> {
+        match self.options.first() {
+            Some((name, _)) => Err(Error::new(format!("the URL's option `{name}` is not known"))
+                .help("take it out: the options are `user`, `password`, `sslmode` and `sslrootcert`")),
+            None => Ok(()),
+        }
+    }
+}
+
+/// A column of a query or a table.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct SqlColumn {
+    /// Its name.
+    pub name: String,
+    /// The type that holds its values. With none, it takes any value and is read as text.
+    pub kind: Option<Type>,
+    /// The most characters or bytes that it holds.
+    pub length: Option<u32>,
+    /// The most digits that it keeps after the point, for a `decimal` too wide for a `decimal(p,s)`.
+    pub scale: Option<u8>,
+    /// The most significant digits that it keeps of a `decimal`.
+    pub significant: Option<u8>,
+}
+
+impl SqlColumn {
+    /// A column with no limits but its type's.
+    pub fn new(name: impl Into<String>, kind: impl Into<Option<Type>>) -> Self {
+        Self { name: name.into(), kind: kind.into(), ..Self::default() }
+    }
+
+    /// A `DECIMAL(precision, scale)` of any size.
+    pub fn decimal(name: impl Into<String>, precision: i64, scale: i64) -> Self {
+        match (u8::try_from(precision), u8::try_from(scale).ok()) {
+            (Ok(precision @ 1..=Type::MAX_PRECISION), Some(scale)) if scale <= precision => {
+                Self::new(name, Type::Decimal { precision, scale })
+            }
+            (_, scale) => Self { scale, ..Self::new(name, Type::BigDecimal) },
+        }
+    }
+
+    /// The same, with a limit on its length.
+    pub fn with_length(self, length: Option<u32>) -> Self {
+        Self { length, ..self }
+    }
+}
