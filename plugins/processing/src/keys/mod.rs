@@ -12,7 +12,7 @@ use rowmill_sdk::{
     arrow_buffer::{Buffer, NullBuffer},
     prelude::*,
 };
-pub use table::{KeyTable, NONE, find_all};
+pub use table::{KeyTable, NONE, find_all, first_rows};
 
 use crate::store::cells::{self, INLINE, with_word};
 
@@ -164,6 +164,11 @@ pub struct KeyColumns {
 }
 
 impl KeyColumns {
+    /// These columns of `schema`, each compared as its type is.
+    pub fn new(schema: &Schema, positions: Vec<usize>) -> Self {
+        Self { forms: positions.iter().map(|&position| Form::of(schema[position].kind)).collect(), positions }
+    }
+
     pub fn keys(&self, rows: &Batch) -> Result<Keys> {
         Keys::new(rows.len(), self.positions.iter().map(|&position| rows.column(position)).zip(&self.forms))
     }

@@ -1,6 +1,6 @@
 //! The hash table, which numbers keys in the order that they are first seen.
 
-use rowmill_sdk::prelude::*;
+use rowmill_sdk::{arrow_buffer::BooleanBuffer, prelude::*};
 
 use super::Keys;
 use crate::store::memory::{self, AHEAD, prefetch};
@@ -130,4 +130,14 @@ pub fn find_all<'a>(
         *number = found(hash, *number);
     }
     numbers
+}
+
+/// Marks the rows whose keys were new, given the numbers that a table of `known` keys gave them.
+pub fn first_rows(numbers: &[u32], known: usize) -> BooleanBuffer {
+    let mut next = known as u32;
+    BooleanBuffer::collect_bool(numbers.len(), |row| {
+        let is_new = numbers[row] == next;
+        next += u32::from(is_new);
+        is_new
+    })
 }

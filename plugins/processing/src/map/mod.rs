@@ -15,7 +15,7 @@ use outputs::Outputs;
 use rowmill_sdk::{Lookup, prelude::*};
 use scope::Scope;
 
-use crate::lookup::Match;
+use crate::{columns::Short, lookup::Match};
 
 /// Joins rows to lookups, computes columns, and sends each row to every output that takes it.
 ///
@@ -147,14 +147,6 @@ enum Catch {
     Both,
 }
 
-/// An expression, or a table that has it as its `value`.
-#[settings]
-#[serde(untagged)]
-enum Short<T> {
-    Table(T),
-    Value(Expression),
-}
-
 #[settings]
 struct Variable {
     /// Its expression.
@@ -180,15 +172,6 @@ struct Computed {
     key: Option<bool>,
     /// If false, null makes a bad row.
     nullable: Option<bool>,
-}
-
-impl<T> Short<T> {
-    fn into_table(self, of_value: impl FnOnce(Expression) -> T) -> T {
-        match self {
-            Self::Table(table) => table,
-            Self::Value(value) => of_value(value),
-        }
-    }
 }
 
 /// A planned tMap.

@@ -10,6 +10,7 @@ use rowmill_sdk::{
 };
 
 use super::{LookupSettings, joined::Joined};
+use crate::columns::is_identifier;
 
 /// A column of the main input, which is table 0, or of a lookup.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -106,12 +107,6 @@ impl<'a> Scope<'a> {
         let sections = vec![Section { when: vec![NOT_ASIDE], filter: Some(filter), formulas: Vec::new() }];
         self.compile(tables, ProgramSource { sections, ..ProgramSource::default() })
     }
-}
-
-fn is_identifier(name: &str) -> bool {
-    name.starts_with(|first: char| !first.is_numeric())
-        && name.chars().all(|letter| letter.is_alphanumeric() || letter == '_')
-        && !["null", "true", "false"].contains(&name)
 }
 
 enum Input {

@@ -78,6 +78,16 @@ pub fn bytes(column: &Column) -> BinaryViewArray {
     }
 }
 
+/// The same rows, keeping alive no text but their own.
+pub fn compact(rows: &Batch) -> Result<Batch> {
+    let compact = |column: &Column| match column.kind() {
+        kind if width(kind).is_some() => Ok(column.clone()),
+        Type::Bytes => Column::new(Type::Bytes, column.array().as_binary_view().gc()),
+        kind => Column::new(kind, column.texts().gc()),
+    };
+    Batch::new(rows.len(), rows.columns().iter().map(compact).collect::<Result<_>>()?)
+}
+
 /// Arrow's view of `length` bytes at the start of `tail`, which is at `offset` in the buffer
 /// numbered `buffer`.
 #[inline(always)]
@@ -107,12 +117,12 @@ pub fn view(tail: &[u8], length: usize, buffer: u32, offset: u32) -> u128 {
 #[allow(unsafe_code, reason = "checking each view again would double the cost of making it")]
 pub unsafe fn from_views(
     kind: Type,
-    views: Vec<u128>,
+    views: ScalarBuffer<u128>,
     buffers: Arc<[Buffer]>,
     nulls: Option<NullBuffer>,
 ) -> Result<Column> {
     // SAFETY: the caller vouches for the views.
-    let array = unsafe { BinaryViewArray::new_unchecked(views.into(), buffers, nulls) };
+    let array = unsafe { BinaryViewArray::new_unchecked(views, buffers, nulls) };
     match kind {
         Type::Bytes => Column::new(kind, array),
         // SAFETY: the caller vouches for the text.

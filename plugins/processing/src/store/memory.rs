@@ -1,5 +1,7 @@
 //! Hints for memory that is too large for the caches. None of them changes a result.
 
+use bytes::BytesMut;
+
 /// How many items ahead a loop asks for memory, so that it has come when the loop gets there.
 pub const AHEAD: usize = 16;
 
@@ -37,9 +39,31 @@ pub fn reserve<T>(items: &mut Vec<T>, count: usize) {
     }
 }
 
+/// Hands out pieces of large allocations, for many batches that all stay to the end.
+#[derive(Default)]
+pub struct Slabs {
+    rest: BytesMut,
+    given: usize,
+}
+
+impl Slabs {
+    const LARGEST: usize = 32 * HUGE_PAGE;
+
+    /// `size` zeros, aligned as well as the allocator aligns.
+    pub fn take(&mut self, size: usize) -> BytesMut {
+        let padded = size.next_multiple_of(align_of::<u128>());
+        if self.rest.len() < padded {
+            self.rest = BytesMut::zeroed(self.given.min(Self::LARGEST).max(padded));
+            use_huge_pages(&self.rest);
+        }
+        self.given += padded;
+        self.rest.split_to(padded).split_to(size)
+    }
+}
+
 /// With small pages, a fault for each page and a page walk for each read cost more than the work.
 #[allow(unsafe_code, reason = "a system call")]
-pub fn use_huge_pages<T>(items: &[T]) {
+fn use_huge_pages<T>(items: &[T]) {
     let start = items.as_ptr().cast::<u8>();
     let skipped = start.align_offset(HUGE_PAGE);
     let length = size_of_val(items).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;

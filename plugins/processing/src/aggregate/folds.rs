@@ -1,0 +1,287 @@
+//! The states that functions are made of, and how two states of one group become one.
+
+use std::ops::Range;
+
+use rowmill_sdk::{Decimal, arrow_array::types::*, arrow_buffer::NullBuffer, prelude::*, text::Formatter};
+
+use super::pick::{self, Rule};
+use crate::store::{
+    cells,
+    memory::{self, AHEAD, prefetch},
+};
+
+pub const SUM_HELP: &str = "sum a column of the type `decimal`, which may have any size";
+
+/// The type of the state of an exact sum, which leaves out the scale.
+const UNSCALED: Type = Type::Decimal { precision: Type::MAX_PRECISION, scale: 0 };
+
+pub enum Fold {
+    Count {
+        skips_null: bool,
+    },
+    /// Of integers, or of decimals with one scale.
+    ExactSum,
+    BigSum,
+    /// The sum, and what rounding has lost of it.
+    FloatSum,
+    /// The count, the mean, and the sum of the squared distances from it.
+    Moments,
+    Pick {
+        rule: Rule,
+        skips_null: bool,
+        kind: Type,
+    },
+    List {
+        formatter: Box<Formatter>,
+        separator: String,
+        skips_null: bool,
+    },
+}
+
+/// One fold's state for each group.
+pub trait States: Send + Sync {
+    /// Merges each row of `states` into its group, of `count` groups in all.
+    fn merge(&mut self, groups: &[u32], count: usize, states: &[Column]) -> Result<()>;
+
+    fn columns(&self, groups: Range<usize>) -> Result<Vec<Column>>;
+}
+
+impl Fold {
+    /// The states of `rows` groups that each have one of `values`.
+    pub fn lift(&self, values: Option<&Column>, rows: usize) -> Result<Vec<Column>> {
+        let nulls = values.and_then(Column::validity).cloned();
+        let floats = |values: Vec<f64>| cells::from_words(Type::Double, values, nulls.clone());
+        Ok(match (self, values) {
+            (Self::Count { skips_null }, _) => {
+                vec![cells::from_words(Type::Long, vec![1i64; rows], nulls.filter(|_| *skips_null))?]
+            }
+            (Self::FloatSum, Some(values)) => vec![floats(doubles(values))?, floats(vec![0.0; rows])?],
+            (Self::Moments, Some(values)) => {
+                vec![floats(vec![1.0; rows])?, floats(doubles(values))?, floats(vec![0.0; rows])?]
+            }
+            (Self::List { formatter, skips_null, .. }, Some(values))
+                if values.kind() != Type::String || !skips_null =>
+            {
+                let text = |value| match value {
+                    Value::Null => (!skips_null).then(|| "null".into()),
+                    value => Some(formatter.text(&value)),
+                };
+                vec![Column::from_texts(values.values().map(text))]
+            }
+            _ => values.into_iter().cloned().collect(),
+        })
+    }
+
+    pub fn start(&self) -> Box<dyn States> {
+        match self {
+            Self::Count { .. } => Box::new(Counts::default()),
+            Self::ExactSum => Box::new(ExactSums::default()),
+            Self::BigSum => Box::new(BigSums::default()),
+            Self::FloatSum => Box::new(FloatSums::default()),
+            Self::Moments => Box::new(Moments::default()),
+            &Self::Pick { rule, skips_null, kind } => pick::start(rule, skips_null, kind),
+            Self::List { separator, .. } => {
+                Box::new(Lists { separator: separator.clone(), lists: Vec::new() })
+            }
+        }
+    }
+}
+
+/// The nearest double to each number.
+fn doubles(numbers: &Column) -> Vec<f64> {
+    match numbers.kind() {
+        Type::Double => numbers.numbers::<Float64Type>().to_vec(),
+        Type::Float => numbers.numbers::<Float32Type>().iter().map(|&number| number.into()).collect(),
+        Type::Decimal { precision: ..=Type::NARROW_PRECISION, scale } => {
+            let unit = 10i64.pow(scale.into()) as f64;
+            cells::longs(numbers).iter().map(|&unscaled| unscaled as f64 / unit).collect()
+        }
+        kind if kind.is_integer() => cells::longs(numbers).iter().map(|&number| number as f64).collect(),
+        _ => numbers.values().map(|number| number.to_string().parse().unwrap_or_default()).collect(),
+    }
+}
+
+/// Makes `states` as many as `count`, and calls `merge` with the state of each row that is `valid`.
+#[inline]
+pub fn merge_each<S: Clone>(
+    states: &mut Vec<S>,
+    (count, empty): (usize, S),
+    groups: &[u32],
+    valid: Option<&NullBuffer>,
+    mut merge: impl FnMut(&mut S, usize),
+) {
+    memory::reserve(states, count);
+    states.resize(count, empty);
+    for (row, &group) in groups.iter().enumerate() {
+        if let Some(&later) = groups.get(row + 2 * AHEAD) {
+            prefetch(states, later as usize);
+        }
+        if valid.is_none_or(|valid| valid.is_valid(row)) {
+            merge(&mut states[group as usize], row);
+        }
+    }
+}
+
+#[derive(Default)]
+struct Counts(Vec<i64>);
+
+impl States for Counts {
+    fn merge(&mut self, groups: &[u32], count: usize, states: &[Column]) -> Result<()> {
+        let counts = states[0].numbers::<Int64Type>();
+        merge_each(&mut self.0, (count, 0), groups, states[0].validity(), |total, row| *total += counts[row]);
+        Ok(())
+    }
+
+    fn columns(&self, groups: Range<usize>) -> Result<Vec<Column>> {
+        Ok(vec![cells::from_words(Type::Long, self.0[groups].to_vec(), None)?])
+    }
+}
+
+#[derive(Default)]
+struct ExactSums(Vec<i128>);
+
+impl ExactSums {
+    /// Stands for a group with no values. No decimal has as many digits.
+    const NULL: i128 = i128::MIN;
+
+    fn add<N: Copy + Into<i128>>(
+        &mut self,
+        groups: &[u32],
+        count: usize,
+        numbers: &[N],
+        valid: Option<&NullBuffer>,
+    ) -> bool {
+        let mut fits = true;
+        merge_each(&mut self.0, (count, Self::NULL), groups, valid, |total, row| {
+            let before = std::hint::select_unpredictable(*total == Self::NULL, 0, *total);
+            let (sum, overflows) = before.overflowing_add(numbers[row].into());
+            fits &= !overflows & (sum != Self::NULL);
+            *total = sum;
+        });
+        fits
+    }
+}
+
+impl States for ExactSums {
+    fn merge(&mut self, groups: &[u32], count: usize, states: &[Column]) -> Result<()> {
+        let (numbers, valid) = (&states[0], states[0].validity());
+        let fits = match cells::width(numbers.kind()) == Some(size_of::<i128>()) {
+            true => self.add(groups, count, numbers.numbers::<Decimal128Type>(), valid),
+            false => self.add(groups, count, &cells::longs(numbers), valid),
+        };
+        fits.then_some(()).ok_or_else(|| error!("overflow: a sum has more than 38 digits").help(SUM_HELP))
+    }
+
+    fn columns(&self, groups: Range<usize>) -> Result<Vec<Column>> {
+        let sums = &self.0[groups];
+        let valid = sums.contains(&Self::NULL).then(|| sums.iter().map(|&sum| sum != Self::NULL).collect());
+        let sums = sums.iter().map(|&sum| if sum == Self::NULL { 0 } else { sum });
+        Ok(vec![cells::from_words(UNSCALED, sums.collect(), valid)?])
+    }
+}
+
+#[derive(Default)]
+struct BigSums(Vec<Option<Decimal>>);
+
+impl States for BigSums {
+    fn merge(&mut self, groups: &[u32], count: usize, states: &[Column]) -> Result<()> {
+        self.0.resize(count, None);
+        for (&group, value) in groups.iter().zip(states[0].values()) {
+            let (total, Value::Decimal(number)) = (&mut self.0[group as usize], value) else { continue };
+            *total = Some(match total.take() {
+                Some(total) => plus(&total, &number)?,
+                None => number,
+            });
+        }
+        Ok(())
+    }
+
+    fn columns(&self, groups: Range<usize>) -> Result<Vec<Column>> {
+        Ok(vec![Column::from_values(Type::BigDecimal, self.0[groups].iter().cloned())?])
+    }
+}
+
+fn plus(left: &Decimal, right: &Decimal) -> Result<Decimal> {
+    let scale = left.scale().max(right.scale());
+    match left
+        .unscaled_at(scale)
+        .zip(right.unscaled_at(scale))
+        .and_then(|(left, right)| left.checked_add(right))
+    {
+        Some(sum) => Ok(Decimal::new(sum, scale)),
+        None => Decimal::from_big((left.to_big() + right.to_big()).with_scale(scale.into())),
+    }
+}
+
+#[derive(Default)]
+struct FloatSums(Vec<Option<[f64; 2]>>);
+
+impl States for FloatSums {
+    fn merge(&mut self, groups: &[u32], count: usize, states: &[Column]) -> Result<()> {
+        let [sums, losses] = [0, 1].map(|part| states[part].numbers::<Float64Type>());
+        merge_each(&mut self.0, (count, None), groups, states[0].validity(), |state, row| {
+            // Knuth's two-sum, which gives exactly what the addition rounded away.
+            let [total, lost] = state.unwrap_or_default();
+            let sum = total + sums[row];
+            let added = sum - total;
+            *state = Some([sum, lost + losses[row] + ((total - (sum - added)) + (sums[row] - added))]);
+        });
+        Ok(())
+    }
+
+    fn columns(&self, groups: Range<usize>) -> Result<Vec<Column>> {
+        let states = &self.0[groups];
+        let valid: NullBuffer = states.iter().map(Option::is_some).collect();
+        let part = |part: usize| states.iter().map(|state| state.unwrap_or_default()[part]).collect();
+        (0..2)
+            .map(|number| cells::from_words::<f64>(Type::Double, part(number), Some(valid.clone())))
+            .collect()
+    }
+}
+
+#[derive(Default)]
+struct Moments(Vec<[f64; 3]>);
+
+impl States for Moments {
+    fn merge(&mut self, groups: &[u32], count: usize, states: &[Column]) -> Result<()> {
+        let [counts, means, squares] = [0, 1, 2].map(|part| states[part].numbers::<Float64Type>());
+        merge_each(&mut self.0, (count, [0.0; 3]), groups, states[0].validity(), |state, row| {
+            // Chan's update, which stays exact for large values that lie close together.
+            let [count, mean, own_squares] = *state;
+            let (distance, share) = (means[row] - mean, counts[row] / (count + counts[row]).max(1.0));
+            let between = distance * count * distance * share;
+            *state = [count + counts[row], mean + distance * share, own_squares + squares[row] + between];
+        });
+        Ok(())
+    }
+
+    fn columns(&self, groups: Range<usize>) -> Result<Vec<Column>> {
+        let part = |part: usize| self.0[groups.clone()].iter().map(|state| state[part]).collect();
+        (0..3).map(|number| cells::from_words::<f64>(Type::Double, part(number), None)).collect()
+    }
+}
+
+struct Lists {
+    separator: String,
+    lists: Vec<Option<String>>,
+}
+
+impl States for Lists {
+    fn merge(&mut self, groups: &[u32], count: usize, states: &[Column]) -> Result<()> {
+        let (texts, mut longest) = (states[0].texts(), 0);
+        merge_each(&mut self.lists, (count, None), groups, states[0].validity(), |list, row| {
+            let separator = if list.is_some() { self.separator.as_str() } else { "" };
+            let list = list.get_or_insert_default();
+            list.extend([separator, texts.value(row)]);
+            longest = longest.max(list.len());
+        });
+        if longest > crate::store::packed::MAX_BYTES {
+            bail!("a list is longer than the limit of 1 GiB");
+        }
+        Ok(())
+    }
+
+    fn columns(&self, groups: Range<usize>) -> Result<Vec<Column>> {
+        Ok(vec![Column::from_texts(self.lists[groups].iter().map(Option::as_ref))])
+    }
+}

@@ -1,0 +1,63 @@
+//! Keys whose bytes sort as their rows should.
+
+use std::sync::Arc;
+
+use arrow_row::{RowConverter, SortField};
+use arrow_schema::{DataType, SortOptions};
+use rowmill_sdk::{
+    arrow_array::{ArrayRef, BinaryArray},
+    prelude::*,
+};
+
+use crate::{columns, keys::Form};
+
+pub struct SortKey {
+    positions: Vec<usize>,
+    converter: RowConverter,
+}
+
+impl SortKey {
+    /// From the setting `by`.
+    pub fn new(schema: &Schema, by: &[String]) -> Result<Self> {
+        if by.is_empty() {
+            return Err(error!("there is no column to sort by").at(["by"]));
+        }
+        let parse =
+            |text: &String| match text.trim().rsplit_once(' ').filter(|_| schema.position(text).is_none()) {
+                Some((name, way)) if way.eq_ignore_ascii_case("asc") => (name.trim_end().to_owned(), false),
+                Some((name, way)) if way.eq_ignore_ascii_case("desc") => (name.trim_end().to_owned(), true),
+                _ => (text.clone(), false),
+            };
+        let (names, descending): (Vec<_>, Vec<_>) = by.iter().map(parse).unzip();
+        let positions = columns::find_all(schema, &names, "by")?;
+        let fields = positions.iter().zip(descending).map(|(&position, descending)| {
+            let kind = schema[position].kind;
+            let layout = if kind == Type::BigDecimal { DataType::Binary } else { kind.arrow() };
+            SortField::new_with_options(layout, SortOptions { descending, nulls_first: !descending })
+        });
+        Ok(Self { converter: RowConverter::new(fields.collect())?, positions })
+    }
+
+    /// Each row's key. None is the start of another.
+    pub fn encode(&self, rows: &Batch) -> Result<BinaryArray> {
+        let columns = self.positions.iter().map(|&position| -> Result<ArrayRef> {
+            let kind = rows.column(position).kind();
+            let column = Form::of(kind).apply(rows.column(position))?;
+            Ok(match kind {
+                Type::BigDecimal => {
+                    Arc::new(BinaryArray::from_iter(column.texts().iter().map(|text| text.map(ordered))))
+                }
+                _ => column.array().clone(),
+            })
+        });
+        Ok(self.converter.convert_columns(&columns.collect::<Result<Vec<_>>>()?)?.try_into_binary()?)
+    }
+}
+
+/// Bytes that sort as the number with these [digits](Form::Digits) does.
+fn ordered(digits: &str) -> Vec<u8> {
+    let size = digits.trim_start_matches('-');
+    let whole_digits = size.find('.').unwrap_or(size.len()) as u16;
+    let bytes = [&[0x80][..], &whole_digits.to_be_bytes(), size.as_bytes(), &[0]].concat();
+    if size.len() == digits.len() { bytes } else { bytes.into_iter().map(|byte| !byte).collect() }
+}
