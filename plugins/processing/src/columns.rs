@@ -1,6 +1,6 @@
 //! Settings that name columns of the input.
 
-use rowmill_sdk::prelude::*;
+use rowmill_sdk::{Decimal, arrow_buffer::BooleanBuffer, prelude::*};
 
 /// Where the column `name` is, which must be a string.
 pub fn find_string(schema: &Schema, name: &str) -> Result<usize> {
@@ -48,9 +48,21 @@ impl<T> Short<T> {
     }
 }
 
-/// Whether an expression with this text is a name.
-pub fn is_identifier(name: &str) -> bool {
-    name.starts_with(|first: char| !first.is_numeric())
-        && name.chars().all(|letter| letter.is_alphanumeric() || letter == '_')
-        && !["null", "true", "false"].contains(&name)
+/// The column that an expression is no more than the name of. The name need not be one that Java allows.
+pub fn bare(schema: &Schema, expression: &str) -> Option<usize> {
+    let name = expression.trim();
+    let is_literal =
+        name.starts_with('"') || name.parse::<Decimal>().is_ok() || ["null", "true", "false"].contains(&name);
+    schema.position(name).filter(|_| !is_literal)
+}
+
+pub fn forbidden_null(name: &str) -> Error {
+    error!("it is null, but the column has `nullable = false`").in_column(name)
+}
+
+/// A bad row for each null in `column`, which holds the values of the rows marked in `rows`.
+pub fn forbidden_nulls(name: &str, column: &Column, rows: &BooleanBuffer) -> Vec<BadRow> {
+    let nulls =
+        column.validity().into_iter().flatten().zip(rows.set_indices()).filter(|(is_valid, _)| !is_valid);
+    nulls.map(|(_, row)| BadRow::new(row, forbidden_null(name))).collect()
 }

@@ -2,29 +2,51 @@
 
 mod aggregate;
 mod columns;
+mod convert;
 mod extract;
+mod filter_columns;
 mod filter_row;
 mod fixed_flow;
+mod join;
 mod keys;
 mod lookup;
 mod map;
+mod normalize;
+mod replace;
+mod replicate;
+mod sample_row;
 #[cfg(test)]
 mod samples;
 mod separator;
 mod sort;
+mod split_row;
 mod store;
 mod tally;
 mod uniq_row;
+mod unite;
 
 rowmill_sdk::pack! {
     name: "processing",
     components: {
         tAggregateRow: aggregate::AggregateRow,
+        tAggregateSortedRow: aggregate::AggregateSortedRow,
+        tConvertType: convert::ConvertType,
+        tDenormalize: aggregate::Denormalize,
         tExtractDelimitedFields: extract::ExtractDelimitedFields,
+        tExtractRegexFields: extract::ExtractRegexFields,
+        tFilterColumns: filter_columns::FilterColumns,
         tFilterRow: filter_row::FilterRow,
         tFixedFlowInput: fixed_flow::FixedFlowInput,
+        tJoin: join::Join,
         tMap: map::Map,
+        tNormalize: normalize::Normalize,
+        tReplace: replace::Replace,
+        tReplicate: replicate::Replicate,
+        tSampleRow: sample_row::SampleRow,
+        tSchemaComplianceCheck: convert::SchemaComplianceCheck,
         tSortRow: sort::SortRow,
+        tSplitRow: split_row::SplitRow,
         tUniqRow: uniq_row::UniqRow,
+        tUnite: unite::Unite,
     },
 }

@@ -45,6 +45,10 @@ pub struct Call {
 }
 
 impl Call {
+    pub fn list(is_distinct: bool) -> Self {
+        Self { function: Function::List, is_distinct, argument: None }
+    }
+
     pub fn parse(call: &Expression) -> Result<Self> {
         let text = call.text.trim_end();
         let at = |error: Error| error.at_place(call.place(0..text.len()));

@@ -19,21 +19,35 @@ pub struct Grouping {
     /// Computes the arguments that are more than a column's name.
     pub program: Option<Program>,
     pub aggregates: Vec<Aggregate>,
+    /// The order to send the columns in, where those of the key come before the aggregates.
+    pub order: Vec<usize>,
     pub main: Port,
 }
 
 /// Rows that each stand for part of a group.
-struct Partial {
-    keys: Batch,
+pub struct Partial {
+    pub keys: Batch,
     /// For each aggregate, the columns of each of its folds.
     states: Vec<Vec<Vec<Column>>>,
     /// For each aggregate that takes distinct values, those values.
     distinct: Vec<Option<Column>>,
 }
 
+impl Partial {
+    pub fn slice(&self, rows: Range<usize>) -> Self {
+        let slice = |column: &Column| column.slice(rows.start, rows.len());
+        let slice_fold = |columns: &Vec<Column>| columns.iter().map(slice).collect();
+        Self {
+            keys: self.keys.slice(rows.start, rows.len()),
+            states: self.states.iter().map(|folds| folds.iter().map(slice_fold).collect()).collect(),
+            distinct: self.distinct.iter().map(|values| values.as_ref().map(slice)).collect(),
+        }
+    }
+}
+
 /// The state of every group, by its number.
 #[derive(Default)]
-struct Totals(Vec<Total>);
+pub struct Totals(Vec<Total>);
 
 /// One aggregate's part in that.
 struct Total {
@@ -43,7 +57,7 @@ struct Total {
 }
 
 impl Totals {
-    fn new(aggregates: &[Aggregate]) -> Self {
+    pub fn new(aggregates: &[Aggregate]) -> Self {
         let total = |aggregate: &Aggregate| Total {
             folds: aggregate.folds.iter().map(|fold| fold.start()).collect(),
             seen: KeyTable::default(),
@@ -52,7 +66,7 @@ impl Totals {
     }
 
     /// Merges each row of `partial` into its group, of `count` groups in all.
-    fn merge(
+    pub fn merge(
         &mut self,
         partial: &Partial,
         groups: &[u32],
@@ -114,7 +128,7 @@ impl Grouping {
     }
 
     /// Each good row as a group of its own.
-    fn lift(&self, mut rows: Batch, out: &mut Out) -> Result<Partial> {
+    pub fn lift(&self, mut rows: Batch, out: &mut Out) -> Result<Partial> {
         if let Some(program) = &self.program {
             let mut evaluated = program.run(&rows, out)?;
             rows = out.reject(rows, evaluated.failures)?;
@@ -131,7 +145,7 @@ impl Grouping {
         Ok(Partial { keys: rows.select(&self.key.positions).with_origin(None), states, distinct })
     }
 
-    fn keys(&self, keys: &Batch) -> Result<Keys> {
+    pub fn keys(&self, keys: &Batch) -> Result<Keys> {
         Keys::new(keys.len(), keys.columns().iter().zip(&self.key.forms))
     }
 
@@ -155,12 +169,12 @@ impl Grouping {
     }
 
     /// The rows of the groups with these keys, the first of which has the number `first`.
-    fn finish(&self, keys: Batch, first: usize, totals: &Totals) -> Result<Batch> {
+    pub fn finish(&self, keys: Batch, first: usize, totals: &Totals) -> Result<Batch> {
         let mut columns = keys.columns().to_vec();
         for (aggregate, state) in self.aggregates.iter().zip(totals.states(first..first + keys.len())?) {
             columns.push(aggregate.finish(&state.concat())?);
         }
-        keys.with_columns(columns)
+        Ok(keys.with_columns(columns)?.select(&self.order))
     }
 }
 

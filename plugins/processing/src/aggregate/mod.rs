@@ -3,14 +3,18 @@
 //! A function's state is a few columns, and one row of input is the state of a group of one. So the
 //! same code sums up a batch, merges that into the whole, and could merge wholes.
 
+mod denormalize;
 mod folds;
 mod function;
 mod groups;
 mod pick;
+mod sorted;
 
+pub use denormalize::Denormalize;
 use function::{Aggregate, Call};
 use groups::Grouping;
 use rowmill_sdk::{language::Formula, prelude::*};
+pub use sorted::AggregateSortedRow;
 
 use crate::{
     columns::{self, Short},
@@ -60,6 +64,12 @@ use crate::{
 /// ```
 #[settings]
 pub struct AggregateRow {
+    #[serde(flatten)]
+    summaries: Summaries,
+}
+
+#[settings]
+struct Summaries {
     /// The columns whose values make a group. With none, all rows are one group.
     #[default]
     group_by: Vec<String>,
@@ -89,16 +99,20 @@ impl Component for AggregateRow {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
+        self.summaries.plan(plan).map(Grouping::into_work)
+    }
+}
+
+impl Summaries {
+    fn plan(self, plan: &Plan) -> Result<Grouping> {
         let grouping = self.grouping(plan);
         if grouping.is_err() {
             plan.unknown_output("main");
         }
         plan.reject_output(plan.input());
-        Ok(grouping?.into_work())
+        grouping
     }
-}
 
-impl AggregateRow {
     fn grouping(self, plan: &Plan) -> Result<Grouping> {
         let input = plan.input();
         if self.group_by.is_empty() && self.columns.is_empty() {
@@ -109,8 +123,7 @@ impl AggregateRow {
         // The values of expressions follow the input's columns.
         let mut formulas = Vec::new();
         let mut position_of = |argument: Expression| {
-            let name = argument.text.trim();
-            input.position(name).filter(|_| name.parse::<f64>().is_err()).unwrap_or_else(|| {
+            columns::bare(input, &argument.text).unwrap_or_else(|| {
                 formulas.push(Formula::from(argument));
                 input.len() + formulas.len() - 1
             })
@@ -146,6 +159,12 @@ impl AggregateRow {
         } else {
             plan.unknown_output("main")
         };
-        Ok(Grouping { key: KeyColumns::new(input, key), program, aggregates, main })
+        Ok(Grouping {
+            key: KeyColumns::new(input, key),
+            program,
+            aggregates,
+            order: (0..schema.len()).collect(),
+            main,
+        })
     }
 }

@@ -1,8 +1,10 @@
 //! Components that make typed columns out of the text in one column.
 
 mod delimited;
+mod regex;
 
 pub use delimited::ExtractDelimitedFields;
+pub use regex::ExtractRegexFields;
 use rowmill_sdk::{
     prelude::*,
     text::{Parser, ReadOptions, SharedText, Span},

@@ -35,9 +35,9 @@ impl Form {
         }
     }
 
-    /// The forms for comparing values of two types, if they can be compared.
-    pub fn common(left: Type, right: Type) -> Option<[Self; 2]> {
-        Some(match (left, right) {
+    /// The forms for comparing values of two types, each given with its name for messages.
+    pub fn common((stored, left): (&str, Type), (sought, right): (&str, Type)) -> Result<[Self; 2]> {
+        Ok(match (left, right) {
             _ if left == right => [Self::of(left); 2],
             (Type::String | Type::Char, Type::String | Type::Char) => [Self::Plain; 2],
             (Type::Date, Type::DateTime) => [Self::Scaled(MICROSECONDS_A_DAY), Self::Plain],
@@ -45,7 +45,10 @@ impl Form {
             _ if left.is_number() && right.is_number() => {
                 Self::scaled(left, right).unwrap_or([Self::Digits; 2])
             }
-            _ => return None,
+            _ => {
+                return Err(error!("the lookup's `{stored}` ({left}) can never equal `{sought}` ({right})")
+                    .help("convert one of them first, with a tConvertType or an expression"));
+            }
         })
     }
 

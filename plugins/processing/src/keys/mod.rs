@@ -136,7 +136,7 @@ impl Keys {
     }
 
     #[inline(always)]
-    fn equal(&self, own_row: usize, other: &Self, row: usize) -> bool {
+    pub fn equal(&self, own_row: usize, other: &Self, row: usize) -> bool {
         let (own, key) = (self.packed[own_row], other.packed[row]);
         if key < LONG {
             own == key
@@ -158,6 +158,7 @@ impl Keys {
 }
 
 /// The columns of a flow that make its key.
+#[derive(Default)]
 pub struct KeyColumns {
     pub positions: Vec<usize>,
     pub forms: Vec<Form>,
@@ -167,6 +168,11 @@ impl KeyColumns {
     /// These columns of `schema`, each compared as its type is.
     pub fn new(schema: &Schema, positions: Vec<usize>) -> Self {
         Self { forms: positions.iter().map(|&position| Form::of(schema[position].kind)).collect(), positions }
+    }
+
+    pub fn push(&mut self, position: usize, form: Form) {
+        self.positions.push(position);
+        self.forms.push(form);
     }
 
     pub fn keys(&self, rows: &Batch) -> Result<Keys> {
@@ -183,8 +189,8 @@ mod tests {
     fn rows_get_one_number_exactly_when_their_values_are_equal() -> Result<()> {
         for seed in 0..400 {
             let rows = samples::batch(&mut fastrand::Rng::with_seed(seed), 3);
-            let forms = rows.columns().iter().map(|column| Form::of(column.kind())).collect();
-            let key = KeyColumns { positions: (0..rows.columns().len()).collect(), forms };
+            let schema: Schema = rows.columns().iter().map(|column| Field::new("", column.kind())).collect();
+            let key = KeyColumns::new(&schema, (0..schema.len()).collect());
             let (mut table, mut numbers, half) = (KeyTable::default(), Vec::new(), rows.len() / 2);
             for part in [rows.slice(0, half), rows.slice(half, rows.len() - half)] {
                 let keys = key.keys(&part)?;

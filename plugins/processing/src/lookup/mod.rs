@@ -19,6 +19,14 @@ use crate::{
 /// Below this many rows, sharing the work among threads costs more than it saves.
 const PARALLEL_ROWS: usize = 1 << 15;
 
+#[settings]
+pub enum JoinKind {
+    /// It goes on, with null in the lookup's columns.
+    Left,
+    /// It does not go on with the others.
+    Inner,
+}
+
 /// What is kept of a lookup, and how it is searched.
 pub struct Shape {
     key: KeyColumns,

@@ -126,8 +126,8 @@ impl Wanted {
     /// Adds a formula to `section`, unless the column can be had without one. If the program
     /// `assigns` to a lookup's columns, only it knows their values.
     pub fn source(&self, scope: &Scope, assigns: bool, section: &mut Section) -> Source {
-        let is_as_stored =
-            |origin| scope.field(origin).kind == self.field.kind && !(assigns && origin.table > 0);
+        let may_change = |origin: Origin| assigns && origin.table > 0 && scope.spelling(origin).is_some();
+        let is_as_stored = |origin| scope.field(origin).kind == self.field.kind && !may_change(origin);
         match (self.origin, &self.expression) {
             (Some(origin), expression) if is_as_stored(origin) || expression.is_none() => {
                 Source::Column(scope.read(origin))

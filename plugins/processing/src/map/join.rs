@@ -9,13 +9,13 @@ use rowmill_sdk::{
 };
 
 use super::{
-    FilterMisses, JoinKind, LookupSettings,
+    FilterMisses, LookupSettings,
     outputs::Source,
     scope::{NOT_ASIDE, Origin, Scope, Step},
 };
 use crate::{
     keys::{Form, KeyColumns},
-    lookup::{Match, Shape},
+    lookup::{JoinKind, Match, Shape},
 };
 
 pub struct Join {
@@ -59,12 +59,9 @@ impl Join {
         let keys = settings.on.iter().zip(sources).map(|((column, expression), source)| {
             let at = |error: Error| error.at(["lookups", &name, "on", column]);
             let position = plan.report(schema.find(column).map_err(at))?;
-            let (own, given) = (schema[position].kind, source.kind(scope, types)?);
-            let mismatch = || {
-                error!("`{name}.{column}` ({own}) can never equal `{}` ({given})", expression.text)
-                    .help("convert one side, as with `String.valueOf(x)` or `Integer.parseInt(x)`")
-            };
-            let [own, given] = plan.report(Form::common(own, given).ok_or_else(mismatch).map_err(at))?;
+            let forms =
+                Form::common((column, schema[position].kind), (&expression.text, source.kind(scope, types)?));
+            let [own, given] = plan.report(forms.map_err(at))?;
             Some(((position, own), (source, given)))
         });
         // Collected twice, so that a mistake in one key doesn't hide those in the next.

@@ -15,7 +15,10 @@ use outputs::Outputs;
 use rowmill_sdk::{Lookup, prelude::*};
 use scope::Scope;
 
-use crate::{columns::Short, lookup::Match};
+use crate::{
+    columns::Short,
+    lookup::{JoinKind, Match},
+};
 
 /// Joins rows to lookups, computes columns, and sends each row to every output that takes it.
 ///
@@ -87,7 +90,7 @@ struct LookupSettings {
     /// above. With none, every row matches.
     #[default]
     on: IndexMap<String, Expression>,
-    /// What becomes of a row with no match.
+    /// What becomes of a row with no match. After an inner join, only an output that catches `lookup` gets it.
     #[default(JoinKind::Left)]
     join: JoinKind,
     /// Which matches are used. The default is `unique`, or `all` if there is no `on`.
@@ -98,14 +101,6 @@ struct LookupSettings {
     /// What becomes of the matches that `filter` turns down.
     #[default(FilterMisses::Once)]
     filter_misses: FilterMisses,
-}
-
-#[settings]
-enum JoinKind {
-    /// It goes on, with null in the lookup's columns.
-    Left,
-    /// It goes only to the outputs that catch `lookup`.
-    Inner,
 }
 
 #[settings]

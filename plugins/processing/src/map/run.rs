@@ -15,6 +15,7 @@ use super::{
     outputs::{Output, Source},
 };
 use crate::{
+    columns::forbidden_nulls,
     keys::{Keys, NONE},
     lookup::{Loader, Table},
 };
@@ -212,7 +213,9 @@ impl<'a> Pass<'a, '_> {
             let taken = fewer.as_ref().unwrap_or(&rows);
             let columns = output.sources.iter().map(|source| source.values(taken, computed));
             let batch = taken.batch(columns.collect::<Result<_>>()?)?;
-            failures.extend(output.forbidden_nulls(&batch, mask));
+            for (position, name) in &output.required {
+                failures.extend(forbidden_nulls(name, batch.column(*position), mask));
+            }
             batches.push(batch);
         }
         let good = self.sift(&rows, failures);
@@ -260,17 +263,5 @@ impl Output {
             Gate::Flag(_, false) => &rows & &!missed,
             Gate::NotTakenBy(output) => &rows & &!&taken[output],
         })
-    }
-
-    /// `batch` holds the rows in `mask`, and the bad rows are numbered as in `mask`.
-    fn forbidden_nulls(&self, batch: &Batch, mask: &BooleanBuffer) -> Vec<BadRow> {
-        let mut bad = Vec::new();
-        for (position, name) in &self.required {
-            let Some(valid) = batch.column(*position).validity() else { continue };
-            let nulls = mask.set_indices().zip(valid).filter(|(_, is_valid)| !is_valid);
-            let error = || error!("it is null, but the column has `nullable = false`").in_column(name);
-            bad.extend(nulls.map(|(row, _)| BadRow::new(row, error())));
-        }
-        bad
     }
 }

@@ -10,7 +10,7 @@ use rowmill_sdk::{
 };
 
 use super::{LookupSettings, joined::Joined};
-use crate::columns::is_identifier;
+use crate::columns;
 
 /// A column of the main input, which is table 0, or of a lookup.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -64,8 +64,8 @@ impl<'a> Scope<'a> {
     /// The column that an expression is no more than the name of, among the first `tables`.
     pub fn bare_column(&self, expression: &Expression, tables: usize) -> Option<Origin> {
         let (table, name) = self.split(expression.text.trim());
-        let column = self.tables[table].schema.position(name)?;
-        (table < tables && is_identifier(name)).then_some(Origin { table, column })
+        let column = columns::bare(&self.tables[table].schema, name)?;
+        (table < tables).then_some(Origin { table, column })
     }
 
     /// How an expression names a column, if it can.
@@ -94,7 +94,7 @@ impl<'a> Scope<'a> {
         }
         inputs.push(Input::Aside);
         let program = self.plan.compile(ProgramSource { tables, flags: 1, ..source })?;
-        for position in 0..inputs.len() {
+        for &position in program.reads() {
             if let Input::Column(origin) = inputs[position] {
                 self.read(origin);
             }
@@ -107,6 +107,11 @@ impl<'a> Scope<'a> {
         let sections = vec![Section { when: vec![NOT_ASIDE], filter: Some(filter), formulas: Vec::new() }];
         self.compile(tables, ProgramSource { sections, ..ProgramSource::default() })
     }
+}
+
+fn is_identifier(name: &str) -> bool {
+    name.starts_with(|first: char| !first.is_numeric())
+        && name.chars().all(|letter| letter.is_alphanumeric() || letter == '_')
 }
 
 enum Input {
