@@ -19,6 +19,9 @@ pub struct Arguments {
     /// The jobs' TOML files
     #[arg(required = true)]
     jobs: Vec<PathBuf>,
+    /// Open files and connections to learn the columns of readers that have no schema
+    #[arg(long)]
+    connect: bool,
     #[command(flatten)]
     context: ContextArguments,
     #[command(flatten)]
@@ -27,7 +30,10 @@ pub struct Arguments {
 
 pub fn main(arguments: &Arguments, packs: &Arc<Packs>) -> u8 {
     let check = |path: &Path| -> Checked<_> {
-        let session = Session::new(packs.clone(), Options::default());
+        let session = Session::new(
+            packs.clone(),
+            Options { checks_with_data: arguments.connect, ..Options::default() },
+        );
         check::job(&run::open(&session, session.read(path)?, &arguments.context.given()?, None)?)
     };
     let statuses = arguments.jobs.iter().map(|path| match check(path) {

@@ -98,6 +98,7 @@ fn type_name(schema: &Json) -> String {
         Shape::Either(schemas) => schemas.into_iter().map(type_name).collect::<Vec<_>>().join(" or "),
         Shape::Format("template") | Shape::Text => "text".into(),
         Shape::Format("row-template") => "text, for each row".into(),
+        Shape::Format("reloaded-port") => "port".into(),
         Shape::Format(format) => format.into(),
         Shape::Choice(choices) => {
             choices.iter().map(|choice| format!("`{choice}`")).collect::<Vec<_>>().join(", ")

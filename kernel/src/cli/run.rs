@@ -40,8 +40,10 @@ pub struct Arguments {
 pub fn main(arguments: Arguments, packs: Arc<Packs>) -> u8 {
     let started = Instant::now();
     let Arguments { job, context, threads, state, now, stats, .. } = arguments;
-    let session =
-        Session::new(packs, Options { threads: threads.map(usize::from), now, state_folder: state });
+    let session = Session::new(
+        packs,
+        Options { threads: threads.map(usize::from), now, state_folder: state, ..Options::default() },
+    );
     let run = || -> Checked<_> {
         let frame = run::open(&session, session.read(&job)?, &context.given()?, None)?;
         session.stop_on_signals().map_err(|error| vec![error.into()])?;

@@ -28,9 +28,14 @@ impl Exchange {
         self.0.iter().all(|partition| lock(partition).is_empty())
     }
 
+    /// Takes out all of the first partition.
+    pub fn drain(&self) -> Vec<Batch> {
+        std::mem::take(&mut *lock(&self.0[0])).into_values().flatten().collect()
+    }
+
     /// Moves the batches of `other`'s first partition to the end of this one's.
     pub fn append(&self, other: &Self) {
-        let batches = std::mem::take(&mut *lock(&other.0[0])).into_values().flatten();
+        let batches = other.drain().into_iter();
         let mut own = lock(&self.0[0]);
         let last = own.last_key_value().map(|(position, _)| *position).unwrap_or_default();
         batches.for_each(|batch| own.entry(last).or_default().push_back(batch));

@@ -21,21 +21,31 @@ use stages::{Stages, Target};
 
 use crate::{plan::Blueprint, problem::Problem, run::Attempt};
 
-/// Rows that stand in for those of a source, which then doesn't run.
-pub struct Given {
+/// Where rows enter and leave a flow from outside.
+#[derive(Default)]
+pub struct Rewiring {
+    /// Rows that stand in for those of a source, which then doesn't run.
+    pub given: Vec<PortRows>,
+    /// Where the rows of some ports are kept too.
+    pub taps: Vec<PortRows>,
+}
+
+#[derive(Clone)]
+pub struct PortRows {
     pub component: usize,
+    pub port: String,
     pub rows: Arc<Exchange>,
 }
 
-/// Runs planned components, each of which comes after all that it reads. What the first one sends
-/// to its first port is also added to `keep`.
-pub fn run(
-    attempt: &Arc<Attempt>,
-    plans: &[Arc<Blueprint>],
-    given: Option<&Given>,
-    keep: Option<&Arc<Exchange>>,
-) -> Result<(), Problem> {
-    let mut flow = Flow::new(attempt, plans, given, keep);
+impl PortRows {
+    pub fn new(component: usize, port: &str) -> Self {
+        Self { component, port: port.into(), rows: Arc::new(Exchange::new(1)) }
+    }
+}
+
+/// Runs planned components, each of which comes after all that it reads.
+pub fn run(attempt: &Arc<Attempt>, plans: &[Arc<Blueprint>], rewiring: &Rewiring) -> Result<(), Problem> {
+    let mut flow = Flow::new(attempt, plans, rewiring);
     let outcome = flow.run();
     for (node, _) in
         flow.nodes.iter().zip(&flow.states).filter(|(_, state)| !matches!(state, State::Given(_)))
@@ -54,7 +64,7 @@ struct Flow<'a> {
     pending: Vec<Vec<usize>>,
     /// For each node, the edges that leave it.
     leaving: Vec<Vec<usize>>,
-    keep: Option<&'a Arc<Exchange>>,
+    taps: &'a [PortRows],
     next_morsel: u64,
 }
 
@@ -63,7 +73,7 @@ enum State {
     Waiting,
     /// It has rows to give.
     Giving(SplitsRef),
-    Given(Option<Arc<Exchange>>),
+    Given(Option<PortRows>),
     Done,
 }
 
@@ -84,21 +94,15 @@ enum Next {
 }
 
 impl<'a> Flow<'a> {
-    fn new(
-        attempt: &'a Arc<Attempt>,
-        plans: &[Arc<Blueprint>],
-        given: Option<&Given>,
-        keep: Option<&'a Arc<Exchange>>,
-    ) -> Self {
+    fn new(attempt: &'a Arc<Attempt>, plans: &[Arc<Blueprint>], rewiring: &'a Rewiring) -> Self {
         let graph = &attempt.frame.job.graph;
         let (mut edges, mut pending, mut leaving) = (Vec::new(), Vec::new(), vec![Vec::new(); plans.len()]);
         for (to, plan) in plans.iter().enumerate() {
             let mut own = Vec::new();
             for (input, link) in graph.inputs[plan.id].iter().enumerate() {
-                // Planning has found both.
+                // A reloaded lookup comes from outside this flow.
                 let Some(from) = plans[..to].iter().rposition(|plan| plan.id == link.from) else { continue };
-                let Some(port) = plans[from].planned.ports.iter().position(|port| port.name == link.port)
-                else {
+                let Some(port) = plans[from].port(&link.port) else {
                     continue;
                 };
                 let is_lookup = input >= graph.main_inputs[plan.id];
@@ -109,10 +113,11 @@ impl<'a> Flow<'a> {
             own.sort_by_key(|&edge| std::cmp::Reverse((!edges[edge].is_lookup, edge)));
             pending.push(own);
         }
-        let state = |plan: &Arc<Blueprint>| match given.filter(|given| given.component == plan.id) {
-            Some(given) => State::Given(Some(Arc::new(given.rows.copy()))),
-            None => State::Waiting,
-        };
+        let state =
+            |plan: &Arc<Blueprint>| match rewiring.given.iter().find(|given| given.component == plan.id) {
+                Some(given) => State::Given(Some(given.clone())),
+                None => State::Waiting,
+            };
         let nodes = plans.iter().map(|plan| Arc::new(Node::new(attempt, plan.clone()))).collect();
         Self {
             attempt,
@@ -121,7 +126,7 @@ impl<'a> Flow<'a> {
             edges,
             pending,
             leaving,
-            keep,
+            taps: &rewiring.taps,
             next_morsel: 0,
         }
     }
@@ -131,7 +136,8 @@ impl<'a> Flow<'a> {
             match next {
                 Next::Node(node) => self.empty_node(node)?,
                 Next::Spool(edge) => {
-                    self.pump(self.edges[edge].from, &[edge], Feed::Spool(self.edges[edge].spool.clone()))?
+                    let Edge { from, port, ref spool, .. } = self.edges[edge];
+                    self.pump(from, &[edge], Feed::Spool(port, spool.clone()))?
                 }
             }
             self.settle()?;
@@ -152,7 +158,11 @@ impl<'a> Flow<'a> {
                 self.end(node)
             }
             State::Given(rows) => match rows.take() {
-                Some(rows) => self.pump(node, &leaving, Feed::Spool(rows)),
+                Some(PortRows { port, rows, .. }) => {
+                    // A retry needs them again.
+                    let port = self.nodes[node].plan.port(&port).unwrap_or_default();
+                    self.pump(node, &leaving, Feed::Spool(port, Arc::new(rows.copy())))
+                }
                 None => Ok(()),
             },
             _ => Ok(()),
@@ -221,18 +231,25 @@ impl<'a> Flow<'a> {
         let mut stages = Stages::default();
         let root = stages.add(self.nodes[node].clone(), None, 0);
         let replayed = match (&feed, edges) {
-            (Feed::Spool(spool), &[edge]) if Arc::ptr_eq(spool, &self.edges[edge].spool) => Some(edge),
+            (Feed::Spool(_, spool), &[edge]) if Arc::ptr_eq(spool, &self.edges[edge].spool) => Some(edge),
             _ => None,
         };
         self.branch(&mut stages, root, edges, replayed)?;
-        if let (Some(keep), 0) = (self.keep, node) {
-            stages.connect(root, 0, Target::Spool(keep.clone()));
+        if replayed.is_none() {
+            self.tap(&mut stages, root, node);
         }
-        let replayed_port = replayed.map_or(0, |edge| self.edges[edge].port);
-        let pipeline =
-            Pipeline::new(self.attempt.clone(), stages.arranged(), feed, replayed_port, self.next_morsel);
+        let pipeline = Pipeline::new(self.attempt.clone(), stages.arranged(), feed, self.next_morsel);
         self.next_morsel = pipeline.run()?;
         Ok(())
+    }
+
+    fn tap(&self, stages: &mut Stages, stage: usize, node: usize) {
+        let plan = &self.nodes[node].plan;
+        for tap in self.taps.iter().filter(|tap| tap.component == plan.id) {
+            if let Some(port) = plan.port(&tap.port) {
+                stages.connect(stage, port, Target::Spool(tap.rows.clone()));
+            }
+        }
     }
 
     /// Grows the tree below `stage`, starting each step that rows are about to reach.
@@ -254,6 +271,7 @@ impl<'a> Flow<'a> {
             stages.connect(stage, edge.port, Target::Stage(next));
             if !edge.is_lookup {
                 self.branch(stages, next, &self.leaving[edge.to], None)?;
+                self.tap(stages, next, edge.to);
             }
         }
         Ok(())

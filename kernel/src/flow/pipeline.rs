@@ -18,8 +18,8 @@ use crate::{
 
 pub enum Feed {
     Splits(SplitsRef),
-    /// Rows that a node gave earlier.
-    Spool(Arc<Exchange>),
+    /// Rows that a node gave earlier, at the port with this number.
+    Spool(usize, Arc<Exchange>),
 }
 
 /// What a morsel starts as.
@@ -34,7 +34,6 @@ pub struct Pipeline {
     pub stages: Vec<Stage>,
     pub turnstiles: Turnstiles,
     feed: Feed,
-    spooled_port: usize,
     cutter: Mutex<Cutter>,
     /// The failure of the earliest morsel.
     failure: Mutex<Option<(u64, Problem)>>,
@@ -49,18 +48,12 @@ struct Cutter {
 }
 
 impl Pipeline {
-    pub fn new(
-        attempt: Arc<Attempt>,
-        stages: Vec<Stage>,
-        feed: Feed,
-        spooled_port: usize,
-        first: u64,
-    ) -> Arc<Self> {
+    pub fn new(attempt: Arc<Attempt>, stages: Vec<Stage>, feed: Feed, first: u64) -> Arc<Self> {
         let progress = Progress::new(stages[0].node.name());
         let cutter =
             Mutex::new(Cutter { first, next: first, has_ended: false, has_helpers: false, progress });
         let turnstiles = Turnstiles::new(Morsel::turnstiles_for(stages.len()), first);
-        Arc::new(Self { attempt, stages, turnstiles, feed, spooled_port, cutter, failure: Mutex::default() })
+        Arc::new(Self { attempt, stages, turnstiles, feed, cutter, failure: Mutex::default() })
     }
 
     /// Gives the number for the next pipeline's first morsel.
@@ -109,9 +102,7 @@ impl Pipeline {
             Feed::Splits(splits) => {
                 splits.cut()?.map(|cut| (Piece::Split(splits.clone(), cut.split), cut.progress))
             }
-            Feed::Spool(spool) => {
-                spool.take(0)?.map(|(_, rows)| (Piece::Rows(self.spooled_port, rows), None))
-            }
+            Feed::Spool(port, spool) => spool.take(0)?.map(|(_, rows)| (Piece::Rows(*port, rows), None)),
         })
     }
 

@@ -93,6 +93,8 @@ pub struct Component {
 pub struct PortName {
     pub component: String,
     pub port: String,
+    /// Whether its rows are made anew whenever the reader asks.
+    pub reloaded: bool,
     pub at: Span,
 }
 
@@ -111,13 +113,15 @@ pub enum When {
     ComponentOk,
     ComponentError,
     EachItem,
+    /// A component asks for the rows of a lookup.
+    Reloaded,
 }
 
 impl PortName {
     pub fn read(item: &Item) -> Result<Self, Problem> {
         let text = item.text()?;
         let (component, port) = text.split_once('.').unwrap_or((text, "main"));
-        Ok(Self { component: component.into(), port: port.into(), at: item.at.clone() })
+        Ok(Self { component: component.into(), port: port.into(), reloaded: false, at: item.at.clone() })
     }
 }
 

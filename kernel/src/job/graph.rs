@@ -23,6 +23,7 @@ pub struct Graph {
 pub struct Link {
     pub from: usize,
     pub port: String,
+    pub reloaded: bool,
     pub at: Span,
 }
 
@@ -82,11 +83,11 @@ impl Graph {
         }
         self.main_inputs.push(main.len());
         let mut links = Vec::new();
-        for PortName { component: from, port, at } in main.into_iter().chain(lookups) {
+        for PortName { component: from, port, reloaded, at } in main.into_iter().chain(lookups) {
             match names.find(&from, &at) {
                 Ok(from) => {
                     self.read_ports[from].push(port.clone());
-                    links.push(Link { from, port, at });
+                    links.push(Link { from, port, reloaded, at });
                 }
                 Err(problem) => {
                     self.unwired[id] = true;
@@ -101,9 +102,7 @@ impl Graph {
     fn find_subjobs(&mut self, names: &Names) -> Vec<usize> {
         let count = self.inputs.len();
         let mut neighbours = vec![Vec::new(); count];
-        for (to, link) in
-            self.inputs.iter().enumerate().flat_map(|(to, links)| links.iter().map(move |link| (to, link)))
-        {
+        for (to, link) in links(&self.inputs).filter(|(_, link)| !link.reloaded) {
             neighbours[to].push(link.from);
             neighbours[link.from].push(to);
         }
@@ -177,6 +176,12 @@ impl Graph {
                 }
             }
         }
+        for (after, link) in links(&self.inputs).filter(|(_, link)| link.reloaded) {
+            let (holder, target, at) = (link.from, subjob_of[link.from], link.at.clone());
+            self.subjobs[target].starts = None;
+            let firing = Firing { when: When::Reloaded, after, condition: None, holder, target, at };
+            self.subjobs[subjob_of[after]].fires.push(firing);
+        }
         self.subjobs.iter_mut().for_each(|subjob| subjob.fires.sort_by_key(|firing| firing.target));
     }
 
@@ -185,18 +190,25 @@ impl Graph {
         let (order, cycles) = self.sort_by_triggers();
         for (subjob, position) in cycles {
             let firing = &self.subjobs[subjob].fires[position];
-            let error = error!("this trigger leads back to its own subjob, which would never end")
+            let error = error!("this leads back to its own subjob, which would never end")
                 .help("components that are joined by rows are one subjob");
             self.mistakes
                 .push(Problem::new(error, &firing.at).in_component(&job.components[firing.holder].name));
         }
         for subjob in order {
             let Subjob { fires, in_loop, .. } = &self.subjobs[subjob];
-            let looped = fires.iter().filter(|firing| *in_loop || firing.when == When::EachItem);
+            let looped = fires
+                .iter()
+                .filter(|firing| *in_loop || matches!(firing.when, When::EachItem | When::Reloaded));
             for target in looped.map(|firing| firing.target).collect::<Vec<_>>() {
                 self.subjobs[target].in_loop = true;
             }
         }
+    }
+
+    pub fn subjob_holding(&self, component: usize) -> &[usize] {
+        let own = self.subjobs.iter().find(|subjob| subjob.components.contains(&component));
+        own.map_or(&[], |subjob| &subjob.components)
     }
 
     /// The subjobs, each ahead of those that it starts, and the triggers that close a cycle.
@@ -206,6 +218,11 @@ impl Graph {
         order.reverse();
         (order, cycles)
     }
+}
+
+/// Each link, with the component that it leads to.
+fn links(inputs: &[Vec<Link>]) -> impl Iterator<Item = (usize, &Link)> {
+    inputs.iter().enumerate().flat_map(|(to, links)| links.iter().map(move |link| (to, link)))
 }
 
 struct Names<'a> {

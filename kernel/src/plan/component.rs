@@ -35,6 +35,10 @@ pub struct Blueprint {
 }
 
 impl Blueprint {
+    pub fn port(&self, name: &str) -> Option<usize> {
+        self.planned.ports.iter().position(|port| port.name == name)
+    }
+
     pub fn reads_context(&self) -> bool {
         self.values.iter().any(|(_, value)| value.reads_context)
     }
@@ -124,7 +128,7 @@ pub(super) fn plan(
         name: component.name.clone(),
         label: common.label.clone(),
         job: info.clone(),
-        checking: mode == Mode::Check,
+        checking: mode == Mode::Check && (values.incomplete || !attempt.frame.run.session.checks_with_data),
         unknown_settings: sieve.found.unknown.iter().filter_map(|keys| keys.first().cloned()).collect(),
         inputs: job.graph.inputs[id].iter().zip(&inputs).map(as_input).collect(),
         main_inputs: job.graph.main_inputs[id],

@@ -76,7 +76,11 @@ pub fn for_run(attempt: &Arc<Attempt>, components: &[usize]) -> Checked<Vec<Arc<
         let is_ready = |id: &&usize| plans.iter().any(|plan| plan.id == **id && plan.planned.work.is_some());
         let unplanned =
             (plans.len() < components.len()).then(|| components.iter().find(|id| !is_ready(id))).flatten();
-        let problem = |&id| job.component(id).mistake(error!("the columns of its input are not known"));
+        let problem = |&id| {
+            job.component(id).mistake(
+                error!("the columns of its input are not known").help("give what feeds it a `schema`"),
+            )
+        };
         mistakes.extend(unplanned.map(problem).map(Mistake::from));
     }
     unless(mistakes.into_iter().map(|mistake| mistake.problem).collect(), plans)
@@ -94,6 +98,13 @@ fn plan_all(
     let mut plans = Vec::new();
     let mut claimed = HashMap::new();
     for &id in components {
+        // What feeds a reloaded lookup has no values yet, but its columns are needed now.
+        for link in job.graph.inputs[id].iter().filter(|link| link.reloaded && job.graph.mistakes.is_empty())
+        {
+            let feeding =
+                plan_all(attempt, job.graph.subjob_holding(link.from), Mode::Check, &mut Vec::new());
+            by_id.extend(feeding.into_iter().map(|plan| (plan.id, plan)));
+        }
         let Some(plan) = component::plan(attempt, id, &by_id, mode, mistakes) else { continue };
         for Claim { resource, .. } in plan.planned.claims.iter().filter(|claim| claim.sole) {
             if let Some(other) = claimed.insert(resource.clone(), id) {

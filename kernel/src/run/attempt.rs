@@ -84,6 +84,11 @@ impl Attempt {
         Run::new(Host::new(self.clone(), component))
     }
 
+    /// The frame of what runs inside this.
+    pub fn inner_frame(self: &Arc<Self>) -> Frame {
+        Frame { outer: Some(self.clone()), ..self.frame.clone() }
+    }
+
     pub fn fail_at(&self, morsel: u64) {
         self.failed_at.fetch_min(morsel, Relaxed);
     }

@@ -95,7 +95,7 @@ pub fn deliver(frame: &Frame, last_chance: bool) {
             return;
         };
         let events = Some(Arc::new(std::mem::take(&mut lock(&catchers.queues)[at].waiting)));
-        if let Err(mut failure) = subjob::run(&Frame { events, ..frame.clone() }, subjob, None) {
+        if let Err(mut failure) = subjob::run(&Frame { events, ..frame.clone() }, subjob) {
             failure.error = failure.error.context("a catcher could not keep its events");
             lock(&frame.run.late_failure).get_or_insert(failure);
         }

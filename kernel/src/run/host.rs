@@ -9,15 +9,17 @@ use std::{
 };
 
 use rowmill_sdk::{
-    Blob, ChildJob, ChildOutcome, ContextEntry, DateTime, Error, Event, ExchangeRef, Handle, JobInfo,
-    Lifetime, Loaded, Result, Runner, TaskRef, TransactionRef, Value, Variable, protocol::Json,
+    Batch, Blob, ChildJob, ChildOutcome, ContextEntry, DateTime, Error, Event, ExchangeRef, Handle, JobInfo,
+    Lifetime, Loaded, Reloaded, Result, Runner, TaskRef, TransactionRef, Value, Variable, error,
+    protocol::Json,
 };
 
-use super::{Attempt, child, events, loops::Loop, resources::Resources, state::Key};
+use super::{Attempt, child, events, loops::Loop, resources::Resources, state::Key, subjob};
 use crate::{
     console::{self, secrets},
     flow::Exchange,
     job::Component,
+    problem::Problem,
     threads::{self, lock},
 };
 
@@ -127,6 +129,15 @@ impl Runner for Host {
 
     fn iterate(&self, item: Vec<(Variable, Value)>) -> Result<()> {
         self.own_loop.iterate(item)
+    }
+
+    fn reload(&self, lookup: Reloaded, variables: Vec<(Variable, Value)>) -> Result<Vec<Batch>> {
+        let graph = &self.attempt.frame.job.graph;
+        let link = graph.inputs[self.id].get(lookup.0).ok_or_else(|| error!("it has no such lookup"))?;
+        let frame = self.attempt.inner_frame();
+        variables.into_iter().try_for_each(|(variable, value)| frame.set(&variable, value).map(drop))?;
+        let rows = subjob::collect(&frame, graph.subjob_holding(link.from), link.from, &link.port);
+        Ok(rows.map_err(Problem::into_error)?.drain())
     }
 
     fn run_job(&self, job: ChildJob) -> Result<ChildOutcome> {

@@ -12,7 +12,7 @@ use rowmill_sdk::{Result, Value, Variable};
 
 use super::{Attempt, Frame, stopped, subjob};
 use crate::{
-    flow::{Exchange, Given},
+    flow::{PortRows, Rewiring},
     job::When,
     problem::Problem,
     threads::{self, lock},
@@ -36,7 +36,7 @@ enum How {
     InTurn,
     Parallel(Lanes),
     /// Its source runs for each item, and the rest once, on all the rows.
-    Gathered(Given),
+    Gathered(PortRows),
 }
 
 impl Loop {
@@ -53,9 +53,7 @@ impl Loop {
                 let gathers = frame.job.component(firing.holder).descriptor().is_some_and(|own| own.gathers);
                 let lanes = subjob::commons(frame, firing.target).filter_map(|common| common.parallel).max();
                 let how = match lanes.map_or(1, usize::from) {
-                    _ if gathers => {
-                        How::Gathered(Given { component: firing.holder, rows: Arc::new(Exchange::new(1)) })
-                    }
+                    _ if gathers => How::Gathered(PortRows::new(firing.holder, "main")),
                     1 => How::InTurn,
                     lanes => How::Parallel(Lanes::new(lanes)),
                 };
@@ -68,7 +66,7 @@ impl Loop {
 
     pub fn iterate(&self, item: Vec<(Variable, Value)>) -> Result<()> {
         self.attempt.check_stopped()?;
-        let mut frame = Frame { outer: Some(self.attempt.clone()), ..self.attempt.frame.clone() };
+        let mut frame = self.attempt.inner_frame();
         let enter = |frame: &Frame| {
             item.iter().try_for_each(|(variable, value)| frame.set(variable, value.clone()).map(drop))
         };
@@ -76,9 +74,11 @@ impl Loop {
         enter(&frame)?;
         for body in lock(&self.bodies).get_or_insert_with(|| self.make_bodies()) {
             match &mut body.how {
-                How::InTurn => note(&self.attempt, subjob::run(&frame, body.subjob, None)),
+                How::InTurn => note(&self.attempt, subjob::run(&frame, body.subjob)),
                 How::Gathered(given) => {
-                    note(&self.attempt, subjob::gather(&frame, given.component, &given.rows))
+                    let rows = subjob::collect(&frame, &[given.component], given.component, &given.port);
+                    let rows = rows.inspect_err(|problem| subjob::announce(&frame, problem));
+                    note(&self.attempt, rows.map(|rows| given.rows.append(&rows)));
                 }
                 How::Parallel(lanes) => {
                     let frame = Frame { globals: frame.globals.layer(), ..frame.clone() };
@@ -110,8 +110,11 @@ impl Loop {
         }
         for (subjob, given) in gathered.into_iter().filter(|_| succeeded) {
             self.check_items()?;
-            let frame = Frame { outer: Some(self.attempt.clone()), ..self.attempt.frame.clone() };
-            note(&self.attempt, subjob::run(&frame, subjob, Some(&given)));
+            let frame = self.attempt.inner_frame();
+            note(
+                &self.attempt,
+                subjob::run_rewired(&frame, subjob, &Rewiring { given: vec![given], taps: Vec::new() }),
+            );
         }
         self.check_items()
     }
@@ -149,7 +152,7 @@ impl Lanes {
                 let next = || lock(&receiver).recv().ok();
                 while let Some(frame) = next() {
                     if lock(&iterator.inner_failure).is_none() {
-                        let run = || Ok(subjob::run(&frame, subjob, None));
+                        let run = || Ok(subjob::run(&frame, subjob));
                         note(
                             &iterator,
                             rowmill_sdk::boundary::guard(run).unwrap_or_else(|error| Err(error.into())),

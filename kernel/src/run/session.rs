@@ -27,12 +27,15 @@ pub struct Options {
     /// The time that the clock is fixed at, as it was typed.
     pub now: Option<String>,
     pub state_folder: Option<PathBuf>,
+    /// Whether `check` may open files and connections to learn their columns.
+    pub checks_with_data: bool,
 }
 
 pub struct Session {
     pub packs: Arc<Packs>,
     pub threads: usize,
     pub now: Option<String>,
+    pub checks_with_data: bool,
     pub state: Store,
     pub stats: Stats,
     /// Whether any subjob has failed, even one that was recovered from.
@@ -54,6 +57,7 @@ impl Session {
             packs,
             threads: options.threads.unwrap_or_else(cores),
             now: options.now,
+            checks_with_data: options.checks_with_data,
             state: Store::new(options.state_folder),
             stats: Stats::default(),
             has_failed: AtomicBool::new(false),

@@ -10,7 +10,7 @@ use rowmill_sdk::{ErrorKind, Event, Value};
 use super::{Attempt, Frame, events, host};
 use crate::{
     console::{self, secrets},
-    flow::{self, Given},
+    flow::{self, Exchange, PortRows, Rewiring},
     job::When,
     plan::{self, Blueprint, Mode, check},
     problem::Problem,
@@ -31,8 +31,12 @@ impl From<Problem> for Failure {
 }
 
 /// Runs a subjob and all that it triggers. The failure that it gives has been reported.
-pub fn run(frame: &Frame, subjob: usize, given: Option<&Given>) -> Result<(), Problem> {
-    let outcome = with_retries(frame, subjob, given);
+pub fn run(frame: &Frame, subjob: usize) -> Result<(), Problem> {
+    run_rewired(frame, subjob, &Rewiring::default())
+}
+
+pub fn run_rewired(frame: &Frame, subjob: usize, rewiring: &Rewiring) -> Result<(), Problem> {
+    let outcome = with_retries(frame, subjob, rewiring);
     if let Err(Failure { problem, is_inner: false }) = &outcome {
         announce(frame, problem);
     }
@@ -95,7 +99,7 @@ fn fire(frame: &Frame, subjob: usize, kinds: &[When], origin: Option<&str>) -> R
             }
         }
         started.push(firing.target);
-        match run(frame, firing.target, None) {
+        match run(frame, firing.target) {
             Ok(()) if is_error => recovers |= commons(frame, firing.target).any(|common| common.recovers),
             Ok(()) => {}
             // One error branch may send the mail that another could not log.
@@ -112,10 +116,10 @@ pub fn commons(frame: &Frame, subjob: usize) -> impl Iterator<Item = crate::job:
     frame.job.graph.subjobs[subjob].components.iter().filter_map(move |&id| plan::common(&attempt, id).ok())
 }
 
-fn with_retries(frame: &Frame, subjob: usize, given: Option<&Given>) -> Result<(), Failure> {
+fn with_retries(frame: &Frame, subjob: usize, rewiring: &Rewiring) -> Result<(), Failure> {
     let components = &frame.job.graph.subjobs[subjob].components;
     for tries in 1.. {
-        let failure = match try_once(frame, components, given, None) {
+        let failure = match try_once(frame, components, rewiring) {
             Ok(()) => break,
             Err(failure) => failure,
         };
@@ -130,19 +134,20 @@ fn with_retries(frame: &Frame, subjob: usize, given: Option<&Given>) -> Result<(
     Ok(())
 }
 
-/// Runs one source alone, and keeps its rows in `rows`.
-pub fn gather(frame: &Frame, component: usize, rows: &flow::Exchange) -> Result<(), Problem> {
-    let own = Arc::new(flow::Exchange::new(1));
-    let outcome = try_once(frame, &[component], None, Some(&own)).map_err(|failure| failure.problem);
-    outcome.map(|()| rows.append(&own)).inspect_err(|problem| announce(frame, problem))
-}
-
-fn try_once(
+/// Runs some components with no triggers, and gives the rows at one of their ports. The failure that
+/// it gives has not been reported.
+pub fn collect(
     frame: &Frame,
     components: &[usize],
-    given: Option<&Given>,
-    keep: Option<&Arc<flow::Exchange>>,
-) -> Result<(), Failure> {
+    component: usize,
+    port: &str,
+) -> Result<Arc<Exchange>, Problem> {
+    let tap = PortRows::new(component, port);
+    let rewiring = Rewiring { taps: vec![tap.clone()], ..Rewiring::default() };
+    try_once(frame, components, &rewiring).map(|()| tap.rows).map_err(|failure| failure.problem)
+}
+
+fn try_once(frame: &Frame, components: &[usize], rewiring: &Rewiring) -> Result<(), Failure> {
     frame.check_signal().map_err(Problem::from)?;
     let attempt = Attempt::new(frame.clone());
     let plans = prime(&attempt, components)
@@ -158,7 +163,7 @@ fn try_once(
     }
 
     let outcome = holding_claims(frame, &plans, || {
-        let outcome = flow::run(&attempt, &plans, given, keep);
+        let outcome = flow::run(&attempt, &plans, rewiring);
         attempt.resources.end(outcome.and_then(|()| Ok(frame.check_signal()?)))
     });
     if outcome.is_ok() {

@@ -31,8 +31,8 @@ impl Resolver<'_> {
                 secrets::url_password(&text).into_iter().for_each(|password| secrets::hide(&text[password]));
                 json(template)
             }
-            "port" => {
-                self.found.lookups.push(PortName::read(item)?);
+            "port" | "reloaded-port" => {
+                self.found.lookups.push(PortName { reloaded: format != "port", ..PortName::read(item)? });
                 json(self.first_lookup + self.found.lookups.len() - 1)
             }
             _ => self.checked_text(item, format)?.map(Json::from),

@@ -17,13 +17,14 @@ pub enum Shape<'a> {
     Text,
 }
 
-const FORMATS: [&str; 12] = [
+const FORMATS: [&str; 13] = [
     "code",
     "component",
     "expression",
     "path",
     "period",
     "port",
+    "reloaded-port",
     "row-template",
     "schema",
     "secret",

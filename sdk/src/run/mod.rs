@@ -11,7 +11,7 @@ pub use job::{ChildJob, ChildOutcome, JobInfo};
 use serde::{Deserialize, Serialize};
 pub use variable::{ContextEntry, Loaded, Variable};
 
-use crate::{Batch, Blob, DateTime, Error, Handle, Position, Result, Value, error, interface};
+use crate::{Batch, Blob, DateTime, Error, Handle, Position, Reloaded, Result, Value, error, interface};
 
 interface! {
     /// The kernel's side of a [`Run`].
@@ -48,6 +48,8 @@ interface! {
 
         /// Runs the subjobs that iterate over this component, with these variables set.
         fn iterate(item: Vec<(Variable, Value)>) -> ();
+        /// Runs the components that feed `lookup`, with these variables set, and gives its rows.
+        fn reload(lookup: Reloaded, variables: Vec<(Variable, Value)>) -> Vec<Batch>;
         /// Runs another job to its end.
         fn run_job(child: ChildJob) -> ChildOutcome;
         /// Lets the job go on, but has it fail at its end.

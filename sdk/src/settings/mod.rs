@@ -39,6 +39,7 @@ formats! {
     Code => "code",
     FilePath => "path",
     Lookup => "port",
+    Reloaded => "reloaded-port",
     ComponentName => "component",
     Secret => "secret",
     Period => "period",
@@ -113,6 +114,17 @@ impl std::ops::Deref for FilePath {
 /// [`Transform::load`](crate::Transform::load).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 pub struct Lookup(pub(crate) usize);
+
+/// A port whose rows the component asks for again and again, with [`Run::reload`](crate::Run::reload).
+/// The components that feed it run only then.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Reloaded(pub usize);
+
+impl From<Reloaded> for Lookup {
+    fn from(reloaded: Reloaded) -> Self {
+        Self(reloaded.0)
+    }
+}
 
 /// The name of another component of the job, such as the one that opens a connection.
 #[derive(Clone, Debug, Deserialize)]
