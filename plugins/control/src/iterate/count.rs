@@ -1,0 +1,88 @@
+//! tLoop.
+
+use rowmill_sdk::{Period, prelude::*};
+
+use crate::once;
+
+/// Counts from one number to another, or for as long as a condition holds.
+///
+/// The subjobs that say `iterate` with its name run once for each number. It needs `to`, `while`, or
+/// both. The condition is tested before each iteration, and sees that iteration's variables.
+///
+/// ```toml
+/// [components.each]
+/// type = "tLoop"
+/// from = 10
+/// to = 1
+/// step = -4
+///
+/// [components.show]
+/// type = "tJava"
+/// iterate = "each"
+/// code = "System.out.println(each.CURRENT_VALUE);"
+/// ```
+///
+/// ```text
+/// 10
+/// 6
+/// 2
+/// ```
+#[settings]
+pub struct Loop {
+    /// The first number.
+    #[default(1)]
+    from: i32,
+    /// The number not to go past.
+    to: Option<i32>,
+    /// What is added each time. A negative step counts down.
+    #[default(1)]
+    step: i32,
+    /// The loop ends when this is false.
+    #[serde(rename = "while")]
+    condition: Option<Expression>,
+    /// How long to wait between iterations.
+    pause: Option<Period>,
+}
+
+impl Component for Loop {
+    fn describe() -> Descriptor {
+        let about = "The number that it has counted to.";
+        super::iterator(Descriptor::source()).reach(Reach::Nothing).sets("CURRENT_VALUE", Type::Int, about)
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        let Self { from, to, step, condition, pause } = self;
+        if to.is_none() && condition.is_none() {
+            return Err(error!("the loop has no end").help("give it `to` or `while`"));
+        }
+        if step == 0 && condition.is_none() {
+            return Err(error!("with a step of 0 the loop would never end").at(["step"]));
+        }
+        let condition = condition.map(|condition| plan.section(Some(condition), Vec::new())).transpose()?;
+        let name = plan.name().to_owned();
+        Ok(Work::action(move |run| {
+            let values = std::iter::successors(Some(from), |value| value.checked_add(step));
+            let within = |value: &i32| to.is_none_or(|to| if step < 0 { *value >= to } else { *value <= to });
+            for (done, value) in values.take_while(within).enumerate() {
+                if let Some(Period(pause)) = pause.filter(|_| done > 0) {
+                    run.sleep(pause)?;
+                }
+                let item = super::item(&name, done + 1, [("CURRENT_VALUE", value.into())]);
+                if let Some(condition) = &condition {
+                    run.check_stopped()?;
+                    item.iter()
+                        .cloned()
+                        .try_for_each(|(variable, value)| run.set(variable, value).map(drop))?;
+                    if !once::evaluate(condition, run)?.rows().value(0) {
+                        return Ok(());
+                    }
+                }
+                run.iterate(item)?;
+            }
+            match to {
+                Some(_) => Ok(()),
+                None => bail!("it has counted past the range of an int, and its `while` still holds"),
+            }
+        }))
+    }
+}

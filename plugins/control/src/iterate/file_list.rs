@@ -1,0 +1,237 @@
+//! tFileList.
+
+use std::{
+    ffi::OsStr,
+    path::{Path, PathBuf},
+    time::UNIX_EPOCH,
+};
+
+use regex::{Regex, RegexBuilder};
+use rowmill_sdk::{Template, files::Missing, prelude::*};
+use walkdir::WalkDir;
+
+/// Runs the subjobs that iterate over it once for each file in a folder.
+///
+/// The list is fixed before the first iteration, so files that the iterations write don't join it. A
+/// mask matches a whole name. A `{{ }}` value in a mask is literal, so write `{{ raw(context.mask) }}`
+/// for one that holds wildcards. A link to a file is listed, but a link to a folder is not entered.
+///
+/// `in/a.csv`:
+///
+/// ```text
+/// n
+/// ```
+///
+/// `in/notes.txt`:
+///
+/// ```text
+/// not data
+/// ```
+///
+/// ```toml
+/// [components.files]
+/// type = "tFileList"
+/// directory = "in"
+/// masks = ["*.csv"]
+///
+/// [components.show]
+/// type = "tJava"
+/// iterate = "files"
+/// code = "System.out.println(files.CURRENT_FILE);"
+/// ```
+///
+/// ```text
+/// a.csv
+/// ```
+#[settings]
+pub struct FileList {
+    /// The folder to list.
+    directory: FilePath,
+    /// The names to list, as globs such as `*.csv`. With none, all are listed.
+    #[default]
+    masks: Vec<Template>,
+    /// The names to leave out, written as the masks are.
+    #[default]
+    exclude: Vec<Template>,
+    /// Reads the masks as regular expressions.
+    #[default]
+    regex: bool,
+    /// Whether `*.csv` passes over `ORDERS.CSV`.
+    #[default]
+    case_sensitive: bool,
+    /// Lists names that start with a dot, and enters such folders. If not, such a name is listed only
+    /// when a glob starts with a dot too.
+    #[default]
+    hidden: bool,
+    /// Lists the folders below it too.
+    #[default]
+    recursive: bool,
+    /// What to list.
+    #[default(Kinds::Files)]
+    list: Kinds,
+    /// The order of the iterations. Ties go by path.
+    #[default(Order::Name)]
+    order_by: Order,
+    /// Reverses the order.
+    #[default]
+    descending: bool,
+    /// What to do if the folder doesn't exist.
+    #[default]
+    missing: Missing,
+    /// Fails if nothing is listed.
+    #[default]
+    fail_if_empty: bool,
+}
+
+#[settings]
+enum Kinds {
+    /// All but folders.
+    Files,
+    /// Only folders.
+    Directories,
+    /// Files and folders.
+    Both,
+}
+
+#[settings]
+enum Order {
+    /// By path.
+    Name,
+    /// Smallest first.
+    Size,
+    /// Oldest first.
+    Modified,
+}
+
+impl Component for FileList {
+    fn describe() -> Descriptor {
+        super::iterator(Descriptor::source())
+            .reach(Reach::Reads)
+            .sets("CURRENT_FILE", Type::String, "The file's name.")
+            .sets("CURRENT_FILEPATH", Type::String, "Its absolute path.")
+            .sets("CURRENT_FILEDIRECTORY", Type::String, "The absolute path of its folder.")
+            .sets("CURRENT_FILEEXTENSION", Type::String, "Its extension, with no dot.")
+            .sets("NB_FILE", Type::Int, "How many files there have been so far.")
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        let masks = self.compile("masks", &self.masks, plan);
+        let exclude = self.compile("exclude", &self.exclude, plan);
+        let name = plan.name().to_owned();
+        Ok(Work::action(move |run| {
+            let paths = self.find(&masks, &exclude, run)?;
+            if paths.is_empty() && self.fail_if_empty {
+                bail!("there is nothing to list in {}", self.directory.display());
+            }
+            for (path, number) in paths.iter().zip(1..) {
+                let text = |part: Option<&OsStr>| Value::from(&*part.unwrap_or_default().to_string_lossy());
+                let variables = [
+                    ("CURRENT_FILE", text(path.file_name())),
+                    ("CURRENT_FILEPATH", text(Some(path.as_os_str()))),
+                    ("CURRENT_FILEDIRECTORY", text(path.parent().map(Path::as_os_str))),
+                    ("CURRENT_FILEEXTENSION", text(path.extension())),
+                    ("NB_FILE", Value::integer(number as i64)),
+                ];
+                run.iterate(super::item(&name, number, variables))?;
+            }
+            run.set_own("NB_FILE", Value::integer(paths.len() as i64))
+        }))
+    }
+}
+
+enum Mask {
+    Glob(glob::Pattern),
+    Regex(Regex),
+}
+
+impl FileList {
+    fn compile(&self, setting: &str, masks: &[Template], plan: &Plan) -> Vec<Mask> {
+        let compile = |mask: &Template| -> Result<Mask> {
+            if self.regex {
+                let whole = format!("^(?:{})$", mask.render(|_, value| regex::escape(&value)));
+                return Ok(Mask::Regex(
+                    RegexBuilder::new(&whole).case_insensitive(!self.case_sensitive).build()?,
+                ));
+            }
+            let text = mask.render(|_, value| glob::Pattern::escape(&value));
+            if text.contains('/') {
+                return Err(error!("a mask matches a name, so it can't hold a `/`")
+                    .help("put the folder in `directory`, or set `recursive = true`"));
+            }
+            Ok(Mask::Glob(text.parse().context(|| format!("{text:?} is not a glob"))?))
+        };
+        let placed =
+            |(position, mask)| compile(mask).map_err(|error| error.at([setting, &format!("{position}")]));
+        masks.iter().enumerate().filter_map(|mask: (usize, _)| plan.report(placed(mask))).collect()
+    }
+
+    fn matches(&self, mask: &Mask, name: &str) -> bool {
+        let options = glob::MatchOptions {
+            case_sensitive: self.case_sensitive,
+            require_literal_separator: true,
+            require_literal_leading_dot: !self.hidden,
+        };
+        match mask {
+            Mask::Glob(glob) => glob.matches_with(name, options),
+            Mask::Regex(regex) => self.is_visible(name) && regex.is_match(name),
+        }
+    }
+
+    fn is_visible(&self, name: &str) -> bool {
+        self.hidden || !name.starts_with('.')
+    }
+
+    /// The absolute paths to iterate over, in order.
+    fn find(&self, masks: &[Mask], exclude: &[Mask], run: &Run) -> Result<Vec<PathBuf>> {
+        let shown = self.directory.display();
+        if !self.directory.try_exists().context(|| format!("can't list {shown}"))? {
+            return match self.missing {
+                Missing::Skip => Ok(Vec::new()),
+                Missing::Fail => Err(error!("there is no folder {shown}")
+                    .help("to go on without it, set `missing = \"skip\"`")
+                    .at(["directory"])),
+            };
+        }
+        if !self.directory.is_dir() {
+            return Err(error!("{shown} is not a folder").at(["directory"]));
+        }
+        let depth = if self.recursive { usize::MAX } else { 1 };
+        let mut walk =
+            WalkDir::new(std::path::absolute(&*self.directory)?).min_depth(1).max_depth(depth).into_iter();
+        let mut found = Vec::new();
+        while let Some(entry) = walk.next() {
+            run.check_stopped()?;
+            let entry = entry.context(|| format!("can't list {shown}"))?;
+            let name = entry.file_name().to_string_lossy();
+            if entry.file_type().is_dir() && !self.is_visible(&name) {
+                walk.skip_current_dir();
+            }
+            let is_folder = entry.file_type().is_dir() || (entry.path_is_symlink() && entry.path().is_dir());
+            let any = |masks: &[Mask]| masks.iter().any(|mask| self.matches(mask, &name));
+            let named = if masks.is_empty() { self.is_visible(&name) } else { any(masks) };
+            if named
+                && !any(exclude)
+                && self.list != if is_folder { Kinds::Files } else { Kinds::Directories }
+            {
+                found.push((self.rank(entry.path())?, entry.into_path()));
+            }
+        }
+        found.sort_unstable();
+        if self.descending {
+            found.reverse();
+        }
+        Ok(found.into_iter().map(|(_, path)| path).collect())
+    }
+
+    /// What a file is sorted by, ahead of its path.
+    fn rank(&self, path: &Path) -> Result<u128> {
+        let metadata = || path.metadata().context(|| format!("can't look at {}", path.display()));
+        Ok(match self.order_by {
+            Order::Name => 0,
+            Order::Size => metadata()?.len().into(),
+            Order::Modified => {
+                metadata()?.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos()
+            }
+        })
+    }
+}

@@ -1,0 +1,115 @@
+//! tRunJob.
+
+use std::sync::Arc;
+
+use rowmill_sdk::{ChildJob, ChildOutcome, Event, Handle, prelude::*};
+
+use crate::store::{self, Reader, Store};
+
+/// Runs another job to its end.
+///
+/// The child has its own `globalMap`, and its context doesn't flow back. What it sends to tBufferOutput
+/// comes out of this component's `main` port, if the child succeeds. Its state is stored when the
+/// outermost job succeeds. A job that leads back to itself is refused.
+///
+/// `greet.toml`:
+///
+/// ```text
+/// [context]
+/// name = "nobody"
+///
+/// [components.greeting]
+/// type = "tFixedFlowInput"
+/// schema = { text = "string" }
+/// rows = [["hello {{ context.name }}"]]
+///
+/// [components.result]
+/// type = "tBufferOutput"
+/// input = "greeting"
+/// ```
+///
+/// ```toml
+/// [components.call]
+/// type = "tRunJob"
+/// job = "greet.toml"
+/// context = { name = "Ada" }
+/// schema = { text = "string" }
+///
+/// [components.show]
+/// type = "tLogRow"
+/// input = "call"
+/// ```
+///
+/// ```text
+/// hello Ada
+/// ```
+#[settings]
+pub struct RunJob {
+    /// The child job's file.
+    job: FilePath,
+    /// Context values for the child, which win over all others.
+    #[default]
+    context: IndexMap<String, Value>,
+    /// The named context to run the child with.
+    context_name: Option<String>,
+    /// Gives the child each of this job's context values that it declares too.
+    #[default]
+    pass_context: bool,
+    /// Whether the child's failure fails this subjob, with the child's exit status. If not, test
+    /// `CHILD_RETURN_CODE`.
+    #[default(true)]
+    die_on_error: bool,
+    /// The columns of the rows that the child sends to tBufferOutput. They are matched as in tBufferInput.
+    schema: Option<Schema>,
+}
+
+impl Component for RunJob {
+    fn describe() -> Descriptor {
+        Descriptor::source()
+            .sets("CHILD_RETURN_CODE", Type::Int, "The status that the child would have exited with.")
+            .sets("CHILD_EXCEPTION_STACKTRACE", Type::String, "The child's first failure, or null.")
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        if self.schema.is_none() && plan.is_read("main") {
+            plan.unknown_output("main");
+            return Err(error!("its rows are read, but it has no `schema`")
+                .help("give the columns of the rows that the child sends to tBufferOutput"));
+        }
+        let reader = Reader::plan(self.schema.clone().unwrap_or_default(), plan);
+        if plan.is_known("job") {
+            plan.check_job(&self.job).map_err(|error| error.at(["job"]))?;
+        }
+        Ok(Work::source(move |run| {
+            let buffer = Handle::new(Store::default());
+            let outcome = run.run_job(ChildJob {
+                path: self.job.path.clone(),
+                context_name: self.context_name.clone(),
+                pass_context: self.pass_context,
+                context: self.context.clone().into_iter().collect(),
+                globals: vec![(store::BUFFER.into(), buffer.clone().into())],
+            })?;
+            let wanted = self.conclude(outcome, run)? && self.schema.is_some();
+            let buffer: Arc<Store> = buffer.open().filter(|_| wanted).unwrap_or_default();
+            Ok(reader.read(buffer.parts()?))
+        }))
+    }
+}
+
+impl RunJob {
+    /// Whether the child has succeeded, unless its failure is to be ours.
+    fn conclude(&self, ChildOutcome { exit_code, error }: ChildOutcome, run: &Run) -> Result<bool> {
+        run.set_own("CHILD_RETURN_CODE", exit_code)?;
+        run.set_own("CHILD_EXCEPTION_STACKTRACE", error.as_ref().map(Error::to_string))?;
+        if exit_code == 0 {
+            return Ok(true);
+        }
+        if !self.die_on_error {
+            return Ok(false);
+        }
+        let error = error.unwrap_or_else(|| error!("{} exited with {exit_code}", self.job.display()));
+        // Catchers pass over a failure with an exit code, and this job's never heard the child's own.
+        run.publish(vec![Event::new(Event::FAILURE).with("message", error.to_string())])?;
+        Err(error.with_exit_code(exit_code))
+    }
+}

@@ -1,0 +1,93 @@
+//! tSetGlobalVar.
+
+use rowmill_sdk::{
+    Inputs, Variable,
+    language::{Program, ScalarRef},
+    prelude::*,
+};
+
+/// Puts values into `globalMap`, in order, each with its own type.
+///
+/// On a flow it does so for each row, and the rows pass through. A later step that reads one of the
+/// variables sees the value for its own row.
+///
+/// ```toml
+/// [components.set]
+/// type = "tSetGlobalVar"
+/// variables.limit = "40 + 2"
+/// variables.note = '"limit is " + globalMap.get("limit")'
+///
+/// [components.show]
+/// type = "tJava"
+/// on_subjob_ok = "set"
+/// code = 'System.out.println(globalMap.get("note"));'
+/// ```
+///
+/// ```text
+/// limit is 42
+/// ```
+#[settings]
+pub struct SetGlobalVar {
+    /// Each key, and the expression for its value.
+    variables: IndexMap<String, Expression>,
+}
+
+/// What gives a variable its value.
+enum Formula {
+    /// It reads no column, so it may give an object, or a value whose type only the run can tell.
+    Scalar(ScalarRef),
+    OfRow(Program),
+}
+
+impl Formula {
+    fn plan(expression: Expression, plan: &Plan) -> Result<Self> {
+        let (compiler, names) = plan.compiler()?;
+        match compiler.compile_scalar(expression.clone(), names) {
+            Ok(compiled) => {
+                plan.effects(|effects| {
+                    effects.one_row |=
+                        compiled.effects.needs_order() || effects.conflicts_with(&compiled.effects);
+                    effects.merge(&compiled.effects);
+                });
+                Ok(Self::Scalar(compiled.scalar))
+            }
+            Err(error) if plan.input_port().is_none() => Err(error),
+            Err(_) => plan.section(None, vec![expression.into()]).map(Self::OfRow),
+        }
+    }
+
+    /// Its value for the last of `rows`.
+    fn value(&self, rows: &Batch, out: &Out) -> Result<Value> {
+        match self {
+            Self::Scalar(scalar) => scalar.value(Run::clone(out)),
+            Self::OfRow(program) => {
+                let evaluated = program.run(rows, out)?;
+                match evaluated.failures.iter().min_by_key(|bad| bad.row) {
+                    Some(bad) => Err(bad.located(rows)),
+                    None => Ok(evaluated.sections[0].columns[0].value(rows.len() - 1)),
+                }
+            }
+        }
+    }
+}
+
+impl Component for SetGlobalVar {
+    fn describe() -> Descriptor {
+        Descriptor::with_inputs(Inputs::Optional).reach(Reach::Nothing)
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        // Declared ahead of the formulas: one that reads a variable of ours makes rows come singly.
+        let variables: Vec<_> = self.variables.keys().cloned().map(Variable::Global).collect();
+        plan.effects(|effects| effects.writes.extend(variables.iter().map(Variable::effect)));
+        let formulas =
+            self.variables.into_values().filter_map(|value| plan.report(Formula::plan(value, plan)));
+        let formulas: Vec<_> = formulas.collect();
+        Ok(Work::alone_or_on_flow(plan, move |rows, out| {
+            for (variable, formula) in variables.iter().zip(&formulas) {
+                out.set(variable.clone(), formula.value(&rows, out)?)?;
+            }
+            Ok(rows)
+        }))
+    }
+}

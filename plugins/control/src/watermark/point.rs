@@ -1,0 +1,84 @@
+//! Times and numbers as points on one line, so that a mark works alike for both.
+
+use rowmill_sdk::{Date, DateTime, Decimal, JobInfo, Period, prelude::*};
+use serde::{Deserialize, Serialize};
+
+/// A number, or a time in microseconds from 1970.
+pub type Point = Decimal;
+
+/// What a watermark's column holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scale {
+    Date,
+    DateTime,
+    Number,
+}
+
+impl Scale {
+    pub fn of(kind: Type) -> Option<Self> {
+        match kind {
+            Type::Date => Some(Self::Date),
+            Type::DateTime => Some(Self::DateTime),
+            kind => kind.is_number().then_some(Self::Number),
+        }
+    }
+
+    pub fn is_time(self) -> bool {
+        self != Self::Number
+    }
+
+    /// The point of a value of this scale, or of its text.
+    pub fn point(self, value: Value, job: &JobInfo) -> Result<Point> {
+        if let Some(number) = value.as_long().filter(|_| !self.is_time()) {
+            return Ok(whole(number));
+        }
+        let field = Field::new("", if self.is_time() { Type::DateTime } else { Type::BigDecimal });
+        match value.convert(&field, job).map_err(|error| Error::new(&error.message))? {
+            Value::DateTime(time) => Ok(whole(time.0)),
+            Value::Decimal(number) => Ok(number),
+            _ => bail!("it is null, so it can't be compared with the mark"),
+        }
+    }
+
+    /// The value at a point. A time is kept within the calendar, and a date is the day that holds it.
+    pub fn value(self, point: &Point) -> Value {
+        let whole = point.unscaled_at(0).and_then(|whole| i64::try_from(whole).ok());
+        let time = || whole.and_then(DateTime::from_micros).unwrap_or(Date::MIN.midnight());
+        match self {
+            Self::Date => time().date().into(),
+            Self::DateTime => time().into(),
+            Self::Number => whole.map_or_else(|| point.clone().into(), Value::Long),
+        }
+    }
+
+    /// The distance that a `lookback` setting stands for. Dates go back by whole days.
+    pub fn distance(self, lookback: Option<&Value>, job: &JobInfo) -> Result<Point> {
+        let Some(lookback) = lookback else { return Ok(whole(0)) };
+        let distance = match self {
+            Self::Number => self
+                .point(lookback.clone(), job)
+                .ok()
+                .filter(|distance| *distance >= whole(0))
+                .ok_or_else(|| {
+                    error!(
+                        "the column holds numbers, so the lookback is a number of 0 or more, not `{lookback}`"
+                    )
+                }),
+            Self::Date | Self::DateTime => lookback.to_string().parse().map(|Period(period)| {
+                let unit = if self == Self::Date { DateTime::DAY as u128 } else { 1 };
+                Decimal::new(period.as_micros().next_multiple_of(unit) as i128, 0)
+            }),
+        };
+        distance.map_err(|error| error.at(["lookback"]))
+    }
+}
+
+pub fn whole(number: i64) -> Point {
+    Decimal::new(number.into(), 0)
+}
+
+/// The point that lies `distance` before `point`.
+pub fn before(point: &Point, distance: &Point) -> Result<Point> {
+    Decimal::from_big(point.to_big() - distance.to_big())
+}
