@@ -1,0 +1,208 @@
+//! From a document to rows: one for each node of the loop, with a path for each column.
+
+use std::borrow::Cow;
+
+use rowmill_sdk::{
+    prelude::*,
+    text::{Parser, ReadOptions, Span, TextBuffer},
+};
+
+use crate::{
+    document::{Document, Id, ROOT},
+    survey::Finds,
+    xpath::{Evaluator, Outcome, Prefixes, XPath},
+};
+
+/// The settings that the XML readers share.
+#[settings]
+pub struct MappingOptions {
+    /// The XPath of the nodes that each give a row, such as `/orders/order`.
+    #[serde(rename = "loop")]
+    pub each: String,
+    /// The columns. A column's `source` is its XPath from the loop's node, and by default its name.
+    pub schema: Schema,
+    /// The columns that take the XML of their node, in place of its text.
+    #[default]
+    as_xml: Vec<String>,
+    /// The namespace of each prefix in the paths. Any other prefix means what it does in the document.
+    #[default]
+    namespaces: IndexMap<String, String>,
+    /// Matches names whatever their prefixes and namespaces.
+    #[default]
+    ignore_namespaces: bool,
+    /// Fails if a path never finds anything, but would in another letter case or namespace.
+    #[default(true)]
+    check_names: bool,
+    #[serde(flatten)]
+    text: ReadOptions,
+}
+
+pub struct Mapping {
+    pub each: XPath,
+    pub each_text: String,
+    pub check_names: bool,
+    columns: Vec<Mapped>,
+}
+
+struct Mapped {
+    path: XPath,
+    as_xml: bool,
+    parser: Parser,
+}
+
+/// What the loop and each column have found in one input.
+pub struct Survey {
+    pub each: Finds,
+    columns: Vec<Finds>,
+}
+
+/// The cells of some rows, as text.
+pub struct Cells {
+    text: TextBuffer,
+    columns: Vec<Vec<Span>>,
+    rows: usize,
+}
+
+impl Cells {
+    /// Whether there are enough for a batch.
+    pub fn is_full(&self) -> bool {
+        self.rows >= 4 * Batch::USUAL_ROWS || self.text.size() >= 16 << 20
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// Adds a row with no values.
+    pub fn push_absent(&mut self) {
+        self.columns.iter_mut().for_each(|column| column.push(Span::ABSENT));
+        self.rows += 1;
+    }
+}
+
+impl Mapping {
+    /// Reports every mistake that it finds.
+    pub fn plan(options: MappingOptions, plan: &Plan) -> Result<Self> {
+        let MappingOptions {
+            each: each_text,
+            schema,
+            as_xml,
+            namespaces,
+            ignore_namespaces,
+            check_names,
+            text,
+        } = options;
+        let prefixes = Prefixes { bound: namespaces, ignored: ignore_namespaces };
+        for name in &as_xml {
+            plan.report(schema.find(name).map_err(|error| error.at(["as_xml"])));
+        }
+        let column = |field: &Field| {
+            let path = XPath::parse(field.source_name(), &prefixes);
+            let path = path.map_err(|error| error.in_column(&field.name).at(["schema", &field.name]))?;
+            Ok(Mapped {
+                path,
+                as_xml: as_xml.contains(&field.name),
+                parser: Parser::new(field, &text, plan.job())?,
+            })
+        };
+        let columns = schema.iter().filter_map(|field| plan.report(column(field))).collect();
+        let each = XPath::parse(&each_text, &prefixes).map_err(|error| error.at(["loop"]))?;
+        if !each.gives_nodes() {
+            return Err(
+                error!("the loop must be a path to nodes, but `{each_text}` gives a value").at(["loop"])
+            );
+        }
+        Ok(Self { each, each_text, check_names, columns })
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &XPath> {
+        self.columns.iter().map(|column| &column.path)
+    }
+
+    pub fn survey(&self) -> Survey {
+        Survey { each: Finds::default(), columns: self.columns.iter().map(|_| Finds::default()).collect() }
+    }
+
+    /// Fails for each path that `survey` has seen to be misspelled.
+    pub fn judge(&self, survey: &Survey) -> Result<()> {
+        let columns = self.columns.iter().zip(&survey.columns).filter_map(|(column, finds)| {
+            let field = column.parser.field();
+            Some(finds.complaint(field.source_name())?.in_column(&field.name).at(["schema", &field.name]))
+        });
+        let each = survey.each.complaint(&self.each_text).map(|error| error.at(["loop"]));
+        each.into_iter().chain(columns).next().map_or(Ok(()), Err)
+    }
+
+    pub fn cells(&self) -> Cells {
+        Cells { text: TextBuffer::default(), columns: vec![Vec::new(); self.columns.len()], rows: 0 }
+    }
+
+    /// Turns text into the columns' types.
+    pub fn finish(&self, cells: Cells, bad: &mut Vec<BadRow>) -> Result<Vec<Column>> {
+        let text = cells.text.finish()?;
+        let columns = self.columns.iter().zip(cells.columns);
+        columns.map(|(column, spans)| column.parser.parse_column(&text, spans, bad)).collect()
+    }
+
+    pub fn read<'a>(&'a self, document: &'a Document<'a>, survey: &'a Survey) -> Reading<'a> {
+        Reading {
+            mapping: self,
+            document,
+            survey,
+            exact: Evaluator::new(document),
+            loose: Evaluator::loose(document),
+        }
+    }
+}
+
+/// A mapping at work on one document.
+pub struct Reading<'a> {
+    mapping: &'a Mapping,
+    document: &'a Document<'a>,
+    survey: &'a Survey,
+    exact: Evaluator<'a>,
+    loose: Evaluator<'a>,
+}
+
+impl<'a> Reading<'a> {
+    /// The loop's nodes.
+    pub fn nodes(&self) -> Outcome<'a> {
+        let nodes = self.exact.evaluate(&self.mapping.each, ROOT);
+        self.note(&self.survey.each, nodes.boolean(), &self.mapping.each, ROOT);
+        nodes
+    }
+
+    /// Adds the row of one of the loop's nodes.
+    pub fn push_row(&self, node: Id, cells: &mut Cells) {
+        for ((column, finds), spans) in
+            self.mapping.columns.iter().zip(&self.survey.columns).zip(&mut cells.columns)
+        {
+            spans.push(self.cell(column, finds, node).map_or(Span::ABSENT, |text| cells.text.push(&text)));
+        }
+        cells.rows += 1;
+    }
+
+    #[inline]
+    fn cell(&self, column: &'a Mapped, finds: &Finds, row: Id) -> Option<Cow<'a, str>> {
+        if !column.path.gives_nodes() {
+            return Some(self.exact.evaluate(&column.path, row).text(self.document));
+        }
+        let found = self.exact.first(&column.path, row);
+        self.note(finds, found.is_some(), &column.path, row);
+        match column.as_xml {
+            true => Some(self.document.to_xml(found?).into()),
+            false => {
+                found.filter(|&node| !self.document.is_nil(node)).map(|node| self.document.string_value(node))
+            }
+        }
+    }
+
+    #[inline]
+    fn note(&self, finds: &Finds, has_found: bool, path: &'a XPath, from: Id) {
+        if has_found {
+            finds.note_hit();
+        } else if self.mapping.check_names {
+            finds.note_miss(self.document, || self.loose.first(path, from));
+        }
+    }
+}
