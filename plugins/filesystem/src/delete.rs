@@ -1,0 +1,95 @@
+//! tFileDelete.
+
+use std::{fs, path::Path};
+
+use rowmill_sdk::{files::Missing, prelude::*};
+
+use crate::paths;
+
+/// Deletes files, or folders with all that they hold.
+///
+/// A link is deleted, never what it leads to. It refuses the root, what is directly in the root, and
+/// any folder that holds the working directory or the user's home, which is where a path with an
+/// empty `{{ }}` tends to point.
+///
+/// `work/a.tmp`:
+///
+/// ```text
+/// scratch
+/// ```
+///
+/// ```toml
+/// [components.tidy]
+/// type = "tFileDelete"
+/// file = "work/*.tmp"
+///
+/// [components.say]
+/// type = "tJava"
+/// on_subjob_ok = "tidy"
+/// code = 'System.out.println(tidy.NB_FILE + " deleted");'
+/// ```
+///
+/// ```text
+/// 1 deleted
+/// ```
+#[settings]
+pub struct Delete {
+    /// A file, a folder, or a glob.
+    file: FilePath,
+    /// Whether a folder may be deleted.
+    #[default]
+    folders: bool,
+    /// What to do if there is nothing to delete.
+    #[default]
+    missing: Missing,
+}
+
+impl Component for Delete {
+    fn describe() -> Descriptor {
+        Descriptor::source()
+            .sets("NB_FILE", Type::Int, "How many files and folders `file` named.")
+            .sets("DELETE_PATH", Type::String, "The path that was asked for.")
+            .sets("CURRENT_STATUS", Type::String, "`File deleted.` or `File does not exist or is invalid.`")
+    }
+
+    fn plan(self, _plan: &Plan) -> Result<Work> {
+        Ok(Work::action(move |run| {
+            let doomed = paths::named(&self.file, self.missing)?;
+            doomed.iter().try_for_each(|path| self.check(path))?;
+            for path in &doomed {
+                run.check_stopped()?;
+                let deleted = if is_folder(path) { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+                deleted.context(|| format!("can't delete {}", path.display()))?;
+            }
+            let status =
+                if doomed.is_empty() { "File does not exist or is invalid." } else { "File deleted." };
+            run.set_own("CURRENT_STATUS", status)?;
+            run.set_own("DELETE_PATH", paths::text(&self.file))?;
+            run.set_own("NB_FILE", Value::integer(doomed.len() as i64))
+        }))
+    }
+}
+
+impl Delete {
+    fn check(&self, path: &Path) -> Result<()> {
+        let is_in_root = paths::folder(path).canonicalize()?.parent().is_none();
+        let holds_vital = || {
+            let vital = [std::env::current_dir().ok(), std::env::home_dir()].into_iter().flatten();
+            let mut vital = vital.filter_map(|folder| folder.canonicalize().ok());
+            path.canonicalize().is_ok_and(|real| vital.any(|folder| folder.starts_with(&real)))
+        };
+        if is_in_root || (is_folder(path) && holds_vital()) {
+            return Err(error!("it won't delete {}", paths::text(path))
+                .help("that is in the root, or holds the working directory or your home: is a value in the path empty?"));
+        }
+        if is_folder(path) && !self.folders {
+            return Err(error!("{} is a folder", path.display())
+                .help("set `folders = true` to delete it with all that it holds"));
+        }
+        Ok(())
+    }
+}
+
+fn is_folder(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|facts| facts.is_dir())
+}

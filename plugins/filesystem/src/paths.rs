@@ -1,0 +1,86 @@
+//! The files and folders that a setting names.
+
+use std::{
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use rowmill_sdk::{files::Missing, prelude::*};
+
+/// What `file` names, or else what it matches as a glob, in name order.
+pub fn named(file: &FilePath, missing: Missing) -> Result<Vec<PathBuf>> {
+    let found = match (file.symlink_metadata(), &file.glob) {
+        (Ok(_), _) => vec![file.path.clone()],
+        (_, Some(glob)) => {
+            let options =
+                glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+            glob::glob_with(glob, options)?.collect::<Result<_, _>>()?
+        }
+        (Err(error), None)
+            if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) =>
+        {
+            Vec::new()
+        }
+        (Err(error), None) => return Err(error).context(|| file.display()),
+    };
+    if found.is_empty() && missing == Missing::Fail {
+        let problem = if file.glob.is_some() { "nothing matches" } else { "there is no file" };
+        return Err(
+            error!("{problem} {}", file.display()).help("check the path, or set `missing = \"skip\"`")
+        );
+    }
+    Ok(found)
+}
+
+/// A file or a folder, and its path in a copy or an archive.
+pub struct Entry {
+    pub path: PathBuf,
+    pub inner: PathBuf,
+    pub is_folder: bool,
+}
+
+/// `root` under the name `inner`, then all that it holds, in name order. Links are followed.
+pub fn tree(root: &Path, inner: &Path) -> impl Iterator<Item = Result<Entry>> {
+    walkdir::WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().map(move |entry| {
+        let entry = entry?;
+        let is_folder = entry.file_type().is_dir();
+        // Reading a pipe or a device might never end.
+        if !is_folder && !entry.file_type().is_file() {
+            bail!("{} is neither a file nor a folder", entry.path().display());
+        }
+        let inner = inner.iter().chain(entry.path().strip_prefix(root)?).collect();
+        Ok(Entry { path: entry.into_path(), inner, is_folder })
+    })
+}
+
+/// A path as variables hold it: absolute, and with forward slashes.
+pub fn text(path: &Path) -> String {
+    let absolute = std::path::absolute(path);
+    absolute.as_deref().unwrap_or(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+pub fn name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+pub fn folder(path: &Path) -> &Path {
+    path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
+}
+
+/// Refuses a setting that should be part of a file's name, and could lead to another folder.
+pub fn check_name(name: &str, setting: &str) -> Result<()> {
+    if name.contains(['/', '\\']) || name == ".." {
+        return Err(error!("{name:?} is a path, and `{setting}` takes only a name").at([setting]));
+    }
+    Ok(())
+}
+
+/// A reader that notices when the job is told to stop, however large the file.
+pub struct Stoppable<'a, R>(pub R, pub &'a Run);
+
+impl<R: Read> Read for Stoppable<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.1.check_stopped().map_err(|error| io::Error::other(error.to_string()))?;
+        self.0.read(buffer)
+    }
+}

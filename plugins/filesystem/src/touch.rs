@@ -1,0 +1,45 @@
+//! tFileTouch.
+
+use std::{fs, time::SystemTime};
+
+use rowmill_sdk::prelude::*;
+
+use crate::paths;
+
+/// Makes an empty file, with its folders, or sets the time of change of one that is there.
+///
+/// ```toml
+/// [components.signal]
+/// type = "tFileTouch"
+/// file = "outbox/ready.flag"
+/// ```
+///
+/// `outbox/ready.flag`:
+///
+/// ```text
+/// ```
+#[settings]
+pub struct Touch {
+    /// The file.
+    file: FilePath,
+}
+
+impl Component for Touch {
+    fn describe() -> Descriptor {
+        Descriptor::source()
+    }
+
+    fn plan(self, _plan: &Plan) -> Result<Work> {
+        Ok(Work::action(move |_| {
+            let touch = || {
+                fs::create_dir_all(paths::folder(&self.file))?;
+                fs::File::options()
+                    .create(true)
+                    .append(true)
+                    .open(&*self.file)?
+                    .set_modified(SystemTime::now())
+            };
+            touch().context(|| format!("can't touch {}", self.file.display()))
+        }))
+    }
+}
