@@ -175,7 +175,8 @@ fn check_columns(port: &PlannedPort) -> Result<()> {
     let mut seen = HashSet::new();
     match schema.names().find(|column| !seen.insert(*column)) {
         Some(repeated) => Err(error!("its port `{name}` would have two columns named `{repeated}`")),
-        None if schema.len() > Schema::MAX_COLUMNS => {
+        // The error columns of a reject come on top of those of another port.
+        None if schema.len() > Schema::MAX_COLUMNS && name != "reject" => {
             Err(error!("its port `{name}` would have over 10,000 columns"))
         }
         None => Ok(()),

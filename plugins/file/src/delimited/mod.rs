@@ -91,7 +91,7 @@ impl Component for FileInputDelimited {
         let schema = match given {
             Some(schema) => schema,
             None if plan.may_read_data() => {
-                let mut cutter = Cutter::new(&self.options, 0, None)?;
+                let mut cutter = Cutter::new(&self.options, 0, Some(&plan.run()?))?;
                 let first = cutter.next(|head| survey.of(head));
                 let names = first.as_ref().map(|split| split.layout().map(|layout| layout.names.clone()));
                 let names = names.transpose()?.unwrap_or_default();

@@ -130,7 +130,8 @@ impl Survey {
     }
 }
 
-/// The number of fields above one that most lines have, and how many have it; or else one and none.
+/// The number of fields above one that most lines have, and a score that rises with the lines that have it
+/// and falls with the later ones that don't. With no such number, one and nothing.
 fn steady(head: &Head, sample: &Sample) -> (usize, usize) {
     let widths: Vec<u32> =
         head.filled(sample).map(|(_, record)| record.flaw.map_or(record.fields, |_| 1)).collect();
@@ -146,7 +147,7 @@ fn steady(head: &Head, sample: &Sample) -> (usize, usize) {
         Some((first, &width))
             if 2 * count(width) >= widths.len() - first && (first == 0 || count(width) > 1) =>
         {
-            (width as usize, count(width))
+            (width as usize, 3 * count(width) - (widths.len() - first))
         }
         _ => (1, 0),
     }

@@ -1,11 +1,12 @@
 //! Parents and their children: who belongs to whom, and whether they are good rows.
 
 use std::{
-    collections::{HashMap, hash_map::Entry},
+    collections::hash_map::Entry,
     fmt::Write,
     sync::{Arc, OnceLock},
 };
 
+use foldhash::HashMap;
 use rowmill_sdk::{prelude::*, text::quoted};
 
 use super::kind::Kind;
@@ -47,12 +48,12 @@ pub struct Families {
     /// For each type, how many its latest parent has had.
     counts: Vec<u64>,
     /// For each type, the line on which each key was first seen.
-    keys: Vec<HashMap<Box<str>, u64>>,
+    keys: Vec<HashMap<Key, u64>>,
 }
 
 impl Families {
     pub fn new(kinds: usize) -> Self {
-        Self { latest: vec![None; kinds], counts: vec![0; kinds], keys: vec![HashMap::new(); kinds] }
+        Self { latest: vec![None; kinds], counts: vec![0; kinds], keys: vec![HashMap::default(); kinds] }
     }
 
     /// Counts a record of the type `child`, and gives the family that it joins.
@@ -114,18 +115,7 @@ impl Families {
 
     fn repeated(&mut self, kind: usize, key: &[Value], line: u64) -> Option<Error> {
         key.first()?;
-        let mut text = String::new();
-        for value in key {
-            // Each length keeps the parts apart, and equal decimals are one key whatever their scale.
-            let start = text.len();
-            let _ = match value {
-                Value::Decimal(number) => write!(text, "{}", number.to_big().normalized()),
-                value => write!(text, "{value}"),
-            };
-            let length = (!value.is_null()).then_some(text.len() - start + 1);
-            let _ = write!(text, ":{}", length.unwrap_or(0));
-        }
-        match self.keys[kind].entry(text.into()) {
+        match self.keys[kind].entry(Key::new(key)) {
             Entry::Occupied(first) => {
                 let shown: Vec<_> = key.iter().map(|value| quoted(&value.to_string())).collect();
                 Some(error!("the key {} repeats that of line {}", shown.join(", "), first.get()))
@@ -149,4 +139,33 @@ pub struct Parent {
 fn miscount(parent: &Kind, child: &Kind, count: String) -> Error {
     let (parent, cardinality, child) = (&parent.name, child.cardinality_text(), &child.name);
     error!("the `{parent}` record has {count} of `{child}`, whose `cardinality` is \"{cardinality}\"")
+}
+
+/// The values of a key, in the little memory that keeping all of them calls for.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Key {
+    Number(i64),
+    Text(Box<str>),
+}
+
+impl Key {
+    fn new(key: &[Value]) -> Self {
+        if let [only] = key
+            && let Some(number) = only.as_long()
+        {
+            return Self::Number(number);
+        }
+        let mut text = String::new();
+        for value in key {
+            // Each length keeps the parts apart, and equal decimals are one key whatever their scale.
+            let start = text.len();
+            let _ = match value {
+                Value::Decimal(number) => write!(text, "{}", number.to_big().normalized()),
+                value => write!(text, "{value}"),
+            };
+            let length = (!value.is_null()).then_some(text.len() - start + 1);
+            let _ = write!(text, ":{}", length.unwrap_or(0));
+        }
+        Self::Text(text.into())
+    }
 }

@@ -140,7 +140,13 @@ impl Progress {
 impl Sorted {
     fn new(reader: &Reader, morsel: Morsel<()>, out: &mut Out) -> Result<Self> {
         let rows = morsel.into_rows(usize::MAX, out)?;
-        let mut groups: Vec<Group> = reader.kinds.iter().map(|_| Group::default()).collect();
+        let room = rows.records.len() * 2 / reader.kinds.len();
+        let group = |_| Group {
+            records: Vec::with_capacity(room),
+            positions: Vec::with_capacity(room),
+            ..Group::default()
+        };
+        let mut groups: Vec<Group> = reader.kinds.iter().map(group).collect();
         let (mut kinds, mut bad) = (Vec::with_capacity(rows.records.len()), Vec::new());
         for (position, record) in rows.records.iter().enumerate() {
             let code = rows.field(record, reader.indicator);

@@ -14,7 +14,7 @@ use super::{Grammar, Head, Morsel, Options, seam::ROOM, table::Table};
 fn block_size(width: usize) -> usize {
     static FORCED: LazyLock<Option<usize>> =
         LazyLock::new(|| std::env::var("ROWMILL_MORSEL_BYTES").ok()?.parse().ok().filter(|&bytes| bytes > 0));
-    FORCED.unwrap_or((width << 12).clamp(256 << 10, 2 << 20))
+    FORCED.unwrap_or((width << 12).clamp(256 << 10, 1 << 20))
 }
 
 /// What is known of a file once its head has been read.

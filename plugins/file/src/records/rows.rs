@@ -100,15 +100,7 @@ impl<L> Rows<L> {
     /// The text of a record's field, if it has that many.
     #[inline]
     pub fn field(&self, record: &Record, position: usize) -> Option<&str> {
-        self.text.cell(self.cell(record, position))
-    }
-
-    #[inline(always)]
-    fn cell(&self, record: &Record, position: usize) -> Span {
-        match self.cells.get(record.first as usize + position) {
-            Some(&cell) if position < record.fields as usize => cell,
-            _ => Span::ABSENT,
-        }
+        self.text.cell(cell(&self.cells, record, position))
     }
 
     pub fn line(&self, record: &Record) -> u64 {
@@ -156,10 +148,11 @@ impl<L> Rows<L> {
                 bad.push(BadRow::new(row, self.flaw(record).unwrap_or_else(count)));
             }
         }
+        let cells = &self.cells[..];
         let parse = |(parser, &position): (&Parser, &usize)| {
             parser.parse_column(
                 &self.text,
-                records.iter().map(|record| self.cell(record, position)),
+                records.iter().map(move |record| cell(cells, record, position)),
                 &mut bad,
             )
         };
@@ -176,5 +169,13 @@ impl<L> Rows<L> {
             let spelled = self.misencoded.get(&text.start).map(String::as_str);
             bad.record = spelled.or(self.text.cell(text)).map(String::from);
         }
+    }
+}
+
+#[inline(always)]
+fn cell(cells: &[Span], record: &Record, position: usize) -> Span {
+    match cells.get(record.first as usize + position) {
+        Some(&cell) if position < record.fields as usize => cell,
+        _ => Span::ABSENT,
     }
 }

@@ -82,7 +82,7 @@ impl TextInput {
 
 /// Space for a block, and for what its reader may add so as not to move it.
 fn with_room(size: usize, room: usize) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(room + size + SharedText::PADDING);
+    let mut bytes = Vec::with_capacity(room + size + size / 4 + SharedText::PADDING);
     bytes.resize(room, 0);
     bytes
 }

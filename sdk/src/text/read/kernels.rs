@@ -44,16 +44,25 @@ fn aligned(window: &Window, at: usize, count: usize) -> u64 {
     (word(window, at) ^ ZEROS) << (64 - 8 * count)
 }
 
+/// The number that from 1 to 8 digits spell.
+#[inline(always)]
+fn few_digits(window: &Window, at: usize, count: usize) -> Option<u64> {
+    let digits = aligned(window, at, count);
+    if non_digits(digits) == 0 { Some(join(digits)) } else { None }
+}
+
 /// The number that `count` digits spell, if they are from 1 to 19.
 #[inline(always)]
 fn digits(window: &Window, at: usize, count: usize) -> Option<u64> {
-    let part = |at, count| Some(aligned(window, at, count)).filter(|&part| non_digits(part) == 0).map(join);
     match count {
-        1..=8 => part(at, count),
-        9..=16 => Some(part(at, count - 8)? * 100_000_000 + part(at + count - 8, 8)?),
+        1..=8 => few_digits(window, at, count),
+        9..=16 => {
+            Some(few_digits(window, at, count - 8)? * 100_000_000 + few_digits(window, at + count - 8, 8)?)
+        }
         17..=19 => {
-            let high = part(at, count - 16)? * 100_000_000 + part(at + count - 16, 8)?;
-            Some(high * 100_000_000 + part(at + count - 8, 8)?)
+            let high =
+                few_digits(window, at, count - 16)? * 100_000_000 + few_digits(window, at + count - 16, 8)?;
+            Some(high * 100_000_000 + few_digits(window, at + count - 8, 8)?)
         }
         _ => None,
     }
@@ -62,6 +71,11 @@ fn digits(window: &Window, at: usize, count: usize) -> Option<u64> {
 /// Digits, perhaps after a minus sign.
 #[inline(always)]
 pub(super) fn integer(window: &Window, length: usize) -> Option<i64> {
+    if (1..=8).contains(&length)
+        && let Some(number) = few_digits(window, 0, length)
+    {
+        return Some(number as i64);
+    }
     let sign = usize::from(window[0] == b'-');
     let size = i64::try_from(digits(window, sign, length.wrapping_sub(sign))?).ok()?;
     Some(if sign == 1 { -size } else { size })
@@ -75,17 +89,39 @@ pub(super) struct Scaled {
     pub places: usize,
 }
 
+impl Scaled {
+    /// What brings it to `scale` places, if it has no more than that.
+    #[inline(always)]
+    pub fn factor(&self, scale: u8) -> Option<u64> {
+        POWERS_OF_TEN.get(usize::from(scale).wrapping_sub(self.places)).copied()
+    }
+}
+
+/// Whether a number is spelled just as [`Decimal::to_exact_text`](crate::Decimal::to_exact_text) would.
+#[inline(always)]
+pub(super) fn is_exact(window: &Window, length: usize) -> bool {
+    scaled(window, length, b'.', None).is_some_and(|Scaled { negative, unscaled, places }| {
+        let whole = &window[usize::from(negative)..length - places - usize::from(places > 0)];
+        matches!(whole, [b'0'] | [b'1'..=b'9', ..])
+            && whole.last() != Some(&b'.')
+            && (unscaled > 0 || !negative)
+    })
+}
+
 /// Up to 19 digits, perhaps with a minus sign, a point, and thousands in threes.
 #[inline(always)]
 pub(super) fn scaled(window: &Window, length: usize, point: u8, thousands: Option<u8>) -> Option<Scaled> {
     let negative = window[0] == b'-';
     let (at, count) = (usize::from(negative), length.wrapping_sub(usize::from(negative)));
-    let (unscaled, places) = match count {
+    let plain = match count {
         1..=8 => short(aligned(window, at, count), count, point),
         9..=20 => long(window, at, count, point),
         _ => None,
-    }
-    .or_else(|| grouped(window.get(at..length)?, point, thousands?))?;
+    };
+    let (unscaled, places) = match plain {
+        Some(plain) => plain,
+        None => grouped(window.get(at..length)?, point, thousands?)?,
+    };
     Some(Scaled { negative, unscaled, places })
 }
 

@@ -6,6 +6,7 @@ mod date;
 mod kernels;
 mod number;
 mod parser;
+mod reading;
 mod shared;
 #[cfg(test)]
 mod tests;

@@ -63,6 +63,8 @@ impl SharedText {
         }
         bytes.reserve_exact(Self::PADDING);
         bytes.extend_from_slice(&[0; Self::PADDING]);
+        // A step that holds batches counts their capacity against its memory.
+        bytes.shrink_to_fit();
         Ok(Self(Buffer::from_vec(bytes)))
     }
 

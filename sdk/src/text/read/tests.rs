@@ -1,7 +1,7 @@
 use fastrand::Rng;
 
 use super::*;
-use crate::{Date, Decimal, Field, JobInfo, Value};
+use crate::{Column, Date, Decimal, Field, JobInfo, Value};
 
 const KINDS: &str = "string boolean byte short int long float double decimal(4,2) decimal(9,0) decimal(18,4) \
                      decimal(20,1) decimal(38,20) decimal date datetime char bytes";
@@ -157,6 +157,8 @@ fn each_kernel_agrees_with_the_plain_parser() {
             let (parser, mut bad) = (Parser::new(&field, &options, &job()).unwrap(), Vec::new());
             let column = parser.parse_column(&text, spans.iter().copied(), &mut bad).unwrap();
             column.array().to_data().validate_full().unwrap();
+            let rebuilt = Column::from_values(field.kind, column.values()).unwrap();
+            assert!(column.array() == rebuilt.array(), "a {} is not stored in its usual form", field.kind);
             let mut bad = bad.into_iter().peekable();
             for (row, cell) in cells.iter().enumerate() {
                 let fast = bad
