@@ -1,0 +1,113 @@
+//! `rowmill hub init`.
+
+use std::{collections::BTreeMap, io::Write, path::PathBuf};
+
+use clap::{ArgGroup, Args};
+use rowmill_sdk::{Context, Result};
+use serde::Deserialize;
+
+use super::{PATIENCE, password_in, read_text, read_toml, views};
+use crate::{
+    hub::{Hub, Profile},
+    model::Model,
+    soap::{Client, Server},
+    view::View,
+};
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("contents").args(["container", "views", "users"]).required(true).multiple(true)))]
+#[command(group(ArgGroup::new("origin").args(["model", "from"]).requires("container")))]
+pub struct Init {
+    /// The hub's file. One that exists keeps its records
+    hub: PathBuf,
+    /// The container to make, or to give a new data model
+    #[arg(long, value_name = "NAME", requires = "origin")]
+    container: Option<String>,
+    /// Its data model
+    #[arg(long, value_name = "XSD")]
+    model: Option<PathBuf>,
+    /// A TOML file of views, a view that Talend's Studio saved, or a folder of those
+    #[arg(long, value_name = "PATH")]
+    views: Vec<PathBuf>,
+    /// A TOML file of users
+    #[arg(long, value_name = "FILE")]
+    users: Option<PathBuf>,
+    /// A server to take the data model of the container's name from, with its views
+    #[arg(long, value_name = "URL", requires = "user", requires = "password_env")]
+    from: Option<String>,
+    /// The user on that server
+    #[arg(long, value_name = "NAME", requires = "from")]
+    user: Option<String>,
+    /// The environment variable that holds that user's password
+    #[arg(long, value_name = "VARIABLE", requires = "from")]
+    password_env: Option<String>,
+    /// The PEM certificate of the authority that signed that server's
+    #[arg(long, value_name = "FILE", requires = "from")]
+    ca_file: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct User {
+    password_env: Option<String>,
+    #[serde(flatten)]
+    profile: Profile,
+}
+
+impl Init {
+    pub fn run(self) -> Result<()> {
+        let (xsd, mut views) = match (&self.model, &self.from, &self.container) {
+            (Some(file), ..) => {
+                let xsd = read_text(file)?;
+                Model::from_xsd(&xsd).context(|| file.display())?;
+                (Some(xsd), Vec::new())
+            }
+            (_, Some(url), Some(name)) => self.fetch(url, name).map(|(xsd, views)| (Some(xsd), views))?,
+            _ => (None, Vec::new()),
+        };
+        for path in &self.views {
+            views.extend(views::read(path)?);
+        }
+        let users: BTreeMap<String, User> =
+            self.users.as_deref().map(read_toml).transpose()?.unwrap_or_default();
+
+        let is_new = !self.hub.exists();
+        let outcome = Hub::open_or_create(&self.hub, PATIENCE)?.writing(|hub| {
+            self.container.iter().zip(&xsd).try_for_each(|(name, xsd)| hub.put_model(name, xsd))?;
+            views.iter().try_for_each(|view| hub.put_view(view))?;
+            users.iter().try_for_each(|(name, user)| {
+                let password = user.password_env.as_deref().map(password_in).transpose()?;
+                hub.put_user(name, &user.profile, password.as_deref())
+            })?;
+            Ok(format!("containers: {}; views: {}", hub.containers()?.join(", "), hub.view_names()?.len()))
+        });
+        if outcome.is_err() && is_new {
+            std::fs::remove_file(&self.hub)?;
+        }
+        Ok(writeln!(std::io::stderr(), "{} is ready ({})", self.hub.display(), outcome?)?)
+    }
+
+    /// A server's data model, and those of its views that search the model's entities.
+    fn fetch(&self, url: &str, name: &str) -> Result<(String, Vec<View>)> {
+        let mut server = Server::new(url, None)?;
+        server.username = self.user.clone().unwrap_or_default();
+        server.password = password_in(self.password_env.as_deref().unwrap_or_default())?;
+        server.ca_file.clone_from(&self.ca_file);
+        let mut client = Client::new(server, true)?;
+        let xsd = client.xsd(name)?;
+        let (model, mut views) =
+            (Model::from_xsd(&xsd).context(|| format!("the data model `{name}`"))?, Vec::new());
+        for name in client.view_names()? {
+            match client.view(&name)? {
+                Ok(view) if model.entity(view.entity()).is_err() => {}
+                view => match view.and_then(|view| view.layout(&model).map(|_| view)) {
+                    Ok(view) => views.push(view),
+                    Err(cause) => {
+                        writeln!(std::io::stderr(), "warning: the view `{name}` is left out: {cause}")?
+                    }
+                },
+            }
+        }
+        Ok((xsd, views))
+    }
+}

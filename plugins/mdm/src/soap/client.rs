@@ -1,0 +1,423 @@
+//! A [`Store`] that is a Talend MDM server, or a hub that is served.
+
+use std::{collections::HashMap, sync::Arc};
+
+use reqwest::{Method as Verb, StatusCode, header::CONTENT_TYPE};
+use rowmill_sdk::{Context, Error, Result, bail, error};
+
+use super::{
+    Dialect, FAILURE, Server, TRANSACTION, XML,
+    http::{Effect, Failed, Http, Reply, gist},
+    messages::{self, cluster, item_pk, pk, where_item},
+};
+use crate::{
+    filter::{Filter, within},
+    model::{Model, Users},
+    store::{
+        Area, Container, Each, Key, Method, OnRefusal, Patch, Put, Range, Removal, Search, Store, Subject,
+        refusal,
+    },
+    view::View,
+    xml::{self, Element},
+};
+
+pub struct Client {
+    http: Http,
+    /// Whether the conditions of a search are checked against the model before they are sent.
+    check_searches: bool,
+    models: HashMap<String, Arc<Model>>,
+    holds_changes: bool,
+    transaction: Option<String>,
+}
+
+impl Client {
+    pub fn new(server: Server, check_searches: bool) -> Result<Self> {
+        Ok(Self {
+            http: Http::new(server)?,
+            check_searches,
+            models: HashMap::new(),
+            holds_changes: false,
+            transaction: None,
+        })
+    }
+
+    pub fn xsd(&mut self, model: &str) -> Result<String> {
+        let reply =
+            self.call(Effect::Reads, Element::new("WSGetDataModel").with(pk("wsDataModelPK", model)))?;
+        Ok(reply.need("xsdSchema")?.text.clone())
+    }
+
+    pub fn view_names(&mut self) -> Result<Vec<String>> {
+        let reply = self.call(Effect::Reads, Element::new("WSGetViewPKs").field("regex", ".*"))?;
+        Ok(reply.select("wsViewPK/pk").into_iter().map(|name| name.text.clone()).collect())
+    }
+
+    /// The outer error is the server's, and the inner one says why a hub can't have this view.
+    pub fn view(&mut self, name: &str) -> Result<Result<View>> {
+        Ok(messages::read_view(
+            &self.call(Effect::Reads, Element::new("WSGetView").with(pk("wsViewPK", name)))?,
+        ))
+    }
+
+    fn dialect(&self) -> Dialect {
+        self.http.server.dialect
+    }
+
+    fn call(&mut self, effect: Effect, message: Element) -> Result<Element> {
+        if effect == Effect::Writes {
+            self.begin()?;
+        }
+        let (dialect, in_transaction) = (self.dialect(), self.transaction.is_some());
+        let body = dialect.request(message, self.transaction.as_deref());
+        xml::check_characters(&body).map_err(|error| error.with_code(refusal::INVALID))?;
+        let request = self.http.request(Verb::POST, self.http.server.url.clone());
+        let request = request.header(CONTENT_TYPE, XML).header("SOAPAction", "\"\"").body(body);
+        self.http.exchange(&request, effect, |reply| {
+            match Element::parse(&reply.text).and_then(super::open) {
+                Ok(body) if body.local_name() == "Fault" => {
+                    let error = Error::new(gist(body.value("faultstring").unwrap_or_default()));
+                    Err(refused(error, &reply, in_transaction && effect == Effect::Writes))
+                }
+                Ok(body) if reply.status.is_success() => Ok(dialect.message_in(body)),
+                Err(cause)
+                    if reply.status.is_success()
+                        && (reply.text.is_empty() || reply.text.contains("Envelope")) =>
+                {
+                    Err(Failed::ForNow(cause.context("the reply was cut short or garbled")))
+                }
+                _ => Err(Failed::ForGood(reply.unexpected())),
+            }
+        })
+    }
+
+    fn transactions(&mut self, verb: Verb, id: Option<&str>) -> Result<String> {
+        let mut url = self.http.server.service(self.dialect().paths().transactions);
+        url.path_segments_mut().map_err(|()| error!("the URL has no path"))?.extend(id);
+        let request = self.http.request(verb, url).body("");
+        self.http.exchange(&request, Effect::Writes, |reply| match is_done(&reply) {
+            true => Ok(reply.text.trim().into()),
+            false => Err(Failed::ForGood(reply.unexpected())),
+        })
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        if self.holds_changes && self.transaction.is_none() {
+            let id = self.transactions(Verb::PUT, None).context(|| "starting a transaction")?;
+            if id.is_empty() || !id.bytes().all(|byte| byte.is_ascii_graphic()) {
+                bail!("starting a transaction: the server gave no id for it, but {}", gist(&id));
+            }
+            self.transaction = Some(id);
+        }
+        Ok(())
+    }
+
+    fn end(&mut self, verb: Verb) -> Result<()> {
+        self.transaction.take().map_or(Ok(()), |id| self.transactions(verb, Some(&id)).map(drop))
+    }
+
+    /// The number of all matches, and the rows of one page.
+    fn page(&mut self, search: &Search, filter: &Filter, skip: u64, rows: u64) -> Result<(u64, Vec<String>)> {
+        let filter = where_item("whereItem", filter, self.dialect())?;
+        let paged = |message: Element| {
+            message
+                .with(filter)
+                .field("spellTreshold", search.spell_threshold)
+                .field("skip", skip)
+                .field("maxItems", rows)
+        };
+        let start = |name| Element::new(name).with(cluster(&search.container));
+        let (path, direction) =
+            search.order.as_ref().map(|order| (&order.xpath, messages::direction(order.direction))).unzip();
+        let message = match &search.subject {
+            Subject::View(view) => paged(start("WSViewSearch").with(pk("wsViewPK", view)))
+                .fields("orderBy", path)
+                .fields("direction", direction),
+            Subject::Entity(entity) => paged(
+                start(if path.is_some() { "WSGetItemsSort" } else { "WSGetItems" })
+                    .field("conceptName", entity),
+            )
+            .field("totalCountOnFirstResult", true)
+            .fields("sort", path.map(|path| within(entity, path)))
+            .fields("dir", direction),
+        };
+        let mut strings = self.call(Effect::Reads, message)?.children.into_iter().map(|string| string.text);
+        let count = strings
+            .next()
+            .and_then(|first| Element::parse(&first).ok())
+            .filter(|count| count.name == "totalCount");
+        let total = count.and_then(|count| count.text.trim().parse().ok());
+        Ok((
+            total.ok_or_else(|| error!("the server's reply does not start with the number of matches"))?,
+            strings.collect(),
+        ))
+    }
+
+    /// Writes all of `records`, or none.
+    fn put_together(&mut self, put: &Put, records: &[Element]) -> Result<Vec<Key>> {
+        let item = |name: &str, record: &Element| {
+            let plain = Element::new(if put.report.is_some() { "wsPutItem" } else { name })
+                .with(cluster(&put.container))
+                .field("xmlString", record.to_xml())
+                .with(pk("wsDataModelPK", &put.container.model))
+                .field("isUpdate", put.method == Method::Merge);
+            match &put.report {
+                Some(report) => Element::new(name)
+                    .with(plain)
+                    .field("source", &report.source)
+                    .field("invokeBeforeSaving", report.run_process),
+                None => plain,
+            }
+        };
+        let name = if put.report.is_some() { "WSPutItemWithReport" } else { "WSPutItem" };
+        let message = match (&put.method, records) {
+            (&Method::Load { validate, generate_keys, insert_only }, _) => {
+                let flags = [
+                    ("validate", validate),
+                    ("smartpk", generate_keys),
+                    ("insertonly", insert_only),
+                    ("updateReport", put.report.is_some()),
+                ];
+                return self.load(put, flags, records).map(|()| vec![Key::default(); records.len()]);
+            }
+            (Method::Patch(patch), [record]) => self.patch(put, patch, record)?,
+            (_, [record]) => item(name, record),
+            _ => Element::new(format!("{name}Array"))
+                .with_all(records.iter().map(|record| item("wsPutItem", record))),
+        };
+        let reply = self.call(Effect::Writes, message)?;
+        let keys = if records.len() == 1 { vec![&reply] } else { reply.all("wsItemPK").collect() };
+        if keys.len() != records.len() {
+            bail!("the server confirmed {} of {} records", keys.len(), records.len());
+        }
+        keys.into_iter().map(messages::read_key).collect()
+    }
+
+    fn patch(&self, put: &Put, patch: &Patch, record: &Element) -> Result<Element> {
+        if patch.delete && self.dialect() == Dialect::Five {
+            bail!("Talend MDM 5.6 can't delete from a list in a partial update");
+        }
+        Ok(Element::new("WSPartialPutItem")
+            .field("xml", record.to_xml())
+            .field("datacluster", messages::cluster_name(&put.container))
+            .field("pivot", within(record.local_name(), &patch.pivot))
+            .field("datamodel", &put.container.model)
+            .fields("keyXPath", &patch.key)
+            .field("startingPosition", patch.position.map_or(-1, i64::from))
+            .field("overwrite", patch.overwrite)
+            .field("report", put.report.is_some())
+            .fields("source", put.report.as_ref().map(|report| &report.source))
+            .fields("delete", (self.dialect() == Dialect::Six).then_some(patch.delete)))
+    }
+
+    fn load(&mut self, put: &Put, flags: [(&str, bool); 4], records: &[Element]) -> Result<()> {
+        self.begin()?;
+        let mut url = self.http.server.service(self.dialect().paths().bulk);
+        url.query_pairs_mut()
+            .append_pair("action", "load")
+            .append_pair("cluster", &messages::cluster_name(&put.container))
+            .append_pair("datamodel", &put.container.model)
+            .extend_pairs(records.first().map(|first| ("concept", first.local_name())))
+            .extend_pairs(flags.map(|(name, truth)| (name, truth.to_string())))
+            .extend_pairs(put.report.as_ref().map(|report| ("source", &report.source)));
+        let mut body = String::new();
+        records.iter().for_each(|record| record.write(&mut body));
+        let mut request = self.http.request(Verb::PUT, url).header(CONTENT_TYPE, XML).body(body);
+        if let Some(id) = &self.transaction {
+            request = request.header(TRANSACTION, id);
+        }
+        let in_transaction = self.transaction.is_some();
+        self.http.exchange(&request, Effect::Writes, |reply| match reply.status {
+            _ if is_done(&reply) => Ok(()),
+            StatusCode::INTERNAL_SERVER_ERROR if reply.code.is_some() => {
+                Err(refused(Error::new(gist(&reply.text)), &reply, in_transaction))
+            }
+            StatusCode::INTERNAL_SERVER_ERROR => Err(refused(reply.unexpected(), &reply, in_transaction)),
+            _ => Err(Failed::ForGood(reply.unexpected())),
+        })
+    }
+}
+
+/// Whether a request that is not SOAP has worked. A proxy's login page comes with a 200 too.
+fn is_done(reply: &Reply) -> bool {
+    reply.status.is_success() && !reply.text.to_lowercase().contains("<form")
+}
+
+/// Tells a refusal, after which the work can go on, from a failure.
+fn refused(error: Error, reply: &Reply, writes_in_transaction: bool) -> Failed {
+    Failed::ForGood(match reply.code.as_deref() {
+        Some(FAILURE) => error,
+        Some(code) => error.with_code(code),
+        // Talend's server answers a commit with success even if it has had to roll back instead.
+        None if writes_in_transaction => error.help("a refusal can spoil the server's transaction, so to go on past bad records, set `auto_commit = true`"),
+        None => error.context("the server refused").with_code(refusal::BY_SERVER),
+    })
+}
+
+/// A record, without the `<result>` that `getItems` puts around it.
+fn unwrapped(row: &str) -> &str {
+    let inner =
+        row.trim().strip_prefix("<result").and_then(|rest| rest.split_once('>')?.1.strip_suffix("</result>"));
+    inner.unwrap_or(row).trim()
+}
+
+impl Store for Client {
+    fn ping(&mut self) -> Result<()> {
+        self.call(Effect::Reads, Element::new("WSPing").field("echo", "Rowmill")).map(drop)
+    }
+
+    fn check_container(&mut self, container: &Container) -> Result<()> {
+        let master = cluster(&Container { area: Area::Master, ..container.clone() });
+        if !messages::read_boolean(
+            &self.call(Effect::Reads, Element::new("WSExistsDataCluster").with(master))?,
+        ) {
+            bail!("the server has no container `{}`", container.name);
+        }
+        Ok(())
+    }
+
+    fn model(&mut self, container: &Container) -> Result<Arc<Model>> {
+        let name = &container.model;
+        if !self.models.contains_key(name) {
+            let model = self
+                .xsd(name)
+                .and_then(|xsd| Model::from_xsd(&xsd))
+                .context(|| format!("reading the data model `{name}`"))?;
+            self.models.insert(name.clone(), Arc::new(model));
+        }
+        Ok(self.models[name].clone())
+    }
+
+    fn model_to_check(&mut self, container: &Container) -> Result<Option<Arc<Model>>> {
+        let help = "name it in `model`, or set `check_conditions = false` to search without it";
+        let model = self.check_searches.then(|| self.model(container)).transpose();
+        model.map_err(|error| if error.help.is_none() { error.help(help) } else { error })
+    }
+
+    fn search(&mut self, search: &Search, range: Range, each: &mut Each) -> Result<()> {
+        let (filter, whole) = match &search.subject {
+            Subject::View(_) => (search.filter.clone(), false),
+            Subject::Entity(entity) => (search.filter.within(entity), true),
+        };
+        if !filter.conditions().is_empty()
+            && let Some(model) = self.model_to_check(&search.container)?
+        {
+            model.check(&filter, if whole { Users::None } else { Users::Unknown })?;
+        }
+        // With no limit the server would ignore `skip`, so there always is one.
+        let mut end = range.skip.saturating_add(range.limit.unwrap_or(u64::MAX)).min(i32::MAX as u64 - 1);
+        let (mut next, mut first_total) = (range.skip, None);
+        while next < end {
+            let (total, rows) =
+                self.page(search, &filter, next, range.page.unwrap_or(u64::MAX).min(end - next))?;
+            let expected = *first_total.get_or_insert(total);
+            if total != expected {
+                return Err(error!("the matches went from {expected} to {total} between two pages, so some would be missed or repeated")
+                    .help("run it again, or read them in one request with `batch_size = -1`"));
+            } else if rows.is_empty() && next < total {
+                bail!("the server counted {total} matches, but gave none after {next}");
+            }
+            rows.iter()
+                .take((end - next) as usize)
+                .try_for_each(|row| each(if whole { unwrapped(row) } else { row }))?;
+            (next, end) = (next + rows.len() as u64, end.min(total));
+        }
+        Ok(())
+    }
+
+    fn get(&mut self, container: &Container, key: &Key) -> Result<String> {
+        let reply =
+            self.call(Effect::Reads, Element::new("WSGetItem").with(item_pk("wsItemPK", container, key)))?;
+        Ok(reply.need("content")?.text.clone())
+    }
+
+    fn put(&mut self, put: &Put, records: Vec<Element>, on_refusal: OnRefusal) -> Result<Vec<Result<Key>>> {
+        let size = if matches!(put.method, Method::Patch(_)) { 1 } else { put.batch };
+        let together = |one: &Element, next: &Element| {
+            one.name == next.name || !matches!(put.method, Method::Load { .. })
+        };
+        let mut waiting: Vec<_> = records.chunk_by(together).flat_map(|run| run.chunks(size)).collect();
+        waiting.reverse();
+        let mut outcomes = Vec::new();
+        while let Some(batch) = waiting.pop().filter(|_| !on_refusal.ends(&outcomes)) {
+            match self.put_together(put, batch) {
+                Ok(keys) => outcomes.extend(keys.into_iter().map(Ok)),
+                Err(failure) if failure.code.is_none() => return Err(failure),
+                Err(refusal) if batch.len() == 1 => outcomes.push(Err(refusal)),
+                // The server has undone the whole request, so halving it finds the records at fault.
+                Err(_) => {
+                    let (first, second) = batch.split_at(batch.len() / 2);
+                    waiting.extend([second, first]);
+                }
+            }
+        }
+        Ok(outcomes)
+    }
+
+    fn set_task(&mut self, container: &Container, key: &Key, task: &str) -> Result<()> {
+        let message = Element::new("WSUpdateMetadataItem")
+            .with(item_pk("wsItemPK", container, key))
+            .field("taskId", task);
+        self.call(Effect::Writes, message).map(drop)
+    }
+
+    fn delete(
+        &mut self,
+        removal: &Removal,
+        keys: Vec<Key>,
+        on_refusal: OnRefusal,
+    ) -> Result<Vec<Result<()>>> {
+        let report = removal.report.as_ref();
+        on_refusal.each(keys, |key| {
+            let message = Element::new(if removal.recycle { "WSDropItem" } else { "WSDeleteItem" })
+                .with(item_pk("wsItemPK", &removal.container, &key))
+                .fields("partPath", removal.recycle.then_some("/"))
+                .field("override", removal.force)
+                .field("withReport", report.is_some())
+                .field("source", report.map_or("", |report| &report.source))
+                .field("invokeBeforeDeleting", report.is_some_and(|report| report.run_process));
+            self.call(Effect::Writes, message).map(drop)
+        })
+    }
+
+    fn delete_where(&mut self, removal: &Removal, entity: &str, filter: &Filter) -> Result<u64> {
+        let filter = filter.within(entity);
+        if !filter.conditions().is_empty() {
+            let model = self.model(&removal.container)?;
+            model.check_delete(model.entity(entity)?, &filter)?;
+        }
+        let message = Element::new("WSDeleteItems")
+            .with(cluster(&removal.container))
+            .field("conceptName", entity)
+            .with(where_item("wsWhereItem", &filter, self.dialect())?)
+            .field("spellTreshold", -1)
+            .field("override", removal.force);
+        let count = messages::number(&self.call(Effect::Writes, message)?, "value")?;
+        count.ok_or_else(|| error!("the server did not say how many records it deleted"))
+    }
+
+    fn hold_changes(&mut self) {
+        self.holds_changes = true;
+    }
+
+    fn has_changes(&self) -> bool {
+        self.transaction.is_some()
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.end(Verb::POST).context(|| "committing")
+    }
+
+    fn rollback(&mut self) -> Result<()> {
+        self.end(Verb::DELETE).context(|| "rolling back")
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        if self.http.has_session() {
+            self.http.server.retries = 0;
+            // The work is done, and a session that stays open expires by itself.
+            let _ = self.call(Effect::Reads, Element::new("WSLogout").field("dummy", ""));
+        }
+    }
+}

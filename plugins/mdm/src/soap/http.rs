@@ -1,0 +1,290 @@
+//! The client's HTTP: addresses, credentials, retries, and what a failed exchange means.
+
+use std::{collections::BTreeMap, io::Read, net::IpAddr, path::PathBuf, sync::LazyLock, time::Duration};
+
+use regex::Regex;
+use reqwest::{
+    Certificate, Method, StatusCode, Url,
+    blocking::{Client, RequestBuilder},
+    header::{COOKIE, LOCATION, SET_COOKIE},
+    redirect,
+};
+use rowmill_sdk::{Context, Error, Result, bail, error, tracing};
+
+use super::{Dialect, ERROR_CODE};
+use crate::xml;
+
+const MAX_REPLY: u64 = 1 << 30;
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(4);
+
+#[allow(deprecated, reason = "ring has no post-quantum algorithms, but builds in seconds and needs no CMake")]
+pub fn cryptography() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+/// How to reach a server.
+#[derive(Clone)]
+pub struct Server {
+    /// Its SOAP service.
+    pub url: Url,
+    /// What stands ahead of the usual paths, behind a proxy.
+    prefix: String,
+    pub dialect: Dialect,
+    pub username: String,
+    pub password: String,
+    pub connect_timeout: Duration,
+    pub read_timeout: Duration,
+    pub retries: u32,
+    pub ca_file: Option<PathBuf>,
+}
+
+impl Server {
+    pub const TIMEOUT: Duration = Duration::from_secs(60);
+    pub const RETRIES: u32 = 3;
+
+    /// `url` is that of the server, its SOAP service or its bulk load, and may hold credentials.
+    pub fn new(url: &str, dialect: Option<Dialect>) -> Result<Self> {
+        let parsed = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let mut url = parsed.ok_or_else(|| {
+            error!("this is not the URL of a server or a hub")
+                .help("write `http://HOST:8180/talendmdm/services/soap`, or `hub:PATH`")
+        })?;
+        let decoded =
+            |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let (username, password) = (decoded(url.username()), decoded(url.password().unwrap_or_default()));
+        url.set_password(None).and(url.set_username("")).map_err(|()| error!("the URL has no host"))?;
+        url.set_query(None);
+
+        let path = url.path().trim_end_matches('/').to_owned();
+        let usual = Dialect::ALL.into_iter().find_map(|own| {
+            let prefix =
+                [own.paths().soap, own.paths().bulk].into_iter().find_map(|end| path.strip_suffix(end))?;
+            Some((own, prefix))
+        });
+        let dialect = dialect.or(usual.map(|(own, _)| own)).unwrap_or(Dialect::Six);
+        let (own, prefix) = usual.unwrap_or((dialect, ""));
+        if usual.is_some() || path.is_empty() {
+            url.set_path(&format!("{prefix}{}", own.paths().soap));
+        }
+        let (connect_timeout, read_timeout, retries) = (Self::TIMEOUT, Self::TIMEOUT, Self::RETRIES);
+        Ok(Self {
+            url,
+            prefix: prefix.into(),
+            dialect,
+            username,
+            password,
+            connect_timeout,
+            read_timeout,
+            retries,
+            ca_file: None,
+        })
+    }
+
+    /// The URL of another of its services.
+    pub fn service(&self, path: &str) -> Url {
+        let mut url = self.url.clone();
+        url.set_path(&format!("{}{path}", self.prefix));
+        url
+    }
+}
+
+pub struct Reply {
+    pub status: StatusCode,
+    /// What a hub says of its error.
+    pub code: Option<String>,
+    pub text: String,
+}
+
+impl Reply {
+    /// The error for a reply that is not what was asked for.
+    pub fn unexpected(&self) -> Error {
+        static MARKUP: LazyLock<Option<Regex>> =
+            LazyLock::new(|| Regex::new(r"(?is)<(style|script).*?</(style|script)>|<[^>]*>").ok());
+        let is_page = self.text.trim_start().starts_with('<');
+        let words = MARKUP
+            .as_ref()
+            .filter(|_| is_page)
+            .map_or(self.text.as_str().into(), |markup| markup.replace_all(&self.text, " "));
+        let with = if is_page { " with an HTML page" } else { "" };
+        let error = error!("the server answered {}{with}: {}", self.status, gist(&words));
+        if self.status.is_server_error() {
+            error
+        } else {
+            error.help("check the path in `url`, and `version`")
+        }
+    }
+}
+
+/// The start of a server's message, on one line and without Java's stack trace.
+pub fn gist(message: &str) -> String {
+    let lines = message.lines().filter(|line| !line.starts_with("\tat "));
+    let line = lines.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ");
+    let line = line.trim_start_matches("; nested exception is: ");
+    if line.is_empty() {
+        "(no message)".into()
+    } else {
+        line.chars().filter(|letter| !letter.is_control()).take(600).collect()
+    }
+}
+
+pub enum Failed {
+    /// Another try may succeed.
+    ForNow(Error),
+    ForGood(Error),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effect {
+    Reads,
+    /// It is never sent twice, since the first may have worked.
+    Writes,
+}
+
+pub struct Http {
+    pub server: Server,
+    client: Client,
+    /// They keep a transaction on one node of a cluster.
+    cookies: BTreeMap<String, String>,
+    /// Whether the last request got a whole reply.
+    answers: bool,
+}
+
+impl Http {
+    pub fn new(server: Server) -> Result<Self> {
+        // This fails only if it has been done before.
+        let _ = cryptography().install_default();
+        let mut builder = Client::builder()
+            .redirect(redirect::Policy::none())
+            .connect_timeout(server.connect_timeout)
+            .timeout(server.read_timeout)
+            // A write on a connection that the server has just closed could not be tried again.
+            .pool_idle_timeout(Duration::from_secs(4));
+        if let Some(file) = &server.ca_file {
+            let certificates =
+                Certificate::from_pem_bundle(&std::fs::read(file).context(|| file.display())?)?;
+            if certificates.is_empty() {
+                bail!("{} holds no PEM certificate", file.display());
+            }
+            builder = builder.tls_certs_only(certificates);
+        } else if server.url.scheme() == "http" {
+            builder = builder.tls_certs_only([]);
+        }
+        let host = server.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback()) {
+            builder = builder.no_proxy();
+        }
+        Ok(Self { client: builder.build()?, server, cookies: BTreeMap::new(), answers: false })
+    }
+
+    /// Whether the server keeps a session for this client, and still answers.
+    pub fn has_session(&self) -> bool {
+        self.answers && !self.cookies.is_empty()
+    }
+
+    pub fn request(&self, method: Method, url: Url) -> RequestBuilder {
+        let request =
+            self.client.request(method, url).basic_auth(&self.server.username, Some(&self.server.password));
+        let cookies: Vec<_> = self.cookies.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        if cookies.is_empty() { request } else { request.header(COOKIE, cookies.join("; ")) }
+    }
+
+    /// Sends a request, and has `read` make sense of the reply.
+    pub fn exchange<T>(
+        &mut self,
+        request: &RequestBuilder,
+        effect: Effect,
+        read: impl Fn(Reply) -> Result<T, Failed>,
+    ) -> Result<T> {
+        let (mut retries, mut pause) = (self.server.retries, FIRST_PAUSE);
+        loop {
+            let reply =
+                self.send(request.try_clone().ok_or_else(|| error!("the request could not be built"))?);
+            self.answers = reply.is_ok();
+            let error = match reply.and_then(&read) {
+                Ok(value) => return Ok(value),
+                Err(Failed::ForGood(error)) if error.code.is_some() => return Err(error),
+                Err(Failed::ForGood(error)) => return Err(error.context(&self.server.url)),
+                Err(Failed::ForNow(error)) => error.context(&self.server.url),
+            };
+            if effect == Effect::Writes {
+                return Err(
+                    error.help("the change may have been made all the same, so it was not sent again")
+                );
+            } else if retries == 0 {
+                return Err(error);
+            }
+            tracing::warn!("{error}; trying again in {pause:?}");
+            std::thread::sleep(pause);
+            (retries, pause) = (retries - 1, LONGEST_PAUSE.min(pause * 2));
+        }
+    }
+
+    fn send(&mut self, request: RequestBuilder) -> Result<Reply, Failed> {
+        let response = request.send().map_err(|error| self.unanswered(error))?;
+        let cookies = response
+            .headers()
+            .get_all(SET_COOKIE)
+            .iter()
+            .filter_map(|cookie| cookie.to_str().ok()?.split(';').next()?.split_once('='));
+        self.cookies.extend(cookies.map(|(name, value)| (name.into(), value.into())));
+        let header =
+            |name: &str| response.headers().get(name).and_then(|value| value.to_str().ok()).map(String::from);
+        let (status, code, user) = (response.status(), header(ERROR_CODE), &self.server.username);
+        let refusal = match status {
+            StatusCode::UNAUTHORIZED => Some(
+                error!("the server did not accept the password of the user `{user}` (401)")
+                    .help("check `username` and `password`"),
+            ),
+            StatusCode::FORBIDDEN => Some(error!("the user `{user}` is not allowed to do this (403)")),
+            StatusCode::PAYLOAD_TOO_LARGE => {
+                Some(error!("the request is too large for the server (413)").help("lower `batch_size`"))
+            }
+            _ if status.is_redirection() => Some(
+                error!("the server redirects to {}", header(LOCATION.as_str()).unwrap_or_default())
+                    .help("the password goes to `url` alone, so put that address there if you trust it"),
+            ),
+            _ => None,
+        };
+        refusal.map_or(Ok(()), |error| Err(Failed::ForGood(error)))?;
+
+        let mut bytes = Vec::new();
+        let read = response.take(MAX_REPLY + 1).read_to_end(&mut bytes);
+        read.context(|| "the reply was cut short").map_err(Failed::ForNow)?;
+        if bytes.len() as u64 > MAX_REPLY {
+            return Err(Failed::ForGood(error!("the reply is larger than 1 GiB").help("lower `batch_size`")));
+        }
+        let text = match status.is_success() {
+            true => xml::decode(&bytes)
+                .context(|| "the reply was cut short or garbled")
+                .map_err(Failed::ForNow)?,
+            false => String::from_utf8_lossy(&bytes).into(),
+        };
+        let reply = Reply { status, code, text };
+        if matches!(status.as_u16(), 429 | 502..=504) {
+            Err(Failed::ForNow(reply.unexpected()))
+        } else {
+            Ok(reply)
+        }
+    }
+
+    fn unanswered(&self, error: reqwest::Error) -> Failed {
+        let (connecting, late) = (error.is_connect(), error.is_timeout());
+        let cause = Error::from(error.without_url());
+        Failed::ForNow(match (connecting, late) {
+            (true, false) if cause.message.contains("certificate") => {
+                return Failed::ForGood(
+                    cause
+                        .context("the server can't be trusted")
+                        .help("if a private authority has signed its certificate, name that in `ca_file`"),
+                );
+            }
+            (true, false) => cause.context("could not connect"),
+            (true, true) => error!("could not connect in {:?}", self.server.connect_timeout)
+                .help("check `url`, or raise `connect_timeout`"),
+            (false, true) => error!("the server gave no answer in {:?}", self.server.read_timeout)
+                .help("raise `read_timeout`, or lower `batch_size`"),
+            (false, false) => cause.context("the connection broke"),
+        })
+    }
+}
