@@ -1,6 +1,6 @@
 //! Settings that name columns of the input.
 
-use rowmill_sdk::{Decimal, arrow_buffer::BooleanBuffer, prelude::*};
+use rowmill_sdk::{Decimal, arrow_buffer::BooleanBuffer, language::Taken, prelude::*};
 
 /// Where the column `name` is, which must be a string.
 pub fn find_string(schema: &Schema, name: &str) -> Result<usize> {
@@ -65,4 +65,26 @@ pub fn forbidden_nulls(name: &str, column: &Column, rows: &BooleanBuffer) -> Vec
     let nulls =
         column.validity().into_iter().flatten().zip(rows.set_indices()).filter(|(is_valid, _)| !is_valid);
     nulls.map(|(_, row)| BadRow::new(row, forbidden_null(name))).collect()
+}
+
+/// The values of `field` in the rows that a section took: those of its formula, if it has one, or else its
+/// default. A null that the field forbids joins `bad`.
+pub fn computed(
+    field: &Field,
+    formula: Option<usize>,
+    taken: &Taken,
+    bad: &mut Vec<BadRow>,
+) -> Result<Column> {
+    let column = match formula {
+        Some(number) => taken.columns[number].clone(),
+        None => Column::repeat(
+            field.kind,
+            &field.default.clone().unwrap_or_default(),
+            taken.rows().count_set_bits(),
+        )?,
+    };
+    if !field.nullable {
+        bad.extend(forbidden_nulls(&field.name, &column, taken.rows()));
+    }
+    Ok(column)
 }

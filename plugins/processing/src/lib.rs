@@ -13,7 +13,9 @@ mod lookup;
 mod map;
 mod normalize;
 mod replace;
+mod replace_list;
 mod replicate;
+mod row_generator;
 mod sample_row;
 #[cfg(test)]
 mod samples;
@@ -37,11 +39,14 @@ rowmill_sdk::pack! {
         tFilterColumns: filter_columns::FilterColumns,
         tFilterRow: filter_row::FilterRow,
         tFixedFlowInput: fixed_flow::FixedFlowInput,
+        tIntervalMatch: join::IntervalMatch,
         tJoin: join::Join,
         tMap: map::Map,
         tNormalize: normalize::Normalize,
         tReplace: replace::Replace,
+        tReplaceList: replace_list::ReplaceList,
         tReplicate: replicate::Replicate,
+        tRowGenerator: row_generator::RowGenerator,
         tSampleRow: sample_row::SampleRow,
         tSchemaComplianceCheck: convert::SchemaComplianceCheck,
         tSortRow: sort::SortRow,

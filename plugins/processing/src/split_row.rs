@@ -71,17 +71,8 @@ impl Component for SplitRow {
             let sources: Vec<u32> = taken.rows().set_indices_u32().collect();
             let mut parts = Vec::new();
             for (field, numbers) in schema.iter().zip(&numbers) {
-                let own = numbers.iter().map(|number| match number {
-                    Some(number) => Ok(taken.columns[*number].clone()),
-                    None => {
-                        Column::repeat(field.kind, &field.default.clone().unwrap_or_default(), sources.len())
-                    }
-                });
-                let own: Vec<Column> = own.collect::<Result<_>>()?;
-                own.iter()
-                    .filter(|_| !field.nullable)
-                    .for_each(|part| bad.extend(columns::forbidden_nulls(&field.name, part, taken.rows())));
-                parts.push(own);
+                let own = numbers.iter().map(|&number| columns::computed(field, number, taken, &mut bad));
+                parts.push(own.collect::<Result<Vec<_>>>()?);
             }
             let good = out.reject_among(&rows, bad)?;
 

@@ -137,13 +137,18 @@ impl States for Counts {
     }
 }
 
+/// A sum is its small part plus its large one, which few jobs need.
 #[derive(Default)]
-struct ExactSums(Vec<i128>);
+struct ExactSums {
+    small: Vec<i64>,
+    large: Vec<i128>,
+}
 
 impl ExactSums {
-    /// Stands for a group with no values. No decimal has as many digits.
-    const NULL: i128 = i128::MIN;
+    /// The small part of a group with no values.
+    const NULL: i64 = i64::MIN;
 
+    /// Gives whether every sum still fits.
     fn add<N: Copy + Into<i128>>(
         &mut self,
         groups: &[u32],
@@ -152,11 +157,17 @@ impl ExactSums {
         valid: Option<&NullBuffer>,
     ) -> bool {
         let mut fits = true;
-        merge_each(&mut self.0, (count, Self::NULL), groups, valid, |total, row| {
-            let before = std::hint::select_unpredictable(*total == Self::NULL, 0, *total);
-            let (sum, overflows) = before.overflowing_add(numbers[row].into());
-            fits &= !overflows & (sum != Self::NULL);
-            *total = sum;
+        merge_each(&mut self.small, (count, Self::NULL), groups, valid, |small, row| {
+            let before = std::hint::select_unpredictable(*small == Self::NULL, 0, *small);
+            // No decimal is so near the end of the range that this could wrap.
+            let sum = numbers[row].into() + i128::from(before);
+            *small = i64::try_from(sum).ok().filter(|&sum| sum != Self::NULL).unwrap_or_else(|| {
+                self.large.resize(count, 0);
+                let large = &mut self.large[groups[row] as usize];
+                *large = large.saturating_add(sum);
+                fits &= large.unsigned_abs() < 10u128.pow(Type::MAX_PRECISION.into());
+                0
+            });
         });
         fits
     }
@@ -173,9 +184,12 @@ impl States for ExactSums {
     }
 
     fn columns(&self, groups: Range<usize>) -> Result<Vec<Column>> {
-        let sums = &self.0[groups];
-        let valid = sums.contains(&Self::NULL).then(|| sums.iter().map(|&sum| sum != Self::NULL).collect());
-        let sums = sums.iter().map(|&sum| if sum == Self::NULL { 0 } else { sum });
+        let small = &self.small[groups.clone()];
+        let valid = small.contains(&Self::NULL).then(|| small.iter().map(|&sum| sum != Self::NULL).collect());
+        let sums = small.iter().zip(groups).map(|(&small, group)| match small {
+            Self::NULL => 0,
+            _ => i128::from(small) + self.large.get(group).unwrap_or(&0),
+        });
         Ok(vec![cells::from_words(UNSCALED, sums.collect(), valid)?])
     }
 }

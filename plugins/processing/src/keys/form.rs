@@ -46,8 +46,10 @@ impl Form {
                 Self::scaled(left, right).unwrap_or([Self::Digits; 2])
             }
             _ => {
-                return Err(error!("the lookup's `{stored}` ({left}) can never equal `{sought}` ({right})")
-                    .help("convert one of them first, with a tConvertType or an expression"));
+                return Err(error!(
+                    "the lookup's `{stored}` ({left}) can't be compared with `{sought}` ({right})"
+                )
+                .help("convert one of them first, with a tConvertType or an expression"));
             }
         })
     }

@@ -123,10 +123,11 @@ impl Keys {
         !self.long.is_empty()
     }
 
+    /// A hash of each key, which is never zero.
     pub fn hashes(&self) -> Vec<u32> {
         let hasher = &*HASHER;
         let hash = |&key: &u128| if key < LONG { hasher.hash_one(key) as u32 } else { (key >> 64) as u32 };
-        self.packed.iter().map(hash).collect()
+        self.packed.iter().map(|key| hash(key).max(1)).collect()
     }
 
     /// The bytes of a long key, with its length.

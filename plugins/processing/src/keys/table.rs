@@ -8,21 +8,45 @@ use crate::store::memory::{self, AHEAD, prefetch};
 /// Stands for no key, or no row.
 pub const NONE: u32 = u32::MAX;
 
-/// With 32 bits of hash, there can't be more slots than twice this.
 const MAX_KEYS: usize = 1 << 31;
 
-/// An open table with linear probing, at most half full.
+const SLOTS: usize = 8;
+
+/// The most keys for each bucket. About one bucket in fifteen then runs over into the next.
+const LOAD: usize = 5;
+
+/// Keys are sought this many at a time, so that what one step fetches is in the cache for the next.
+const BLOCK: usize = 1024;
+
+/// An open table of buckets. A key's home is the top bits of its hash, so growing reads no key, and goes
+/// through both tables from start to end.
+///
+/// Whether a key is there is a toss-up, so a branch on it would often be guessed wrong. A first pass
+/// therefore settles, with no such branch, the keys that are in their home bucket. Most others are new.
 pub struct KeyTable {
-    /// A key's hash above its number plus one, or zero. A key's home is the top bits of its hash, so
-    /// growing reads no key, and goes through both tables from start to end.
-    slots: Vec<u64>,
-    shift: u32,
+    buckets: Vec<Bucket>,
     keys: Keys,
+}
+
+/// One cache line. It fills from its start, and no hash is zero.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Bucket {
+    hashes: [u32; SLOTS],
+    numbers: [u32; SLOTS],
+}
+
+impl Bucket {
+    /// A bit for each slot that has this hash.
+    #[inline(always)]
+    fn slots_with(&self, hash: u32) -> u32 {
+        (0..SLOTS).fold(0, |slots, slot| slots | u32::from(self.hashes[slot] == hash) << slot)
+    }
 }
 
 impl Default for KeyTable {
     fn default() -> Self {
-        Self { slots: vec![0; 2], shift: u32::BITS - 1, keys: Keys::default() }
+        Self { buckets: vec![Bucket::default()], keys: Keys::default() }
     }
 }
 
@@ -34,82 +58,132 @@ impl KeyTable {
 
     /// The number of each of `keys`, whose hashes these are. A new key gets the next number.
     pub fn number_all(&mut self, keys: &Keys, hashes: &[u32]) -> Result<Vec<u32>> {
-        self.number_some(keys, 0..keys.len(), hashes)
+        self.number_some(keys, |row| row, hashes)
     }
 
-    /// As [`KeyTable::number_all`], for the keys at `rows`. There is a hash for each of those.
+    /// As [`KeyTable::number_all`], for the key at the row that `row_of` gives for each hash.
     pub fn number_some(
         &mut self,
         keys: &Keys,
-        rows: impl Iterator<Item = usize>,
+        row_of: impl Fn(usize) -> usize,
         hashes: &[u32],
     ) -> Result<Vec<u32>> {
-        self.reserve(self.len() + hashes.len())?;
-        let numbers = rows.zip(hashes).enumerate().map(|(position, (row, &hash))| {
-            look_ahead(hashes, position, |_| self);
-            self.find(hash, keys, row).unwrap_or_else(|vacancy| {
-                let number = self.len() as u32;
-                self.slots[vacancy] = u64::from(hash) << 32 | u64::from(number + 1);
-                self.keys.push(keys, row);
-                number
-            })
-        });
-        Ok(numbers.collect())
+        let mut numbers = vec![NONE; hashes.len()];
+        for (start, numbers) in (0..).step_by(BLOCK).zip(numbers.chunks_mut(BLOCK)) {
+            let unsettled = find_at_home(|_| self, keys, &row_of, hashes, start, numbers);
+            self.reserve(self.len() + unsettled.len())?;
+            for position in unsettled {
+                let (hash, row) = (hashes[start + position], row_of(start + position));
+                numbers[position] = self.find(hash, keys, row).unwrap_or_else(|| {
+                    self.enter(hash, self.len() as u32);
+                    self.keys.push(keys, row);
+                    self.len() as u32 - 1
+                });
+            }
+        }
+        Ok(numbers)
     }
 
     /// Makes room for `count` keys in all.
-    pub fn reserve(&mut self, count: usize) -> Result<()> {
+    fn reserve(&mut self, count: usize) -> Result<()> {
         if count > MAX_KEYS {
             bail!("there are more than {MAX_KEYS} different keys");
         }
         memory::reserve(&mut self.keys.packed, count);
-        if count * 2 <= self.slots.len() {
-            return Ok(());
-        }
-        let size = (count * 2).next_power_of_two();
-        let old = std::mem::replace(&mut self.slots, memory::zeros(size));
-        self.shift = u32::BITS - size.ilog2();
-        for slot in old.into_iter().filter(|&slot| slot != 0) {
-            let mut position = self.home((slot >> 32) as u32);
-            while self.slots[position] != 0 {
-                position = (position + 1) & (size - 1);
+        if count > self.buckets.len() * LOAD {
+            let (old, size) = (std::mem::take(&mut self.buckets), count.div_ceil(LOAD).next_power_of_two());
+            memory::reserve(&mut self.buckets, size);
+            self.buckets.resize(size, Bucket::default());
+            // Counting is quicker here than searching a bucket that has just been written.
+            let mut counts = vec![0u8; size];
+            for bucket in &old {
+                let count = (bucket.slots_with(0) | 1 << SLOTS).trailing_zeros() as usize;
+                for (&hash, &number) in bucket.hashes[..count].iter().zip(&bucket.numbers) {
+                    let mut position = self.home(hash);
+                    while usize::from(counts[position]) == SLOTS {
+                        position = (position + 1) & (size - 1);
+                    }
+                    let (bucket, slot) = (&mut self.buckets[position], usize::from(counts[position]));
+                    (bucket.hashes[slot], bucket.numbers[slot]) = (hash, number);
+                    counts[position] += 1;
+                }
             }
-            self.slots[position] = slot;
         }
         Ok(())
     }
 
     #[inline(always)]
     fn home(&self, hash: u32) -> usize {
-        (hash >> self.shift) as usize
+        ((u64::from(hash) * self.buckets.len() as u64) >> 32) as usize
     }
 
-    /// The key's number, or else the slot that it would go in.
     #[inline(always)]
-    fn find(&self, hash: u32, keys: &Keys, row: usize) -> Result<u32, usize> {
+    fn find(&self, hash: u32, keys: &Keys, row: usize) -> Option<u32> {
         let mut position = self.home(hash);
         loop {
-            let slot = self.slots[position];
-            let Some(number) = (slot as u32).checked_sub(1) else { return Err(position) };
-            if (slot >> 32) as u32 == hash && self.keys.equal(number as usize, keys, row) {
-                return Ok(number);
+            let bucket = &self.buckets[position];
+            let mut slots = bucket.slots_with(hash);
+            while slots != 0 {
+                let number = bucket.numbers[slots.trailing_zeros() as usize % SLOTS];
+                if self.keys.equal(number as usize, keys, row) {
+                    return Some(number);
+                }
+                slots &= slots - 1;
             }
-            position = (position + 1) & (self.slots.len() - 1);
+            if bucket.hashes[SLOTS - 1] == 0 {
+                return None;
+            }
+            position = (position + 1) & (self.buckets.len() - 1);
         }
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, hash: u32, number: u32) {
+        let mut position = self.home(hash);
+        while self.buckets[position].hashes[SLOTS - 1] != 0 {
+            position = (position + 1) & (self.buckets.len() - 1);
+        }
+        let bucket = &mut self.buckets[position];
+        let slot = bucket.slots_with(0).trailing_zeros() as usize % SLOTS;
+        (bucket.hashes[slot], bucket.numbers[slot]) = (hash, number);
     }
 }
 
-/// Asks for the slot of a later key, and for the key in the slot of a nearer one.
+/// Sets the `numbers` of the keys from `start` on that are the first with their hash in their home bucket.
+/// Gives the positions in `numbers` of the others.
 #[inline(always)]
-fn look_ahead<'a>(hashes: &[u32], position: usize, table_of: impl Fn(u32) -> &'a KeyTable) {
-    if let Some(&far) = hashes.get(position + 2 * AHEAD) {
-        prefetch(&table_of(far).slots, table_of(far).home(far));
-        let near = hashes[position + AHEAD];
-        let table = table_of(near);
-        let slot = table.slots[table.home(near)];
-        let number = std::hint::select_unpredictable((slot >> 32) as u32 == near, slot as u32, 1);
-        prefetch(&table.keys.packed, number.wrapping_sub(1) as usize);
+fn find_at_home<'a>(
+    table_of: impl Fn(u32) -> &'a KeyTable,
+    keys: &Keys,
+    row_of: impl Fn(usize) -> usize,
+    hashes: &[u32],
+    start: usize,
+    numbers: &mut [u32],
+) -> Vec<usize> {
+    let hashes = &hashes[start..];
+    for (position, (number, &hash)) in numbers.iter_mut().zip(hashes).enumerate() {
+        if let Some(&later) = hashes.get(position + 2 * AHEAD) {
+            prefetch(&table_of(later).buckets, table_of(later).home(later));
+        }
+        let table = table_of(hash);
+        let bucket = &table.buckets[table.home(hash)];
+        // With no such hash this is the first key of all, which the next loop tells apart.
+        let slots = bucket.slots_with(hash);
+        *number = std::hint::select_unpredictable(
+            slots != 0,
+            bucket.numbers[slots.trailing_zeros() as usize % SLOTS],
+            0,
+        );
+        prefetch(&table.keys.packed, *number as usize);
     }
+    let (mut unsettled, mut count) = (vec![0; numbers.len()], 0);
+    for (position, (&number, &hash)) in numbers.iter().zip(hashes).enumerate() {
+        let own = &table_of(hash).keys;
+        unsettled[count] = position;
+        count += usize::from(own.len() == 0 || !own.equal(number as usize, keys, row_of(start + position)));
+    }
+    unsettled.truncate(count);
+    unsettled
 }
 
 /// Looks for each key in the table that its hash picks. Gives what `found` makes of its hash and its
@@ -119,13 +193,14 @@ pub fn find_all<'a>(
     table_of: impl Fn(u32) -> &'a KeyTable,
     found: impl Fn(u32, u32) -> u32,
 ) -> Vec<u32> {
-    let hashes = keys.hashes();
-    let numbers = hashes.iter().enumerate().map(|(row, &hash)| {
-        look_ahead(&hashes, row, &table_of);
-        table_of(hash).find(hash, keys, row).unwrap_or(NONE)
-    });
+    let (hashes, mut numbers) = (keys.hashes(), vec![NONE; keys.len()]);
+    for (start, numbers) in (0..).step_by(BLOCK).zip(numbers.chunks_mut(BLOCK)) {
+        for position in find_at_home(&table_of, keys, |row| row, &hashes, start, numbers) {
+            let hash = hashes[start + position];
+            numbers[position] = table_of(hash).find(hash, keys, start + position).unwrap_or(NONE);
+        }
+    }
     // A loop of its own lets the reads that `found` makes overlap.
-    let mut numbers: Vec<u32> = numbers.collect();
     for (number, &hash) in numbers.iter_mut().zip(&hashes).filter(|(number, _)| **number != NONE) {
         *number = found(hash, *number);
     }

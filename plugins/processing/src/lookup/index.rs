@@ -15,8 +15,8 @@ use crate::{
 /// A direct index is used while it is no larger than a hash table would be.
 const DIRECT_SLOTS_A_ROW: u128 = 8;
 
-/// Each partition reads all the hashes, so more would gain nothing.
-const MAX_PARTITIONS: usize = 16;
+/// Each partition hashes all the keys, so more would gain nothing.
+const MAX_PARTITIONS: usize = 8;
 
 /// Which of the lookup rows with one key are used.
 #[settings]
@@ -53,16 +53,15 @@ impl Index {
             return Ok(Self { heads, next });
         }
 
-        let (keys, links) = (Arc::new(keys), next.clone());
-        let to_hash = keys.clone();
-        let hashes = run.in_parallel(keys.len(), move |batch| Ok(to_hash[batch].hashes()))?;
+        let links = next.clone();
         let partitions = threads.next_power_of_two().min(MAX_PARTITIONS);
         let tables = run.in_parallel(partitions, move |partition| {
             let (mut table, mut entries, mut first_row) = (KeyTable::default(), Vec::new(), 0);
-            for (keys, hashes) in keys.iter().zip(&hashes) {
+            for keys in &keys {
                 let is_own = |(_, hash): &(usize, u32)| *hash as usize & (partitions - 1) == partition;
-                let (rows, own): (Vec<_>, Vec<_>) = hashes.iter().copied().enumerate().filter(is_own).unzip();
-                let numbers = table.number_some(keys, rows.iter().copied(), &own)?;
+                let (rows, own): (Vec<_>, Vec<_>) =
+                    keys.hashes().into_iter().enumerate().filter(is_own).unzip();
+                let numbers = table.number_some(keys, |position| rows[position], &own)?;
                 entries.extend(numbers.into_iter().zip(rows.iter().map(|&row| (first_row + row) as u32)));
                 first_row += keys.len();
             }

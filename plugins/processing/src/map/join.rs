@@ -11,6 +11,7 @@ use rowmill_sdk::{
 use super::{
     FilterMisses, LookupSettings,
     outputs::Source,
+    reload::Reload,
     scope::{NOT_ASIDE, Origin, Scope, Step},
 };
 use crate::{
@@ -20,7 +21,8 @@ use crate::{
 
 pub struct Join {
     pub name: String,
-    pub input: Lookup,
+    pub input: Option<Lookup>,
+    pub reload: Option<Reload>,
     pub shape: Arc<Shape>,
     pub is_inner: bool,
     /// Whether a row may have several matches.
@@ -38,7 +40,9 @@ impl Join {
     pub fn plan(scope: &Scope, table: usize, name: String, settings: LookupSettings) -> Option<Self> {
         let (plan, schema) = (scope.plan, &scope.tables[table].schema);
         let filter =
-            plan.report(settings.filter.map(|filter| scope.condition(table + 1, filter)).transpose());
+            plan.report(settings.filter.clone().map(|filter| scope.condition(table + 1, filter)).transpose());
+
+        let reload = plan.report(Reload::plan(scope, table, &name, &settings));
 
         let mut formulas = Vec::new();
         let source_of = |expression: &Expression| match scope.bare_column(expression, table) {
@@ -69,11 +73,16 @@ impl Join {
             keys.collect::<Vec<_>>().into_iter().collect::<Option<_>>()?;
 
         let model = settings.model.unwrap_or(if keys.is_empty() { Match::All } else { Match::Unique });
+        let mut key = KeyColumns { positions, forms };
+        if settings.reload.is_some() {
+            key.push(schema.len(), Form::Plain);
+        }
         let is_read = |column| scope.is_read(Origin { table, column });
         Some(Self {
             name,
             input: settings.input,
-            shape: Arc::new(Shape::new(schema, KeyColumns { positions, forms }, model, is_read)),
+            reload: reload?,
+            shape: Arc::new(Shape::new(schema, key, model, is_read)),
             is_inner: settings.join == JoinKind::Inner,
             multiplies: model == Match::All,
             keys,

@@ -1,6 +1,6 @@
 //! Main rows with their matches so far. They are only row numbers until a column is asked for.
 
-use std::cell::OnceCell;
+use std::{cell::OnceCell, sync::Arc};
 
 use rowmill_sdk::{
     arrow_array::{Int64Array, UInt32Array},
@@ -15,16 +15,16 @@ pub struct Joined<'a> {
     main: &'a Batch,
     /// The main row of each, unless they are the main rows as they came.
     sources: Option<UInt32Array>,
-    matches: Vec<Matches<'a>>,
+    matches: Vec<Matches>,
     /// The rows that an inner join has missed.
     pub missed: BooleanBuffer,
 }
 
 /// Each row's match in one lookup, or [`NONE`].
-struct Matches<'a> {
-    table: &'a Table,
+struct Matches {
+    table: Arc<Table>,
     rows: Vec<u32>,
-    fetched: OnceCell<Fetched<'a>>,
+    fetched: OnceCell<Fetched>,
 }
 
 impl<'a> Joined<'a> {
@@ -42,8 +42,8 @@ impl<'a> Joined<'a> {
     }
 
     /// The same rows, with their matches in the next lookup.
-    pub fn with_matches(mut self, table: &'a Table, rows: Vec<u32>) -> Self {
-        self.matches.push(Matches { table, rows, fetched: OnceCell::new() });
+    pub fn with_matches(mut self, table: &Arc<Table>, rows: Vec<u32>) -> Self {
+        self.matches.push(Matches { table: table.clone(), rows, fetched: OnceCell::new() });
         self
     }
 
@@ -65,7 +65,7 @@ impl<'a> Joined<'a> {
     pub fn take(&self, rows: Vec<u32>) -> Self {
         let pick = |from: &[u32]| rows.iter().map(|&row| from[row as usize]).collect::<Vec<_>>();
         let matches = self.matches.iter().map(|matches| Matches {
-            table: matches.table,
+            table: matches.table.clone(),
             rows: pick(&matches.rows),
             fetched: OnceCell::new(),
         });

@@ -5,6 +5,7 @@ mod join;
 mod joined;
 mod outputs;
 mod pass;
+mod reload;
 mod run;
 mod scope;
 
@@ -12,7 +13,7 @@ use std::sync::Arc;
 
 use join::Join;
 use outputs::Outputs;
-use rowmill_sdk::{Lookup, prelude::*};
+use rowmill_sdk::{Lookup, Reloaded, prelude::*};
 use scope::Scope;
 
 use crate::{
@@ -84,8 +85,17 @@ pub struct Map {
 
 #[settings]
 struct LookupSettings {
-    /// The port that its rows come from.
-    input: Lookup,
+    /// The port that its rows come from, once.
+    input: Option<Lookup>,
+    /// In place of `input`, a port whose components run again for each row. The row before has gone through
+    /// the rest of the subjob by then.
+    reload: Option<Reloaded>,
+    /// The entries of `globalMap` to set before each `reload`, each with its expression.
+    #[default]
+    set: IndexMap<String, Expression>,
+    /// Reloads only for values of `set` that have not come before, and holds all that was loaded in memory.
+    #[default]
+    cache: bool,
     /// For each key column of the lookup, the expression that it must equal, which may use the lookups
     /// above. With none, every row matches.
     #[default]
@@ -182,6 +192,12 @@ impl Component for Map {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
+        Error::all(
+            self.lookups
+                .iter()
+                .filter(|(_, lookup)| lookup.input.is_some() == lookup.reload.is_some())
+                .map(|(name, _)| error!("a lookup needs either `input` or `reload`").at(["lookups", name])),
+        )?;
         let scope = Scope::new(plan, &self.lookups);
         let has_own_reject = self.outputs.contains_key("reject");
         let outputs = Outputs::plan(&scope, self.vars, self.vars_on_miss, self.outputs);

@@ -1,6 +1,6 @@
 //! Carrying a batch through a planned tMap.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use rowmill_sdk::{
     Lookup,
@@ -13,29 +13,40 @@ use super::{
     FilterMisses, Mapping,
     joined::Joined,
     outputs::{Output, Source},
+    reload::{Loads, Reload},
 };
 use crate::{
     columns::forbidden_nulls,
-    keys::{Keys, NONE},
+    keys::{Form, Keys, NONE},
     lookup::{Loader, Table},
 };
 
 /// A tMap during one run of its subjob.
 pub struct Mapper {
     mapping: Arc<Mapping>,
-    loaders: Vec<Loader>,
+    feeds: Vec<Feed>,
+}
+
+/// Where the rows of a lookup come from.
+enum Feed {
+    Once(Loader),
+    Again(Mutex<Loads>),
 }
 
 impl Mapper {
     pub fn new(mapping: &Arc<Mapping>, run: &Run) -> Result<Self> {
-        let loaders =
-            mapping.joins.iter().map(|join| Loader::new(&join.shape, run)).collect::<Result<_>>()?;
-        Ok(Self { mapping: mapping.clone(), loaders })
+        let feeds = mapping.joins.iter().map(|join| match join.reload {
+            Some(_) => Ok(Feed::Again(Mutex::default())),
+            None => Loader::new(&join.shape, run).map(Feed::Once),
+        });
+        Ok(Self { mapping: mapping.clone(), feeds: feeds.collect::<Result<_>>()? })
     }
 
     fn loaders_of(&self, input: Lookup) -> impl Iterator<Item = &Loader> {
-        let joins = self.mapping.joins.iter().zip(&self.loaders);
-        joins.filter(move |(join, _)| join.input == input).map(|(_, loader)| loader)
+        self.mapping.joins.iter().zip(&self.feeds).filter_map(move |(join, feed)| match feed {
+            Feed::Once(loader) if join.input == Some(input) => Some(loader),
+            _ => None,
+        })
     }
 }
 
@@ -49,8 +60,8 @@ impl Transform for Mapper {
     }
 
     fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
-        let tables: Vec<_> = self.loaders.iter().map(Loader::table).collect::<Result<_>>()?;
-        let mut pass = Pass { mapping: &self.mapping, tables, out, bad: Vec::new(), end: rows.len() };
+        let mut pass =
+            Pass { mapping: &self.mapping, feeds: &self.feeds, out, bad: Vec::new(), end: rows.len() };
         pass.start(Joined::new(&rows))?;
         let bad = pass.bad;
         out.reject_among(&rows, bad).map(drop)
@@ -60,7 +71,7 @@ impl Transform for Mapper {
 /// One batch on its way.
 struct Pass<'a, 'o> {
     mapping: &'a Mapping,
-    tables: Vec<&'a Table>,
+    feeds: &'a [Feed],
     out: &'a mut Out<'o>,
     /// By main row. They are reported together, since a later step may fail for an earlier row.
     bad: Vec<BadRow>,
@@ -110,8 +121,39 @@ impl<'a> Pass<'a, '_> {
             return Ok(());
         }
         let Some(join) = self.mapping.joins.get(stage) else { return self.send(rows) };
-        let table = self.tables[stage];
-        let (rows, heads) = self.first_matches(stage, rows)?;
+        match (&self.feeds[stage], &join.reload) {
+            (Feed::Again(loads), Some(reload)) => self.reload(stage, rows, reload, &mut *loads.lock()?),
+            (Feed::Once(loader), _) => self.probe(stage, rows, loader.table()?, None),
+            (Feed::Again(_), None) => bail!("a lookup has no rows to load"),
+        }
+    }
+
+    /// Loads the lookup at `stage` for a few of `rows` at a time, and joins those to what was loaded.
+    fn reload(&mut self, stage: usize, rows: Joined<'a>, reload: &Reload, loads: &mut Loads) -> Result<()> {
+        let Evaluated { sections, failures } = reload.step.run(&rows, &rows.missed, self.out)?;
+        let good = self.sift(&rows, failures);
+        let (rows, shape) = (rows.filter(&good), &self.mapping.joins[stage].shape);
+        let mut wanted = loads.wanted(reload, &sections[0].columns, &rows.missed)?;
+        let mut start = 0;
+        while start < rows.len() && rows.source(start) < self.end {
+            let (table, numbers) = loads.next_table(reload, shape, &mut wanted, self.out)?;
+            let own = start as u32..(start + numbers.len()) as u32;
+            start += numbers.len();
+            self.probe(stage, rows.take(own.collect()), &Arc::new(table), Some(numbers))?;
+        }
+        Ok(())
+    }
+
+    /// Joins `rows` to `table`. If that holds several loads, `loads` says which is each row's.
+    fn probe(
+        &mut self,
+        stage: usize,
+        rows: Joined<'a>,
+        table: &Arc<Table>,
+        loads: Option<Column>,
+    ) -> Result<()> {
+        let join = &self.mapping.joins[stage];
+        let (rows, heads) = self.first_matches(stage, rows, table, loads)?;
         if !join.multiplies {
             return self.settle(stage, rows.with_matches(table, heads), None);
         }
@@ -135,7 +177,13 @@ impl<'a> Pass<'a, '_> {
     }
 
     /// The rows whose keys could be computed, and the first match of each.
-    fn first_matches(&mut self, stage: usize, rows: Joined<'a>) -> Result<(Joined<'a>, Vec<u32>)> {
+    fn first_matches(
+        &mut self,
+        stage: usize,
+        rows: Joined<'a>,
+        table: &Table,
+        loads: Option<Column>,
+    ) -> Result<(Joined<'a>, Vec<u32>)> {
         let join = &self.mapping.joins[stage];
         let (mut sought, mut computed, mut good) =
             (!&rows.missed, Vec::new(), BooleanBuffer::new_set(rows.len()));
@@ -148,8 +196,10 @@ impl<'a> Pass<'a, '_> {
         let seekers = fewer.as_ref().unwrap_or(&rows);
         let columns: Vec<_> =
             join.keys.iter().map(|(key, _)| key.values(seekers, &computed)).collect::<Result<_>>()?;
-        let keys = Keys::new(seekers.len(), columns.iter().zip(join.keys.iter().map(|(_, form)| form)))?;
-        let found = self.tables[stage].index.first(&keys);
+        let loads = loads.map(|loads| loads.take(&sought.set_indices_u32().collect())).transpose()?;
+        let key = columns.iter().zip(join.keys.iter().map(|(_, form)| form));
+        let found =
+            table.index.first(&Keys::new(seekers.len(), key.chain(loads.iter().zip([&Form::Plain])))?);
         if fewer.is_none() {
             return Ok((rows, found));
         }

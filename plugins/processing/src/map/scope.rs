@@ -41,8 +41,9 @@ impl<'a> Scope<'a> {
                     error!("a lookup can't be named `{name}`, which means something else in expressions");
                 plan.report::<()>(Err(taken.at(["lookups", name])));
             }
-            let schema = plan.lookup(lookup.input).iter().map(Field::or_null).collect();
-            tables.push(Table { names: vec![name.clone()], schema, identity: true });
+            let port = lookup.input.or(lookup.reload.map(Into::into));
+            let schema = port.iter().flat_map(|&port| plan.lookup(port).iter().map(Field::or_null)).collect();
+            tables.push(Table { names: vec![name.clone()], schema, identity: lookup.reload.is_none() });
             keys.push(lookup.on.keys().cloned().collect());
         }
         Self { plan, tables, keys, read: RefCell::default() }

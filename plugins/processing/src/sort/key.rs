@@ -40,24 +40,33 @@ impl SortKey {
 
     /// Each row's key. None is the start of another.
     pub fn encode(&self, rows: &Batch) -> Result<BinaryArray> {
-        let columns = self.positions.iter().map(|&position| -> Result<ArrayRef> {
-            let kind = rows.column(position).kind();
-            let column = Form::of(kind).apply(rows.column(position))?;
-            Ok(match kind {
-                Type::BigDecimal => {
-                    Arc::new(BinaryArray::from_iter(column.texts().iter().map(|text| text.map(ordered))))
-                }
-                _ => column.array().clone(),
-            })
-        });
+        let columns = self.positions.iter().map(|&position| rows.column(position));
+        let columns = columns.map(|column| comparable(column, Form::of(column.kind())));
         Ok(self.converter.convert_columns(&columns.collect::<Result<Vec<_>>>()?)?.try_into_binary()?)
     }
+}
+
+/// Bytes that sort as the values of one column do in this form, with null first.
+pub fn ascending(column: &Column, form: Form) -> Result<BinaryArray> {
+    let array = comparable(column, form)?;
+    let converter = RowConverter::new(vec![SortField::new(array.data_type().clone())])?;
+    Ok(converter.convert_columns(&[array])?.try_into_binary()?)
+}
+
+/// An array that Arrow sorts as the column should be.
+fn comparable(column: &Column, form: Form) -> Result<ArrayRef> {
+    let column = form.apply(column)?;
+    Ok(match form {
+        Form::Digits => Arc::new(BinaryArray::from_iter(column.texts().iter().map(|text| text.map(ordered)))),
+        _ => column.array().clone(),
+    })
 }
 
 /// Bytes that sort as the number with these [digits](Form::Digits) does.
 fn ordered(digits: &str) -> Vec<u8> {
     let size = digits.trim_start_matches('-');
-    let whole_digits = size.find('.').unwrap_or(size.len()) as u16;
+    let is_finite = size.starts_with(|first: char| first.is_ascii_digit());
+    let whole_digits = if is_finite { size.find('.').unwrap_or(size.len()) as u16 } else { u16::MAX };
     let bytes = [&[0x80][..], &whole_digits.to_be_bytes(), size.as_bytes(), &[0]].concat();
     if size.len() == digits.len() { bytes } else { bytes.into_iter().map(|byte| !byte).collect() }
 }

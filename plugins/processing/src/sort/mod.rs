@@ -3,28 +3,20 @@
 //! Each batch is turned into two columns of bytes: a key that sorts as the row should, and the packed
 //! row. At the end only small entries that point at them are sorted, and each row moves once.
 
-mod key;
+pub mod key;
 mod order;
 
 use std::sync::{Arc, Mutex};
 
 use key::SortKey;
 use order::Order;
-use rowmill_sdk::{
-    ExchangeRef, Splits,
-    arrow_array::BinaryViewArray,
-    arrow_buffer::{Buffer, ScalarBuffer},
-    prelude::*,
-};
+use rowmill_sdk::{ExchangeRef, Splits, arrow_array::BinaryViewArray, prelude::*};
 
 use crate::store::{
     cells,
-    memory::{AHEAD, Slabs, prefetch},
-    packed::{Fetched, Layout, Place, SLACK},
+    memory::Slabs,
+    packed::{self, Fetched, Layout},
 };
-
-/// A batch of sorted rows ends once it has this many bytes.
-const BATCH_BYTES: usize = 8 << 20;
 
 /// Sorts rows by some of their columns.
 ///
@@ -60,7 +52,7 @@ pub struct SortRow {
 
 struct Planned {
     key: SortKey,
-    layout: Layout,
+    layout: Arc<Layout>,
     columns: usize,
     main: Port,
 }
@@ -73,7 +65,7 @@ impl Component for SortRow {
     fn plan(self, plan: &Plan) -> Result<Work> {
         let input = plan.input();
         let main = plan.output("main", input);
-        let layout = Layout::new(input.iter().map(|field| field.kind));
+        let layout = Arc::new(Layout::new(input.iter().map(|field| field.kind)));
         let planned =
             Arc::new(Planned { key: SortKey::new(input, &self.by)?, layout, columns: input.len(), main });
         Ok(Work::transform(move |run| {
@@ -88,40 +80,15 @@ struct Sorting {
     slabs: Mutex<Slabs>,
 }
 
-impl Sorting {
-    /// A `bytes` column of `size` bytes in all, which `fill` writes, giving where each value starts and
-    /// then where the last ends.
-    fn keep(&self, size: usize, fill: impl FnOnce(&mut [u8]) -> Vec<u32>) -> Result<Column> {
-        let mut bytes = self.slabs.lock()?.take(size + SLACK);
-        let starts = fill(&mut bytes);
-        let mut views = self.slabs.lock()?.take((starts.len() - 1) * size_of::<u128>());
-        for (view, ends) in views.as_chunks_mut().0.iter_mut().zip(starts.windows(2)) {
-            *view = cells::view(&bytes[ends[0] as usize..], (ends[1] - ends[0]) as usize, 0, ends[0])
-                .to_ne_bytes();
-        }
-        let views = ScalarBuffer::from(Buffer::from(views.freeze()));
-        #[allow(unsafe_code, reason = "see `cells::from_views`")]
-        // SAFETY: the views were just made of these bytes, which need not be UTF-8.
-        unsafe {
-            cells::from_views(Type::Bytes, views, [Buffer::from(bytes.freeze())].into(), None)
-        }
-    }
-}
-
 impl Transform for Sorting {
     fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
-        let Planned { key, layout, .. } = &*self.planned;
-        let mut parts = Vec::new();
-        for (rows, size) in layout.measure(rows)? {
-            let keys = key.encode(&rows)?;
-            let keys = self.keep(keys.values().len(), |bytes| {
-                bytes[..keys.values().len()].copy_from_slice(keys.values());
-                keys.offsets().iter().map(|&start| start as u32).collect()
-            })?;
-            let packed = self.keep(size, |bytes| layout.pack(&rows, bytes))?;
-            parts.push(Batch::new(rows.len(), vec![keys, packed])?);
-        }
-        self.held.put(out.position(), vec![(0, Batch::concat(&parts)?)])
+        let keys = self.planned.key.encode(&rows)?;
+        let keys = packed::keep(&self.slabs, keys.values().len(), |bytes| {
+            bytes[..keys.values().len()].copy_from_slice(keys.values());
+            keys.offsets().iter().map(|&start| start as u32).collect()
+        })?;
+        let packed = self.planned.layout.pack(&rows, &self.slabs)?;
+        self.held.put(out.position(), vec![(0, Batch::new(rows.len(), vec![keys, packed])?)])
     }
 
     fn finish(&self, run: &Run) -> Result<Option<Rest>> {
@@ -140,40 +107,11 @@ impl Transform for Sorting {
 impl Planned {
     /// Sends the packed rows that `order` names, each by its batch and its row.
     fn send(&self, held: &[BinaryViewArray], order: Vec<(usize, usize)>, out: &mut Out) -> Result<()> {
-        let packed = order.iter().enumerate().map(|(position, &(batch, row))| {
-            if let Some(&(batch, row)) = order.get(position + 2 * AHEAD) {
-                prefetch(held[batch].views(), row);
-            }
-            held[batch].value(row)
-        });
-        let packed: Vec<&[u8]> = packed.collect();
-        let mut rest = &packed[..];
-        while !rest.is_empty() {
-            let mut size = 0;
-            let has_room = |row: &&&[u8]| (size < BATCH_BYTES).then(|| size += row.len()).is_some();
-            let rows = rest.split_off(..rest.iter().take_while(has_room).count()).unwrap_or_default();
-            out.send(self.main, self.unpack(rows, size)?)?;
-        }
-        Ok(())
-    }
-
-    /// Copies rows side by side, so that a batch lists one buffer and later steps read it in order.
-    fn unpack(&self, rows: &[&[u8]], size: usize) -> Result<Batch> {
-        let mut bytes = Vec::with_capacity(size + SLACK);
-        let places = rows.iter().enumerate().map(|(position, row)| {
-            if let Some(later) = rows.get(position + AHEAD) {
-                [0, later.len() / 2, later.len()].into_iter().for_each(|byte| prefetch(later, byte));
-            }
-            let offset = bytes.len() as u32;
-            bytes.extend_from_slice(row);
-            Place { buffer: 0, offset }
-        });
-        let places: Vec<_> = places.collect();
-        bytes.extend([0; SLACK]);
-        let buffers = [Buffer::from_vec(bytes)].into();
+        let locate = |position: usize| (&held[order[position].0], order[position].1);
         #[allow(unsafe_code, reason = "see `Fetched::new`")]
-        // SAFETY: each place has a copy of a row that `process` packed with this layout.
-        let fetched = unsafe { Fetched::new(&self.layout, &buffers, &places) };
-        Batch::new(rows.len(), (0..self.columns).map(|column| fetched.column(column)).collect::<Result<_>>()?)
+        // SAFETY: `process` packed these columns with this layout.
+        let fetched = unsafe { Fetched::new(&self.layout, order.len(), locate) };
+        let columns = (0..self.columns).map(|column| fetched.column(column));
+        out.send(self.main, Batch::new(order.len(), columns.collect::<Result<_>>()?)?)
     }
 }

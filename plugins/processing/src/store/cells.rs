@@ -78,6 +78,16 @@ pub fn bytes(column: &Column) -> BinaryViewArray {
     }
 }
 
+/// One value as a buffer, which shares the column's memory if the value is there.
+pub fn share(values: &BinaryViewArray, row: usize) -> Buffer {
+    let view = values.views()[row];
+    match view as u32 as usize {
+        ..=INLINE => values.value(row).into(),
+        length => values.data_buffers()[(view >> 64) as u32 as usize]
+            .slice_with_length((view >> 96) as usize, length),
+    }
+}
+
 /// The same rows, keeping alive no text but their own.
 pub fn compact(rows: &Batch) -> Result<Batch> {
     let compact = |column: &Column| match column.kind() {

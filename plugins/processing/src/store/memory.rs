@@ -21,18 +21,13 @@ pub fn prefetch<T>(items: &[T], position: usize) {
     let _ = address;
 }
 
-/// `count` zeros, to be read in no particular order.
-pub fn zeros<T: Clone + Default>(count: usize) -> Vec<T> {
-    let items = vec![T::default(); count];
-    use_huge_pages(&items);
-    items
-}
-
 /// Makes room for `count` items in all, in a vector that is read in no particular order.
 pub fn reserve<T>(items: &mut Vec<T>, count: usize) {
     if count > items.capacity() {
-        // Growing in place would keep the small pages, and split the huge ones.
-        let mut larger = Vec::with_capacity(count.max(items.capacity() * 2));
+        // Growing in place would keep the small pages. Room that is never touched costs nothing, so large
+        // steps save copies.
+        let factor = if (1 << 20..1 << 26).contains(&size_of_val(&items[..])) { 8 } else { 2 };
+        let mut larger = Vec::with_capacity(count.max(items.capacity() * factor));
         use_huge_pages(larger.spare_capacity_mut());
         larger.append(items);
         *items = larger;

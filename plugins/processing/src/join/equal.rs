@@ -1,0 +1,87 @@
+//! tJoin.
+
+use rowmill_sdk::prelude::*;
+
+use super::{Addition, Search};
+use crate::{
+    columns,
+    keys::{Form, KeyColumns},
+    lookup::Table,
+};
+
+/// Adds columns from the row of a lookup that has the same key.
+///
+/// Keys match as in tMap, and of several matches the last is used. The rows that an inner join misses
+/// go to `reject` as they came, or are counted as dropped.
+///
+/// ```toml
+/// [components.cities]
+/// type = "tFixedFlowInput"
+/// schema = { city = "string", code = "string" }
+/// rows = [["Lyon", "fr"], ["Atlantis", "xx"]]
+///
+/// [components.countries]
+/// type = "tFixedFlowInput"
+/// schema = { iso = "string", country = "string" }
+/// rows = [["fr", "France"], ["no", "Norway"]]
+///
+/// [components.placed]
+/// type = "tJoin"
+/// input = "cities"
+/// lookup = "countries"
+/// on = { iso = "code" }
+/// join = "inner"
+///
+/// [components.show]
+/// type = "tLogRow"
+/// input = "placed"
+/// ```
+///
+/// ```text
+/// Lyon|fr|France
+/// ```
+#[settings]
+pub struct Join {
+    #[serde(flatten)]
+    addition: Addition,
+    /// For each key column of the lookup, the column of the main input that it must equal.
+    on: IndexMap<String, String>,
+}
+
+impl Component for Join {
+    fn describe() -> Descriptor {
+        Descriptor::transform().reach(Reach::Nothing)
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        let (input, lookup) = (plan.input(), plan.lookup(self.addition.lookup));
+        let adder = self.addition.plan(plan, |name| self.on.contains_key(name))?;
+        if self.on.is_empty() {
+            return Err(error!("it needs a key").help("a tMap joins every row to every row").at(["on"]));
+        }
+        let (mut stored, mut key) = (KeyColumns::default(), KeyColumns::default());
+        columns::all(self.on.iter().map(|(own, other)| {
+            let mut add = || {
+                let (left, right) = (lookup.find(own)?, input.find(other)?);
+                let forms = Form::common((own, lookup[left].kind), (other, input[right].kind))?;
+                stored.push(left, forms[0]);
+                key.push(right, forms[1]);
+                Ok(())
+            };
+            add().map_err(|error: Error| error.at(["on", own]))
+        }))?;
+        Ok(adder.into_work(lookup, stored, &[], key))
+    }
+}
+
+impl Search for KeyColumns {
+    type Index = ();
+
+    fn index(&self, _table: &Table) -> Result<()> {
+        Ok(())
+    }
+
+    fn matches(&self, rows: &Batch, table: &Table, (): &()) -> Result<Vec<u32>> {
+        Ok(table.index.first(&self.keys(rows)?))
+    }
+}
