@@ -37,13 +37,16 @@ mod component;
 mod data;
 mod error;
 pub mod files;
+pub mod function;
 pub mod language;
+pub mod manage;
 mod pack;
 #[doc(hidden)]
 pub mod protocol;
 mod run;
 mod settings;
 pub mod sql;
+pub mod testing;
 pub mod text;
 
 pub use boundary::{Blob, Handle};
@@ -51,7 +54,29 @@ pub use component::*;
 pub use data::*;
 pub use error::{Context, Error, ErrorDetails, ErrorKind, Place, Result};
 #[doc(hidden)]
-pub use pack::{Offer, bytes_of};
+pub use pack::{Offer, joined, joined_length};
+/// Makes a plain Rust function for one value into one that expressions can call, once [`pack!`] lists it.
+///
+/// It takes up to six [arguments](function::Argument), and gives an [outcome](function::Outcome). A
+/// null argument gives null, unless its parameter is an `Option`. An error makes the row a bad one.
+/// The result must depend on the arguments alone, since calls may be reordered, repeated or left out.
+///
+/// Its doc comment is its reference page. Each line `call => result` there is a test, in which both
+/// sides are expressions, or the result is `fails`.
+///
+/// ```
+/// /// The text before the first `mark`, or all of it if there is none.
+/// ///
+/// /// before("DHL|250", "|") => "DHL"
+/// #[rowmill_sdk::function]
+/// fn before<'a>(text: &'a str, mark: &str) -> &'a str {
+///     text.split_once(mark).map_or(text, |(head, _)| head)
+/// }
+///
+/// rowmill_sdk::pack! { name: "texts", functions: { before: before } }
+/// # fn main() {}
+/// ```
+pub use rowmill_macros::function;
 /// Makes a struct or an enum into settings that a job can give.
 ///
 /// Doc comments become the reference. A field is required unless it is an `Option`, or is marked
@@ -70,6 +95,6 @@ pub mod prelude {
     pub use crate::{
         BadRow, Batch, Column, ColumnBuilder, Component, Context, Descriptor, Error, Expression, Field,
         FilePath, Ordered, Out, Plan, Port, Reach, Rest, Result, Run, Schema, Sink, Source, Transform, Type,
-        Value, Work, bail, error, settings,
+        Value, Work, bail, error, function, settings,
     };
 }

@@ -4,7 +4,9 @@ use crate::{
     Component, Descriptor, Handle, Plan, Result, Run, Work,
     boundary::{self, abi::Object},
     error,
-    language::LanguageRef,
+    function::{self, Lifted},
+    language::{Function, LanguageRef},
+    manage,
     protocol::{HostRef, Json, Pack, PackRef, PlanRequest, Planned},
 };
 
@@ -15,17 +17,20 @@ use crate::{
 ///     name: "shop",
 ///     needs: ["state"],                           // what the kernel must be able to do
 ///     components: { tPrice: Price },              // types that implement `Component`
+///     functions: { withTax: with_tax },           // functions marked `#[function]`
 ///     commands: { "stock": stock => "Counts" },   // fn(Vec<String>) -> Result<i32>, and its help line
 ///     services: { "sql/shop": driver },           // fn() -> Handle, for other packs to find
 ///     language: Java,                             // a value that implements `Language`
 /// }
 /// ```
+#[cfg(feature = "pack")]
 #[macro_export]
 macro_rules! pack {
     (
         name: $name:literal
         $(, needs: [$($need:literal),* $(,)?])?
         $(, components: { $($component:ident: $settings:ty),* $(,)? })?
+        $(, functions: { $($function:ident: $lifted:ty),* $(,)? })?
         $(, commands: { $($command:literal: $main:expr => $about:literal),* $(,)? })?
         $(, services: { $($service:literal: $provide:expr),* $(,)? })?
         $(, language: $language:expr)?
@@ -34,24 +39,30 @@ macro_rules! pack {
         const _: () = {
             use $crate::boundary::abi;
 
-            const MANIFEST: &str = concat!(
+            const LISTED: &str = concat!(
                 "name ", $name, "\nversion ", env!("CARGO_PKG_VERSION"), "\nabi 1\n",
                 $($("needs ", $need, "\n",)*)?
                 $($("component ", stringify!($component), "\n",)*)?
+                $($("function ", stringify!($function), "\n",)*)?
                 $($("command ", $command, " ", $about, "\n",)*)?
                 $($("service ", $service, "\n",)*)?
                 $("language ", stringify!($language), "\n",)?
             );
+            const MANIFEST: &[&str] = {
+                use ::std::env::consts::{ARCH, OS};
+                &[LISTED, "target ", ARCH, "-", OS, $crate::manage::TARGET_SUFFIX, "\n"]
+            };
 
             // The kernel reads this section from the file, without running any of the pack's code.
             #[unsafe(no_mangle)]
             #[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,.rowmill"))]
             #[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".rowmill"))]
-            static ROWMILL_MANIFEST: [u8; MANIFEST.len()] = $crate::bytes_of(MANIFEST);
+            static ROWMILL_MANIFEST: [u8; $crate::joined_length(MANIFEST)] = $crate::joined(MANIFEST);
 
             extern "C" fn open(host: abi::Object) -> abi::Object {
                 $crate::Offer::default()
                     $($(.component::<$settings>(stringify!($component)))*)?
+                    $($(.function::<$lifted>(stringify!($function)))*)?
                     $($(.command($command, $main))*)?
                     $($(.service($service, $provide))*)?
                     $(.language(|| $crate::language::LanguageRef::new($language)))?
@@ -63,10 +74,22 @@ macro_rules! pack {
     };
 }
 
-/// `text` as an array, which a static can hold in place.
-pub const fn bytes_of<const LENGTH: usize>(text: &str) -> [u8; LENGTH] {
+/// The bytes in all of `texts`.
+pub const fn joined_length(texts: &[&str]) -> usize {
+    match texts {
+        [] => 0,
+        [first, rest @ ..] => first.len() + joined_length(rest),
+    }
+}
+
+/// `texts` as one array, which a static can hold in place.
+pub const fn joined<const LENGTH: usize>(mut texts: &[&str]) -> [u8; LENGTH] {
     let mut bytes = [0; LENGTH];
-    bytes.copy_from_slice(text.as_bytes());
+    while let [first, rest @ ..] = texts {
+        let (_, unfilled) = bytes.split_at_mut(LENGTH - joined_length(texts));
+        unfilled.split_at_mut(first.len()).0.copy_from_slice(first.as_bytes());
+        texts = rest;
+    }
     bytes
 }
 
@@ -84,6 +107,7 @@ type Named<T> = Vec<(&'static str, T)>;
 #[derive(Default)]
 pub struct Offer {
     components: Named<Entry>,
+    functions: Named<fn(&str) -> Function>,
     commands: Named<Main>,
     services: Named<fn() -> Handle>,
     language: Option<fn() -> LanguageRef>,
@@ -98,6 +122,11 @@ impl Offer {
             prime: |settings, run| serde_json::from_value::<C>(settings)?.prime(run),
         };
         self.components.push((name, entry));
+        self
+    }
+
+    pub fn function<F: Lifted>(mut self, name: &'static str) -> Self {
+        self.functions.push((name, function::offer::<F>));
         self
     }
 
@@ -117,7 +146,8 @@ impl Offer {
 
     pub fn open(self, host: Object, pack_crate: &'static str) -> Object {
         boundary::silence_guarded_panics();
-        boundary::log::forward_to(HostRef(host.into()), pack_crate);
+        let host = manage::HOST.get_or_init(|| HostRef(host.into()));
+        boundary::log::forward_to(host.clone(), pack_crate);
         PackRef::new(self).0.into()
     }
 }
@@ -148,6 +178,10 @@ impl Pack for Offer {
 
     fn service(&self, name: String) -> Result<Handle> {
         Ok(find(&self.services, &name)?())
+    }
+
+    fn function(&self, name: String) -> Result<Function> {
+        Ok(find(&self.functions, &name)?(&name))
     }
 
     fn language(&self) -> Result<LanguageRef> {

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Batch, Blob, Descriptor, Effects, Error, Handle, JobInfo, Position, Run, Schema, Type, interface,
-    language::{Compiled, CompilerRef, LanguageRef, NamesRef, ProgramSource},
+    language::{Compiled, CompilerRef, Function, LanguageRef, NamesRef, ProgramSource},
+    manage::Manifest,
 };
 
 pub type Json = serde_json::Value;
@@ -17,6 +18,9 @@ interface! {
     pub trait Host => HostRef {
         fn log_level() -> String;
         fn log(level: String, message: String) -> ();
+        fn home() -> PathBuf;
+        fn packs() -> Vec<Manifest>;
+        fn inspect(path: PathBuf) -> Manifest;
     }
 }
 
@@ -29,6 +33,7 @@ interface! {
         fn command(name: String, arguments: Vec<String>) -> i32;
         fn service(name: String) -> Handle;
         fn language() -> LanguageRef;
+        fn function(name: String) -> Function;
     }
 }
 

@@ -4,6 +4,7 @@
 use std::{env, fs};
 
 use libtest_mimic::{Arguments, Failed, Trial};
+use rowmill_sdk::testing::Example;
 use rowmill_tests::{output, repository, rowmill, write_files};
 
 fn main() {
@@ -40,57 +41,6 @@ fn compare(pages: &[(String, String)]) -> Result<(), Failed> {
     Ok(())
 }
 
-/// A fenced block, with the file name that the line before it gives.
-struct Block<'a> {
-    file: Option<&'a str>,
-    language: &'a str,
-    text: &'a str,
-}
-
-fn blocks(page: &str) -> Vec<Block<'_>> {
-    let pieces: Vec<_> = page.split("```").collect();
-    let blocks = pieces.chunks_exact(2).filter_map(|pair| {
-        let before = pair[0].trim_end().lines().last().unwrap_or_default();
-        let (language, text) = pair[1].split_once('\n')?;
-        let file = before
-            .strip_prefix('`')
-            .and_then(|line| line.strip_suffix("`:"))
-            .filter(|name| !name.contains('`'));
-        Some(Block { file, language, text })
-    });
-    blocks.collect()
-}
-
 fn run_example(page: &str) -> Result<(), Failed> {
-    let (blocks, folder) = (blocks(page), tempfile::tempdir()?);
-    let job = blocks
-        .iter()
-        .rposition(|block| block.file.is_none() && block.language == "toml")
-        .ok_or("it has no example")?;
-    let (given, expected) = blocks.split_at(job + 1);
-    let files = given.iter().filter_map(|block| Some((block.file?, block.text)));
-    write_files(folder.path(), files.chain([("job.toml", blocks[job].text)]))?;
-    for command in given.iter().filter(|block| block.language == "sh").flat_map(|block| block.text.lines()) {
-        output(rowmill(folder.path()).args(command.split_whitespace().skip(1)));
-    }
-
-    let run = rowmill(folder.path()).args(["run", "job.toml"]).output()?;
-    let (printed, log) = (String::from_utf8(run.stdout)?, String::from_utf8(run.stderr)?);
-    let status = page
-        .split_once("exits with ")
-        .and_then(|(_, rest)| rest.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok());
-    if run.status.code() != Some(status.unwrap_or(0)) {
-        return Err(format!("it ended with {}:\n{log}", run.status).into());
-    }
-    if expected.is_empty() {
-        return Err("its example shows no result".into());
-    }
-    for block in expected {
-        let found =
-            block.file.map_or(Ok(printed.clone()), |name| fs::read_to_string(folder.path().join(name)))?;
-        if found.trim_end() != block.text.trim_end() {
-            return Err(format!("expected:\n{}\nfound:\n{found}\n{log}", block.text).into());
-        }
-    }
-    Ok(())
+    Ok(Example::read(page).and_then(|example| example.compare(&example.run(&rowmill, &[])?))?)
 }

@@ -7,7 +7,7 @@ use crate::{console, packs::Packs};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The component to show, as a page of Markdown
+    /// The component or function to show, as a page of Markdown
     #[arg(value_name = "TYPE")]
     component: Option<String>,
     /// List them as Markdown, with a link to each one's page
@@ -17,7 +17,7 @@ pub struct Arguments {
 
 pub fn main(arguments: &Arguments, packs: &Packs) -> u8 {
     let text = match &arguments.component {
-        Some(name) => packs.component(name).map(|kind| reference::page(&kind)),
+        Some(name) => page(packs, name),
         None => Ok(list(packs, arguments.index)),
     };
     match text {
@@ -26,14 +26,23 @@ pub fn main(arguments: &Arguments, packs: &Packs) -> u8 {
     }
 }
 
+fn page(packs: &Packs, name: &str) -> Result<String> {
+    packs.component(name).map(|kind| reference::page(&kind)).or_else(|error| {
+        let function = packs.function(name)?.ok_or(error)?;
+        Ok(format!("# {}\n\n`{}`\n\n{}\n", function.name, function.signature(), function.about))
+    })
+}
+
 fn list(packs: &Packs, as_index: bool) -> String {
     let mut text = String::from(if as_index {
         "# Components\n\n`rowmill components TYPE` prints each page.\n"
     } else {
         ""
     });
-    for pack in packs.iter().filter(|pack| !pack.manifest.components.is_empty()) {
-        let manifest = &pack.manifest;
+    for manifest in packs.iter().map(|pack| &pack.manifest) {
+        if manifest.components.is_empty() && manifest.functions.is_empty() {
+            continue;
+        }
         let kinds =
             manifest.components.iter().map(|name| packs.component(&format!("{}:{name}", manifest.name)));
         let Ok(kinds) = kinds.collect::<Result<Vec<_>>>().inspect_err(|error| tracing::warn!("{error}"))
@@ -51,6 +60,15 @@ fn list(packs: &Packs, as_index: bool) -> String {
                 true => format!("| [{name}]({name}.md) | {purpose} |\n"),
                 false => format!("  {name:width$}  {purpose}\n"),
             };
+        }
+        for name in manifest.functions.iter().filter(|_| !as_index) {
+            if let Ok(Some(function)) = packs.function(&format!("{}:{name}", manifest.name)) {
+                text += &format!(
+                    "  {}  {}\n",
+                    function.signature(),
+                    function.about.lines().next().unwrap_or_default()
+                );
+            }
         }
     }
     text

@@ -30,7 +30,7 @@ pub fn main(Arguments { expression: text, now }: Arguments, packs: Arc<Packs>) -
         Some(range) => Problem::new(error, &Span { file: file.clone(), range }),
         None => error.into(),
     };
-    let scope = Scope::new(JobFile { name: "eval".into(), ..JobFile::default() }, packs.clone());
+    let scope = Scope::new(JobFile { name: "eval".into(), packs: packs.clone(), ..JobFile::default() });
     let session = Session::new(packs, Options { now, ..Options::default() });
     let frame = match run::open(&session, scope.clone(), &Given::default(), None) {
         Ok(frame) => frame,

@@ -3,6 +3,7 @@
 mod check;
 mod components;
 mod eval;
+mod manual;
 mod reference;
 mod run;
 mod summary;
@@ -10,7 +11,7 @@ mod summary;
 use std::{path::PathBuf, sync::Arc};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use rowmill_sdk::{Result, error};
+use rowmill_sdk::{Result, error, testing::Trial};
 
 use crate::{
     console::{self, Style},
@@ -26,6 +27,9 @@ struct Arguments {
     /// A folder of packs to use, besides those that are installed
     #[arg(long, global = true, value_name = "DIR")]
     packs: Vec<PathBuf>,
+    /// Run under one trial of `pack test`'s conformance check
+    #[arg(long, global = true, hide = true, value_parser = trial)]
+    trial: Option<Trial>,
     #[command(subcommand)]
     command: Command,
 }
@@ -40,6 +44,10 @@ enum Command {
     Eval(eval::Arguments),
     /// List the components, or show one's settings and example
     Components(components::Arguments),
+    /// Print the script that makes a shell complete these commands
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page, in roff
+    Man,
 }
 
 /// The ways to give a job its context.
@@ -73,17 +81,24 @@ impl ContextArguments {
     }
 }
 
+fn trial(text: &str) -> Result<Trial, String> {
+    text.parse::<Trial>().map_err(|error| error.to_string())
+}
+
 /// Gives the exit status.
 pub fn main() -> u8 {
     // The packs decide what commands there are, so their folders are needed before the real parse.
     let early = Arguments::command().ignore_errors(true).disable_help_flag(true).disable_version_flag(true);
     let early = early.allow_external_subcommands(true).try_get_matches().ok();
     let named = early.iter().flat_map(|matches| matches.get_many::<PathBuf>("packs")).flatten().cloned();
-    let packs = Arc::new(Packs::find(&named.collect::<Vec<_>>()));
+    let trial = early.as_ref().and_then(|matches| matches.get_one::<Trial>("trial")).cloned();
+    let packs = Arc::new(Packs::find(&named.collect::<Vec<_>>(), trial));
 
-    let matches = with_pack_commands(Arguments::command(), &packs).get_matches();
+    let grammar = with_pack_commands(Arguments::command(), &packs);
+    let matches = grammar.clone().get_matches();
     let Ok(Arguments { command, .. }) = Arguments::from_arg_matches(&matches) else {
         console::start(Style::default());
+        packs.warn_of_passed_over();
         return matches.subcommand().map_or(INVALID, |(name, own)| status(pack_command(&packs, name, own)));
     };
     console::start(match &command {
@@ -97,6 +112,8 @@ pub fn main() -> u8 {
         Command::Check(arguments) => check::main(&arguments, &packs),
         Command::Eval(arguments) => eval::main(arguments, packs),
         Command::Components(arguments) => components::main(&arguments, &packs),
+        Command::Completions { shell } => status(manual::completions(shell, grammar)),
+        Command::Man => status(manual::page(grammar)),
     }
 }
 

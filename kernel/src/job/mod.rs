@@ -6,7 +6,10 @@ pub mod document;
 pub mod graph;
 mod source;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 pub use component::{Common, Component, PortName, When};
 use context::Declaration;
@@ -20,8 +23,8 @@ use crate::{
     problem::{Checked, Problem},
 };
 
-const SHARED_KEYS: [&str; 7] =
-    ["description", "include", "routines", "context", "contexts", "schemas", "settings"];
+const SHARED_KEYS: [&str; 8] =
+    ["description", "include", "packs", "routines", "context", "contexts", "schemas", "settings"];
 const OWN_KEYS: [&str; 6] = ["name", "project", "timezone", "keep_going", "components", "tests"];
 
 #[derive(Default)]
@@ -31,6 +34,7 @@ pub struct JobFile {
     pub project: String,
     pub timezone: Option<String>,
     pub keep_going: bool,
+    pub packs: Arc<Packs>,
     pub routines: Vec<PathBuf>,
     pub context: IndexMap<String, Declaration>,
     pub named_contexts: IndexMap<String, Table>,
@@ -53,7 +57,7 @@ impl JobFile {
             project: name_of(real_path.parent().and_then(Path::file_name)),
             ..Self::default()
         };
-        let mut reader = Reader { job, settings: Table::new(), open: vec![real_path], included: Vec::new() };
+        let mut reader = Reader { job, open: vec![real_path], ..Reader::default() };
         reader
             .shared_parts(&table, &[&SHARED_KEYS[..], &OWN_KEYS].concat())
             .map_err(|problem| vec![problem])?;
@@ -66,8 +70,10 @@ impl JobFile {
     }
 }
 
+#[derive(Default)]
 struct Reader {
     job: JobFile,
+    packs: Table,
     settings: Table,
     /// The files that are being read, each included by the one before.
     open: Vec<PathBuf>,
@@ -112,6 +118,8 @@ impl Reader {
         let (schemas, settings) = (self.section(table, "schemas"), self.section(table, "settings"));
         self.job.schemas.extend(schemas.map(owned));
         self.settings.extend(settings.map(owned));
+        let packs = self.section(table, "packs");
+        self.packs.extend(packs.map(owned));
         Ok(())
     }
 
@@ -150,8 +158,11 @@ impl Reader {
             table.get("keep_going").and_then(|item| self.note(item.flag())).unwrap_or(false);
         self.job.mistakes.extend(context::check_named(&self.job));
 
+        let folder = self.job.folder().to_owned();
+        let packs = Arc::new(packs.for_job(&folder, &self.packs, &mut self.job.mistakes));
+        self.job.packs = packs.clone();
         for (name, item) in self.section(table, "components") {
-            let component = Component::read(name, item, &self.settings, packs, &mut self.job.mistakes);
+            let component = Component::read(name, item, &self.settings, &packs, &mut self.job.mistakes);
             self.job.components.insert(name.clone(), component);
         }
         if self.job.components.is_empty() {

@@ -2,8 +2,11 @@
 
 use std::{fs::File, path::Path};
 
-use object::{Architecture, Object, ObjectSection, ObjectSegment, ReadCache};
-use rowmill_sdk::{Result, bail, boundary::abi};
+use object::{Object, ObjectSection, ObjectSegment, ReadCache};
+use rowmill_sdk::{
+    Result, bail,
+    manage::{self, Manifest},
+};
 
 const SECTION: &str = ".rowmill";
 
@@ -11,76 +14,46 @@ const SECTION: &str = ".rowmill";
 const CAPABILITIES: [&str; 7] =
     ["child-jobs", "events", "exchange", "iterate", "services", "state", "transactions"];
 
-#[derive(Default)]
-pub struct Manifest {
-    pub name: String,
-    pub version: String,
-    pub components: Vec<String>,
-    /// Each with its line of help.
-    pub commands: Vec<(String, String)>,
-    pub services: Vec<String>,
-    pub language: bool,
-    /// Why this kernel won't load it, if it won't.
-    pub refusal: Option<String>,
+pub fn read(path: &Path) -> Result<Manifest> {
+    let file = File::open(path)?;
+    let size = file.metadata()?.len();
+    let cache = ReadCache::new(file);
+    let Ok(library) = object::File::parse(&cache) else { bail!("it is not a library, or it is cut short") };
+    // Touching a page past the end of a mapped file ends the process.
+    let mut ranges = library.segments().map(|segment| segment.file_range());
+    if ranges.any(|(start, length)| start.saturating_add(length) > size) {
+        bail!("it is cut short");
+    }
+    let Some(section) = library.section_by_name(SECTION) else { bail!("it is not a Rowmill pack") };
+    let mut manifest = parse(&String::from_utf8_lossy(section.data()?));
+    let (theirs, ours) = (&manifest.target, manage::target());
+    let foreign = (*theirs != ours).then(|| format!("it was built for {theirs}, and this is {ours}"));
+    manifest.refusal = manage::refuse_abi(manifest.abi).or(foreign).or(manifest.refusal);
+    Ok(Manifest { path: std::path::absolute(path)?, ..manifest })
 }
 
-impl Manifest {
-    pub fn read(path: &Path) -> Result<Self> {
-        let file = File::open(path)?;
-        let size = file.metadata()?.len();
-        let cache = ReadCache::new(file);
-        let Ok(library) = object::File::parse(&cache) else {
-            bail!("it is not a library, or it is cut short")
-        };
-        // Touching a page past the end of a mapped file ends the process.
-        if library
-            .segments()
-            .map(|segment| segment.file_range())
-            .any(|(start, length)| start.saturating_add(length) > size)
-        {
-            bail!("it is cut short");
-        }
-        let Some(section) = library.section_by_name(SECTION) else { bail!("it is not a Rowmill pack") };
-        let mut manifest = Self::parse(&String::from_utf8_lossy(section.data()?));
-        if is_foreign(library.architecture()) {
-            manifest.refusal =
-                Some(format!("it was built for another processor, {:?}", library.architecture()));
-        }
-        Ok(manifest)
-    }
-
-    fn parse(text: &str) -> Self {
-        let mut manifest = Self::default();
-        for (key, value) in text.lines().filter_map(|line| line.split_once(' ')) {
-            match key {
-                "name" => manifest.name = value.into(),
-                "version" => manifest.version = value.into(),
-                "component" => manifest.components.push(value.into()),
-                "service" => manifest.services.push(value.into()),
-                "language" => manifest.language = true,
-                "command" => {
-                    let (name, about) = value.split_once(' ').unwrap_or((value, ""));
-                    manifest.commands.push((name.into(), about.into()));
-                }
-                "abi" if value != abi::VERSION.to_string() => {
-                    manifest.refusal =
-                        Some(format!("it was built for ABI {value}, and this is ABI {}", abi::VERSION));
-                }
-                "needs" if !CAPABILITIES.contains(&value) => {
-                    manifest.refusal = Some(format!("it needs `{value}`, which takes a newer Rowmill"));
-                }
-                // A newer pack may offer kinds of things that this kernel has no use for.
-                _ => {}
+fn parse(text: &str) -> Manifest {
+    let mut manifest = Manifest::default();
+    for (key, value) in text.lines().filter_map(|line| line.split_once(' ')) {
+        match key {
+            "name" => manifest.name = value.into(),
+            "version" => manifest.version = value.into(),
+            "abi" => manifest.abi = value.parse().unwrap_or_default(),
+            "target" => manifest.target = value.into(),
+            "component" => manifest.components.push(value.into()),
+            "function" => manifest.functions.push(value.into()),
+            "service" => manifest.services.push(value.into()),
+            "language" => manifest.language = true,
+            "command" => {
+                let (name, about) = value.split_once(' ').unwrap_or((value, ""));
+                manifest.commands.push((name.into(), about.into()));
             }
+            "needs" if !CAPABILITIES.contains(&value) => {
+                manifest.refusal = Some(format!("it needs `{value}`, which takes a newer Rowmill"));
+            }
+            // A newer pack may offer kinds of things that this kernel has no use for.
+            _ => {}
         }
-        manifest
     }
-}
-
-fn is_foreign(architecture: Architecture) -> bool {
-    match std::env::consts::ARCH {
-        "x86_64" => architecture != Architecture::X86_64,
-        "aarch64" => architecture != Architecture::Aarch64,
-        _ => false,
-    }
+    manifest
 }

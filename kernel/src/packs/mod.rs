@@ -1,37 +1,41 @@
 //! Finding packs, and loading only those that are used.
 
+mod bundled;
+mod choose;
+mod find;
+mod load;
 mod manifest;
 
 use std::{
     collections::HashMap,
-    env,
-    path::{Path, PathBuf},
-    sync::{Arc, Mutex, OnceLock},
+    path::PathBuf,
+    sync::{Arc, Mutex},
 };
 
-pub use manifest::Manifest;
+use find::Search;
+use load::Kernel;
+pub use load::Pack;
 use rowmill_sdk::{
-    Descriptor, Error, Handle, Result,
-    boundary::abi::{self, LoadError},
-    error,
-    language::LanguageRef,
-    protocol::{Host, HostRef, PackRef},
+    Descriptor, Error, Handle, Result, error,
+    language::{Function, LanguageRef},
+    manage::{CATALOG, CatalogRef, Lock},
+    protocol::PackRef,
+    testing::Trial,
 };
-use tracing::Level;
 
-use crate::{console, threads::lock};
+use crate::threads::lock;
 
-/// Every pack that was found.
+/// The packs as one job sees them, with one version of each.
+#[derive(Default)]
 pub struct Packs {
-    packs: Vec<Pack>,
+    /// Every version that was found, in order of preference.
+    all: Arc<[Pack]>,
+    chosen: Vec<Pack>,
+    /// The names in the job's `[packs]`.
+    stated: Vec<String>,
+    pinned_but_absent: Vec<String>,
     passed_over: Vec<Error>,
     types: Mutex<HashMap<String, Arc<ComponentType>>>,
-}
-
-pub struct Pack {
-    pub manifest: Manifest,
-    path: PathBuf,
-    loaded: OnceLock<Result<PackRef>>,
 }
 
 /// A kind of component, in its loaded pack.
@@ -43,30 +47,20 @@ pub struct ComponentType {
 }
 
 impl Packs {
-    /// Looks in the folders that the user names, and then beside the binary. The working directory
-    /// and a job's folder are never searched, since a pack is native code.
-    pub fn find(named: &[PathBuf]) -> Self {
-        let from_environment = env::var_os("ROWMILL_PACKS").unwrap_or_default();
-        let from_environment = env::split_paths(&from_environment).filter(|folder| folder != Path::new(""));
-        let beside =
-            env::current_exe().ok().and_then(|binary| Some(binary.canonicalize().ok()?.parent()?.into()));
-        let mut packs: Vec<Pack> = Vec::new();
-        let mut passed_over = Vec::new();
-        let named = named.iter().cloned().chain(from_environment).map(|folder| (folder, true));
-        for (folder, is_named) in named.chain(beside.map(|folder| (folder, false))) {
-            // Beside the binary there may be any library, but in a folder of packs one is expected.
-            let mut pass_over = |path: &Path, error: Error| {
-                passed_over.extend(is_named.then(|| error.context(path.display())))
-            };
-            for path in libraries_in(&folder).map_err(|error| pass_over(&folder, error)).unwrap_or_default() {
-                match Manifest::read(&path) {
-                    Ok(manifest) if packs.iter().any(|pack| pack.manifest.name == manifest.name) => {}
-                    Ok(manifest) => packs.push(Pack { manifest, path, loaded: OnceLock::new() }),
-                    Err(error) => pass_over(&path, error),
-                }
-            }
-        }
-        Self { packs, passed_over, types: Mutex::default() }
+    /// Looks in the folders that the user names, among those that come with Rowmill, and among those
+    /// that are installed.
+    pub fn find(named: &[PathBuf], trial: Option<Trial>) -> Self {
+        let Search { manifests, passed_over } = Search::everywhere(named);
+        let kernel = Arc::new(Kernel { manifests, trial });
+        let all = kernel.manifests.iter().map(|manifest| Pack::new(manifest.clone(), kernel.clone()));
+        Self { passed_over, ..Self::choosing(all.collect()) }
+    }
+
+    fn choosing(all: Arc<[Pack]>) -> Self {
+        let is_best = |pack: &&Pack| {
+            choose::best(&all, &pack.manifest.name, |_| true).is_some_and(|best| std::ptr::eq(best, *pack))
+        };
+        Self { chosen: all.iter().filter(is_best).cloned().collect(), all, ..Self::default() }
     }
 
     pub fn warn_of_passed_over(&self) {
@@ -74,7 +68,19 @@ impl Packs {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Pack> {
-        self.packs.iter()
+        self.chosen.iter()
+    }
+
+    /// The name in `written`, which may start with `pack:`, and the packs that list it.
+    fn offering<'a>(&self, written: &'a str, list: impl Fn(&Pack) -> &[String]) -> (&'a str, Vec<&Pack>) {
+        let (pack_name, name) =
+            written.split_once(':').map_or((None, written), |(pack, name)| (Some(pack), name));
+        let offers = |pack: &&Pack| {
+            pack_name.is_none_or(|wanted| wanted == pack.manifest.name)
+                && list(pack).iter().any(|own| own == name)
+        };
+        let offering = self.iter().filter(offers).collect();
+        (name, narrowed(offering, |pack| pack.manifest.refusal.is_none()))
     }
 
     /// The component that a job calls `tName`, or `pack:tName`.
@@ -82,21 +88,9 @@ impl Packs {
         if let Some(known) = lock(&self.types).get(written) {
             return Ok(known.clone());
         }
-        let (pack_name, name) =
-            written.split_once(':').map_or((None, written), |(pack, name)| (Some(pack), name));
-        let offers = |pack: &&Pack| {
-            pack_name.is_none_or(|wanted| wanted == pack.manifest.name)
-                && pack.manifest.components.iter().any(|own| own == name)
-        };
-        let pack = match self.iter().filter(offers).collect::<Vec<_>>()[..] {
-            [pack] => pack,
-            [] => return Err(self.no_such_component(written)),
-            [first, second, ..] => {
-                let (first, second) = (&first.manifest.name, &second.manifest.name);
-                return Err(error!("the packs `{first}` and `{second}` both offer `{name}`")
-                    .help(format!("choose one, as in `type = \"{first}:{name}\"`")));
-            }
-        };
+        let (name, offering) = self.offering(written, |pack| &pack.manifest.components);
+        let choice = |pack: &str| format!("choose one, as in `type = \"{pack}:{name}\"`");
+        let pack = sole(name, &offering, choice)?.ok_or_else(|| self.no_such_component(written, name))?;
         let loaded = pack.load()?;
         let descriptor = loaded.describe(name.into())?;
         let found = ComponentType {
@@ -108,13 +102,45 @@ impl Packs {
         Ok(lock(&self.types).entry(written.into()).or_insert(Arc::new(found)).clone())
     }
 
-    fn no_such_component(&self, written: &str) -> Error {
-        let help = match self.packs.is_empty() {
+    fn no_such_component(&self, written: &str, name: &str) -> Error {
+        let error = error!("there is no component type named `{written}`");
+        if let Some(help) = self.what_to_install(name) {
+            return error.help(help);
+        }
+        let help = match self.chosen.is_empty() {
             true => "no packs were found beside the binary: build them too, with `cargo build --workspace`",
             false => "`rowmill components` lists them all",
         };
-        let known = self.iter().flat_map(|pack| &pack.manifest.components);
-        error!("there is no component type named `{written}`").help(help).suggest(written, known)
+        let error = error.help(help).suggest(written, self.iter().flat_map(|pack| &pack.manifest.components));
+        match self.pinned_but_absent.first() {
+            Some(absent) => error.help(format!(
+                "{} pins `{absent}`, which is not installed: {}",
+                Lock::FILE,
+                choose::INSTALL_LOCKED
+            )),
+            None => error,
+        }
+    }
+
+    /// Says which pack offers `name`, if an index knows.
+    fn what_to_install(&self, name: &str) -> Option<String> {
+        let pack = CatalogRef(self.service(CATALOG).ok()??).offering(name.into()).ok()??;
+        let how = match self.pinned_but_absent.contains(&pack) {
+            true => choose::INSTALL_LOCKED.into(),
+            false => format!("run `rowmill pack install {pack}`"),
+        };
+        Some(format!("the pack `{pack}` offers it: {how}"))
+    }
+
+    pub fn function(&self, written: &str) -> Result<Option<Function>> {
+        let (name, offering) = self.offering(written, |pack| &pack.manifest.functions);
+        let offering = narrowed(offering, |pack| self.stated.contains(&pack.manifest.name));
+        match sole(name, &offering, |_| "list only the one that you mean under `[packs]`".into())? {
+            Some(pack) => pack.load()?.function(name.into()).map(Some),
+            None => self
+                .what_to_install(name)
+                .map_or(Ok(None), |help| Err(error!("no installed pack offers `{name}`").help(help))),
+        }
     }
 
     pub fn language(&self) -> Result<LanguageRef> {
@@ -128,46 +154,17 @@ impl Packs {
     }
 }
 
-fn libraries_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    let paths = folder.read_dir()?.flatten().map(|entry| entry.path());
-    let is_library = |path: &PathBuf| path.extension().is_some_and(|own| own == env::consts::DLL_EXTENSION);
-    let mut libraries: Vec<_> = paths.filter(is_library).collect();
-    libraries.sort();
-    Ok(libraries)
+/// Only the `preferred` ones, if there are any.
+fn narrowed(mut packs: Vec<&Pack>, preferred: impl Fn(&&Pack) -> bool) -> Vec<&Pack> {
+    if packs.iter().any(&preferred) {
+        packs.retain(preferred);
+    }
+    packs
 }
 
-impl Pack {
-    pub fn load(&self) -> Result<PackRef> {
-        let load = || {
-            let refuse = |why: &str| error!("the pack {} can't be loaded: {why}", self.path.display());
-            if let Some(refusal) = &self.manifest.refusal {
-                return Err(refuse(refusal));
-            }
-            match abi::load(&self.path, HostRef::new(Kernel).0.into()) {
-                Ok(object) => Ok(PackRef(object.into())),
-                Err(LoadError::Library(error)) => Err(refuse(&Error::from(error).message)),
-                Err(LoadError::Layout) => Err(refuse("it was built against another ABI")),
-            }
-        };
-        self.loaded.get_or_init(load).clone()
-    }
-}
-
-struct Kernel;
-
-impl Host for Kernel {
-    fn log_level(&self) -> Result<String> {
-        Ok(console::level().to_string())
-    }
-
-    fn log(&self, level: String, message: String) -> Result<()> {
-        match level.parse()? {
-            Level::ERROR => tracing::error!("{message}"),
-            Level::WARN => tracing::warn!("{message}"),
-            Level::INFO => tracing::info!("{message}"),
-            Level::DEBUG => tracing::debug!("{message}"),
-            Level::TRACE => tracing::trace!("{message}"),
-        }
-        Ok(())
-    }
+/// The pack that offers `name`, of which there must not be two.
+fn sole<'a>(name: &str, packs: &[&'a Pack], choice: impl Fn(&str) -> String) -> Result<Option<&'a Pack>> {
+    let [first, second, ..] = packs else { return Ok(packs.first().copied()) };
+    let (first, second) = (&first.manifest.name, &second.manifest.name);
+    Err(error!("the packs `{first}` and `{second}` both offer `{name}`").help(choice(first)))
 }

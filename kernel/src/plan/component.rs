@@ -244,7 +244,7 @@ impl Planner for Planning {
     }
 
     fn service(&self, name: String) -> Result<Option<Handle>> {
-        self.attempt.frame.run.session.packs.service(&name)
+        self.attempt.frame.job.scope.file.packs.service(&name)
     }
 
     fn run(&self) -> Result<Run> {

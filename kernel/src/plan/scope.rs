@@ -8,14 +8,15 @@ use std::{
 
 use rowmill_sdk::{
     Expression, Inputs, JobInfo, Result, Type, Variable,
-    language::{Compiled, CompiledScalar, CompilerRef, Named, Names, NamesRef, Owned, ProgramSource},
+    language::{
+        Compiled, CompiledScalar, CompilerRef, Function, Named, Names, NamesRef, Owned, ProgramSource,
+    },
 };
 
-use crate::{job::JobFile, packs::Packs, threads::lock};
+use crate::{job::JobFile, threads::lock};
 
 pub struct Scope {
     pub file: JobFile,
-    packs: Arc<Packs>,
     compiler: OnceLock<Result<CompilerRef>>,
     /// The columns of each current row, such as a tFlowToIterate's, once its component is planned.
     rows: Mutex<HashMap<String, Vec<(String, Type)>>>,
@@ -25,15 +26,15 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub fn new(file: JobFile, packs: Arc<Packs>) -> Arc<Self> {
+    pub fn new(file: JobFile) -> Arc<Self> {
         let (rows, scalars, programs) = Default::default();
-        Arc::new(Self { file, packs, compiler: OnceLock::new(), rows, scalars, programs })
+        Arc::new(Self { file, compiler: OnceLock::new(), rows, scalars, programs })
     }
 
     /// The language is loaded only when a job first needs it.
     pub fn compiler(&self, job: &JobInfo) -> Result<CompilerRef> {
         self.compiler
-            .get_or_init(|| self.packs.language()?.open(job.clone(), self.file.routines.clone()))
+            .get_or_init(|| self.file.packs.language()?.open(job.clone(), self.file.routines.clone()))
             .clone()
     }
 
@@ -80,6 +81,14 @@ fn cached<K: Clone + Eq + Hash, V: Clone>(
 }
 
 impl Names for Scope {
+    fn functions(&self) -> Result<Vec<String>> {
+        Ok(self.file.packs.iter().flat_map(|pack| pack.manifest.functions.clone()).collect())
+    }
+
+    fn function(&self, name: String) -> Result<Option<Function>> {
+        self.file.packs.function(&name)
+    }
+
     fn owners(&self) -> Result<Vec<String>> {
         Ok(["context".into()].into_iter().chain(self.file.components.keys().cloned()).collect())
     }

@@ -74,7 +74,7 @@ impl Session {
         if let Some(known) = lock(&self.scopes).get(&real_path) {
             return Ok(known.clone());
         }
-        let scope = Scope::new(JobFile::read(path, &self.packs)?, self.packs.clone());
+        let scope = Scope::new(JobFile::read(path, &self.packs)?);
         Ok(lock(&self.scopes).entry(real_path).or_insert(scope).clone())
     }
 

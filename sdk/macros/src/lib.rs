@@ -1,8 +1,15 @@
-//! The `#[settings]` attribute, which `rowmill-sdk` re-exports and documents.
+//! The attributes `#[settings]` and `#[function]`, which `rowmill-sdk` re-exports and documents.
+
+mod function;
 
 use proc_macro::TokenStream;
 use quote::{format_ident, quote};
 use syn::{Data, DeriveInput, Expr, Field, Ident, Lit, Meta, parse_macro_input, parse_quote};
+
+#[proc_macro_attribute]
+pub fn function(_arguments: TokenStream, item: TokenStream) -> TokenStream {
+    function::expand(&parse_macro_input!(item)).unwrap_or_else(syn::Error::into_compile_error).into()
+}
 
 #[proc_macro_attribute]
 pub fn settings(_arguments: TokenStream, item: TokenStream) -> TokenStream {

@@ -7,6 +7,9 @@ use std::{
 
 use crate::{Error, Result};
 
+/// The help of an error that only the pack's author can mend.
+pub(crate) const BUG: &str = "this is a bug in the pack, not in the job";
+
 thread_local! {
     static GUARDS: Cell<usize> = const { Cell::new(0) };
     static LOCATION: RefCell<Option<String>> = const { RefCell::new(None) };
@@ -22,8 +25,7 @@ pub fn guard<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
         let location = LOCATION.take().map(|location| format!(" at {location}")).unwrap_or_default();
-        Err(Error::new(format!("panicked{location}: {text}"))
-            .help("this is a bug in the pack, not in the job"))
+        Err(Error::new(format!("panicked{location}: {text}")).help(BUG))
     })
 }
 

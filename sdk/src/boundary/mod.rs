@@ -15,4 +15,4 @@ pub(crate) use packet::arrays;
 #[doc(hidden)]
 pub use rowmill_abi as abi;
 
-pub(crate) use guard::silence_guarded_panics;
+pub(crate) use guard::{BUG, silence_guarded_panics};

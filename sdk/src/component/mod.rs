@@ -6,6 +6,7 @@ mod lift;
 mod out;
 mod plan;
 mod reject;
+mod rows;
 mod work;
 
 pub use descriptor::{DeclaredVariable, Descriptor, Inputs, Reach, Starts};

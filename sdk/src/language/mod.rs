@@ -1,10 +1,12 @@
 //! Expressions: what a component asks of the job's language, and what a language pack implements.
 
+mod function;
 mod program;
 mod source;
 
 use std::path::PathBuf;
 
+pub use function::{Applied, Body, BodyRef, Function};
 pub use program::{Condition, Program, RowFormatter};
 use serde::{Deserialize, Serialize};
 pub use source::{Formula, Gate, Local, ProgramSource, Section, Table};
@@ -32,12 +34,16 @@ interface! {
 }
 
 interface! {
-    /// The variables that an expression may name, as `owner.name`.
+    /// What an expression may name: variables, as `owner.name`, and the functions of packs.
     pub trait Names => NamesRef {
         /// `context`, and the job's components.
         fn owners() -> Vec<String>;
         /// The variables of one owner, if there is such an owner.
         fn variables(owner: String) -> Option<Owned>;
+        /// The names of the functions that packs offer.
+        fn functions() -> Vec<String>;
+        /// One of those functions, if there is one of this name.
+        fn function(name: String) -> Option<Function>;
     }
 }
 
