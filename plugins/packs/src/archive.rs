@@ -1,0 +1,189 @@
+//! A pack as it is shipped: a gzipped tar file with `pack.toml` and a library for each target.
+//!
+//! It is read into memory, so none of its paths is ever used on disk.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    io::Read,
+    path::{Component, Path, PathBuf},
+};
+
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use rowmill_sdk::{
+    Context, Result, bail, error,
+    manage::{self, Format, Manifest, checksum},
+};
+use semver::Version;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    location::{Location, read_limited},
+    names, stored,
+};
+
+pub const EXTENSION: &str = ".tar.gz";
+const MANIFEST: &str = "pack.toml";
+
+/// What a pack is and offers, which is the same on every target.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Offer {
+    pub name: String,
+    pub version: Version,
+    pub abi: u32,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub components: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub functions: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub commands: Vec<String>,
+}
+
+impl Offer {
+    pub fn of(manifest: &Manifest) -> Result<Self> {
+        names::check(&manifest.name)?;
+        Ok(Self {
+            name: manifest.name.clone(),
+            version: manifest.version.parse()?,
+            abi: manifest.abi,
+            components: manifest.components.clone(),
+            functions: manifest.functions.clone(),
+            commands: manifest.commands.iter().map(|(name, _)| name.clone()).collect(),
+        })
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.components.iter().chain(&self.functions)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Contents {
+    format: Format,
+    #[serde(flatten)]
+    offer: Offer,
+    /// By target.
+    libraries: BTreeMap<String, Listed>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Listed {
+    file: String,
+    sha256: String,
+}
+
+pub struct Archive {
+    pub offer: Offer,
+    /// By target.
+    libraries: BTreeMap<String, Vec<u8>>,
+}
+
+impl Archive {
+    pub fn of_library(path: &Path) -> Result<Self> {
+        let read = || -> Result<_> {
+            let manifest = manage::inspect(path)?;
+            Ok(Self { offer: Offer::of(&manifest)?, libraries: [(manifest.target, fs::read(path)?)].into() })
+        };
+        read().context(|| path.display())
+    }
+
+    pub fn read_file(path: &Path) -> Result<Self> {
+        Location::Path(path.into()).read().and_then(|bytes| Self::read(&bytes)).context(|| path.display())
+    }
+
+    pub fn read(bytes: &[u8]) -> Result<Self> {
+        if !bytes.starts_with(&[0x1f, 0x8b]) {
+            return Err(error!("it is not a pack's archive").help("`rowmill pack build` makes one"));
+        }
+        let tar = read_limited(GzDecoder::new(bytes))?.map_err(|_| error!("it is cut short or damaged"))?;
+        let mut files = files_in(&tar)?;
+        let Some(contents) = files.remove(Path::new(MANIFEST)) else { bail!("it has no {MANIFEST}") };
+        let Contents { offer, libraries, .. } = stored::parse(&contents).context(|| MANIFEST)?;
+        names::check(&offer.name)?;
+        let libraries = libraries.into_iter().map(|(target, Listed { file, sha256 })| {
+            let Some(library) = files.remove(Path::new(&file)) else {
+                bail!("it lacks its library {file:?}")
+            };
+            if checksum(&library) != sha256 {
+                bail!("its library {file:?} doesn't have the checksum that its manifest gives");
+            }
+            Ok((target, library))
+        });
+        Ok(Self { offer, libraries: libraries.collect::<Result<_>>()? })
+    }
+
+    pub fn merge(&mut self, other: Self) -> Result<()> {
+        if other.offer != self.offer {
+            bail!("it is not a build of the same version of `{}`", self.offer.name);
+        }
+        for (target, library) in other.libraries {
+            if *self.libraries.entry(target.clone()).or_insert_with(|| library.clone()) != library {
+                bail!("there is another library for {target} already");
+            }
+        }
+        Ok(())
+    }
+
+    /// The library for this machine.
+    pub fn library(&self) -> Result<&[u8]> {
+        let target = manage::target();
+        match (manage::refuse_abi(self.offer.abi), self.libraries.get(&target)) {
+            (Some(refusal), _) => bail!("{refusal}"),
+            (None, None) => bail!("it was built for {}, and this is {target}", self.targets()),
+            (None, Some(library)) => Ok(library),
+        }
+    }
+
+    pub fn checksums(&self) -> BTreeMap<String, String> {
+        self.libraries.iter().map(|(target, library)| (target.clone(), checksum(library))).collect()
+    }
+
+    pub fn targets(&self) -> String {
+        self.libraries.keys().map(String::as_str).collect::<Vec<_>>().join(" and ")
+    }
+
+    pub fn file_name(&self) -> String {
+        format!("{}-{}{EXTENSION}", self.offer.name, self.offer.version)
+    }
+
+    /// The same libraries always give the same bytes.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let file = |target: &str| format!("{target}/library");
+        let listed = self
+            .checksums()
+            .into_iter()
+            .map(|(own, sha256)| (own.clone(), Listed { file: file(&own), sha256 }));
+        let contents = Contents { format: Format, offer: self.offer.clone(), libraries: listed.collect() };
+        let contents = toml::to_string(&contents)?.into_bytes();
+
+        let mut tar = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
+        let libraries = self.libraries.iter().map(|(target, library)| (file(target), library));
+        for (path, bytes) in [(MANIFEST.into(), &contents)].into_iter().chain(libraries) {
+            let mut header = tar::Header::new_gnu();
+            header.set_size(bytes.len() as u64);
+            header.set_mode(0o644);
+            tar.append_data(&mut header, path, &bytes[..])?;
+        }
+        Ok(tar.into_inner()?.finish()?)
+    }
+}
+
+fn files_in(tar: &[u8]) -> Result<BTreeMap<PathBuf, Vec<u8>>> {
+    let damaged = |_| error!("it is cut short or damaged");
+    let mut files = BTreeMap::new();
+    for entry in tar::Archive::new(tar).entries().map_err(damaged)? {
+        let mut entry = entry.map_err(damaged)?;
+        let (written, kind) = (entry.path().map_err(damaged)?.into_owned(), entry.header().entry_type());
+        let path: PathBuf = written.components().filter(|part| *part != Component::CurDir).collect();
+        if !path.components().all(|part| matches!(part, Component::Normal(_))) {
+            bail!("its path {written:?} leads outside it");
+        }
+        if !kind.is_file() && !kind.is_dir() {
+            bail!("its path {written:?} is a link or a device, which may lead outside it");
+        }
+        let mut bytes = Vec::new();
+        entry.read_to_end(&mut bytes).map_err(damaged)?;
+        files.insert(path, bytes);
+    }
+    Ok(files)
+}

@@ -1,0 +1,22 @@
+//! The `pack` command. The kernel only finds, vets, pins and loads what this installs.
+
+mod archive;
+mod cargo;
+mod command;
+mod conformance;
+mod index;
+mod install;
+mod location;
+mod lock;
+mod names;
+mod new;
+mod store;
+mod stored;
+
+use rowmill_sdk::manage::CatalogRef;
+
+rowmill_sdk::pack! {
+    name: "packs",
+    commands: { "pack": command::main => "Make, test, ship and install packs of components" },
+    services: { "catalog": || CatalogRef::new(index::Known).0 },
+}

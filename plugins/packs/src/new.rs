@@ -1,0 +1,94 @@
+//! `rowmill pack new`.
+
+use std::{fs, path::Path};
+
+use rowmill_sdk::{
+    Context, Result, bail, error,
+    manage::{self, Found},
+    tracing::info,
+};
+
+use crate::{names, store};
+
+const TEMPLATE: [(&str, &str); 6] = [
+    ("Cargo.toml", include_str!("../template/Cargo.toml.in")),
+    ("src/lib.rs", include_str!("../template/src/lib.rs")),
+    ("src/component.rs", include_str!("../template/src/component.rs")),
+    ("src/function.rs", include_str!("../template/src/function.rs")),
+    ("jobs/example.toml", include_str!("../template/jobs/example.toml")),
+    (".gitignore", "/target\n/*.tar.gz\n.rowmill/\n"),
+];
+
+static SDK: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/sdk.rs"));
+const WORKSPACE: &str = include_str!("../../../Cargo.toml");
+/// The versions that the SDK was tested with. Cargo drops those that the pack doesn't need.
+const CARGO_LOCK: &str = include_str!("../../../Cargo.lock");
+const VENDORED: &str = "vendor/rowmill";
+
+pub fn make(name: &str, sdk: Option<&str>) -> Result<()> {
+    names::check(name)?;
+    store::refuse_bundled(name)?;
+    let words = name.split(['-', '_']).filter(|word| !word.is_empty());
+    let camel: String = words.map(|word| word[..1].to_uppercase() + &word[1..]).collect();
+    let (component, function) = (format!("t{camel}"), format!("{}{}", &name[..1], &camel[1..]));
+    if manage::packs()?
+        .iter()
+        .any(|pack| pack.found == Found::Bundled && pack.components.contains(&component))
+    {
+        return Err(error!("Rowmill has a `{component}` already").help("choose another name"));
+    }
+    let source = sdk_source(sdk)?;
+    let folder = Path::new(name);
+    fs::create_dir(folder).context(|| format!("can't make the folder {name}"))?;
+
+    let write = |path: &str, bytes: &[u8]| {
+        let path = folder.join(path);
+        let written =
+            fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| fs::write(&path, bytes));
+        written.context(|| format!("can't write {}", path.display()))
+    };
+    let blanks = [
+        ("PACK_NAME", name),
+        ("COMPONENT_NAME", &component),
+        ("FUNCTION_NAME", &function),
+        ("SDK_SOURCE", &source),
+    ];
+    for (path, text) in TEMPLATE {
+        write(
+            path,
+            blanks.iter().fold(text.to_owned(), |text, (blank, own)| text.replace(blank, own)).as_bytes(),
+        )?;
+    }
+    write("Cargo.lock", CARGO_LOCK.as_bytes())?;
+    if sdk.is_none() {
+        SDK.iter().try_for_each(|(path, bytes)| write(&format!("{VENDORED}/{path}"), bytes))?;
+        write(&format!("{VENDORED}/Cargo.toml"), sdk_workspace()?.as_bytes())?;
+    }
+    info!("made {name}, with the component `{component}` and the function `{function}`");
+    info!("next: cd {name}; rowmill pack test; rowmill pack install .; rowmill run jobs/example.toml");
+    Ok(())
+}
+
+/// The dependency, as Cargo.toml writes it.
+fn sdk_source(sdk: Option<&str>) -> Result<String> {
+    let (key, place) = match sdk {
+        None => ("path", format!("{VENDORED}/sdk")),
+        Some(url) if url.contains("://") => ("git", url.strip_prefix("git+").unwrap_or(url).into()),
+        Some(path) => {
+            let folders = [Path::new(path).join("sdk"), path.into()];
+            let Some(folder) = folders.iter().find(|folder| folder.join("abi/Cargo.toml").exists()) else {
+                bail!("{path} is neither Rowmill's source nor its `sdk` folder");
+            };
+            ("path", std::path::absolute(folder)?.display().to_string())
+        }
+    };
+    Ok(format!("{{ {key} = {} }}", toml::Value::from(place)))
+}
+
+/// Rowmill's own workspace, which the SDK inherits from, with no other members.
+fn sdk_workspace() -> Result<String> {
+    let mut manifest: toml::Table = WORKSPACE.parse()?;
+    manifest.retain(|key, _| key == "workspace");
+    manifest["workspace"]["members"] = vec!["sdk"].into();
+    Ok(manifest.to_string())
+}

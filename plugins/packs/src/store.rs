@@ -1,0 +1,140 @@
+//! The installed packs. `packs/NAME/VERSION` holds the library, the archive that it came in, and a receipt.
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+};
+
+use rowmill_sdk::{
+    Context, Result, bail, error,
+    manage::{self, Format, Found},
+    tracing::{info, warn},
+};
+use semver::Version;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    archive::{Archive, Offer},
+    names::Wanted,
+    stored,
+};
+
+const ARCHIVE: &str = "archive.tar.gz";
+const RECEIPT: &str = "receipt.toml";
+
+#[derive(Serialize, Deserialize)]
+struct Receipt {
+    format: Format,
+    /// Where another machine can fetch the archive, if it can.
+    url: Option<String>,
+}
+
+/// One version of one pack, which may be damaged.
+pub struct Installed {
+    pub name: String,
+    pub version: Version,
+    folder: PathBuf,
+}
+
+impl Installed {
+    pub fn archive(&self) -> PathBuf {
+        self.folder.join(ARCHIVE)
+    }
+
+    pub fn library(&self) -> PathBuf {
+        library_in(&self.folder, &self.name)
+    }
+
+    pub fn url(&self) -> Result<Option<String>> {
+        Ok(stored::read::<Receipt>(&self.folder.join(RECEIPT))?.url)
+    }
+}
+
+fn root() -> Result<PathBuf> {
+    Ok(manage::home()?.join("packs"))
+}
+
+fn library_in(folder: &Path, name: &str) -> PathBuf {
+    folder.join(format!("{name}.{}", env::consts::DLL_EXTENSION))
+}
+
+pub fn all() -> Result<Vec<Installed>> {
+    let inside = |folder: &Path| {
+        let entries = folder.read_dir().into_iter().flatten().flatten();
+        entries.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path())))
+    };
+    let installed = inside(&root()?).flat_map(|(name, folder)| {
+        inside(&folder).filter_map(move |(version, folder)| {
+            Some(Installed { name: name.clone(), version: version.parse().ok()?, folder })
+        })
+    });
+    Ok(installed.collect())
+}
+
+/// The installed versions that are `wanted`. There is at least one.
+pub fn matching(wanted: &Wanted) -> Result<Vec<Installed>> {
+    let mut installed = all()?;
+    installed.retain(|own| own.name == wanted.name && wanted.allows(&own.version));
+    if installed.is_empty() {
+        refuse_bundled(&wanted.name)?;
+        return Err(error!("{wanted} is not installed").help("`rowmill pack list` shows what is"));
+    }
+    Ok(installed)
+}
+
+pub fn refuse_bundled(name: &str) -> Result<()> {
+    if manage::packs()?.iter().any(|pack| pack.found == Found::Bundled && pack.name == name) {
+        bail!("`{name}` is the name of a pack that comes with Rowmill");
+    }
+    Ok(())
+}
+
+/// Vets the archive's library without running it, and then puts it in place by renaming.
+pub fn add(archive: &Archive, bytes: &[u8], url: Option<String>) -> Result<()> {
+    let (Offer { name, version, .. }, library, root) = (&archive.offer, archive.library()?, root()?);
+    refuse_bundled(name)?;
+    let writing = || format!("can't write in {}", root.display());
+    // Its name starts with a dot, so the kernel doesn't look in it.
+    let scratch = fs::create_dir_all(&root).and_then(|()| tempfile::tempdir_in(&root)).context(writing)?;
+    let staged = scratch.path().join("new");
+    stored::replace(&library_in(&staged, name), library)?;
+    let manifest = manage::inspect(library_in(&staged, name)).context(|| "its library")?;
+    if let Some(refusal) = &manifest.refusal {
+        bail!("{refusal}");
+    }
+    if Offer::of(&manifest)? != archive.offer {
+        bail!("its library is not the one that its manifest describes");
+    }
+    stored::replace(&staged.join(ARCHIVE), bytes)?;
+    stored::write(&staged.join(RECEIPT), &Receipt { format: Format, url })?;
+
+    let folder = root.join(name).join(version.to_string());
+    fs::create_dir_all(root.join(name)).context(writing)?;
+    if folder.exists() {
+        fs::rename(&folder, scratch.path().join("old")).context(writing)?;
+    }
+    fs::rename(&staged, &folder).context(writing)?;
+    info!("installed {name} {version}");
+    warn_of_clashes(&archive.offer)
+}
+
+fn warn_of_clashes(offer: &Offer) -> Result<()> {
+    for other in manage::packs()?.iter().filter(|other| other.name != offer.name) {
+        for name in
+            offer.names().filter(|name| other.components.contains(name) || other.functions.contains(name))
+        {
+            warn!("the pack `{}` offers `{name}` too, so a job that uses it has to choose", other.name);
+        }
+    }
+    Ok(())
+}
+
+pub fn remove(wanted: &Wanted) -> Result<()> {
+    for Installed { name, version, folder } in matching(wanted)? {
+        fs::remove_dir_all(&folder).context(|| format!("can't remove {}", folder.display()))?;
+        info!("removed {name} {version}");
+    }
+    // It stays if another version is in it.
+    let _ = fs::remove_dir(root()?.join(&wanted.name));
+    Ok(())
+}
