@@ -2,7 +2,11 @@
 
 use std::{fs::File, path::Path};
 
-use object::{Object, ObjectSection, ObjectSegment, ReadCache};
+use object::{
+    Endianness, Object, ObjectSection, ObjectSegment, ReadCache,
+    elf::FileHeader64,
+    read::elf::{FileHeader, ProgramHeader, SectionHeader},
+};
 use rowmill_sdk::{
     Result, bail,
     manage::{self, Manifest},
@@ -18,18 +22,41 @@ pub fn read(path: &Path) -> Result<Manifest> {
     let file = File::open(path)?;
     let size = file.metadata()?.len();
     let cache = ReadCache::new(file);
-    let Ok(library) = object::File::parse(&cache) else { bail!("it is not a library, or it is cut short") };
+    let Ok(Library { segments, section }) = elf(&cache).or_else(|_| any_format(&cache)) else {
+        bail!("it is not a library, or it is cut short")
+    };
     // Touching a page past the end of a mapped file ends the process.
-    let mut ranges = library.segments().map(|segment| segment.file_range());
-    if ranges.any(|(start, length)| start.saturating_add(length) > size) {
+    if segments.iter().any(|(start, length)| start.saturating_add(*length) > size) {
         bail!("it is cut short");
     }
-    let Some(section) = library.section_by_name(SECTION) else { bail!("it is not a Rowmill pack") };
-    let mut manifest = parse(&String::from_utf8_lossy(section.data()?));
+    let Some(section) = section else { bail!("it is not a Rowmill pack") };
+    let mut manifest = parse(&String::from_utf8_lossy(section));
     let (theirs, ours) = (&manifest.target, manage::target());
     let foreign = (*theirs != ours).then(|| format!("it was built for {theirs}, and this is {ours}"));
     manifest.refusal = manage::refuse_abi(manifest.abi).or(foreign).or(manifest.refusal);
     Ok(Manifest { path: std::path::absolute(path)?, ..manifest })
+}
+
+struct Library<'a> {
+    /// The start and the length of each part of the file that loading it maps.
+    segments: Vec<(u64, u64)>,
+    section: Option<&'a [u8]>,
+}
+
+/// Reads the headers alone. [`any_format`] reads every symbol too, which every command would wait for.
+fn elf(file: &ReadCache<File>) -> object::Result<Library<'_>> {
+    let header = FileHeader64::<Endianness>::parse(file)?;
+    let endian = header.endian()?;
+    let segments = header.program_headers(endian, file)?.iter().map(|segment| segment.file_range(endian));
+    let section = header.sections(endian, file)?.section_by_name(endian, SECTION.as_bytes());
+    let section = section.map(|(_, section)| section.data(endian, file)).transpose()?;
+    Ok(Library { segments: segments.collect(), section })
+}
+
+fn any_format(file: &ReadCache<File>) -> object::Result<Library<'_>> {
+    let library = object::File::parse(file)?;
+    let section = library.section_by_name(SECTION).map(|section| section.data()).transpose()?;
+    Ok(Library { segments: library.segments().map(|segment| segment.file_range()).collect(), section })
 }
 
 fn parse(text: &str) -> Manifest {

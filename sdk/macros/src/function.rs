@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{FnArg, ItemFn, Meta, Pat};
+use syn::{FnArg, ItemFn, Meta, Pat, ext::IdentExt};
 
 /// Keeps the function as it is, and adds a type of the same name for `pack!` to list.
 pub fn expand(function: &ItemFn) -> syn::Result<TokenStream> {
@@ -12,7 +12,7 @@ pub fn expand(function: &ItemFn) -> syn::Result<TokenStream> {
         _ => None,
     });
     let parameters = function.sig.inputs.iter().map(|input| match input {
-        FnArg::Typed(typed) if let Pat::Ident(plain) = &*typed.pat => Ok(plain.ident.to_string()),
+        FnArg::Typed(typed) if let Pat::Ident(plain) = &*typed.pat => Ok(plain.ident.unraw().to_string()),
         _ => Err(syn::Error::new_spanned(input, "each parameter needs a plain name, for the reference")),
     });
     let parameters = parameters.collect::<syn::Result<Vec<_>>>()?;

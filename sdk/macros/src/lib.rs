@@ -4,7 +4,7 @@ mod function;
 
 use proc_macro::TokenStream;
 use quote::{format_ident, quote};
-use syn::{Data, DeriveInput, Expr, Field, Ident, Lit, Meta, parse_macro_input, parse_quote};
+use syn::{Data, DeriveInput, Expr, Field, Ident, Lit, Meta, ext::IdentExt, parse_macro_input, parse_quote};
 
 #[proc_macro_attribute]
 pub fn function(_arguments: TokenStream, item: TokenStream) -> TokenStream {
@@ -57,7 +57,7 @@ fn take_default(owner: &Ident, field: &mut Field) -> syn::Result<Option<syn::Ite
         Expr::Lit(text) if matches!(text.lit, Lit::Str(_)) => parse_quote!(#text.into()),
         value => value,
     };
-    let (function, kind) = (format_ident!("default_{name}"), &field.ty);
+    let (function, kind) = (format_ident!("default_{}", name.unraw()), &field.ty);
     let path = format!("{owner}::{function}");
     field.attrs.push(parse_quote!(#[serde(default = #path)]));
     Ok(Some(parse_quote!(impl #owner { fn #function() -> #kind { #value } })))

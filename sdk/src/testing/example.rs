@@ -39,8 +39,11 @@ pub struct Ran {
     /// Its standard error.
     pub log: String,
     /// Each file that the example shows as a result, before and after the run.
-    pub files: Vec<(Option<Vec<u8>>, Option<Vec<u8>>)>,
+    pub files: Vec<(Contents, Contents)>,
 }
+
+/// The bytes of a file, if it exists.
+type Contents = Option<Vec<u8>>;
 
 impl<'a> Example<'a> {
     /// The example in a component's reference page.
