@@ -1,0 +1,18 @@
+//! The pack that docs/packs.md walks through.
+
+mod blocking;
+mod function;
+mod sink;
+mod source;
+mod transform;
+
+rowmill_sdk::pack! {
+    name: "guide",
+    components: {
+        tFilled: transform::Filled,
+        tNumbers: source::Numbers,
+        tLines: sink::Lines,
+        tReverse: blocking::Reverse,
+    },
+    functions: { before: function::before },
+}

@@ -1,0 +1,132 @@
+#!/usr/bin/env bash
+# The slow checks: each way to install Rowmill, a pack from `pack new`, and an ABI that has grown.
+#
+# Only the release archive is optimised and has every pack. The rest is built from a copy of the source
+# with three packs, with the dev profile's settings, so that it reuses what `cargo test` has compiled.
+# Name stages to run only those, as in `tests/install.sh new abi`. Without `release`, the binary that
+# they start from is ROWMILL_BINARY, or else target/debug/rowmill.
+repo=$(cd "$(dirname "$0")/.." && pwd)
+. "$repo/tests/cases/prelude.sh"
+set -E
+stages=${*:-release new git path abi}
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+rowmill=$(cd "$repo" && realpath -m "${ROWMILL_BINARY:-target/debug/rowmill}")
+export ROWMILL_HOME=$work/home
+unset ROWMILL_PACKS ROWMILL_EMBED
+cd "$work"
+
+commit() { git -C "$1" init -q && git -C "$1" add -A && git -C "$1" -c user.name=test -c user.email=test@localhost commit -qm all; }
+greets() { "$@" run "$work/shout/jobs/example.toml" | is 'Hello, ADA!' 'Hello, GRACE!'; }
+
+# Runs a command with the release profile set up like the dev profile, in the shared build folder.
+unoptimised() {
+  env CARGO_TARGET_DIR="$work/build" CARGO_PROFILE_DEV_DEBUG=false CARGO_PROFILE_RELEASE_OPT_LEVEL=0 \
+    CARGO_PROFILE_RELEASE_DEBUG_ASSERTIONS=true CARGO_PROFILE_RELEASE_OVERFLOW_CHECKS=true \
+    CARGO_INCREMENTAL=0 "$@"
+}
+
+prepare() {
+  mkdir source
+  git -C "$repo" ls-files -z --cached --others --exclude-standard | tar cf - -C "$repo" --null -T - | tar xf - -C source
+  find source/plugins -mindepth 1 -maxdepth 1 ! -name logs ! -name packs ! -name processing -exec rm -r {} +
+  (cd source && cargo update --workspace --quiet)
+  commit source
+  for folder in debug release release/embedded/release; do
+    mkdir -p "build/$folder"
+    if [ -d "$repo/target/debug" ]; then
+      tar cf - -C "$repo/target/debug" --exclude '*rowmill*' deps build .fingerprint | tar xf - -C "build/$folder"
+    fi
+  done
+}
+
+# A pack from `pack new`, as a debug build.
+third_party() {
+  [ -d shout ] || "$rowmill" pack new shout
+  [ -f shout-0.1.0.tar.gz ] || unoptimised "$rowmill" pack build shout --debug
+}
+
+# An installed binary runs an example and a third party's pack, with its source and its build gone.
+stands_alone() (
+  third_party
+  mkdir away && mv source build away
+  trap 'mv "$work"/away/* "$work" && rmdir "$work/away"' EXIT
+  cd "$(mktemp -d -p "$work")" && export ROWMILL_HOME=$PWD/home
+  "$1" components tLogRow | sed -n '/^```toml/,/^```$/{/^```/!p}' >example.toml
+  "$1" run example.toml | grep Alice
+  "$1" pack install "$work/shout-0.1.0.tar.gz"
+  "$1" components tShout | sed -n '/^```toml/,/^```$/{/^```/!p}' >shout.toml
+  "$1" run shout.toml | is ADA
+  "$1" pack new another
+  ls another/vendor/rowmill/sdk/src/lib.rs
+)
+
+stage_release() {
+  mkdir release && tar xzf "$("$repo/.ci/release")" -C release --strip-components 1
+  rowmill=$work/release/rowmill
+  "$rowmill" pack list | grep 'comes with Rowmill' | wc -l | is "$(ls "$repo/plugins" | wc -l)"
+  [ ! -e "$ROWMILL_HOME/bundled" ]
+  ls release/man/rowmill.1 release/completions/_rowmill release/*rowmill_logs.*
+  stands_alone "$rowmill"
+}
+
+# From `pack new` to a job, while the kernel stays the same file.
+stage_new() {
+  local before
+  before=$(cksum <"$rowmill")
+  third_party
+  (cd shout && unoptimised "$rowmill" pack test && unoptimised cargo test --quiet)
+  fails 2 "$rowmill" run shout/jobs/example.toml
+  commit shout && git -C shout tag first
+  for source in shout-0.1.0.tar.gz ./shout "file://$work/shout#first"; do
+    unoptimised "$rowmill" pack install "$source" --debug
+    greets "$rowmill"
+    "$rowmill" pack remove shout
+  done
+  cksum <"$rowmill" | is "$before"
+}
+
+stage_git() {
+  unoptimised cargo install --locked --git "file://$work/source" rowmill --root by-git
+  stands_alone "$work/by-git/bin/rowmill"
+}
+
+stage_path() {
+  unoptimised cargo install --locked --path source/kernel --root by-path
+  stands_alone "$work/by-path/bin/rowmill"
+}
+
+# A later ABI has one more method, which all of its calls go through, and one more entry in its module.
+stage_abi() {
+  third_party
+  python3 - <<'P'
+def insert(path, old, new):
+    text = open(f"source/sdk/abi/src/{path}").read()
+    assert text.count(old) == 1, old
+    open(f"source/sdk/abi/src/{path}", "w").write(text.replace(old, new))
+
+call = "fn call(&self, method: RStr<'_>, request: Packet) -> RResult<Packet, Packet>"
+insert("lib.rs", call + ";", call + ";\n" + call.replace("call", "call_later") + "{ self.call(method, request) }")
+insert("lib.rs", "self.0.call(", "self.0.call_later(")
+insert("lib.rs", "{ open: $open }", "{ open: $open, reopen: $open }")
+entry = 'pub open: extern "C" fn(host: Object) -> Object,'
+insert("library.rs", entry, entry + entry.replace("open", "reopen"))
+P
+  (cd source && unoptimised ROWMILL_EMBED= cargo build --release --locked --package rowmill)
+  mkdir later-kernel later-pack && cp build/release/rowmill later-kernel
+  "$rowmill" pack install shout-0.1.0.tar.gz
+  greets later-kernel/rowmill --packs "$(dirname "$rowmill")"
+  "$rowmill" pack remove shout
+
+  (cd later-pack && "$rowmill" pack new shout --sdk "$work/source")
+  unoptimised "$rowmill" pack install later-pack/shout --debug
+  grep -q call_later "$ROWMILL_HOME"/packs/shout/*/shout.*
+  greets "$rowmill"
+}
+
+prepare
+for stage in $stages; do
+  printf '\n== %s (%d s in)\n' "$stage" $SECONDS
+  "stage_$stage"
+done
+printf '\nAll passed in %d s: %s\n' $SECONDS "$stages"
