@@ -1,3 +1,23 @@
-//! The java pack.
+//! Rowmill's expression language: Java, with Talend's routines.
+//!
+//! Text goes through [`syntax`] and [`check`] to a typed [`tree`], which [`run`] evaluates. All that
+//! code can call is in one [`table`], filled by [`operators`], [`functions`] and [`objects`].
 
-rowmill_sdk::pack! { name: "java" }
+mod check;
+mod compiler;
+mod exception;
+mod functions;
+mod limits;
+mod objects;
+mod operators;
+mod run;
+mod spell;
+mod syntax;
+mod table;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod types;
+mod value;
+
+rowmill_sdk::pack! { name: "java", language: compiler::Java }

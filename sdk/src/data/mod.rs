@@ -13,7 +13,7 @@ pub use batch::{Batch, Origin};
 pub use builder::ColumnBuilder;
 pub use calendar::{Date, DateTime};
 pub use column::Column;
-pub use decimal::Decimal;
+pub use decimal::{Decimal, Rounding};
 pub use schema::{Field, Schema};
 pub use types::Type;
 pub use value::Value;

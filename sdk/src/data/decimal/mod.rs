@@ -1,7 +1,10 @@
 //! An exact decimal number with a scale of its own, as Java's `BigDecimal` is.
 
+mod arithmetic;
+
 use std::{cmp::Ordering, fmt, str::FromStr};
 
+pub use arithmetic::Rounding;
 use bigdecimal::{BigDecimal, ToPrimitive, num_bigint::BigInt};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 

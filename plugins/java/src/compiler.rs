@@ -1,0 +1,58 @@
+//! The language, as the kernel sees it.
+
+use std::{path::PathBuf, sync::Arc};
+
+use rowmill_sdk::{
+    Expression, JobInfo, Result,
+    language::{
+        self, Compiled, CompiledScalar, CompilerRef, EvaluatorRef, Language, NamesRef, ProgramSource,
+        ScalarRef,
+    },
+};
+
+use crate::{
+    check::{Checker, Routines, RowCode, compile_rows},
+    run::Zone,
+    syntax::{Parser, Span},
+};
+
+pub struct Java;
+
+impl Language for Java {
+    fn open(&self, job: JobInfo, routines: Vec<PathBuf>) -> Result<CompilerRef> {
+        Compiler::new(job, routines).map(CompilerRef::new)
+    }
+}
+
+/// One job's compiler.
+pub struct Compiler {
+    pub zone: Arc<Zone>,
+    pub routines: Routines,
+}
+
+impl Compiler {
+    pub fn new(job: JobInfo, routines: Vec<PathBuf>) -> Result<Self> {
+        let compiler = Self { zone: Arc::new(Zone::new(job)), routines: Routines::read(routines)? };
+        compiler.routines.find_constants(&compiler);
+        Ok(compiler)
+    }
+}
+
+impl language::Compiler for Compiler {
+    fn parse(&self, list: Expression) -> Result<Vec<Expression>> {
+        let items = Parser::new(&Span::of_setting(&list))?.whole_list()?;
+        Ok(items.iter().map(|item| item.span.as_expression()).collect())
+    }
+
+    fn compile(&self, source: ProgramSource, names: NamesRef) -> Result<Compiled> {
+        let RowCode { program, reads, types } = compile_rows(self, &source, Some(&names), true)?;
+        Ok(Compiled { reads, types, effects: program.effects.clone(), evaluator: EvaluatorRef::new(program) })
+    }
+
+    fn compile_scalar(&self, expression: Expression, names: NamesRef) -> Result<CompiledScalar> {
+        let mut checker = Checker::new(self, Some(&names));
+        let value = checker.setting(&expression);
+        let (kind, program) = (value.ty.column(), checker.finish(value)?);
+        Ok(CompiledScalar { kind, effects: program.effects.clone(), scalar: ScalarRef::new(program) })
+    }
+}

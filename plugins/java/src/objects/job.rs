@@ -1,0 +1,184 @@
+//! What reaches the job and the process: `globalMap`, the context, output, waiting and ending.
+
+use std::{io::Write, time::Duration};
+
+use rowmill_sdk::{Result, error, tracing};
+
+use crate::{
+    exception::throw,
+    run::{Env, Key, Space, Zone},
+    table::{
+        access::{Actor, Clock, Console, ReadContext, ReadGlobal, WriteContext, WriteGlobal},
+        functions,
+    },
+    value::Val,
+};
+
+fn global(key: &str) -> Key {
+    Key(Space::Global, key.into())
+}
+
+fn spelled(value: &Val, env: &Env) -> Result<String> {
+    let mut text = String::new();
+    value.write(&mut text, env.zone()).map(|()| text)
+}
+
+functions!(
+    /// The job's name.
+    #[java("const .jobName")]
+    fn job_name(zone: &Zone) -> &str {
+        &zone.job.name
+    }
+
+    /// The project's name.
+    #[java("const .projectName")]
+    fn project_name(zone: &Zone) -> &str {
+        &zone.job.project
+    }
+
+    /// The named context that the job runs with.
+    #[java("const .contextStr")]
+    fn context_name(clock: Clock) -> Result<String> {
+        Ok(clock.job()?.context_name.clone())
+    }
+
+    /// What stands for this run.
+    #[java("const .pid")]
+    fn pid(clock: Clock) -> Result<String> {
+        Ok(clock.job()?.pid.clone())
+    }
+
+    /// The `pid` of the job that started this one.
+    #[java("const .fatherPid")]
+    fn father_pid(clock: Clock) -> Result<String> {
+        Ok(clock.job()?.father_pid.clone())
+    }
+
+    /// The `pid` of the outermost job.
+    #[java("const .rootPid")]
+    fn root_pid(clock: Clock) -> Result<String> {
+        Ok(clock.job()?.root_pid.clone())
+    }
+
+    #[java("static globalMap.get")]
+    fn get(key: &str, globals: ReadGlobal) -> Result<Val> {
+        globals.get(&global(key))
+    }
+
+    #[java("static globalMap.getOrDefault")]
+    fn get_or(key: &str, default: &Val, globals: ReadGlobal) -> Result<Val> {
+        get(key, globals).map(|value| if value.is_null() { default.clone() } else { value })
+    }
+
+    /// Whether it holds anything but null for the key.
+    #[java("static globalMap.containsKey")]
+    fn contains(key: &str, globals: ReadGlobal) -> Result<bool> {
+        Ok(!get(key, globals)?.is_null())
+    }
+
+    #[java("static globalMap.put")]
+    fn put(key: &str, value: &Val, globals: WriteGlobal) -> Result<Val> {
+        let key = global(key);
+        let old = globals.get(&key)?;
+        globals.set(&key, value.clone());
+        Ok(old)
+    }
+
+    #[java("static globalMap.remove")]
+    fn remove(key: &str, globals: WriteGlobal) -> Result<Val> {
+        globals.flush()?;
+        globals.run()?.remove_global(key.into()).map(Val::from)
+    }
+
+    /// A context value as text, or null if there is none of that name.
+    #[java("static context.getProperty", "static context.get")]
+    fn get_property(name: &str, context: ReadContext) -> Result<Option<String>> {
+        let value = context.get(&Key(Space::Context, name.into()))?;
+        Ok((!value.is_null()).then(|| rowmill_sdk::Value::from(value).to_string()))
+    }
+
+    #[java("static context.setProperty", "static context.put")]
+    fn set_property(name: &str, value: &Val, context: WriteContext) -> Result<()> {
+        context.set(&Key(Space::Context, name.into()), value.clone());
+        // The kernel converts it to the declared type, or refuses it.
+        context.flush()
+    }
+
+    #[java("static System.out.print")]
+    pub fn print(value: &Val, console: Console) -> Result<()> {
+        console.print(|out| value.write(out, console.zone()))
+    }
+
+    #[java("static System.out.println")]
+    fn print_line(value: &Val, console: Console) -> Result<()> {
+        print(value, console).and_then(|()| end_line(console))
+    }
+
+    #[java("static System.out.println")]
+    fn end_line(console: Console) -> Result<()> {
+        print(&"\n".into(), console)
+    }
+
+    #[java("static System.out.flush", "static System.err.flush")]
+    fn flush(console: Console) -> Result<()> {
+        console.flush()
+    }
+
+    #[java("static System.err.print")]
+    fn print_error(value: &Val, actor: Actor) -> Result<()> {
+        actor.flush()?;
+        Ok(std::io::stderr().write_all(actor.run()?.mask(spelled(value, &actor)?)?.as_bytes())?)
+    }
+
+    #[java("static System.err.println")]
+    pub fn print_error_line(value: &Val, actor: Actor) -> Result<()> {
+        print_error(&(spelled(value, &actor)? + "\n").into(), actor)
+    }
+
+    #[java("static log.debug", "static log.trace")]
+    fn log_debug(value: &Val, actor: Actor) -> Result<()> {
+        spelled(value, &actor).map(|text| tracing::debug!("{text}"))
+    }
+
+    #[java("static log.info")]
+    fn log_info(value: &Val, actor: Actor) -> Result<()> {
+        spelled(value, &actor).map(|text| tracing::info!("{text}"))
+    }
+
+    #[java("static log.warn")]
+    fn log_warning(value: &Val, actor: Actor) -> Result<()> {
+        spelled(value, &actor).map(|text| tracing::warn!("{text}"))
+    }
+
+    #[java("static log.error", "static log.fatal")]
+    fn log_error(value: &Val, actor: Actor) -> Result<()> {
+        spelled(value, &actor).map(|text| tracing::error!("{text}"))
+    }
+
+    /// Waits for some milliseconds.
+    #[java("static Thread.sleep")]
+    fn sleep(milliseconds: i64, actor: Actor) -> Result<()> {
+        let Ok(milliseconds) = milliseconds.try_into() else {
+            throw!(IllegalArgumentException, "it can't wait for {milliseconds} ms")
+        };
+        actor.flush()?;
+        actor.run()?.sleep(Duration::from_millis(milliseconds))
+    }
+
+    /// Fails the job with this exit status.
+    #[java("static System.exit")]
+    fn exit(status: i32, _actor: Actor) -> Result<()> {
+        Err(error!("the job called `System.exit({status})`").with_exit_code(status))
+    }
+
+    /// A variable of the environment, or null.
+    #[java("static System.getenv")]
+    fn environment(name: &str, _clock: Clock) -> Option<String> {
+        std::env::var(name).ok()
+    }
+
+    #[java("static System.lineSeparator")]
+    fn line_separator() -> &'static str {
+        if cfg!(windows) { "\r\n" } else { "\n" }
+    }
+);

@@ -1,0 +1,125 @@
+//! Choosing the statements that must run row by row: as few as will give the same result.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+use rowmill_sdk::Effects;
+
+use super::footprint::Mutated;
+use crate::{
+    limits::with_stack,
+    tree::{Method, Node, Op, Place, Slots},
+    types::Ty,
+};
+
+pub struct Arranger<'a> {
+    mutated: Mutated,
+    effects: &'a Effects,
+    /// How many times each slot is read, by the code or as an output.
+    reads: HashMap<usize, usize>,
+    /// Whether each method leads back to itself or to one that does. It does while that is open.
+    recursive: HashMap<usize, bool>,
+}
+
+impl<'a> Arranger<'a> {
+    pub fn new(code: &Node, outputs: impl Iterator<Item = usize>, effects: &'a Effects) -> Self {
+        let mut reads = count_reads(code);
+        outputs.for_each(|slot| *reads.entry(slot).or_default() += 1);
+        Self { mutated: Mutated::by(code), effects, reads, recursive: HashMap::default() }
+    }
+
+    /// The same statement, with [`Op::RowByRow`] around the parts that need it.
+    pub fn arrange(&mut self, mut node: Node) -> Node {
+        if matches!(node.op, Op::RowByRow(_)) || !(self.is_ordered(&node) || self.is_recursive(&node)) {
+            return node;
+        }
+        let count = node.children.len();
+        let ordered: Vec<usize> = (0..count).filter(|&at| self.is_ordered(&node.children[at])).collect();
+        let is_branch = |at: &usize| at % 2 == 1 || at + 1 == count;
+        match (&node.op, &ordered[..]) {
+            _ if node.ty != Ty::Void => return self.row_by_row(node),
+            (Op::Labeled(_), _) | (Op::Block, []) => {}
+            (Op::Block, &[first, .., last] | &[first @ last]) => {
+                // A row that fails further down must keep the rows after it from having effects.
+                let last = if self.can_be_noticed() { count - 1 } else { last };
+                if first != last {
+                    let span = Node::block(node.children.drain(first..=last).collect(), &node.span);
+                    node.children.insert(first, self.row_by_row(span));
+                }
+            }
+            (Op::Choice, [] | [_]) if ordered.iter().all(is_branch) && !self.can_be_noticed() => {
+                if node.children.chunks_exact(2).any(|arm| self.is_recursive(&arm[0])) {
+                    return self.row_by_row(node);
+                }
+            }
+            _ => return self.row_by_row(node),
+        }
+        let children = node.children.into_iter().map(|child| with_stack(1, || self.arrange(child))).collect();
+        Node::statement(node.op, children, &node.span)
+    }
+
+    pub fn row_by_row(&self, node: Node) -> Node {
+        let own = count_reads(&node);
+        let slots = Slots::of(&node, |slot| self.reads.get(&slot) > own.get(&slot));
+        let span = node.span.clone();
+        Node::statement(Op::RowByRow(slots), vec![node], &span)
+    }
+
+    fn is_ordered(&self, node: &Node) -> bool {
+        self.effects.needs_order() && {
+            let own = self.mutated.effects(node);
+            own.needs_order() || own.reads.iter().any(|name| self.effects.may_write(name))
+        }
+    }
+
+    /// A sequence may run ahead of a row that fails the job, as it does across batches.
+    fn can_be_noticed(&self) -> bool {
+        self.effects.irreversible || self.effects.writes.iter().any(|name| !name.starts_with("sequence."))
+    }
+
+    /// Whether it may call a method that is already under way, which only the walker can.
+    fn is_recursive(&mut self, node: &Node) -> bool {
+        node.descendants().any(|node| matches!(&node.op, Op::Invoke(method) if self.leads_back(method)))
+    }
+
+    fn leads_back(&mut self, method: &Method) -> bool {
+        if let Some(known) = self.recursive.get(&method.number) {
+            return *known;
+        }
+        self.recursive.insert(method.number, true);
+        let found = method.checked().is_some_and(|body| with_stack(1, || self.is_recursive(&body.node)));
+        self.recursive.insert(method.number, found);
+        found
+    }
+}
+
+fn slots_read(node: &Node) -> impl Iterator<Item = usize> {
+    let slots = match node.op {
+        Op::Get(Place::Slot(slot)) => [Some(slot), None],
+        Op::Get(Place::Stored { slot, identity }) | Op::Set(Place::Stored { slot, identity }) => {
+            [Some(slot), Some(identity)]
+        }
+        _ => [None, None],
+    };
+    slots.into_iter().flatten()
+}
+
+fn count_reads(code: &Node) -> HashMap<usize, usize> {
+    let mut counts = HashMap::default();
+    code.descendants().flat_map(slots_read).for_each(|slot| *counts.entry(slot).or_default() += 1);
+    counts
+}
+
+impl Slots {
+    /// Those of `code`, given which slots other code reads.
+    pub fn of(code: &Node, is_needed: impl Fn(usize) -> bool) -> Self {
+        let written = code.descendants().filter_map(|node| match node.op {
+            Op::Set(Place::Slot(slot) | Place::Stored { slot, .. }) => Some(slot),
+            _ => None,
+        });
+        let after: BTreeSet<usize> = written.filter(|&slot| is_needed(slot)).collect();
+        // A slot that only some rows write must keep its value for the others.
+        let before: BTreeSet<usize> = code.descendants().flat_map(slots_read).chain(after.clone()).collect();
+        Self { before: before.into_iter().collect(), after: after.into_iter().collect() }
+    }
+}

@@ -1,0 +1,196 @@
+//! What running code reaches outside itself. A call to the kernel is slow, so each is made once a
+//! batch: variables are cached, and what is written or printed is passed on by [`Env::flush`].
+
+use std::{
+    cell::{Cell, OnceCell, RefCell},
+    sync::{Arc, Mutex, MutexGuard, OnceLock},
+    time::{Duration, Instant},
+};
+
+use foldhash::HashMap;
+use rowmill_sdk::{
+    DateTime, JobInfo, Lifetime, Result, Run, Variable, error, jiff::tz::TimeZone, text::DatePattern,
+};
+use smol_str::SmolStr;
+
+use crate::value::Val;
+
+/// The job's time zone, which is looked up only if something needs it.
+#[derive(Default)]
+pub struct Zone {
+    pub job: JobInfo,
+    zone: OnceLock<Result<TimeZone>>,
+    usual_pattern: OnceLock<Result<DatePattern>>,
+}
+
+impl Zone {
+    pub fn new(job: JobInfo) -> Self {
+        Self { job, ..Self::default() }
+    }
+
+    pub fn get(&self) -> Result<&TimeZone> {
+        self.zone.get_or_init(|| self.job.zone()).as_ref().map_err(Clone::clone)
+    }
+
+    /// The pattern of `Date.toString`.
+    pub fn usual_pattern(&self) -> Result<&DatePattern> {
+        let make = || Ok(DatePattern::java("EEE MMM dd HH:mm:ss zzz yyyy")?.in_zone(self.get()?.clone()));
+        self.usual_pattern.get_or_init(make).as_ref().map_err(Clone::clone)
+    }
+}
+
+/// The name of a variable.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Key(pub Space, pub SmolStr);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Space {
+    Context,
+    Global,
+    /// A routine's field, as `Class.field`.
+    Static,
+}
+
+impl Key {
+    fn variable(&self) -> Option<Variable> {
+        match self.0 {
+            Space::Context => Some(Variable::Context(self.1.to_string())),
+            Space::Global => Some(Variable::Global(self.1.to_string())),
+            Space::Static => None,
+        }
+    }
+
+    /// Its name among a program's effects.
+    pub fn effect(&self) -> String {
+        self.variable().map_or_else(|| format!("static.{}", self.1), |variable| variable.effect())
+    }
+}
+
+impl From<Variable> for Key {
+    fn from(variable: Variable) -> Self {
+        match variable {
+            Variable::Context(name) => Self(Space::Context, name.into()),
+            Variable::Global(name) => Self(Space::Global, name.into()),
+        }
+    }
+}
+
+type Shared<T> = Mutex<HashMap<SmolStr, T>>;
+
+#[derive(Default)]
+pub struct Env {
+    /// There is none while constants are computed.
+    run: Option<Run>,
+    zone: Arc<Zone>,
+    /// Each value, and whether it has yet to be written back.
+    variables: RefCell<HashMap<Key, (Val, bool)>>,
+    changed: RefCell<Vec<Key>>,
+    printed: RefCell<String>,
+    now: Cell<Option<(Instant, DateTime)>>,
+    ticks: Cell<usize>,
+    job: OnceCell<JobInfo>,
+    sequences: OnceCell<Arc<Shared<i32>>>,
+    statics: OnceCell<Arc<Shared<Val>>>,
+}
+
+impl Env {
+    pub fn new(run: Option<Run>, zone: Arc<Zone>) -> Self {
+        Self { run, zone, ..Self::default() }
+    }
+
+    pub fn zone(&self) -> &Zone {
+        &self.zone
+    }
+
+    pub fn run(&self) -> Result<&Run> {
+        self.run.as_ref().ok_or_else(|| error!("no job is running"))
+    }
+
+    pub fn job(&self) -> Result<&JobInfo> {
+        once(&self.job, || self.run()?.job())
+    }
+
+    /// The current time, to the millisecond.
+    pub fn now(&self) -> Result<DateTime> {
+        if let Some((asked, now)) = self.now.get()
+            && asked.elapsed() < Duration::from_micros(200)
+        {
+            return Ok(now);
+        }
+        let micros = self.run()?.now()?.0;
+        let now = DateTime(micros - micros.rem_euclid(1000));
+        self.now.set(Some((Instant::now(), now)));
+        Ok(now)
+    }
+
+    /// The last value of each sequence. A job shares them with its children.
+    pub fn sequences(&self) -> Result<MutexGuard<'_, HashMap<SmolStr, i32>>> {
+        Ok(once(&self.sequences, || self.run()?.shared(Lifetime::RootJob, "java.sequences"))?.lock()?)
+    }
+
+    fn statics(&self) -> Result<MutexGuard<'_, HashMap<SmolStr, Val>>> {
+        Ok(once(&self.statics, || self.run()?.shared(Lifetime::RootJob, "java.statics"))?.lock()?)
+    }
+
+    pub fn get(&self, key: &Key) -> Result<Val> {
+        if let Some((value, _)) = self.variables.borrow().get(key) {
+            return Ok(value.clone());
+        }
+        let value = match key.variable() {
+            Some(variable) => self.run()?.value(variable)?.into(),
+            None => self.statics()?.get(&key.1).cloned().unwrap_or_default(),
+        };
+        self.variables.borrow_mut().insert(key.clone(), (value.clone(), false));
+        Ok(value)
+    }
+
+    pub fn set(&self, key: &Key, value: Val) {
+        if !matches!(self.variables.borrow_mut().insert(key.clone(), (value, true)), Some((_, true))) {
+            self.changed.borrow_mut().push(key.clone());
+        }
+    }
+
+    /// Adds to standard output whatever `write` appends.
+    pub fn print(&self, write: impl FnOnce(&mut String) -> Result<()>) -> Result<()> {
+        write(&mut self.printed.borrow_mut())?;
+        if self.printed.borrow().len() > 8 << 10 { self.flush_printed() } else { Ok(()) }
+    }
+
+    /// Counts steps of a loop or of a recursion, and now and then asks whether to stop.
+    #[inline]
+    pub fn tick(&self, steps: usize) -> Result<()> {
+        self.ticks.set(self.ticks.get() + steps);
+        if self.ticks.get() < 4096 {
+            return Ok(());
+        }
+        self.ticks.set(0);
+        self.flush_printed()?;
+        self.run.as_ref().map_or(Ok(()), Run::check_stopped)
+    }
+
+    fn flush_printed(&self) -> Result<()> {
+        let printed = self.printed.take();
+        if printed.is_empty() { Ok(()) } else { self.run()?.print(printed.into()) }
+    }
+
+    /// Passes on what has been written or printed, and forgets what has been read.
+    pub fn flush(&self) -> Result<()> {
+        self.flush_printed()?;
+        let mut variables = self.variables.take();
+        for key in self.changed.take() {
+            let (value, _) = variables.remove(&key).unwrap_or_default();
+            match key.variable() {
+                Some(variable) => drop(self.run()?.set(variable, value.into())?),
+                None => drop(self.statics()?.insert(key.1, value)),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn once<T>(cell: &OnceCell<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => make().map(|value| cell.get_or_init(|| value)),
+    }
+}

@@ -1,0 +1,109 @@
+//! What code reads and writes besides its row.
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use rowmill_sdk::Effects;
+
+use super::{Key, Space};
+use crate::{
+    table::Effect,
+    tree::{Method, Node, Op, Place},
+    types::Ty,
+    value::Val,
+};
+
+/// Calls `visit` for each node of `code` and of the methods that it leads to, with the node's parent.
+/// `enter` comes before a method's body is looked at.
+pub fn visit_all<'n>(
+    code: &'n Node,
+    mut enter: impl FnMut(&Arc<Method>),
+    mut visit: impl FnMut(&'n Node, &'n Node),
+) {
+    let (mut waiting, mut seen) = (vec![(code, code)], HashSet::default());
+    while let Some((node, parent)) = waiting.pop() {
+        visit(node, parent);
+        waiting.extend(node.children.iter().rev().map(|child| (child, node)));
+        if let Op::Invoke(method) = &node.op
+            && seen.insert(method.number)
+        {
+            enter(method);
+            waiting.extend(method.checked().map(|body| (&body.node, node)));
+        }
+    }
+}
+
+/// The classes whose objects a program changes.
+pub struct Mutated(Vec<&'static str>);
+
+impl Mutated {
+    pub fn by(code: &Node) -> Self {
+        let mut classes = Vec::new();
+        let note = |node: &Node, _| {
+            if let Op::Call(function) = node.op {
+                classes.extend(function.effects().filter_map(|effect| match effect {
+                    Effect::Mutates(class) => Some(class),
+                    _ => None,
+                }));
+            }
+        };
+        visit_all(code, |_| {}, note);
+        Self(classes)
+    }
+
+    pub fn any(&self) -> bool {
+        !self.0.is_empty()
+    }
+
+    /// Whether a value of the type `ty` may be, or hold, an object that is changed.
+    fn reaches(&self, ty: Ty) -> bool {
+        let changed = |class: &&'static str| ty.is_a(class) || Ty::Class(class, &[]).is_a(ty.class());
+        let holds = |position| self.reaches(ty.argument(position));
+        match ty {
+            Ty::Object => self.any(),
+            _ if !matches!(ty, Ty::Array(_) | Ty::Class(..)) => false,
+            _ if self.0.iter().any(changed) => true,
+            _ if ty.is_a("Map") => holds(0) || holds(1),
+            _ => (matches!(ty, Ty::Array(_)) || ty.is_a("Collection")) && holds(0),
+        }
+    }
+
+    /// The effects of `code`, which is part of the program.
+    pub fn effects(&self, code: &Node) -> Effects {
+        let mut effects = Effects::default();
+        visit_all(code, |_| {}, |node, parent| self.add_effects(node, parent, &mut effects));
+        for names in [&mut effects.reads, &mut effects.writes] {
+            names.sort();
+            names.dedup();
+        }
+        effects
+    }
+
+    /// To read a variable is to write it, if it may hold an object that the program changes.
+    fn add_effects(&self, node: &Node, parent: &Node, effects: &mut Effects) {
+        let name = || node.children.first().and_then(Node::value).and_then(Val::as_str).unwrap_or("*");
+        let variable = |space| Key(space, name().into()).effect();
+        let is_cast = || matches!(parent.op, Op::Call(function) if function.names == ["operator exactly"]);
+        let shared = || self.reaches(if is_cast() { parent.ty } else { node.ty });
+        match &node.op {
+            Op::Get(Place::Variable(key)) if !shared() => effects.reads.push(key.effect()),
+            Op::Get(Place::Variable(key)) | Op::Set(Place::Variable(key)) => {
+                effects.writes.push(key.effect())
+            }
+            Op::Get(Place::Slot(_)) | Op::Set(Place::Slot(_)) => {}
+            Op::Get(_) | Op::Set(_) | Op::SendRow => effects.ordered = true,
+            Op::Call(function) => function.effects().for_each(|effect| match effect {
+                Effect::Clock | Effect::Random => effects.reads.push("clock".into()),
+                Effect::Sequence => effects.writes.push(format!("sequence.{}", name())),
+                Effect::ReadsGlobal if !shared() => effects.reads.push(variable(Space::Global)),
+                Effect::ReadsGlobal | Effect::WritesGlobal => effects.writes.push(variable(Space::Global)),
+                Effect::ReadsContext => effects.reads.push(variable(Space::Context)),
+                Effect::WritesContext => effects.writes.push(variable(Space::Context)),
+                Effect::Prints => effects.writes.push(Effects::STANDARD_OUTPUT.into()),
+                Effect::Acts => effects.irreversible = true,
+                Effect::Mutates(_) => {}
+            }),
+            _ => {}
+        }
+    }
+}

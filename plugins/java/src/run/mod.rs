@@ -1,0 +1,17 @@
+//! Running typed trees: over whole columns where the order of rows can't show, else row by row.
+
+mod arrange;
+mod columns;
+mod env;
+mod footprint;
+mod frame;
+mod program;
+mod rows;
+mod vector;
+mod walker;
+
+pub use env::{Env, Key, Space, Zone};
+pub use footprint::visit_all;
+pub use program::{Output, Program};
+pub use vector::{Cells, Vector};
+pub use walker::{State, Walker};

@@ -1,0 +1,158 @@
+//! Checked code that is ready to run.
+
+use std::sync::{
+    Arc, Mutex,
+    atomic::{AtomicUsize, Ordering},
+};
+
+use foldhash::HashSet;
+use rowmill_sdk::{
+    Batch, Effects, Lifetime, Result, Run, Type, Value,
+    language::{Evaluated, Evaluator, Scalar, Taken},
+};
+
+use super::{
+    Env, Vector, Walker, Zone,
+    arrange::Arranger,
+    columns,
+    footprint::Mutated,
+    rows::{Rows, before, mask},
+    walker::{SendRow, State},
+};
+use crate::{
+    limits::with_stack,
+    tree::{Body, Method},
+    value::Val,
+};
+
+pub struct Program {
+    body: Body,
+    zone: Arc<Zone>,
+    /// The classes that must be initialised before it runs, in order.
+    classes: Vec<(String, Arc<Method>)>,
+    /// The slot of each input column.
+    inputs: Vec<usize>,
+    outputs: Vec<Output>,
+    pub effects: Effects,
+    mutates: bool,
+    /// What tells its state from that of other programs.
+    number: usize,
+}
+
+/// The slots that one section's rows are found in.
+pub struct Output {
+    /// It is not null for the rows that were taken.
+    pub taken: usize,
+    pub columns: Vec<(usize, Type)>,
+}
+
+impl Program {
+    pub fn new(body: Body, zone: Arc<Zone>, classes: Vec<(String, Arc<Method>)>) -> Self {
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        let mutated = Mutated::by(&body.node);
+        let (effects, number) = (mutated.effects(&body.node), COUNT.fetch_add(1, Ordering::Relaxed));
+        Self {
+            body,
+            zone,
+            classes,
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            effects,
+            mutates: mutated.any(),
+            number,
+        }
+    }
+
+    /// Readies it for batches. With `by_columns` off, all of it runs row by row, which tests compare with.
+    pub fn over_rows(mut self, inputs: Vec<usize>, outputs: Vec<Output>, by_columns: bool) -> Self {
+        let slots = outputs
+            .iter()
+            .flat_map(|output| output.columns.iter().map(|(slot, _)| *slot).chain([output.taken]));
+        let code = self.body.node;
+        let mut arranger = Arranger::new(&code, slots, &self.effects);
+        self.body.node = if by_columns { arranger.arrange(code) } else { arranger.row_by_row(code) };
+        Self { inputs, outputs, ..self }
+    }
+
+    /// Runs it once, with no row.
+    pub fn run(&self, run: Option<&Run>, state: &mut State, send_row: Option<SendRow>) -> Result<Val> {
+        self.with_env(run, |env| {
+            let mut walker = Walker::new(env, state, self.body.slots.len());
+            walker.send_row = send_row.map(|send| send as SendRow);
+            walker.run(&self.body)
+        })
+    }
+
+    /// Runs it for each of `rows`, which has the columns that it reads.
+    pub fn run_rows(
+        &self,
+        rows: &Batch,
+        stops: bool,
+        run: Option<&Run>,
+        state: &mut State,
+    ) -> Result<Evaluated> {
+        self.with_env(run, |env| {
+            let mut evaluator = columns::Evaluator::new(env, state, &self.body, rows.len());
+            (evaluator.stops_at_failure, evaluator.mutates) = (stops, self.mutates);
+            let all: Rows = (0..rows.len() as u32).collect();
+            for (&slot, column) in self.inputs.iter().zip(rows.columns()) {
+                evaluator.frame.write(slot, &all, Vector::Column(column.clone()))?;
+            }
+            with_stack(2 * self.body.node.depth, || evaluator.eval(&self.body.node, &all))?;
+
+            let (horizon, mut sections) = (evaluator.horizon(), Vec::new());
+            for output in &self.outputs {
+                let taken = evaluator.frame.rows_set(output.taken)?;
+                let taken = evaluator.present(before(&taken, horizon));
+                let read = |&(slot, kind)| evaluator.frame.read(slot, &taken)?.to_column(kind, taken.len());
+                let columns = output.columns.iter().map(read).collect::<Result<_>>()?;
+                let mask = Vector::of_booleans(mask(&taken, rows.len()))?.to_column(Type::Boolean, 0)?;
+                sections.push(Taken { mask, columns });
+            }
+            let mut failures = evaluator.failures;
+            failures.retain(|failure| failure.row <= horizon);
+            failures.sort_by_key(|failure| failure.row);
+            Ok(Evaluated { sections, failures })
+        })
+    }
+
+    fn with_env<T>(&self, run: Option<&Run>, work: impl FnOnce(&Env) -> Result<T>) -> Result<T> {
+        let env = Env::new(run.cloned(), self.zone.clone());
+        let outcome = self.initialise_classes(&env).and_then(|()| work(&env));
+        let flushed = env.flush();
+        outcome.and_then(|value| flushed.map(|()| value))
+    }
+
+    fn initialise_classes(&self, env: &Env) -> Result<()> {
+        if self.classes.is_empty() {
+            return Ok(());
+        }
+        let ready = env.run()?.shared::<Mutex<HashSet<String>>>(Lifetime::RootJob, "java.classes")?;
+        let mut ready = ready.lock()?;
+        for (class, initialiser) in &self.classes {
+            if let Some(body) = initialiser.checked().filter(|_| !ready.contains(class)) {
+                Walker::new(env, &mut State::default(), body.slots.len()).run(body)?;
+                env.flush()?;
+                ready.insert(class.clone());
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Evaluator for Program {
+    fn evaluate(&self, rows: Batch, stop_at_failure: bool, run: Run) -> Result<Evaluated> {
+        if !self.effects.ordered {
+            return self.run_rows(&rows, stop_at_failure, Some(&run), &mut State::default());
+        }
+        let key = format!("java.state.{}.{}", self.number, run.component()?);
+        let state = run.shared::<Mutex<State>>(Lifetime::Subjob, &key)?;
+        self.run_rows(&rows, stop_at_failure, Some(&run), &mut *state.lock()?)
+    }
+}
+
+impl Scalar for Program {
+    fn value(&self, run: Run) -> Result<Value> {
+        self.run(Some(&run), &mut State::default(), None).map(Value::from)
+    }
+}

@@ -1,0 +1,83 @@
+//! The values of number, string and character literals.
+
+use rowmill_sdk::Result;
+
+use super::Span;
+use crate::value::{Char, Val};
+
+/// A whole number that is too large for an `int` is a `long`, with or without its `L`.
+pub fn number(span: &Span, negative: bool) -> Result<Val> {
+    let text = span.text().replace('_', "").to_ascii_lowercase();
+    let invalid = || span.error(format!("`{}` is not a number that Java can hold", span.excerpt()));
+    if !text.starts_with("0x") && text.contains(['.', 'e', 'f', 'd']) {
+        let signed = if negative { format!("-{text}") } else { text };
+        let value = match signed.strip_suffix('f') {
+            Some(digits) => digits.parse().ok().filter(|number: &f32| number.is_finite()).map(Val::Float),
+            None => {
+                let digits = signed.strip_suffix('d').unwrap_or(&signed);
+                digits.parse().ok().filter(|number: &f64| number.is_finite()).map(Val::Double)
+            }
+        };
+        return value.ok_or_else(invalid);
+    }
+    let (digits, long) = text.strip_suffix('l').map_or((text.as_str(), false), |digits| (digits, true));
+    let (digits, radix) = match digits.as_bytes() {
+        [b'0', b'x', ..] => (&digits[2..], 16),
+        [b'0', b'b', ..] => (&digits[2..], 2),
+        [b'0', _, ..] => (&digits[1..], 8),
+        _ => (digits, 10),
+    };
+    let magnitude = u64::from_str_radix(digits, radix).map_err(|_| invalid())?;
+    // Any other radix spells out the bits, the sign among them.
+    let unsigned = match u32::try_from(magnitude) {
+        _ if radix == 10 => i128::from(magnitude),
+        Ok(bits) if !long => (bits as i32).into(),
+        _ => (magnitude as i64).into(),
+    };
+    let value = i64::try_from(if negative { -unsigned } else { unsigned }).map_err(|_| invalid())?;
+    Ok(i32::try_from(value).ok().filter(|_| !long).map_or(Val::Long(value), Val::Int))
+}
+
+pub fn quoted(span: &Span) -> Result<Val> {
+    let text = span.text();
+    let mut units: Vec<u16> = Vec::new();
+    let mut rest = &text[1..text.len() - 1];
+    while let Some((plain, escaped)) = rest.split_once('\\') {
+        units.extend(plain.encode_utf16());
+        let Some((unit, length)) = escape(escaped) else {
+            let start = span.end - escaped.len() - 2;
+            let escape = span.part(start, start + 1 + escaped.ceil_char_boundary(1));
+            let error = escape.error(format!("`{}` is not an escape in Java", escape.text()));
+            return Err(error.help("write `\\\\` for a backslash"));
+        };
+        units.push(unit);
+        rest = &escaped[length..];
+    }
+    units.extend(rest.encode_utf16());
+    match units[..] {
+        _ if text.starts_with('"') => Ok(String::from_utf16_lossy(&units).into()),
+        [unit] => Ok(Val::Char(Char(unit.into()))),
+        _ => Err(span.error("single quotes hold one character").help("put text in double quotes")),
+    }
+}
+
+/// What the text after a backslash stands for, and its length.
+fn escape(text: &str) -> Option<(u16, usize)> {
+    let byte = match *text.as_bytes().first()? {
+        b'u' => return Some((u16::from_str_radix(text.get(1..5)?, 16).ok()?, 5)),
+        first @ b'0'..=b'7' => {
+            let most = if first <= b'3' { 3 } else { 2 };
+            let length = text.bytes().take(most).take_while(|byte| matches!(byte, b'0'..=b'7')).count();
+            return Some((u16::from_str_radix(&text[..length], 8).ok()?, length));
+        }
+        b'n' => b'\n',
+        b't' => b'\t',
+        b'r' => b'\r',
+        b's' => b' ',
+        b'b' => 8,
+        b'f' => 12,
+        same @ (b'"' | b'\'' | b'\\') => same,
+        _ => return None,
+    };
+    Some((byte.into(), 1))
+}

@@ -1,0 +1,84 @@
+//! Java text to a syntax tree, in which every part knows where it was written.
+
+mod ast;
+mod class;
+mod expression;
+mod lexer;
+mod literal;
+mod parser;
+mod statement;
+
+use std::{path::PathBuf, sync::Arc};
+
+pub use ast::*;
+pub use parser::Parser;
+use rowmill_sdk::{Error, Expression, Place};
+
+/// A setting's text, or a routine's.
+struct Source {
+    expression: Expression,
+    file: Option<PathBuf>,
+}
+
+/// Some bytes of a source.
+#[derive(Clone)]
+pub struct Span {
+    source: Arc<Source>,
+    start: usize,
+    end: usize,
+}
+
+impl Span {
+    /// All of a setting.
+    pub fn of_setting(expression: &Expression) -> Self {
+        Self::all_of(Source { expression: expression.clone(), file: None })
+    }
+
+    /// All of a file.
+    pub fn of_file(path: PathBuf, text: String) -> Self {
+        Self::all_of(Source { expression: Expression { text, ..Expression::default() }, file: Some(path) })
+    }
+
+    fn all_of(source: Source) -> Self {
+        Self { start: 0, end: source.expression.text.len(), source: Arc::new(source) }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.source.expression.text[self.start..self.end]
+    }
+
+    /// Its text, cut to a length that suits a message.
+    pub fn excerpt(&self) -> String {
+        let line = self.text().lines().next().unwrap_or_default();
+        let shown = &line[..line.floor_char_boundary(60)];
+        if shown.len() < self.text().len() { format!("{shown}…") } else { shown.into() }
+    }
+
+    /// From its start to the end of `last`.
+    pub fn to(&self, last: &Self) -> Self {
+        let end = if Arc::ptr_eq(&self.source, &last.source) { last.end.max(self.end) } else { self.end };
+        Self { end, ..self.clone() }
+    }
+
+    pub fn as_expression(&self) -> Expression {
+        self.source.expression.part(self.start..self.end)
+    }
+
+    pub fn place(&self) -> Place {
+        Place { file: self.source.file.clone(), ..self.source.expression.place(self.start..self.end) }
+    }
+
+    /// A mistake here.
+    pub fn error(&self, message: impl Into<String>) -> Error {
+        Error::new(message).at_place(self.place())
+    }
+
+    /// The mistake of using Java that is outside what Rowmill runs.
+    pub fn unsupported(&self, what: &str) -> Error {
+        self.error(format!("{what} is not supported"))
+    }
+
+    fn part(&self, start: usize, end: usize) -> Self {
+        Self { source: self.source.clone(), start, end }
+    }
+}

@@ -1,0 +1,43 @@
+//! Parameters that give a function something of the run's. Taking one declares its [`Effect`].
+
+use super::{Effect, argument::hidden};
+use crate::run::Env;
+
+macro_rules! accesses {
+    ($($(#[$doc:meta])* $name:ident => $effect:ident;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy)]
+        pub struct $name<'a>(pub &'a Env);
+
+        impl std::ops::Deref for $name<'_> {
+            type Target = Env;
+
+            fn deref(&self) -> &Env {
+                self.0
+            }
+        }
+
+        hidden!($name<'a>, Some(Effect::$effect), |env, _| $name(env));
+    )*};
+}
+
+accesses! {
+    /// For [`Env::now`], or anything else that may differ from run to run.
+    Clock => Clock;
+    /// For a function that gives another value at each call.
+    Random => Random;
+    /// For [`Env::sequences`]. The first argument is the sequence's name.
+    Sequences => Sequence;
+    /// For reading the entry of `globalMap` that the first argument names.
+    ReadGlobal => ReadsGlobal;
+    /// For writing it.
+    WriteGlobal => WritesGlobal;
+    /// For reading the context value that the first argument names.
+    ReadContext => ReadsContext;
+    /// For writing it.
+    WriteContext => WritesContext;
+    /// For [`Env::print`].
+    Console => Prints;
+    /// For anything else that must happen in row order.
+    Actor => Acts;
+}

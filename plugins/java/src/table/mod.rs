@@ -1,0 +1,224 @@
+//! The table of functions. Each is a plain Rust function of single values, listed in [`functions!`]:
+//!
+//! ```text
+//! functions!(
+//!     /// The text before the first `mark`, or all of it if there is none.
+//!     ///
+//!     /// "DHL|250".before("|") => DHL
+//!     #[java("String.before")]
+//!     fn before<'a>(text: &'a str, mark: &str) -> &'a str {
+//!         text.split_once(mark).map_or(text, |(head, _)| head)
+//!     }
+//! );
+//! ```
+//!
+//! Its Rust types say all the rest: its Java signature, what null does, and its effects. From them
+//! come an entry for one row and a loop over columns. A lifetime, if one is needed, is named `'a`.
+//! Each line of the doc comment with `=>` is an example that the tests run. After `=>` stands what
+//! `String.valueOf` gives, or `error` and some words of the message.
+//!
+//! | Name | In Java |
+//! |---|---|
+//! | `String.trim` | a method, whose first parameter is the receiver |
+//! | `static Math.abs` | a static method |
+//! | `const Math.PI` | a static field |
+//! | `new BigDecimal` | a constructor |
+//! | `Map.get -> V` | with a result of another type than Rust's: any Java type with no spaces, in which `E` or `K` is the receiver's first type argument and `V` its second |
+//!
+//! | Parameter | Is |
+//! |---|---|
+//! | `bool`, `i8`, `i16`, `i32`, `i64`, `f32`, `f64`, `Char`, `&str`, `&Decimal`, `DateTime`, `&[u8]` | that type. Null fails the row, with a message that names it |
+//! | `&T` where `T:` [`Class`](crate::value::Class) | an object, or a pattern that is compiled from a string |
+//! | `Option` of any of those | the same, or null |
+//! | `&Val` | any `Object`, or null |
+//! | `&[Val]` | `Object...` |
+//! | `&mut String` | no argument: an empty buffer to build the result in, and return as `&str` |
+//! | `&Zone`, `Target`, and those in [`access`] | no argument: something of the run's, and the effect of using it |
+//!
+//! A result is any of the plain types, `String`, `Cow<str>`, `Vec<u8>`, `Val`, a class, a `Vec` for an
+//! array, or nothing, and may be inside `Option` and `Result`. Fail with `throw!`.
+
+pub mod access;
+mod argument;
+mod output;
+mod reader;
+mod sink;
+
+pub use argument::{Argument, Columns, Mut, Narrow, Row, Target, Wide};
+pub use output::Output;
+pub use reader::{Reader, Texts};
+use rowmill_sdk::Error;
+pub use sink::{Faults, TextSink, fill};
+
+use crate::{
+    run::Vector,
+    types::Ty,
+    value::{Prepare, Val},
+};
+
+pub struct Function {
+    pub names: &'static [&'static str],
+    #[cfg(test)]
+    pub doc: &'static str,
+    pub parameters: &'static [Parameter],
+    pub result: Ty,
+    /// Whether the result may be null.
+    pub nullable: bool,
+    /// Whether the result is an object that can be changed.
+    pub fresh: bool,
+    pub one: fn(Row) -> Result<Val, Fault>,
+    pub many: fn(Columns, &mut Faults) -> Vector,
+}
+
+#[derive(Clone, Copy)]
+pub struct Parameter {
+    /// What Java passes for it, if anything.
+    pub ty: Option<Ty>,
+    pub nullable: bool,
+    /// Whether it takes all the arguments that remain.
+    pub rest: bool,
+    pub prepare: Option<Prepare>,
+    pub effect: Option<Effect>,
+}
+
+impl Parameter {
+    const HIDDEN: Self = Self { ty: None, nullable: true, rest: false, prepare: None, effect: None };
+}
+
+/// What a function does besides giving a value. Its first argument names the sequence or the entry.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    /// It reads something that holds for a batch, such as the time, but not when the job is checked.
+    Clock,
+    Random,
+    Sequence,
+    ReadsGlobal,
+    WritesGlobal,
+    ReadsContext,
+    WritesContext,
+    Prints,
+    /// It does something else that can be noticed, such as waiting.
+    Acts,
+    /// It changes an object of this class.
+    Mutates(&'static str),
+}
+
+/// Why a call gave no value.
+pub enum Fault {
+    /// An argument was null that may not be. Its caller can tell which.
+    Null,
+    Error(Error),
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+impl Function {
+    /// The parameters that Java passes.
+    pub fn passed(&self) -> impl Iterator<Item = &Parameter> + Clone {
+        self.parameters.iter().filter(|parameter| parameter.ty.is_some())
+    }
+
+    pub fn effects(&self) -> impl Iterator<Item = Effect> {
+        self.parameters.iter().filter_map(|parameter| parameter.effect)
+    }
+}
+
+/// One name of a function, taken apart.
+#[derive(Clone, Copy)]
+pub struct Entry {
+    pub form: Form,
+    pub class: &'static str,
+    /// It is empty for a constructor and an operator.
+    pub member: &'static str,
+    pub result: Option<&'static str>,
+    pub function: &'static Function,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    Method,
+    Static,
+    Constant,
+    New,
+    /// An operator or a conversion, which only the checker asks for.
+    Operator,
+}
+
+/// Every name of every function.
+pub fn entries() -> &'static [Entry] {
+    static ENTRIES: std::sync::LazyLock<Vec<Entry>> = std::sync::LazyLock::new(|| {
+        let tables = [crate::operators::TABLES, crate::functions::TABLES, crate::objects::TABLES];
+        let functions = tables.into_iter().flatten().flat_map(|table| table.iter());
+        functions.flat_map(|function| function.names.iter().map(move |name| entry(name, function))).collect()
+    });
+    &ENTRIES
+}
+
+fn entry(name: &'static str, function: &'static Function) -> Entry {
+    let mut words = name.split(' ');
+    let (form, path) = match words.next().unwrap_or_default() {
+        "static" => (Form::Static, words.next()),
+        "const" => (Form::Constant, words.next()),
+        "new" => (Form::New, words.next()),
+        "operator" => (Form::Operator, words.next()),
+        path => (Form::Method, Some(path)),
+    };
+    let path = path.unwrap_or_default();
+    let (class, member) = path.rsplit_once('.').unwrap_or((path, ""));
+    Entry { form, class, member, result: words.nth(1), function }
+}
+
+/// Defines functions, and lists them in a static named `TABLE`. See the [module](self).
+macro_rules! functions {
+    ($(
+        $(#[doc = $doc:literal])*
+        #[java($($java:expr),+ $(,)?)]
+        $visibility:vis fn $name:ident $(<$life:lifetime>)? ($($parameter:ident: $kind:ty),* $(,)?)
+            $(-> $result:ty)? $body:block
+    )*) => {
+        $(
+            $(#[doc = $doc])*
+            #[inline]
+            #[allow(clippy::ptr_arg, clippy::too_many_arguments)]
+            $visibility fn $name $(<$life>)? ($($parameter: $kind),*) $(-> $result)? $body
+        )*
+
+        #[allow(unused_mut, unused_variables, unused_parens, unused_imports)]
+        #[allow(clippy::extra_unused_lifetimes, clippy::unit_arg)]
+        pub static TABLE: &[$crate::table::Function] = &[$({
+            use $crate::table::{Argument, Columns, Fault, Faults, Function, Output, Reader, Row, fill};
+
+            fn one_row(mut row: Row) -> std::result::Result<$crate::value::Val, Fault> {
+                $(let $parameter = Argument::take(&mut row)?;)*
+                Output::into_val(self::$name($($parameter),*), row.ty)
+            }
+
+            fn whole_columns<'a>(mut columns: Columns, faults: &mut Faults) -> $crate::run::Vector {
+                $(let mut $parameter = <$kind as Argument>::Reader::open(&mut columns);)*
+                fill(columns.rows, columns.ty, faults, |row, sink| {
+                    Output::add_to(self::$name($(Argument::read(&mut $parameter, row)?),*), sink)
+                })
+            }
+
+            const fn describe<'a>() -> Function {
+                Function {
+                    names: &[$($java),+],
+                    #[cfg(test)]
+                    doc: concat!($($doc, "\n"),*),
+                    parameters: const { &[$(<$kind as Argument>::PARAMETER),*] },
+                    result: <($($result)?) as Output>::TYPE,
+                    nullable: <($($result)?) as Output>::NULLABLE,
+                    fresh: <($($result)?) as Output>::FRESH,
+                    one: one_row,
+                    many: whole_columns,
+                }
+            }
+            describe()
+        }),*];
+    };
+}
+pub(crate) use functions;

@@ -1,0 +1,198 @@
+//! The Rust types that a function's result may have.
+
+use std::borrow::Cow;
+
+use rowmill_sdk::{Date, DateTime, Decimal};
+
+use super::{
+    Fault, Narrow, Wide,
+    argument::Passed,
+    reader::Number,
+    sink::{NumberSink, Plain, Sink, TextSink, fill},
+};
+use crate::{
+    limits::{check_items, check_text},
+    objects::Array,
+    run::Vector,
+    types::Ty,
+    value::{Char, Class, Val},
+};
+
+pub trait Output: Sized {
+    const TYPE: Ty;
+    const NULLABLE: bool = false;
+    const FRESH: bool = false;
+    type Sink: Sink;
+
+    /// `ty` is the type that the checker gave the call.
+    fn into_val(self, ty: Ty) -> Result<Val, Fault>;
+    fn add_to(self, sink: &mut Self::Sink) -> Result<(), Fault>;
+}
+
+impl<T: Output> Output for Option<T> {
+    const TYPE: Ty = T::TYPE;
+    const NULLABLE: bool = true;
+    const FRESH: bool = T::FRESH;
+    type Sink = T::Sink;
+
+    #[inline(always)]
+    fn into_val(self, ty: Ty) -> Result<Val, Fault> {
+        self.map_or(Ok(Val::Null), |value| value.into_val(ty))
+    }
+
+    #[inline(always)]
+    fn add_to(self, sink: &mut T::Sink) -> Result<(), Fault> {
+        match self {
+            Some(value) => return value.add_to(sink),
+            None => sink.push_null(),
+        }
+        Ok(())
+    }
+}
+
+impl<T: Output> Output for rowmill_sdk::Result<T> {
+    const TYPE: Ty = T::TYPE;
+    const NULLABLE: bool = T::NULLABLE;
+    const FRESH: bool = T::FRESH;
+    type Sink = T::Sink;
+
+    #[inline(always)]
+    fn into_val(self, ty: Ty) -> Result<Val, Fault> {
+        self?.into_val(ty)
+    }
+
+    #[inline(always)]
+    fn add_to(self, sink: &mut T::Sink) -> Result<(), Fault> {
+        self?.add_to(sink)
+    }
+}
+
+/// Each line has a Rust type, its Java type, its value, its sink, and how it is added to that.
+macro_rules! outputs {
+    ($($rust:ty: $java:expr, |$own:pat_param, $ty:pat_param| $value:expr, $sink:ty, $push:expr;)*) => {$(
+        impl Output for $rust {
+            const TYPE: Ty = $java;
+            const NULLABLE: bool = matches!($java, Ty::Object);
+            type Sink = $sink;
+
+            #[inline(always)]
+            fn into_val(self, ty: Ty) -> Result<Val, Fault> {
+                let ($own, $ty) = (self, ty);
+                Ok($value)
+            }
+
+            #[inline(always)]
+            fn add_to(self, sink: &mut Self::Sink) -> Result<(), Fault> {
+                $push(self, sink)
+            }
+        }
+    )*};
+}
+
+outputs! {
+    bool: Ty::Boolean, |value, _| Val::Boolean(value), Plain<bool>, push_boolean;
+    i32: Ty::Int, |number, _| Val::Int(number), NumberSink<Self>, push_number;
+    i64: Ty::Long, |number, _| Val::Long(number), NumberSink<Self>, push_number;
+    f32: Ty::Float, |number, _| Val::Float(number), NumberSink<Self>, push_number;
+    f64: Ty::Double, |number, _| Val::Double(number), NumberSink<Self>, push_number;
+    Date: Ty::Day, |day, _| Val::Day(day), NumberSink<Self>, push_number;
+    DateTime: Ty::Date, |time, _| Val::Date(time), NumberSink<Self>, push_number;
+    Narrow: Ty::Fixed(18, 0), |number, ty| fixed(number.0.into(), ty), NumberSink<Self>, push_number;
+    Wide: Ty::Fixed(38, 0), |number, ty| fixed(number.0, ty), NumberSink<Self>, push_number;
+    &str: Ty::String, |text, _| string(text)?, TextSink, push_text;
+    String: Ty::String, |text, _| string(&text)?, TextSink, push_text;
+    Cow<'_, str>: Ty::String, |text, _| string(&text)?, TextSink, push_text;
+    (): Ty::Void, |(), _| Val::Null, Vec<Val>, push_value;
+    i8: Ty::Byte, |number, _| Val::Byte(number), Vec<Val>, push_value;
+    i16: Ty::Short, |number, _| Val::Short(number), Vec<Val>, push_value;
+    Char: Ty::Char, |letter, _| Val::Char(letter), Vec<Val>, push_value;
+    Decimal: Ty::BigDecimal, |number, _| Val::Decimal(number), Vec<Val>, push_value;
+    Vec<u8>: Ty::Bytes, |bytes, _| Val::Bytes(bytes.into()), Vec<Val>, push_value;
+    Val: Ty::Object, |value, _| value, Vec<Val>, push_value;
+}
+
+fn fixed(unscaled: i128, ty: Ty) -> Val {
+    Val::Decimal(Decimal::new(unscaled, if let Ty::Fixed(_, scale) = ty { scale.into() } else { 0 }))
+}
+
+#[inline]
+fn string(text: &str) -> Result<Val, Fault> {
+    check_text(text.len())?;
+    Ok(text.into())
+}
+
+#[inline(always)]
+fn push_boolean(value: bool, sink: &mut Plain<bool>) -> Result<(), Fault> {
+    sink.values.push(value);
+    Ok(())
+}
+
+#[inline(always)]
+fn push_number<T: Number>(number: T, sink: &mut NumberSink<T>) -> Result<(), Fault> {
+    sink.0.values.push(number.native());
+    Ok(())
+}
+
+#[inline(always)]
+fn push_text(text: impl AsRef<str>, sink: &mut TextSink) -> Result<(), Fault> {
+    sink.push(text.as_ref())
+}
+
+#[inline]
+fn push_value<T: Output>(value: T, sink: &mut Vec<Val>) -> Result<(), Fault> {
+    sink.push(value.into_val(T::TYPE)?);
+    Ok(())
+}
+
+impl<T: Class> Output for T {
+    const TYPE: Ty = <T as Class>::TYPE;
+    const FRESH: bool = T::MUTABLE;
+    type Sink = Vec<Val>;
+
+    fn into_val(self, _ty: Ty) -> Result<Val, Fault> {
+        Ok(Val::new_object(self))
+    }
+
+    fn add_to(self, sink: &mut Vec<Val>) -> Result<(), Fault> {
+        push_value(self, sink)
+    }
+}
+
+impl<T: Output> Output for Vec<T> {
+    const TYPE: Ty = Ty::Array(&T::TYPE);
+    const FRESH: bool = true;
+    type Sink = Vec<Val>;
+
+    fn into_val(self, _ty: Ty) -> Result<Val, Fault> {
+        check_items(self.len())?;
+        let items = self.into_iter().map(|item| item.into_val(T::TYPE)).collect::<Result<_, _>>()?;
+        Ok(Val::new_object(Array::new(Self::TYPE, items)))
+    }
+
+    fn add_to(self, sink: &mut Vec<Val>) -> Result<(), Fault> {
+        push_value(self, sink)
+    }
+}
+
+impl Vector {
+    /// These values, each null or of the type `ty`, in the layout that its readers expect.
+    pub fn from_values(ty: Ty, values: Vec<Val>) -> Self {
+        fn pack<'a, T: Passed<'a> + Output>(ty: Ty, values: &'a [Val]) -> Vector {
+            fill(values.len(), ty, &mut Vec::new(), |row, sink| T::of(&values[row]).add_to(sink))
+        }
+        match ty {
+            Ty::Boolean => pack::<bool>(ty, &values),
+            Ty::Int => pack::<i32>(ty, &values),
+            Ty::Long => pack::<i64>(ty, &values),
+            Ty::Float => pack::<f32>(ty, &values),
+            Ty::Double => pack::<f64>(ty, &values),
+            Ty::Day => pack::<Date>(ty, &values),
+            Ty::Date => pack::<DateTime>(ty, &values),
+            Ty::Fixed(..=18, _) => pack::<Narrow>(ty, &values),
+            Ty::Fixed(..) => pack::<Wide>(ty, &values),
+            Ty::String => Self::Column(rowmill_sdk::Column::from_texts(values.iter().map(Val::as_str))),
+            Ty::Null | Ty::Void => Self::NULL,
+            _ => Self::Values(values.into()),
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! The types of expressions. A boxed number and its primitive are one type here.
+
+use std::{
+    collections::HashSet,
+    fmt,
+    sync::{LazyLock, Mutex, PoisonError},
+};
+
+use rowmill_sdk::Type;
+
+use crate::exception;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Ty {
+    /// That of an expression with a mistake. It fits anywhere, so that a mistake is told only once.
+    Unknown,
+    Void,
+    Null,
+    Boolean,
+    Byte,
+    Short,
+    Char,
+    Int,
+    Long,
+    Float,
+    Double,
+    /// A `BigDecimal` whose precision and scale are known, so that it is computed as an integer.
+    Fixed(u8, u8),
+    BigDecimal,
+    String,
+    /// A `Date` that is known to be a midnight, from a `date` column.
+    Day,
+    Date,
+    Bytes,
+    /// Anything.
+    Object,
+    Array(&'static Ty),
+    /// Any other class, with its type arguments.
+    Class(&'static str, &'static [Ty]),
+}
+
+/// Each primitive, with its keyword and its class. Numbers come in the order in which they widen.
+const PRIMITIVES: [(Ty, &str, &str); 8] = [
+    (Ty::Boolean, "boolean", "Boolean"),
+    (Ty::Byte, "byte", "Byte"),
+    (Ty::Short, "short", "Short"),
+    (Ty::Char, "char", "Character"),
+    (Ty::Int, "int", "Integer"),
+    (Ty::Long, "long", "Long"),
+    (Ty::Float, "float", "Float"),
+    (Ty::Double, "double", "Double"),
+];
+
+/// Classes that extend more than `Object`, besides the exceptions.
+const PARENTS: [(&str, &str); 9] = [
+    ("Byte", "Number"),
+    ("Short", "Number"),
+    ("Integer", "Number"),
+    ("Long", "Number"),
+    ("Float", "Number"),
+    ("Double", "Number"),
+    ("BigDecimal", "Number"),
+    ("List", "Collection"),
+    ("Set", "Collection"),
+];
+
+impl Ty {
+    pub fn primitive(keyword: &str) -> Option<Self> {
+        PRIMITIVES.iter().find(|(_, own, _)| *own == keyword).map(|(ty, ..)| *ty)
+    }
+
+    /// The type of a class that has a variant of its own.
+    pub fn of_class(name: &str) -> Option<Self> {
+        let others = [Self::BigDecimal, Self::String, Self::Date, Self::Object];
+        PRIMITIVES.iter().map(|(ty, ..)| *ty).chain(others).find(|ty| ty.class() == name)
+    }
+
+    pub fn array_of(element: Self) -> Self {
+        Self::Array(&intern(&[element])[0])
+    }
+
+    pub fn generic(class: &'static str, arguments: &[Self]) -> Self {
+        Self::Class(class, intern(arguments))
+    }
+
+    /// The class that its methods are listed under.
+    pub fn class(self) -> &'static str {
+        match self {
+            Self::Fixed(..) | Self::BigDecimal => "BigDecimal",
+            Self::String => "String",
+            Self::Day | Self::Date => "Date",
+            Self::Array(_) => "[]",
+            Self::Class(name, _) => name,
+            _ => PRIMITIVES.iter().find(|(ty, ..)| *ty == self).map_or("Object", |(.., class)| class),
+        }
+    }
+
+    /// Its class, then each class above that.
+    pub fn lineage(self) -> impl Iterator<Item = &'static str> {
+        std::iter::successors(Some(self.class()), |&class| {
+            let listed = PARENTS.iter().find(|(own, _)| *own == class).map(|(_, parent)| *parent);
+            listed.or_else(|| exception::parent_class(class)).or((class != "Object").then_some("Object"))
+        })
+    }
+
+    pub fn is_a(self, class: &str) -> bool {
+        self.lineage().any(|own| own == class)
+    }
+
+    /// A type argument, which is `Object` in a raw type.
+    pub fn argument(self, position: usize) -> Self {
+        match self {
+            Self::Array(element) => *element,
+            Self::Class(_, arguments) => arguments.get(position).copied().unwrap_or(Self::Object),
+            _ => Self::Object,
+        }
+    }
+
+    /// Where a primitive number stands among those that it widens to.
+    pub fn rank(self) -> Option<usize> {
+        PRIMITIVES[1..].iter().position(|(ty, ..)| *ty == self)
+    }
+
+    pub fn is_integer(self) -> bool {
+        matches!(self, Self::Byte | Self::Short | Self::Char | Self::Int | Self::Long)
+    }
+
+    pub fn is_decimal(self) -> bool {
+        matches!(self, Self::Fixed(..) | Self::BigDecimal)
+    }
+
+    pub fn is_number(self) -> bool {
+        self.rank().is_some() || self.is_decimal()
+    }
+
+    pub fn is_date(self) -> bool {
+        matches!(self, Self::Day | Self::Date)
+    }
+
+    pub fn has_primitive(self) -> bool {
+        self == Self::Boolean || self.rank().is_some()
+    }
+
+    /// The type of a column that holds it.
+    pub fn column(self) -> Option<Type> {
+        match self {
+            Self::Fixed(precision, scale) => Some(Type::Decimal { precision, scale }),
+            _ => COLUMNS.iter().find(|(ty, _)| *ty == self).map(|(_, kind)| *kind),
+        }
+    }
+}
+
+const COLUMNS: [(Ty, Type); 13] = [
+    (Ty::Boolean, Type::Boolean),
+    (Ty::Byte, Type::Byte),
+    (Ty::Short, Type::Short),
+    (Ty::Char, Type::Char),
+    (Ty::Int, Type::Int),
+    (Ty::Long, Type::Long),
+    (Ty::Float, Type::Float),
+    (Ty::Double, Type::Double),
+    (Ty::BigDecimal, Type::BigDecimal),
+    (Ty::String, Type::String),
+    (Ty::Day, Type::Date),
+    (Ty::Date, Type::DateTime),
+    (Ty::Bytes, Type::Bytes),
+];
+
+impl From<Type> for Ty {
+    fn from(kind: Type) -> Self {
+        match kind {
+            Type::Decimal { precision, scale } => Self::Fixed(precision, scale),
+            _ => COLUMNS.iter().find(|(_, own)| *own == kind).map_or(Self::Object, |(ty, _)| *ty),
+        }
+    }
+}
+
+impl fmt::Display for Ty {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match *self {
+            Self::Void => formatter.write_str("void"),
+            Self::Null => formatter.write_str("null"),
+            Self::Fixed(precision, scale) => write!(formatter, "decimal({precision},{scale})"),
+            Self::Day => formatter.write_str("date"),
+            Self::Bytes => formatter.write_str("byte[]"),
+            Self::Array(element) => write!(formatter, "{element}[]"),
+            Self::Class(name, arguments @ [_, ..]) => write!(formatter, "{name}<{}>", list(arguments)),
+            ty => {
+                let keyword = PRIMITIVES.iter().find(|(own, ..)| *own == ty).map(|(_, keyword, _)| *keyword);
+                formatter.write_str(keyword.unwrap_or(ty.class()))
+            }
+        }
+    }
+}
+
+/// Types with commas between them.
+pub fn list(types: &[Ty]) -> String {
+    types.iter().map(Ty::to_string).collect::<Vec<_>>().join(", ")
+}
+
+/// Keeps one copy of each list of types for good, which lets [`Ty`] be `Copy`.
+fn intern(types: &[Ty]) -> &'static [Ty] {
+    static KNOWN: LazyLock<Mutex<HashSet<&'static [Ty]>>> = LazyLock::new(Mutex::default);
+    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    known.get(types).copied().unwrap_or_else(|| {
+        let kept = &*types.to_vec().leak();
+        known.insert(kept);
+        kept
+    })
+}
