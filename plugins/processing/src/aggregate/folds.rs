@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use rowmill_sdk::{Decimal, arrow_array::types::*, arrow_buffer::NullBuffer, prelude::*, text::Formatter};
 
-use super::pick::{self, Rule};
-use crate::store::{
-    cells,
-    memory::{self, AHEAD, prefetch},
+use super::{
+    pick::{self, Rule},
+    words::{Lane, Words},
 };
+use crate::store::cells;
 
 pub const SUM_HELP: &str = "sum a column of the type `decimal`, which may have any size";
 
@@ -38,12 +38,12 @@ pub enum Fold {
     },
 }
 
-/// One fold's state for each group.
+/// One fold's state for each group, which it keeps in the shared `words` as far as it can.
 pub trait States: Send + Sync {
-    /// Merges each row of `states` into its group, of `count` groups in all.
-    fn merge(&mut self, groups: &[u32], count: usize, states: &[Column]) -> Result<()>;
+    /// Merges each row of `states` into its group.
+    fn merge(&mut self, words: &mut Words, groups: &[u32], states: &[Column]) -> Result<()>;
 
-    fn columns(&self, groups: Range<usize>) -> Result<Vec<Column>>;
+    fn columns(&self, words: &Words, groups: Range<usize>) -> Result<Vec<Column>>;
 }
 
 impl Fold {
@@ -72,14 +72,14 @@ impl Fold {
         })
     }
 
-    pub fn start(&self) -> Box<dyn States> {
+    pub fn start(&self, words: &mut Words) -> Box<dyn States> {
         match self {
-            Self::Count { .. } => Box::new(Counts::default()),
-            Self::ExactSum => Box::new(ExactSums::default()),
+            Self::Count { .. } => Box::new(Counts(words.lane([0]))),
+            Self::ExactSum => Box::new(ExactSums { small: words.lane([ExactSums::NULL]), large: Vec::new() }),
             Self::BigSum => Box::new(BigSums::default()),
-            Self::FloatSum => Box::new(FloatSums::default()),
-            Self::Moments => Box::new(Moments::default()),
-            &Self::Pick { rule, skips_null, kind } => pick::start(rule, skips_null, kind),
+            Self::FloatSum => Box::new(FloatSums(words.lane([0; 3]))),
+            Self::Moments => Box::new(Moments(words.lane([0; 3]))),
+            &Self::Pick { rule, skips_null, kind } => pick::start(rule, skips_null, kind, words),
             Self::List { separator, .. } => {
                 Box::new(Lists { separator: separator.clone(), lists: Vec::new() })
             }
@@ -101,46 +101,32 @@ fn doubles(numbers: &Column) -> Vec<f64> {
     }
 }
 
-/// Makes `states` as many as `count`, and calls `merge` with the state of each row that is `valid`.
-#[inline]
-pub fn merge_each<S: Clone>(
-    states: &mut Vec<S>,
-    (count, empty): (usize, S),
-    groups: &[u32],
-    valid: Option<&NullBuffer>,
-    mut merge: impl FnMut(&mut S, usize),
-) {
-    memory::reserve(states, count);
-    states.resize(count, empty);
-    for (row, &group) in groups.iter().enumerate() {
-        if let Some(&later) = groups.get(row + 2 * AHEAD) {
-            prefetch(states, later as usize);
-        }
-        if valid.is_none_or(|valid| valid.is_valid(row)) {
-            merge(&mut states[group as usize], row);
-        }
-    }
+/// The rows that have a value, each with its group.
+pub fn with_values<'a>(
+    groups: &'a [u32],
+    valid: Option<&'a NullBuffer>,
+) -> impl Iterator<Item = (usize, usize)> {
+    let rows = groups.iter().map(|&group| group as usize).enumerate();
+    rows.filter(move |&(row, _)| valid.is_none_or(|valid| valid.is_valid(row)))
 }
 
-#[derive(Default)]
-struct Counts(Vec<i64>);
+struct Counts(Lane<1>);
 
 impl States for Counts {
-    fn merge(&mut self, groups: &[u32], count: usize, states: &[Column]) -> Result<()> {
+    fn merge(&mut self, words: &mut Words, groups: &[u32], states: &[Column]) -> Result<()> {
         let counts = states[0].numbers::<Int64Type>();
-        merge_each(&mut self.0, (count, 0), groups, states[0].validity(), |total, row| *total += counts[row]);
+        words.change(self.0, groups, states[0].validity(), |[total], row| *total += counts[row]);
         Ok(())
     }
 
-    fn columns(&self, groups: Range<usize>) -> Result<Vec<Column>> {
-        Ok(vec![cells::from_words(Type::Long, self.0[groups].to_vec(), None)?])
+    fn columns(&self, words: &Words, groups: Range<usize>) -> Result<Vec<Column>> {
+        Ok(vec![cells::from_words(Type::Long, words.read(self.0, 0, groups), None)?])
     }
 }
 
 /// A sum is its small part plus its large one, which few jobs need.
-#[derive(Default)]
 struct ExactSums {
-    small: Vec<i64>,
+    small: Lane<1>,
     large: Vec<i128>,
 }
 
@@ -151,13 +137,13 @@ impl ExactSums {
     /// Gives whether every sum still fits.
     fn add<N: Copy + Into<i128>>(
         &mut self,
+        words: &mut Words,
         groups: &[u32],
-        count: usize,
         numbers: &[N],
         valid: Option<&NullBuffer>,
     ) -> bool {
-        let mut fits = true;
-        merge_each(&mut self.small, (count, Self::NULL), groups, valid, |small, row| {
+        let (mut fits, count) = (true, words.groups());
+        words.change(self.small, groups, valid, |[small], row| {
             let before = std::hint::select_unpredictable(*small == Self::NULL, 0, *small);
             // No decimal is so near the end of the range that this could wrap.
             let sum = numbers[row].into() + i128::from(before);
@@ -174,17 +160,17 @@ impl ExactSums {
 }
 
 impl States for ExactSums {
-    fn merge(&mut self, groups: &[u32], count: usize, states: &[Column]) -> Result<()> {
+    fn merge(&mut self, words: &mut Words, groups: &[u32], states: &[Column]) -> Result<()> {
         let (numbers, valid) = (&states[0], states[0].validity());
         let fits = match cells::width(numbers.kind()) == Some(size_of::<i128>()) {
-            true => self.add(groups, count, numbers.numbers::<Decimal128Type>(), valid),
-            false => self.add(groups, count, &cells::longs(numbers), valid),
+            true => self.add(words, groups, numbers.numbers::<Decimal128Type>(), valid),
+            false => self.add(words, groups, &cells::longs(numbers), valid),
         };
         fits.then_some(()).ok_or_else(|| error!("overflow: a sum has more than 38 digits").help(SUM_HELP))
     }
 
-    fn columns(&self, groups: Range<usize>) -> Result<Vec<Column>> {
-        let small = &self.small[groups.clone()];
+    fn columns(&self, words: &Words, groups: Range<usize>) -> Result<Vec<Column>> {
+        let small = words.read(self.small, 0, groups.clone());
         let valid = small.contains(&Self::NULL).then(|| small.iter().map(|&sum| sum != Self::NULL).collect());
         let sums = small.iter().zip(groups).map(|(&small, group)| match small {
             Self::NULL => 0,
@@ -198,8 +184,8 @@ impl States for ExactSums {
 struct BigSums(Vec<Option<Decimal>>);
 
 impl States for BigSums {
-    fn merge(&mut self, groups: &[u32], count: usize, states: &[Column]) -> Result<()> {
-        self.0.resize(count, None);
+    fn merge(&mut self, words: &mut Words, groups: &[u32], states: &[Column]) -> Result<()> {
+        self.0.resize(words.groups(), None);
         for (&group, value) in groups.iter().zip(states[0].values()) {
             let (total, Value::Decimal(number)) = (&mut self.0[group as usize], value) else { continue };
             *total = Some(match total.take() {
@@ -210,7 +196,7 @@ impl States for BigSums {
         Ok(())
     }
 
-    fn columns(&self, groups: Range<usize>) -> Result<Vec<Column>> {
+    fn columns(&self, _words: &Words, groups: Range<usize>) -> Result<Vec<Column>> {
         Ok(vec![Column::from_values(Type::BigDecimal, self.0[groups].iter().cloned())?])
     }
 }
@@ -227,51 +213,55 @@ fn plus(left: &Decimal, right: &Decimal) -> Result<Decimal> {
     }
 }
 
-#[derive(Default)]
-struct FloatSums(Vec<Option<[f64; 2]>>);
+/// Changes words as the floats whose bits they are.
+fn as_floats(words: &mut [i64; 3], change: impl FnOnce([f64; 3]) -> [f64; 3]) {
+    *words = change(words.map(|word| f64::from_bits(word as u64))).map(|float| float.to_bits() as i64);
+}
+
+/// The third word is zero until there is a value.
+struct FloatSums(Lane<3>);
 
 impl States for FloatSums {
-    fn merge(&mut self, groups: &[u32], count: usize, states: &[Column]) -> Result<()> {
+    fn merge(&mut self, words: &mut Words, groups: &[u32], states: &[Column]) -> Result<()> {
         let [sums, losses] = [0, 1].map(|part| states[part].numbers::<Float64Type>());
-        merge_each(&mut self.0, (count, None), groups, states[0].validity(), |state, row| {
+        words.change(self.0, groups, states[0].validity(), |state, row| {
             // Knuth's two-sum, which gives exactly what the addition rounded away.
-            let [total, lost] = state.unwrap_or_default();
-            let sum = total + sums[row];
-            let added = sum - total;
-            *state = Some([sum, lost + losses[row] + ((total - (sum - added)) + (sums[row] - added))]);
+            as_floats(state, |[total, lost, _]| {
+                let sum = total + sums[row];
+                let added = sum - total;
+                [sum, lost + losses[row] + ((total - (sum - added)) + (sums[row] - added)), 1.0]
+            });
         });
         Ok(())
     }
 
-    fn columns(&self, groups: Range<usize>) -> Result<Vec<Column>> {
-        let states = &self.0[groups];
-        let valid: NullBuffer = states.iter().map(Option::is_some).collect();
-        let part = |part: usize| states.iter().map(|state| state.unwrap_or_default()[part]).collect();
-        (0..2)
-            .map(|number| cells::from_words::<f64>(Type::Double, part(number), Some(valid.clone())))
-            .collect()
+    fn columns(&self, words: &Words, groups: Range<usize>) -> Result<Vec<Column>> {
+        let part = |word| words.read(self.0, word, groups.clone());
+        let valid: NullBuffer = part(2).into_iter().map(|word| word != 0).collect();
+        (0..2).map(|word| cells::from_words(Type::Double, part(word), Some(valid.clone()))).collect()
     }
 }
 
-#[derive(Default)]
-struct Moments(Vec<[f64; 3]>);
+struct Moments(Lane<3>);
 
 impl States for Moments {
-    fn merge(&mut self, groups: &[u32], count: usize, states: &[Column]) -> Result<()> {
+    fn merge(&mut self, words: &mut Words, groups: &[u32], states: &[Column]) -> Result<()> {
         let [counts, means, squares] = [0, 1, 2].map(|part| states[part].numbers::<Float64Type>());
-        merge_each(&mut self.0, (count, [0.0; 3]), groups, states[0].validity(), |state, row| {
-            // Chan's update, which stays exact for large values that lie close together.
-            let [count, mean, own_squares] = *state;
-            let (distance, share) = (means[row] - mean, counts[row] / (count + counts[row]).max(1.0));
-            let between = distance * count * distance * share;
-            *state = [count + counts[row], mean + distance * share, own_squares + squares[row] + between];
+        words.change(self.0, groups, states[0].validity(), |state, row| {
+            // Chan's update, which stays accurate for large values that lie close together.
+            as_floats(state, |[count, mean, own_squares]| {
+                let (distance, share) = (means[row] - mean, counts[row] / (count + counts[row]).max(1.0));
+                let between = distance * count * distance * share;
+                [count + counts[row], mean + distance * share, own_squares + squares[row] + between]
+            });
         });
         Ok(())
     }
 
-    fn columns(&self, groups: Range<usize>) -> Result<Vec<Column>> {
-        let part = |part: usize| self.0[groups.clone()].iter().map(|state| state[part]).collect();
-        (0..3).map(|number| cells::from_words::<f64>(Type::Double, part(number), None)).collect()
+    fn columns(&self, words: &Words, groups: Range<usize>) -> Result<Vec<Column>> {
+        (0..3)
+            .map(|word| cells::from_words(Type::Double, words.read(self.0, word, groups.clone()), None))
+            .collect()
     }
 }
 
@@ -281,21 +271,21 @@ struct Lists {
 }
 
 impl States for Lists {
-    fn merge(&mut self, groups: &[u32], count: usize, states: &[Column]) -> Result<()> {
-        let (texts, mut longest) = (states[0].texts(), 0);
-        merge_each(&mut self.lists, (count, None), groups, states[0].validity(), |list, row| {
-            let separator = if list.is_some() { self.separator.as_str() } else { "" };
-            let list = list.get_or_insert_default();
+    fn merge(&mut self, words: &mut Words, groups: &[u32], states: &[Column]) -> Result<()> {
+        self.lists.resize(words.groups(), None);
+        let texts = states[0].texts();
+        for (row, group) in with_values(groups, states[0].validity()) {
+            let separator = if self.lists[group].is_some() { self.separator.as_str() } else { "" };
+            let list = self.lists[group].get_or_insert_default();
             list.extend([separator, texts.value(row)]);
-            longest = longest.max(list.len());
-        });
-        if longest > crate::store::packed::MAX_BYTES {
-            bail!("a list is longer than the limit of 1 GiB");
+            if list.len() > crate::store::packed::MAX_BYTES {
+                bail!("a list is longer than the limit of 1 GiB");
+            }
         }
         Ok(())
     }
 
-    fn columns(&self, groups: Range<usize>) -> Result<Vec<Column>> {
+    fn columns(&self, _words: &Words, groups: Range<usize>) -> Result<Vec<Column>> {
         Ok(vec![Column::from_texts(self.lists[groups].iter().map(Option::as_ref))])
     }
 }

@@ -4,7 +4,7 @@ use std::{ops::Range, sync::Arc};
 
 use rowmill_sdk::{ExchangeRef, Splits, arrow_array::UInt32Array, language::Program, prelude::*};
 
-use super::{folds::States, function::Aggregate};
+use super::{folds::States, function::Aggregate, words::Words};
 use crate::{
     keys::{Form, KeyColumns, KeyTable, Keys, first_rows},
     store::cells,
@@ -12,6 +12,11 @@ use crate::{
 
 /// A batch is summed up by itself if this many of its first rows make at most half as many groups.
 const SAMPLE_ROWS: usize = 256;
+
+/// With more groups than this, a batch is merged in blocks, so that the states that one function has
+/// fetched are still at hand for the next.
+const CACHED_GROUPS: usize = 1 << 16;
+const BLOCK_ROWS: usize = 1024;
 
 /// A planned grouping.
 pub struct Grouping {
@@ -47,7 +52,10 @@ impl Partial {
 
 /// The state of every group, by its number.
 #[derive(Default)]
-pub struct Totals(Vec<Total>);
+pub struct Totals {
+    words: Words,
+    each: Vec<Total>,
+}
 
 /// One aggregate's part in that.
 struct Total {
@@ -58,11 +66,12 @@ struct Total {
 
 impl Totals {
     pub fn new(aggregates: &[Aggregate]) -> Self {
+        let mut words = Words::default();
         let total = |aggregate: &Aggregate| Total {
-            folds: aggregate.folds.iter().map(|fold| fold.start()).collect(),
+            folds: aggregate.folds.iter().map(|fold| fold.start(&mut words)).collect(),
             seen: KeyTable::default(),
         };
-        Self(aggregates.iter().map(total).collect())
+        Self { each: aggregates.iter().map(total).collect(), words }
     }
 
     /// Merges each row of `partial` into its group, of `count` groups in all.
@@ -73,18 +82,23 @@ impl Totals {
         count: usize,
         aggregates: &[Aggregate],
     ) -> Result<()> {
-        for (position, total) in self.0.iter_mut().enumerate() {
-            let outcome =
-                total.merge(&partial.states[position], partial.distinct[position].as_ref(), groups, count);
-            outcome.map_err(|error| error.in_column(&aggregates[position].field.name))?;
+        self.words.grow_to(count);
+        let size = if count > CACHED_GROUPS { BLOCK_ROWS } else { groups.len().max(1) };
+        for (start, groups) in (0..).step_by(size).zip(groups.chunks(size)) {
+            let Partial { states, distinct, .. } = partial.slice(start..start + groups.len());
+            for (position, total) in self.each.iter_mut().enumerate() {
+                let outcome =
+                    total.merge(&states[position], distinct[position].as_ref(), groups, &mut self.words);
+                outcome.map_err(|error| error.in_column(&aggregates[position].field.name))?;
+            }
         }
         Ok(())
     }
 
     fn states(&self, groups: Range<usize>) -> Result<Vec<Vec<Vec<Column>>>> {
-        self.0
+        self.each
             .iter()
-            .map(|total| total.folds.iter().map(|fold| fold.columns(groups.clone())).collect())
+            .map(|total| total.folds.iter().map(|fold| fold.columns(&self.words, groups.clone())).collect())
             .collect()
     }
 }
@@ -95,11 +109,11 @@ impl Total {
         states: &[Vec<Column>],
         distinct: Option<&Column>,
         groups: &[u32],
-        count: usize,
+        words: &mut Words,
     ) -> Result<()> {
         let mut folds = self.folds.iter_mut().zip(states);
         let Some(values) = distinct else {
-            return folds.try_for_each(|(fold, states)| fold.merge(groups, count, states));
+            return folds.try_for_each(|(fold, states)| fold.merge(words, groups, states));
         };
         let numbers = cells::from_words(Type::Int, groups.to_vec(), None)?;
         let pairs = Keys::new(groups.len(), [(&numbers, &Form::Plain), (values, &Form::of(values.kind()))])?;
@@ -110,8 +124,8 @@ impl Total {
         let fresh = UInt32Array::from(fresh);
         folds.try_for_each(|(fold, states)| {
             fold.merge(
+                words,
                 &groups,
-                count,
                 &states.iter().map(|state| state.take(&fresh)).collect::<Result<Vec<_>>>()?,
             )
         })

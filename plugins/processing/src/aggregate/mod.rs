@@ -9,6 +9,7 @@ mod function;
 mod groups;
 mod pick;
 mod sorted;
+mod words;
 
 pub use denormalize::Denormalize;
 use function::{Aggregate, Call};

@@ -4,7 +4,10 @@ use std::{cmp::Ordering, ops::Range};
 
 use rowmill_sdk::prelude::*;
 
-use super::folds::{States, merge_each};
+use super::{
+    folds::{States, with_values},
+    words::{Lane, Words},
+};
 use crate::store::cells::{self, with_word};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -27,13 +30,13 @@ impl Rule {
     }
 }
 
-pub fn start(rule: Rule, skips_null: bool, kind: Type) -> Box<dyn States> {
+pub fn start(rule: Rule, skips_null: bool, kind: Type, words: &mut Words) -> Box<dyn States> {
     let is_whole =
         cells::width(kind).is_some_and(|width| width <= 8) && !matches!(kind, Type::Float | Type::Double);
     match rule {
         Rule::Least | Rule::Greatest if is_whole => {
             let flip = if rule == Rule::Least { !0 } else { 0 };
-            Box::new(Extremes { kind, flip, values: Vec::new(), has_value: Vec::new() })
+            Box::new(Extremes { kind, flip, lane: words.lane([i64::MIN]), has_value: Vec::new() })
         }
         _ => Box::new(Picks { rule, skips_null, kind, values: Vec::new() }),
     }
@@ -44,15 +47,15 @@ struct Extremes {
     kind: Type,
     /// Flipping all bits turns the order round, so the values are kept such that the greatest wins.
     flip: i64,
-    values: Vec<i64>,
+    lane: Lane<1>,
     /// The groups that have had `i64::MIN`, which otherwise stands for no value.
     has_value: Vec<bool>,
 }
 
 impl States for Extremes {
-    fn merge(&mut self, groups: &[u32], count: usize, states: &[Column]) -> Result<()> {
-        let numbers = cells::longs(&states[0]);
-        merge_each(&mut self.values, (count, i64::MIN), groups, states[0].validity(), |kept, row| {
+    fn merge(&mut self, words: &mut Words, groups: &[u32], states: &[Column]) -> Result<()> {
+        let (numbers, count) = (cells::longs(&states[0]), words.groups());
+        words.change(self.lane, groups, states[0].validity(), |[kept], row| {
             let number = numbers[row] ^ self.flip;
             *kept = number.max(*kept);
             if number == i64::MIN {
@@ -63,11 +66,11 @@ impl States for Extremes {
         Ok(())
     }
 
-    fn columns(&self, groups: Range<usize>) -> Result<Vec<Column>> {
-        let values = &self.values[groups.clone()];
+    fn columns(&self, words: &Words, groups: Range<usize>) -> Result<Vec<Column>> {
+        let values = words.read(self.lane, 0, groups.clone());
         let is_valid =
-            |group: usize| self.values[group] != i64::MIN || self.has_value.get(group) == Some(&true);
-        let valid = values.contains(&i64::MIN).then(|| groups.map(is_valid).collect());
+            |(&value, group): (&i64, usize)| value != i64::MIN || self.has_value.get(group) == Some(&true);
+        let valid = values.contains(&i64::MIN).then(|| values.iter().zip(groups).map(is_valid).collect());
         let column = with_word!(cells::width(self.kind).unwrap_or_default(), Word => {
             cells::from_words(self.kind, values.iter().map(|value| (value ^ self.flip) as Word).collect(), valid)
         });
@@ -83,11 +86,13 @@ struct Picks {
 }
 
 impl States for Picks {
-    fn merge(&mut self, groups: &[u32], count: usize, states: &[Column]) -> Result<()> {
+    fn merge(&mut self, words: &mut Words, groups: &[u32], states: &[Column]) -> Result<()> {
         let column = &states[0];
         let texts = (self.kind == Type::String).then(|| column.texts());
         let valid = column.validity().filter(|_| self.skips_null);
-        merge_each(&mut self.values, (count, None), groups, valid, |kept, row| {
+        self.values.resize(words.groups(), None);
+        for (row, group) in with_values(groups, valid) {
+            let kept = &mut self.values[group];
             let order = |kept: &Value| match (texts, kept) {
                 (Some(texts), Value::String(kept)) => texts.value(row).cmp(kept),
                 _ => compare(&column.value(row), kept),
@@ -95,11 +100,11 @@ impl States for Picks {
             if kept.as_ref().is_none_or(|kept| self.rule.prefers(|| order(kept))) {
                 *kept = Some(column.value(row));
             }
-        });
+        }
         Ok(())
     }
 
-    fn columns(&self, groups: Range<usize>) -> Result<Vec<Column>> {
+    fn columns(&self, _words: &Words, groups: Range<usize>) -> Result<Vec<Column>> {
         Ok(vec![Column::from_values(self.kind, self.values[groups].iter().cloned())?])
     }
 }

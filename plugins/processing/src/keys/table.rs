@@ -178,7 +178,9 @@ fn find_at_home<'a>(
     }
     let (mut unsettled, mut count) = (vec![0; numbers.len()], 0);
     for (position, (&number, &hash)) in numbers.iter().zip(hashes).enumerate() {
-        let own = &table_of(hash).keys;
+        let (table, own) = (table_of(hash), &table_of(hash).keys);
+        let home = table.home(hash);
+        prefetch(&table.buckets, home + usize::from(table.buckets[home].hashes[SLOTS - 1] != 0));
         unsettled[count] = position;
         count += usize::from(own.len() == 0 || !own.equal(number as usize, keys, row_of(start + position)));
     }
