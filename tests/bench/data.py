@@ -33,6 +33,7 @@ def generate(folder: Path, rows: int, seed: int) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     customers = max(rows // 10, 10)
     db = duckdb.connect()
+    db.execute("set enable_progress_bar = false")
     db.execute(f"create macro r(i, salt, n) as (hash(i || ':' || salt || ':{seed}') % n)::bigint")
     db.execute("create macro pick(i, salt, xs) as xs[1 + r(i, salt, len(xs))]")
     db.execute(f"create macro word(i, salt) as pick(i, salt, {WORDS})")

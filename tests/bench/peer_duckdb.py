@@ -60,6 +60,7 @@ QUERIES = {
 def run(job: str, data: Path, out: Path) -> None:
     """Run one job from the files in `data` to files in `out`."""
     db = duckdb.connect()
+    db.execute("set enable_progress_bar = false")
     for name, columns, separator in FILES:
         db.execute(
             f"create view {name.replace('-', '_')} as from read_csv('{data / name}.csv', header = true,"

@@ -24,7 +24,14 @@ pub fn binary() -> &'static Path {
 
 fn build() -> PathBuf {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(repository()).args(["build", "--quiet", "--workspace", "--lib", "--bins", "--examples"]);
+    cargo.current_dir(repository()).args([
+        "build",
+        "--quiet",
+        "--workspace",
+        "--lib",
+        "--bins",
+        "--examples",
+    ]);
     cargo.args((!cfg!(debug_assertions)).then_some("--release"));
     // Build scripts watch the variables that Cargo sets for a test, and would all run again.
     for (name, _) in

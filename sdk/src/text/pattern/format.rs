@@ -1,6 +1,6 @@
 //! A time, written by a pattern.
 
-use super::{DatePattern, Item, Layout, fields::Parts, zone};
+use super::{DatePattern, Item, Layout, TimeDigits, fields::Parts, zone};
 use crate::{DateTime, text::write::append};
 
 impl DatePattern {
@@ -8,7 +8,7 @@ impl DatePattern {
     #[inline]
     pub fn write(&self, time: DateTime, out: &mut Vec<u8>) {
         match &self.layout {
-            Some(layout) => append(out, |window| layout.put(window, time.date(), time.time_of_day())),
+            Some(layout) => append(out, |window| layout.put(window, TimeDigits::of(time))),
             None => self.write_items(time, out),
         }
     }

@@ -3,13 +3,55 @@
 use super::Item;
 use crate::{
     Date, DateTime,
-    text::write::{Window, put_pair},
+    text::write::{Window, ascii, spread},
 };
 
 /// The widest text that has a layout.
 const WIDTH: usize = 32;
 /// The place of a field that the pattern lacks. Its digits are put past the end, to spare a branch.
 const ABSENT: u8 = WIDTH as u8;
+
+/// A time with its digits [`spread`].
+#[derive(Clone, Copy)]
+pub(in crate::text) struct TimeDigits {
+    /// Of [`TimeDigits::day_number`].
+    pub day: u64,
+    /// Of [`TimeDigits::clock_number`].
+    pub clock: u64,
+    /// Not spread, since few times have any.
+    pub micros: u32,
+}
+
+impl TimeDigits {
+    #[inline(always)]
+    pub fn of(time: DateTime) -> Self {
+        let (day, seconds, micros) = Self::split(time);
+        Self { day: spread(Self::day_number(day)), clock: spread(Self::clock_number(seconds)), micros }
+    }
+
+    /// The day, the seconds since its midnight, and the microseconds after those.
+    #[inline(always)]
+    pub fn split(time: DateTime) -> (Date, u32, u32) {
+        // Unsigned division is the cheaper.
+        let micros = time.0.wrapping_sub(Date::MIN.midnight().0) as u64;
+        let seconds = micros / DateTime::SECOND as u64;
+        let day = Date(((seconds / 86_400) as i32).wrapping_add(Date::MIN.0));
+        (day, (seconds % 86_400) as u32, (micros % DateTime::SECOND as u64) as u32)
+    }
+
+    /// `yyyyMMdd` as a number.
+    #[inline(always)]
+    pub fn day_number(day: Date) -> u32 {
+        let (year, month, day) = day.parts();
+        year * 10_000 + month * 100 + day
+    }
+
+    /// `HHmmss` as a number.
+    #[inline(always)]
+    pub fn clock_number(seconds: u32) -> u32 {
+        seconds + 40 * (seconds / 60) + 4000 * (seconds / 3600)
+    }
+}
 
 /// Where the digits of a pattern such as `dd/MM/yyyy` are.
 #[derive(Clone, Debug)]
@@ -70,31 +112,28 @@ impl Layout {
         &self.template[..self.width.into()]
     }
 
-    /// Puts the time that is `clock` microseconds into `day`, and gives its length.
+    /// Puts `time`, and gives its length.
     #[inline(always)]
-    pub fn put(&self, window: &mut Window, day: Date, clock: i64) -> usize {
-        // The `min` tells the compiler that every place is inside the window.
-        let place = |field: usize| usize::from(self.places[field].min(ABSENT));
+    pub fn put(&self, window: &mut Window, time: TimeDigits) -> usize {
         window[..WIDTH].copy_from_slice(&self.template);
-        let (year, month, day) = day.parts();
-        put_pair(window, place(0), year / 100);
-        put_pair(window, place(0) + 2, year % 100);
-        put_pair(window, place(1), month);
-        put_pair(window, place(2), day);
+        let mut put = |field: usize, digits: &[u8]| {
+            // The `min` tells the compiler that every place is inside the window.
+            let place = usize::from(self.places[field].min(ABSENT));
+            window[place..place + digits.len()].copy_from_slice(digits);
+        };
+        let (day, clock) = (ascii(time.day), ascii(time.clock));
+        put(0, &day[..4]);
+        put(1, &day[4..6]);
+        put(2, &day[6..]);
         if self.has_clock() {
-            let seconds = (clock as u64 / DateTime::SECOND as u64) as u32;
-            put_pair(window, place(3), seconds / 3600);
-            put_pair(window, place(4), seconds / 60 % 60);
-            put_pair(window, place(5), seconds % 60);
+            put(3, &clock[2..4]);
+            put(4, &clock[4..6]);
+            put(5, &clock[6..]);
         }
-        if self.fraction_digits > 0 {
-            let micros = (clock % DateTime::SECOND) as u32;
-            put_pair(window, place(6), micros / 10_000);
-            window[place(6) + 2] = b'0' + (micros / 1000 % 10) as u8;
-            if self.fraction_digits > 3 {
-                put_pair(window, place(6) + 2, micros / 100 % 100);
-                put_pair(window, place(6) + 4, micros % 100);
-            }
+        match self.fraction_digits {
+            0 => {}
+            3 => put(6, &ascii(spread(time.micros))[2..5]),
+            _ => put(6, &ascii(spread(time.micros))[2..]),
         }
         self.width.into()
     }

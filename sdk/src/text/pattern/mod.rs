@@ -10,7 +10,7 @@ mod tests;
 mod zone;
 
 use jiff::tz::TimeZone;
-pub(super) use layout::Layout;
+pub(super) use layout::{Layout, TimeDigits};
 pub use locale::DateLocale;
 
 use crate::{DateTime, JobInfo, Result, error};

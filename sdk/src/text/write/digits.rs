@@ -18,25 +18,11 @@ pub(crate) fn append(out: &mut Vec<u8>, kernel: impl FnOnce(&mut Window) -> usiz
     out.truncate(end);
 }
 
-/// Puts a number below 100 as two digits.
-#[inline(always)]
-pub(crate) fn put_pair(window: &mut Window, at: usize, number: u32) {
-    const PAIRS: [[u8; 2]; 128] = {
-        let (mut pairs, mut number) = ([[0; 2]; 128], 0);
-        while number < 100 {
-            pairs[number as usize] = [b'0' + number / 10, b'0' + number % 10];
-            number += 1;
-        }
-        pairs
-    };
-    window[at..at + 2].copy_from_slice(&PAIRS[number as usize % PAIRS.len()]);
-}
-
 /// The digits of a number below 10⁸, one in each byte and the first in the lowest. Each step halves
 /// the groups in all lanes at once, dividing by a multiplication and a shift.
 #[inline(always)]
-fn spread(number: u64) -> u64 {
-    let high = u64::from(number as u32 / 10_000);
+pub(crate) fn spread(number: u32) -> u64 {
+    let (number, high) = (u64::from(number), u64::from(number / 10_000));
     let fours = high | (number - high * 10_000) << 32;
     let high = ((fours * 10_486) >> 20) & 0x7F_0000_007F;
     let twos = high | (fours - high * 100) << 16;
@@ -44,9 +30,41 @@ fn spread(number: u64) -> u64 {
     high | (twos - high * 10) << 8
 }
 
+/// As [`spread`] for many numbers, in steps that become vector code. One past 10⁸ gives nonsense.
+#[inline(always)]
+pub(super) fn spread_all<const N: usize>(numbers: &[u32; N]) -> [u64; N] {
+    let (mut fours, mut twos, mut ones) = ([[0; 2]; N], [[[0; 2]; 2]; N], [[[0; 2]; 4]; N]);
+    for (halves, number) in fours.iter_mut().zip(numbers) {
+        *halves = [(number / 10_000) as u16, (number % 10_000) as u16];
+    }
+    for (halves, four) in twos.as_flattened_mut().iter_mut().zip(fours.as_flattened()) {
+        *halves = [four / 100, four % 100];
+    }
+    for (halves, two) in ones.as_flattened_mut().iter_mut().zip(twos.as_flattened().as_flattened()) {
+        *halves = ((two / 10) | (two % 10) << 8).to_le_bytes();
+    }
+    let mut words = [0; N];
+    for (word, digits) in words.iter_mut().zip(ones.as_flattened().as_flattened().as_chunks().0) {
+        *word = u64::from_le_bytes(*digits);
+    }
+    words
+}
+
+/// The spread digits of `number`, which the kernels use only if it has eight or fewer.
+#[inline(always)]
+pub(super) fn short_digits(number: i64) -> u64 {
+    spread((number.unsigned_abs() % EIGHT_DIGITS) as u32)
+}
+
+/// Spread digits as text.
+#[inline(always)]
+pub(crate) fn ascii(digits: u64) -> [u8; 8] {
+    (digits | ZEROS).to_le_bytes()
+}
+
 #[inline(always)]
 fn put_word(window: &mut Window, at: usize, digits: u64) {
-    window[at..at + 8].copy_from_slice(&(digits | ZEROS).to_le_bytes());
+    window[at..at + 8].copy_from_slice(&ascii(digits));
 }
 
 /// Puts spread digits without their leading zeros, but at least `least` of them, and gives the end.
@@ -57,46 +75,47 @@ fn put_trimmed(window: &mut Window, at: usize, digits: u64, least: usize) -> usi
     at + 8 - zeros
 }
 
-/// Puts a number of more than eight digits, and gives the end.
+/// Puts a number of more than eight digits, and gives the end and its last eight.
 #[inline]
-fn put_long(window: &mut Window, at: usize, number: u64) -> usize {
-    let (high, low) = (number / EIGHT_DIGITS, number % EIGHT_DIGITS);
+fn put_long(window: &mut Window, at: usize, number: u64) -> (usize, u64) {
+    let (high, low) = (number / EIGHT_DIGITS, spread((number % EIGHT_DIGITS) as u32));
     let at = if high < EIGHT_DIGITS {
-        put_trimmed(window, at, spread(high), 1)
+        put_trimmed(window, at, spread(high as u32), 1)
     } else {
-        let at = put_trimmed(window, at, spread(high / EIGHT_DIGITS), 1);
-        put_word(window, at, spread(high % EIGHT_DIGITS));
+        let at = put_trimmed(window, at, spread((high / EIGHT_DIGITS) as u32), 1);
+        put_word(window, at, spread((high % EIGHT_DIGITS) as u32));
         at + 8
     };
-    put_word(window, at, spread(low));
-    at + 8
+    put_word(window, at, low);
+    (at + 8, low)
 }
 
+/// A whole number, given its [`short_digits`].
 #[inline(always)]
-pub(super) fn integer(window: &mut Window, number: i64) -> usize {
+pub(super) fn integer(window: &mut Window, number: i64, short: u64) -> usize {
     window[0] = b'-';
     let (at, size) = (usize::from(number < 0), number.unsigned_abs());
-    if size < EIGHT_DIGITS { put_trimmed(window, at, spread(size), 1) } else { put_long(window, at, size) }
+    if size < EIGHT_DIGITS { put_trimmed(window, at, short, 1) } else { put_long(window, at, size).0 }
 }
 
-/// `unscaled` × 10<sup>−scale</sup>, for a scale of at most 38, with `point` ahead of its fraction.
+/// `unscaled` × 10<sup>−scale</sup>, given its [`short_digits`], with `point` ahead of its fraction.
+/// The scale is at most 38.
 #[inline(always)]
-pub(super) fn decimal(window: &mut Window, unscaled: i64, scale: u8, point: u8) -> usize {
+pub(super) fn decimal(window: &mut Window, unscaled: i64, short: u64, scale: u8, point: u8) -> usize {
     let (at, size, places) = (usize::from(unscaled < 0), unscaled.unsigned_abs(), usize::from(scale));
     match places {
-        0 => return integer(window, unscaled),
+        0 => return integer(window, unscaled, short),
         8.. => return wide_decimal(window, unscaled.into(), scale, point),
-        _ => {}
+        _ => window[0] = b'-',
     }
-    window[0] = b'-';
-    let digits = spread(size % EIGHT_DIGITS);
-    let end = match size < EIGHT_DIGITS {
-        true => put_trimmed(window, at, digits, places + 1),
+    let (end, last) = match size < EIGHT_DIGITS {
+        true => (put_trimmed(window, at, short, places + 1), short),
         false => put_long(window, at, size),
     };
     // The fraction is put again, one byte further on.
-    window[end - places] = point;
-    put_word(window, end - places + 1, digits >> (64 - 8 * places));
+    let whole_end = (end - places) % 32;
+    window[whole_end] = point;
+    put_word(window, whole_end + 1, last >> (64 - 8 * places));
     end + 1
 }
 

@@ -7,7 +7,7 @@ mod scalar;
 #[cfg(test)]
 mod tests;
 
-pub(super) use digits::{Window, append, put_pair};
+pub(super) use digits::{Window, append, ascii, spread};
 pub use formatter::{Formatter, WriteOptions};
 pub use lines::{Delimiters, LineWriter};
 pub use scalar::{

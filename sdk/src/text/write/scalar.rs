@@ -2,13 +2,16 @@
 
 use std::fmt;
 
-use super::digits::{self, Window, append};
-use crate::{Date, DateTime, Decimal, Type, Value, text::pattern::Layout};
+use super::digits::{self, Window, append, short_digits};
+use crate::{
+    Date, DateTime, Decimal, Type, Value,
+    text::pattern::{Layout, TimeDigits},
+};
 
 /// Appends a whole number.
 #[inline]
 pub fn write_integer(number: i64, out: &mut Vec<u8>) {
-    append(out, |window| digits::integer(window, number));
+    append(out, |window| digits::integer(window, number, short_digits(number)));
 }
 
 /// Appends `unscaled` × 10<sup>−scale</sup>, which is how a `decimal(p,s)` column holds its values.
@@ -16,7 +19,9 @@ pub fn write_integer(number: i64, out: &mut Vec<u8>) {
 pub fn write_unscaled(unscaled: i128, scale: u8, out: &mut Vec<u8>) {
     match (i64::try_from(unscaled), scale) {
         (_, 39..) => write_decimal(&Decimal::new(unscaled, scale.into()), out),
-        (Ok(narrow), _) => append(out, |window| digits::decimal(window, narrow, scale, b'.')),
+        (Ok(narrow), _) => {
+            append(out, |window| digits::decimal(window, narrow, short_digits(narrow), scale, b'.'))
+        }
         (Err(_), _) => append(out, |window| digits::wide_decimal(window, unscaled, scale, b'.')),
     }
 }
@@ -44,26 +49,20 @@ pub fn write_double(number: f64, out: &mut Vec<u8>) {
 /// Appends a day as `yyyy-MM-dd`.
 #[inline]
 pub fn write_date(day: Date, out: &mut Vec<u8>) {
-    append(out, |window| date(window, day));
+    append(out, |window| Layout::DATE.put(window, TimeDigits::of(day.midnight())));
 }
 
 /// Appends a time as `yyyy-MM-dd HH:mm:ss`, with three or six more digits if it has a fraction.
 #[inline]
 pub fn write_date_time(time: DateTime, out: &mut Vec<u8>) {
-    append(out, |window| date_time(window, time));
+    append(out, |window| date_time(window, TimeDigits::of(time)));
 }
 
 #[inline(always)]
-pub(super) fn date(window: &mut Window, day: Date) -> usize {
-    Layout::DATE.put(window, day, 0)
-}
-
-#[inline(always)]
-pub(super) fn date_time(window: &mut Window, time: DateTime) -> usize {
-    let (day, clock) = (time.date(), time.time_of_day());
-    match clock % DateTime::SECOND {
-        0 => Layout::SECONDS.put(window, day, clock),
-        micros => Layout::MICROSECONDS.put(window, day, clock) - if micros % 1000 == 0 { 3 } else { 0 },
+pub(super) fn date_time(window: &mut Window, time: TimeDigits) -> usize {
+    match time.micros {
+        0 => Layout::SECONDS.put(window, time),
+        micros => Layout::MICROSECONDS.put(window, time) - if micros % 1000 == 0 { 3 } else { 0 },
     }
 }
 

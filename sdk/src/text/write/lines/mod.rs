@@ -4,16 +4,18 @@
 //! and one typed loop for each column adds a field to every slot. So nothing is decided again for each
 //! cell, and no row waits for the length of the one before. The slots are then copied out.
 
-mod cells;
 mod delimiters;
+mod quoter;
 mod texts;
 mod tile;
+mod values;
 
 use arrow_array::{Array, builder::StringViewBuilder};
-use cells::Kernel;
 pub use delimiters::Delimiters;
-use texts::{Quoter, Texts};
-use tile::{Tail, Tile};
+use quoter::Quoter;
+use texts::Texts;
+use tile::{ROWS, Tail, Tile};
+use values::{Kernel, Values};
 
 use super::Formatter;
 use crate::{Batch, Column, Field, Result, Type, bail};
@@ -39,7 +41,7 @@ struct FieldWriter {
 
 /// One column of a batch, ready to be written.
 enum Cells<'a> {
-    Values(&'a Kernel, &'a Column),
+    Values(Values<'a>),
     Texts(Texts<'a>),
 }
 
@@ -57,7 +59,7 @@ impl LineWriter {
         let quoter = Quoter::new(&delimiters);
         let writers =
             fields.iter().zip(formatters).enumerate().map(|(position, (field, formatter))| FieldWriter {
-                kernel: Kernel::of(field.kind, &formatter, |byte| quoter.is_special(byte)),
+                kernel: Kernel::of(field.kind, &formatter, |byte| quoter.specials.has(byte)),
                 formatter,
                 tails: Tail::split(if position + 1 < fields.len() { &between } else { &last }),
             });
@@ -74,62 +76,86 @@ impl LineWriter {
     pub fn write(&self, rows: &Batch, out: &mut Vec<u8>) {
         let columns = || self.fields.iter().zip(rows.columns());
         let spelled: Vec<_> = columns().map(|(field, column)| field.spell(column)).collect();
-        let cells: Vec<_> = (columns().zip(&spelled))
+        let mut cells: Vec<_> = (columns().zip(&spelled))
             .map(|((field, column), spelled)| match &field.kernel {
-                Some(kernel) => Cells::Values(kernel, column),
+                Some(kernel) => Cells::Values(Values::new(kernel, column)),
                 None => Cells::Texts(Texts::new(spelled.as_ref().unwrap_or_else(|| column.texts()))),
             })
             .collect();
-        let widest = |cells: &Cells| match cells {
-            Cells::Values(..) => Kernel::WIDEST,
-            Cells::Texts(texts) => texts.widest(),
-        };
-        let slot = self.bare_length + cells.iter().map(widest).sum::<usize>();
-        Tile::with(slot, rows.len(), |tile| self.write_fastest(&cells, rows.len(), tile, out));
+        Tile::lend(|tile| self.write_fastest(rows, &mut cells, tile, out));
     }
 
     #[allow(unsafe_code, reason = "code for a newer processor may only be called once it is found")]
-    fn write_fastest(&self, cells: &[Cells], rows: usize, tile: &mut Tile, out: &mut Vec<u8>) {
+    fn write_fastest(&self, rows: &Batch, cells: &mut [Cells], tile: &mut Tile, out: &mut Vec<u8>) {
         #[cfg(target_arch = "x86_64")]
         if is_x86_feature_detected!("avx2")
             && is_x86_feature_detected!("bmi1")
             && is_x86_feature_detected!("bmi2")
         {
             #[target_feature(enable = "avx2,bmi1,bmi2")]
-            fn wide(writer: &LineWriter, cells: &[Cells], rows: usize, tile: &mut Tile, out: &mut Vec<u8>) {
-                writer.write_tiles(cells, rows, tile, out);
+            fn wide(
+                writer: &LineWriter,
+                rows: &Batch,
+                cells: &mut [Cells],
+                tile: &mut Tile,
+                out: &mut Vec<u8>,
+            ) {
+                writer.write_tiles(rows, cells, tile, out);
             }
             // SAFETY: the processor has these features.
-            return unsafe { wide(self, cells, rows, tile, out) };
+            return unsafe { wide(self, rows, cells, tile, out) };
         }
-        self.write_tiles(cells, rows, tile, out);
+        self.write_tiles(rows, cells, tile, out);
     }
 
     #[inline(always)]
-    fn write_tiles(&self, cells: &[Cells], rows: usize, tile: &mut Tile, out: &mut Vec<u8>) {
-        // A line with nothing but separators would be read as no row at all.
-        let mark_of_empty = self.delimiters.quote.filter(|_| self.head.is_empty());
+    fn write_tiles(&self, rows: &Batch, cells: &mut [Cells], tile: &mut Tile, out: &mut Vec<u8>) {
         let mut start = 0;
-        while start < rows {
-            let range = start..start + tile.begin(rows - start);
-            start = range.end;
+        while start < rows.len() {
+            let wanted = start..rows.len().min(start + ROWS);
+            let mut longest = self.bare_length;
+            for cells in &mut *cells {
+                longest += match cells {
+                    Cells::Values(_) => Kernel::WIDEST,
+                    Cells::Texts(texts) => texts.measure(wanted.clone()),
+                };
+            }
+            let taken = start..start + tile.begin(wanted.len(), longest);
+            if taken.is_empty() {
+                self.write_plainly(rows, start, out);
+                start += 1;
+                continue;
+            }
             tile.add_to_all(&self.head);
-            for (field, cells) in self.fields.iter().zip(cells) {
+            for (field, cells) in self.fields.iter().zip(&*cells) {
                 match cells {
-                    Cells::Values(kernel, column) => kernel.add(column, range.clone(), field.tails[0], tile),
-                    Cells::Texts(texts) => texts.add(range.clone(), &self.quoter, field.tails[0], tile),
+                    Cells::Values(values) => values.add(taken.clone(), field.tails[0], tile),
+                    Cells::Texts(texts) => texts.add(taken.clone(), &self.quoter, field.tails[0], tile),
                 }
                 tile.add_to_all(&field.tails[1..]);
             }
-            for line in tile.lines() {
-                if line.len() == self.bare_length
-                    && let Some(quote) = mark_of_empty
-                {
-                    out.extend_from_slice(&[quote as u8; 2]);
-                }
-                out.extend_from_slice(line);
-            }
+            tile.lines().for_each(|line| self.push_line(line, out));
+            start = taken.end;
         }
+    }
+
+    /// Writes a row that may be too long for a tile.
+    #[cold]
+    fn write_plainly(&self, rows: &Batch, row: usize, out: &mut Vec<u8>) {
+        let texts = self.fields.iter().zip(rows.row(row)).map(|(field, value)| field.formatter.text(&value));
+        let line = self.delimiters.join(texts) + &self.delimiters.row_separator;
+        self.push_line(line.as_bytes(), out);
+    }
+
+    #[inline(always)]
+    fn push_line(&self, line: &[u8], out: &mut Vec<u8>) {
+        // A line with nothing but separators would be read as no row at all.
+        if line.len() == self.bare_length
+            && let Delimiters { quote: Some(quote), quote_all: false, .. } = self.delimiters
+        {
+            out.extend_from_slice(&[quote as u8; 2]);
+        }
+        out.extend_from_slice(line);
     }
 }
 

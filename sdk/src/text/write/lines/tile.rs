@@ -1,17 +1,29 @@
 //! A few rows, each growing in a slot of its own.
 
-use std::cell::Cell;
+use std::{cell::Cell, ops::Range};
+
+use arrow_buffer::{NullBuffer, bit_chunk_iterator::BitChunks};
 
 use crate::text::write::Window;
 
 /// The most rows in a tile. What they fill stays in the fastest cache.
-const ROWS: usize = 64;
-/// The most that the slots of a tile take, unless one row needs more.
+pub(super) const ROWS: usize = 64;
+/// What the slots of a tile may take. Only the pages that they touch cost memory.
 const ROOM: usize = 1 << 20;
 const CACHE_LINE: usize = 64;
 
 thread_local! {
     static SPARE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
+
+/// The bytes of all the slots.
+pub(super) type Slots = [u8; ROOM + size_of::<Window>()];
+
+/// The window that starts `at` a place in a slot.
+#[inline(always)]
+pub(super) fn window(slots: &mut Slots, at: usize) -> &mut Window {
+    // No slot reaches past the room. Saying so with `%` is cheaper than a check.
+    slots[at % ROOM..].first_chunk_mut().expect("there is a window's worth of bytes after the room")
 }
 
 /// Up to eight bytes that follow a field, which are put in one store.
@@ -34,14 +46,14 @@ impl Tail {
 
     /// Puts it at `at`, and gives its end.
     #[inline(always)]
-    pub fn put(self, bytes: &mut [u8], at: usize) -> usize {
-        bytes[at..at + 8].copy_from_slice(&self.bytes);
+    pub fn put(self, slots: &mut Slots, at: usize) -> usize {
+        window(slots, at)[..8].copy_from_slice(&self.bytes);
         at + self.length
     }
 }
 
 pub(super) struct Tile<'a> {
-    bytes: &'a mut [u8],
+    slots: &'a mut Slots,
     /// The distance between slots.
     stride: usize,
     /// Where the text of each row ends so far.
@@ -50,57 +62,53 @@ pub(super) struct Tile<'a> {
 }
 
 impl Tile<'_> {
-    /// Lends a tile for `rows` lines, none of which is longer than `longest`.
-    pub fn with(longest: usize, rows: usize, write: impl FnOnce(&mut Tile)) {
-        // Stores overshoot. An odd number of cache lines spreads the slots over the whole cache.
-        let stride = ((longest + size_of::<Window>()).div_ceil(CACHE_LINE) | 1) * CACHE_LINE;
-        let size = stride * (ROOM / stride).min(rows).clamp(1, ROWS);
+    /// Lends the thread's tile.
+    pub fn lend(write: impl FnOnce(&mut Tile)) {
         let mut bytes = SPARE.take();
-        if bytes.len() < size {
-            bytes = vec![0; size];
+        if bytes.is_empty() {
+            bytes = vec![0; size_of::<Slots>()];
         }
-        write(&mut Tile { bytes: &mut bytes[..size], stride, ends: [0; _], rows: 0 });
-        if bytes.len() <= ROOM {
-            SPARE.set(bytes);
-        }
+        let slots = bytes.first_chunk_mut().expect("it was made this long");
+        write(&mut Tile { slots, stride: 0, ends: [0; _], rows: 0 });
+        SPARE.set(bytes);
     }
 
-    /// Empties it, and gives how many of the `wanted` rows it takes.
+    /// Empties it, and gives how many of the `wanted` lines it takes if none passes `longest` bytes.
     #[inline(always)]
-    pub fn begin(&mut self, wanted: usize) -> usize {
-        self.rows = wanted.min(self.bytes.len() / self.stride);
-        self.ends = std::array::from_fn(|row| row * self.stride);
+    pub fn begin(&mut self, wanted: usize, longest: usize) -> usize {
+        // Stores overshoot. An odd number of cache lines spreads the slots over the whole cache.
+        self.stride = ((longest + size_of::<Window>()).div_ceil(CACHE_LINE) | 1) * CACHE_LINE;
+        self.rows = wanted.min(ROOM / self.stride);
+        for (row, end) in self.ends[..self.rows].iter_mut().enumerate() {
+            *end = row * self.stride;
+        }
         self.rows
     }
 
-    /// All the slots' bytes, and where each row ends in them.
+    /// The slots, and where each row ends in them.
     #[inline(always)]
-    pub fn slots(&mut self) -> (&mut [u8], &mut [usize]) {
-        (self.bytes, &mut self.ends[..self.rows])
+    pub fn parts(&mut self) -> (&mut Slots, &mut [usize]) {
+        (self.slots, &mut self.ends[..self.rows])
     }
 
     #[inline(always)]
     pub fn add_to_all(&mut self, tails: &[Tail]) {
-        let (bytes, ends) = self.slots();
+        let (slots, ends) = self.parts();
         for tail in tails {
-            ends.iter_mut().for_each(|end| *end = tail.put(bytes, *end));
+            ends.iter_mut().for_each(|end| *end = tail.put(slots, *end));
         }
     }
 
     #[inline(always)]
     pub fn lines(&self) -> impl Iterator<Item = &[u8]> {
-        self.ends[..self.rows].iter().enumerate().map(|(row, &end)| &self.bytes[row * self.stride..end])
+        self.ends[..self.rows].iter().enumerate().map(|(row, &end)| &self.slots[row * self.stride..end])
     }
 }
 
-/// A bit for each of the rows of a tile, set where `column` holds a value.
+/// A bit for each of the rows of a tile, set where a column holds a value.
 #[inline(always)]
-pub(super) fn valid_bits(nulls: Option<&arrow_buffer::NullBuffer>, rows: &std::ops::Range<usize>) -> u64 {
+pub(super) fn valid_bits(nulls: Option<&NullBuffer>, rows: &Range<usize>) -> u64 {
     let Some(nulls) = nulls else { return u64::MAX };
-    let bits = arrow_buffer::bit_chunk_iterator::BitChunks::new(
-        nulls.validity(),
-        nulls.offset() + rows.start,
-        rows.len(),
-    );
+    let bits = BitChunks::new(nulls.validity(), nulls.offset() + rows.start, rows.len());
     bits.iter().next().unwrap_or_else(|| bits.remainder_bits())
 }
