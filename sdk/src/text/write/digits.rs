@@ -112,10 +112,9 @@ pub(super) fn decimal(window: &mut Window, unscaled: i64, short: u64, scale: u8,
         true => (put_trimmed(window, at, short, places + 1), short),
         false => put_long(window, at, size),
     };
-    // The fraction is put again, one byte further on.
-    let whole_end = (end - places) % 32;
-    window[whole_end] = point;
-    put_word(window, whole_end + 1, last >> (64 - 8 * places));
+    // The fraction is put again, after the point.
+    let fraction = ((last | ZEROS) >> (64 - 8 * places)) << 8 | u64::from(point);
+    window[(end - places) % 32..][..8].copy_from_slice(&fraction.to_le_bytes());
     end + 1
 }
 
