@@ -147,6 +147,12 @@ impl Encoding {
         Ok(())
     }
 
+    /// `text` in this encoding, unless it lacks a character.
+    pub fn encoded(self, text: &str) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.encode(text, &mut bytes).map(|()| bytes).map_err(|letter| self.lacks(letter))
+    }
+
     /// The error for a character that [`Encoding::encode`] has refused.
     pub fn lacks(self, letter: char) -> Error {
         error!("{self} has no character {letter:?} (U+{:04X})", u32::from(letter))

@@ -3,7 +3,9 @@
 mod encoding;
 mod input;
 mod output;
+mod picker;
 
 pub use encoding::{Decoder, Encoding};
 pub use input::*;
 pub use output::*;
+pub use picker::Picker;

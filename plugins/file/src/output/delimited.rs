@@ -3,15 +3,12 @@
 use std::sync::Arc;
 
 use rowmill_sdk::{
-    files::{Destination, Encoding, Framing, OutputFile},
+    files::{Destination, Encoding, Framing, OutputFile, Picker},
     prelude::*,
     text::{Delimiters, Formatter, LineWriter, WriteOptions},
 };
 
-use super::{
-    encode::{Encoder, find_binary},
-    pick::Picker,
-};
+use super::encode::{Encoder, find_binary};
 
 /// Writes rows to a delimited file, such as CSV, and passes them on.
 ///
@@ -134,7 +131,7 @@ impl FileOutputDelimited {
             self.encoding.encode(text, &mut Vec::new()).map_err(lacks)?;
         }
         if !self.separator.is_empty() && self.separator == self.row_separator {
-            return Err(error!("the same text can't separate both fields and rows").at(["row_separator"]));
+            return Err(error!("`separator` and `row_separator` are the same").at(["separator"]));
         }
         let character = |setting: &str, text: &str| match text.chars().count() {
             0 | 1 => Ok(text.chars().next()),

@@ -2,6 +2,5 @@
 
 mod delimited;
 mod encode;
-mod pick;
 
 pub use delimited::FileOutputDelimited;

@@ -92,7 +92,7 @@ fn matches(glob: &str) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-pub(super) fn has_extension(path: &Path, wanted: &str) -> bool {
+pub(in crate::files) fn has_extension(path: &Path, wanted: &str) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }
 

@@ -8,6 +8,7 @@ mod text;
 mod zip;
 
 pub use file::InputFile;
+pub(super) use find::has_extension;
 pub use find::{InputFiles, Missing};
 
 pub use text::{Block, TextInput, TextReader};

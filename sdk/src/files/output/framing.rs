@@ -1,19 +1,38 @@
-//! How a text file starts, and how new rows are joined to old ones.
+//! What a file has around its rows, and how new rows are joined to old ones.
 
 use std::{
     fs::File,
     io::{self, Read, Seek, SeekFrom},
 };
 
+use super::packing::Codec;
 use crate::{Result, error, files::Encoding, text::quoted};
 
 /// What a file has besides its rows. By default it has nothing, and bytes are added just as they are.
 #[derive(Default)]
 pub struct Framing {
+    pub(super) opening: Vec<u8>,
+    pub(super) closing: Vec<u8>,
+    joining: Joining,
+    codec: Option<Codec>,
+}
+
+#[derive(Default)]
+enum Joining {
+    #[default]
+    Bytes,
+    Lines(Lines),
+    Enclosed {
+        between: Vec<u8>,
+    },
+}
+
+struct Lines {
     encoding: Encoding,
     header: Option<String>,
     row_separator: String,
-    opening: Vec<u8>,
+    /// The header, with its row separator, encoded.
+    first_line: Vec<u8>,
     /// What a whole last row may end with, encoded. The first is the one that we write.
     row_ends: Vec<Vec<u8>>,
 }
@@ -21,43 +40,100 @@ pub struct Framing {
 impl Framing {
     /// A file of rows that each end with `row_separator`, under a `header` that is given without one.
     pub fn text(encoding: Encoding, header: Option<String>, row_separator: &str) -> Result<Self> {
-        let encoded = |text: &str| {
-            let mut bytes = Vec::new();
-            encoding.encode(text, &mut bytes).map(|()| bytes).map_err(|letter| encoding.lacks(letter))
-        };
         let others: &[_] = if row_separator.ends_with(['\n', '\r']) { &["\n", "\r"] } else { &[] };
-        let row_ends = [row_separator].iter().chain(others).map(|end| encoded(end)).collect::<Result<_>>()?;
+        let row_ends =
+            [row_separator].iter().chain(others).map(|end| encoding.encoded(end)).collect::<Result<_>>()?;
         let first_line = header.as_ref().map_or(String::new(), |header| format!("{header}{row_separator}"));
-        let first_line = encoded(&first_line).map_err(|error| error.context("in the header"))?;
+        let first_line = encoding.encoded(&first_line).map_err(|error| error.context("in the header"))?;
         let opening = [encoding.mark(), &first_line].concat();
-        Ok(Self { encoding, header, row_separator: row_separator.into(), opening, row_ends })
+        let lines = Lines { encoding, header, row_separator: row_separator.into(), first_line, row_ends };
+        Ok(Self { opening, joining: Joining::Lines(lines), ..Self::default() })
     }
 
-    /// What a new file starts with.
-    pub(super) fn opening(&self) -> &[u8] {
-        &self.opening
+    /// A document, such as a JSON array, whose body stands between an `opening` and a `closing` that
+    /// are written for you. A body that is added goes ahead of the closing, after `between` if the old
+    /// one isn't empty. A pipe gets a whole document from each run of the subjob.
+    pub fn enclosed(opening: Vec<u8>, between: Vec<u8>, closing: Vec<u8>) -> Self {
+        Self { opening, closing, joining: Joining::Enclosed { between }, codec: None }
     }
 
-    /// What must come between the old rows of `file` and the new ones. It fails if they can't share a file.
-    pub(super) fn joint(&self, file: &File) -> Result<&[u8]> {
-        let Some(own_end) = self.row_ends.first() else { return Ok(&[]) };
-        let length = file.metadata()?.len();
-        let start = read_at(file, 0, 4 * self.opening.len() + 1024)?;
-        let (marked, mark_length) = Encoding::from_mark(&start).unwrap_or((self.encoding, 0));
-        if marked.unmarked() != self.encoding.unmarked() {
-            return Err(error!(
-                "it is in {}, so rows in {} can't be added to it",
-                marked.unmarked(),
-                self.encoding
-            )
-            .help(format!("set `encoding = \"{}\"`", marked.unmarked())));
+    /// The same, in a compressed file.
+    pub(super) fn packed(mut self, codec: Option<Codec>) -> Result<Self> {
+        let Some(codec) = codec else { return Ok(self) };
+        // Even a file with nothing in it needs one piece, to be of its format.
+        (self.opening, self.codec) = (codec.pack(&self.opening)?, Some(codec));
+        if let Joining::Enclosed { between } = &mut self.joining {
+            (*between, self.closing) = (codec.pack(between)?, codec.pack(&self.closing)?);
         }
-        if length == mark_length as u64 {
-            return Ok(&self.opening[if length == 0 { 0 } else { self.encoding.mark().len() }..]);
+        Ok(self)
+    }
+
+    pub(super) fn is_enclosed(&self) -> bool {
+        matches!(self.joining, Joining::Enclosed { .. })
+    }
+
+    /// What must come between the old rows of `file` and the new ones. It fails if they can't share a
+    /// file. One that `is_ours`, from earlier in this run, is not unpacked to find out.
+    pub(super) fn joint(&self, file: &File, has_rows: bool, is_ours: bool) -> Result<Vec<u8>> {
+        let length = file.metadata()?.len();
+        match (&self.joining, self.codec) {
+            _ if length == 0 => Ok(self.opening.clone()),
+            (Joining::Bytes, _) => Ok(Vec::new()),
+            (Joining::Lines(_), Some(_)) if is_ours => Ok(Vec::new()),
+            (Joining::Lines(lines), Some(codec)) => {
+                let mut text = codec.unpack(file)?;
+                let start = read_up_to(&mut text, lines.looked_at())?;
+                let mut end = start.clone();
+                while let more @ [_, ..] = read_up_to(&mut text, 1 << 16)?.as_slice() {
+                    end = [&end[end.len().saturating_sub(lines.looked_at())..], more].concat();
+                }
+                Ok(codec.pack(lines.joint(&start, &end)?)?)
+            }
+            (Joining::Lines(lines), None) => {
+                let size = lines.looked_at();
+                let (start, end) =
+                    (read_at(file, 0, size)?, read_at(file, length.saturating_sub(size as u64), size)?);
+                Ok(lines.joint(&start, &end)?.into())
+            }
+            (Joining::Enclosed { between }, _) => {
+                let (opening, closing) = (&self.opening, &self.closing);
+                let Some(body) = length.checked_sub((opening.len() + closing.len()) as u64) else {
+                    return Err(other_document());
+                };
+                if read_at(file, 0, opening.len())? != *opening
+                    || read_at(file, opening.len() as u64 + body, closing.len())? != *closing
+                {
+                    return Err(other_document());
+                }
+                Ok(if body > 0 && has_rows { between.clone() } else { Vec::new() })
+            }
+        }
+    }
+}
+
+fn other_document() -> crate::Error {
+    error!("it doesn't start and end as this component's files do, so rows can't be added to it")
+        .help("write to another file, or set `append = false`")
+}
+
+impl Lines {
+    /// How much of each end of a file tells whether rows can be added to it.
+    fn looked_at(&self) -> usize {
+        4 * (self.first_line.len() + self.row_separator.len()) + 1024
+    }
+
+    fn joint(&self, start: &[u8], end: &[u8]) -> Result<&[u8]> {
+        let (marked, mark_length) = Encoding::from_mark(start).unwrap_or((self.encoding, 0));
+        let found = marked.unmarked();
+        if found != self.encoding.unmarked() {
+            return Err(error!("it is in {found}, so rows in {} can't be added to it", self.encoding)
+                .help(format!("set `encoding = \"{found}\"`")));
+        }
+        if start.len() == mark_length {
+            return Ok(&self.first_line);
         }
         self.check_header(&start[mark_length..])?;
-        let end = read_at(file, length.saturating_sub(own_end.len() as u64), own_end.len())?;
-        Ok(if self.row_ends.iter().any(|row_end| end.ends_with(row_end)) { &[] } else { own_end })
+        Ok(if self.row_ends.iter().any(|row_end| end.ends_with(row_end)) { &[] } else { &self.row_ends[0] })
     }
 
     fn check_header(&self, start: &[u8]) -> Result<()> {
@@ -80,10 +156,14 @@ impl Framing {
     }
 }
 
+fn read_up_to(reader: impl Read, most: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(most);
+    reader.take(most as u64).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
 /// Up to `most` bytes of `file`, from `offset` on.
 pub(super) fn read_at(mut file: &File, offset: u64, most: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(most);
     file.seek(SeekFrom::Start(offset))?;
-    file.take(most as u64).read_to_end(&mut bytes)?;
-    Ok(bytes)
+    read_up_to(file, most)
 }

@@ -19,14 +19,21 @@ use crate::{Result, error};
 
 const FORMAT: u32 = 1;
 
-/// An append that has begun and not committed.
 #[derive(Serialize, Deserialize)]
 struct Journal {
     format: u32,
-    length_before: u64,
-    length_after: u64,
+    append: Append,
+}
+
+/// An append that has begun and not committed.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Append {
+    pub start: u64,
+    pub end: u64,
     /// The first bytes that it adds, which show that the file is still the one that was added to.
-    first_bytes: Vec<u8>,
+    pub first_bytes: Vec<u8>,
+    /// What the file had from `start` on.
+    pub old_closing: Vec<u8>,
 }
 
 pub(super) struct Lock {
@@ -68,9 +75,8 @@ impl Lock {
     }
 
     /// Notes an append before it begins.
-    pub fn note_append(&mut self, length_before: u64, added: u64, first_bytes: Vec<u8>) -> Result<()> {
-        let journal =
-            Journal { format: FORMAT, length_before, length_after: length_before + added, first_bytes };
+    pub fn note(&mut self, append: Append) -> Result<()> {
+        let journal = Journal { format: FORMAT, append };
         self.file.rewind()?;
         Ok(self.file.write_all(&serde_json::to_vec(&journal)?)?)
     }
@@ -99,20 +105,24 @@ impl Lock {
         if journal.format > FORMAT {
             return Err(error!("a newer Rowmill was cut off while it added to it").help("run that one again"));
         }
-        let Some(target) = if_exists(File::options().read(true).write(true).open(&self.target))? else {
+        let Some(mut target) = if_exists(File::options().read(true).write(true).open(&self.target))? else {
             return Ok(());
         };
-        let length = target.metadata()?.len();
-        if length <= journal.length_before {
+        let (length, Append { start, end, first_bytes, old_closing }) =
+            (target.metadata()?.len(), &journal.append);
+        let added = read_at(&target, *start, first_bytes.len().max(old_closing.len()))?;
+        if length == start + old_closing.len() as u64 && added == *old_closing {
             return Ok(());
         }
-        let added = read_at(&target, journal.length_before, journal.first_bytes.len())?;
-        if length > journal.length_after || !journal.first_bytes.starts_with(&added) {
+        let is_ours = first_bytes.iter().zip(&added).all(|(ours, found)| ours == found);
+        if !(start..=end).contains(&&length) || !is_ours {
             let name = self.target.display();
             tracing::warn!("{name} has changed since an append to it was cut off, so that is not undone");
             return Ok(());
         }
-        target.set_len(journal.length_before)?;
+        target.set_len(*start)?;
+        target.seek(io::SeekFrom::End(0))?;
+        target.write_all(old_closing)?;
         Ok(target.sync_data()?)
     }
 

@@ -4,34 +4,46 @@
 //! target is locked, and that file either gets a name beside it, to be renamed over it at the commit,
 //! or is copied to its end under a journal.
 
+mod assembly;
 mod direct;
 mod framing;
 mod ledger;
 mod lock;
+mod packing;
 mod staged;
+mod stream;
 mod target;
 mod transaction;
 
 use std::{
+    borrow::Cow,
+    fs::File,
     io::{self, Write},
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
 };
 
+use assembly::Assemble;
+pub use assembly::Assembly;
 use direct::Direct;
 pub use framing::Framing;
 use ledger::{Ledger, Writer};
+use packing::Codec;
 use staged::Staged;
+use stream::Stream;
 use transaction::Outputs;
 
-use crate::{Error, FilePath, Ordered, Out, Plan, Result, Run};
+use crate::{Error, FilePath, Ordered, Out, Plan, Result, Run, files::input::has_extension};
 
-/// A file that a component will write, as it is planned.
+/// A file that a component will write, as it is planned. One named `.gz`, `.zst` or `.zip` is compressed.
 #[derive(Clone)]
 pub struct Destination {
     path: PathBuf,
     append: Option<bool>,
+    may_replace: bool,
     framing: Arc<Framing>,
+    codec: Option<Codec>,
+    assemble: Option<Arc<Assemble>>,
     /// The job and the component, which tell who has written a file before.
     component: Arc<str>,
 }
@@ -40,7 +52,7 @@ impl Destination {
     /// Claims `file` for the component.
     ///
     /// `append` is the component's setting. With none, the file is replaced, unless the component has
-    /// written it before in this run. A format that can't be added to passes `Some(false)`.
+    /// written it before in this run.
     pub fn plan(plan: &Plan, file: &FilePath, append: Option<bool>) -> Self {
         if target::is_standard_output(file) {
             plan.effects(|effects| effects.prints = true);
@@ -48,12 +60,40 @@ impl Destination {
             plan.claim_file(file);
         }
         let component = format!("{}/{}/{}", plan.job().project, plan.job().name, plan.name()).into();
-        Self { path: file.path.clone(), append, framing: Arc::default(), component }
+        let (path, codec) = (file.path.clone(), Codec::of(file));
+        Self { path, append, may_replace: true, framing: Arc::default(), codec, assemble: None, component }
+            .of_kind("")
     }
 
-    /// Says how the file starts, and how rows are added to one that exists.
+    /// Gives the format's usual extension, for the file inside a `.zip` whose name doesn't show one.
+    pub fn of_kind(self, extension: &'static str) -> Self {
+        match has_extension(&self.path, "zip") {
+            true => self.assembled(move |parts| packing::zip(parts, extension)),
+            false => self,
+        }
+    }
+
+    /// Says what the file has around its rows, and how rows are added to one that exists.
     pub fn framed(self, framing: Framing) -> Self {
+        // Packing fails only when memory does.
+        let framing = framing.packed(self.codec).expect("a few bytes can be compressed");
         Self { framing: framing.into(), ..self }
+    }
+
+    /// For a format that is put together at the end, or that has to be rewritten to be added to.
+    /// `assemble` runs under the file's lock, and gives the new file: what was written, or a scratch file.
+    pub fn assembled(self, assemble: impl Fn(Assembly) -> Result<File> + Send + Sync + 'static) -> Self {
+        Self { assemble: Some(Arc::new(assemble)), codec: None, ..self }
+    }
+
+    /// Whether a file that the component hasn't written in this run may be replaced. It starts out true.
+    pub fn may_replace(self, may_replace: bool) -> Self {
+        Self { may_replace, ..self }
+    }
+
+    /// Whether it is standard output, a device or a pipe.
+    pub fn is_stream(&self) -> bool {
+        target::is_standard_output(&self.path) || target::is_direct(&self.path)
     }
 
     /// The same, for another of the files that a component spreads its rows over.
@@ -71,25 +111,26 @@ impl Destination {
     pub fn open(&self, run: &Run) -> Result<OutputFile> {
         let ledger = Ledger::of(run)?;
         let writer = |path: &Path| Writer { component: self.component.clone(), path: path.into() };
-        let channel = if target::is_standard_output(&self.path) {
-            Channel::Printed(run.clone())
-        } else if target::is_direct(&self.path) {
-            Channel::Direct(Direct::open(&self.path, run).map_err(|error| self.failed(error))?)
-        } else {
-            let real = target::resolve(&self.path).map_err(|error| self.failed(error))?;
-            let staged =
-                Staged::open(self.clone(), writer(&real), ledger).map_err(|error| self.failed(error))?;
-            return Ok(self.with_channel(Channel::Staged(Outputs::add(run, staged)?)));
+        let open = || {
+            if self.is_stream() {
+                let is_printed = target::is_standard_output(&self.path);
+                let direct = (!is_printed).then(|| Direct::open(&self.path, run)).transpose()?;
+                let is_first = ledger.note_written(writer(&self.path))?;
+                return Ok(Channel::Stream(Stream::open(self, direct, is_first, run)?));
+            }
+            let staged = Staged::open(self.clone(), writer(&target::resolve(&self.path)?), ledger)?;
+            Ok(Channel::Staged(Outputs::add(run, staged)?))
         };
-        let file = self.with_channel(channel);
-        if ledger.note_written(writer(&self.path))? || self.append == Some(false) {
-            file.write_now(self.framing.opening())?;
-        }
-        Ok(file)
+        let channel = open().map_err(|error: Error| self.failed(error))?;
+        Ok(OutputFile { destination: self.clone(), channel, turn: Ordered::default() })
     }
 
-    fn with_channel(&self, channel: Channel) -> OutputFile {
-        OutputFile { destination: self.clone(), channel, turn: Ordered::default() }
+    /// `bytes` as they go into the file.
+    pub fn pack<'b>(&self, bytes: &'b [u8]) -> Result<Packed<'b>> {
+        Ok(Packed(match self.codec {
+            Some(codec) if !bytes.is_empty() => codec.pack(bytes)?.into(),
+            _ => bytes.into(),
+        }))
     }
 
     fn failed(&self, error: impl Into<Error>) -> Error {
@@ -107,31 +148,46 @@ pub struct OutputFile {
 }
 
 enum Channel {
-    Printed(Run),
-    Direct(Direct),
+    Stream(Arc<Stream>),
     Staged(Arc<Mutex<Staged>>),
 }
+
+/// Bytes that [`Destination::pack`] has compressed, if the file is.
+pub struct Packed<'b>(Cow<'b, [u8]>);
 
 impl OutputFile {
     /// Writes the bytes of a batch after those of all earlier rows. It takes the call's [turn](Out::turn).
     pub fn write_in_turn(&self, bytes: &[u8], out: &mut Out) -> Result<()> {
-        if let Channel::Printed(_) = self.channel {
+        if matches!(&self.channel, Channel::Stream(stream) if stream.is_printed()) {
             return out.print_rows(bytes.to_vec());
         }
+        let packed = self.destination.pack(bytes)?;
         let _turn = out.turn(&self.turn)?;
-        self.write_now(bytes)
+        self.write_packed(&packed)
     }
 
-    /// Writes at once, for a caller that keeps the order itself.
+    /// Writes at once, for a caller that keeps the order itself. Each call is compressed on its own,
+    /// so write large pieces.
     pub fn write_now(&self, bytes: &[u8]) -> Result<()> {
+        self.write_packed(&self.destination.pack(bytes)?)
+    }
+
+    /// As [`OutputFile::write_now`], for a caller that has packed the bytes ahead of its turn.
+    pub fn write_packed(&self, bytes: &Packed) -> Result<()> {
         match &self.channel {
-            _ if bytes.is_empty() => Ok(()),
-            Channel::Printed(run) => run.print(bytes.to_vec().into()),
-            Channel::Direct(direct) => direct.write(bytes).map_err(|error| self.destination.failed(error)),
+            Channel::Stream(stream) => stream.write(&bytes.0),
             Channel::Staged(staged) => {
-                staged.lock()?.write(bytes).map_err(|error| self.destination.failed(error))
+                staged.lock()?.write(&bytes.0).map_err(|error| self.destination.failed(error))
             }
         }
+    }
+
+    /// Has the commit leave no file in place of this one. A file that was to be added to stays as it is.
+    pub fn discard(&self) -> Result<()> {
+        if let Channel::Staged(staged) = &self.channel {
+            staged.lock()?.is_discarded = true;
+        }
+        Ok(())
     }
 }
 

@@ -8,10 +8,10 @@ use std::{
 };
 
 use super::{
-    Destination,
+    Assembly, Destination,
     framing::read_at,
     ledger::{Ledger, Writer},
-    lock::Lock,
+    lock::{Append, Lock},
     target::{if_exists, nearest_folder},
 };
 use crate::{Result, bail, error};
@@ -22,13 +22,21 @@ pub(super) struct Staged {
     ledger: Arc<Ledger>,
     /// The whole new file, with no name yet. An append takes only the rows from it.
     content: File,
-    size: u64,
+    pub is_discarded: bool,
     prepared: Option<Prepared>,
 }
 
 struct Prepared {
     lock: Lock,
-    replaces: bool,
+    change: Change,
+}
+
+/// What is left for the commit to do.
+#[derive(Clone, Copy)]
+enum Change {
+    Nothing,
+    Replace,
+    Remove,
 }
 
 impl Staged {
@@ -39,15 +47,16 @@ impl Staged {
             .map_err(|cause| error!("no file can be made in {}: {cause}", folder.display()))?;
         Lock::recover(&writer.path)?;
         let framing = destination.framing.clone();
-        let mut staged = Self { destination, writer, ledger, content, size: 0, prepared: None };
-        // Another writer may be halfway through the header of a file that was empty.
-        if let Some(old) = staged.open_old()?
-            && staged.adds()?
-            && old.metadata()?.len() >= framing.opening().len() as u64
-        {
-            framing.joint(&old)?;
+        let mut staged = Self { destination, writer, ledger, content, is_discarded: false, prepared: None };
+        if let Some(old) = staged.open_old()? {
+            let to = &staged.destination;
+            // Another writer may be halfway through its commit, so only what is sure is checked here.
+            let is_cheap = to.codec.is_none() && to.assemble.is_none() && !framing.is_enclosed();
+            if staged.adds()? && is_cheap && old.metadata()?.len() >= framing.opening.len() as u64 {
+                framing.joint(&old, true, false)?;
+            }
         }
-        staged.write(framing.opening())?;
+        staged.write(&framing.opening)?;
         Ok(staged)
     }
 
@@ -59,13 +68,17 @@ impl Staged {
         if self.prepared.is_some() {
             bail!("it was written to after its subjob had ended");
         }
-        self.content.write_all(bytes)?;
-        self.size += bytes.len() as u64;
-        Ok(())
+        Ok(self.content.write_all(bytes)?)
     }
 
+    /// Whether the rows go after those of a file that exists. It fails if they may not replace them either.
     fn adds(&self) -> Result<bool> {
-        self.destination.append.map_or_else(|| self.ledger.has_written(&self.writer), Ok)
+        let is_ours = self.ledger.has_written(&self.writer)?;
+        let adds = self.destination.append.unwrap_or(is_ours);
+        if !adds && !is_ours && !self.destination.may_replace {
+            return Err(error!("it exists already").help("remove it first, or set `replace = true`"));
+        }
+        Ok(adds)
     }
 
     /// Opening it for writing is also what keeps a read-only file from being replaced.
@@ -74,33 +87,87 @@ impl Staged {
     }
 
     pub fn prepare(&mut self) -> Result<()> {
-        let path = self.writer.path.clone();
-        let nearest = nearest_folder(&path)?;
-        for folder in path.ancestors().skip(1) {
+        self.content.write_all(&self.destination.framing.closing)?;
+        let nearest = nearest_folder(self.path())?;
+        if self.is_discarded && Some(nearest) != self.path().parent() {
+            return Ok(());
+        }
+        for folder in self.path().ancestors().skip(1) {
             self.ledger.sync_later(folder)?;
             if folder == nearest {
                 break;
             }
             fs::create_dir_all(folder)?;
         }
-
         // Only under the lock is it settled who is first among parallel iterations.
-        let lock = Lock::take(&path)?;
-        let found: Result<_> = self.open_old().map_err(Into::into).and_then(|old| Ok((self.adds()?, old)));
-        let replaces = !matches!(found, Ok((true, Some(_))));
-        let Prepared { lock, .. } = self.prepared.insert(Prepared { lock, replaces });
-        let old = found.map(|(_, old)| old)?;
-        let is_synced = old.is_some() && self.ledger.affords_sync(self.size);
-        let changed = match old {
-            Some(old) if !replaces => append(&self.content, old, &self.destination, lock, is_synced)?,
-            old => name(&self.content, &lock.successor(), old.map(|old| old.metadata()).transpose()?)?,
+        let mut lock = Lock::take(self.path())?;
+        let change = self.change(&mut lock);
+        self.prepared = Some(Prepared { lock, change: *change.as_ref().unwrap_or(&Change::Nothing) });
+        change.map(drop)
+    }
+
+    /// Does all of the change that `lock` can undo.
+    fn change(&self, lock: &mut Lock) -> Result<Change> {
+        let (old, path) = (self.open_old()?, self.path());
+        let adds = old.is_some() && self.adds()?;
+        if self.is_discarded {
+            return Ok(if old.is_some() && !adds { Change::Remove } else { Change::Nothing });
+        }
+        let is_synced = old.is_some() && self.ledger.affords_sync(self.content.metadata()?.len());
+        let (changed, change) = match (old, &self.destination.assemble) {
+            (Some(old), None) if adds => (self.append(old, lock, is_synced)?, Change::Nothing),
+            (old, assemble) => {
+                let parts = || {
+                    Assembly::new(path, old.as_ref().filter(|_| adds), &self.content, nearest_folder(path)?)
+                };
+                let assembled = assemble.as_ref().map(|assemble| assemble(parts()?)).transpose()?;
+                let (new, facts) =
+                    (assembled.as_ref().unwrap_or(&self.content), old.map(|old| old.metadata()));
+                (name(new, &lock.successor(), facts.transpose()?)?, Change::Replace)
+            }
         };
-        if is_synced { Ok(changed.sync_all()?) } else { self.ledger.sync_later(&path) }
+        if is_synced {
+            changed.sync_all()?
+        } else {
+            self.ledger.sync_later(path)?
+        }
+        Ok(change)
+    }
+
+    /// Copies the new rows to the end of `old`, and gives that file.
+    fn append(&self, mut old: File, lock: &mut Lock, is_synced: bool) -> Result<File> {
+        const NOTED: usize = 64;
+        let (framing, mut content) = (&self.destination.framing, &self.content);
+        let rows_start = framing.opening.len() as u64;
+        let copied = content.metadata()?.len() - rows_start;
+        let joint = framing.joint(
+            &old,
+            copied > framing.closing.len() as u64,
+            self.ledger.has_written(&self.writer)?,
+        )?;
+        let length = old.metadata()?.len();
+        let old_closing = if length == 0 { Vec::new() } else { framing.closing.clone() };
+        let start = length - old_closing.len() as u64;
+        let first_bytes = [joint.as_slice(), &read_at(content, rows_start, NOTED)?].concat();
+        lock.note(Append { start, end: start + joint.len() as u64 + copied, first_bytes, old_closing })?;
+        if is_synced {
+            lock.sync()?;
+        }
+        if start < length {
+            old.set_len(start)?;
+        }
+        old.seek(SeekFrom::Start(start))?;
+        old.write_all(&joint)?;
+        content.seek(SeekFrom::Start(rows_start))?;
+        io::copy(&mut content, &mut old)?;
+        Ok(old)
     }
 
     pub fn commit(&mut self) -> Result<()> {
-        if let Some(Prepared { lock, replaces: true }) = &self.prepared {
-            fs::rename(lock.successor(), self.path())?;
+        match &self.prepared {
+            Some(Prepared { lock, change: Change::Replace }) => fs::rename(lock.successor(), self.path())?,
+            Some(Prepared { change: Change::Remove, .. }) => fs::remove_file(self.path())?,
+            _ => {}
         }
         self.ledger.note_written(self.writer.clone())?;
         self.prepared.take().map_or(Ok(()), |prepared| prepared.lock.release())
@@ -111,28 +178,6 @@ impl Staged {
         lock.undo()?;
         lock.release()
     }
-}
-
-/// Copies the rows of `content` to the end of `old`, and gives that file.
-fn append(
-    mut content: &File,
-    mut old: File,
-    to: &Destination,
-    lock: &mut Lock,
-    is_synced: bool,
-) -> Result<File> {
-    const NOTED: usize = 64;
-    let (joint, rows_start) = (to.framing.joint(&old)?, to.framing.opening().len() as u64);
-    let added = joint.len() as u64 + content.metadata()?.len() - rows_start;
-    let first_bytes = [joint, &read_at(content, rows_start, NOTED)?].concat();
-    lock.note_append(old.seek(SeekFrom::End(0))?, added, first_bytes)?;
-    if is_synced {
-        lock.sync()?;
-    }
-    old.write_all(joint)?;
-    content.seek(SeekFrom::Start(rows_start))?;
-    io::copy(&mut content, &mut old)?;
-    Ok(old)
 }
 
 /// Makes `content` the file at `path`, with the owner and permissions of `old`, and gives that file.

@@ -7,7 +7,11 @@ use std::{
 };
 
 use super::{own_key, staged::Staged};
-use crate::{Error, Lifetime, Result, Run, Transaction, TransactionRef, error};
+use crate::{Error, Lifetime, Result, Run, Transaction, TransactionRef, bail};
+
+/// So many files could pass the usual limit on open ones.
+#[cfg(unix)]
+const MANY: usize = 64;
 
 /// Every run locks its files in the order of their paths, so no two wait for each other.
 #[derive(Default)]
@@ -18,7 +22,14 @@ impl Outputs {
         let outputs = run.shared::<Self>(Lifetime::Subjob, &own_key("the files open"))?;
         let mut files = outputs.0.lock()?;
         if files.contains_key(file.path()) {
-            return Err(file.destination.failed(error!("another component of the subjob writes it too")));
+            bail!("another component of the subjob writes it too");
+        }
+        #[cfg(unix)]
+        if files.len() == MANY {
+            use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+            // Each stays open until the commit. If the limit can't be raised, an open says so in time.
+            let maximum = getrlimit(Resource::Nofile).maximum;
+            let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
         }
         if files.is_empty() {
             run.enlist(Lifetime::Subjob, TransactionRef::sharing(outputs.clone()))?;

@@ -32,14 +32,14 @@ impl Specials {
     }
 }
 
-/// The place of the first byte of `step` that is wanted, or 255.
+/// The place of the first byte of `step` that is wanted, or `usize::MAX`.
 #[inline(always)]
 pub(super) fn find(step: &[u8; STEP], is_wanted: impl Fn(u8) -> bool) -> usize {
     let mut first = u8::MAX;
     for (place, &byte) in step.iter().enumerate() {
         first = first.min(place as u8 | u8::from(is_wanted(byte)).wrapping_sub(1));
     }
-    first.into()
+    first as i8 as usize
 }
 
 impl Quoter {
@@ -56,33 +56,39 @@ impl Quoter {
     }
 
     /// Puts the first `length` bytes of `source` at `at`, quoted if they need that, and gives the end.
-    /// `special` is one of their bytes, if that is known to be special.
+    /// `likeliest` is the one of those bytes that is the likeliest to need it.
     #[inline(always)]
     pub fn put(
         &self,
         source: &[u8],
         length: usize,
-        special: Option<u8>,
+        likeliest: u8,
         slots: &mut Slots,
         mut at: usize,
     ) -> usize {
         let Delimiters { ref separator, quote, escape, quote_all, .. } = self.delimiters;
-        let quote = quote.map_or(NONE, |quote| quote as u8);
-        let escape = escape.map_or(quote, |escape| escape as u8);
+        let [quote, escape] = quote.map_or([NONE; 2], |quote| [quote as u8, escape.unwrap_or(quote) as u8]);
         let settles = |byte: u8| (byte == quote) | (byte == b'\n') | (separator.as_bytes() == [byte]);
         // Where every field is quoted, the quotes are part of the separator.
         let encloses = quote != NONE
             && !quote_all
-            && (special.is_some_and(settles) || self.delimiters.needs_quotes(&source[..length]));
+            && (settles(likeliest) || self.delimiters.needs_quotes(&source[..length]));
 
         window(slots, at)[0] = quote;
         at += usize::from(encloses);
         let mut done = 0;
         while done < length {
-            let step = source[done..].first_chunk().copied().unwrap_or_else(|| padded(&source[done..]));
-            window(slots, at)[..STEP].copy_from_slice(&step);
+            let last;
+            let step = match source[done..].first_chunk() {
+                Some(step) => step,
+                None => {
+                    last = padded(&source[done..]);
+                    &last
+                }
+            };
+            window(slots, at)[..STEP].copy_from_slice(step);
             let (found, most) =
-                (find(&step, |byte| (byte == quote) | (byte == escape)), STEP.min(length - done));
+                (find(step, |byte| (byte == quote) | (byte == escape)), STEP.min(length - done));
             if found < most {
                 window(slots, at + found)[..2].copy_from_slice(&[escape, source[done + found]]);
                 (done, at) = (done + found + 1, at + found + 2);

@@ -66,32 +66,48 @@ impl<'a> Texts<'a> {
             return;
         }
 
-        for ((end, view), row) in ends.iter_mut().zip(views).zip(rows) {
+        // Lengths and quotes are both hard to predict. So most strings take the same number of steps,
+        // and those that need a second look are only noted on the way.
+        let (least, mut noted, mut count) = (self.longest.min(3 * STEP), [Noted::default(); ROWS], 0);
+        for (place, (end, view)) in ends.iter_mut().zip(views).enumerate() {
             let length = length_of(view);
-            let source = select_unpredictable(length <= INLINE, 0, number(view, 2) + 1);
-            let offset = select_unpredictable(length <= INLINE, size_of::<View>() * row + 4, number(view, 3));
-            // It runs on to the end of its buffer, so that whole steps can be read.
-            let text = &sources[source][offset..];
-            let (mut rest, mut at, text_end) = (text, *end, *end + length);
-            let special = loop {
-                let Some((step, after)) = rest.split_first_chunk::<STEP>() else { break Some(None) };
-                let found = find(step, |byte| specials.has(byte));
-                window(slots, at)[..STEP].copy_from_slice(step);
-                if found < STEP.min(text_end - at) {
-                    break Some(Some(step[found]));
+            let steps = from_start(sources, view, rows.start + place).as_chunks::<STEP>().0;
+            let mut first = 0;
+            if let Some(steps) = steps.get(..length.max(least).div_ceil(STEP)) {
+                first = usize::MAX;
+                for (done, step) in steps.iter().enumerate().map(|(number, step)| (number * STEP, step)) {
+                    first = first.min(done | find(step, |byte| specials.has(byte)));
+                    window(slots, *end + done)[..STEP].copy_from_slice(step);
                 }
-                (rest, at) = (after, at + STEP);
-                if at >= text_end {
-                    break None;
-                }
-            };
-            let text_end = match special {
-                None => text_end,
-                Some(special) => quoter.put(text, length, special, slots, *end),
-            };
-            *end = tail.put(slots, text_end);
+            }
+            noted[count % ROWS] = Noted { place, start: *end, first };
+            count += usize::from(first < length);
+            *end = tail.put(slots, *end + length);
+        }
+        for &Noted { place, start, first } in &noted[..count] {
+            let (text, length) =
+                (from_start(sources, &views[place], rows.start + place), number(&views[place], 0));
+            let text_end = quoter.put(text, length, text[first], slots, start);
+            ends[place] = tail.put(slots, text_end);
         }
     }
+}
+
+/// A string that has a special byte, or is too near the end of its buffer for whole steps.
+#[derive(Clone, Copy, Default)]
+struct Noted {
+    place: usize,
+    start: usize,
+    /// Where the first special byte is, or else 0.
+    first: usize,
+}
+
+/// The bytes from the start of the string in `row` to the end of whatever holds it.
+#[inline(always)]
+fn from_start<'a>(sources: &[&'a [u8]], view: &View, row: usize) -> &'a [u8] {
+    let is_inline = number(view, 0) <= INLINE;
+    let source = select_unpredictable(is_inline, 0, number(view, 2) + 1);
+    &sources[source][select_unpredictable(is_inline, size_of::<View>() * row + 4, number(view, 3))..]
 }
 
 /// Whether any of the strings that `views` hold in themselves may have a special byte.

@@ -1,6 +1,6 @@
 //! A writer's `schema`, which picks, orders and formats the columns of its input.
 
-use rowmill_sdk::{JobInfo, prelude::*};
+use crate::{JobInfo, prelude::*};
 
 /// Makes the rows that are written out of those that arrive.
 pub struct Picker {
@@ -12,8 +12,13 @@ pub struct Picker {
 }
 
 impl Picker {
+    /// With no `schema`, every column of the main input is written. A mistake points at `schema`.
     pub fn plan(schema: Option<Schema>, plan: &Plan) -> Result<Self> {
-        let (input, job) = (plan.input(), plan.job().clone());
+        Self::new(schema, plan.input(), plan.job().clone())
+    }
+
+    /// As [`Picker::plan`], for any `input`.
+    pub fn new(schema: Option<Schema>, input: &Schema, job: JobInfo) -> Result<Self> {
         let Some(mut fields) = schema else {
             let mut fields = input.clone();
             for field in fields.iter_mut() {
