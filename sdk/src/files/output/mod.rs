@@ -35,7 +35,7 @@ use transaction::Outputs;
 
 use crate::{Error, FilePath, Ordered, Out, Plan, Result, Run, files::input::has_extension};
 
-/// A file that a component will write, as it is planned. One named `.gz`, `.zst` or `.zip` is compressed.
+/// A file that a component will write, as it is planned.
 #[derive(Clone)]
 pub struct Destination {
     path: PathBuf,
@@ -43,6 +43,7 @@ pub struct Destination {
     may_replace: bool,
     framing: Arc<Framing>,
     codec: Option<Codec>,
+    usual_extension: &'static str,
     assemble: Option<Arc<Assemble>>,
     /// The job and the component, which tell who has written a file before.
     component: Arc<str>,
@@ -60,30 +61,41 @@ impl Destination {
             plan.claim_file(file);
         }
         let component = format!("{}/{}/{}", plan.job().project, plan.job().name, plan.name()).into();
-        let (path, codec) = (file.path.clone(), Codec::of(file));
-        Self { path, append, may_replace: true, framing: Arc::default(), codec, assemble: None, component }
-            .of_kind("")
-    }
-
-    /// Gives the format's usual extension, for the file inside a `.zip` whose name doesn't show one.
-    pub fn of_kind(self, extension: &'static str) -> Self {
-        match has_extension(&self.path, "zip") {
-            true => self.assembled(move |parts| packing::zip(parts, extension)),
-            false => self,
+        let (path, framing) = (file.path.clone(), Arc::default());
+        Self {
+            path,
+            append,
+            may_replace: true,
+            framing,
+            codec: None,
+            usual_extension: "",
+            assemble: None,
+            component,
         }
     }
 
-    /// Says what the file has around its rows, and how rows are added to one that exists.
+    /// Gives the format's usual extension, for the file inside a `.zip` whose name doesn't show one.
+    /// It goes ahead of [`Destination::framed`].
+    pub fn of_kind(self, usual_extension: &'static str) -> Self {
+        Self { usual_extension, ..self }
+    }
+
+    /// Makes it a text file: says what it has around its rows and how rows are added to it, and has it
+    /// compressed if it is named `.gz`, `.zst` or `.zip`.
     pub fn framed(self, framing: Framing) -> Self {
-        // Packing fails only when memory does.
-        let framing = framing.packed(self.codec).expect("a few bytes can be compressed");
-        Self { framing: framing.into(), ..self }
+        let (codec, extension) = (Codec::of(&self.path), self.usual_extension);
+        let framing = framing.packed(codec).expect("compressing in memory fails only when memory does");
+        let framed = Self { framing: framing.into(), codec, ..self };
+        match has_extension(&framed.path, "zip") {
+            true => framed.assembled(move |parts| packing::zip(parts, extension)),
+            false => framed,
+        }
     }
 
     /// For a format that is put together at the end, or that has to be rewritten to be added to.
     /// `assemble` runs under the file's lock, and gives the new file: what was written, or a scratch file.
     pub fn assembled(self, assemble: impl Fn(Assembly) -> Result<File> + Send + Sync + 'static) -> Self {
-        Self { assemble: Some(Arc::new(assemble)), codec: None, ..self }
+        Self { assemble: Some(Arc::new(assemble)), ..self }
     }
 
     /// Whether a file that the component hasn't written in this run may be replaced. It starts out true.
