@@ -1,15 +1,23 @@
 //! The file pack.
 
 mod delimited;
+mod lines;
 mod multischema;
 mod output;
 mod records;
+mod whole;
 
 rowmill_sdk::pack! {
     name: "file",
     components: {
         tFileInputDelimited: delimited::FileInputDelimited,
+        tFileInputFullRow: lines::FileInputFullRow,
         tFileInputMSDelimited: multischema::FileInputMsDelimited,
+        tFileInputMSPositional: multischema::FileInputMsPositional,
+        tFileInputPositional: lines::FileInputPositional,
+        tFileInputProperties: whole::FileInputProperties,
+        tFileInputRaw: whole::FileInputRaw,
+        tFileInputRegex: lines::FileInputRegex,
         tFileOutputDelimited: output::FileOutputDelimited,
     },
 }

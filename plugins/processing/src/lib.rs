@@ -35,6 +35,7 @@ rowmill_sdk::pack! {
         tConvertType: convert::ConvertType,
         tDenormalize: aggregate::Denormalize,
         tExtractDelimitedFields: extract::ExtractDelimitedFields,
+        tExtractPositionalFields: extract::ExtractPositionalFields,
         tExtractRegexFields: extract::ExtractRegexFields,
         tFilterColumns: filter_columns::FilterColumns,
         tFilterRow: filter_row::FilterRow,

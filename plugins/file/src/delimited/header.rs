@@ -22,9 +22,9 @@ pub struct Header<'a> {
     pub fields: Vec<usize>,
 }
 
-/// A name without its case, spaces or underscores.
+/// A name without its case, spaces or underscores, or the quotes that a space ahead of them has kept.
 fn plain(name: &str) -> String {
-    let counts = |letter: &char| !letter.is_whitespace() && !matches!(letter, '_' | '\u{feff}');
+    let counts = |letter: &char| !letter.is_whitespace() && !matches!(letter, '_' | '"' | '\u{feff}');
     name.chars().filter(counts).flat_map(char::to_lowercase).collect()
 }
 

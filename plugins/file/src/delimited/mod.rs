@@ -1,16 +1,12 @@
 //! tFileInputDelimited.
 
 mod header;
-mod source;
 mod survey;
 
-use std::sync::{Arc, Mutex};
-
-use rowmill_sdk::{ErrorKind, prelude::*, text::Parser};
-use source::Reading;
+use rowmill_sdk::{ErrorKind, prelude::*};
 use survey::Survey;
 
-use crate::records::{Cutter, Options};
+use crate::records::{Cutter, DelimitedOptions, Format, Output};
 
 /// Reads rows from a file of delimited text, such as CSV.
 ///
@@ -18,6 +14,7 @@ use crate::records::{Cutter, Options};
 /// those that the schema doesn't ask for are left out. The header is the first of the first 100 lines
 /// that names every column. Titles above it, blank lines and rows of bare separators are passed over
 /// and counted. Each file of a glob or an archive has its own header, separator, `skip` and `footer`.
+/// If the separator is not given, and the header has a space after each, such spaces belong to no field.
 ///
 /// A quote opens a field only as its first character, so `3" nail` is plain text. A quote that is never
 /// closed, text after a closing quote, and bytes that are not of the `encoding` each make one bad row,
@@ -52,28 +49,12 @@ use crate::records::{Cutter, Options};
 #[settings]
 pub struct FileInputDelimited {
     #[serde(flatten)]
-    options: Options,
+    options: DelimitedOptions,
     /// The columns. With none, all are strings, named by the first line of the file's usual width.
     schema: Option<Schema>,
     /// Whether a line names the columns. If false, they go by position.
     #[default(true)]
     header: bool,
-    /// How many lines to pass over at the start, blank ones too, before any header is looked for.
-    #[default]
-    skip: usize,
-    /// How many lines to leave out at the end. Blank ones don't count.
-    #[default]
-    footer: usize,
-    /// The most rows to read, bad ones included.
-    limit: Option<u64>,
-}
-
-/// What stays the same each time the subjob runs.
-struct Reader {
-    settings: FileInputDelimited,
-    survey: Survey,
-    parsers: Vec<Parser>,
-    main: Port,
 }
 
 impl Component for FileInputDelimited {
@@ -81,47 +62,23 @@ impl Component for FileInputDelimited {
         Descriptor::source().rejects().reach(Reach::Reads)
     }
 
-    fn plan(mut self, plan: &Plan) -> Result<Work> {
-        let given = self.schema.take();
-        let ports = given.as_ref().map(|schema| declare(plan, schema));
-        let mut survey = Survey::new(&self, given.clone())?;
-
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        if let Some(schema) = &self.schema {
+            return Ok(Output::declare(plan, schema, &self.options.text)?.read(Survey::new(self)?, None));
+        }
+        if !plan.may_read_data() {
+            plan.unknown_output("main");
+            plan.unknown_output("reject");
+            Survey::new(self)?;
+            return Err(error!("its columns are in its file").of_kind(ErrorKind::NeedsData));
+        }
         // Standard input can't be opened again, so the run goes on from where planning stopped.
-        let mut begun = None;
-        let schema = match given {
-            Some(schema) => schema,
-            None if plan.may_read_data() => {
-                let mut cutter = Cutter::new(&self.options, 0, Some(&plan.run()?))?;
-                let first = cutter.next(|head| survey.of(head));
-                let names = first.as_ref().map(|split| split.layout().map(|layout| layout.names.clone()));
-                let names = names.transpose()?.unwrap_or_default();
-                cutter.set_width(names.len());
-                begun = Some((cutter, first));
-                survey.expect(names.clone());
-                names.into_iter().map(|name| Field::new(name, Type::String)).collect()
-            }
-            None => {
-                plan.unknown_output("main");
-                plan.unknown_output("reject");
-                return Err(error!("its columns are in its file").of_kind(ErrorKind::NeedsData));
-            }
-        };
-        let main = ports.unwrap_or_else(|| declare(plan, &schema));
-        let parsers = Parser::for_each(&schema, &self.options.text, plan.job())
-            .map_err(|error| error.at(["schema"]))?;
-        let (reader, begun) = (Arc::new(Reader { settings: self, survey, parsers, main }), Mutex::new(begun));
-        Ok(Work::source(move |run| {
-            let (cutter, first) = match begun.lock()?.take() {
-                Some(begun) => begun,
-                None => (Cutter::new(&reader.settings.options, reader.parsers.len(), Some(run))?, None),
-            };
-            Ok(Reading::new(reader.clone(), cutter, first))
-        }))
+        let (text, mut survey) = (self.options.text.clone(), Survey::new(self)?);
+        let mut cutter = Cutter::new(&survey.options().source, &plan.run()?)?;
+        let names =
+            cutter.peek(|head| survey.survey(head))?.map(|layout| layout.names.clone()).unwrap_or_default();
+        let schema = names.iter().map(|name| Field::new(name, Type::String)).collect();
+        survey.expect(names);
+        Ok(Output::declare(plan, &schema, &text)?.read(survey, Some(cutter)))
     }
-}
-
-fn declare(plan: &Plan, schema: &Schema) -> Port {
-    let main = plan.output("main", schema);
-    plan.reject_output(schema);
-    main
 }

@@ -2,40 +2,72 @@
 
 use std::collections::{HashMap, HashSet};
 
-use rowmill_sdk::prelude::*;
+use rowmill_sdk::{prelude::*, text::Parser};
 
 use super::{FileInputDelimited, header::Wanted};
-use crate::records::{Columns, Grammar, Head, Record, Sample};
+use crate::records::{
+    Blank, Columns, DelimitedOptions, FieldCount, Format, Grammar, Head, LineOptions, Record, Rows, Sample,
+};
 
 /// How to look at each file.
 pub struct Survey {
+    options: DelimitedOptions,
     grammars: Vec<Grammar>,
     wanted: Option<Wanted>,
     /// With no schema, the columns of the first file, which the others must have too.
     expected: Option<Vec<String>>,
     has_header: bool,
-    skip: usize,
-    check_fields: bool,
 }
 
 /// How one file holds the columns.
 pub struct Layout {
-    pub columns: Columns,
-    /// How many fields its rows have.
-    pub width: usize,
-    /// With no schema, the names of its columns.
+    columns: Columns,
+    /// With no schema, their names.
     pub names: Vec<String>,
 }
 
+impl Format for Survey {
+    type Layout = Layout;
+
+    fn options(&self) -> &LineOptions {
+        &self.options.lines
+    }
+
+    fn survey(&self, head: &mut Head) -> Result<(Grammar, Layout)> {
+        if head.is_empty() && (self.has_header || (self.wanted.is_none() && self.expected.is_none())) {
+            bail!("{}: the file is empty, so it has no header to name its columns", head.name());
+        }
+        let has_hint = !self.has_header && head.has_separator_hint();
+        head.skip(&self.grammars, self.options.lines.skip.max(has_hint.into()))?;
+        let samples = head.samples(&self.grammars, Head::SAMPLE)?;
+        let (grammar, columns) = match (&self.wanted, &self.expected) {
+            (Some(wanted), _) if self.has_header => self.by_name(head, &samples, wanted)?,
+            (Some(wanted), _) => self.by_position(head, &samples, wanted.len())?,
+            (None, Some(names)) if !self.has_header => self.by_position(head, &samples, names.len())?,
+            (None, _) => return self.without_schema(head, &samples),
+        };
+        Ok((grammar, Layout { columns, names: Vec::new() }))
+    }
+
+    fn parse(
+        &self,
+        rows: &Rows<Layout>,
+        records: &[Record],
+        parsers: &[Parser],
+    ) -> Result<(Batch, Vec<BadRow>)> {
+        rows.parse(records, parsers, &rows.file.layout.columns)
+    }
+}
+
 impl Survey {
-    pub fn new(settings: &FileInputDelimited, schema: Option<Schema>) -> Result<Self> {
+    pub fn new(FileInputDelimited { options, schema, header }: FileInputDelimited) -> Result<Self> {
+        let grammars = options.dialects()?.into_iter().map(Grammar::from).collect();
         Ok(Self {
-            grammars: settings.options.dialects()?.into_iter().map(Grammar::from).collect(),
+            options,
+            grammars,
             wanted: schema.as_ref().map(Wanted::new),
             expected: None,
-            has_header: settings.header,
-            skip: settings.skip,
-            check_fields: settings.options.check_fields,
+            has_header: header,
         })
     }
 
@@ -43,41 +75,26 @@ impl Survey {
         self.expected = Some(names);
     }
 
-    /// Finds a file's dialect and columns, and moves `head` to its first row.
-    pub fn of(&self, head: &mut Head) -> Result<(Grammar, Layout)> {
-        if head.is_empty() && (self.has_header || (self.wanted.is_none() && self.expected.is_none())) {
-            bail!("{}: the file is empty, so it has no header to name its columns", head.name());
-        }
-        head.skip(&self.grammars, self.skip)?;
-        let samples = head.samples(&self.grammars, Head::SAMPLE)?;
-        match (&self.wanted, &self.expected) {
-            (Some(wanted), _) if self.has_header => self.by_name(head, &samples, wanted),
-            (Some(wanted), _) => self.by_position(head, &samples, wanted.len()),
-            (None, Some(names)) if !self.has_header => self.by_position(head, &samples, names.len()),
-            (None, _) => self.without_schema(head, &samples),
-        }
-    }
-
-    fn by_name(&self, head: &mut Head, samples: &[Sample], wanted: &Wanted) -> Result<(Grammar, Layout)> {
+    fn by_name(&self, head: &mut Head, samples: &[Sample], wanted: &Wanted) -> Result<(Grammar, Columns)> {
         let header = wanted.find(head, samples)?;
-        let record = &header.sample.records()[header.position];
+        let (sample, record) = (header.sample, &header.sample.records()[header.position]);
         head.check_width(record)?;
-        let width = record.fields as usize;
-        let columns = Columns { positions: header.fields, fields: self.widths(head, header.sample, record) };
-        head.pass_header(header.sample, header.position);
-        Ok((self.grammar(header.sample, width), Layout { columns, width, names: Vec::new() }))
+        let count = self.checked(field_count(head, sample, header.position).0);
+        let grammar = self.under_header(head, sample, record);
+        head.pass_header(sample, header.position);
+        Ok((grammar, Columns { positions: header.fields, count }))
     }
 
-    fn by_position(&self, head: &Head, samples: &[Sample], width: usize) -> Result<(Grammar, Layout)> {
+    fn by_position(&self, head: &Head, samples: &[Sample], width: usize) -> Result<(Grammar, Columns)> {
         let fits = |record: &Record| record.flaw.is_none() && record.fields as usize == width;
         let fitting = |sample: &Sample| head.filled(sample).filter(|(_, record)| fits(record)).count();
         let sample = match head.best(samples, |sample| if width > 1 { fitting(sample) } else { 0 })? {
             Some(sample) => sample,
-            // The rows are all bad, or their fields are not counted.
+            // The rows end with a separator, or are all bad, or their fields are not counted.
             None => samples.iter().rev().max_by_key(|sample| steady(head, sample).1).unwrap_or(&samples[0]),
         };
-        let columns = Columns::in_order(width, self.check_fields);
-        Ok((self.grammar(sample, width), Layout { columns, width, names: Vec::new() }))
+        let count = FieldCount::new(width, head.has_spare_field(sample, |_| Some(width)));
+        Ok((self.grammar(sample, width), Columns::in_order(width, self.checked(count))))
     }
 
     fn without_schema(&self, head: &mut Head, samples: &[Sample]) -> Result<(Grammar, Layout)> {
@@ -89,45 +106,67 @@ impl Survey {
             bail!("{}: none of the first {} lines gives its columns", head.name(), Head::SAMPLE);
         };
         head.check_width(record)?;
-        let mut columns = Columns::in_order(width, self.check_fields);
         if !self.has_header {
-            return Ok((grammar, Layout { columns, width, names: distinct((0..width).map(|_| "")) }));
+            let columns = Columns::in_order(width, self.checked(FieldCount::new(width, false)));
+            return Ok((grammar, Layout { columns, names: distinct((0..width).map(|_| "")) }));
         }
         head.check_text(record)?;
-        let names = distinct(head.fields(sample, record));
-        columns.fields = self.widths(head, sample, record);
+        let (mut count, has_unnamed_values) = field_count(head, sample, position);
+        if !has_unnamed_values {
+            count.usual = count.least;
+        }
+        let names = distinct(head.fields(sample, record).take(count.usual));
+        let mut columns = Columns::in_order(names.len(), self.checked(count));
         if let Some(expected) = self.expected.as_ref().filter(|expected| **expected != names) {
-            let schema = expected.iter().map(|name| Field::new(name, Type::String)).collect();
-            let (first, layout) = self.by_name(head, std::slice::from_ref(sample), &Wanted::new(&schema))?;
-            if layout.width != expected.len() {
+            if names.len() > expected.len() {
                 return Err(error!("{}: it has columns that the first file lacks", head.name())
                     .help("give a `schema`, to say which columns are wanted"));
             }
-            return Ok((first, layout));
+            let schema = expected.iter().map(|name| Field::new(name, Type::String)).collect();
+            let header = Wanted::new(&schema).find(head, std::slice::from_ref(sample))?;
+            columns.positions = header.fields;
         }
+        let grammar = self.under_header(head, sample, record);
         head.pass_header(sample, position);
-        Ok((grammar, Layout { columns, width, names }))
+        Ok((grammar, Layout { columns, names }))
     }
 
-    /// How many fields a row may have. Separators at the end of the header name nothing.
-    fn widths(
-        &self,
-        head: &Head,
-        sample: &Sample,
-        header: &Record,
-    ) -> Option<std::ops::RangeInclusive<usize>> {
-        let named =
-            head.fields(sample, header).enumerate().filter(|(_, name)| !name.trim().is_empty()).last();
-        self.check_fields.then(|| named.map_or(1, |(last, _)| last + 1)..=header.fields as usize)
+    fn checked(&self, count: FieldCount) -> Option<FieldCount> {
+        self.options.check_fields.then_some(count)
     }
 
-    /// A file of one column has no separator to find, so its rows may hold any.
+    /// In a file of one column, a line of spaces is a value, and there is no separator to find.
     fn grammar(&self, sample: &Sample, width: usize) -> Grammar {
-        match width == 1 && self.grammars.len() > 1 {
-            true => sample.dialect().without_separator().into(),
-            false => sample.grammar.clone(),
+        match width {
+            1 if self.grammars.len() > 1 => {
+                Grammar { blank: Blank::Empty, ..sample.dialect().without_separator().into() }
+            }
+            1 => Grammar { blank: Blank::Empty, ..sample.grammar.clone() },
+            _ => sample.grammar.clone(),
         }
     }
+
+    fn under_header(&self, head: &Head, sample: &Sample, header: &Record) -> Grammar {
+        let is_spaced = head.fields(sample, header).skip(1).all(|name| name.starts_with(' '));
+        match is_spaced && header.fields > 1 && self.grammars.len() > 1 {
+            true => sample.dialect().spaced().into(),
+            false => self.grammar(sample, header.fields as usize),
+        }
+    }
+}
+
+/// How many fields the rows under a header have. Separators at its end name nothing, and may be missing
+/// from the rows. It also says whether the first rows have values under those.
+fn field_count(head: &Head, sample: &Sample, header: usize) -> (FieldCount, bool) {
+    let used = |record: &Record| {
+        let fields = head.fields(sample, record).enumerate();
+        fields.filter(|(_, field)| !field.trim().is_empty()).last().map_or(1, |(last, _)| last + 1)
+    };
+    let record = &sample.records()[header];
+    let (least, most) = (used(record), record.fields as usize);
+    let rows = || head.filled(sample).filter(|(position, _)| *position > header).map(|(_, row)| row);
+    let usual = if rows().all(|row| row.fields as usize >= most) { most } else { least };
+    (FieldCount { usual, least, most }, usual > least && rows().any(|row| used(row) > least))
 }
 
 /// The number of fields above one that most lines have, and a score that rises with the lines that have it

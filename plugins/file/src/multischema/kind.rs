@@ -2,19 +2,19 @@
 
 use std::ops::RangeInclusive;
 
-use rowmill_sdk::{prelude::*, text::Parser};
+use rowmill_sdk::{
+    prelude::*,
+    text::{Parser, ReadOptions},
+};
 
-use super::FileInputMsDelimited;
-use crate::records::{Columns, Dialect};
+type Records<'a> = IndexMap<&'a str, &'a RecordSettings>;
 
 #[settings]
 pub struct RecordSettings {
     /// What the indicator holds in records of this type. Case counts, and spaces around it don't.
     code: String,
     /// Its columns, by position.
-    schema: Schema,
-    /// What stands between its fields, if that is not the file's `separator`.
-    separator: Option<String>,
+    pub schema: Schema,
     /// The name of the record that it belongs to.
     parent: Option<String>,
     /// How many of it each parent has: `"2"`, `"0..3"` or `"1..*"`. With none, any number.
@@ -25,9 +25,7 @@ pub struct Kind {
     pub name: String,
     pub code: String,
     pub port: Port,
-    pub dialect: Option<Dialect>,
     pub parsers: Vec<Parser>,
-    pub columns: Columns,
     /// The positions of its key columns.
     pub key: Vec<usize>,
     pub parent: Option<usize>,
@@ -37,8 +35,8 @@ pub struct Kind {
 
 impl Kind {
     /// Checks each record's settings, and declares its port.
-    pub fn plan_all(reader: &FileInputMsDelimited, plan: &Plan) -> Result<Vec<Self>> {
-        let planned = reader.records.iter().map(|(name, record)| Self::plan(name, record, reader, plan));
+    pub fn plan_all(records: &Records, options: &ReadOptions, plan: &Plan) -> Result<Vec<Self>> {
+        let planned = records.iter().map(|(name, record)| Self::plan(name, record, records, options, plan));
         let (kinds, mistakes): (Vec<_>, Vec<_>) = planned.partition(Result::is_ok);
         plan.reject_output(&Schema::default());
         Error::all(mistakes.into_iter().filter_map(Result::err))?;
@@ -48,8 +46,13 @@ impl Kind {
         kinds.into_iter().collect()
     }
 
-    fn plan(name: &str, record: &RecordSettings, reader: &FileInputMsDelimited, plan: &Plan) -> Result<Self> {
-        let FileInputMsDelimited { records, options, indicator } = reader;
+    fn plan(
+        name: &str,
+        record: &RecordSettings,
+        records: &Records,
+        options: &ReadOptions,
+        plan: &Plan,
+    ) -> Result<Self> {
         let at = |setting| move |error: Error| error.at(["records", name, setting]);
         if name == "reject" {
             return Err(error!("`reject` is the port for bad rows, so a record can't have that name")
@@ -59,13 +62,8 @@ impl Kind {
 
         let code = record.code.trim_ascii();
         let first = records.iter().find(|(_, other)| other.code.trim_ascii() == code);
-        if let Some((first, _)) = first.filter(|(first, _)| *first != name) {
+        if let Some((first, _)) = first.filter(|(first, _)| **first != name) {
             return Err(at("code")(error!("{code:?} is already the code of `{first}`")));
-        }
-        if options.check_fields && *indicator >= record.schema.len() {
-            return Err(at("schema")(error!(
-                "it has no column for the `indicator`, which is field {indicator} from 0"
-            )));
         }
         let parent = record.find_parent(name, records).map_err(at("parent"))?;
         let cardinality = match &record.cardinality {
@@ -78,16 +76,13 @@ impl Kind {
             }),
             None => Ok(0..=u64::MAX),
         };
-        let dialect = record.separator.as_deref().map(|separator| options.dialect(separator));
         let children =
             records.values().enumerate().filter(|(_, other)| other.parent.as_deref() == Some(name));
         Ok(Self {
             name: name.into(),
             code: code.into(),
             port,
-            dialect: dialect.transpose().map_err(at("separator"))?,
-            parsers: Parser::for_each(&record.schema, &options.text, plan.job()).map_err(at("schema"))?,
-            columns: Columns::in_order(record.schema.len(), options.check_fields),
+            parsers: Parser::for_each(&record.schema, options, plan.job()).map_err(at("schema"))?,
             key: (0..record.schema.len()).filter(|&column| record.schema[column].key).collect(),
             parent,
             children: children.map(|(child, _)| child).collect(),
@@ -107,9 +102,10 @@ impl Kind {
 
 impl RecordSettings {
     /// Its own columns, and then its parent's key.
-    fn output(&self, records: &IndexMap<String, Self>) -> Schema {
+    fn output(&self, records: &Records) -> Schema {
         let mut schema = self.schema.clone();
-        if let Some((parent, record)) = self.parent.as_ref().and_then(|parent| records.get_key_value(parent))
+        if let Some((parent, record)) =
+            self.parent.as_deref().and_then(|parent| records.get_key_value(parent))
         {
             for mut field in record.schema.iter().filter(|field| field.key).cloned() {
                 while schema.position(&field.name).is_some() {
@@ -121,10 +117,10 @@ impl RecordSettings {
         schema
     }
 
-    fn find_parent(&self, name: &str, records: &IndexMap<String, Self>) -> Result<Option<usize>> {
-        let Some(parent) = &self.parent else { return Ok(None) };
+    fn find_parent(&self, name: &str, records: &Records) -> Result<Option<usize>> {
+        let Some(parent) = self.parent.as_deref() else { return Ok(None) };
         let ancestors =
-            std::iter::successors(Some(parent), |ancestor| records.get(*ancestor)?.parent.as_ref());
+            std::iter::successors(Some(parent), |ancestor| records.get(*ancestor)?.parent.as_deref());
         if ancestors.take(records.len()).any(|ancestor| ancestor == name) {
             bail!("`{name}` would be its own ancestor");
         }

@@ -1,133 +1,78 @@
-//! tFileInputMSDelimited.
+//! Files with several types of record, each of which goes to a port of its own.
 
+mod delimited;
 mod family;
 mod kind;
+mod positional;
 mod source;
 
-use std::sync::Arc;
+pub use delimited::FileInputMsDelimited;
+use kind::Kind;
+pub use positional::FileInputMsPositional;
+use rowmill_sdk::{
+    prelude::*,
+    text::{Parser, quoted},
+};
 
-use kind::{Kind, RecordSettings};
-use rowmill_sdk::{prelude::*, text::quoted};
-use source::Reading;
+use crate::records::{Grammar, Head, LineOptions, Record, Rows};
 
-use crate::records::{Cutter, Grammar, Head, Options, Sample};
+/// How the records of a file show their types, and become rows.
+trait MultiFormat: Send + Sync + 'static {
+    /// What a file's head says of its columns.
+    type Layout: Send + Sync + 'static;
 
-/// Reads a file with several types of record, and sends each type to a port of its own.
-///
-/// The file has no header: columns go by position, and the indicator is one of them. A record of an
-/// unknown type is a bad row. The `reject` port has only the four error columns.
-///
-/// A child belongs to the latest record of its parent's type in the same file, and its row ends with
-/// that parent's `key` columns. If it has a column of the same name, the added one starts with the
-/// parent's, as in `disc_id`. A child with no parent is a bad row. So is a parent whose key has been
-/// seen before, or whose children are outside their `cardinality`, and the children of any bad row.
-/// Parents' keys are kept in memory, and rows wait there until their parent's count is known to be right.
-///
-/// `discs.txt`:
-/// ```csv
-/// A;Blue Hour;2008-03-14
-/// B;Dawn
-/// B;Noon
-/// A;Red Clay;1999-11-02
-/// B;Dusk
-/// ```
-///
-/// ```toml
-/// [components.feed]
-/// type = "tFileInputMSDelimited"
-/// file = "discs.txt"
-///
-/// [components.feed.records.disc]
-/// code = "A"
-/// schema = { kind = "string", disc = { type = "string", key = true }, released = "date" }
-///
-/// [components.feed.records.song]
-/// code = "B"
-/// parent = "disc"
-/// cardinality = "1..*"
-/// schema = { kind = "string", song = "string" }
-///
-/// [components.show]
-/// type = "tLogRow"
-/// input = "feed.song"
-/// ```
-///
-/// ```text
-/// B|Dawn|Blue Hour
-/// B|Noon|Blue Hour
-/// B|Dusk|Red Clay
-/// ```
-#[settings]
-pub struct FileInputMsDelimited {
-    #[serde(flatten)]
-    options: Options,
-    /// The types of record, each named as its port is.
-    records: IndexMap<String, RecordSettings>,
-    /// The position, from 0, of the field that holds a record's `code`.
-    #[default]
-    indicator: usize,
+    fn options(&self) -> &LineOptions;
+
+    /// Finds how to read a file, and moves `head` to its first row.
+    fn survey(&self, head: &mut Head, kinds: &[Kind]) -> Result<(Grammar, Self::Layout)>;
+
+    /// What a record's indicator holds, if the record is long enough to have one.
+    fn code<'a>(&self, rows: &'a Rows<Self::Layout>, record: &Record) -> Option<&'a str>;
+
+    /// Records of one type as a batch, and the bad ones among them.
+    fn parse(
+        &self,
+        rows: &Rows<Self::Layout>,
+        kind: usize,
+        records: &[Record],
+        parsers: &[Parser],
+    ) -> Result<(Batch, Vec<BadRow>)>;
 }
 
-/// What stays the same each time the subjob runs.
-struct Reader {
-    options: Options,
-    indicator: usize,
-    kinds: Vec<Kind>,
-    grammars: Vec<Grammar>,
+/// The code of each type.
+struct Codes {
+    all: Vec<String>,
+    /// For each byte, the first type whose code starts with it, which is mostly the only one.
+    first: [usize; 256],
 }
 
-impl Component for FileInputMsDelimited {
-    fn describe() -> Descriptor {
-        Descriptor::source().rejects().reach(Reach::Reads)
+impl Codes {
+    fn new(kinds: &[Kind]) -> Self {
+        let mut first = [0; 256];
+        for (position, kind) in kinds.iter().enumerate().rev() {
+            first[usize::from(kind.code.bytes().next().unwrap_or(0))] = position;
+        }
+        Self { all: kinds.iter().map(|kind| kind.code.clone()).collect(), first }
     }
 
-    fn plan(self, plan: &Plan) -> Result<Work> {
-        let kinds = Kind::plan_all(&self, plan)?;
-        let Self { options, indicator, .. } = self;
-        let grammars = options.dialects()?.into_iter().map(|usual| {
-            let own = kinds.iter().filter_map(|kind| Some((kind.code.clone(), kind.dialect.clone()?)));
-            Grammar { others: own.filter(|(_, dialect)| *dialect != usual).collect(), usual, indicator }
-        });
-        let reader = Arc::new(Reader { grammars: grammars.collect(), options, indicator, kinds });
-        Ok(Work::source(move |run| {
-            Ok(Reading::new(reader.clone(), Cutter::new(&reader.options, 0, Some(run))?))
-        }))
-    }
-}
-
-impl Reader {
     /// The type of the records with this code.
     #[inline]
-    fn kind_of(&self, code: &str) -> Option<usize> {
-        // Codes are a few bytes long, where a call to compare memory would be most of the cost.
+    fn find(&self, code: &str) -> Option<usize> {
         let code = code.as_bytes().trim_ascii();
-        self.kinds.iter().position(|kind| {
-            kind.code.len() == code.len() && kind.code.bytes().zip(code).all(|(a, b)| a == *b)
-        })
+        // Codes are a few bytes long, where a call to compare memory would be most of the cost.
+        let is_same =
+            |known: &str| known.len() == code.len() && known.bytes().zip(code).all(|(a, b)| a == *b);
+        (self.first[usize::from(*code.first().unwrap_or(&0))]..self.all.len())
+            .find(|&kind| is_same(&self.all[kind]))
     }
 
     fn unknown(&self, code: Option<&str>) -> Error {
-        let codes: Vec<_> = self.kinds.iter().map(|kind| quoted(&kind.code)).collect();
+        let codes: Vec<_> = self.all.iter().map(|code| quoted(code)).collect();
         match code {
             Some(code) => {
                 error!("{} is not the `code` of any record, which are {}", quoted(code), codes.join(", "))
             }
-            None => error!("the row has too few fields to hold its `indicator`"),
+            None => error!("the row is too short to hold its `indicator`"),
         }
-    }
-
-    /// The grammar by which most of the first records have a known code.
-    fn survey(&self, head: &mut Head) -> Result<Grammar> {
-        if let [only] = &self.grammars[..] {
-            return Ok(only.clone());
-        }
-        let samples = head.samples(&self.grammars, Head::SAMPLE)?;
-        let known = |sample: &Sample| {
-            let split = sample.records().iter().filter(|record| record.fields > 1);
-            let kinds =
-                split.filter_map(|record| self.kind_of(&head.fields(sample, record).nth(self.indicator)?));
-            kinds.filter(|&kind| self.kinds[kind].dialect.is_none()).count()
-        };
-        Ok(head.best(&samples, known)?.unwrap_or(&samples[0]).grammar.clone())
     }
 }

@@ -1,34 +1,37 @@
 //! One run of the reader.
 
-use std::{
-    collections::VecDeque,
-    sync::{Arc, Mutex},
-};
+use std::{collections::VecDeque, sync::Arc};
 
 use rowmill_sdk::{arrow_buffer::BooleanBuffer, prelude::*};
 
 use super::{
-    Reader,
+    Codes, MultiFormat,
     family::{Families, Family, Parent},
+    kind::Kind,
 };
-use crate::records::{Cutter, Morsel, Record, Rows, Seam, Split};
+use crate::records::{Cutter, Feed, Morsel, Record, Rows, Split};
 
-pub struct Reading {
-    reader: Arc<Reader>,
-    cutter: Mutex<Cutter<()>>,
-    progress: Ordered<Progress>,
+/// What stays the same each time the subjob runs.
+struct Reader<F> {
+    format: F,
+    kinds: Vec<Kind>,
+    codes: Codes,
 }
 
-struct Progress {
-    seam: Seam,
+struct Reading<F: MultiFormat> {
+    reader: Arc<Reader<F>>,
+    feed: Feed<F::Layout, Relations<F>>,
+}
+
+struct Relations<F: MultiFormat> {
     families: Families,
     /// Morsels that wait for the verdict on these families.
-    waiting: VecDeque<(Sorted, Vec<Arc<Family>>)>,
+    waiting: VecDeque<(Sorted<F>, Vec<Arc<Family>>)>,
 }
 
 /// A morsel's records, by type.
-struct Sorted {
-    rows: Rows<()>,
+struct Sorted<F: MultiFormat> {
+    rows: Rows<F::Layout>,
     /// For each type, its records.
     groups: Vec<Group>,
     /// The type of each record, if it has one.
@@ -49,29 +52,31 @@ struct Group {
     own: Vec<Arc<Family>>,
 }
 
-impl Reading {
-    pub fn new(reader: Arc<Reader>, cutter: Cutter<()>) -> Self {
-        let families = Families::new(reader.kinds.len());
-        let progress = Ordered::new(Progress { seam: Seam::default(), families, waiting: VecDeque::new() });
-        Self { reader, cutter: Mutex::new(cutter), progress }
-    }
+pub(super) fn work(format: impl MultiFormat, kinds: Vec<Kind>) -> Work {
+    let reader = Arc::new(Reader { format, codes: Codes::new(&kinds), kinds });
+    Work::source(move |run| {
+        let options = reader.format.options();
+        let relations = Relations { families: Families::new(reader.kinds.len()), waiting: VecDeque::new() };
+        Ok(Reading {
+            feed: Feed::new(Cutter::new(&options.source, run)?, options, relations),
+            reader: reader.clone(),
+        })
+    })
 }
 
-impl Source for Reading {
-    type Split = Split<()>;
+impl<F: MultiFormat> Source for Reading<F> {
+    type Split = Split<F::Layout>;
 
     fn next_split(&self, _: &Run) -> Result<Option<Self::Split>> {
-        Ok(self.cutter.lock()?.next(|head| Ok((self.reader.survey(head)?, ()))))
+        self.feed.next(|head| self.reader.format.survey(head, &self.reader.kinds))
     }
 
     fn read(&self, split: Self::Split, out: &mut Out) -> Result<()> {
         let reader = &*self.reader;
-        let mut morsel = split.index()?;
-        let mut progress = out.turn(&self.progress)?;
-        progress.seam.join(&mut morsel, |_| 0);
+        let Some((mut morsel, mut progress)) = self.feed.join(split, out)? else { return Ok(()) };
         let (failure, is_last) = (morsel.failure.take(), morsel.is_last);
         let ready = if reader.kinds.iter().any(|kind| kind.parent.is_some()) {
-            let ready = progress.relate(reader, Sorted::new(reader, morsel, out)?, is_last);
+            let ready = progress.state.relate(reader, Sorted::new(reader, morsel, out)?, is_last);
             drop(progress);
             ready?
         } else {
@@ -87,13 +92,18 @@ impl Source for Reading {
     }
 
     fn progress(&self) -> Option<(u64, u64)> {
-        self.cutter.lock().ok()?.progress()
+        self.feed.progress()
     }
 }
 
-impl Progress {
+impl<F: MultiFormat> Relations<F> {
     /// Ties a morsel's children to their parents, and gives the morsels whose rows are now all decided.
-    fn relate(&mut self, reader: &Reader, mut sorted: Sorted, ends_file: bool) -> Result<Vec<Sorted>> {
+    fn relate(
+        &mut self,
+        reader: &Reader<F>,
+        mut sorted: Sorted<F>,
+        ends_file: bool,
+    ) -> Result<Vec<Sorted<F>>> {
         let kinds = &reader.kinds[..];
         for parent in (0..kinds.len()).filter(|&kind| !kinds[kind].children.is_empty()) {
             sorted.groups[parent].batch = Some(sorted.parse(reader, parent)?);
@@ -130,16 +140,15 @@ impl Progress {
             (0..kinds.len()).for_each(|kind| self.families.close(kinds, kind));
         }
         self.waiting.push_back((sorted, self.families.unsettled()));
-        let is_ready = |(_, families): &mut (Sorted, Vec<Arc<Family>>)| {
-            families.iter().all(|family| family.is_settled())
-        };
+        let is_ready =
+            |(_, families): &mut (_, Vec<Arc<Family>>)| families.iter().all(|family| family.is_settled());
         Ok(std::iter::from_fn(|| self.waiting.pop_front_if(is_ready)).map(|(sorted, _)| sorted).collect())
     }
 }
 
-impl Sorted {
-    fn new(reader: &Reader, morsel: Morsel<()>, out: &mut Out) -> Result<Self> {
-        let rows = morsel.into_rows(usize::MAX, out)?;
+impl<F: MultiFormat> Sorted<F> {
+    fn new(reader: &Reader<F>, morsel: Morsel<F::Layout>, out: &mut Out) -> Result<Self> {
+        let rows = morsel.into_rows(out)?;
         let room = rows.records.len() * 2 / reader.kinds.len();
         let group = |_| Group {
             records: Vec::with_capacity(room),
@@ -149,32 +158,34 @@ impl Sorted {
         let mut groups: Vec<Group> = reader.kinds.iter().map(group).collect();
         let (mut kinds, mut bad) = (Vec::with_capacity(rows.records.len()), Vec::new());
         for (position, record) in rows.records.iter().enumerate() {
-            let code = rows.field(record, reader.indicator);
-            let kind = code.and_then(|code| reader.kind_of(code));
+            let code = reader.format.code(&rows, record);
+            let kind = code.and_then(|code| reader.codes.find(code));
             kinds.push(kind.map(|kind| kind as u32));
             match kind {
                 Some(kind) => {
                     groups[kind].records.push(*record);
                     groups[kind].positions.push(position as u32);
                 }
-                None => {
-                    bad.push(BadRow::new(position, rows.flaw(record).unwrap_or_else(|| reader.unknown(code))))
-                }
+                None => bad.push(BadRow::new(
+                    position,
+                    rows.flaw(record).unwrap_or_else(|| reader.codes.unknown(code)),
+                )),
             }
         }
         Ok(Self { rows, groups, kinds, bad })
     }
 
     /// The own columns of one type's records.
-    fn parse(&mut self, reader: &Reader, kind: usize) -> Result<Batch> {
-        let (group, kind) = (&self.groups[kind], &reader.kinds[kind]);
-        let (batch, bad) = self.rows.parse(&group.records, &kind.parsers, &kind.columns)?;
+    fn parse(&mut self, reader: &Reader<F>, kind: usize) -> Result<Batch> {
+        let group = &self.groups[kind];
+        let (batch, bad) =
+            reader.format.parse(&self.rows, kind, &group.records, &reader.kinds[kind].parsers)?;
         self.bad.extend(bad.into_iter().map(|bad| BadRow { row: group.positions[bad.row] as usize, ..bad }));
         Ok(batch)
     }
 
     /// One type's rows, each with its parent's key.
-    fn complete(&mut self, reader: &Reader, kind: usize) -> Result<Batch> {
+    fn complete(&mut self, reader: &Reader<F>, kind: usize) -> Result<Batch> {
         let batch = self.groups[kind].batch.take().map_or_else(|| self.parse(reader, kind), Ok)?;
         let Group { positions, parents, own, .. } = &self.groups[kind];
         let faults = own.iter().map(|family| family.own_fault().cloned()).enumerate();
@@ -199,7 +210,7 @@ impl Sorted {
     }
 
     /// Sends its rows, and says whether the job goes on.
-    fn send(mut self, reader: &Reader, out: &mut Out) -> Result<bool> {
+    fn send(mut self, reader: &Reader<F>, out: &mut Out) -> Result<bool> {
         let batches: Vec<_> =
             (0..reader.kinds.len()).map(|kind| self.complete(reader, kind)).collect::<Result<_>>()?;
         let Self { rows, groups, mut bad, .. } = self;

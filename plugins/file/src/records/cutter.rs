@@ -7,7 +7,7 @@ use rowmill_sdk::{
     prelude::*,
 };
 
-use super::{Grammar, Head, Morsel, Options, seam::ROOM, table::Table};
+use super::{FileOptions, Grammar, Head, Morsel, seam::ROOM, table::Table};
 
 /// The bytes in a split of a file with `width` columns. Wide rows need more, since each column of a
 /// batch has a cost of its own.
@@ -49,14 +49,16 @@ pub struct Cutter<L> {
     encoding: Option<Encoding>,
     block_size: usize,
     open: Option<(Arc<File<L>>, TextInput)>,
+    /// A split that has been cut already.
+    peeked: Option<Split<L>>,
     bytes_cut: u64,
     has_failed: bool,
 }
 
 impl<L> Cutter<L> {
-    pub fn new(options: &Options, width: usize, run: Option<&Run>) -> Result<Self> {
+    pub fn new(options: &FileOptions, run: &Run) -> Result<Self> {
         let files = InputFiles::find(&options.file, options.missing, run)?;
-        Ok(Self { size: files.size(), encoding: options.encoding, ..Self::of(files, block_size(width)) })
+        Ok(Self { size: files.size(), encoding: options.encoding, ..Self::of(files, block_size(0)) })
     }
 
     pub(super) fn of(
@@ -64,17 +66,32 @@ impl<L> Cutter<L> {
         block_size: usize,
     ) -> Self {
         let files = Box::new(files);
-        Self { files, size: None, encoding: None, block_size, open: None, bytes_cut: 0, has_failed: false }
+        Self {
+            files,
+            size: None,
+            encoding: None,
+            block_size,
+            open: None,
+            peeked: None,
+            bytes_cut: 0,
+            has_failed: false,
+        }
     }
 
     pub fn set_width(&mut self, width: usize) {
         self.block_size = block_size(width);
     }
 
+    /// What `survey` finds in the first file, if there is one. No row is lost by looking.
+    pub fn peek(&mut self, survey: impl FnOnce(&mut Head) -> Result<(Grammar, L)>) -> Result<Option<&L>> {
+        self.peeked = self.next(survey);
+        self.peeked.as_ref().map(|split| Ok(&split.0.as_ref().map_err(Error::clone)?.0.layout)).transpose()
+    }
+
     /// The next split. At the start of each file, `survey` finds out how to read it.
     pub fn next(&mut self, survey: impl FnOnce(&mut Head) -> Result<(Grammar, L)>) -> Option<Split<L>> {
-        if self.has_failed {
-            return None;
+        if self.peeked.is_some() || self.has_failed {
+            return self.peeked.take();
         }
         let piece = match self.open.take() {
             Some((file, input)) => self.later(file, input),
@@ -116,19 +133,14 @@ impl<L> Cutter<L> {
 }
 
 impl<L> Split<L> {
-    /// What was found in the head of its file.
-    pub fn layout(&self) -> Result<&L> {
-        self.0.as_ref().map(|(file, _)| &file.layout).map_err(Error::clone)
-    }
-
-    /// Reads it and finds its records, which are a guess until the [`Seam`](super::Seam) has joined it.
-    pub fn index(self) -> Result<Morsel<L>> {
+    /// Reads it and finds its records, which are a guess until the seam has joined it.
+    pub(super) fn index(self) -> Result<Morsel<L>> {
         let (file, piece) = self.0?;
         let (bytes, is_last, at, first_line, dropped) = match piece {
             Piece::First(start) => (start.bytes, start.is_last, start.at, Some(start.line), start.dropped),
             Piece::Later(block) => {
                 let (is_last, bytes) = (block.is_last, block.read()?);
-                let guess = file.grammar.usual.next_line(&bytes, ROOM);
+                let guess = file.grammar.guess_start(&bytes, ROOM);
                 (bytes, is_last, guess, None, Vec::new())
             }
         };

@@ -4,18 +4,17 @@ use std::borrow::Cow;
 
 use rowmill_sdk::text::Span;
 
-use super::{
-    index::Index,
-    table::{Cursor, Flaw, Record, Table},
-};
+use super::table::{Cursor, Flaw, Record, Table};
 
 /// All of a dialect but its separator.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Marks {
     pub quote: Option<u8>,
     pub escape: Option<u8>,
     /// What ends a row, if that is not any line ending.
     pub row_end: Option<Vec<u8>>,
+    /// Whether the spaces after a separator are part of it, as in a file that was typed.
+    pub is_spaced: bool,
 }
 
 impl Marks {
@@ -53,7 +52,7 @@ struct Cell {
 }
 
 impl Dialect {
-    pub(super) fn new(separator: &str, marks: Marks) -> Self {
+    pub fn new(separator: &str, marks: Marks) -> Self {
         let mut stops = [false; 256];
         let row_ends = marks.row_end.as_ref().map_or(&b"\r\n"[..], |row_end| &row_end[..1]);
         let escape = marks.escape.filter(|_| marks.quote.is_none());
@@ -66,6 +65,11 @@ impl Dialect {
     /// The same dialect, for a file of one column.
     pub fn without_separator(&self) -> Self {
         Self::new("", self.marks.clone())
+    }
+
+    /// The same dialect, with spaces after its separators.
+    pub fn spaced(&self) -> Self {
+        Self::new(&self.separator, Marks { is_spaced: true, ..self.marks.clone() })
     }
 
     /// Adds the record at the table's end, unless `bytes` may hold only part of it.
@@ -122,7 +126,12 @@ impl Dialect {
             }
             fields += 1;
             match self.boundary(bytes, cell.end)? {
-                Boundary::Field(length) => at = cell.end + length,
+                Boundary::Field(length) => {
+                    at = cell.end + length;
+                    while self.marks.is_spaced && bytes.get(at) == Some(&b' ') {
+                        at += 1;
+                    }
+                }
                 Boundary::Row(length) => {
                     let text = Span::new(start.at, cell.end);
                     table.records.push(Record { text, first, fields, line: start.line, flaw });
@@ -212,7 +221,7 @@ impl Dialect {
         count as u32
     }
 
-    /// Where the first record after `start` would begin, if no field were quoted.
+    /// The place after the first line break from `start` on.
     pub(super) fn next_line(&self, bytes: &[u8], start: usize) -> usize {
         let rest = &bytes[start..];
         let found = match &self.marks.row_end {
@@ -244,68 +253,5 @@ impl Dialect {
         let mut plain = Vec::new();
         self.unescape(text, &mut plain);
         plain.into()
-    }
-
-    /// Whether a record is a blank line or bare separators, in a file of `width` columns.
-    #[inline]
-    pub fn is_blank(&self, bytes: &[u8], record: &Record, width: usize) -> bool {
-        const DOS_END_OF_FILE: u8 = 0x1a;
-        let is_space = |byte: &u8| byte.is_ascii_whitespace() || *byte == DOS_END_OF_FILE;
-        record.text.len() == (record.fields as usize - 1) * self.separator.len()
-            || (record.fields == 1 && width > 1 && bytes[record.text.range()].iter().all(is_space))
-    }
-}
-
-/// The dialects of one file. Most files have one.
-#[derive(Clone, Debug)]
-pub struct Grammar {
-    pub usual: Dialect,
-    /// Other dialects, each for the records whose indicator holds this code.
-    pub others: Vec<(String, Dialect)>,
-    pub indicator: usize,
-}
-
-impl From<Dialect> for Grammar {
-    fn from(usual: Dialect) -> Self {
-        Self { usual, others: Vec::new(), indicator: 0 }
-    }
-}
-
-impl Grammar {
-    /// Adds the record at the table's end, unless `bytes` may hold only part of it.
-    pub(super) fn read_one(&self, bytes: &[u8], is_last: bool, table: &mut Table) -> bool {
-        for (code, dialect) in &self.others {
-            // Most records are another dialect's, and their first bytes may show it.
-            let rest = bytes[table.end.at..].trim_ascii_start();
-            let rest = rest.strip_prefix(dialect.marks.quote.as_slice()).unwrap_or(rest).trim_ascii_start();
-            if self.indicator == 0 && !rest.starts_with(code.as_bytes()) {
-                continue;
-            }
-            let (end, escaped) = (table.end, table.escaped.len());
-            if !dialect.read(bytes, is_last, table) {
-                return false;
-            }
-            let record = table.records[table.records.len() - 1];
-            let indicator = table.cells_of(&record).get(self.indicator);
-            if indicator.is_some_and(|cell| bytes[cell.range()].trim_ascii() == code.as_bytes()) {
-                return true;
-            }
-            table.records.pop();
-            table.cells.truncate(record.first as usize);
-            table.escaped.truncate(escaped);
-            table.end = end;
-        }
-        self.usual.read(bytes, is_last, table)
-    }
-
-    /// Adds every whole record from the table's end on.
-    pub(super) fn read_all(&self, bytes: &[u8], is_last: bool, table: &mut Table) {
-        let mut index = Index::new(&self.usual).filter(|_| self.others.is_empty());
-        loop {
-            while index.as_mut().is_some_and(|index| index.advance(bytes, table)) {}
-            if !self.read_one(bytes, is_last, table) {
-                return;
-            }
-        }
     }
 }

@@ -2,7 +2,10 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use rowmill_sdk::{files::TextInput, prelude::*};
+use rowmill_sdk::{
+    files::{Encoding, TextInput},
+    prelude::*,
+};
 
 use super::{
     Dialect, Grammar, Record,
@@ -48,12 +51,18 @@ impl Head {
             size: 0,
             block_size,
         };
-        head.grow()?;
+        while !head.is_last && head.bytes.len() < "sep=;\n".len() {
+            head.grow()?;
+        }
         Ok(head)
     }
 
     pub fn name(&self) -> &Arc<str> {
         self.input.name()
+    }
+
+    pub fn encoding(&self) -> Encoding {
+        self.input.encoding()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -136,6 +145,26 @@ impl Head {
         Ok(())
     }
 
+    /// As [`Head::skip`], for a file that can have only one grammar.
+    pub fn after_skip(&mut self, grammar: Grammar, count: usize) -> Result<Grammar> {
+        self.skip(std::slice::from_ref(&grammar), count)?;
+        Ok(grammar)
+    }
+
+    /// Whether the first line is the `sep=;` that tells a spreadsheet the separator.
+    pub fn has_separator_hint(&self) -> bool {
+        matches!(self.bytes[..], [b's', b'e', b'p', b'=', _, b'\r' | b'\n', ..])
+    }
+
+    /// Whether most rows of a sample have one empty field more than `width` says that they should.
+    pub fn has_spare_field(&self, sample: &Sample, width: impl Fn(&Record) -> Option<usize>) -> bool {
+        let has_spare = |record: &Record| {
+            width(record).is_some_and(|width| record.fields as usize == width + 1)
+                && sample.table.cells_of(record).last().is_some_and(|cell| cell.is_empty())
+        };
+        2 * self.filled(sample).filter(|(_, record)| has_spare(record)).count() > self.filled(sample).count()
+    }
+
     /// Has the rows start after the record at `position` in `sample`.
     pub fn pass_header(&mut self, sample: &Sample, position: usize) {
         self.pass(sample.records().get(position + 1).map_or(sample.table.end, Record::start));
@@ -161,7 +190,7 @@ impl Head {
     /// The records of a sample that are not blank, with their positions.
     pub fn filled<'a>(&'a self, sample: &'a Sample) -> impl Iterator<Item = (usize, &'a Record)> {
         let records = sample.records().iter().enumerate();
-        records.filter(|(_, record)| !sample.dialect().is_blank(&self.bytes, record, usize::MAX))
+        records.filter(|(_, record)| !sample.grammar.is_blank(&self.bytes, record))
     }
 
     /// The one of `samples` that scores highest, unless all score nothing. A tie is an error.

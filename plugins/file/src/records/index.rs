@@ -22,6 +22,8 @@ pub struct Index {
     ends: Vec<u16>,
     /// For each row, its end's position among `ends`, and the line breaks ahead of that.
     rows: Vec<[u16; 2]>,
+    /// How many rows a block is expected to end, going by the window before.
+    rows_per_block: usize,
 }
 
 /// What a pass over a window has found.
@@ -38,13 +40,22 @@ impl Index {
     /// The index for a dialect whose marks are single bytes.
     pub fn new(dialect: &Dialect) -> Option<Self> {
         let separator = match (dialect.separator.as_bytes(), &dialect.marks.row_end) {
+            _ if dialect.marks.is_spaced => return None,
             (&[separator], None) => separator,
             (&[], None) => b'\n',
             _ => return None,
         };
         let (quote, escape) = (dialect.marks.quote, dialect.marks.escape);
-        let (ends, rows) = (vec![0; WINDOW + 65], vec![[0; 2]; WINDOW + 2]);
-        Some(Self { width: Width::available().next()?, separator, quote, escape, ends, rows })
+        let (ends, rows) = (vec![0; WINDOW + 65], vec![[0; 2]; WINDOW + 1]);
+        Some(Self {
+            width: Width::available().next()?,
+            separator,
+            quote,
+            escape,
+            ends,
+            rows,
+            rows_per_block: 1,
+        })
     }
 
     /// Adds some records from the table's end on, and says whether it could add more.
@@ -56,7 +67,7 @@ impl Index {
     fn scan(&mut self, lanes: impl Lanes, blocks: &[[u8; 64]], table: &mut Table) -> Found {
         let (separator, quote, escape) = (self.separator, self.quote, self.escape);
         let (ends, rows) = (&mut self.ends[1..], &mut self.rows[..]);
-        let (mut found, mut lines) = (Found::default(), 0);
+        let (mut found, mut lines, expected) = (Found::default(), 0, self.rows_per_block);
         // The masks of the block before. The window starts where a field does.
         let [mut were_inside, mut were_closing, mut were_returns, mut were_ends] = [0u64, 0, 0, 1 << 63];
         for (number, block) in blocks.iter().enumerate() {
@@ -86,17 +97,12 @@ impl Index {
             }
 
             let mut row_ends = breaks & field_ends;
-            loop {
-                // A row is written even if there is none, which saves a branch that can't be predicted.
-                for _ in 0..2 {
-                    let end = found.ends + below(field_ends, row_ends) + 1;
-                    rows[found.rows] = [end as u16, (lines + below(breaks, row_ends)) as u16];
-                    found.rows += usize::from(row_ends != 0);
-                    row_ends &= row_ends.wrapping_sub(1);
-                }
-                if row_ends == 0 {
-                    break;
-                }
+            // Rows are written even if there are none, which saves a branch that can't be predicted.
+            for _ in 0..expected.max(row_ends.count_ones() as usize) {
+                let end = found.ends + below(field_ends, row_ends) + 1;
+                rows[found.rows] = [end as u16, (lines + below(breaks, row_ends)) as u16];
+                found.rows += usize::from(row_ends != 0);
+                row_ends &= row_ends.wrapping_sub(1);
             }
             if let Some(places) = ends[found.ends..].first_chunk_mut() {
                 lanes.list(field_ends, (number * 64 + 1) as u16, places);
@@ -162,6 +168,7 @@ impl Vectorized for Advance<'_> {
         // The last byte is left, so that there is one to look at after any carriage return.
         let blocks = window[..window.len().saturating_sub(1).min(WINDOW)].as_chunks().0;
         let found = index.scan(lanes, blocks, table);
+        index.rows_per_block = 1 + found.rows / blocks.len().max(1);
         let used = index.add_records(window, &found, table);
 
         let bounds = index.ends[..used].iter().zip(&index.ends[1..]);

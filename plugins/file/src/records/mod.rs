@@ -1,15 +1,18 @@
-//! Delimited text as records of cells, read on many threads.
+//! Text as records of cells, read on many threads.
 //!
 //! A file is cut into blocks at fixed offsets. Each thread indexes its block from the first line
-//! break, which is a guess, since that break may be in quotes. Then, in order, the [`Seam`] reads the
+//! break, which is a guess, since that break may be in quotes. Then, in order, the [seam](seam::Seam) reads the
 //! record that straddles the cut, and so learns where the block's records really start.
 
 mod cutter;
 mod dialect;
+mod feed;
+mod grammar;
 mod head;
 mod index;
 mod masks;
 mod options;
+mod reader;
 mod rows;
 mod seam;
 mod table;
@@ -17,9 +20,12 @@ mod table;
 mod tests;
 
 pub use cutter::{Cutter, Split};
-pub use dialect::{Dialect, Grammar};
+pub use dialect::Dialect;
+pub use feed::Feed;
+pub use grammar::{Blank, Grammar};
 pub use head::{Head, Sample};
-pub use options::Options;
-pub use rows::{Columns, Rows};
-pub use seam::{Morsel, Seam};
+pub use options::{DelimitedOptions, FileOptions, LineOptions};
+pub use reader::{Format, Output};
+pub use rows::{Columns, FieldCount, Rows};
+pub use seam::Morsel;
 pub use table::Record;

@@ -1,4 +1,4 @@
-//! The settings that the delimited readers share.
+//! The settings that the readers share.
 
 use rowmill_sdk::{
     files::{Encoding, Missing},
@@ -12,7 +12,7 @@ use super::{Dialect, dialect::Marks};
 const USUAL_SEPARATORS: [&str; 4] = [",", ";", "\t", "|"];
 
 #[settings]
-pub struct Options {
+pub struct FileOptions {
     /// The file, a glob whose matches are read in name order, or `-` for standard input. A `.gz`,
     /// `.zst` or `.zip` file is unpacked.
     pub file: FilePath,
@@ -21,17 +21,52 @@ pub struct Options {
     pub missing: Missing,
     /// The file's encoding, if it is not UTF-8. A byte-order mark wins over it.
     pub encoding: Option<Encoding>,
-    /// What stands between fields, of any length. With none, it is found among `,` `;` tab and `|`.
-    pub separator: Option<String>,
+}
+
+#[settings]
+pub struct LineOptions {
+    #[serde(flatten)]
+    pub source: FileOptions,
     /// What ends a row. `"\n"` stands for any line ending, and anything else must match exactly.
     #[default("\n")]
-    row_separator: String,
+    pub row_separator: String,
+    /// How many lines to pass over at the start of each file, blank ones too.
+    #[default]
+    pub skip: usize,
+    /// How many lines to leave out at the end of each file. Blank ones don't count.
+    #[default]
+    pub footer: usize,
+    /// The most rows to read, bad ones included.
+    pub limit: Option<u64>,
+}
+
+impl LineOptions {
+    /// The dialect in which each line is one field.
+    pub fn whole_lines(&self) -> Result<Dialect> {
+        Ok(Dialect::new("", self.marks()?))
+    }
+
+    fn marks(&self) -> Result<Marks> {
+        let row_end = spelled_out(&self.row_separator);
+        if row_end.is_empty() {
+            return Err(error!("`row_separator` can't be empty").at(["row_separator"]));
+        }
+        Ok(Marks { row_end: (row_end != "\n").then(|| row_end.into_bytes()), ..Marks::default() })
+    }
+}
+
+#[settings]
+pub struct DelimitedOptions {
+    #[serde(flatten)]
+    pub lines: LineOptions,
+    /// What stands between fields, of any length. With none, it is found among `,` `;` tab and `|`.
+    separator: Option<String>,
     /// The character around a field that holds separators or line breaks, or `""` for none.
     #[default("\"")]
     quote: String,
     /// A character, such as `'\'`, that may stand ahead of a quote or of itself inside quotes. With
     /// `quote = ""`, it may stand ahead of a separator or a line break. A doubled quote needs none.
-    pub escape: Option<String>,
+    escape: Option<String>,
     /// Makes a row with too many or too few fields a bad row. If false, extra fields are left out, and
     /// missing ones are their column's `default` or null.
     #[default(true)]
@@ -40,7 +75,7 @@ pub struct Options {
     pub text: ReadOptions,
 }
 
-impl Options {
+impl DelimitedOptions {
     /// The dialects that the file may have.
     pub fn dialects(&self) -> Result<Vec<Dialect>> {
         let Some(separator) = &self.separator else {
@@ -63,19 +98,14 @@ impl Options {
     fn marks(&self) -> Result<Marks> {
         let one_byte = |setting: &str, text: &str| match *text.as_bytes() {
             [] => Ok(None),
-            [byte] if byte.is_ascii() && !byte.is_ascii_whitespace() => Ok(Some(byte)),
+            [byte] if !byte.is_ascii_whitespace() => Ok(Some(byte)),
             _ => {
                 Err(error!("`{setting}` must be one ASCII character that is no space, or \"\"").at([setting]))
             }
         };
         let quote = one_byte("quote", &self.quote)?;
         let escape = one_byte("escape", self.escape.as_deref().unwrap_or_default())?;
-        let row_end = spelled_out(&self.row_separator);
-        if row_end.is_empty() {
-            return Err(error!("`row_separator` can't be empty").at(["row_separator"]));
-        }
-        let row_end = (row_end != "\n").then(|| row_end.into_bytes());
-        Ok(Marks { quote, escape: escape.filter(|_| escape != quote), row_end })
+        Ok(Marks { quote, escape: escape.filter(|_| escape != quote), ..self.lines.marks()? })
     }
 }
 

@@ -14,7 +14,7 @@ use super::{Morsel, Record, cutter::File, table::Flaw};
 pub struct Rows<L> {
     pub file: Arc<File<L>>,
     pub records: Vec<Record>,
-    text: SharedText,
+    pub text: SharedText,
     cells: Vec<Span>,
     first_line: u64,
     /// The records that are not UTF-8, by where they start, with those bytes spelled as `\xE9`.
@@ -22,24 +22,39 @@ pub struct Rows<L> {
 }
 
 /// Where the columns of a schema are in a record.
-#[derive(Clone)]
 pub struct Columns {
     pub positions: Vec<usize>,
-    /// How many fields a record has, or none if any number will do.
-    pub fields: Option<std::ops::RangeInclusive<usize>>,
+    /// None if any number will do.
+    pub count: Option<FieldCount>,
+}
+
+/// How many fields a record may have.
+#[derive(Clone, Copy)]
+pub struct FieldCount {
+    pub usual: usize,
+    /// Any number from `least` to `most` will do too, if the fields past `least` are empty.
+    pub least: usize,
+    pub most: usize,
+}
+
+impl FieldCount {
+    /// `count` fields, and perhaps an empty one after them.
+    pub fn new(count: usize, has_spare: bool) -> Self {
+        Self { usual: count, least: count, most: count + usize::from(has_spare) }
+    }
 }
 
 impl Columns {
-    pub fn in_order(count: usize, check_fields: bool) -> Self {
-        Self { positions: (0..count).collect(), fields: check_fields.then_some(count..=count) }
+    pub fn in_order(columns: usize, count: Option<FieldCount>) -> Self {
+        Self { positions: (0..columns).collect(), count }
     }
 }
 
 impl<L> Morsel<L> {
-    /// Its rows, without those that are blank in a file of `width` columns. It counts those in `out`.
-    pub fn into_rows(mut self, width: usize, out: &mut Out) -> Result<Rows<L>> {
-        let (all, dialect) = (self.table.records.len(), &self.file.grammar.usual);
-        self.table.records.retain(|record| !dialect.is_blank(&self.bytes, record, width));
+    /// Its rows, without the blank ones. It counts in `out` all that it passes over.
+    pub fn into_rows(mut self, out: &mut Out) -> Result<Rows<L>> {
+        let (all, grammar) = (self.table.records.len(), &self.file.grammar);
+        self.table.records.retain(|record| !grammar.is_blank(&self.bytes, record));
         self.dropped.push((all - self.table.records.len(), "blank lines"));
         self.dropped.iter().for_each(|&(count, reason)| out.drop_rows(count, reason));
         self.check()
@@ -94,9 +109,6 @@ fn spelled(bytes: &[u8]) -> String {
 }
 
 impl<L> Rows<L> {
-    /// The most cells in a batch. Short rows under a wide schema would otherwise fill memory.
-    pub const MOST_CELLS: usize = 1 << 20;
-
     /// The text of a record's field, if it has that many.
     #[inline]
     pub fn field(&self, record: &Record, position: usize) -> Option<&str> {
@@ -137,27 +149,63 @@ impl<L> Rows<L> {
         parsers: &[Parser],
         columns: &Columns,
     ) -> Result<(Batch, Vec<BadRow>)> {
-        let mut bad = Vec::new();
-        let fields = columns.fields.clone().unwrap_or(0..=usize::MAX);
+        let (mut bad, usual) = (Vec::new(), columns.count.map(|count| count.usual));
         for (row, record) in records.iter().enumerate() {
-            if record.flaw.is_some() || !fields.contains(&(record.fields as usize)) {
-                let count = || match record.fields {
-                    1 => error!("the row has 1 field, but should have {} fields", fields.end()),
-                    count => error!("the row has {count} fields, but should have {}", fields.end()),
-                };
-                bad.push(BadRow::new(row, self.flaw(record).unwrap_or_else(count)));
+            if record.flaw.is_some() || usual.is_some_and(|usual| record.fields as usize != usual) {
+                let error = self.flaw(record).or_else(|| self.miscount(record, columns.count?));
+                bad.extend(error.map(|error| BadRow::new(row, error)));
             }
         }
         let cells = &self.cells[..];
-        let parse = |(parser, &position): (&Parser, &usize)| {
-            parser.parse_column(
-                &self.text,
-                records.iter().map(move |record| cell(cells, record, position)),
-                &mut bad,
-            )
-        };
-        let columns = parsers.iter().zip(&columns.positions).map(parse).collect::<Result<_>>()?;
+        self.batch(records, parsers, bad, |column| {
+            let position = columns.positions[column];
+            records.iter().map(move |record| cell(cells, record, position))
+        })
+    }
+
+    /// As [`Rows::parse`], for records whose cells `cut` finds.
+    pub fn parse_lines(
+        &self,
+        records: &[Record],
+        parsers: &[Parser],
+        cut: impl FnMut(Span, &mut [Span]) -> Result<()>,
+    ) -> Result<(Batch, Vec<BadRow>)> {
+        let lines = records.iter().map(|record| record.flaw.map_or(record.text, |_| Span::ABSENT));
+        let (cells, mut bad) = Span::cut_each(lines, parsers.len(), cut);
+        bad.extend(
+            records.iter().enumerate().filter_map(|(row, record)| Some(BadRow::new(row, self.flaw(record)?))),
+        );
+        self.batch(records, parsers, bad, |column| {
+            cells.chunks_exact(parsers.len()).map(move |row| row[column])
+        })
+    }
+
+    fn batch<Cells: Iterator<Item = Span>>(
+        &self,
+        records: &[Record],
+        parsers: &[Parser],
+        mut bad: Vec<BadRow>,
+        cells: impl Fn(usize) -> Cells,
+    ) -> Result<(Batch, Vec<BadRow>)> {
+        let parse =
+            |(column, parser): (usize, &Parser)| parser.parse_column(&self.text, cells(column), &mut bad);
+        let columns = parsers.iter().enumerate().map(parse).collect::<Result<_>>()?;
         Ok((Batch::new(records.len(), columns)?.with_origin(self.origin(records)), bad))
+    }
+
+    fn miscount(&self, record: &Record, FieldCount { usual, least, most }: FieldCount) -> Option<Error> {
+        let fields = record.fields as usize;
+        let has_empty_extras = self.cells[record.cells()]
+            .get(least..)
+            .is_some_and(|extras| extras.iter().all(|cell| cell.is_empty()));
+        match has_empty_extras {
+            true if fields <= most => None,
+            true => Some(error!(
+                "the row has {fields} fields, not {usual}; if it only ends with a separator, set `check_fields = false`"
+            )),
+            false if fields == 1 => Some(error!("the row has 1 field, not {usual} fields")),
+            false => Some(error!("the row has {fields} fields, not {usual}")),
+        }
     }
 
     /// Gives each bad row among `records` its text as it came.

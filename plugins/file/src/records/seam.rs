@@ -82,18 +82,6 @@ impl Seam {
 }
 
 impl<L> Morsel<L> {
-    pub fn records(&self) -> &[Record] {
-        &self.table.records
-    }
-
-    pub fn truncate(&mut self, records: usize) {
-        self.table.records.truncate(records);
-    }
-
-    pub fn is_blank(&self, record: &Record, width: usize) -> bool {
-        self.file.grammar.usual.is_blank(&self.bytes, record, width)
-    }
-
     /// Reads on from the end of the block before, until a record starts where a guessed one does.
     /// From there on the guesses are right. That is nearly always one record later, and if it never
     /// happens, all have been replaced.

@@ -3,13 +3,13 @@ use std::io::Cursor;
 use fastrand::Rng;
 use rowmill_sdk::files::InputFile;
 
-use super::{dialect::Marks, index::Index, masks::Width, table::Table, *};
+use super::{dialect::Marks, index::Index, masks::Width, seam::Seam, table::Table, *};
 
 /// A record's line, its fields, and whether it has a flaw.
 type Row = (u64, Vec<String>, bool);
 
 fn dialect(separator: &str, quote: Option<u8>, escape: Option<u8>, row_end: Option<&str>) -> Dialect {
-    Dialect::new(separator, Marks { quote, escape, row_end: row_end.map(Into::into) })
+    Dialect::new(separator, Marks { quote, escape, row_end: row_end.map(Into::into), is_spaced: false })
 }
 
 fn usual() -> Dialect {
@@ -23,7 +23,7 @@ fn read(text: &str, dialect: &Dialect, block_size: usize, footer: usize) -> Vec<
     let (mut seam, mut all) = (Seam::default(), Vec::new());
     while let Some(split) = cutter.next(|_| Ok((dialect.clone().into(), ()))) {
         let mut morsel = split.index().unwrap();
-        seam.join(&mut morsel, |morsel| footer.min(morsel.records().len()));
+        seam.join(&mut morsel, |morsel| footer.min(morsel.table.records.len()));
         let rows = morsel.check().unwrap();
         all.extend(rows.records.iter().map(|record| {
             let fields = (0..record.fields as usize).map(|field| rows.field(record, field).unwrap().into());

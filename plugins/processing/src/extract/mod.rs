@@ -1,9 +1,11 @@
 //! Components that make typed columns out of the text in one column.
 
 mod delimited;
+mod positional;
 mod regex;
 
 pub use delimited::ExtractDelimitedFields;
+pub use positional::ExtractPositionalFields;
 pub use regex::ExtractRegexFields;
 use rowmill_sdk::{
     prelude::*,

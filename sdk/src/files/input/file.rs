@@ -37,7 +37,7 @@ impl InputFile {
         Self { name: name.into(), ahead: Cursor::default(), rest: Rest::Stream(Box::new(reader)) }
     }
 
-    pub(super) fn open(path: &Path, name: &str, run: Option<&Run>) -> Result<Self> {
+    pub(super) fn open(path: &Path, name: &str, unpacks: bool, run: Option<&Run>) -> Result<Self> {
         if path.as_os_str() == "-" {
             return Ok(Self::from_reader(name, pipe::standard_input(run)?));
         }
@@ -54,9 +54,9 @@ impl InputFile {
             true => Box::new(File::open(path)?),
             false => Box::new(pipe::open(path, run)?),
         };
-        Ok(if has_extension(path, "gz") {
+        Ok(if unpacks && has_extension(path, "gz") {
             Self::from_reader(name, flate2::read::MultiGzDecoder::new(bytes))
-        } else if has_extension(path, "zst") {
+        } else if unpacks && has_extension(path, "zst") {
             Self::from_reader(name, zstd::Decoder::new(bytes)?)
         } else {
             Self::from_reader(name, bytes)

@@ -27,6 +27,7 @@ pub struct InputFiles {
     entries: Option<Entries>,
     run: Option<Run>,
     size: Option<u64>,
+    unpacks: bool,
 }
 
 impl InputFiles {
@@ -51,7 +52,12 @@ impl InputFiles {
             return Err(error!("{problem} {}", name_of(file)).help(help));
         }
         let size = paths.iter().map(|path| InputFile::plain_size(path)).sum();
-        Ok(Self { paths: paths.into_iter(), entries: None, run: run.cloned(), size })
+        Ok(Self { paths: paths.into_iter(), entries: None, run: run.cloned(), size, unpacks: true })
+    }
+
+    /// Whether compressed files and archives are unpacked, as they are to start with.
+    pub fn unpacking(self, unpacks: bool) -> Self {
+        Self { unpacks, ..self }
     }
 
     /// The bytes of all the files, if they are known before they are read.
@@ -71,8 +77,10 @@ impl Iterator for InputFiles {
             let path = self.paths.next()?;
             let name = name_of(&path);
             let cannot_read = || format!("can't read {name}");
-            if !has_extension(&path, "zip") {
-                return Some(InputFile::open(&path, &name, self.run.as_ref()).context(cannot_read));
+            if !self.unpacks || !has_extension(&path, "zip") {
+                return Some(
+                    InputFile::open(&path, &name, self.unpacks, self.run.as_ref()).context(cannot_read),
+                );
             }
             match Entries::open(path, &name).context(cannot_read) {
                 Ok(entries) => self.entries = Some(entries),

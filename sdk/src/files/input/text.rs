@@ -36,6 +36,11 @@ impl TextInput {
         &self.bytes.name
     }
 
+    /// The encoding that it is read in.
+    pub fn encoding(&self) -> Encoding {
+        self.encoding
+    }
+
     /// What to say of a line that turns out not to be UTF-8.
     pub fn invalid_text(&self) -> Error {
         let example = if self.encoding.is_utf8() { "windows-1252" } else { "UTF-8" };

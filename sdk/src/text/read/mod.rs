@@ -3,6 +3,7 @@
 mod column;
 mod convert;
 mod date;
+mod groups;
 mod kernels;
 mod number;
 mod parser;
@@ -10,6 +11,9 @@ mod reading;
 mod shared;
 #[cfg(test)]
 mod tests;
+mod widths;
 
+pub use groups::{Groups, regex};
 pub use parser::{Parser, ReadOptions, quoted};
 pub use shared::{SharedText, Span, TextBuffer};
+pub use widths::{Ruler, Units, WidthOptions, Widths};

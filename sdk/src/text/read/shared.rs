@@ -3,7 +3,7 @@
 use arrow_array::StringViewArray;
 use arrow_buffer::Buffer;
 
-use crate::{Result, bail};
+use crate::{BadRow, Result, bail};
 
 /// The bytes from the start of a cell, which a kernel may load whatever the cell's length.
 pub(super) type Window = [u8; SharedText::PADDING];
@@ -25,6 +25,22 @@ impl Span {
     #[inline]
     pub fn new(start: usize, end: usize) -> Self {
         Self { start: start as u32, end: end as u32 }
+    }
+
+    /// Has `cut` make `count` cells of each line, and gives them row by row, with the lines that it
+    /// refused. The cells of an absent line are absent.
+    pub fn cut_each(
+        lines: impl ExactSizeIterator<Item = Self>,
+        count: usize,
+        mut cut: impl FnMut(Self, &mut [Self]) -> Result<()>,
+    ) -> (Vec<Self>, Vec<BadRow>) {
+        let (mut cells, mut bad) = (vec![Self::ABSENT; lines.len() * count], Vec::new());
+        for (row, line) in lines.enumerate().filter(|(_, line)| *line != Self::ABSENT) {
+            if let Err(error) = cut(line, &mut cells[row * count..][..count]) {
+                bad.push(BadRow::new(row, error));
+            }
+        }
+        (cells, bad)
     }
 
     /// The same bytes, for indexing.

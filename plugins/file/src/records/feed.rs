@@ -1,0 +1,77 @@
+//! What every reader of records does in order: cut splits, join them, and stop at the limit.
+
+use std::sync::{
+    Mutex,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
+
+use rowmill_sdk::{Turn, prelude::*};
+
+use super::{Cutter, Grammar, Head, LineOptions, Morsel, Split, seam::Seam};
+
+/// One run's morsels. `L` is what is found in each file's head, and `S` the reader's own ordered state.
+pub struct Feed<L, S> {
+    cutter: Mutex<Cutter<L>>,
+    progress: Ordered<Progress<S>>,
+    footer: usize,
+    /// Whether no more splits are wanted. Those already cut give nothing.
+    is_done: AtomicBool,
+}
+
+pub struct Progress<S> {
+    pub state: S,
+    seam: Seam,
+    /// How many more rows the limit allows.
+    allowed: Option<u64>,
+}
+
+/// A morsel whose records are the true ones, and the turn in which that was found.
+pub type Joined<'a, L, S> = (Morsel<L>, Turn<'a, Progress<S>>);
+
+impl<L, S> Feed<L, S> {
+    pub fn new(cutter: Cutter<L>, options: &LineOptions, state: S) -> Self {
+        let progress = Ordered::new(Progress { state, seam: Seam::default(), allowed: options.limit });
+        Self { cutter: Mutex::new(cutter), progress, footer: options.footer, is_done: AtomicBool::new(false) }
+    }
+
+    pub fn next(&self, survey: impl FnOnce(&mut Head) -> Result<(Grammar, L)>) -> Result<Option<Split<L>>> {
+        Ok(if self.is_done.load(Relaxed) { None } else { self.cutter.lock()?.next(survey) })
+    }
+
+    pub fn progress(&self) -> Option<(u64, u64)> {
+        self.cutter.lock().ok()?.progress()
+    }
+
+    /// Reads a split and waits for its turn. Past the limit it gives nothing, not even a failure.
+    pub fn join(&self, split: Split<L>, out: &Out) -> Result<Option<Joined<'_, L, S>>> {
+        let morsel = split.index();
+        let mut progress = out.turn(&self.progress)?;
+        if self.is_done.load(Relaxed) {
+            return Ok(None);
+        }
+        let mut morsel = morsel?;
+        progress.seam.join(&mut morsel, |morsel| match self.footer.checked_sub(1) {
+            Some(last) => morsel.table.records.len() - filled(morsel).nth_back(last).unwrap_or(0),
+            None => 0,
+        });
+        if let Some(allowed) = &mut progress.allowed {
+            let taken = filled(&morsel).take(usize::try_from(*allowed).unwrap_or(usize::MAX));
+            let (count, end) = taken.fold((0, 0), |(count, _), position| (count + 1, position + 1));
+            *allowed -= count;
+            if *allowed == 0 {
+                morsel.table.records.truncate(end);
+                (morsel.failure, morsel.is_last) = (None, true);
+            }
+        }
+        self.is_done.store(progress.allowed == Some(0) || morsel.failure.is_some(), Relaxed);
+        Ok(Some((morsel, progress)))
+    }
+}
+
+/// The positions of the records that are not blank.
+fn filled<L>(morsel: &Morsel<L>) -> impl DoubleEndedIterator<Item = usize> {
+    let records = morsel.table.records.iter().enumerate();
+    records
+        .filter(|(_, record)| !morsel.file.grammar.is_blank(&morsel.bytes, record))
+        .map(|(position, _)| position)
+}

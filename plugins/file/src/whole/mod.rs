@@ -1,0 +1,28 @@
+//! The readers that take each file in one piece.
+
+mod properties;
+mod raw;
+
+use std::io::Read;
+
+pub use properties::FileInputProperties;
+pub use raw::FileInputRaw;
+use rowmill_sdk::{
+    files::{Encoding, InputFile, TextReader},
+    prelude::*,
+};
+
+/// All the bytes of the file `name`, unless they are more than `mebibytes`.
+fn all_bytes(name: &str, file: impl Read, mebibytes: u64) -> Result<Vec<u8>> {
+    let (mut bytes, most) = (Vec::new(), mebibytes << 20);
+    file.take(most + 1).read_to_end(&mut bytes).map_err(|error| TextReader::cause(&error))?;
+    if bytes.len() as u64 > most {
+        bail!("{name}: the file is larger than the limit of {mebibytes} MiB");
+    }
+    Ok(bytes)
+}
+
+fn all_text(file: InputFile, encoding: Option<Encoding>, mebibytes: u64) -> Result<String> {
+    let name = file.name().clone();
+    Ok(String::from_utf8(all_bytes(&name, file.text(encoding)?.into_reader(), mebibytes)?)?)
+}

@@ -1,0 +1,205 @@
+//! tFileInputProperties.
+
+use rowmill_sdk::{
+    Origin, Splits,
+    files::{InputFile, InputFiles},
+    prelude::*,
+};
+
+use crate::records::FileOptions;
+
+/// The largest file, in MiB.
+const LARGEST: u64 = 64;
+const SPACES: [char; 3] = [' ', '\t', '\x0c'];
+
+/// Reads the keys and values of a Java properties file or an INI file.
+///
+/// Its columns are `key` and `value`, and for an INI file also `section`. Entries come in the order of
+/// the file, repeated keys too. A malformed `\u` escape, or a line of an INI file that is no entry, is a
+/// bad row. Java wrote such files in ISO-8859-1 until version 9, so an old one may need `encoding`. A
+/// file of more than 64 MiB fails the job.
+///
+/// `shop.properties`:
+/// ```csv
+/// # Where the orders are
+/// inbox = C:\\orders
+/// greeting: caf\u00e9 \
+///           ouvert
+/// ```
+///
+/// ```toml
+/// [components.shop]
+/// type = "tFileInputProperties"
+/// file = "shop.properties"
+///
+/// [components.show]
+/// type = "tLogRow"
+/// input = "shop"
+/// ```
+///
+/// ```text
+/// inbox|C:\orders
+/// greeting|café ouvert
+/// ```
+#[settings]
+pub struct FileInputProperties {
+    #[serde(flatten)]
+    source: FileOptions,
+    /// The file's syntax. With none, it is `ini` if `file` ends in `.ini` or a `section` is given.
+    format: Option<Syntax>,
+    /// The one section of an INI file to read, in any case. `""` is what comes before the first.
+    section: Option<String>,
+}
+
+#[settings]
+enum Syntax {
+    /// What Java's `Properties.load` reads, with its escapes and its lines that go on after a `\`.
+    Properties,
+    /// `key = value` lines under `[section]` lines. A `\` is plain text, `;` or `#` starts a line of
+    /// comment, and quotes around a whole value are taken off.
+    Ini,
+}
+
+struct Entry<'a> {
+    line: usize,
+    text: &'a str,
+    section: Option<&'a str>,
+    pair: Result<(String, String)>,
+}
+
+impl Component for FileInputProperties {
+    fn describe() -> Descriptor {
+        Descriptor::source().rejects().reach(Reach::Reads)
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        let Self { source: FileOptions { file, missing, encoding }, format, section } = self;
+        let is_named_ini = file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ini"));
+        let is_ini = format.map_or(is_named_ini || section.is_some(), |format| format == Syntax::Ini);
+        let names = ["key", "value"].into_iter().chain(is_ini.then_some("section"));
+        let schema: Schema = names.map(|name| Field::new(name, Type::String)).collect();
+        let main = plan.output("main", &schema);
+        plan.reject_output(&schema);
+        if section.is_some() && !is_ini {
+            return Err(error!("only an INI file has sections").at(["section"]));
+        }
+        let read = move |file: InputFile, out: &mut Out| {
+            let name = file.name().clone();
+            let text = super::all_text(file, encoding, LARGEST)?.replace("\r\n", "\n").replace('\r', "\n");
+            let mut entries = if is_ini { ini(&text) } else { properties(&text) };
+            if let Some(wanted) = &section {
+                keep_section(&mut entries, wanted, &text, out).context(|| &name)?;
+            }
+            let (mut rows, mut bad) = (Vec::new(), Vec::new());
+            for (row, Entry { text, section, pair, .. }) in entries.iter().enumerate() {
+                let (key, value) = pair.clone().ok().unzip();
+                rows.push([key.into(), value.into(), Value::from(*section)]);
+                bad.extend(pair.clone().err().map(|error| BadRow {
+                    row,
+                    error,
+                    record: Some((*text).into()),
+                }));
+            }
+            let origin = Origin::on_lines(name, entries.iter().map(|entry| entry.line as i64).collect());
+            let good = out.reject(Batch::from_rows(&schema, rows)?.with_origin(origin), bad)?;
+            out.send(main, good)
+        };
+        Ok(Work::source(move |run| Ok(Splits::new(InputFiles::find(&file, missing, run)?, read.clone()))))
+    }
+}
+
+fn keep_section(entries: &mut Vec<Entry>, wanted: &str, text: &str, out: &mut Out) -> Result<()> {
+    let is_wanted = |section: &str| section.to_lowercase() == wanted.to_lowercase();
+    let sections = || text.lines().filter_map(section_name);
+    if !wanted.is_empty() && !sections().any(is_wanted) {
+        return Err(error!("there is no section `{wanted}`").suggest(wanted, sections()));
+    }
+    let all = entries.len();
+    entries.retain(|entry| is_wanted(entry.section.unwrap_or_default()));
+    out.drop_rows(all - entries.len(), "other sections");
+    Ok(())
+}
+
+fn section_name(line: &str) -> Option<&str> {
+    let (name, rest) = line.trim().strip_prefix('[')?.split_once(']')?;
+    (rest.is_empty() || rest.trim_start().starts_with([';', '#'])).then(|| name.trim())
+}
+
+fn ini(text: &str) -> Vec<Entry<'_>> {
+    let (mut entries, mut section) = (Vec::new(), None);
+    for (line, text) in (1..).zip(text.lines()) {
+        if let Some(name) = section_name(text) {
+            section = Some(name);
+        } else if !text.trim().is_empty() && !text.trim_start().starts_with([';', '#']) {
+            let pair = text.split_once('=').or_else(|| text.split_once(':')).map(|(key, value)| {
+                let value = value.trim();
+                let inner = value.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+                (key.trim().into(), inner.filter(|inner| !inner.contains('"')).unwrap_or(value).into())
+            });
+            // The line may hold a password, so the message doesn't show it.
+            let pair = pair.ok_or_else(|| error!("the line is neither `key = value` nor `[section]`"));
+            entries.push(Entry { line, text, section, pair });
+        }
+    }
+    entries
+}
+
+fn properties(all: &str) -> Vec<Entry<'_>> {
+    let (mut entries, mut lines, mut end) = (Vec::new(), (1..).zip(all.split('\n')), 0);
+    while let Some((line, first)) = lines.next() {
+        let start = end;
+        end += first.len() + 1;
+        let mut part = first.trim_start_matches(SPACES);
+        if part.is_empty() || part.starts_with(['#', '!']) {
+            continue;
+        }
+        let mut joined = String::new();
+        while (part.len() - part.trim_end_matches('\\').len()) % 2 == 1 {
+            joined += &part[..part.len() - 1];
+            let next = lines.next().map(|(_, next)| next);
+            end += next.map_or(0, |next| next.len() + 1);
+            part = next.unwrap_or_default().trim_start_matches(SPACES);
+        }
+        joined += part;
+        entries.push(Entry { line, text: &all[start..end - 1], section: None, pair: pair(&joined) });
+    }
+    entries
+}
+
+/// The key ends at the first `=`, `:` or space that is not escaped.
+fn pair(line: &str) -> Result<(String, String)> {
+    let mut is_escaped = false;
+    let ends_key = |letter: char| {
+        let ends = !is_escaped && (matches!(letter, '=' | ':') || SPACES.contains(&letter));
+        is_escaped = !is_escaped && letter == '\\';
+        ends
+    };
+    let (key, rest) = line.split_at(line.find(ends_key).unwrap_or(line.len()));
+    let rest = rest.trim_start_matches(SPACES);
+    Ok((unescape(key)?, unescape(rest.strip_prefix(['=', ':']).unwrap_or(rest).trim_start_matches(SPACES))?))
+}
+
+fn unescape(text: &str) -> Result<String> {
+    let malformed = || {
+        error!("a `\\u` is not followed by the four hex digits of a character; write a plain `\\` as `\\\\`")
+    };
+    // An escape is a UTF-16 unit, so two may make one character.
+    let (mut units, mut rest) = (Vec::new(), text.encode_utf16());
+    let ascii = |unit: u16| u8::try_from(unit).map_or('\0', char::from);
+    while let Some(unit) = rest.next() {
+        let escaped = if ascii(unit) == '\\' { rest.next() } else { None };
+        units.push(match escaped.map(ascii) {
+            Some('t') => 0x09,
+            Some('n') => 0x0a,
+            Some('f') => 0x0c,
+            Some('r') => 0x0d,
+            Some('u') => {
+                let code =
+                    (0..4).try_fold(0, |code, _| Some(code * 16 + ascii(rest.next()?).to_digit(16)? as u16));
+                code.ok_or_else(malformed)?
+            }
+            _ => escaped.unwrap_or(unit),
+        });
+    }
+    String::from_utf16(&units).map_err(|_| malformed())
+}
