@@ -22,7 +22,15 @@ INPUTS = {
     "unique": ["orders.csv"],
     "extract": ["orders.csv"],
     "multischema": ["records.txt"],
+    "positional": ["orders-fixed.txt"],
 }
+
+# The width of each column of the orders, in a file of fixed widths.
+WIDTHS = {
+    "order_id": 10, "customer_id": 8, "placed": 19, "status": 10, "country": 2, "sku": 10,
+    "quantity": 3, "price": 10, "discount": 5, "parcel": 28, "note": 32,
+}  # fmt: skip
+NUMBERS = {"order_id", "customer_id", "quantity", "price", "discount"}
 
 
 def generate(folder: Path, rows: int, seed: int) -> None:
@@ -76,4 +84,11 @@ def generate(folder: Path, rows: int, seed: int) -> None:
             when 0 then concat_ws(';', 'T', order_id, note)
             else concat_ws(';', 'L', order_id, sku, quantity, price) end from orders)
         to '{folder / "records.txt"}' (header false, quote '', delimiter '\t')""")
+    fields = [
+        f"{'lpad' if name in NUMBERS else 'rpad'}(coalesce({name}::varchar, ''), {width}, ' ')"
+        for name, width in WIDTHS.items()
+    ]
+    db.execute(f"""
+        copy (select concat({", ".join(fields)}) from orders)
+        to '{folder / "orders-fixed.txt"}' (header false, quote '', delimiter '\t')""")
     done.touch()

@@ -47,6 +47,13 @@ QUERIES = {
         "out": """select * exclude (parcel, p), p[1] as carrier, p[2]::int as grams, p[3]::date as shipped
             from (select *, string_split(parcel, '|') as p from orders)"""
     },
+    "positional": {
+        "out": """select line[1:10]::bigint as order_id, line[11:18]::int as customer_id,
+            line[19:37]::timestamp as placed, rtrim(line[38:47]) as status, rtrim(line[48:49]) as country,
+            rtrim(line[50:59]) as sku, line[60:62]::int as quantity, line[63:72]::decimal(10,2) as price,
+            nullif(line[73:77], '     ')::decimal(4,2) as discount, rtrim(line[78:105]) as parcel,
+            rtrim(line[106:137]) as note from fixed"""
+    },
     "multischema": {
         "heads": """select a as kind, b::bigint as order_id, c::int as customer_id,
             d::timestamp as placed, e as country from records where a = 'H'""",
@@ -69,6 +76,10 @@ def run(job: str, data: Path, out: Path) -> None:
     db.execute(
         f"create view records as from read_csv('{data}/records.txt', header = false, delim = ';',"
         f" auto_detect = false, quote = '', null_padding = true, columns = {RECORD})"
+    )
+    db.execute(
+        f"create view fixed as from read_csv('{data}/orders-fixed.txt', header = false, delim = '\t',"
+        " auto_detect = false, quote = '', columns = {line: varchar})"
     )
     for name, query in QUERIES[job].items():
         db.execute(f"copy ({query}) to '{out / name}.csv' (header, delimiter ';')")

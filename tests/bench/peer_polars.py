@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import polars as pl
+from data import WIDTHS
 from polars import col
 
 Columns = dict[str, pl.DataType | type[pl.DataType]]
@@ -67,6 +68,22 @@ def plans(job: str, data: Path) -> dict[str, pl.LazyFrame]:
             return {
                 "out": split.with_columns(col("grams").cast(pl.Int32), col("shipped").str.to_date("%Y-%m-%d"))
             }
+        case "positional":
+            lines = pl.scan_csv(
+                data / "orders-fixed.txt", has_header=False, separator="\t", quote_char=None,
+                schema={"line": pl.String},
+            )  # fmt: skip
+            fields, start = {}, 0
+            for name, width in WIDTHS.items():
+                text, kind = col("line").str.slice(start, width), ORDER[name]
+                if kind == pl.String:
+                    fields[name] = text.str.strip_chars_end(" ")
+                elif name == "placed":
+                    fields[name] = text.str.to_datetime(STAMP)
+                else:
+                    fields[name] = text.str.strip_chars_start(" ").cast(kind, strict=name != "discount")
+                start += width
+            return {"out": lines.select(**fields)}
         case "multischema":
             records = pl.scan_csv(
                 data / "records.txt", has_header=False, separator=";", quote_char=None,
