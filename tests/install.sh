@@ -2,12 +2,13 @@
 # The slow checks: each way to install Rowmill, a pack from `pack new`, and an ABI that has grown.
 #
 # Only the release archive is optimised and has every pack. The rest is built from a copy of the source
-# with three packs, with the dev profile's settings, so that it reuses what `cargo test` has compiled.
+# with a few packs, in the dev profile, so that it reuses what `cargo test` has compiled.
 # Name stages to run only those, as in `tests/install.sh new abi`. Without `release`, the binary that
 # they start from is ROWMILL_BINARY, or else target/debug/rowmill.
 repo=$(cd "$(dirname "$0")/.." && pwd)
 . "$repo/tests/cases/prelude.sh"
 set -E
+few='logs packs processing'
 stages=${*:-release new git path abi}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -19,20 +20,17 @@ cd "$work"
 commit() { git -C "$1" init -q && git -C "$1" add -A && git -C "$1" -c user.name=test -c user.email=test@localhost commit -qm all; }
 greets() { "$@" run "$work/shout/jobs/example.toml" | is 'Hello, ADA!' 'Hello, GRACE!'; }
 
-# Runs a command with the release profile set up like the dev profile, in the shared build folder.
-unoptimised() {
-  env CARGO_TARGET_DIR="$work/build" CARGO_PROFILE_DEV_DEBUG=false CARGO_PROFILE_RELEASE_OPT_LEVEL=0 \
-    CARGO_PROFILE_RELEASE_DEBUG_ASSERTIONS=true CARGO_PROFILE_RELEASE_OVERFLOW_CHECKS=true \
-    CARGO_INCREMENTAL=0 "$@"
-}
+# Runs a command that compiles in the shared build folder.
+building() { env CARGO_TARGET_DIR="$work/build" CARGO_PROFILE_DEV_DEBUG=false "$@"; }
 
 prepare() {
   mkdir source
   git -C "$repo" ls-files -z --cached --others --exclude-standard | tar cf - -C "$repo" --null -T - | tar xf - -C source
-  find source/plugins -mindepth 1 -maxdepth 1 ! -name logs ! -name packs ! -name processing -exec rm -r {} +
+  mv source/plugins all && mkdir source/plugins
+  for pack in $few; do mv "all/$pack" source/plugins; done
   (cd source && cargo update --workspace --quiet)
   commit source
-  for folder in debug release release/embedded/release; do
+  for folder in debug debug/embedded/debug; do
     mkdir -p "build/$folder"
     if [ -d "$repo/target/debug" ]; then
       tar cf - -C "$repo/target/debug" --exclude '*rowmill*' deps build .fingerprint | tar xf - -C "build/$folder"
@@ -43,7 +41,7 @@ prepare() {
 # A pack from `pack new`, as a debug build.
 third_party() {
   [ -d shout ] || "$rowmill" pack new shout
-  [ -f shout-0.1.0.tar.gz ] || unoptimised "$rowmill" pack build shout --debug
+  [ -f shout-0.1.0.tar.gz ] || building "$rowmill" pack build shout --debug
 }
 
 # An installed binary runs an example and a third party's pack, with its source and its build gone.
@@ -75,11 +73,11 @@ stage_new() {
   local before
   before=$(cksum <"$rowmill")
   third_party
-  (cd shout && unoptimised "$rowmill" pack test && unoptimised cargo test --quiet)
+  (cd shout && building "$rowmill" pack test && building cargo test --quiet)
   fails 2 "$rowmill" run shout/jobs/example.toml
   commit shout && git -C shout tag first
   for source in shout-0.1.0.tar.gz ./shout "file://$work/shout#first"; do
-    unoptimised "$rowmill" pack install "$source" --debug
+    building "$rowmill" pack install "$source" --debug
     greets "$rowmill"
     "$rowmill" pack remove shout
   done
@@ -87,13 +85,20 @@ stage_new() {
 }
 
 stage_git() {
-  unoptimised cargo install --locked --git "file://$work/source" rowmill --root by-git
+  building ROWMILL_EMBED="$few" cargo install --debug --locked --git "file://$work/source" rowmill --root by-git
   stands_alone "$work/by-git/bin/rowmill"
 }
 
 stage_path() {
-  unoptimised cargo install --locked --path source/kernel --root by-path
+  building ROWMILL_EMBED="$few" cargo install --debug --locked --path source/kernel --root by-path
   stands_alone "$work/by-path/bin/rowmill"
+
+  # Without `--debug`, nothing need be named: the build script asks Cargo for every pack.
+  printf '#!/bin/sh\necho "$@"; exit 1\n' >cargo && chmod +x cargo
+  local script
+  script=$(ls -t "$work"/build/debug/build/rowmill-????????????????/build-script-build | sed -n 1p)
+  fails 1 env -C source/kernel PROFILE=release CARGO="$work/cargo" OUT_DIR=out HOST=any TARGET=any "$script"
+  grep -e "--release$(printf ' --package=rowmill-%s' $few)" stdout
 }
 
 # A later ABI has one more method, which all of its calls go through, and one more entry in its module.
@@ -112,14 +117,14 @@ insert("lib.rs", "{ open: $open }", "{ open: $open, reopen: $open }")
 entry = 'pub open: extern "C" fn(host: Object) -> Object,'
 insert("library.rs", entry, entry + entry.replace("open", "reopen"))
 P
-  (cd source && unoptimised ROWMILL_EMBED= cargo build --release --locked --package rowmill)
-  mkdir later-kernel later-pack && cp build/release/rowmill later-kernel
+  (cd source && building cargo build --locked --package rowmill)
+  mkdir later-kernel later-pack && cp build/debug/rowmill later-kernel
   "$rowmill" pack install shout-0.1.0.tar.gz
   greets later-kernel/rowmill --packs "$(dirname "$rowmill")"
   "$rowmill" pack remove shout
 
   (cd later-pack && "$rowmill" pack new shout --sdk "$work/source")
-  unoptimised "$rowmill" pack install later-pack/shout --debug
+  building "$rowmill" pack install later-pack/shout --debug
   grep -q call_later "$ROWMILL_HOME"/packs/shout/*/shout.*
   greets "$rowmill"
 }

@@ -5,7 +5,7 @@ use std::{path::Path, process::Command};
 use rowmill_sdk::{Context, Result, bail, error, manage::checksum};
 
 use crate::{
-    archive::Archive,
+    archive::{Archive, EXTENSION},
     cargo, index,
     location::{Location, without_credentials},
     lock,
@@ -44,6 +44,7 @@ impl<'a> Source<'a> {
     fn parse(text: &'a str) -> Result<Self> {
         let url = text.split('#').next().unwrap_or_default();
         let is_git = ["git+", "git@", "ssh://", "file://"].iter().any(|start| text.starts_with(start));
+        let is_git = is_git && !text.ends_with(EXTENSION);
         // A bare name never means a folder, or a crate that happened to be there would be run.
         Ok(match Wanted::parse(text) {
             _ if is_git || url.trim_end_matches('/').ends_with(".git") => {
