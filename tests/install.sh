@@ -84,14 +84,19 @@ stage_new() {
   cksum <"$rowmill" | is "$before"
 }
 
+# Cargo would take one route's build for the other's, so only what Rowmill depends on is kept.
+install_by() {
+  rm -rf build/debug/{,embedded/debug/}.fingerprint/rowmill*
+  building ROWMILL_EMBED="$few" cargo install --debug --locked --root "by-$1" "--$1" "$2" rowmill
+  stands_alone "$work/by-$1/bin/rowmill"
+}
+
 stage_git() {
-  building ROWMILL_EMBED="$few" cargo install --debug --locked --git "file://$work/source" rowmill --root by-git
-  stands_alone "$work/by-git/bin/rowmill"
+  install_by git "file://$work/source"
 }
 
 stage_path() {
-  building ROWMILL_EMBED="$few" cargo install --debug --locked --path source/kernel --root by-path
-  stands_alone "$work/by-path/bin/rowmill"
+  install_by path source/kernel
 
   # Without `--debug`, nothing need be named: the build script asks Cargo for every pack.
   printf '#!/bin/sh\necho "$@"; exit 1\n' >cargo && chmod +x cargo
@@ -119,6 +124,7 @@ insert("library.rs", entry, entry + entry.replace("open", "reopen"))
 P
   (cd source && building cargo build --locked --package rowmill)
   mkdir later-kernel later-pack && cp build/debug/rowmill later-kernel
+  grep -q call_later later-kernel/rowmill
   "$rowmill" pack install shout-0.1.0.tar.gz
   greets later-kernel/rowmill --packs "$(dirname "$rowmill")"
   "$rowmill" pack remove shout
