@@ -9,6 +9,7 @@ mod filter;
 mod hub;
 mod model;
 mod serve;
+mod setup;
 mod soap;
 mod store;
 mod view;
@@ -22,6 +23,7 @@ rowmill_sdk::pack! {
         tMDMCommit: components::Commit,
         tMDMConnection: components::Connect,
         tMDMDelete: components::Delete,
+        tMDMHubInit: components::HubInit,
         tMDMInput: components::Input,
         tMDMOutput: components::Output,
         tMDMRollback: components::Rollback,

@@ -1,15 +1,13 @@
 //! `rowmill hub init`.
 
-use std::{collections::BTreeMap, io::Write, path::PathBuf};
+use std::{io::Write, path::PathBuf};
 
 use clap::{ArgGroup, Args};
 use rowmill_sdk::{Context, Result};
-use serde::Deserialize;
 
-use super::{PATIENCE, password_in, read_text, read_toml, views};
 use crate::{
-    hub::{Hub, Profile},
     model::Model,
+    setup::{Setup, password_in},
     soap::{Client, Server},
     view::View,
 };
@@ -46,45 +44,20 @@ pub struct Init {
     ca_file: Option<PathBuf>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct User {
-    password_env: Option<String>,
-    #[serde(flatten)]
-    profile: Profile,
-}
-
 impl Init {
     pub fn run(self) -> Result<()> {
-        let (xsd, mut views) = match (&self.model, &self.from, &self.container) {
-            (Some(file), ..) => {
-                let xsd = read_text(file)?;
-                Model::from_xsd(&xsd).context(|| file.display())?;
-                (Some(xsd), Vec::new())
-            }
-            (_, Some(url), Some(name)) => self.fetch(url, name).map(|(xsd, views)| (Some(xsd), views))?,
-            _ => (None, Vec::new()),
-        };
-        for path in &self.views {
-            views.extend(views::read(path)?);
+        let mut setup = Setup::read(
+            self.container.as_deref().zip(self.model.as_deref()),
+            &self.views,
+            self.users.as_deref(),
+        )?;
+        if let Some((url, name)) = self.from.as_ref().zip(self.container.as_ref()) {
+            let (xsd, views) = self.fetch(url, name)?;
+            setup.container = Some((name.clone(), xsd));
+            setup.views.splice(..0, views);
         }
-        let users: BTreeMap<String, User> =
-            self.users.as_deref().map(read_toml).transpose()?.unwrap_or_default();
-
-        let is_new = !self.hub.exists();
-        let outcome = Hub::open_or_create(&self.hub, PATIENCE)?.writing(|hub| {
-            self.container.iter().zip(&xsd).try_for_each(|(name, xsd)| hub.put_model(name, xsd))?;
-            views.iter().try_for_each(|view| hub.put_view(view))?;
-            users.iter().try_for_each(|(name, user)| {
-                let password = user.password_env.as_deref().map(password_in).transpose()?;
-                hub.put_user(name, &user.profile, password.as_deref())
-            })?;
-            Ok(format!("containers: {}; views: {}", hub.containers()?.join(", "), hub.view_names()?.len()))
-        });
-        if outcome.is_err() && is_new {
-            std::fs::remove_file(&self.hub)?;
-        }
-        Ok(writeln!(std::io::stderr(), "{} is ready ({})", self.hub.display(), outcome?)?)
+        let contents = setup.apply(&self.hub)?;
+        Ok(writeln!(std::io::stderr(), "{} is ready ({contents})", self.hub.display())?)
     }
 
     /// A server's data model, and those of its views that search the model's entities.

@@ -9,10 +9,10 @@ use std::{
 use clap::Args;
 use rowmill_sdk::{Context, Period, Result, error};
 
-use super::{PATIENCE, password_in};
 use crate::{
-    hub::{Hub, Profile},
+    hub::{Hub, PATIENCE, Profile},
     serve::{Listening, Service, listen},
+    setup::password_in,
     soap::Dialect,
 };
 

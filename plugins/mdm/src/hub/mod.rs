@@ -31,6 +31,8 @@ use crate::{
 /// Marks an SQLite file as a hub.
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"RMhb");
 const FORMAT: i32 = 1;
+/// How long a command waits for another writer.
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Hub {
     db: Connection,
@@ -188,7 +190,7 @@ fn open_file(path: &Path, patience: Duration, may_create: bool) -> Result<Connec
         Err(error) if error.sqlite_error_code() != Some(ErrorCode::NotADatabase) => return Err(error.into()),
         _ => return Err(not_a_hub()),
     }
-    db.execute_batch("PRAGMA cache_size = -32768; PRAGMA journal_size_limit = 16777216")?;
+    db.execute_batch("PRAGMA cache_size = -32768; PRAGMA journal_size_limit = 16777216; PRAGMA threads = 2")?;
     db.set_prepared_statement_cache_capacity(128);
     text::register(&db)?;
     Ok(db)

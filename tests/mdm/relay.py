@@ -1,0 +1,83 @@
+#!/usr/bin/env python3
+"""Stands in front of a served hub on loopback, logs each request, and misbehaves on demand.
+
+    relay.py HUB_URL LOG_FOLDER [OPERATION:FAULT[:TIMES] ...]
+
+It hides what only a hub does, and as Talend's server does, it keeps a session in a cookie and
+ignores `skip` in a search with no limit. A fault strikes the requests whose body holds OPERATION.
+"""
+
+import http.client
+import itertools
+import re
+import sys
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import urlsplit
+
+HUB, LOG = urlsplit(sys.argv[1]), Path(sys.argv[2])
+FAULTS = [(*rule.split(":"), "1000")[:3] for rule in sys.argv[3:]]
+STRUCK = [itertools.count(1) for _ in FAULTS]
+NUMBERS = itertools.count(1)
+PAGE = b"<!DOCTYPE html><html><style>p{}</style><h1>Back at noon</h1><form></form></html>"
+FAULT = (
+    b'<s:Envelope xmlns:s="http://schemas.xmlsoap.org/soap/envelope/"><s:Body><s:Fault>'
+    b"<faultcode>s:Server</faultcode><faultstring>; nested exception is: \n\tThe index is offline."
+    b"\n\tat com.example.Storage.fetch(Storage.java:1)</faultstring></s:Fault></s:Body></s:Envelope>"
+)
+INSTEAD = {"busy": (503, PAGE), "page": (200, PAGE), "crash": (500, PAGE), "fault": (500, FAULT)}
+
+
+class Relay(BaseHTTPRequestHandler):
+    def relay(self) -> None:
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        head = f"{self.command} {self.path}\nCookie: {self.headers.get('Cookie')}\n\n"
+        (LOG / f"{next(NUMBERS):04}").write_bytes(head.encode() + body)
+        due = (
+            rule
+            for rule, count in zip(FAULTS, STRUCK, strict=True)
+            if rule[0].encode() in body and next(count) <= int(rule[2])
+        )
+        fault = next((name for _, name, _ in due), "")
+        if fault in INSTEAD:
+            return self.answer(*INSTEAD[fault])
+        if fault == "redirect":
+            return self.answer(307, b"", Location=f"http://localhost:{self.server.server_port}/elsewhere")
+        if fault == "slow":
+            time.sleep(5)
+        if re.search(rb"<maxItems>(0|-\d+|2147483647)<", body):
+            body = re.sub(rb"<skip>\d+<", b"<skip>0<", body)
+        if fault == "capped":
+            body = re.sub(rb"<maxItems>\d+<", b"<maxItems>1<", body)
+        hub = http.client.HTTPConnection(HUB.netloc)
+        headers = {name: value for name, value in self.headers.items() if name.lower() != "content-length"}
+        hub.request(self.command, self.path, body, headers)
+        reply = hub.getresponse()
+        content = reply.read()
+        if fault == "recount":
+            content = re.sub(rb"totalCount&gt;\d+", b"totalCount&gt;2", content)
+        if fault == "empty":
+            content = re.sub(rb"(?s)<strings>&lt;result.*</strings>", b"", content)
+        if fault == "unfinished":
+            content = content[: content.rindex(b"<strings>")]
+        return self.answer(reply.status, content, sent=len(content) - 40 if fault == "cut" else None)
+
+    def answer(self, status: int, content: bytes, sent: int | None = None, **headers: str) -> None:
+        self.send_response(status)
+        for name, value in (headers | {"Set-Cookie": "JSESSIONID=7; Path=/"}).items():
+            self.send_header(name, value)
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content[:sent])
+
+    def log_message(self, *_: object) -> None:
+        pass
+
+    do_GET = do_POST = do_PUT = do_DELETE = relay
+
+
+LOG.mkdir()
+server = ThreadingHTTPServer(("127.0.0.1", 0), Relay)
+print(f"http://127.0.0.1:{server.server_port}{HUB.path}", flush=True)
+server.serve_forever()
