@@ -52,7 +52,7 @@ fn loop_path(random: &mut Rng) -> String {
 
 fn column_path(random: &mut Rng) -> String {
     let start = pick(
-        ". . .. .. .. ../.. ../.. /a /a/b //c ancestor::a ancestor::b ancestor::* c/ancestor::b (..|c) (../c)[2] \
+        ". . . . . . .. .. .. .. .. .. ../.. ../.. /a /a/b //c ancestor::a ancestor::b ancestor::* c/ancestor::b (..|c) (../c)[2] \
          preceding-sibling::* following-sibling::c following::c preceding::c[1] @n/..",
         random,
     );
