@@ -14,6 +14,8 @@ pub struct Fits(Vec<Fit>);
 
 struct Fit {
     parser: Parser,
+    /// For a column with a `pattern`, since a database spells its own dates in one way.
+    plain: Option<Parser>,
     /// The table's column, if the values are on their way to one.
     target: Option<SqlColumn>,
     round: bool,
@@ -56,12 +58,9 @@ impl Fits {
 
 impl Fit {
     fn new(field: &Field, target: Option<SqlColumn>, round: bool, job: &JobInfo) -> Result<Self> {
-        Ok(Self {
-            parser: Parser::new(field, &ReadOptions::default(), job)?,
-            target,
-            round,
-            job: job.clone(),
-        })
+        let parser = |field: &Field| Parser::new(field, &ReadOptions::default(), job);
+        let plain = field.pattern.as_ref().map(|_| parser(&Field::new(&field.name, field.kind))).transpose()?;
+        Ok(Self { parser: parser(field)?, plain, target, round, job: job.clone() })
     }
 
     fn column(&self, column: &Column, bad: &mut Vec<BadRow>) -> Result<Column> {
@@ -75,9 +74,8 @@ impl Fit {
                 Type::Long,
                 column.array().as_primitive::<Int32Type>().unary::<_, Int64Type>(i64::from),
             )?,
-            (Type::String, to) if to != Type::Bytes && !(self.round && to.is_number()) => {
-                let (text, cells) = SharedText::gather(column.texts())?;
-                self.parser.parse_column(&text, cells, bad)?
+            (Type::String, to) if to != Type::Bytes && !(to.is_number() && self.watches_digits()) => {
+                self.parsed(column, bad)?
             }
             _ => self.each_value(column, bad)?,
         };
@@ -89,6 +87,25 @@ impl Fit {
         bad[known..].iter_mut().for_each(|bad| bad.error.code = Some(state.into()));
         bad.extend(self.too_long(&fitted));
         Ok(fitted)
+    }
+
+    fn parsed(&self, column: &Column, bad: &mut Vec<BadRow>) -> Result<Column> {
+        let (text, cells) = SharedText::gather(column.texts())?;
+        let mut unread = Vec::new();
+        let parsed = self.parser.parse_column(&text, cells, &mut unread)?;
+        if self.plain.is_some() {
+            return if unread.is_empty() { Ok(parsed) } else { self.each_value(column, bad) };
+        }
+        bad.append(&mut unread);
+        if !self.target.as_ref().is_some_and(|target| target.zoned) {
+            return Ok(parsed);
+        }
+        Ok(Column::from_texts((0..column.len()).map(|row| parsed.array().is_valid(row).then(|| column.texts().value(row)))))
+    }
+
+    /// Whether reading a number's text is not enough: it is rounded, or may lose digits as a float.
+    fn watches_digits(&self) -> bool {
+        self.round || (self.target.is_some() && is_float(self.parser.field().kind))
     }
 
     /// Whether the table's column holds fewer digits than its type says.
@@ -132,7 +149,6 @@ impl Fit {
             _ if self.round => self.rounded(value),
             _ => value,
         };
-        let is_float = |kind| matches!(kind, Type::Float | Type::Double);
         let exact = match self.target {
             Some(_) if !self.round && is_float(field.kind) && !value.kind().is_some_and(is_float) => {
                 digits(&value)
@@ -140,11 +156,14 @@ impl Fit {
             _ => None,
         };
         let fitted = match &value {
-            Value::String(text) => self.parser.parse(text)?,
+            Value::String(text) => self.parser.parse(text).or_else(|error| {
+                let plainly = self.plain.as_ref().and_then(|plain| plain.parse(text).ok());
+                plainly.filter(|value| !value.is_null()).ok_or(error)
+            })?,
             _ => value.convert(field, &self.job)?,
         };
         match (&fitted, exact) {
-            (_, Some(exact)) if digits(&fitted).as_ref() != Some(&exact) => Err(loses_digits(&exact)),
+            (_, Some(exact)) if !spells(&exact, &fitted) => Err(loses_digits(&exact)),
             (Value::Decimal(number), _) if self.limits_digits() && self.shortened(number) != *number => {
                 Err(loses_digits(number))
             }
@@ -207,12 +226,27 @@ impl Fit {
     }
 }
 
+fn is_float(kind: Type) -> bool {
+    matches!(kind, Type::Float | Type::Double)
+}
+
 /// The number that a value prints as, if it is one.
 fn digits(value: &Value) -> Option<Decimal> {
     match value {
         Value::Decimal(number) => Some(number.clone()),
         other => other.to_string().trim().parse().ok(),
     }
+}
+
+/// Whether `float` has all the digits of `number`. Programs print 0.1 as 0.1, or as 0.10000000000000001.
+fn spells(number: &Decimal, float: &Value) -> bool {
+    let held = match *float {
+        Value::Float(held) => f64::from(held),
+        Value::Double(held) => held,
+        _ => return false,
+    };
+    let places = number.scale().max(0) as usize;
+    digits(float).as_ref() == Some(number) || format!("{held:.places$}").parse().ok().as_ref() == Some(number)
 }
 
 /// Rounds halves away from zero, as databases do.

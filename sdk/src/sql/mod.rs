@@ -5,11 +5,17 @@
 //! product that the driver names. A driver's errors carry their SQLSTATE as their
 //! [code](crate::Error::with_code), which tells a row's fault from a lost connection.
 
+mod clock;
 mod collector;
 mod statement;
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    net::{TcpStream, ToSocketAddrs},
+    path::PathBuf,
+    time::Duration,
+};
 
+pub use clock::{from_utc, to_utc};
 pub use collector::Collector;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
@@ -19,6 +25,14 @@ use crate::{Batch, Error, Result, Type, interface};
 
 /// How long a driver waits for a server to accept a connection.
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// How long a connection is silent before its driver asks whether the server is still there.
+pub const KEEPALIVE: Duration = Duration::from_secs(60);
+
+/// The error for a connection that broke because of `cause`.
+pub fn lost(cause: impl Into<Error>) -> Error {
+    cause.into().context("the connection to the database was lost").with_code("08006")
+}
 
 interface! {
     /// Opens connections to one kind of database.
@@ -43,7 +57,7 @@ interface! {
         /// Runs a statement, and gives the number of rows that it matched, changed or not.
         fn execute(statement: Statement) -> u64;
         /// Adds rows to a table by the fastest way. Each column has the type that
-        /// [`Connection::describe`] gave, if it gave one.
+        /// [`Connection::describe`] gave, if it gave one, but see [`SqlColumn::zoned`].
         fn insert(insert: Insert, rows: Batch) -> ();
         /// Starts a transaction.
         fn begin() -> ();
@@ -99,6 +113,18 @@ impl Address {
         crate::JobInfo { timezone: self.timezone.clone(), ..Default::default() }.zone()
     }
 
+    /// Connects to the server, by whichever of its addresses answers.
+    pub fn open_socket(&self, usual_port: u16) -> Result<TcpStream> {
+        let places = (self.host.as_str(), self.port.unwrap_or(usual_port)).to_socket_addrs()?;
+        let mut outcome = Err(Error::new("the host has no address"));
+        for place in places {
+            outcome = outcome.or_else(|_| Ok(TcpStream::connect_timeout(&place, CONNECT_TIMEOUT)?));
+        }
+        let socket = outcome?;
+        socket.set_nodelay(true)?;
+        Ok(socket)
+    }
+
     /// Fails if the URL has an option, for a driver that takes none.
     pub fn refuse_options(&self) -> Result<()> {
         match self.options.first() {
@@ -124,6 +150,8 @@ pub struct SqlColumn {
     pub scale: Option<u8>,
     /// The most significant digits that it keeps of a `decimal`.
     pub significant: Option<u8>,
+    /// Whether it holds a moment. Text that is written to it then stays text, and keeps its offset.
+    pub zoned: bool,
 }
 
 impl SqlColumn {

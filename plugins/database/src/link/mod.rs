@@ -162,7 +162,7 @@ impl Database {
     /// The columns of the statement that `query` writes for this database, found while planning.
     pub fn describe(
         &self,
-        _plan: &Plan,
+        plan: &Plan,
         query: impl Fn(Dialect) -> Result<Statement>,
     ) -> Result<Vec<SqlColumn>> {
         match self {
@@ -170,7 +170,10 @@ impl Database {
                 let connection = endpoint.connect(true)?;
                 connection.describe(query(Dialect::of(&connection.product()?))?)
             }
-            Self::Shared(_) => Err(error!("with a `connection`, it needs a `schema`")),
+            Self::Shared(name) => {
+                let session = shared_session(&plan.run()?, name)?;
+                session.hold()?.describe(query(session.dialect)?)
+            }
         }
     }
 
@@ -256,11 +259,7 @@ pub fn shared_key(name: &str) -> String {
 }
 
 pub fn shared_session(run: &Run, name: &str) -> Result<Arc<Session>> {
-    as_session(run.find_shared(shared_key(name))?, name)
-}
-
-fn as_session(shared: Option<Handle>, name: &str) -> Result<Arc<Session>> {
-    shared.as_ref().and_then(Session::inside).ok_or_else(|| {
+    run.find_shared(shared_key(name))?.as_ref().and_then(Session::inside).ok_or_else(|| {
         error!("the connection `{name}` is not open")
             .help("a tDBConnection of that name must run first, and a tDBClose, tDBCommit or tDBRollback must not have closed it")
             .at(["connection"])

@@ -143,11 +143,22 @@ impl Held<'_> {
 
     /// Runs a statement as it is. A change comes after [`Held::expect`] or inside [`Held::attempt`].
     pub fn execute(&mut self, statement: impl Into<Statement>) -> Result<u64> {
-        self.connection()?.execute(statement.into())
+        let outcome = self.connection()?.execute(statement.into());
+        self.note(outcome)
     }
 
     pub fn insert(&mut self, insert: &Insert, rows: Batch) -> Result<()> {
-        self.connection()?.insert(insert.clone(), rows)
+        let outcome = self.connection()?.insert(insert.clone(), rows);
+        self.note(outcome)
+    }
+
+    /// After a deadlock, say, the database has undone the transaction, and would commit what follows.
+    fn note<T>(&mut self, outcome: Result<T>) -> Result<T> {
+        outcome.inspect_err(|error| {
+            if error.code.as_deref().is_some_and(|state| state.starts_with("40")) {
+                self.spoil("the database has rolled the transaction back");
+            }
+        })
     }
 
     /// The columns of a query. If there is no such table, the transaction goes on all the same.
@@ -190,6 +201,7 @@ impl Held<'_> {
 
     /// Makes way for a statement with this effect.
     pub fn expect(&mut self, effect: Effect) -> Result<()> {
+        self.check_sound()?;
         if effect == Effect::Definition || !self.dialect().reads_snapshots() {
             self.session.readings.put_aside()?;
         }
@@ -267,7 +279,6 @@ impl Held<'_> {
     }
 
     pub fn commit(&mut self) -> Result<()> {
-        self.check_sound()?;
         if self.state.in_transaction {
             self.expect(Effect::Change)?;
             self.connection()?.commit().context(|| self.cannot_commit())?;

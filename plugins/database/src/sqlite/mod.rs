@@ -110,7 +110,11 @@ impl Connection for Open {
 
     fn execute(&self, statement: Statement) -> Result<u64> {
         let file = self.file.lock()?;
-        let before = file.total_changes();
+        let (before, in_transaction) = (file.total_changes(), !file.is_autocommit());
+        let explain = |error| match explain(error) {
+            error if in_transaction && file.is_autocommit() => error.with_code("40000"),
+            error => error,
+        };
         let mut prepared = prepare(&file, &statement)?;
         let mut rows = prepared.raw_query();
         while rows.next().map_err(explain)?.is_some() {}

@@ -1,0 +1,262 @@
+//! The driver for `mssql://` URLs.
+
+mod transport;
+mod types;
+
+use std::{
+    net::{Shutdown, TcpStream},
+    sync::Mutex,
+};
+
+use futures_util::{FutureExt, TryStreamExt};
+use rowmill_sdk::{
+    Handle,
+    jiff::tz::TimeZone,
+    prelude::*,
+    sql::{
+        Address, Collector, Connection, ConnectionRef, Driver, DriverRef, Insert, ReceiverRef, SqlColumn,
+        Statement, lost,
+    },
+};
+use tiberius::{AuthMethod, Client, ColumnData, Config, EncryptionLevel, QueryItem, ToSql};
+use transport::Transport;
+
+rowmill_sdk::pack! { name: "mssql", services: { "sql/mssql": driver } }
+
+const PRODUCT: &str = "Microsoft SQL Server";
+
+/// The server takes 1,000 rows and 2,100 values in a statement, and compiles long ones slowly.
+const INSERT_VALUES: usize = 1000;
+
+/// What the vendor's own drivers set. Without `ANSI_WARNINGS`, a value that is too long is cut.
+const SETTINGS: &str = "SET ANSI_WARNINGS, ANSI_NULLS, ANSI_PADDING, QUOTED_IDENTIFIER, \
+                        CONCAT_NULL_YIELDS_NULL ON; SET XACT_ABORT, IMPLICIT_TRANSACTIONS OFF; \
+                        SET TEXTSIZE 2147483647";
+
+/// Unlike the procedure of that name, this gives an error as a row, and leaves the transaction alone.
+const DESCRIBE: &str = "SELECT name, system_type_name, error_message \
+                        FROM sys.dm_exec_describe_first_result_set(@P1, @P2, 0) ORDER BY column_ordinal";
+
+fn driver() -> Handle {
+    DriverRef::new(SqlServer).0
+}
+
+struct SqlServer;
+
+impl Driver for SqlServer {
+    fn product(&self) -> Result<String> {
+        Ok(PRODUCT.into())
+    }
+
+    fn connect(&self, mut address: Address) -> Result<ConnectionRef> {
+        address.refuse_options()?;
+        if address.host.contains('\\') {
+            return Err(error!("the host names an instance").help("give that instance's `port` instead"));
+        }
+        let (client, socket) = match log_in(&address)? {
+            // Azure's gateway sends each client on to the machine that has its database.
+            (Err(tiberius::error::Error::Routing { host, port }), _) => {
+                (address.host, address.port) = (host.split('\\').next().unwrap_or_default().into(), Some(port));
+                log_in(&address)?
+            }
+            other => other,
+        };
+        socket.set_read_timeout(None)?;
+        let mut server = Server { client: client.map_err(explain)?, in_transaction: false };
+        server.run(SETTINGS, &[], |_| Ok(()))?;
+        Ok(ConnectionRef::new(Open { server: Mutex::new(server), socket, zone: address.zone()? }))
+    }
+}
+
+fn log_in(address: &Address) -> Result<(tiberius::Result<Client<Transport>>, TcpStream)> {
+    let Some(user) = &address.username else {
+        return Err(error!("no user is given").help("set `username`, or use `odbc:` for a Windows login"));
+    };
+    let mut config = Config::new();
+    config.host(&address.host);
+    config.application_name("rowmill");
+    config.authentication(AuthMethod::sql_server(user, address.password.as_deref().unwrap_or_default()));
+    address.database.iter().for_each(|database| config.database(database));
+    // The transport has seen to TLS, and its calls block, so no timer could run.
+    config.encryption(EncryptionLevel::NotSupported);
+    config.handshake_timeout(None);
+    config.command_timeout(None);
+    let (transport, socket) = Transport::open(address)?;
+    Ok((wait(Client::connect(config, transport)), socket))
+}
+
+/// The transport blocks, so a future is only ever pending to let others run, and there are none.
+fn wait<T>(future: impl Future<Output = T>) -> T {
+    let mut future = std::pin::pin!(future);
+    loop {
+        if let Some(done) = future.as_mut().now_or_never() {
+            return done;
+        }
+    }
+}
+
+struct Open {
+    server: Mutex<Server>,
+    socket: TcpStream,
+    zone: TimeZone,
+}
+
+struct Server {
+    client: Client<Transport>,
+    in_transaction: bool,
+}
+
+impl Server {
+    /// Runs a batch, and hands each heading and row of its results to `receive`.
+    fn run(&mut self, sql: &str, values: &[ColumnData], receive: impl FnMut(QueryItem) -> Result<()>) -> Result<()> {
+        let Err(error) = self.stream(sql, values, receive) else { return Ok(()) };
+        // Some errors, such as a failed conversion, take the whole transaction with them.
+        let is_undone = self.in_transaction && error.code.is_some() && self.number("SELECT XACT_STATE()", &[]).is_ok_and(|state| state != 1);
+        Err(if is_undone { error.with_code("40000") } else { error })
+    }
+
+    fn stream(&mut self, sql: &str, values: &[ColumnData], mut receive: impl FnMut(QueryItem) -> Result<()>) -> Result<()> {
+        let values: Vec<&dyn ToSql> = values.iter().map(|value| value as _).collect();
+        // A batch with values runs in a scope of its own, which a temporary table would not outlive.
+        let items = match values.is_empty() {
+            true => wait(self.client.simple_query(sql)),
+            false => wait(self.client.query(sql, &values)),
+        };
+        let mut items = items.map_err(explain)?;
+        while let Some(item) = wait(items.try_next()).map_err(explain)? {
+            receive(item)?;
+        }
+        Ok(())
+    }
+
+    fn number(&mut self, sql: &str, values: &[ColumnData]) -> Result<i64> {
+        let mut last = 0;
+        self.stream(sql, values, |item| keep_number(item, &mut last)).map(|()| last)
+    }
+}
+
+fn keep_number(item: QueryItem, last: &mut i64) -> Result<()> {
+    match item.into_row().and_then(|row| row.into_iter().next()) {
+        Some(ColumnData::I16(Some(number))) => *last = number.into(),
+        Some(ColumnData::I64(Some(number))) => *last = number,
+        _ => {}
+    }
+    Ok(())
+}
+
+/// A null has no type of its own, so it is written out.
+fn text(statement: &Statement) -> String {
+    statement.text(|number| if statement.values()[number - 1].is_null() { "NULL".into() } else { format!("@P{number}") })
+}
+
+fn values(statement: &Statement) -> Vec<ColumnData<'static>> {
+    statement.values().iter().map(|value| types::bound(value.clone(), Type::String)).collect()
+}
+
+impl Connection for Open {
+    fn product(&self) -> Result<String> {
+        Ok(PRODUCT.into())
+    }
+
+    fn describe(&self, statement: Statement) -> Result<Vec<SqlColumn>> {
+        let declared = statement.values().iter().zip(1..).map(|(value, number)| format!("@P{number} {}", types::name(value)));
+        let asked = [text(&statement), declared.collect::<Vec<_>>().join(", ")];
+        let mut columns = Vec::new();
+        self.server.lock()?.run(DESCRIBE, &asked.map(|text| ColumnData::String(Some(text.into()))), |item| {
+            let Some(row) = item.as_row() else { return Ok(()) };
+            match [0, 1, 2].map(|position| row.try_get::<&str, _>(position).ok().flatten()) {
+                [_, _, Some(mistake)] => return Err(Error::new(mistake).with_code("42000")),
+                [name, kind, None] => columns.push(types::column(name.unwrap_or_default(), kind.unwrap_or_default())),
+            }
+            Ok(())
+        })?;
+        Ok(columns)
+    }
+
+    fn query(&self, statement: Statement, receiver: ReceiverRef) -> Result<()> {
+        let mut collector = None;
+        self.server.lock()?.run(&text(&statement), &values(&statement), |item| match (item, &mut collector) {
+            (QueryItem::Metadata(heading), None) => {
+                collector = Some(Collector::new(vec![None; heading.columns().len()], receiver.clone()));
+                Ok(())
+            }
+            (QueryItem::Row(row), Some(collector)) if row.result_index() == 0 => {
+                for (position, (column, value)) in row.cells().enumerate() {
+                    collector.push(position, &types::read(value, column, &self.zone)?);
+                }
+                collector.end_row()
+            }
+            _ => Ok(()),
+        })?;
+        collector.unwrap_or_else(|| Collector::new([], receiver)).finish()
+    }
+
+    fn execute(&self, statement: Statement) -> Result<u64> {
+        let mut sql = text(&statement);
+        // The counts that the server sends by itself include those of triggers.
+        let first = sql.split_whitespace().next().unwrap_or_default();
+        let counts = ["insert", "update", "delete", "merge"].iter().any(|word| first.eq_ignore_ascii_case(word));
+        if counts {
+            sql.push_str("\n;SELECT ROWCOUNT_BIG()");
+        }
+        let mut rows = 0;
+        self.server.lock()?.run(&sql, &values(&statement), |item| keep_number(item, &mut rows))?;
+        Ok(if counts { rows.unsigned_abs() } else { 0 })
+    }
+
+    fn insert(&self, insert: Insert, rows: Batch) -> Result<()> {
+        let mut server = self.server.lock()?;
+        insert.runs(&rows, INSERT_VALUES).try_for_each(|run| {
+            let sql = insert.text(run.len(), |number| format!("@P{number}"));
+            let cells = |row| rows.columns().iter().map(move |column| types::bound(column.value(row), column.kind()));
+            server.run(&sql, &run.flat_map(cells).collect::<Vec<_>>(), |_| Ok(()))
+        })
+    }
+
+    fn begin(&self) -> Result<()> {
+        self.execute("BEGIN TRANSACTION".into())?;
+        self.server.lock()?.in_transaction = true;
+        Ok(())
+    }
+
+    fn commit(&self) -> Result<()> {
+        self.execute("COMMIT TRANSACTION".into())?;
+        self.server.lock()?.in_transaction = false;
+        Ok(())
+    }
+
+    fn rollback(&self) -> Result<()> {
+        self.server.lock()?.in_transaction = false;
+        self.execute("IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION".into()).map(drop)
+    }
+
+    /// The server stops a batch, and undoes its transaction, when the client hangs up.
+    fn cancel(&self) -> Result<()> {
+        Ok(self.socket.shutdown(Shutdown::Both)?)
+    }
+}
+
+/// The server numbers its errors, and leaves the SQLSTATE to its clients.
+fn explain(error: tiberius::error::Error) -> Error {
+    let refusal = match error {
+        tiberius::error::Error::Server(refusal) => refusal,
+        tiberius::error::Error::Io { message, .. } => return lost(Error::new(message)),
+        other => return other.into(),
+    };
+    let state = match refusal.code() {
+        _ if refusal.class() >= 20 => "08006",
+        2601 | 2627 => "23505",
+        515 => "23502",
+        547 => "23000",
+        2628 | 8152 => "22001",
+        220 | 232 | 248 | 8023 | 8115 => "22003",
+        241 | 242 => "22007",
+        245 | 8114 | 8169 => "22018",
+        8134 => "22012",
+        1205 => "40001",
+        // The job's own code has raised it.
+        50_000.. => "45000",
+        _ => "42000",
+    };
+    Error::new(refusal.message()).with_code(state)
+}

@@ -1,0 +1,219 @@
+//! The driver for `mysql://` URLs, which serves MariaDB too.
+
+mod types;
+
+use std::sync::Mutex;
+
+use mysql::{
+    Conn, Opts, OptsBuilder, SslOpts,
+    consts::{CapabilityFlags, ColumnType},
+    prelude::Queryable,
+};
+use rowmill_sdk::{
+    DateTime, Handle,
+    jiff::tz::TimeZone,
+    prelude::*,
+    sql::{
+        Address, CONNECT_TIMEOUT, Collector, Connection, ConnectionRef, Driver, DriverRef, Insert, KEEPALIVE,
+        ReceiverRef, SqlColumn, Statement, from_utc, lost,
+    },
+};
+
+rowmill_sdk::pack! { name: "mysql", services: { "sql/mysql": driver } }
+
+const PRODUCT: &str = "MySQL";
+
+/// The most values in one `INSERT`.
+const INSERT_VALUES: usize = 8192;
+
+/// Without this mode, the server cuts a value that doesn't fit, and only warns.
+const STRICT: &str = "SET NAMES utf8mb4, autocommit = 1, \
+                      sql_mode = CONCAT_WS(',', NULLIF(@@sql_mode, ''), 'STRICT_ALL_TABLES')";
+
+fn driver() -> Handle {
+    DriverRef::new(MySql).0
+}
+
+struct MySql;
+
+impl Driver for MySql {
+    fn product(&self) -> Result<String> {
+        Ok(PRODUCT.into())
+    }
+
+    fn connect(&self, address: Address) -> Result<ConnectionRef> {
+        address.refuse_options()?;
+        let options: Opts = OptsBuilder::new()
+            .ip_or_hostname(Some(&address.host))
+            .tcp_port(address.port.unwrap_or(3306))
+            .prefer_socket(false)
+            .user(address.username.as_ref())
+            .pass(address.password.as_ref())
+            .db_name(address.database.as_ref())
+            .ssl_opts(address.tls.then(|| SslOpts::default().with_root_cert_path(address.tls_ca.clone())))
+            .tcp_connect_timeout(Some(CONNECT_TIMEOUT))
+            .tcp_keepalive_time_ms(Some(KEEPALIVE.as_millis() as u32))
+            // An update that changes nothing has still found its row.
+            .additional_capabilities(CapabilityFlags::CLIENT_FOUND_ROWS)
+            .into();
+        let mut server = Conn::new(options.clone()).map_err(|error| match error {
+            mysql::Error::MySqlError(_) => explain(error),
+            other if address.tls => cause(other).help("name the server's authority in `tls_ca`, or set `tls = false`"),
+            other => cause(other),
+        })?;
+        server.query_drop(STRICT).map_err(explain)?;
+        let knows_zone = set_zone(&mut server, &address.zone()?)?;
+        Ok(ConnectionRef::new(Open { id: server.connection_id(), server: Mutex::new(server), options, knows_zone }))
+    }
+}
+
+/// Puts the session in the job's zone, and tells whether its `TIMESTAMP`s are right all year round.
+/// A server knows zones by name only if its tables of them have been loaded.
+fn set_zone(server: &mut Conn, zone: &TimeZone) -> Result<bool> {
+    if zone.iana_name().is_some_and(|name| server.exec_drop("SET time_zone = ?", (name,)).is_ok()) {
+        return Ok(true);
+    }
+    let now = rowmill_sdk::jiff::Timestamp::now().as_second();
+    let east = |moment: i64| from_utc(moment * DateTime::SECOND, zone) / DateTime::SECOND - moment;
+    let months: Vec<i64> = (0..12).map(|month| now - month * 30 * 86_400).collect();
+    let own_east = "SELECT TIMESTAMPDIFF(SECOND, '1970-01-01', FROM_UNIXTIME(?)) - ?";
+    let mut agrees = true;
+    for &moment in &months {
+        agrees = agrees && server.exec_first(own_east, (moment, moment)).map_err(explain)? == Some(Some(east(moment)));
+    }
+    if !agrees {
+        let (sign, minutes) = (if east(now) < 0 { '-' } else { '+' }, east(now).abs() / 60);
+        let offset = format!("SET time_zone = '{sign}{:02}:{:02}'", minutes / 60, minutes % 60);
+        server.query_drop(offset).map_err(explain)?;
+    }
+    Ok(agrees || months.iter().all(|&moment| east(moment) == east(now)))
+}
+
+struct Open {
+    server: Mutex<Conn>,
+    id: u32,
+    options: Opts,
+    knows_zone: bool,
+}
+
+impl Open {
+    fn columns(&self, described: &[mysql::Column]) -> Result<Vec<SqlColumn>> {
+        match described.iter().find(|column| column.column_type() == ColumnType::MYSQL_TYPE_TIMESTAMP) {
+            Some(column) if !self.knows_zone => {
+                Err(error!("`{}` is a TIMESTAMP, and the server doesn't know the job's time zone", column.name_str())
+                    .help("load the server's time zone tables, or set `timezone = \"UTC\"` in the job"))
+            }
+            _ => Ok(described.iter().map(types::column).collect()),
+        }
+    }
+}
+
+impl Connection for Open {
+    fn product(&self) -> Result<String> {
+        Ok(PRODUCT.into())
+    }
+
+    fn describe(&self, statement: Statement) -> Result<Vec<SqlColumn>> {
+        let mut server = self.server.lock()?;
+        let prepared = server.prep(statement.with_question_marks()).map_err(explain)?;
+        let columns = prepared.columns();
+        // If it stayed cached, it would keep the columns of a table that has since been replaced.
+        server.close(prepared).map_err(explain)?;
+        self.columns(&columns)
+    }
+
+    fn query(&self, statement: Statement, receiver: ReceiverRef) -> Result<()> {
+        let mut server = self.server.lock()?;
+        let values: Vec<_> = statement.values().iter().cloned().map(types::bound).collect::<Result<_>>()?;
+        let mut results = server.exec_iter(statement.with_question_marks(), values).map_err(explain)?;
+        let described = results.columns().as_ref().to_vec();
+        let columns = self.columns(&described)?;
+        let mut collector = Collector::new(vec![None; columns.len()], receiver);
+        for row in results.by_ref() {
+            for (position, value) in row.map_err(explain)?.unwrap().into_iter().enumerate() {
+                collector.push(position, &types::read(value, &described[position], columns[position].kind));
+            }
+            collector.end_row()?;
+        }
+        drain(results)?;
+        collector.finish()
+    }
+
+    fn execute(&self, statement: Statement) -> Result<u64> {
+        let mut server = self.server.lock()?;
+        let sql = statement.with_question_marks();
+        let values: Vec<_> = statement.values().iter().cloned().map(types::bound).collect::<Result<_>>()?;
+        // Some statements can't be prepared.
+        let rows = match values.is_empty() {
+            true => drain(server.query_iter(&sql).map_err(explain)?)?,
+            false => drain(server.exec_iter(&sql, values).map_err(explain)?)?,
+        };
+        if sql.starts_with("ROLLBACK") && server.warnings() > 0 {
+            return Err(error!("some changes could not be undone")
+                .help("the table's engine has no transactions, so rows that were written stay; InnoDB has them"));
+        }
+        Ok(rows)
+    }
+
+    fn insert(&self, insert: Insert, rows: Batch) -> Result<()> {
+        let mut server = self.server.lock()?;
+        insert.runs(&rows, INSERT_VALUES).try_for_each(|run| {
+            let sql = insert.text(run.len(), |_| "?".into());
+            let values: Vec<_> = run.flat_map(|row| rows.row(row)).map(types::bound).collect::<Result<_>>()?;
+            server.exec_drop(sql, values).map_err(explain)
+        })
+    }
+
+    /// Unlike `BEGIN`, this lasts past a statement that commits by itself, such as `CREATE TABLE`.
+    fn begin(&self) -> Result<()> {
+        self.execute("SET autocommit = 0".into()).map(drop)
+    }
+
+    fn commit(&self) -> Result<()> {
+        self.execute("COMMIT; SET autocommit = 1".into()).map(drop)
+    }
+
+    fn rollback(&self) -> Result<()> {
+        self.execute("ROLLBACK; SET autocommit = 1".into()).map(drop)
+    }
+
+    fn cancel(&self) -> Result<()> {
+        let mut other = Conn::new(self.options.clone()).map_err(explain)?;
+        other.query_drop(format!("KILL QUERY {}", self.id)).map_err(explain)
+    }
+}
+
+/// Reads every result to its end, where an error may still wait, and gives the rows that were matched.
+fn drain<P: mysql::prelude::Protocol>(mut results: mysql::QueryResult<P>) -> Result<u64> {
+    let mut rows = 0;
+    while let Some(mut result) = results.iter() {
+        rows += result.affected_rows();
+        result.try_for_each(|row| row.map(drop)).map_err(explain)?;
+    }
+    Ok(rows)
+}
+
+fn explain(error: mysql::Error) -> Error {
+    let mysql::Error::MySqlError(refusal) = error else {
+        return if error.is_connectivity_error() { lost(cause(error)) } else { cause(error) };
+    };
+    // The server gives these a state that says nothing.
+    let state = match refusal.code {
+        1265 | 1366 => "22000",
+        1364 => "23502",
+        3819 => "23514",
+        1317 | 1927 => "57014",
+        _ => &refusal.state,
+    };
+    Error::new(&refusal.message).with_code(state)
+}
+
+/// The client's own message wraps each cause in the name of its variant.
+fn cause(error: mysql::Error) -> Error {
+    match error {
+        mysql::Error::IoError(cause) => cause.into(),
+        mysql::Error::CodecError(cause) => cause.into(),
+        mysql::Error::DriverError(cause) => cause.into(),
+        other => other.into(),
+    }
+}

@@ -1,0 +1,1 @@
+rowmill_sdk::pack! { name: "odbc" }

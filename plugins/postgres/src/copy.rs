@@ -1,0 +1,136 @@
+//! Rows in the binary format of `COPY`, which spares the server all parsing.
+
+use postgres_protocol::Oid;
+use rowmill_sdk::{
+    DateTime,
+    arrow_array::{cast::AsArray, types::*},
+    arrow_buffer::NullBuffer,
+    jiff::tz::TimeZone,
+    prelude::*,
+    sql::to_utc,
+    text::{quoted, write_unscaled, write_value},
+};
+
+use crate::types::*;
+
+const HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
+const TRAILER: &[u8] = b"\xff\xff";
+const NULL: [u8; 4] = [0xff; 4];
+
+/// The bytes that are sent at a time.
+const PIECE: usize = 1 << 16;
+
+/// Appends one row's value, after its length.
+type Put<'a> = Box<dyn FnMut(usize, &mut Vec<u8>) -> Result<()> + 'a>;
+
+pub struct Encoder<'a> {
+    rows: usize,
+    columns: Vec<(Option<&'a NullBuffer>, Put<'a>)>,
+}
+
+impl<'a> Encoder<'a> {
+    /// An encoder for columns of these types, unless one of them has to be sent as text.
+    pub fn new(rows: &'a Batch, types: &[Oid], zone: &'a TimeZone) -> Option<Self> {
+        let columns = rows.columns().iter().zip(types).map(|(column, &oid)| Some((column.validity(), put(column, oid, zone)?)));
+        Some(Self { rows: rows.len(), columns: columns.collect::<Option<_>>()? })
+    }
+
+    pub fn encode(mut self, send: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let mut out = HEADER.to_vec();
+        let width = (self.columns.len() as i16).to_be_bytes();
+        for row in 0..self.rows {
+            out.extend_from_slice(&width);
+            for (validity, put) in &mut self.columns {
+                match validity.is_some_and(|validity| validity.is_null(row)) {
+                    true => out.extend_from_slice(&NULL),
+                    false => put(row, &mut out)?,
+                }
+            }
+            if out.len() >= PIECE {
+                send(&out)?;
+                out.clear();
+            }
+        }
+        out.extend_from_slice(TRAILER);
+        send(&out)
+    }
+}
+
+fn put<'a>(column: &'a Column, oid: Oid, zone: &'a TimeZone) -> Option<Put<'a>> {
+    let epoch = EPOCH.midnight().0;
+    Some(match (column.kind(), oid) {
+        (Type::Boolean, BOOL) => {
+            let truths = column.booleans();
+            Box::new(|row, out| field(&[truths.value(row).into()], out))
+        }
+        (Type::Short, INT2) => fixed(column.numbers::<Int16Type>(), i16::to_be_bytes),
+        (Type::Int, INT4) => fixed(column.numbers::<Int32Type>(), i32::to_be_bytes),
+        (Type::Long, INT8) => fixed(column.numbers::<Int64Type>(), i64::to_be_bytes),
+        (Type::Float, FLOAT4) => fixed(column.numbers::<Float32Type>(), f32::to_be_bytes),
+        (Type::Double, FLOAT8) => fixed(column.numbers::<Float64Type>(), f64::to_be_bytes),
+        (Type::Date, DATE) => fixed(column.numbers::<Date32Type>(), |days| (days - EPOCH.0).to_be_bytes()),
+        (Type::DateTime, TIMESTAMP) => {
+            fixed(column.numbers::<TimestampMicrosecondType>(), move |time| (time - epoch).to_be_bytes())
+        }
+        (Type::DateTime, TIMESTAMPTZ) => fixed(column.numbers::<TimestampMicrosecondType>(), move |time| {
+            (to_utc(DateTime(time), zone) - epoch).to_be_bytes()
+        }),
+        (Type::Bytes, BYTEA) => {
+            let bytes = column.array().as_binary_view();
+            Box::new(|row, out| field(bytes.value(row), out))
+        }
+        (Type::String, TEXT | VARCHAR | BPCHAR | JSON) => {
+            let texts = column.texts();
+            Box::new(|row, out| field(texts.value(row).as_bytes(), out))
+        }
+        // It starts with the version of its format.
+        (Type::String, JSONB) => Box::new(|row, out| field(&[&[1], column.texts().value(row).as_bytes()].concat(), out)),
+        (Type::String, UUID) => Box::new(|row, out| field(&uuid(column.texts().value(row))?, out)),
+        (Type::Decimal { precision: ..=Type::NARROW_PRECISION, scale }, NUMERIC) => {
+            let numbers = column.numbers::<Decimal64Type>();
+            numeric(move |row, digits| write_unscaled(numbers[row].into(), scale, digits))
+        }
+        (Type::Decimal { .. } | Type::BigDecimal, NUMERIC) => numeric(|row, digits| write_value(&column.value(row), digits)),
+        _ => return None,
+    })
+}
+
+#[inline]
+fn field(bytes: &[u8], out: &mut Vec<u8>) -> Result<()> {
+    out.extend_from_slice(&i32::try_from(bytes.len())?.to_be_bytes());
+    out.extend_from_slice(bytes);
+    Ok(())
+}
+
+fn fixed<'a, T: Copy, const SIZE: usize>(values: &'a [T], bytes: impl Fn(T) -> [u8; SIZE] + 'a) -> Put<'a> {
+    Box::new(move |row, out| field(&bytes(values[row]), out))
+}
+
+fn uuid(text: &str) -> Result<[u8; 16]> {
+    let digits = text.trim_start_matches('{').trim_end_matches('}').replace('-', "");
+    let is_whole = digits.len() == 32 && digits.bytes().all(|digit| digit.is_ascii_hexdigit());
+    let number = u128::from_str_radix(&digits, 16).ok().filter(|_| is_whole);
+    number.map(u128::to_be_bytes).ok_or_else(|| error!("{} is not a UUID", quoted(text)).with_code("22P02"))
+}
+
+/// A `numeric` is its digits in groups of four from the point, after their count, the weight of the
+/// first, the sign and the scale. `spell` gives a row's plain digits.
+fn numeric<'a>(spell: impl Fn(usize, &mut Vec<u8>) + 'a) -> Put<'a> {
+    let mut text = Vec::new();
+    Box::new(move |row, out| {
+        text.clear();
+        spell(row, &mut text);
+        let (sign, digits) = text.strip_prefix(b"-").map_or((0, &text[..]), |digits| (0x4000, digits));
+        let point = digits.iter().position(|&digit| digit == b'.').unwrap_or(digits.len());
+        let (whole, fraction) = (&digits[..point], digits.get(point + 1..).unwrap_or_default());
+        let value = |group: &[u8]| group.iter().fold(0, |sum, digit| sum * 10 + u16::from(digit - b'0'));
+        let (before, after) = (whole.len().div_ceil(4) as u16, fraction.len().div_ceil(4) as u16);
+
+        out.extend_from_slice(&(8 + 2 * u32::from(before + after)).to_be_bytes());
+        let mut push = |word: u16| out.extend_from_slice(&word.to_be_bytes());
+        [before + after, before - 1, sign, fraction.len() as u16].into_iter().for_each(&mut push);
+        whole.rchunks(4).rev().for_each(|group| push(value(group)));
+        fraction.chunks(4).for_each(|group| push(value(group) * 10u16.pow(4 - group.len() as u32)));
+        Ok(())
+    })
+}

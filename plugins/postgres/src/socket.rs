@@ -1,0 +1,94 @@
+//! The bytes to and from the server.
+
+use std::{
+    collections::VecDeque,
+    io::{self, ErrorKind, Read, Write},
+    net::TcpStream,
+    sync::Arc,
+    time::Duration,
+};
+
+use bytes::BytesMut;
+use postgres_protocol::message::frontend;
+use rowmill_sdk::{
+    prelude::*,
+    sql::{Address, CONNECT_TIMEOUT, KEEPALIVE},
+};
+use rustls::pki_types::{CertificateDer, ServerName, pem::PemObject};
+use rustls_platform_verifier::Verifier;
+
+pub trait Stream: Read + Write + Send {}
+
+impl<T: Read + Write + Send> Stream for T {}
+
+/// Connects, over TLS if the address asks for it. Reads time out until that is turned off on the
+/// socket that comes with the stream.
+pub fn open(address: &Address) -> Result<(Box<dyn Stream>, TcpStream)> {
+    let tcp = address.open_socket(5432)?;
+    socket2::SockRef::from(&tcp).set_tcp_keepalive(&socket2::TcpKeepalive::new().with_time(KEEPALIVE))?;
+    tcp.set_read_timeout(Some(CONNECT_TIMEOUT))?;
+    tcp.set_write_timeout(Some(Duration::from_millis(20)))?;
+    let mut socket = Socket { tcp: tcp.try_clone()?, early: VecDeque::new() };
+    if !address.tls {
+        return Ok((Box::new(socket), tcp));
+    }
+
+    let (mut request, mut answer) = (BytesMut::new(), [0]);
+    frontend::ssl_request(&mut request);
+    socket.write_all(&request)?;
+    socket.read_exact(&mut answer)?;
+    if answer != *b"S" {
+        return Err(error!("the server doesn't offer TLS").help("on a network that you trust, set `tls = false`"));
+    }
+    let mut tls = rustls::ClientConnection::new(verifying(address)?, ServerName::try_from(address.host.clone())?)?;
+    tls.complete_io(&mut socket).map_err(|error| {
+        Error::from(error).help("if the server's certificate has an authority of its own, name that in `tls_ca`")
+    })?;
+    Ok((Box::new(rustls::StreamOwned::new(tls, socket)), tcp))
+}
+
+fn verifying(address: &Address) -> Result<Arc<rustls::ClientConfig>> {
+    let read = |file| CertificateDer::pem_file_iter(file)?.collect::<Result<Vec<_>, _>>();
+    let authorities = address.tls_ca.as_ref().map(read).transpose().context(|| "can't read `tls_ca`")?;
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let verifier = Verifier::new_with_extra_roots(authorities.unwrap_or_default(), provider.clone())?;
+    let builder = rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    Ok(Arc::new(builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth()))
+}
+
+/// Keeps listening while it writes. A server that can't get rid of a trigger's notices stops
+/// reading, and each side would wait for the other.
+struct Socket {
+    tcp: TcpStream,
+    early: VecDeque<u8>,
+}
+
+impl Read for Socket {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.early.is_empty() { self.tcp.read(buffer) } else { self.early.read(buffer) }
+    }
+}
+
+impl Write for Socket {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        loop {
+            match self.tcp.write(bytes) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                Err(error) if error.kind() == ErrorKind::TimedOut && cfg!(windows) => {}
+                outcome => return outcome,
+            }
+            self.tcp.set_nonblocking(true)?;
+            let heard = io::copy(&mut self.tcp, &mut self.early);
+            self.tcp.set_nonblocking(false)?;
+            match heard {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                Err(error) => return Err(error),
+                Ok(_) => return Err(ErrorKind::ConnectionAborted.into()),
+            }
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,119 @@
+//! PostgreSQL's types, and how their values are read.
+
+use postgres_protocol::Oid;
+use rowmill_sdk::{
+    Date, DateTime,
+    jiff::tz::TimeZone,
+    prelude::*,
+    sql::{SqlColumn, from_utc},
+};
+
+use crate::wire::Described;
+
+pub const BOOL: Oid = 16;
+pub const BYTEA: Oid = 17;
+pub const INT8: Oid = 20;
+pub const INT2: Oid = 21;
+pub const INT4: Oid = 23;
+pub const TEXT: Oid = 25;
+pub const JSON: Oid = 114;
+pub const FLOAT4: Oid = 700;
+pub const FLOAT8: Oid = 701;
+pub const BPCHAR: Oid = 1042;
+pub const VARCHAR: Oid = 1043;
+pub const DATE: Oid = 1082;
+pub const TIMESTAMP: Oid = 1114;
+pub const TIMESTAMPTZ: Oid = 1184;
+pub const NUMERIC: Oid = 1700;
+pub const UUID: Oid = 2950;
+pub const JSONB: Oid = 3802;
+
+/// The day from which PostgreSQL counts.
+pub const EPOCH: Date = Date(10_957);
+
+/// The type of a column that is read in binary. All others are read as the server spells them.
+pub fn binary_kind(oid: Oid) -> Option<Type> {
+    Some(match oid {
+        BOOL => Type::Boolean,
+        BYTEA => Type::Bytes,
+        INT2 => Type::Short,
+        INT4 => Type::Int,
+        INT8 => Type::Long,
+        FLOAT4 => Type::Float,
+        FLOAT8 => Type::Double,
+        DATE => Type::Date,
+        TIMESTAMP | TIMESTAMPTZ => Type::DateTime,
+        _ => return None,
+    })
+}
+
+pub fn column(described: &Described) -> SqlColumn {
+    // A modifier counts the four bytes of a value's header.
+    let (name, size) = (&described.name, u32::try_from(described.modifier.saturating_sub(4)).ok());
+    let mut column = match (described.oid, size) {
+        (NUMERIC, Some(size)) => SqlColumn::decimal(name, (size >> 16).into(), (size & 0x7ff).into()),
+        (NUMERIC, None) => SqlColumn::new(name, Type::BigDecimal),
+        (BPCHAR | VARCHAR, length) => SqlColumn::new(name, Type::String).with_length(length),
+        (oid, _) => SqlColumn::new(name, binary_kind(oid).unwrap_or(Type::String)),
+    };
+    column.zoned = described.oid == TIMESTAMPTZ;
+    column
+}
+
+/// A value of a type that has a [`binary_kind`].
+#[inline]
+pub fn decode(oid: Oid, bytes: &[u8], zone: &TimeZone) -> Result<Value> {
+    Ok(match oid {
+        BOOL => (bytes != [0]).into(),
+        INT2 => i16::from_be_bytes(bytes.try_into()?).into(),
+        INT4 => i32::from_be_bytes(bytes.try_into()?).into(),
+        INT8 => i64::from_be_bytes(bytes.try_into()?).into(),
+        FLOAT4 => f32::from_be_bytes(bytes.try_into()?).into(),
+        FLOAT8 => f64::from_be_bytes(bytes.try_into()?).into(),
+        DATE => match i32::from_be_bytes(bytes.try_into()?) {
+            days @ (i32::MIN | i32::MAX) => infinity(days < 0),
+            days => match i64::from(days) + i64::from(EPOCH.0) {
+                days if (Date::MIN.0.into()..=Date::MAX.0.into()).contains(&days) => Date(days as i32).into(),
+                days => far_off(days, None),
+            },
+        },
+        TIMESTAMP | TIMESTAMPTZ => match i64::from_be_bytes(bytes.try_into()?) {
+            micros @ (i64::MIN | i64::MAX) => infinity(micros < 0),
+            micros => {
+                let micros = micros.saturating_add(EPOCH.midnight().0);
+                let micros = if oid == TIMESTAMPTZ { from_utc(micros, zone) } else { micros };
+                let far = || far_off(micros.div_euclid(DateTime::DAY), Some(micros.rem_euclid(DateTime::DAY)));
+                DateTime::from_micros(micros).map_or_else(far, Value::from)
+            }
+        },
+        _ => bytes.to_vec().into(),
+    })
+}
+
+fn infinity(negative: bool) -> Value {
+    if negative { "-infinity" } else { "infinity" }.into()
+}
+
+/// A day outside the years 1 to 9999, as the server spells it. The calendar repeats every 400 years.
+#[cold]
+fn far_off(days: i64, time_of_day: Option<i64>) -> Value {
+    const CYCLE: i64 = 146_097;
+    let near = Date(days.rem_euclid(CYCLE) as i32);
+    let year = i64::from(near.parts().0) + 400 * days.div_euclid(CYCLE);
+    let text = time_of_day.map_or(Value::from(near), |time| DateTime(near.midnight().0 + time).into()).to_string();
+    match year {
+        1.. => format!("{year}{}", &text[4..]).into(),
+        _ => format!("{:04}{} BC", 1 - year, &text[4..]).into(),
+    }
+}
+
+/// A bound value, as the server reads it.
+pub fn spell(value: &Value) -> String {
+    match value {
+        Value::Bytes(bytes) => bytes.iter().fold("\\x".into(), |mut text, byte| {
+            text.extend([byte >> 4, byte & 15].map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)])));
+            text
+        }),
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,183 @@
+//! Requests and their answers.
+
+use std::io::ErrorKind;
+
+use bytes::BytesMut;
+use fallible_iterator::FallibleIterator;
+use postgres_protocol::{
+    IsNull, Oid,
+    message::{
+        backend::{ErrorResponseBody, Message},
+        frontend,
+    },
+};
+use rowmill_sdk::{prelude::*, sql::lost};
+
+use crate::{socket::Stream, types};
+
+pub struct Wire {
+    stream: Box<dyn Stream>,
+    pub outgoing: BytesMut,
+    incoming: BytesMut,
+    chunk: Vec<u8>,
+    /// Whether the end of an answer is still to come, as when a query's reader has left.
+    unanswered: bool,
+    /// The transaction's status at the end of the last answer.
+    status: u8,
+}
+
+/// A column, as the server describes it.
+pub struct Described {
+    pub name: String,
+    pub oid: Oid,
+    pub modifier: i32,
+}
+
+impl Wire {
+    pub fn new(stream: Box<dyn Stream>) -> Self {
+        let (outgoing, incoming) = Default::default();
+        Self { stream, outgoing, incoming, chunk: vec![0; 1 << 16], unanswered: false, status: b'I' }
+    }
+
+    pub fn describe(&mut self, sql: &str) -> Result<Vec<Described>> {
+        self.start()?;
+        frontend::parse("", sql, [], &mut self.outgoing)?;
+        frontend::describe(b'S', "", &mut self.outgoing)?;
+        frontend::sync(&mut self.outgoing);
+        let mut columns = Vec::new();
+        self.answer(|message| {
+            if let Message::RowDescription(row) = message {
+                let described = row.fields().map(|field| {
+                    Ok(Described { name: field.name().into(), oid: field.type_oid(), modifier: field.type_modifier() })
+                });
+                columns = described.collect()?;
+            }
+            Ok(())
+        })?;
+        Ok(columns)
+    }
+
+    /// Runs a statement, and gives its number of rows. Values go as text, so that the server infers
+    /// their types. `formats` has 1 for each column that is wanted in binary.
+    pub fn run(
+        &mut self,
+        sql: &str,
+        values: &[Value],
+        formats: &[i16],
+        mut receive: impl FnMut(Message) -> Result<()>,
+    ) -> Result<u64> {
+        self.start()?;
+        frontend::parse("", sql, [], &mut self.outgoing)?;
+        let spell = |value: &Value, out: &mut BytesMut| {
+            out.extend_from_slice(types::spell(value).as_bytes());
+            Ok(if value.is_null() { IsNull::Yes } else { IsNull::No })
+        };
+        frontend::bind("", "", [], values, spell, formats.iter().copied(), &mut self.outgoing)
+            .map_err(|_| error!("the statement has too many values, or too large a one"))?;
+        frontend::execute("", 0, &mut self.outgoing)?;
+        // If the job's own SQL is a COPY FROM STDIN, the server waits for rows. Otherwise it ignores this.
+        frontend::copy_fail("a job's SQL has no standard input; use a tDBOutput", &mut self.outgoing)?;
+        frontend::sync(&mut self.outgoing);
+        let mut rows = 0;
+        self.answer(|message| match message {
+            Message::CommandComplete(done) => {
+                rows = done.tag()?.rsplit(' ').next().and_then(|count| count.parse().ok()).unwrap_or(0);
+                Ok(())
+            }
+            other => receive(other),
+        })?;
+        Ok(rows)
+    }
+
+    /// Runs a `COPY FROM STDIN`. The server works on each piece while `encode` makes the next.
+    pub fn copy(&mut self, sql: &str, encode: impl FnOnce(&mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>) -> Result<()> {
+        self.start()?;
+        frontend::query(sql, &mut self.outgoing)?;
+        let encoded = encode(&mut |piece| {
+            frontend::CopyData::new(piece)?.write(&mut self.outgoing);
+            self.flush()
+        });
+        match encoded {
+            Ok(()) => frontend::copy_done(&mut self.outgoing),
+            Err(_) => frontend::copy_fail("a value doesn't fit", &mut self.outgoing)?,
+        }
+        let answer = self.answer(|_| Ok(()));
+        encoded.and(answer)
+    }
+
+    pub fn transaction_failed(&mut self) -> Result<bool> {
+        self.start().map(|()| self.status == b'E')
+    }
+
+    fn start(&mut self) -> Result<()> {
+        self.outgoing.clear();
+        while self.unanswered {
+            if let Message::ReadyForQuery(ready) = self.receive()? {
+                (self.unanswered, self.status) = (false, ready.status());
+            }
+        }
+        Ok(())
+    }
+
+    /// Sends the request, and hands each message of its answer to `receive`.
+    fn answer(&mut self, mut receive: impl FnMut(Message) -> Result<()>) -> Result<()> {
+        self.flush()?;
+        self.unanswered = true;
+        let mut outcome = Ok(());
+        loop {
+            match self.receive() {
+                Ok(Message::ReadyForQuery(ready)) => {
+                    (self.unanswered, self.status) = (false, ready.status());
+                    return outcome;
+                }
+                Ok(Message::ErrorResponse(error)) => outcome = outcome.and(Err(server_error(&error))),
+                Ok(message) => receive(message)?,
+                // A server that shuts down says why before it hangs up.
+                Err(error) => return outcome.map_err(lost).and(Err(error)),
+            }
+        }
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        let sent = self.stream.write_all(&self.outgoing).and_then(|()| self.stream.flush());
+        self.outgoing.clear();
+        sent.map_err(lost)
+    }
+
+    #[inline]
+    pub fn receive(&mut self) -> Result<Message> {
+        loop {
+            if let Some(message) = Message::parse(&mut self.incoming).map_err(lost)? {
+                return Ok(message);
+            }
+            match self.stream.read(&mut self.chunk) {
+                Ok(0) => return Err(lost(error!("the server closed it"))),
+                Ok(count) => self.incoming.extend_from_slice(&self.chunk[..count]),
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) if error.kind() == ErrorKind::WouldBlock => bail!("the server doesn't answer"),
+                Err(error) => return Err(lost(error)),
+            }
+        }
+    }
+}
+
+impl Drop for Wire {
+    fn drop(&mut self) {
+        if !self.unanswered {
+            self.outgoing.clear();
+            frontend::terminate(&mut self.outgoing);
+            // This only spares the server's log a line.
+            let _ = self.flush();
+        }
+    }
+}
+
+pub fn server_error(body: &ErrorResponseBody) -> Error {
+    let field = |wanted| {
+        let found = body.fields().find(|field| Ok(field.type_() == wanted)).ok().flatten();
+        found.map(|field| String::from_utf8_lossy(field.value_bytes()).into_owned())
+    };
+    let mut error = Error::new([field(b'M'), field(b'D')].into_iter().flatten().collect::<Vec<_>>().join(": "));
+    (error.code, error.help) = (field(b'C'), field(b'H'));
+    error
+}
