@@ -1,13 +1,16 @@
 //! Values in the type of the column that they go to, with nothing cut off.
 
 use rowmill_sdk::{
-    Decimal, JobInfo,
+    DateTime, Decimal, JobInfo,
     arrow_array::{Array, cast::AsArray, types::*},
     bigdecimal::RoundingMode,
+    jiff::tz::TimeZone,
     prelude::*,
-    sql::SqlColumn,
+    sql::{SqlColumn, to_utc},
     text::{Parser, ReadOptions, SharedText, quoted},
 };
+
+use crate::sql::Dialect;
 
 /// Fits each column of a batch.
 pub struct Fits(Vec<Fit>);
@@ -18,6 +21,8 @@ struct Fit {
     plain: Option<Parser>,
     /// The table's column, if the values are on their way to one.
     target: Option<SqlColumn>,
+    /// The zone of times that have to go to the table in UTC.
+    from_zone: Option<TimeZone>,
     round: bool,
     job: JobInfo,
 }
@@ -34,11 +39,20 @@ impl Fits {
     }
 
     /// For rows of `schema` that go to these columns of a table.
-    pub fn to_table(schema: &Schema, columns: Vec<SqlColumn>, round: bool, job: &JobInfo) -> Result<Self> {
+    pub fn to_table(
+        schema: &Schema,
+        columns: Vec<SqlColumn>,
+        round: bool,
+        job: &JobInfo,
+        dialect: Dialect,
+    ) -> Result<Self> {
         let fits = schema.iter().zip(columns).map(|(own, column)| {
+            // SQL Server takes a time with no offset for UTC, where others use the session's zone.
+            let from_zone =
+                (column.zoned && dialect == Dialect::SqlServer).then(|| job.zone()).transpose()?;
             let mut field = Field::new(&own.name, column.kind.unwrap_or(own.kind));
             field.pattern.clone_from(&own.pattern);
-            Fit::new(&field, Some(column), round, job)
+            Ok(Fit { from_zone, ..Fit::new(&field, Some(column), round, job)? })
         });
         fits.collect::<Result<_>>().map(Self)
     }
@@ -59,8 +73,9 @@ impl Fits {
 impl Fit {
     fn new(field: &Field, target: Option<SqlColumn>, round: bool, job: &JobInfo) -> Result<Self> {
         let parser = |field: &Field| Parser::new(field, &ReadOptions::default(), job);
-        let plain = field.pattern.as_ref().map(|_| parser(&Field::new(&field.name, field.kind))).transpose()?;
-        Ok(Self { parser: parser(field)?, plain, target, round, job: job.clone() })
+        let plain =
+            field.pattern.as_ref().map(|_| parser(&Field::new(&field.name, field.kind))).transpose()?;
+        Ok(Self { parser: parser(field)?, plain, target, from_zone: None, round, job: job.clone() })
     }
 
     fn column(&self, column: &Column, bad: &mut Vec<BadRow>) -> Result<Column> {
@@ -86,7 +101,14 @@ impl Fit {
         };
         bad[known..].iter_mut().for_each(|bad| bad.error.code = Some(state.into()));
         bad.extend(self.too_long(&fitted));
-        Ok(fitted)
+        let Some(zone) = self.from_zone.as_ref().filter(|_| fitted.kind() == Type::DateTime) else {
+            return Ok(fitted);
+        };
+        let times = fitted.array().as_primitive::<TimestampMicrosecondType>();
+        Column::new(
+            Type::DateTime,
+            times.unary::<_, TimestampMicrosecondType>(|time| to_utc(DateTime(time), zone)),
+        )
     }
 
     fn parsed(&self, column: &Column, bad: &mut Vec<BadRow>) -> Result<Column> {
@@ -100,7 +122,9 @@ impl Fit {
         if !self.target.as_ref().is_some_and(|target| target.zoned) {
             return Ok(parsed);
         }
-        Ok(Column::from_texts((0..column.len()).map(|row| parsed.array().is_valid(row).then(|| column.texts().value(row)))))
+        Ok(Column::from_texts(
+            (0..column.len()).map(|row| parsed.array().is_valid(row).then(|| column.texts().value(row))),
+        ))
     }
 
     /// Whether reading a number's text is not enough: it is rounded, or may lose digits as a float.

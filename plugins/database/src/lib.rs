@@ -20,6 +20,8 @@ rowmill_sdk::pack! {
         tDBCommit: Commit,
         tDBRollback: Rollback,
         tDBClose: Close,
+        tDBSP: Procedure,
+        tDBSCD: Scd,
         tCreateTable: CreateTable,
     },
     services: { "sql/sqlite": sqlite::driver },

@@ -56,7 +56,8 @@ impl Driver for SqlServer {
         let (client, socket) = match log_in(&address)? {
             // Azure's gateway sends each client on to the machine that has its database.
             (Err(tiberius::error::Error::Routing { host, port }), _) => {
-                (address.host, address.port) = (host.split('\\').next().unwrap_or_default().into(), Some(port));
+                (address.host, address.port) =
+                    (host.split('\\').next().unwrap_or_default().into(), Some(port));
                 log_in(&address)?
             }
             other => other,
@@ -108,14 +109,26 @@ struct Server {
 
 impl Server {
     /// Runs a batch, and hands each heading and row of its results to `receive`.
-    fn run(&mut self, sql: &str, values: &[ColumnData], receive: impl FnMut(QueryItem) -> Result<()>) -> Result<()> {
+    fn run(
+        &mut self,
+        sql: &str,
+        values: &[ColumnData],
+        receive: impl FnMut(QueryItem) -> Result<()>,
+    ) -> Result<()> {
         let Err(error) = self.stream(sql, values, receive) else { return Ok(()) };
         // Some errors, such as a failed conversion, take the whole transaction with them.
-        let is_undone = self.in_transaction && error.code.is_some() && self.number("SELECT XACT_STATE()", &[]).is_ok_and(|state| state != 1);
+        let is_undone = self.in_transaction
+            && error.code.is_some()
+            && self.number("SELECT XACT_STATE()", &[]).is_ok_and(|state| state != 1);
         Err(if is_undone { error.with_code("40000") } else { error })
     }
 
-    fn stream(&mut self, sql: &str, values: &[ColumnData], mut receive: impl FnMut(QueryItem) -> Result<()>) -> Result<()> {
+    fn stream(
+        &mut self,
+        sql: &str,
+        values: &[ColumnData],
+        mut receive: impl FnMut(QueryItem) -> Result<()>,
+    ) -> Result<()> {
         let values: Vec<&dyn ToSql> = values.iter().map(|value| value as _).collect();
         // A batch with values runs in a scope of its own, which a temporary table would not outlive.
         let items = match values.is_empty() {
@@ -146,7 +159,9 @@ fn keep_number(item: QueryItem, last: &mut i64) -> Result<()> {
 
 /// A null has no type of its own, so it is written out.
 fn text(statement: &Statement) -> String {
-    statement.text(|number| if statement.values()[number - 1].is_null() { "NULL".into() } else { format!("@P{number}") })
+    statement.text(|number| {
+        if statement.values()[number - 1].is_null() { "NULL".into() } else { format!("@P{number}") }
+    })
 }
 
 fn values(statement: &Statement) -> Vec<ColumnData<'static>> {
@@ -159,34 +174,46 @@ impl Connection for Open {
     }
 
     fn describe(&self, statement: Statement) -> Result<Vec<SqlColumn>> {
-        let declared = statement.values().iter().zip(1..).map(|(value, number)| format!("@P{number} {}", types::name(value)));
+        let declared = statement
+            .values()
+            .iter()
+            .zip(1..)
+            .map(|(value, number)| format!("@P{number} {}", types::name(value)));
         let asked = [text(&statement), declared.collect::<Vec<_>>().join(", ")];
         let mut columns = Vec::new();
-        self.server.lock()?.run(DESCRIBE, &asked.map(|text| ColumnData::String(Some(text.into()))), |item| {
-            let Some(row) = item.as_row() else { return Ok(()) };
-            match [0, 1, 2].map(|position| row.try_get::<&str, _>(position).ok().flatten()) {
-                [_, _, Some(mistake)] => return Err(Error::new(mistake).with_code("42000")),
-                [name, kind, None] => columns.push(types::column(name.unwrap_or_default(), kind.unwrap_or_default())),
-            }
-            Ok(())
-        })?;
+        self.server.lock()?.run(
+            DESCRIBE,
+            &asked.map(|text| ColumnData::String(Some(text.into()))),
+            |item| {
+                let Some(row) = item.as_row() else { return Ok(()) };
+                match [0, 1, 2].map(|position| row.try_get::<&str, _>(position).ok().flatten()) {
+                    [_, _, Some(mistake)] => return Err(Error::new(mistake).with_code("42000")),
+                    [name, kind, None] => {
+                        columns.push(types::column(name.unwrap_or_default(), kind.unwrap_or_default()))
+                    }
+                }
+                Ok(())
+            },
+        )?;
         Ok(columns)
     }
 
     fn query(&self, statement: Statement, receiver: ReceiverRef) -> Result<()> {
         let mut collector = None;
-        self.server.lock()?.run(&text(&statement), &values(&statement), |item| match (item, &mut collector) {
-            (QueryItem::Metadata(heading), None) => {
-                collector = Some(Collector::new(vec![None; heading.columns().len()], receiver.clone()));
-                Ok(())
-            }
-            (QueryItem::Row(row), Some(collector)) if row.result_index() == 0 => {
-                for (position, (column, value)) in row.cells().enumerate() {
-                    collector.push(position, &types::read(value, column, &self.zone)?);
+        self.server.lock()?.run(&text(&statement), &values(&statement), |item| {
+            match (item, &mut collector) {
+                (QueryItem::Metadata(heading), None) => {
+                    collector = Some(Collector::new(vec![None; heading.columns().len()], receiver.clone()));
+                    Ok(())
                 }
-                collector.end_row()
+                (QueryItem::Row(row), Some(collector)) if row.result_index() == 0 => {
+                    for (position, (column, value)) in row.cells().enumerate() {
+                        collector.push(position, &types::read(value, column, &self.zone)?);
+                    }
+                    collector.end_row()
+                }
+                _ => Ok(()),
             }
-            _ => Ok(()),
         })?;
         collector.unwrap_or_else(|| Collector::new([], receiver)).finish()
     }
@@ -195,7 +222,8 @@ impl Connection for Open {
         let mut sql = text(&statement);
         // The counts that the server sends by itself include those of triggers.
         let first = sql.split_whitespace().next().unwrap_or_default();
-        let counts = ["insert", "update", "delete", "merge"].iter().any(|word| first.eq_ignore_ascii_case(word));
+        let counts =
+            ["insert", "update", "delete", "merge"].iter().any(|word| first.eq_ignore_ascii_case(word));
         if counts {
             sql.push_str("\n;SELECT ROWCOUNT_BIG()");
         }
@@ -208,7 +236,8 @@ impl Connection for Open {
         let mut server = self.server.lock()?;
         insert.runs(&rows, INSERT_VALUES).try_for_each(|run| {
             let sql = insert.text(run.len(), |number| format!("@P{number}"));
-            let cells = |row| rows.columns().iter().map(move |column| types::bound(column.value(row), column.kind()));
+            let cells =
+                |row| rows.columns().iter().map(move |column| types::bound(column.value(row), column.kind()));
             server.run(&sql, &run.flat_map(cells).collect::<Vec<_>>(), |_| Ok(()))
         })
     }

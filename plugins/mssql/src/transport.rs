@@ -49,15 +49,20 @@ impl Transport {
     pub fn open(address: &Address) -> Result<(Self, TcpStream)> {
         let mut socket = address.open_socket(1433)?;
         socket.set_read_timeout(Some(CONNECT_TIMEOUT))?;
-        socket2::SockRef::from(&socket).set_tcp_keepalive(&socket2::TcpKeepalive::new().with_time(KEEPALIVE))?;
+        socket2::SockRef::from(&socket)
+            .set_tcp_keepalive(&socket2::TcpKeepalive::new().with_time(KEEPALIVE))?;
         socket.write_all(&packets(PRELOGIN, &opening(if address.tls { ON } else { NOT_SUPPORTED })))?;
-        let offered = encryption(&read_packet(&mut socket)?).ok_or_else(|| error!("it is not an SQL Server"))?;
+        let offered =
+            encryption(&read_packet(&mut socket)?).ok_or_else(|| error!("it is not an SQL Server"))?;
         let stream = match (address.tls, matches!(offered, ON | REQUIRED)) {
             (false, false) => Stream::Plain(socket.try_clone()?),
-            (true, true) => Stream::Secure(StreamOwned::new(shake_hands(address, &mut socket)?, socket.try_clone()?).into()),
+            (true, true) => Stream::Secure(
+                StreamOwned::new(shake_hands(address, &mut socket)?, socket.try_clone()?).into(),
+            ),
             (false, true) => return Err(error!("the server insists on TLS").help("set `tls = true`")),
             (true, false) => {
-                return Err(error!("the server doesn't offer TLS").help("on a network that you trust, set `tls = false`"));
+                return Err(error!("the server doesn't offer TLS")
+                    .help("on a network that you trust, set `tls = false`"));
             }
         };
         Ok((Self { stream, answer: packets(REPLY, &opening(NOT_SUPPORTED)).into() }, socket))
@@ -88,7 +93,8 @@ fn packets(kind: u8, message: &[u8]) -> Vec<u8> {
 fn read_packet(socket: &mut TcpStream) -> io::Result<Vec<u8>> {
     let mut header = [0; HEADER_BYTES];
     socket.read_exact(&mut header)?;
-    let mut body = vec![0; usize::from(u16::from_be_bytes([header[2], header[3]])).saturating_sub(HEADER_BYTES)];
+    let mut body =
+        vec![0; usize::from(u16::from_be_bytes([header[2], header[3]])).saturating_sub(HEADER_BYTES)];
     socket.read_exact(&mut body).map(|()| body)
 }
 
@@ -105,7 +111,9 @@ fn shake_hands(address: &Address, socket: &mut TcpStream) -> Result<ClientConnec
     let config = ClientConfig::builder_with_provider(ring.clone())
         .with_protocol_versions(&[&rustls::version::TLS12])?
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(rustls_platform_verifier::Verifier::new_with_extra_roots(trusted, ring)?))
+        .with_custom_certificate_verifier(Arc::new(rustls_platform_verifier::Verifier::new_with_extra_roots(
+            trusted, ring,
+        )?))
         .with_no_client_auth();
     let mut tls = ClientConnection::new(Arc::new(config), address.host.clone().try_into()?)?;
     while tls.is_handshaking() {
@@ -117,7 +125,8 @@ fn shake_hands(address: &Address, socket: &mut TcpStream) -> Result<ClientConnec
         let packet = read_packet(socket)?;
         let mut rest = packet.as_slice();
         while !rest.is_empty() && tls.read_tls(&mut rest)? > 0 {
-            let untrusted = |error| Error::from(error).help("name the authority of the server's certificate in `tls_ca`");
+            let untrusted =
+                |error| Error::from(error).help("name the authority of the server's certificate in `tls_ca`");
             tls.process_new_packets().map_err(untrusted)?;
         }
     }
@@ -125,7 +134,11 @@ fn shake_hands(address: &Address, socket: &mut TcpStream) -> Result<ClientConnec
 }
 
 impl AsyncRead for Transport {
-    fn poll_read(mut self: Pin<&mut Self>, _: &mut task::Context, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        _: &mut task::Context,
+        buffer: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
         let Self { stream, answer } = &mut *self;
         let source: &mut dyn Read = match stream {
             _ if !answer.is_empty() => answer,

@@ -25,13 +25,19 @@ pub fn column(name: &str, declared: &str) -> SqlColumn {
         "bigint" => Type::Long,
         "real" => Type::Float,
         "float" => Type::Double,
-        "decimal" | "numeric" => return SqlColumn::decimal(name, size().unwrap_or(18).into(), size().unwrap_or(0).into()),
+        "decimal" | "numeric" => {
+            return SqlColumn::decimal(name, size().unwrap_or(18).into(), size().unwrap_or(0).into());
+        }
         "money" => return SqlColumn::decimal(name, 19, 4),
         "smallmoney" => return SqlColumn::decimal(name, 10, 4),
         "date" => Type::Date,
         "datetime" | "datetime2" | "smalldatetime" | "datetimeoffset" => Type::DateTime,
-        "binary" | "varbinary" | "image" | "timestamp" => return SqlColumn::new(name, Type::Bytes).with_length(size()),
-        "char" | "varchar" | "nchar" | "nvarchar" => return SqlColumn::new(name, Type::String).with_length(size()),
+        "binary" | "varbinary" | "image" | "timestamp" => {
+            return SqlColumn::new(name, Type::Bytes).with_length(size());
+        }
+        "char" | "varchar" | "nchar" | "nvarchar" => {
+            return SqlColumn::new(name, Type::String).with_length(size());
+        }
         _ => Type::String,
     };
     let mut column = SqlColumn::new(name, kind);
@@ -47,7 +53,9 @@ pub fn name(value: &Value) -> String {
         ColumnData::I64(_) => "bigint",
         ColumnData::F32(_) => "real",
         ColumnData::F64(_) => "float",
-        ColumnData::Numeric(Some(number)) => return format!("decimal({},{})", number.precision(), number.scale()),
+        ColumnData::Numeric(Some(number)) => {
+            return format!("decimal({},{})", number.precision(), number.scale());
+        }
         ColumnData::Date(_) => "date",
         ColumnData::DateTime2(_) => "datetime2",
         ColumnData::Binary(_) => "varbinary(max)",
@@ -87,13 +95,20 @@ fn numeric(number: &Decimal) -> Option<Numeric> {
 pub fn read(value: &ColumnData, column: &tiberius::Column, zone: &TimeZone) -> Result<Value> {
     let since_1900 = |days: i32, micros: i64| DateTime(Date(YEAR_1900.0 + days).midnight().0 + micros);
     let day = |date: time::Date| Date(Date::MIN.0 + date.days() as i32);
-    let micros = |time: time::Time| (i128::from(time.increments()) * 1_000_000 / 10i128.pow(time.scale().min(7).into())) as i64;
+    let micros = |time: time::Time| {
+        (i128::from(time.increments()) * 1_000_000 / 10i128.pow(time.scale().min(7).into())) as i64
+    };
     let moment = |both: time::DateTime2| day(both.date()).midnight().0 + micros(both.time());
     Ok(match value {
-        ColumnData::F64(Some(amount)) if matches!(column.column_type(), ColumnType::Money | ColumnType::Money4) => {
+        ColumnData::F64(Some(amount))
+            if matches!(column.column_type(), ColumnType::Money | ColumnType::Money4) =>
+        {
             if amount.abs() >= EXACT_MONEY {
-                return Err(error!("an amount in `{}` is too large to be read exactly as `money`", column.name())
-                    .help("cast it to decimal(19,4) in the query"));
+                return Err(error!(
+                    "an amount in `{}` is too large to be read exactly as `money`",
+                    column.name()
+                )
+                .help("cast it to decimal(19,4) in the query"));
             }
             Decimal::new((amount * 1e4).round() as i128, 4).into()
         }
@@ -104,25 +119,35 @@ pub fn read(value: &ColumnData, column: &tiberius::Column, zone: &TimeZone) -> R
         ColumnData::I64(number) => (*number).into(),
         ColumnData::F32(number) => (*number).into(),
         ColumnData::F64(number) => (*number).into(),
-        ColumnData::Numeric(number) => number.map(|number| Decimal::new(number.value(), number.scale().into())).into(),
+        ColumnData::Numeric(number) => {
+            number.map(|number| Decimal::new(number.value(), number.scale().into())).into()
+        }
         ColumnData::String(text) => text.as_deref().into(),
         ColumnData::Guid(id) => id.map(|id| id.to_string()).into(),
         ColumnData::Xml(xml) => xml.as_ref().map(ToString::to_string).into(),
         ColumnData::Binary(bytes) => bytes.as_deref().map(<[u8]>::to_vec).into(),
         // It counts 300ths of a second, which the server shows to the nearest millisecond.
-        ColumnData::DateTime(time) => {
-            time.map(|time| since_1900(time.days(), (i64::from(time.seconds_fragments()) * 10 + 1) / 3 * 1000)).into()
-        }
+        ColumnData::DateTime(time) => time
+            .map(|time| since_1900(time.days(), (i64::from(time.seconds_fragments()) * 10 + 1) / 3 * 1000))
+            .into(),
         ColumnData::SmallDateTime(time) => time
-            .map(|time| since_1900(time.days().into(), i64::from(time.seconds_fragments()) * 60 * DateTime::SECOND))
+            .map(|time| {
+                since_1900(time.days().into(), i64::from(time.seconds_fragments()) * 60 * DateTime::SECOND)
+            })
             .into(),
         ColumnData::Date(date) => date.map(day).into(),
-        ColumnData::Time(time) => time.map(|time| Value::from(DateTime(micros(time))).to_string().split_off(11)).into(),
+        ColumnData::Time(time) => {
+            time.map(|time| Value::from(DateTime(micros(time))).to_string().split_off(11)).into()
+        }
         ColumnData::DateTime2(both) => both.map(|both| DateTime(moment(both))).into(),
         // Its date and time are in UTC, whatever its offset.
         ColumnData::DateTimeOffset(None) => Value::Null,
-        ColumnData::DateTimeOffset(Some(both)) => DateTime::from_micros(from_utc(moment(both.datetime2()), zone))
-            .ok_or_else(|| error!("a time in `{}` is outside the years 1 to 9999 in the job's zone", column.name()))?
-            .into(),
+        ColumnData::DateTimeOffset(Some(both)) => {
+            DateTime::from_micros(from_utc(moment(both.datetime2()), zone))
+                .ok_or_else(|| {
+                    error!("a time in `{}` is outside the years 1 to 9999 in the job's zone", column.name())
+                })?
+                .into()
+        }
     })
 }

@@ -58,12 +58,19 @@ impl Driver for MySql {
             .into();
         let mut server = Conn::new(options.clone()).map_err(|error| match error {
             mysql::Error::MySqlError(_) => explain(error),
-            other if address.tls => cause(other).help("name the server's authority in `tls_ca`, or set `tls = false`"),
+            other if address.tls => {
+                cause(other).help("name the server's authority in `tls_ca`, or set `tls = false`")
+            }
             other => cause(other),
         })?;
         server.query_drop(STRICT).map_err(explain)?;
         let knows_zone = set_zone(&mut server, &address.zone()?)?;
-        Ok(ConnectionRef::new(Open { id: server.connection_id(), server: Mutex::new(server), options, knows_zone }))
+        Ok(ConnectionRef::new(Open {
+            id: server.connection_id(),
+            server: Mutex::new(server),
+            options,
+            knows_zone,
+        }))
     }
 }
 
@@ -79,7 +86,8 @@ fn set_zone(server: &mut Conn, zone: &TimeZone) -> Result<bool> {
     let own_east = "SELECT TIMESTAMPDIFF(SECOND, '1970-01-01', FROM_UNIXTIME(?)) - ?";
     let mut agrees = true;
     for &moment in &months {
-        agrees = agrees && server.exec_first(own_east, (moment, moment)).map_err(explain)? == Some(Some(east(moment)));
+        agrees = agrees
+            && server.exec_first(own_east, (moment, moment)).map_err(explain)? == Some(Some(east(moment)));
     }
     if !agrees {
         let (sign, minutes) = (if east(now) < 0 { '-' } else { '+' }, east(now).abs() / 60);
@@ -99,10 +107,11 @@ struct Open {
 impl Open {
     fn columns(&self, described: &[mysql::Column]) -> Result<Vec<SqlColumn>> {
         match described.iter().find(|column| column.column_type() == ColumnType::MYSQL_TYPE_TIMESTAMP) {
-            Some(column) if !self.knows_zone => {
-                Err(error!("`{}` is a TIMESTAMP, and the server doesn't know the job's time zone", column.name_str())
-                    .help("load the server's time zone tables, or set `timezone = \"UTC\"` in the job"))
-            }
+            Some(column) if !self.knows_zone => Err(error!(
+                "`{}` is a TIMESTAMP, and the server doesn't know the job's time zone",
+                column.name_str()
+            )
+            .help("load the server's time zone tables, or set `timezone = \"UTC\"` in the job")),
             _ => Ok(described.iter().map(types::column).collect()),
         }
     }
@@ -149,8 +158,9 @@ impl Connection for Open {
             false => drain(server.exec_iter(&sql, values).map_err(explain)?)?,
         };
         if sql.starts_with("ROLLBACK") && server.warnings() > 0 {
-            return Err(error!("some changes could not be undone")
-                .help("the table's engine has no transactions, so rows that were written stay; InnoDB has them"));
+            return Err(error!("some changes could not be undone").help(
+                "the table's engine has no transactions, so rows that were written stay; InnoDB has them",
+            ));
         }
         Ok(rows)
     }
@@ -159,7 +169,8 @@ impl Connection for Open {
         let mut server = self.server.lock()?;
         insert.runs(&rows, INSERT_VALUES).try_for_each(|run| {
             let sql = insert.text(run.len(), |_| "?".into());
-            let values: Vec<_> = run.flat_map(|row| rows.row(row)).map(types::bound).collect::<Result<_>>()?;
+            let values: Vec<_> =
+                run.flat_map(|row| rows.row(row)).map(types::bound).collect::<Result<_>>()?;
             server.exec_drop(sql, values).map_err(explain)
         })
     }

@@ -51,13 +51,17 @@ pub fn read(value: mysql::Value, described: &mysql::Column, kind: Option<Type>) 
             integer(bits.iter().fold(0, |sum, &byte| sum << 8 | i128::from(byte)), kind)
         }
         mysql::Value::Bytes(bytes) if kind == Some(Type::Bytes) => bytes.into(),
-        mysql::Value::Bytes(text) => String::from_utf8(text).map_or_else(|error| error.into_bytes().into(), Value::from),
+        mysql::Value::Bytes(text) => {
+            String::from_utf8(text).map_or_else(|error| error.into_bytes().into(), Value::from)
+        }
         mysql::Value::Date(year, month, day, hour, minute, second, micros) => {
             let seconds = (i64::from(hour) * 60 + i64::from(minute)) * 60 + i64::from(second);
             match (Date::new(year.into(), month.into(), day.into()), kind) {
                 (None, _) => format!("{year:04}-{month:02}-{day:02}").into(),
                 (Some(date), Some(Type::Date)) => date.into(),
-                (Some(date), _) => DateTime(date.midnight().0 + seconds * DateTime::SECOND + i64::from(micros)).into(),
+                (Some(date), _) => {
+                    DateTime(date.midnight().0 + seconds * DateTime::SECOND + i64::from(micros)).into()
+                }
             }
         }
         mysql::Value::Time(negative, days, hours, minutes, seconds, micros) => {

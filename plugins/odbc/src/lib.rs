@@ -1,1 +1,192 @@
-rowmill_sdk::pack! { name: "odbc" }
+//! The driver for `odbc:` URLs, which reaches Oracle and any other database that has an ODBC driver.
+
+mod manager;
+mod parameters;
+mod types;
+
+use std::sync::Mutex;
+
+use manager::{Query, Source};
+use parameters::Parameter;
+use rowmill_sdk::{
+    Handle,
+    prelude::*,
+    sql::{
+        Address, Collector, Connection, ConnectionRef, Driver, DriverRef, Insert, ReceiverRef, SqlColumn,
+        Statement, lost,
+    },
+};
+
+rowmill_sdk::pack! { name: "odbc", services: { "sql/odbc": driver } }
+
+/// The most rows that go in one call. Each value takes the room of its column's longest.
+const INSERT_ROWS: usize = 1024;
+const INSERT_BYTES: usize = 16 << 20;
+
+fn driver() -> Handle {
+    DriverRef::new(Odbc).0
+}
+
+struct Odbc;
+
+impl Driver for Odbc {
+    fn product(&self) -> Result<String> {
+        Ok(String::new())
+    }
+
+    fn connect(&self, address: Address) -> Result<ConnectionRef> {
+        if address.location.is_empty() {
+            return Err(
+                error!("the URL has no connection string").help("write `odbc:DSN=name`, or `odbc:Driver=…;`")
+            );
+        }
+        if address.tls || address.port.is_some() {
+            return Err(error!("`host`, `port`, `tls` and `tls_ca` don't apply to ODBC")
+                .help("put the driver's own keys in the URL"));
+        }
+        // Of a key that comes twice, the standard has the first count.
+        let given = [("UID", &address.username), ("PWD", &address.password), ("DATABASE", &address.database)];
+        let pairs =
+            given.iter().filter_map(|(key, value)| Some(format!("{key}={};", in_braces(value.as_deref()?))));
+        let rest = if address.location.contains('=') {
+            address.location.clone()
+        } else {
+            format!("DSN={}", address.location)
+        };
+        let source = Source::connect(&pairs.chain([rest]).collect::<String>())?;
+        let product = source.product()?.to_lowercase();
+        let open = Open { source, product, turn: Mutex::new(()) };
+        if open.product.contains("mysql") || open.product.contains("mariadb") {
+            open.execute(
+                "SET sql_mode = CONCAT_WS(',', NULLIF(@@sql_mode, ''), 'STRICT_ALL_TABLES')".into(),
+            )?;
+        }
+        Ok(ConnectionRef::new(open))
+    }
+}
+
+struct Open {
+    source: Source,
+    product: String,
+    turn: Mutex<()>,
+}
+
+impl Open {
+    fn in_turn<T>(&self, work: impl FnOnce(&Source) -> Result<T>) -> Result<T> {
+        let _turn = self.turn.lock()?;
+        work(&self.source).map_err(|error| match error.code.as_deref() {
+            Some(state) if state.starts_with("08") => lost(error),
+            _ => error,
+        })
+    }
+
+    fn with_values<T>(
+        &self,
+        statement: &Statement,
+        work: impl FnOnce(&mut Query, &str) -> Result<T>,
+    ) -> Result<T> {
+        let bound =
+            |value: &Value| Parameter::new(value.kind().unwrap_or(Type::String), std::slice::from_ref(value));
+        let parameters = statement.values().iter().map(bound).collect();
+        self.in_turn(|source| work(&mut source.statement(parameters, 1)?, &statement.with_question_marks()))
+    }
+
+    fn columns(&self, query: &mut Query) -> Result<Vec<SqlColumn>> {
+        Ok(query.columns()?.iter().map(|described| types::column(described, &self.product)).collect())
+    }
+
+    fn end(&self, commit: bool) -> Result<()> {
+        self.in_turn(|source| source.end_transaction(commit).and_then(|()| source.set_auto_commit(true)))
+    }
+}
+
+fn in_braces(value: &str) -> String {
+    let is_plain = value.chars().all(char::is_alphanumeric);
+    if is_plain { value.into() } else { format!("{{{}}}", value.replace('}', "}}")) }
+}
+
+/// Goes through the results that are left, where an error may still wait.
+fn drain(query: &mut Query) -> Result<()> {
+    while query.next_result()? {}
+    Ok(())
+}
+
+impl Connection for Open {
+    fn product(&self) -> Result<String> {
+        Ok(self.product.clone())
+    }
+
+    fn describe(&self, statement: Statement) -> Result<Vec<SqlColumn>> {
+        self.with_values(&statement, |query, sql| query.prepare(sql).and_then(|()| self.columns(query)))
+    }
+
+    fn query(&self, statement: Statement, receiver: ReceiverRef) -> Result<()> {
+        self.with_values(&statement, |query, sql| {
+            query.run(sql)?;
+            let mut columns = self.columns(query)?;
+            while columns.is_empty() && query.next_result()? {
+                columns = self.columns(query)?;
+            }
+            let (mut collector, mut cell) = (Collector::new(vec![None; columns.len()], receiver), Vec::new());
+            while !columns.is_empty() && query.fetch()? {
+                for (position, column) in columns.iter().enumerate() {
+                    let has_value = query.read(position, types::c_type(column.kind), &mut cell)?;
+                    collector.push(
+                        position,
+                        &if has_value { types::decode(&cell, column.kind)? } else { Value::Null },
+                    );
+                }
+                collector.end_row()?;
+            }
+            drain(query)?;
+            collector.finish()
+        })
+    }
+
+    fn execute(&self, statement: Statement) -> Result<u64> {
+        self.with_values(&statement, |query, sql| {
+            query.run(sql)?;
+            let rows = query.row_count()?;
+            drain(query).map(|()| rows)
+        })
+    }
+
+    fn insert(&self, insert: Insert, rows: Batch) -> Result<()> {
+        let sql = insert.text(1, |_| "?".into());
+        let longest = |column: &Column| match column.kind() {
+            Type::String => column.texts().lengths().max().unwrap_or(0) as usize,
+            Type::Bytes => column
+                .values()
+                .map(|value| if let Value::Bytes(own) = value { own.len() } else { 0 })
+                .max()
+                .unwrap_or(0),
+            _ => 0,
+        };
+        let room: usize = rows.columns().iter().map(|column| 2 * longest(column) + 64).sum();
+        let most = (INSERT_BYTES / room.max(1)).clamp(1, INSERT_ROWS);
+        (0..rows.len()).step_by(most).try_for_each(|start| {
+            let part = rows.slice(start, most.min(rows.len() - start));
+            let bound = |column: &Column| Parameter::new(column.kind(), &column.values().collect::<Vec<_>>());
+            self.in_turn(|source| {
+                let mut query = source.statement(part.columns().iter().map(bound).collect(), part.len())?;
+                query.run(&sql).and_then(|()| drain(&mut query))
+            })
+        })
+    }
+
+    fn begin(&self) -> Result<()> {
+        self.in_turn(|source| source.set_auto_commit(false))
+    }
+
+    fn commit(&self) -> Result<()> {
+        self.end(true)
+    }
+
+    fn rollback(&self) -> Result<()> {
+        self.end(false)
+    }
+
+    fn cancel(&self) -> Result<()> {
+        self.source.cancel()
+    }
+}

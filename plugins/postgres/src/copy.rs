@@ -31,7 +31,11 @@ pub struct Encoder<'a> {
 impl<'a> Encoder<'a> {
     /// An encoder for columns of these types, unless one of them has to be sent as text.
     pub fn new(rows: &'a Batch, types: &[Oid], zone: &'a TimeZone) -> Option<Self> {
-        let columns = rows.columns().iter().zip(types).map(|(column, &oid)| Some((column.validity(), put(column, oid, zone)?)));
+        let columns = rows
+            .columns()
+            .iter()
+            .zip(types)
+            .map(|(column, &oid)| Some((column.validity(), put(column, oid, zone)?)));
         Some(Self { rows: rows.len(), columns: columns.collect::<Option<_>>()? })
     }
 
@@ -84,13 +88,17 @@ fn put<'a>(column: &'a Column, oid: Oid, zone: &'a TimeZone) -> Option<Put<'a>> 
             Box::new(|row, out| field(texts.value(row).as_bytes(), out))
         }
         // It starts with the version of its format.
-        (Type::String, JSONB) => Box::new(|row, out| field(&[&[1], column.texts().value(row).as_bytes()].concat(), out)),
+        (Type::String, JSONB) => {
+            Box::new(|row, out| field(&[&[1], column.texts().value(row).as_bytes()].concat(), out))
+        }
         (Type::String, UUID) => Box::new(|row, out| field(&uuid(column.texts().value(row))?, out)),
         (Type::Decimal { precision: ..=Type::NARROW_PRECISION, scale }, NUMERIC) => {
             let numbers = column.numbers::<Decimal64Type>();
             numeric(move |row, digits| write_unscaled(numbers[row].into(), scale, digits))
         }
-        (Type::Decimal { .. } | Type::BigDecimal, NUMERIC) => numeric(|row, digits| write_value(&column.value(row), digits)),
+        (Type::Decimal { .. } | Type::BigDecimal, NUMERIC) => {
+            numeric(|row, digits| write_value(&column.value(row), digits))
+        }
         _ => return None,
     })
 }

@@ -100,18 +100,25 @@ impl Connection for Open {
     fn query(&self, statement: Statement, receiver: ReceiverRef) -> Result<()> {
         let wire = &mut self.state.lock()?.wire;
         let sql = statement.text(numbered);
-        let kinds: Vec<_> = wire.describe(&sql)?.iter().map(|column| types::binary_kind(column.oid).map(|kind| (column.oid, kind))).collect();
+        let kinds: Vec<_> = wire
+            .describe(&sql)?
+            .iter()
+            .map(|column| types::binary_kind(column.oid).map(|kind| (column.oid, kind)))
+            .collect();
         let formats: Vec<i16> = kinds.iter().map(|kind| kind.is_some().into()).collect();
         let mut collector = Collector::new(kinds.iter().map(|kind| Some((*kind)?.1)), receiver);
         wire.run(&sql, statement.values(), &formats, |message| {
             let Message::DataRow(row) = message else { return Ok(()) };
             let mut cells = row.ranges();
             for (column, kind) in kinds.iter().enumerate() {
-                let cell = cells.next()?.ok_or_else(|| error!("the query's columns changed while it started"))?;
+                let cell =
+                    cells.next()?.ok_or_else(|| error!("the query's columns changed while it started"))?;
                 match (cell.and_then(|range| row.buffer().get(range)), kind) {
                     (None, _) => collector.push(column, &Value::Null),
                     (Some(text), None) => collector.push_text(column, text),
-                    (Some(bytes), Some((oid, _))) => collector.push(column, &types::decode(*oid, bytes, &self.zone)?),
+                    (Some(bytes), Some((oid, _))) => {
+                        collector.push(column, &types::decode(*oid, bytes, &self.zone)?)
+                    }
                 }
             }
             collector.end_row()
@@ -125,9 +132,11 @@ impl Connection for Open {
 
     fn insert(&self, insert: Insert, rows: Batch) -> Result<()> {
         let mut state = self.state.lock()?;
-        let encoder = state.copy_types(&insert)?.and_then(|types| copy::Encoder::new(&rows, &types, &self.zone));
+        let encoder =
+            state.copy_types(&insert)?.and_then(|types| copy::Encoder::new(&rows, &types, &self.zone));
         if let Some(encoder) = encoder {
-            let sql = format!("COPY {} ({}) FROM STDIN (FORMAT binary)", insert.table, insert.columns.join(", "));
+            let sql =
+                format!("COPY {} ({}) FROM STDIN (FORMAT binary)", insert.table, insert.columns.join(", "));
             return state.wire.copy(&sql, |send| encoder.encode(send));
         }
         insert.runs(&rows, INSERT_VALUES).try_for_each(|run| {

@@ -17,7 +17,9 @@ use crate::{
 /// Gives the session, and the key that cancels its queries.
 pub fn log_in(address: &Address, zone: &TimeZone) -> Result<(Wire, (i32, i32))> {
     let Some(user) = &address.username else {
-        return Err(error!("no user is given").help("set `username`, or write `postgres://user@host/database`"));
+        return Err(
+            error!("no user is given").help("set `username`, or write `postgres://user@host/database`")
+        );
     };
     let mut parameters = vec![("user", user.as_str()), ("application_name", "rowmill")];
     parameters.extend(address.database.as_deref().map(|database| ("database", database)));
@@ -26,7 +28,11 @@ pub fn log_in(address: &Address, zone: &TimeZone) -> Result<(Wire, (i32, i32))> 
         "currentSchema" => ("search_path", value.as_str()),
         name => (name, value.as_str()),
     }));
-    parameters.extend([("client_encoding", "UTF8"), ("DateStyle", "ISO"), ("standard_conforming_strings", "on")]);
+    parameters.extend([
+        ("client_encoding", "UTF8"),
+        ("DateStyle", "ISO"),
+        ("standard_conforming_strings", "on"),
+    ]);
     parameters.extend(zone.iana_name().map(|name| ("TimeZone", name)));
 
     let (stream, tcp) = socket::open(address)?;
@@ -40,7 +46,9 @@ pub fn log_in(address: &Address, zone: &TimeZone) -> Result<(Wire, (i32, i32))> 
     loop {
         wire.flush()?;
         match (wire.receive()?, &mut scram) {
-            (Message::AuthenticationCleartextPassword, _) => frontend::password_message(password()?, &mut wire.outgoing)?,
+            (Message::AuthenticationCleartextPassword, _) => {
+                frontend::password_message(password()?, &mut wire.outgoing)?
+            }
             (Message::AuthenticationMd5Password(challenge), _) => {
                 let hash = md5_hash(user.as_bytes(), password()?, challenge.salt());
                 frontend::password_message(hash.as_bytes(), &mut wire.outgoing)?;

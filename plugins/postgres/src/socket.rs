@@ -38,11 +38,15 @@ pub fn open(address: &Address) -> Result<(Box<dyn Stream>, TcpStream)> {
     socket.write_all(&request)?;
     socket.read_exact(&mut answer)?;
     if answer != *b"S" {
-        return Err(error!("the server doesn't offer TLS").help("on a network that you trust, set `tls = false`"));
+        return Err(
+            error!("the server doesn't offer TLS").help("on a network that you trust, set `tls = false`")
+        );
     }
-    let mut tls = rustls::ClientConnection::new(verifying(address)?, ServerName::try_from(address.host.clone())?)?;
+    let mut tls =
+        rustls::ClientConnection::new(verifying(address)?, ServerName::try_from(address.host.clone())?)?;
     tls.complete_io(&mut socket).map_err(|error| {
-        Error::from(error).help("if the server's certificate has an authority of its own, name that in `tls_ca`")
+        Error::from(error)
+            .help("if the server's certificate has an authority of its own, name that in `tls_ca`")
     })?;
     Ok((Box::new(rustls::StreamOwned::new(tls, socket)), tcp))
 }
@@ -52,8 +56,11 @@ fn verifying(address: &Address) -> Result<Arc<rustls::ClientConfig>> {
     let authorities = address.tls_ca.as_ref().map(read).transpose().context(|| "can't read `tls_ca`")?;
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let verifier = Verifier::new_with_extra_roots(authorities.unwrap_or_default(), provider.clone())?;
-    let builder = rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
-    Ok(Arc::new(builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth()))
+    let builder =
+        rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    Ok(Arc::new(
+        builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth(),
+    ))
 }
 
 /// Keeps listening while it writes. A server that can't get rid of a trigger's notices stops

@@ -82,7 +82,8 @@ pub fn decode(oid: Oid, bytes: &[u8], zone: &TimeZone) -> Result<Value> {
             micros => {
                 let micros = micros.saturating_add(EPOCH.midnight().0);
                 let micros = if oid == TIMESTAMPTZ { from_utc(micros, zone) } else { micros };
-                let far = || far_off(micros.div_euclid(DateTime::DAY), Some(micros.rem_euclid(DateTime::DAY)));
+                let far =
+                    || far_off(micros.div_euclid(DateTime::DAY), Some(micros.rem_euclid(DateTime::DAY)));
                 DateTime::from_micros(micros).map_or_else(far, Value::from)
             }
         },
@@ -100,7 +101,8 @@ fn far_off(days: i64, time_of_day: Option<i64>) -> Value {
     const CYCLE: i64 = 146_097;
     let near = Date(days.rem_euclid(CYCLE) as i32);
     let year = i64::from(near.parts().0) + 400 * days.div_euclid(CYCLE);
-    let text = time_of_day.map_or(Value::from(near), |time| DateTime(near.midnight().0 + time).into()).to_string();
+    let text =
+        time_of_day.map_or(Value::from(near), |time| DateTime(near.midnight().0 + time).into()).to_string();
     match year {
         1.. => format!("{year}{}", &text[4..]).into(),
         _ => format!("{:04}{} BC", 1 - year, &text[4..]).into(),
@@ -111,7 +113,9 @@ fn far_off(days: i64, time_of_day: Option<i64>) -> Value {
 pub fn spell(value: &Value) -> String {
     match value {
         Value::Bytes(bytes) => bytes.iter().fold("\\x".into(), |mut text, byte| {
-            text.extend([byte >> 4, byte & 15].map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)])));
+            text.extend(
+                [byte >> 4, byte & 15].map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)])),
+            );
             text
         }),
         other => other.to_string(),

@@ -48,7 +48,11 @@ impl Wire {
         self.answer(|message| {
             if let Message::RowDescription(row) = message {
                 let described = row.fields().map(|field| {
-                    Ok(Described { name: field.name().into(), oid: field.type_oid(), modifier: field.type_modifier() })
+                    Ok(Described {
+                        name: field.name().into(),
+                        oid: field.type_oid(),
+                        modifier: field.type_modifier(),
+                    })
                 });
                 columns = described.collect()?;
             }
@@ -90,7 +94,11 @@ impl Wire {
     }
 
     /// Runs a `COPY FROM STDIN`. The server works on each piece while `encode` makes the next.
-    pub fn copy(&mut self, sql: &str, encode: impl FnOnce(&mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>) -> Result<()> {
+    pub fn copy(
+        &mut self,
+        sql: &str,
+        encode: impl FnOnce(&mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>,
+    ) -> Result<()> {
         self.start()?;
         frontend::query(sql, &mut self.outgoing)?;
         let encoded = encode(&mut |piece| {
@@ -177,7 +185,8 @@ pub fn server_error(body: &ErrorResponseBody) -> Error {
         let found = body.fields().find(|field| Ok(field.type_() == wanted)).ok().flatten();
         found.map(|field| String::from_utf8_lossy(field.value_bytes()).into_owned())
     };
-    let mut error = Error::new([field(b'M'), field(b'D')].into_iter().flatten().collect::<Vec<_>>().join(": "));
+    let mut error =
+        Error::new([field(b'M'), field(b'D')].into_iter().flatten().collect::<Vec<_>>().join(": "));
     (error.code, error.help) = (field(b'C'), field(b'H'));
     error
 }

@@ -182,6 +182,19 @@ impl Transform for AtEnd {
 /// type = "tDBCommit"
 /// on_subjob_ok = "create"
 /// connection = "shop"
+///
+/// [components.tables]
+/// type = "tDBInput"
+/// url = "sqlite:shop.db"
+/// query = "select name from sqlite_schema"
+///
+/// [components.show]
+/// type = "tLogRow"
+/// input = "tables"
+/// ```
+///
+/// ```text
+/// items
 /// ```
 #[settings]
 pub struct Commit {
@@ -256,9 +269,22 @@ impl Component for Rollback {
 /// type = "tDBConnection"
 /// url = "sqlite:shop.db"
 ///
+/// [components.rows]
+/// type = "tDBInput"
+/// connection = "shop"
+/// query = "select 'open'"
+///
+/// [components.show]
+/// type = "tLogRow"
+/// input = "rows"
+///
 /// [components.done]
 /// type = "tDBClose"
 /// connection = "shop"
+/// ```
+///
+/// ```text
+/// open
 /// ```
 #[settings]
 pub struct Close {

@@ -77,12 +77,7 @@ pub struct Output {
 
 impl Component for Output {
     fn describe() -> Descriptor {
-        Descriptor::transform()
-            .rejects()
-            .sets("NB_LINE_INSERTED", Type::Int, "The rows that were added to the table.")
-            .sets("NB_LINE_UPDATED", Type::Int, "The table's rows that were updated.")
-            .sets("NB_LINE_DELETED", Type::Int, "The table's rows that were deleted.")
-            .sets("NB_LINE_REJECTED", Type::Int, "The bad rows.")
+        counting(Descriptor::transform())
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
@@ -116,8 +111,13 @@ impl Component for Output {
                 table.act(held, table_action, &schema)?;
                 table.columns(held, &used)
             });
-            let fits =
-                Fits::to_table(&used, found.map_err(|error| error.at(["table"]))?, round, &run.job()?)?;
+            let fits = Fits::to_table(
+                &used,
+                found.map_err(|error| error.at(["table"]))?,
+                round,
+                &run.job()?,
+                session.dialect,
+            )?;
             let writer = Writer::new(mapping.clone(), table.insert(&used, session.dialect));
             let batches = Batches::new(columns.clone(), fits, main, (writer, 0));
             Ok(Writing { session, batches, commit_every })
@@ -144,6 +144,16 @@ impl Output {
         };
         Err(mistake.at(["action"]))
     }
+}
+
+/// Declares what a component that writes to a table counts.
+pub fn counting(descriptor: Descriptor) -> Descriptor {
+    descriptor
+        .rejects()
+        .sets("NB_LINE_INSERTED", Type::Int, "The rows that were added to the table.")
+        .sets("NB_LINE_UPDATED", Type::Int, "The table's rows that were updated.")
+        .sets("NB_LINE_DELETED", Type::Int, "The table's rows that were deleted.")
+        .sets("NB_LINE_REJECTED", Type::Int, "The bad rows.")
 }
 
 /// The columns that go to a table, and where each is in the input.

@@ -3,12 +3,11 @@ use std::sync::{
     atomic::{AtomicI64, Ordering},
 };
 
-use rowmill_sdk::{Inputs, RowTemplate, Template, language::RowFormatter, prelude::*};
+use rowmill_sdk::{Inputs, RowTemplate, language::RowFormatter, prelude::*};
 
 use crate::{
     link::{Database, Held, Link, Session},
-    sql::{check_script, script},
-    table::is_statement_fault,
+    sql::{Step, check_script, script},
 };
 
 /// Runs SQL statements: once, or once for each row of its input.
@@ -98,29 +97,18 @@ impl Running {
     fn run(&self, rows: Batch, out: &mut Out) -> Result<Batch> {
         let stops = out.stops_at_bad_row();
         let filled = self.query.fill(&rows, stops, out)?;
-        let bad = self.session.watched(out, |held| {
-            let mut bad = Vec::new();
-            for (row, query) in filled.into_iter().enumerate() {
-                out.check_stopped()?;
-                let outcome =
-                    query.map_or_else(|error| Ok(Err(error)), |query| self.run_one(held, &query, stops))?;
-                bad.extend(outcome.err().map(|error| BadRow::new(row, error.at(["query"]))));
-                if stops && !bad.is_empty() {
-                    break;
-                }
-            }
-            Ok(bad)
+        let bad = self.session.each_row(out, filled, stops, |held, query| {
+            let outcome = match query.and_then(|query| script(&query, held.dialect())) {
+                Ok(steps) => self.run_steps(held, steps, stops).map_err(|error| error.at(["query"]))?,
+                Err(error) => Err(error),
+            };
+            Ok(outcome.map_err(|error| error.at(["query"])))
         })?;
         out.reject(rows, bad)
     }
 
-    fn run_one(&self, held: &mut Held, query: &Template, stops: bool) -> Result<Result<()>> {
-        let steps = match script(query, held.dialect()) {
-            Ok(steps) => steps,
-            Err(error) => return Ok(Err(error)),
-        };
+    fn run_steps(&self, held: &mut Held, steps: Vec<Step>, stops: bool) -> Result<Result<()>> {
         let several = steps.len() > 1;
-        let guarded = !stops && held.would_leave_traces(several);
         let run_all = |held: &mut Held| {
             let each = steps.into_iter().zip(1..).map(|(step, number)| match held.run(step) {
                 Err(error) if several => Err(error.context(format!("statement {number}"))),
@@ -128,10 +116,8 @@ impl Running {
             });
             each.sum::<Result<u64>>()
         };
-        match if guarded { held.attempt(run_all)? } else { run_all(held) } {
-            Err(error) if !is_statement_fault(&error) => Err(error),
-            outcome => Ok(outcome.map(|rows| _ = self.affected.fetch_add(rows as i64, Ordering::Relaxed))),
-        }
+        let outcome = held.tolerating(!stops, several, run_all)?;
+        Ok(outcome.map(|rows| _ = self.affected.fetch_add(rows as i64, Ordering::Relaxed)))
     }
 }
 

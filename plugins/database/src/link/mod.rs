@@ -1,5 +1,6 @@
 //! How a component reaches its database.
 
+mod faults;
 mod reading;
 mod session;
 mod url;
@@ -9,6 +10,7 @@ use std::{
     sync::Arc,
 };
 
+pub use faults::is_row_fault;
 pub use reading::Reading;
 use rowmill_sdk::{
     Handle, Lifetime, Secret, Template, Transaction, TransactionRef,

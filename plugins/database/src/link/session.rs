@@ -14,6 +14,7 @@ use rowmill_sdk::{
 
 use super::{
     Endpoint,
+    faults::{is_statement_fault, undoes_transaction},
     reading::{POLL, Reading, Readings},
 };
 use crate::sql::{Dialect, Effect, Step};
@@ -94,6 +95,28 @@ impl Session {
         Ok(Held { session: self, state })
     }
 
+    /// Does `work` for each of `rows`, and lists those for which it gave an inner error. If the job
+    /// `stops` at a bad row, so does this.
+    pub fn each_row<T>(
+        &self,
+        run: &Run,
+        rows: impl IntoIterator<Item = T>,
+        stops: bool,
+        mut work: impl FnMut(&mut Held, T) -> Result<Result<()>>,
+    ) -> Result<Vec<BadRow>> {
+        self.watched(run, |held| {
+            let mut bad = Vec::new();
+            for (position, row) in rows.into_iter().enumerate() {
+                run.check_stopped()?;
+                bad.extend(work(held, row)?.err().map(|error| BadRow::new(position, error)));
+                if stops && !bad.is_empty() {
+                    break;
+                }
+            }
+            Ok(bad)
+        })
+    }
+
     /// Holds the session for work that may take long, and cancels it if the run is told to stop.
     pub fn watched<T>(&self, run: &Run, work: impl FnOnce(&mut Held) -> Result<T>) -> Result<T> {
         let mut held = self.hold()?;
@@ -136,9 +159,20 @@ impl Held<'_> {
         self.state.in_transaction
     }
 
-    /// Whether one statement, or `several`, need [`Held::attempt`] if the work is to go on after a failure.
-    pub fn would_leave_traces(&self, several: bool) -> bool {
-        !self.session.auto_commit && (several || self.dialect().errors_end_transactions())
+    /// Does one row's `work`, which is one statement or `several`. The inner error is the row's own.
+    /// If the job `goes_on` after that, the row leaves nothing behind.
+    pub fn tolerating<T>(
+        &mut self,
+        goes_on: bool,
+        several: bool,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<Result<T>> {
+        let leaves_traces =
+            !self.session.auto_commit && (several || self.dialect().errors_end_transactions());
+        match if goes_on && leaves_traces { self.attempt(work)? } else { work(self) } {
+            Err(error) if !is_statement_fault(&error) => Err(error),
+            outcome => Ok(outcome),
+        }
     }
 
     /// Runs a statement as it is. A change comes after [`Held::expect`] or inside [`Held::attempt`].
@@ -155,7 +189,7 @@ impl Held<'_> {
     /// After a deadlock, say, the database has undone the transaction, and would commit what follows.
     fn note<T>(&mut self, outcome: Result<T>) -> Result<T> {
         outcome.inspect_err(|error| {
-            if error.code.as_deref().is_some_and(|state| state.starts_with("40")) {
+            if undoes_transaction(error) {
                 self.spoil("the database has rolled the transaction back");
             }
         })

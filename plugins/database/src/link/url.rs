@@ -152,3 +152,50 @@ fn passwords(pairs: &str) -> impl Iterator<Item = String> {
         [written.into(), written.replace("}}", "}")]
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+
+    use rowmill_sdk::Part;
+
+    use super::*;
+
+    /// In `url`, `§` is a `{{ }}` that gives `value`. It comes with all that was hidden.
+    fn parse(url: &str, value: &str) -> (Url, Vec<String>) {
+        let parts =
+            url.split('§').flat_map(|text| [Part::Value(value.into()), Part::Text(text.into())]).skip(1);
+        let hidden = RefCell::new(Vec::new());
+        let hide = |secret: &str| {
+            hidden.borrow_mut().push(secret.to_owned());
+            Ok(())
+        };
+        let url = Url::parse(&Template { parts: parts.collect(), folder: ".".into() }, hide).unwrap();
+        (url, hidden.take())
+    }
+
+    #[test]
+    fn a_password_is_found_and_hidden_however_it_is_written() {
+        let password = "p@:/?;#%}x";
+        for url in [
+            "postgresql://me:§@[::1]:5/shop",
+            "jdbc:mariadb://[::1]:5/shop?user=me&password=§",
+            "mssql://me:p@:/?;#%}x@[::1]:5;databaseName=shop",
+        ] {
+            let (Url { address, .. }, hidden) = parse(url, password);
+            let found = [address.username, address.password, address.database].map(Option::unwrap);
+            assert_eq!((&*address.host, address.port), ("::1", Some(5)));
+            assert_eq!(found, ["me", password, "shop"]);
+            assert!(hidden.iter().any(|secret| secret == password));
+        }
+    }
+
+    #[test]
+    fn a_value_adds_no_key_to_a_connection_string() {
+        for url in ["odbc:DSN=a;PWD=§;UID=b", "odbc:DSN=a;PWD={§};UID=b"] {
+            let (url, hidden) = parse(url, "x};Driver=y");
+            assert_eq!(url.address.location, "DSN=a;PWD={x}};Driver=y};UID=b");
+            assert_eq!(hidden, ["x}};Driver=y", "x};Driver=y"]);
+        }
+    }
+}

@@ -4,21 +4,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use rowmill_sdk::{ErrorKind, arrow_array::UInt32Array, prelude::*};
 
-use crate::fit::Fits;
-
-/// Whether a database's error is about a row's values, rather than the SQL or the connection.
-pub fn is_row_fault(error: &Error) -> bool {
-    // Bad data, a broken constraint, a trigger's refusal, a view's check, and a value too big to index.
-    const CLASSES: [&str; 8] = ["21", "22", "23", "27", "44", "45", "54", "P0"];
-    error.code.as_deref().is_some_and(|state| CLASSES.iter().any(|class| state.starts_with(class)))
-}
-
-/// Whether a database's error is about one statement, so that the next may succeed.
-pub fn is_statement_fault(error: &Error) -> bool {
-    // A lost connection, a transaction that has been undone, a lack of resources, a shutdown.
-    const CLASSES: [&str; 6] = ["08", "25", "40", "53", "57", "58"];
-    error.code.as_deref().is_some_and(|state| !CLASSES.iter().any(|class| state.starts_with(class)))
-}
+use crate::{fit::Fits, link::is_row_fault};
 
 /// Hands a flow's batches to `S` in order, fitted to a table.
 pub struct Batches<S> {

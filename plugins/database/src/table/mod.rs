@@ -1,5 +1,6 @@
 //! Tables: their names, their creation, and the writing of rows to them.
 
+mod history;
 mod isolate;
 mod writer;
 
@@ -8,7 +9,8 @@ use rowmill_sdk::{
     sql::{Insert, SqlColumn},
 };
 
-pub use isolate::{Batches, is_statement_fault};
+pub use history::{History, Roles};
+pub use isolate::Batches;
 pub use writer::{Action, Mapping, Writer};
 
 use crate::{link::Held, sql::Dialect};

@@ -1,0 +1,220 @@
+use std::sync::Arc;
+
+use rowmill_sdk::{prelude::*, sql::SqlColumn};
+
+use super::output::{counting, table_columns};
+use crate::{
+    fit::Fits,
+    link::{Link, Session},
+    table::{Batches, History, Roles, Table, TableAction, positions},
+};
+
+/// Keeps a slowly changing dimension up to date.
+///
+/// A row with a new key is added. For a known key, each column's type says what a change does. Rows
+/// take effect in order, so one run can add several versions of a key. The current version of every
+/// key is held in memory. Its work commits as a tDBOutput's does.
+///
+/// ```toml
+/// [components.people]
+/// type = "tFixedFlowInput"
+/// schema = { id = "int", name = "string", city = "string" }
+/// rows = [[7, "Ann", "Lyon"], [7, "Anne", "Lyon"], [7, "Anne", "Oslo"]]
+///
+/// [components.track]
+/// type = "tDBSCD"
+/// input = "people"
+/// url = "sqlite:shop.db"
+/// table = "people"
+/// table_action = "create_if_not_exists"
+/// key = ["id"]
+/// type1 = ["name"]
+/// type2 = ["city"]
+/// surrogate_key = "sk"
+/// version = "version"
+/// active = "active"
+///
+/// [components.history]
+/// type = "tDBInput"
+/// url = "sqlite:shop.db"
+/// query = "select sk, name, city, version, active from people order by sk"
+///
+/// [components.show]
+/// type = "tLogRow"
+/// input = "history"
+/// ```
+///
+/// ```text
+/// 1|Anne|Lyon|1|false
+/// 2|Anne|Oslo|2|true
+/// ```
+#[settings]
+pub struct Scd {
+    #[serde(flatten)]
+    link: Link,
+    #[serde(flatten)]
+    table: Table,
+    /// What is done to the table first.
+    #[default(TableAction::None)]
+    table_action: TableAction,
+    /// The columns that identify a row in its source.
+    key: Vec<String>,
+    /// Columns that keep their first value.
+    #[default]
+    type0: Vec<String>,
+    /// Columns whose new value overwrites the old one, in every version.
+    #[default]
+    type1: Vec<String>,
+    /// Columns whose change ends the current version and adds a new one.
+    #[default]
+    type2: Vec<String>,
+    /// Columns whose old value is kept, each with the table's column that keeps it.
+    #[default]
+    type3: IndexMap<String, String>,
+    /// The table's column that numbers all its rows, from its largest value on. Leave out one that
+    /// the database numbers itself.
+    surrogate_key: Option<String>,
+    /// The table's column for when a version starts.
+    start_date: Option<String>,
+    /// The table's column for when it ends, which is when the next starts.
+    end_date: Option<String>,
+    /// The `end_date` of a current version, such as 9999-12-31. By default it is null.
+    open_end: Option<Value>,
+    /// The input's column for when a change takes effect. By default, that is when the subjob starts.
+    effective: Option<String>,
+    /// The table's column that numbers a key's versions from 1.
+    version: Option<String>,
+    /// The table's column that is true for the current version.
+    active: Option<String>,
+    /// Rounds a number that has more digits than its column keeps, instead of making it a bad row.
+    #[default]
+    round: bool,
+}
+
+impl Component for Scd {
+    fn describe() -> Descriptor {
+        counting(Descriptor::transform())
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        let main = plan.output("main", plan.input());
+        plan.reject_output(plan.input());
+        let (columns, schema, roles) = self.layout(plan.input())?;
+        let open_end = self
+            .open_end
+            .clone()
+            .unwrap_or_default()
+            .convert(&Field::new("open_end", Type::DateTime), plan.job());
+        let open_end = open_end.map_err(|error| error.at(["open_end"]))?;
+        let Self { link, table, table_action, round, .. } = self;
+        let database = link.plan_writing(plan)?;
+
+        Ok(Work::transform(move |run| {
+            let (session, job) = (database.writer(run)?, run.job()?);
+            let (history, mut found) = session.watched(run, |held| {
+                table.act(held, table_action, &schema)?;
+                let found = table.columns(held, &schema)?;
+                let target = table.insert(&schema, held.dialect());
+                Ok((History::load(held, run, roles.clone(), target, (&schema, &found), &open_end)?, found))
+            })?;
+            let mut given = schema.clone();
+            given.truncate(roles.given);
+            found.truncate(roles.given);
+            if roles.has_effective {
+                given.push(Field::new("effective", Type::DateTime));
+                found.push(SqlColumn::new("effective", Type::DateTime));
+            }
+            let fits = Fits::to_table(&given, found, round, &job, session.dialect)?;
+            Ok(Tracking { session, batches: Batches::new(columns.clone(), fits, main, history) })
+        }))
+    }
+}
+
+impl Scd {
+    /// The input's columns that it reads, the table's columns, and what each of those is for.
+    fn layout(&self, input: &Schema) -> Result<(Vec<usize>, Schema, Roles)> {
+        let (_, input) = table_columns(input, None)?;
+        let (mut columns, mut schema) = (Vec::new(), Schema::default());
+        let add = |schema: &mut Schema, field: Field, setting: &str| match schema.position(&field.name) {
+            Some(_) => Err(error!("the column `{}` has two roles", field.name).at([setting])),
+            None => Ok(schema.set(field)),
+        };
+        let type3: Vec<String> = self.type3.keys().cloned().collect();
+        let lists = [
+            (&self.key, "key"),
+            (&self.type0, "type0"),
+            (&self.type1, "type1"),
+            (&self.type2, "type2"),
+            (&type3, "type3"),
+        ];
+        let mut groups: [Vec<usize>; 5] = Default::default();
+        for ((names, setting), group) in lists.into_iter().zip(&mut groups) {
+            for position in positions(&input, names, setting)? {
+                let mut field = input[position].clone();
+                field.key = false;
+                group.push(add(&mut schema, field, setting)?);
+                columns.push(position);
+            }
+        }
+        let [key, _, type1, type2, type3] = groups;
+        let given = schema.len();
+        let previous = type3.into_iter().zip(self.type3.values()).map(|(current, name)| {
+            let mut field = schema[current].or_null();
+            field.name.clone_from(name);
+            Ok((current, add(&mut schema, field, "type3")?))
+        });
+        let type3 = previous.collect::<Result<_>>()?;
+        let mut own = |name: &Option<String>, kind, setting| {
+            name.as_ref().map(|name| add(&mut schema, Field::new(name, kind), setting)).transpose()
+        };
+        let roles = Roles {
+            surrogate: own(&self.surrogate_key, Type::Long, "surrogate_key")?,
+            start: own(&self.start_date, Type::DateTime, "start_date")?,
+            end: own(&self.end_date, Type::DateTime, "end_date")?,
+            version: own(&self.version, Type::Int, "version")?,
+            active: own(&self.active, Type::Boolean, "active")?,
+            has_effective: self.effective.is_some(),
+            given,
+            key,
+            type1,
+            type2,
+            type3,
+        };
+        roles.surrogate.into_iter().for_each(|position| schema[position].key = true);
+        columns.extend(
+            self.effective
+                .as_ref()
+                .map(|name| input.find(name))
+                .transpose()
+                .map_err(|error| error.at(["effective"]))?,
+        );
+        if roles.key.is_empty() {
+            return Err(error!("it needs at least one `key` column").at(["key"]));
+        }
+        if !roles.type2.is_empty() && roles.end.is_none() && roles.active.is_none() {
+            let error = error!("nothing would tell the current version from the earlier ones");
+            return Err(error.help("name an `end_date` or an `active` column").at(["type2"]));
+        }
+        Ok((columns, schema, roles))
+    }
+}
+
+struct Tracking {
+    session: Arc<Session>,
+    batches: Batches<History>,
+}
+
+impl Transform for Tracking {
+    fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
+        self.batches.process(
+            rows,
+            out,
+            |_| usize::MAX,
+            |history, rows| history.write(&mut self.session.hold()?, rows),
+        )
+    }
+
+    fn finish(&self, run: &Run) -> Result<Option<Rest>> {
+        self.batches.finish(run, |history| history.counts.publish(run)).map(|()| None)
+    }
+}

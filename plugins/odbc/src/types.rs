@@ -1,0 +1,80 @@
+//! ODBC's types, and how their values are read.
+
+use rowmill_sdk::{prelude::*, sql::SqlColumn};
+
+use crate::manager::{C_BINARY, C_DOUBLE, C_FLOAT, C_WCHAR, Described};
+
+const CHAR: i16 = 1;
+const NUMERIC: i16 = 2;
+pub const DECIMAL: i16 = 3;
+pub const INTEGER: i16 = 4;
+const SMALLINT: i16 = 5;
+const FLOAT: i16 = 6;
+pub const REAL: i16 = 7;
+pub const DOUBLE: i16 = 8;
+const VARCHAR: i16 = 12;
+pub const TYPE_DATE: i16 = 91;
+pub const TYPE_TIMESTAMP: i16 = 93;
+const BINARY: i16 = -2;
+pub const VARBINARY: i16 = -3;
+pub const LONGVARBINARY: i16 = -4;
+const BIGINT: i16 = -5;
+const TINYINT: i16 = -6;
+pub const BIT: i16 = -7;
+const WCHAR: i16 = -8;
+pub const WVARCHAR: i16 = -9;
+pub const WLONGVARCHAR: i16 = -10;
+
+/// ODBC can't say that a column has no limit, so drivers make one up. `product` is in lower case.
+pub fn column(described: &Described, product: &str) -> SqlColumn {
+    let Described { name, size, scale, .. } = described;
+    let kind = match (described.sql_type, size, scale) {
+        (NUMERIC | DECIMAL, 28, 6) if product.contains("postgres") => Type::BigDecimal,
+        (FLOAT | DOUBLE, 18.., _) if product.contains("oracle") => Type::BigDecimal,
+        (NUMERIC | DECIMAL, ..) => return SqlColumn::decimal(name, *size as i64, (*scale).into()),
+        (BIT, ..) => Type::Boolean,
+        (INTEGER, ..) if product.contains("sqlite") => Type::Long,
+        (TINYINT | SMALLINT, ..) => Type::Short,
+        (INTEGER, ..) => Type::Int,
+        (BIGINT, ..) => Type::Long,
+        (REAL, ..) => Type::Float,
+        (FLOAT | DOUBLE, ..) => Type::Double,
+        (TYPE_DATE, ..) => Type::Date,
+        (TYPE_TIMESTAMP, ..) => Type::DateTime,
+        (BINARY | VARBINARY | LONGVARBINARY, ..) => Type::Bytes,
+        (CHAR | VARCHAR | WCHAR | WVARCHAR, 1..255, _) if !product.contains("sqlite") => {
+            return SqlColumn::new(name, Type::String).with_length(Some(*size as u32));
+        }
+        _ => Type::String,
+    };
+    SqlColumn::new(name, kind)
+}
+
+/// What a column is asked for as. As text, the driver loses no digit and makes up no date.
+pub fn c_type(kind: Option<Type>) -> i16 {
+    match kind {
+        Some(Type::Bytes) => C_BINARY,
+        Some(Type::Float) => C_FLOAT,
+        Some(Type::Double) => C_DOUBLE,
+        _ => C_WCHAR,
+    }
+}
+
+pub fn decode(bytes: &[u8], kind: Option<Type>) -> Result<Value> {
+    Ok(match c_type(kind) {
+        C_BINARY => bytes.to_vec().into(),
+        C_FLOAT => f32::from_ne_bytes(bytes.try_into()?).into(),
+        C_DOUBLE => f64::from_ne_bytes(bytes.try_into()?).into(),
+        _ => {
+            let units = bytes.as_chunks().0.iter().copied().map(u16::from_ne_bytes);
+            let mut text = char::decode_utf16(units).collect::<Result<String, _>>()?;
+            // A clock may tick in less than our microseconds.
+            if let (Some(Type::DateTime), Some((whole, fraction))) = (kind, text.split_once('.'))
+                && fraction.bytes().all(|digit| digit.is_ascii_digit())
+            {
+                text.truncate(whole.len() + 7);
+            }
+            text.into()
+        }
+    })
+}

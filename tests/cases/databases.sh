@@ -1,0 +1,86 @@
+# Helpers for the cases that use a database. `tests/servers.sh` starts the servers.
+
+# on DATABASE...: runs the case's function `try` on a new, empty database of each kind, in a folder
+# of its own. If a server is missing, the case counts as skipped once the others have passed.
+on() {
+  local missing=0 port
+  for DB; do
+    case $DB in
+      sqlite) port=none ;;
+      postgres | odbc) port=${ROWMILL_TEST_POSTGRES_PORT:-} ;;
+      mariadb) port=${ROWMILL_TEST_MARIADB_PORT:-} ;;
+    esac
+    [ -n "$port" ] || { missing=1; continue; }
+    echo "on $DB:" >&2
+    mkdir "$DB"
+    find . -maxdepth 1 -type f -exec cp {} "$DB" \;
+    (set -E; cd "$DB"; new_database "$port"; try)
+  done
+  ((!missing)) || exit 77
+}
+
+on_all() { on sqlite postgres mariadb odbc; }
+on_servers() { on postgres mariadb odbc; }
+
+new_database() {
+  PORT=$1 NAME=
+  local name=case_$BASHPID$RANDOM login=rowmill:${ROWMILL_TEST_PASSWORD:-}@127.0.0.1:$1
+  [ "$DB" = sqlite ] || sql "create database $name"
+  NAME=$name
+  case $DB in
+    sqlite) URL=sqlite:shop.db ;;
+    postgres) URL=postgres://$login/$NAME ;;
+    mariadb) URL=mysql://$login/$NAME ;;
+    odbc) URL="odbc:Driver=PostgreSQL Unicode;Server=127.0.0.1;Port=$1;Database=$NAME;UID=rowmill;PWD=$ROWMILL_TEST_PASSWORD;BoolsAsChar=0;LFConversion=0;CommLog=0" ;;
+  esac
+}
+
+# sql STATEMENTS: runs them in the database's own client, and prints the last one's rows as a|b.
+sql() {
+  case $DB in
+    sqlite) python3 -c '
+import sqlite3, sys
+db, rows, statement = sqlite3.connect("shop.db", timeout=30, isolation_level=None), [], ""
+for piece in sys.argv[1].split(";"):
+    statement += piece + ";"
+    if sqlite3.complete_statement(statement):
+        rows, statement = db.execute(statement).fetchall(), ""
+for row in rows:
+    print("|".join("NULL" if value is None else str(value) for value in row))' "$1" ;;
+    mariadb) MYSQL_PWD=$ROWMILL_TEST_PASSWORD mariadb --no-defaults --default-character-set=utf8mb4 -h 127.0.0.1 -P "$PORT" \
+      -u rowmill -NBr -e "$1" ${NAME:+"$NAME"} | tr '\t' '|' ;;
+    *) PGPASSWORD=$ROWMILL_TEST_PASSWORD PGCLIENTENCODING=UTF8 PGTZ=UTC psql -XqAt -P null=NULL -h 127.0.0.1 -p "$PORT" \
+      -U rowmill -c "$1" "${NAME:-postgres}" ;;
+  esac
+}
+
+# component NAME TYPE SETTING...: adds one to job.toml. `db` stands for the database's URL.
+component() {
+  printf '\n[components.%s]\ntype = "%s"\n' "$1" "$2"
+  for setting in "${@:3}"; do
+    [ "$setting" != db ] || setting="url = '$URL'"
+    echo "$setting"
+  done
+} >>job.toml
+
+# loading SCHEMA SETTING...: a new job that writes in.csv, in which NULL is null, to the table t.
+loading() {
+  : >job.toml
+  component rows tFileInputDelimited 'file = "in.csv"' 'separator = ","' 'null = ["NULL"]' "schema = { $1 }"
+  component save tDBOutput 'input = "rows"' db 'table = "t"' "${@:2}"
+}
+
+# reading QUERY SETTING...: a new job that prints a query's rows as a|b.
+reading() {
+  : >job.toml
+  component rows tDBInput db "query = '''$1'''" "${@:2}"
+  component show tFileOutputDelimited 'input = "rows"' 'file = "-"' 'header = false' 'separator = "|"' 'quote = ""'
+}
+
+# with_rejects COMPONENT: has the job print the `id` and the `errorCode` of each of its bad rows.
+with_rejects() {
+  component rejects tFileOutputDelimited "input = '$1.reject'" 'file = "-"' 'header = false' 'separator = "|"' \
+    'schema = { id = "int", errorCode = "string" }'
+}
+
+run() { rowmill run --quiet job.toml "$@"; }
