@@ -107,14 +107,10 @@ fn shake_hands(address: &Address, socket: &mut TcpStream) -> Result<ClientConnec
             trusted.push(certificate?);
         }
     }
-    let ring = Arc::new(rustls::crypto::ring::default_provider());
-    let config = ClientConfig::builder_with_provider(ring.clone())
-        .with_protocol_versions(&[&rustls::version::TLS12])?
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(rustls_platform_verifier::Verifier::new_with_extra_roots(
-            trusted, ring,
-        )?))
-        .with_no_client_auth();
+    #[allow(deprecated, reason = "ring lacks post-quantum algorithms, but needs no CMake to build")]
+    let builder = ClientConfig::builder_with_protocol_versions(&[&rustls::version::TLS12]);
+    let verifier = rustls_platform_verifier::Verifier::new_with_extra_roots(trusted, builder.crypto_provider().clone())?;
+    let config = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth();
     let mut tls = ClientConnection::new(Arc::new(config), address.host.clone().try_into()?)?;
     while tls.is_handshaking() {
         let mut flight = Vec::new();

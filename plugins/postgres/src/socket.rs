@@ -54,10 +54,9 @@ pub fn open(address: &Address) -> Result<(Box<dyn Stream>, TcpStream)> {
 fn verifying(address: &Address) -> Result<Arc<rustls::ClientConfig>> {
     let read = |file| CertificateDer::pem_file_iter(file)?.collect::<Result<Vec<_>, _>>();
     let authorities = address.tls_ca.as_ref().map(read).transpose().context(|| "can't read `tls_ca`")?;
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let verifier = Verifier::new_with_extra_roots(authorities.unwrap_or_default(), provider.clone())?;
-    let builder =
-        rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    #[allow(deprecated, reason = "ring lacks post-quantum algorithms, but needs no CMake to build")]
+    let builder = rustls::ClientConfig::builder();
+    let verifier = Verifier::new_with_extra_roots(authorities.unwrap_or_default(), builder.crypto_provider().clone())?;
     Ok(Arc::new(
         builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth(),
     ))
