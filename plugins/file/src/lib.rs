@@ -19,5 +19,8 @@ rowmill_sdk::pack! {
         tFileInputRaw: whole::FileInputRaw,
         tFileInputRegex: lines::FileInputRegex,
         tFileOutputDelimited: output::FileOutputDelimited,
+        tFileOutputMSDelimited: output::FileOutputMsDelimited,
+        tFileOutputPositional: output::FileOutputPositional,
+        tPivotToColumnsDelimited: output::PivotToColumnsDelimited,
     },
 }

@@ -57,6 +57,12 @@ impl Field {
         Self { nullable: true, ..self.clone() }
     }
 
+    /// A name without its case, spaces or underscores, which is how a file's header is matched.
+    pub fn plain_name(name: &str) -> String {
+        let counts = |letter: &char| !letter.is_whitespace() && !matches!(letter, '_' | '\u{feff}');
+        name.chars().filter(counts).flat_map(char::to_lowercase).collect()
+    }
+
     /// Its name outside the job.
     pub fn source_name(&self) -> &str {
         self.source.as_deref().unwrap_or(&self.name)

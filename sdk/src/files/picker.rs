@@ -17,6 +17,13 @@ impl Picker {
         Self::new(schema, plan.input(), plan.job().clone())
     }
 
+    /// As [`Picker::plan`], for a format with types of its own, where each column has just the type
+    /// that `schema` gives it.
+    pub fn typed(schema: Option<Schema>, plan: &Plan) -> Result<Self> {
+        let picker = Self::plan(schema.clone(), plan)?;
+        Ok(Self { fields: schema.unwrap_or(picker.fields), ..picker })
+    }
+
     /// As [`Picker::plan`], for any `input`.
     pub fn new(schema: Option<Schema>, input: &Schema, job: JobInfo) -> Result<Self> {
         let Some(mut fields) = schema else {
@@ -43,22 +50,28 @@ impl Picker {
 
     /// A row with a value that its column can't hold joins `bad`.
     pub fn pick(&self, rows: &Batch, bad: &mut Vec<BadRow>) -> Result<Batch> {
-        let columns = self.fields.iter().zip(&self.positions).map(|(field, &position)| {
-            let column = rows.column(position);
-            let keeps_nulls = field.nullable && field.default.is_none();
-            if column.kind() == field.kind && (keeps_nulls || column.validity().is_none()) {
-                return Ok(column.clone());
-            }
-            let values = column.values().enumerate().map(|(row, value)| {
-                let value = if value.is_null() { field.default.clone().unwrap_or(value) } else { value };
-                value.convert(field, &self.job).unwrap_or_else(|error| {
-                    bad.push(BadRow::new(row, error));
-                    Value::Null
-                })
-            });
-            Column::from_values(field.kind, values)
-        });
+        let columns = self.fields.iter().zip(&self.positions);
+        let columns = columns.map(|(field, &position)| rows.column(position).convert(field, &self.job, bad));
         rows.with_columns(columns.collect::<Result<_>>()?)
+    }
+}
+
+impl Column {
+    /// Each value as [`Value::convert`] gives it, with the field's `default` in place of null. One
+    /// that can't be converted is null, and joins `bad`.
+    pub fn convert(&self, field: &Field, job: &JobInfo, bad: &mut Vec<BadRow>) -> Result<Self> {
+        let keeps_nulls = field.nullable && field.default.is_none();
+        if self.kind() == field.kind && (keeps_nulls || self.validity().is_none()) {
+            return Ok(self.clone());
+        }
+        let values = self.values().enumerate().map(|(row, value)| {
+            let value = if value.is_null() { field.default.clone().unwrap_or(value) } else { value };
+            value.convert(field, job).unwrap_or_else(|error| {
+                bad.push(BadRow::new(row, error));
+                Value::Null
+            })
+        });
+        Self::from_values(field.kind, values)
     }
 }
 

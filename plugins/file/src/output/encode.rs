@@ -1,13 +1,16 @@
-//! Lines as the bytes of a file, where a character that the encoding lacks makes a bad row.
+//! Rows as the bytes of a text file, where a value that the file can't hold makes a bad row.
 
 use std::cell::Cell;
 
 use rowmill_sdk::{
+    JobInfo,
     arrow_array::cast::AsArray,
-    files::Encoding,
+    files::{Encoding, Picker},
     prelude::*,
-    text::{Formatter, LineWriter},
+    text::{Formatter, LineWriter, quoted},
 };
+
+use super::text_file::TextFile;
 
 /// The most that a thread keeps of a buffer between batches.
 const KEPT: usize = 8 << 20;
@@ -16,60 +19,113 @@ thread_local! {
     static SPARE: Cell<[Vec<u8>; 2]> = const { Cell::new([Vec::new(), Vec::new()]) };
 }
 
+/// A format's way to lay out rows.
+pub trait Lines: Send + Sync + 'static {
+    /// Appends `rows` as UTF-8. If it adds any to `bad`, what it has appended is thrown away.
+    fn lay_out(&self, rows: &Batch, text: &mut Vec<u8>, bad: &mut Vec<BadRow>) -> Result<()>;
+}
+
+impl Lines for LineWriter {
+    fn lay_out(&self, rows: &Batch, text: &mut Vec<u8>, _: &mut Vec<BadRow>) -> Result<()> {
+        self.write(rows, text);
+        Ok(())
+    }
+}
+
 pub struct Encoder {
-    pub lines: LineWriter,
+    picker: Picker,
     pub formatters: Vec<Formatter>,
-    pub encoding: Encoding,
+    encoding: Encoding,
 }
 
 /// The bytes of some lines, in buffers that the thread uses again.
 pub struct Encoded([Vec<u8>; 2]);
 
 impl Encoder {
-    /// Fails if the encoding lacks any character. [`Encoder::find_unwritable`] then says where.
-    pub fn encode(&self, rows: &Batch) -> Result<Encoded> {
+    pub fn new(schema: Option<Schema>, input: &Schema, file: &TextFile, job: &JobInfo) -> Result<Self> {
+        let picker = Picker::new(schema, input, job.clone())?;
+        let formatters = Formatter::for_each(&picker.fields, &file.numbers, job)?;
+        Ok(Self { picker, formatters, encoding: file.encoding })
+    }
+
+    /// The columns that are written.
+    pub fn fields(&self) -> &Schema {
+        &self.picker.fields
+    }
+
+    /// Rejects the bad ones among `rows`, and gives the others with their bytes.
+    pub fn encode_good(&self, rows: Batch, lines: &impl Lines, out: &mut Out) -> Result<(Batch, Encoded)> {
+        let mut bad = Vec::new();
+        let picked = self.pick(&rows, &mut bad)?;
+        if let Ok(encoded) = self.try_encode(&picked, lines, &mut bad)?
+            && bad.is_empty()
+        {
+            return Ok((rows, encoded));
+        }
+        self.find_unwritable(&picked, &mut bad)?;
+        let good = out.reject(rows, bad)?;
+        self.encode(&good, lines).map(|encoded| (good, encoded))
+    }
+
+    /// The bytes of rows that are known to be good.
+    pub fn encode(&self, rows: &Batch, lines: &impl Lines) -> Result<Encoded> {
+        let picked = self.pick(rows, &mut Vec::new())?;
+        self.try_encode(&picked, lines, &mut Vec::new())?.map_err(|letter| self.encoding.lacks(letter))
+    }
+
+    /// The columns that are written, from those that arrive, and the rows with a value that can't be.
+    pub fn check(&self, rows: &Batch) -> Result<(Batch, Vec<BadRow>)> {
+        let mut bad = Vec::new();
+        let picked = self.pick(rows, &mut bad)?;
+        self.find_unwritable(&picked, &mut bad)?;
+        Ok((picked, bad))
+    }
+
+    fn pick(&self, rows: &Batch, bad: &mut Vec<BadRow>) -> Result<Batch> {
+        let picked = self.picker.pick(rows, bad)?;
+        for (field, column) in
+            self.fields().iter().zip(picked.columns()).filter(|(field, _)| field.kind == Type::Bytes)
+        {
+            for (row, bytes) in column.array().as_binary_view().iter().enumerate() {
+                if bytes.is_some_and(|bytes| str::from_utf8(bytes).is_err()) {
+                    bad.push(BadRow::new(row, error!("its bytes are not UTF-8 text").in_column(&field.name)));
+                }
+            }
+        }
+        Ok(picked)
+    }
+
+    /// The bytes, or else the first character that the encoding lacks.
+    fn try_encode(
+        &self,
+        picked: &Batch,
+        lines: &impl Lines,
+        bad: &mut Vec<BadRow>,
+    ) -> Result<Result<Encoded, char>> {
         let mut encoded = Encoded(SPARE.take());
         let [bytes, text] = &mut encoded.0;
         if self.encoding.is_utf8() {
-            self.lines.write(rows, bytes);
-        } else {
-            self.lines.write(rows, text);
-            self.encoding
-                .encode(str::from_utf8(text)?, bytes)
-                .map_err(|letter| self.encoding.lacks(letter))?;
+            return lines.lay_out(picked, bytes, bad).map(|()| Ok(encoded));
         }
-        Ok(encoded)
+        lines.lay_out(picked, text, bad)?;
+        Ok(self.encoding.encode(str::from_utf8(text)?, bytes).map(|()| encoded))
     }
 
-    /// Adds to `bad` each of `rows` that has a character which the encoding lacks.
-    pub fn find_unwritable(&self, fields: &Schema, rows: &Batch, bad: &mut Vec<BadRow>) -> Result<()> {
-        let (mut text, mut bytes) = (Vec::new(), Vec::new());
-        for ((field, formatter), column) in fields.iter().zip(&self.formatters).zip(rows.columns()) {
-            for row in 0..rows.len() {
-                text.clear();
-                bytes.clear();
-                formatter.write(column, row, &mut text);
-                let text = str::from_utf8(&text)?;
-                if let Err(letter) = self.encoding.encode(text, &mut bytes) {
-                    let lack = self.encoding.lacks(letter);
-                    let error =
-                        error!("{} can't be written: the encoding {lack}", rowmill_sdk::text::quoted(text));
+    /// Adds to `bad` each row that has a character which the encoding lacks.
+    fn find_unwritable(&self, picked: &Batch, bad: &mut Vec<BadRow>) -> Result<()> {
+        if self.encoding.is_unicode() {
+            return Ok(());
+        }
+        for (field, texts) in self.fields().iter().zip(Formatter::spell_each(&self.formatters, picked)?) {
+            for row in (0..picked.len()).filter(|&row| !texts.row(row).is_ascii()) {
+                let text = str::from_utf8(texts.row(row))?;
+                if let Err(lack) = self.encoding.encoded(text) {
+                    let error = error!("{} can't be written: the encoding {lack}", quoted(text));
                     bad.push(BadRow::new(row, error.in_column(&field.name)));
                 }
             }
         }
         Ok(())
-    }
-}
-
-/// Adds to `bad` each of `rows` with `bytes` that are no text, which a text file can't hold.
-pub fn find_binary(fields: &Schema, rows: &Batch, bad: &mut Vec<BadRow>) {
-    for (field, column) in fields.iter().zip(rows.columns()).filter(|(field, _)| field.kind == Type::Bytes) {
-        for (row, bytes) in column.array().as_binary_view().iter().enumerate() {
-            if bytes.is_some_and(|bytes| str::from_utf8(bytes).is_err()) {
-                bad.push(BadRow::new(row, error!("its bytes are not UTF-8 text").in_column(&field.name)));
-            }
-        }
     }
 }
 

@@ -24,7 +24,7 @@ pub use dialect::Dialect;
 pub use feed::Feed;
 pub use grammar::{Blank, Grammar};
 pub use head::{Head, Sample};
-pub use options::{DelimitedOptions, FileOptions, LineOptions};
+pub use options::{DelimitedOptions, FileOptions, LineOptions, spelled_out};
 pub use reader::{Format, Output};
 pub use rows::{Columns, FieldCount, Rows};
 pub use seam::Morsel;

@@ -110,6 +110,6 @@ impl DelimitedOptions {
 }
 
 /// In TOML's single quotes `'\t'` is two characters, which nobody means as a separator.
-fn spelled_out(separator: &str) -> String {
+pub fn spelled_out(separator: &str) -> String {
     separator.replace("\\t", "\t").replace("\\r", "\r").replace("\\n", "\n")
 }

@@ -55,10 +55,17 @@ impl Destination {
     /// `append` is the component's setting. With none, the file is replaced, unless the component has
     /// written it before in this run.
     pub fn plan(plan: &Plan, file: &FilePath, append: Option<bool>) -> Self {
+        let destination = Self::unclaimed(plan, file, append);
+        if plan.is_known("file") && !destination.is_stream() {
+            plan.claim_file(file);
+        }
+        destination
+    }
+
+    /// For a file that several components of a subjob share, of which only one then opens it.
+    pub fn unclaimed(plan: &Plan, file: &FilePath, append: Option<bool>) -> Self {
         if target::is_standard_output(file) {
             plan.effects(|effects| effects.prints = true);
-        } else if plan.is_known("file") && !target::is_direct(file) {
-            plan.claim_file(file);
         }
         let component = format!("{}/{}/{}", plan.job().project, plan.job().name, plan.name()).into();
         let (path, framing) = (file.path.clone(), Arc::default());
@@ -117,6 +124,15 @@ impl Destination {
     pub fn name(&self) -> String {
         let absolute = std::path::absolute(&self.path).ok().filter(|_| self.path != Path::new("-"));
         absolute.as_ref().unwrap_or(&self.path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+    }
+
+    /// Its path with every link followed, which is the same for all the names of one file.
+    pub fn real_path(&self) -> Result<PathBuf> {
+        if self.is_stream() {
+            Ok(self.path.clone())
+        } else {
+            target::resolve(&self.path).map_err(|error| self.failed(error))
+        }
     }
 
     /// Opens it for this run of the subjob, which then commits or aborts it.

@@ -45,6 +45,45 @@ enum Cells<'a> {
     Texts(Texts<'a>),
 }
 
+struct Output<'a> {
+    text: &'a mut Vec<u8>,
+    ends: Option<&'a mut Vec<usize>>,
+}
+
+/// Some UTF-8 for each row of a batch.
+pub struct Spelled {
+    text: Vec<u8>,
+    /// After a zero, where each row's text ends.
+    ends: Vec<usize>,
+}
+
+impl Spelled {
+    /// The text of one row.
+    #[inline]
+    pub fn row(&self, row: usize) -> &[u8] {
+        &self.text[self.ends[row]..self.ends[row + 1]]
+    }
+
+    /// The texts of all the rows, end to end.
+    pub fn all(&self) -> &[u8] {
+        &self.text
+    }
+}
+
+impl Formatter {
+    /// Every value of `column`, which is much faster than [`Formatter::write`] for each row.
+    pub fn spell(&self, column: &Column) -> Result<Spelled> {
+        let bare = Delimiters { row_separator: String::new(), quote: None, ..Delimiters::default() };
+        let writer = LineWriter::new(&[Field::new("", column.kind())], vec![self.clone()], bare)?;
+        Ok(writer.spell(&Batch::new(column.len(), vec![column.clone()])?))
+    }
+
+    /// As [`Formatter::spell`], for each column of `rows` by its own formatter.
+    pub fn spell_each(formatters: &[Self], rows: &Batch) -> Result<Vec<Spelled>> {
+        formatters.iter().zip(rows.columns()).map(|(formatter, column)| formatter.spell(column)).collect()
+    }
+}
+
 impl LineWriter {
     /// The writer of rows with these `fields`, each of which has one of the `formatters`.
     pub fn new(fields: &[Field], formatters: Vec<Formatter>, delimiters: Delimiters) -> Result<Self> {
@@ -74,6 +113,18 @@ impl LineWriter {
 
     /// Appends a line for each of `rows`.
     pub fn write(&self, rows: &Batch, out: &mut Vec<u8>) {
+        self.write_to(rows, &mut Output { text: out, ends: None });
+    }
+
+    /// The line of each of `rows`, for a writer that does more than put them one after another.
+    pub fn spell(&self, rows: &Batch) -> Spelled {
+        let (mut text, mut ends) = (Vec::new(), vec![0]);
+        ends.reserve(rows.len());
+        self.write_to(rows, &mut Output { text: &mut text, ends: Some(&mut ends) });
+        Spelled { text, ends }
+    }
+
+    fn write_to(&self, rows: &Batch, out: &mut Output) {
         let columns = || self.fields.iter().zip(rows.columns());
         let spelled: Vec<_> = columns().map(|(field, column)| field.spell(column)).collect();
         let mut cells: Vec<_> = (columns().zip(&spelled))
@@ -86,7 +137,7 @@ impl LineWriter {
     }
 
     #[allow(unsafe_code, reason = "code for a newer processor may only be called once it is found")]
-    fn write_fastest(&self, rows: &Batch, cells: &mut [Cells], tile: &mut Tile, out: &mut Vec<u8>) {
+    fn write_fastest(&self, rows: &Batch, cells: &mut [Cells], tile: &mut Tile, out: &mut Output) {
         #[cfg(target_arch = "x86_64")]
         if is_x86_feature_detected!("avx2")
             && is_x86_feature_detected!("bmi1")
@@ -98,7 +149,7 @@ impl LineWriter {
                 rows: &Batch,
                 cells: &mut [Cells],
                 tile: &mut Tile,
-                out: &mut Vec<u8>,
+                out: &mut Output,
             ) {
                 writer.write_tiles(rows, cells, tile, out);
             }
@@ -109,7 +160,7 @@ impl LineWriter {
     }
 
     #[inline(always)]
-    fn write_tiles(&self, rows: &Batch, cells: &mut [Cells], tile: &mut Tile, out: &mut Vec<u8>) {
+    fn write_tiles(&self, rows: &Batch, cells: &mut [Cells], tile: &mut Tile, out: &mut Output) {
         let mut start = 0;
         while start < rows.len() {
             let wanted = start..rows.len().min(start + ROWS);
@@ -141,21 +192,24 @@ impl LineWriter {
 
     /// Writes a row that may be too long for a tile.
     #[cold]
-    fn write_plainly(&self, rows: &Batch, row: usize, out: &mut Vec<u8>) {
+    fn write_plainly(&self, rows: &Batch, row: usize, out: &mut Output) {
         let texts = self.fields.iter().zip(rows.row(row)).map(|(field, value)| field.formatter.text(&value));
         let line = self.delimiters.join(texts) + &self.delimiters.row_separator;
         self.push_line(line.as_bytes(), out);
     }
 
     #[inline(always)]
-    fn push_line(&self, line: &[u8], out: &mut Vec<u8>) {
+    fn push_line(&self, line: &[u8], out: &mut Output) {
         // A line with nothing but separators would be read as no row at all.
         if line.len() == self.bare_length
             && let Delimiters { quote: Some(quote), quote_all: false, .. } = self.delimiters
         {
-            out.extend_from_slice(&[quote as u8; 2]);
+            out.text.extend_from_slice(&[quote as u8; 2]);
         }
-        out.extend_from_slice(line);
+        out.text.extend_from_slice(line);
+        if let Some(ends) = &mut out.ends {
+            ends.push(out.text.len());
+        }
     }
 }
 

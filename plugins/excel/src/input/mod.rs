@@ -1,0 +1,189 @@
+//! tFileInputExcel.
+
+mod cells;
+pub mod header;
+mod rows;
+pub mod workbook;
+
+use std::sync::{Arc, Mutex};
+
+use cells::CellReader;
+use rowmill_sdk::{
+    ErrorKind, Splits,
+    files::{InputFiles, Missing},
+    prelude::*,
+    text::ReadOptions,
+};
+use rows::SheetReader;
+use workbook::Workbook;
+
+use crate::address::Area;
+
+/// Reads rows from the sheets of a workbook: xlsx, xlsm, xlsb, xls or ods.
+///
+/// Columns are found by name in the header, whatever their order, case, spaces or underscores. The header
+/// is the first of a sheet's first 100 rows that names every column. Titles above it and empty rows are
+/// passed over and counted. Hidden rows are read, and of merged cells only the first has a value.
+///
+/// A cell gives its value and not its look: a number has 15 significant digits, as in Excel, whatever
+/// its format shows. A formula gives its saved result. A cell with an error such as `#N/A` makes a bad
+/// row, unless `null` lists it, and so does a formula that was never calculated. Text is read as a
+/// delimited file's is.
+///
+/// The file is held in memory, and its shared strings may unpack to 1 GiB at most.
+///
+/// ```toml
+/// [components.orders]
+/// type = "tFixedFlowInput"
+/// schema = { ID = "int", Placed = "date", Note = "string" }
+/// rows = [[1, "2024-01-31", "gift"], [2, "2024-02-01", "plain"]]
+///
+/// [components.write]
+/// type = "tFileOutputExcel"
+/// input = "orders"
+/// file = "orders.xlsx"
+/// sheet = "January"
+///
+/// [components.read]
+/// type = "tFileInputExcel"
+/// file = "orders.xlsx"
+/// sheets = ["Jan*"]
+/// schema = { placed = "date", id = "int" }
+/// on_subjob_ok = "write"
+///
+/// [components.show]
+/// type = "tLogRow"
+/// input = "read"
+/// ```
+///
+/// ```text
+/// 2024-01-31|1
+/// 2024-02-01|2
+/// ```
+#[settings]
+pub struct FileInputExcel {
+    /// The file, a glob whose matches are read in name order, or `-` for standard input.
+    file: FilePath,
+    /// What to do if there is no such file, or the glob matches none.
+    #[default]
+    missing: Missing,
+    /// The sheets, each a name in any case, a name with the wildcards `*` and `?`, or a position from 1.
+    /// Wildcards pass over hidden sheets. By default the first sheet that shows is read.
+    #[default]
+    sheets: Vec<Value>,
+    /// The part of each sheet to read, such as `"B3:F100"`, `"B:F"`, or `"B3"` for all from that cell on.
+    range: Option<String>,
+    /// The columns. With none, all are strings, named by the first sheet's first row of the usual width.
+    schema: Option<Schema>,
+    /// Whether a row names the columns. If false, they go by position, from the first column of the `range`.
+    #[default(true)]
+    header: bool,
+    /// How many rows to pass over at the top of each sheet or its `range`, empty ones too.
+    #[default]
+    skip: u32,
+    /// How many rows to leave out at the end of each sheet. Empty ones don't count.
+    #[default]
+    footer: usize,
+    /// Whether a sheet ends at the first empty row after its data has begun.
+    #[default]
+    stop_at_empty_row: bool,
+    /// The most rows to read, bad ones included.
+    limit: Option<u64>,
+    #[serde(flatten)]
+    text: ReadOptions,
+}
+
+struct Planned {
+    settings: FileInputExcel,
+    area: Area,
+    schema: Schema,
+    readers: Vec<CellReader>,
+    /// Whether the schema came from the header, which may then repeat a name or leave one out.
+    is_guessed: bool,
+    main: Port,
+}
+
+impl Component for FileInputExcel {
+    fn describe() -> Descriptor {
+        Descriptor::source().rejects().reach(Reach::Reads).sets(
+            "CURRENT_SHEET",
+            Type::String,
+            "The sheet that is being read.",
+        )
+    }
+
+    fn plan(mut self, plan: &Plan) -> Result<Work> {
+        let area =
+            self.range.as_deref().map(str::parse).transpose().map_err(|error: Error| error.at(["range"]));
+        let area: Area = plan.report(area).flatten().unwrap_or(Area::ALL);
+        // Standard input can't be opened again, so the run goes on from where planning stopped.
+        let (mut begun, is_guessed) = (None, self.schema.is_none());
+        let schema = match self.schema.take() {
+            Some(schema) => schema,
+            None if plan.may_read_data() => {
+                let mut files = InputFiles::find(&self.file, self.missing, &plan.run()?)?;
+                let mut first = files.next().map(|file| Workbook::read(file?)).transpose()?;
+                let names = first.as_mut().map(|book| self.guess_names(book, &area)).transpose()?;
+                begun = Some((files, first));
+                names.into_iter().flatten().map(|name| Field::new(name, Type::String)).collect()
+            }
+            None => {
+                plan.unknown_output("main");
+                plan.unknown_output("reject");
+                return Err(error!("its columns are in its file").of_kind(ErrorKind::NeedsData));
+            }
+        };
+        let main = plan.output("main", &schema);
+        plan.reject_output(&schema);
+        let readers = schema.iter().map(|field| CellReader::new(field, &self.text, plan.job()));
+        let readers = readers.collect::<Result<_>>().map_err(|error| error.at(["schema"]))?;
+        let (planned, begun) = (
+            Arc::new(Planned { settings: self, area, schema, readers, is_guessed, main }),
+            Mutex::new(begun),
+        );
+        Ok(Work::source(move |run| {
+            let (files, first) = match begun.lock()?.take() {
+                Some(begun) => begun,
+                None => (InputFiles::find(&planned.settings.file, planned.settings.missing, run)?, None),
+            };
+            // A sheet is one compressed stream, so one call reads them all and sends a batch at a time.
+            let planned = planned.clone();
+            Ok(Splits::new(
+                [Ok((files, first))],
+                move |(files, first): (InputFiles, Option<Workbook>), out: &mut Out| {
+                    planned
+                        .read(first.map(Ok).into_iter().chain(files.map(|file| Workbook::read(file?))), out)
+                },
+            ))
+        }))
+    }
+}
+
+impl FileInputExcel {
+    fn guess_names(&self, book: &mut Workbook, area: &Area) -> Result<Vec<String>> {
+        let Some(sheet) = book.choose(&self.sheets)?.into_iter().next() else { return Ok(Vec::new()) };
+        let top = book.top(&sheet, &self.below_skipped(area))?;
+        Ok(header::guess(&top, area, self.header).into_iter().flat_map(|found| found.names).collect())
+    }
+
+    fn below_skipped(&self, area: &Area) -> Area {
+        Area { rows: area.rows.start().saturating_add(self.skip)..=*area.rows.end(), ..area.clone() }
+    }
+}
+
+impl Planned {
+    fn read(&self, books: impl Iterator<Item = Result<Workbook>>, out: &mut Out) -> Result<()> {
+        let mut rows_left = self.settings.limit.unwrap_or(u64::MAX);
+        for book in books {
+            let mut book = book?;
+            for sheet in book.choose(&self.settings.sheets)? {
+                if rows_left == 0 {
+                    return Ok(());
+                }
+                out.set_own("CURRENT_SHEET", sheet.as_str())?;
+                SheetReader::read(self, &mut book, &sheet, &mut rows_left, out)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,120 @@
+//! The rows of one sheet, as batches.
+
+use std::{collections::VecDeque, ops::ControlFlow, sync::Arc};
+
+use calamine::Data;
+use rowmill_sdk::{Origin, prelude::*};
+
+use super::{
+    Planned,
+    cells::text_of,
+    header::{self, Header},
+    workbook::{Row, Workbook},
+};
+use crate::address::letters;
+
+pub struct SheetReader<'a> {
+    planned: &'a Planned,
+    place: Arc<str>,
+    /// The sheet's column for each of the schema's.
+    columns: Vec<u32>,
+    rows: Vec<Row>,
+}
+
+impl<'a> SheetReader<'a> {
+    pub fn read(
+        planned: &'a Planned,
+        book: &mut Workbook,
+        sheet: &str,
+        rows_left: &mut u64,
+        out: &mut Out,
+    ) -> Result<()> {
+        let (settings, place) = (&planned.settings, book.place(sheet));
+        let area = settings.below_skipped(&planned.area);
+        let top = book.top(sheet, &area)?;
+        // Workbooks are often saved with spare sheets, so only a sheet that was asked for by itself must have a header.
+        if top.is_empty()
+            && (!settings.header || planned.schema.is_empty() || book.choose(&settings.sheets)?.len() > 1)
+        {
+            return Ok(());
+        }
+        let Header { row: header_row, columns, .. } = planned.header(&top).context(|| &place)?;
+        let mut reader = Self { planned, place: place.into(), columns, rows: Vec::new() };
+
+        let (mut held, mut expected) = (VecDeque::new(), header_row.map(|row| row + 1));
+        let (mut titles, mut empty, mut has_begun) = (0, 0, false);
+        book.each_row(sheet, &area, |row| {
+            if let Some(header_row) = header_row.filter(|&header_row| row.number <= header_row) {
+                titles += usize::from(row.number < header_row);
+                return Ok(ControlFlow::Continue(()));
+            }
+            let gap = expected
+                .replace(row.number.saturating_add(1))
+                .map_or(0, |expected| row.number.saturating_sub(expected));
+            if *rows_left == 0 || (gap > 0 && has_begun && settings.stop_at_empty_row) {
+                return Ok(ControlFlow::Break(()));
+            }
+            (empty, has_begun) = (empty + gap as usize, true);
+            held.push_back(row);
+            if held.len() > settings.footer {
+                *rows_left -= 1;
+                reader.rows.extend(held.pop_front());
+            }
+            if reader.rows.len() == Batch::USUAL_ROWS {
+                reader.send(out)?;
+            }
+            Ok(ControlFlow::Continue(()))
+        })?;
+        out.drop_rows(titles, "titles");
+        out.drop_rows(empty, "empty rows");
+        out.drop_rows(if *rows_left > 0 { held.len() } else { 0 }, "footer rows");
+        reader.send(out)
+    }
+
+    fn send(&mut self, out: &mut Out) -> Result<()> {
+        let Planned { schema, readers, is_guessed, main, .. } = self.planned;
+        let mut builders: Vec<_> = schema.iter().map(|field| ColumnBuilder::new(field.kind)).collect();
+        let (rows, mut bad) = (std::mem::take(&mut self.rows), Vec::new());
+        for (position, Row { number, cells }) in rows.iter().enumerate() {
+            let mut refuse = |error: Error| {
+                let texts: Vec<_> = cells.iter().map(|(_, value)| text_of(value)).collect();
+                bad.push(BadRow { row: position, error, record: Some(texts.join("\t")) });
+            };
+            for ((builder, reader), column) in builders.iter_mut().zip(readers).zip(&self.columns) {
+                let cell = cells
+                    .binary_search_by_key(column, |cell| cell.0)
+                    .map_or(&Data::Empty, |found| &cells[found].1);
+                builder.push(&reader.read(cell).map_err(&mut refuse).unwrap_or_default())?;
+            }
+            // With no schema every column is wanted, so a value outside them all would be lost.
+            if *is_guessed
+                && let Some((column, _)) = cells.iter().find(|cell| !self.columns.contains(&cell.0))
+            {
+                refuse(
+                    error!("the cell {}{} is under no column", letters(*column), number + 1)
+                        .help("give a `schema` or a `range`"),
+                );
+            }
+        }
+        let origin =
+            Origin::on_lines(self.place.clone(), rows.iter().map(|row| i64::from(row.number) + 1).collect());
+        let batch = Batch::new(rows.len(), builders.iter_mut().map(ColumnBuilder::finish).collect())?;
+        let (stops, good) =
+            (!bad.is_empty() && out.stops_at_bad_row(), out.reject(batch.with_origin(origin), bad)?);
+        out.send(*main, good)?;
+        if stops { out.flush() } else { out.check_stopped() }
+    }
+}
+
+impl Planned {
+    fn header(&self, top: &[Row]) -> Result<Header> {
+        let names: Vec<_> = self.schema.iter().map(Field::source_name).collect();
+        if !self.settings.header {
+            let columns =
+                self.area.columns.clone().chain(std::iter::repeat(u32::MAX)).take(names.len()).collect();
+            return Ok(Header { row: None, names: Vec::new(), columns });
+        }
+        let guessed = self.is_guessed.then(|| header::guess(top, &self.area, true)).flatten();
+        guessed.filter(|guessed| guessed.names == names).map_or_else(|| header::find(top, &names), Ok)
+    }
+}

@@ -1,0 +1,13 @@
+//! The Excel pack.
+
+mod address;
+mod input;
+mod output;
+
+rowmill_sdk::pack! {
+    name: "excel",
+    components: {
+        tFileInputExcel: input::FileInputExcel,
+        tFileOutputExcel: output::FileOutputExcel,
+    },
+}

@@ -1,0 +1,213 @@
+//! A workbook as the zip archive of its parts. A new one is a blank one that is added to.
+
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    io::{BufReader, BufWriter, Cursor, Read, Write},
+    path::Path,
+    sync::Arc,
+};
+
+use rowmill_sdk::prelude::*;
+use zip::{ZipArchive, ZipWriter, write::SimpleFileOptions};
+
+use super::{NewSheet, OldSheet, cells::RowWriter, sheet::SheetWriter, styles, xml::Xml};
+use crate::{
+    address::Area,
+    input::{header, workbook::Workbook},
+};
+
+const TYPES: &str = "[Content_Types].xml";
+const BOOK: &str = "xl/workbook.xml";
+const LINKS: &str = "xl/_rels/workbook.xml.rels";
+const STYLES: &str = "xl/styles.xml";
+/// The order in which formulas were last calculated, which Excel works out again if it is not there.
+const CHAIN: &str = "xl/calcChain.xml";
+
+const RELATIONSHIPS: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
+const SPREADSHEET: &str = "application/vnd.openxmlformats-officedocument.spreadsheetml";
+const DECLARATION: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\" standalone=\"yes\"?>\n";
+
+type Bytes = Arc<[u8]>;
+
+pub struct Package {
+    old: Option<(ZipArchive<Cursor<Bytes>>, Workbook)>,
+    /// The parts that are changed in memory. Any others of the old workbook are copied as they are.
+    parts: BTreeMap<&'static str, Xml>,
+    /// By the names of their parts.
+    sheets: IndexMap<String, SheetWriter>,
+}
+
+fn blank() -> BTreeMap<&'static str, Xml> {
+    let package = "http://schemas.openxmlformats.org/package/2006";
+    let link = |kind: &str, target: &str| {
+        format!(
+            r#"<Relationships xmlns="{package}/relationships"><Relationship Id="rId1" Type="{RELATIONSHIPS}/{kind}" Target="{target}"/></Relationships>"#
+        )
+    };
+    let types = [
+        format!(r#"<Types xmlns="{package}/content-types"><Default Extension="xml" ContentType="application/xml"/>"#),
+        r#"<Default Extension="rels" ContentType="application/vnd.openxmlformats-package.relationships+xml"/>"#.into(),
+        format!(r#"<Override PartName="/{BOOK}" ContentType="{SPREADSHEET}.sheet.main+xml"/>"#),
+        format!(r#"<Override PartName="/{STYLES}" ContentType="{SPREADSHEET}.styles+xml"/></Types>"#),
+    ];
+    let parts = [
+        (TYPES, types.concat()),
+        ("_rels/.rels", link("officeDocument", BOOK)),
+        (
+            BOOK,
+            format!(
+                r#"<workbook xmlns="{}" xmlns:r="{RELATIONSHIPS}"><sheets></sheets></workbook>"#,
+                super::xml::MAIN
+            ),
+        ),
+        (LINKS, link("styles", "styles.xml")),
+        (STYLES, styles::BLANK.into()),
+    ];
+    parts.into_iter().map(|(name, text)| (name, Xml(format!("{DECLARATION}{text}")))).collect()
+}
+
+impl Package {
+    pub fn open(old: Option<&File>, path: &Path) -> Result<Self> {
+        let mut bytes = Vec::new();
+        old.map(|mut old| old.read_to_end(&mut bytes)).transpose()?;
+        if bytes.is_empty() {
+            return Ok(Self { old: None, parts: blank(), sheets: IndexMap::new() });
+        }
+        let bytes = Bytes::from(bytes);
+        let book =
+            Workbook::new(path.file_name().unwrap_or_default().to_string_lossy().into(), bytes.clone())?;
+        let mut archive =
+            ZipArchive::new(Cursor::new(bytes)).map_err(|_| error!("it is not an xlsx workbook"))?;
+        let parts = [TYPES, BOOK, LINKS, STYLES].into_iter().map(|name| {
+            let text = std::io::read_to_string(
+                archive.by_name(name).map_err(|_| error!("it lacks the part {name}"))?,
+            )?;
+            Ok((name, Xml(text.trim_start_matches('\u{FEFF}').into())))
+        });
+        let parts: BTreeMap<_, _> = parts.collect::<Result<_>>()?;
+        if !parts[BOOK].0.contains(super::xml::MAIN) {
+            bail!("it is a Strict Open XML workbook; save it as an ordinary xlsx one first");
+        }
+        Ok(Self { parts, old: Some((archive, book)), sheets: IndexMap::new() })
+    }
+
+    fn part(&mut self, name: &'static str) -> &mut Xml {
+        self.parts.entry(name).or_insert(Xml(String::new()))
+    }
+
+    pub fn add(&mut self, sheet: Arc<NewSheet>) -> Result<()> {
+        let plan = &sheet.plan;
+        let styles: Vec<_> = plan
+            .picker
+            .fields
+            .iter()
+            .map(|field| styles::style_of(field, self.part(STYLES)))
+            .collect::<Result<_>>()?;
+        let counts_from_1904 = self
+            .part(BOOK)
+            .find(&["workbookPr"])?
+            .iter()
+            .any(|it| matches!(it.get("date1904"), "1" | "true"));
+        self.part(BOOK).ensure_attribute(&["calcPr"], "fullCalcOnLoad", "1")?;
+
+        let (sheets, links) =
+            (self.part(BOOK).find(&["sheets", "sheet"])?, self.part(LINKS).find(&["Relationship"])?);
+        let old = sheets.iter().find(|old| old.get("name").to_lowercase() == plan.name.to_lowercase());
+        let link = old.and_then(|old| links.iter().find(|link| link.get("Id") == old.get("id")));
+        let (part, keeps_rows) = match link.map(|link| link.get("Target")).zip(old) {
+            Some((target, old)) => {
+                let keeps_rows =
+                    plan.old_sheet == OldSheet::Extend && self.has_rows(&sheet, old.get("name"))?;
+                (target.strip_prefix('/').map_or_else(|| format!("xl/{target}"), Into::into), keeps_rows)
+            }
+            None => {
+                let id =
+                    sheets.iter().map(|sheet| sheet.number("sheetId")).max().unwrap_or(0).saturating_add(1);
+                (self.declare(&plan.name, id)?, false)
+            }
+        };
+        self.sheets
+            .insert(part, SheetWriter { sheet, rows: RowWriter::new(&styles, counts_from_1904), keeps_rows });
+        Ok(())
+    }
+
+    /// Whether the old sheet has any values. It fails if they are under another header.
+    fn has_rows(&mut self, sheet: &NewSheet, name: &str) -> Result<bool> {
+        let Some((_, book)) = &mut self.old else { return Ok(false) };
+        let top = book.top(name, &Area::ALL)?;
+        let names: Vec<_> = sheet.plan.picker.fields.iter().map(Field::source_name).collect();
+        let is_same = || {
+            header::find(&top, &names).is_ok_and(|found| found.columns.into_iter().eq(0..names.len() as u32))
+        };
+        if sheet.plan.header && !top.is_empty() && !is_same() {
+            return Err(error!("its sheet `{name}` has another header, so these rows can't be added to it")
+                .help("write the same columns, write to another sheet, or set `old_sheet = \"replace\"`"));
+        }
+        Ok(!top.is_empty())
+    }
+
+    /// Lists a new sheet, and gives the name of its part.
+    fn declare(&mut self, name: &str, id: u32) -> Result<String> {
+        let is_taken = |number: &u32| {
+            let links = &self.parts[LINKS].0;
+            links.contains(&format!("/sheet{number}.xml")) || links.contains(&format!("rIdSheet{number}\""))
+        };
+        let number = (1..).find(|number| !is_taken(number)).unwrap_or(0);
+        let (target, link) = (format!("worksheets/sheet{number}.xml"), format!("rIdSheet{number}"));
+        let (kind, content) = (format!("{RELATIONSHIPS}/worksheet"), format!("{SPREADSHEET}.worksheet+xml"));
+        self.part(LINKS).add_last(
+            &[],
+            "Relationship",
+            &[("Id", &link), ("Type", &kind), ("Target", &target)],
+        )?;
+        self.part(TYPES).add_last(
+            &[],
+            "Override",
+            &[("PartName", &format!("/xl/{target}")), ("ContentType", &content)],
+        )?;
+        let attributes =
+            [("xmlns:r", RELATIONSHIPS), ("name", name), ("sheetId", &id.to_string()), ("r:id", &link)];
+        self.part(BOOK).add_last(&["sheets"], "sheet", &attributes)?;
+        Ok(format!("xl/{target}"))
+    }
+
+    pub fn write(mut self, file: File) -> Result<File> {
+        // It would name formulas that have been replaced.
+        self.part(TYPES).remove(&["Override"], |part| part.get("PartName").ends_with(CHAIN))?;
+        self.part(LINKS).remove(&["Relationship"], |link| link.get("Type").ends_with("/calcChain"))?;
+
+        let (mut zip, options) =
+            (ZipWriter::new(BufWriter::new(file)), SimpleFileOptions::default().compression_level(Some(2)));
+        for (name, Xml(text)) in &self.parts {
+            zip.start_file(name, options)?;
+            zip.write_all(text.as_bytes())?;
+        }
+        let mut old = self.old.map(|(archive, _)| archive);
+        if let Some(old) = &mut old {
+            for position in 0..old.len() {
+                let part = old.by_index_raw(position)?;
+                let name = part.name()?.into_owned();
+                if name != CHAIN
+                    && !self.parts.contains_key(name.as_str())
+                    && !self.sheets.contains_key(&name)
+                {
+                    zip.raw_copy_file(part)?;
+                }
+            }
+        }
+        for (name, sheet) in self.sheets {
+            zip.start_file(&name, options)?;
+            let mut out = BufWriter::with_capacity(1 << 16, &mut zip);
+            match old.as_mut().and_then(|old| old.by_name(&name).ok()) {
+                Some(old) => sheet.write_into(BufReader::new(old), &mut out)?,
+                None => {
+                    out.write_all(DECLARATION.as_bytes())?;
+                    sheet.write_new(&mut out)?;
+                }
+            }
+            out.into_inner().map_err(|error| error.into_error())?;
+        }
+        Ok(zip.finish()?.into_inner()?)
+    }
+}

@@ -1,0 +1,95 @@
+//! A sheet's part of the package, new or with rows added to it.
+
+use std::{
+    io::{BufRead, Write},
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
+
+use quick_xml::{Reader, Writer, events::Event};
+use rowmill_sdk::prelude::*;
+
+use super::{NewSheet, cells::RowWriter, xml::MAIN};
+use crate::address::MAX_ROWS;
+
+pub fn too_many_rows() -> Error {
+    error!("a sheet holds {MAX_ROWS} rows at most")
+        .help("spread the rows over several sheets, or write a delimited file")
+}
+
+pub struct SheetWriter {
+    pub sheet: Arc<NewSheet>,
+    pub rows: RowWriter,
+    /// Whether the old sheet's rows stay. If they do, it has its header already.
+    pub keeps_rows: bool,
+}
+
+impl SheetWriter {
+    pub fn write_new(mut self, out: &mut impl Write) -> Result<()> {
+        write!(out, "<worksheet xmlns=\"{MAIN}\"><cols>")?;
+        for ((field, width), column) in self.sheet.plan.picker.fields.iter().zip(&self.sheet.widths).zip(1..)
+        {
+            // A date or a number in too narrow a column shows as `####`.
+            let width = (width.load(Relaxed).max(field.source_name().chars().count()) + 2).clamp(9, 60);
+            write!(out, "<col min=\"{column}\" max=\"{column}\" width=\"{width}\" customWidth=\"1\"/>")?;
+        }
+        out.write_all(b"</cols><sheetData>")?;
+        self.write_rows(out)?;
+        Ok(out.write_all(b"</sheetData></worksheet>")?)
+    }
+
+    /// Copies the `old` sheet with the new rows in it.
+    pub fn write_into(mut self, old: impl BufRead, out: &mut impl Write) -> Result<()> {
+        let (mut reader, mut writer, mut buffer) = (Reader::from_reader(old), Writer::new(out), Vec::new());
+        let (mut is_in_rows, mut is_done) = (false, false);
+        loop {
+            buffer.clear();
+            let event = reader.read_event_into(&mut buffer)?;
+            match &event {
+                Event::Eof if is_done => return Ok(()),
+                Event::Eof => bail!("its sheet `{}` is not one of cells", self.sheet.plan.name),
+                // The extent that it gives would be wrong, and it may be left out.
+                Event::Empty(tag) if tag.local_name().as_ref() == "dimension" => continue,
+                Event::Start(tag) | Event::Empty(tag) if tag.local_name().as_ref() == "sheetData" => {
+                    if tag.name().prefix().is_some() {
+                        self.rows.namespace = format!(" xmlns=\"{MAIN}\"");
+                    }
+                    writer.write_event(Event::Start(tag.borrow()))?;
+                    is_in_rows = matches!(event, Event::Start(_));
+                    if !is_in_rows {
+                        is_done = self.write_rows(writer.get_mut()).map(|()| true)?;
+                        writer.write_event(Event::End(tag.to_end()))?;
+                    }
+                    continue;
+                }
+                Event::End(tag) if tag.local_name().as_ref() == "sheetData" => {
+                    self.write_rows(writer.get_mut())?;
+                    (is_in_rows, is_done) = (false, true);
+                }
+                _ if is_in_rows && !self.keeps_rows => continue,
+                Event::Start(tag) | Event::Empty(tag) if is_in_rows && tag.local_name().as_ref() == "row" => {
+                    let number =
+                        tag.try_get_attribute("r")?.map(|number| number.value.parse()).transpose()?;
+                    self.rows.last_row = number.unwrap_or(self.rows.last_row + 1).min(MAX_ROWS);
+                }
+                _ => {}
+            }
+            writer.write_event(event)?;
+        }
+    }
+
+    fn write_rows(&mut self, out: &mut impl Write) -> Result<()> {
+        let (NewSheet { plan, rows, .. }, mut xml) = (&*self.sheet, Vec::new());
+        let names = plan.picker.fields.iter().map(|field| Column::from_texts([Some(field.source_name())]));
+        let header = (plan.header && !self.keeps_rows).then(|| Batch::new(1, names.collect()));
+        let rows = std::iter::from_fn(|| rows.take(0).map(|next| next.map(|(_, rows)| rows)).transpose());
+        for rows in header.into_iter().chain(rows) {
+            xml.clear();
+            self.rows.write(&rows?, &mut xml)?;
+            if self.rows.last_row > MAX_ROWS {
+                return Err(too_many_rows());
+            }
+            out.write_all(&xml)?;
+        }
+        Ok(())
+    }
+}

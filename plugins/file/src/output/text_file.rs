@@ -1,0 +1,58 @@
+//! The settings that all writers of text share.
+
+use rowmill_sdk::{
+    files::{Destination, Encoding, Framing},
+    prelude::*,
+    text::WriteOptions,
+};
+
+use crate::records::spelled_out;
+
+#[settings]
+pub struct TextFile {
+    /// The file to write, or `-` for standard output. One named `.gz`, `.zst` or `.zip` is compressed.
+    pub file: FilePath,
+    /// Whether rows are added to the file. If it is not set, the file is replaced the first time that
+    /// the component writes it in a run, and added to after that.
+    pub append: Option<bool>,
+    /// Whether a file that exists may be replaced. If false, that fails the job.
+    #[default(true)]
+    replace: bool,
+    /// Whether a file is written when there are no rows. If false, the one that it would have replaced
+    /// is removed.
+    #[default(true)]
+    pub keep_empty: bool,
+    /// The file's encoding. `UTF-8-BOM` starts it with the byte-order mark that Excel looks for.
+    #[default]
+    pub encoding: Encoding,
+    /// What ends each row.
+    #[default("\n")]
+    row_separator: String,
+    #[serde(flatten)]
+    pub numbers: WriteOptions,
+}
+
+pub fn descriptor() -> Descriptor {
+    Descriptor::transform().rejects().sets("FILE_NAME", Type::String, "The file's absolute path.")
+}
+
+impl TextFile {
+    pub fn row_separator(&self) -> String {
+        spelled_out(&self.row_separator)
+    }
+
+    pub fn claim(&self, plan: &Plan) -> Destination {
+        Destination::plan(plan, &self.file, self.append).may_replace(self.replace)
+    }
+
+    /// `claimed`, once its header is known. `extension` is the usual one for its format.
+    pub fn frame(
+        &self,
+        claimed: Destination,
+        header: Option<String>,
+        extension: &'static str,
+    ) -> Result<Destination> {
+        let framing = Framing::text(self.encoding, header, &self.row_separator());
+        Ok(claimed.of_kind(extension).framed(framing.map_err(|error| error.at(["encoding"]))?))
+    }
+}

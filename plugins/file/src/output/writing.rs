@@ -1,0 +1,219 @@
+//! The work of a writer that lays out each row as it comes, in one file or over several.
+
+use std::{
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    },
+};
+
+use rowmill_sdk::{
+    Lifetime,
+    files::{Destination, OutputFile},
+    prelude::*,
+    tracing,
+};
+
+use super::{
+    encode::{Encoder, Lines},
+    text_file::TextFile,
+};
+
+#[settings]
+pub struct RowsFile {
+    #[serde(flatten)]
+    pub text: TextFile,
+    /// Picks columns by name, and gives their order and their spelling. A column's `source` is its name
+    /// in the header, and its `default` stands in for null. A `datetime` that is written as a `date`
+    /// shows only its day. Any other value that its new type can't hold exactly makes a bad row.
+    schema: Option<Schema>,
+    /// Starts a new file after this many rows: `out.csv` becomes `out0.csv`, `out1.csv` and so on, each
+    /// with its header. Written again in one run, it goes on with the next number.
+    split_every: Option<NonZeroUsize>,
+}
+
+/// A writer, as it is planned.
+pub struct Writer {
+    pub encoder: Encoder,
+    pub text: TextFile,
+    destination: Destination,
+    split_every: Option<usize>,
+    main: Port,
+}
+
+impl RowsFile {
+    pub fn plan(self, plan: &Plan) -> Result<Writer> {
+        let main = plan.output("main", plan.input());
+        plan.reject_output(plan.input());
+        let destination = self.text.claim(plan);
+        if self.split_every.is_some() && (self.text.append == Some(true) || destination.is_stream()) {
+            return Err(error!("a stream, or a file that is added to, can't be split").at(["split_every"]));
+        }
+        let encoder = Encoder::new(self.schema, plan.input(), &self.text, plan.job())?;
+        Ok(Writer {
+            encoder,
+            text: self.text,
+            destination,
+            split_every: self.split_every.map(Into::into),
+            main,
+        })
+    }
+}
+
+impl Writer {
+    pub fn is_split(&self) -> bool {
+        self.split_every.is_some()
+    }
+
+    pub fn framed(self, header: Option<String>, extension: &'static str) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self { destination: self.text.frame(self.destination, header, extension)?, ..self }))
+    }
+
+    /// The work of writing `lines`.
+    pub fn of_lines(
+        self,
+        lines: impl Lines,
+        header: Option<String>,
+        extension: &'static str,
+    ) -> Result<Work> {
+        let (writer, lines) = (self.framed(header, extension)?, Arc::new(lines));
+        Ok(Work::transform(move |run| Writing::start(writer.clone(), lines.clone(), run)))
+    }
+}
+
+pub struct Writing<L> {
+    pub writer: Arc<Writer>,
+    lines: Arc<L>,
+    files: Files,
+    has_rows: AtomicBool,
+}
+
+enum Files {
+    One(OutputFile),
+    Split(Ordered<Parts>),
+}
+
+impl<L: Lines> Writing<L> {
+    pub fn start(writer: Arc<Writer>, lines: Arc<L>, run: &Run) -> Result<Self> {
+        run.set_own("FILE_NAME", writer.destination.name())?;
+        let files = match writer.split_every {
+            None => Files::One(writer.destination.open(run)?),
+            Some(_) => Files::Split(Ordered::new(Parts::first(&writer, run)?)),
+        };
+        Ok(Self { writer, lines, files, has_rows: false.into() })
+    }
+
+    /// Writes text that belongs to no row of the main input. It is not for a file that is split.
+    pub fn write_now(&self, text: &str) -> Result<()> {
+        let Files::One(file) = &self.files else { bail!("this file can't be split") };
+        self.has_rows.fetch_or(!text.is_empty(), Relaxed);
+        file.write_now(&self.writer.text.encoding.encoded(text)?)
+    }
+}
+
+impl<L: Lines> Transform for Writing<L> {
+    fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
+        let Writer { encoder, destination, main, .. } = &*self.writer;
+        let (rows, encoded) = encoder.encode_good(rows, &*self.lines, out)?;
+        self.has_rows.fetch_or(!rows.is_empty(), Relaxed);
+        match &self.files {
+            Files::One(file) => file.write_in_turn(encoded.bytes(), out)?,
+            Files::Split(parts) => {
+                let (packed, mut done) = (destination.pack(encoded.bytes())?, 0);
+                let mut parts = out.turn(parts)?;
+                while done < rows.len() {
+                    let count = parts.make_room(rows.len() - done, &self.writer, out)?;
+                    match count == rows.len() {
+                        true => parts.file.write_packed(&packed)?,
+                        false => parts
+                            .file
+                            .write_now(encoder.encode(&rows.slice(done, count), &*self.lines)?.bytes())?,
+                    }
+                    done += count;
+                }
+            }
+        }
+        // The next writer of these rows takes the same buffers.
+        drop(encoded);
+        out.deliver(*main, rows)
+    }
+
+    fn finish(&self, _run: &Run) -> Result<Option<Rest>> {
+        let is_unwanted = !self.writer.text.keep_empty && !self.has_rows.load(Relaxed);
+        let end = |file: &OutputFile| if is_unwanted { file.discard() } else { Ok(()) };
+        match &self.files {
+            Files::One(file) => end(file)?,
+            Files::Split(parts) => {
+                let parts = parts.lock()?;
+                end(&parts.file)?;
+                parts.warn_of_leftovers(&self.writer.text.file);
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// The files that rows are split over.
+struct Parts {
+    file: OutputFile,
+    rows_in_file: usize,
+    next_number: Arc<AtomicUsize>,
+    /// Whether the first part of the run is among them.
+    began_at_zero: bool,
+}
+
+impl Parts {
+    fn first(writer: &Writer, run: &Run) -> Result<Self> {
+        let next_number: Arc<AtomicUsize> = match writer.text.append {
+            Some(_) => Arc::default(),
+            None => {
+                run.shared(Lifetime::RootJob, &format!("the next part of {}", writer.destination.name()))?
+            }
+        };
+        let number = next_number.fetch_add(1, Relaxed);
+        Ok(Self {
+            file: open(writer, number, run)?,
+            rows_in_file: 0,
+            next_number,
+            began_at_zero: number == 0,
+        })
+    }
+
+    /// How many of `wanted` rows go into the file, which is a new one if the last is full.
+    fn make_room(&mut self, wanted: usize, writer: &Writer, run: &Run) -> Result<usize> {
+        let most = writer.split_every.unwrap_or(usize::MAX);
+        if self.rows_in_file == most {
+            (self.file, self.rows_in_file) = (open(writer, self.next_number.fetch_add(1, Relaxed), run)?, 0);
+        }
+        let count = wanted.min(most - self.rows_in_file);
+        self.rows_in_file += count;
+        Ok(count)
+    }
+
+    /// A reader of all the parts would take an earlier, longer run's last ones for this run's.
+    fn warn_of_leftovers(&self, file: &Path) {
+        let next = numbered(file, self.next_number.load(Relaxed));
+        if self.began_at_zero && next.exists() {
+            tracing::warn!("{} is from an earlier run, and is left as it is", next.display());
+        }
+    }
+}
+
+fn open(writer: &Writer, number: usize, run: &Run) -> Result<OutputFile> {
+    writer.destination.at(numbered(&writer.text.file, number)).open(run)
+}
+
+/// `out.csv.gz` as `out7.csv.gz`.
+fn numbered(file: &Path, number: usize) -> PathBuf {
+    let is_packed = file
+        .extension()
+        .is_some_and(|last| ["gz", "zst", "zip"].iter().any(|it| last.eq_ignore_ascii_case(it)));
+    let inner = if is_packed { file.with_extension("") } else { file.into() };
+    let (name, stem) = (
+        file.file_name().unwrap_or_default().to_string_lossy(),
+        inner.file_stem().unwrap_or_default().to_string_lossy(),
+    );
+    file.with_file_name(format!("{stem}{number}{}", name.strip_prefix(&*stem).unwrap_or_default()))
+}

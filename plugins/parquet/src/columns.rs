@@ -1,0 +1,118 @@
+//! The Arrow arrays that Parquet is decoded into, as columns of our types.
+
+use std::sync::Arc;
+
+use arrow_schema::{DataType, TimeUnit};
+use rowmill_sdk::{
+    Date, DateTime, JobInfo,
+    arrow_array::{Array, ArrayRef, ArrowPrimitiveType, BinaryViewArray, cast::AsArray, types::*},
+    jiff::Timestamp,
+    prelude::*,
+};
+
+/// The type that holds the values of a file's column, if we have one.
+pub fn kind_of(layout: &DataType) -> Option<Type> {
+    Some(match *layout {
+        DataType::Boolean => Type::Boolean,
+        DataType::Int8 => Type::Byte,
+        DataType::Int16 | DataType::UInt8 => Type::Short,
+        DataType::Int32 | DataType::UInt16 => Type::Int,
+        DataType::Int64 | DataType::UInt32 => Type::Long,
+        DataType::UInt64 => Type::Decimal { precision: 20, scale: 0 },
+        DataType::Float16 | DataType::Float32 => Type::Float,
+        DataType::Float64 => Type::Double,
+        DataType::Decimal64(precision, scale @ 0..) | DataType::Decimal128(precision, scale @ 0..) => {
+            Type::Decimal { precision, scale: scale as u8 }
+        }
+        DataType::Date32 => Type::Date,
+        DataType::Timestamp(..) => Type::DateTime,
+        DataType::Utf8 | DataType::Utf8View | DataType::Null | DataType::Time32(_) | DataType::Time64(_) => {
+            Type::String
+        }
+        DataType::Binary | DataType::BinaryView | DataType::FixedSizeBinary(_) => Type::Bytes,
+        _ => return None,
+    })
+}
+
+/// `array` as a column of the type that [`kind_of`] gives. A value that it can't hold joins `bad`.
+pub fn column_of(array: &ArrayRef, job: &JobInfo, mut bad: impl FnMut(usize, Error)) -> Result<Column> {
+    let Some(kind) = kind_of(array.data_type()) else { bail!("it has a type that can't be read") };
+    let array: ArrayRef = match array.data_type() {
+        DataType::Null => return Ok(Column::nulls(kind, array.len())),
+        DataType::UInt8 => map::<UInt8Type, Int16Type>(array, kind, Into::into),
+        DataType::UInt16 => map::<UInt16Type, Int32Type>(array, kind, Into::into),
+        DataType::UInt32 => map::<UInt32Type, Int64Type>(array, kind, Into::into),
+        DataType::UInt64 => map::<UInt64Type, Decimal128Type>(array, kind, Into::into),
+        DataType::Float16 => map::<Float16Type, Float32Type>(array, kind, Into::into),
+        DataType::Decimal128(..=Type::NARROW_PRECISION, _) => {
+            map::<Decimal128Type, Decimal64Type>(array, kind, |unscaled| unscaled as i64)
+        }
+        DataType::FixedSizeBinary(_) => Arc::new(BinaryViewArray::from_iter(array.as_fixed_size_binary())),
+        DataType::Date32 => {
+            let day = |day| (Date::MIN.0..=Date::MAX.0).contains(&day).then_some(day).ok_or(OUT_OF_RANGE);
+            checked::<Date32Type, Date32Type>(array, &mut bad, day)
+        }
+        DataType::Timestamp(unit, utc) => {
+            let zone = utc.as_ref().map(|_| job.zone()).transpose()?;
+            let local = |micros: Option<i64>| {
+                let micros = micros.ok_or(OUT_OF_RANGE)?;
+                let instant = || Timestamp::from_microsecond(micros).unwrap_or(Timestamp::MAX);
+                let east = zone.as_ref().map_or(0, |zone| zone.to_offset(instant()).seconds());
+                let local = DateTime::from_micros(micros.saturating_add(i64::from(east) * DateTime::SECOND));
+                local.map(|time| time.0).ok_or(OUT_OF_RANGE)
+            };
+            type Micros = TimestampMicrosecondType;
+            match unit {
+                TimeUnit::Second => checked::<TimestampSecondType, Micros>(array, &mut bad, |it| {
+                    local(it.checked_mul(DateTime::SECOND))
+                }),
+                TimeUnit::Millisecond => checked::<TimestampMillisecondType, Micros>(array, &mut bad, |it| {
+                    local(it.checked_mul(1000))
+                }),
+                TimeUnit::Microsecond => checked::<Micros, Micros>(array, &mut bad, |it| local(Some(it))),
+                TimeUnit::Nanosecond => checked::<TimestampNanosecondType, Micros>(array, &mut bad, |it| {
+                    if it % 1000 == 0 { local(Some(it / 1000)) } else { Err(TOO_FINE) }
+                }),
+            }
+        }
+        DataType::Time32(_) => return Ok(clocks::<Time32MillisecondType>(array, 1_000_000)),
+        DataType::Time64(TimeUnit::Nanosecond) => return Ok(clocks::<Time64NanosecondType>(array, 1)),
+        DataType::Time64(_) => return Ok(clocks::<Time64MicrosecondType>(array, 1000)),
+        _ => array.clone(),
+    };
+    Column::from_array(kind, array)
+}
+
+const OUT_OF_RANGE: &str = "it is outside the years 1 to 9999";
+const TOO_FINE: &str = "it is finer than the microseconds that a datetime holds";
+
+fn map<From: ArrowPrimitiveType, To: ArrowPrimitiveType>(
+    array: &ArrayRef,
+    kind: Type,
+    convert: impl Fn(From::Native) -> To::Native,
+) -> ArrayRef {
+    Arc::new(array.as_primitive::<From>().unary::<_, To>(convert).with_data_type(kind.arrow()))
+}
+
+/// As [`map`], where a value that can't be converted is bad, and becomes null.
+fn checked<From: ArrowPrimitiveType, To: ArrowPrimitiveType>(
+    array: &ArrayRef,
+    bad: &mut impl FnMut(usize, Error),
+    convert: impl Fn(From::Native) -> Result<To::Native, &'static str>,
+) -> ArrayRef {
+    let values = array.as_primitive::<From>();
+    Arc::new(values.try_unary::<_, To, _>(&convert).unwrap_or_else(|_| {
+        let each = values.iter().enumerate();
+        each.map(|(row, value)| convert(value?).map_err(|cause| bad(row, Error::new(cause))).ok()).collect()
+    }))
+}
+
+/// Times of day, which no type of ours holds, as `HH:mm:ss` and any fraction.
+fn clocks<T: ArrowPrimitiveType<Native: Into<i64>>>(array: &ArrayRef, nanoseconds: i64) -> Column {
+    Column::from_texts(array.as_primitive::<T>().iter().map(|time| {
+        let nanos = time?.into().saturating_mul(nanoseconds);
+        let (seconds, fraction) = (nanos / 1_000_000_000, format!(".{:09}", nanos % 1_000_000_000));
+        let fraction = fraction.trim_end_matches('0').trim_end_matches('.');
+        Some(format!("{:02}:{:02}:{:02}{fraction}", seconds / 3600, seconds / 60 % 60, seconds % 60))
+    }))
+}

@@ -1,0 +1,13 @@
+//! The Parquet pack.
+
+mod columns;
+mod input;
+mod output;
+
+rowmill_sdk::pack! {
+    name: "parquet",
+    components: {
+        tFileInputParquet: input::FileInputParquet,
+        tFileOutputParquet: output::FileOutputParquet,
+    },
+}
