@@ -1,0 +1,125 @@
+//! tExtractJSONFields.
+
+use rowmill_sdk::{arrow_array::UInt32Array, prelude::*};
+
+use super::{
+    Loop, Mapping,
+    rows::{Columns, Rows},
+};
+use crate::tape::Tape;
+
+/// Reads the JSON in one column as new, typed columns, in as many rows as its loop finds.
+///
+/// Values are found as tFileInputJSON finds them. Text that is not JSON is a bad row. A row whose text
+/// is null or empty, or has nothing at `loop`, goes on once, with its new columns null.
+///
+/// ```toml
+/// [components.replies]
+/// type = "tFixedFlowInput"
+/// schema = { id = "int", body = "string" }
+/// rows = [[1, '{"tags": [{"name": "new"}, {"name": "red"}]}'], [2, '{"tags": []}']]
+///
+/// [components.tags]
+/// type = "tExtractJSONFields"
+/// input = "replies"
+/// field = "body"
+/// loop = "$.tags[*]"
+/// schema = { name = "string" }
+///
+/// [components.show]
+/// type = "tLogRow"
+/// input = "tags"
+/// ```
+///
+/// ```text
+/// 1|new
+/// 1|red
+/// 2|
+/// ```
+#[settings]
+pub struct ExtractFields {
+    /// The string column that holds the JSON.
+    field: String,
+    #[serde(flatten)]
+    mapping: Mapping,
+    /// Keeps `field` among the columns. The new ones go last.
+    #[default]
+    keep_field: bool,
+    /// Drops the rows in which the loop finds nothing.
+    #[default]
+    ignore_empty: bool,
+}
+
+struct Extractor {
+    field: usize,
+    name: String,
+    kept: Vec<usize>,
+    way: Loop,
+    columns: Columns,
+    ignore_empty: bool,
+    main: Port,
+}
+
+impl Component for ExtractFields {
+    fn describe() -> Descriptor {
+        Descriptor::transform().reach(Reach::Nothing).rejects()
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        let input = plan.input();
+        let field = input.find(&self.field).map_err(|error| error.at(["field"]))?;
+        if input[field].kind != Type::String {
+            return Err(error!("`{}` is a {}, not a string", self.field, input[field].kind).at(["field"]));
+        }
+        let kept: Vec<usize> =
+            (0..input.len()).filter(|&column| column != field || self.keep_field).collect();
+        let schema: Schema =
+            kept.iter().map(|&column| &input[column]).chain(self.mapping.schema.iter()).cloned().collect();
+        let main = plan.output("main", &schema);
+        plan.reject_output(&schema);
+        let (way, columns) = (self.mapping.plan_loop()?, Columns::plan(&self.mapping, plan.job())?);
+        let extractor =
+            Extractor { field, name: self.field, kept, way, columns, ignore_empty: self.ignore_empty, main };
+        Ok(Work::each_batch(move |rows, out| extractor.extract(&rows, out)))
+    }
+}
+
+impl Extractor {
+    fn extract(&self, input: &Batch, out: &mut Out) -> Result<()> {
+        let (mut tape, mut rows, mut sources) = (Tape::default(), Rows::new(&self.columns), Vec::new());
+        let mut empty = 0;
+        for (source, text) in input.column(self.field).texts().iter().enumerate() {
+            let before = rows.len();
+            if let Some(text) = text.filter(|text| !text.trim().is_empty()) {
+                match tape.parse(text).map(|document| self.way.enter(document)) {
+                    Ok(place) => {
+                        place.into_iter().for_each(|place| self.way.rows(place, &mut |row| rows.push(row)))
+                    }
+                    Err(malformed) => rows.push_bad(malformed.error(text).in_column(&self.name)),
+                }
+            }
+            match rows.len() == before {
+                true if self.ignore_empty => empty += 1,
+                true => rows.push_absent(),
+                false => {}
+            }
+            sources.resize(rows.len(), source as u32);
+            if rows.is_full() {
+                self.send(input, &mut rows, std::mem::take(&mut sources), out)?;
+            }
+        }
+        out.drop_rows(empty, "nothing at `loop`");
+        self.send(input, &mut rows, sources, out)
+    }
+
+    /// Sends `rows`, each after the columns of the input row that `sources` names for it.
+    fn send(&self, input: &Batch, rows: &mut Rows, sources: Vec<u32>, out: &mut Out) -> Result<()> {
+        let (columns, mut bad) = rows.take()?;
+        let texts = input.column(self.field).texts();
+        bad.iter_mut().for_each(|bad| bad.record = Some(texts.value(sources[bad.row] as usize).into()));
+        let kept = input.select(&self.kept).take(&UInt32Array::from(sources))?;
+        let good =
+            out.reject(kept.with_columns(kept.columns().iter().cloned().chain(columns).collect())?, bad)?;
+        out.send(self.main, good)
+    }
+}

@@ -1,0 +1,75 @@
+//! JSON into rows: a loop finds each row's value, and a path from there finds each column's.
+
+mod cut;
+mod extract;
+mod file;
+mod rows;
+
+pub use extract::ExtractFields;
+pub use file::FileInput;
+use rowmill_sdk::{prelude::*, text::ReadOptions};
+
+use crate::{
+    path::{self, Path, Step},
+    tape::{Kind, Node},
+};
+
+#[settings]
+struct Mapping {
+    /// A JSONPath to what makes a row. If it names one array, each of its items does.
+    #[default("$")]
+    #[serde(rename = "loop")]
+    rows_at: String,
+    /// The columns. One's `source` is a JSONPath from the row's value, from the object above with
+    /// `../`, or from the root with `$`. With none, it is the member of that name, whatever its case,
+    /// spaces or underscores.
+    schema: Schema,
+    #[serde(flatten)]
+    options: ReadOptions,
+}
+
+/// The way from a document to its rows.
+#[derive(Clone)]
+struct Loop {
+    /// The members that lead to where the rows are.
+    names: Vec<String>,
+    rest: Path,
+}
+
+impl Mapping {
+    fn plan_loop(&self) -> Result<Loop> {
+        let path: Path = self.rows_at.parse().map_err(|error: Error| error.at(["loop"]))?;
+        let mut steps = path.steps.into_iter().skip_while(|step| matches!(step, Step::Root)).peekable();
+        let mut names = Vec::new();
+        while let Some(Step::Name(name)) = steps.next_if(|step| matches!(step, Step::Name(_))) {
+            names.push(name);
+        }
+        Ok(Loop { names, rest: Path { steps: steps.collect() } })
+    }
+}
+
+impl Loop {
+    /// Where the rows are in a whole document, if it has such a place.
+    fn enter<'t>(&self, document: Node<'t>) -> Option<Node<'t>> {
+        self.names.iter().try_fold(document, |node, name| node.member(name))
+    }
+
+    /// Calls `row` for each row in `place`, which the names have led to.
+    fn rows<'t>(&self, place: Node<'t>, row: &mut impl FnMut(Node<'t>)) {
+        let has_many = self.rest.has_many();
+        path::select(&self.rest.steps, place, &mut |found| match found.kind() {
+            Kind::Array if !has_many => found.children().for_each(&mut *row),
+            Kind::Null if !has_many => {}
+            _ => row(found),
+        });
+    }
+
+    /// What remains to do for each item, if an array there can be taken an item at a time.
+    fn steps_for_item(&self) -> Option<&[Step]> {
+        match &self.rest.steps[..] {
+            [] => Some(&[]),
+            [Step::Children, rest @ ..] => Some(rest),
+            _ => None,
+        }
+    }
+}
