@@ -2,14 +2,31 @@
 //!
 //! [`table`](crate::table) says how to write one.
 
+mod boxed;
+mod character;
 mod decimal;
-mod format;
-mod numbers;
+pub mod format;
+pub mod locale;
+mod math;
 pub mod regex;
-mod string;
-pub mod talend_date;
+pub mod string;
+mod talend;
+
+pub use talend::date as talend_date;
 
 use crate::table::Function;
 
-pub static TABLES: &[&[Function]] =
-    &[decimal::TABLE, format::TABLE, numbers::TABLE, regex::TABLE, string::TABLE, talend_date::TABLE];
+pub static TABLES: &[&[Function]] = &[
+    boxed::TABLE,
+    character::TABLE,
+    decimal::TABLE,
+    format::TABLE,
+    locale::TABLE,
+    math::TABLE,
+    regex::TABLE,
+    string::TABLE,
+    talend::date::TABLE,
+    talend::numeric::TABLE,
+    talend::samples::TABLE,
+    talend::string::TABLE,
+];

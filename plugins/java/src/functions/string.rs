@@ -1,9 +1,12 @@
 //! The methods of `String`. An index or a length counts UTF-16 units, as in Java.
 
-use rowmill_sdk::Result;
+use std::borrow::Cow;
 
+use rowmill_sdk::{Result, files::Encoding};
+
+use super::character::{lower_unit, upper_unit};
 use crate::{
-    exception::throw,
+    exception::{exception, throw},
     limits::check_text,
     table::functions,
     value::{Char, Val},
@@ -11,7 +14,7 @@ use crate::{
 
 /// The byte at which a UTF-16 index falls. One inside a pair falls after it.
 #[inline]
-fn byte_at(text: &str, index: i32) -> Option<usize> {
+pub fn byte_at(text: &str, index: i32) -> Option<usize> {
     let index = usize::try_from(index).ok()?;
     if text.as_bytes().get(..index)?.is_ascii() {
         return Some(index);
@@ -22,6 +25,23 @@ fn byte_at(text: &str, index: i32) -> Option<usize> {
         units += width;
         (units >= index).then_some(end)
     })
+}
+
+/// As [`byte_at`], with an index that is too low or too high taken for the nearest end.
+#[inline]
+pub fn nearest_byte(text: &str, index: i32) -> usize {
+    byte_at(text, index.max(0)).unwrap_or(text.len())
+}
+
+/// The difference at the first unit that differs, or else in length.
+fn difference(text: &str, other: &str, fold: impl Fn(u32) -> u32) -> i32 {
+    let pairs = text.encode_utf16().zip(other.encode_utf16());
+    let mut differences = pairs.map(|(left, right)| fold(left.into()) as i32 - fold(right.into()) as i32);
+    differences.find(|difference| *difference != 0).unwrap_or_else(|| length(text) - length(other))
+}
+
+fn encoding(name: &str) -> Result<Encoding> {
+    name.parse().map_err(|error: rowmill_sdk::Error| exception("UnsupportedEncodingException", error.to_string()))
 }
 
 functions!(
@@ -36,22 +56,43 @@ functions!(
         text.is_empty()
     }
 
-    #[java("String.equals")]
+    #[java("String.isBlank")]
+    fn is_blank(text: &str) -> bool {
+        strip(text).is_empty()
+    }
+
+    #[java("String.equals", "String.contentEquals")]
     fn equals(text: &str, other: Option<&str>) -> bool {
         Some(text) == other
     }
 
+    /// "École".equalsIgnoreCase("éCOLE") => true
+    #[java("String.equalsIgnoreCase")]
+    fn equals_ignoring_case(text: &str, other: Option<&str>) -> bool {
+        other.is_some_and(|other| match text.is_ascii() && other.is_ascii() {
+            true => text.eq_ignore_ascii_case(other),
+            false => compare_ignoring_case(text, other) == 0,
+        })
+    }
+
+    /// "a".compareTo("C") => 30
+    #[java("String.compareTo")]
+    pub fn compare(text: &str, other: &str) -> i32 {
+        difference(text, other, |unit| unit)
+    }
+
+    #[java("String.compareToIgnoreCase")]
+    fn compare_ignoring_case(text: &str, other: &str) -> i32 {
+        difference(text, other, |unit| lower_unit(upper_unit(unit)))
+    }
+
     /// "héllo".substring(1, 3) => él
     /// "abc".substring(2, 9) => error "abc"
-    #[java("String.substring")]
+    #[java("String.substring", "String.subSequence")]
     pub fn substring(text: &str, begin: i32, end: i32) -> Result<&str> {
         match byte_at(text, begin).zip(byte_at(text, end)) {
             Some((from, to)) if begin <= end => Ok(&text[from..to]),
-            _ => throw!(
-                StringIndexOutOfBoundsException,
-                "{} has no part from {begin} to {end}",
-                Val::from(text).shown()
-            ),
+            _ => throw!(StringIndexOutOfBoundsException, "{} has no part from {begin} to {end}", Val::from(text).shown()),
         }
     }
 
@@ -63,18 +104,74 @@ functions!(
     /// "abc".charAt(1) => b
     #[java("String.charAt")]
     pub fn char_at(text: &str, index: i32) -> Result<Char> {
-        match usize::try_from(index).ok().and_then(|index| text.encode_utf16().nth(index)) {
+        let unit = usize::try_from(index).ok().and_then(|index| match text.as_bytes().get(..=index) {
+            Some(start) if start.is_ascii() => Some(start[index].into()),
+            _ => text.encode_utf16().nth(index),
+        });
+        match unit {
             Some(unit) => Ok(Char(unit.into())),
-            None => {
-                throw!(StringIndexOutOfBoundsException, "{} has no index {index}", Val::from(text).shown())
-            }
+            None => throw!(StringIndexOutOfBoundsException, "{} has no index {index}", Val::from(text).shown()),
         }
+    }
+
+    #[java("String.codePointAt")]
+    fn code_point_at(text: &str, index: i32) -> Result<i32> {
+        let unit = char_at(text, index)?.0;
+        let pair = text[nearest_byte(text, index)..].chars().next().filter(|_| (0xd800..0xdc00).contains(&unit));
+        Ok(pair.map_or(unit, u32::from) as i32)
+    }
+
+    #[java("String.toCharArray")]
+    fn units(text: &str) -> Vec<Char> {
+        text.encode_utf16().map(|unit| Char(unit.into())).collect()
     }
 
     /// "héllo".indexOf("l") => 2
     #[java("String.indexOf")]
     pub fn index_of(text: &str, part: &str) -> i32 {
         text.find(part).map_or(-1, |start| length(&text[..start]))
+    }
+
+    #[java("String.indexOf")]
+    pub fn index_from(text: &str, part: &str, from: i32) -> i32 {
+        let from = nearest_byte(text, from);
+        text[from..].find(part).map_or(-1, |start| length(&text[..from + start]))
+    }
+
+    #[java("String.indexOf")]
+    fn index_of_char(text: &str, letter: i32) -> i32 {
+        index_of_char_from(text, letter, 0)
+    }
+
+    #[java("String.indexOf")]
+    fn index_of_char_from(text: &str, letter: i32, from: i32) -> i32 {
+        char::from_u32(letter as u32).map_or(-1, |letter| index_from(text, letter.encode_utf8(&mut [0; 4]), from))
+    }
+
+    #[java("String.lastIndexOf")]
+    fn last_index_of(text: &str, part: &str) -> i32 {
+        text.rfind(part).map_or(-1, |start| length(&text[..start]))
+    }
+
+    #[java("String.lastIndexOf")]
+    pub fn last_index_from(text: &str, part: &str, from: i32) -> i32 {
+        let end = text.floor_char_boundary(nearest_byte(text, from) + part.len());
+        match last_index_of(&text[..end], part) {
+            _ if from < 0 => -1,
+            // `from` was in the middle of a pair.
+            found if found > from => last_index_from(text, part, from - 1),
+            found => found,
+        }
+    }
+
+    #[java("String.lastIndexOf")]
+    fn last_index_of_char(text: &str, letter: i32) -> i32 {
+        last_index_of_char_from(text, letter, i32::MAX)
+    }
+
+    #[java("String.lastIndexOf")]
+    fn last_index_of_char_from(text: &str, letter: i32, from: i32) -> i32 {
+        char::from_u32(letter as u32).map_or(-1, |letter| last_index_from(text, letter.encode_utf8(&mut [0; 4]), from))
     }
 
     #[java("String.contains")]
@@ -87,6 +184,11 @@ functions!(
         text.starts_with(start)
     }
 
+    #[java("String.startsWith")]
+    fn starts_with_at(text: &str, start: &str, at: i32) -> bool {
+        byte_at(text, at).is_some_and(|at| text[at..].starts_with(start))
+    }
+
     #[java("String.endsWith")]
     fn ends_with(text: &str, end: &str) -> bool {
         text.ends_with(end)
@@ -94,13 +196,28 @@ functions!(
 
     /// " a ".trim() + "|" => a|
     #[java("String.trim")]
-    fn trim(text: &str) -> &str {
+    pub fn trim(text: &str) -> &str {
         text.trim_matches(|letter| letter <= ' ')
+    }
+
+    #[java("String.strip")]
+    fn strip(text: &str) -> &str {
+        strip_end(strip_start(text))
+    }
+
+    #[java("String.stripLeading")]
+    pub fn strip_start(text: &str) -> &str {
+        text.trim_start_matches(super::character::is_white)
+    }
+
+    #[java("String.stripTrailing")]
+    pub fn strip_end(text: &str) -> &str {
+        text.trim_end_matches(super::character::is_white)
     }
 
     /// "straße".toUpperCase() => STRASSE
     #[java("String.toUpperCase")]
-    fn upper<'a>(text: &str, out: &'a mut String) -> &'a str {
+    pub fn upper<'a>(text: &str, out: &'a mut String) -> &'a str {
         if text.is_ascii() {
             out.push_str(text);
             out.make_ascii_uppercase();
@@ -111,7 +228,7 @@ functions!(
     }
 
     #[java("String.toLowerCase")]
-    fn lower<'a>(text: &str, out: &'a mut String) -> &'a str {
+    pub fn lower<'a>(text: &str, out: &'a mut String) -> &'a str {
         if text.is_ascii() {
             out.push_str(text);
             out.make_ascii_lowercase();
@@ -121,13 +238,82 @@ functions!(
         out
     }
 
+    #[java("String.concat")]
+    fn concat<'a>(text: &str, more: &str, out: &'a mut String) -> Result<&'a str> {
+        check_text(text.len() + more.len())?;
+        out.extend([text, more]);
+        Ok(out)
+    }
+
+    /// "a.b.c".replace(".", "") => abc
+    #[java("String.replace")]
+    pub fn replace<'a>(text: &'a str, old: &str, new: &str, out: &'a mut String) -> Result<&'a str> {
+        if !text.contains(old) {
+            return Ok(text);
+        }
+        for (position, piece) in text.split(old).enumerate() {
+            out.extend([if position > 0 { new } else { "" }, piece]);
+            check_text(out.len())?;
+        }
+        Ok(out)
+    }
+
+    #[java("String.replace")]
+    fn replace_char<'a>(text: &str, old: Char, new: Char, out: &'a mut String) -> &'a str {
+        out.extend(text.chars().map(|letter| if letter as u32 == old.0 { new.to_char() } else { letter }));
+        out
+    }
+
     /// "ab".repeat(2) => abab
     /// "ab".repeat(2000000000) => error overflow
     #[java("String.repeat")]
-    fn repeat(text: &str, times: i32) -> Result<String> {
-        let Ok(times) = usize::try_from(times) else {
-            throw!(IllegalArgumentException, "text can't be repeated {times} times")
-        };
+    pub fn repeat(text: &str, times: i32) -> Result<String> {
+        let Ok(times) = usize::try_from(times) else { throw!(IllegalArgumentException, "text can't be repeated {times} times") };
         check_text(text.len().saturating_mul(times)).map(|()| text.repeat(times))
+    }
+
+    #[java("new String", "String.intern")]
+    fn same(text: &str) -> &str {
+        text
+    }
+
+    #[java("new String")]
+    fn empty() -> &'static str {
+        ""
+    }
+
+    #[java("new String")]
+    fn from_utf8(bytes: &[u8]) -> Cow<'_, str> {
+        String::from_utf8_lossy(bytes)
+    }
+
+    /// new String("é".getBytes("UTF-8"), "ISO-8859-1") => Ã©
+    #[java("new String")]
+    fn decode(bytes: &[u8], charset: &str) -> Result<String> {
+        let mut text = Vec::new();
+        encoding(charset)?.decoder().decode(bytes, true, &mut text);
+        Ok(String::from_utf8_lossy(&text).into_owned())
+    }
+
+    #[java("String.getBytes")]
+    fn utf8(text: &str) -> Vec<u8> {
+        text.into()
+    }
+
+    /// A character that the encoding lacks fails the row, where Java would write `?`.
+    #[java("String.getBytes")]
+    fn encode(text: &str, charset: &str) -> Result<Vec<u8>> {
+        let (encoding, mut bytes) = (encoding(charset)?, Vec::new());
+        encoding.encode(text, &mut bytes).map(|()| bytes).map_err(|letter| encoding.lacks(letter))
+    }
+
+    #[java("const StandardCharsets.UTF_8")]
+    fn utf8_name() -> &'static str {
+        "UTF-8"
+    }
+
+    #[java("const StandardCharsets.ISO_8859_1")]
+    fn latin_name() -> &'static str {
+        "ISO-8859-1"
     }
 );

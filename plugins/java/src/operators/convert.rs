@@ -91,7 +91,7 @@ functions!(
     /// (byte) 200 => -56
     /// (int) 3e10 => error overflow
     #[java("operator cast")]
-    fn cast(value: &Val, to: Target) -> Result<Val> {
+    pub fn cast(value: &Val, to: Target) -> Result<Val> {
         let whole = match *value {
             Val::Null => return Ok(Val::Null),
             _ if to.0 == Ty::Float => return exactly(value, to.0),

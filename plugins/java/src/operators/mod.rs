@@ -5,7 +5,7 @@ mod compare;
 mod convert;
 mod fixed;
 
-pub use convert::exactly;
+pub use convert::{cast, exactly};
 
 use crate::table::Function;
 

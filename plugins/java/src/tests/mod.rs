@@ -1,5 +1,8 @@
 //! Tests that need no kernel: the functions' examples, and the two evaluators against each other.
 
+mod jdk;
+mod reference;
+
 use rowmill_sdk::{Expression, JobInfo, Result};
 
 use crate::{check::Checker, compiler::Compiler, run::State, table::entries};

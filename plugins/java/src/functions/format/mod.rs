@@ -1,0 +1,109 @@
+//! `String.format`.
+
+mod number;
+mod parse;
+
+use rowmill_sdk::{Result, text::DatePattern};
+
+use super::{
+    locale::{Locale, english},
+    string,
+};
+use crate::{
+    exception::throw,
+    limits::check_text,
+    run::Zone,
+    table::functions,
+    types::Ty,
+    value::{Class, Prepare, Val},
+};
+
+/// A compiled format: each specifier with the text before it, and the text after the last.
+pub struct Format(Vec<(String, Specifier)>, String);
+
+#[derive(Default)]
+struct Specifier {
+    /// Which of the values it spells.
+    argument: usize,
+    flags: Flags,
+    width: usize,
+    precision: Option<usize>,
+    /// In lower case.
+    conversion: char,
+    upper: bool,
+    /// What a `t` stands for.
+    date: Option<DatePattern>,
+}
+
+#[derive(Default)]
+struct Flags {
+    left: bool,
+    zeros: bool,
+    groups: bool,
+    radix_prefix: bool,
+    brackets: bool,
+    /// What stands ahead of a number that is not negative.
+    plus: Option<char>,
+}
+
+impl Class for Format {
+    const TYPE: Ty = Ty::String;
+    const PREPARE: Option<Prepare> = Some(|format, zone| Self::parse(format, zone).map(Val::new_object));
+}
+
+impl Specifier {
+    fn write(&self, value: &Val, locale: &Locale, zone: &Zone, out: &mut String) -> Result<()> {
+        let start = out.len();
+        let mut is_text = true;
+        match (self.conversion, value) {
+            ('b', _) => Val::Boolean(!matches!(value, Val::Null | Val::Boolean(false))).write(out, zone)?,
+            ('s', _) | (_, Val::Null) | ('c', Val::Char(_)) => value.write(out, zone)?,
+            ('c', Val::Int(code)) if let Some(letter) = char::from_u32(*code as u32) => out.push(letter),
+            ('t', _) if let (Some(pattern), Some(time)) = (&self.date, value.as_time()) => {
+                out.push_str(&pattern.clone().in_locale(locale.dates).format(time));
+            }
+            _ if self.write_number(value, locale, out)? => is_text = false,
+            _ => throw!(IllegalArgumentException, "`%{}` can't format {}", self.conversion, value.shown()),
+        }
+        if let Some(precision) = self.precision.filter(|_| is_text) {
+            out.truncate(start + string::nearest_byte(&out[start..], precision as i32));
+        }
+        if self.upper {
+            let text = out.split_off(start);
+            out.push_str(&text.to_uppercase());
+        }
+        self.pad(start, if self.flags.left { out.len() } else { start }, ' ', out);
+        Ok(())
+    }
+
+    /// Brings the text from `start` up to the width, by putting `fill` in at `at`.
+    fn pad(&self, start: usize, at: usize, fill: char, out: &mut String) {
+        if self.width > 0 {
+            (string::length(&out[start..]) as usize..self.width).for_each(|_| out.insert(at, fill));
+        }
+    }
+}
+
+functions!(
+    /// String.format("%05d|%-4s|%,.2f", 42, "é", 1234.565) => 00042|é   |1,234.57
+    /// String.format("%d", 1.5) => error can't format 1.5
+    #[java("static String.format", "String.formatted")]
+    pub fn format<'a>(format: &Format, zone: &Zone, out: &'a mut String, values: &[Val]) -> Result<&'a str> {
+        format_in(&english(), format, zone, out, values)
+    }
+
+    /// String.format(Locale.GERMANY, "%,.1f", 1234.5) => 1.234,5
+    #[java("static String.format")]
+    fn format_in<'a>(locale: &Locale, format: &Format, zone: &Zone, out: &'a mut String, values: &[Val]) -> Result<&'a str> {
+        for (literal, specifier) in &format.0 {
+            let Some(value) = values.get(specifier.argument) else {
+                throw!(IllegalArgumentException, "the format needs at least {} values", specifier.argument + 1);
+            };
+            out.push_str(literal);
+            specifier.write(value, locale, zone, out)?;
+            check_text(out.len())?;
+        }
+        out.push_str(&format.1);
+        Ok(out)
+    }
+);

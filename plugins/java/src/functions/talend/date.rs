@@ -1,0 +1,337 @@
+//! `TalendDate`. Times are those on the job's own clock, so every day has 24 hours.
+
+use rowmill_sdk::{
+    Date, DateTime, Result,
+    jiff::{self, tz::TimeZone},
+    text::DatePattern,
+};
+
+use crate::{
+    exception::{exception, throw},
+    functions::{locale, string},
+    run::Zone,
+    spell,
+    table::{access::Clock, functions},
+    types::Ty,
+    value::{Class, Prepare, Val},
+};
+
+impl Class for DatePattern {
+    const TYPE: Ty = Ty::String;
+    const PREPARE: Option<Prepare> =
+        Some(|pattern, zone| Ok(Val::new_object(Self::java(pattern)?.in_zone_of(&zone.job)?)));
+}
+
+/// A pattern in which some letters are spelled another way.
+macro_rules! respelled_pattern {
+    ($(#[$doc:meta])* $name:ident, $spellings:expr) => {
+        $(#[$doc])*
+        struct $name(DatePattern);
+
+        impl Class for $name {
+            const TYPE: Ty = Ty::String;
+            const PREPARE: Option<Prepare> = Some(|pattern, zone| {
+                let pattern = $spellings.iter().fold(pattern.to_string(), |pattern, (old, new)| pattern.replace(old, new));
+                Ok(Val::new_object(Self(DatePattern::java(&pattern)?.in_zone_of(&zone.job)?)))
+            });
+        }
+    };
+}
+
+respelled_pattern!(
+    /// That of `getDate`.
+    ClockPattern,
+    [("CC", "yy"), ("YY", "yy"), ("DD", "dd"), ("hh", "HH")]
+);
+respelled_pattern!(
+    /// That of `TO_DATE` and `TO_CHAR`.
+    OraclePattern,
+    [
+        ("MONTH", "MMMM"), ("MON", "MMM"), ("DAY", "EEEE"), ("DY", "EEE"), ("Y", "y"), ("RR", "yy"), ("HH24", "##"),
+        ("HH12", "hh"), ("HH", "hh"), ("##", "HH"), ("MI", "mm"), ("SS", "ss"), ("MS", "SSS"), ("AM", "a"), ("PM", "a"),
+        ("DDD", "###"), ("DD", "d"), ("###", "D"),
+    ]
+);
+
+/// The units that always have the same length.
+const UNITS: [(&str, i64); 5] =
+    [("dd", DateTime::DAY), ("HH", HOUR), ("mm", 60 * DateTime::SECOND), ("ss", DateTime::SECOND), ("SSS", 1000)];
+const HOUR: i64 = 3600 * DateTime::SECOND;
+
+fn micros_in(unit: &str) -> Result<i64> {
+    match UNITS.iter().find(|(name, _)| *name == unit || (unit != "MM" && name.eq_ignore_ascii_case(unit))) {
+        Some((_, micros)) => Ok(*micros),
+        None => throw!(RuntimeException, "{unit:?} is not one of the units yyyy, MM, dd, HH, mm, ss and SSS"),
+    }
+}
+
+fn in_range(time: Option<DateTime>) -> Result<DateTime> {
+    time.ok_or_else(|| exception("ArithmeticException", "overflow: dates end at the years 1 and 9999".into()))
+}
+
+fn months(time: DateTime) -> i64 {
+    let (year, month, _) = time.date().parts();
+    i64::from(year * 12 + month - 1)
+}
+
+/// The same day and time some months on, or the last day of that month if it is shorter.
+pub fn add_months(time: DateTime, count: i64) -> Option<DateTime> {
+    let months = u32::try_from(months(time) + count).ok()?;
+    let (year, month, day) = (months / 12, months % 12 + 1, time.date().parts().2);
+    Some(DateTime(Date::new(year, month, day.min(Date::days_in(year, month)))?.midnight().0 + time.time_of_day()))
+}
+
+fn add(time: DateTime, count: i64, unit: &str) -> Result<DateTime> {
+    in_range(match unit {
+        "yyyy" | "YYYY" => add_months(time, 12 * count),
+        "MM" => add_months(time, count),
+        _ => count.checked_mul(micros_in(unit)?).and_then(|micros| DateTime::from_micros(time.0.checked_add(micros)?)),
+    })
+}
+
+/// The microseconds since 1970 began in UTC, when clocks in `zone` show `time`.
+pub fn to_instant(time: DateTime, zone: &TimeZone) -> Result<i64> {
+    let (year, month, day) = time.date().parts();
+    let midnight = jiff::civil::Date::new(year as i16, month as i8, day as i8)?.at(0, 0, 0, 0);
+    let offset = match zone.to_ambiguous_timestamp(midnight + jiff::SignedDuration::from_micros(time.time_of_day())).offset() {
+        jiff::tz::AmbiguousOffset::Unambiguous { offset } | jiff::tz::AmbiguousOffset::Gap { before: offset, .. } => offset,
+        jiff::tz::AmbiguousOffset::Fold { after, .. } => after,
+    };
+    Ok(time.0 - i64::from(offset.seconds()) * DateTime::SECOND)
+}
+
+/// What clocks in `zone` show at an instant.
+pub fn from_instant(micros: i64, zone: &TimeZone) -> Result<DateTime> {
+    let offset = zone.to_offset(jiff::Timestamp::from_microsecond(micros).unwrap_or(jiff::Timestamp::MAX));
+    in_range(DateTime::from_micros(micros.saturating_add(i64::from(offset.seconds()) * DateTime::SECOND)))
+}
+
+fn format_in(pattern: &DatePattern, time: DateTime, own: &Zone, other: TimeZone) -> Result<String> {
+    let there = from_instant(to_instant(time, own.get()?)?, &other)?;
+    Ok(pattern.clone().in_zone(other).format(there))
+}
+
+fn week(letter: &str, time: DateTime) -> Result<i32> {
+    Ok(DatePattern::java(letter)?.format(time).parse()?)
+}
+
+functions!(
+    #[java("static TalendDate.getCurrentDate")]
+    fn now(clock: Clock) -> Result<DateTime> {
+        clock.now()
+    }
+
+    /// The current time as text. `CC` and `YY` are digits of the year, `DD` is the day, and `hh` runs to 23.
+    #[java("static TalendDate.getDate")]
+    fn now_as_text<'a>(pattern: &ClockPattern, clock: Clock, out: &'a mut String) -> Result<&'a str> {
+        Ok(format_date(&pattern.0, clock.now()?, out))
+    }
+
+    #[java("static TalendDate.formatDate")]
+    pub fn format_date<'a>(pattern: &DatePattern, time: DateTime, out: &'a mut String) -> &'a str {
+        spell::append(out, |bytes| pattern.write(time, bytes));
+        out
+    }
+
+    #[java("static TalendDate.formatDateInUTC")]
+    fn format_in_utc(pattern: &DatePattern, time: DateTime, zone: &Zone) -> Result<String> {
+        format_in(pattern, time, zone, TimeZone::UTC)
+    }
+
+    /// TalendDate.formatDateInTimeZone("HH:mm Z", TalendDate.parseDate("HH", "12"), "Asia/Tokyo") => 21:00 +0900
+    #[java("static TalendDate.formatDateInTimeZone")]
+    fn format_in_zone(pattern: &DatePattern, time: DateTime, name: &str, zone: &Zone) -> Result<String> {
+        let Ok(other) = TimeZone::get(name) else { throw!(IllegalArgumentException, "there is no time zone named {name:?}") };
+        format_in(pattern, time, zone, other)
+    }
+
+    /// TalendDate.formatDateLocale("MMMM", TalendDate.parseDate("MM", "08"), "fr") => août
+    #[java("static TalendDate.formatDateLocale")]
+    fn format_in_locale(pattern: &DatePattern, time: DateTime, language: &str) -> Result<String> {
+        Ok(pattern.clone().in_locale(locale::named(language)?.dates).format(time))
+    }
+
+    /// As in Talend, 30 February runs over into March, and text after the date is passed over.
+    #[java("static TalendDate.parseDate")]
+    pub fn parse_date(pattern: &DatePattern, text: &str) -> Result<DateTime> {
+        pattern.parse_start(text).map(|(time, _)| time).map_err(|error| error.with_code("ParseException"))
+    }
+
+    /// TalendDate.parseDate("yyyy-MM-dd", "2023-02-30", false) => error 2023-02-30
+    #[java("static TalendDate.parseDate")]
+    fn parse_date_as_told(pattern: &DatePattern, text: &str, lenient: bool) -> Result<DateTime> {
+        parse_date(&pattern.clone().lenient(lenient), text)
+    }
+
+    #[java("static TalendDate.parseDateInUTC")]
+    fn parse_in_utc(pattern: &DatePattern, text: &str, zone: &Zone) -> Result<DateTime> {
+        from_instant(parse_date(&pattern.clone().in_zone(TimeZone::UTC), text)?.0, zone.get()?)
+    }
+
+    #[java("static TalendDate.parseDateLocale")]
+    fn parse_in_locale(pattern: &DatePattern, text: &str, language: &str) -> Result<DateTime> {
+        parse_date(&pattern.clone().in_locale(locale::named(language)?.dates), text)
+    }
+
+    /// Whether the text is just how the pattern spells some time.
+    ///
+    /// TalendDate.isDate("2024-02-29", "yyyy-MM-dd") + "|" + TalendDate.isDate("2023-02-29", "yyyy-MM-dd") => true|false
+    #[java("static TalendDate.isDate", "static TalendDate.isDateStrict")]
+    fn is_date(text: Option<&str>, pattern: &DatePattern, out: &mut String) -> bool {
+        let time = text.and_then(|text| pattern.try_parse(text.as_bytes()));
+        time.zip(text).is_some_and(|(time, text)| format_date(pattern, time, out).eq_ignore_ascii_case(text))
+    }
+
+    /// -1, 0 or 1. Null is earliest.
+    #[java("static TalendDate.compareDate")]
+    fn compare(time: Option<DateTime>, other: Option<DateTime>) -> i32 {
+        time.cmp(&other) as i32
+    }
+
+    /// The order of the two as the pattern spells them.
+    #[java("static TalendDate.compareDate")]
+    fn compare_as_text(time: Option<DateTime>, other: Option<DateTime>, pattern: Option<&DatePattern>) -> i32 {
+        match (time, other, pattern) {
+            (Some(time), Some(other), Some(pattern)) => string::compare(&pattern.format(time), &pattern.format(other)).signum(),
+            _ => compare(time, other),
+        }
+    }
+
+    /// TalendDate.formatDate("dd/MM/yyyy", TalendDate.addDate(TalendDate.parseDate("yyyy-MM-dd", "2024-01-31"), 1, "MM")) => 29/02/2024
+    #[java("static TalendDate.addDate")]
+    pub fn add_date(time: Option<DateTime>, count: i32, unit: &str) -> Result<Option<DateTime>> {
+        time.map(|time| add(time, count.into(), unit)).transpose()
+    }
+
+    /// TalendDate.addDate("2024-12-31", "yyyy-MM-dd", 1, "dd") => 2025-01-01
+    #[java("static TalendDate.addDate")]
+    fn add_to_text(text: Option<&str>, pattern: &DatePattern, count: i32, unit: &str) -> Result<Option<String>> {
+        text.map(|text| Ok(pattern.format(add(parse_date(pattern, text)?, count.into(), unit)?))).transpose()
+    }
+
+    /// The first less the second. `yyyy` and `MM` subtract those fields, and null is 1970.
+    ///
+    /// TalendDate.diffDate(TalendDate.parseDate("yyyy", "2025"), TalendDate.parseDate("yyyyMMdd", "20241231"), "yyyy") => 1
+    #[java("static TalendDate.diffDate")]
+    fn difference(time: Option<DateTime>, other: Option<DateTime>, unit: Option<&str>) -> Result<i64> {
+        let (time, other) = (time.unwrap_or_default(), other.unwrap_or_default());
+        Ok(match unit.unwrap_or("SSS") {
+            "yyyy" | "YYYY" => months(time) / 12 - months(other) / 12,
+            "MM" => months(time) - months(other),
+            unit => (time.0 - other.0) / micros_in(unit)?,
+        })
+    }
+
+    #[java("static TalendDate.diffDate", "static TalendDate.diffDateIgnoreDST")]
+    fn difference_in_days(time: Option<DateTime>, other: Option<DateTime>) -> Result<i64> {
+        difference(time, other, Some("dd"))
+    }
+
+    #[java("static TalendDate.diffDate")]
+    fn difference_ignoring_summer(time: Option<DateTime>, other: Option<DateTime>, unit: Option<&str>, _ignore: bool) -> Result<i64> {
+        difference(time, other, unit)
+    }
+
+    /// The whole `yyyy` or `MM` from the second to the first.
+    ///
+    /// TalendDate.diffDateFloor(TalendDate.parseDate("yyyy", "2025"), TalendDate.parseDate("yyyyMMdd", "20000102"), "yyyy") => 24
+    #[java("static TalendDate.diffDateFloor")]
+    fn whole_difference(time: Option<DateTime>, other: Option<DateTime>, unit: &str) -> Result<i64> {
+        let (time, other) = (time.unwrap_or_default(), other.unwrap_or_default());
+        let (early, late) = (time.min(other), time.max(other));
+        let in_month = |time: DateTime| (time.date().parts().2, time.time_of_day());
+        let whole = (months(late) - months(early) - i64::from(in_month(late) < in_month(early))) * time.cmp(&other) as i64;
+        match unit {
+            "yyyy" | "YYYY" => Ok(whole / 12),
+            "MM" => Ok(whole),
+            _ => throw!(RuntimeException, "{unit:?} is not one of the units yyyy and MM"),
+        }
+    }
+
+    /// `MONTH` and `HOUR` run from 0 to 11, and `DAY_OF_WEEK` from 1 for Sunday. Null gives 0.
+    ///
+    /// TalendDate.getPartOfDate("MONTH", TalendDate.parseDate("MM", "03")) => 2
+    /// TalendDate.getPartOfDate("MONHT", TalendDate.parseDate("MM", "03")) => error no part
+    #[java("static TalendDate.getPartOfDate")]
+    pub fn part_of_date(part: &str, time: Option<DateTime>, zone: &Zone) -> Result<i32> {
+        let Some(time) = time else { return Ok(0) };
+        let ((year, month, day), second) = (time.date().parts(), (time.time_of_day() / DateTime::SECOND) as u32);
+        let value = match part {
+            "YEAR" => year,
+            "MONTH" => month - 1,
+            "DAY_OF_MONTH" => day,
+            "DAY_OF_WEEK" => time.date().weekday() % 7 + 1,
+            "DAY_OF_YEAR" => (1..month).map(|earlier| Date::days_in(year, earlier)).sum::<u32>() + day,
+            "DAY_OF_WEEK_IN_MONTH" => day.div_ceil(7),
+            "HOUR" => second / 3600 % 12,
+            "HOUR_OF_DAY" => second / 3600,
+            "MINUTE" => second / 60 % 60,
+            "SECOND" => second % 60,
+            "WEEK_OF_MONTH" => return week("W", time),
+            "WEEK_OF_YEAR" => return week("w", time),
+            "TIMEZONE" => return Ok(((time.0 - to_instant(time, zone.get()?)?) / HOUR) as i32),
+            _ => throw!(IllegalArgumentException, "a date has no part named {part:?}"),
+        };
+        Ok(value as i32)
+    }
+
+    /// Sets one field. A month runs from 1 to 12, and what is past a field's range runs over.
+    ///
+    /// TalendDate.formatDate("MM-dd", TalendDate.setDate(TalendDate.parseDate("yyyyMMdd", "20230131"), 2, "MM")) => 03-03
+    #[java("static TalendDate.setDate")]
+    fn set_field(time: Option<DateTime>, value: i32, unit: &str) -> Result<Option<DateTime>> {
+        let Some(time) = time else { return Ok(None) };
+        let (year, month, day) = time.date().parts();
+        let now = match unit {
+            "yyyy" | "YYYY" => year.into(),
+            "MM" => month.into(),
+            "dd" => day.into(),
+            "HH" => time.time_of_day() / HOUR,
+            _ => time.time_of_day() / micros_in(unit)? % if unit == "SSS" { 1000 } else { 60 },
+        };
+        let days = i64::from(day) - 1;
+        add(add(add(time, -days, "dd")?, i64::from(value) - now, unit)?, days, "dd").map(Some)
+    }
+
+    #[java("static TalendDate.getFirstDayOfMonth")]
+    fn first_day(time: Option<DateTime>) -> Result<Option<DateTime>> {
+        set_field(time, 1, "dd")
+    }
+
+    /// TalendDate.formatDate("dd HH", TalendDate.getLastDayOfMonth(TalendDate.parseDate("yyyyMM HH", "202402 09"))) => 29 09
+    #[java("static TalendDate.getLastDayOfMonth")]
+    fn last_day(time: Option<DateTime>) -> Result<Option<DateTime>> {
+        let (year, month, _) = time.unwrap_or_default().date().parts();
+        set_field(time, Date::days_in(year, month) as i32, "dd")
+    }
+
+    /// TalendDate.TO_CHAR(TalendDate.TO_DATE("2024-01-05 13:07", "YYYY-MM-DD HH24:MI"), "DD MON YYYY HH12") => 5 Jan 2024 01
+    #[java("static TalendDate.TO_DATE")]
+    fn oracle_parse(text: Option<&str>, pattern: &OraclePattern) -> Result<Option<DateTime>> {
+        text.filter(|text| !text.is_empty()).map(|text| parse_date(&pattern.0, text)).transpose()
+    }
+
+    #[java("static TalendDate.TO_DATE")]
+    fn oracle_parse_usual(text: Option<&str>) -> Result<Option<DateTime>> {
+        oracle_parse(text, &OraclePattern(DatePattern::java("MM/dd/yyyy HH:mm:ss.SSS")?))
+    }
+
+    #[java("static TalendDate.TO_CHAR")]
+    fn oracle_format<'a>(time: Option<DateTime>, pattern: &OraclePattern, out: &'a mut String) -> Option<&'a str> {
+        Some(format_date(&pattern.0, time?, out))
+    }
+
+    #[java("static TalendDate.ADD_TO_DATE")]
+    fn oracle_add(time: Option<DateTime>, unit: &str, count: i32) -> Result<Option<DateTime>> {
+        let unit = match unit {
+            "Y" | "YY" | "YYY" => "yyyy",
+            "MON" | "MONTH" => "MM",
+            "D" | "DDD" | "DY" | "DAY" => "dd",
+            "HH12" | "HH24" => "HH",
+            "MI" => "mm",
+            "MS" => "SSS",
+            same => same,
+        };
+        add_date(time, count, unit)
+    }
+);
