@@ -45,7 +45,8 @@ impl language::Compiler for Compiler {
     }
 
     fn compile(&self, source: ProgramSource, names: NamesRef) -> Result<Compiled> {
-        let RowCode { program, reads, types } = compile_rows(self, &source, Some(&names), true)?;
+        let RowCode { mut program, reads, types } = compile_rows(self, &source, Some(&names), true)?;
+ program.seed(source.seed);
         Ok(Compiled { reads, types, effects: program.effects.clone(), evaluator: EvaluatorRef::new(program) })
     }
 

@@ -5,6 +5,7 @@
 
 mod check;
 mod compiler;
+mod components;
 mod exception;
 mod functions;
 mod limits;
@@ -20,4 +21,8 @@ mod tree;
 mod types;
 mod value;
 
-rowmill_sdk::pack! { name: "java", language: compiler::Java }
+rowmill_sdk::pack! {
+    name: "java",
+    components: { tJava: components::Java, tJavaFlex: components::JavaFlex, tJavaRow: components::JavaRow },
+    language: compiler::Java,
+}

@@ -6,7 +6,7 @@
 use std::sync::{Arc, Mutex, OnceLock};
 
 use foldhash::HashMap;
-use rowmill_sdk::{Error, Result};
+use rowmill_sdk::{Error, Result, language};
 use smol_str::SmolStr;
 
 use crate::{
@@ -36,6 +36,8 @@ pub enum Op {
     Set(Place),
     Call(&'static Function),
     Invoke(Arc<Method>),
+    /// Calls a function that another pack offers.
+    Foreign(Box<language::Function>),
     /// Compiles the pattern that its child spells.
     Prepare(Patterns),
     Concat,

@@ -21,6 +21,8 @@ pub struct ProgramSource {
     pub locals_when: Vec<Gate>,
     /// What it gives.
     pub sections: Vec<Section>,
+    /// Where its random numbers start in each run of the subjob, if they are to be the same each time.
+    pub seed: Option<u64>,
 }
 
 /// A row that expressions can name.

@@ -3,7 +3,7 @@
 use rowmill_sdk::{Error, Expression, Result};
 
 use super::{
-    Checker, Declared, convert::distance, names::members, routines::Routine, type_names, unboxed, unknown,
+    Checker, Declared, convert::{distance, is_subtype}, names::members, routines::Routine, type_names, unboxed, unknown,
 };
 use crate::{
     run::Env,
@@ -117,18 +117,8 @@ impl Checker<'_> {
         let listed = overloads(Form::Static, class, name.text());
         if own.is_empty() && listed.is_empty() {
             if class.is_empty() {
-                let error = name.error(format!("there is no function named `{}`", name.text()));
-                let near = entries().iter().find(|entry| entry.member.eq_ignore_ascii_case(name.text()));
-                return Err(match near {
-                    Some(entry) if entry.form == Form::Static => {
-                        error.help(format!("did you mean `{}.{}`?", entry.class, entry.member))
-                    }
-                    Some(entry) => {
-                        error.help(format!("did you mean the method, as in `x.{}(…)`?", entry.member))
-                    }
-                    None => error,
-                });
-            }
+return self.call_foreign(name, arguments, span);
+}
             let known = members(Form::Static, class)
                 .into_iter()
                 .chain(routine.iter().flat_map(|own| own.method_names()));
@@ -143,6 +133,29 @@ impl Checker<'_> {
         }
         let (routine, signature) = choose(own, &arguments, 0, name)?;
         Ok(self.invoke(routine, &signature, arguments, span))
+    }
+
+    /// A bare call, of a function that another pack may offer.
+    fn call_foreign(&mut self, name: &Span, arguments: Vec<Node>, span: &Span) -> Result<Node> {
+        let here = |error: Error| error.at_place(name.place());
+        let found = self.names.map(|names| names.function(name.text().into())).transpose().map_err(here)?;
+        let Some(function) = found.flatten() else {
+            let offered = self.names.and_then(|names| names.functions().ok()).unwrap_or_default();
+            let error = name.error(format!("there is no function named `{}`", name.text()));
+            return Err(match entries().iter().find(|entry| entry.member.eq_ignore_ascii_case(name.text())) {
+                Some(entry) if entry.form == Form::Static => error.help(format!("did you mean `{}.{}`?", entry.class, entry.member)),
+                Some(entry) => error.help(format!("did you mean the method, as in `x.{}(…)`?", entry.member)),
+                None => error.suggest(name.text(), offered),
+            });
+        };
+        if arguments.len() != function.parameters.len() {
+            let message = format!("`{}` takes {} arguments, not {}", name.text(), function.parameters.len(), arguments.len());
+            return Err(name.error(message).help(format!("it is `{}`", function.signature())));
+        }
+        let each = arguments.into_iter().zip(function.parameters.iter());
+        let arguments = each.map(|(argument, field)| self.assigned(argument, Declared::boxed(field.kind.into()))).collect();
+        let ty = function.result.into();
+        Ok(Node::new(Op::Foreign(function.into()), arguments, ty, span))
     }
 
     fn call_method(&mut self, receiver: Node, name: &Span, arguments: &[Expr], span: &Span) -> Result<Node> {
@@ -216,13 +229,16 @@ impl Checker<'_> {
     fn call_entry(&mut self, entry: &Entry, arguments: Vec<Node>, span: &Span) -> Result<Node> {
         let first = arguments.first().map_or(Ty::Object, |first| first.ty);
         let arguments = self.passed(entry.function, arguments);
+        if entry.result == Some("T") {
+            return Ok(self.apply(entry.function, arguments, first, span));
+        }
         let call = self.apply(entry.function, arguments, entry.function.result, span);
         let Some(result) = entry.result else { return Ok(call) };
         let source = Span::of_setting(&Expression { text: result.into(), ..Expression::default() });
         let parameter = |name: &str| match name {
             "E" | "K" => Some(first.argument(0)),
             "V" => Some(first.argument(1)),
-            "T" => Some(first),
+            
             _ => None,
         };
         let declared = type_names::resolve(&Parser::new(&source)?.type_name()?, &parameter)?;
@@ -233,7 +249,7 @@ impl Checker<'_> {
         let mut parameters = function.passed();
         let pass = |argument: Node| match parameters.next() {
             Some(&Parameter { ty: Some(ty), prepare, .. }) if ty != Ty::Object => {
-                let is_ready = ty == Ty::BigDecimal && argument.ty.is_decimal();
+                let is_ready = is_subtype(argument.ty, ty);
                 let argument = if is_ready { argument } else { self.converted(argument, ty) };
                 match prepare {
                     Some(prepare) => self.prepared(argument, prepare),

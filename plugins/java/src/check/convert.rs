@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// Whether a value of `from` is one of `to` as it stands.
-fn is_subtype(from: Ty, to: Ty) -> bool {
+pub(super) fn is_subtype(from: Ty, to: Ty) -> bool {
     match (from, to) {
         (Ty::Void, _) => false,
         _ if from == to => true,

@@ -2,6 +2,7 @@
 
 mod assign;
 mod calls;
+mod code;
 mod convert;
 mod expression;
 mod names;
@@ -15,6 +16,7 @@ mod type_names;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+pub use code::Row;
 pub use routines::Routines;
 use rowmill_sdk::{Error, Result, language::NamesRef};
 pub use rows::{RowCode, compile_rows};

@@ -81,8 +81,15 @@ impl Checker<'_> {
 
     /// Gives each column a slot, and gives their variables.
     pub(super) fn add_table(&mut self, names: &[String], schema: &Schema, bare: bool) -> Vec<Variable> {
-        let variables: Vec<Variable> =
-            schema.iter().map(|field| self.new_variable(field.kind.into())).collect();
+        let first = self.slots.len();
+        self.slots.extend(schema.iter().map(|field| Ty::from(field.kind)));
+        self.name_columns(names, schema, first, bare)
+    }
+
+    /// Has a table stand for the slots from `first` on.
+    pub(super) fn name_columns(&mut self, names: &[String], schema: &Schema, first: usize, bare: bool) -> Vec<Variable> {
+        let variable = |slot: usize| Variable { place: Place::Slot(slot), declared: Declared::boxed(self.slots[slot]) };
+        let variables: Vec<Variable> = (first..first + schema.len()).map(variable).collect();
         let columns = schema.names().map(String::from).zip(variables.clone()).collect();
         self.tables.push(Table { names: names.to_vec(), columns, bare });
         variables

@@ -22,6 +22,8 @@ pub(super) struct Flow {
     pub exit: Option<(u32, Option<Variable>)>,
     /// What [`StatementKind::SendRow`] sends.
     pub row: Vec<Variable>,
+    /// Whether a local that is declared now lasts for the whole run of the subjob.
+    pub keeps: bool,
 }
 
 /// A statement that `break` can leave.
@@ -174,7 +176,8 @@ impl Checker<'_> {
         if self.local(name.text()).is_some() {
             self.mistakes.push(name.error(format!("`{}` is declared already", name.text())));
         }
-        let variable = Variable { place: Place::Slot(self.new_slot(declared.ty)), declared };
+        let place = if self.flow.keeps { Place::Kept(self.locals.len()) } else { Place::Slot(self.new_slot(declared.ty)) };
+        let variable = Variable { place, declared };
         self.locals.push((name.clone(), variable.clone()));
         variable
     }

@@ -1,13 +1,13 @@
 //! Arrays.
 
-use std::sync::{Mutex, MutexGuard};
+use std::sync::RwLockReadGuard;
 
 use rowmill_sdk::Result;
 
-use super::locked;
+use super::{Contents, hashed::sort, write_items};
 use crate::{
     exception::throw,
-    limits::check_items,
+    limits::check_items, run::Zone,
     table::{Mut, Target, functions},
     types::Ty,
     value::{Class, Val},
@@ -15,16 +15,15 @@ use crate::{
 
 pub struct Array {
     ty: Ty,
-    items: Mutex<Vec<Val>>,
+    items: Contents<Vec<Val>>,
 }
 
 impl Array {
     pub fn new(ty: Ty, items: Vec<Val>) -> Self {
-        Self { ty, items: items.into() }
+        Self { ty, items: Contents::new(items) }
     }
 
-    pub fn items(&self) -> MutexGuard<'_, Vec<Val>> {
-        locked(&self.items)
+    pub fn items(&self) -> RwLockReadGuard<'_, Vec<Val>> { self.items.read()
     }
 
     fn filled(ty: Ty, value: &Val, sizes: &[usize]) -> Self {
@@ -70,7 +69,7 @@ functions!(
 
     #[java("operator []=")]
     fn set(array: Mut<Array>, index: i32, value: &Val) -> Result<Val> {
-        let mut items = array.0.items();
+        let mut items = array.0.items.write();
         let position = position(index, items.len())?;
         items[position] = value.clone();
         Ok(value.clone())
@@ -103,5 +102,41 @@ functions!(
         let sizes = sizes.collect::<Result<Vec<_>>>()?;
         check_items(sizes.iter().fold(1, |count: usize, size| count.saturating_mul(*size.max(&1))))?;
         Ok(Array::filled(ty.0, value, &sizes))
+    }
+
+    /// Arrays.toString("a,b".split(",")) => [a, b]
+    #[java("static Arrays.toString")]
+    fn spell<'a>(array: &Array, zone: &Zone, out: &'a mut String) -> Result<&'a str> {
+        write_items(&array.items(), ["[", ", ", "]"], out, zone).map(|()| out.as_str())
+    }
+
+    /// String.join("-", "a,b".split(",")) => a-b
+    #[java("static String.join")]
+    fn join_array<'a>(between: &str, array: &Array, zone: &Zone, out: &'a mut String) -> Result<&'a str> {
+        join(between, zone, out, &array.items())
+    }
+
+    /// String.join("-", "a", null) => a-null
+    #[java("static String.join")]
+    pub fn join<'a>(between: &str, zone: &Zone, out: &'a mut String, items: &[Val]) -> Result<&'a str> {
+        write_items(items, ["", between, ""], out, zone).map(|()| out.as_str())
+    }
+
+    #[java("static Arrays.sort")]
+    fn sort_array(array: Mut<Array>) -> Result<()> {
+        sort(&mut array.0.items.write())
+    }
+
+    #[java("static Arrays.fill")]
+    fn fill_array(array: Mut<Array>, value: &Val) {
+        array.0.items.write().fill(value.clone());
+    }
+
+    /// Arrays.toString(Arrays.copyOfRange(new int[] {1, 2, 3}, 1, 3)) => [2, 3]
+    #[java("static Arrays.copyOfRange -> T")]
+    fn copy_range(array: &Array, from: i32, to: i32) -> Result<Array> {
+        let items = array.items();
+        let (from, end) = (position(from, items.len() + 1)?, position(to, items.len() + 1)?);
+        Ok(Array::new(array.ty, items[from.min(end)..end].to_vec()))
     }
 );

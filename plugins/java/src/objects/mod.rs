@@ -1,20 +1,70 @@
 //! Classes whose objects have an identity or can change, and what reaches outside the row.
 
 mod array;
+mod builder;
+mod calendar;
+mod collection;
+mod date;
+mod hashed;
+mod map;
 mod job;
 mod object;
 mod throwable;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{cell::Cell, sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard}};
 
 pub use array::Array;
 pub use throwable::Throwable;
 
-use crate::table::Function;
+use rowmill_sdk::Result;
+use crate::{exception::throw, limits::{check_text, with_stack}, run::Zone, table::Function, value::Val};
 
-pub static TABLES: &[&[Function]] = &[array::TABLE, job::TABLE, object::TABLE, throwable::TABLE];
+pub static TABLES: &[&[Function]] = &[array::TABLE, builder::TABLE, calendar::TABLE, calendar::fields::TABLE, collection::TABLE, date::TABLE, map::TABLE, job::TABLE, object::TABLE, throwable::TABLE];
 
-/// An object's contents. No lock is held while other code runs, so a panic leaves them whole.
-fn locked<T>(contents: &Mutex<T>) -> MutexGuard<'_, T> {
-    contents.lock().unwrap_or_else(PoisonError::into_inner)
+/// What an object holds. Threads may share it, through a routine's field or `globalMap`.
+#[derive(Default)]
+struct Contents<T: Default>(RwLock<T>);
+
+impl<T: Default> Contents<T> {
+    fn new(contents: T) -> Self {
+        Self(contents.into())
+    }
+
+    fn read(&self) -> RwLockReadGuard<'_, T> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write(&self) -> RwLockWriteGuard<'_, T> {
+        self.0.write().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl<T: Default> Drop for Contents<T> {
+    /// Collections may hold each other to any depth.
+    fn drop(&mut self) {
+        with_stack(1, || drop(self.0.get_mut().map(std::mem::take)));
+    }
+}
+
+/// Goes one level into a collection's items, unless it seems to hold itself.
+fn inside<T>(look: impl FnOnce() -> T) -> Option<T> {
+    thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
+    let depth = DEPTH.replace(DEPTH.get() + 1);
+    let seen = (depth < 16).then(look);
+    DEPTH.set(depth);
+    seen
+}
+
+/// Appends `items` as Java's collections spell them, between `open` and `close`.
+fn write_items(items: &[Val], [open, between, close]: [&str; 3], out: &mut String, zone: &Zone) -> Result<()> {
+    out.push_str(open);
+    for (position, item) in items.iter().enumerate() {
+        out.push_str(if position > 0 { between } else { "" });
+        let Some(written) = inside(|| item.write(out, zone)) else {
+            throw!(StackOverflowError, "overflow: a collection is nested too deep to be printed")
+        };
+        written.and_then(|()| check_text(out.len()))?;
+    }
+    out.push_str(close);
+    Ok(())
 }

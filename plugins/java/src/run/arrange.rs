@@ -72,8 +72,9 @@ impl<'a> Arranger<'a> {
         }
     }
 
-    /// A sequence may run ahead of a row that fails the job, as it does across batches.
-    fn can_be_noticed(&self) -> bool {
+    /// A sequence may run ahead of a row that fails the job, as it does across batches. An object that
+    /// changes may be seen through any local from then on.
+    fn can_be_noticed(&self) -> bool { self.mutated.any() ||
         self.effects.irreversible || self.effects.writes.iter().any(|name| !name.starts_with("sequence."))
     }
 

@@ -3,7 +3,7 @@
 //!
 //! A row that fails is noted, and is null in all that the rest of its statement computes.
 
-use rowmill_sdk::{BadRow, Result};
+use rowmill_sdk::{BadRow, Batch, Result, language};
 
 use super::{
     Cells, Env, Vector, Walker,
@@ -91,7 +91,8 @@ impl<'a> Evaluator<'a> {
                 method.checked().map_or(Ok(Vector::NULL), |body| self.invoke(node, body, rows))
             }
             Op::Prepare(patterns) => self.prepare(node, patterns, rows),
-            Op::Concat => self.concat(node, rows),
+            Op::Foreign(function) => self.call_foreign(node, function, rows),
+ Op::Concat => self.concat(node, rows),
             Op::IsNull => Vector::of_booleans(self.eval(&children[0], rows)?.nulls(rows.len())),
             Op::Unbox => {
                 let values = self.eval(&children[0], rows)?;
@@ -241,6 +242,14 @@ impl<'a> Evaluator<'a> {
         let columns = Columns { arguments: &arguments, rows: rows.len(), ty: node.ty, env: self.env };
         let values = (function.many)(columns, &mut faults);
         self.note(faults, node, &arguments, rows).map(|()| values)
+    }
+
+    fn call_foreign(&mut self, node: &'a Node, function: &language::Function, rows: &Rows) -> Result<Vector> {
+        let arguments = self.eval_children(node, rows)?;
+        let columns = arguments.iter().zip(function.parameters.iter()).map(|(values, field)| values.to_column(field.kind, rows.len()));
+        let applied = function.call(Batch::new(rows.len(), columns.collect::<Result<_>>()?)?)?;
+        let faults = applied.failures.into_iter().map(|failure| (failure.row, failure.error.into()));
+        self.note(faults.collect(), node, &[], rows).map(|()| Vector::Column(applied.column))
     }
 
     fn invoke(&mut self, node: &'a Node, body: &'a Body, rows: &Rows) -> Result<Vector> {

@@ -2,42 +2,17 @@
 //! batch: variables are cached, and what is written or printed is passed on by [`Env::flush`].
 
 use std::{
-    cell::{Cell, OnceCell, RefCell},
-    sync::{Arc, Mutex, MutexGuard, OnceLock},
+    cell::{Cell, OnceCell, RefCell, RefMut},
+    sync::{Arc, Mutex, MutexGuard},
     time::{Duration, Instant},
 };
 
 use foldhash::HashMap;
-use rowmill_sdk::{
-    DateTime, JobInfo, Lifetime, Result, Run, Variable, error, jiff::tz::TimeZone, text::DatePattern,
-};
+use rowmill_sdk::{DateTime, JobInfo, Lifetime, Result, Run, Variable, error};
 use smol_str::SmolStr;
 
+use super::Zone;
 use crate::value::Val;
-
-/// The job's time zone, which is looked up only if something needs it.
-#[derive(Default)]
-pub struct Zone {
-    pub job: JobInfo,
-    zone: OnceLock<Result<TimeZone>>,
-    usual_pattern: OnceLock<Result<DatePattern>>,
-}
-
-impl Zone {
-    pub fn new(job: JobInfo) -> Self {
-        Self { job, ..Self::default() }
-    }
-
-    pub fn get(&self) -> Result<&TimeZone> {
-        self.zone.get_or_init(|| self.job.zone()).as_ref().map_err(Clone::clone)
-    }
-
-    /// The pattern of `Date.toString`.
-    pub fn usual_pattern(&self) -> Result<&DatePattern> {
-        let make = || Ok(DatePattern::java("EEE MMM dd HH:mm:ss zzz yyyy")?.in_zone(self.get()?.clone()));
-        self.usual_pattern.get_or_init(make).as_ref().map_err(Clone::clone)
-    }
-}
 
 /// The name of a variable.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -88,6 +63,7 @@ pub struct Env {
     printed: RefCell<String>,
     now: Cell<Option<(Instant, DateTime)>>,
     ticks: Cell<usize>,
+    random: RefCell<fastrand::Rng>,
     job: OnceCell<JobInfo>,
     sequences: OnceCell<Arc<Shared<i32>>>,
     statics: OnceCell<Arc<Shared<Val>>>,
@@ -121,6 +97,11 @@ impl Env {
         let now = DateTime(micros - micros.rem_euclid(1000));
         self.now.set(Some((Instant::now(), now)));
         Ok(now)
+    }
+
+    /// The source of all random numbers, which a program may have seeded.
+    pub fn rng(&self) -> RefMut<'_, fastrand::Rng> {
+        self.random.borrow_mut()
     }
 
     /// The last value of each sequence. A job shares them with its children.

@@ -9,8 +9,10 @@ mod program;
 mod rows;
 mod vector;
 mod walker;
+mod zone;
 
-pub use env::{Env, Key, Space, Zone};
+pub use env::{Env, Key, Space};
+pub use zone::{Zone, date_overflow, millis_in, time_in};
 pub use footprint::visit_all;
 pub use program::{Output, Program};
 pub use vector::{Cells, Vector};

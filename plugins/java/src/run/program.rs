@@ -35,6 +35,7 @@ pub struct Program {
     outputs: Vec<Output>,
     pub effects: Effects,
     mutates: bool,
+    seed: Option<u64>,
     /// What tells its state from that of other programs.
     number: usize,
 }
@@ -58,7 +59,7 @@ impl Program {
             inputs: Vec::new(),
             outputs: Vec::new(),
             effects,
-            mutates: mutated.any(),
+            mutates: mutated.any(), seed: None,
             number,
         }
     }
@@ -72,6 +73,12 @@ impl Program {
         let mut arranger = Arranger::new(&code, slots, &self.effects);
         self.body.node = if by_columns { arranger.arrange(code) } else { arranger.row_by_row(code) };
         Self { inputs, outputs, ..self }
+    }
+
+    /// Has its random numbers be the same in each run.
+    pub fn seed(&mut self, seed: Option<u64>) {
+        self.seed = seed;
+        self.effects.ordered |= seed.is_some();
     }
 
     /// Runs it once, with no row.
@@ -92,6 +99,9 @@ impl Program {
         state: &mut State,
     ) -> Result<Evaluated> {
         self.with_env(run, |env| {
+            if let Some(seed) = self.seed {
+                *env.rng() = state.random.get_or_insert_with(|| fastrand::Rng::with_seed(seed)).fork();
+            }
             let mut evaluator = columns::Evaluator::new(env, state, &self.body, rows.len());
             (evaluator.stops_at_failure, evaluator.mutates) = (stops, self.mutates);
             let all: Rows = (0..rows.len() as u32).collect();

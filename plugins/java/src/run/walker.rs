@@ -1,7 +1,7 @@
 //! The tree walker, which runs any code for one row. It defines what the column evaluator must give.
 
 use foldhash::HashMap;
-use rowmill_sdk::{Error, Result};
+use rowmill_sdk::{Error, Result, Value};
 
 use super::Env;
 use crate::{
@@ -21,6 +21,7 @@ pub struct State {
     kept: Vec<Val>,
     /// What was assigned to a slot for a lookup's row.
     stored: HashMap<(usize, i64), Val>,
+    pub(super) random: Option<fastrand::Rng>,
 }
 
 /// Why code ended early.
@@ -86,6 +87,11 @@ impl<'a> Walker<'a> {
             Op::Invoke(method) => return self.invoke(node, method),
             Op::Prepare(patterns) => {
                 return patterns.get(&self.eval(&children[0])?, self.env.zone()).map_err(failed);
+            }
+            Op::Foreign(function) => {
+                let start = self.push_children(node)?;
+                let arguments: Vec<Value> = self.stack.drain(start..).map(Value::from).collect();
+                return function.call_once(&arguments).map(Val::from).map_err(failed);
             }
             Op::Concat => return self.concat(node),
             Op::IsNull => return Ok(Val::Boolean(self.eval(&children[0])?.is_null())),

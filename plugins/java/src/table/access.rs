@@ -4,7 +4,7 @@ use super::{Effect, argument::hidden};
 use crate::run::Env;
 
 macro_rules! accesses {
-    ($($(#[$doc:meta])* $name:ident => $effect:ident;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident => $effect:ident $(($class:literal))?;)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy)]
         pub struct $name<'a>(pub &'a Env);
@@ -17,7 +17,7 @@ macro_rules! accesses {
             }
         }
 
-        hidden!($name<'a>, Some(Effect::$effect), |env, _| $name(env));
+        hidden!($name<'a>, Some(Effect::$effect $(($class))?), |env, _| $name(env));
     )*};
 }
 
@@ -40,4 +40,6 @@ accesses! {
     Console => Prints;
     /// For anything else that must happen in row order.
     Actor => Acts;
+    /// For changing a collection that is no argument.
+    ChangesCollection => Mutates("Collection");
 }

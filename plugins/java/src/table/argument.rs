@@ -157,6 +157,14 @@ impl<'a, T: Class> Passed<'a> for &'a T {
 /// An object that the function changes, and the value that holds it.
 pub struct Mut<'a, T>(pub &'a T, pub &'a Val);
 
+impl<T> Clone for Mut<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Mut<'_, T> {}
+
 impl<'a, T: Class> Passed<'a> for Mut<'a, T> {
     const PASSED: Parameter = {
         let class = if let Ty::Class(class, _) = T::TYPE { class } else { "[]" };

@@ -23,7 +23,7 @@
 //! | `static Math.abs` | a static method |
 //! | `const Math.PI` | a static field |
 //! | `new BigDecimal` | a constructor |
-//! | `Map.get -> V` | with a result of another type than Rust's: any Java type with no spaces, in which `E` or `K` is the receiver's first type argument and `V` its second |
+//! | `Map.get -> V` | with a result of another type than Rust's: any Java type with no spaces, in which `E` or `K` is the receiver's first type argument and `V` its second. `T` alone is the receiver's type |
 //!
 //! | Parameter | Is |
 //! |---|---|

@@ -1,0 +1,168 @@
+//! tJavaFlex.
+
+use std::sync::{Arc, Mutex};
+
+use rowmill_sdk::{Code, Inputs, prelude::*};
+
+use super::row::{Ports, RowStep};
+use crate::{
+    check::Checker,
+    run::{Env, Program, State},
+    syntax::Parser,
+    value::Val,
+};
+
+/// Runs Java statements before the first row, for each row, and after the last, with shared locals.
+///
+/// With an `input`, `main` is like the code of a tJavaRow, and the locals that `start` declares keep
+/// their values from row to row. With none, the three parts are one piece of code, which sends
+/// `output_row` each time that it gets to the end of `main`. So `start` may open a loop that `end` closes.
+///
+/// ```toml
+/// [components.squares]
+/// type = "tJavaFlex"
+/// schema = { n = "int" }
+/// start = "for (int i = 1; i <= 3; i++) {"
+/// main = "output_row.n = i * i;"
+/// end = "}"
+///
+/// [components.sum]
+/// type = "tJavaFlex"
+/// input = "squares"
+/// start = "int total = 0;"
+/// main = "total += input_row.n;"
+/// end = 'System.out.println("total " + total);'
+/// ```
+///
+/// ```text
+/// total 14
+/// ```
+#[settings]
+pub struct JavaFlex {
+    /// The statements that run first.
+    #[default]
+    start: Code,
+    /// The statements that run for each row.
+    #[default]
+    main: Code,
+    /// The statements that run last.
+    #[default]
+    end: Code,
+    /// The columns of `output_row`. By default, those of the input.
+    schema: Option<Schema>,
+    /// Whether each column of `output_row` starts as the input's column of that name and sort of
+    /// type. Any other starts as its `default` or null.
+    #[default(true)]
+    pass: bool,
+}
+
+impl Component for JavaFlex {
+    fn describe() -> Descriptor {
+        super::descriptor(Inputs::Optional).rejects()
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        let ports = Ports::declare(plan, self.schema.as_ref());
+        let (compiler, names) = super::compiler(plan)?;
+        let mut checker = Checker::new(&compiler, Some(&names));
+        let [start, main, end] = [&self.start, &self.main, &self.end].map(super::source);
+        if plan.input_port().is_none() {
+            let program = checker.making_rows(&[start, main, end], &ports.row(plan, false))?;
+            let maker = Arc::new(Maker { program, ports });
+            return Ok(Work::transform(move |_| Ok(Making(maker.clone()))));
+        }
+
+        let parses = |code: Result<Parser>| code.and_then(|mut code| code.whole_code()).is_ok();
+        if !parses(Parser::new(&start)) && parses(Parser::joining(&start, &main, &end)) {
+            let error = start.error("a tJavaFlex with an input can't open a block in `start` and close it later");
+            return Err(error.help("put the whole block in `main`"));
+        }
+        checker.reserve_input(&plan.input_table());
+        // Each part's error also has the mistakes of the parts before it.
+        let (start, main) = (checker.once(&start, true), ports.compile(plan, &mut checker, &self.main, self.pass));
+        let parts = Arc::new(Parts { end: checker.once(&end, false)?, main: main?, start: start? });
+        Ok(Work::transform(move |run| {
+            let mut state = State::default();
+            parts.start.run(Some(run), &mut state, None)?;
+            Ok(OnFlow { parts: parts.clone(), state: state.into() })
+        }))
+    }
+}
+
+struct Parts {
+    start: Program,
+    main: RowStep,
+    end: Program,
+}
+
+struct OnFlow {
+    parts: Arc<Parts>,
+    state: Mutex<State>,
+}
+
+impl Transform for OnFlow {
+    fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
+        let main = &self.parts.main;
+        match main.code.program.effects.ordered {
+            true => main.process(rows, &mut *self.state.lock()?, out),
+            false => main.process(rows, &mut State::default(), out),
+        }
+    }
+
+    fn finish(&self, run: &Run) -> Result<Option<Rest>> {
+        self.parts.end.run(Some(run), &mut *self.state.lock()?, None).map(|_| None)
+    }
+}
+
+/// Code with no input, which makes rows.
+struct Maker {
+    program: Program,
+    ports: Ports,
+}
+
+struct Making(Arc<Maker>);
+
+impl Transform for Making {
+    fn process(&self, _rows: Batch, _out: &mut Out) -> Result<()> {
+        bail!("it takes no rows")
+    }
+
+    fn finish(&self, _run: &Run) -> Result<Option<Rest>> {
+        let maker = self.0.clone();
+        Ok(Some(Rest::once(move |out| maker.make(out))))
+    }
+}
+
+impl Maker {
+    fn make(&self, out: &mut Out) -> Result<()> {
+        // Steps downstream may share what the code touches, and must then have each row at once.
+        let effects = &self.program.effects;
+        let is_shared = effects.irreversible
+            || effects.writes.iter().any(|name| !name.starts_with("sequence."))
+            || effects.reads.iter().any(|name| name.starts_with("global.") || name.starts_with("static."));
+        let (run, mut count) = (Run::clone(out), 0);
+        let mut columns: Vec<_> = self.ports.schema.iter().map(|field| ColumnBuilder::new(field.kind)).collect();
+        let mut add = |row: &[Val], env: &Env| {
+            columns.iter_mut().zip(row).try_for_each(|(column, value)| column.push(&value.clone().into()))?;
+            count += 1;
+            if is_shared || count == Batch::USUAL_ROWS {
+                env.flush()?;
+                self.send(std::mem::take(&mut count), &mut columns, out)?;
+            }
+            Ok(())
+        };
+        let outcome = self.program.run(Some(&run), &mut State::default(), Some(&mut add));
+        self.send(count, &mut columns, out).and(outcome.map(drop))
+    }
+
+    fn send(&self, count: usize, columns: &mut [ColumnBuilder], out: &mut Out) -> Result<()> {
+        if count == 0 {
+            return Ok(());
+        }
+        let rows = Batch::new(count, columns.iter_mut().map(ColumnBuilder::finish).collect())?;
+        let missing = self.ports.missing_values(&rows).collect();
+        let rows = out.reject(rows, missing)?;
+        out.deliver(self.ports.main, rows)?;
+        out.flush()
+    }
+}

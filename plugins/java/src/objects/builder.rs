@@ -1,0 +1,190 @@
+//! `StringBuilder` and `StringBuffer`.
+
+use std::ops::Range;
+
+use rowmill_sdk::Result;
+
+use super::Contents;
+use crate::{
+    exception::throw,
+    functions::string,
+    limits::check_text,
+    run::Zone,
+    table::{Mut, functions},
+    types::Ty,
+    value::{Char, Class, Val},
+};
+
+#[derive(Default)]
+pub struct Builder(Contents<Text>);
+
+#[derive(Default)]
+struct Text {
+    text: String,
+    /// The first half of a pair that was appended last. It stands in `text` as `?` until the second comes.
+    half: Option<u16>,
+    /// How many of its first bytes are known to be ASCII, so that asking its length in a loop is cheap.
+    ascii: usize,
+}
+
+impl Class for Builder {
+    const TYPE: Ty = Ty::Class("StringBuilder", &[]);
+    const MUTABLE: bool = true;
+
+    fn write(&self, out: &mut String, _zone: &Zone) -> Result<()> {
+        out.push_str(&self.0.read().text);
+        Ok(())
+    }
+}
+
+impl Text {
+    fn length(&mut self) -> i32 {
+        self.ascii += self.text[self.ascii..].bytes().take_while(u8::is_ascii).count();
+        self.ascii as i32 + string::length(&self.text[self.ascii..])
+    }
+
+    /// The bytes of a range of UTF-16 units, whose end may be past the text's.
+    fn bytes(&mut self, start: i32, end: i32) -> Result<Range<usize>> {
+        let length = self.length();
+        if start < 0 || start > end.min(length) {
+            throw!(StringIndexOutOfBoundsException, "a text of length {length} has no part from {start} to {end}");
+        }
+        let byte = |index: i32| match index as usize <= self.ascii {
+            true => Ok(index as usize),
+            false => string::substring(&self.text, 0, index).map(|before| self.text.ceil_char_boundary(before.len())),
+        };
+        Ok(byte(start)?..byte(end.min(length))?)
+    }
+}
+
+fn spelled(value: &Val, zone: &Zone) -> Result<String> {
+    let mut text = String::new();
+    value.write(&mut text, zone).map(|()| text)
+}
+
+functions!(
+    #[java("new StringBuilder", "new StringBuffer")]
+    fn empty() -> Builder {
+        Builder::default()
+    }
+
+    #[java("new StringBuilder", "new StringBuffer")]
+    fn with_capacity(_capacity: i32) -> Builder {
+        empty()
+    }
+
+    #[java("new StringBuilder", "new StringBuffer")]
+    fn of(text: &str) -> Builder {
+        Builder(Contents::new(Text { text: text.into(), ..Text::default() }))
+    }
+
+    /// new StringBuilder("a").append(1).append('b').append((String) null) => a1bnull
+    /// new StringBuilder().append("😀".charAt(0)).append("😀".charAt(1)) => 😀
+    #[java("StringBuilder.append -> T")]
+    fn append(builder: Mut<Builder>, value: &Val, zone: &Zone) -> Result<Val> {
+        // An object may be, or hold, this very builder.
+        let object = matches!(value, Val::Object(_)).then(|| spelled(value, zone).map(Val::from)).transpose()?;
+        let mut own = builder.0.0.write();
+        let unit = if let Val::Char(Char(unit @ 0xD800..0xE000)) = *value { Some(unit as u16) } else { None };
+        let pair = own.half.zip(unit).and_then(|(first, second)| char::decode_utf16([first, second]).next()?.ok());
+        own.half = unit.filter(|_| pair.is_none());
+        match pair {
+            Some(letter) => {
+                own.text.pop();
+                own.ascii = own.ascii.min(own.text.len());
+                own.text.push(letter);
+            }
+            None => object.as_ref().unwrap_or(value).write(&mut own.text, zone)?,
+        }
+        check_text(own.text.len()).map(|()| builder.1.clone())
+    }
+
+    /// new StringBuilder("héllo").replace(1, 3, "-") => h-lo
+    #[java("StringBuilder.replace -> T")]
+    fn replace(builder: Mut<Builder>, start: i32, end: i32, text: &str) -> Result<Val> {
+        let mut own = builder.0.0.write();
+        check_text(own.text.len() + text.len())?;
+        let bytes = own.bytes(start, end)?;
+        (own.half, own.ascii) = (None, own.ascii.min(bytes.start));
+        own.text.replace_range(bytes, text);
+        Ok(builder.1.clone())
+    }
+
+    /// new StringBuilder("12").insert(0, 0) => 012
+    #[java("StringBuilder.insert -> T")]
+    fn insert(builder: Mut<Builder>, index: i32, value: &Val, zone: &Zone) -> Result<Val> {
+        replace(builder, index, index, &spelled(value, zone)?)
+    }
+
+    #[java("StringBuilder.delete -> T")]
+    fn delete(builder: Mut<Builder>, start: i32, end: i32) -> Result<Val> {
+        replace(builder, start, end, "")
+    }
+
+    /// new StringBuilder("a,").deleteCharAt(1) => a
+    /// new StringBuilder("a").deleteCharAt(1) => error has no index 1
+    #[java("StringBuilder.deleteCharAt -> T")]
+    fn delete_char(builder: Mut<Builder>, index: i32) -> Result<Val> {
+        char_at(builder.0, index).and_then(|_| delete(builder, index, index + 1))
+    }
+
+    #[java("StringBuilder.setCharAt")]
+    fn set_char(builder: Mut<Builder>, index: i32, letter: Char) -> Result<()> {
+        char_at(builder.0, index)?;
+        replace(builder, index, index + 1, letter.to_char().encode_utf8(&mut [0; 4])).map(drop)
+    }
+
+    #[java("StringBuilder.setLength")]
+    fn set_length(builder: Mut<Builder>, wanted: i32) -> Result<()> {
+        let own = length(builder.0);
+        let padding = wanted.saturating_sub(own).max(0) as usize;
+        check_text(padding)?;
+        replace(builder, wanted.min(own), own, &"\0".repeat(padding)).map(drop)
+    }
+
+    /// new StringBuilder("ab😀").reverse() => 😀ba
+    #[java("StringBuilder.reverse -> T")]
+    fn reverse(builder: Mut<Builder>) -> Val {
+        let mut own = builder.0.0.write();
+        *own = Text { text: own.text.chars().rev().collect(), ..Text::default() };
+        builder.1.clone()
+    }
+
+    #[java("StringBuilder.length")]
+    fn length(builder: &Builder) -> i32 {
+        builder.0.write().length()
+    }
+
+    #[java("StringBuilder.isEmpty")]
+    fn is_empty(builder: &Builder) -> bool {
+        builder.0.read().text.is_empty()
+    }
+
+    #[java("StringBuilder.charAt")]
+    fn char_at(builder: &Builder, index: i32) -> Result<Char> {
+        string::char_at(&builder.0.read().text, index)
+    }
+
+    #[java("StringBuilder.indexOf")]
+    fn index_of(builder: &Builder, part: &str) -> i32 {
+        let own = builder.0.read();
+        own.text.find(part).map_or(-1, |start| string::length(&own.text[..start]))
+    }
+
+    #[java("StringBuilder.lastIndexOf")]
+    fn last_index_of(builder: &Builder, part: &str) -> i32 {
+        let own = builder.0.read();
+        own.text.rfind(part).map_or(-1, |start| string::length(&own.text[..start]))
+    }
+
+    /// new StringBuilder("abc").substring(1, 2) => b
+    #[java("StringBuilder.substring")]
+    fn substring(builder: &Builder, start: i32, end: i32) -> Result<String> {
+        string::substring(&builder.0.read().text, start, end).map(String::from)
+    }
+
+    #[java("StringBuilder.substring")]
+    fn substring_from(builder: &Builder, start: i32) -> Result<String> {
+        substring(builder, start, length(builder))
+    }
+);

@@ -1,0 +1,244 @@
+//! `Calendar`, in the job's zone and with the weeks of the United States.
+
+use rowmill_sdk::{Date, DateTime, Result, text::DatePattern};
+
+use super::Contents;
+use crate::{
+    exception::throw,
+    run::{Zone, date_overflow},
+    table::{Mut, access::Clock, functions},
+    types::Ty,
+    value::Class,
+};
+
+macro_rules! constants {
+    ($($name:ident $function:ident $number:literal,)*) => {
+        $(#[allow(dead_code)] const $name: i32 = $number;)*
+
+        pub mod fields {
+            super::functions!($(
+                #[java(concat!("const Calendar.", stringify!($name)))]
+                fn $function() -> i32 {
+                    $number
+                }
+            )*);
+        }
+    };
+}
+
+constants! {
+    YEAR year 1, MONTH month 2, WEEK_OF_YEAR week_of_year 3, WEEK_OF_MONTH week_of_month 4, DATE date 5,
+    DAY_OF_MONTH day_of_month 5, DAY_OF_YEAR day_of_year 6, DAY_OF_WEEK day_of_week 7,
+    DAY_OF_WEEK_IN_MONTH day_of_week_in_month 8, AM_PM am_pm 9, HOUR hour 10, HOUR_OF_DAY hour_of_day 11,
+    MINUTE minute 12, SECOND second 13, MILLISECOND millisecond 14, AM am 0, PM pm 1,
+    SUNDAY sunday 1, MONDAY monday 2, TUESDAY tuesday 3, WEDNESDAY wednesday 4, THURSDAY thursday 5,
+    FRIDAY friday 6, SATURDAY saturday 7,
+    JANUARY january 0, FEBRUARY february 1, MARCH march 2, APRIL april 3, MAY may 4, JUNE june 5, JULY july 6,
+    AUGUST august 7, SEPTEMBER september 8, OCTOBER october 9, NOVEMBER november 10, DECEMBER december 11,
+}
+
+/// The fields that are kept, in the order of [`Parts`].
+const KEPT: [i32; 7] = [YEAR, MONTH, DATE, HOUR_OF_DAY, MINUTE, SECOND, MILLISECOND];
+
+/// As in Java, they roll over only when the time is asked for, so they may be set in any order.
+type Parts = [i64; 7];
+
+pub struct Calendar(Contents<Parts>);
+
+impl Class for Calendar {
+    const TYPE: Ty = Ty::Class("Calendar", &[]);
+    const MUTABLE: bool = true;
+
+    fn equals(&self, other: &Self) -> bool {
+        self.time().ok() == other.time().ok()
+    }
+}
+
+fn parts_of(time: DateTime) -> Parts {
+    let ((year, month, day), millis) = (time.date().parts(), time.time_of_day() / 1000);
+    [year.into(), i64::from(month) - 1, day.into(), millis / 3_600_000, millis / 60_000 % 60, millis / 1000 % 60, millis % 1000]
+}
+
+fn time_of([year, month, day, hour, minute, second, milli]: Parts) -> Result<DateTime> {
+    let first = u32::try_from(year + month.div_euclid(12)).ok().and_then(|year| Date::new(year, month.rem_euclid(12) as u32 + 1, 1));
+    let millis = ((((day - 1) * 24 + hour) * 60 + minute) * 60 + second) * 1000 + milli;
+    let time = || DateTime::from_micros(first?.midnight().0.checked_add(millis.checked_mul(1000)?)?);
+    time().ok_or_else(date_overflow)
+}
+
+impl Calendar {
+    fn at(time: DateTime) -> Self {
+        Self(Contents::new(parts_of(time)))
+    }
+
+    fn time(&self) -> Result<DateTime> {
+        let mut parts = self.0.write();
+        time_of(*parts).inspect(|time| *parts = parts_of(*time))
+    }
+}
+
+fn unknown<T>(field: i32) -> Result<T> {
+    throw!(IllegalArgumentException, "the field {field} of a Calendar is not supported here")
+}
+
+functions!(
+    #[java("static Calendar.getInstance", "new GregorianCalendar", "static GregorianCalendar.getInstance")]
+    fn now(clock: Clock) -> Result<Calendar> {
+        clock.now().map(Calendar::at)
+    }
+
+    /// new GregorianCalendar(2024, Calendar.FEBRUARY, 30).getTime() => Fri Mar 01 00:00:00 UTC 2024
+    #[java("new GregorianCalendar")]
+    fn of_day(year: i32, month: i32, day: i32) -> Calendar {
+        of_second(year, month, day, 0, 0, 0)
+    }
+
+    #[java("new GregorianCalendar")]
+    fn of_second(year: i32, month: i32, day: i32, hour: i32, minute: i32, second: i32) -> Calendar {
+        Calendar(Contents::new([year, month, day, hour, minute, second, 0].map(i64::from)))
+    }
+
+    #[java("Calendar.clone")]
+    fn copy(calendar: &Calendar) -> Calendar {
+        Calendar(Contents::new(*calendar.0.read()))
+    }
+
+    #[java("Calendar.getTime")]
+    fn time(calendar: &Calendar) -> Result<DateTime> {
+        calendar.time()
+    }
+
+    #[java("Calendar.setTime")]
+    fn set_time(calendar: Mut<Calendar>, time: DateTime) {
+        *calendar.0.0.write() = parts_of(time);
+    }
+
+    #[java("Calendar.clear")]
+    fn clear(calendar: Mut<Calendar>) {
+        set_time(calendar, DateTime(0));
+    }
+
+    #[java("Calendar.getTimeInMillis")]
+    fn millis(calendar: &Calendar, zone: &Zone) -> Result<i64> {
+        zone.to_millis(calendar.time()?)
+    }
+
+    #[java("Calendar.setTimeInMillis")]
+    fn set_millis(calendar: Mut<Calendar>, millis: i64, zone: &Zone) -> Result<()> {
+        zone.time_at(millis).map(|time| set_time(calendar, time))
+    }
+
+    /// new GregorianCalendar(2024, 11, 30).get(Calendar.WEEK_OF_YEAR) => 1
+    /// new GregorianCalendar(2024, 11, 30).get(Calendar.DAY_OF_WEEK) => 2
+    #[java("Calendar.get")]
+    fn get(calendar: &Calendar, field: i32) -> Result<i32> {
+        let time = calendar.time()?;
+        let (parts, day) = (parts_of(time).map(|part| part as i32), time.date());
+        let spelled = |letter| Ok(DatePattern::java(letter)?.format(time).parse()?);
+        match field {
+            _ if let Some(part) = KEPT.iter().position(|kept| *kept == field) => Ok(parts[part]),
+            DAY_OF_WEEK => Ok(day.weekday() as i32 % 7 + 1),
+            DAY_OF_YEAR => Ok(day.0 - Date::new(day.parts().0, 1, 1).unwrap_or(day).0 + 1),
+            DAY_OF_WEEK_IN_MONTH => Ok((parts[2] + 6) / 7),
+            HOUR => Ok(parts[3] % 12),
+            AM_PM => Ok(parts[3] / 12),
+            WEEK_OF_YEAR => spelled("w"),
+            WEEK_OF_MONTH => spelled("W"),
+            _ => unknown(field),
+        }
+    }
+
+    #[java("Calendar.set")]
+    fn set(calendar: Mut<Calendar>, field: i32, value: i32) -> Result<()> {
+        match KEPT.iter().position(|kept| *kept == field) {
+            Some(part) => calendar.0.0.write()[part] = value.into(),
+            None => set_time(calendar, moved(calendar.0.time()?, field, i64::from(value) - i64::from(get(calendar.0, field)?))?),
+        }
+        Ok(())
+    }
+
+    #[java("Calendar.set")]
+    fn set_day(calendar: Mut<Calendar>, year: i32, month: i32, day: i32) {
+        calendar.0.0.write()[..3].copy_from_slice(&[year, month, day].map(i64::from));
+    }
+
+    #[java("Calendar.set")]
+    fn set_minute(calendar: Mut<Calendar>, year: i32, month: i32, day: i32, hour: i32, minute: i32) {
+        calendar.0.0.write()[..5].copy_from_slice(&[year, month, day, hour, minute].map(i64::from));
+    }
+
+    #[java("Calendar.set")]
+    fn set_second(calendar: Mut<Calendar>, year: i32, month: i32, day: i32, hour: i32, minute: i32, second: i32) {
+        calendar.0.0.write()[..6].copy_from_slice(&[year, month, day, hour, minute, second].map(i64::from));
+    }
+
+    /// Months and years stop at the end of a shorter month. Hours and less are time that elapses.
+    #[java("Calendar.add")]
+    fn add(calendar: Mut<Calendar>, field: i32, amount: i32, zone: &Zone) -> Result<()> {
+        let (time, amount) = (calendar.0.time()?, i64::from(amount));
+        let elapsed = |millis| zone.time_at(zone.to_millis(time)? + amount * millis);
+        let moved = match field {
+            HOUR | HOUR_OF_DAY => elapsed(3_600_000),
+            MINUTE => elapsed(60_000),
+            SECOND => elapsed(1000),
+            MILLISECOND => elapsed(1),
+            _ => moved(time, field, amount),
+        };
+        moved.map(|time| set_time(calendar, time))
+    }
+
+    /// new GregorianCalendar(2024, 1, 1).getActualMaximum(Calendar.DAY_OF_MONTH) => 29
+    #[java("Calendar.getActualMaximum")]
+    fn largest(calendar: &Calendar, field: i32) -> Result<i32> {
+        let (year, month, _) = calendar.time()?.date().parts();
+        Ok(match field {
+            DATE => Date::days_in(year, month) as i32,
+            DAY_OF_YEAR => 337 + Date::days_in(year, 2) as i32,
+            MONTH | HOUR => 11,
+            DAY_OF_WEEK => 7,
+            HOUR_OF_DAY => 23,
+            MINUTE | SECOND => 59,
+            MILLISECOND => 999,
+            _ => return unknown(field),
+        })
+    }
+
+    #[java("Calendar.getActualMinimum", "Calendar.getMinimum")]
+    fn smallest(_calendar: &Calendar, field: i32) -> i32 {
+        i32::from(matches!(field, YEAR | WEEK_OF_YEAR | DATE..=DAY_OF_WEEK_IN_MONTH))
+    }
+
+    #[java("Calendar.compareTo")]
+    fn compare(calendar: &Calendar, other: &Calendar) -> Result<i32> {
+        Ok(calendar.time()?.cmp(&other.time()?) as i32)
+    }
+
+    #[java("Calendar.before")]
+    fn is_before(calendar: &Calendar, other: &Calendar) -> Result<bool> {
+        compare(calendar, other).map(i32::is_negative)
+    }
+
+    #[java("Calendar.after")]
+    fn is_after(calendar: &Calendar, other: &Calendar) -> Result<bool> {
+        compare(calendar, other).map(i32::is_positive)
+    }
+);
+
+/// `time`, with the hands of the clock moved by `amount` of a field.
+fn moved(time: DateTime, field: i32, amount: i64) -> Result<DateTime> {
+    let mut parts = parts_of(time);
+    match field {
+        YEAR | MONTH => {
+            let day = std::mem::replace(&mut parts[2], 1);
+            parts[field as usize - 1] += amount;
+            let (year, month, _) = time_of(parts)?.date().parts();
+            parts[2] = day.min(Date::days_in(year, month).into());
+        }
+        DATE | DAY_OF_YEAR | DAY_OF_WEEK => parts[2] += amount,
+        WEEK_OF_YEAR | WEEK_OF_MONTH | DAY_OF_WEEK_IN_MONTH => parts[2] += 7 * amount,
+        AM_PM => parts[3] += 12 * amount,
+        HOUR => parts[3] += amount,
+        _ => return unknown(field),
+    }
+    time_of(parts)
+}

@@ -1,0 +1,400 @@
+//! Lists and sets.
+
+use std::sync::RwLockWriteGuard;
+
+use rowmill_sdk::Result;
+
+use super::{
+    Array, Contents, array,
+    hashed::{Hashed, Key, Order, compare, sort},
+    inside, write_items,
+};
+use crate::{
+    exception::throw,
+    limits::check_items,
+    run::Zone,
+    table::{Mut, Target, access::ChangesCollection, functions},
+    types::Ty,
+    value::{Class, Val},
+};
+
+pub struct Collection {
+    items: Contents<Items>,
+    /// Whether it is a copy of a map's keys or values, which a change would not reach.
+    frozen: bool,
+}
+
+enum Items {
+    List(Vec<Val>),
+    Set(Hashed),
+}
+
+impl Default for Items {
+    fn default() -> Self {
+        Self::List(Vec::new())
+    }
+}
+
+impl Items {
+    fn add(&mut self, item: &Val, key: Option<Key>) -> Result<bool> {
+        match (self, key) {
+            (Self::Set(set), Some(key)) => Ok(set.insert(key, Val::Null)?.is_none()),
+            (items, _) => {
+                let list = items.list()?;
+                check_items(list.len() + 1).map(|()| list.push(item.clone())).map(|()| true)
+            }
+        }
+    }
+
+    fn list(&mut self) -> Result<&mut Vec<Val>> {
+        if let Self::List(list) = self { Ok(list) } else { throw!(ClassCastException, "a Set is no List") }
+    }
+}
+
+impl Collection {
+    pub fn list(items: Vec<Val>) -> Self {
+        Self { items: Contents::new(Items::List(items)), frozen: false }
+    }
+
+    pub fn set(order: Order, items: &[Val]) -> Result<Self> {
+        let mut set = Hashed::new(order);
+        items.iter().try_for_each(|item| set.insert(Key::new(item), Val::Null).map(drop))?;
+        Ok(Self { items: Contents::new(Items::Set(set)), frozen: false })
+    }
+
+    pub fn frozen(self) -> Self {
+        Self { frozen: true, ..self }
+    }
+
+    fn is_set(&self) -> bool {
+        matches!(*self.items.read(), Items::Set(_))
+    }
+
+    fn key(&self, item: &Val) -> Option<Key> {
+        self.is_set().then(|| Key::new(item))
+    }
+
+    fn to_vec(&self) -> Vec<Val> {
+        match &*self.items.read() {
+            Items::List(list) => list.clone(),
+            Items::Set(set) => set.pairs().into_iter().map(|(key, _)| key).collect(),
+        }
+    }
+
+    fn change(&self) -> Result<RwLockWriteGuard<'_, Items>> {
+        if self.frozen {
+            throw!(UnsupportedOperationException, "this collection can't be changed");
+        }
+        Ok(self.items.write())
+    }
+
+    /// Keeps the items for which `keep` holds, and tells whether any went.
+    fn retain(&self, keep: impl Fn(&Val) -> bool) -> Result<bool> {
+        let (kept, gone): (Vec<_>, Vec<_>) = self.to_vec().into_iter().partition(keep);
+        let keys: Vec<Key> = gone.iter().filter_map(|item| self.key(item)).collect();
+        match &mut *self.change()? {
+            Items::List(list) => *list = kept,
+            Items::Set(set) => keys.iter().for_each(|key| drop(set.remove(key))),
+        }
+        Ok(!gone.is_empty())
+    }
+}
+
+impl Class for Collection {
+    const TYPE: Ty = Ty::Class("Collection", &[]);
+    const MUTABLE: bool = true;
+
+    fn own_type(&self) -> Ty {
+        Ty::Class(if self.is_set() { "Set" } else { "List" }, &[])
+    }
+
+    fn write(&self, out: &mut String, zone: &Zone) -> Result<()> {
+        write_items(&self.to_vec(), ["[", ", ", "]"], out, zone)
+    }
+
+    fn equals(&self, other: &Self) -> bool {
+        let same_items = || match self.is_set() {
+            true => contains_all(self, other),
+            false => self.to_vec().iter().zip(&other.to_vec()).all(|(own, other)| own.equals(other)),
+        };
+        self.is_set() == other.is_set() && size(self) == size(other) && inside(same_items) == Some(true)
+    }
+
+    fn hash_code(&self) -> i32 {
+        let (start, factor): (i32, _) = if self.is_set() { (0, 1) } else { (1, 31) };
+        let step = |hash: i32, item: &Val| hash.wrapping_mul(factor).wrapping_add(item.hash_code());
+        inside(|| self.to_vec().iter().fold(start, step)).unwrap_or(0)
+    }
+}
+
+/// It goes through the items that its collection had when it was made.
+pub struct Iterator {
+    collection: Val,
+    items: Vec<Val>,
+    /// How many items it has given, and how many of those it has removed.
+    counts: Contents<(usize, usize)>,
+}
+
+impl Class for Iterator {
+    const TYPE: Ty = Ty::Class("Iterator", &[]);
+    const MUTABLE: bool = true;
+}
+
+fn position(index: i32, end: usize, size: usize) -> Result<usize> {
+    match usize::try_from(index) {
+        Ok(position) if position < end => Ok(position),
+        _ => throw!(IndexOutOfBoundsException, "the index {index} is outside a list of size {size}"),
+    }
+}
+
+fn extreme(collection: &Collection, wanted: std::cmp::Ordering) -> Result<Val> {
+    let mut items = collection.to_vec().into_iter();
+    let Some(first) = items.next() else { throw!(NoSuchElementException, "the collection is empty") };
+    items.try_fold(first, |best, item| Ok(if compare(&item, &best)? == wanted { item } else { best }))
+}
+
+functions!(
+    #[java("new ArrayList -> List", "new LinkedList -> List", "new Vector -> List", "static Collections.emptyList -> List")]
+    fn new_list() -> Collection {
+        Collection::list(Vec::new())
+    }
+
+    #[java("new ArrayList -> List", "new Vector -> List")]
+    fn new_list_with_capacity(_capacity: i32) -> Collection {
+        new_list()
+    }
+
+    #[java("new ArrayList -> List", "new LinkedList -> List", "new Vector -> List")]
+    fn copy_list(other: &Collection) -> Collection {
+        Collection::list(other.to_vec())
+    }
+
+    /// Arrays.asList("a", "b").contains("b") => true
+    #[java("static Arrays.asList -> List", "static List.of -> List", "static Collections.singletonList -> List")]
+    fn list_of(items: &[Val]) -> Collection {
+        Collection::list(items.to_vec())
+    }
+
+    /// Arrays.asList("a,b".split(",")).get(1).length() => 1
+    #[java("static Arrays.asList -> List<E>", "static List.of -> List<E>")]
+    fn list_of_array(array: &Array) -> Collection {
+        list_of(&array.items())
+    }
+
+    #[java("new HashSet -> Set", "static Set.of -> Set")]
+    fn new_set() -> Result<Collection> {
+        Collection::set(Order::Hashed, &[])
+    }
+
+    /// new HashSet<>(Arrays.asList("pear", "fig", "apple", "fig")) => [apple, pear, fig]
+    #[java("new HashSet -> Set")]
+    fn copy_set(other: &Collection) -> Result<Collection> {
+        Collection::set(Order::Hashed, &other.to_vec())
+    }
+
+    #[java("static Set.of -> Set")]
+    fn set_of(items: &[Val]) -> Result<Collection> {
+        Collection::set(Order::Inserted, items)
+    }
+
+    #[java("new LinkedHashSet -> Set")]
+    fn new_linked_set() -> Result<Collection> {
+        set_of(&[])
+    }
+
+    #[java("new LinkedHashSet -> Set")]
+    fn copy_linked_set(other: &Collection) -> Result<Collection> {
+        set_of(&other.to_vec())
+    }
+
+    #[java("new TreeSet -> Set")]
+    fn new_sorted_set() -> Result<Collection> {
+        Collection::set(Order::Sorted, &[])
+    }
+
+    /// new TreeSet<>(Arrays.asList(10, 9, 10)) => [9, 10]
+    #[java("new TreeSet -> Set")]
+    fn copy_sorted_set(other: &Collection) -> Result<Collection> {
+        Collection::set(Order::Sorted, &other.to_vec())
+    }
+
+    #[java("static Collections.unmodifiableList -> T", "static Collections.unmodifiableSet -> T", "static Collections.unmodifiableMap -> T")]
+    fn unchanged(collection: &Val) -> Val {
+        collection.clone()
+    }
+
+    #[java("Collection.size")]
+    fn size(collection: &Collection) -> i32 {
+        match &*collection.items.read() {
+            Items::List(list) => list.len() as i32,
+            Items::Set(set) => set.len() as i32,
+        }
+    }
+
+    #[java("Collection.isEmpty")]
+    fn is_empty(collection: &Collection) -> bool {
+        size(collection) == 0
+    }
+
+    #[java("Collection.contains")]
+    fn contains(collection: &Collection, item: &Val) -> bool {
+        match &*collection.items.read() {
+            Items::List(list) => list.iter().any(|own| own.equals(item)),
+            Items::Set(set) => set.get(&Key::new(item)).is_some(),
+        }
+    }
+
+    #[java("Collection.containsAll")]
+    fn contains_all(collection: &Collection, other: &Collection) -> bool {
+        other.to_vec().iter().all(|item| contains(collection, item))
+    }
+
+    #[java("Collection.add")]
+    fn add(collection: Mut<Collection>, item: &Val) -> Result<bool> {
+        let key = collection.0.key(item);
+        collection.0.change()?.add(item, key)
+    }
+
+    #[java("Collection.addAll")]
+    fn add_all(collection: Mut<Collection>, other: &Collection) -> Result<bool> {
+        other.to_vec().iter().try_fold(false, |changed, item| Ok(add(collection, item)? | changed))
+    }
+
+    #[java("Collection.remove")]
+    fn remove(collection: Mut<Collection>, item: &Val) -> Result<bool> {
+        let Some(key) = collection.0.key(item) else {
+            let index = index_of(collection.0, item);
+            return if index < 0 { Ok(false) } else { remove_at(collection, index).map(|_| true) };
+        };
+        let mut items = collection.0.change()?;
+        Ok(if let Items::Set(set) = &mut *items { set.remove(&key).is_some() } else { false })
+    }
+
+    #[java("Collection.removeAll")]
+    fn remove_all(collection: Mut<Collection>, other: &Collection) -> Result<bool> {
+        collection.0.retain(|item| !contains(other, item))
+    }
+
+    #[java("Collection.retainAll")]
+    fn retain_all(collection: Mut<Collection>, other: &Collection) -> Result<bool> {
+        collection.0.retain(|item| contains(other, item))
+    }
+
+    #[java("Collection.clear")]
+    fn clear(collection: Mut<Collection>) -> Result<()> {
+        collection.0.retain(|_| false).map(drop)
+    }
+
+    #[java("Collection.toArray", "operator items")]
+    fn to_array(collection: &Collection, ty: Target) -> Array {
+        Array::new(ty.0, collection.to_vec())
+    }
+
+    #[java("Collection.toArray -> E[]")]
+    fn to_array_like(collection: &Collection, like: &Array) -> Array {
+        Array::new(like.own_type(), collection.to_vec())
+    }
+
+    /// String.join("/", Arrays.asList("a", "b")) => a/b
+    #[java("static String.join")]
+    fn join<'a>(between: &str, collection: &Collection, zone: &Zone, out: &'a mut String) -> Result<&'a str> {
+        array::join(between, zone, out, &collection.to_vec())
+    }
+
+    /// Arrays.asList(1, 2).get(2) => error the index 2 is outside a list of size 2
+    #[java("List.get -> E")]
+    fn get(list: &Collection, index: i32) -> Result<Val> {
+        let Items::List(items) = &*list.items.read() else { throw!(ClassCastException, "a Set is no List") };
+        Ok(items[position(index, items.len(), items.len())?].clone())
+    }
+
+    #[java("List.indexOf")]
+    fn index_of(list: &Collection, item: &Val) -> i32 {
+        let Items::List(items) = &*list.items.read() else { return -1 };
+        items.iter().position(|own| own.equals(item)).map_or(-1, |position| position as i32)
+    }
+
+    #[java("List.set -> E")]
+    fn set(list: Mut<Collection>, index: i32, item: &Val) -> Result<Val> {
+        let mut guard = list.0.change()?;
+        let items = guard.list()?;
+        let position = position(index, items.len(), items.len())?;
+        Ok(std::mem::replace(&mut items[position], item.clone()))
+    }
+
+    #[java("List.add")]
+    fn insert(list: Mut<Collection>, index: i32, item: &Val) -> Result<()> {
+        let mut guard = list.0.change()?;
+        let items = guard.list()?;
+        check_items(items.len() + 1)?;
+        items.insert(position(index, items.len() + 1, items.len())?, item.clone());
+        Ok(())
+    }
+
+    #[java("List.remove -> E")]
+    fn remove_at(list: Mut<Collection>, index: i32) -> Result<Val> {
+        let mut guard = list.0.change()?;
+        let items = guard.list()?;
+        Ok(items.remove(position(index, items.len(), items.len())?))
+    }
+
+    /// A copy, which can't be changed.
+    #[java("List.subList -> T")]
+    fn part(list: &Collection, from: i32, to: i32) -> Result<Collection> {
+        Ok(Collection::list((from..to).map(|index| get(list, index)).collect::<Result<_>>()?).frozen())
+    }
+
+    #[java("static Collections.sort")]
+    fn sort_list(list: Mut<Collection>) -> Result<()> {
+        sort(list.0.change()?.list()?)
+    }
+
+    #[java("static Collections.reverse")]
+    fn reverse(list: Mut<Collection>) -> Result<()> {
+        list.0.change()?.list().map(|items| items.reverse())
+    }
+
+    /// Collections.max(Arrays.asList(3, 11, 2)) => 11
+    #[java("static Collections.max -> E", "Set.last -> E")]
+    fn largest(collection: &Collection) -> Result<Val> {
+        extreme(collection, std::cmp::Ordering::Greater)
+    }
+
+    #[java("static Collections.min -> E", "Set.first -> E")]
+    fn smallest(collection: &Collection) -> Result<Val> {
+        extreme(collection, std::cmp::Ordering::Less)
+    }
+
+    /// Arrays.asList("a").iterator().next() => a
+    #[java("Collection.iterator -> Iterator<E>")]
+    fn iterator(collection: &Val) -> Iterator {
+        let items = collection.object().map(Collection::to_vec).unwrap_or_default();
+        Iterator { collection: collection.clone(), items, counts: Contents::default() }
+    }
+
+    #[java("Iterator.hasNext")]
+    fn has_next(iterator: &Iterator) -> bool {
+        iterator.counts.read().0 < iterator.items.len()
+    }
+
+    #[java("Iterator.next -> E")]
+    fn next(iterator: Mut<Iterator>) -> Result<Val> {
+        let (given, _) = &mut *iterator.0.counts.write();
+        let Some(item) = iterator.0.items.get(*given) else { throw!(NoSuchElementException, "the iterator has no more items") };
+        *given += 1;
+        Ok(item.clone())
+    }
+
+    #[java("Iterator.remove")]
+    fn remove_current(iterator: Mut<Iterator>, _changes: ChangesCollection) -> Result<()> {
+        let ((given, removed), own) = (&mut *iterator.0.counts.write(), &iterator.0.collection);
+        let Some(collection) = own.object::<Collection>().filter(|_| given > removed) else {
+            throw!(IllegalStateException, "the iterator has given no item to remove")
+        };
+        *removed += 1;
+        match collection.is_set() {
+            true => remove(Mut(collection, own), &iterator.0.items[*given - 1]).map(drop),
+            false => remove_at(Mut(collection, own), (*given - *removed) as i32).map(drop),
+        }
+    }
+);

@@ -1,0 +1,193 @@
+//! `Date`, `SimpleDateFormat` and `TimeZone`.
+
+use std::{sync::LazyLock, time::Instant};
+
+use rowmill_sdk::{DateTime, Result, jiff::tz, text::DatePattern};
+
+use super::Contents;
+use crate::{
+    exception::throw,
+    run::{Zone, millis_in, time_in},
+    spell,
+    table::{Mut, access::{Clock, Random}, functions},
+    types::Ty,
+    value::{Class, Val},
+};
+
+pub struct TimeZone(tz::TimeZone);
+
+impl Class for TimeZone {
+    const TYPE: Ty = Ty::Class("TimeZone", &[]);
+}
+
+/// A pattern, and the zone that its text is in if that is not the job's.
+pub struct DateFormat {
+    pattern: std::sync::RwLock<DatePattern>,
+    zone: Contents<Option<tz::TimeZone>>,
+}
+
+impl Class for DateFormat {
+    const TYPE: Ty = Ty::Class("SimpleDateFormat", &[]);
+    const MUTABLE: bool = true;
+}
+
+impl DateFormat {
+    fn change(&self, change: impl FnOnce(DatePattern) -> DatePattern) -> Result<()> {
+        let mut pattern = self.pattern.write()?;
+        *pattern = change(pattern.clone());
+        Ok(())
+    }
+}
+
+functions!(
+    #[java("new Date")]
+    fn now(clock: Clock) -> Result<DateTime> {
+        clock.now()
+    }
+
+    /// new Date(86400000L) => Fri Jan 02 00:00:00 UTC 1970
+    #[java("new Date", "new Timestamp")]
+    fn of_millis(millis: i64, zone: &Zone) -> Result<DateTime> {
+        zone.time_at(millis)
+    }
+
+    /// new Date(-5L).getTime() => -5
+    #[java("Date.getTime")]
+    fn millis(time: DateTime, zone: &Zone) -> Result<i64> {
+        zone.to_millis(time)
+    }
+
+    #[java("static System.currentTimeMillis")]
+    fn millis_now(clock: Clock) -> Result<i64> {
+        clock.zone().to_millis(clock.now()?)
+    }
+
+    #[java("static System.nanoTime")]
+    fn nanoseconds(_varies: Random) -> i64 {
+        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+        START.elapsed().as_nanos() as i64
+    }
+
+    #[java("Date.before")]
+    fn is_before(time: DateTime, other: DateTime) -> bool {
+        time < other
+    }
+
+    #[java("Date.after")]
+    fn is_after(time: DateTime, other: DateTime) -> bool {
+        time > other
+    }
+
+    #[java("Date.compareTo")]
+    fn compare(time: DateTime, other: DateTime) -> i32 {
+        time.cmp(&other) as i32
+    }
+
+    /// The year less 1900.
+    #[java("Date.getYear")]
+    fn year(time: DateTime) -> i32 {
+        time.date().parts().0 as i32 - 1900
+    }
+
+    /// From 0 for January.
+    #[java("Date.getMonth")]
+    fn month(time: DateTime) -> i32 {
+        time.date().parts().1 as i32 - 1
+    }
+
+    /// The day of the month.
+    #[java("Date.getDate")]
+    fn day(time: DateTime) -> i32 {
+        time.date().parts().2 as i32
+    }
+
+    /// The day of the week, from 0 for Sunday.
+    ///
+    /// new Date(0L).getDay() => 4
+    #[java("Date.getDay")]
+    fn weekday(time: DateTime) -> i32 {
+        time.date().weekday() as i32 % 7
+    }
+
+    #[java("Date.getHours")]
+    fn hours(time: DateTime) -> i32 {
+        (time.time_of_day() / DateTime::SECOND / 3600) as i32
+    }
+
+    #[java("Date.getMinutes")]
+    fn minutes(time: DateTime) -> i32 {
+        (time.time_of_day() / DateTime::SECOND / 60 % 60) as i32
+    }
+
+    #[java("Date.getSeconds")]
+    fn seconds(time: DateTime) -> i32 {
+        (time.time_of_day() / DateTime::SECOND % 60) as i32
+    }
+
+    /// A name that isn't known is an error, where Java would take it for GMT.
+    ///
+    /// TimeZone.getTimeZone("Europe/Pariss") => error no time zone
+    #[java("static TimeZone.getTimeZone")]
+    fn find_zone(name: &str) -> Result<TimeZone> {
+        let offset = || {
+            let signed = name.strip_prefix("GMT").filter(|rest| rest.starts_with(['+', '-']))?;
+            let split = || signed.split_at_checked(if signed.len() > 3 { signed.len() - 2 } else { signed.len() });
+            let (hours, minutes) = signed.split_once(':').or_else(split)?;
+            let minutes = if minutes.is_empty() { 0 } else { minutes.parse::<u8>().ok()? };
+            let seconds = 60 * (60 * i32::from(hours[1..].parse::<u8>().ok()?) + i32::from(minutes));
+            tz::Offset::from_seconds(if signed.starts_with('-') { -seconds } else { seconds }).ok()
+        };
+        match offset().map(tz::TimeZone::fixed).or_else(|| tz::TimeZone::get(name).ok()) {
+            Some(zone) => Ok(TimeZone(zone)),
+            None => throw!(IllegalArgumentException, "there is no time zone named {}", Val::from(name).shown()),
+        }
+    }
+
+    /// The job's zone.
+    #[java("static TimeZone.getDefault")]
+    fn own_zone(zone: &Zone) -> Result<TimeZone> {
+        zone.get().cloned().map(TimeZone)
+    }
+
+    #[java("TimeZone.getID")]
+    fn zone_name(zone: &TimeZone) -> &str {
+        zone.0.iana_name().unwrap_or("GMT")
+    }
+
+    /// new SimpleDateFormat("dd/MM/yyyy").format(new Date(0L)) => 01/01/1970
+    #[java("new SimpleDateFormat")]
+    fn new_format(pattern: &DatePattern) -> DateFormat {
+        DateFormat { pattern: pattern.clone().into(), zone: Contents::default() }
+    }
+
+    #[java("SimpleDateFormat.format")]
+    fn format<'a>(format: &DateFormat, time: DateTime, zone: &Zone, out: &'a mut String) -> Result<&'a str> {
+        let shown = format.zone.read().as_ref().map_or(Ok(time), |other| time_in(other, zone.to_millis(time)?))?;
+        let pattern = format.pattern.read()?;
+        spell::append(out, |bytes| pattern.write(shown, bytes));
+        Ok(out)
+    }
+
+    /// new SimpleDateFormat("yyyy-MM-dd").parse("2023-02-30").getMonth() => 2
+    #[java("SimpleDateFormat.parse")]
+    fn parse(format: &DateFormat, text: &str, zone: &Zone) -> Result<DateTime> {
+        let (time, _) = format.pattern.read()?.parse_start(text).map_err(|error| error.with_code("ParseException"))?;
+        format.zone.read().as_ref().map_or(Ok(time), |other| zone.time_at(millis_in(other, time)?))
+    }
+
+    #[java("SimpleDateFormat.setLenient")]
+    fn set_lenient(format: Mut<DateFormat>, lenient: bool) -> Result<()> {
+        format.0.change(|pattern| pattern.lenient(lenient))
+    }
+
+    #[java("SimpleDateFormat.setTimeZone")]
+    fn set_zone(format: Mut<DateFormat>, zone: &TimeZone) -> Result<()> {
+        *format.0.zone.write() = Some(zone.0.clone());
+        format.0.change(|pattern| pattern.in_zone(zone.0.clone()))
+    }
+
+    #[java("SimpleDateFormat.toPattern")]
+    fn pattern_text(format: &DateFormat) -> Result<String> {
+        Ok(format.pattern.read()?.as_str().into())
+    }
+);

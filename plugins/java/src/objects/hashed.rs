@@ -1,0 +1,133 @@
+//! What sets and maps are made of: a hash table that lists its keys in the order that Java would.
+
+use std::{
+    cmp::Ordering,
+    hash::{BuildHasher, Hash, Hasher},
+};
+
+use foldhash::{HashMap, fast::FixedState};
+use rowmill_sdk::Result;
+
+use crate::{exception::throw, limits::check_items, value::Val};
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Order {
+    /// That of Java's buckets.
+    #[default]
+    Hashed,
+    Inserted,
+    Sorted,
+}
+
+/// A key. It is hashed before any lock is taken, since that may read the collection itself.
+#[derive(Clone)]
+pub struct Key(u64, Val);
+
+impl Key {
+    pub fn new(value: &Val) -> Self {
+        let hash = match value {
+            Val::String(text) => FixedState::default().hash_one(text.as_str()),
+            Val::Long(number) => *number as u64,
+            _ => value.hash_code() as u64,
+        };
+        Self(hash, value.clone())
+    }
+}
+
+impl Hash for Key {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        hasher.write_u64(self.0);
+    }
+}
+
+impl PartialEq for Key {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0 && self.1.equals(&other.1)
+    }
+}
+
+impl Eq for Key {}
+
+#[derive(Default)]
+pub struct Hashed {
+    order: Order,
+    /// Each value, after the number of keys that had been added before its own.
+    entries: HashMap<Key, (usize, Val)>,
+    added: usize,
+    /// The most keys that it has had, which decides Java's number of buckets.
+    largest: usize,
+}
+
+impl Hashed {
+    pub fn new(order: Order) -> Self {
+        Self { order, ..Self::default() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn get(&self, key: &Key) -> Option<&Val> {
+        self.entries.get(key).map(|(_, value)| value)
+    }
+
+    /// Gives the value that the key had.
+    pub fn insert(&mut self, key: Key, value: Val) -> Result<Option<Val>> {
+        if let Some((_, old)) = self.entries.get_mut(&key) {
+            return Ok(Some(std::mem::replace(old, value)));
+        }
+        check_items(self.len() + 1)?;
+        if self.order == Order::Sorted {
+            compare(&key.1, self.entries.keys().next().map_or(&key.1, |other| &other.1))?;
+        }
+        self.entries.insert(key, (self.added, value));
+        (self.added, self.largest) = (self.added + 1, self.largest.max(self.len()));
+        Ok(None)
+    }
+
+    pub fn remove(&mut self, key: &Key) -> Option<Val> {
+        self.entries.remove(key).map(|(_, value)| value)
+    }
+
+    pub fn clear(&mut self) {
+        self.entries.clear();
+    }
+
+    /// Its keys and values, in order.
+    pub fn pairs(&self) -> Vec<(Val, Val)> {
+        let buckets = (self.largest * 4).div_ceil(3).next_power_of_two().max(16);
+        let bucket = |key: &Val| {
+            let hash = if self.order == Order::Hashed { key.hash_code() as u32 } else { 0 };
+            (hash ^ (hash >> 16)) as usize % buckets
+        };
+        let mut entries: Vec<_> = self.entries.iter().collect();
+        match self.order {
+            Order::Sorted => entries.sort_by(|one, other| compare(&one.0.1, &other.0.1).unwrap_or(Ordering::Equal)),
+            _ => entries.sort_by_cached_key(|(key, (added, _))| (bucket(&key.1), *added)),
+        }
+        entries.into_iter().map(|(key, (_, value))| (key.1.clone(), value.clone())).collect()
+    }
+}
+
+/// Java's natural order, which holds among the values of one class.
+pub fn compare(left: &Val, right: &Val) -> Result<Ordering> {
+    Ok(match (left, right) {
+        (Val::Null, _) | (_, Val::Null) => throw!(NullPointerException, "null has no place in an order"),
+        (Val::String(left), Val::String(right)) => left.encode_utf16().cmp(right.encode_utf16()),
+        (Val::Boolean(left), Val::Boolean(right)) => left.cmp(right),
+        (Val::Float(left), Val::Float(right)) => left.total_cmp(right),
+        (Val::Double(left), Val::Double(right)) => left.total_cmp(right),
+        (Val::Decimal(left), Val::Decimal(right)) => left.cmp(right),
+        _ if let Some((left, right)) = left.as_long().zip(right.as_long()) => left.cmp(&right),
+        _ if let Some((left, right)) = left.as_time().zip(right.as_time()) => left.cmp(&right),
+        _ => throw!(ClassCastException, "{} and {} have no order", left.shown(), right.shown()),
+    })
+}
+
+pub fn sort(items: &mut [Val]) -> Result<()> {
+    if let [first, _, ..] = &*items {
+        items.iter().try_for_each(|item| compare(first, item).map(drop))?;
+    }
+    items.sort_by(|one, other| compare(one, other).unwrap_or(Ordering::Equal));
+    Ok(())
+}

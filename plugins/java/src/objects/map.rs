@@ -1,0 +1,215 @@
+//! Maps.
+
+use rowmill_sdk::Result;
+
+use super::{
+    Contents,
+    collection::Collection,
+    hashed::{Hashed, Key, Order},
+    inside, write_items,
+};
+use crate::{
+    exception::throw,
+    run::Zone,
+    table::{Mut, functions},
+    types::Ty,
+    value::{Class, Val},
+};
+
+pub struct Map(Contents<Hashed>);
+
+pub struct Entry([Val; 2]);
+
+impl Map {
+    fn new(order: Order) -> Self {
+        Self(Contents::new(Hashed::new(order)))
+    }
+
+    fn copy(order: Order, other: &Self) -> Result<Self> {
+        let mut entries = Hashed::new(order);
+        other.pairs().try_for_each(|(key, value)| entries.insert(Key::new(&key), value).map(drop))?;
+        Ok(Self(Contents::new(entries)))
+    }
+
+    fn pairs(&self) -> impl Iterator<Item = (Val, Val)> + use<> {
+        self.0.read().pairs().into_iter()
+    }
+
+    fn entries(&self) -> Vec<Val> {
+        self.pairs().map(|pair| Val::new_object(Entry(pair.into()))).collect()
+    }
+
+    fn find(&self, key: &Val) -> Option<Val> {
+        let key = Key::new(key);
+        self.0.read().get(&key).cloned()
+    }
+}
+
+impl Class for Map {
+    const TYPE: Ty = Ty::Class("Map", &[]);
+    const MUTABLE: bool = true;
+
+    fn write(&self, out: &mut String, zone: &Zone) -> Result<()> {
+        write_items(&self.entries(), ["{", ", ", "}"], out, zone)
+    }
+
+    fn equals(&self, other: &Self) -> bool {
+        let has = |(key, value): (Val, Val)| other.find(&key).is_some_and(|found| found.equals(&value));
+        size(self) == size(other) && inside(|| self.pairs().all(has)) == Some(true)
+    }
+
+    fn hash_code(&self) -> i32 {
+        inside(|| self.entries().iter().map(Val::hash_code).fold(0, i32::wrapping_add)).unwrap_or(0)
+    }
+}
+
+impl Class for Entry {
+    const TYPE: Ty = Ty::Class("Entry", &[]);
+
+    fn write(&self, out: &mut String, zone: &Zone) -> Result<()> {
+        write_items(&self.0, ["", "=", ""], out, zone)
+    }
+
+    fn equals(&self, other: &Self) -> bool {
+        self.0.iter().zip(&other.0).all(|(own, other)| own.equals(other))
+    }
+
+    fn hash_code(&self) -> i32 {
+        self.0[0].hash_code() ^ self.0[1].hash_code()
+    }
+}
+
+functions!(
+    /// new HashMap<String, Integer>().get("a") => null
+    #[java("new HashMap", "new ConcurrentHashMap", "new Hashtable")]
+    fn new_map() -> Map {
+        Map::new(Order::Hashed)
+    }
+
+    #[java("new HashMap", "new ConcurrentHashMap")]
+    fn with_capacity(_capacity: i32) -> Map {
+        new_map()
+    }
+
+    #[java("new HashMap", "new ConcurrentHashMap")]
+    fn copy_map(other: &Map) -> Result<Map> {
+        Map::copy(Order::Hashed, other)
+    }
+
+    #[java("new LinkedHashMap")]
+    fn new_linked_map() -> Map {
+        Map::new(Order::Inserted)
+    }
+
+    #[java("new LinkedHashMap")]
+    fn copy_linked_map(other: &Map) -> Result<Map> {
+        Map::copy(Order::Inserted, other)
+    }
+
+    #[java("new TreeMap")]
+    fn new_sorted_map() -> Map {
+        Map::new(Order::Sorted)
+    }
+
+    /// new TreeMap<>(Map.of("b", 1, "a", 2)) => {a=2, b=1}
+    #[java("new TreeMap")]
+    fn copy_sorted_map(other: &Map) -> Result<Map> {
+        Map::copy(Order::Sorted, other)
+    }
+
+    /// Keys and their values in turn.
+    #[java("static Map.of")]
+    fn map_of(items: &[Val]) -> Result<Map> {
+        let mut entries = Hashed::new(Order::Inserted);
+        for pair in items.chunks(2) {
+            let [key, value] = pair else { throw!(IllegalArgumentException, "the key {} has no value", pair[0].shown()) };
+            entries.insert(Key::new(key), value.clone())?;
+        }
+        Ok(Map(Contents::new(entries)))
+    }
+
+    #[java("Map.size")]
+    fn size(map: &Map) -> i32 {
+        map.0.read().len() as i32
+    }
+
+    #[java("Map.isEmpty")]
+    fn is_empty(map: &Map) -> bool {
+        size(map) == 0
+    }
+
+    #[java("Map.get -> V")]
+    fn get(map: &Map, key: &Val) -> Val {
+        map.find(key).unwrap_or_default()
+    }
+
+    /// Map.of("a", 1).getOrDefault("b", 0) => 0
+    #[java("Map.getOrDefault -> V")]
+    fn get_or(map: &Map, key: &Val, default: &Val) -> Val {
+        map.find(key).unwrap_or_else(|| default.clone())
+    }
+
+    #[java("Map.containsKey")]
+    fn contains_key(map: &Map, key: &Val) -> bool {
+        map.find(key).is_some()
+    }
+
+    #[java("Map.containsValue")]
+    fn contains_value(map: &Map, wanted: &Val) -> bool {
+        map.pairs().any(|(_, value)| value.equals(wanted))
+    }
+
+    #[java("Map.put -> V")]
+    fn put(map: Mut<Map>, key: &Val, value: &Val) -> Result<Val> {
+        let key = Key::new(key);
+        Ok(map.0.0.write().insert(key, value.clone())?.unwrap_or_default())
+    }
+
+    #[java("Map.putIfAbsent -> V")]
+    fn put_if_absent(map: Mut<Map>, key: &Val, value: &Val) -> Result<Val> {
+        map.0.find(key).filter(|old| !old.is_null()).map_or_else(|| put(map, key, value), Ok)
+    }
+
+    #[java("Map.putAll")]
+    fn put_all(map: Mut<Map>, other: &Map) -> Result<()> {
+        other.pairs().try_for_each(|(key, value)| put(map, &key, &value).map(drop))
+    }
+
+    #[java("Map.remove -> V")]
+    fn remove(map: Mut<Map>, key: &Val) -> Val {
+        let key = Key::new(key);
+        map.0.0.write().remove(&key).unwrap_or_default()
+    }
+
+    #[java("Map.clear")]
+    fn clear(map: Mut<Map>) {
+        map.0.0.write().clear();
+    }
+
+    /// A copy, which can't be changed. So are the values and the entries.
+    #[java("Map.keySet -> Set<K>")]
+    fn keys(map: &Map) -> Result<Collection> {
+        Collection::set(Order::Inserted, &map.pairs().map(|(key, _)| key).collect::<Vec<_>>()).map(Collection::frozen)
+    }
+
+    #[java("Map.values -> Collection<V>")]
+    fn values(map: &Map) -> Collection {
+        Collection::list(map.pairs().map(|(_, value)| value).collect()).frozen()
+    }
+
+    /// Map.of("a", 1).entrySet() => [a=1]
+    #[java("Map.entrySet -> Set<Entry<K,V>>")]
+    fn entries(map: &Map) -> Result<Collection> {
+        Collection::set(Order::Inserted, &map.entries()).map(Collection::frozen)
+    }
+
+    #[java("Entry.getKey -> K")]
+    fn key(entry: &Entry) -> Val {
+        entry.0[0].clone()
+    }
+
+    #[java("Entry.getValue -> V")]
+    fn value(entry: &Entry) -> Val {
+        entry.0[1].clone()
+    }
+);
