@@ -46,7 +46,7 @@ impl language::Compiler for Compiler {
 
     fn compile(&self, source: ProgramSource, names: NamesRef) -> Result<Compiled> {
         let RowCode { mut program, reads, types } = compile_rows(self, &source, Some(&names), true)?;
- program.seed(source.seed);
+        program.seed(source.seed);
         Ok(Compiled { reads, types, effects: program.effects.clone(), evaluator: EvaluatorRef::new(program) })
     }
 

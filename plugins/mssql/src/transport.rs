@@ -109,8 +109,10 @@ fn shake_hands(address: &Address, socket: &mut TcpStream) -> Result<ClientConnec
     }
     #[allow(deprecated, reason = "ring lacks post-quantum algorithms, but needs no CMake to build")]
     let builder = ClientConfig::builder_with_protocol_versions(&[&rustls::version::TLS12]);
-    let verifier = rustls_platform_verifier::Verifier::new_with_extra_roots(trusted, builder.crypto_provider().clone())?;
-    let config = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth();
+    let verifier =
+        rustls_platform_verifier::Verifier::new_with_extra_roots(trusted, builder.crypto_provider().clone())?;
+    let config =
+        builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth();
     let mut tls = ClientConnection::new(Arc::new(config), address.host.clone().try_into()?)?;
     while tls.is_handshaking() {
         let mut flight = Vec::new();

@@ -56,7 +56,8 @@ fn verifying(address: &Address) -> Result<Arc<rustls::ClientConfig>> {
     let authorities = address.tls_ca.as_ref().map(read).transpose().context(|| "can't read `tls_ca`")?;
     #[allow(deprecated, reason = "ring lacks post-quantum algorithms, but needs no CMake to build")]
     let builder = rustls::ClientConfig::builder();
-    let verifier = Verifier::new_with_extra_roots(authorities.unwrap_or_default(), builder.crypto_provider().clone())?;
+    let verifier =
+        Verifier::new_with_extra_roots(authorities.unwrap_or_default(), builder.crypto_provider().clone())?;
     Ok(Arc::new(
         builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth(),
     ))

@@ -3,7 +3,11 @@
 use rowmill_sdk::{Error, Expression, Result};
 
 use super::{
-    Checker, Declared, convert::{distance, is_subtype}, names::members, routines::Routine, type_names, unboxed, unknown,
+    Checker, Declared,
+    convert::{distance, is_subtype},
+    names::members,
+    routines::Routine,
+    type_names, unboxed, unknown,
 };
 use crate::{
     run::Env,
@@ -117,8 +121,8 @@ impl Checker<'_> {
         let listed = overloads(Form::Static, class, name.text());
         if own.is_empty() && listed.is_empty() {
             if class.is_empty() {
-return self.call_foreign(name, arguments, span);
-}
+                return self.call_foreign(name, arguments, span);
+            }
             let known = members(Form::Static, class)
                 .into_iter()
                 .chain(routine.iter().flat_map(|own| own.method_names()));
@@ -142,18 +146,31 @@ return self.call_foreign(name, arguments, span);
         let Some(function) = found.flatten() else {
             let offered = self.names.and_then(|names| names.functions().ok()).unwrap_or_default();
             let error = name.error(format!("there is no function named `{}`", name.text()));
-            return Err(match entries().iter().find(|entry| entry.member.eq_ignore_ascii_case(name.text())) {
-                Some(entry) if entry.form == Form::Static => error.help(format!("did you mean `{}.{}`?", entry.class, entry.member)),
-                Some(entry) => error.help(format!("did you mean the method, as in `x.{}(…)`?", entry.member)),
-                None => error.suggest(name.text(), offered),
-            });
+            return Err(
+                match entries().iter().find(|entry| entry.member.eq_ignore_ascii_case(name.text())) {
+                    Some(entry) if entry.form == Form::Static => {
+                        error.help(format!("did you mean `{}.{}`?", entry.class, entry.member))
+                    }
+                    Some(entry) => {
+                        error.help(format!("did you mean the method, as in `x.{}(…)`?", entry.member))
+                    }
+                    None => error.suggest(name.text(), offered),
+                },
+            );
         };
         if arguments.len() != function.parameters.len() {
-            let message = format!("`{}` takes {} arguments, not {}", name.text(), function.parameters.len(), arguments.len());
+            let message = format!(
+                "`{}` takes {} arguments, not {}",
+                name.text(),
+                function.parameters.len(),
+                arguments.len()
+            );
             return Err(name.error(message).help(format!("it is `{}`", function.signature())));
         }
         let each = arguments.into_iter().zip(function.parameters.iter());
-        let arguments = each.map(|(argument, field)| self.assigned(argument, Declared::boxed(field.kind.into()))).collect();
+        let arguments = each
+            .map(|(argument, field)| self.assigned(argument, Declared::boxed(field.kind.into())))
+            .collect();
         let ty = function.result.into();
         Ok(Node::new(Op::Foreign(function.into()), arguments, ty, span))
     }
@@ -238,7 +255,7 @@ return self.call_foreign(name, arguments, span);
         let parameter = |name: &str| match name {
             "E" | "K" => Some(first.argument(0)),
             "V" => Some(first.argument(1)),
-            
+
             _ => None,
         };
         let declared = type_names::resolve(&Parser::new(&source)?.type_name()?, &parameter)?;

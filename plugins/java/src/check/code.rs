@@ -6,7 +6,8 @@ use super::{Checker, RowCode, Variable};
 use crate::{
     run::{Output, Program},
     syntax::{Parser, Span, Statement, StatementKind},
-    tree::{Node, Place}, types::Ty,
+    tree::{Node, Place},
+    types::Ty,
 };
 
 /// The row that code sends on.
@@ -24,7 +25,9 @@ impl Checker<'_> {
     }
 
     fn parse(&mut self, code: Result<Parser>) -> Vec<Statement> {
-        code.and_then(|mut code| code.whole_code()).map_err(|error| self.mistakes.push(error)).unwrap_or_default()
+        code.and_then(|mut code| code.whole_code())
+            .map_err(|error| self.mistakes.push(error))
+            .unwrap_or_default()
     }
 
     /// Code that runs once. With `keeps`, its locals are there for the code that is checked after it.
@@ -69,14 +72,27 @@ impl Checker<'_> {
     }
 
     /// The variables of `row`, and the steps that give them their first values.
-    fn output_row(&mut self, row: &Row, input: &Schema, inputs: &[Variable], span: &Span) -> (Vec<Variable>, Vec<Node>) {
+    fn output_row(
+        &mut self,
+        row: &Row,
+        input: &Schema,
+        inputs: &[Variable],
+        span: &Span,
+    ) -> (Vec<Variable>, Vec<Node>) {
         let (first, mut steps) = (self.slots.len(), Vec::new());
         let columns = self.add_table(&row.names, row.schema, false);
         for (slot, (field, column)) in (first..).zip(row.schema.iter().zip(&columns)) {
-            let passed = input.position(&field.name).filter(|_| row.passes).map(|position| inputs[position].read(span));
-            let fits = |value: &Node| value.ty == column.declared.ty || (value.ty.is_number() && column.declared.ty.is_number());
-            let value = passed.filter(|value| fits(value) || (value.ty.is_date() && column.declared.ty.is_date()));
-            let value = value.unwrap_or_else(|| Node::constant(field.default.clone().unwrap_or_default().into(), span));
+            let passed = input
+                .position(&field.name)
+                .filter(|_| row.passes)
+                .map(|position| inputs[position].read(span));
+            let fits = |value: &Node| {
+                value.ty == column.declared.ty || (value.ty.is_number() && column.declared.ty.is_number())
+            };
+            let value =
+                passed.filter(|value| fits(value) || (value.ty.is_date() && column.declared.ty.is_date()));
+            let value = value
+                .unwrap_or_else(|| Node::constant(field.default.clone().unwrap_or_default().into(), span));
             steps.push(Node::set(Place::Slot(slot), self.converted(value, column.declared.ty)));
         }
         (columns, steps)

@@ -15,8 +15,8 @@ mod type_names;
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
 pub use code::Row;
+use foldhash::HashMap;
 pub use routines::Routines;
 use rowmill_sdk::{Error, Result, language::NamesRef};
 pub use rows::{RowCode, compile_rows};

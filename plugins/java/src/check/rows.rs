@@ -87,8 +87,15 @@ impl Checker<'_> {
     }
 
     /// Has a table stand for the slots from `first` on.
-    pub(super) fn name_columns(&mut self, names: &[String], schema: &Schema, first: usize, bare: bool) -> Vec<Variable> {
-        let variable = |slot: usize| Variable { place: Place::Slot(slot), declared: Declared::boxed(self.slots[slot]) };
+    pub(super) fn name_columns(
+        &mut self,
+        names: &[String],
+        schema: &Schema,
+        first: usize,
+        bare: bool,
+    ) -> Vec<Variable> {
+        let variable =
+            |slot: usize| Variable { place: Place::Slot(slot), declared: Declared::boxed(self.slots[slot]) };
         let variables: Vec<Variable> = (first..first + schema.len()).map(variable).collect();
         let columns = schema.names().map(String::from).zip(variables.clone()).collect();
         self.tables.push(Table { names: names.to_vec(), columns, bare });

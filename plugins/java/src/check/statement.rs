@@ -176,7 +176,11 @@ impl Checker<'_> {
         if self.local(name.text()).is_some() {
             self.mistakes.push(name.error(format!("`{}` is declared already", name.text())));
         }
-        let place = if self.flow.keeps { Place::Kept(self.locals.len()) } else { Place::Slot(self.new_slot(declared.ty)) };
+        let place = if self.flow.keeps {
+            Place::Kept(self.locals.len())
+        } else {
+            Place::Slot(self.new_slot(declared.ty))
+        };
         let variable = Variable { place, declared };
         self.locals.push((name.clone(), variable.clone()));
         variable

@@ -53,7 +53,9 @@ fn class(name: &str) -> Option<Ty> {
     let name = ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, class)| class);
     let listed = || {
         let own = || entries().iter().filter(|entry| entry.class == name && entry.form != Form::Operator);
-        let made = own().find(|entry| entry.form == Form::New).map(|entry| entry.result.map_or(entry.function.result, |class| Ty::Class(class, &[])));
+        let made = own()
+            .find(|entry| entry.form == Form::New)
+            .map(|entry| entry.result.map_or(entry.function.result, |class| Ty::Class(class, &[])));
         made.or_else(|| own().next().map(|entry| Ty::Class(entry.class, &[])))
     };
     let special =

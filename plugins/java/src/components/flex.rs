@@ -74,12 +74,14 @@ impl Component for JavaFlex {
 
         let parses = |code: Result<Parser>| code.and_then(|mut code| code.whole_code()).is_ok();
         if !parses(Parser::new(&start)) && parses(Parser::joining(&start, &main, &end)) {
-            let error = start.error("a tJavaFlex with an input can't open a block in `start` and close it later");
+            let error =
+                start.error("a tJavaFlex with an input can't open a block in `start` and close it later");
             return Err(error.help("put the whole block in `main`"));
         }
         checker.reserve_input(&plan.input_table());
         // Each part's error also has the mistakes of the parts before it.
-        let (start, main) = (checker.once(&start, true), ports.compile(plan, &mut checker, &self.main, self.pass));
+        let (start, main) =
+            (checker.once(&start, true), ports.compile(plan, &mut checker, &self.main, self.pass));
         let parts = Arc::new(Parts { end: checker.once(&end, false)?, main: main?, start: start? });
         Ok(Work::transform(move |run| {
             let mut state = State::default();
@@ -141,7 +143,8 @@ impl Maker {
             || effects.writes.iter().any(|name| !name.starts_with("sequence."))
             || effects.reads.iter().any(|name| name.starts_with("global.") || name.starts_with("static."));
         let (run, mut count) = (Run::clone(out), 0);
-        let mut columns: Vec<_> = self.ports.schema.iter().map(|field| ColumnBuilder::new(field.kind)).collect();
+        let mut columns: Vec<_> =
+            self.ports.schema.iter().map(|field| ColumnBuilder::new(field.kind)).collect();
         let mut add = |row: &[Val], env: &Env| {
             columns.iter_mut().zip(row).try_for_each(|(column, value)| column.push(&value.clone().into()))?;
             count += 1;

@@ -90,7 +90,8 @@ impl Ports {
     }
 
     pub fn compile(self, plan: &Plan, checker: &mut Checker, code: &Code, passes: bool) -> Result<RowStep> {
-        let code = checker.each_row(&super::source(code), &plan.input_table(), &self.row(plan, passes), true)?;
+        let code =
+            checker.each_row(&super::source(code), &plan.input_table(), &self.row(plan, passes), true)?;
         plan.effects(|effects| effects.merge(&code.program.effects));
         Ok(RowStep { ports: self, code })
     }
@@ -99,8 +100,16 @@ impl Ports {
     pub fn missing_values(&self, made: &Batch) -> impl Iterator<Item = BadRow> {
         let required = self.schema.iter().zip(made.columns()).filter(|(field, _)| !field.nullable);
         required.flat_map(|(field, column)| {
-            let nulls = column.validity().into_iter().flat_map(|valid| (0..valid.len()).filter(|&row| valid.is_null(row)));
-            nulls.map(|row| BadRow::new(row, error!("it is null, but the column has `nullable = false`").in_column(&field.name)))
+            let nulls = column
+                .validity()
+                .into_iter()
+                .flat_map(|valid| (0..valid.len()).filter(|&row| valid.is_null(row)));
+            nulls.map(|row| {
+                BadRow::new(
+                    row,
+                    error!("it is null, but the column has `nullable = false`").in_column(&field.name),
+                )
+            })
         })
     }
 }
@@ -122,6 +131,9 @@ impl RowStep {
         bad.extend(missing.into_iter().map(|missing| BadRow { row: sources[missing.row], ..missing }));
         let good = out.reject_among(&rows, bad)?;
         out.drop_rows((&good & &!&mask).count_set_bits(), "skipped by the code");
-        out.deliver(self.ports.main, made.filter(&BooleanBuffer::collect_bool(made.len(), |row| good.value(sources[row])))?)
+        out.deliver(
+            self.ports.main,
+            made.filter(&BooleanBuffer::collect_bool(made.len(), |row| good.value(sources[row])))?,
+        )
     }
 }

@@ -55,7 +55,12 @@ pub fn in_radix(mut number: u64, radix: u32) -> String {
 functions!(
     /// Integer.parseInt("-12") => -12
     /// Integer.parseInt("1x") => error "1x" is not an int
-    #[java("static Integer.parseInt", "static Integer.valueOf -> Integer", "new Integer", "static Mathematical.INT")]
+    #[java(
+        "static Integer.parseInt",
+        "static Integer.valueOf -> Integer",
+        "new Integer",
+        "static Mathematical.INT"
+    )]
     fn parse_int(text: &str) -> Result<i32> {
         text.parse().map_err(|_| not_a("an int", text))
     }
@@ -87,7 +92,12 @@ functions!(
 
     /// Double.parseDouble(" 1e3d ") => 1000.0
     /// Double.parseDouble("1,5") => error "1,5" is not a double
-    #[java("static Double.parseDouble", "static Double.valueOf -> Double", "new Double", "static Mathematical.REAL")]
+    #[java(
+        "static Double.parseDouble",
+        "static Double.valueOf -> Double",
+        "new Double",
+        "static Mathematical.REAL"
+    )]
     pub fn parse_double(text: &str) -> Result<f64> {
         floating(text, "a double")
     }
@@ -122,7 +132,13 @@ functions!(
         number
     }
 
-    #[java("static Double.valueOf -> Double", "new Double", "Double.doubleValue", "Float.doubleValue", "Integer.doubleValue")]
+    #[java(
+        "static Double.valueOf -> Double",
+        "new Double",
+        "Double.doubleValue",
+        "Float.doubleValue",
+        "Integer.doubleValue"
+    )]
     fn double(number: f64) -> f64 {
         number
     }
@@ -172,7 +188,12 @@ functions!(
         }
     }
 
-    #[java("static Integer.toString", "static Long.toString", "static Short.toString", "static Byte.toString")]
+    #[java(
+        "static Integer.toString",
+        "static Long.toString",
+        "static Short.toString",
+        "static Byte.toString"
+    )]
     fn whole_text<'a>(number: i64, out: &'a mut String) -> &'a str {
         spell::append(out, |bytes| text::write_integer(number, bytes));
         out
@@ -181,7 +202,8 @@ functions!(
     /// Integer.toString(-255, 16) => -ff
     #[java("static Integer.toString", "static Long.toString")]
     fn whole_text_in(number: i64, radix: i32) -> String {
-        let digits = in_radix(number.unsigned_abs(), if (2..=36).contains(&radix) { radix as u32 } else { 10 });
+        let digits =
+            in_radix(number.unsigned_abs(), if (2..=36).contains(&radix) { radix as u32 } else { 10 });
         if number < 0 { format!("-{digits}") } else { digits }
     }
 
@@ -264,7 +286,9 @@ functions!(
 
     #[java("static Math.toIntExact")]
     pub fn exact_int(number: i64) -> Result<i32> {
-        let Ok(narrow) = number.try_into() else { throw!(ArithmeticException, "overflow: {number} does not fit the type int") };
+        let Ok(narrow) = number.try_into() else {
+            throw!(ArithmeticException, "overflow: {number} does not fit the type int")
+        };
         Ok(narrow)
     }
 

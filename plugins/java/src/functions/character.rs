@@ -4,7 +4,11 @@ use crate::{table::functions, value::Char};
 
 /// The one character that `unit` becomes, or itself if it would become several.
 fn mapped<I: ExactSizeIterator<Item = char>>(unit: u32, map: impl Fn(char) -> I) -> u32 {
-    char::from_u32(unit).map(map).filter(|letters| letters.len() == 1).and_then(|mut one| one.next()).map_or(unit, u32::from)
+    char::from_u32(unit)
+        .map(map)
+        .filter(|letters| letters.len() == 1)
+        .and_then(|mut one| one.next())
+        .map_or(unit, u32::from)
 }
 
 pub fn upper_unit(unit: u32) -> u32 {
@@ -17,7 +21,8 @@ pub fn lower_unit(unit: u32) -> u32 {
 
 /// Java's white space, which has the separators of ASCII and lacks the spaces that don't break.
 pub fn is_white(letter: char) -> bool {
-    matches!(letter, '\x1c'..='\x1f') || (letter.is_whitespace() && !matches!(letter, '\u{85}' | '\u{a0}' | '\u{2007}' | '\u{202f}'))
+    matches!(letter, '\x1c'..='\x1f')
+        || (letter.is_whitespace() && !matches!(letter, '\u{85}' | '\u{a0}' | '\u{2007}' | '\u{202f}'))
 }
 
 functions!(

@@ -27,7 +27,9 @@ impl Class for MathContext {
 
 fn exact_long(number: &Decimal) -> Result<i64> {
     let whole = number.unscaled_at(0).and_then(|whole| whole.try_into().ok());
-    whole.ok_or_else(|| exception("ArithmeticException", format!("{number} is not a whole number that fits a long")))
+    whole.ok_or_else(|| {
+        exception("ArithmeticException", format!("{number} is not a whole number that fits a long"))
+    })
 }
 
 fn not_finite(number: f64) -> Error {
@@ -113,20 +115,35 @@ functions!(
     fn divide(number: &Decimal, divisor: &Decimal) -> Result<Decimal> {
         // No quotient that ends is longer than this.
         let digits = number.precision() + (10 * divisor.precision()).div_ceil(3);
-        number.divide_to_digits(divisor, digits, Rounding::Unnecessary).map_err(|error| match divisor.signum() {
-            0 => error,
-            _ => exception("ArithmeticException", format!("{number} / {divisor} has no exact decimal value"))
+        number.divide_to_digits(divisor, digits, Rounding::Unnecessary).map_err(|error| {
+            match divisor.signum() {
+                0 => error,
+                _ => exception(
+                    "ArithmeticException",
+                    format!("{number} / {divisor} has no exact decimal value"),
+                )
                 .help("give a scale and a rounding mode, or write `/`"),
+            }
         })
     }
 
     #[java("BigDecimal.divide")]
-    fn divide_to_scale(number: &Decimal, divisor: &Decimal, scale: i32, rounding: &Rounding) -> Result<Decimal> {
+    fn divide_to_scale(
+        number: &Decimal,
+        divisor: &Decimal,
+        scale: i32,
+        rounding: &Rounding,
+    ) -> Result<Decimal> {
         number.divide(divisor, scale, *rounding)
     }
 
     #[java("BigDecimal.divide")]
-    fn divide_to_scale_by_code(number: &Decimal, divisor: &Decimal, scale: i32, rounding: i32) -> Result<Decimal> {
+    fn divide_to_scale_by_code(
+        number: &Decimal,
+        divisor: &Decimal,
+        scale: i32,
+        rounding: i32,
+    ) -> Result<Decimal> {
         number.divide(divisor, scale, rounding_by_code(rounding)?)
     }
 
@@ -142,7 +159,11 @@ functions!(
 
     #[java("BigDecimal.divide")]
     fn divide_within(number: &Decimal, divisor: &Decimal, context: &MathContext) -> Result<Decimal> {
-        if context.0 == 0 { divide(number, divisor) } else { number.divide_to_digits(divisor, context.0, context.1) }
+        if context.0 == 0 {
+            divide(number, divisor)
+        } else {
+            number.divide_to_digits(divisor, context.0, context.1)
+        }
     }
 
     #[java("BigDecimal.divideToIntegralValue")]
@@ -157,7 +178,9 @@ functions!(
 
     #[java("BigDecimal.pow")]
     fn power(number: &Decimal, exponent: i32) -> Result<Decimal> {
-        let Ok(exponent) = u32::try_from(exponent) else { throw!(ArithmeticException, "the power {exponent} is negative") };
+        let Ok(exponent) = u32::try_from(exponent) else {
+            throw!(ArithmeticException, "the power {exponent} is negative")
+        };
         let mut bits = (0..u32::BITS - exponent.leading_zeros()).rev().map(|bit| exponent >> bit & 1 == 1);
         bits.try_fold(one(), |power, is_set| {
             let squared = power.multiply(&power)?;
@@ -285,7 +308,9 @@ functions!(
 
     #[java("new MathContext")]
     fn context(digits: i32, rounding: &Rounding) -> Result<MathContext> {
-        let Ok(digits) = digits.try_into() else { throw!(IllegalArgumentException, "a precision can't be {digits}") };
+        let Ok(digits) = digits.try_into() else {
+            throw!(IllegalArgumentException, "a precision can't be {digits}")
+        };
         Ok(MathContext(digits, *rounding))
     }
 
@@ -312,7 +337,9 @@ functions!(
     #[java("static RoundingMode.valueOf")]
     fn rounding_by_code(code: i32) -> Result<Rounding> {
         let modes = [up(), down(), ceiling(), floor(), half_up(), half_down(), half_even(), unnecessary()];
-        let Some(mode) = modes.get(code as usize) else { throw!(IllegalArgumentException, "there is no rounding mode {code}") };
+        let Some(mode) = modes.get(code as usize) else {
+            throw!(IllegalArgumentException, "there is no rounding mode {code}")
+        };
         Ok(*mode)
     }
 

@@ -17,7 +17,13 @@ impl Class for Locale {
 
 functions!(
     /// As on a server that is set to English, whatever the machine's language is.
-    #[java("const Locale.US", "const Locale.ENGLISH", "const Locale.UK", "const Locale.ROOT", "static Locale.getDefault")]
+    #[java(
+        "const Locale.US",
+        "const Locale.ENGLISH",
+        "const Locale.UK",
+        "const Locale.ROOT",
+        "static Locale.getDefault"
+    )]
     pub fn english() -> Locale {
         Locale { dates: &DateLocale::ENGLISH, point: '.', thousands: ',' }
     }

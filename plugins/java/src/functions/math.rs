@@ -9,7 +9,8 @@ use crate::{
 };
 
 fn fitting<T>(result: Option<T>) -> Result<T> {
-    result.ok_or_else(|| exception("ArithmeticException", "overflow: the result does not fit its type".into()))
+    result
+        .ok_or_else(|| exception("ArithmeticException", "overflow: the result does not fit its type".into()))
 }
 
 functions!(
@@ -97,7 +98,11 @@ functions!(
     #[java("static Math.pow")]
     fn power(base: f64, exponent: f64) -> f64 {
         // C's `pow` gives 1 for these.
-        if exponent.is_nan() || (base.abs() == 1.0 && exponent.is_infinite()) { f64::NAN } else { base.powf(exponent) }
+        if exponent.is_nan() || (base.abs() == 1.0 && exponent.is_infinite()) {
+            f64::NAN
+        } else {
+            base.powf(exponent)
+        }
     }
 
     #[java("static Math.atan2")]

@@ -12,8 +12,6 @@ pub mod regex;
 pub mod string;
 mod talend;
 
-pub use talend::date as talend_date;
-
 use crate::table::Function;
 
 pub static TABLES: &[&[Function]] = &[

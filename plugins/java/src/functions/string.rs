@@ -41,7 +41,8 @@ fn difference(text: &str, other: &str, fold: impl Fn(u32) -> u32) -> i32 {
 }
 
 fn encoding(name: &str) -> Result<Encoding> {
-    name.parse().map_err(|error: rowmill_sdk::Error| exception("UnsupportedEncodingException", error.to_string()))
+    name.parse()
+        .map_err(|error: rowmill_sdk::Error| exception("UnsupportedEncodingException", error.to_string()))
 }
 
 functions!(
@@ -92,7 +93,11 @@ functions!(
     pub fn substring(text: &str, begin: i32, end: i32) -> Result<&str> {
         match byte_at(text, begin).zip(byte_at(text, end)) {
             Some((from, to)) if begin <= end => Ok(&text[from..to]),
-            _ => throw!(StringIndexOutOfBoundsException, "{} has no part from {begin} to {end}", Val::from(text).shown()),
+            _ => throw!(
+                StringIndexOutOfBoundsException,
+                "{} has no part from {begin} to {end}",
+                Val::from(text).shown()
+            ),
         }
     }
 
@@ -110,14 +115,17 @@ functions!(
         });
         match unit {
             Some(unit) => Ok(Char(unit.into())),
-            None => throw!(StringIndexOutOfBoundsException, "{} has no index {index}", Val::from(text).shown()),
+            None => {
+                throw!(StringIndexOutOfBoundsException, "{} has no index {index}", Val::from(text).shown())
+            }
         }
     }
 
     #[java("String.codePointAt")]
     fn code_point_at(text: &str, index: i32) -> Result<i32> {
         let unit = char_at(text, index)?.0;
-        let pair = text[nearest_byte(text, index)..].chars().next().filter(|_| (0xd800..0xdc00).contains(&unit));
+        let pair =
+            text[nearest_byte(text, index)..].chars().next().filter(|_| (0xd800..0xdc00).contains(&unit));
         Ok(pair.map_or(unit, u32::from) as i32)
     }
 
@@ -145,7 +153,8 @@ functions!(
 
     #[java("String.indexOf")]
     fn index_of_char_from(text: &str, letter: i32, from: i32) -> i32 {
-        char::from_u32(letter as u32).map_or(-1, |letter| index_from(text, letter.encode_utf8(&mut [0; 4]), from))
+        char::from_u32(letter as u32)
+            .map_or(-1, |letter| index_from(text, letter.encode_utf8(&mut [0; 4]), from))
     }
 
     #[java("String.lastIndexOf")]
@@ -171,7 +180,8 @@ functions!(
 
     #[java("String.lastIndexOf")]
     fn last_index_of_char_from(text: &str, letter: i32, from: i32) -> i32 {
-        char::from_u32(letter as u32).map_or(-1, |letter| last_index_from(text, letter.encode_utf8(&mut [0; 4]), from))
+        char::from_u32(letter as u32)
+            .map_or(-1, |letter| last_index_from(text, letter.encode_utf8(&mut [0; 4]), from))
     }
 
     #[java("String.contains")]
@@ -268,7 +278,9 @@ functions!(
     /// "ab".repeat(2000000000) => error overflow
     #[java("String.repeat")]
     pub fn repeat(text: &str, times: i32) -> Result<String> {
-        let Ok(times) = usize::try_from(times) else { throw!(IllegalArgumentException, "text can't be repeated {times} times") };
+        let Ok(times) = usize::try_from(times) else {
+            throw!(IllegalArgumentException, "text can't be repeated {times} times")
+        };
         check_text(text.len().saturating_mul(times)).map(|()| text.repeat(times))
     }
 

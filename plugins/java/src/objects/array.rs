@@ -7,7 +7,8 @@ use rowmill_sdk::Result;
 use super::{Contents, hashed::sort, write_items};
 use crate::{
     exception::throw,
-    limits::check_items, run::Zone,
+    limits::check_items,
+    run::Zone,
     table::{Mut, Target, functions},
     types::Ty,
     value::{Class, Val},
@@ -23,7 +24,8 @@ impl Array {
         Self { ty, items: Contents::new(items) }
     }
 
-    pub fn items(&self) -> RwLockReadGuard<'_, Vec<Val>> { self.items.read()
+    pub fn items(&self) -> RwLockReadGuard<'_, Vec<Val>> {
+        self.items.read()
     }
 
     fn filled(ty: Ty, value: &Val, sizes: &[usize]) -> Self {

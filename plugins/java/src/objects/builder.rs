@@ -47,11 +47,15 @@ impl Text {
     fn bytes(&mut self, start: i32, end: i32) -> Result<Range<usize>> {
         let length = self.length();
         if start < 0 || start > end.min(length) {
-            throw!(StringIndexOutOfBoundsException, "a text of length {length} has no part from {start} to {end}");
+            throw!(
+                StringIndexOutOfBoundsException,
+                "a text of length {length} has no part from {start} to {end}"
+            );
         }
         let byte = |index: i32| match index as usize <= self.ascii {
             true => Ok(index as usize),
-            false => string::substring(&self.text, 0, index).map(|before| self.text.ceil_char_boundary(before.len())),
+            false => string::substring(&self.text, 0, index)
+                .map(|before| self.text.ceil_char_boundary(before.len())),
         };
         Ok(byte(start)?..byte(end.min(length))?)
     }
@@ -83,10 +87,12 @@ functions!(
     #[java("StringBuilder.append -> T")]
     fn append(builder: Mut<Builder>, value: &Val, zone: &Zone) -> Result<Val> {
         // An object may be, or hold, this very builder.
-        let object = matches!(value, Val::Object(_)).then(|| spelled(value, zone).map(Val::from)).transpose()?;
+        let object =
+            matches!(value, Val::Object(_)).then(|| spelled(value, zone).map(Val::from)).transpose()?;
         let mut own = builder.0.0.write();
         let unit = if let Val::Char(Char(unit @ 0xD800..0xE000)) = *value { Some(unit as u16) } else { None };
-        let pair = own.half.zip(unit).and_then(|(first, second)| char::decode_utf16([first, second]).next()?.ok());
+        let pair =
+            own.half.zip(unit).and_then(|(first, second)| char::decode_utf16([first, second]).next()?.ok());
         own.half = unit.filter(|_| pair.is_none());
         match pair {
             Some(letter) => {

@@ -56,11 +56,21 @@ impl Class for Calendar {
 
 fn parts_of(time: DateTime) -> Parts {
     let ((year, month, day), millis) = (time.date().parts(), time.time_of_day() / 1000);
-    [year.into(), i64::from(month) - 1, day.into(), millis / 3_600_000, millis / 60_000 % 60, millis / 1000 % 60, millis % 1000]
+    [
+        year.into(),
+        i64::from(month) - 1,
+        day.into(),
+        millis / 3_600_000,
+        millis / 60_000 % 60,
+        millis / 1000 % 60,
+        millis % 1000,
+    ]
 }
 
 fn time_of([year, month, day, hour, minute, second, milli]: Parts) -> Result<DateTime> {
-    let first = u32::try_from(year + month.div_euclid(12)).ok().and_then(|year| Date::new(year, month.rem_euclid(12) as u32 + 1, 1));
+    let first = u32::try_from(year + month.div_euclid(12))
+        .ok()
+        .and_then(|year| Date::new(year, month.rem_euclid(12) as u32 + 1, 1));
     let millis = ((((day - 1) * 24 + hour) * 60 + minute) * 60 + second) * 1000 + milli;
     let time = || DateTime::from_micros(first?.midnight().0.checked_add(millis.checked_mul(1000)?)?);
     time().ok_or_else(date_overflow)
@@ -152,7 +162,10 @@ functions!(
     fn set(calendar: Mut<Calendar>, field: i32, value: i32) -> Result<()> {
         match KEPT.iter().position(|kept| *kept == field) {
             Some(part) => calendar.0.0.write()[part] = value.into(),
-            None => set_time(calendar, moved(calendar.0.time()?, field, i64::from(value) - i64::from(get(calendar.0, field)?))?),
+            None => set_time(
+                calendar,
+                moved(calendar.0.time()?, field, i64::from(value) - i64::from(get(calendar.0, field)?))?,
+            ),
         }
         Ok(())
     }
@@ -168,7 +181,15 @@ functions!(
     }
 
     #[java("Calendar.set")]
-    fn set_second(calendar: Mut<Calendar>, year: i32, month: i32, day: i32, hour: i32, minute: i32, second: i32) {
+    fn set_second(
+        calendar: Mut<Calendar>,
+        year: i32,
+        month: i32,
+        day: i32,
+        hour: i32,
+        minute: i32,
+        second: i32,
+    ) {
         calendar.0.0.write()[..6].copy_from_slice(&[year, month, day, hour, minute, second].map(i64::from));
     }
 

@@ -154,7 +154,12 @@ fn extreme(collection: &Collection, wanted: std::cmp::Ordering) -> Result<Val> {
 }
 
 functions!(
-    #[java("new ArrayList -> List", "new LinkedList -> List", "new Vector -> List", "static Collections.emptyList -> List")]
+    #[java(
+        "new ArrayList -> List",
+        "new LinkedList -> List",
+        "new Vector -> List",
+        "static Collections.emptyList -> List"
+    )]
     fn new_list() -> Collection {
         Collection::list(Vec::new())
     }
@@ -170,7 +175,11 @@ functions!(
     }
 
     /// Arrays.asList("a", "b").contains("b") => true
-    #[java("static Arrays.asList -> List", "static List.of -> List", "static Collections.singletonList -> List")]
+    #[java(
+        "static Arrays.asList -> List",
+        "static List.of -> List",
+        "static Collections.singletonList -> List"
+    )]
     fn list_of(items: &[Val]) -> Collection {
         Collection::list(items.to_vec())
     }
@@ -218,7 +227,11 @@ functions!(
         Collection::set(Order::Sorted, &other.to_vec())
     }
 
-    #[java("static Collections.unmodifiableList -> T", "static Collections.unmodifiableSet -> T", "static Collections.unmodifiableMap -> T")]
+    #[java(
+        "static Collections.unmodifiableList -> T",
+        "static Collections.unmodifiableSet -> T",
+        "static Collections.unmodifiableMap -> T"
+    )]
     fn unchanged(collection: &Val) -> Val {
         collection.clone()
     }
@@ -380,7 +393,9 @@ functions!(
     #[java("Iterator.next -> E")]
     fn next(iterator: Mut<Iterator>) -> Result<Val> {
         let (given, _) = &mut *iterator.0.counts.write();
-        let Some(item) = iterator.0.items.get(*given) else { throw!(NoSuchElementException, "the iterator has no more items") };
+        let Some(item) = iterator.0.items.get(*given) else {
+            throw!(NoSuchElementException, "the iterator has no more items")
+        };
         *given += 1;
         Ok(item.clone())
     }

@@ -9,7 +9,11 @@ use crate::{
     exception::throw,
     run::{Zone, millis_in, time_in},
     spell,
-    table::{Mut, access::{Clock, Random}, functions},
+    table::{
+        Mut,
+        access::{Clock, Random},
+        functions,
+    },
     types::Ty,
     value::{Class, Val},
 };
@@ -131,7 +135,8 @@ functions!(
     fn find_zone(name: &str) -> Result<TimeZone> {
         let offset = || {
             let signed = name.strip_prefix("GMT").filter(|rest| rest.starts_with(['+', '-']))?;
-            let split = || signed.split_at_checked(if signed.len() > 3 { signed.len() - 2 } else { signed.len() });
+            let split =
+                || signed.split_at_checked(if signed.len() > 3 { signed.len() - 2 } else { signed.len() });
             let (hours, minutes) = signed.split_once(':').or_else(split)?;
             let minutes = if minutes.is_empty() { 0 } else { minutes.parse::<u8>().ok()? };
             let seconds = 60 * (60 * i32::from(hours[1..].parse::<u8>().ok()?) + i32::from(minutes));
@@ -139,7 +144,9 @@ functions!(
         };
         match offset().map(tz::TimeZone::fixed).or_else(|| tz::TimeZone::get(name).ok()) {
             Some(zone) => Ok(TimeZone(zone)),
-            None => throw!(IllegalArgumentException, "there is no time zone named {}", Val::from(name).shown()),
+            None => {
+                throw!(IllegalArgumentException, "there is no time zone named {}", Val::from(name).shown())
+            }
         }
     }
 
@@ -162,7 +169,8 @@ functions!(
 
     #[java("SimpleDateFormat.format")]
     fn format<'a>(format: &DateFormat, time: DateTime, zone: &Zone, out: &'a mut String) -> Result<&'a str> {
-        let shown = format.zone.read().as_ref().map_or(Ok(time), |other| time_in(other, zone.to_millis(time)?))?;
+        let shown =
+            format.zone.read().as_ref().map_or(Ok(time), |other| time_in(other, zone.to_millis(time)?))?;
         let pattern = format.pattern.read()?;
         spell::append(out, |bytes| pattern.write(shown, bytes));
         Ok(out)
@@ -171,7 +179,8 @@ functions!(
     /// new SimpleDateFormat("yyyy-MM-dd").parse("2023-02-30").getMonth() => 2
     #[java("SimpleDateFormat.parse")]
     fn parse(format: &DateFormat, text: &str, zone: &Zone) -> Result<DateTime> {
-        let (time, _) = format.pattern.read()?.parse_start(text).map_err(|error| error.with_code("ParseException"))?;
+        let (time, _) =
+            format.pattern.read()?.parse_start(text).map_err(|error| error.with_code("ParseException"))?;
         format.zone.read().as_ref().map_or(Ok(time), |other| zone.time_at(millis_in(other, time)?))
     }
 

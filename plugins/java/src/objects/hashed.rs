@@ -102,7 +102,9 @@ impl Hashed {
         };
         let mut entries: Vec<_> = self.entries.iter().collect();
         match self.order {
-            Order::Sorted => entries.sort_by(|one, other| compare(&one.0.1, &other.0.1).unwrap_or(Ordering::Equal)),
+            Order::Sorted => {
+                entries.sort_by(|one, other| compare(&one.0.1, &other.0.1).unwrap_or(Ordering::Equal))
+            }
             _ => entries.sort_by_cached_key(|(key, (added, _))| (bucket(&key.1), *added)),
         }
         entries.into_iter().map(|(key, (_, value))| (key.1.clone(), value.clone())).collect()

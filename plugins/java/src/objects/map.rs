@@ -122,7 +122,9 @@ functions!(
     fn map_of(items: &[Val]) -> Result<Map> {
         let mut entries = Hashed::new(Order::Inserted);
         for pair in items.chunks(2) {
-            let [key, value] = pair else { throw!(IllegalArgumentException, "the key {} has no value", pair[0].shown()) };
+            let [key, value] = pair else {
+                throw!(IllegalArgumentException, "the key {} has no value", pair[0].shown())
+            };
             entries.insert(Key::new(key), value.clone())?;
         }
         Ok(Map(Contents::new(entries)))
@@ -189,7 +191,8 @@ functions!(
     /// A copy, which can't be changed. So are the values and the entries.
     #[java("Map.keySet -> Set<K>")]
     fn keys(map: &Map) -> Result<Collection> {
-        Collection::set(Order::Inserted, &map.pairs().map(|(key, _)| key).collect::<Vec<_>>()).map(Collection::frozen)
+        Collection::set(Order::Inserted, &map.pairs().map(|(key, _)| key).collect::<Vec<_>>())
+            .map(Collection::frozen)
     }
 
     #[java("Map.values -> Collection<V>")]

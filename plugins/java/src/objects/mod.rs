@@ -6,20 +6,40 @@ mod calendar;
 mod collection;
 mod date;
 mod hashed;
-mod map;
 mod job;
+mod map;
 mod object;
 mod throwable;
 
-use std::{cell::Cell, sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard}};
+use std::{
+    cell::Cell,
+    sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard},
+};
 
 pub use array::Array;
 pub use throwable::Throwable;
 
+use crate::{
+    exception::throw,
+    limits::{check_text, with_stack},
+    run::Zone,
+    table::Function,
+    value::Val,
+};
 use rowmill_sdk::Result;
-use crate::{exception::throw, limits::{check_text, with_stack}, run::Zone, table::Function, value::Val};
 
-pub static TABLES: &[&[Function]] = &[array::TABLE, builder::TABLE, calendar::TABLE, calendar::fields::TABLE, collection::TABLE, date::TABLE, map::TABLE, job::TABLE, object::TABLE, throwable::TABLE];
+pub static TABLES: &[&[Function]] = &[
+    array::TABLE,
+    builder::TABLE,
+    calendar::TABLE,
+    calendar::fields::TABLE,
+    collection::TABLE,
+    date::TABLE,
+    map::TABLE,
+    job::TABLE,
+    object::TABLE,
+    throwable::TABLE,
+];
 
 /// What an object holds. Threads may share it, through a routine's field or `globalMap`.
 #[derive(Default)]
@@ -56,7 +76,12 @@ fn inside<T>(look: impl FnOnce() -> T) -> Option<T> {
 }
 
 /// Appends `items` as Java's collections spell them, between `open` and `close`.
-fn write_items(items: &[Val], [open, between, close]: [&str; 3], out: &mut String, zone: &Zone) -> Result<()> {
+fn write_items(
+    items: &[Val],
+    [open, between, close]: [&str; 3],
+    out: &mut String,
+    zone: &Zone,
+) -> Result<()> {
     out.push_str(open);
     for (position, item) in items.iter().enumerate() {
         out.push_str(if position > 0 { between } else { "" });

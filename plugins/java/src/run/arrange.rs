@@ -74,8 +74,10 @@ impl<'a> Arranger<'a> {
 
     /// A sequence may run ahead of a row that fails the job, as it does across batches. An object that
     /// changes may be seen through any local from then on.
-    fn can_be_noticed(&self) -> bool { self.mutated.any() ||
-        self.effects.irreversible || self.effects.writes.iter().any(|name| !name.starts_with("sequence."))
+    fn can_be_noticed(&self) -> bool {
+        self.mutated.any()
+            || self.effects.irreversible
+            || self.effects.writes.iter().any(|name| !name.starts_with("sequence."))
     }
 
     /// Whether it may call a method that is already under way, which only the walker can.

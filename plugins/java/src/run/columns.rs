@@ -92,7 +92,7 @@ impl<'a> Evaluator<'a> {
             }
             Op::Prepare(patterns) => self.prepare(node, patterns, rows),
             Op::Foreign(function) => self.call_foreign(node, function, rows),
- Op::Concat => self.concat(node, rows),
+            Op::Concat => self.concat(node, rows),
             Op::IsNull => Vector::of_booleans(self.eval(&children[0], rows)?.nulls(rows.len())),
             Op::Unbox => {
                 let values = self.eval(&children[0], rows)?;
@@ -246,7 +246,10 @@ impl<'a> Evaluator<'a> {
 
     fn call_foreign(&mut self, node: &'a Node, function: &language::Function, rows: &Rows) -> Result<Vector> {
         let arguments = self.eval_children(node, rows)?;
-        let columns = arguments.iter().zip(function.parameters.iter()).map(|(values, field)| values.to_column(field.kind, rows.len()));
+        let columns = arguments
+            .iter()
+            .zip(function.parameters.iter())
+            .map(|(values, field)| values.to_column(field.kind, rows.len()));
         let applied = function.call(Batch::new(rows.len(), columns.collect::<Result<_>>()?)?)?;
         let faults = applied.failures.into_iter().map(|failure| (failure.row, failure.error.into()));
         self.note(faults.collect(), node, &[], rows).map(|()| Vector::Column(applied.column))

@@ -12,8 +12,8 @@ mod walker;
 mod zone;
 
 pub use env::{Env, Key, Space};
-pub use zone::{Zone, date_overflow, millis_in, time_in};
 pub use footprint::visit_all;
 pub use program::{Output, Program};
 pub use vector::{Cells, Vector};
 pub use walker::{State, Walker};
+pub use zone::{Zone, date_overflow, millis_in, time_in};

@@ -59,7 +59,8 @@ impl Program {
             inputs: Vec::new(),
             outputs: Vec::new(),
             effects,
-            mutates: mutated.any(), seed: None,
+            mutates: mutated.any(),
+            seed: None,
             number,
         }
     }

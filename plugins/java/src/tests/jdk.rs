@@ -4,7 +4,8 @@ use super::evaluate;
 
 #[test]
 fn every_recorded_expression_gives_what_java_gave() {
-    let rows: Vec<_> = include_str!("recorded.tsv").lines().filter_map(|line| line.split_once('\t')).collect();
+    let rows: Vec<_> =
+        include_str!("recorded.tsv").lines().filter_map(|line| line.split_once('\t')).collect();
     assert!(rows.len() > 2000);
     let wrong = rows.into_iter().filter_map(|(expression, java)| {
         let ours = match evaluate(expression) {

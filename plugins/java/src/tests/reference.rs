@@ -8,7 +8,8 @@ const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/functions.md
 
 fn signature(entry: &Entry) -> String {
     let parameters = entry.function.passed().skip(usize::from(entry.form == Form::Method));
-    let parameters = parameters.filter_map(|own| Some(format!("{}{}", own.ty?, if own.rest { "..." } else { "" })));
+    let parameters =
+        parameters.filter_map(|own| Some(format!("{}{}", own.ty?, if own.rest { "..." } else { "" })));
     let parameters = parameters.collect::<Vec<_>>().join(", ");
     match entry.form {
         Form::Constant => format!("`{}`", entry.member),
@@ -21,8 +22,10 @@ fn signature(entry: &Entry) -> String {
 fn page() -> String {
     let mut classes = BTreeMap::<_, (BTreeSet<_>, BTreeSet<_>)>::new();
     for entry in entries().iter().filter(|entry| entry.form != Form::Operator && entry.class != "[]") {
-        let (signatures, notes) = classes.entry(if entry.class.is_empty() { "The job" } else { entry.class }).or_default();
-        let words = entry.function.doc.lines().filter(|line| !line.contains(" => ")).flat_map(str::split_whitespace);
+        let (signatures, notes) =
+            classes.entry(if entry.class.is_empty() { "The job" } else { entry.class }).or_default();
+        let words =
+            entry.function.doc.lines().filter(|line| !line.contains(" => ")).flat_map(str::split_whitespace);
         let note = words.collect::<Vec<_>>().join(" ");
         notes.extend((!note.is_empty()).then(|| format!("- {}: {note}\n", signature(entry))));
         signatures.insert(signature(entry));
@@ -41,5 +44,8 @@ fn the_list_of_functions_is_current() {
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(PAGE, page()).unwrap();
     }
-    assert!(std::fs::read_to_string(PAGE).unwrap() == page(), "docs/functions.md is stale; set UPDATE_DOCS=1");
+    assert!(
+        std::fs::read_to_string(PAGE).unwrap() == page(),
+        "docs/functions.md is stale; set UPDATE_DOCS=1"
+    );
 }

@@ -8,7 +8,10 @@ use bigdecimal::{
 };
 
 use super::{Decimal, Repr};
-use crate::{Result, bail};
+use crate::{Result, bail, error};
+
+/// The code of an operation that has no result, as Java names it.
+const ARITHMETIC: &str = "ArithmeticException";
 
 /// Which way a value goes when it loses digits, as in Java's `RoundingMode`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +45,9 @@ impl Rounding {
             Self::HalfUp => rest.is_ge(),
             Self::HalfDown => rest.is_gt(),
             Self::HalfEven => rest.is_gt() || (rest.is_eq() && odd),
-            Self::Unnecessary => bail!("rounding is necessary, since digits would be lost"),
+            Self::Unnecessary => {
+                return Err(error!("rounding is necessary, since digits would be lost").with_code(ARITHMETIC));
+            }
         })
     }
 }
@@ -79,7 +84,7 @@ impl Decimal {
     /// The quotient, rounded to `scale`.
     pub fn divide(&self, divisor: &Self, scale: i32, rounding: Rounding) -> Result<Self> {
         if divisor.signum() == 0 {
-            bail!("division of {self} by zero");
+            return Err(error!("division of {self} by zero").with_code(ARITHMETIC));
         }
         let shift = checked_scale(scale.into())? + divisor.scale() - self.scale();
         let (top_scale, bottom_scale) = (self.scale() + shift.max(0), divisor.scale() - shift.min(0));

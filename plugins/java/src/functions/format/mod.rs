@@ -94,10 +94,20 @@ functions!(
 
     /// String.format(Locale.GERMANY, "%,.1f", 1234.5) => 1.234,5
     #[java("static String.format")]
-    fn format_in<'a>(locale: &Locale, format: &Format, zone: &Zone, out: &'a mut String, values: &[Val]) -> Result<&'a str> {
+    fn format_in<'a>(
+        locale: &Locale,
+        format: &Format,
+        zone: &Zone,
+        out: &'a mut String,
+        values: &[Val],
+    ) -> Result<&'a str> {
         for (literal, specifier) in &format.0 {
             let Some(value) = values.get(specifier.argument) else {
-                throw!(IllegalArgumentException, "the format needs at least {} values", specifier.argument + 1);
+                throw!(
+                    IllegalArgumentException,
+                    "the format needs at least {} values",
+                    specifier.argument + 1
+                );
             };
             out.push_str(literal);
             specifier.write(value, locale, zone, out)?;

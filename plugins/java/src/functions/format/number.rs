@@ -18,15 +18,21 @@ impl Specifier {
             })?,
             ('o' | 'x', Some(whole), _) => self.unsigned(whole, value, out),
             ('e' | 'f' | 'g', _, Val::Decimal(number)) => {
-                self.signed(number.signum() < 0, true, locale, out, |out| self.magnitude(&number.abs(), out))?;
+                self.signed(number.signum() < 0, true, locale, out, |out| {
+                    self.magnitude(&number.abs(), out)
+                })?;
             }
             ('e' | 'f' | 'g', _, Val::Float(_) | Val::Double(_)) => {
                 let number = value.as_double().unwrap_or_default();
                 // Java rounds the digits that a double prints as, not its binary value.
                 match Val::Double(number.abs()).as_decimal() {
-                    Some(digits) => self.signed(number.is_sign_negative(), true, locale, out, |out| self.magnitude(&digits, out))?,
+                    Some(digits) => self.signed(number.is_sign_negative(), true, locale, out, |out| {
+                        self.magnitude(&digits, out)
+                    })?,
                     None if number.is_nan() => out.push_str("NaN"),
-                    None => self.signed(number < 0.0, false, locale, out, |out| Ok(out.write_str("Infinity")?))?,
+                    None => {
+                        self.signed(number < 0.0, false, locale, out, |out| Ok(out.write_str("Infinity")?))?
+                    }
                 }
             }
             _ => return Ok(false),
@@ -44,10 +50,16 @@ impl Specifier {
         magnitude: impl FnOnce(&mut String) -> Result<()>,
     ) -> Result<()> {
         let start = out.len();
-        out.extend(if negative { Some(if self.flags.brackets { '(' } else { '-' }) } else { self.flags.plus });
+        out.extend(if negative {
+            Some(if self.flags.brackets { '(' } else { '-' })
+        } else {
+            self.flags.plus
+        });
         let digits = out.len();
         magnitude(out)?;
-        if locale.point != '.' && let Some(point) = out[digits..].find('.') {
+        if locale.point != '.'
+            && let Some(point) = out[digits..].find('.')
+        {
             out.replace_range(digits + point..=digits + point, locale.point.encode_utf8(&mut [0; 4]));
         }
         if self.flags.groups {
@@ -69,7 +81,8 @@ impl Specifier {
             Val::Int(number) => number.cast_unsigned().into(),
             _ => whole.cast_unsigned(),
         };
-        let ((radix, prefix), start) = (if self.conversion == 'x' { (16, "0x") } else { (8, "0") }, out.len());
+        let ((radix, prefix), start) =
+            (if self.conversion == 'x' { (16, "0x") } else { (8, "0") }, out.len());
         out.push_str(if self.flags.radix_prefix { prefix } else { "" });
         let digits = out.len();
         out.push_str(&in_radix(bits, radix));
@@ -85,7 +98,8 @@ impl Specifier {
         }
         let digits = if self.conversion == 'g' { precision.max(1) } else { precision + 1 };
         let rounded = number.round(digits as u32, Rounding::HalfUp)?;
-        let exponent = if rounded.signum() == 0 { 0 } else { rounded.precision() as i32 - 1 - rounded.scale() };
+        let exponent =
+            if rounded.signum() == 0 { 0 } else { rounded.precision() as i32 - 1 - rounded.scale() };
         if self.conversion == 'g' && (-4..digits).contains(&exponent) {
             return fixed(&rounded, digits - 1 - exponent, out);
         }

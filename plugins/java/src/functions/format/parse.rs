@@ -7,9 +7,29 @@ use crate::{exception::exception, run::Zone};
 
 /// The letters after `%t`, as date patterns.
 const DATE_PARTS: [(char, &str); 24] = [
-    ('H', "HH"), ('I', "hh"), ('k', "H"), ('l', "h"), ('M', "mm"), ('S', "ss"), ('L', "SSS"), ('z', "Z"),
-    ('Z', "z"), ('B', "MMMM"), ('b', "MMM"), ('h', "MMM"), ('A', "EEEE"), ('a', "EEE"), ('Y', "yyyy"), ('y', "yy"),
-    ('j', "DDD"), ('m', "MM"), ('d', "dd"), ('e', "d"), ('R', "HH:mm"), ('T', "HH:mm:ss"), ('D', "MM/dd/yy"),
+    ('H', "HH"),
+    ('I', "hh"),
+    ('k', "H"),
+    ('l', "h"),
+    ('M', "mm"),
+    ('S', "ss"),
+    ('L', "SSS"),
+    ('z', "Z"),
+    ('Z', "z"),
+    ('B', "MMMM"),
+    ('b', "MMM"),
+    ('h', "MMM"),
+    ('A', "EEEE"),
+    ('a', "EEE"),
+    ('Y', "yyyy"),
+    ('y', "yy"),
+    ('j', "DDD"),
+    ('m', "MM"),
+    ('d', "dd"),
+    ('e', "d"),
+    ('R', "HH:mm"),
+    ('T', "HH:mm:ss"),
+    ('D', "MM/dd/yy"),
     ('F', "yyyy-MM-dd"),
 ];
 
@@ -32,7 +52,8 @@ impl Format {
             let mut reader = after;
             let mut specifier = specifier(&mut reader, last, &mut in_turn).ok_or_else(invalid)?;
             if specifier.conversion == 't' {
-                let (letter, pattern) = DATE_PARTS.iter().find(|(letter, _)| reader.starts_with(*letter)).ok_or_else(invalid)?;
+                let (letter, pattern) =
+                    DATE_PARTS.iter().find(|(letter, _)| reader.starts_with(*letter)).ok_or_else(invalid)?;
                 specifier.date = Some(DatePattern::java(pattern)?.in_zone_of(&zone.job)?);
                 reader = &reader[letter.len_utf8()..];
             }
@@ -43,13 +64,19 @@ impl Format {
     }
 }
 
-fn specifier(rest: &mut &str, last: Option<usize>, in_turn: &mut impl Iterator<Item = usize>) -> Option<Specifier> {
+fn specifier(
+    rest: &mut &str,
+    last: Option<usize>,
+    in_turn: &mut impl Iterator<Item = usize>,
+) -> Option<Specifier> {
     let end = rest.find(|letter: char| letter.is_ascii_alphabetic())?;
     let (options, conversion) = (&rest[..end], char::from(rest.as_bytes()[end]));
     *rest = &rest[end + 1..];
-    let number = |digits: &str| digits.parse::<u16>().ok().filter(|_| !digits.starts_with('+')).map(usize::from);
+    let number =
+        |digits: &str| digits.parse::<u16>().ok().filter(|_| !digits.starts_with('+')).map(usize::from);
 
-    let (position, options) = options.split_once('$').map_or((None, options), |(position, rest)| (Some(position), rest));
+    let (position, options) =
+        options.split_once('$').map_or((None, options), |(position, rest)| (Some(position), rest));
     let sizes = options.trim_start_matches(['-', '#', '+', ' ', '0', ',', '(', '<']);
     let written = &options[..options.len() - sizes.len()];
     let argument = match position {
@@ -57,7 +84,8 @@ fn specifier(rest: &mut &str, last: Option<usize>, in_turn: &mut impl Iterator<I
         Some(position) => number(position)?.checked_sub(1)?,
         None => in_turn.next()?,
     };
-    let (width, precision) = sizes.split_once('.').map_or((sizes, None), |(width, precision)| (width, Some(precision)));
+    let (width, precision) =
+        sizes.split_once('.').map_or((sizes, None), |(width, precision)| (width, Some(precision)));
     let width = if width.is_empty() { 0 } else { number(width)? };
     let precision = precision.map_or(Some(None), |digits| number(digits).map(Some))?;
 
@@ -71,7 +99,8 @@ fn specifier(rest: &mut &str, last: Option<usize>, in_turn: &mut impl Iterator<I
         'e' | 'E' => ("-+ 0(", true),
         _ => return None,
     };
-    let flags_fit = written.chars().all(|flag| flag == '<' || allowed.contains(flag)) && !(has('+') && has(' '));
+    let flags_fit =
+        written.chars().all(|flag| flag == '<' || allowed.contains(flag)) && !(has('+') && has(' '));
     let padding_fits = if width == 0 { !has('-') && !has('0') } else { !(has('-') && has('0')) };
     let flags = Flags {
         left: has('-'),

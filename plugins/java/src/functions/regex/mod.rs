@@ -35,8 +35,10 @@ pub fn gave_up(error: fancy_regex::Error) -> Error {
 impl Regex {
     pub fn new(pattern: &str) -> Result<Self> {
         let compile = |translated: &str| {
-            let invalid = |error| format!("{} is not a regular expression: {}", quoted(pattern), Error::from(error));
-            fancy_regex::Regex::new(translated).map_err(|error| exception("PatternSyntaxException", invalid(error)))
+            let invalid =
+                |error| format!("{} is not a regular expression: {}", quoted(pattern), Error::from(error));
+            fancy_regex::Regex::new(translated)
+                .map_err(|error| exception("PatternSyntaxException", invalid(error)))
         };
         let translated = syntax::translate(pattern);
         Ok(Self { anywhere: compile(&translated)?, whole: compile(&format!(r"\A(?:{translated})\z"))? })
@@ -44,13 +46,15 @@ impl Regex {
 
     /// Where the search goes on after a match. Unlike Rust's, it may find nothing right after something.
     pub fn resume_after(text: &str, found: &Range<usize>) -> usize {
-        found.end + if found.is_empty() { text[found.end..].chars().next().map_or(1, char::len_utf8) } else { 0 }
+        found.end
+            + if found.is_empty() { text[found.end..].chars().next().map_or(1, char::len_utf8) } else { 0 }
     }
 
     fn find_each(&self, text: &str) -> impl Iterator<Item = Result<Range<usize>>> {
         let mut from = 0;
         std::iter::from_fn(move || {
-            let found = (from <= text.len()).then(|| self.anywhere.find_from_pos(text, from).transpose())??;
+            let found =
+                (from <= text.len()).then(|| self.anywhere.find_from_pos(text, from).transpose())??;
             let found = found.map(|found| found.range()).map_err(gave_up);
             from = found.as_ref().map_or(usize::MAX, |found| Self::resume_after(text, found));
             Some(found)
@@ -58,12 +62,22 @@ impl Regex {
     }
 
     /// `text` with its first `limit` matches replaced. In `replacement`, `$1` and `${name}` are groups.
-    pub fn replace<'a>(&self, text: &'a str, replacement: &str, limit: usize, out: &'a mut String) -> Result<&'a str> {
+    pub fn replace<'a>(
+        &self,
+        text: &'a str,
+        replacement: &str,
+        limit: usize,
+        out: &'a mut String,
+    ) -> Result<&'a str> {
         let (is_plain, mut done) = (!replacement.contains(['$', '\\']), None);
         for found in self.find_each(text).take(limit) {
             let found = found?;
             out.push_str(&text[done.replace(found.end).unwrap_or(0)..found.start]);
-            if is_plain { out.push_str(replacement) } else { self.expand(text, found.start, replacement, out)? }
+            if is_plain {
+                out.push_str(replacement)
+            } else {
+                self.expand(text, found.start, replacement, out)?
+            }
             check_text(out.len())?;
         }
         let Some(done) = done else { return Ok(text) };
@@ -80,10 +94,16 @@ impl Regex {
             let after = &rest[at + 1..];
             let (piece, length) = match (rest.as_bytes()[at], after.chars().next(), self.group_at(after)) {
                 (b'\\', Some(letter), _) => (&after[..letter.len_utf8()], letter.len_utf8()),
-                (b'$', _, Some((group, length))) => {
-                    (groups.as_ref().and_then(|groups| groups.get(group)).map_or("", |group| group.as_str()), length)
-                }
-                _ => throw!(IllegalArgumentException, "the replacement {} names no group at {:?}", quoted(replacement), &rest[at..]),
+                (b'$', _, Some((group, length))) => (
+                    groups.as_ref().and_then(|groups| groups.get(group)).map_or("", |group| group.as_str()),
+                    length,
+                ),
+                _ => throw!(
+                    IllegalArgumentException,
+                    "the replacement {} names no group at {:?}",
+                    quoted(replacement),
+                    &rest[at..]
+                ),
             };
             out.push_str(piece);
             rest = &after[length..];
@@ -97,8 +117,13 @@ impl Regex {
         if let Some((name, _)) = text.strip_prefix('{').and_then(|rest| rest.split_once('}')) {
             return Some((self.anywhere.capture_names().position(|own| own == Some(name))?, name.len() + 2));
         }
-        let numbers = (1..=text.bytes().take_while(u8::is_ascii_digit).count()).map(|length| (text[..length].parse(), length));
-        numbers.map_while(|(group, length)| Some((group.ok().filter(|&group| group < self.anywhere.captures_len())?, length))).last()
+        let numbers = (1..=text.bytes().take_while(u8::is_ascii_digit).count())
+            .map(|length| (text[..length].parse(), length));
+        numbers
+            .map_while(|(group, length)| {
+                Some((group.ok().filter(|&group| group < self.anywhere.captures_len())?, length))
+            })
+            .last()
     }
 }
 
@@ -111,12 +136,22 @@ functions!(
 
     /// "2024-01-31".replaceAll("(\\d+)-(\\d+)-(\\d+)", "$3/$2/$1") => 31/01/2024
     #[java("String.replaceAll")]
-    pub fn replace_all<'a>(text: &'a str, regex: &Regex, replacement: &str, out: &'a mut String) -> Result<&'a str> {
+    pub fn replace_all<'a>(
+        text: &'a str,
+        regex: &Regex,
+        replacement: &str,
+        out: &'a mut String,
+    ) -> Result<&'a str> {
         regex.replace(text, replacement, usize::MAX, out)
     }
 
     #[java("String.replaceFirst")]
-    fn replace_first<'a>(text: &'a str, regex: &Regex, replacement: &str, out: &'a mut String) -> Result<&'a str> {
+    fn replace_first<'a>(
+        text: &'a str,
+        regex: &Regex,
+        replacement: &str,
+        out: &'a mut String,
+    ) -> Result<&'a str> {
         regex.replace(text, replacement, 1, out)
     }
 

@@ -10,14 +10,21 @@ const CLASSES: [(char, &str); 5] = [
     ('h', r"\t\x20\xA0\x{1680}\x{180E}\x{2000}-\x{200A}\x{202F}\x{205F}\x{3000}"),
     ('v', r"\n-\r\x85\x{2028}\x{2029}"),
 ];
-const POSIX: [&str; 13] =
-    ["Alnum", "Alpha", "ASCII", "Blank", "Cntrl", "Digit", "Graph", "Lower", "Print", "Punct", "Space", "Upper", "XDigit"];
+const POSIX: [&str; 13] = [
+    "Alnum", "Alpha", "ASCII", "Blank", "Cntrl", "Digit", "Graph", "Lower", "Print", "Punct", "Space",
+    "Upper", "XDigit",
+];
 const NOT_A_LINE_END: &str = r"[^\n\r\x85\x{2028}\x{2029}]";
 /// The end, or just ahead of a last line break.
 const END: &str = r"(?=(?:\r\n|[\n\r])?\z)";
 
 pub fn translate(pattern: &str) -> String {
-    let has_flag = |flag| pattern.split("(?").skip(1).any(|group| group.chars().take_while(char::is_ascii_alphabetic).any(|own| own == flag));
+    let has_flag = |flag| {
+        pattern
+            .split("(?")
+            .skip(1)
+            .any(|group| group.chars().take_while(char::is_ascii_alphabetic).any(|own| own == flag))
+    };
     let (mut out, mut rest, mut depth) = (String::new(), pattern, 0);
     while let Some(letter) = rest.chars().next() {
         rest = &rest[letter.len_utf8()..];
@@ -27,7 +34,8 @@ pub fn translate(pattern: &str) -> String {
             ('$', 0) if !has_flag('m') => out.push_str(END),
             ('[', _) => {
                 // Straight after the bracket, a `]` is a member.
-                let opening = ["^]", "]", "^"].into_iter().find(|own| rest.starts_with(own)).unwrap_or_default();
+                let opening =
+                    ["^]", "]", "^"].into_iter().find(|own| rest.starts_with(own)).unwrap_or_default();
                 out.extend(["[", &opening.replace(']', r"\]")]);
                 (rest, depth) = (&rest[opening.len()..], depth + 1);
             }
@@ -54,7 +62,9 @@ fn escape<'a>(text: &'a str, out: &mut String) -> &'a str {
     let (letter, rest) = (letters.next(), letters.as_str());
     let not = if letter.is_some_and(|letter| letter.is_ascii_uppercase()) { "^" } else { "" };
     match letter {
-        Some(letter) if let Some((_, class)) = CLASSES.iter().find(|(own, _)| own.eq_ignore_ascii_case(&letter)) => {
+        Some(letter)
+            if let Some((_, class)) = CLASSES.iter().find(|(own, _)| own.eq_ignore_ascii_case(&letter)) =>
+        {
             out.extend(["[", not, class, "]"]);
         }
         Some('Q') => {
@@ -62,7 +72,9 @@ fn escape<'a>(text: &'a str, out: &mut String) -> &'a str {
             quoted.chars().for_each(|letter| literal(letter, out));
             return rest;
         }
-        Some('p' | 'P') if let Some((name, rest)) = rest.strip_prefix('{').and_then(|rest| rest.split_once('}')) => {
+        Some('p' | 'P')
+            if let Some((name, rest)) = rest.strip_prefix('{').and_then(|rest| rest.split_once('}')) =>
+        {
             let class = match name {
                 _ if POSIX.contains(&name) => format!("[:{}:]", name.to_lowercase()),
                 "InCombiningDiacriticalMarks" | "InCOMBINING_DIACRITICAL_MARKS" => r"\x{300}-\x{36F}".into(),

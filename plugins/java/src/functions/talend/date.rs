@@ -54,8 +54,13 @@ respelled_pattern!(
 );
 
 /// The units that always have the same length.
-const UNITS: [(&str, i64); 5] =
-    [("dd", DateTime::DAY), ("HH", HOUR), ("mm", 60 * DateTime::SECOND), ("ss", DateTime::SECOND), ("SSS", 1000)];
+const UNITS: [(&str, i64); 5] = [
+    ("dd", DateTime::DAY),
+    ("HH", HOUR),
+    ("mm", 60 * DateTime::SECOND),
+    ("ss", DateTime::SECOND),
+    ("SSS", 1000),
+];
 const HOUR: i64 = 3600 * DateTime::SECOND;
 
 fn micros_in(unit: &str) -> Result<i64> {
@@ -78,14 +83,18 @@ fn months(time: DateTime) -> i64 {
 pub fn add_months(time: DateTime, count: i64) -> Option<DateTime> {
     let months = u32::try_from(months(time) + count).ok()?;
     let (year, month, day) = (months / 12, months % 12 + 1, time.date().parts().2);
-    Some(DateTime(Date::new(year, month, day.min(Date::days_in(year, month)))?.midnight().0 + time.time_of_day()))
+    Some(DateTime(
+        Date::new(year, month, day.min(Date::days_in(year, month)))?.midnight().0 + time.time_of_day(),
+    ))
 }
 
 fn add(time: DateTime, count: i64, unit: &str) -> Result<DateTime> {
     in_range(match unit {
         "yyyy" | "YYYY" => add_months(time, 12 * count),
         "MM" => add_months(time, count),
-        _ => count.checked_mul(micros_in(unit)?).and_then(|micros| DateTime::from_micros(time.0.checked_add(micros)?)),
+        _ => count
+            .checked_mul(micros_in(unit)?)
+            .and_then(|micros| DateTime::from_micros(time.0.checked_add(micros)?)),
     })
 }
 
@@ -93,8 +102,12 @@ fn add(time: DateTime, count: i64, unit: &str) -> Result<DateTime> {
 pub fn to_instant(time: DateTime, zone: &TimeZone) -> Result<i64> {
     let (year, month, day) = time.date().parts();
     let midnight = jiff::civil::Date::new(year as i16, month as i8, day as i8)?.at(0, 0, 0, 0);
-    let offset = match zone.to_ambiguous_timestamp(midnight + jiff::SignedDuration::from_micros(time.time_of_day())).offset() {
-        jiff::tz::AmbiguousOffset::Unambiguous { offset } | jiff::tz::AmbiguousOffset::Gap { before: offset, .. } => offset,
+    let offset = match zone
+        .to_ambiguous_timestamp(midnight + jiff::SignedDuration::from_micros(time.time_of_day()))
+        .offset()
+    {
+        jiff::tz::AmbiguousOffset::Unambiguous { offset }
+        | jiff::tz::AmbiguousOffset::Gap { before: offset, .. } => offset,
         jiff::tz::AmbiguousOffset::Fold { after, .. } => after,
     };
     Ok(time.0 - i64::from(offset.seconds()) * DateTime::SECOND)
@@ -141,7 +154,9 @@ functions!(
     /// TalendDate.formatDateInTimeZone("HH:mm Z", TalendDate.parseDate("HH", "12"), "Asia/Tokyo") => 21:00 +0900
     #[java("static TalendDate.formatDateInTimeZone")]
     fn format_in_zone(pattern: &DatePattern, time: DateTime, name: &str, zone: &Zone) -> Result<String> {
-        let Ok(other) = TimeZone::get(name) else { throw!(IllegalArgumentException, "there is no time zone named {name:?}") };
+        let Ok(other) = TimeZone::get(name) else {
+            throw!(IllegalArgumentException, "there is no time zone named {name:?}")
+        };
         format_in(pattern, time, zone, other)
     }
 
@@ -190,9 +205,15 @@ functions!(
 
     /// The order of the two as the pattern spells them.
     #[java("static TalendDate.compareDate")]
-    fn compare_as_text(time: Option<DateTime>, other: Option<DateTime>, pattern: Option<&DatePattern>) -> i32 {
+    fn compare_as_text(
+        time: Option<DateTime>,
+        other: Option<DateTime>,
+        pattern: Option<&DatePattern>,
+    ) -> i32 {
         match (time, other, pattern) {
-            (Some(time), Some(other), Some(pattern)) => string::compare(&pattern.format(time), &pattern.format(other)).signum(),
+            (Some(time), Some(other), Some(pattern)) => {
+                string::compare(&pattern.format(time), &pattern.format(other)).signum()
+            }
             _ => compare(time, other),
         }
     }
@@ -205,7 +226,12 @@ functions!(
 
     /// TalendDate.addDate("2024-12-31", "yyyy-MM-dd", 1, "dd") => 2025-01-01
     #[java("static TalendDate.addDate")]
-    fn add_to_text(text: Option<&str>, pattern: &DatePattern, count: i32, unit: &str) -> Result<Option<String>> {
+    fn add_to_text(
+        text: Option<&str>,
+        pattern: &DatePattern,
+        count: i32,
+        unit: &str,
+    ) -> Result<Option<String>> {
         text.map(|text| Ok(pattern.format(add(parse_date(pattern, text)?, count.into(), unit)?))).transpose()
     }
 
@@ -228,7 +254,12 @@ functions!(
     }
 
     #[java("static TalendDate.diffDate")]
-    fn difference_ignoring_summer(time: Option<DateTime>, other: Option<DateTime>, unit: Option<&str>, _ignore: bool) -> Result<i64> {
+    fn difference_ignoring_summer(
+        time: Option<DateTime>,
+        other: Option<DateTime>,
+        unit: Option<&str>,
+        _ignore: bool,
+    ) -> Result<i64> {
         difference(time, other, unit)
     }
 
@@ -240,7 +271,8 @@ functions!(
         let (time, other) = (time.unwrap_or_default(), other.unwrap_or_default());
         let (early, late) = (time.min(other), time.max(other));
         let in_month = |time: DateTime| (time.date().parts().2, time.time_of_day());
-        let whole = (months(late) - months(early) - i64::from(in_month(late) < in_month(early))) * time.cmp(&other) as i64;
+        let whole = (months(late) - months(early) - i64::from(in_month(late) < in_month(early)))
+            * time.cmp(&other) as i64;
         match unit {
             "yyyy" | "YYYY" => Ok(whole / 12),
             "MM" => Ok(whole),
@@ -255,7 +287,8 @@ functions!(
     #[java("static TalendDate.getPartOfDate")]
     pub fn part_of_date(part: &str, time: Option<DateTime>, zone: &Zone) -> Result<i32> {
         let Some(time) = time else { return Ok(0) };
-        let ((year, month, day), second) = (time.date().parts(), (time.time_of_day() / DateTime::SECOND) as u32);
+        let ((year, month, day), second) =
+            (time.date().parts(), (time.time_of_day() / DateTime::SECOND) as u32);
         let value = match part {
             "YEAR" => year,
             "MONTH" => month - 1,
@@ -317,7 +350,11 @@ functions!(
     }
 
     #[java("static TalendDate.TO_CHAR")]
-    fn oracle_format<'a>(time: Option<DateTime>, pattern: &OraclePattern, out: &'a mut String) -> Option<&'a str> {
+    fn oracle_format<'a>(
+        time: Option<DateTime>,
+        pattern: &OraclePattern,
+        out: &'a mut String,
+    ) -> Option<&'a str> {
         Some(format_date(&pattern.0, time?, out))
     }
 

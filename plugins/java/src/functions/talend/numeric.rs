@@ -21,7 +21,9 @@ functions!(
             sequences.insert(name.into(), start);
             return Ok(start);
         };
-        let Some(next) = last.checked_add(step) else { throw!(ArithmeticException, "overflow: the sequence `{name}` has passed {last}") };
+        let Some(next) = last.checked_add(step) else {
+            throw!(ArithmeticException, "overflow: the sequence `{name}` has passed {last}")
+        };
         *last = next;
         Ok(next)
     }

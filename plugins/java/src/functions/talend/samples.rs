@@ -66,10 +66,14 @@ functions!(
     /// A time between two that are written `yyyy-MM-dd`, with or without `HH:mm:ss`.
     #[java("static TalendDate.getRandomDate")]
     fn time(first: Option<&str>, last: Option<&str>, _random: Random) -> Result<DateTime> {
-        static PATTERNS: std::sync::LazyLock<Result<[DatePattern; 2]>> =
-            std::sync::LazyLock::new(|| Ok([DatePattern::java("yyyy-MM-dd")?, DatePattern::java("yyyy-MM-dd HH:mm:ss")?]));
+        static PATTERNS: std::sync::LazyLock<Result<[DatePattern; 2]>> = std::sync::LazyLock::new(|| {
+            Ok([DatePattern::java("yyyy-MM-dd")?, DatePattern::java("yyyy-MM-dd HH:mm:ss")?])
+        });
         let patterns = PATTERNS.as_ref().map_err(Clone::clone)?;
-        let second = |text: &str| super::date::parse_date(&patterns[usize::from(text.contains(':'))], text).map(|time| time.0 / DateTime::SECOND);
+        let second = |text: &str| {
+            super::date::parse_date(&patterns[usize::from(text.contains(':'))], text)
+                .map(|time| time.0 / DateTime::SECOND)
+        };
         let (first, last) = (first.unwrap_or("1970-01-01"), last.unwrap_or("2099-12-31"));
         let seconds = second(first)?..=second(last)?;
         if seconds.is_empty() {

@@ -33,7 +33,9 @@ fn padding(text: &str, width: i32, pad: &str, out: &mut String) -> Result<()> {
 
 /// Where each occurrence of `part` starts, overlapping ones too.
 fn occurrences<'a>(text: &'a str, part: &'a str) -> impl DoubleEndedIterator<Item = usize> + 'a {
-    text.char_indices().map(|(start, _)| start).filter(move |&start| !part.is_empty() && text[start..].starts_with(part))
+    text.char_indices()
+        .map(|(start, _)| start)
+        .filter(move |&start| !part.is_empty() && text[start..].starts_with(part))
 }
 
 functions!(
@@ -104,7 +106,12 @@ functions!(
 
     /// StringHandling.EREPLACE("a1b22", "\\d+", "-") => a-b-
     #[java("static StringHandling.CHANGE", "static StringHandling.EREPLACE")]
-    fn change<'a>(text: Option<&'a str>, regex: Option<&Regex>, new: Option<&str>, out: &'a mut String) -> Result<Option<&'a str>> {
+    fn change<'a>(
+        text: Option<&'a str>,
+        regex: Option<&Regex>,
+        new: Option<&str>,
+        out: &'a mut String,
+    ) -> Result<Option<&'a str>> {
         match (text, regex, new) {
             (Some(text), Some(regex), Some(new)) => regex::replace_all(text, regex, new, out).map(Some),
             _ => Ok(text),
@@ -151,7 +158,10 @@ functions!(
     #[java("static StringHandling.LTRIM")]
     fn strip_left_of<'a>(text: Option<&'a str>, letters: Option<&str>) -> Option<&'a str> {
         let text = filled(text)?;
-        Some(letters.map_or_else(|| string::strip_start(text), |own| text.trim_start_matches(|letter| own.contains(letter))))
+        Some(letters.map_or_else(
+            || string::strip_start(text),
+            |own| text.trim_start_matches(|letter| own.contains(letter)),
+        ))
     }
 
     #[java("static StringHandling.RTRIM")]
@@ -162,12 +172,20 @@ functions!(
     #[java("static StringHandling.RTRIM")]
     fn strip_right_of<'a>(text: Option<&'a str>, letters: Option<&str>) -> Option<&'a str> {
         let text = filled(text)?;
-        Some(letters.map_or_else(|| string::strip_end(text), |own| text.trim_end_matches(|letter| own.contains(letter))))
+        Some(letters.map_or_else(
+            || string::strip_end(text),
+            |own| text.trim_end_matches(|letter| own.contains(letter)),
+        ))
     }
 
     /// StringHandling.LPAD("7", 4, "ab") => aba7
     #[java("static StringHandling.LPAD")]
-    fn pad_left_with<'a>(text: Option<&str>, width: i32, pad: Option<&str>, out: &'a mut String) -> Result<Option<&'a str>> {
+    fn pad_left_with<'a>(
+        text: Option<&str>,
+        width: i32,
+        pad: Option<&str>,
+        out: &'a mut String,
+    ) -> Result<Option<&'a str>> {
         let Some(text) = filled(text).filter(|_| width > 0) else { return Ok(None) };
         padding(text, width, pad.unwrap_or_default(), out)?;
         out.push_str(text);
@@ -180,7 +198,12 @@ functions!(
     }
 
     #[java("static StringHandling.RPAD")]
-    fn pad_right_with<'a>(text: Option<&str>, width: i32, pad: Option<&str>, out: &'a mut String) -> Result<Option<&'a str>> {
+    fn pad_right_with<'a>(
+        text: Option<&str>,
+        width: i32,
+        pad: Option<&str>,
+        out: &'a mut String,
+    ) -> Result<Option<&'a str>> {
         let Some(text) = filled(text).filter(|_| width > 0) else { return Ok(None) };
         out.push_str(text);
         padding(text, width, pad.unwrap_or_default(), out)?;
@@ -198,7 +221,12 @@ functions!(
     /// StringHandling.INSTR("a-b-c", "-", 1, 2) + "|" + StringHandling.INSTR("a-b-c", "-", 3, 1) => 4|2
     /// StringHandling.INSTR("a-b-c", "-", -1, 2) => 2
     #[java("static StringHandling.INSTR")]
-    fn position(text: Option<&str>, part: Option<&str>, start: Option<i32>, nth: Option<i32>) -> Result<Option<i32>> {
+    fn position(
+        text: Option<&str>,
+        part: Option<&str>,
+        start: Option<i32>,
+        nth: Option<i32>,
+    ) -> Result<Option<i32>> {
         let (start, nth) = (start.unwrap_or(1), nth.unwrap_or(1));
         let fits = |text: &&str| start.unsigned_abs().max(1) < length(text) as u32;
         let (Some(text), Some(part)) = (text.filter(fits), filled(part)) else { return Ok(None) };
