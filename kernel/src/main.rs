@@ -13,6 +13,7 @@ mod problem;
 mod run;
 mod settings;
 mod threads;
+mod workbench;
 
 use std::process::ExitCode;
 

@@ -48,6 +48,7 @@ mod settings;
 pub mod sql;
 pub mod testing;
 pub mod text;
+pub mod workbench;
 
 pub use boundary::{Blob, Handle};
 pub use component::*;

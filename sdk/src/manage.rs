@@ -74,7 +74,7 @@ pub enum Found {
     Installed,
 }
 
-fn host() -> Result<&'static HostRef> {
+pub(crate) fn host() -> Result<&'static HostRef> {
     HOST.get().ok_or_else(|| error!("no kernel has loaded this pack"))
 }
 

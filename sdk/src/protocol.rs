@@ -6,9 +6,11 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Batch, Blob, Descriptor, Effects, Error, Handle, JobInfo, Position, Run, Schema, Type, interface,
+    Batch, Blob, Descriptor, Effects, Error, Handle, JobInfo, Lineage, Position, Reach, Run, Schema, Type,
+    interface,
     language::{Compiled, CompilerRef, Function, LanguageRef, NamesRef, ProgramSource},
     manage::Manifest,
+    workbench::Workbench,
 };
 
 pub type Json = serde_json::Value;
@@ -21,6 +23,7 @@ interface! {
         fn home() -> PathBuf;
         fn packs() -> Vec<Manifest>;
         fn inspect(path: PathBuf) -> Manifest;
+        fn workbench() -> Workbench;
     }
 }
 
@@ -74,11 +77,16 @@ interface! {
 }
 
 /// What planning found. The ports are given even after a mistake, so that `check` can go on.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Planned {
     pub ports: Vec<PlannedPort>,
     pub effects: Effects,
+    /// What it touches with these settings, if that is not what its descriptor says.
+    pub reach: Option<Reach>,
+    pub lineage: Vec<Lineage>,
+    /// The files of the jobs that it runs.
+    pub children: Vec<PathBuf>,
     pub claims: Vec<Claim>,
     /// Variables that the descriptor could not list, such as the columns of a current row.
     pub variables: Vec<(String, Type)>,
@@ -87,6 +95,12 @@ pub struct Planned {
     pub single_use: bool,
     pub mistakes: Vec<Error>,
     pub work: Option<StarterRef>,
+}
+
+impl Planned {
+    pub fn failed(error: Error) -> Self {
+        Self { mistakes: error.into_each(), ..Self::default() }
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]

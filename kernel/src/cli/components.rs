@@ -3,7 +3,7 @@
 use rowmill_sdk::Result;
 
 use super::{invalid, reference, status};
-use crate::{console, packs::Packs};
+use crate::{console, job::Common, packs::Packs, settings, workbench};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -13,11 +13,15 @@ pub struct Arguments {
     /// List them as Markdown, with a link to each one's page
     #[arg(long, conflicts_with = "component")]
     index: bool,
+    /// Print the JSON Schema of a job, with which an editor completes and checks it
+    #[arg(long, conflicts_with_all = ["component", "index"])]
+    json_schema: bool,
 }
 
 pub fn main(arguments: &Arguments, packs: &Packs) -> u8 {
     let text = match &arguments.component {
         Some(name) => page(packs, name),
+        None if arguments.json_schema => job_schema(packs),
         None => Ok(list(packs, arguments.index)),
     };
     match text {
@@ -31,6 +35,18 @@ fn page(packs: &Packs, name: &str) -> Result<String> {
         let function = packs.function(name)?.ok_or(error)?;
         Ok(format!("# {}\n\n`{}`\n\n{}\n", function.name, function.signature(), function.about))
     })
+}
+
+fn job_schema(packs: &Packs) -> Result<String> {
+    let names = packs.iter().flat_map(|pack| {
+        pack.manifest.components.iter().map(|name| format!("{}:{name}", pack.manifest.name))
+    });
+    let kinds = names.filter_map(|name| {
+        let kind = packs.component(&name).inspect_err(|error| tracing::warn!("{error}")).ok()?;
+        Some((name, kind.descriptor.clone()))
+    });
+    let presenter = workbench::presenter(packs, "--json-schema")?;
+    presenter.job_schema(kinds.collect(), Common::schema().clone(), settings::COLUMN.clone())
 }
 
 fn list(packs: &Packs, as_index: bool) -> String {

@@ -94,6 +94,8 @@ pub fn main() -> u8 {
     let trial = early.as_ref().and_then(|matches| matches.get_one::<Trial>("trial")).cloned();
     let packs = Arc::new(Packs::find(&named.collect::<Vec<_>>(), trial));
 
+    crate::workbench::install(packs.clone());
+
     let grammar = with_pack_commands(Arguments::command(), &packs);
     let matches = grammar.clone().get_matches();
     let Ok(Arguments { command, .. }) = Arguments::from_arg_matches(&matches) else {

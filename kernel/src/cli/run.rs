@@ -1,11 +1,14 @@
 //! `rowmill run`.
 
 use std::{
+    fs,
     num::NonZeroUsize,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, atomic::Ordering::Relaxed},
     time::Instant,
 };
+
+use rowmill_sdk::{Context, Result, workbench::Account};
 
 use super::{ContextArguments, invalid, summary::Summary};
 use crate::{
@@ -13,6 +16,7 @@ use crate::{
     packs::Packs,
     problem::{Checked, FAILED, Problem},
     run::{self, Options, Session},
+    workbench,
 };
 
 #[derive(clap::Args)]
@@ -33,23 +37,38 @@ pub struct Arguments {
     /// Write the run's counts and times to a JSON file
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
+    /// Write a page that shows the job with its counts, times, rejects and failures
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
     #[command(flatten)]
     pub style: Style,
 }
 
 pub fn main(arguments: Arguments, packs: Arc<Packs>) -> u8 {
     let started = Instant::now();
-    let Arguments { job, context, threads, state, now, stats, .. } = arguments;
+    let Arguments { job, context, threads, state, now, stats, report, .. } = arguments;
+    let report =
+        report.map(|path| workbench::presenter(&packs, "--report").map(|presenter| (path, presenter)));
+    let report = match report.transpose() {
+        Ok(report) => report,
+        Err(error) => return invalid(&[error.into()]),
+    };
     let session = Session::new(
         packs,
-        Options { threads: threads.map(usize::from), now, state_folder: state, ..Options::default() },
+        Options {
+            threads: threads.map(usize::from),
+            now,
+            state_folder: state,
+            keeps_account: report.is_some(),
+            ..Options::default()
+        },
     );
     let run = || -> Checked<_> {
         let frame = run::open(&session, session.read(&job)?, &context.given()?, None)?;
         session.stop_on_signals().map_err(|error| vec![error.into()])?;
-        Ok((run::run(&frame)?, frame.run.info.clone()))
+        Ok((run::run(&frame)?, frame))
     };
-    let (outcome, job) = match run() {
+    let (outcome, frame) = match run() {
         Ok(ended) => ended,
         Err(mistakes) => return invalid(&mistakes),
     };
@@ -60,15 +79,26 @@ pub fn main(arguments: Arguments, packs: Arc<Packs>) -> u8 {
         (Some(failure), None) => failure.exit_status(),
     };
 
-    let summary = Summary::new(job, failure.as_ref(), exit_code, started.elapsed(), session.stats.all());
+    let time = started.elapsed();
+    let summary =
+        Summary::new(frame.run.info.clone(), failure.as_ref(), exit_code, time, session.stats.all());
     summary.show();
-    match stats.map_or(Ok(()), |path| summary.write(&path)) {
-        Ok(()) => exit_code,
-        Err(error) => {
-            console::report(&error.into());
-            exit_code.max(FAILED)
-        }
-    }
+    let stats = stats.map(|path| write(&path, summary.to_json()?));
+    let report = report.map(|(path, presenter)| {
+        let account = Account { exit_code, ..workbench::account(&frame, failure.as_ref(), time) };
+        write(&path, presenter.report(account)?)
+    });
+    let errors = stats.into_iter().chain(report).filter_map(Result::err);
+    errors.fold(exit_code, |exit_code, error| {
+        console::report(&error.into());
+        exit_code.max(FAILED)
+    })
+}
+
+fn write(path: &Path, text: String) -> Result<()> {
+    let folder = Path::new(".").join(path.parent().unwrap_or(path));
+    let written = fs::create_dir_all(folder).and_then(|()| fs::write(path, text));
+    written.context(|| format!("can't write {}", path.display()))
 }
 
 /// State moves last, and only if no subjob failed, recovered or not.

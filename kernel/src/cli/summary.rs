@@ -1,9 +1,9 @@
 //! The closing row counts of a run, for people and for `--stats`.
 
-use std::{path::Path, time::Duration};
+use std::time::Duration;
 
 use indicatif::HumanCount;
-use rowmill_sdk::{Context, ErrorKind, JobInfo, Result};
+use rowmill_sdk::{ErrorKind, JobInfo, Result};
 use serde::Serialize;
 
 use crate::{
@@ -48,9 +48,8 @@ impl Summary {
         }
     }
 
-    pub fn write(&self, path: &Path) -> Result<()> {
-        let text = serde_json::to_string_pretty(self)? + "\n";
-        std::fs::write(path, text).context(|| format!("can't write {}", path.display()))
+    pub fn to_json(&self) -> Result<String> {
+        Ok(serde_json::to_string_pretty(self)? + "\n")
     }
 
     pub fn show(&self) {

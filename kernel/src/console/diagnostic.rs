@@ -11,7 +11,7 @@ use crate::problem::Problem;
 pub fn report(problem: &Problem) {
     match (problem.error.kind, style().log_format) {
         (ErrorKind::OutputClosed, _) => {}
-        (_, LogFormat::Text) => show(&render(problem)),
+        (_, LogFormat::Text) => show(&render(problem, is_coloured())),
         (_, LogFormat::Json) => {
             let fields = serde_json::json!({
                 "message": problem.error.to_string(),
@@ -25,7 +25,11 @@ pub fn report(problem: &Problem) {
     }
 }
 
-fn render(problem: &Problem) -> String {
+fn is_coloured() -> bool {
+    std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()
+}
+
+pub fn render(problem: &Problem, coloured: bool) -> String {
     // Secrets go first, since the renderer may cut or respell what it is given.
     let title = secrets::mask(&match &problem.component {
         Some(name) => format!("`{name}`: {}", problem.error),
@@ -43,7 +47,6 @@ fn render(problem: &Problem) -> String {
     let group = Group::with_title(Level::ERROR.primary_title(&title))
         .element(snippet.annotation(AnnotationKind::Primary.span(marked)))
         .elements(help.iter().map(|help| Level::HELP.message(help)));
-    let coloured = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
     let renderer = if coloured { Renderer::styled() } else { Renderer::plain() };
     renderer.render(&[group]) + "\n"
 }

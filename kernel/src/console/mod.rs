@@ -2,6 +2,7 @@
 //! standard error, with its secrets starred out.
 
 mod diagnostic;
+mod hold;
 mod log;
 pub mod progress;
 pub mod secrets;
@@ -11,7 +12,8 @@ use std::{
     sync::OnceLock,
 };
 
-pub use diagnostic::report;
+pub use diagnostic::{render, report};
+pub use hold::holding;
 use rowmill_sdk::{Error, ErrorKind, Result, protocol::Json};
 use tracing::Level;
 
@@ -59,6 +61,9 @@ pub fn level() -> Level {
 
 /// Writes data to standard output.
 pub fn print(bytes: &[u8]) -> Result<()> {
+    if hold::is_on() {
+        return Ok(());
+    }
     let written = progress::hidden_for_output(|| {
         let mut output = io::stdout().lock();
         output.write_all(bytes).and_then(|()| output.flush())
@@ -89,6 +94,9 @@ pub fn show_json(level: Level, fields: Json) {
 
 fn write_line(mut line: String) {
     line.push('\n');
+    if hold::keep(&line) {
+        return;
+    }
     // If standard error has gone, there is nowhere to say so.
     let _ = progress::hidden(|| io::stderr().write_all(line.as_bytes()));
 }

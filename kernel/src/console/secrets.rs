@@ -8,7 +8,7 @@ use rowmill_sdk::protocol::Json;
 
 use crate::threads::lock;
 
-const STARS: &str = "******";
+pub const STARS: &str = "******";
 
 /// Every spelling of every secret, the longest first.
 static SPELLINGS: Mutex<Vec<String>> = Mutex::new(Vec::new());

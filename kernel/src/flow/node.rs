@@ -95,6 +95,9 @@ impl Node {
         for (port, rows) in &emitted.batches {
             counts.send(self.plan.planned.ports.get(*port).map_or("", |port| &port.name), rows.len() as u64);
         }
+        if self.attempt.frame.run.session.keeps_account {
+            counts.sample.take_from(emitted, self.plan.port("reject"));
+        }
         counts.out += emitted.delivered;
         emitted.dropped.iter().for_each(|(reason, rows)| counts.drop_rows(reason, *rows));
         if !self.keeps_bad_rows() {

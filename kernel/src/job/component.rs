@@ -8,7 +8,7 @@ use std::{
 use rowmill_sdk::{Descriptor, Error, Expression, Inputs, Period, error, protocol::Json, settings};
 
 use super::{
-    Span,
+    SourceFile, Span,
     document::{self, Item, Node, Table},
 };
 use crate::{
@@ -117,11 +117,21 @@ pub enum When {
     Reloaded,
 }
 
+impl When {
+    /// The key that a job writes it with.
+    pub fn key(self) -> &'static str {
+        TRIGGER_KEYS.iter().find(|(_, when)| *when == self).map_or("", |(key, _)| key)
+    }
+}
+
 impl PortName {
     pub fn read(item: &Item) -> Result<Self, Problem> {
-        let text = item.text()?;
+        Ok(Self::new(item.text()?, &item.at))
+    }
+
+    fn new(text: &str, at: &Span) -> Self {
         let (component, port) = text.split_once('.').unwrap_or((text, "main"));
-        Ok(Self { component: component.into(), port: port.into(), reloaded: false, at: item.at.clone() })
+        Self { component: component.into(), port: port.into(), reloaded: false, at: at.clone() }
     }
 }
 
@@ -166,6 +176,23 @@ impl Component {
             mistakes.extend(found.into_iter().map(|problem| problem.in_component(name)));
         }
         component
+    }
+
+    /// One that a rehearsal adds, which has no type and no settings.
+    pub fn added(name: &str, inputs: &[String]) -> Self {
+        let file = Arc::new(SourceFile { path: name.into(), text: inputs.join(", ") });
+        let at = Span { range: 0..file.text.len(), file };
+        let nothing = Item { node: Node::Table(Table::new()), at: at.clone(), key_at: at.clone() };
+        Self {
+            name: name.into(),
+            kind: None,
+            written: nothing.clone(),
+            settings: nothing.clone(),
+            common: nothing,
+            enabled: None,
+            inputs: inputs.iter().map(|input| PortName::new(input, &at)).collect(),
+            triggers: Vec::new(),
+        }
     }
 
     pub fn wiring_keys() -> impl Iterator<Item = &'static str> {

@@ -32,7 +32,10 @@ pub enum Node {
 pub type Table = IndexMap<String, Item>;
 
 pub fn read(path: &Path) -> Result<Table, Problem> {
-    let file = SourceFile::read(path)?;
+    parse(SourceFile::read(path)?)
+}
+
+pub fn parse(file: Arc<SourceFile>) -> Result<Table, Problem> {
     let root = DeTable::parse(&file.text).map_err(|error| {
         let at = Span { file: file.clone(), range: error.span().unwrap_or_default() };
         let mut error = Error::new(error.message());

@@ -32,6 +32,7 @@ pub struct JobFile {
     pub path: PathBuf,
     pub name: String,
     pub project: String,
+    pub description: Option<String>,
     pub timezone: Option<String>,
     pub keep_going: bool,
     pub packs: Arc<Packs>,
@@ -45,9 +46,13 @@ pub struct JobFile {
 }
 
 impl JobFile {
-    /// Fails only if a file can't be read or parsed.
-    pub fn read(path: &Path, packs: &Packs) -> Checked<Self> {
-        let table = document::read(path).map_err(|problem| vec![problem])?;
+    /// Fails only if a file can't be read or parsed. `text` stands in for what the file holds.
+    pub fn read(path: &Path, text: Option<String>, packs: &Packs) -> Checked<Self> {
+        let table = match text {
+            Some(text) => document::parse(Arc::new(SourceFile { path: path.into(), text })),
+            None => document::read(path),
+        };
+        let table = table.map_err(|problem| vec![problem])?;
         let name_of =
             |path: Option<&std::ffi::OsStr>| path.unwrap_or_default().to_string_lossy().into_owned();
         let real_path = path.canonicalize().unwrap_or_else(|_| path.into());
@@ -145,6 +150,7 @@ impl Reader {
     fn own_parts(&mut self, table: &Table, packs: &Packs) {
         let mut text = |key| table.get(key).and_then(|item| self.note(item.text())).map(String::from);
         let (name, project, timezone) = (text("name"), text("project"), text("timezone"));
+        self.job.description = text("description");
         self.job.name = name.unwrap_or(std::mem::take(&mut self.job.name));
         self.job.project = project.unwrap_or(std::mem::take(&mut self.job.project));
         self.job.timezone = timezone.and_then(|zone| {

@@ -12,11 +12,12 @@ use rowmill_sdk::{
     manage::Manifest,
     protocol::{Host, HostRef, PackRef},
     testing::Trial,
+    workbench::Workbench,
 };
 use tracing::Level;
 
 use super::{choose::Pinned, find, manifest};
-use crate::console;
+use crate::{console, workbench};
 
 pub struct Kernel {
     pub manifests: Vec<Manifest>,
@@ -87,5 +88,9 @@ impl Host for Kernel {
 
     fn inspect(&self, path: PathBuf) -> Result<Manifest> {
         manifest::read(&path)
+    }
+
+    fn workbench(&self) -> Result<Workbench> {
+        workbench::get()
     }
 }

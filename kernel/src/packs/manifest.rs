@@ -15,8 +15,8 @@ use rowmill_sdk::{
 const SECTION: &str = ".rowmill";
 
 /// What this kernel can do for a pack that lists it under `needs`.
-const CAPABILITIES: [&str; 7] =
-    ["child-jobs", "events", "exchange", "iterate", "services", "state", "transactions"];
+const CAPABILITIES: [&str; 8] =
+    ["child-jobs", "events", "exchange", "iterate", "services", "state", "transactions", "workbench"];
 
 pub fn read(path: &Path) -> Result<Manifest> {
     let file = File::open(path)?;

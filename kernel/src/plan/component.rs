@@ -12,7 +12,7 @@ use rowmill_sdk::{
     protocol::{Json, PlanInput, PlanRequest, Planned, PlannedPort, Planner, PlannerRef},
 };
 
-use super::{Mistake, Mode, values::Values};
+use super::{Job, Mistake, Mode, values::Values};
 use crate::{
     console::secrets,
     job::{Common, Component, document::Node, graph::Link},
@@ -35,6 +35,12 @@ pub struct Blueprint {
 }
 
 impl Blueprint {
+    /// The plan of a rehearsal's part, which serves once.
+    pub(super) fn of_part(id: usize, planned: Planned, common: Common) -> Self {
+        let complete = planned.work.is_some();
+        Self { id, planned, common, complete, values: Vec::new(), inputs: Vec::new() }
+    }
+
     pub fn port(&self, name: &str) -> Option<usize> {
         self.planned.ports.iter().position(|port| port.name == name)
     }
@@ -86,12 +92,7 @@ pub(super) fn plan(
 ) -> Option<Arc<Blueprint>> {
     let (job, info) = (&attempt.frame.job, &attempt.frame.run.info);
     let component = job.component(id);
-    let mut read = |link: &Link| {
-        let schema = input_schema(upstream.get(&link.from)?, link, &job.component(link.from).name);
-        schema.map_err(|problem| mistakes.push(problem.in_component(&component.name).into())).ok()?
-    };
-    let inputs: Vec<_> = job.graph.inputs[id].iter().map(&mut read).collect();
-    let inputs = inputs.into_iter().collect::<Option<Vec<_>>>().filter(|_| !job.graph.unwired[id]);
+    let inputs = input_schemas(job, id, upstream, mistakes);
     let kind = component.kind.as_ref()?;
 
     let mut values = Values::new(attempt, id, mode);
@@ -119,26 +120,12 @@ pub(super) fn plan(
         return None;
     };
 
-    let as_input = |(link, schema): (&Link, &&Schema)| PlanInput {
-        component: job.component(link.from).name.clone(),
-        port: link.port.clone(),
-        schema: (*schema).clone(),
-    };
+    let checking = mode == Mode::Check && (values.incomplete || !attempt.frame.run.session.checks_with_data);
     let request = PlanRequest {
-        name: component.name.clone(),
-        label: common.label.clone(),
-        job: info.clone(),
-        checking: mode == Mode::Check && (values.incomplete || !attempt.frame.run.session.checks_with_data),
         unknown_settings: sieve.found.unknown.iter().filter_map(|keys| keys.first().cloned()).collect(),
-        inputs: job.graph.inputs[id].iter().zip(&inputs).map(as_input).collect(),
-        main_inputs: job.graph.main_inputs[id],
-        read_ports: job.graph.read_ports[id].clone(),
-        die_on_error: common.die_on_error.unwrap_or(common.max_rejects.is_none()),
-        planner: PlannerRef::new(Planning { attempt: attempt.clone(), id }),
+        ..request(attempt, id, &inputs, &common, checking)
     };
-    let planned = kind.pack.plan(kind.name.clone(), settings, request);
-    let mut planned =
-        planned.unwrap_or_else(|error| Planned { mistakes: error.into_each(), ..Planned::default() });
+    let mut planned = kind.pack.plan(kind.name.clone(), settings, request).unwrap_or_else(Planned::failed);
     planned.mistakes.extend(planned.ports.iter().filter_map(|port| check_columns(port).err()));
     let complete = planned.mistakes.is_empty();
     sieve.keep_packs(std::mem::take(&mut planned.mistakes), mistakes);
@@ -153,6 +140,48 @@ pub(super) fn plan(
         Arc::new(Blueprint { id, planned, common, complete, values: values.into_known(), inputs });
     *lock(&job.last_plans[id]) = reusable.then(|| blueprint.clone());
     Some(blueprint)
+}
+
+pub(super) fn request(
+    attempt: &Arc<Attempt>,
+    id: usize,
+    inputs: &[&Schema],
+    common: &Common,
+    checking: bool,
+) -> PlanRequest {
+    let job = &attempt.frame.job;
+    let as_input = |(link, schema): (&Link, &&Schema)| PlanInput {
+        component: job.component(link.from).name.clone(),
+        port: link.port.clone(),
+        schema: (*schema).clone(),
+    };
+    PlanRequest {
+        name: job.component(id).name.clone(),
+        label: common.label.clone(),
+        job: attempt.frame.run.info.clone(),
+        checking,
+        unknown_settings: Vec::new(),
+        inputs: job.graph.inputs[id].iter().zip(inputs).map(as_input).collect(),
+        main_inputs: job.graph.main_inputs[id],
+        read_ports: job.graph.read_ports[id].clone(),
+        die_on_error: common.die_on_error.unwrap_or(common.max_rejects.is_none()),
+        planner: PlannerRef::new(Planning { attempt: attempt.clone(), id }),
+    }
+}
+
+/// The columns of each of a component's inputs, if they are all known.
+pub(super) fn input_schemas<'a>(
+    job: &Job,
+    id: usize,
+    upstream: &'a HashMap<usize, Arc<Blueprint>>,
+    mistakes: &mut Vec<Mistake>,
+) -> Option<Vec<&'a Schema>> {
+    let read = |link: &Link| {
+        let schema = input_schema(upstream.get(&link.from)?, link, &job.component(link.from).name);
+        schema.map_err(|problem| mistakes.push(problem.in_component(&job.component(id).name).into())).ok()?
+    };
+    let inputs: Vec<_> = job.graph.inputs[id].iter().map(read).collect();
+    inputs.into_iter().collect::<Option<_>>().filter(|_| !job.graph.unwired[id])
 }
 
 /// The columns that `link` brings, if they are known.

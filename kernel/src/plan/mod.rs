@@ -5,6 +5,7 @@
 
 pub mod check;
 mod component;
+mod rehearsal;
 mod scope;
 mod values;
 
@@ -14,13 +15,17 @@ use std::{
 };
 
 pub use component::{Blueprint, common, resolve_settings};
-use rowmill_sdk::{error, protocol::Claim};
+use rowmill_sdk::{
+    error,
+    protocol::{Claim, Planned},
+};
 pub use scope::Scope;
 
 use crate::{
     job::{Component, graph::Graph},
     problem::{Checked, Problem, unless},
     run::Attempt,
+    threads::lock,
 };
 
 /// A job with its components wired, and what is kept from one run of it to the next.
@@ -29,6 +34,8 @@ pub struct Job {
     pub graph: Graph,
     /// Each component's last plan, which serves again while its values and inputs stay the same.
     last_plans: Vec<Mutex<Option<Arc<Blueprint>>>>,
+    /// What each component last declared, if the session keeps an account.
+    pub sketches: Vec<Mutex<Planned>>,
     pub checked: OnceLock<Checked<check::Summary>>,
 }
 
@@ -39,6 +46,7 @@ impl Job {
             scope,
             graph,
             last_plans: enabled.iter().map(|_| Mutex::default()).collect(),
+            sketches: enabled.iter().map(|_| Mutex::default()).collect(),
             checked: OnceLock::new(),
         }
     }
@@ -93,7 +101,7 @@ fn plan_all(
     mode: Mode,
     mistakes: &mut Vec<Mistake>,
 ) -> Vec<Arc<Blueprint>> {
-    let job = &attempt.frame.job;
+    let (job, session) = (&attempt.frame.job, &attempt.frame.run.session);
     let mut by_id = HashMap::new();
     let mut plans = Vec::new();
     let mut claimed = HashMap::new();
@@ -105,7 +113,14 @@ fn plan_all(
                 plan_all(attempt, job.graph.subjob_holding(link.from), Mode::Check, &mut Vec::new());
             by_id.extend(feeding.into_iter().map(|plan| (plan.id, plan)));
         }
-        let Some(plan) = component::plan(attempt, id, &by_id, mode, mistakes) else { continue };
+        let plan = match &session.rehearsal {
+            Some(rehearsal) => rehearsal::plan(rehearsal, attempt, id, &by_id, mode, mistakes),
+            None => component::plan(attempt, id, &by_id, mode, mistakes),
+        };
+        let Some(plan) = plan else { continue };
+        if session.keeps_account {
+            *lock(&job.sketches[id]) = Planned { work: None, ..plan.planned.clone() };
+        }
         for Claim { resource, .. } in plan.planned.claims.iter().filter(|claim| claim.sole) {
             if let Some(other) = claimed.insert(resource.clone(), id) {
                 let error =

@@ -34,6 +34,12 @@ impl Frame {
         if self.must_finish { Ok(()) } else { self.run.session.check_signal() }
     }
 
+    /// A component's name among all the jobs of the run, which is `job/name` in a child.
+    pub fn full_name(&self, component: &str) -> String {
+        let info = &self.run.info;
+        if info.pid == info.root_pid { component.into() } else { format!("{}/{component}", info.name) }
+    }
+
     pub fn get(&self, variable: &Variable) -> Result<Value> {
         match variable {
             Variable::Context(name) => self.run.context.get(name),

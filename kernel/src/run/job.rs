@@ -116,7 +116,9 @@ fn describe(session: &Session, scope: &Scope, given: &Given, outer: Option<&Atte
 /// failure, which has been reported.
 pub fn run(frame: &Frame) -> Checked<Result<(), Problem>> {
     let summary = check::job(frame)?;
-    unless(if summary.sets_context { Vec::new() } else { frame.run.context.missing() }, ())?;
+    // A rehearsal needs no credentials for the components that it leaves out.
+    let may_lack_values = summary.sets_context || frame.run.session.rehearsal.is_some();
+    unless(if may_lack_values { Vec::new() } else { frame.run.context.missing() }, ())?;
     frame.run.catchers.open(frame, summary.catchers);
 
     let (started, begin) = (Instant::now(), events::stamp(frame, None, Event::new(Event::BEGIN)));

@@ -1,7 +1,7 @@
 //! What all the jobs of one command share.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     path::{Path, PathBuf},
     sync::{
         Arc, Mutex,
@@ -9,17 +9,20 @@ use std::{
     },
 };
 
-use rowmill_sdk::{ErrorKind, Result, error};
+use rowmill_sdk::{ErrorKind, Result, error, workbench::Rehearsal};
 use signal_hook::{consts::signal, flag};
 
 use super::{state::Store, stats::Stats};
 use crate::{
-    job::JobFile,
+    job::{Component, JobFile},
     packs::Packs,
     plan::{Job, Scope},
-    problem::Checked,
+    problem::{Checked, Problem},
     threads::lock,
 };
+
+/// How many failures an account tells of.
+const NOTED_FAILURES: usize = 100;
 
 #[derive(Default)]
 pub struct Options {
@@ -29,6 +32,9 @@ pub struct Options {
     pub state_folder: Option<PathBuf>,
     /// Whether `check` may open files and connections to learn their columns.
     pub checks_with_data: bool,
+    /// Whether to keep what a report tells besides the counts.
+    pub keeps_account: bool,
+    pub rehearsal: Option<Rehearsal>,
 }
 
 pub struct Session {
@@ -36,15 +42,18 @@ pub struct Session {
     pub threads: usize,
     pub now: Option<String>,
     pub checks_with_data: bool,
+    pub keeps_account: bool,
+    pub rehearsal: Option<Rehearsal>,
     pub state: Store,
     pub stats: Stats,
     /// Whether any subjob has failed, even one that was recovered from.
     pub has_failed: AtomicBool,
+    pub failures: Mutex<Vec<Problem>>,
     /// What the running subjobs hold, once for each holder.
     pub claims: Mutex<Vec<String>>,
     signal: Arc<AtomicUsize>,
     scopes: Mutex<HashMap<PathBuf, Arc<Scope>>>,
-    jobs: Mutex<HashMap<JobKey, Arc<Job>>>,
+    jobs: Mutex<BTreeMap<JobKey, Arc<Job>>>,
 }
 
 /// A job's file, and which of its components are enabled.
@@ -58,7 +67,10 @@ impl Session {
             threads: options.threads.unwrap_or_else(cores),
             now: options.now,
             checks_with_data: options.checks_with_data,
-            state: Store::new(options.state_folder),
+            keeps_account: options.keeps_account,
+            state: Store::new(options.state_folder, options.rehearsal.is_none()),
+            rehearsal: options.rehearsal,
+            failures: Mutex::default(),
             stats: Stats::default(),
             has_failed: AtomicBool::new(false),
             claims: Mutex::default(),
@@ -70,12 +82,34 @@ impl Session {
 
     /// Reads a job, once.
     pub fn read(&self, path: &Path) -> Checked<Arc<Scope>> {
-        let real_path = path.canonicalize().unwrap_or_else(|_| path.into());
-        if let Some(known) = lock(&self.scopes).get(&real_path) {
-            return Ok(known.clone());
+        let known = lock(&self.scopes).get(&real_path(path)).cloned();
+        known.map_or_else(|| Ok(self.keep(JobFile::read(path, None, &self.packs)?)), Ok)
+    }
+
+    /// Reads the outermost job, from `text` if there is one, with what a rehearsal adds to it.
+    pub fn read_root(&self, path: &Path, text: Option<String>) -> Checked<Arc<Scope>> {
+        let mut file = JobFile::read(path, text, &self.packs)?;
+        for (name, added) in self.rehearsal.iter().flat_map(|rehearsal| &rehearsal.added) {
+            file.components.insert(name.clone(), Component::added(name, &added.inputs));
         }
-        let scope = Scope::new(JobFile::read(path, &self.packs)?);
-        Ok(lock(&self.scopes).entry(real_path).or_insert(scope).clone())
+        Ok(self.keep(file))
+    }
+
+    fn keep(&self, file: JobFile) -> Arc<Scope> {
+        lock(&self.scopes).entry(real_path(&file.path)).or_insert(Scope::new(file)).clone()
+    }
+
+    /// The jobs that have been checked, by their paths.
+    pub fn checked_jobs(&self) -> Vec<Arc<Job>> {
+        let jobs = lock(&self.jobs);
+        jobs.values().filter(|job| job.checked.get().is_some()).cloned().collect()
+    }
+
+    pub fn note_failure(&self, failure: Problem) {
+        let mut failures = lock(&self.failures);
+        if failures.len() < NOTED_FAILURES {
+            failures.push(failure);
+        }
     }
 
     /// Wires a job, once for each choice of components.
@@ -105,4 +139,8 @@ impl Session {
         let name = if i32::from(signal) == signal::SIGINT { "SIGINT" } else { "SIGTERM" };
         Err(error!("stopped by {name}").of_kind(ErrorKind::Stopped))
     }
+}
+
+fn real_path(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.into())
 }

@@ -21,6 +21,8 @@ const FORMAT: u32 = 1;
 /// Each job's file is locked from its first use to the end of the process.
 pub struct Store {
     folder: Option<PathBuf>,
+    /// A rehearsal stores nothing, so it takes no lock and makes no folder.
+    will_store: bool,
     files: Mutex<HashMap<PathBuf, Opened>>,
 }
 
@@ -28,7 +30,7 @@ struct Opened {
     project: String,
     entries: IndexMap<Key, Entry>,
     has_changed: bool,
-    _lock: File,
+    _lock: Option<File>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -75,8 +77,8 @@ impl Key {
 }
 
 impl Store {
-    pub fn new(folder: Option<PathBuf>) -> Self {
-        Self { folder, files: Mutex::default() }
+    pub fn new(folder: Option<PathBuf>, will_store: bool) -> Self {
+        Self { folder, will_store, files: Mutex::default() }
     }
 
     pub fn load(&self, frame: &Frame, key: &Key) -> Result<Option<Json>> {
@@ -118,7 +120,8 @@ impl Store {
         let opened = match files.entry(path.clone()) {
             Slot::Occupied(slot) => slot.into_mut(),
             Slot::Vacant(slot) => {
-                slot.insert(open(&path, &job.project).context(|| format!("the state in {}", path.display()))?)
+                let opened = open(&path, &job.project, self.will_store);
+                slot.insert(opened.context(|| format!("the state in {}", path.display()))?)
             }
         };
         // Beside the job, the file can only be this job's, even if their folder has been renamed.
@@ -161,13 +164,18 @@ fn check_given(then: &BTreeMap<String, String>, now: &BTreeMap<String, String>) 
     .help("set `scope` to what tells the inputs apart, such as \"{{ context.region }}\", or to a constant if nothing does"))
 }
 
-fn open(path: &Path, project: &str) -> Result<Opened> {
+fn take_lock(path: &Path) -> Result<File> {
     fs::create_dir_all(path.parent().unwrap_or(path))?;
     let lock = File::create(path.with_extension("lock"))?;
     match lock.try_lock() {
         Err(TryLockError::WouldBlock) => bail!("it is locked by another run of this job"),
         locked => locked?,
     }
+    Ok(lock)
+}
+
+fn open(path: &Path, project: &str, locks: bool) -> Result<Opened> {
+    let lock = locks.then(|| take_lock(path)).transpose()?;
     let stored = match fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             Stored { format: FORMAT, project: project.into(), entries: Vec::new() }

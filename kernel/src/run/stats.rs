@@ -3,6 +3,7 @@
 use std::{sync::Mutex, time::Duration};
 
 use indexmap::IndexMap;
+use rowmill_sdk::{Value, protocol::Emitted};
 use serde::Serialize;
 
 use crate::threads::lock;
@@ -26,6 +27,31 @@ pub struct Counts {
     pub lookup_rows: u64,
     #[serde(rename = "seconds", serialize_with = "seconds")]
     pub time: Duration,
+    #[serde(skip)]
+    pub sample: Sample,
+}
+
+/// Some of a component's rejected rows, and the causes of some of its bad ones.
+#[derive(Clone, Default)]
+pub struct Sample {
+    pub rejects: Vec<Vec<Value>>,
+    pub causes: Vec<String>,
+}
+
+impl Sample {
+    const ROWS: usize = 10;
+
+    /// Takes from what a step gave. `reject` is the number of that port.
+    pub fn take_from(&mut self, emitted: &Emitted, reject: Option<usize>) {
+        let batches = emitted.batches.iter().filter(|(port, _)| Some(*port) == reject);
+        let rows = batches.flat_map(|(_, rows)| (0..rows.len()).map(|row| rows.row(row)));
+        self.extend(rows, emitted.first_bad.iter().map(ToString::to_string));
+    }
+
+    fn extend(&mut self, rejects: impl Iterator<Item = Vec<Value>>, causes: impl Iterator<Item = String>) {
+        self.rejects.extend(rejects.take(Self::ROWS - self.rejects.len()));
+        self.causes.extend(causes.take(Self::ROWS - self.causes.len()));
+    }
 }
 
 fn seconds<S: serde::Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
@@ -63,6 +89,7 @@ impl Counts {
         self.rejected += other.rejected;
         self.lookup_rows += other.lookup_rows;
         self.time += other.time;
+        self.sample.extend(other.sample.rejects.iter().cloned(), other.sample.causes.iter().cloned());
         other.dropped_as.iter().for_each(|(reason, rows)| self.drop_rows(reason, *rows));
         other.ports.iter().for_each(|(port, rows)| add(&mut self.ports, port, *rows));
     }

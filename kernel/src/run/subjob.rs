@@ -5,7 +5,7 @@ use std::{
     time::Instant,
 };
 
-use rowmill_sdk::{ErrorKind, Event, Value};
+use rowmill_sdk::{ErrorKind, Event, Reach, Value};
 
 use super::{Attempt, Frame, events, host};
 use crate::{
@@ -57,11 +57,10 @@ pub fn run_rewired(frame: &Frame, subjob: usize, rewiring: &Rewiring) -> Result<
 /// Reports a failure, and tells the catchers.
 pub fn announce(frame: &Frame, problem: &Problem) {
     frame.run.session.has_failed.store(true, Relaxed);
-    let mut shown = problem.clone();
-    if frame.run.info.pid != frame.run.info.root_pid {
-        shown.component = shown.component.map(|name| format!("{}/{name}", frame.run.info.name));
-    }
+    let component = problem.component.as_ref().map(|name| frame.full_name(name));
+    let shown = Problem { component, ..problem.clone() };
     console::report(&shown);
+    frame.run.session.note_failure(shown);
 
     let message = secrets::mask(&problem.error.to_string());
     if let Some(component) = &problem.component {
@@ -204,6 +203,9 @@ fn prime(attempt: &Arc<Attempt>, starting: &[usize]) -> Result<(), Problem> {
     {
         let component = job.component(id);
         let Some(kind) = component.kind.as_ref().filter(|kind| kind.descriptor.primes) else { continue };
+        if run.session.rehearsal.is_some() && kind.descriptor.reach == Reach::Writes {
+            continue;
+        }
         let is_starting = starting.contains(&id);
         // Outside its loop there is no item, and the state of no item is not this component's.
         let is_outside_loop = subjob.in_loop && attempt.frame.items.is_empty();

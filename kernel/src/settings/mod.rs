@@ -10,6 +10,7 @@ mod template;
 use std::path::PathBuf;
 
 use rowmill_sdk::{Expression, JobInfo, Result, Value, error, protocol::Json};
+pub use schema::COLUMN;
 use shape::Shape;
 
 use crate::{

@@ -30,7 +30,9 @@ struct WrittenColumn {
     source: Option<String>,
 }
 
-static COLUMN: LazyLock<Json> = LazyLock::new(|| Descriptor::default().with_settings::<Written>().settings);
+/// The JSON Schema of one column.
+pub static COLUMN: LazyLock<Json> =
+    LazyLock::new(|| Descriptor::default().with_settings::<Written>().settings);
 
 impl Resolver<'_> {
     /// The schema, unless one of its columns has a mistake.

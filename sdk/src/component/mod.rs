@@ -3,6 +3,7 @@
 mod descriptor;
 mod effects;
 mod lift;
+mod lineage;
 mod out;
 mod plan;
 mod reject;
@@ -11,6 +12,7 @@ mod work;
 
 pub use descriptor::{DeclaredVariable, Descriptor, Inputs, Reach, Starts};
 pub use effects::Effects;
+pub use lineage::Lineage;
 pub use out::{Ordered, Out, Port, Position, Turn};
 pub use plan::Plan;
 pub use reject::BadRow;

@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, path::Path, sync::Arc};
 
-use super::{Effects, Port, Work, lift, reject};
+use super::{Effects, Lineage, Port, Reach, Work, lift, reject};
 use crate::{
     Error, Handle, JobInfo, Lookup, Result, Run, Schema, Type,
     language::{CompilerRef, NamesRef, Program, ProgramSource},
@@ -140,6 +140,17 @@ impl Plan {
         declare(&mut self.planned.borrow_mut().effects);
     }
 
+    /// Says what it touches outside the process with these settings, in place of what its
+    /// [`Descriptor`](super::Descriptor) says for any.
+    pub fn reach(&self, reach: Reach) {
+        self.planned.borrow_mut().reach = Some(reach);
+    }
+
+    /// Says where one of its columns comes from, for reports.
+    pub fn lineage(&self, lineage: Lineage) {
+        self.planned.borrow_mut().lineage.push(lineage);
+    }
+
     /// Declares that it writes this file, which no other component of the subjob then may.
     pub fn claim_file(&self, path: &Path) {
         // Links and `..` give one file many names, and the file itself may not exist yet.
@@ -187,6 +198,7 @@ impl Plan {
 
     /// Checks another job, as `rowmill check` would, and refuses one that leads back to this one.
     pub fn check_job(&self, path: &Path) -> Result<()> {
+        self.planned.borrow_mut().children.push(path.into());
         self.request.planner.check_job(path.into())
     }
 

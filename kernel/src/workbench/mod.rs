@@ -1,0 +1,113 @@
+//! What a pack's command can do with jobs, and what is told of a run.
+
+mod account;
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::Instant,
+};
+
+pub use account::account;
+use rowmill_sdk::{
+    Error, Result, error,
+    workbench::{Account, Bench, Message, PRESENTER, PresenterRef, Rehearsal, Setup, Workbench},
+};
+
+use crate::{
+    console::{self, secrets},
+    packs::Packs,
+    plan::check,
+    problem::{Checked, INVALID, Problem},
+    run::{
+        self, Frame, Options, Session,
+        context::{Given, GivenValue},
+    },
+    threads,
+};
+
+static WORKBENCH: OnceLock<Workbench> = OnceLock::new();
+
+/// Makes the workbench, once the packs have been found.
+pub fn install(packs: Arc<Packs>) {
+    WORKBENCH.get_or_init(|| Workbench::new(Kernel(packs)));
+}
+
+pub fn get() -> Result<Workbench> {
+    WORKBENCH.get().cloned().ok_or_else(|| error!("the workbench is not ready"))
+}
+
+/// The pack that makes what the command line's `option` asks for.
+pub fn presenter(packs: &Packs, option: &str) -> Result<PresenterRef> {
+    let missing = || error!("`{option}` needs a pack that offers the service `{PRESENTER}`");
+    packs.service(PRESENTER)?.map(PresenterRef).ok_or_else(missing)
+}
+
+struct Kernel(Arc<Packs>);
+
+impl Kernel {
+    /// Works on a thread of the kernel's own, since the caller's may have too small a stack.
+    fn attend(&self, setup: Setup, rehearsal: Option<Rehearsal>) -> Result<Account> {
+        let packs = self.0.clone();
+        threads::join(threads::spawn(move || {
+            let (account, log) = console::holding(|| attend(packs, setup, rehearsal));
+            Account { log, ..account }
+        })?)
+    }
+}
+
+impl Bench for Kernel {
+    fn outline(&self, setup: Setup) -> Result<Account> {
+        self.attend(setup, None)
+    }
+
+    fn rehearse(&self, setup: Setup, rehearsal: Rehearsal) -> Result<Account> {
+        self.attend(setup, Some(rehearsal))
+    }
+
+    fn mask(&self, texts: Vec<String>) -> Result<Vec<String>> {
+        Ok(texts.iter().map(|text| secrets::mask(text)).collect())
+    }
+
+    fn explain(&self, error: Error) -> Result<Message> {
+        Ok(account::message(&error.into()))
+    }
+}
+
+fn attend(packs: Arc<Packs>, setup: Setup, rehearsal: Option<Rehearsal>) -> Account {
+    let started = Instant::now();
+    let options = Options {
+        now: setup.now.clone(),
+        state_folder: setup.state_folder.clone(),
+        checks_with_data: setup.connect,
+        keeps_account: true,
+        rehearsal,
+        ..Options::default()
+    };
+    let session = Session::new(packs, options);
+    let invalid = |mistakes: Vec<Problem>, account: Account| Account {
+        mistakes: mistakes.iter().map(account::message).collect(),
+        exit_code: INVALID,
+        ..account
+    };
+    let frame = match open(&session, setup) {
+        Ok(frame) => frame,
+        Err(mistakes) => return invalid(mistakes, Account::default()),
+    };
+    let outcome = match session.rehearsal {
+        Some(_) => run::run(&frame),
+        None => check::job(&frame).map(|_| Ok(())),
+    };
+    match outcome {
+        Ok(outcome) => account(&frame, outcome.as_ref().err(), started.elapsed()),
+        Err(mistakes) => invalid(mistakes, account(&frame, None, started.elapsed())),
+    }
+}
+
+fn open(session: &Arc<Session>, setup: Setup) -> Checked<Frame> {
+    let scope = session.read_root(&setup.path, setup.text)?;
+    let files = setup.context_files.iter().map(|path| GivenValue::read_file(path));
+    let weak = files.collect::<Result<Vec<_>, Problem>>().map_err(|problem| vec![problem])?.concat();
+    let value = |(name, value)| GivenValue { name, value, folder: setup.context_folder.clone(), at: None };
+    let strong = setup.context.into_iter().map(value).collect();
+    run::open(session, scope, &Given { context_name: setup.context_name, weak, strong }, None)
+}
