@@ -94,7 +94,11 @@ impl Declaration {
             _ => secrets::url_password(&text).into_iter().for_each(|password| secrets::hide(&text[password])),
         }
         let named = |error: Error| error.context(format_args!("the context variable `{}`", self.field.name));
-        let value = value.convert(&self.field, job).map_err(named)?;
+        // A date that is spelled year first can't be misread, so it is taken whatever the pattern.
+        let mut plain = self.field.clone();
+        plain.pattern = None;
+        let plainly = |error| value.clone().convert(&plain, job).or(Err(error));
+        let value = value.clone().convert(&self.field, job).or_else(plainly).map_err(named)?;
         if self.flavour != Flavour::Path || ["", "-"].contains(&text.as_str()) {
             return Ok(value);
         }

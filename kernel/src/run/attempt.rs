@@ -10,7 +10,12 @@ use std::{
 
 use rowmill_sdk::{ErrorKind, Event, Handle, Result, Run, Value, Variable, error};
 
-use super::{Host, JobRun, globals::Globals, resources::Resources, state::Saved};
+use super::{
+    Host, JobRun,
+    globals::Globals,
+    resources::Resources,
+    state::{Replaced, Saved},
+};
 use crate::{plan::Job, problem::Problem, threads::lock};
 
 /// What a subjob sees of its job's run.
@@ -73,6 +78,8 @@ pub struct Attempt {
     pub resources: Resources,
     /// State that becomes the job's if this try commits.
     pub saved_state: Mutex<Vec<Saved>>,
+    /// The state of its child jobs, from before they ran.
+    pub child_state: Mutex<Replaced>,
     /// The failure of one of its loop's items, which has been reported and handled there.
     pub inner_failure: Mutex<Option<Problem>>,
     /// The lowest number of a morsel that has failed.
@@ -81,8 +88,15 @@ pub struct Attempt {
 
 impl Attempt {
     pub fn new(frame: Frame) -> Arc<Self> {
-        let (resources, saved_state, inner_failure) = Default::default();
-        Arc::new(Self { frame, resources, saved_state, inner_failure, failed_at: u64::MAX.into() })
+        let (resources, saved_state, child_state, inner_failure) = Default::default();
+        Arc::new(Self {
+            frame,
+            resources,
+            saved_state,
+            child_state,
+            inner_failure,
+            failed_at: u64::MAX.into(),
+        })
     }
 
     /// What a component calls the kernel through, outside any flow.
@@ -118,14 +132,27 @@ impl Attempt {
         done
     }
 
+    /// This, and each attempt that it runs inside, from the nearest outwards.
+    pub fn outwards(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |attempt| attempt.frame.outer.as_deref())
+    }
+
+    fn is_outermost_of_its_job(&self) -> bool {
+        self.frame.outer.as_ref().is_none_or(|outer| !Arc::ptr_eq(&outer.frame.run, &self.frame.run))
+    }
+
+    /// The attempt that ran this one's job, the attempt that ran that one's, and so on.
+    pub fn callers(&self) -> impl Iterator<Item = &Self> {
+        self.outwards()
+            .filter(|own| own.is_outermost_of_its_job())
+            .filter_map(|own| own.frame.outer.as_deref())
+    }
+
     /// The resources that this can see, from the nearest outwards.
     pub fn visible_resources(&self) -> impl Iterator<Item = &Resources> {
-        let attempts = std::iter::successors(Some(self), |attempt| attempt.frame.outer.as_deref());
-        attempts.flat_map(|attempt| {
-            let run = &attempt.frame.run;
-            let is_outermost =
-                attempt.frame.outer.as_ref().is_none_or(|outer| !Arc::ptr_eq(&outer.frame.run, run));
-            [Some(&attempt.resources), is_outermost.then_some(&run.resources)].into_iter().flatten()
+        self.outwards().flat_map(|attempt| {
+            let of_job = attempt.is_outermost_of_its_job().then_some(&attempt.frame.run.resources);
+            [Some(&attempt.resources), of_job].into_iter().flatten()
         })
     }
 

@@ -17,8 +17,7 @@ use crate::{
 /// Reads a job, unless it is one of those that led here.
 fn read(parent: &Attempt, path: &Path) -> Checked<Arc<Scope>> {
     let scope = parent.frame.run.session.read(path)?;
-    let callers = std::iter::successors(Some(parent), |attempt| attempt.frame.outer.as_deref());
-    let mut callers: Vec<_> = callers.map(|attempt| &attempt.frame.job.scope).collect();
+    let mut callers: Vec<_> = parent.outwards().map(|attempt| &attempt.frame.job.scope).collect();
     callers.dedup_by(|one, other| Arc::ptr_eq(one, other));
     let Some(start) = callers.iter().position(|caller| Arc::ptr_eq(caller, &scope)) else { return Ok(scope) };
     let names: Vec<_> =

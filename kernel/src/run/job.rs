@@ -137,6 +137,7 @@ pub fn run(frame: &Frame) -> Checked<Result<(), Problem>> {
     // The catchers of those last events may have failed, or begun transactions of their own.
     let outcome = outcome.and(end(&last, Ok(())));
     frame.run.catchers.close();
+    frame.run.resources.release();
     if outcome.is_err() {
         frame.run.session.has_failed.store(true, Relaxed);
     }
@@ -158,7 +159,7 @@ fn end(frame: &Frame, outcome: Result<(), Problem>) -> Result<(), Problem> {
     let late = lock(&frame.run.late_failure).take().inspect(console::report);
     let outcome = outcome.and(late.map_or(Ok(()), Err));
     let had_failed = outcome.is_err();
-    let outcome = frame.run.resources.end(outcome);
+    let outcome = frame.run.resources.settle(outcome);
     if let (Err(failure), false) = (&outcome, had_failed) {
         subjob::announce(frame, failure);
     }

@@ -18,9 +18,15 @@ impl Resources {
         lock(&self.transactions).push((component.into(), transaction));
     }
 
-    /// Commits every transaction if `outcome` is a success and all can prepare, and otherwise
-    /// aborts them. Then lets go of what was shared.
+    /// Settles the transactions, and lets go of what was shared.
     pub fn end(&self, outcome: Result<(), Problem>) -> Result<(), Problem> {
+        let outcome = self.settle(outcome);
+        self.release();
+        outcome
+    }
+
+    /// Commits every transaction if `outcome` is a success and all can prepare, and otherwise aborts them.
+    pub fn settle(&self, outcome: Result<(), Problem>) -> Result<(), Problem> {
         let transactions = std::mem::take(&mut *lock(&self.transactions));
         let failure = |component: &str, error| Problem::from(error).in_component(component);
         let mut committed = 0;
@@ -37,9 +43,12 @@ impl Resources {
                 tracing::warn!("`{name}` could not undo its work: {error}");
             }
         }
+        outcome
+    }
+
+    pub fn release(&self) {
         // Dropping a value may call back here, so it happens outside the lock.
         let shared = std::mem::take(&mut *lock(&self.shared));
         drop(shared);
-        outcome
     }
 }

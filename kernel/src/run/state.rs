@@ -13,7 +13,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rowmill_sdk::{Context, Result, Variable, bail, error, protocol::Json};
 use serde::{Deserialize, Serialize};
 
-use super::Frame;
+use super::{Attempt, Frame};
 use crate::{console::secrets, threads::lock};
 
 const FORMAT: u32 = 1;
@@ -62,6 +62,10 @@ pub struct Saved {
     entry: Entry,
 }
 
+/// The entries that have been replaced, as they were.
+#[derive(Default)]
+pub struct Replaced(HashMap<(PathBuf, Key), Option<Entry>>);
+
 impl std::ops::Deref for Saved {
     type Target = Entry;
 
@@ -90,13 +94,29 @@ impl Store {
         Ok(Saved { path, entry: Entry { given: given(frame, &key), key, value } })
     }
 
-    /// Makes saved state what the rest of the run sees.
-    pub fn stage(&self, saved: Vec<Saved>) {
-        for Saved { path, entry } in saved {
-            if let Some(opened) = lock(&self.files).get_mut(&path) {
-                opened.entries.insert(entry.key.clone(), entry);
-                opened.has_changed = true;
+    /// Makes what `attempt` has saved the state that the rest of the run sees.
+    pub fn stage(&self, attempt: &Attempt) {
+        for Saved { path, entry } in std::mem::take(&mut *lock(&attempt.saved_state)) {
+            let mut files = lock(&self.files);
+            let Some(opened) = files.get_mut(&path) else { continue };
+            let key = entry.key.clone();
+            let earlier = opened.entries.insert(key.clone(), entry);
+            opened.has_changed = true;
+            for caller in attempt.callers() {
+                lock(&caller.child_state).0.entry((path.clone(), key.clone())).or_insert(earlier.clone());
             }
+        }
+    }
+
+    /// Forgets what the child jobs of a failed `attempt` have saved, since it may have taken their rows.
+    pub fn take_back(&self, attempt: &Attempt) {
+        for ((path, key), earlier) in std::mem::take(&mut lock(&attempt.child_state).0) {
+            let mut files = lock(&self.files);
+            let Some(opened) = files.get_mut(&path) else { continue };
+            match earlier {
+                Some(entry) => opened.entries.insert(key, entry),
+                None => opened.entries.shift_remove(&key),
+            };
         }
     }
 

@@ -165,8 +165,9 @@ fn try_once(frame: &Frame, components: &[usize], rewiring: &Rewiring) -> Result<
         let outcome = flow::run(&attempt, &plans, rewiring);
         attempt.resources.end(outcome.and_then(|()| Ok(frame.check_signal()?)))
     });
-    if outcome.is_ok() {
-        frame.run.session.state.stage(std::mem::take(&mut lock(&attempt.saved_state)));
+    match outcome {
+        Ok(()) => frame.run.session.state.stage(&attempt),
+        Err(_) => frame.run.session.state.take_back(&attempt),
     }
     watched()
         .for_each(|plan| events::publish(frame, name(plan), vec![events::end(outcome.is_ok(), started)]));

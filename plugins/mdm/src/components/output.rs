@@ -44,7 +44,7 @@ pub enum Action {
 /// ```
 ///
 /// ```text
-/// 2||invalid_record|`Product/Name` is mandatory||<Product><Id>2</Id><Name/></Product>
+/// 2||invalid_record|`Product/Name` is mandatory|2|<Product><Id>2</Id><Name/></Product>
 /// ```
 #[settings]
 pub struct Output {

@@ -64,6 +64,8 @@ impl Ledger {
     }
 
     fn sync(&self) -> Result<()> {
+        // A catcher of the job's end writes after this.
+        self.enlisted.store(false, Relaxed);
         let paths = std::mem::take(&mut *self.unsynced.lock()?);
         let (many, mut devices) = (paths.len() > FEW, HashSet::new());
         paths.iter().try_for_each(|path| {
