@@ -68,7 +68,7 @@ pub struct FileInputExcel {
     #[default]
     missing: Missing,
     /// The sheets, each a name in any case, a name with the wildcards `*` and `?`, or a position from 1.
-    /// Wildcards pass over hidden sheets. By default the first sheet that shows is read.
+    /// Wildcards pass over hidden sheets. By default it is the first sheet that shows and has the header.
     #[default]
     sheets: Vec<Value>,
     /// The part of each sheet to read, such as `"B3:F100"`, `"B:F"`, or `"B3"` for all from that cell on.
@@ -172,11 +172,24 @@ impl FileInputExcel {
 }
 
 impl Planned {
+    /// With no `sheets`, a cover or a summary that comes ahead of the data is passed over.
+    fn sheets_of(&self, book: &mut Workbook) -> Result<Vec<String>> {
+        let settings = &self.settings;
+        if settings.sheets.is_empty() && settings.header && !self.is_guessed {
+            for sheet in book.choose(&["*".into()])? {
+                if self.header(&book.top(&sheet, &settings.below_skipped(&self.area))?).is_ok() {
+                    return Ok(vec![sheet]);
+                }
+            }
+        }
+        book.choose(&settings.sheets)
+    }
+
     fn read(&self, books: impl Iterator<Item = Result<Workbook>>, out: &mut Out) -> Result<()> {
         let mut rows_left = self.settings.limit.unwrap_or(u64::MAX);
         for book in books {
             let mut book = book?;
-            for sheet in book.choose(&self.settings.sheets)? {
+            for sheet in self.sheets_of(&mut book)? {
                 if rows_left == 0 {
                     return Ok(());
                 }

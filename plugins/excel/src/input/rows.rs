@@ -107,7 +107,7 @@ impl<'a> SheetReader<'a> {
 }
 
 impl Planned {
-    fn header(&self, top: &[Row]) -> Result<Header> {
+    pub fn header(&self, top: &[Row]) -> Result<Header> {
         let names: Vec<_> = self.schema.iter().map(Field::source_name).collect();
         if !self.settings.header {
             let columns =

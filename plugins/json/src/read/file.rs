@@ -138,8 +138,11 @@ impl Source for Reading {
                 }
             }
             let Some(mut file) = files.next().transpose()? else { return Ok(None) };
+            // No line starts a list and stops there, whatever the file's name says.
+            let opens_list = matches!(file.peek(8)?, [b'[', b'\r' | b'\n', ..]);
+            let is_lines =
+                settings.lines.unwrap_or_else(|| !opens_list && crate::is_named_as_lines(file.name()));
             // No lines are no rows, but no text is no document.
-            let is_lines = settings.lines.unwrap_or_else(|| crate::is_named_as_lines(file.name()));
             let has_place = (is_lines && file.peek(8)?.trim_ascii().is_empty()).into();
             let (name, columns) =
                 (file.name().clone(), columns.names().map(|_| AtomicBool::new(false)).collect());
