@@ -40,6 +40,8 @@ pub struct ErrorDetails {
 pub enum ErrorKind {
     /// `check` can't tell without data. It is passed over there, and a failure in a run.
     NeedsData,
+    /// A mistake in the job's own text, which `check` reports even if its setting holds a stand-in.
+    Certain,
     /// The work was told to stop, by a signal or because an earlier row has failed.
     Stopped,
     /// Whoever read standard output has gone.

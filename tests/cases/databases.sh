@@ -4,6 +4,7 @@
 # of its own. If a server is missing, the case counts as skipped once the others have passed.
 on() {
   local missing=0 port
+  [[ $* == sqlite || -n ${ROWMILL_TEST_SERVERS:-} ]] || echo 'no database servers, so only SQLite was tried'
   for DB; do
     case $DB in
       sqlite) port=none ;;

@@ -234,6 +234,7 @@ impl Sieve<'_> {
     fn keep_packs(&self, errors: Vec<Error>, mistakes: &mut Vec<Mistake>) {
         for error in errors {
             let touches = |settings: &[Vec<String>]| match &error.place {
+                _ if error.kind == ErrorKind::Certain => false,
                 Some(place) if place.file.is_some() => false,
                 Some(place) => settings
                     .iter()

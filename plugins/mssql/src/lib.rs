@@ -30,7 +30,7 @@ const INSERT_VALUES: usize = 1000;
 
 /// What the vendor's own drivers set. Without `ANSI_WARNINGS`, a value that is too long is cut.
 const SETTINGS: &str = "SET ANSI_WARNINGS, ANSI_NULLS, ANSI_PADDING, QUOTED_IDENTIFIER, \
-                        CONCAT_NULL_YIELDS_NULL ON; SET XACT_ABORT, IMPLICIT_TRANSACTIONS OFF; \
+                        CONCAT_NULL_YIELDS_NULL, ANSI_NULL_DFLT_ON ON; SET XACT_ABORT, IMPLICIT_TRANSACTIONS OFF; \
                         SET TEXTSIZE 2147483647";
 
 /// Unlike the procedure of that name, this gives an error as a row, and leaves the transaction alone.

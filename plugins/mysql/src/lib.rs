@@ -153,16 +153,10 @@ impl Connection for Open {
         let sql = statement.with_question_marks();
         let values: Vec<_> = statement.values().iter().cloned().map(types::bound).collect::<Result<_>>()?;
         // Some statements can't be prepared.
-        let rows = match values.is_empty() {
-            true => drain(server.query_iter(&sql).map_err(explain)?)?,
-            false => drain(server.exec_iter(&sql, values).map_err(explain)?)?,
-        };
-        if sql.starts_with("ROLLBACK") && server.warnings() > 0 {
-            return Err(error!("some changes could not be undone").help(
-                "the table's engine has no transactions, so rows that were written stay; InnoDB has them",
-            ));
+        match values.is_empty() {
+            true => drain(server.query_iter(&sql).map_err(explain)?),
+            false => drain(server.exec_iter(&sql, values).map_err(explain)?),
         }
-        Ok(rows)
     }
 
     fn insert(&self, insert: Insert, rows: Batch) -> Result<()> {

@@ -1,5 +1,6 @@
 //! The driver for `odbc:` URLs, which reaches Oracle and any other database that has an ODBC driver.
 
+mod keys;
 mod manager;
 mod parameters;
 mod types;
@@ -44,16 +45,7 @@ impl Driver for Odbc {
             return Err(error!("`host`, `port`, `tls` and `tls_ca` don't apply to ODBC")
                 .help("put the driver's own keys in the URL"));
         }
-        // Of a key that comes twice, the standard has the first count.
-        let given = [("UID", &address.username), ("PWD", &address.password), ("DATABASE", &address.database)];
-        let pairs =
-            given.iter().filter_map(|(key, value)| Some(format!("{key}={};", in_braces(value.as_deref()?))));
-        let rest = if address.location.contains('=') {
-            address.location.clone()
-        } else {
-            format!("DSN={}", address.location)
-        };
-        let source = Source::connect(&pairs.chain([rest]).collect::<String>())?;
+        let source = Source::connect(&keys::connection_string(&address))?;
         let product = source.product()?.to_lowercase();
         let open = Open { source, product, turn: Mutex::new(()) };
         if open.product.contains("mysql") || open.product.contains("mariadb") {
@@ -98,11 +90,6 @@ impl Open {
     fn end(&self, commit: bool) -> Result<()> {
         self.in_turn(|source| source.end_transaction(commit).and_then(|()| source.set_auto_commit(true)))
     }
-}
-
-fn in_braces(value: &str) -> String {
-    let is_plain = value.chars().all(char::is_alphanumeric);
-    if is_plain { value.into() } else { format!("{{{}}}", value.replace('}', "}}")) }
 }
 
 /// Goes through the results that are left, where an error may still wait.

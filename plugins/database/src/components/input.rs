@@ -7,7 +7,7 @@ use rowmill_sdk::{Origin, Template, prelude::*, sql::SqlColumn};
 
 use crate::{
     fit::Fits,
-    link::{Link, Reading},
+    link::{Database, Link, Reading, Session},
     sql::{Dialect, Effect, Step, check_script, script},
 };
 
@@ -56,8 +56,7 @@ impl Component for Input {
     fn plan(self, plan: &Plan) -> Result<Work> {
         let Self { link, query, schema, round } = self;
         let database = plan.report(link.plan(plan));
-        let checked =
-            plan.report(check_script(plan, &query, database.as_ref().and_then(|own| own.dialect())));
+        let checked = plan.report(check_script(&query, database.as_ref().and_then(|own| own.dialect())));
         let schema = match (schema, &database, checked) {
             (Some(schema), ..) => schema,
             (None, Some(database), Some(())) if plan.may_read_data() => {
@@ -78,6 +77,10 @@ impl Component for Input {
         Ok(Work::source(move |run| {
             let session = database.reader(run)?;
             let (earlier, last) = steps(&query, session.dialect)?;
+            // A query that takes values may well run again, and leaves nothing behind in its session.
+            let recurs =
+                earlier.is_empty() && last.effect == Effect::Query && !last.statement.values().is_empty();
+            let borrowed = recurs.then(|| (database.clone(), session.clone()));
             if !earlier.is_empty() {
                 session
                     .watched(run, |held| earlier.into_iter().try_for_each(|step| held.run(step).map(drop)))?;
@@ -88,7 +91,7 @@ impl Component for Input {
             }
             let reading = held.read(run, last.statement)?;
             drop(held);
-            Ok(Rows { reading, fits: fits.clone(), main, count: AtomicU64::new(0) })
+            Ok(Rows { reading, borrowed, fits: fits.clone(), main, count: AtomicU64::new(0) })
         }))
     }
 }
@@ -122,6 +125,8 @@ fn schema_of(columns: Vec<SqlColumn>) -> Result<Schema> {
 
 struct Rows {
     reading: Arc<Reading>,
+    /// The session to give back at the end.
+    borrowed: Option<(Database, Arc<Session>)>,
     fits: Arc<Fits>,
     main: Port,
     count: AtomicU64,
@@ -142,5 +147,9 @@ impl Source for Rows {
         let (rows, bad) = self.fits.apply(&rows)?;
         let good = out.reject(rows, bad)?;
         out.send(self.main, good)
+    }
+
+    fn close(&self, run: &Run) -> Result<()> {
+        self.borrowed.as_ref().map_or(Ok(()), |(database, session)| database.release(run, session))
     }
 }

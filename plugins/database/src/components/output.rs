@@ -118,8 +118,9 @@ impl Component for Output {
                 &run.job()?,
                 session.dialect,
             )?;
+            let undoable = table.has_transactions(&mut session.hold()?)?;
             let writer = Writer::new(mapping.clone(), table.insert(&used, session.dialect));
-            let batches = Batches::new(columns.clone(), fits, main, (writer, 0));
+            let batches = Batches::new(columns.clone(), fits, main, undoable, (writer, 0));
             Ok(Writing { session, batches, commit_every })
         }))
     }
@@ -180,9 +181,8 @@ impl Transform for Writing {
         let every = self.commit_every.map_or(u64::MAX, NonZeroU64::get);
         let room =
             |(_, uncommitted): &(Writer, u64)| usize::try_from(every - uncommitted).unwrap_or(usize::MAX);
-        self.batches.process(rows, out, room, |(writer, uncommitted), rows| {
-            let mut held = self.session.hold()?;
-            let outcome = writer.write(&mut held, rows)?;
+        self.batches.process(&self.session, rows, out, room, |held, (writer, uncommitted), rows| {
+            let outcome = writer.write(held, rows)?;
             *uncommitted += if outcome.is_ok() { rows.len() as u64 } else { 0 };
             if *uncommitted == every {
                 *uncommitted = 0;

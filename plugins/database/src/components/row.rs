@@ -71,7 +71,7 @@ impl Component for Row {
         let main = plan.output("main", plan.input());
         plan.reject_output(plan.input());
         let database = plan.report(self.link.plan_writing(plan));
-        plan.report(check_script(plan, &self.query, database.as_ref().and_then(Database::dialect)));
+        plan.report(check_script(&self.query, database.as_ref().and_then(Database::dialect)));
         let query = plan.template(&self.query)?;
         let Some(database) = database else { return Ok(Work::unplanned()) };
         let has_input = plan.input_port().is_some();

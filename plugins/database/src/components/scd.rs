@@ -125,7 +125,8 @@ impl Component for Scd {
                 found.push(SqlColumn::new("effective", Type::DateTime));
             }
             let fits = Fits::to_table(&given, found, round, &job, session.dialect)?;
-            Ok(Tracking { session, batches: Batches::new(columns.clone(), fits, main, history) })
+            let undoable = table.has_transactions(&mut session.hold()?)?;
+            Ok(Tracking { session, batches: Batches::new(columns.clone(), fits, main, undoable, history) })
         }))
     }
 }
@@ -207,10 +208,11 @@ struct Tracking {
 impl Transform for Tracking {
     fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
         self.batches.process(
+            &self.session,
             rows,
             out,
             |_| usize::MAX,
-            |history, rows| history.write(&mut self.session.hold()?, rows),
+            |held, history, rows| history.write(held, rows),
         )
     }
 

@@ -3,6 +3,7 @@
 mod faults;
 mod reading;
 mod session;
+mod spare;
 mod url;
 
 use std::{
@@ -13,11 +14,12 @@ use std::{
 pub use faults::is_row_fault;
 pub use reading::Reading;
 use rowmill_sdk::{
-    Handle, Lifetime, Secret, Template, Transaction, TransactionRef,
+    ErrorKind, Handle, Lifetime, Secret, Template, Transaction, TransactionRef,
     prelude::*,
     sql::{Address, ConnectionRef, DriverRef, SqlColumn, Statement},
 };
 pub use session::{Held, Session};
+use spare::Spare;
 use url::{Url, is_loopback};
 
 use crate::sql::Dialect;
@@ -173,7 +175,9 @@ impl Database {
                 connection.describe(query(Dialect::of(&connection.product()?))?)
             }
             Self::Shared(name) => {
-                let session = shared_session(&plan.run()?, name)?;
+                // No tDBConnection has run during `check --connect`.
+                let session = plan.run().and_then(|run| shared_session(&run, name));
+                let session = session.map_err(|error| error.of_kind(ErrorKind::NeedsData))?;
                 session.hold()?.describe(query(session.dialect)?)
             }
         }
@@ -186,8 +190,19 @@ impl Database {
             Self::Shared(name) => shared_session(run, name),
             Self::Own(endpoint) => match writers_session(run, endpoint)? {
                 Some(session) if !session.dialect.reads_snapshots() => Ok(session),
-                _ => Session::open(run, endpoint, endpoint.connect(true)?, true),
+                _ => match Spare::of(run, endpoint)?.take()? {
+                    Some(session) => Ok(session),
+                    None => Session::open(run, endpoint, endpoint.connect(true)?, true),
+                },
             },
+        }
+    }
+
+    /// Takes back a reader's session, for when the same component runs again.
+    pub fn release(&self, run: &Run, session: &Arc<Session>) -> Result<()> {
+        match self {
+            Self::Own(endpoint) if session.auto_commit => Spare::of(run, endpoint)?.keep(session),
+            _ => Ok(()),
         }
     }
 

@@ -22,7 +22,7 @@ use crate::sql::{Dialect, Effect, Step};
 pub struct Session {
     pub dialect: Dialect,
     endpoint: Arc<Endpoint>,
-    auto_commit: bool,
+    pub(super) auto_commit: bool,
     /// The queries on this database, over any connection of the run.
     readings: Arc<Readings>,
     state: Mutex<State>,
@@ -277,12 +277,10 @@ impl Held<'_> {
         self.execute(set)?;
         let outcome = work(self);
         if let Err(error) = &outcome
-            && let Err(cause) = self.execute(back)
+            && self.execute(back).is_err()
         {
             self.spoil("a failed statement could not be undone");
-            let mut error = error.clone();
-            error.help = error.help.take().or_else(|| cause.help.clone());
-            return Err(error);
+            return Err(error.clone());
         }
         if let Some(release) = release.filter(|_| self.state.in_transaction) {
             self.execute(release)?;

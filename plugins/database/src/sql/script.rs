@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rowmill_sdk::{Part, Template, prelude::*, sql::Statement};
+use rowmill_sdk::{ErrorKind, Part, Template, prelude::*, sql::Statement};
 
 use super::{
     Dialect,
@@ -67,13 +67,11 @@ pub fn script(template: &Template, dialect: Dialect) -> Result<Vec<Step>> {
 }
 
 /// Finds the mistakes of the setting `query`. With no `dialect`, they are those that every dialect has.
-pub fn check_script<T>(plan: &Plan, template: &Template<T>, dialect: Option<Dialect>) -> Result<()> {
+pub fn check_script<T>(template: &Template<T>, dialect: Option<Dialect>) -> Result<()> {
     let filled = template.fill(|_| Value::from("x"));
     let dialects = if dialect.is_some() { dialect.as_slice() } else { &Dialect::ALL };
     match dialects.iter().map(|&dialect| script(&filled, dialect)).reduce(Result::or) {
-        Some(Err(error)) if plan.is_known("query") => Err(error.at(["query"])),
-        // The mistake is in the job's own text, so it must not be passed over with the stand-ins.
-        Some(Err(error)) => Err(error),
+        Some(Err(error)) => Err(error.at(["query"]).of_kind(ErrorKind::Certain)),
         _ => Ok(()),
     }
 }

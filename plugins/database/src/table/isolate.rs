@@ -4,7 +4,10 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use rowmill_sdk::{ErrorKind, arrow_array::UInt32Array, prelude::*};
 
-use crate::{fit::Fits, link::is_row_fault};
+use crate::{
+    fit::Fits,
+    link::{Held, Session, is_row_fault},
+};
 
 /// Hands a flow's batches to `S` in order, fitted to a table.
 pub struct Batches<S> {
@@ -12,24 +15,27 @@ pub struct Batches<S> {
     columns: Vec<usize>,
     fits: Fits,
     main: Port,
+    /// Whether a refused batch leaves nothing in the table, so that it can be tried again in halves.
+    undoable: bool,
     /// With it, whether a row has failed the job, so that no later one may be written.
     state: Ordered<(S, bool)>,
     rejected: AtomicI64,
 }
 
 impl<S> Batches<S> {
-    pub fn new(columns: Vec<usize>, fits: Fits, main: Port, state: S) -> Self {
-        Self { columns, fits, main, state: Ordered::new((state, false)), rejected: 0.into() }
+    pub fn new(columns: Vec<usize>, fits: Fits, main: Port, undoable: bool, state: S) -> Self {
+        Self { columns, fits, main, undoable, state: Ordered::new((state, false)), rejected: 0.into() }
     }
 
     /// `write` does all the rows that it gets or none, and its inner error says why not. A refused
     /// batch is halved until its bad rows stand alone. `room` is the most rows that it can take now.
     pub fn process(
         &self,
+        session: &Session,
         rows: Batch,
         out: &mut Out,
         room: impl Fn(&S) -> usize,
-        write: impl Fn(&mut S, &Batch) -> Result<Result<()>>,
+        write: impl Fn(&mut Held, &mut S, &Batch) -> Result<Result<()>>,
     ) -> Result<()> {
         let (fitted, mut bad) = self.fits.apply(&rows.select(&self.columns))?;
         let stops = out.stops_at_bad_row();
@@ -45,24 +51,29 @@ impl<S> Batches<S> {
             return Err(error!("an earlier row has failed").of_kind(ErrorKind::Stopped));
         }
         let mut waiting = vec![(0, fitted.len())];
-        while let Some((start, all)) = waiting.pop().filter(|&(_, all)| all > 0) {
-            out.check_stopped()?;
-            let count = all.min(room(state));
-            waiting.extend((count < all).then_some((start + count, all - count)));
-            match write(state, &fitted.slice(start, count))? {
-                Ok(()) => {}
-                Err(error) if !is_row_fault(&error) => return Err(error),
-                Err(_) if count > 1 => {
-                    waiting.extend([(start + count / 2, count - count / 2), (start, count / 2)])
-                }
-                Err(error) => {
-                    bad.push(BadRow::new(good.value(start) as usize, error));
-                    if stops {
-                        break;
+        session.watched(out, |held| {
+            while let Some((start, all)) = waiting.pop().filter(|&(_, all)| all > 0) {
+                out.check_stopped()?;
+                let count = if self.undoable || stops { all.min(room(state)) } else { 1 };
+                waiting.extend((count < all).then_some((start + count, all - count)));
+                match write(held, state, &fitted.slice(start, count))? {
+                    Ok(()) => {}
+                    Err(error) if !is_row_fault(&error) || (count > 1 && !self.undoable) => {
+                        return Err(error);
+                    }
+                    Err(_) if count > 1 => {
+                        waiting.extend([(start + count / 2, count - count / 2), (start, count / 2)])
+                    }
+                    Err(error) => {
+                        bad.push(BadRow::new(good.value(start) as usize, error));
+                        if stops {
+                            break;
+                        }
                     }
                 }
             }
-        }
+            Ok(())
+        })?;
         *failed = stops && !bad.is_empty();
         drop(turn);
 

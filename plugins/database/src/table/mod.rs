@@ -6,7 +6,8 @@ mod writer;
 
 use rowmill_sdk::{
     prelude::*,
-    sql::{Insert, SqlColumn},
+    sql::{Insert, SqlColumn, Statement},
+    tracing,
 };
 
 pub use history::{History, Roles};
@@ -82,6 +83,30 @@ impl Table {
                 (None, None) => error,
             }
         })
+    }
+
+    /// Whether what is written to it can be undone, which some of MySQL's engines can't do.
+    pub fn has_transactions(&self, held: &mut Held) -> Result<bool> {
+        if held.dialect() != Dialect::MySql {
+            return Ok(true);
+        }
+        let mut lacks = Statement::from(
+            "SELECT 1 FROM information_schema.tables JOIN information_schema.engines USING (engine) \
+             WHERE transactions <> 'YES' AND table_name = ",
+        );
+        lacks.bind(self.table.as_str().into()).push(" AND table_schema = ");
+        match self.db_schema.as_deref().filter(|schema| !schema.is_empty()) {
+            Some(schema) => lacks.bind(schema.into()),
+            None => lacks.push("DATABASE()"),
+        };
+        let lacks = held.finds_any(lacks)?;
+        if lacks {
+            tracing::warn!(
+                "the engine of `{}` has no transactions, so a failure won't undo its rows",
+                self.table
+            );
+        }
+        Ok(!lacks)
     }
 
     fn all_columns(&self, held: &mut Held) -> Result<Vec<SqlColumn>> {
