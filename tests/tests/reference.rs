@@ -3,7 +3,7 @@
 
 use std::{env, fs};
 
-use libtest_mimic::{Arguments, Failed, Trial};
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use rowmill_sdk::testing::Example;
 use rowmill_tests::{output, repository, rowmill, write_files};
 
@@ -15,7 +15,7 @@ fn main() {
 
     let mut trials = Vec::new();
     for (name, page) in pages.clone() {
-        trials.push(Trial::test(format!("the example of {name} runs"), move || run_example(&page)));
+        trials.push(Trial::ignorable_test(format!("the example of {name} runs"), move || run_example(&page)));
     }
     let pages =
         pages.into_iter().chain([("README".into(), index)]).map(|(name, page)| (format!("{name}.md"), page));
@@ -41,6 +41,11 @@ fn compare(pages: &[(String, String)]) -> Result<(), Failed> {
     Ok(())
 }
 
-fn run_example(page: &str) -> Result<(), Failed> {
-    Ok(Example::read(page).and_then(|example| example.compare(&example.run(&rowmill, &[])?))?)
+fn run_example(page: &str) -> Result<Completion, Failed> {
+    // An example finds its server through the variables that `net-servers.sh` sets.
+    if page.contains("env = \"EXAMPLE_") && env::var_os("ROWMILL_TEST_NET").is_none() {
+        return Ok(Completion::ignored_with("it needs the servers of tests/net-servers.sh"));
+    }
+    Example::read(page).and_then(|example| example.compare(&example.run(&rowmill, &[])?))?;
+    Ok(Completion::Completed)
 }

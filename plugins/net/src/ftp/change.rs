@@ -1,0 +1,182 @@
+//! tFTPDelete and tFTPRename.
+
+use rowmill_sdk::{files::Missing, prelude::*};
+
+use super::{
+    connection::Access,
+    session::{Session, join},
+};
+use crate::remote::{IfExists, MaskSettings, Store};
+
+/// Deletes files in a folder of an FTP or SFTP server.
+///
+/// It needs `masks`, so that it never empties a folder by oversight. Folders are left alone.
+///
+/// `done.flag`:
+///
+/// ```text
+/// done
+/// ```
+///
+/// ```toml
+/// [context]
+/// server = { type = "string", env = "EXAMPLE_FTP_URL" }
+///
+/// [settings.flags]
+/// url = "{{ context.server }}"
+/// directory = "flags"
+///
+/// [components.put]
+/// type = "tFTPPut"
+/// use = "flags"
+/// file = "done.flag"
+///
+/// [components.clear]
+/// type = "tFTPDelete"
+/// use = "flags"
+/// masks = ["*.flag"]
+///
+/// [components.say]
+/// type = "tJava"
+/// code = 'System.out.println(clear.NB_FILE + " deleted");'
+/// ```
+///
+/// ```text
+/// 1 deleted
+/// ```
+#[settings]
+pub struct Delete {
+    /// The folder on the server.
+    #[default(".")]
+    directory: String,
+    #[serde(flatten)]
+    masks: MaskSettings,
+    /// What to do if the folder is not there, or a mask finds no file.
+    #[default]
+    missing: Missing,
+    #[serde(flatten)]
+    access: Access,
+}
+
+impl Component for Delete {
+    fn describe() -> Descriptor {
+        Descriptor::source().sets("NB_FILE", Type::Int, "The files that were deleted.")
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        let Self { directory, masks, missing, access } = self;
+        if masks.is_empty() {
+            return Err(
+                error!("the setting `masks` is missing").help("to delete every file, write `masks = \"*\"`")
+            );
+        }
+        let (masks, link) = (masks.plan(plan), access.plan(plan)?);
+        Ok(Work::action(move |run| {
+            link.with(run, |session| {
+                let names = session.files(&directory, &masks, missing)?;
+                for path in names.iter().map(|name| join(&directory, name)) {
+                    run.check_stopped()?;
+                    session.delete(&path).context(|| format!("can't delete {path}"))?;
+                }
+                run.set_own("NB_FILE", Value::integer(names.len() as i64))
+            })
+        }))
+    }
+}
+
+/// Renames or moves files on an FTP or SFTP server.
+///
+/// `report.csv`:
+///
+/// ```csv
+/// id
+/// ```
+///
+/// ```toml
+/// [context]
+/// server = { type = "string", env = "EXAMPLE_FTP_URL" }
+///
+/// [settings.reports]
+/// url = "{{ context.server }}"
+/// directory = "reports"
+///
+/// [components.put]
+/// type = "tFTPPut"
+/// use = "reports"
+/// file = "report.csv"
+///
+/// [components.put_away]
+/// type = "tFTPRename"
+/// use = "reports"
+/// masks = "report.csv"
+/// to = "2024/report-may.csv"
+///
+/// [components.say]
+/// type = "tJava"
+/// code = 'System.out.println(put_away.NB_FILE + " moved");'
+/// ```
+///
+/// ```text
+/// 1 moved
+/// ```
+#[settings]
+pub struct Rename {
+    /// The folder on the server.
+    #[default(".")]
+    directory: String,
+    #[serde(flatten)]
+    masks: MaskSettings,
+    /// The one file's new path, or if it ends with `/`, the folder that all the files move to. A relative
+    /// path starts at `directory`. Folders are made if need be.
+    to: String,
+    /// What to do about a file that has the new path already.
+    #[default]
+    if_exists: IfExists,
+    /// What to do if the folder is not there, or a mask finds no file.
+    #[default]
+    missing: Missing,
+    #[serde(flatten)]
+    access: Access,
+}
+
+impl Component for Rename {
+    fn describe() -> Descriptor {
+        Descriptor::source().sets("NB_FILE", Type::Int, "The files that were renamed.")
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        let Self { directory, masks, to, if_exists, missing, access } = self;
+        let (masks, link) = (masks.plan(plan), access.plan(plan)?);
+        let to = if to.starts_with('/') { to } else { join(&directory, &to) };
+        Ok(Work::action(move |run| {
+            link.with(run, |session| {
+                let (names, mut count) = (session.files(&directory, &masks, missing)?, 0);
+                if names.len() > 1 && !to.ends_with('/') {
+                    return Err(error!("{} files would all be named {to}", names.len())
+                        .help("to move them to a folder, end `to` with a `/`"));
+                }
+                for name in names {
+                    run.check_stopped()?;
+                    let old = join(&directory, &name);
+                    let new = if to.ends_with('/') { join(&to, &name) } else { to.clone() };
+                    count += i32::from(
+                        rename(session, &old, &new, if_exists)
+                            .context(|| format!("can't rename {old} to {new}"))?,
+                    );
+                }
+                run.set_own("NB_FILE", count)
+            })
+        }))
+    }
+}
+
+/// Says whether it was wanted.
+fn rename(session: &mut Session, old: &str, new: &str, if_exists: IfExists) -> Result<bool> {
+    if let Some(taken) = session.facts(new)?
+        && !if_exists.replaces(|| Ok(session.facts(old)?.and_then(|own| own.size) != taken.size))?
+    {
+        return Ok(false);
+    }
+    session.make_folders(new.rsplit_once('/').map_or("", |(folder, _)| folder))?;
+    session.replace(old, new).map(|()| true)
+}

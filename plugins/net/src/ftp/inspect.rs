@@ -1,0 +1,229 @@
+//! tFTPFileList, tFTPFileExist and tFTPFileProperties.
+
+use rowmill_sdk::{DateTime, Splits, Variable, files::Missing, jiff::tz::TimeZone, prelude::*};
+
+use super::{connection::Access, session::join};
+use crate::remote::{Facts, MaskSettings, Store};
+
+/// Runs the subjobs that iterate over it once for each file in a folder of an FTP or SFTP server.
+///
+/// The list is fixed before the first iteration, and is in name order. A name that could lead outside a
+/// local folder fails the job.
+///
+/// ```toml
+/// [context]
+/// server = { type = "string", env = "EXAMPLE_FTP_URL" }
+///
+/// [components.files]
+/// type = "tFTPFileList"
+/// url = "{{ context.server }}"
+/// directory = "outbox"
+/// masks = ["*.csv"]
+///
+/// [components.show]
+/// type = "tJava"
+/// iterate = "files"
+/// code = "System.out.println(files.CURRENT_FILEPATH);"
+/// ```
+///
+/// ```text
+/// outbox/prices.csv
+/// ```
+#[settings]
+pub struct FileList {
+    /// The folder on the server.
+    #[default(".")]
+    directory: String,
+    #[serde(flatten)]
+    masks: MaskSettings,
+    /// What to list.
+    #[default(Kinds::Files)]
+    list: Kinds,
+    /// What to do if the folder is not there.
+    #[default]
+    missing: Missing,
+    #[serde(flatten)]
+    access: Access,
+}
+
+#[settings]
+enum Kinds {
+    /// All but folders.
+    Files,
+    /// Only folders.
+    Directories,
+    /// Files and folders.
+    Both,
+}
+
+impl Component for FileList {
+    fn describe() -> Descriptor {
+        Descriptor::source()
+            .reach(Reach::Reads)
+            .iterates()
+            .sets("CURRENT_FILE", Type::String, "The file's name.")
+            .sets("CURRENT_FILEPATH", Type::String, "`directory` and its name.")
+            .sets("NB_FILE", Type::Int, "How many files there have been so far.")
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        let Self { directory, masks, list, missing, access } = self;
+        let (masks, link, own) = (masks.plan(plan), access.plan(plan)?, plan.name().to_owned());
+        Ok(Work::action(move |run| {
+            let mut entries = link.with(run, |session| session.entries(&directory, &masks, missing))?;
+            entries
+                .retain(|(_, is_folder)| list != if *is_folder { Kinds::Files } else { Kinds::Directories });
+            for ((name, _), number) in entries.iter().zip(1..) {
+                run.iterate(vec![
+                    (Variable::of(&own, "CURRENT_FILE"), name.as_str().into()),
+                    (Variable::of(&own, "CURRENT_FILEPATH"), join(&directory, name).into()),
+                    (Variable::of(&own, "NB_FILE"), Value::integer(number)),
+                ])?;
+            }
+            run.set_own("NB_FILE", Value::integer(entries.len() as i64))
+        }))
+    }
+}
+
+/// One path on a server.
+#[settings]
+struct Named {
+    /// The folder on the server.
+    #[default(".")]
+    directory: String,
+    /// The name in that folder, which is no glob.
+    name: String,
+    #[serde(flatten)]
+    access: Access,
+}
+
+impl Named {
+    /// What looks the path up, and the path.
+    fn plan(self, plan: &Plan) -> Result<(impl Fn(&Run) -> Result<Option<Facts>> + use<>, String)> {
+        let (link, path) = (self.access.plan(plan)?, join(&self.directory, &self.name));
+        let wanted = path.clone();
+        let look = move |run: &Run| {
+            link.with(run, |session| session.facts(&wanted).context(|| format!("can't look at {wanted}")))
+        };
+        Ok((look, path))
+    }
+}
+
+/// Finds out whether a file or a folder is on an FTP or SFTP server.
+///
+/// ```toml
+/// [context]
+/// server = { type = "string", env = "EXAMPLE_FTP_URL" }
+///
+/// [components.prices]
+/// type = "tFTPFileExist"
+/// url = "{{ context.server }}"
+/// directory = "outbox"
+/// name = "prices.csv"
+///
+/// [components.say]
+/// type = "tJava"
+/// run_if = { after = "prices", condition = "prices.EXISTS" }
+/// code = 'System.out.println("they have come");'
+/// ```
+///
+/// ```text
+/// they have come
+/// ```
+#[settings]
+pub struct Exist {
+    #[serde(flatten)]
+    named: Named,
+}
+
+impl Component for Exist {
+    fn describe() -> Descriptor {
+        Descriptor::source().reach(Reach::Reads).sets("EXISTS", Type::Boolean, "Whether it is there.").sets(
+            "FILENAME",
+            Type::String,
+            "The `name`.",
+        )
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        let name = self.named.name.clone();
+        let (look, _) = self.named.plan(plan)?;
+        Ok(Work::action(move |run| {
+            run.set_own("FILENAME", name.as_str())?;
+            run.set_own("EXISTS", look(run)?.is_some())
+        }))
+    }
+}
+
+/// Gives a row of facts about a file on an FTP or SFTP server.
+///
+/// Its columns are `abs_path` (`directory` and `name`), `dirname`, `basename`, `size`, `mtime` (in
+/// milliseconds since 1970) and `mtime_string` (a datetime in the job's zone).
+///
+/// ```toml
+/// [context]
+/// server = { type = "string", env = "EXAMPLE_FTP_URL" }
+///
+/// [components.facts]
+/// type = "tFTPFileProperties"
+/// url = "{{ context.server }}"
+/// directory = "outbox"
+/// name = "prices.csv"
+///
+/// [components.show]
+/// type = "tLogRow"
+/// input = "facts"
+/// ```
+///
+/// ```text
+/// outbox/prices.csv|outbox|prices.csv|21|1714564800000|2024-05-01 12:00:00
+/// ```
+#[settings]
+pub struct Properties {
+    #[serde(flatten)]
+    named: Named,
+    /// What to do if there is no such file.
+    #[default]
+    missing: Missing,
+}
+
+impl Component for Properties {
+    fn describe() -> Descriptor {
+        Descriptor::source().reach(Reach::Reads)
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        let texts = ["abs_path", "dirname", "basename"].map(|name| Field::new(name, Type::String));
+        let numbers = ["size", "mtime"].map(|name| Field::new(name, Type::Long));
+        let schema: Schema =
+            texts.into_iter().chain(numbers).chain([Field::new("mtime_string", Type::DateTime)]).collect();
+        let (main, zone) = (plan.output("main", &schema), plan.job().zone()?);
+        let (look, path) = self.named.plan(plan)?;
+        Ok(Work::source(move |run| {
+            let facts = look(run)?;
+            if facts.is_none() && self.missing == Missing::Fail {
+                return Err(error!("there is no file {path} on the server")
+                    .help("to go on without it, set `missing = \"skip\"`"));
+            }
+            let rows = facts.map(|facts| Batch::from_rows(&schema, [row(&path, facts, &zone)]));
+            Ok(Splits::new(rows, move |rows, out: &mut Out| out.send(main, rows)))
+        }))
+    }
+}
+
+fn row(path: &str, facts: Facts, zone: &TimeZone) -> [Value; 6] {
+    let (folder, name) = path.rsplit_once('/').unwrap_or((".", path));
+    let local = facts.modified.and_then(|time| {
+        DateTime::from_micros(
+            time.as_microsecond() + i64::from(zone.to_offset(time).seconds()) * DateTime::SECOND,
+        )
+    });
+    [
+        path.into(),
+        if folder.is_empty() { "/" } else { folder }.into(),
+        name.into(),
+        facts.size.map(|size| size as i64).into(),
+        facts.modified.map(|time| time.as_millisecond()).into(),
+        local.into(),
+    ]
+}

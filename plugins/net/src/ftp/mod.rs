@@ -1,0 +1,14 @@
+//! The tFTP components, which speak FTP, FTP over TLS, and SFTP.
+
+mod change;
+mod connection;
+mod inspect;
+mod plain;
+mod session;
+mod sftp;
+mod transfer;
+
+pub use change::{Delete, Rename};
+pub use connection::{Close, Connection};
+pub use inspect::{Exist, FileList, Properties};
+pub use transfer::{Get, Put};

@@ -1,0 +1,169 @@
+//! What is the same over FTP and SFTP: choosing files in a folder, and putting one in place.
+
+use std::{
+    hash::{BuildHasher, RandomState},
+    io::Read,
+};
+
+use rowmill_sdk::{files::Missing, prelude::*};
+
+use crate::remote::{Facts, Masks, Store, Take, check_stays_inside};
+
+/// A name in a folder.
+pub struct Entry {
+    pub name: String,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    File,
+    Folder,
+    Link,
+}
+
+/// A [`Store`] that has folders. Its `write` shows the file as it grows.
+pub trait Folders: Store + Send {
+    /// What is in a folder, if it is there.
+    fn list(&mut self, folder: &str) -> Result<Option<Vec<Entry>>>;
+
+    fn make_folder(&mut self, path: &str) -> Result<()>;
+
+    /// Whether this replaces a file at `to` is up to the server.
+    fn rename(&mut self, from: &str, to: &str) -> Result<()>;
+
+    fn answers(&mut self) -> bool;
+}
+
+/// A [`Store`] whose files appear whole.
+pub struct Session(Box<dyn Folders>);
+
+pub fn join(folder: &str, name: &str) -> String {
+    match folder {
+        "" | "." => name.into(),
+        _ => format!("{}/{name}", folder.trim_end_matches('/')),
+    }
+}
+
+/// Refuses a setting that should be a file's name, and could lead to another folder.
+pub fn check_name(name: &str, setting: &str) -> Result<()> {
+    if name.contains(['/', '\\']) || ["", ".", ".."].contains(&name) {
+        return Err(error!("`{setting}` takes a name, which {name:?} is not").at([setting]));
+    }
+    Ok(())
+}
+
+/// A hidden name beside `path`, which no other run will choose.
+fn beside(path: &str) -> String {
+    let folder = path.rfind('/').map_or("", |slash| &path[..=slash]);
+    format!("{folder}.rowmill-{:016x}", RandomState::new().hash_one(path))
+}
+
+impl Session {
+    pub fn new(folders: impl Folders + 'static) -> Self {
+        Self(Box::new(folders))
+    }
+
+    pub fn answers(&mut self) -> bool {
+        self.0.answers()
+    }
+
+    /// The same files, written straight to their own names.
+    pub fn in_place(&mut self) -> &mut dyn Store {
+        &mut *self.0
+    }
+
+    /// The names in `folder` that the masks take, in order, each with whether it is a folder.
+    pub fn entries(&mut self, folder: &str, masks: &Masks, missing: Missing) -> Result<Vec<(String, bool)>> {
+        let listed = self.0.list(folder).context(|| format!("can't list {folder}"))?;
+        if listed.is_none() && missing == Missing::Fail {
+            return Err(error!("there is no folder {folder} on the server, or it can't be entered")
+                .help("check `directory`, or set `missing = \"skip\"`"));
+        }
+        let mut entries = Vec::new();
+        for Entry { name, kind } in listed.unwrap_or_default() {
+            if ["", ".", ".."].contains(&name.as_str()) || !masks.take(&name) {
+                continue;
+            }
+            check_stays_inside(&name)?;
+            if name.contains('/') {
+                bail!("the server lists {name:?}, which is a path and not a name");
+            }
+            let is_folder = match kind {
+                Kind::Link => self.facts(&join(folder, &name))?.is_some_and(|target| target.is_folder),
+                kind => kind == Kind::Folder,
+            };
+            entries.push((name, is_folder));
+        }
+        entries.sort();
+        Ok(entries)
+    }
+
+    /// The files among the [`Session::entries`]. Each mask must find one, unless they may be `missing`.
+    pub fn files(&mut self, folder: &str, masks: &Masks, missing: Missing) -> Result<Vec<String>> {
+        let entries = self.entries(folder, masks, missing)?.into_iter();
+        let names: Vec<_> = entries.filter(|(_, is_folder)| !is_folder).map(|(name, _)| name).collect();
+        match masks.unmatched(&names) {
+            Some(mask) if missing == Missing::Fail => {
+                Err(error!("there is no file {} on the server", join(folder, mask))
+                    .help("to go on without it, set `missing = \"skip\"`"))
+            }
+            _ => Ok(names),
+        }
+    }
+
+    /// Makes a folder and those above it, unless they are there.
+    pub fn make_folders(&mut self, path: &str) -> Result<()> {
+        let path = path.trim_end_matches('/');
+        if ["", "."].contains(&path) || self.facts(path)?.is_some() {
+            return Ok(());
+        }
+        self.make_folders(path.rsplit_once('/').map_or("", |(above, _)| above))?;
+        match self.0.make_folder(path) {
+            // Another job may have been quicker.
+            Err(_) if self.facts(path)?.is_some() => Ok(()),
+            made => made.context(|| format!("can't make the folder {path}")),
+        }
+    }
+
+    /// Renames a file, in place of any at `to`.
+    pub fn replace(&mut self, from: &str, to: &str) -> Result<()> {
+        let Err(refusal) = self.0.rename(from, to) else { return Ok(()) };
+        if from == to || self.facts(to)?.is_none_or(|old| old.is_folder) {
+            return Err(refusal);
+        }
+        // The old file is kept until the new one has its place.
+        let old = beside(to);
+        self.0.rename(to, &old)?;
+        match self.0.rename(from, to) {
+            Ok(()) => self.delete(&old),
+            Err(error) => {
+                self.0.rename(&old, to).context(|| format!("the old file is now {old}")).and(Err(error))
+            }
+        }
+    }
+}
+
+impl Store for Session {
+    fn facts(&mut self, path: &str) -> Result<Option<Facts>> {
+        self.0.facts(path)
+    }
+
+    fn read(&mut self, path: &str, take: Take) -> Result<()> {
+        self.0.read(path, take)
+    }
+
+    fn write(&mut self, path: &str, bytes: &mut dyn Read, size: u64) -> Result<()> {
+        let hidden = beside(path);
+        let written = self.0.write(&hidden, bytes, size).and_then(|()| self.replace(&hidden, path));
+        written.map_err(|error| {
+            // It may never have been made, or the connection may be gone.
+            let _ = self.delete(&hidden);
+            error.help("if the server allows no renaming or no hidden files, set `in_place = true`")
+        })
+    }
+
+    fn delete(&mut self, path: &str) -> Result<()> {
+        self.0.delete(path)
+    }
+}

@@ -1,0 +1,175 @@
+//! tFTPGet and tFTPPut.
+
+use rowmill_sdk::{
+    files::{Destination, Missing},
+    prelude::*,
+};
+
+use super::{
+    connection::Access,
+    session::{check_name, join},
+};
+use crate::remote::{IfExists, MaskSettings, download, local_files, upload};
+
+/// The name that each of `names` gets, none of them twice.
+fn new_names(names: &[String], rename: Option<&String>) -> Result<Vec<String>> {
+    let mut given = IndexMap::new();
+    for name in names {
+        let new = rename.unwrap_or(name);
+        if given.insert(new.clone(), ()).is_some() {
+            bail!("two files would both be named {new}");
+        }
+    }
+    Ok(given.into_keys().collect())
+}
+
+fn check_rename(rename: Option<&String>) -> Result<()> {
+    rename.map_or(Ok(()), |name| check_name(name, "rename"))
+}
+
+/// Downloads files from a folder of an FTP or SFTP server.
+///
+/// The files appear together and whole, once all have arrived. Folders are passed over. A name on the
+/// server that could lead outside `to` fails the job.
+///
+/// ```toml
+/// [context]
+/// server = { type = "string", env = "EXAMPLE_FTP_URL" }
+///
+/// [components.get]
+/// type = "tFTPGet"
+/// url = "{{ context.server }}"
+/// directory = "outbox"
+/// masks = ["*.csv"]
+/// to = "inbox"
+/// ```
+///
+/// `inbox/prices.csv`:
+///
+/// ```csv
+/// item,price
+/// bolt,0.25
+/// ```
+#[settings]
+pub struct Get {
+    /// The folder on the server.
+    #[default(".")]
+    directory: String,
+    #[serde(flatten)]
+    masks: MaskSettings,
+    /// The local folder, which is made if need be.
+    to: FilePath,
+    /// The name that the one file gets there.
+    rename: Option<String>,
+    /// What to do about a local file that is there already.
+    #[default]
+    if_exists: IfExists,
+    /// What to do if the folder is not there, or a mask finds no file.
+    #[default]
+    missing: Missing,
+    #[serde(flatten)]
+    access: Access,
+}
+
+impl Component for Get {
+    fn describe() -> Descriptor {
+        Descriptor::source().sets("NB_FILE", Type::Int, "The files that were downloaded.")
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        let Self { directory, masks, to, rename, if_exists, missing, access } = self;
+        plan.report(check_rename(rename.as_ref()));
+        let (masks, link) = (masks.plan(plan), access.plan(plan)?);
+        let destination = Destination::unclaimed(plan, &to, Some(false));
+        Ok(Work::action(move |run| {
+            link.with(run, |session| {
+                let (names, mut count) = (session.files(&directory, &masks, missing)?, 0);
+                for (name, new) in names.iter().zip(new_names(&names, rename.as_ref())?) {
+                    let paths = (&*join(&directory, name), &*to.join(new));
+                    count += i32::from(download(session, paths, &destination, if_exists, run)?);
+                }
+                run.set_own("NB_FILE", count)
+            })
+        }))
+    }
+}
+
+/// Uploads files to a folder of an FTP or SFTP server.
+///
+/// Each is written under a hidden name and then renamed, so nobody sees a part of it. If one fails, those
+/// before it stay on the server.
+///
+/// `out/orders.csv`:
+///
+/// ```csv
+/// id
+/// 1
+/// ```
+///
+/// ```toml
+/// [context]
+/// server = { type = "string", env = "EXAMPLE_FTP_URL" }
+///
+/// [components.put]
+/// type = "tFTPPut"
+/// url = "{{ context.server }}"
+/// file = "out/*.csv"
+/// directory = "orders/may"
+///
+/// [components.say]
+/// type = "tJava"
+/// code = 'System.out.println(put.NB_FILE + " sent");'
+/// ```
+///
+/// ```text
+/// 1 sent
+/// ```
+#[settings]
+pub struct Put {
+    /// The local files or globs.
+    file: Vec<FilePath>,
+    /// The folder on the server, which is made if need be.
+    #[default(".")]
+    directory: String,
+    /// The name that the one file gets there.
+    rename: Option<String>,
+    /// What to do about a file that the server has already.
+    #[default]
+    if_exists: IfExists,
+    /// What to do if a file is not there, or a glob finds none.
+    #[default]
+    missing: Missing,
+    /// Writes each file straight to its own name, for a server that allows nothing else.
+    #[default]
+    in_place: bool,
+    #[serde(flatten)]
+    access: Access,
+}
+
+impl Component for Put {
+    fn describe() -> Descriptor {
+        Descriptor::source().sets("NB_FILE", Type::Int, "The files that were uploaded.")
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        let Self { file, directory, rename, if_exists, missing, in_place, access } = self;
+        plan.report(check_rename(rename.as_ref()));
+        let link = access.plan(plan)?;
+        Ok(Work::action(move |run| {
+            let found = file.iter().map(|file| local_files(file, missing)).collect::<Result<Vec<_>>>()?;
+            let paths = Vec::from_iter(rowmill_sdk::indexmap::IndexSet::<_>::from_iter(found.concat()));
+            let names =
+                paths.iter().map(|path| path.file_name().unwrap_or_default().to_string_lossy().into());
+            let names = new_names(&Vec::from_iter(names), rename.as_ref())?;
+            link.with(run, |session| {
+                session.make_folders(&directory)?;
+                let store = if in_place { session.in_place() } else { session };
+                let mut count = 0;
+                for (path, name) in paths.iter().zip(&names) {
+                    count += i32::from(upload(store, (path, &join(&directory, name)), if_exists, run)?);
+                }
+                run.set_own("NB_FILE", count)
+            })
+        }))
+    }
+}

@@ -1,0 +1,35 @@
+//! Components for the outside world: other programs, HTTP, mail, FTP, SFTP and S3.
+
+mod ftp;
+mod http;
+mod mail;
+mod remote;
+mod s3;
+mod system;
+mod text;
+mod tls;
+
+rowmill_sdk::pack! {
+    name: "net",
+    components: {
+        tFTPClose: ftp::Close,
+        tFTPConnection: ftp::Connection,
+        tFTPDelete: ftp::Delete,
+        tFTPFileExist: ftp::Exist,
+        tFTPFileList: ftp::FileList,
+        tFTPFileProperties: ftp::Properties,
+        tFTPGet: ftp::Get,
+        tFTPPut: ftp::Put,
+        tFTPRename: ftp::Rename,
+        tHttpRequest: http::HttpRequest,
+        tRESTClient: http::RestClient,
+        tS3Close: s3::Close,
+        tS3Connection: s3::Connection,
+        tS3Delete: s3::Delete,
+        tS3Get: s3::Get,
+        tS3List: s3::List,
+        tS3Put: s3::Put,
+        tSendMail: mail::SendMail,
+        tSystem: system::System,
+    },
+}

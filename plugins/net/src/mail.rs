@@ -1,0 +1,301 @@
+//! tSendMail.
+
+use std::time::Duration;
+
+use lettre::{
+    Address, Message, SmtpTransport, Transport,
+    message::{
+        Attachment, Body, Mailbox, MessageBuilder, MultiPart, SinglePart,
+        header::{ContentTransferEncoding, ContentType, HeaderName, HeaderValue},
+    },
+    transport::smtp::{
+        authentication::Credentials,
+        client::{Certificate, CertificateStore, Tls, TlsParameters},
+    },
+};
+use rowmill_sdk::{Inputs, Period, RowTemplate, Secret, Template, files::Missing, prelude::*};
+
+use crate::{
+    http::bad_row,
+    remote::local_files,
+    text::{Formatters, as_markup, lone_value},
+    tls,
+};
+
+/// Sends an email, once or for each row.
+///
+/// An address is `ada@example.com` or `Ada <ada@example.com>`. Several may be joined by `;` or `,`, in the
+/// job's own text or in a `{{ }}` that stands alone. Any other value is part of one address, and no value
+/// can add a header. A message that the server refuses, for any one recipient, is a bad row.
+///
+/// ```toml
+/// [context]
+/// port = { type = "int", env = "EXAMPLE_SMTP_PORT" }
+///
+/// [components.late]
+/// type = "tFixedFlowInput"
+/// schema = { name = "string", email = "string", order = "int" }
+/// rows = [["Ada", "ada@example.com", 7]]
+///
+/// [components.tell]
+/// type = "tSendMail"
+/// input = "late"
+/// host = "localhost"
+/// port = "{{ context.port }}"
+/// security = "none"
+/// from = "Shop <shop@example.com>"
+/// to = "{{ name }} <{{ email }}>"
+/// subject = "Order {{ order }} is late"
+/// message = "We are sorry, {{ name }}."
+///
+/// [components.sent]
+/// type = "tLogRow"
+/// input = "tell"
+/// ```
+///
+/// ```text
+/// Ada|ada@example.com|7
+/// ```
+#[settings]
+pub struct SendMail {
+    /// The mail server.
+    host: String,
+    /// Its port. By default it is 587, or 465 with `tls`, or 25 with `none`.
+    port: Option<u16>,
+    /// How the connection is protected. By default it is `tls` on port 465, and otherwise `starttls`.
+    security: Option<Security>,
+    /// The user, if the server wants one.
+    username: Option<String>,
+    /// The user's password.
+    password: Option<Secret>,
+    /// The PEM file of the authorities to trust, in place of the machine's.
+    ca_file: Option<FilePath>,
+    /// How long to wait for the server.
+    #[default(Period(Duration::from_secs(60)))]
+    timeout: Period,
+    /// The sender.
+    from: RowTemplate,
+    /// The recipients.
+    #[default]
+    to: Vec<RowTemplate>,
+    /// Those who get a copy.
+    #[default]
+    cc: Vec<RowTemplate>,
+    /// Those who get a copy that the others don't see.
+    #[default]
+    bcc: Vec<RowTemplate>,
+    /// Where replies go.
+    #[default]
+    reply_to: Vec<RowTemplate>,
+    /// The subject.
+    subject: RowTemplate,
+    /// The text.
+    message: RowTemplate,
+    /// Whether the text is HTML, in which `{{ }}` values are escaped.
+    #[default]
+    html: bool,
+    /// Files or globs to attach, up to 100 MiB in all.
+    #[default]
+    attachments: Vec<FilePath>,
+    /// What to do if an attachment is not there.
+    #[default]
+    missing: Missing,
+    /// More headers, such as `Importance`.
+    #[default]
+    headers: IndexMap<String, RowTemplate>,
+}
+
+#[settings]
+enum Security {
+    /// The connection is turned to TLS before anything is sent. A server that can't do so is refused.
+    Starttls,
+    /// TLS from the start.
+    Tls,
+    /// Nothing is encrypted, not even the password.
+    None,
+}
+
+const MAX_ATTACHED: u64 = 100 << 20;
+
+type AddMailbox = fn(MessageBuilder, Mailbox) -> MessageBuilder;
+
+impl Component for SendMail {
+    fn describe() -> Descriptor {
+        Descriptor::with_inputs(Inputs::Optional).rejects()
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        plan.reject_output(plan.input());
+        plan.effects(|effects| effects.irreversible = true);
+        if self.to.is_empty() && self.cc.is_empty() && self.bcc.is_empty() {
+            bail!("it needs a recipient, in `to`, `cc` or `bcc`");
+        }
+        let letter = Letter::plan(&self, plan)?;
+        Ok(Work::alone_or_on_flow(plan, move |rows, out| {
+            let (transport, attachments) = (self.transport()?, self.attachments()?);
+            let mut bad = Vec::new();
+            for row in 0..rows.len() {
+                let message = letter.write(&rows.slice(row, 1), &attachments, out);
+                if let Err(error) = message.and_then(|message| self.send(&message, &transport)) {
+                    bad.push(BadRow { row, ..bad_row(error, out)? });
+                }
+            }
+            out.reject(rows, bad)
+        }))
+    }
+}
+
+impl SendMail {
+    fn transport(&self) -> Result<SmtpTransport> {
+        let usual = if self.port == Some(465) { Security::Tls } else { Security::Starttls };
+        let (tls, port) = match self.security.unwrap_or(usual) {
+            Security::Starttls => (Tls::Required(self.trust()?), 587),
+            Security::Tls => (Tls::Wrapper(self.trust()?), 465),
+            Security::None => (Tls::None, 25),
+        };
+        let builder = SmtpTransport::builder_dangerous(&self.host).tls(tls);
+        let builder = builder.port(self.port.unwrap_or(port)).timeout(Some(self.timeout.0));
+        let Some(username) = self.username.clone() else { return Ok(builder.build()) };
+        let password = self.password.clone().map(|password| password.0).unwrap_or_default();
+        Ok(builder.credentials(Credentials::new(username, password)).build())
+    }
+
+    fn trust(&self) -> Result<TlsParameters> {
+        tls::cryptography();
+        let mut builder = TlsParameters::builder(self.host.clone());
+        if let Some(ca_file) = &self.ca_file {
+            builder = builder.certificate_store(CertificateStore::None);
+            for authority in tls::authorities(ca_file)? {
+                builder = builder.add_root_certificate(Certificate::from_der(authority.to_vec())?);
+            }
+        }
+        Ok(builder.build_rustls()?)
+    }
+
+    fn attachments(&self) -> Result<Vec<SinglePart>> {
+        let (mut parts, mut size) = (Vec::new(), 0);
+        for file in &self.attachments {
+            for path in local_files(file, self.missing)? {
+                let cannot_read = || format!("can't attach {}", path.display());
+                size += path.metadata().context(cannot_read)?.len();
+                if size > MAX_ATTACHED {
+                    bail!("the attachments come to more than 100 MiB");
+                }
+                // Any other encoding would change the line ends of a text file.
+                let bytes = std::fs::read(&path).context(cannot_read)?;
+                let body = Body::new_with_encoding(bytes, ContentTransferEncoding::Base64);
+                let body = body.map_err(|_| Error::new(cannot_read()))?;
+                let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+                parts.push(Attachment::new(name).body(body, ContentType::parse("application/octet-stream")?));
+            }
+        }
+        Ok(parts)
+    }
+
+    fn send(&self, message: &Message, transport: &SmtpTransport) -> Result<()> {
+        transport.send(message).map(drop).map_err(|cause| {
+            let code = cause.status();
+            let mut error = tls::explained(cause.into()).context(format!("can't send through {}", self.host));
+            if error.message.contains("STARTTLS is not supported") {
+                error = error.help("if the network can be trusted, set `security = \"none\"`");
+            }
+            error.code = code.map(|code| code.to_string());
+            error
+        })
+    }
+}
+
+/// The parts of a message that may differ from row to row.
+struct Letter {
+    mailboxes: Vec<(Formatters, AddMailbox)>,
+    subject_and_text: Formatters,
+    header_names: Vec<HeaderName>,
+    headers: Formatters,
+    html: bool,
+}
+
+impl Letter {
+    fn plan(mail: &SendMail, plan: &Plan) -> Result<Self> {
+        let mailboxes: [(&[RowTemplate], AddMailbox); 5] = [
+            (std::slice::from_ref(&mail.from), MessageBuilder::from),
+            (&mail.to, MessageBuilder::to),
+            (&mail.cc, MessageBuilder::cc),
+            (&mail.bcc, MessageBuilder::bcc),
+            (&mail.reply_to, MessageBuilder::reply_to),
+        ];
+        let header_name = |name: &String| {
+            let mistake = |_| error!("`{name}` can't be the name of a header").at(["headers", name]);
+            HeaderName::new_from_ascii(name.clone()).map_err(mistake)
+        };
+        Ok(Self {
+            mailboxes: mailboxes.map(|(items, add)| (Formatters::plan(items, plan), add)).into(),
+            subject_and_text: Formatters::plan([&mail.subject, &mail.message], plan),
+            header_names: mail.headers.keys().map(header_name).collect::<Result<_>>()?,
+            headers: Formatters::plan(mail.headers.values(), plan),
+            html: mail.html,
+        })
+    }
+
+    fn write(&self, row: &Batch, attachments: &[SinglePart], run: &Run) -> Result<Message> {
+        let mut message = Message::builder().message_id(None);
+        for (items, add) in &self.mailboxes {
+            for item in items.fill(row, run)? {
+                message = mailboxes(&item)?.into_iter().fold(message, add);
+            }
+        }
+        for (name, value) in self.header_names.iter().zip(self.headers.fill(row, run)?) {
+            message = message.raw_header(HeaderValue::new(name.clone(), one_line(&value.to_text())));
+        }
+        let filled = self.subject_and_text.fill(row, run)?;
+        let message = message.subject(one_line(&filled[0].to_text()));
+        let text = match self.html {
+            true => SinglePart::html(filled[1].render(|_, value| as_markup(&value))),
+            false => SinglePart::plain(filled[1].to_text()),
+        };
+        if attachments.is_empty() {
+            return Ok(message.singlepart(text)?);
+        }
+        let parts =
+            attachments.iter().cloned().fold(MultiPart::mixed().singlepart(text), MultiPart::singlepart);
+        Ok(message.multipart(parts)?)
+    }
+}
+
+fn one_line(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+fn mailboxes(item: &Template) -> Result<Vec<Mailbox>> {
+    // While the text is cut up, the values' own punctuation is moved out of the way.
+    const MARKS: [(char, char); 5] =
+        [(',', '\u{1}'), (';', '\u{2}'), ('<', '\u{3}'), ('>', '\u{4}'), ('"', '\u{5}')];
+    let hide = |value: String| {
+        MARKS
+            .iter()
+            .fold(one_line(&value), |text, (mark, stand_in)| text.replace(*mark, &stand_in.to_string()))
+    };
+    let show = |text: &str| {
+        MARKS
+            .iter()
+            .fold(text.to_owned(), |text, (mark, stand_in)| text.replace(*stand_in, &mark.to_string()))
+    };
+    let text = if lone_value(item).is_some() {
+        one_line(&item.to_text())
+    } else {
+        item.render(|_, value| hide(value))
+    };
+
+    let mut is_quoted = false;
+    let each = text.split(|letter| {
+        is_quoted ^= letter == '"';
+        !is_quoted && matches!(letter, ',' | ';')
+    });
+    let mailbox = |text: &str| {
+        let (name, address) =
+            text.strip_suffix('>').and_then(|rest| rest.rsplit_once('<')).unwrap_or(("", text));
+        let (name, address) = (show(name.trim().trim_matches('"')), show(address.trim()));
+        let address: Address = address.parse().map_err(|_| error!("{address:?} is not an email address"))?;
+        Ok(Mailbox::new(Some(name).filter(|name| !name.is_empty()), address))
+    };
+    each.map(str::trim).filter(|text| !text.is_empty()).map(mailbox).collect()
+}

@@ -1,0 +1,59 @@
+//! What FTP, SFTP and S3 have in common: shared connections, choosing files, and moving them.
+
+mod link;
+mod masks;
+mod transfer;
+
+use std::io::{self, Read};
+
+pub use link::{Link, Server, Sessions, close, share};
+pub use masks::{MaskSettings, Masks};
+use rowmill_sdk::{jiff::Timestamp, prelude::*};
+pub use transfer::{IfExists, download, local_files, upload};
+
+/// Takes a file's bytes, a piece at a time.
+pub type Take<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
+
+/// What a server says of a file or a folder.
+#[derive(Clone, Copy, Default)]
+pub struct Facts {
+    pub is_folder: bool,
+    pub size: Option<u64>,
+    pub modified: Option<Timestamp>,
+}
+
+/// The files on a server.
+pub trait Store {
+    /// The facts of `path`, if it is there. Links are followed.
+    fn facts(&mut self, path: &str) -> Result<Option<Facts>>;
+
+    /// Fails unless all of the file has been given.
+    fn read(&mut self, path: &str, take: Take) -> Result<()>;
+
+    /// Makes or replaces a file of `size` bytes.
+    fn write(&mut self, path: &str, bytes: &mut dyn Read, size: u64) -> Result<()>;
+
+    fn delete(&mut self, path: &str) -> Result<()>;
+}
+
+pub fn pour(mut bytes: impl Read, take: Take) -> Result<()> {
+    let mut block = vec![0; 256 << 10];
+    loop {
+        match bytes.read(&mut block) {
+            Ok(0) => return Ok(()),
+            Ok(count) => take(&block[..count])?,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error).context(|| "the transfer broke off"),
+        }
+    }
+}
+
+/// Refuses a path from a server that, added to a local folder, could lead outside it.
+pub fn check_stays_inside(path: &str) -> Result<()> {
+    let has_drive = cfg!(windows) && path.contains(':');
+    if has_drive || path.starts_with(['/', '\\']) || path.split(['/', '\\']).any(|step| step == "..") {
+        return Err(error!("the server lists {path:?}, a name that could lead outside a local folder")
+            .help("rename it on the server, or leave it out with `exclude`"));
+    }
+    Ok(())
+}

@@ -1,0 +1,241 @@
+//! The requests of the S3 protocol.
+
+use std::io::Read;
+
+use quick_xml::{Reader, escape::unescape, events::Event};
+use reqwest::{
+    StatusCode,
+    blocking::Response,
+    header::{CONTENT_LENGTH, ETAG},
+};
+use rowmill_sdk::{jiff::Timestamp, prelude::*};
+use rusty_s3::{Method, UrlStyle, signing::sign};
+
+use super::connection::Session;
+use crate::{
+    http::read_all,
+    remote::{Facts, Store, Take, pour},
+    text::{as_markup, gist},
+};
+
+/// A file that is larger goes in parts, each of which can be tried again.
+const PART: u64 = 8 << 20;
+const MAX_PARTS: u64 = 10_000;
+const SIGNED_FOR_SECONDS: u64 = 900;
+
+pub struct Bucket<'a> {
+    session: &'a Session,
+    addresses: rusty_s3::Bucket,
+    run: &'a Run,
+    /// The headers that each new object is made with.
+    pub headers: Vec<(&'static str, String)>,
+}
+
+/// What a request has besides its method and its key.
+#[derive(Default)]
+struct Extras<'a> {
+    query: &'a [(&'a str, &'a str)],
+    headers: &'a [(&'static str, String)],
+    body: &'a [u8],
+}
+
+impl<'a> Bucket<'a> {
+    pub fn new(session: &'a Session, name: &str, run: &'a Run) -> Result<Self> {
+        let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
+        if !name.starts_with(|first: char| first.is_ascii_alphanumeric()) || !name.bytes().all(is_allowed) {
+            bail!("{name:?} is not the name of a bucket");
+        }
+        let account = &session.account;
+        // The store's certificate doesn't cover a name with dots in it.
+        let style =
+            if account.path_style || name.contains('.') { UrlStyle::Path } else { UrlStyle::VirtualHost };
+        let addresses =
+            rusty_s3::Bucket::new(account.endpoint.clone(), style, name.to_owned(), account.region.clone())?;
+        Ok(Self { session, addresses, run, headers: Vec::new() })
+    }
+
+    /// The keys that start with `prefix`, in order, each with its size.
+    pub fn list(&self, prefix: &str) -> Result<Vec<(String, u64)>> {
+        let (mut objects, mut token) = (Vec::new(), None::<String>);
+        loop {
+            let mut query = vec![("list-type", "2"), ("prefix", prefix)];
+            query.extend(token.as_deref().map(|token| ("continuation-token", token)));
+            let page = self.ask(Method::Get, "", Extras { query: &query, ..Extras::default() })?;
+            for object in elements(&page, "Contents")? {
+                objects.push((field(&object, "Key")?, field(&object, "Size")?.parse()?));
+            }
+            if field(&page, "IsTruncated")? != "true" {
+                return Ok(objects);
+            }
+            let next = Some(field(&page, "NextContinuationToken")?);
+            if std::mem::replace(&mut token, next) == token {
+                bail!("the store gives the same page of keys again and again");
+            }
+        }
+    }
+
+    /// An object's bytes.
+    pub fn open(&self, key: &str) -> Result<Response> {
+        self.accepted(self.send(Method::Get, object(key)?, Extras::default())?)
+    }
+
+    fn send(&self, method: Method, key: &str, extras: Extras) -> Result<Response> {
+        let build = |client: &reqwest::blocking::Client| {
+            let mut request = client.request(method.to_str().parse()?, self.url(method, key, &extras));
+            for (name, value) in extras.headers {
+                request = request.header(*name, value);
+            }
+            if matches!(method, Method::Put | Method::Post) {
+                request = request.header(CONTENT_LENGTH, extras.body.len()).body(extras.body.to_vec());
+            }
+            Ok(request.build().map_err(reqwest::Error::without_url)?)
+        };
+        self.session.client.send(build, true, self.run)
+    }
+
+    fn url(&self, method: Method, key: &str, extras: &Extras) -> reqwest::Url {
+        let (mut url, account) = (self.addresses.object_url(key), &self.session.account);
+        let Some(keys) = &account.credentials else {
+            url.query_pairs_mut().extend_pairs(extras.query);
+            return url;
+        };
+        let headers = extras.headers.iter().map(|(name, value)| (*name, value.as_str()));
+        let mut query = extras.query.to_vec();
+        query.sort();
+        let (now, query) = (Timestamp::now(), query.into_iter());
+        sign(
+            &now,
+            method,
+            url,
+            keys.key(),
+            keys.secret(),
+            keys.token(),
+            &account.region,
+            SIGNED_FOR_SECONDS,
+            query,
+            headers,
+        )
+    }
+
+    /// Sends a request whose answer is XML.
+    fn ask(&self, method: Method, key: &str, extras: Extras) -> Result<String> {
+        let mut response = self.accepted(self.send(method, key, extras)?)?;
+        let xml = String::from_utf8(read_all(&mut response, self.run)?)?;
+        // A long request gets its status before it is known to succeed.
+        elements(&xml, "Error")?.first().map_or(Ok(()), |error| Err(refusal(response.status(), error)))?;
+        Ok(xml)
+    }
+
+    fn accepted(&self, mut response: Response) -> Result<Response> {
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let error = refusal(response.status(), &String::from_utf8_lossy(&read_all(&mut response, self.run)?));
+        let region = response.headers().get("x-amz-bucket-region").and_then(|region| region.to_str().ok());
+        Err(match region.filter(|region| *region != self.session.account.region) {
+            Some(region) => error.help(format!("the bucket is in the region {region:?}: set `region`")),
+            None => error,
+        })
+    }
+
+    fn write_parts(&self, key: &str, upload: &str, bytes: &mut dyn Read, size: u64) -> Result<()> {
+        let (part_size, mut parts) = (PART.max(size.div_ceil(MAX_PARTS)), String::new());
+        for number in 1..=size.div_ceil(part_size) {
+            let (body, number) = (next_bytes(bytes, part_size)?, number.to_string());
+            let extras =
+                Extras { query: &[("partNumber", &number), ("uploadId", upload)], body: &body, headers: &[] };
+            let response = self.accepted(self.send(Method::Put, key, extras)?)?;
+            let tag = response.headers().get(ETAG).ok_or_else(|| error!("the store gave a part no ETag"))?;
+            parts += &format!(
+                "<Part><PartNumber>{number}</PartNumber><ETag>{}</ETag></Part>",
+                as_markup(tag.to_str()?)
+            );
+        }
+        // This finds a file that has grown.
+        next_bytes(bytes, 1)?;
+        let body = format!("<CompleteMultipartUpload>{parts}</CompleteMultipartUpload>");
+        self.ask(
+            Method::Post,
+            key,
+            Extras { query: &[("uploadId", upload)], body: body.as_bytes(), headers: &[] },
+        )
+        .map(drop)
+    }
+}
+
+impl Store for Bucket<'_> {
+    fn facts(&mut self, key: &str) -> Result<Option<Facts>> {
+        let response = self.send(Method::Head, object(key)?, Extras::default())?;
+        if response.status() == StatusCode::NOT_FOUND {
+            return Ok(None);
+        }
+        let response = self.accepted(response)?;
+        let size = response.headers().get(CONTENT_LENGTH).and_then(|size| size.to_str().ok()?.parse().ok());
+        Ok(Some(Facts { size, ..Facts::default() }))
+    }
+
+    fn read(&mut self, key: &str, take: Take) -> Result<()> {
+        pour(self.open(key)?, take)
+    }
+
+    fn write(&mut self, key: &str, bytes: &mut dyn Read, size: u64) -> Result<()> {
+        let (key, headers) = (object(key)?, &self.headers[..]);
+        if size <= PART {
+            return self
+                .ask(Method::Put, key, Extras { body: &next_bytes(bytes, size + 1)?, headers, query: &[] })
+                .map(drop);
+        }
+        let begun = self.ask(Method::Post, key, Extras { query: &[("uploads", "")], headers, body: &[] })?;
+        let upload = field(&begun, "UploadId")?;
+        self.write_parts(key, &upload, bytes, size).inspect_err(|_| {
+            // Parts that are left cost money, but no reader sees them.
+            let extras = Extras { query: &[("uploadId", &upload)], ..Extras::default() };
+            self.session.client.delete_once(self.url(Method::Delete, key, &extras));
+        })
+    }
+
+    fn delete(&mut self, key: &str) -> Result<()> {
+        self.ask(Method::Delete, object(key)?, Extras::default()).map(drop)
+    }
+}
+
+/// A key that a URL can carry. Any other would address another object, or the bucket itself.
+fn object(key: &str) -> Result<&str> {
+    if key.is_empty() || key.split('/').any(|step| matches!(step, "." | "..")) {
+        bail!("a key can't be empty, or have `.` or `..` between its slashes");
+    }
+    Ok(key)
+}
+
+fn next_bytes(bytes: &mut dyn Read, most: u64) -> Result<Vec<u8>> {
+    let mut next = Vec::with_capacity(most as usize);
+    bytes.take(most).read_to_end(&mut next)?;
+    Ok(next)
+}
+
+fn refusal(status: StatusCode, xml: &str) -> Error {
+    match (field(xml, "Code"), field(xml, "Message")) {
+        (Ok(code), Ok(message)) => error!("the store answered {}: {}", gist(&code), gist(&message)),
+        _ => error!("the store answered {status}"),
+    }
+}
+
+/// What is inside each element with this name, as it is written.
+fn elements(xml: &str, name: &str) -> Result<Vec<String>> {
+    let (mut reader, mut found) = (Reader::from_str(xml), Vec::new());
+    loop {
+        match reader.read_event()? {
+            Event::Start(tag) if tag.local_name().as_ref() == name => {
+                found.push(reader.read_text(tag.name())?.into_inner().into_owned());
+            }
+            Event::Eof => return Ok(found),
+            _ => {}
+        }
+    }
+}
+
+fn field(xml: &str, name: &str) -> Result<String> {
+    let found = elements(xml, name)?.into_iter().next();
+    let text = found.ok_or_else(|| error!("the answer has no `{name}`, so it is not from an S3 store"))?;
+    Ok(unescape(&text)?.into_owned())
+}

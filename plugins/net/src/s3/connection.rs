@@ -1,0 +1,226 @@
+//! Where a store is and how requests are signed, and the components that share that.
+
+use std::{env, sync::Arc};
+
+use reqwest::{Method, Url};
+use rowmill_sdk::{ComponentName, Secret, Template, prelude::*};
+use rusty_s3::Credentials;
+
+use super::bucket::Bucket;
+use crate::{
+    http::{Client, Redirects, Transport},
+    remote::{self, Link, Server, Sessions},
+};
+
+#[settings]
+pub struct Login {
+    /// The URL of a store other than Amazon's. By default it is `AWS_ENDPOINT_URL`.
+    endpoint: Option<Template>,
+    /// The region. By default it is `AWS_REGION`, `AWS_DEFAULT_REGION` or `us-east-1`.
+    region: Option<String>,
+    /// The access key. With none, `AWS_ACCESS_KEY_ID`, `AWS_SECRET_ACCESS_KEY` and `AWS_SESSION_TOKEN` are
+    /// used, and without those, requests are anonymous.
+    access_key: Option<String>,
+    /// Its secret key.
+    secret_key: Option<Secret>,
+    /// The token of temporary credentials.
+    session_token: Option<Secret>,
+    /// Whether the bucket goes in the path, and not in the host's name. By default it does at an `endpoint`.
+    path_style: Option<bool>,
+    #[serde(flatten)]
+    transport: Transport,
+}
+
+/// A planned [`Login`].
+pub struct Account {
+    pub endpoint: Url,
+    pub region: String,
+    pub credentials: Option<Credentials>,
+    pub path_style: bool,
+}
+
+pub struct Service {
+    account: Arc<Account>,
+    transport: Transport,
+}
+
+pub struct Session {
+    pub account: Arc<Account>,
+    pub client: Client,
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+impl Login {
+    /// `hide` keeps a secret out of all that is shown.
+    pub fn service(self, hide: impl Fn(&str) -> Result<()>) -> Result<Arc<Service>> {
+        let region =
+            self.region.or_else(|| variable("AWS_REGION")).or_else(|| variable("AWS_DEFAULT_REGION"));
+        let region = region.unwrap_or("us-east-1".into());
+        if region.is_empty()
+            || !region.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+        {
+            return Err(error!("{region:?} is not the name of a region").at(["region"]));
+        }
+        let own = self.endpoint.map(|endpoint| endpoint.to_url()).or_else(|| variable("AWS_ENDPOINT_URL"));
+        let path_style = self.path_style.unwrap_or(own.is_some());
+        let endpoint = Url::parse(&own.unwrap_or(format!("https://s3.{region}.amazonaws.com")));
+        let endpoint = endpoint.ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let endpoint = endpoint
+            .ok_or_else(|| error!("the endpoint is not an `https://` or `http://` URL").at(["endpoint"]))?;
+
+        let credentials = match (self.access_key, self.secret_key, self.session_token) {
+            (Some(key), Some(secret), None) => Some(Credentials::new(key, secret.0)),
+            (Some(key), Some(secret), Some(token)) => {
+                Some(Credentials::new_with_token(key, secret.0, token.0))
+            }
+            (None, None, None) => Credentials::from_env(),
+            _ => bail!("`access_key` and `secret_key` go together"),
+        };
+        if let Some(credentials) = &credentials {
+            [credentials.secret()].into_iter().chain(credentials.token()).try_for_each(hide)?;
+        }
+        let account = Arc::new(Account { endpoint, region, credentials, path_style });
+        Ok(Arc::new(Service { account, transport: self.transport }))
+    }
+}
+
+impl Server for Service {
+    type Session = Session;
+
+    const OPENED_BY: &str = "tS3Connection";
+
+    fn open(&self) -> Result<Session> {
+        Ok(Session {
+            account: self.account.clone(),
+            client: self.transport.client(Redirects::None, &Method::PUT)?,
+        })
+    }
+
+    fn answers(_session: &mut Session) -> bool {
+        true
+    }
+}
+
+/// How a component reaches its bucket.
+#[settings]
+pub struct Access {
+    /// The bucket.
+    bucket: String,
+    /// The tS3Connection to use, in place of the settings below.
+    connection: Option<ComponentName>,
+    #[serde(flatten)]
+    login: Login,
+}
+
+/// A planned [`Access`].
+pub struct Place {
+    pub bucket: String,
+    link: Link<Service>,
+}
+
+impl Access {
+    pub fn plan(self, plan: &Plan) -> Result<Place> {
+        let Login { endpoint, region, access_key, .. } = &self.login;
+        let link = match self.connection {
+            Some(_) if endpoint.is_some() || region.is_some() || access_key.is_some() => {
+                return Err(
+                    error!("a `connection` brings its own endpoint, region and keys").at(["connection"])
+                );
+            }
+            Some(name) => Link::Shared(name),
+            None => Link::Own(self.login.service(|secret| plan.hide(secret))?),
+        };
+        Ok(Place { bucket: self.bucket, link })
+    }
+}
+
+impl Place {
+    pub fn with<T>(&self, run: &Run, work: impl FnOnce(&mut Bucket) -> Result<T>) -> Result<T> {
+        self.link.with(run, |session| work(&mut Bucket::new(session, &self.bucket, run)?))
+    }
+}
+
+/// Holds the endpoint and the keys of an S3 store, for the components that name it as their `connection`.
+///
+/// It sends no request itself, since keys may be good for one bucket only. A role is used through the
+/// temporary credentials that it gives.
+///
+/// ```toml
+/// [context]
+/// endpoint = { type = "string", env = "EXAMPLE_S3_URL" }
+/// key = { type = "secret", env = "EXAMPLE_PASSWORD" }
+///
+/// [components.store]
+/// type = "tS3Connection"
+/// endpoint = "{{ context.endpoint }}"
+/// access_key = "shop"
+/// secret_key = "{{ context.key }}"
+///
+/// [components.get]
+/// type = "tS3Get"
+/// connection = "store"
+/// bucket = "supplier"
+/// key = "outbox/prices.csv"
+/// file = "-"
+/// ```
+///
+/// ```csv
+/// item,price
+/// bolt,0.25
+/// ```
+#[settings]
+pub struct Connection {
+    #[serde(flatten)]
+    login: Login,
+}
+
+impl Component for Connection {
+    fn describe() -> Descriptor {
+        Descriptor::source().reach(Reach::Reads)
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        let service = self.login.service(|secret| plan.hide(secret))?;
+        Ok(Work::action(move |run| remote::share(Sessions::new(service.clone()), run)))
+    }
+}
+
+/// Closes a tS3Connection, if it is open.
+///
+/// The end of the job does so too.
+///
+/// ```toml
+/// [components.store]
+/// type = "tS3Connection"
+/// region = "eu-west-1"
+///
+/// [components.close]
+/// type = "tS3Close"
+/// connection = "store"
+///
+/// [components.say]
+/// type = "tJava"
+/// code = 'System.out.println("closed");'
+/// ```
+///
+/// ```text
+/// closed
+/// ```
+#[settings]
+pub struct Close {
+    /// The tS3Connection.
+    connection: ComponentName,
+}
+
+impl Component for Close {
+    fn describe() -> Descriptor {
+        Connection::describe()
+    }
+
+    fn plan(self, _plan: &Plan) -> Result<Work> {
+        Ok(remote::close(self.connection))
+    }
+}

@@ -1,0 +1,8 @@
+//! The tS3 components, for Amazon S3 and the stores that speak its protocol.
+
+mod bucket;
+mod connection;
+mod objects;
+
+pub use connection::{Close, Connection};
+pub use objects::{Delete, Get, List, Put};

@@ -1,0 +1,285 @@
+//! tS3List, tS3Get, tS3Put and tS3Delete.
+
+use rowmill_sdk::{
+    Variable,
+    files::{Destination, Missing},
+    prelude::*,
+};
+
+use super::connection::Access;
+use crate::remote::{IfExists, MaskSettings, Store, check_stays_inside, download, local_files, upload};
+
+/// Runs the subjobs that iterate over it once for each object in an S3 bucket.
+///
+/// The list is fixed before the first iteration, and is in key order. A mask matches what follows a key's
+/// last `/`, and keys that end with one are passed over. A key that could lead outside a local folder fails
+/// the job.
+///
+/// ```toml
+/// [context]
+/// endpoint = { type = "string", env = "EXAMPLE_S3_URL" }
+/// key = { type = "secret", env = "EXAMPLE_PASSWORD" }
+///
+/// [components.objects]
+/// type = "tS3List"
+/// endpoint = "{{ context.endpoint }}"
+/// access_key = "shop"
+/// secret_key = "{{ context.key }}"
+/// bucket = "supplier"
+/// prefix = "outbox/"
+///
+/// [components.show]
+/// type = "tJava"
+/// iterate = "objects"
+/// code = 'System.out.println(objects.CURRENT_KEY + " " + objects.CURRENT_SIZE);'
+/// ```
+///
+/// ```text
+/// outbox/prices.csv 21
+/// ```
+#[settings]
+pub struct List {
+    /// What the keys start with.
+    #[default]
+    prefix: String,
+    #[serde(flatten)]
+    masks: MaskSettings,
+    #[serde(flatten)]
+    access: Access,
+}
+
+impl Component for List {
+    fn describe() -> Descriptor {
+        Descriptor::source()
+            .reach(Reach::Reads)
+            .iterates()
+            .sets("CURRENT_BUCKET", Type::String, "The bucket.")
+            .sets("CURRENT_KEY", Type::String, "The object's key.")
+            .sets("CURRENT_FILE", Type::String, "What follows the key's last `/`.")
+            .sets("CURRENT_SIZE", Type::Long, "Its bytes.")
+            .sets("NB_BUCKET_OBJECT", Type::Int, "How many objects there have been so far.")
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        let (masks, place, own) = (self.masks.plan(plan), self.access.plan(plan)?, plan.name().to_owned());
+        Ok(Work::action(move |run| {
+            let listed = place.with(run, |bucket| bucket.list(&self.prefix));
+            let mut objects = listed.context(|| format!("can't list the bucket {}", place.bucket))?;
+            objects.retain(|(key, _)| !key.ends_with('/') && masks.take(name_of(key)));
+            objects.iter().try_for_each(|(key, _)| check_stays_inside(key))?;
+            for ((key, size), number) in objects.iter().zip(1..) {
+                let variables = [
+                    ("CURRENT_BUCKET", place.bucket.as_str().into()),
+                    ("CURRENT_KEY", key.as_str().into()),
+                    ("CURRENT_FILE", name_of(key).into()),
+                    ("CURRENT_SIZE", Value::Long(*size as i64)),
+                    ("NB_BUCKET_OBJECT", Value::integer(number)),
+                ];
+                run.iterate(variables.map(|(name, value)| (Variable::of(&own, name), value)).into())?;
+            }
+            run.set_own("NB_BUCKET_OBJECT", Value::integer(objects.len() as i64))
+        }))
+    }
+}
+
+fn name_of(key: &str) -> &str {
+    key.rsplit('/').next().unwrap_or(key)
+}
+
+/// Downloads an object from an S3 bucket.
+///
+/// The file appears whole or not at all. For many objects, iterate over a tS3List.
+///
+/// ```toml
+/// [context]
+/// endpoint = { type = "string", env = "EXAMPLE_S3_URL" }
+/// key = { type = "secret", env = "EXAMPLE_PASSWORD" }
+///
+/// [components.get]
+/// type = "tS3Get"
+/// endpoint = "{{ context.endpoint }}"
+/// access_key = "shop"
+/// secret_key = "{{ context.key }}"
+/// bucket = "supplier"
+/// key = "outbox/prices.csv"
+/// file = "inbox/prices.csv"
+/// ```
+///
+/// `inbox/prices.csv`:
+///
+/// ```csv
+/// item,price
+/// bolt,0.25
+/// ```
+#[settings]
+pub struct Get {
+    /// The object's key.
+    key: String,
+    /// The local file, or `-` for standard output.
+    file: FilePath,
+    /// What to do if that file is there already.
+    #[default]
+    if_exists: IfExists,
+    /// What to do if there is no such object.
+    #[default]
+    missing: Missing,
+    #[serde(flatten)]
+    access: Access,
+}
+
+impl Component for Get {
+    fn describe() -> Descriptor {
+        Descriptor::source().sets("NB_FILE", Type::Int, "1 if the object was downloaded, or else 0.")
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        let Self { key, file, if_exists, missing, access } = self;
+        let (place, destination) = (access.plan(plan)?, Destination::plan(plan, &file, Some(false)));
+        Ok(Work::action(move |run| {
+            place.with(run, |bucket| {
+                let is_skipped = missing == Missing::Skip && bucket.facts(&key)?.is_none();
+                let is_taken = !is_skipped && download(bucket, (&key, &file), &destination, if_exists, run)?;
+                run.set_own("NB_FILE", i32::from(is_taken))
+            })
+        }))
+    }
+}
+
+/// Uploads files to an S3 bucket.
+///
+/// Each object appears whole. A file of more than 8 MiB goes in parts, so a failure costs one part only.
+///
+/// `out/orders.csv`:
+///
+/// ```csv
+/// id
+/// 1
+/// ```
+///
+/// ```toml
+/// [context]
+/// endpoint = { type = "string", env = "EXAMPLE_S3_URL" }
+/// key = { type = "secret", env = "EXAMPLE_PASSWORD" }
+///
+/// [components.put]
+/// type = "tS3Put"
+/// endpoint = "{{ context.endpoint }}"
+/// access_key = "shop"
+/// secret_key = "{{ context.key }}"
+/// bucket = "supplier"
+/// file = "out/*.csv"
+/// key = "orders/may/"
+///
+/// [components.say]
+/// type = "tJava"
+/// code = 'System.out.println(put.NB_FILE + " sent");'
+/// ```
+///
+/// ```text
+/// 1 sent
+/// ```
+#[settings]
+pub struct Put {
+    /// The local file, or a glob.
+    file: FilePath,
+    /// The object's key. If it is empty or ends with `/`, each file's name is added to it.
+    #[default]
+    key: String,
+    /// What to do about an object that is there already.
+    #[default]
+    if_exists: IfExists,
+    /// What to do if there is no such file.
+    #[default]
+    missing: Missing,
+    /// The objects' content type.
+    content_type: Option<String>,
+    /// How the store is to encrypt them: `AES256` or `aws:kms`. By default the bucket decides.
+    encryption: Option<String>,
+    /// The key for `aws:kms`.
+    kms_key_id: Option<String>,
+    #[serde(flatten)]
+    access: Access,
+}
+
+impl Component for Put {
+    fn describe() -> Descriptor {
+        Descriptor::source().sets("NB_FILE", Type::Int, "The files that were uploaded.")
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        let Self { file, key, if_exists, missing, content_type, encryption, kms_key_id, access } = self;
+        // In name order, as the signature needs them.
+        let headers = [
+            ("content-type", content_type),
+            ("x-amz-server-side-encryption", encryption),
+            ("x-amz-server-side-encryption-aws-kms-key-id", kms_key_id),
+        ];
+        let headers: Vec<_> = headers.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+        let (place, is_folder) = (access.plan(plan)?, key.is_empty() || key.ends_with('/'));
+        Ok(Work::action(move |run| {
+            let mut objects = IndexMap::new();
+            for path in local_files(&file, missing)? {
+                let name = path.file_name().filter(|_| is_folder).unwrap_or_default().to_string_lossy();
+                let whole = format!("{key}{name}");
+                if objects.insert(whole.clone(), path).is_some() {
+                    return Err(error!("two files would both have the key {whole}")
+                        .help("to add each file's name to `key`, end it with a `/`"));
+                }
+            }
+            place.with(run, |bucket| {
+                bucket.headers.clone_from(&headers);
+                let mut count = 0;
+                for (key, path) in &objects {
+                    count += i32::from(upload(bucket, (path, key), if_exists, run)?);
+                }
+                run.set_own("NB_FILE", count)
+            })
+        }))
+    }
+}
+
+/// Deletes an object from an S3 bucket.
+///
+/// One that is not there counts as deleted. For many objects, iterate over a tS3List.
+///
+/// ```toml
+/// [context]
+/// endpoint = { type = "string", env = "EXAMPLE_S3_URL" }
+/// key = { type = "secret", env = "EXAMPLE_PASSWORD" }
+///
+/// [components.clear]
+/// type = "tS3Delete"
+/// endpoint = "{{ context.endpoint }}"
+/// access_key = "shop"
+/// secret_key = "{{ context.key }}"
+/// bucket = "supplier"
+/// key = "flags/done"
+///
+/// [components.say]
+/// type = "tJava"
+/// code = 'System.out.println("gone");'
+/// ```
+///
+/// ```text
+/// gone
+/// ```
+#[settings]
+pub struct Delete {
+    /// The object's key.
+    key: String,
+    #[serde(flatten)]
+    access: Access,
+}
+
+impl Component for Delete {
+    fn describe() -> Descriptor {
+        Descriptor::source()
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        let (key, place) = (self.key, self.access.plan(plan)?);
+        Ok(Work::action(move |run| {
+            place.with(run, |bucket| bucket.delete(&key)).context(|| format!("can't delete {key}"))
+        }))
+    }
+}

@@ -1,0 +1,106 @@
+//! Commands in which a `{{ }}` value stays text.
+
+use std::{
+    cell::RefCell,
+    path::{Path, absolute},
+    process::Command,
+};
+
+use rowmill_sdk::{Part, Template, prelude::*};
+
+/// A program and its arguments. A relative path to the program starts where it is to run.
+pub fn direct(items: &[Template], directory: Option<&Path>) -> Result<Command> {
+    if let Some(position) = items.iter().position(|item| item.holes().any(Value::is_null)) {
+        // With a part left out, it would be some other command.
+        return Err(error!("a part of this argument is null").at(["command", &position.to_string()]));
+    }
+    let mut words = items.iter().flat_map(words);
+    let program = words.next().ok_or_else(|| error!("the command is empty").at(["command"]))?;
+    let folder = absolute(directory.unwrap_or(&Path::new(".").join(&items[0].folder)))?;
+    let mut command = match program.contains(std::path::is_separator) {
+        true => Command::new(folder.join(program)),
+        false => Command::new(program),
+    };
+    command.args(words).current_dir(folder);
+    Ok(command)
+}
+
+/// The arguments that one item gives: just one, unless a raw value holds spaces.
+fn words(item: &Template) -> Vec<String> {
+    let mut words = vec![String::new()];
+    let mut has_raw = false;
+    for part in &item.parts {
+        let text = Template { parts: vec![part.clone()], folder: Default::default() }.to_text();
+        let is_raw = matches!(part, Part::Raw(_));
+        let mut pieces = text.split(|letter: char| is_raw && letter.is_whitespace());
+        if let (Some(word), Some(first)) = (words.last_mut(), pieces.next()) {
+            word.push_str(first);
+        }
+        words.extend(pieces.map(String::from));
+        has_raw |= is_raw;
+    }
+    words.retain(|word| !has_raw || !word.is_empty());
+    words
+}
+
+/// The shell gets each value as a variable, whose text it doesn't parse.
+pub fn in_shell(script: &Template) -> Command {
+    let variables = RefCell::new(Vec::new());
+    let text = script.render(|before, value| {
+        let name = format!("ROWMILL_VALUE_{}", variables.borrow().len() + 1);
+        let reference = reference(&name, before);
+        variables.borrow_mut().push((name, value));
+        reference
+    });
+    let mut command = shell(&text);
+    command.envs(variables.into_inner()).current_dir(Path::new(".").join(&script.folder));
+    command
+}
+
+#[cfg(not(windows))]
+fn shell(script: &str) -> Command {
+    let mut command = Command::new("sh");
+    command.args(["-c", script]);
+    command
+}
+
+/// A variable as one word, or as part of the quoted text that `before` has begun.
+#[cfg(not(windows))]
+fn reference(name: &str, before: &str) -> String {
+    // Each `$(` starts afresh, outside any quotes.
+    let (mut quotes, mut letters) = (vec![None], before.chars().peekable());
+    while let Some(letter) = letters.next() {
+        let depth = quotes.len() - 1;
+        match (quotes[depth], letter) {
+            (Some(open), _) if open == letter => quotes[depth] = None,
+            (Some('\''), _) => {}
+            (_, '\\') => drop(letters.next()),
+            (_, '$') if letters.next_if_eq(&'(').is_some() => quotes.push(None),
+            (None, '(') => quotes.push(None),
+            (None, ')') if depth > 0 => drop(quotes.pop()),
+            (None, '\'' | '"') => quotes[depth] = Some(letter),
+            (None, ' ' | '\n') if letters.peek() == Some(&'#') => {
+                while letters.next_if(|&next| next != '\n').is_some() {}
+            }
+            _ => {}
+        }
+    }
+    match quotes.pop().flatten() {
+        Some('"') => format!("${{{name}}}"),
+        Some(_) => format!("'\"${{{name}}}\"'"),
+        None => format!("\"${{{name}}}\""),
+    }
+}
+
+#[cfg(windows)]
+fn shell(script: &str) -> Command {
+    let mut command = Command::new("cmd");
+    std::os::windows::process::CommandExt::raw_arg(&mut command, format!("/D /V:ON /S /C \"{script}\""));
+    command
+}
+
+/// `!name!` is replaced only after the line has been parsed.
+#[cfg(windows)]
+fn reference(name: &str, _before: &str) -> String {
+    format!("!{name}!")
+}

@@ -1,0 +1,180 @@
+//! tSystem.
+
+mod command;
+mod process;
+
+use std::{collections::VecDeque, process::Command, sync::Arc};
+
+use process::{Process, Stream};
+use rowmill_sdk::{Period, Splits, Template, files::Encoding, prelude::*, tracing};
+
+use crate::text::{decode, gist};
+
+/// Runs another program, and waits for it.
+///
+/// `command` involves no shell: each item is one argument, whatever its `{{ }}` values hold. Only the
+/// spaces in a `{{ raw(x) }}` start new arguments. In `shell` too a value is never read as code, inside
+/// quotes or outside them.
+///
+/// What the program prints goes to standard output, or, if a component reads the port, becomes rows
+/// with the one column `line`. Its error output goes to the log. An exit status other than 0 fails the
+/// job. When the job is stopped or the time is up, the program is killed, with all that it started.
+///
+/// ```toml
+/// [context]
+/// name = "May; rm -r *"
+///
+/// [components.shout]
+/// type = "tSystem"
+/// shell = "echo {{ context.name }} | tr a-z A-Z"
+///
+/// [components.show]
+/// type = "tLogRow"
+/// input = "shout"
+/// ```
+///
+/// ```text
+/// MAY; RM -R *
+/// ```
+#[settings]
+pub struct System {
+    /// The program and its arguments.
+    #[default]
+    command: Vec<Template>,
+    /// In place of `command`, a script for `sh`, or on Windows for `cmd`.
+    shell: Option<Template>,
+    /// The folder that it runs in. By default it is the job's.
+    directory: Option<FilePath>,
+    /// More variables for its environment.
+    #[default]
+    env: IndexMap<String, String>,
+    /// Its standard input, which is otherwise empty.
+    #[default]
+    stdin: String,
+    /// Whether its output is passed on to standard output, and its error output to the log.
+    #[default(true)]
+    print: bool,
+    /// Keeps them in `OUTPUT` and `ERROROUTPUT`, up to 64 MiB each.
+    #[default]
+    capture: bool,
+    /// The encoding of rows and of what is kept. By default it is UTF-8.
+    encoding: Option<Encoding>,
+    /// Whether an exit status other than 0 fails the job.
+    #[default(true)]
+    check_exit: bool,
+    /// How long it may run.
+    timeout: Option<Period>,
+}
+
+/// How many of its last lines of error output a failure quotes.
+const QUOTED_LINES: usize = 5;
+
+impl Component for System {
+    fn describe() -> Descriptor {
+        Descriptor::source()
+            .sets("EXIT_VALUE", Type::Int, "Its exit status.")
+            .sets("OUTPUT", Type::String, "With `capture`, its output, less the last line break.")
+            .sets("ERROROUTPUT", Type::String, "With `capture`, its error output, likewise.")
+    }
+
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        let main = plan.output("main", &Schema::from_iter([Field::new("line", Type::String)]));
+        if self.command.is_empty() == self.shell.is_none() {
+            bail!("it needs either `command` or `shell`");
+        }
+        let system = Arc::new(self);
+        Ok(Work::source(move |_| {
+            Ok(Splits::new([Ok(system.clone())], move |system: Arc<Self>, out: &mut Out| {
+                system.run(main, out)
+            }))
+        }))
+    }
+}
+
+impl System {
+    fn command(&self) -> Result<Command> {
+        let mut command = match &self.shell {
+            Some(script) => command::in_shell(script),
+            None => command::direct(&self.command, self.directory.as_deref())?,
+        };
+        if let Some(directory) = &self.directory {
+            if !directory.is_dir() {
+                return Err(error!("there is no folder {}", directory.display()).at(["directory"]));
+            }
+            command.current_dir(&**directory);
+        }
+        command.envs(&self.env);
+        Ok(command)
+    }
+
+    fn run(&self, main: Port, out: &mut Out) -> Result<()> {
+        let mut command = self.command()?;
+        let program = command.get_program().to_string_lossy().into_owned();
+        let mut process = Process::start(&mut command, &self.stdin, self.timeout).map_err(|error| {
+            let error = error.context(format!("can't run `{program}`"));
+            match program.contains(' ') {
+                true => {
+                    error.help("write `command` as a list with an item for each argument, or use `shell`")
+                }
+                false => error,
+            }
+        })?;
+
+        let (mut output, mut errors, mut last_errors) = (Vec::new(), Vec::new(), VecDeque::new());
+        while let Some((stream, lines)) = process.next_lines(out).context(|| format!("`{program}`"))? {
+            if self.capture {
+                keep(&lines, if stream == Stream::Output { &mut output } else { &mut errors })?;
+            }
+            match stream {
+                Stream::Output if main.is_read() => out.send(main, self.rows(&lines)?)?,
+                Stream::Output if self.print => out.print(lines.into())?,
+                Stream::Output => {}
+                Stream::Errors => self.log(&lines, &mut last_errors, out)?,
+            }
+        }
+        let status = process.wait(out).context(|| format!("`{program}`"))?;
+
+        out.set_own("EXIT_VALUE", status.code())?;
+        for (variable, bytes) in [("OUTPUT", output), ("ERROROUTPUT", errors)] {
+            let text = self.text(&bytes)?;
+            out.set_own(variable, self.capture.then(|| text.lines().collect::<Vec<_>>().join("\n")))?;
+        }
+        // A program that a signal has killed has no status to go by.
+        if !status.success() && (self.check_exit || status.code().is_none()) {
+            let said: String = last_errors.iter().map(|line| format!("\n{line}")).collect();
+            bail!("`{program}` ended with {status}{said}");
+        }
+        Ok(())
+    }
+
+    fn text(&self, bytes: &[u8]) -> Result<String> {
+        decode(bytes, self.encoding.unwrap_or(Encoding::UTF_8)).context(|| "can't read the program's output")
+    }
+
+    fn rows(&self, lines: &[u8]) -> Result<Batch> {
+        let lines = Column::from_texts(self.text(lines)?.lines().map(Some));
+        Batch::new(lines.len(), vec![lines])
+    }
+
+    fn log(&self, lines: &[u8], last: &mut VecDeque<String>, run: &Run) -> Result<()> {
+        let name = run.component()?;
+        for line in String::from_utf8_lossy(lines).lines() {
+            if self.print {
+                tracing::warn!("{name}: {line}");
+            }
+            // A secret that was cut in two would no longer be recognised.
+            last.push_back(gist(&run.mask(line.into())?));
+            last.drain(..last.len().saturating_sub(QUOTED_LINES));
+        }
+        Ok(())
+    }
+}
+
+fn keep(lines: &[u8], kept: &mut Vec<u8>) -> Result<()> {
+    if kept.len() + lines.len() > process::MAX_TEXT {
+        return Err(error!("the program printed more than the 64 MiB that `capture` keeps")
+            .help("read its output as rows"));
+    }
+    kept.extend_from_slice(lines);
+    Ok(())
+}

@@ -1,0 +1,126 @@
+//! A running program, whose output is read without ever blocking past a stop or its time limit.
+
+use std::{
+    io::{self, Read, Write},
+    process::{Child, Command, ExitStatus, Stdio},
+    sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel},
+    thread,
+    time::{Duration, Instant},
+};
+
+use rowmill_sdk::{Period, prelude::*};
+
+/// The longest line.
+pub const MAX_TEXT: usize = 64 << 20;
+const PATIENCE: Duration = Duration::from_millis(50);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stream {
+    Output,
+    Errors,
+}
+
+/// Whole lines, but for the very last.
+type Lines = (Stream, Vec<u8>);
+
+pub struct Process {
+    child: Child,
+    lines: Receiver<io::Result<Lines>>,
+    started: Instant,
+    timeout: Option<Period>,
+    has_ended: bool,
+}
+
+impl Process {
+    pub fn start(command: &mut Command, stdin: &str, timeout: Option<Period>) -> Result<Self> {
+        // With a group of its own, all that it starts can be killed with it.
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(command, 0);
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let (Some(mut input), Some(output), Some(errors)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            bail!("its pipes could not be made");
+        };
+        let ((sender, lines), text) = (sync_channel(4), stdin.to_owned());
+        // A program need not read all its input.
+        thread::spawn(move || input.write_all(text.as_bytes()));
+        forward(output, Stream::Output, sender.clone());
+        forward(errors, Stream::Errors, sender);
+        Ok(Self { child, lines, started: Instant::now(), timeout, has_ended: false })
+    }
+
+    /// What it prints next, until it has closed both its outputs.
+    pub fn next_lines(&mut self, run: &Run) -> Result<Option<Lines>> {
+        loop {
+            self.check(run)?;
+            match self.lines.recv_timeout(PATIENCE) {
+                Ok(lines) => return Ok(Some(lines?)),
+                Err(RecvTimeoutError::Disconnected) => return Ok(None),
+                Err(RecvTimeoutError::Timeout) => {}
+            }
+        }
+    }
+
+    pub fn wait(&mut self, run: &Run) -> Result<ExitStatus> {
+        let mut pause = Duration::from_micros(100);
+        loop {
+            if let Some(status) = self.child.try_wait()? {
+                self.has_ended = true;
+                return Ok(status);
+            }
+            self.check(run)?;
+            thread::sleep(pause);
+            pause = PATIENCE.min(pause * 2);
+        }
+    }
+
+    fn check(&self, run: &Run) -> Result<()> {
+        match self.timeout {
+            Some(Period(limit)) if self.started.elapsed() > limit => {
+                Err(error!("it was still running after {limit:?}, and was killed").help("raise `timeout`"))
+            }
+            _ => run.check_stopped(),
+        }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        if self.has_ended {
+            return;
+        }
+        // Any of these fails only if there is nothing left to kill.
+        #[cfg(unix)]
+        let _ = rustix::process::kill_process_group(
+            rustix::process::Pid::from_child(&self.child),
+            rustix::process::Signal::KILL,
+        );
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+fn forward(pipe: impl Read + Send + 'static, stream: Stream, sender: SyncSender<io::Result<Lines>>) {
+    thread::spawn(move || {
+        let send = |lines| sender.send(Ok((stream, lines))).map_err(io::Error::other);
+        read_lines(pipe, send).or_else(|error| sender.send(Err(error)))
+    });
+}
+
+fn read_lines(mut pipe: impl Read, send: impl Fn(Vec<u8>) -> io::Result<()>) -> io::Result<()> {
+    let (mut waiting, mut block) = (Vec::new(), vec![0; 64 << 10]);
+    while let count @ 1.. = pipe.read(&mut block)? {
+        let end = block[..count].iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
+        if end > 0 {
+            waiting.extend_from_slice(&block[..end]);
+            send(std::mem::take(&mut waiting))?;
+        }
+        waiting.extend_from_slice(&block[end..count]);
+        if waiting.len() > MAX_TEXT {
+            return Err(io::Error::other("it printed a line of more than 64 MiB"));
+        }
+    }
+    if waiting.is_empty() { Ok(()) } else { send(waiting) }
+}
