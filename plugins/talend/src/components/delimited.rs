@@ -1,0 +1,107 @@
+//! Delimited files.
+
+use serde_json::json;
+
+use super::{Translator, text};
+use crate::{
+    document::Table,
+    translate::{Step, Topic},
+};
+
+pub fn find(kind: &str) -> Option<Translator> {
+    Some(match kind {
+        "tFileInputDelimited" => input,
+        "tFileOutputDelimited" => output,
+        _ => return None,
+    })
+}
+
+fn input(step: &Step) {
+    let columns = step.node.columns();
+    step.set("file", step.path("FILENAME"));
+    text::encoding(step);
+    step.set("schema", text::reading_schema(step, columns));
+    step.set("header", false);
+    text::line_range(step);
+    dialect(step, None);
+    trimming(step);
+    text::number_separators(step);
+    let checks_fields = step.flag("CHECK_FIELDS_NUM");
+    if !checks_fields {
+        step.set_lossy("check_fields", false, "surplus fields are dropped, and short rows are filled up");
+    }
+    text::date_checking(step, step.flag("CHECK_DATE") || checks_fields, columns);
+    text::lenient_reading(step);
+    step.switch("RANDOM", &["NB_RANDOM"]).then(|| step.block_setting("NB_RANDOM"));
+    step.switch("ENABLE_DECODE", &["DECODE_COLS"]);
+    step.ignore(&["UNCOMPRESS", "TEMP_DIR", "DESTINATION", "SKIP_BOM", "REMOVE_EMPTY_ROW", "SPLITRECORD"]);
+}
+
+/// Rowmill trims all strings or none, so a choice of columns takes a tMap.
+pub fn trimming(step: &Step) {
+    let is_string =
+        |name: &&str| step.node.columns().iter().any(|own| own.name == *name && own.kind == "String");
+    let chosen = step.rows("TRIMSELECT").iter().filter(|row| row.is_on("TRIM"));
+    let chosen: Vec<_> = chosen.map(|row| row.get("SCHEMA_COLUMN")).filter(is_string).collect();
+    let strings = step.node.columns().iter().filter(|column| column.kind == "String").count();
+    if step.flag("TRIMALL") || !chosen.is_empty() && chosen.len() == strings {
+        step.set("trim", true);
+    } else if !chosen.is_empty() {
+        let columns: Table =
+            chosen.iter().map(|&name| (name.into(), json!(format!("input_row.{name}?.trim()")))).collect();
+        for link in step.outputs() {
+            step.extend(
+                link,
+                "tMap",
+                json!({ "outputs": { "main": { "pass": ["*"], "columns": columns } } }),
+            );
+        }
+    }
+}
+
+fn output(step: &Step) {
+    text::output_file(step);
+    text::writing_schema(step);
+    step.set_unless("header", step.flag("INCLUDEHEADER"), true);
+    output_dialect(step);
+    if step.switch("SPLIT", &["SPLIT_EVERY"]) {
+        step.set("split_every", step.number("SPLIT_EVERY"));
+    }
+}
+
+pub fn output_dialect(step: &Step) {
+    let is_csv = dialect(step, Some(","));
+    step.set("quoting", is_csv.then_some("data"));
+    let row_separator = step.text("CSVROWSEPARATOR").unwrap_or_default();
+    if step.flag("OS_LINE_SEPARATOR_AS_ROW_SEPARATOR") && is_csv && matches!(&*row_separator, "\r" | "\r\n") {
+        step.set("row_separator", ());
+    }
+    if !is_csv {
+        step.notice(Topic::Lossy, "quote = \"\": a field that holds the separator is written as two");
+    }
+}
+
+/// Separators and quotes. Says whether this is Talend's CSV mode, without which quotes mean nothing.
+pub fn dialect(step: &Step, default_separator: Option<&str>) -> bool {
+    let is_csv = step.switch("CSV_OPTION", &["ESCAPE_CHAR", "TEXT_ENCLOSURE"]);
+    // In CSV mode only a separator's first character counts.
+    let cut =
+        |text: String| if is_csv && !text.contains("{{") { text.chars().take(1).collect() } else { text };
+    step.set_unless(
+        "separator",
+        step.text("FIELDSEPARATOR").map(cut).unwrap_or(";".into()),
+        default_separator,
+    );
+    let (plain, csv) = (step.text("ROWSEPARATOR"), step.text("CSVROWSEPARATOR"));
+    let row_separator = if is_csv { csv.or(plain) } else { plain };
+    let reads_any_ending =
+        is_csv && default_separator.is_none() && matches!(row_separator.as_deref(), Some("\r" | "\r\n"));
+    step.set_unless("row_separator", row_separator.filter(|_| !reads_any_ending), "\n");
+    if is_csv {
+        step.set_unless("quote", step.text("TEXT_ENCLOSURE").map(cut), "\"");
+        step.set("escape", step.text("ESCAPE_CHAR").filter(|escape| escape == "\\"));
+    } else {
+        step.set("quote", "");
+    }
+    is_csv
+}

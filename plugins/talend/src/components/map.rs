@@ -1,0 +1,207 @@
+//! tMap.
+
+use serde_json::{Value, json};
+
+use super::{Translator, text};
+use crate::{
+    document::Table,
+    java,
+    project::{Column, Element, Link, Role},
+    translate::{RowName, Step, Topic},
+};
+
+pub fn find(kind: &str) -> Option<Translator> {
+    (kind == "tMap").then_some(map)
+}
+
+fn map(step: &Step) {
+    let data = &step.node.data;
+    if data.name.is_empty() {
+        return step.block_whole("tMap: a map in the binary format of Talend 4.0 and before");
+    }
+    let table_of = |link: &Link| data.all("inputTables").find(|table| table.get("name") == link.name);
+    step.set("filter", step.input().and_then(table_of).and_then(|table| filter(step, table)));
+
+    let catches_misses = data.all("outputTables").any(|table| table.is("rejectInnerJoin"));
+    let links = step.inputs(Role::Lookup);
+    let mut lookups = Table::new();
+    for table in data.all("inputTables") {
+        let Some(link) = links.iter().find(|link| link.name == table.get("name")) else { continue };
+        step.name_row(&link.name, RowName::Prefix(link.name.clone()));
+        lookups.insert(link.name.clone(), lookup(step, link, table));
+        if !table.is("innerJoin") || catches_misses {
+            step.name_row(&link.name, RowName::Missable);
+        }
+    }
+    step.set("lookups", lookups);
+    variables(step, data.all("inputTables").skip(1).any(|table| table.is("innerJoin")));
+    outputs(step);
+
+    if !step.flag_or("DIE_ON_ERROR", true)
+        && !data.all("outputTables").any(|table| is_linked_error_table(step, table))
+    {
+        text::bad_rows(step, false);
+    }
+    // Rowmill converts only as Java would, and `check` refuses the rest.
+    step.ignore(&[
+        "ENABLE_AUTO_CONVERT_TYPE",
+        "CHANGE_HASH_AND_EQUALS_FOR_BIGDECIMAL",
+        "LEVENSHTEIN",
+        "JACCARD",
+    ]);
+    step.ignore(&["TEMPORARY_DATA_DIRECTORY", "ROWS_BUFFER_SIZE", "LKUP_PARALLELIZE"]);
+}
+
+fn filter(step: &Step, table: &Element) -> Option<String> {
+    let java = table.get("expressionFilter");
+    (table.is("activateExpressionFilter") && !java::is_blank(java)).then(|| step.expression_of(java))
+}
+
+/// The entries of a table that have an expression, each with its name.
+fn entries(table: &Element) -> impl Iterator<Item = (&str, &str)> {
+    let all = table.all("mapperTableEntries").map(|entry| (entry.get("name"), entry.get("expression")));
+    all.filter(|(_, java)| !java::is_blank(java))
+}
+
+fn lookup(step: &Step, link: &Link, table: &Element) -> Value {
+    let expression = |(name, java): (&str, &str)| (name.to_owned(), json!(step.expression_of(java)));
+    let mode = table.get("matchingMode");
+    let on: Table = entries(table).filter(|_| mode != "ALL_ROWS").map(expression).collect();
+    let (is_inner, filter) = (table.is("innerJoin"), filter(step, table));
+    let reloads = table.get("lookupMode").contains("RELOAD");
+    let set = table.all("globalMapKeysValues").filter(|_| reloads).map(|entry| {
+        let key = java::constant(entry.get("name"));
+        key.is_none().then(|| step.block("a computed key for globalMap", entry.get("name")));
+        expression((&key.unwrap_or_default(), entry.get("expression")))
+    });
+    if table.is("persistent") {
+        step.notice(
+            Topic::Differs,
+            "a lookup that was stored on disk is held in memory, and rows keep their order",
+        );
+    }
+    let (matches, filter_misses) = match mode {
+        _ if on.is_empty() => (None, Some(if is_inner { "each" } else { "never" })),
+        "ALL_MATCHES" => (Some("all"), Some("each")),
+        "FIRST_MATCH" => (Some("first"), None),
+        _ => (None, None),
+    };
+    json!({
+        if reloads { "reload" } else { "input" }: step.port(link),
+        "set": set.collect::<Table>(),
+        "cache": (table.get("lookupMode") == "CACHE_OR_RELOAD").then_some(true),
+        "on": on,
+        "join": is_inner.then_some("inner"),
+        "match": matches,
+        "filter": filter,
+        "filter_misses": filter.as_ref().and(filter_misses),
+    })
+}
+
+fn variables(step: &Step, has_inner_join: bool) {
+    let all: Vec<_> =
+        step.node.data.all("varTables").flat_map(|table| table.all("mapperTableEntries")).collect();
+    let mut variables = Table::new();
+    let mut keeps_state = false;
+    for (position, entry) in all.iter().enumerate() {
+        let column =
+            Column { nullable: entry.is("nullable"), ..Column::new(entry.get("name"), entry.get("type")) };
+        let java = entry.get("expression");
+        let value = if java::is_blank(java) {
+            column.zero().unwrap_or("null").into()
+        } else {
+            step.expression_of(java)
+        };
+        let is_read_early = all[..=position]
+            .iter()
+            .any(|own| own.get("expression").contains(&format!("Var.{}", column.name)));
+        keeps_state |= is_read_early || ["sequence", "put", "++"].iter().any(|word| java.contains(word));
+        let kind = column
+            .rowmill_type()
+            .filter(|&kind| column.kind != "Object" && (kind != "string" || is_read_early));
+        variables
+            .insert(column.name, kind.map_or(json!(value), |kind| json!({ "value": value, "type": kind })));
+    }
+    step.set("vars", variables);
+    step.set_unless("vars_on_miss", has_inner_join && keeps_state, false);
+}
+
+fn is_linked_error_table(step: &Step, table: &Element) -> bool {
+    table.is("isErrorRejectTable") && step.outputs().any(|link| link.name == table.get("name"))
+}
+
+fn outputs(step: &Step) {
+    let (name, mut outputs) = (&step.node.name, Table::new());
+    let tables = || step.node.data.all("outputTables");
+    for link in step.outputs() {
+        let own =
+            tables().filter(|table| [table.get("name"), table.get("isJoinTableOf")].contains(&&*link.name));
+        let mut ports = Vec::new();
+        for table in own {
+            if table.is("isErrorRejectTable") {
+                errors(step, link, table);
+                continue;
+            }
+            outputs.insert(table.get("name").into(), output(step, link, table));
+            ports.push(format!("{name}.{}", table.get("name")));
+        }
+        match ports.as_slice() {
+            [] => {}
+            [port] => step.route(link, port),
+            _ => {
+                step.notice(Topic::Differs, "the rows of a tMap's join tables come one table after another");
+                step.route(link, &step.add_after(&link.name, json!({ "type": "tUnite", "input": ports })));
+            }
+        }
+    }
+    if outputs.is_empty() {
+        outputs.insert("main".into(), json!({ "pass": ["*"] }));
+    }
+    step.set("outputs", outputs);
+}
+
+fn output(step: &Step, link: &Link, table: &Element) -> Value {
+    let (mut pass, mut columns) = (Vec::new(), Table::new());
+    for column in &link.columns {
+        let java = entries(table).find(|(name, _)| *name == column.name).map(|(_, java)| java);
+        let Some(value) = java.map(|java| step.expression_of(java)).or(column.zero().map(String::from))
+        else {
+            continue;
+        };
+        let is_of_lookup = |row: &str| step.inputs(Role::Lookup).iter().any(|lookup| lookup.name == row);
+        match value.split_once('.') {
+            None if value == column.name => pass.push(value),
+            Some((row, name)) if name == column.name && is_of_lookup(row) => pass.push(value),
+            _ => _ = columns.insert(column.name.clone(), json!(value)),
+        }
+    }
+    // `*` also takes any column that only has the same name.
+    let is_covered = |own: &Column| {
+        link.column(&own.name).is_none() || pass.contains(&own.name) || columns.contains_key(&own.name)
+    };
+    if pass.iter().filter(|name| !name.contains('.')).count() > 2
+        && step.input_columns().iter().all(is_covered)
+    {
+        pass.retain(|name| name.contains('.'));
+        pass.insert(0, "*".into());
+    }
+    let catch = match (table.is("rejectInnerJoin"), table.is("reject")) {
+        (true, true) => Some("both"),
+        (true, false) => Some("lookup"),
+        (false, true) => Some("filter"),
+        (false, false) => None,
+    };
+    let schema = step.schema_named(&link.name, &link.columns, |_, _| ());
+    let passes_all = link.columns.is_empty().then(|| vec!["*".to_owned()]);
+    json!({ "catch": catch, "filter": filter(step, table), "schema": schema, "pass": passes_all.unwrap_or(pass), "columns": columns })
+}
+
+/// The rows for which an expression failed. They come from the `reject` port, with the input's columns.
+fn errors(step: &Step, link: &Link, table: &Element) {
+    let mut main = output(step, link, table);
+    for own in ["errorMessage", "errorStackTrace"].into_iter().filter(|own| link.column(own).is_some()) {
+        main["columns"][own] = json!("errorMessage");
+    }
+    step.route(link, &format!("{}.reject", step.node.name));
+    step.extend(link, "tMap", json!({ "outputs": { "main": main } }));
+}

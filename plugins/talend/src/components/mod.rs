@@ -1,0 +1,57 @@
+//! What each Talend component becomes: a function for each, and a file for each family.
+
+mod delimited;
+mod map;
+mod text;
+
+use crate::translate::Step;
+
+/// Reads a component's settings from its [`Step`], and sets Rowmill's there.
+pub type Translator = fn(&Step);
+
+const FAMILIES: &[fn(&str) -> Option<Translator>] = &[delimited::find, map::find];
+
+pub fn find(kind: &str) -> Option<Translator> {
+    FAMILIES.iter().find_map(|family| family(kind))
+}
+
+/// Whether a component can't start a subjob, so that Talend never runs one that has no input.
+pub fn needs_input(kind: &str) -> bool {
+    let kinds = [
+        "tMap",
+        "tXMLMap",
+        "tJoin",
+        "tLogRow",
+        "tFilterRow",
+        "tFilterColumns",
+        "tSortRow",
+        "tAggregateRow",
+        "tUniqRow",
+        "tJavaRow",
+        "tReplace",
+        "tConvertType",
+        "tNormalize",
+        "tDenormalize",
+        "tUnite",
+        "tReplicate",
+        "tFlowToIterate",
+        "tIterateToFlow",
+        "tContextLoad",
+        "tSchemaComplianceCheck",
+    ];
+    let is_output = kind.contains("Output") && !kind.starts_with("tELT") && kind != "tSOAPOutput";
+    kinds.contains(&kind) || kind.starts_with("tExtract") || is_output
+}
+
+/// Whether a component with no input makes rows.
+pub fn gives_rows(kind: &str) -> bool {
+    kind.contains("Input")
+        || matches!(kind, "tRowGenerator" | "tJavaFlex" | "tIterateToFlow" | "tFileProperties")
+}
+
+/// Whether each row that leaves a component is the row that has just come in.
+pub fn passes_rows(kind: &str) -> bool {
+    let kinds =
+        ["tLogRow", "tFilterRow", "tFilterColumns", "tReplicate", "tUniqRow", "tFlowMeter", "tSetGlobalVar"];
+    kinds.contains(&kind) || matches!(kind, "tWarn" | "tSampleRow" | "tFileOutputDelimited")
+}

@@ -1,0 +1,142 @@
+//! What the components that read or write text have in common.
+
+use serde_json::{Value, json};
+
+use crate::{
+    document::Table,
+    java,
+    project::Column,
+    translate::{Step, Topic},
+};
+
+/// How Java's `Date` prints itself.
+const JAVA_DATE: &str = "EEE MMM dd HH:mm:ss zzz yyyy";
+
+/// Talend's bad-row rule: unless the component is told to die, or has a reject link, such rows are lost.
+pub fn bad_rows(step: &Step, dies: bool) {
+    match (dies, step.has_reject()) {
+        (true, true) => step.set("max_rejects", 0),
+        (false, false) => step.set_lossy("die_on_error", false, "bad rows are dropped"),
+        _ => {}
+    }
+}
+
+/// `DIE_ON_ERROR` of a reader, for which a missing file is only an error like any other.
+pub fn lenient_reading(step: &Step) {
+    let dies = step.flag("DIE_ON_ERROR");
+    if !dies {
+        step.set_lossy("missing", "skip", "a missing file gives no rows");
+    }
+    bad_rows(step, dies);
+}
+
+pub fn encoding(step: &Step) {
+    let encoding = step.text("ENCODING").filter(|name| !name.is_empty()).unwrap_or("ISO-8859-15".into());
+    if !matches!(&*encoding.to_uppercase(), "UTF-8" | "UTF8") {
+        step.set("encoding", encoding);
+    }
+}
+
+/// `HEADER`, `FOOTER` and `LIMIT`.
+pub fn line_range(step: &Step) {
+    step.set_unless("skip", step.number("HEADER"), 0);
+    step.set_unless("footer", step.number("FOOTER"), 0);
+    step.set_unless("limit", step.number("LIMIT"), -1);
+}
+
+pub fn number_separators(step: &Step) {
+    if step.switch("ADVANCED_SEPARATOR", &["THOUSANDS_SEPARATOR", "DECIMAL_SEPARATOR"]) {
+        let (thousands, decimal) = (step.text("THOUSANDS_SEPARATOR"), step.text("DECIMAL_SEPARATOR"));
+        step.set_unless("thousands_separator", thousands.filter(|own| Some(own) != decimal.as_ref()), "");
+        step.set("decimal_separator", decimal);
+    }
+}
+
+/// Dates roll over unless they are checked.
+pub fn date_checking(step: &Step, is_checked: bool, columns: &[Column]) {
+    if !is_checked && columns.iter().any(|column| column.kind == "Date") {
+        step.set_lossy("validate_date", false, "30 February runs over into March");
+    }
+}
+
+/// Columns as a reader fills them, with their defaults.
+pub fn reading_schema(step: &Step, columns: &[Column]) -> Value {
+    step.schema_with(columns, |column, table| for_reading(step, column, table))
+}
+
+pub fn for_reading(step: &Step, column: &Column, table: &mut Table) {
+    if column.kind == "Date" {
+        table.entry("pattern").or_insert(json!("dd-MM-yyyy"));
+    }
+    if !java::is_blank(&column.default) && column.default != "null" {
+        table.insert("default".into(), step.value_of(&column.default));
+    }
+}
+
+/// Sets what a writer needs to pick and spell the columns of its own schema, if its input won't do.
+pub fn writing_schema(step: &Step) {
+    if spell_columns(step) {
+        step.set("schema", step.schema_with(written_columns(step), for_writing));
+    }
+}
+
+pub fn for_writing(column: &Column, table: &mut Table) {
+    // A writer takes whatever comes, and prints it.
+    table.shift_remove("nullable");
+    if column.kind == "Date" {
+        table.entry("pattern").or_insert(json!(JAVA_DATE));
+    }
+}
+
+/// The columns that a component writes.
+pub fn written_columns<'a>(step: &Step<'a>) -> &'a [Column] {
+    Some(step.node.columns()).filter(|own| !own.is_empty()).unwrap_or(step.input_columns())
+}
+
+/// Has decimals rounded to their columns' places, as Talend does when it makes text of them. Says
+/// whether the component's own columns differ from its input's.
+pub fn spell_columns(step: &Step) -> bool {
+    let (own, input) = (written_columns(step), step.input_columns());
+    let rounded = own.iter().filter(|column| column.kind == "BigDecimal").filter_map(|column| {
+        let value =
+            format!("input_row.{}?.setScale({}, RoundingMode.HALF_UP)", column.name, column.precision?);
+        Some((column.name.clone(), json!(value)))
+    });
+    let rounded: Table = rounded.collect();
+    step.passes_rows();
+    if !rounded.is_empty() {
+        step.notice(Topic::Lossy, "decimals are rounded to their columns' precision as they are written");
+        step.prepare(
+            "rounded",
+            "tMap",
+            json!({ "outputs": { "main": { "pass": ["*"], "columns": rounded } } }),
+        );
+        step.is_bypassed();
+    }
+    let is_alike = |(own, input): (&Column, &Column)| {
+        let has_pattern = own.kind != "Date" || own.date_pattern().is_some();
+        own.name == input.name && own.date_pattern() == input.date_pattern() && has_pattern
+    };
+    own.len() != input.len() || !own.iter().zip(input).all(is_alike)
+}
+
+/// Where and how a text file is written.
+pub fn output_file(step: &Step) {
+    let file = step.path("FILENAME");
+    let appends = step.flag("APPEND");
+    step.set("file", &file);
+    if step.flag("COMPRESS") && !appends {
+        step.set(
+            "file",
+            file.as_ref().map(|file| format!("{}.zip", file.rsplit_once('.').map_or(&**file, |cut| cut.0))),
+        );
+    }
+    // Talend starts the file afresh each time, where Rowmill would add to it.
+    step.set("append", (appends || step.may_repeat()).then_some(appends));
+    step.set_unless("replace", !step.flag("FILE_EXIST_EXCEPTION") || appends, true);
+    step.set_unless("keep_empty", !step.flag("DELETE_EMPTYFILE"), true);
+    encoding(step);
+    number_separators(step);
+    step.switch("USESTREAM", &["STREAMNAME"]).then(|| step.block_setting("STREAMNAME"));
+    step.ignore(&["CREATE", "FLUSHONROW", "FLUSHONROW_NUM", "ROW_MODE"]);
+}

@@ -1,0 +1,21 @@
+//! The `import` command, which turns a Talend project into jobs.
+//!
+//! Data flows one way. `project` reads Talend's files, `translate` makes a job of each with the
+//! translators in `components`, `output` writes them, and `report` asks `check` what is left to do.
+
+mod blocker;
+mod command;
+mod components;
+mod document;
+mod java;
+mod output;
+mod parallel;
+mod project;
+mod report;
+mod translate;
+
+rowmill_sdk::pack! {
+    name: "talend",
+    components: { tBlocker: blocker::Blocker },
+    commands: { "import": command::main => "Turn a Talend job or project into jobs" },
+}

@@ -1,0 +1,50 @@
+//! Writing the files, and sparing those that the user has edited.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
+
+use rowmill_sdk::{Context, Result, manage::checksum};
+
+/// Holds the checksum of each file as it was last imported.
+const LEDGER: &str = ".rowmill-import.json";
+
+/// Writes each text under `folder`, and gives the files that were left as the user has them.
+pub fn write(folder: &Path, files: &BTreeMap<PathBuf, String>) -> Result<Vec<PathBuf>> {
+    let ledger_path = folder.join(LEDGER);
+    let mut ledger: BTreeMap<PathBuf, String> = match read(&ledger_path)? {
+        Some(bytes) => serde_json::from_slice(&bytes).context(|| format!("{}", ledger_path.display()))?,
+        None => BTreeMap::new(),
+    };
+    let mut kept = Vec::new();
+    for (name, text) in files {
+        let (path, wanted) = (folder.join(name), checksum(text.as_bytes()));
+        match read(&path)?.map(|bytes| checksum(&bytes)) {
+            Some(found) if found == wanted => {}
+            Some(found) if ledger.get(name) != Some(&found) => {
+                kept.push(path);
+                continue;
+            }
+            _ => replace(&path, text)?,
+        }
+        ledger.insert(name.clone(), wanted);
+    }
+    replace(&ledger_path, &serde_json::to_string_pretty(&ledger)?)?;
+    Ok(kept)
+}
+
+fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        bytes => bytes.map(Some).context(|| format!("can't read {}", path.display())),
+    }
+}
+
+fn replace(path: &Path, text: &str) -> Result<()> {
+    let folder = path.parent().unwrap_or(Path::new(""));
+    let written = fs::create_dir_all(folder).and_then(|()| fs::write(path, text));
+    written.context(|| format!("can't write {}", path.display()))
+}

@@ -1,0 +1,94 @@
+//! A column of a Talend schema.
+
+use super::xml::Element;
+use crate::java;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Column {
+    pub name: String,
+    /// Talend's name for its type, such as `Integer`.
+    pub kind: String,
+    pub nullable: bool,
+    pub key: bool,
+    pub length: Option<u32>,
+    /// The number of decimal places.
+    pub precision: Option<u32>,
+    /// How a date is spelled, in Java.
+    pub pattern: String,
+    /// What an empty field becomes, in Java. In a database's schema it is SQL.
+    pub default: String,
+    /// Its name in a database.
+    pub database_name: String,
+    /// Its type in a database.
+    pub database_type: String,
+}
+
+impl Column {
+    pub(super) fn read(element: &Element) -> Self {
+        let name = element.get("name");
+        let database_name = Some(element.get("originalDbColumnName")).filter(|own| !own.is_empty());
+        Self {
+            key: element.is("key"),
+            nullable: element.is("nullable"),
+            length: element.get("length").parse().ok().filter(|&length| length > 0),
+            precision: element.get("precision").parse().ok(),
+            pattern: element.get("pattern").trim().into(),
+            default: element.get("defaultValue").trim().into(),
+            database_name: database_name.unwrap_or(name).into(),
+            database_type: element.get("sourceType").into(),
+            ..Self::new(name, element.get("type"))
+        }
+    }
+
+    pub fn new(name: &str, kind: &str) -> Self {
+        let kind = kind.strip_prefix("id_").unwrap_or(kind).into();
+        Self { name: name.into(), kind, nullable: true, database_name: name.into(), ..Self::default() }
+    }
+
+    /// Its type in a job, if there is one. A Date has a time of day whatever its pattern shows.
+    pub fn rowmill_type(&self) -> Option<&'static str> {
+        Some(match self.kind.as_str() {
+            "String" | "Object" | "Document" | "" => "string",
+            "Integer" => "int",
+            "Long" => "long",
+            "Short" => "short",
+            "Byte" => "byte",
+            "Float" => "float",
+            "Double" => "double",
+            "BigDecimal" => "decimal",
+            "Boolean" => "boolean",
+            "Character" => "char",
+            "Date" => "datetime",
+            "byte[]" => "bytes",
+            _ => return None,
+        })
+    }
+
+    /// What it holds in place of null, in Java, if it is a primitive. Any other type takes null
+    /// whatever the schema says.
+    pub fn zero(&self) -> Option<&'static str> {
+        let zero = match self.kind.as_str() {
+            "Integer" => "0",
+            "Long" => "0L",
+            "Short" => "(short) 0",
+            "Byte" => "(byte) 0",
+            "Float" => "0f",
+            "Double" => "0.0",
+            "Boolean" => "false",
+            "Character" => "' '",
+            _ => return None,
+        };
+        (!self.nullable).then_some(zero)
+    }
+
+    pub fn is_primitive(&self) -> bool {
+        self.zero().is_some()
+    }
+
+    /// The Java of its pattern, if it is a date. Other columns keep stale ones.
+    pub fn date_pattern(&self) -> Option<&str> {
+        let is_blank =
+            self.pattern.is_empty() || java::constant(&self.pattern).is_some_and(|own| own.is_empty());
+        (self.kind == "Date" && !is_blank).then_some(&self.pattern)
+    }
+}

@@ -1,0 +1,122 @@
+//! A Talend component, with its settings as they are stored.
+
+use indexmap::IndexMap;
+
+use super::{column::Column, xml::Element};
+
+#[derive(Clone, Default)]
+pub struct Node {
+    /// Its unique name, such as `tDBInput_1`.
+    pub name: String,
+    /// Its type, such as `tMysqlInput`.
+    pub kind: String,
+    pub parameters: IndexMap<String, Parameter>,
+    pub schemas: Vec<Schema>,
+    /// What a tMap or the like keeps besides its parameters.
+    pub data: Element,
+}
+
+#[derive(Clone, Default)]
+pub struct Parameter {
+    /// How Studio edits it, such as `CHECK` or `TABLE`.
+    pub field: String,
+    pub value: String,
+    pub rows: Vec<Row>,
+    /// Whether Studio showed it. Old versions don't say.
+    pub shown: bool,
+}
+
+/// A row of a table parameter.
+#[derive(Clone, Default)]
+pub struct Row(pub IndexMap<String, String>);
+
+#[derive(Clone, Default)]
+pub struct Schema {
+    pub name: String,
+    pub connector: String,
+    pub label: String,
+    pub columns: Vec<Column>,
+}
+
+impl Node {
+    pub(super) fn read(element: &Element) -> Self {
+        let schema = |metadata: &Element| Schema {
+            name: metadata.get("name").into(),
+            connector: metadata.get("connector").into(),
+            label: metadata.get("label").into(),
+            columns: metadata.all("column").map(Column::read).collect(),
+        };
+        let parameters = element.all("elementParameter");
+        let mut node = Self {
+            kind: element.get("componentName").into(),
+            parameters: parameters.map(|own| (own.get("name").into(), Parameter::read(own))).collect(),
+            schemas: element.all("metadata").map(schema).collect(),
+            data: element.child("nodeData").cloned().unwrap_or_default(),
+            ..Self::default()
+        };
+        node.name = node.value("UNIQUE_NAME").into();
+        node
+    }
+
+    /// A node that Talend adds to a job by itself.
+    pub fn new(kind: &str, name: &str) -> Self {
+        Self { kind: kind.into(), name: name.into(), ..Self::default() }
+    }
+
+    pub fn with(mut self, name: &str, value: &str) -> Self {
+        self.parameters.insert(name.into(), Parameter { value: value.into(), ..Parameter::default() });
+        self
+    }
+
+    pub fn with_columns(mut self, columns: Vec<Column>) -> Self {
+        self.schemas.push(Schema { name: self.name.clone(), columns, ..Schema::default() });
+        self
+    }
+
+    /// A parameter as it is stored, or nothing if it is absent.
+    pub fn value(&self, name: &str) -> &str {
+        self.parameters.get(name).map_or("", |parameter| parameter.value.trim())
+    }
+
+    pub fn is_on(&self, name: &str) -> bool {
+        self.value(name) == "true"
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.value("ACTIVATE") != "false"
+    }
+
+    /// The columns of its main schema.
+    pub fn columns(&self) -> &[Column] {
+        let is_main = |schema: &&Schema| matches!(&*schema.connector, "FLOW" | "MAIN" | "");
+        let any = self.schemas.iter().find(|schema| schema.connector != "REJECT");
+        self.schemas.iter().find(is_main).or(any).map_or(&[], |schema| &schema.columns)
+    }
+}
+
+impl Parameter {
+    fn read(element: &Element) -> Self {
+        // The cells are one flat list, in which a row ends when a column comes round again.
+        let mut rows: Vec<Row> = Vec::new();
+        for cell in element.all("elementValue") {
+            let (column, value) = (cell.get("elementRef").to_owned(), cell.get("value").to_owned());
+            match rows.last_mut() {
+                Some(Row(cells)) if !cells.contains_key(&column) => _ = cells.insert(column, value),
+                _ => rows.push(Row(IndexMap::from([(column, value)]))),
+            }
+        }
+        let shown = element.get("show") != "false";
+        Self { field: element.get("field").into(), value: element.get("value").into(), rows, shown }
+    }
+}
+
+impl Row {
+    /// A cell, or nothing if it is absent.
+    pub fn get(&self, column: &str) -> &str {
+        self.0.get(column).map_or("", |value| value.trim())
+    }
+
+    pub fn is_on(&self, column: &str) -> bool {
+        self.get(column) == "true"
+    }
+}

@@ -1,0 +1,80 @@
+//! A job as far as it has been translated, and its text.
+
+use std::collections::HashMap;
+
+use indexmap::{IndexMap, IndexSet};
+use serde_json::json;
+
+use super::{Notice, Scope, order};
+use crate::document::{Document, Table};
+
+#[derive(Default)]
+pub struct Draft {
+    pub components: IndexMap<String, Component>,
+    pub schemas: IndexMap<String, Table>,
+    /// The schemas in included files.
+    pub shared_schemas: IndexMap<String, Table>,
+    pub includes: IndexSet<String>,
+    /// The context variables that stand for stored passwords.
+    pub secrets: IndexSet<String>,
+    pub notices: IndexSet<Notice>,
+    /// The port that gives the rows of each link.
+    pub ports: HashMap<String, String>,
+    /// For each link, the columns that are read beyond its target.
+    pub kept: IndexMap<String, IndexSet<String>>,
+    /// Every name in the job's Java.
+    pub names: IndexSet<String>,
+}
+
+#[derive(Default)]
+pub struct Component {
+    pub comment: String,
+    pub settings: Table,
+}
+
+impl Scope<'_> {
+    pub(super) fn text(&self) -> String {
+        let (context, routines) = (self.own_context(), self.routines());
+        let (draft, mut document) = (self.draft.borrow(), Document::default());
+        for note in &self.job.notes {
+            document.comment(note);
+            document.gap();
+        }
+        document.entries(&[], &self.heading(&draft, routines));
+        document.gap();
+        context.write(&mut document);
+        draft.schemas.iter().for_each(|(name, columns)| document.listing(&["schemas", name], columns));
+        for (name, component) in &draft.components {
+            document.comment(&component.comment);
+            document.section(&["components", name], &component.settings);
+        }
+        if draft.components.is_empty() {
+            document.comment("Talend ran nothing in this job.");
+            document
+                .section(&["components", "nothing"], &Table::from_iter([("type".into(), json!("tPrejob"))]));
+        }
+        document.finish()
+    }
+
+    fn heading(&self, draft: &Draft, routines: Vec<String>) -> Table {
+        let has_other_name = !self.import.layout.job(self.item).ends_with(format!("{}.toml", self.item.name));
+        let shows_project = draft.names.contains("projectName")
+            || self.job.nodes.iter().any(|node| node.kind.ends_with("Catcher"));
+        let roots = order::roots(self.job);
+        let in_turn = roots.iter().filter(|root| root.kind != "tPostjob" && !root.kind.ends_with("Catcher"));
+        let entries = [
+            ("name", json!(has_other_name.then_some(&self.item.name))),
+            ("description", json!(Some(&self.item.description).filter(|text| !text.is_empty()))),
+            ("project", json!(self.import.workspace.project_name(self.item).filter(|_| shows_project))),
+            ("include", json!(Some(&draft.includes).filter(|files| !files.is_empty()))),
+            ("routines", json!(Some(routines).filter(|files| !files.is_empty()))),
+            // Talend guards each root subjob apart.
+            ("keep_going", json!((in_turn.count() > 1).then_some(true))),
+        ];
+        entries
+            .into_iter()
+            .filter(|(_, value)| !value.is_null())
+            .map(|(key, value)| (key.into(), value))
+            .collect()
+    }
+}

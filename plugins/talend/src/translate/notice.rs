@@ -1,0 +1,35 @@
+//! What a user should know of a job, though it runs.
+
+use serde::Serialize;
+
+#[derive(Clone, PartialEq, Eq, Hash, Serialize)]
+pub struct Notice {
+    pub topic: Topic,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Topic {
+    /// A setting that is as lenient as Talend.
+    Lossy,
+    /// A `{{ raw(x) }}`.
+    Raw,
+    Differs,
+    LeftOut,
+    WindowsPath,
+    Secret,
+}
+
+impl Topic {
+    pub fn heading(self) -> &'static str {
+        match self {
+            Self::Lossy => "Settings that can lose data, as they did in Talend",
+            Self::Raw => "Values that go in as code, with raw()",
+            Self::Differs => "Not quite as in Talend",
+            Self::LeftOut => "Left out, since Talend did not run them",
+            Self::WindowsPath => "Windows paths, which --map-path can rewrite",
+            Self::Secret => "Secrets to set in the environment",
+        }
+    }
+}

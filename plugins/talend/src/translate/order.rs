@@ -1,0 +1,72 @@
+//! The order in which Talend runs a job's components, which is the order that they are written in.
+
+use indexmap::IndexSet;
+
+use crate::{
+    components,
+    project::{Job, Link, Node, Role},
+};
+
+/// The components that ever run: each root subjob in turn, with all that it starts.
+pub fn running(job: &Job) -> Vec<&Node> {
+    let mut order = IndexSet::new();
+    roots(job).into_iter().for_each(|root| follow(job, &root.name, &mut order));
+    order.into_iter().filter_map(|name| job.node(name)).collect()
+}
+
+/// The first component of each subjob that no link starts.
+pub fn roots(job: &Job) -> Vec<&Node> {
+    let (mut roots, mut seen) = (Vec::new(), IndexSet::new());
+    let heads = job.nodes.iter().filter(|node| job.links_to(&node.name).next().is_none());
+    for head in heads.filter(|node| !components::needs_input(&node.kind)) {
+        let members = subjob(job, &head.name);
+        let is_started = job.links.iter().any(|link| !link.has_rows() && members.contains(&*link.target));
+        if !is_started && !seen.contains(&*head.name) {
+            seen.extend(members);
+            roots.push(head);
+        }
+    }
+    roots.sort_by_key(|root| match root.kind.as_str() {
+        "tPrejob" => 0,
+        "tPostjob" => 2,
+        kind if kind.ends_with("Catcher") => 3,
+        _ => 1,
+    });
+    roots
+}
+
+/// The components that rows join to `member`, each after those that it reads.
+pub fn subjob<'a>(job: &'a Job, member: &'a str) -> IndexSet<&'a str> {
+    let (mut order, mut seen) = (IndexSet::new(), IndexSet::new());
+    place(job, member, &mut seen, &mut order);
+    let mut next = 0;
+    while let Some(&node) = order.get_index(next) {
+        for link in job.links_from(node).filter(|link| link.has_rows()) {
+            place(job, &link.target, &mut seen, &mut order);
+        }
+        next += 1;
+    }
+    order
+}
+
+fn place<'a>(job: &'a Job, node: &'a str, seen: &mut IndexSet<&'a str>, order: &mut IndexSet<&'a str>) {
+    if seen.insert(node) {
+        let mut inputs: Vec<_> = job.links_to(node).filter(|link| link.has_rows()).collect();
+        inputs.sort_by_key(|link| (link.role, link.merge_order));
+        inputs.into_iter().for_each(|link| place(job, &link.source, seen, order));
+        order.insert(node);
+    }
+}
+
+fn follow<'a>(job: &'a Job, start: &'a str, order: &mut IndexSet<&'a str>) {
+    if order.contains(start) {
+        return;
+    }
+    let members = subjob(job, start);
+    order.extend(&members);
+    let mut triggers: Vec<&Link> =
+        members.iter().flat_map(|node| job.links_from(node)).filter(|link| !link.has_rows()).collect();
+    // These two fire together as their component closes, in the order of their links.
+    triggers.sort_by_key(|link| if link.role == Role::RunIf { Role::ComponentOk } else { link.role });
+    triggers.into_iter().for_each(|link| follow(job, &link.target, order));
+}

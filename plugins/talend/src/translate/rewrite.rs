@@ -1,0 +1,205 @@
+//! Talend's Java, with the names that a Rowmill job has for things.
+//!
+//! Talend calls a row by its link, as in `row1.price`, and keeps each component's variables in
+//! `globalMap`. All else is left as it is.
+
+use std::{collections::HashMap, ops::Range};
+
+use super::Scope;
+use crate::{
+    components,
+    java::{self, Kind, Token},
+    project::{Link, Node, Role},
+};
+
+/// What becomes of the name of a row that a component sees.
+#[derive(Clone, PartialEq)]
+pub enum RowName {
+    /// The main input, whose columns need no prefix.
+    Main,
+    Prefix(String),
+    /// A lookup that may have no match. Talend's primitives are zero then.
+    Missable,
+}
+
+pub struct Rewriter<'a> {
+    pub scope: &'a Scope<'a>,
+    pub node: &'a Node,
+    pub rows: &'a HashMap<String, RowName>,
+    /// Statements keep `input_row.`, since their locals may hide a column.
+    pub is_code: bool,
+}
+
+/// The tokens of some Java that are not spaces or comments.
+struct Code<'a>(Vec<(usize, Token<'a>)>);
+
+impl Code<'_> {
+    fn text(&self, at: usize) -> &str {
+        self.0.get(at).map_or("", |(_, token)| token.text)
+    }
+
+    fn is(&self, at: usize, kind: Kind) -> bool {
+        self.0.get(at).is_some_and(|(_, token)| token.kind == kind)
+    }
+
+    fn reads(&self, at: usize, texts: &[&str]) -> bool {
+        texts.iter().enumerate().all(|(offset, text)| self.text(at.wrapping_add(offset)) == *text)
+    }
+
+    /// Whether a name stands here that is no member of something else.
+    fn starts_name(&self, at: usize) -> bool {
+        self.is(at, Kind::Name) && self.text(at.wrapping_sub(1)) != "."
+    }
+
+    /// Whether the value of these tokens is changed, as in `++x`, `x = 1` or `x += 1`.
+    fn is_assigned(&self, span: &Range<usize>) -> bool {
+        let steps = |at: usize| self.reads(at, &["+", "+"]) || self.reads(at, &["-", "-"]);
+        let equals = span.end + usize::from(matches!(self.text(span.end), "+" | "-" | "*" | "/"));
+        let assigns = self.text(equals) == "=" && self.text(equals + 1) != "=";
+        assigns || steps(span.start.wrapping_sub(2)) || steps(span.end)
+    }
+
+    /// `span` with the cast ahead of it and the brackets around both, where those only served the cast.
+    fn with_cast(&self, span: Range<usize>) -> Range<usize> {
+        let close = span.start.wrapping_sub(1);
+        let is_in_type = |at: &usize| self.is(*at, Kind::Name) || self.text(*at) == ".";
+        let open = (0..close.min(span.start)).rev().find(|at| !is_in_type(at)).unwrap_or(close);
+        let follows_value =
+            |at: usize| self.is(at.wrapping_sub(1), Kind::Name) || self.text(at.wrapping_sub(1)) == ")";
+        let is_cast = self.text(close) == ")" && self.text(open) == "(" && !follows_value(open);
+        // A cast to a primitive may narrow, and one ahead of a call is of the call's result.
+        if !is_cast || !self.text(close - 1).starts_with(char::is_uppercase) || self.text(span.end) == "." {
+            return span;
+        }
+        let outer = open.wrapping_sub(1);
+        match self.text(outer) == "(" && self.text(span.end) == ")" && !follows_value(outer) {
+            true => outer..span.end + 1,
+            false => open..span.end,
+        }
+    }
+}
+
+impl Rewriter<'_> {
+    pub fn rewrite(&self, java: &str) -> String {
+        let tokens = java::tokens(java.trim());
+        let code = Code(tokens.iter().copied().enumerate().filter(|(_, token)| token.is_code()).collect());
+        let mut written: Vec<String> = tokens.iter().map(|token| token.text.into()).collect();
+        let mut at = 0;
+        while at < code.0.len() {
+            if code.is(at, Kind::Name) {
+                self.scope.draft.borrow_mut().names.insert(code.text(at).into());
+            }
+            let change =
+                self.column(&code, at).or_else(|| self.global(&code, at)).or_else(|| self.path(&code, at));
+            let Some((span, text)) = change else {
+                at += 1;
+                continue;
+            };
+            let (first, last) = (code.0[span.start].0, code.0[span.end - 1].0);
+            written[first..=last].fill(String::new());
+            (written[first], at) = (text, span.end);
+        }
+        written.concat()
+    }
+
+    fn path(&self, code: &Code, at: usize) -> Option<(Range<usize>, String)> {
+        let text = code.is(at, Kind::Text).then(|| java::unquote(code.text(at)))?;
+        Some((at..at + 1, java::quote(&self.scope.map_path(&text)?)))
+    }
+
+    /// `row1.price`.
+    fn column(&self, code: &Code, at: usize) -> Option<(Range<usize>, String)> {
+        let is_field = code.starts_name(at) && code.text(at + 1) == "." && code.text(at + 3) != "(";
+        let (row, column, span) = (code.text(at), code.text(at + 2), at..at + 3);
+        if !is_field || !code.is(at + 2, Kind::Name) {
+            return None;
+        }
+        let link = self.scope.job.flow(row);
+        let is_main = || link.is_some_and(|link| self.comes_unchanged(link, column));
+        let text = match self.rows.get(row).or_else(|| is_main().then_some(&RowName::Main)) {
+            Some(RowName::Main) if self.is_code || self.is_taken(code, column) => {
+                format!("input_row.{column}")
+            }
+            Some(RowName::Main) => column.into(),
+            Some(RowName::Prefix(prefix)) => format!("{prefix}.{column}"),
+            Some(RowName::Missable) if code.is_assigned(&span) => return None,
+            Some(RowName::Missable) => format!("({row}.{column} ?? {})", link?.column(column)?.zero()?),
+            None => self.upstream(link?, column)?,
+        };
+        Some((span, text))
+    }
+
+    /// Whether a bare `column` would be read as something else.
+    fn is_taken(&self, code: &Code, column: &str) -> bool {
+        let is_named = (0..code.0.len()).any(|at| code.starts_name(at) && code.text(at) == column);
+        is_named
+            || self.rows.contains_key(column)
+            || matches!(column, "context" | "Var" | "globalMap" | "java")
+    }
+
+    /// Whether the main input's `column` is still the one that `link` carried.
+    fn comes_unchanged(&self, link: &Link, column: &str) -> bool {
+        let job = self.scope.job;
+        let input =
+            |node| job.links_to(node).find(|own| own.role == Role::Rows && own.column(column).is_some());
+        let first = input(&self.node.name).filter(|own| self.rows.get(&own.name) == Some(&RowName::Main));
+        let passes =
+            |own: &Link| job.node(&own.source).is_some_and(|node| components::passes_rows(&node.kind));
+        let chain = std::iter::successors(first, |own| input(&own.source).filter(|_| passes(own)));
+        chain.take(job.links.len()).any(|own| own.name == link.name)
+    }
+
+    /// A column of a link further up. In Talend all the rows of a subjob are in scope.
+    fn upstream(&self, link: &Link, name: &str) -> Option<String> {
+        let (job, column) = (self.scope.job, link.column(name)?);
+        if job.ancestry(&link.target).iter().any(|own| own.source == self.node.name) {
+            return None;
+        }
+        if job.node(&link.target)?.kind == "tFlowToIterate" {
+            return Some(format!("{}.{name}", link.target));
+        }
+        self.scope.draft.borrow_mut().kept.entry(link.name.clone()).or_default().insert(name.into());
+        let kind = if column.rowmill_type()? == "string" { "String" } else { &column.kind };
+        Some(format!("(({kind}) globalMap.get(\"{}.{name}\"))", link.name))
+    }
+
+    /// `globalMap.get("tFileList_1_CURRENT_FILE")`, or `globalMap.get("row1.price")`. As a plain name,
+    /// `check` knows whether it is ever set.
+    fn global(&self, code: &Code, at: usize) -> Option<(Range<usize>, String)> {
+        let is_call =
+            code.reads(at, &["globalMap", "."]) && code.text(at + 3) == "(" && code.is(at + 4, Kind::Text);
+        let key = is_call.then(|| java::unquote(code.text(at + 4)))?;
+        let is_plain_get = code.text(at + 2) == "get" && code.text(at + 5) == ")";
+        if let Some((iterator, link, column)) = self.current_row(&key) {
+            return Some(match is_plain_get && link.column(column).is_some() {
+                true => (code.with_cast(at..at + 6), format!("{iterator}.{column}")),
+                false => (at + 4..at + 5, java::quote(&format!("{iterator}.{column}"))),
+            });
+        }
+        let (owner, variable) = self.variable(&key).filter(|_| is_plain_get)?;
+        let has_no_type = variable == "CURRENT_VALUE" && owner.kind != "tLoop";
+        let span = if has_no_type { at..at + 6 } else { code.with_cast(at..at + 6) };
+        Some((span, format!("{}.{variable}", owner.name)))
+    }
+
+    fn current_row<'k>(&self, key: &'k str) -> Option<(&str, &Link, &'k str)> {
+        let (row, column) = key.split_once('.')?;
+        let link = self.scope.job.flow(row)?;
+        let target = self.scope.job.node(&link.target)?;
+        (target.kind == "tFlowToIterate" && target.value("DEFAULT_MAP") != "false").then_some((
+            &target.name,
+            link,
+            column,
+        ))
+    }
+
+    fn variable<'k>(&self, key: &'k str) -> Option<(&Node, &'k str)> {
+        let owned = self.scope.job.nodes.iter().filter_map(|node| {
+            let variable = key.strip_prefix(&node.name)?.strip_prefix('_')?;
+            let is_talends = variable.starts_with(char::is_uppercase)
+                && variable.chars().all(|letter| letter.is_ascii_uppercase() || letter == '_');
+            (is_talends && components::find(&node.kind).is_some()).then_some((node, variable))
+        });
+        owned.max_by_key(|(node, _)| node.name.len())
+    }
+}

@@ -1,0 +1,78 @@
+//! What came from Talend's repository, written once for all the jobs that use it.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::PathBuf,
+};
+
+use indexmap::IndexSet;
+
+use super::{
+    Scope,
+    layout::{file_name, numbered},
+    paths,
+};
+use crate::{
+    document::Document,
+    java::{self, Kind},
+    project::Item,
+};
+
+#[derive(Default)]
+pub struct Shared {
+    pub files: BTreeMap<PathBuf, String>,
+    /// Each file by its name in lower case, since some file systems can't tell the difference.
+    spellings: HashMap<String, PathBuf>,
+}
+
+impl Scope<'_> {
+    /// Includes the file that `write` makes for a name, and gives that name. Each job has its own copy
+    /// of a repository's item, and one that has drifted from the others gets a number.
+    pub(super) fn share(&self, sort: &str, name: &str, write: impl Fn(&str, &mut Document)) -> String {
+        let (folder, mut shared) =
+            (self.import.layout.shared(self.item, sort), self.import.shared.borrow_mut());
+        numbered(&file_name(name), |name| {
+            let (path, mut document) = (folder.join(format!("{name}.toml")), Document::default());
+            write(name, &mut document);
+            let text = document.finish();
+            let spelling =
+                shared.spellings.entry(path.to_string_lossy().to_lowercase()).or_insert(path.clone());
+            let fits = *spelling == path && *shared.files.entry(path.clone()).or_insert(text.clone()) == text;
+            if fits {
+                self.draft.borrow_mut().includes.insert(self.import.layout.relative(self.item, &path));
+            }
+            fits
+        })
+    }
+
+    /// Copies the routines that the job's Java names, and those that they name in turn.
+    pub(super) fn routines(&self) -> Vec<String> {
+        let all = self.import.workspace.routines.iter();
+        let own: Vec<_> = all.filter(|(item, _)| item.project == self.item.project).collect();
+        let mut names: IndexSet<String> = self.draft.borrow().names.clone();
+        let (mut paths, mut next) = (Vec::new(), 0);
+        while let Some(name) = names.get_index(next) {
+            if let Some((item, source)) = own.iter().find(|(item, _)| item.name == *name) {
+                let tokens = java::tokens(source);
+                names.extend(
+                    tokens.iter().filter(|own| own.kind == Kind::Name).map(|own| own.text.to_owned()),
+                );
+                paths.push(self.copy_routine(item, &tokens));
+            }
+            next += 1;
+        }
+        paths
+    }
+
+    fn copy_routine(&self, routine: &Item, source: &[java::Token]) -> String {
+        let path = self.import.layout.shared(self.item, "routines").join(file_name(&routine.name) + ".java");
+        let respelled = |token: &java::Token| {
+            let text = (token.kind == Kind::Text).then(|| java::unquote(token.text));
+            let path = text.and_then(|text| paths::mapped(self.import.paths, &text));
+            path.map_or(token.text.into(), |path| java::quote(&path))
+        };
+        let files = &mut self.import.shared.borrow_mut().files;
+        files.entry(path.clone()).or_insert_with(|| source.iter().map(respelled).collect());
+        self.import.layout.relative(self.item, &path)
+    }
+}

@@ -1,0 +1,142 @@
+//! What can't be translated stays in the job, as a tBlocker with Talend's own text.
+
+use serde_json::{Value, json};
+
+use super::Step;
+use crate::{
+    document::Table,
+    project::{Node, Parameter, Role},
+    translate::context::names_a_secret,
+};
+
+/// Parameters of any component that are only for Studio, or for how Talend lays out its code.
+const STUDIO: [&str; 32] = [
+    "UNIQUE_NAME",
+    "LABEL",
+    "HINT",
+    "SHOW_HINT",
+    "COMMENT",
+    "INFORMATION",
+    "CONNECTION_FORMAT",
+    "ACTIVATE",
+    "START",
+    "STARTABLE",
+    "SUBTREE_START",
+    "END_OF_FLOW",
+    "DUMMY",
+    "HELP",
+    "UPDATE_COMPONENTS",
+    "IREPORT_PATH",
+    "JAVA_LIBRARY_PATH",
+    "SUBJOB_COLOR",
+    "SUBJOB_TITLE_COLOR",
+    "FAMILY",
+    "COMPONENT_NAME",
+    "TRANSLATED_COMPONENT_NAME",
+    "VERSION",
+    "CURRENT_OS",
+    "SCHEMA_OPT_NUM",
+    "LOG",
+    "PREVIEW",
+    "LINK_STYLE",
+    "TSTATCATCHER_STATS",
+    "PARALLELIZE_NUMBER",
+    "PARALLELIZE_KEEP_EMPTY",
+    "REPOSITORY_ALLOW_AUTO_SWITCH",
+];
+const STUDIO_FIELDS: [&str; 12] = [
+    "TECHNICAL",
+    "LABEL",
+    "IMAGE",
+    "EXTERNAL",
+    "PROPERTY_TYPE",
+    "SCHEMA_TYPE",
+    "QUERYSTORE_TYPE",
+    "GUESS_SCHEMA",
+    "COMMAND",
+    "BUTTON",
+    "COLOR",
+    "VALIDATION_RULE_TYPE",
+];
+
+impl Step<'_> {
+    /// Leaves a blocker beside the component. Blockers with the same `what` are ranked together.
+    pub fn block(&self, what: &str, original: &str) {
+        let what = format!("{}: {what}", self.node.kind);
+        self.add_after("blocker", json!({ "type": "tBlocker", "what": what, "original": original }));
+    }
+
+    /// Leaves a blocker for a setting whose value can't be honoured.
+    pub fn block_setting(&self, name: &str) {
+        self.word(name);
+        self.block(&format!("the setting {name}"), &quoted(self.node, name));
+    }
+
+    /// Has a blocker stand in for the whole component.
+    pub fn block_whole(&self, what: &str) {
+        let (job, name) = (self.scope.job, &self.node.name);
+        let keep =
+            |key: &str| matches!(key, "type" | "label" | "iterate" | "run_if") || key.starts_with("on_");
+        self.settings.borrow_mut().retain(|key, _| keep(key));
+        self.becomes("tBlocker");
+        self.set("what", what);
+        self.set("input", self.input().map(|link| self.port(link)));
+        let others = self.inputs(Role::Rows).into_iter().skip(1).chain(self.inputs(Role::Lookup));
+        self.set("lookups", others.map(|link| self.port(link)).collect::<Vec<_>>());
+        let mut outputs = Table::new();
+        for link in job.links_from(name).filter(|link| link.has_rows()) {
+            self.route(link, &format!("{name}.{}", link.name));
+            self.gives(link, link.columns.clone());
+            outputs.insert(link.name.clone(), self.schema_named(&link.name, &link.columns, |_, _| ()));
+        }
+        self.settings
+            .borrow_mut()
+            .extend((!outputs.is_empty()).then(|| ("outputs".into(), Value::Object(outputs))));
+        let original: Vec<_> = self.in_use().map(|name| quoted(self.node, name)).collect();
+        self.set("original", format!("{}\n{}\n", self.node.kind, original.join("\n")));
+        self.read.borrow_mut().extend(self.node.parameters.keys().cloned());
+    }
+
+    pub(super) fn block_unread(&self) {
+        let unread: Vec<_> = self.in_use().filter(|name| !self.read.borrow().contains(*name)).collect();
+        unread.into_iter().for_each(|name| self.block_setting(name));
+    }
+
+    /// The parameters that were in use in Talend, as far as the file tells.
+    fn in_use(&self) -> impl Iterator<Item = &str> {
+        let counts = |name: &str, own: &Parameter| {
+            let says_something = !own.rows.is_empty() || !matches!(own.value.trim(), "" | "\"\"" | "false");
+            own.shown && says_something && !STUDIO.contains(&name) && !STUDIO_FIELDS.contains(&&*own.field)
+        };
+        self.node
+            .parameters
+            .iter()
+            .filter(move |(name, own)| counts(name, own))
+            .map(|(name, _)| name.as_str())
+    }
+}
+
+/// Whether a parameter may hold a password. Newer components keep all their settings in one JSON text.
+pub(super) fn is_secret(node: &Node, name: &str) -> bool {
+    let own = &node.parameters[name];
+    let holds_one = |text: &str| {
+        ["password", "secret", "token", "bearer"].iter().any(|word| text.to_lowercase().contains(word))
+    };
+    let in_cells = own.rows.iter().flat_map(|row| row.0.values()).any(|cell| holds_one(cell));
+    let is_text = !matches!(&*own.field, "CHECK" | "RADIO" | "CLOSED_LIST");
+    is_text && (own.field.contains("PASSWORD") || names_a_secret(name) || holds_one(&own.value) || in_cells)
+}
+
+/// A parameter as Talend had it.
+fn quoted(node: &Node, name: &str) -> String {
+    match node.parameters.get(name) {
+        None => name.into(),
+        Some(_) if is_secret(node, name) => format!("{name} = (left out, since it may hold a secret)"),
+        Some(own) if own.rows.is_empty() => format!("{name} = {}", own.value.trim()),
+        Some(own) => {
+            let cell = |(column, value): (&String, &String)| format!("{column} = {value}");
+            let rows = own.rows.iter().map(|row| row.0.iter().map(cell).collect::<Vec<_>>().join(", "));
+            format!("{name}:\n  {}", rows.collect::<Vec<_>>().join("\n  "))
+        }
+    }
+}

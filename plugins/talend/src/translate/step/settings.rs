@@ -1,0 +1,174 @@
+//! Reading Talend's settings. Most are Java, even a separator or a number.
+
+use serde_json::{Value, json};
+
+use super::Step;
+use crate::{
+    document::Table,
+    java::{self, Piece},
+    project::Row,
+    translate::{RowName, Topic, layout::file_name, rewrite::Rewriter},
+};
+
+/// Parameters, by name. Each of these counts the parameter as read.
+impl<'a> Step<'a> {
+    /// A parameter as it is stored, such as a list's keyword or a column's name. It is empty if absent.
+    pub fn word(&self, name: &str) -> &'a str {
+        self.read.borrow_mut().insert(name.into());
+        self.node.value(name)
+    }
+
+    /// Passes over parameters that can make no difference to the job's rows.
+    pub fn ignore(&self, names: &[&str]) {
+        names.iter().for_each(|name| _ = self.word(name));
+    }
+
+    pub fn flag(&self, name: &str) -> bool {
+        self.flag_or(name, false)
+    }
+
+    /// A check box that older versions lack.
+    pub fn flag_or(&self, name: &str, absent: bool) -> bool {
+        self.word(name).parse().unwrap_or(absent)
+    }
+
+    /// A check box, and the parameters that count only while it is on.
+    pub fn switch(&self, name: &str, governed: &[&str]) -> bool {
+        let is_on = self.flag(name);
+        self.ignore(if is_on { &[] } else { governed });
+        is_on
+    }
+
+    pub fn rows(&self, name: &str) -> &'a [Row] {
+        self.word(name);
+        self.node.parameters.get(name).map_or(&[], |parameter| &parameter.rows)
+    }
+
+    /// A parameter's Java as Talend has it, unless it is blank.
+    pub fn java(&self, name: &str) -> Option<&'a str> {
+        Some(self.word(name)).filter(|java| !java::is_blank(java))
+    }
+
+    /// A setting that is text, with `{{ }}` around what is not constant.
+    pub fn text(&self, name: &str) -> Option<String> {
+        self.java(name).map(|java| self.text_of(java))
+    }
+
+    pub fn path(&self, name: &str) -> Option<String> {
+        self.java(name).map(|java| self.path_of(java))
+    }
+
+    /// A setting that is a number, which Talend may have in quotes.
+    pub fn number(&self, name: &str) -> Option<Value> {
+        let java = self.java(name)?;
+        match java::constant(java) {
+            Some(text) if text.trim().is_empty() => None,
+            Some(text) => Some(text.trim().parse::<i64>().map_or(json!(text), Value::from)),
+            None => Some(self.value_of(java)),
+        }
+    }
+
+    /// A setting that is an expression.
+    pub fn expression(&self, name: &str) -> Option<String> {
+        self.java(name).map(|java| self.expression_of(java))
+    }
+
+    /// A setting that is statements.
+    pub fn code(&self, name: &str) -> Option<String> {
+        let code = self.rewrite(self.java(name)?, true);
+        Some(if code.contains('\n') { code + "\n" } else { code })
+    }
+
+    /// A password. A stored one is never copied: it becomes a secret that is read from the environment,
+    /// and is named for its entry in the repository, or else for `account`, or else for the component.
+    pub fn password(&self, name: &str, account: Option<&str>) -> Option<String> {
+        let stored = self.java(name).filter(|stored| *stored != "\"\"")?;
+        let is_literal = |token: &java::Token| token.kind == java::Kind::Text;
+        let is_cipher =
+            self.node.parameters[name].field == "PASSWORD" || java::tokens(stored).iter().any(is_literal);
+        if stored.starts_with("context.")
+            || stored.contains("globalMap.get(")
+            || !is_cipher && stored.contains('.')
+        {
+            return Some(self.text_of(stored));
+        }
+        Some(self.secret(account, "password"))
+    }
+
+    /// Declares a secret that is read from the environment, and gives the setting that reads it.
+    pub fn secret(&self, account: Option<&str>, what: &str) -> String {
+        let owner = self.repository_name().or(account).unwrap_or(&self.node.name);
+        let name =
+            file_name(owner).trim_start_matches(|own: char| !own.is_alphabetic()).to_owned() + "_" + what;
+        self.notice(Topic::Secret, name.to_uppercase());
+        self.scope.draft.borrow_mut().secrets.insert(name.clone());
+        format!("{{{{ context.{name} }}}}")
+    }
+
+    /// Sets the settings of a connection, which go into a shared file if they came from the repository.
+    pub fn set_connection(&self, settings: Value) {
+        let settings: Table = super::table(settings);
+        let Some(name) = self.repository_name() else {
+            return settings.iter().for_each(|(key, value)| self.set(key, value));
+        };
+        let write = |name: &str, document: &mut crate::document::Document| {
+            document.section(&["settings", name], &settings)
+        };
+        self.set("use", self.scope.share("connections", name, write));
+    }
+
+    fn repository_name(&self) -> Option<&'a str> {
+        let id = self.node.value("PROPERTY:REPOSITORY_PROPERTY_TYPE");
+        let name = self.scope.import.workspace.name_of(self.scope.item, id);
+        name.filter(|_| self.node.value("PROPERTY:PROPERTY_TYPE") == "REPOSITORY")
+    }
+}
+
+/// Java from anywhere, such as a table's cell.
+impl Step<'_> {
+    pub fn expression_of(&self, java: &str) -> String {
+        self.rewrite(java, false)
+    }
+
+    /// The text and the expressions that `java` joins.
+    pub fn pieces_of(&self, java: &str) -> Vec<Piece> {
+        java::pieces(&self.expression_of(java))
+    }
+
+    pub fn text_of(&self, java: &str) -> String {
+        java::template(&self.pieces_of(java))
+    }
+
+    /// A path, with slashes that work everywhere. Talend has no wildcards, so any stay plain text.
+    pub fn path_of(&self, java: &str) -> String {
+        let portable = |piece| match piece {
+            Piece::Text(text) if text.contains(['*', '?', '[']) => {
+                Piece::Java(java::quote(&text.replace('\\', "/")))
+            }
+            Piece::Text(text) => Piece::Text(text.replace('\\', "/")),
+            java => java,
+        };
+        java::template(&self.pieces_of(java).into_iter().map(portable).collect::<Vec<_>>())
+    }
+
+    /// A value of any type: a constant, or one `{{ }}`, which keeps its type.
+    pub fn value_of(&self, java: &str) -> Value {
+        let expression = self.expression_of(java);
+        let line = java::without_comments(&expression);
+        match (java::constant(&expression), serde_json::from_str(&line)) {
+            (Some(text), _) => json!(java::template(&[Piece::Text(text)])),
+            (_, Ok(Value::Number(number))) if number.to_string() == line => Value::Number(number),
+            (_, Ok(Value::Bool(flag))) => json!(flag),
+            _ => json!(java::template(&[Piece::Java(line)])),
+        }
+    }
+
+    /// Says how its Java names one of Talend's rows. The main input is known already.
+    pub fn name_row(&self, row: &str, name: RowName) {
+        self.rows.borrow_mut().insert(row.into(), name);
+    }
+
+    fn rewrite(&self, java: &str, is_code: bool) -> String {
+        Rewriter { scope: self.scope, node: self.node, rows: &self.rows.borrow(), is_code }.rewrite(java)
+    }
+}
