@@ -1,14 +1,13 @@
 #!/usr/bin/env python3
-"""Time each benchmark job in Rowmill, Polars and DuckDB, in turn, and compare their output.
+"""Time each benchmark job in Rowmill and in its peers, in turn, and compare their output.
 
-Needs `pip install duckdb polars` and GNU time. Rowmill is timed as a whole process. The peers are
-timed from inside, without Python's start-up, and need not keep row order in a join, an aggregate
-or a unique. Memory is each whole process's peak. The floor is `cp` of the job's input files.
-Files live on tmpfs. The result is a Markdown table of medians.
+Needs GNU time, and `pip install -r tests/bench/requirements.txt`. Rowmill is timed as a whole
+process. The peers are timed from inside, without Python's start-up, and need not keep row order in
+a join, an aggregate or a unique. Memory is each whole process's peak. The floor is `cp` of the job's
+input files. Files live on tmpfs. The result is Markdown tables of medians.
 """
 
 import argparse
-import hashlib
 import importlib.metadata
 import os
 import statistics
@@ -19,16 +18,23 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from data import INPUTS, generate
+import chart
+import peer
+from catalogue import JOBS, SETS, Job, inputs, job_file
+from data import generate
+from outputs import digests
 
-HERE = Path(__file__).resolve().parent
-UNORDERED_IN_PEERS = {"join", "aggregate", "unique"}
-# These are `convert` in another dialect, so they would count it three times in the mean.
-VARIANTS = {"crlf", "semicolon"}
-PEERS = ["DuckDB", "Polars"]
+PEERS = ["DuckDB", "Polars", "lxml", "XlsxWriter"]
 ROWMILL = "Rowmill"
+THREADS = {"One thread": "1", "Two threads": "2"}
 FLOOR = "`cp`"
+STREAMING = ["convert", "quoted", "map", "extract", "multischema"]
+GROWING = ["convert", "join", "aggregate", "sort", "unique"]
 START_UP_RUNS = 51
+
+
+class Failure(SystemExit):
+    """A command failed, or outputs differ. Uncaught, it ends the script with its message."""
 
 
 class Cost(NamedTuple):
@@ -39,12 +45,12 @@ class Cost(NamedTuple):
 
 
 def execute(command: list[str]) -> tuple[float, subprocess.CompletedProcess[str]]:
-    """The seconds that a command took, and what it printed. Exits if it fails."""
+    """The seconds that a command took, and what it printed. Raises `Failure` if it fails."""
     start = time.perf_counter()
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     seconds = time.perf_counter() - start
     if done.returncode:
-        sys.exit(f"{' '.join(command)}\n{done.stderr}failed with status {done.returncode}")
+        raise Failure(f"{' '.join(command)}\n{done.stderr}failed with status {done.returncode}")
     return seconds, done
 
 
@@ -54,109 +60,153 @@ def measure(command: list[str], times_itself: bool) -> Cost:
     return Cost(float(done.stdout) if times_itself else seconds, int(done.stderr.split()[-1]) / 1024)
 
 
-def digest(folder: Path, ordered: bool) -> dict[str, str]:
-    """A hash of each file in `folder`, of its sorted lines unless `ordered`."""
-    digests = {}
-    for file in folder.iterdir():
-        content = file.read_bytes()
-        if not ordered:
-            content = b"\n".join(sorted(content.splitlines()))
-        digests[file.name] = hashlib.sha256(content).hexdigest()
-    return digests
-
-
-def command_of(engine: str, job: str, data: Path, out: str, args: argparse.Namespace) -> list[str]:
-    """The command with which `engine` does `job`."""
-    if engine == FLOOR:
-        return ["cp", *(str(data / name) for name in INPUTS[job]), out]
-    if engine == ROWMILL:
-        path = HERE / "jobs" / f"{job}.toml"
-        return [args.rowmill, "run", str(path), "-p", f"data={data}", "-p", f"out={out}"]
-    return [sys.executable, str(HERE / "peer.py"), engine.lower(), job, str(data), out]
-
-
-def compare(job: str, engines: list[str], data: Path, args: argparse.Namespace) -> dict[str, Cost]:
-    """The median cost for each engine. Exits if their outputs differ."""
-    runs: dict[str, list[Cost]] = {engine: [] for engine in engines}
-    outputs = {}
-    for _ in range(args.runs):
-        for engine in engines:
-            with tempfile.TemporaryDirectory(dir=args.dir) as out:
-                runs[engine].append(measure(command_of(engine, job, data, out, args), engine in PEERS))
-                if engine != FLOOR and engine not in outputs:
-                    outputs[engine] = digest(Path(out), ordered=job not in UNORDERED_IN_PEERS)
-        for engine, output in outputs.items():
-            if not output or output != outputs[PEERS[0]]:
-                sys.exit(f"{job}: the output of {engine} is missing, or differs from that of {PEERS[0]}")
-    return {
-        engine: Cost(*(statistics.median(figures) for figures in zip(*costs, strict=True)))
-        for engine, costs in runs.items()
-    }
-
-
-def start_up_seconds(args: argparse.Namespace) -> float:
-    """The median time of the whole `convert` job on ten rows."""
-    data = args.dir / f"data-10-{args.seed}"
-    generate(data, 10, args.seed)
-    with tempfile.TemporaryDirectory(dir=args.dir) as out:
-        command = command_of(ROWMILL, "convert", data, out, args)
-        return statistics.median(execute(command)[0] for _ in range(START_UP_RUNS))
-
-
 def print_row(cells: list[str]) -> None:
     """Print one row of a Markdown table."""
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
+def print_head(cells: list[str]) -> None:
+    """Start a Markdown table whose first column is a job's name."""
+    print()
+    print_row(["Job", *cells])
+    print_row(["---", *["---:"] * len(cells)])
+
+
+def show(cost: Cost | None) -> str:
+    """A cost as a table's cell."""
+    return f"{cost.seconds:.3f} s, {cost.mebibytes:.0f} MiB" if cost else ""
+
+
+def rows_of(job: Job, args: argparse.Namespace) -> int:
+    """The size of a job's input."""
+    rows: int = args.rows
+    return round(rows * job.share)
+
+
+def command_of(engine: str, job: Job, out: str, args: argparse.Namespace) -> list[str]:
+    """The command with which `engine` does `job`, whose input is generated if it is not there."""
+    data, names = args.dir / f"data-{rows_of(job, args)}-{args.seed}", inputs(job, args.dir)
+    generate(data, rows_of(job, args), args.seed, names)
+    if engine == FLOOR:
+        return ["cp", "-r", *(str(data / name) for name in names), out]
+    if engine in PEERS:
+        command = [sys.executable, peer.__file__, engine, job.name, str(data), out]
+    else:
+        command = [args.rowmill, "run", str(job_file(job, args.dir)), f"-pdata={data}", f"-pout={out}"]
+        command += ["--threads", THREADS[engine]] if engine in THREADS else []
+    return ["sh", "-c", 'cat "$0" | "$@"', str(data / job.piped), *command] if job.piped else command
+
+
+def race(job: Job, engines: list[str], runs: int, args: argparse.Namespace) -> dict[str, Cost]:
+    """The median cost for each engine. Raises `Failure` if their outputs differ."""
+    costs: dict[str, list[Cost]] = {engine: [] for engine in engines}
+    outputs = {}
+    for _ in range(runs):
+        for engine in engines:
+            with tempfile.TemporaryDirectory(dir=args.dir) as out:
+                costs[engine].append(measure(command_of(engine, job, out, args), engine in PEERS))
+                if engine != FLOOR and engine not in outputs:
+                    outputs[engine] = digests(Path(out), job.ordered)
+        first = next(iter(outputs))
+        for engine, output in outputs.items():
+            if not output or output != outputs[first]:
+                raise Failure(f"the output of {engine} is missing, or differs from that of {first}")
+    return {engine: Cost(*map(statistics.median, zip(*costs[engine], strict=True))) for engine in engines}
+
+
+def against_peers(jobs: list[Job], args: argparse.Namespace) -> list[chart.Lead]:
+    """Print a row for each job, with its lead over the fastest peer. One that fails has no lead."""
+    able = {job: [name for name in PEERS if job.name in peer.load(name).JOBS] for job in jobs}
+    engines = [*(name for name in PEERS if any(name in names for names in able.values())), ROWMILL]
+    print_head(["Rows", FLOOR, *engines, "Lead"])
+    leads = []
+    for job in jobs:
+        try:
+            costs = race(job, [FLOOR, *able[job], ROWMILL], args.runs, args)
+        except Failure as failure:
+            print(f"{job.name}: {failure}", file=sys.stderr)
+            print_row([job.name, "failed"])
+            continue
+        best, floor = min(costs[name].seconds for name in able[job]), costs[FLOOR].seconds
+        lead = best / costs[ROWMILL].seconds
+        leads.append(chart.Lead(job.name, lead, best / floor))
+        cells = [show(costs.get(engine)) for engine in engines]
+        print_row([job.name, f"{rows_of(job, args):,}", f"{floor:.3f} s", *cells, f"{lead:.2f}x"])
+    if leads:
+        worst = min(leads, key=lambda lead: lead.rowmill)
+        mean = statistics.geometric_mean(lead.rowmill for lead in leads)
+        print(f"\nLead: geometric mean {mean:.2f}x, worst {worst.rowmill:.2f}x ({worst.job}).")
+    return leads
+
+
+def threads(args: argparse.Namespace) -> None:
+    """Print what a second thread gains on the streaming jobs."""
+    print_head([*THREADS, "Gain"])
+    for name in STREAMING:
+        one, two = race(JOBS[name], list(THREADS), args.runs, args).values()
+        print_row([name, show(one), show(two), f"{one.seconds / two.seconds:.2f}x"])
+
+
+def growth(args: argparse.Namespace) -> None:
+    """Print the cost of ten times the wider set's rows. Each is run once, and checked against Polars."""
+    sizes = [[JOBS[name]._replace(share=share) for share in (1 / 5, 2)] for name in GROWING]
+    print_head([*(f"{rows_of(job, args):,} rows" for job in sizes[0]), "Time grows", "Lead over Polars"])
+    for jobs in sizes:
+        usual, large = (race(job, ["Polars", ROWMILL], 1, args) for job in jobs)
+        ratios = [
+            large[ROWMILL].seconds / usual[ROWMILL].seconds,
+            large["Polars"].seconds / large[ROWMILL].seconds,
+        ]
+        print_row([jobs[0].name, show(usual[ROWMILL]), show(large[ROWMILL]), *(f"{n:.1f}x" for n in ratios)])
+
+
+def start_up(args: argparse.Namespace) -> None:
+    """Print the median time of the whole `convert` job on ten rows."""
+    with tempfile.TemporaryDirectory(dir=args.dir) as out:
+        command = command_of(ROWMILL, Job("convert", 10 / args.rows), out, args)
+        seconds = statistics.median(execute(command)[0] for _ in range(START_UP_RUNS))
+    print(f"\nA job of ten rows takes {seconds * 1000:.1f} ms from start to end.")
+
+
+STUDIES = {"threads": threads, "growth": growth, "start-up": start_up}
+
+
 def arguments() -> argparse.Namespace:
     """The command line."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", default=list(INPUTS), help=f"any of {', '.join(INPUTS)}")
-    parser.add_argument("--rowmill", help="the binary; without it only the peers run")
-    parser.add_argument("--rows", type=int, default=5_000_000)
+    names = [*SETS, *STUDIES, *JOBS]
+    parser.add_argument("names", nargs="*", default=[*SETS, *STUDIES], help=f"any of {', '.join(names)}")
+    parser.add_argument("--rowmill", required=True, help="the binary")
+    parser.add_argument("--rows", type=int, default=5_000_000, help="of the nine jobs; others take a share")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--dir", type=Path, default=Path("/dev/shm/rowmill-bench"))
+    parser.add_argument("--chart", type=Path, help="draw the leads in this SVG file")
     parser.add_argument("--at-least", type=float, default=0, help="fail if any lead is below this")
     args = parser.parse_args()
-    if unknown := [job for job in args.jobs if job not in INPUTS]:
-        parser.error(f"there is no job named {unknown[0]}")
+    if unknown := [name for name in args.names if name not in names]:
+        parser.error(f"there is no set or job named {unknown[0]}")
+    args.dir = args.dir.resolve()
+    args.dir.mkdir(parents=True, exist_ok=True)
     return args
 
 
 def main() -> None:
-    """Print one row for each job, then the lead over the faster peer."""
+    """Print a table for each set and each study that is named."""
     args = arguments()
-    data = args.dir / f"data-{args.rows}-{args.seed}"
-    generate(data, args.rows, args.seed)
-    versions = ", ".join(f"{peer} {importlib.metadata.version(peer.lower())}" for peer in PEERS)
-    print(
-        f"{args.rows:,} rows, seed {args.seed}, {os.cpu_count()} cores, {versions}, median of {args.runs}.\n"
-    )
-
-    engines = [*PEERS, ROWMILL] if args.rowmill else PEERS
-    heads = ["Job", FLOOR, *engines, *(["Lead"] if args.rowmill else [])]
-    print_row(heads)
-    print_row(["---", *["---:"] * (len(heads) - 1)])
-    leads = {}
-    for job in args.jobs:
-        costs = compare(job, [FLOOR, *engines], data, args)
-        cells = [job, f"{costs[FLOOR].seconds:.3f} s"]
-        cells += [f"{costs[engine].seconds:.3f} s, {costs[engine].mebibytes:.0f} MiB" for engine in engines]
-        if args.rowmill:
-            leads[job] = min(costs[peer].seconds for peer in PEERS) / costs[ROWMILL].seconds
-            cells.append(f"{leads[job]:.2f}x")
-        print_row(cells)
-    if leads:
-        worst = min(leads, key=lambda job: leads[job])
-        mean = statistics.geometric_mean(
-            [leads[job] for job in leads if job not in VARIANTS] or leads.values()
-        )
-        print(
-            f"\nLead over the faster peer: geometric mean {mean:.2f}x, worst {leads[worst]:.2f}x ({worst})."
-        )
-        print(f"A job of ten rows takes {start_up_seconds(args) * 1000:.1f} ms from start to end.")
-        sys.exit(leads[worst] < args.at_least)
+    versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in [*PEERS, "fastexcel"])
+    print(f"Seed {args.seed}, {os.cpu_count()} cores, median of {args.runs}. {versions}.")
+    leads, passed = {}, True
+    for name, every in SETS.items():
+        if jobs := [job for job in every if name in args.names or job.name in args.names]:
+            leads[name] = against_peers(jobs, args)
+            passed &= sum(lead.rowmill >= args.at_least for lead in leads[name]) == len(jobs)
+    if args.chart:
+        args.chart.write_text(chart.draw(leads))
+    for name, study in STUDIES.items():
+        if name in args.names:
+            study(args)
+    sys.exit(not passed)
 
 
 if __name__ == "__main__":

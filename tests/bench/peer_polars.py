@@ -1,12 +1,15 @@
 """Each benchmark job as a Polars user would write it, on the streaming engine."""
 
+import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import polars as pl
-from data import WIDTHS
-from polars import col
+from data import CHAIN_STEPS, NUMBERS, SUBJOBS, WIDE_COLUMNS, WIDTHS
+from polars import col, lit, when
 
-Columns = dict[str, pl.DataType | type[pl.DataType]]
+Columns = dict[str, Any]
 
 MONEY = pl.Decimal(10, 2)
 STAMP = "%Y-%m-%d %H:%M:%S"
@@ -16,95 +19,211 @@ ORDER: Columns = {
     "discount": pl.Decimal(4, 2), "parcel": pl.String, "note": pl.String,
 }  # fmt: skip
 CUSTOMER: Columns = {"customer_id": pl.Int32, "name": pl.String, "email": pl.String, "segment": pl.String}
-REVIEW: Columns = {
-    "order_id": pl.Int64,
-    "customer_id": pl.Int32,
-    "price": MONEY,
-    "title": pl.String,
-    "body": pl.String,
-}
+REVIEW: Columns = {"order_id": pl.Int64, "customer_id": pl.Int32, "price": MONEY}
+REVIEW |= {"title": pl.String, "body": pl.String}
+PAIR: Columns = {"id": pl.Int64, "n": pl.Int32}
+READING: Columns = {"id": pl.Int64}
+READING |= dict.fromkeys(["latitude", "longitude", "height", "temperature", "spread"], pl.Float64)
+ENTRY: Columns = {"id": pl.Int64, "debit": pl.Decimal(38, 10), "credit": pl.Decimal(38, 10)}
+ENTRY |= {"rate": pl.Decimal(24, 18)}
+EVENT: Columns = {"order_id": pl.Int64} | dict.fromkeys(["day", "seen", "paid", "note"], pl.String)
+TYPES: Columns = {"int": pl.Int32, "string": pl.String, "decimal(10,2)": MONEY, "date": pl.Date}
 
 
-def plans(job: str, data: Path) -> dict[str, pl.LazyFrame]:
-    """The lazy frame behind each output file of a job."""
-    orders = pl.scan_csv(data / "orders.csv", schema=ORDER)
-    match job:
-        case "convert":
-            return {"out": orders}
-        case "crlf":
-            return {"out": pl.scan_csv(data / "orders-crlf.csv", schema=ORDER)}
-        case "semicolon":
-            return {"out": pl.scan_csv(data / "orders-semicolon.csv", schema=ORDER, separator=";")}
-        case "quoted":
-            return {"out": pl.scan_csv(data / "reviews.csv", schema=REVIEW)}
-        case "map":
-            kept = orders.filter(col("status") != "cancelled", col("quantity") > 1)
-            return {"out": kept.select(
-                col("order_id").cast(pl.String).str.zfill(9).alias("ref"),
-                col("placed").dt.strftime("%d/%m/%Y").alias("day"),
-                (col("country").str.to_uppercase() + "-" + col("sku").str.slice(0, 5)).alias("line"),
-                (col("price") * col("quantity")).alias("total"),
-                pl.when(col("quantity") > 10).then(pl.lit("bulk")).otherwise(pl.lit("retail")).alias("tier"),
-                "customer_id", "discount", "parcel", "note",
-            )}  # fmt: skip
-        case "join":
-            return {
-                "out": orders.join(pl.scan_csv(data / "customers.csv", schema=CUSTOMER), on="customer_id")
-            }
-        case "aggregate":
-            return {"out": orders.group_by("customer_id", "status").agg(
-                orders=pl.len(), units=col("quantity").sum(),
-                revenue=col("price").sum(), latest=col("placed").max(),
-            )}  # fmt: skip
-        case "sort":
-            return {"out": orders.sort("country", "placed", "order_id", descending=[False, True, False])}
-        case "unique":
-            return {"out": orders.unique(["customer_id", "country"], keep="first", maintain_order=True)}
-        case "extract":
-            parts = (
-                col("parcel").str.split_exact("|", 2).struct.rename_fields(["carrier", "grams", "shipped"])
-            )
-            split = orders.with_columns(parts.alias("p")).drop("parcel").unnest("p")
-            return {
-                "out": split.with_columns(col("grams").cast(pl.Int32), col("shipped").str.to_date("%Y-%m-%d"))
-            }
-        case "positional":
-            lines = pl.scan_csv(
-                data / "orders-fixed.txt", has_header=False, separator="\t", quote_char=None,
-                schema={"line": pl.String},
-            )  # fmt: skip
-            fields, start = {}, 0
-            for name, width in WIDTHS.items():
-                text, kind = col("line").str.slice(start, width), ORDER[name]
-                if kind == pl.String:
-                    fields[name] = text.str.strip_chars_end(" ")
-                elif name == "placed":
-                    fields[name] = text.str.to_datetime(STAMP)
-                else:
-                    fields[name] = text.str.strip_chars_start(" ").cast(kind, strict=name != "discount")
-                start += width
-            return {"out": lines.select(**fields)}
-        case "multischema":
-            records = pl.scan_csv(
-                data / "records.txt", has_header=False, separator=";", quote_char=None,
-                schema=dict.fromkeys("abcde", pl.String),
-            )  # fmt: skip
-            key = {"kind": col("a"), "order_id": col("b").cast(pl.Int64)}
-            return {
-                "heads": records.filter(a="H").select(
-                    **key, customer_id=col("c").cast(pl.Int32),
-                    placed=col("d").str.to_datetime(STAMP), country="e"),
-                "lines": records.filter(a="L").select(
-                    **key, sku="c", quantity=col("d").cast(pl.Int32), price=col("e").cast(MONEY)),
-                "tails": records.filter(a="T").select(**key, note="c"),
-            }  # fmt: skip
-    raise ValueError(f"unknown job {job}")
+def csv(file: str = "orders.csv", schema: Columns = ORDER, **options: Any) -> pl.LazyFrame:
+    """A delimited file's rows."""
+    return pl.scan_csv(file, schema=schema, **options)
 
 
-def run(job: str, data: Path, out: Path) -> None:
-    """Run one job from the files in `data` to files in `out`."""
-    sinks = [
-        plan.sink_csv(out / f"{name}.csv", separator=";", datetime_format=STAMP, lazy=True)
-        for name, plan in plans(job, data).items()
-    ]
+def billed() -> pl.LazyFrame:
+    """Text, date and money columns of some of the orders."""
+    kept = csv().filter(col("status") != "cancelled", col("quantity") > 1)
+    return kept.select(
+        col("order_id").cast(pl.String).str.zfill(9).alias("ref"),
+        col("placed").dt.strftime("%d/%m/%Y").alias("day"),
+        (col("country").str.to_uppercase() + "-" + col("sku").str.slice(0, 5)).alias("line"),
+        (col("price") * col("quantity")).alias("total"),
+        when(col("quantity") > 10).then(lit("bulk")).otherwise(lit("retail")).alias("tier"),
+        "customer_id", "discount", "parcel", "note",
+    )  # fmt: skip
+
+
+def extracted() -> pl.LazyFrame:
+    """The orders, with the parcel as three typed columns."""
+    parts = col("parcel").str.split_exact("|", 2).struct.rename_fields(["carrier", "grams", "shipped"])
+    split = csv().with_columns(parts.alias("p")).drop("parcel").unnest("p")
+    return split.with_columns(col("grams").cast(pl.Int32), col("shipped").str.to_date("%Y-%m-%d"))
+
+
+def routed() -> dict[str, pl.LazyFrame]:
+    """Each kind of record."""
+    texts = dict.fromkeys("abcde", pl.String)
+    records = csv("records.txt", texts, has_header=False, separator=";", quote_char=None)
+    key = {"kind": col("a"), "order_id": col("b").cast(pl.Int64)}
+    return {
+        "heads.csv": records.filter(a="H").select(
+            **key, customer_id=col("c").cast(pl.Int32), placed=col("d").str.to_datetime(STAMP), country="e"
+        ),
+        "lines.csv": records.filter(a="L").select(
+            **key, sku="c", quantity=col("d").cast(pl.Int32), price=col("e").cast(MONEY)
+        ),
+        "tails.csv": records.filter(a="T").select(**key, note="c"),
+    }
+
+
+def totals(orders: pl.LazyFrame, *keys: str) -> pl.LazyFrame:
+    """Counts, sums and a maximum for each group."""
+    return orders.group_by(*keys).agg(
+        orders=pl.len(), units=col("quantity").sum(), revenue=col("price").sum(), latest=col("placed").max()
+    )
+
+
+def branched() -> pl.LazyFrame:
+    """A status and a quantity that depend on several conditions."""
+    status, quantity, country = col("status"), col("quantity"), col("country")
+    cancelled, bulk, american = status == "cancelled", quantity > 15, country.is_in(["us", "ca"])
+    return csv().with_columns(
+        status=when(cancelled).then(lit("none")).when(bulk).then(status.str.to_uppercase())
+        .when(american).then(status + "-" + country).otherwise(status),
+        quantity=when(cancelled).then(0).when(bulk).then(quantity + 2).otherwise(quantity),
+    )  # fmt: skip
+
+
+def chain(file: str, steps: int) -> pl.LazyFrame:
+    """Filters and maps in turn."""
+    orders = csv(file)
+    for step in range(steps):
+        if step % 2:
+            orders = orders.with_columns((col("quantity") * 3 + step) % 100)
+        else:
+            orders = orders.filter(col("customer_id") % 1000 != step)
+    return orders
+
+
+def from_fixed() -> pl.LazyFrame:
+    """The orders, cut from lines of fixed widths."""
+    fields, start = {}, 0
+    for name, width in WIDTHS.items():
+        text = col("line").str.slice(start, width)
+        if name in NUMBERS:
+            fields[name] = text.str.strip_chars_start(" ").cast(ORDER[name], strict=name != "discount")
+        else:
+            fields[name] = text.str.to_datetime(STAMP) if name == "placed" else text.str.strip_chars_end(" ")
+        start += width
+    return csv("orders-fixed.txt", {"line": pl.String}, has_header=False, quote_char=None).select(**fields)
+
+
+def to_fixed() -> pl.LazyFrame:
+    """The orders as lines of fixed widths."""
+    fields = []
+    for name, width in WIDTHS.items():
+        text = col(name).dt.strftime(STAMP) if name == "placed" else col(name).cast(pl.String).fill_null("")
+        fields.append(text.str.pad_start(width) if name in NUMBERS else text.str.pad_end(width))
+    return csv().select(pl.concat_str(fields))
+
+
+def from_json_lines() -> pl.LazyFrame:
+    """The orders from JSON Lines, whose reader takes no number as a decimal."""
+    decimals = ["price", "discount"]
+    orders = pl.scan_ndjson("orders.jsonl", schema=ORDER | dict.fromkeys(decimals, pl.Float64))
+    return orders.cast({name: ORDER[name] for name in decimals})
+
+
+def decoded(encoding: str) -> pl.LazyFrame:
+    """The orders from a file in another encoding, which only the eager reader takes."""
+    return pl.read_csv(f"orders-{encoding}.csv", schema=ORDER, encoding=encoding).lazy()
+
+
+# The frame behind each job's out.csv, or behind each of its files.
+JOBS: dict[str, Callable[[], pl.LazyFrame | dict[str, pl.LazyFrame]]] = {
+    "convert": csv,
+    "quoted": lambda: csv("reviews.csv", REVIEW),
+    "map": billed,
+    "extract": extracted,
+    "multischema": routed,
+    "join": lambda: csv().join(csv("customers.csv", CUSTOMER), on="customer_id"),
+    "aggregate": lambda: totals(csv(), "customer_id", "status"),
+    "sort": lambda: csv().sort("country", "placed", "order_id", descending=[False, True, False]),
+    "unique": lambda: csv().unique(["customer_id", "country"], keep="first", maintain_order=True),
+    "crlf": lambda: csv("orders-crlf.csv"),
+    "semicolon": lambda: csv("orders-semicolon.csv", separator=";"),
+    "500-columns": lambda: csv("wide.csv", {name: TYPES[kind] for name, kind in WIDE_COLUMNS.items()}),
+    "2-columns": lambda: csv("pairs.csv", PAIR),
+    "long-text": lambda: csv("articles.csv", {"order_id": pl.Int64, "body": pl.String}),
+    "nulls": lambda: csv("orders-sparse.csv"),
+    "non-ascii": lambda: csv("orders-foreign.csv"),
+    "all-quoted": lambda: csv("orders-quoted.csv"),
+    "iso-8859-15": lambda: decoded("iso-8859-15"),
+    "utf-16": lambda: decoded("utf-16"),
+    "gzip": lambda: csv("orders.csv.gz"),
+    "standard-input": lambda: pl.scan_csv(sys.stdin.buffer.read(), schema=ORDER),
+    "small-files": lambda: csv("parts/*.csv"),
+    "doubles": lambda: csv("readings.csv", READING),
+    "wide-decimals": lambda: csv("ledger.csv", ENTRY),
+    "date-patterns": lambda: csv("events.csv", EVENT).with_columns(
+        col("day").str.to_date("%d/%m/%Y").dt.strftime("%Y%m%d"),
+        col("seen").str.to_datetime("%d %b %Y %H:%M").dt.strftime("%d.%m.%Y %H:%M"),
+        col("paid").str.to_datetime("%m/%d/%Y %I:%M:%S %p").dt.strftime("%a, %d %b %Y %H:%M:%S"),
+    ),
+    "decimal-commas": lambda: csv("orders-commas.csv", separator=";", decimal_comma=True),
+    "few-bad-rows": lambda: csv("orders-few-bad.csv", ignore_errors=True).drop_nulls("quantity"),
+    "half-bad-rows": lambda: csv("orders-half-bad.csv", ignore_errors=True).drop_nulls("quantity"),
+    "string-keys": lambda: csv("orders-email.csv", ORDER | {"email": pl.String}).join(
+        csv("customers.csv", CUSTOMER).drop("customer_id"), on="email"
+    ),
+    "compound-keys": lambda: csv().join(
+        csv("rates.csv", {"customer_id": pl.Int32, "country": pl.String, "rate": MONEY}),
+        on=["customer_id", "country"],
+        how="left",
+    ),
+    "skewed-keys": lambda: totals(csv("orders-skewed.csv"), "customer_id"),
+    "all-matches": lambda: csv().join(
+        csv("contacts.csv", {"customer_id": pl.Int32, "email": pl.String}), on="customer_id"
+    ),
+    "five-groups": lambda: totals(csv(), "status"),
+    "a-group-a-row": lambda: csv("pairs.csv", PAIR).group_by("id").agg(seen=pl.len(), total=col("n").sum()),
+    "already-sorted": lambda: csv().sort("order_id"),
+    "regex": lambda: csv().filter(col("sku").str.contains(r"^SK\d+-[A-T]$")).select(
+        "order_id",
+        grams=col("parcel").str.extract(r"^\w+\|(\d+)\|").cast(pl.Int32),
+        note=col("note").str.replace_all("[aeiou]+", "_"),
+    ),
+    "sequence": lambda: csv().filter(col("status") != "cancelled").with_row_index("line", 1).select(
+        *ORDER, "line"
+    ),
+    "branches": branched,
+    "routine": lambda: csv().with_columns(
+        checksum=pl.sum_horizontal(col("order_id") // 10**n % 10 for n in range(8)) % 10,
+        summary=when(col("note").str.len_chars() > 12).then(col("note").str.head(9) + "...")
+        .otherwise("note"),
+    ),
+    "20-components": lambda: chain("orders.csv", CHAIN_STEPS),
+    "500-components": lambda: {f"out{n}.csv": chain(f"some/{n:05}.csv", 2) for n in range(SUBJOBS)},
+    "read-positional": from_fixed,
+    "write-positional": lambda: {"out.txt": to_fixed()},
+    "read-json": lambda: pl.read_json("orders.json", schema=ORDER).lazy(),
+    "write-json": lambda: {"out.json": csv()},
+    "read-json-lines": from_json_lines,
+    "write-json-lines": lambda: {"out.jsonl": csv()},
+    "read-excel": lambda: pl.read_excel("orders.xlsx", engine="calamine", schema_overrides=ORDER).lazy(),
+    "read-parquet": lambda: pl.scan_parquet("orders.parquet"),
+    "write-parquet": lambda: {"out.parquet": csv()},
+}  # fmt: skip
+
+
+def run(job: str, out: Path) -> None:
+    """Run one job."""
+    frames, sinks = JOBS[job](), []
+    for name, frame in (frames if isinstance(frames, dict) else {"out.csv": frames}).items():
+        match Path(name).suffix:
+            case ".csv":
+                sinks.append(frame.sink_csv(out / name, separator=";", datetime_format=STAMP, lazy=True))
+            case ".txt":
+                sinks.append(frame.sink_csv(out / name, include_header=False, quote_style="never", lazy=True))
+            case ".jsonl":
+                sinks.append(frame.sink_ndjson(out / name, lazy=True))
+            case ".parquet":
+                sinks.append(frame.sink_parquet(out / name, compression="snappy", lazy=True))
+            case ".json":
+                frame.collect(engine="streaming").write_json(out / name)
     pl.collect_all(sinks, engine="streaming")

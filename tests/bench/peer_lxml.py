@@ -1,0 +1,37 @@
+"""The XML jobs in lxml. It checks no value against its type, which the other engines do."""
+
+import csv
+from collections.abc import Iterator
+from pathlib import Path
+
+from data import WIDTHS
+from lxml import etree
+
+JOBS = {"read-xml", "write-xml"}
+
+
+def orders(path: Path) -> Iterator[list[str | None]]:
+    """The fields of each order of an XML file."""
+    for _, order in etree.iterparse(path, tag="order"):
+        fields = {field.tag: field.text for field in order}
+        yield [fields.get(name) for name in WIDTHS]
+        order.clear()
+
+
+def run(job: str, out: Path) -> None:
+    """Run one job."""
+    if job == "read-xml":
+        with (out / "out.csv").open("w", encoding="utf-8") as file:
+            writer = csv.writer(file, delimiter=";", lineterminator="\n")
+            writer.writerow(WIDTHS)
+            writer.writerows(orders(Path("orders.xml")))
+        return
+    with Path("orders.csv").open(encoding="utf-8") as file, etree.xmlfile(out / "out.xml", "utf-8") as xml:
+        # One element, filled in again for each row, is the fastest way that lxml has.
+        rows, order = csv.reader(file), etree.Element("order")
+        fields = [etree.SubElement(order, name) for name in next(rows)]
+        with xml.element("orders"):
+            for row in rows:
+                for field, text in zip(fields, row, strict=True):
+                    field.text = text
+                xml.write(order)
