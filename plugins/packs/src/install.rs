@@ -87,7 +87,7 @@ pub fn from_archive(
     }
     let archive = Archive::read(&bytes)?;
     vet(&archive)?;
-    store::add(&archive, &bytes, matches!(location, Location::Url(_)).then(|| location.to_string()))
+    store::add(&archive, &bytes, location.public_url())
 }
 
 fn from_crate(folder: &Path, debug: bool) -> Result<()> {

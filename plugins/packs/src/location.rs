@@ -42,6 +42,12 @@ impl Location {
         }
     }
 
+    /// Its URL, if that can be shown to others and still works.
+    pub fn public_url(&self) -> Option<String> {
+        let Self::Url(url) = self else { return None };
+        Some(self.to_string()).filter(|shown| shown == url.as_str())
+    }
+
     pub fn read(&self) -> Result<Vec<u8>> {
         Ok(match self {
             Self::Path(path) => read_limited(File::open(path)?)??,
@@ -70,8 +76,10 @@ impl fmt::Display for Location {
     }
 }
 
+/// The query goes too, since that is where a signed link has its token.
 pub fn without_credentials(text: &str) -> String {
     let Ok(mut url) = Url::parse(text) else { return text.into() };
+    url.set_query(None);
     match url.set_username("").and_then(|()| url.set_password(None)) {
         Ok(()) => url.into(),
         Err(()) => text.into(),

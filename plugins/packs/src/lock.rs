@@ -32,7 +32,7 @@ pub fn pin(named: &[String]) -> Result<()> {
         let wanted = Wanted::parse(&written)?;
         let Some(installed) = wanted.best(store::matching(&wanted)?, |own| &own.version) else { continue };
         let archive = Archive::read_file(&installed.archive())?;
-        // A crate doesn't compile to the same bytes twice, and a path means nothing on another machine.
+        // A crate doesn't compile to the same bytes twice, and another machine lacks a path or a password.
         let source = match installed.url()? {
             Some(url) => url,
             None => {

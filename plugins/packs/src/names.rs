@@ -38,6 +38,11 @@ impl Wanted {
         Ok(Self { name: name.into(), versions: versions.transpose()?, written: written.into() })
     }
 
+    /// Whether it names one version or all of them, rather than a range.
+    pub fn is_definite(&self) -> bool {
+        self.written.split_once('@').is_none_or(|(_, version)| Version::parse(version).is_ok())
+    }
+
     pub fn allows(&self, version: &Version) -> bool {
         self.versions.as_ref().is_none_or(|versions| versions.matches(version))
     }

@@ -24,6 +24,11 @@ const WORKSPACE: &str = include_str!("../../../Cargo.toml");
 /// The versions that the SDK was tested with. Cargo drops those that the pack doesn't need.
 const CARGO_LOCK: &str = include_str!("../../../Cargo.lock");
 const VENDORED: &str = "vendor/rowmill";
+/// The words of Java that an expression can't call as a function.
+const RESERVED: &str = "abstract assert boolean break byte case catch char class const continue default do \
+    double else enum extends false final finally float for goto if implements import instanceof int interface \
+    long native new null package private protected public return short static super switch synchronized this \
+    throw throws transient true try void volatile while";
 
 pub fn make(name: &str, sdk: Option<&str>) -> Result<()> {
     names::check(name)?;
@@ -36,6 +41,10 @@ pub fn make(name: &str, sdk: Option<&str>) -> Result<()> {
         .any(|pack| pack.found == Found::Bundled && pack.components.contains(&component))
     {
         return Err(error!("Rowmill has a `{component}` already").help("choose another name"));
+    }
+    if RESERVED.split(' ').any(|word| word == function) {
+        return Err(error!("`{function}` is a word of Java, so it can't name the pack's function")
+            .help("choose another name"));
     }
     let source = sdk_source(sdk)?;
     let folder = Path::new(name);

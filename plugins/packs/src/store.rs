@@ -130,6 +130,10 @@ fn warn_of_clashes(offer: &Offer) -> Result<()> {
 }
 
 pub fn remove(wanted: &Wanted) -> Result<()> {
+    if !wanted.is_definite() {
+        return Err(error!("{wanted} could mean several versions")
+            .help("write all three numbers, as `rowmill pack list` does"));
+    }
     for Installed { name, version, folder } in matching(wanted)? {
         fs::remove_dir_all(&folder).context(|| format!("can't remove {}", folder.display()))?;
         info!("removed {name} {version}");
