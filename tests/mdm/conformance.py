@@ -109,6 +109,8 @@ def drive(service):
         call("putItemArray", wsPutItem=[item(5, "Cap"), item("x", "Bad")])
     except Fault as fault:
         assert "whole number" in fault.message
+    else:
+        raise AssertionError("a bad record was taken")
     assert search() == [1, 2, 3, 4]
 
     mugs = {"whereCondition": condition("Product/Name", "CONTAINS", "mug")}

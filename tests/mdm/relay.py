@@ -43,18 +43,23 @@ class Relay(BaseHTTPRequestHandler):
         if fault in INSTEAD:
             return self.answer(*INSTEAD[fault])
         if fault == "redirect":
-            return self.answer(307, b"", Location=f"http://localhost:{self.server.server_port}/elsewhere")
+            return self.answer(307, b"", Location=f"http://localhost:{server.server_port}/elsewhere")
         if fault == "slow":
             time.sleep(5)
         if re.search(rb"<maxItems>(0|-\d+|2147483647)<", body):
             body = re.sub(rb"<skip>\d+<", b"<skip>0<", body)
         if fault == "capped":
             body = re.sub(rb"<maxItems>\d+<", b"<maxItems>1<", body)
+        if fault == "ties":
+            # A row of the first page comes again, and the last is never seen.
+            body = re.sub(rb"<skip>([1-9]\d*)<", lambda skip: b"<skip>%d<" % (int(skip[1]) - 1), body)
         hub = http.client.HTTPConnection(HUB.netloc)
         headers = {name: value for name, value in self.headers.items() if name.lower() != "content-length"}
         hub.request(self.command, self.path, body, headers)
         reply = hub.getresponse()
         content = reply.read()
+        if fault == "frank":
+            self.server_version, self.sys_version = reply.getheader("Server", ""), ""
         if fault == "recount":
             content = re.sub(rb"totalCount&gt;\d+", b"totalCount&gt;2", content)
         if fault == "empty":

@@ -164,7 +164,7 @@ pub enum Subject {
 pub struct Range {
     pub skip: u64,
     pub limit: Option<u64>,
-    /// The most rows in one request to a server.
+    /// The most rows in one request to a server, if the job says.
     pub page: Option<u64>,
 }
 

@@ -167,7 +167,9 @@ impl Element {
     pub fn write(&self, xml: &mut String) {
         xml.extend(["<", &self.name]);
         for (name, value) in &self.attributes {
-            xml.extend([" ", name, "=\"", &escape(value), "\""]);
+            // A reader takes a bare line break or tab in an attribute for a space.
+            let value = escape(value).replace('\n', "&#10;").replace('\t', "&#9;");
+            xml.extend([" ", name, "=\"", &value, "\""]);
         }
         if self.text.is_empty() && self.children.is_empty() {
             return xml.push_str("/>");

@@ -14,6 +14,7 @@ use super::{
     xml_text,
 };
 use crate::{
+    model::Entity,
     store::{Key, Subject},
     xml::{self, Element, split_occurrence},
 };
@@ -88,9 +89,7 @@ impl Component for Input {
                 if let Some(entity) = entity.as_ref().filter(|_| !columns.schema.is_empty())
                     && let Some(model) = store.model_to_check(container)?
                 {
-                    // A misspelt field would be null in every row.
-                    let entity = &model.entities[model.entity(entity)?];
-                    columns.paths().into_iter().try_for_each(|path| entity.field(path).map(drop))?;
+                    columns.check(&model.entities[model.entity(entity)?])?;
                 }
                 let entities = match (&key, &entity) {
                     (Some(key), _) => return each(&store.get(container, key)?),
@@ -137,6 +136,16 @@ impl Columns {
 
     fn paths(&self) -> Vec<&str> {
         self.schema.iter().map(|field| split_occurrence(field.source_name()).0).collect()
+    }
+
+    /// A field that is misspelt, or has no text of its own, would be empty in every row.
+    fn check(&self, entity: &Entity) -> Result<()> {
+        for path in self.paths() {
+            if entity.fields[entity.field(path)?].simple.is_none() {
+                bail!("`{}/{path}` holds fields, so name one of those", entity.name);
+            }
+        }
+        Ok(())
     }
 
     fn send(&self, records: &[String], out: &mut Out) -> Result<()> {

@@ -79,9 +79,9 @@ pub struct Selection {
     /// The most rows to give, or -1 for all.
     #[default(-1)]
     max_rows: i64,
-    /// The most rows in one request to a server, or -1 for all in one.
-    #[default(2000)]
-    batch_size: i64,
+    /// The most rows in one request to a server, or -1 for all in one. By default it is 2000, but sorted
+    /// rows come from Talend's server in one request, since it may order ties differently on each page.
+    batch_size: Option<i64>,
 }
 
 /// A search, but for what is searched.
@@ -95,7 +95,7 @@ pub struct Query {
 impl Selection {
     pub fn query(self) -> Result<Query> {
         let count = |number: i64| u64::try_from(number).ok();
-        let page = count(self.batch_size).filter(|&rows| rows > 0);
+        let page = self.batch_size.map(|rows| count(rows).filter(|&rows| rows > 0).unwrap_or(u64::MAX));
         let range = Range { skip: count(self.skip).unwrap_or(0), limit: count(self.max_rows), page };
         Ok(Query {
             filter: Operation::filter(self.operations)?,

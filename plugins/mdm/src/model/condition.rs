@@ -127,6 +127,8 @@ impl Model {
             };
             if place.entity != entity {
                 bail!("`{path}` is not a field of `{}`", self.entities[entity].name);
+            } else if place.part == Part::AnyField {
+                bail!("`{path}` stands for fields that the value may not fit, so a delete must name one");
             } else if says_nothing {
                 return Err(error!(
                     "the condition on `{path}` has the value {value:?}, which could match every record"

@@ -15,7 +15,9 @@ use std::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 use hyper::{
     Method, Request, Response, StatusCode,
-    header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS},
+    header::{
+        AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, SERVER, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS,
+    },
 };
 pub use listen::{Listening, listen};
 use rowmill_sdk::{Error, Result, bail, error};
@@ -153,6 +155,7 @@ fn reply(status: StatusCode, kind: &'static str, body: String) -> Response<Strin
     let mut response = Response::new(body);
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(kind));
+    response.headers_mut().insert(SERVER, HeaderValue::from_static(soap::HUB));
     response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     response
 }

@@ -21,6 +21,9 @@ use crate::{
     xml::{self, Element},
 };
 
+/// The rows in one request of a search, unless the job says.
+const USUAL_PAGE: u64 = 2000;
+
 pub struct Client {
     http: Http,
     /// Whether the conditions of a search are checked against the model before they are sent.
@@ -150,6 +153,17 @@ impl Client {
             total.ok_or_else(|| error!("the server's reply does not start with the number of matches"))?,
             strings.collect(),
         ))
+    }
+
+    /// Whether pages can't overlap. Talend's server orders by key only when nothing else sorts the rows,
+    /// and leaves ties to its database. A view that can't be read may be sorted.
+    fn has_steady_order(&mut self, search: &Search) -> bool {
+        match &search.subject {
+            _ if self.http.is_hub => true,
+            _ if search.order.is_some() => false,
+            Subject::View(name) => self.view(name).flatten().is_ok_and(|view| view.order.is_none()),
+            Subject::Entity(_) => true,
+        }
     }
 
     /// Writes all of `records`, or none.
@@ -305,10 +319,14 @@ impl Store for Client {
         }
         // With no limit the server would ignore `skip`, so there always is one.
         let mut end = range.skip.saturating_add(range.limit.unwrap_or(u64::MAX)).min(i32::MAX as u64 - 1);
-        let (mut next, mut first_total) = (range.skip, None);
+        let (mut next, mut first_total, mut page) = (range.skip, None, range.page.unwrap_or(USUAL_PAGE));
         while next < end {
-            let (total, rows) =
-                self.page(search, &filter, next, range.page.unwrap_or(u64::MAX).min(end - next))?;
+            let (mut total, mut rows) = self.page(search, &filter, next, page.min(end - next))?;
+            let is_first_of_many = first_total.is_none() && end.min(total).saturating_sub(next) > page;
+            if is_first_of_many && range.page.is_none() && !self.has_steady_order(search) {
+                page = end - next;
+                (total, rows) = self.page(search, &filter, next, page)?;
+            }
             let expected = *first_total.get_or_insert(total);
             if total != expected {
                 return Err(error!("the matches went from {expected} to {total} between two pages, so some would be missed or repeated")

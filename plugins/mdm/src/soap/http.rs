@@ -6,12 +6,12 @@ use regex::Regex;
 use reqwest::{
     Certificate, Method, StatusCode, Url,
     blocking::{Client, RequestBuilder},
-    header::{COOKIE, LOCATION, SET_COOKIE},
+    header::{COOKIE, LOCATION, SERVER, SET_COOKIE},
     redirect,
 };
 use rowmill_sdk::{Context, Error, Result, bail, error, tracing};
 
-use super::{Dialect, ERROR_CODE};
+use super::{Dialect, ERROR_CODE, HUB};
 use crate::xml;
 
 const MAX_REPLY: u64 = 1 << 30;
@@ -148,6 +148,8 @@ pub struct Http {
     cookies: BTreeMap<String, String>,
     /// Whether the last request got a whole reply.
     answers: bool,
+    /// Whether the last reply came from a served hub.
+    pub is_hub: bool,
 }
 
 impl Http {
@@ -174,7 +176,7 @@ impl Http {
         if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback()) {
             builder = builder.no_proxy();
         }
-        Ok(Self { client: builder.build()?, server, cookies: BTreeMap::new(), answers: false })
+        Ok(Self { client: builder.build()?, server, cookies: BTreeMap::new(), answers: false, is_hub: false })
     }
 
     /// Whether the server keeps a session for this client, and still answers.
@@ -230,6 +232,7 @@ impl Http {
         self.cookies.extend(cookies.map(|(name, value)| (name.into(), value.into())));
         let header =
             |name: &str| response.headers().get(name).and_then(|value| value.to_str().ok()).map(String::from);
+        self.is_hub = header(SERVER.as_str()).as_deref() == Some(HUB);
         let (status, code, user) = (response.status(), header(ERROR_CODE), &self.server.username);
         let refusal = match status {
             StatusCode::UNAUTHORIZED => Some(

@@ -26,6 +26,8 @@ pub const TRANSACTION: &str = "transaction-id";
 /// An HTTP header with which a hub tells a refused record's code, or [`FAILURE`].
 pub const ERROR_CODE: &str = "rowmill-error-code";
 pub const FAILURE: &str = "failure";
+/// What a hub gives as its HTTP header `Server`.
+pub const HUB: &str = "rowmill-hub";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
