@@ -7,6 +7,7 @@ mod cli;
 mod console;
 mod flow;
 mod job;
+mod memory;
 mod packs;
 mod plan;
 mod problem;

@@ -1,7 +1,7 @@
 //! The calls between the kernel and the SDK inside a pack. Pack authors use the traits built on them.
 #![allow(missing_docs, reason = "not part of the pack author's API")]
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -91,6 +91,9 @@ pub struct Planned {
     /// Variables that the descriptor could not list, such as the columns of a current row.
     pub variables: Vec<(String, Type)>,
     pub listens_to: Vec<String>,
+    /// For each input that it needs only some columns of, those that it reads itself.
+    pub reads_only: BTreeMap<usize, Vec<usize>>,
+    pub carried: Vec<Carried>,
     /// Whether data went into the plan, so that the next run of the subjob needs a new one.
     pub single_use: bool,
     pub mistakes: Vec<Error>,
@@ -108,6 +111,14 @@ pub struct PlannedPort {
     pub name: String,
     /// Absent if only data can tell.
     pub schema: Option<Schema>,
+}
+
+/// A column of a port that is a copy of one of the first input's.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Carried {
+    pub port: usize,
+    pub to: usize,
+    pub from: usize,
 }
 
 /// Something outside the process that a component holds until its subjob ends.
@@ -157,6 +168,7 @@ interface! {
         /// Waits until all earlier rows have passed this step.
         fn take_turn() -> ();
         fn pass_turn() -> ();
+        fn may_hold_back() -> bool;
         /// Sends rows on before the call returns.
         fn emit(emitted: Emitted) -> ();
     }

@@ -8,6 +8,7 @@ use std::{
     time::Instant,
 };
 
+use bytesize::ByteSize;
 use rowmill_sdk::{Context, Result, workbench::Account};
 
 use super::{ContextArguments, invalid, summary::Summary};
@@ -28,6 +29,9 @@ pub struct Arguments {
     /// How many threads to use [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
+    /// How much memory to use before rows go to disk, as in 512MiB [default: half of what there is]
+    #[arg(long, value_name = "SIZE", value_parser = memory_size)]
+    memory: Option<usize>,
     /// Where to keep state [default: .rowmill/state beside the job]
     #[arg(long, value_name = "DIR")]
     state: Option<PathBuf>,
@@ -46,7 +50,7 @@ pub struct Arguments {
 
 pub fn main(arguments: Arguments, packs: Arc<Packs>) -> u8 {
     let started = Instant::now();
-    let Arguments { job, context, threads, state, now, stats, report, .. } = arguments;
+    let Arguments { job, context, threads, memory, state, now, stats, report, .. } = arguments;
     let report =
         report.map(|path| workbench::presenter(&packs, "--report").map(|presenter| (path, presenter)));
     let report = match report.transpose() {
@@ -57,6 +61,7 @@ pub fn main(arguments: Arguments, packs: Arc<Packs>) -> u8 {
         packs,
         Options {
             threads: threads.map(usize::from),
+            memory,
             now,
             state_folder: state,
             keeps_account: report.is_some(),
@@ -72,6 +77,9 @@ pub fn main(arguments: Arguments, packs: Arc<Packs>) -> u8 {
         Ok(ended) => ended,
         Err(mistakes) => return invalid(&mistakes),
     };
+    if let spilled @ 1.. = session.memory.spilled() {
+        tracing::info!("{} did not fit in memory, and went through temporary files", ByteSize(spilled));
+    }
     let failure = outcome.and_then(|()| store_state(&session)).err();
     let exit_code = match (&failure, session.signal()) {
         (None, _) => 0,
@@ -99,6 +107,13 @@ fn write(path: &Path, text: String) -> Result<()> {
     let folder = Path::new(".").join(path.parent().unwrap_or(path));
     let written = fs::create_dir_all(folder).and_then(|()| fs::write(path, text));
     written.context(|| format!("can't write {}", path.display()))
+}
+
+/// A bare number is refused, since whoever types 512 doesn't mean bytes.
+fn memory_size(text: &str) -> Result<usize, &'static str> {
+    let size = text.parse::<ByteSize>().ok().filter(|size| size.0 > 0 && text.ends_with(char::is_alphabetic));
+    size.map(|size| usize::try_from(size.0).unwrap_or(usize::MAX))
+        .ok_or("write a size with its unit, as in 512MiB or 2GB")
 }
 
 /// State moves last, and only if no subjob failed, recovered or not.

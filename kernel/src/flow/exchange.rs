@@ -2,61 +2,55 @@
 
 use std::{
     collections::{BTreeMap, VecDeque},
-    sync::Mutex,
+    sync::{Arc, Mutex},
 };
 
-use rowmill_sdk::{Batch, Position, Result, error};
+use rowmill_sdk::{Batch, Kept as _, Position, Result, error};
 
-use crate::threads::lock;
+use crate::{
+    memory::{Kept, Memory},
+    threads::lock,
+};
 
-type Partition = BTreeMap<Position, VecDeque<Batch>>;
+type Partition = BTreeMap<Position, VecDeque<Arc<Kept>>>;
 
-/// Batches go in from any thread, and come out of each partition in row order.
-pub struct Exchange(Vec<Mutex<Partition>>);
+/// Batches go in from any thread, and come out of each partition in row order. Those that don't fit in
+/// memory wait on disk.
+pub struct Exchange {
+    memory: Arc<Memory>,
+    partitions: Vec<Mutex<Partition>>,
+}
 
 impl Exchange {
-    pub fn new(partitions: usize) -> Self {
-        Self((0..partitions).map(|_| Mutex::default()).collect())
+    pub fn new(memory: &Arc<Memory>, partitions: usize) -> Self {
+        Self { memory: memory.clone(), partitions: (0..partitions).map(|_| Mutex::default()).collect() }
     }
 
     /// The same batches, which can be taken out apart from these.
     pub fn copy(&self) -> Self {
-        Self(self.0.iter().map(|partition| Mutex::new(lock(partition).clone())).collect())
+        let partitions = self.partitions.iter().map(|partition| Mutex::new(lock(partition).clone()));
+        Self { memory: self.memory.clone(), partitions: partitions.collect() }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.iter().all(|partition| lock(partition).is_empty())
+        self.partitions.iter().all(|partition| lock(partition).is_empty())
     }
 
     /// Takes out all of the first partition.
-    pub fn drain(&self) -> Vec<Batch> {
-        std::mem::take(&mut *lock(&self.0[0])).into_values().flatten().collect()
+    pub fn drain(&self) -> Result<Vec<Batch>> {
+        self.take_all().map(|kept| kept.rows()).collect()
     }
 
     /// Moves the batches of `other`'s first partition to the end of this one's.
     pub fn append(&self, other: &Self) {
-        let batches = other.drain().into_iter();
-        let mut own = lock(&self.0[0]);
+        let batches = other.take_all();
+        let mut own = lock(&self.partitions[0]);
         let last = own.last_key_value().map(|(position, _)| *position).unwrap_or_default();
         batches.for_each(|batch| own.entry(last).or_default().push_back(batch));
     }
 
-    fn partition(&self, number: usize) -> Result<&Mutex<Partition>> {
-        self.0
-            .get(number)
-            .ok_or_else(|| error!("an exchange of {} partitions has no number {number}", self.0.len()))
-    }
-}
-
-impl rowmill_sdk::Exchange for Exchange {
-    fn put(&self, position: Position, parts: Vec<(usize, Batch)>) -> Result<()> {
-        for (partition, rows) in parts {
-            lock(self.partition(partition)?).entry(position).or_default().push_back(rows);
-        }
-        Ok(())
-    }
-
-    fn take(&self, partition: usize) -> Result<Option<(Position, Batch)>> {
+    /// Takes out a partition's earliest batch, but leaves the reading of it to any thread.
+    pub fn take_kept(&self, partition: usize) -> Result<Option<(Position, Arc<Kept>)>> {
         let mut partition = lock(self.partition(partition)?);
         let Some(mut first) = partition.first_entry() else { return Ok(None) };
         let taken = first.get_mut().pop_front().map(|rows| (*first.key(), rows));
@@ -64,5 +58,30 @@ impl rowmill_sdk::Exchange for Exchange {
             first.remove();
         }
         Ok(taken)
+    }
+
+    fn take_all(&self) -> impl Iterator<Item = Arc<Kept>> + use<> {
+        std::mem::take(&mut *lock(&self.partitions[0])).into_values().flatten()
+    }
+
+    fn partition(&self, number: usize) -> Result<&Mutex<Partition>> {
+        let count = self.partitions.len();
+        self.partitions
+            .get(number)
+            .ok_or_else(|| error!("an exchange of {count} partitions has no number {number}"))
+    }
+}
+
+impl rowmill_sdk::Exchange for Exchange {
+    fn put(&self, position: Position, parts: Vec<(usize, Batch)>) -> Result<()> {
+        for (partition, rows) in parts {
+            let kept = Arc::new(self.memory.keep(rows)?);
+            lock(self.partition(partition)?).entry(position).or_default().push_back(kept);
+        }
+        Ok(())
+    }
+
+    fn take(&self, partition: usize) -> Result<Option<(Position, Batch)>> {
+        self.take_kept(partition)?.map(|(position, kept)| Ok((position, kept.rows()?))).transpose()
     }
 }

@@ -10,6 +10,7 @@ mod node;
 mod pipeline;
 mod stages;
 mod turnstile;
+mod wanted;
 
 use std::sync::Arc;
 
@@ -19,7 +20,11 @@ use pipeline::{Feed, Pipeline};
 use rowmill_sdk::protocol::SplitsRef;
 use stages::{Stages, Target};
 
-use crate::{plan::Blueprint, problem::Problem, run::Attempt};
+use crate::{
+    plan::Blueprint,
+    problem::Problem,
+    run::{Attempt, Frame},
+};
 
 /// Where rows enter and leave a flow from outside.
 #[derive(Default)]
@@ -38,8 +43,8 @@ pub struct PortRows {
 }
 
 impl PortRows {
-    pub fn new(component: usize, port: &str) -> Self {
-        Self { component, port: port.into(), rows: Arc::new(Exchange::new(1)) }
+    pub fn new(frame: &Frame, component: usize, port: &str) -> Self {
+        Self { component, port: port.into(), rows: Arc::new(Exchange::new(frame.memory(), 1)) }
     }
 }
 
@@ -108,7 +113,8 @@ impl<'a> Flow<'a> {
                 let is_lookup = input >= graph.main_inputs[plan.id];
                 own.push(edges.len());
                 leaving[from].push(edges.len());
-                edges.push(Edge { from, port, to, input, is_lookup, spool: Arc::new(Exchange::new(1)) });
+                let spool = Arc::new(Exchange::new(attempt.frame.memory(), 1));
+                edges.push(Edge { from, port, to, input, is_lookup, spool });
             }
             own.sort_by_key(|&edge| std::cmp::Reverse((!edges[edge].is_lookup, edge)));
             pending.push(own);
@@ -118,7 +124,12 @@ impl<'a> Flow<'a> {
                 Some(given) => State::Given(Some(given.clone())),
                 None => State::Waiting,
             };
-        let nodes = plans.iter().map(|plan| Arc::new(Node::new(attempt, plan.clone()))).collect();
+        let is_watched = |id: usize, port: &str| {
+            attempt.frame.run.session.keeps_account
+                || rewiring.taps.iter().any(|tap| tap.component == id && tap.port == port)
+        };
+        let nodes = plans.iter().zip(wanted::columns(plans, &edges, is_watched));
+        let nodes = nodes.map(|(plan, wanted)| Arc::new(Node::new(attempt, plan.clone(), wanted))).collect();
         Self {
             attempt,
             nodes,

@@ -9,7 +9,7 @@ use std::{
 };
 
 use rowmill_sdk::{
-    Batch, Error, Exchange as _, Position, Result,
+    Batch, Error, Exchange as _, Kept as _, Position, Result,
     boundary::guard,
     protocol::{Call, CallRef, Emitted},
 };
@@ -66,7 +66,10 @@ impl Morsel {
                 Piece::Split(splits, split) => {
                     self.call(0, true, |position, call| splits.read(split, position, call))
                 }
-                Piece::Rows(port, rows) => self.route(0, vec![(port, rows)], true),
+                Piece::Rows(port, kept) => {
+                    let rows = kept.rows().map_err(|error| self.fail(0, error));
+                    rows.and_then(|rows| self.route(0, vec![(port, rows)], true))
+                }
             })
         });
         if let Err(panic) = carried {
@@ -256,6 +259,10 @@ impl Call for Visit {
             self.morsel.pass([own_turnstile(self.stage)]);
         }
         Ok(())
+    }
+
+    fn may_hold_back(&self) -> Result<bool> {
+        Ok(!self.morsel.stage(self.stage).one_row)
     }
 
     fn emit(&self, emitted: Emitted) -> Result<()> {

@@ -39,10 +39,11 @@ struct BadRows {
 }
 
 impl Node {
-    pub fn new(attempt: &Arc<Attempt>, plan: Arc<Blueprint>) -> Self {
-        let host = Arc::new(Host::new(attempt.clone(), plan.id));
+    pub fn new(attempt: &Arc<Attempt>, plan: Arc<Blueprint>, wanted: Vec<Vec<bool>>) -> Self {
+        let mut host = Host::new(attempt.clone(), plan.id);
+        host.wanted = wanted;
         let (step, counts, bad_rows) = Default::default();
-        Self { plan, attempt: attempt.clone(), host, step, counts, bad_rows }
+        Self { plan, attempt: attempt.clone(), host: Arc::new(host), step, counts, bad_rows }
     }
 
     pub fn name(&self) -> &str {

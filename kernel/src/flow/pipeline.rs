@@ -6,11 +6,12 @@ use std::{
     time::Instant,
 };
 
-use rowmill_sdk::{Batch, ErrorKind, Exchange as _, Handle, Result, protocol::SplitsRef};
+use rowmill_sdk::{ErrorKind, Handle, Result, protocol::SplitsRef};
 
 use super::{Exchange, morsel::Morsel, stages::Stage, turnstile::Turnstiles};
 use crate::{
     console::progress::Progress,
+    memory::Kept,
     problem::Problem,
     run::Attempt,
     threads::{self, lock},
@@ -26,7 +27,7 @@ pub enum Feed {
 pub enum Piece {
     Split(SplitsRef, Handle),
     /// Rows of the source's port with this number.
-    Rows(usize, Batch),
+    Rows(usize, Arc<Kept>),
 }
 
 pub struct Pipeline {
@@ -102,7 +103,7 @@ impl Pipeline {
             Feed::Splits(splits) => {
                 splits.cut()?.map(|cut| (Piece::Split(splits.clone(), cut.split), cut.progress))
             }
-            Feed::Spool(port, spool) => spool.take(0)?.map(|(_, rows)| (Piece::Rows(*port, rows), None)),
+            Feed::Spool(port, spool) => spool.take_kept(0)?.map(|(_, rows)| (Piece::Rows(*port, rows), None)),
         })
     }
 

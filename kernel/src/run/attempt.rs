@@ -16,7 +16,7 @@ use super::{
     resources::Resources,
     state::{Replaced, Saved},
 };
-use crate::{plan::Job, problem::Problem, threads::lock};
+use crate::{memory::Memory, plan::Job, problem::Problem, threads::lock};
 
 /// What a subjob sees of its job's run.
 #[derive(Clone)]
@@ -43,6 +43,10 @@ impl Frame {
     pub fn full_name(&self, component: &str) -> String {
         let info = &self.run.info;
         if info.pid == info.root_pid { component.into() } else { format!("{}/{component}", info.name) }
+    }
+
+    pub fn memory(&self) -> &Arc<Memory> {
+        &self.run.session.memory
     }
 
     pub fn get(&self, variable: &Variable) -> Result<Value> {

@@ -9,9 +9,9 @@ use std::{
 };
 
 use rowmill_sdk::{
-    Batch, Blob, ChildJob, ChildOutcome, ContextEntry, DateTime, Error, Event, ExchangeRef, Handle, JobInfo,
-    Lifetime, Loaded, Reloaded, Result, Runner, TaskRef, TransactionRef, Value, Variable, error,
-    protocol::Json,
+    Batch, Blob, Budget, ChildJob, ChildOutcome, ContextEntry, DateTime, Error, Event, ExchangeRef, Handle,
+    JobInfo, KeptRef, Lifetime, Loaded, Reloaded, ReservationRef, Result, Runner, TaskRef, TransactionRef,
+    Value, Variable, error, protocol::Json,
 };
 
 use super::{Attempt, child, events, loops::Loop, resources::Resources, state::Key, subjob};
@@ -33,6 +33,8 @@ pub struct Host {
     attempt: Arc<Attempt>,
     id: usize,
     pub own_loop: Loop,
+    /// For each port and each of its columns, whether a step below reads it.
+    pub wanted: Vec<Vec<bool>>,
     has_set_row_count: AtomicBool,
 }
 
@@ -42,6 +44,7 @@ impl Host {
             own_loop: Loop::new(attempt.clone(), id),
             attempt,
             id,
+            wanted: Vec::new(),
             has_set_row_count: AtomicBool::new(false),
         }
     }
@@ -137,7 +140,7 @@ impl Runner for Host {
         let frame = self.attempt.inner_frame();
         variables.into_iter().try_for_each(|(variable, value)| frame.set(&variable, value).map(drop))?;
         let rows = subjob::collect(&frame, graph.subjob_holding(link.from), link.from, &link.port);
-        Ok(rows.map_err(Problem::into_error)?.drain())
+        rows.map_err(Problem::into_error)?.drain()
     }
 
     fn run_job(&self, job: ChildJob) -> Result<ChildOutcome> {
@@ -194,8 +197,32 @@ impl Runner for Host {
         Ok(())
     }
 
+    fn keep(&self, rows: Batch) -> Result<KeptRef> {
+        self.attempt.frame.memory().keep(rows).map(KeptRef::new)
+    }
+
+    fn spill(&self, rows: Batch) -> Result<KeptRef> {
+        self.attempt.check_stopped()?;
+        self.attempt.frame.memory().spill(&rows).map(KeptRef::new)
+    }
+
     fn exchange(&self, partitions: usize) -> Result<ExchangeRef> {
-        Ok(ExchangeRef::new(Exchange::new(partitions)))
+        Ok(ExchangeRef::new(Exchange::new(self.attempt.frame.memory(), partitions)))
+    }
+
+    fn reserve(&self) -> Result<ReservationRef> {
+        Ok(ReservationRef::new(self.attempt.frame.memory().reserve()))
+    }
+
+    fn budget(&self) -> Result<Budget> {
+        Ok(self.attempt.frame.memory().budget())
+    }
+
+    fn wanted_columns(&self, port: usize) -> Result<Vec<bool>> {
+        self.wanted
+            .get(port)
+            .cloned()
+            .ok_or_else(|| error!("which columns are wanted is not known until rows move"))
     }
 
     fn spread(&self, count: usize, task: TaskRef) -> Result<()> {

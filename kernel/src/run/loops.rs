@@ -53,7 +53,7 @@ impl Loop {
                 let gathers = frame.job.component(firing.holder).descriptor().is_some_and(|own| own.gathers);
                 let lanes = subjob::commons(frame, firing.target).filter_map(|common| common.parallel).max();
                 let how = match lanes.map_or(1, usize::from) {
-                    _ if gathers => How::Gathered(PortRows::new(firing.holder, "main")),
+                    _ if gathers => How::Gathered(PortRows::new(frame, firing.holder, "main")),
                     1 => How::InTurn,
                     lanes => How::Parallel(Lanes::new(lanes)),
                 };

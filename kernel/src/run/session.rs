@@ -15,6 +15,7 @@ use signal_hook::{consts::signal, flag};
 use super::{state::Store, stats::Stats};
 use crate::{
     job::{Component, JobFile},
+    memory::Memory,
     packs::Packs,
     plan::{Job, Scope},
     problem::{Checked, Problem},
@@ -27,6 +28,8 @@ const NOTED_FAILURES: usize = 100;
 #[derive(Default)]
 pub struct Options {
     pub threads: Option<usize>,
+    /// The most bytes of memory to use.
+    pub memory: Option<usize>,
     /// The time that the clock is fixed at, as it was typed.
     pub now: Option<String>,
     pub state_folder: Option<PathBuf>,
@@ -40,6 +43,7 @@ pub struct Options {
 pub struct Session {
     pub packs: Arc<Packs>,
     pub threads: usize,
+    pub memory: Arc<Memory>,
     pub now: Option<String>,
     pub checks_with_data: bool,
     pub keeps_account: bool,
@@ -65,6 +69,7 @@ impl Session {
         Arc::new(Self {
             packs,
             threads: options.threads.unwrap_or_else(cores),
+            memory: Memory::new(options.memory),
             now: options.now,
             checks_with_data: options.checks_with_data,
             keeps_account: options.keeps_account,

@@ -141,7 +141,7 @@ pub fn collect(
     component: usize,
     port: &str,
 ) -> Result<Arc<Exchange>, Problem> {
-    let tap = PortRows::new(component, port);
+    let tap = PortRows::new(frame, component, port);
     let rewiring = Rewiring { taps: vec![tap.clone()], ..Rewiring::default() };
     try_once(frame, components, &rewiring).map(|()| tap.rows).map_err(|failure| failure.problem)
 }

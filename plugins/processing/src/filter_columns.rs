@@ -51,6 +51,8 @@ impl Component for FilterColumns {
             bail!("no column is left");
         }
         let main = plan.output("main", &kept.iter().map(|&column| input[column].clone()).collect());
+        plan.reads_only([]);
+        plan.carries(main, kept.iter().copied().enumerate());
         Ok(Work::each_batch(move |rows, out| out.send(main, rows.select(&kept))))
     }
 }

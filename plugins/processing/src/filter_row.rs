@@ -44,6 +44,8 @@ impl Component for FilterRow {
     fn plan(self, plan: &Plan) -> Result<Work> {
         let (main, reject) = (plan.output("main", plan.input()), plan.reject_output(plan.input()));
         let condition = plan.condition(&self.condition)?;
+        plan.reads_only(condition.reads().to_vec());
+        plan.carries_all(main);
         let is_false = error!("`{}` is false", self.condition.text.trim());
         Ok(crate::tally::work(["NB_LINE_OK", "NB_LINE_REJECT"], move |rows, out| {
             let (kept, mut bad) = condition.test(&rows, out)?;

@@ -20,7 +20,9 @@ mod sample_row;
 #[cfg(test)]
 mod samples;
 mod separator;
+mod sieve;
 mod sort;
+mod spill;
 mod split_row;
 mod store;
 mod tally;

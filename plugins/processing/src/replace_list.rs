@@ -10,8 +10,8 @@ use rowmill_sdk::{Lookup, prelude::*};
 
 use crate::{
     columns,
-    keys::{Form, KeyColumns, NONE},
-    lookup::{Loader, Match, Shape},
+    keys::{Form, KeyColumns, Keys, NONE},
+    lookup::{Ask, Joiner, Joining, Match, Shape, Table},
 };
 
 /// Replaces text in string columns, as the rows of a lookup say.
@@ -95,72 +95,68 @@ impl Component for ReplaceList {
         let main = plan.output("main", &schema);
         let pair = columns::all([find(lookup, &self.find, "find"), find(lookup, &self.with, "with")])?;
 
-        let key = KeyColumns::new(lookup, vec![pair[0]]);
+        let key =
+            KeyColumns::new(lookup, if self.extent == Extent::Whole { vec![pair[0]] } else { Vec::new() });
         let shape = Arc::new(Shape::new(lookup, key, Match::Unique, |column| pair.contains(&column)));
         let planned = Arc::new(Planned { columns, pair: [pair[0], pair[1]], extent: self.extent, main });
         Ok(Work::transform(move |run| {
-            Ok(Replacing {
-                planned: planned.clone(),
-                loader: Loader::new(&shape, run)?,
-                parts: OnceLock::new(),
-            })
+            let replacing = Replacing { planned: planned.clone(), parts: OnceLock::new() };
+            Joining::new(replacing, vec![(self.lookup, shape.clone())], run)
         }))
     }
 }
 
 struct Replacing {
     planned: Arc<Planned>,
-    loader: Loader,
     /// What finds parts, and the text for each.
-    parts: OnceLock<(AhoCorasick, Vec<String>)>,
+    parts: OnceLock<Result<(AhoCorasick, Vec<String>)>>,
 }
 
 impl Replacing {
-    fn replace(&self, rows: &Batch, column: usize) -> Result<Column> {
-        let texts = rows.column(column).texts();
-        if let Some((finder, with)) = self.parts.get() {
-            let replace = |text| {
-                if finder.is_match(text) {
-                    finder.replace_all(text, with).into()
-                } else {
-                    Cow::Borrowed(text)
-                }
-            };
-            return Ok(Column::from_texts(texts.iter().map(|text| text.map(replace))));
-        }
-        let (table, key) =
-            (self.loader.table()?, KeyColumns { positions: vec![column], forms: vec![Form::Plain] });
-        let matches = table.index.first(&key.keys(rows)?);
+    fn replace_whole(&self, texts: &Column, table: &Table) -> Result<Column> {
+        let matches = table.index.first(&Keys::new(texts.len(), [(texts, &Form::Plain)])?);
         let with = table.fetch(&matches).column(table.shape.slot(self.planned.pair[1]))?;
-        let choices = texts.iter().zip(with.texts()).zip(matches);
+        let choices = texts.texts().iter().zip(with.texts()).zip(matches);
         Ok(Column::from_texts(choices.map(|((own, with), found)| if found == NONE { own } else { with })))
+    }
+
+    fn replace_parts(&self, texts: &Column, table: &Table) -> Result<Column> {
+        let (finder, with) = self.parts.get_or_init(|| self.rules(table)).as_ref().map_err(Error::clone)?;
+        let replace = |text| {
+            if finder.is_match(text) { finder.replace_all(text, with).into() } else { Cow::Borrowed(text) }
+        };
+        Ok(Column::from_texts(texts.texts().iter().map(|text| text.map(replace))))
+    }
+
+    fn rules(&self, table: &Table) -> Result<(AhoCorasick, Vec<String>)> {
+        let pair = table.columns(self.planned.pair)?;
+        let rules = pair[0].texts().iter().zip(pair[1].texts()).filter_map(|(find, with)| {
+            Some((find.filter(|find| !find.is_empty())?, with.unwrap_or_default().to_owned()))
+        });
+        let rules: IndexMap<_, _> = rules.collect();
+        let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(rules.keys())?;
+        Ok((finder, rules.into_values().collect()))
     }
 }
 
-impl Transform for Replacing {
-    fn load(&self, _lookup: Lookup, rows: Batch, out: &mut Out) -> Result<()> {
-        self.loader.load(&rows, out)
-    }
-
-    fn loaded(&self, _lookup: Lookup, run: &Run) -> Result<()> {
-        self.loader.finish(run)?;
-        if self.planned.extent == Extent::Part {
-            let pair = self.loader.table()?.columns(self.planned.pair)?;
-            let rules = pair[0].texts().iter().zip(pair[1].texts()).filter_map(|(find, with)| {
-                Some((find.filter(|find| !find.is_empty())?, with.unwrap_or_default().to_owned()))
-            });
-            let rules: IndexMap<_, _> = rules.collect();
-            let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(rules.keys())?;
-            self.parts.get_or_init(|| (finder, rules.into_values().collect()));
-        }
-        Ok(())
-    }
-
-    fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
+impl Joiner for Replacing {
+    fn join(&self, rows: Batch, tables: &[Arc<Table>], out: &mut Out) -> Result<()> {
         let mut columns = rows.columns().to_vec();
         for &column in &self.planned.columns {
-            columns[column] = self.replace(&rows, column)?;
+            columns[column] = match self.planned.extent {
+                Extent::Whole => self.replace_whole(rows.column(column), &tables[0])?,
+                Extent::Part => self.replace_parts(rows.column(column), &tables[0])?,
+            };
         }
         out.send(self.planned.main, rows.with_columns(columns)?)
+    }
+
+    fn foresee(&self, rows: &Batch, _tables: &[Arc<Table>], _run: &Run, ask: &mut Ask) -> Result<()> {
+        let (count, columns) = (rows.len() as u32, self.planned.columns.len() as u32);
+        let cells = (0..count).flat_map(|row| (0..columns).map(move |column| (row, column * count + row)));
+        let (seekers, places): (Vec<u32>, Vec<u32>) = cells.unzip();
+        let texts = Column::concat(Type::String, rows.select(&self.planned.columns).columns())?
+            .take(&places.into())?;
+        ask(seekers, Keys::new(texts.len(), [(&texts, &Form::Plain)])?)
     }
 }

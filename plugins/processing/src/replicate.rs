@@ -40,6 +40,8 @@ impl Component for Replicate {
 
     fn plan(self, plan: &Plan) -> Result<Work> {
         let main = plan.output("main", plan.input());
+        plan.reads_only([]);
+        plan.carries_all(main);
         Ok(Work::each_batch(move |rows, out| out.send(main, rows)))
     }
 }

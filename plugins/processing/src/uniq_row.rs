@@ -1,19 +1,22 @@
 //! tUniqRow.
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
-use rowmill_sdk::{arrow_buffer::BooleanBuffer, prelude::*};
+use rowmill_sdk::{ReservationRef, Splits, prelude::*};
 
 use crate::{
     columns,
-    keys::{Form, KeyColumns, KeyTable, first_rows},
+    keys::{Form, KeyColumns},
+    sieve::{Backlog, Decided, FIRST, LATER, SECOND, Sieve},
+    spill,
+    store::cells,
     tally::Tally,
 };
 
 /// Keeps the first row of each key, and sends the later ones to `duplicates`.
 ///
-/// Rows keep their order, and go on as they come: only the keys are held in memory. Numbers compare
-/// by value, null equals null, and letter case counts.
+/// Rows keep their order, and go on as they come: only the keys are held. Once those outgrow memory, the
+/// later rows wait on disk until the input ends. Numbers compare by value, null equals null, and letter case counts.
 ///
 /// ```toml
 /// [components.visits]
@@ -84,66 +87,115 @@ impl Component for UniqRow {
                 key.forms[position] = Form::Caseless;
             }
         }
+        plan.reads_only(key.positions.clone());
+        [main, duplicates].into_iter().for_each(|port| plan.carries_all(port));
         let planned = Arc::new(Planned { key, duplicates_once: self.duplicates_once, main, duplicates });
-        Ok(Work::transform(move |_| {
+        Ok(Work::transform(move |run| {
             let tally = Tally::new(["NB_UNIQUES", "NB_DUPLICATES"]);
-            Ok(Sifting { planned: planned.clone(), seen: Ordered::default(), tally })
+            Ok(Sifting {
+                sender: Arc::new(Sender { planned: planned.clone(), tally }),
+                sieve: Ordered::new(Sieve::new(planned.duplicates_once && duplicates.is_read())),
+                reservation: run.reserve()?,
+                backlog: Backlog::default(),
+                warned: Once::new(),
+            })
         }))
     }
 }
 
 struct Sifting {
+    sender: Arc<Sender>,
+    sieve: Ordered<Sieve>,
+    reservation: ReservationRef,
+    backlog: Backlog,
+    warned: Once,
+}
+
+struct Sender {
     planned: Arc<Planned>,
-    seen: Ordered<Seen>,
     tally: Tally<2>,
 }
 
-#[derive(Default)]
-struct Seen {
-    keys: KeyTable,
-    /// Under `duplicates_once`, how often each key has come, up to three.
-    times: Vec<u8>,
-}
-
-impl Seen {
-    /// Marks the rows that are the second of their key.
-    fn second_rows(&mut self, numbers: &[u32]) -> BooleanBuffer {
-        self.times.resize(self.keys.len(), 0);
-        BooleanBuffer::collect_bool(numbers.len(), |row| {
-            let times = &mut self.times[numbers[row] as usize];
-            *times = (*times + 1).min(3);
-            *times == 2
-        })
-    }
-}
-
-impl Transform for Sifting {
-    fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
-        let Planned { key, duplicates_once, main, duplicates } = &*self.planned;
-        let keys = key.keys(&rows)?;
-        let hashes = keys.hashes();
-
-        let mut seen = out.turn(&self.seen)?;
-        let known = seen.keys.len();
-        let numbers = seen.keys.number_all(&keys, &hashes)?;
-        let second = duplicates_once.then(|| seen.second_rows(&numbers));
-        drop(seen);
-
-        let first = first_rows(&numbers, known);
-        let unique = rows.filter(&first)?;
+impl Sender {
+    fn send(&self, rows: &Batch, ranks: &[u8], out: &mut Out) -> Result<()> {
+        let Planned { duplicates_once, main, duplicates, .. } = &*self.planned;
+        let unique = rows.filter(&cells::equal_to(ranks, FIRST))?;
         let mut others = rows.len() - unique.len();
         self.tally.add([unique.len(), others]);
         out.send(*main, unique)?;
         if duplicates.is_read() {
-            let shown = rows.filter(&second.unwrap_or_else(|| !&first))?;
+            let shown =
+                rows.filter(&cells::equal_to(ranks, if *duplicates_once { SECOND } else { LATER }))?;
             others -= shown.len();
             out.send(*duplicates, shown)?;
         }
         out.drop_rows(others, "duplicates");
         Ok(())
     }
+}
+
+impl Transform for Sifting {
+    fn process(&self, mut rows: Batch, out: &mut Out) -> Result<()> {
+        let Sender { planned, tally } = &*self.sender;
+        let keys = planned.key.keys(&rows)?;
+        let hashes = keys.hashes();
+
+        let mut sieve = out.turn(&self.sieve)?;
+        let (mut ranks, must_wait) = (sieve.sift(&keys, &hashes)?, sieve.is_closed());
+        if !must_wait && !self.reservation.resize(sieve.bytes())? {
+            match out.may_hold_back()? {
+                true => sieve.close(out)?,
+                false => spill::warn_of_excess(&self.warned, out, spill::ROW_BY_ROW)?,
+            }
+        }
+        drop(sieve);
+
+        if !must_wait {
+            return self.sender.send(&rows, &ranks.each, out);
+        }
+        if !planned.duplicates.is_read() {
+            let known = cells::equal_to(&ranks.each, LATER);
+            tally.add([0, known.count_set_bits()]);
+            out.drop_rows(known.count_set_bits(), "duplicates");
+            rows = rows.filter(&!&known)?;
+            ranks.each.retain(|&rank| rank != LATER);
+        }
+        self.backlog.hold(&rows, vec![ranks], out)
+    }
 
     fn finish(&self, run: &Run) -> Result<Option<Rest>> {
-        self.tally.publish(run).map(|()| None)
+        let (sieve, sender) = (std::mem::take(&mut *self.sieve.lock()?), self.sender.clone());
+        self.reservation.resize(0)?;
+        if !sieve.is_closed() {
+            return sender.tally.publish(run).map(|()| None);
+        }
+        let waited =
+            Splits::new(self.backlog.release(vec![sieve])?, move |decided: Decided, out: &mut Out| {
+                let (rows, ranks) = decided.open()?;
+                sender.send(&rows, &ranks[0], out)
+            });
+        Ok(Some(Rest::new(Released { rows: waited, sender: self.sender.clone() })))
+    }
+}
+
+/// The rows that have waited. The counts are complete only after them.
+struct Released<S> {
+    rows: S,
+    sender: Arc<Sender>,
+}
+
+impl<S: Source> Source for Released<S> {
+    type Split = S::Split;
+
+    fn next_split(&self, run: &Run) -> Result<Option<S::Split>> {
+        self.rows.next_split(run)
+    }
+
+    fn read(&self, split: S::Split, out: &mut Out) -> Result<()> {
+        self.rows.read(split, out)
+    }
+
+    fn close(&self, run: &Run) -> Result<()> {
+        self.sender.tally.publish(run)
     }
 }

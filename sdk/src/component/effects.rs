@@ -29,6 +29,8 @@ pub struct Effects {
 impl Effects {
     /// The name for standard output.
     pub const STANDARD_OUTPUT: &str = "stdout";
+    /// The name for the time and for random numbers, which differ each time that they are read.
+    pub const CLOCK: &str = "clock";
 
     /// Takes in the effects of `other`.
     pub fn merge(&mut self, other: &Self) {

@@ -8,6 +8,7 @@ mod out;
 mod plan;
 mod reject;
 mod rows;
+mod uses;
 mod work;
 
 pub use descriptor::{DeclaredVariable, Descriptor, Inputs, Reach, Starts};

@@ -119,6 +119,12 @@ impl<'a> Out<'a> {
         self.call.emit(std::mem::take(&mut self.emitted))
     }
 
+    /// Whether rows may be held back until the input has ended. They may not where they go through the
+    /// subjob one at a time, since a step below may read what one above has just written.
+    pub fn may_hold_back(&self) -> Result<bool> {
+        self.call.may_hold_back()
+    }
+
     /// Waits until all earlier rows have had their turn at this step, and gives `state` until the
     /// turn is dropped. Take it once in a call at most, and do the heavy work outside it.
     pub fn turn<'s, T>(&self, state: &'s Ordered<T>) -> Result<Turn<'s, T>> {

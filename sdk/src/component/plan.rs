@@ -12,7 +12,7 @@ use crate::{
 /// One component's planning, for one subjob.
 pub struct Plan {
     request: PlanRequest,
-    planned: RefCell<Planned>,
+    pub(super) planned: RefCell<Planned>,
     wiring: RefCell<Wiring>,
     no_input: Schema,
 }
@@ -39,6 +39,9 @@ impl Plan {
     pub(crate) fn conclude(self, work: Result<Work>) -> Planned {
         let (mut planned, mut wiring) = (self.planned.into_inner(), self.wiring.into_inner());
         wiring.ports.clone_from(&planned.ports);
+        if wiring.reject.as_ref().is_some_and(|reject| reject.port.is_read()) {
+            planned.reads_only.remove(&0);
+        }
         match work {
             Ok(work) => planned.work = Some(lift::starter(work, Arc::new(wiring))),
             Err(error) => planned.mistakes.extend(error.into_each()),

@@ -195,8 +195,16 @@ impl Batch {
         Ok(Self { rows: rows.len(), columns, origin })
     }
 
-    /// The bytes that it keeps alive.
+    /// The bytes that it keeps alive. A buffer that several columns share counts once.
     pub fn memory_size(&self) -> usize {
-        self.columns.iter().map(|column| column.array().get_buffer_memory_size()).sum()
+        let mut buffers = Vec::new();
+        for column in &self.columns {
+            let data = column.array().to_data();
+            let own = data.buffers().iter().chain(data.nulls().map(|nulls| nulls.buffer()));
+            buffers.extend(own.map(|buffer| (buffer.data_ptr(), buffer.capacity().max(buffer.len()))));
+        }
+        buffers.sort_unstable();
+        buffers.dedup();
+        buffers.iter().map(|(_, size)| size).sum()
     }
 }

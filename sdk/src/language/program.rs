@@ -63,6 +63,11 @@ impl Taken {
 pub struct Condition(Program);
 
 impl Condition {
+    /// The input columns that it reads.
+    pub fn reads(&self) -> &[usize] {
+        self.0.reads()
+    }
+
     /// Marks the rows for which it is true, and lists those for which it failed.
     pub fn test(&self, rows: &Batch, out: &Out) -> Result<(BooleanBuffer, Vec<BadRow>)> {
         let Evaluated { sections, failures } = self.0.run(rows, out)?;

@@ -2,16 +2,18 @@
 
 mod event;
 mod job;
+mod memory;
 mod variable;
 
 use std::{any::Any, sync::Arc, time::Duration};
 
 pub use event::Event;
 pub use job::{ChildJob, ChildOutcome, JobInfo};
+pub use memory::{Budget, Exchange, ExchangeRef, Kept, KeptRef, Reservation, ReservationRef};
 use serde::{Deserialize, Serialize};
 pub use variable::{ContextEntry, Loaded, Variable};
 
-use crate::{Batch, Blob, DateTime, Error, Handle, Position, Reloaded, Result, Value, error, interface};
+use crate::{Batch, Blob, DateTime, Error, Handle, Reloaded, Result, Value, error, interface};
 
 interface! {
     /// The kernel's side of a [`Run`].
@@ -74,8 +76,18 @@ interface! {
         /// Saves state. It is stored after the outputs, and only if the whole job succeeds.
         fn save_state(scope: Option<String>, state: serde_json::Value) -> ();
 
-        /// A place to keep batches by partition, which the kernel holds in memory or elsewhere.
+        /// Keeps rows in memory if there is room, and otherwise on disk.
+        fn keep(rows: Batch) -> KeptRef;
+        /// Keeps rows on disk.
+        fn spill(rows: Batch) -> KeptRef;
+        /// A place to [keep](Run::keep) batches by partition and position.
         fn exchange(partitions: usize) -> ExchangeRef;
+        /// Starts counting memory that the step holds itself.
+        fn reserve() -> ReservationRef;
+        /// How much memory there is for steps to hold.
+        fn budget() -> Budget;
+        /// What [`Run::wanted`] gives, for the port at this position.
+        fn wanted_columns(port: usize) -> Vec<bool>;
         /// Runs `task` for each number below `count`, on the kernel's threads.
         fn spread(count: usize, task: TaskRef) -> ();
     }
@@ -101,16 +113,6 @@ interface! {
         fn commit() -> ();
         /// Undoes the work. It comes instead of a commit, or after one that failed.
         fn abort() -> ();
-    }
-}
-
-interface! {
-    /// The batches of a blocking step or a lookup, kept by partition.
-    pub trait Exchange => ExchangeRef {
-        /// Adds a batch to each of some partitions.
-        fn put(position: Position, parts: Vec<(usize, Batch)>) -> ();
-        /// Takes out a partition's earliest batch.
-        fn take(partition: usize) -> Option<(Position, Batch)>;
     }
 }
 

@@ -85,6 +85,10 @@ impl Splits for Feed {
 struct Collector(Mutex<Vec<Emitted>>);
 
 impl Call for Collector {
+    fn may_hold_back(&self) -> Result<bool> {
+        Ok(true)
+    }
+
     fn take_turn(&self) -> Result<()> {
         Ok(())
     }

@@ -216,6 +216,10 @@ impl Splits for Watched<SplitsRef> {
 }
 
 impl Call for Watched<CallRef> {
+    fn may_hold_back(&self) -> Result<bool> {
+        self.0.may_hold_back()
+    }
+
     fn take_turn(&self) -> Result<()> {
         self.0.take_turn()
     }

@@ -11,7 +11,7 @@ pub const BUFFER: &str = "rowmill.buffer";
 
 /// Adds rows to the job's buffer, for tBufferInput or for the tRunJob that started the job.
 ///
-/// A job has one buffer, which is held in memory. The rows join it when their subjob succeeds.
+/// A job has one buffer. The rows join it when their subjob succeeds.
 ///
 /// ```toml
 /// [components.numbers]
@@ -43,7 +43,7 @@ impl Component for BufferOutput {
         let schema = Arc::new(plan.input().clone());
         Ok(Work::sink(plan, move |run| {
             let buffer = buffer(run)?;
-            Ok(Writer::new(&schema, true, move || buffer.clone()))
+            Ok(Writer::new(run, &schema, true, move || buffer.clone()))
         }))
     }
 }

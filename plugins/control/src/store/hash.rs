@@ -9,7 +9,7 @@ use rowmill_sdk::{ComponentName, Lifetime, Transaction, TransactionRef, files::M
 
 use super::{Part, Reader, Store, Writer};
 
-/// Keeps rows in memory under its own name, for a tHashInput later in the job.
+/// Keeps rows under its own name, for a tHashInput later in the job.
 ///
 /// The rows join the store when their subjob succeeds, so a failed or retried one leaves none.
 ///
@@ -62,7 +62,7 @@ impl Component for HashOutput {
         Ok(Work::sink(plan, move |run| {
             let (slot, first_schema) = (slot(&owner, run)?, schema.clone());
             let make = move || Made { store: Arc::default(), first_schema: first_schema.clone() };
-            Ok(Writer::new(&schema, self.append, move || slot.get_or_init(&make).store.clone()))
+            Ok(Writer::new(run, &schema, self.append, move || slot.get_or_init(&make).store.clone()))
         }))
     }
 }

@@ -1,4 +1,4 @@
-//! Rows that are kept in memory from one subjob to another.
+//! Rows that are kept from one subjob to another.
 
 mod buffer;
 mod hash;
@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 pub use buffer::{BUFFER, BufferInput, BufferOutput};
 pub use hash::{HashInput, HashOutput};
 pub use reader::Reader;
-use rowmill_sdk::prelude::*;
+use rowmill_sdk::{KeptRef, prelude::*};
 
 /// The rows of the subjobs that have committed to it, in that order.
 #[derive(Default)]
@@ -18,7 +18,7 @@ pub struct Store(Mutex<Vec<Arc<Part>>>);
 /// Some rows, with their columns' names, since writers may differ in those.
 pub struct Part {
     schema: Arc<Schema>,
-    rows: Batch,
+    rows: KeptRef,
 }
 
 impl Store {
@@ -30,6 +30,7 @@ impl Store {
 
 /// Holds a subjob's rows back until it commits, so that a failed or retried one leaves none behind.
 struct Writer<F> {
+    run: Run,
     schema: Arc<Schema>,
     waiting: Vec<Arc<Part>>,
     append: bool,
@@ -38,14 +39,14 @@ struct Writer<F> {
 }
 
 impl<F: Fn() -> Arc<Store> + Send + 'static> Writer<F> {
-    fn new(schema: &Arc<Schema>, append: bool, open: F) -> Self {
-        Self { schema: schema.clone(), waiting: Vec::new(), append, open }
+    fn new(run: &Run, schema: &Arc<Schema>, append: bool, open: F) -> Self {
+        Self { run: run.clone(), schema: schema.clone(), waiting: Vec::new(), append, open }
     }
 }
 
 impl<F: Fn() -> Arc<Store> + Send + 'static> Sink for Writer<F> {
     fn write(&mut self, rows: &Batch) -> Result<()> {
-        self.waiting.push(Arc::new(Part { schema: self.schema.clone(), rows: rows.clone() }));
+        self.waiting.push(Arc::new(Part { schema: self.schema.clone(), rows: self.run.keep(rows.clone())? }));
         Ok(())
     }
 

@@ -29,11 +29,11 @@ impl Reader {
     }
 
     fn send(&self, part: &Part, out: &mut Out) -> Result<()> {
-        let mut bad = Vec::new();
+        let (rows, mut bad) = (part.rows.rows()?, Vec::new());
         let columns = self.positions(&part.schema)?.into_iter().zip(self.schema.iter());
         let columns =
-            columns.map(|(position, field)| convert(part.rows.column(position), field, &self.job, &mut bad));
-        let rows = part.rows.with_columns(columns.collect())?;
+            columns.map(|(position, field)| convert(rows.column(position), field, &self.job, &mut bad));
+        let rows = rows.with_columns(columns.collect())?;
         let good = out.reject(rows, bad)?;
         out.send(self.main, good)
     }

@@ -11,7 +11,7 @@ use crate::{columns, keys::KeyColumns};
 
 /// Makes one row of the rows that differ only in some columns, whose values it joins as text.
 ///
-/// Groups come in the order that they were first seen, and are held in memory. Values keep their order.
+/// Groups come in the order that they were first seen. Values keep their order.
 ///
 /// ```toml
 /// [components.tagged]

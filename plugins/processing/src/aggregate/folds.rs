@@ -8,7 +8,7 @@ use super::{
     pick::{self, Rule},
     words::{Lane, Words},
 };
-use crate::store::cells;
+use crate::store::{cells, memory};
 
 pub const SUM_HELP: &str = "sum a column of the type `decimal`, which may have any size";
 
@@ -44,9 +44,28 @@ pub trait States: Send + Sync {
     fn merge(&mut self, words: &mut Words, groups: &[u32], states: &[Column]) -> Result<()>;
 
     fn columns(&self, words: &Words, groups: Range<usize>) -> Result<Vec<Column>>;
+
+    /// What it holds besides the words.
+    fn bytes(&self) -> usize {
+        0
+    }
 }
 
 impl Fold {
+    /// How many columns its state has.
+    pub fn width(&self) -> usize {
+        match self {
+            Self::FloatSum => 2,
+            Self::Moments => 3,
+            _ => 1,
+        }
+    }
+
+    /// Whether its result depends on how the values are grouped on the way.
+    pub fn rounds(&self) -> bool {
+        matches!(self, Self::FloatSum | Self::Moments)
+    }
+
     /// The states of `rows` groups that each have one of `values`.
     pub fn lift(&self, values: Option<&Column>, rows: usize) -> Result<Vec<Column>> {
         let nulls = values.and_then(Column::validity).cloned();
@@ -81,7 +100,7 @@ impl Fold {
             Self::Moments => Box::new(Moments(words.lane([0; 3]))),
             &Self::Pick { rule, skips_null, kind } => pick::start(rule, skips_null, kind, words),
             Self::List { separator, .. } => {
-                Box::new(Lists { separator: separator.clone(), lists: Vec::new() })
+                Box::new(Lists { separator: separator.clone(), lists: Vec::new(), text_bytes: 0 })
             }
         }
     }
@@ -178,6 +197,10 @@ impl States for ExactSums {
         });
         Ok(vec![cells::from_words(UNSCALED, sums.collect(), valid)?])
     }
+
+    fn bytes(&self) -> usize {
+        size_of_val(&self.large[..])
+    }
 }
 
 #[derive(Default)]
@@ -198,6 +221,10 @@ impl States for BigSums {
 
     fn columns(&self, _words: &Words, groups: Range<usize>) -> Result<Vec<Column>> {
         Ok(vec![Column::from_values(Type::BigDecimal, self.0[groups].iter().cloned())?])
+    }
+
+    fn bytes(&self) -> usize {
+        size_of_val(&self.0[..])
     }
 }
 
@@ -268,6 +295,7 @@ impl States for Moments {
 struct Lists {
     separator: String,
     lists: Vec<Option<String>>,
+    text_bytes: usize,
 }
 
 impl States for Lists {
@@ -277,7 +305,9 @@ impl States for Lists {
         for (row, group) in with_values(groups, states[0].validity()) {
             let separator = if self.lists[group].is_some() { self.separator.as_str() } else { "" };
             let list = self.lists[group].get_or_insert_default();
+            let before = memory::allocated(list.capacity());
             list.extend([separator, texts.value(row)]);
+            self.text_bytes += memory::allocated(list.capacity()) - before;
             if list.len() > crate::store::packed::MAX_BYTES {
                 bail!("a list is longer than the limit of 1 GiB");
             }
@@ -287,5 +317,9 @@ impl States for Lists {
 
     fn columns(&self, _words: &Words, groups: Range<usize>) -> Result<Vec<Column>> {
         Ok(vec![Column::from_texts(self.lists[groups].iter().map(Option::as_ref))])
+    }
+
+    fn bytes(&self) -> usize {
+        size_of_val(&self.lists[..]) + self.text_bytes
     }
 }

@@ -2,11 +2,21 @@
 
 use std::{ops::Range, sync::Arc};
 
-use rowmill_sdk::{ExchangeRef, Splits, arrow_array::UInt32Array, language::Program, prelude::*};
+use rowmill_sdk::{
+    arrow_array::{BooleanArray, UInt32Array},
+    language::Program,
+    prelude::*,
+};
 
-use super::{folds::States, function::Aggregate, words::Words};
+use super::{
+    folds::{Fold, States},
+    function::Aggregate,
+    grouper::Grouper,
+    words::Words,
+};
 use crate::{
     keys::{Form, KeyColumns, KeyTable, Keys, first_rows},
+    sieve::{FIRST, Sieve},
     store::cells,
 };
 
@@ -34,8 +44,10 @@ pub struct Partial {
     pub keys: Batch,
     /// For each aggregate, the columns of each of its folds.
     states: Vec<Vec<Vec<Column>>>,
-    /// For each aggregate that takes distinct values, those values.
-    distinct: Vec<Option<Column>>,
+    /// For each aggregate that takes distinct values, those values, until they have been ranked.
+    distinct: Vec<Column>,
+    /// From then on, which rows have one that is new to their group.
+    fresh: Vec<Column>,
 }
 
 impl Partial {
@@ -45,8 +57,35 @@ impl Partial {
         Self {
             keys: self.keys.slice(rows.start, rows.len()),
             states: self.states.iter().map(|folds| folds.iter().map(slice_fold).collect()).collect(),
-            distinct: self.distinct.iter().map(|values| values.as_ref().map(slice)).collect(),
+            distinct: self.distinct.iter().map(slice).collect(),
+            fresh: self.fresh.iter().map(slice).collect(),
         }
+    }
+
+    /// For each aggregate that takes distinct values, the keys of a row's `group` and its value together.
+    pub fn distinct_keys(&self, group: &[Column], forms: &[Form]) -> Result<Vec<Keys>> {
+        let keys = |values: &Column| {
+            Keys::new(values.len(), group.iter().zip(forms).chain([(values, &Form::of(values.kind()))]))
+        };
+        self.distinct.iter().map(keys).collect()
+    }
+
+    /// The same rows, given the ranks of their [distinct keys](Partial::distinct_keys).
+    pub fn with_ranks(self, ranks: Vec<Vec<u8>>) -> Result<Self> {
+        let fresh =
+            |ranks: &Vec<u8>| Column::new(Type::Boolean, BooleanArray::from(cells::equal_to(ranks, FIRST)));
+        Ok(Self { distinct: Vec::new(), fresh: ranks.iter().map(fresh).collect::<Result<_>>()?, ..self })
+    }
+
+    /// All its columns, for [`Grouping::partial_of`].
+    pub fn columns(&self) -> Vec<Column> {
+        self.keys
+            .columns()
+            .iter()
+            .chain(self.states.iter().flatten().flatten())
+            .chain(&self.fresh)
+            .cloned()
+            .collect()
     }
 }
 
@@ -54,24 +93,22 @@ impl Partial {
 #[derive(Default)]
 pub struct Totals {
     words: Words,
-    each: Vec<Total>,
-}
-
-/// One aggregate's part in that.
-struct Total {
-    folds: Vec<Box<dyn States>>,
-    /// If it takes distinct values, the pairs of group and value that it has had.
-    seen: KeyTable,
+    /// For each aggregate, its folds.
+    each: Vec<Vec<Box<dyn States>>>,
+    distinct: usize,
 }
 
 impl Totals {
     pub fn new(aggregates: &[Aggregate]) -> Self {
         let mut words = Words::default();
-        let total = |aggregate: &Aggregate| Total {
-            folds: aggregate.folds.iter().map(|fold| fold.start(&mut words)).collect(),
-            seen: KeyTable::default(),
-        };
-        Self { each: aggregates.iter().map(total).collect(), words }
+        let start =
+            |aggregate: &Aggregate| aggregate.folds.iter().map(|fold| fold.start(&mut words)).collect();
+        let distinct = aggregates.iter().filter(|aggregate| aggregate.is_distinct).count();
+        Self { each: aggregates.iter().map(start).collect(), words, distinct }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.words.bytes() + self.each.iter().flatten().map(|fold| fold.bytes()).sum::<usize>()
     }
 
     /// Merges each row of `partial` into its group, of `count` groups in all.
@@ -85,60 +122,63 @@ impl Totals {
         self.words.grow_to(count);
         let size = if count > CACHED_GROUPS { BLOCK_ROWS } else { groups.len().max(1) };
         for (start, groups) in (0..).step_by(size).zip(groups.chunks(size)) {
-            let Partial { states, distinct, .. } = partial.slice(start..start + groups.len());
-            for (position, total) in self.each.iter_mut().enumerate() {
-                let outcome =
-                    total.merge(&states[position], distinct[position].as_ref(), groups, &mut self.words);
-                outcome.map_err(|error| error.in_column(&aggregates[position].field.name))?;
+            let Partial { states, fresh, .. } = partial.slice(start..start + groups.len());
+            let mut fresh = fresh.iter();
+            for ((folds, states), aggregate) in self.each.iter_mut().zip(&states).zip(aggregates) {
+                let fresh = if aggregate.is_distinct { fresh.next() } else { None };
+                merge_folds(folds, states, fresh, groups, &mut self.words)
+                    .map_err(|error| error.in_column(&aggregate.field.name))?;
             }
         }
         Ok(())
     }
 
-    fn states(&self, groups: Range<usize>) -> Result<Vec<Vec<Vec<Column>>>> {
-        self.each
-            .iter()
-            .map(|total| total.folds.iter().map(|fold| fold.columns(&self.words, groups.clone())).collect())
-            .collect()
+    /// The states of the groups with these keys, the first of which has the number `first`.
+    pub fn partial(&self, keys: Batch, first: usize) -> Result<Partial> {
+        let states = |folds: &Vec<Box<dyn States>>| {
+            folds.iter().map(|fold| fold.columns(&self.words, first..first + keys.len())).collect()
+        };
+        let fresh = (0..self.distinct).map(|_| Column::repeat(Type::Boolean, &true.into(), keys.len()));
+        Ok(Partial {
+            states: self.each.iter().map(states).collect::<Result<_>>()?,
+            distinct: Vec::new(),
+            fresh: fresh.collect::<Result<_>>()?,
+            keys,
+        })
     }
 }
 
-impl Total {
-    fn merge(
-        &mut self,
-        states: &[Vec<Column>],
-        distinct: Option<&Column>,
-        groups: &[u32],
-        words: &mut Words,
-    ) -> Result<()> {
-        let mut folds = self.folds.iter_mut().zip(states);
-        let Some(values) = distinct else {
-            return folds.try_for_each(|(fold, states)| fold.merge(words, groups, states));
-        };
-        let numbers = cells::from_words(Type::Int, groups.to_vec(), None)?;
-        let pairs = Keys::new(groups.len(), [(&numbers, &Form::Plain), (values, &Form::of(values.kind()))])?;
-        let known = self.seen.len();
-        let fresh: Vec<u32> =
-            first_rows(&self.seen.number_all(&pairs, &pairs.hashes())?, known).set_indices_u32().collect();
-        let groups: Vec<u32> = fresh.iter().map(|&row| groups[row as usize]).collect();
-        let fresh = UInt32Array::from(fresh);
-        folds.try_for_each(|(fold, states)| {
-            fold.merge(
-                words,
-                &groups,
-                &states.iter().map(|state| state.take(&fresh)).collect::<Result<Vec<_>>>()?,
-            )
-        })
-    }
+fn merge_folds(
+    folds: &mut [Box<dyn States>],
+    states: &[Vec<Column>],
+    fresh: Option<&Column>,
+    groups: &[u32],
+    words: &mut Words,
+) -> Result<()> {
+    let mut folds = folds.iter_mut().zip(states);
+    let Some(fresh) = fresh else {
+        return folds.try_for_each(|(fold, states)| fold.merge(words, groups, states));
+    };
+    let fresh: UInt32Array = fresh.booleans().values().set_indices_u32().collect();
+    let groups: Vec<u32> = fresh.values().iter().map(|&row| groups[row as usize]).collect();
+    folds.try_for_each(|(fold, states)| {
+        fold.merge(
+            words,
+            &groups,
+            &states.iter().map(|state| state.take(&fresh)).collect::<Result<Vec<_>>>()?,
+        )
+    })
 }
 
 impl Grouping {
     pub fn into_work(self) -> Work {
         let grouping = Arc::new(self);
-        Work::transform(move |run| {
-            let groups = Ordered::new((KeyTable::default(), Totals::new(&grouping.aggregates)));
-            Ok(Grouper { grouping: grouping.clone(), groups, keys: run.exchange(1)? })
-        })
+        Work::transform(move |run| Grouper::new(&grouping, run))
+    }
+
+    /// One for each aggregate that takes distinct values.
+    pub fn sieves(&self) -> Vec<Sieve> {
+        self.aggregates.iter().filter(|aggregate| aggregate.is_distinct).map(|_| Sieve::default()).collect()
     }
 
     /// Each good row as a group of its own.
@@ -148,25 +188,37 @@ impl Grouping {
             rows = out.reject(rows, evaluated.failures)?;
             rows = rows.with_columns([rows.columns(), &evaluated.sections.remove(0).columns].concat())?;
         }
+        let keys = rows.select(&self.key.positions).with_origin(None);
         let (mut states, mut distinct) = (Vec::new(), Vec::new());
         for aggregate in &self.aggregates {
             let values = aggregate.argument.map(|position| rows.column(position));
             states.push(
                 aggregate.folds.iter().map(|fold| fold.lift(values, rows.len())).collect::<Result<_>>()?,
             );
-            distinct.push(values.filter(|_| aggregate.is_distinct).cloned());
+            distinct.extend(values.filter(|_| aggregate.is_distinct).cloned());
         }
-        Ok(Partial { keys: rows.select(&self.key.positions).with_origin(None), states, distinct })
+        Ok(Partial { keys, states, distinct, fresh: Vec::new() })
+    }
+
+    /// The reverse of [`Partial::columns`], where `keys` columns come ahead of the states.
+    pub fn partial_of(&self, rows: &Batch, keys: usize) -> Result<Partial> {
+        let mut columns = rows.columns().iter().cloned();
+        let mut next = |count: usize| Vec::from_iter(columns.by_ref().take(count));
+        let keys = Batch::new(rows.len(), next(keys))?;
+        let states = |aggregate: &Aggregate| aggregate.folds.iter().map(|fold| next(fold.width())).collect();
+        let states = self.aggregates.iter().map(states).collect();
+        Ok(Partial { keys, states, distinct: Vec::new(), fresh: columns.collect() })
     }
 
     pub fn keys(&self, keys: &Batch) -> Result<Keys> {
         Keys::new(keys.len(), keys.columns().iter().zip(&self.key.forms))
     }
 
-    /// Sums a batch up where that pays, which leaves less to do in row order. The batch alone decides
-    /// it, so that floats are added in the same order at any thread count.
-    fn collapse(&self, partial: Partial) -> Result<Partial> {
-        if partial.keys.len() < 2 * SAMPLE_ROWS || partial.distinct.iter().any(Option::is_some) {
+    /// Sums a batch up where that pays, which leaves less to do in row order. Floats are left as they
+    /// are, so that their sums don't depend on where batches end.
+    pub fn collapse(&self, partial: Partial) -> Result<Partial> {
+        let needs_each_row = |own: &Aggregate| own.is_distinct || own.folds.iter().any(Fold::rounds);
+        if partial.keys.len() < 2 * SAMPLE_ROWS || self.aggregates.iter().any(needs_each_row) {
             return Ok(partial);
         }
         let (mut table, sample) = (KeyTable::default(), self.keys(&partial.keys.slice(0, SAMPLE_ROWS))?);
@@ -178,66 +230,16 @@ impl Grouping {
         let groups = table.number_all(&keys, &keys.hashes())?;
         let mut totals = Totals::new(&self.aggregates);
         totals.merge(&partial, &groups, table.len(), &self.aggregates)?;
-        let keys = partial.keys.filter(&first_rows(&groups, 0))?;
-        Ok(Partial { keys, states: totals.states(0..table.len())?, ..partial })
+        totals.partial(partial.keys.filter(&first_rows(&groups, 0))?, 0)
     }
 
     /// The rows of the groups with these keys, the first of which has the number `first`.
     pub fn finish(&self, keys: Batch, first: usize, totals: &Totals) -> Result<Batch> {
+        let Partial { keys, states, .. } = totals.partial(keys, first)?;
         let mut columns = keys.columns().to_vec();
-        for (aggregate, state) in self.aggregates.iter().zip(totals.states(first..first + keys.len())?) {
+        for (aggregate, state) in self.aggregates.iter().zip(states) {
             columns.push(aggregate.finish(&state.concat())?);
         }
         Ok(keys.with_columns(columns)?.select(&self.order))
-    }
-}
-
-/// A grouping during one run of its subjob.
-struct Grouper {
-    grouping: Arc<Grouping>,
-    groups: Ordered<(KeyTable, Totals)>,
-    /// The key columns of each group's first row.
-    keys: ExchangeRef,
-}
-
-impl Transform for Grouper {
-    fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
-        let grouping = &self.grouping;
-        let partial = grouping.collapse(grouping.lift(rows, out)?)?;
-        let keys = grouping.keys(&partial.keys)?;
-        let hashes = keys.hashes();
-
-        let mut turn = out.turn(&self.groups)?;
-        let (table, totals) = &mut *turn;
-        let known = table.len();
-        let groups = table.number_all(&keys, &hashes)?;
-        totals.merge(&partial, &groups, table.len(), &grouping.aggregates)?;
-        let has_new = table.len() > known;
-        drop(turn);
-
-        if has_new {
-            let new = cells::compact(&partial.keys.filter(&first_rows(&groups, known))?)?;
-            self.keys.put(out.position(), vec![(0, new)])?;
-        }
-        Ok(())
-    }
-
-    fn finish(&self, _run: &Run) -> Result<Option<Rest>> {
-        let (_, totals) = std::mem::take(&mut *self.groups.lock()?);
-        let (grouping, held, mut count) = (self.grouping.clone(), self.keys.clone(), 0);
-        let mut next_keys = move || {
-            let (first, mut parts) = (count, Vec::new());
-            while count - first < Batch::USUAL_ROWS
-                && let Some((_, keys)) = held.take(0)?
-            {
-                count += keys.len();
-                parts.push(keys);
-            }
-            Ok((count > first).then_some((first, parts)))
-        };
-        let splits = std::iter::from_fn(move || next_keys().transpose());
-        Ok(Some(Rest::new(Splits::new(splits, move |(first, parts): (usize, Vec<Batch>), out: &mut Out| {
-            out.send(grouping.main, grouping.finish(Batch::concat(&parts)?, first, &totals)?)
-        }))))
     }
 }

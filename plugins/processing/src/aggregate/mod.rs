@@ -6,6 +6,7 @@
 mod denormalize;
 mod folds;
 mod function;
+mod grouper;
 mod groups;
 mod pick;
 mod sorted;
@@ -25,7 +26,7 @@ use crate::{
 /// Makes one row of each group of rows, with counts, sums and the like.
 ///
 /// The columns are those of `group_by`, then those of `columns`. Groups come in the order that they
-/// were first seen, and are held in memory. With no input there is no row.
+/// were first seen. With no input there is no row.
 ///
 /// | Function | Gives |
 /// |---|---|
@@ -38,7 +39,7 @@ use crate::{
 /// | `list(x)` | the values as text, with a `separator` between them |
 ///
 /// `x` is a column or an expression, and `distinct x` takes each value once. Nulls are passed over, and
-/// a group with no values gives null, or a count of 0. Sums of floats are the same at any thread count.
+/// a group with no values gives null, or a count of 0. Floats are added in row order.
 ///
 /// ```toml
 /// [components.sales]
@@ -149,6 +150,8 @@ impl Summaries {
             Aggregate::new(&name, &call, argument, summary, plan.job())
                 .map_err(|error| error.at(["columns", &name]))
         }))?;
+        plan.reads_only(key.iter().chain(program.iter().flat_map(|program| program.reads())).copied());
+        plan.reads_only(aggregates.iter().filter_map(|aggregate| aggregate.argument));
         let own = key
             .iter()
             .map(|&position| &input[position])

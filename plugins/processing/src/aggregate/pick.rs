@@ -8,7 +8,10 @@ use super::{
     folds::{States, with_values},
     words::{Lane, Words},
 };
-use crate::store::cells::{self, with_word};
+use crate::store::{
+    cells::{self, with_word},
+    memory,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Rule {
@@ -38,7 +41,7 @@ pub fn start(rule: Rule, skips_null: bool, kind: Type, words: &mut Words) -> Box
             let flip = if rule == Rule::Least { !0 } else { 0 };
             Box::new(Extremes { kind, flip, lane: words.lane([i64::MIN]), has_value: Vec::new() })
         }
-        _ => Box::new(Picks { rule, skips_null, kind, values: Vec::new() }),
+        _ => Box::new(Picks { rule, skips_null, kind, values: Vec::new(), text_bytes: 0 }),
     }
 }
 
@@ -83,6 +86,7 @@ struct Picks {
     skips_null: bool,
     kind: Type,
     values: Vec<Option<Value>>,
+    text_bytes: usize,
 }
 
 impl States for Picks {
@@ -98,7 +102,8 @@ impl States for Picks {
                 _ => compare(&column.value(row), kept),
             };
             if kept.as_ref().is_none_or(|kept| self.rule.prefers(|| order(kept))) {
-                *kept = Some(column.value(row));
+                self.text_bytes -= kept.as_ref().map_or(0, text_bytes);
+                self.text_bytes += text_bytes(kept.insert(column.value(row)));
             }
         }
         Ok(())
@@ -106,6 +111,18 @@ impl States for Picks {
 
     fn columns(&self, _words: &Words, groups: Range<usize>) -> Result<Vec<Column>> {
         Ok(vec![Column::from_values(self.kind, self.values[groups].iter().cloned())?])
+    }
+
+    fn bytes(&self) -> usize {
+        size_of_val(&self.values[..]) + self.text_bytes
+    }
+}
+
+fn text_bytes(value: &Value) -> usize {
+    match value {
+        Value::String(text) => memory::allocated(text.len()),
+        Value::Bytes(bytes) => memory::allocated(bytes.len()),
+        _ => 0,
     }
 }
 

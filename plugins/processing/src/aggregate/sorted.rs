@@ -8,6 +8,7 @@ use super::{
     Summaries,
     groups::{Grouping, Partial, Totals},
 };
+use crate::{keys::Form, sieve::Sieve, store::cells};
 
 /// Makes one row of each run of rows with the same key, and holds only the current run's totals.
 ///
@@ -61,12 +62,37 @@ struct Runs {
 /// The run that the next batch may go on with.
 struct Open {
     key: Batch,
-    totals: Totals,
+    sums: Sums,
 }
 
 impl Open {
     fn close(self, grouping: &Grouping) -> Result<Batch> {
-        grouping.finish(self.key, 0, &self.totals)
+        grouping.finish(self.key, 0, &self.sums.totals)
+    }
+}
+
+/// The state of some runs.
+struct Sums {
+    totals: Totals,
+    sieves: Vec<Sieve>,
+}
+
+impl Sums {
+    fn new(grouping: &Grouping) -> Self {
+        Self { totals: Totals::new(&grouping.aggregates), sieves: grouping.sieves() }
+    }
+
+    /// Merges each row into the run with its number, of `count` runs in all.
+    fn add(&mut self, grouping: &Grouping, rows: Partial, runs: &[u32], count: usize) -> Result<()> {
+        let numbers = cells::from_words(Type::Int, runs.to_vec(), None)?;
+        let pairs = rows.distinct_keys(&[numbers], &[Form::Plain])?;
+        let ranks = self
+            .sieves
+            .iter_mut()
+            .zip(pairs)
+            .map(|(sieve, keys)| Ok(sieve.sift(&keys, &keys.hashes())?.each));
+        let rows = rows.with_ranks(ranks.collect::<Result<_>>()?)?;
+        self.totals.merge(&rows, runs, count, &grouping.aggregates)
     }
 }
 
@@ -78,8 +104,9 @@ impl Runs {
             |open: &Open| Ok::<_, Error>(grouping.keys(&open.key)?.equal(0, &grouping.keys(&key)?, 0));
         let goes_on = open.as_ref().map_or(Ok(false), is_same)?;
         let ended = open.take_if(|_| !goes_on);
-        let open = open.get_or_insert_with(|| Open { key, totals: Totals::new(&grouping.aggregates) });
-        open.totals.merge(&rows, &vec![0; rows.keys.len()], 1, &grouping.aggregates)?;
+        let open = open.get_or_insert_with(|| Open { key, sums: Sums::new(grouping) });
+        let runs = vec![0; rows.keys.len()];
+        open.sums.add(grouping, rows, &runs, 1)?;
         ended.map(|ended| ended.close(grouping)).transpose()
     }
 
@@ -90,9 +117,9 @@ impl Runs {
             count += u32::from(starts);
             count - 1
         }));
-        let mut totals = Totals::new(&self.grouping.aggregates);
-        totals.merge(&rows, &groups, count as usize, &self.grouping.aggregates)?;
-        self.grouping.finish(rows.keys.filter(starts)?, 0, &totals)
+        let (mut sums, keys) = (Sums::new(&self.grouping), rows.keys.filter(starts)?);
+        sums.add(&self.grouping, rows, &groups, count as usize)?;
+        self.grouping.finish(keys, 0, &sums.totals)
     }
 }
 

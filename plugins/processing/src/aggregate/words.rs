@@ -33,6 +33,10 @@ impl Words {
         self.groups
     }
 
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.all[..])
+    }
+
     pub fn grow_to(&mut self, groups: usize) {
         memory::reserve(&mut self.all, groups * self.empty.len());
         (self.groups..groups).for_each(|_| self.all.extend_from_slice(&self.empty));

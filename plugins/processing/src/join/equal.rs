@@ -70,12 +70,17 @@ impl Component for Join {
             };
             add().map_err(|error: Error| error.at(["on", own]))
         }))?;
-        Ok(adder.into_work(lookup, stored, &[], key))
+        plan.reads_only(key.positions.clone());
+        Ok(adder.into_work(plan, stored, &[], key))
     }
 }
 
 impl Search for KeyColumns {
     type Index = ();
+
+    fn key(&self) -> Option<&KeyColumns> {
+        Some(self)
+    }
 
     fn index(&self, _table: &Table) -> Result<()> {
         Ok(())

@@ -94,7 +94,8 @@ impl Component for IntervalMatch {
         let forms = Form::common((&self.min, kind), (&self.column, input[column].kind))
             .map_err(|error| error.at(["column"]))?;
         let ranges = Ranges { column, ends: [min, max], forms, includes_max: self.includes_max };
-        Ok(adder.into_work(lookup, KeyColumns::default(), &[min, max], ranges))
+        plan.reads_only([column]);
+        Ok(adder.into_work(plan, KeyColumns::default(), &[min, max], ranges))
     }
 }
 

@@ -12,7 +12,7 @@ use rowmill_sdk::{Lookup, arrow_buffer::BooleanBuffer, prelude::*};
 use crate::{
     columns,
     keys::{KeyColumns, NONE},
-    lookup::{JoinKind, Loader, Match, Shape, Table},
+    lookup::{Ask, JoinKind, Joiner, Joining, Match, Shape, Table},
 };
 
 #[settings]
@@ -29,6 +29,7 @@ struct Addition {
 
 /// A planned [`Addition`].
 struct Adder {
+    lookup: Lookup,
     added: Vec<usize>,
     is_inner: bool,
     main: Port,
@@ -38,6 +39,11 @@ struct Adder {
 /// A way to find each row's match.
 trait Search: Send + Sync + 'static {
     type Index: Send + Sync;
+
+    /// The main input's columns that make the key by which the table is indexed, if it is.
+    fn key(&self) -> Option<&KeyColumns> {
+        None
+    }
 
     fn index(&self, table: &Table) -> Result<Self::Index>;
 
@@ -64,51 +70,49 @@ impl Addition {
             schema.push(field);
         }
         let (main, reject) = (plan.output("main", &schema), plan.output("reject", input));
-        Ok(Adder { added, is_inner: self.join == JoinKind::Inner, main, reject })
+        [main, reject].into_iter().for_each(|port| plan.carries_all(port));
+        Ok(Adder { lookup: self.lookup, added, is_inner: self.join == JoinKind::Inner, main, reject })
     }
 }
 
 impl Adder {
     /// The lookup is indexed by `key`, and keeps the columns that `search` `reads`.
-    fn into_work(self, lookup: &Schema, key: KeyColumns, reads: &[usize], search: impl Search) -> Work {
+    fn into_work(self, plan: &Plan, key: KeyColumns, reads: &[usize], search: impl Search) -> Work {
         let is_read = |column| self.added.contains(&column) || reads.contains(&column);
-        let shape = Arc::new(Shape::new(lookup, key, Match::Unique, is_read));
+        let (lookup, shape) =
+            (self.lookup, Arc::new(Shape::new(plan.lookup(self.lookup), key, Match::Unique, is_read)));
+        plan.lookup_reads_only(lookup, shape.reads());
         let planned = Arc::new((self, search));
         Work::transform(move |run| {
-            Ok(Joining {
-                planned: planned.clone(),
-                loader: Loader::new(&shape, run)?,
-                index: OnceLock::new(),
-            })
+            let adding = Adding { planned: planned.clone(), index: OnceLock::new() };
+            Joining::new(adding, vec![(lookup, shape.clone())], run)
         })
     }
 }
 
-struct Joining<S: Search> {
+struct Adding<S: Search> {
     planned: Arc<(Adder, S)>,
-    loader: Loader,
     index: OnceLock<Result<S::Index>>,
 }
 
-impl<S: Search> Transform for Joining<S> {
-    fn load(&self, _lookup: Lookup, rows: Batch, out: &mut Out) -> Result<()> {
-        self.loader.load(&rows, out)
+impl<S: Search> Joiner for Adding<S> {
+    fn foresee(&self, rows: &Batch, _tables: &[Arc<Table>], _run: &Run, ask: &mut Ask) -> Result<()> {
+        let key = self.planned.1.key().ok_or_else(|| error!("a lookup with no key was spilled"))?;
+        ask((0..rows.len() as u32).collect(), key.keys(rows)?)
     }
 
-    fn loaded(&self, _lookup: Lookup, run: &Run) -> Result<()> {
-        self.loader.finish(run)
-    }
-
-    fn process(&self, mut rows: Batch, out: &mut Out) -> Result<()> {
-        let ((Adder { added, is_inner, main, reject }, search), table) =
-            (&*self.planned, self.loader.table()?);
+    fn join(&self, mut rows: Batch, tables: &[Arc<Table>], out: &mut Out) -> Result<()> {
+        let ((Adder { added, is_inner, main, reject, .. }, search), table) = (&*self.planned, &tables[0]);
         let index = self.index.get_or_init(|| search.index(table)).as_ref().map_err(Error::clone)?;
         let mut matches = search.matches(&rows, table, index)?;
-        let mut missed = rows.slice(0, 0);
+        let (count, mut missed) = (rows.len(), rows.slice(0, 0));
         if *is_inner {
             let matched = BooleanBuffer::collect_bool(rows.len(), |row| matches[row] != NONE);
             matches.retain(|&row| row != NONE);
-            (missed, rows) = (rows.filter(&!&matched)?, rows.filter(&matched)?);
+            if reject.is_read() {
+                missed = rows.filter(&!&matched)?;
+            }
+            rows = rows.filter(&matched)?;
         }
         let (fetched, mut columns) = (table.fetch(&matches), rows.columns().to_vec());
         for &column in added {
@@ -118,7 +122,7 @@ impl<S: Search> Transform for Joining<S> {
         if reject.is_read() {
             return out.send(*reject, missed);
         }
-        out.drop_rows(missed.len(), "no match in the lookup");
+        out.drop_rows(count - rows.len(), "no match in the lookup");
         Ok(())
     }
 }

@@ -3,12 +3,15 @@
 mod form;
 mod table;
 
-use std::{hash::BuildHasher, sync::LazyLock};
+use std::{
+    hash::{BuildHasher, Hash},
+    sync::LazyLock,
+};
 
 use foldhash::quality::RandomState;
 pub use form::Form;
 use rowmill_sdk::{
-    arrow_array::BinaryViewArray,
+    arrow_array::{BinaryViewArray, builder::BinaryViewBuilder},
     arrow_buffer::{Buffer, NullBuffer},
     prelude::*,
 };
@@ -19,11 +22,15 @@ use crate::store::cells::{self, INLINE, with_word};
 /// Seeded afresh in each process, so that no file can be made to collide.
 static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
 
+pub fn hash(value: &impl Hash) -> u64 {
+    HASHER.hash_one(value)
+}
+
 /// Marks a key that doesn't fit the other 127 bits. They hold its hash and where its bytes are.
 const LONG: u128 = 1 << 127;
 
 /// The keys of some rows. Most pack into one number each, however many columns they have.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Keys {
     packed: Vec<u128>,
     /// The keys that don't, each after its length.
@@ -113,6 +120,45 @@ impl Keys {
         self.packed.len()
     }
 
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.packed[..]) + self.long.len()
+    }
+
+    /// A `bytes` column of the keys, to keep on disk: a number without its high zeros, or the hash of a
+    /// long key and then its bytes, which is longer than any number.
+    pub fn to_column(&self) -> Result<Column> {
+        let (mut column, mut long) = (BinaryViewBuilder::with_capacity(self.len()), Vec::new());
+        for &key in &self.packed {
+            if key < LONG {
+                column.append_value(
+                    &key.to_le_bytes()[..(u128::BITS - key.leading_zeros()).div_ceil(8) as usize],
+                );
+            } else {
+                long.clear();
+                long.extend(((key >> 64) as u64).to_le_bytes());
+                long.extend_from_slice(self.spelled(key));
+                column.append_value(&long);
+            }
+        }
+        Column::new(Type::Bytes, column.finish())
+    }
+
+    /// The reverse of [`Keys::to_column`].
+    pub fn from_column(column: &Column) -> Self {
+        let number = |bytes: &[u8]| bytes.iter().rfold(0, |number, &byte| number << 8 | u128::from(byte));
+        let (column, mut long) = (cells::bytes(column), Vec::new());
+        let key = |(row, &view): (usize, &u128)| match view as u32 as usize {
+            ..=INLINE => view >> 32,
+            length if length <= size_of::<u128>() => number(column.value(row)),
+            _ => {
+                let ((hash, spelled), start) = (column.value(row).split_at(size_of::<u64>()), long.len());
+                long.extend_from_slice(spelled);
+                number(hash) << 64 | start as u128
+            }
+        };
+        Self { packed: column.views().iter().enumerate().map(key).collect(), long }
+    }
+
     /// Each key as a number, which stands for it alone unless it is long. Integers that are close
     /// give numbers that are.
     pub fn numbers(&self) -> &[u128] {
@@ -195,6 +241,7 @@ mod tests {
             let (mut table, mut numbers, half) = (KeyTable::default(), Vec::new(), rows.len() / 2);
             for part in [rows.slice(0, half), rows.slice(half, rows.len() - half)] {
                 let keys = key.keys(&part)?;
+                let keys = if seed % 2 == 0 { Keys::from_column(&keys.to_column()?) } else { keys };
                 numbers.extend(table.number_all(&keys, &keys.hashes())?);
             }
 

@@ -56,6 +56,13 @@ impl KeyTable {
         self.keys.len()
     }
 
+    /// The most that it takes before its next step of growth is done, in which both sizes are there at once.
+    pub fn bytes(&self) -> usize {
+        let buckets = size_of_val(&self.buckets[..]);
+        let is_nearly_full = self.len() > self.buckets.len() * LOAD / 8 * 7;
+        2 * self.keys.bytes() + if is_nearly_full { 2 * buckets } else { buckets }
+    }
+
     /// The number of each of `keys`, whose hashes these are. A new key gets the next number.
     pub fn number_all(&mut self, keys: &Keys, hashes: &[u32]) -> Result<Vec<u32>> {
         self.number_some(keys, |row| row, hashes)

@@ -44,8 +44,8 @@ enum Heads {
 }
 
 impl Index {
-    /// Indexes rows by their keys, which come in batches.
-    pub fn build(keys: Vec<Keys>, model: Match, threads: usize, run: &Run) -> Result<Self> {
+    /// Indexes rows by their keys, which come in batches. Given a `run`, it uses that run's threads.
+    pub fn build(keys: Vec<Keys>, model: Match, run: Option<&Run>) -> Result<Self> {
         let count: usize = keys.iter().map(Keys::len).sum();
         let linked = if model == Match::All { count } else { 0 };
         let next: Arc<[AtomicU32]> = (0..linked).map(|_| AtomicU32::new(NONE)).collect();
@@ -54,8 +54,9 @@ impl Index {
         }
 
         let links = next.clone();
+        let threads = run.map_or(Ok(1), |run| run.job().map(|job| job.threads))?;
         let partitions = threads.next_power_of_two().min(MAX_PARTITIONS);
-        let tables = run.in_parallel(partitions, move |partition| {
+        let build = move |partition: usize| {
             let (mut table, mut entries, mut first_row) = (KeyTable::default(), Vec::new(), 0);
             for keys in &keys {
                 let is_own = |(_, hash): &(usize, u32)| *hash as usize & (partitions - 1) == partition;
@@ -67,7 +68,11 @@ impl Index {
             }
             let heads = link(entries, table.len(), model, &links);
             Ok((table, heads))
-        })?;
+        };
+        let tables = match run {
+            Some(run) => run.in_parallel(partitions, build)?,
+            None => vec![build(0)?],
+        };
         Ok(Self { heads: Heads::Hashed(tables), next })
     }
 
@@ -83,6 +88,14 @@ impl Index {
                 find_all(keys, |hash| &partition(hash).0, |hash, number| partition(hash).1[number as usize])
             }
         }
+    }
+
+    /// The position of each of `heads` with each of its matches, or once with [`NONE`].
+    pub fn pairs(&self, heads: &[u32]) -> impl Iterator<Item = (u32, u32)> {
+        heads.iter().zip(0..).flat_map(move |(&head, row)| {
+            let after = move |&found: &u32| Some(self.next(found)).filter(|&next| next != NONE);
+            std::iter::successors(Some(head), after).map(move |found| (row, found))
+        })
     }
 
     /// The match after `row`, or [`NONE`].

@@ -1,19 +1,22 @@
 //! The rows of a lookup, kept so that they can be found by key.
 
 mod index;
+mod joining;
+mod spilled;
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use index::Index;
 pub use index::Match;
+pub use joining::{Ask, Joiner, Joining};
 use rowmill_sdk::{
-    ExchangeRef,
     arrow_array::{Array, BinaryViewArray},
     prelude::*,
 };
 
 use crate::{
     keys::{KeyColumns, Keys, NONE},
+    spill::{self, KEY, NUMBER},
     store::{
         cells,
         memory::Slabs,
@@ -48,11 +51,13 @@ impl Shape {
         Self { key, model, kept, layout }
     }
 
-    /// The packed rows, then their key columns.
-    pub fn pack(&self, rows: &Batch, slabs: &Mutex<Slabs>) -> Result<Batch> {
-        let packed = self.layout.pack(&rows.select(&self.kept), slabs)?;
-        let key = cells::compact(&rows.select(&self.key.positions))?;
-        key.with_columns([&[packed], key.columns()].concat())
+    /// The lookup's columns that it needs.
+    pub fn reads(&self) -> impl Iterator<Item = usize> {
+        self.key.positions.iter().chain(&self.kept).copied()
+    }
+
+    pub fn pack(&self, rows: &Batch, slabs: &Mutex<Slabs>) -> Result<Packed> {
+        Ok(Packed { keys: self.key.keys(rows)?, rows: self.layout.pack(&rows.select(&self.kept), slabs)? })
     }
 
     /// Where a column is among those that are kept.
@@ -61,70 +66,76 @@ impl Shape {
     }
 }
 
-/// A lookup that loads once in each run of its subjob.
-pub struct Loader {
-    shape: Arc<Shape>,
-    slabs: Mutex<Slabs>,
-    loading: ExchangeRef,
-    loaded: OnceLock<Arc<Table>>,
+/// Some rows of a lookup.
+#[derive(Clone)]
+pub struct Packed {
+    keys: Keys,
+    rows: Column,
 }
 
-impl Loader {
-    pub fn new(shape: &Arc<Shape>, run: &Run) -> Result<Self> {
-        Ok(Self {
-            shape: shape.clone(),
-            slabs: Mutex::default(),
-            loading: run.exchange(1)?,
-            loaded: OnceLock::new(),
-        })
+impl Packed {
+    /// Where the rows are in a [numbered](Packed::numbered) batch.
+    const ROWS: usize = 2;
+
+    /// The most that the index of a row takes, while it is built.
+    const INDEX_BYTES: usize = 80;
+
+    pub fn len(&self) -> usize {
+        self.keys.len()
     }
 
-    pub fn load(&self, rows: &Batch, out: &Out) -> Result<()> {
-        self.loading.put(out.position(), vec![(0, self.shape.pack(rows, &self.slabs)?)])
+    /// What a table of these rows takes.
+    fn bytes(&self) -> usize {
+        cells::own_bytes_of(&self.rows) + 2 * self.keys.bytes() + self.len() * Self::INDEX_BYTES
     }
 
-    pub fn finish(&self, run: &Run) -> Result<()> {
-        let batches = std::iter::from_fn(|| self.loading.take(0).transpose());
-        let table =
-            Table::build(&self.shape, batches.map(|taken| Ok(taken?.1)).collect::<Result<_>>()?, run)?;
-        self.loaded.set(Arc::new(table)).map_err(|_| error!("a lookup was loaded twice"))
+    /// The rows as they are scattered, numbered from `first` on.
+    fn numbered(&self, first: usize) -> Result<Batch> {
+        let numbers = spill::numbers(first as i64, self.len())?;
+        Batch::new(self.len(), vec![self.keys.to_column()?, numbers, self.rows.clone()])
     }
 
-    pub fn table(&self) -> Result<&Arc<Table>> {
-        self.loaded.get().ok_or_else(|| error!("rows came before a lookup had loaded"))
+    fn of_numbered(rows: &Batch) -> Self {
+        Self { keys: Keys::from_column(rows.column(KEY)), rows: rows.column(Self::ROWS).clone() }
     }
 }
 
-/// A loaded lookup. Its rows are numbered in the order that they came.
+/// A loaded lookup, or the part of one that some rows need. Its rows are in the order that they came.
 pub struct Table {
     pub shape: Arc<Shape>,
     pub index: Index,
     /// Its packed rows, and then a row of nulls.
     rows: BinaryViewArray,
+    /// If it is a part, where each row is in the whole.
+    numbers: Option<Vec<i64>>,
 }
 
 impl Table {
-    /// From batches that [`Shape::pack`] has made.
-    pub fn build(shape: &Arc<Shape>, batches: Vec<Batch>, run: &Run) -> Result<Self> {
-        let null_row = shape.layout.null_row()?;
-        let rows =
-            Column::concat(Type::Bytes, batches.iter().map(|batch| batch.column(0)).chain([&null_row]))?;
+    /// Given a `run`, it uses that run's threads.
+    pub fn build(shape: &Arc<Shape>, parts: Vec<Packed>, run: Option<&Run>) -> Result<Self> {
+        let (keys, mut rows): (Vec<_>, Vec<_>) = parts.into_iter().map(|part| (part.keys, part.rows)).unzip();
+        rows.push(shape.layout.null_row()?);
+        let rows = Column::concat(Type::Bytes, &rows)?;
         if rows.len() > NONE as usize {
-            bail!("a lookup may have {} rows at most", NONE - 1);
+            bail!("a lookup may have {} rows in memory at most", NONE - 1);
         }
-        let (count, forms) = (batches.len(), shape.key.forms.clone());
-        let keys = move |batch: usize| {
-            Keys::new(batches[batch].len(), batches[batch].columns()[1..].iter().zip(&forms))
-        };
-        let (keys, threads) = match rows.len() {
-            ..PARALLEL_ROWS => ((0..count).map(keys).collect::<Result<_>>()?, 1),
-            _ => (run.in_parallel(count, keys)?, run.job()?.threads.max(1)),
-        };
-        Ok(Self {
-            shape: shape.clone(),
-            index: Index::build(keys, shape.model, threads, run)?,
-            rows: cells::bytes(&rows),
-        })
+        let index = Index::build(keys, shape.model, run.filter(|_| rows.len() >= PARALLEL_ROWS))?;
+        Ok(Self { shape: shape.clone(), index, rows: cells::bytes(&rows), numbers: None })
+    }
+
+    /// From [numbered](Packed::numbered) rows, which may be in any order and may repeat.
+    fn of_numbered(shape: &Arc<Shape>, parts: &[Batch]) -> Result<Self> {
+        let mut places = spill::in_order(parts, NUMBER);
+        let numbers: Vec<&[i64]> = parts.iter().map(|part| spill::numbers_in(part, NUMBER)).collect();
+        places.dedup_by_key(|&mut (part, row)| numbers[part][row]);
+        let packed = (!places.is_empty()).then(|| cells::gather(parts, &places)).transpose()?;
+        let table = Self::build(shape, packed.iter().map(Packed::of_numbered).collect(), None)?;
+        Ok(Self { numbers: Some(places.iter().map(|&(part, row)| numbers[part][row]).collect()), ..table })
+    }
+
+    /// Where a row is in the whole lookup.
+    pub fn number(&self, row: u32) -> i64 {
+        self.numbers.as_ref().map_or(row.into(), |numbers| numbers[row as usize])
     }
 
     /// These rows, where [`NONE`] is a row of nulls.

@@ -130,7 +130,12 @@ impl Wanted {
         let is_as_stored = |origin| scope.field(origin).kind == self.field.kind && !may_change(origin);
         match (self.origin, &self.expression) {
             (Some(origin), expression) if is_as_stored(origin) || expression.is_none() => {
-                Source::Column(scope.read(origin))
+                // A column of the main input that is only passed on is needed if a step below needs it.
+                Source::Column(if origin.table == 0 && !self.is_required {
+                    origin
+                } else {
+                    scope.read(origin)
+                })
             }
             (_, Some(expression)) => {
                 let kind = (self.is_typed || self.origin.is_some()).then_some(self.field.kind);

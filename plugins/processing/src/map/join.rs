@@ -78,11 +78,15 @@ impl Join {
             key.push(schema.len(), Form::Plain);
         }
         let is_read = |column| scope.is_read(Origin { table, column });
+        let shape = Arc::new(Shape::new(schema, key, model, is_read));
+        if let Some(input) = settings.input {
+            plan.lookup_reads_only(input, shape.reads());
+        }
         Some(Self {
             name,
             input: settings.input,
             reload: reload?,
-            shape: Arc::new(Shape::new(schema, key, model, is_read)),
+            shape,
             is_inner: settings.join == JoinKind::Inner,
             multiplies: model == Match::All,
             keys,

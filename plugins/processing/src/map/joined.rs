@@ -101,7 +101,8 @@ impl<'a> Joined<'a> {
 
     /// Which stored row of a lookup each row has.
     pub fn identity(&self, table: usize) -> Result<Column> {
-        let rows = self.matches[table - 1].rows.iter().map(|&row| (row != NONE).then_some(i64::from(row)));
+        let Matches { table, rows, .. } = &self.matches[table - 1];
+        let rows = rows.iter().map(|&row| (row != NONE).then(|| table.number(row)));
         Column::new(Type::Long, Int64Array::from_iter(rows))
     }
 

@@ -28,7 +28,8 @@ use crate::{
 /// `customer.name`, and a variable as `Var.total`. Rows keep their order.
 ///
 /// Keys match by value: `1` matches `1.00`, and null matches null. Letter case and spaces count.
-/// Lookups are held in memory, with only the columns that are read.
+/// Only the columns of a lookup that are read are held. If they outgrow memory, the main rows wait on disk
+/// until their input ends.
 ///
 /// A row for which an expression fails is a bad row, and goes to no output. The `reject` port has the
 /// columns of the main input. Rows that a filter or an inner join lets go are counted as dropped.
@@ -216,6 +217,6 @@ impl Component for Map {
             return Ok(Work::unplanned());
         };
         let mapping = Arc::new(Mapping { filter, joins, outputs });
-        Ok(Work::transform(move |run| run::Mapper::new(&mapping, run)))
+        Ok(Work::transform(move |run| run::Mapper::start(&mapping, run)))
     }
 }

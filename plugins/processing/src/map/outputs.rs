@@ -107,6 +107,11 @@ impl Outputs {
                 columns.as_ref().and_then(|all| all.iter().zip(&sources).map(field).collect());
             let port =
                 schema.map_or_else(|| plan.unknown_output(&name), |schema| plan.output(&name, &schema));
+            let passed = sources.iter().enumerate().filter_map(|(position, source)| match source {
+                Source::Column(Origin { table: 0, column }) => Some((position, *column)),
+                _ => None,
+            });
+            plan.carries(port, passed);
             let required = columns?.into_iter().enumerate().filter(|(_, column)| column.is_required);
             let required = required.map(|(position, column)| (position, column.field.name)).collect();
             Some(Output { port, when, sources, required })

@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     keys::{Form, KeyTable, Keys, NONE},
-    lookup::{Shape, Table},
+    lookup::{Packed, Shape, Table},
     store::cells,
 };
 
@@ -71,7 +71,7 @@ impl Reload {
 #[derive(Default)]
 pub struct Loads {
     values: KeyTable,
-    packed: Vec<Vec<Batch>>,
+    packed: Vec<Vec<Packed>>,
 }
 
 /// The loads that some rows want.
@@ -133,9 +133,9 @@ impl Loads {
             }
             let own = &self.packed[number as usize];
             batches.extend_from_slice(own);
-            size += own.iter().map(Batch::len).sum::<usize>();
+            size += own.iter().map(Packed::len).sum::<usize>();
             has_room = reload.caches && size < ENOUGH_ROWS;
         }
-        Ok((Table::build(shape, batches, run)?, cells::from_words(Type::Int, numbers, None)?))
+        Ok((Table::build(shape, batches, Some(run))?, cells::from_words(Type::Int, numbers, None)?))
     }
 }

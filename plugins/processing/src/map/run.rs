@@ -3,7 +3,6 @@
 use std::sync::{Arc, Mutex};
 
 use rowmill_sdk::{
-    Lookup,
     arrow_buffer::{BooleanBuffer, BooleanBufferBuilder},
     language::{Evaluated, Gate},
     prelude::*,
@@ -14,11 +13,12 @@ use super::{
     joined::Joined,
     outputs::{Output, Source},
     reload::{Loads, Reload},
+    scope::Step,
 };
 use crate::{
     columns::forbidden_nulls,
     keys::{Form, Keys, NONE},
-    lookup::{Loader, Table},
+    lookup::{Ask, Joiner, Joining, Table},
 };
 
 /// A tMap during one run of its subjob.
@@ -29,54 +29,73 @@ pub struct Mapper {
 
 /// Where the rows of a lookup come from.
 enum Feed {
-    Once(Loader),
+    /// The table with this number.
+    Once(usize),
     Again(Mutex<Loads>),
 }
 
 impl Mapper {
-    pub fn new(mapping: &Arc<Mapping>, run: &Run) -> Result<Self> {
-        let feeds = mapping.joins.iter().map(|join| match join.reload {
-            Some(_) => Ok(Feed::Again(Mutex::default())),
-            None => Loader::new(&join.shape, run).map(Feed::Once),
+    pub fn start(mapping: &Arc<Mapping>, run: &Run) -> Result<Joining<Self>> {
+        let mut lookups = Vec::new();
+        let feeds = mapping.joins.iter().map(|join| match join.input {
+            Some(input) => {
+                lookups.push((input, join.shape.clone()));
+                Feed::Once(lookups.len() - 1)
+            }
+            None => Feed::Again(Mutex::default()),
         });
-        Ok(Self { mapping: mapping.clone(), feeds: feeds.collect::<Result<_>>()? })
+        Joining::new(Self { mapping: mapping.clone(), feeds: feeds.collect() }, lookups, run)
     }
 
-    fn loaders_of(&self, input: Lookup) -> impl Iterator<Item = &Loader> {
-        self.mapping.joins.iter().zip(&self.feeds).filter_map(move |(join, feed)| match feed {
-            Feed::Once(loader) if join.input == Some(input) => Some(loader),
-            _ => None,
-        })
+    fn pass<'a, 'g, 'o>(
+        &'a self,
+        rows: &Batch,
+        tables: &'a [Arc<Table>],
+        run: &Run,
+        goal: Goal<'g, 'o>,
+    ) -> Pass<'a, 'g, 'o> {
+        let Self { mapping, feeds } = self;
+        Pass { mapping, feeds, tables, run: run.clone(), goal, bad: Vec::new(), end: rows.len() }
     }
 }
 
-impl Transform for Mapper {
-    fn load(&self, lookup: Lookup, rows: Batch, out: &mut Out) -> Result<()> {
-        self.loaders_of(lookup).try_for_each(|loader| loader.load(&rows, out))
-    }
-
-    fn loaded(&self, lookup: Lookup, run: &Run) -> Result<()> {
-        self.loaders_of(lookup).try_for_each(|loader| loader.finish(run))
-    }
-
-    fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
-        let mut pass =
-            Pass { mapping: &self.mapping, feeds: &self.feeds, out, bad: Vec::new(), end: rows.len() };
+impl Joiner for Mapper {
+    fn join(&self, rows: Batch, tables: &[Arc<Table>], out: &mut Out) -> Result<()> {
+        let mut pass = self.pass(&rows, tables, &Run::clone(out), Goal::Send(out));
         pass.start(Joined::new(&rows))?;
         let bad = pass.bad;
         out.reject_among(&rows, bad).map(drop)
     }
+
+    fn can_foresee(&self) -> bool {
+        let Mapping { filter, joins, .. } = &*self.mapping;
+        let mut steps =
+            joins.iter().flat_map(|join| [&join.key_step, &join.filter]).chain([filter]).flatten();
+        joins.iter().all(|join| join.reload.is_none()) && steps.all(Step::is_repeatable)
+    }
+
+    fn foresee(&self, rows: &Batch, tables: &[Arc<Table>], run: &Run, ask: &mut Ask) -> Result<()> {
+        self.pass(rows, tables, run, Goal::Ask(ask)).start(Joined::new(rows))
+    }
 }
 
 /// One batch on its way.
-struct Pass<'a, 'o> {
+struct Pass<'a, 'g, 'o> {
     mapping: &'a Mapping,
     feeds: &'a [Feed],
-    out: &'a mut Out<'o>,
+    tables: &'a [Arc<Table>],
+    run: Run,
+    goal: Goal<'g, 'o>,
     /// By main row. They are reported together, since a later step may fail for an earlier row.
     bad: Vec<BadRow>,
     /// The main row that fails the job, if one does.
     end: usize,
+}
+
+enum Goal<'g, 'o> {
+    Send(&'g mut Out<'o>),
+    /// A rehearsal, which goes as far as the keys of the first lookup that has no table.
+    Ask(&'g mut Ask<'o>),
 }
 
 /// The matches of rows that may each have several, which can go on from one batch into the next.
@@ -86,12 +105,26 @@ struct Runs {
     any_passed: bool,
 }
 
-impl<'a> Pass<'a, '_> {
+impl<'a> Pass<'a, '_, '_> {
+    fn stops_at_bad_row(&self) -> bool {
+        matches!(&self.goal, Goal::Send(out) if out.stops_at_bad_row())
+    }
+
+    fn evaluate(&self, step: &Step, rows: &Joined, aside: &BooleanBuffer) -> Result<Evaluated> {
+        step.run(rows, aside, self.stops_at_bad_row(), &self.run)
+    }
+
+    fn drop_rows(&mut self, count: usize, reason: &str) {
+        if let Goal::Send(out) = &mut self.goal {
+            out.drop_rows(count, reason);
+        }
+    }
+
     fn start(&mut self, mut rows: Joined<'a>) -> Result<()> {
         if let Some(filter) = &self.mapping.filter {
-            let Evaluated { sections, failures } = filter.run(&rows, &rows.missed, self.out)?;
+            let Evaluated { sections, failures } = self.evaluate(filter, &rows, &rows.missed)?;
             let (good, kept) = (self.sift(&rows, failures), sections[0].rows());
-            self.out.drop_rows((&good & &!kept).count_set_bits(), "turned down by `filter`");
+            self.drop_rows((&good & &!kept).count_set_bits(), "turned down by `filter`");
             rows = rows.filter(kept);
         }
         self.join(0, rows)
@@ -100,7 +133,7 @@ impl<'a> Pass<'a, '_> {
     /// Notes the rows that failed, and marks those that go on.
     fn sift(&mut self, rows: &Joined, mut failures: Vec<BadRow>) -> BooleanBuffer {
         failures.sort_by_key(|failure| failure.row);
-        let stop = failures.first().filter(|_| self.out.stops_at_bad_row()).map(|first| first.row);
+        let stop = failures.first().filter(|_| self.stops_at_bad_row()).map(|first| first.row);
         let mut good = BooleanBufferBuilder::new(rows.len());
         good.append_n(stop.unwrap_or(rows.len()), true);
         good.resize(rows.len());
@@ -123,20 +156,23 @@ impl<'a> Pass<'a, '_> {
         let Some(join) = self.mapping.joins.get(stage) else { return self.send(rows) };
         match (&self.feeds[stage], &join.reload) {
             (Feed::Again(loads), Some(reload)) => self.reload(stage, rows, reload, &mut *loads.lock()?),
-            (Feed::Once(loader), _) => self.probe(stage, rows, loader.table()?, None),
+            (&Feed::Once(number), _) => match self.tables.get(number) {
+                Some(table) => self.probe(stage, rows, table, None),
+                None => self.ask(stage, &rows),
+            },
             (Feed::Again(_), None) => bail!("a lookup has no rows to load"),
         }
     }
 
     /// Loads the lookup at `stage` for a few of `rows` at a time, and joins those to what was loaded.
     fn reload(&mut self, stage: usize, rows: Joined<'a>, reload: &Reload, loads: &mut Loads) -> Result<()> {
-        let Evaluated { sections, failures } = reload.step.run(&rows, &rows.missed, self.out)?;
+        let Evaluated { sections, failures } = self.evaluate(&reload.step, &rows, &rows.missed)?;
         let good = self.sift(&rows, failures);
         let (rows, shape) = (rows.filter(&good), &self.mapping.joins[stage].shape);
         let mut wanted = loads.wanted(reload, &sections[0].columns, &rows.missed)?;
         let mut start = 0;
         while start < rows.len() && rows.source(start) < self.end {
-            let (table, numbers) = loads.next_table(reload, shape, &mut wanted, self.out)?;
+            let (table, numbers) = loads.next_table(reload, shape, &mut wanted, &self.run)?;
             let own = start as u32..(start + numbers.len()) as u32;
             start += numbers.len();
             self.probe(stage, rows.take(own.collect()), &Arc::new(table), Some(numbers))?;
@@ -159,21 +195,49 @@ impl<'a> Pass<'a, '_> {
         }
 
         let limit = rows.len().max(Batch::USUAL_ROWS);
-        let mut pairs = heads.iter().zip(0..).flat_map(|(&head, row)| {
-            let after = |&found: &u32| Some(table.index.next(found)).filter(|&next| next != NONE);
-            std::iter::successors(Some(head), after).map(move |found| (row, found))
-        });
+        let mut pairs = table.index.pairs(&heads);
         let mut runs = Runs { is_last: BooleanBuffer::new_unset(0), any_passed: false };
         loop {
             let (own, found): (Vec<u32>, Vec<u32>) = pairs.by_ref().take(limit).unzip();
             if own.first().is_none_or(|&row| rows.source(row as usize) >= self.end) {
                 return Ok(());
             }
-            self.out.check_stopped()?;
+            self.run.check_stopped()?;
             runs.is_last =
                 BooleanBuffer::collect_bool(found.len(), |pair| table.index.next(found[pair]) == NONE);
             self.settle(stage, rows.take(own).with_matches(table, found), Some(&mut runs))?;
         }
+    }
+
+    /// The rows whose keys could be computed, those that seek a match, and the keys of these.
+    fn keys(
+        &mut self,
+        stage: usize,
+        rows: &Joined,
+        loads: Option<Column>,
+    ) -> Result<(BooleanBuffer, BooleanBuffer, Keys)> {
+        let join = &self.mapping.joins[stage];
+        let (mut sought, mut computed, mut good) =
+            (!&rows.missed, Vec::new(), BooleanBuffer::new_set(rows.len()));
+        if let Some(step) = &join.key_step {
+            let Evaluated { mut sections, failures } = self.evaluate(step, rows, &rows.missed)?;
+            (good, sought) = (self.sift(rows, failures), sections[0].rows().clone());
+            computed = sections.remove(0).columns;
+        }
+        let fewer = rows.fewer(&sought);
+        let seekers = fewer.as_ref().unwrap_or(rows);
+        let columns: Vec<_> =
+            join.keys.iter().map(|(key, _)| key.values(seekers, &computed)).collect::<Result<_>>()?;
+        let loads = loads.map(|loads| loads.take(&sought.set_indices_u32().collect())).transpose()?;
+        let key = columns.iter().zip(join.keys.iter().map(|(_, form)| form));
+        let keys = Keys::new(seekers.len(), key.chain(loads.iter().zip([&Form::Plain])))?;
+        Ok((good, sought, keys))
+    }
+
+    fn ask(&mut self, stage: usize, rows: &Joined) -> Result<()> {
+        let (_, sought, keys) = self.keys(stage, rows, None)?;
+        let Goal::Ask(ask) = &mut self.goal else { bail!("rows came before a lookup had loaded") };
+        ask(sought.set_indices().map(|row| rows.source(row) as u32).collect(), keys)
     }
 
     /// The rows whose keys could be computed, and the first match of each.
@@ -184,23 +248,9 @@ impl<'a> Pass<'a, '_> {
         table: &Table,
         loads: Option<Column>,
     ) -> Result<(Joined<'a>, Vec<u32>)> {
-        let join = &self.mapping.joins[stage];
-        let (mut sought, mut computed, mut good) =
-            (!&rows.missed, Vec::new(), BooleanBuffer::new_set(rows.len()));
-        if let Some(step) = &join.key_step {
-            let Evaluated { mut sections, failures } = step.run(&rows, &rows.missed, self.out)?;
-            (good, sought) = (self.sift(&rows, failures), sections[0].rows().clone());
-            computed = sections.remove(0).columns;
-        }
-        let fewer = rows.fewer(&sought);
-        let seekers = fewer.as_ref().unwrap_or(&rows);
-        let columns: Vec<_> =
-            join.keys.iter().map(|(key, _)| key.values(seekers, &computed)).collect::<Result<_>>()?;
-        let loads = loads.map(|loads| loads.take(&sought.set_indices_u32().collect())).transpose()?;
-        let key = columns.iter().zip(join.keys.iter().map(|(_, form)| form));
-        let found =
-            table.index.first(&Keys::new(seekers.len(), key.chain(loads.iter().zip([&Form::Plain])))?);
-        if fewer.is_none() {
+        let (good, sought, keys) = self.keys(stage, &rows, loads)?;
+        let found = table.index.first(&keys);
+        if found.len() == rows.len() {
             return Ok((rows, found));
         }
         let mut heads = vec![NONE; rows.len()];
@@ -213,7 +263,7 @@ impl<'a> Pass<'a, '_> {
         let join = &self.mapping.joins[stage];
         if let Some(filter) = &join.filter {
             let unmatched = rows.unmatched();
-            let Evaluated { sections, failures } = filter.run(&rows, &unmatched, self.out)?;
+            let Evaluated { sections, failures } = self.evaluate(filter, &rows, &unmatched)?;
             let good = self.sift(&rows, failures);
             let turned_down = &good & &!&(&unmatched | sections[0].rows());
             let all_turned_down = runs.map_or(turned_down.clone(), |runs| runs.all_of(&turned_down));
@@ -222,7 +272,7 @@ impl<'a> Pass<'a, '_> {
                 FilterMisses::Each => turned_down.clone(),
                 FilterMisses::Never => {
                     let reason = format!("turned down by the filter of `{}`", join.name);
-                    self.out.drop_rows(all_turned_down.count_set_bits(), &reason);
+                    self.drop_rows(all_turned_down.count_set_bits(), &reason);
                     BooleanBuffer::new_unset(rows.len())
                 }
             };
@@ -235,7 +285,7 @@ impl<'a> Pass<'a, '_> {
             if self.mapping.outputs.wants_misses {
                 rows.missed = missed;
             } else {
-                self.out.drop_rows(missed.count_set_bits(), &format!("no match in `{}`", join.name));
+                self.drop_rows(missed.count_set_bits(), &format!("no match in `{}`", join.name));
                 rows = rows.filter(&!&missed);
             }
         }
@@ -246,7 +296,7 @@ impl<'a> Pass<'a, '_> {
         let outputs = &self.mapping.outputs;
         let (mut masks, mut computed, mut failures) = (Vec::new(), Vec::new(), Vec::new());
         if let Some(step) = &outputs.step {
-            let evaluated = step.run(&rows, &rows.missed, self.out)?;
+            let evaluated = self.evaluate(step, &rows, &rows.missed)?;
             failures = evaluated.failures;
             (masks, computed) =
                 evaluated.sections.into_iter().map(|taken| (taken.rows().clone(), taken.columns)).unzip();
@@ -276,11 +326,13 @@ impl<'a> Pass<'a, '_> {
                 batch = batch.filter(&mask.set_indices().map(|row| good.value(row)).collect())?;
             }
             untaken = &untaken & &!mask;
-            self.out.send(output.port, batch)?;
+            if let Goal::Send(out) = &mut self.goal {
+                out.send(output.port, batch)?;
+            }
         }
         let missed = (&untaken & &rows.missed).count_set_bits();
-        self.out.drop_rows(missed, "no match in a lookup");
-        self.out.drop_rows(untaken.count_set_bits() - missed, "taken by no output");
+        self.drop_rows(missed, "no match in a lookup");
+        self.drop_rows(untaken.count_set_bits() - missed, "taken by no output");
         Ok(())
     }
 }

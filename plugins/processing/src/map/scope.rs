@@ -3,6 +3,7 @@
 use std::{cell::RefCell, collections::HashSet};
 
 use rowmill_sdk::{
+    Effects,
     arrow_array::BooleanArray,
     arrow_buffer::BooleanBuffer,
     language::{Evaluated, Gate, Program, ProgramSource, Section, Table},
@@ -32,6 +33,7 @@ pub struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     pub fn new(plan: &'a Plan, lookups: &IndexMap<String, LookupSettings>) -> Self {
+        plan.reads_only([]);
         let mut main = plan.input_table();
         main.names.retain(|name| !lookups.contains_key(name));
         let (mut tables, mut keys) = (vec![main], vec![Vec::new()]);
@@ -78,6 +80,9 @@ impl<'a> Scope<'a> {
     /// Notes that a column is read.
     pub fn read(&self, origin: Origin) -> Origin {
         self.read.borrow_mut().insert(origin);
+        if origin.table == 0 {
+            self.plan.reads_only([origin.column]);
+        }
         origin
     }
 
@@ -128,12 +133,24 @@ pub struct Step {
 }
 
 impl Step {
-    pub fn run(&self, rows: &Joined, aside: &BooleanBuffer, out: &Out) -> Result<Evaluated> {
+    pub fn run(
+        &self,
+        rows: &Joined,
+        aside: &BooleanBuffer,
+        stop_at_failure: bool,
+        run: &Run,
+    ) -> Result<Evaluated> {
         let column = |position: usize| match self.inputs[position] {
             Input::Column(origin) => rows.column(origin),
             Input::Identity(table) => rows.identity(table),
             Input::Aside => Column::new(Type::Boolean, BooleanArray::from(aside.clone())),
         };
-        self.program.run_with(rows.len(), column, out.stops_at_bad_row(), out)
+        self.program.run_with(rows.len(), column, stop_at_failure, run)
+    }
+
+    /// Whether running it twice changes nothing, and gives the same.
+    pub fn is_repeatable(&self) -> bool {
+        let effects = self.program.effects();
+        !effects.needs_order() && !effects.prints && !effects.reads.iter().any(|name| name == Effects::CLOCK)
     }
 }

@@ -12,7 +12,7 @@ use rowmill_sdk::{
 use crate::{columns, keys::Form};
 
 pub struct SortKey {
-    positions: Vec<usize>,
+    pub positions: Vec<usize>,
     converter: RowConverter,
 }
 

@@ -2,26 +2,35 @@
 //!
 //! Each batch is turned into two columns of bytes: a key that sorts as the row should, and the packed
 //! row. At the end only small entries that point at them are sorted, and each row moves once.
+//!
+//! Rows that outgrow memory are sorted in the same way and spilled as a run, and the runs are merged.
 
 pub mod key;
-mod order;
+pub mod order;
 
 use std::sync::{Arc, Mutex};
 
 use key::SortKey;
 use order::Order;
-use rowmill_sdk::{ExchangeRef, Splits, arrow_array::BinaryViewArray, prelude::*};
+use rowmill_sdk::{ReservationRef, Splits, arrow_array::BinaryViewArray, prelude::*};
 
-use crate::store::{
-    cells,
-    memory::Slabs,
-    packed::{self, Fetched, Layout},
+use crate::{
+    spill::{self, Merge, Pages, Spill},
+    store::{
+        cells,
+        memory::Slabs,
+        packed::{self, Fetched, Layout},
+    },
 };
+
+/// Where the keys are in a batch that is held, and where the packed rows are.
+const KEYS: usize = 0;
+const ROWS: usize = 1;
 
 /// Sorts rows by some of their columns.
 ///
 /// Rows with equal keys keep their order. Null is smallest, strings go by their characters' Unicode
-/// numbers, so that `Z` is before `a`, and NaN is the largest float. All rows are held in memory.
+/// numbers, so that `Z` is before `a`, and NaN is the largest float.
 ///
 /// ```toml
 /// [components.scores]
@@ -50,13 +59,6 @@ pub struct SortRow {
     by: Vec<String>,
 }
 
-struct Planned {
-    key: SortKey,
-    layout: Arc<Layout>,
-    columns: usize,
-    main: Port,
-}
-
 impl Component for SortRow {
     fn describe() -> Descriptor {
         Descriptor::transform().reach(Reach::Nothing)
@@ -65,53 +67,117 @@ impl Component for SortRow {
     fn plan(self, plan: &Plan) -> Result<Work> {
         let input = plan.input();
         let main = plan.output("main", input);
-        let layout = Arc::new(Layout::new(input.iter().map(|field| field.kind)));
-        let planned =
-            Arc::new(Planned { key: SortKey::new(input, &self.by)?, layout, columns: input.len(), main });
+        let (key, input) = (Arc::new(SortKey::new(input, &self.by)?), input.clone());
+        plan.reads_only(key.positions.clone());
+        plan.carries_all(main);
         Ok(Work::transform(move |run| {
-            Ok(Sorting { planned: planned.clone(), held: run.exchange(1)?, slabs: Mutex::default() })
+            let (wanted, kinds) = (run.wanted(main)?, Vec::from_iter(input.iter().map(|field| field.kind)));
+            let kept: Vec<usize> = (0..kinds.len()).filter(|&column| wanted[column]).collect();
+            let layout = Arc::new(Layout::new(kept.iter().map(|&column| kinds[column])));
+            Ok(Sorting {
+                key: key.clone(),
+                output: Arc::new(Output { main, kinds, kept, layout }),
+                slabs: Mutex::new(Slabs::for_budget(run)?),
+                held: Ordered::new(Held::new(run)?),
+            })
         }))
     }
 }
 
 struct Sorting {
-    planned: Arc<Planned>,
-    held: ExchangeRef,
+    key: Arc<SortKey>,
+    output: Arc<Output>,
     slabs: Mutex<Slabs>,
+    held: Ordered<Held>,
+}
+
+struct Output {
+    main: Port,
+    kinds: Vec<Type>,
+    /// The columns that a step below reads, in order.
+    kept: Vec<usize>,
+    layout: Arc<Layout>,
+}
+
+struct Held {
+    batches: Vec<Batch>,
+    bytes: usize,
+    reservation: ReservationRef,
+    runs: Vec<Pages>,
+}
+
+impl Held {
+    fn new(run: &Run) -> Result<Self> {
+        Ok(Self { batches: Vec::new(), bytes: 0, reservation: run.reserve()?, runs: Vec::new() })
+    }
+
+    fn spill(&mut self, run: &Run) -> Result<()> {
+        let (batches, spill) = (std::mem::take(&mut self.batches), Spill::new(run)?);
+        let order = Order::new(column(&batches, KEYS), run)?;
+        let pages = run.in_parallel(order.parts(), move |part| {
+            spill.write(&cells::gather(&batches, &order.part(part))?)
+        })?;
+        self.runs.push(pages.concat());
+        self.bytes = 0;
+        self.reservation.resize(0).map(drop)
+    }
+}
+
+fn column(batches: &[Batch], position: usize) -> Vec<BinaryViewArray> {
+    batches.iter().map(|batch| cells::bytes(batch.column(position))).collect()
 }
 
 impl Transform for Sorting {
     fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
-        let keys = self.planned.key.encode(&rows)?;
+        let keys = self.key.encode(&rows)?;
         let keys = packed::keep(&self.slabs, keys.values().len(), |bytes| {
             bytes[..keys.values().len()].copy_from_slice(keys.values());
             keys.offsets().iter().map(|&start| start as u32).collect()
         })?;
-        let packed = self.planned.layout.pack(&rows, &self.slabs)?;
-        self.held.put(out.position(), vec![(0, Batch::new(rows.len(), vec![keys, packed])?)])
+        let packed = self.output.layout.pack(&rows.select(&self.output.kept), &self.slabs)?;
+        let batch = Batch::new(rows.len(), vec![keys, packed])?;
+        let bytes = batch.memory_size() + rows.len() * order::ENTRY_BYTES;
+
+        let mut held = out.turn(&self.held)?;
+        held.batches.push(batch);
+        held.bytes += bytes;
+        if held.reservation.resize(held.bytes)? { Ok(()) } else { held.spill(out) }
     }
 
     fn finish(&self, run: &Run) -> Result<Option<Rest>> {
-        let (mut keys, mut rows) = (Vec::new(), Vec::new());
-        while let Some((_, batch)) = self.held.take(0)? {
-            keys.push(cells::bytes(batch.column(0)));
-            rows.push(cells::bytes(batch.column(1)));
+        let (mut held, output) =
+            (std::mem::replace(&mut *self.held.lock()?, Held::new(run)?), self.output.clone());
+        *self.slabs.lock()? = Slabs::default();
+        if held.runs.is_empty() {
+            let (order, rows) = (Order::new(column(&held.batches, KEYS), run)?, column(&held.batches, ROWS));
+            return Ok(Some(Rest::new(Splits::new(
+                (0..order.parts()).map(Ok),
+                move |part, out: &mut Out| {
+                    let _counted_until_sent = &held;
+                    output.send(&rows, order.part(part), out)
+                },
+            ))));
         }
-        let (order, planned) = (Order::new(keys, run)?, self.planned.clone());
-        Ok(Some(Rest::new(Splits::new((0..order.parts()).map(Ok), move |part, out: &mut Out| {
-            planned.send(&rows, order.part(part), out)
+        held.spill(run)?;
+        let parts = Merge::new(held.runs, &Spill::new(run)?)?.parts();
+        Ok(Some(Rest::new(Splits::new(parts, move |part: Vec<Batch>, out: &mut Out| {
+            output.send(&column(&part, ROWS), spill::in_order(&part, KEYS), out)
         }))))
     }
 }
 
-impl Planned {
+impl Output {
     /// Sends the packed rows that `order` names, each by its batch and its row.
     fn send(&self, held: &[BinaryViewArray], order: Vec<(usize, usize)>, out: &mut Out) -> Result<()> {
         let locate = |position: usize| (&held[order[position].0], order[position].1);
         #[allow(unsafe_code, reason = "see `Fetched::new`")]
         // SAFETY: `process` packed these columns with this layout.
         let fetched = unsafe { Fetched::new(&self.layout, order.len(), locate) };
-        let columns = (0..self.columns).map(|column| fetched.column(column));
+        let columns =
+            self.kinds.iter().enumerate().map(|(column, &kind)| match self.kept.binary_search(&column) {
+                Ok(slot) => fetched.column(slot),
+                Err(_) => Ok(Column::nulls(kind, order.len())),
+            });
         out.send(self.main, Batch::new(order.len(), columns.collect::<Result<_>>()?)?)
     }
 }

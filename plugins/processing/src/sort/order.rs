@@ -18,6 +18,9 @@ const RUN_ROWS: usize = if cfg!(test) { 20 } else { 1 << 18 };
 /// One in this many entries of a run is a sample, and one in as many samples starts a part.
 const SAMPLING: usize = if cfg!(test) { 3 } else { Batch::USUAL_ROWS.isqrt() };
 
+/// What sorting takes for each row.
+pub const ENTRY_BYTES: usize = size_of::<u128>();
+
 pub struct Order {
     entries: Arc<Entries>,
     runs: Vec<Vec<u128>>,
@@ -73,6 +76,13 @@ impl Order {
         self.entries.sort(&mut entries);
         entries.into_iter().map(|entry| self.entries.place(entry)).collect()
     }
+}
+
+/// As [`Order`], for a few rows, on this thread alone.
+pub fn sorted(keys: Vec<BinaryViewArray>) -> Vec<(usize, usize)> {
+    let (all, differing) = (0..keys.len(), differing(&keys, 0..keys.len()));
+    let entries = Entries::new(keys, &[differing]);
+    entries.run(all).into_iter().map(|entry| entries.place(entry)).collect()
 }
 
 /// The batches of each run. They depend on the input alone, and so then do the parts.

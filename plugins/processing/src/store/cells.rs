@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rowmill_sdk::{
     arrow_array::{BinaryViewArray, BooleanArray, builder::make_view, cast::AsArray, make_array},
     arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer, NullBuffer, ScalarBuffer},
+    arrow_select::interleave::interleave,
     prelude::*,
 };
 
@@ -96,6 +97,32 @@ pub fn compact(rows: &Batch) -> Result<Batch> {
         kind => Column::new(kind, column.texts().gc()),
     };
     Batch::new(rows.len(), rows.columns().iter().map(compact).collect::<Result<_>>()?)
+}
+
+/// About what the rows would take if they kept alive no text but their own.
+pub fn own_bytes(rows: &Batch) -> usize {
+    rows.columns().iter().map(own_bytes_of).sum()
+}
+
+pub fn own_bytes_of(column: &Column) -> usize {
+    match width(column.kind()) {
+        Some(width) => width * column.len(),
+        None => size_of::<u128>() * column.len() + bytes(column).total_buffer_bytes_used(),
+    }
+}
+
+/// The rows at `places`, each of which is one of `parts` and a row of that. There must be a part.
+pub fn gather(parts: &[Batch], places: &[(usize, usize)]) -> Result<Batch> {
+    let columns = parts[0].columns().iter().enumerate().map(|(position, column)| {
+        let arrays: Vec<_> = parts.iter().map(|part| part.column(position).array().as_ref()).collect();
+        Column::from_array(column.kind(), interleave(&arrays, places)?)
+    });
+    Batch::new(places.len(), columns.collect::<Result<_>>()?)
+}
+
+/// Marks the `values` that are `wanted`.
+pub fn equal_to(values: &[u8], wanted: u8) -> BooleanBuffer {
+    BooleanBuffer::collect_bool(values.len(), |row| values[row] == wanted)
 }
 
 /// Arrow's view of `length` bytes at the start of `tail`, which is at `offset` in the buffer

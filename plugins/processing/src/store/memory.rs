@@ -1,6 +1,7 @@
 //! Hints for memory that is too large for the caches. None of them changes a result.
 
 use bytes::BytesMut;
+use rowmill_sdk::{Result, Run};
 
 /// How many items ahead a loop asks for memory, so that it has come when the loop gets there.
 pub const AHEAD: usize = 16;
@@ -34,21 +35,30 @@ pub fn reserve<T>(items: &mut Vec<T>, count: usize) {
     }
 }
 
+/// About what the allocator takes for `size` bytes.
+pub fn allocated(size: usize) -> usize {
+    if size == 0 { 0 } else { size + 24 }
+}
+
 /// Hands out pieces of large allocations, for many batches that all stay to the end.
 #[derive(Default)]
 pub struct Slabs {
     rest: BytesMut,
     given: usize,
+    largest: usize,
 }
 
 impl Slabs {
-    const LARGEST: usize = 32 * HUGE_PAGE;
+    /// One piece keeps its whole allocation alive, so each is a small part of the budget.
+    pub fn for_budget(run: &Run) -> Result<Self> {
+        Ok(Self { largest: (run.budget()?.total / 16).min(32 * HUGE_PAGE), ..Self::default() })
+    }
 
     /// `size` zeros, aligned as well as the allocator aligns.
     pub fn take(&mut self, size: usize) -> BytesMut {
         let padded = size.next_multiple_of(align_of::<u128>());
         if self.rest.len() < padded {
-            self.rest = BytesMut::zeroed(self.given.min(Self::LARGEST).max(padded));
+            self.rest = BytesMut::zeroed(self.given.min(self.largest).max(padded));
             use_huge_pages(&self.rest);
         }
         self.given += padded;

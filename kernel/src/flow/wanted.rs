@@ -1,0 +1,42 @@
+//! Which columns any output needs, worked out from the end of the subjob upwards.
+
+use std::sync::Arc;
+
+use rowmill_sdk::protocol::PlannedPort;
+
+use super::Edge;
+use crate::plan::Blueprint;
+
+/// For each of `plans`, each of its ports and each column there, whether a step below reads it, or the
+/// port `is_watched` from outside.
+pub fn columns(
+    plans: &[Arc<Blueprint>],
+    edges: &[Edge],
+    is_watched: impl Fn(usize, &str) -> bool,
+) -> Vec<Vec<Vec<bool>>> {
+    let of_port = |plan: &Blueprint, port: &PlannedPort| {
+        vec![is_watched(plan.id, &port.name); port.schema.as_ref().map_or(0, |schema| schema.len())]
+    };
+    let of_plan = |plan: &Arc<Blueprint>| plan.planned.ports.iter().map(|port| of_port(plan, port)).collect();
+    let mut wanted: Vec<Vec<Vec<bool>>> = plans.iter().map(of_plan).collect();
+
+    // The edges that leave a node come after those that reach it.
+    for edge in edges.iter().rev() {
+        let planned = &plans[edge.to].planned;
+        let Some(read) = planned.reads_only.get(&edge.input) else {
+            wanted[edge.from][edge.port].fill(true);
+            continue;
+        };
+        let carried = planned.carried.iter().filter(|carried| {
+            edge.input == 0
+                && wanted[edge.to].get(carried.port).and_then(|port| port.get(carried.to)) == Some(&true)
+        });
+        let needed: Vec<usize> = carried.map(|carried| carried.from).chain(read.iter().copied()).collect();
+        for column in needed {
+            if let Some(is_wanted) = wanted[edge.from][edge.port].get_mut(column) {
+                *is_wanted = true;
+            }
+        }
+    }
+    wanted
+}

@@ -1,0 +1,226 @@
+//! A grouping during one run of its subjob.
+//!
+//! Groups that outgrow memory are scattered as rows of states, and all later rows follow them. So each
+//! group still gets its values in row order, and the number of its first row gives it its place.
+
+use std::sync::Arc;
+
+use rowmill_sdk::{ReservationRef, Splits, prelude::*};
+
+use super::groups::{Grouping, Partial, Totals};
+use crate::{
+    keys::{KeyTable, Keys, first_rows},
+    sieve::{Backlog, Sieve},
+    spill::{self, KEY, Merge, NUMBER, Pages, Scatter, Spill},
+    store::cells,
+};
+
+/// Past this, what is left of a partition is one large group or a few, which dividing can't help.
+const DEEPEST: u32 = 4;
+
+pub struct Grouper {
+    grouping: Arc<Grouping>,
+    state: Ordered<State>,
+    backlog: Backlog,
+}
+
+struct State {
+    /// One for each aggregate that takes distinct values.
+    sieves: Vec<Sieve>,
+    of_sieves: ReservationRef,
+    groups: Groups,
+    of_groups: ReservationRef,
+    /// Where rows go once the groups don't fit, and how many have gone there.
+    scatter: Option<(Scatter, usize)>,
+}
+
+/// The groups that are in memory.
+#[derive(Default)]
+struct Groups {
+    table: KeyTable,
+    totals: Totals,
+    /// The key columns of each group's first row.
+    keys: Vec<Batch>,
+    key_bytes: usize,
+}
+
+impl Groups {
+    fn new(grouping: &Grouping) -> Self {
+        Self { totals: Totals::new(&grouping.aggregates), ..Self::default() }
+    }
+
+    fn bytes(&self) -> usize {
+        self.table.bytes() + self.totals.bytes() + self.key_bytes
+    }
+
+    fn add(&mut self, grouping: &Grouping, partial: &Partial, keys: &Keys, hashes: &[u32]) -> Result<()> {
+        let known = self.table.len();
+        let groups = self.table.number_all(keys, hashes)?;
+        self.totals.merge(partial, &groups, self.table.len(), &grouping.aggregates)?;
+        if self.table.len() > known {
+            let new = cells::compact(&partial.keys.filter(&first_rows(&groups, known))?)?;
+            self.key_bytes += new.memory_size();
+            self.keys.push(new);
+        }
+        Ok(())
+    }
+
+    /// The totals, and the keys in parts of a batch's size, each with the number of its first group.
+    fn into_parts(self) -> (Totals, impl Iterator<Item = (usize, Vec<Batch>)>) {
+        let (mut keys, mut count) = (self.keys.into_iter(), 0);
+        let parts = std::iter::from_fn(move || {
+            let (first, mut part) = (count, Vec::new());
+            while count - first < Batch::USUAL_ROWS
+                && let Some(keys) = keys.next()
+            {
+                count += keys.len();
+                part.push(keys);
+            }
+            (count > first).then_some((first, part))
+        });
+        (self.totals, parts)
+    }
+
+    /// Gives each group's state, as rows that stand for all that it has had.
+    fn into_partials(self) -> impl Iterator<Item = Result<Partial>> {
+        let (totals, parts) = self.into_parts();
+        parts.map(move |(first, keys)| totals.partial(Batch::concat(&keys)?, first))
+    }
+}
+
+impl State {
+    fn add(
+        &mut self,
+        grouping: &Grouping,
+        partial: &Partial,
+        keys: &Keys,
+        hashes: &[u32],
+        run: &Run,
+    ) -> Result<()> {
+        if let Some((scatter, count)) = &mut self.scatter {
+            return scatter_numbered(scatter, count, partial, keys);
+        }
+        self.groups.add(grouping, partial, keys, hashes)?;
+        if !self.of_groups.resize(self.groups.bytes())? {
+            let (scatter, count) = self.scatter.insert((Scatter::new(Spill::new(run)?, 0), 0));
+            for partial in std::mem::take(&mut self.groups).into_partials() {
+                let partial = partial?;
+                scatter_numbered(scatter, count, &partial, &grouping.keys(&partial.keys)?)?;
+            }
+            self.of_groups.resize(0)?;
+        }
+        Ok(())
+    }
+}
+
+fn scatter_numbered(scatter: &mut Scatter, count: &mut usize, partial: &Partial, keys: &Keys) -> Result<()> {
+    let head = vec![keys.to_column()?, spill::numbers(*count as i64, keys.len())?];
+    *count += keys.len();
+    scatter.push(&Batch::new(keys.len(), [head, partial.columns()].concat())?)
+}
+
+impl Grouper {
+    pub fn new(grouping: &Arc<Grouping>, run: &Run) -> Result<Self> {
+        let state = State {
+            sieves: grouping.sieves(),
+            of_sieves: run.reserve()?,
+            groups: Groups::new(grouping),
+            of_groups: run.reserve()?,
+            scatter: None,
+        };
+        Ok(Self { grouping: grouping.clone(), state: Ordered::new(state), backlog: Backlog::default() })
+    }
+}
+
+impl Transform for Grouper {
+    fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
+        let grouping = &*self.grouping;
+        let partial = grouping.collapse(grouping.lift(rows, out)?)?;
+        let distinct = partial.distinct_keys(partial.keys.columns(), &grouping.key.forms)?;
+        let keys = grouping.keys(&partial.keys)?;
+        let (hashes, distinct_hashes) =
+            (keys.hashes(), distinct.iter().map(Keys::hashes).collect::<Vec<_>>());
+
+        let mut state = out.turn(&self.state)?;
+        let sought = state.sieves.iter_mut().zip(distinct.iter().zip(&distinct_hashes));
+        let ranks =
+            sought.map(|(sieve, (keys, hashes))| sieve.sift(keys, hashes)).collect::<Result<Vec<_>>>()?;
+        if state.sieves.iter().any(Sieve::is_closed) {
+            drop(state);
+            return self.backlog.hold(&Batch::new(keys.len(), partial.columns())?, ranks, out);
+        }
+        if !ranks.is_empty() && !state.of_sieves.resize(state.sieves.iter().map(Sieve::bytes).sum())? {
+            state.sieves.iter_mut().try_for_each(|sieve| sieve.close(out))?;
+        }
+        let partial = partial.with_ranks(ranks.into_iter().map(|ranks| ranks.each).collect())?;
+        state.add(grouping, &partial, &keys, &hashes, out)
+    }
+
+    fn finish(&self, run: &Run) -> Result<Option<Rest>> {
+        let (grouping, state) = (self.grouping.clone(), &mut *self.state.lock()?);
+        state.of_sieves.resize(0)?;
+        for decided in self.backlog.release(std::mem::take(&mut state.sieves))? {
+            run.check_stopped()?;
+            let (rows, ranks) = decided?.open()?;
+            let partial = grouping.partial_of(&rows, grouping.key.forms.len())?;
+            let partial = partial.with_ranks(ranks)?;
+            let keys = grouping.keys(&partial.keys)?;
+            state.add(&grouping, &partial, &keys, &keys.hashes(), run)?;
+        }
+        let Some((scatter, _)) = state.scatter.take() else {
+            let (totals, parts) = std::mem::take(&mut state.groups).into_parts();
+            let reservation = std::mem::replace(&mut state.of_groups, run.reserve()?);
+            let send = move |(first, keys): (usize, Vec<Batch>), out: &mut Out| {
+                let _counted_until_sent = &reservation;
+                out.send(grouping.main, grouping.finish(Batch::concat(&keys)?, first, &totals)?)
+            };
+            return Ok(Some(Rest::new(Splits::new(parts.map(Ok), send))));
+        };
+        let (spill, main) = (scatter.spill.clone(), grouping.main);
+        let own = spill.clone();
+        let runs = spill
+            .each_partition(scatter.finish()?, move |pages, room| sum_up(&grouping, pages, room, 1, &own))?;
+        Ok(Some(Rest::new(Splits::new(
+            Merge::new(runs, &spill)?.parts(),
+            move |part: Vec<Batch>, out: &mut Out| {
+                let rows = cells::gather(&part, &spill::in_order(&part, 0))?;
+                out.send(main, rows.with_columns(rows.columns()[1..].to_vec())?)
+            },
+        ))))
+    }
+}
+
+/// The finished row of each group in one partition, after the number of its first row.
+fn sum_up(grouping: &Grouping, partition: Pages, room: usize, depth: u32, spill: &Spill) -> Result<Pages> {
+    // The columns that scattering has put in front go along with those of the key.
+    let (head, mut groups) = (NUMBER + 1, Groups::new(grouping));
+    let mut pages = partition.into_iter();
+    while let Some(page) = pages.next() {
+        let rows = page.rows()?;
+        let (keys, partial) = (
+            Keys::from_column(rows.column(KEY)),
+            grouping.partial_of(&rows, head + grouping.key.forms.len())?,
+        );
+        groups.add(grouping, &partial, &keys, &keys.hashes())?;
+        if groups.bytes() > room && groups.table.len() > 1 && depth < DEEPEST {
+            let mut scatter = Scatter::new(spill.clone(), depth);
+            for partial in groups.into_partials() {
+                let partial = partial?;
+                scatter.push(&Batch::new(partial.keys.len(), partial.columns())?)?;
+            }
+            pages.try_for_each(|page| scatter.push(&page.rows()?))?;
+            let runs =
+                scatter.finish()?.into_iter().map(|pages| sum_up(grouping, pages, room, depth + 1, spill));
+            return Merge::to_one_run(runs.collect::<Result<_>>()?, spill);
+        }
+    }
+    let ((totals, parts), mut run) = (groups.into_parts(), Vec::new());
+    for (first, keys) in parts {
+        let keys = Batch::concat(&keys)?;
+        let rows = grouping.finish(keys.with_columns(keys.columns()[head..].to_vec())?, first, &totals)?;
+        run.extend(
+            spill.write(&rows.with_columns([&[keys.column(NUMBER).clone()], rows.columns()].concat())?)?,
+        );
+    }
+    Ok(run)
+}
