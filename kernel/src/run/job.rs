@@ -109,6 +109,7 @@ fn describe(session: &Session, scope: &Scope, given: &Given, outer: Option<&Atte
     info.root_pid = parent.map_or(&info.pid, |parent| &parent.root_pid).clone();
     info.timezone = scope.file.timezone.clone();
     info.threads = session.threads;
+    (info.folder, info.rehearsal) = (scope.file.folder().into(), session.rehearsal.is_some());
     info
 }
 

@@ -5,32 +5,43 @@ use rowmill_sdk::{Error, ErrorKind};
 use crate::syntax::Span;
 
 /// Each class, and the class that it extends.
-const CLASSES: [(&str, &str); 25] = [
-    ("Throwable", "Object"),
-    ("Error", "Throwable"),
-    ("OutOfMemoryError", "Error"),
-    ("StackOverflowError", "Error"),
-    ("Exception", "Throwable"),
-    ("InterruptedException", "Exception"),
-    ("IOException", "Exception"),
-    ("FileNotFoundException", "IOException"),
-    ("UnsupportedEncodingException", "IOException"),
-    ("NoSuchAlgorithmException", "Exception"),
-    ("ParseException", "Exception"),
-    ("RuntimeException", "Exception"),
-    ("ArithmeticException", "RuntimeException"),
-    ("ClassCastException", "RuntimeException"),
-    ("IllegalArgumentException", "RuntimeException"),
-    ("NumberFormatException", "IllegalArgumentException"),
-    ("PatternSyntaxException", "IllegalArgumentException"),
-    ("IllegalStateException", "RuntimeException"),
-    ("IndexOutOfBoundsException", "RuntimeException"),
-    ("ArrayIndexOutOfBoundsException", "IndexOutOfBoundsException"),
-    ("StringIndexOutOfBoundsException", "IndexOutOfBoundsException"),
-    ("NegativeArraySizeException", "RuntimeException"),
-    ("NoSuchElementException", "RuntimeException"),
-    ("NullPointerException", "RuntimeException"),
-    ("UnsupportedOperationException", "RuntimeException"),
+const CLASSES: &[(&str, &str)] = &[
+    ("java.lang.Throwable", "Object"),
+    ("java.lang.Error", "Throwable"),
+    ("java.lang.AssertionError", "Error"),
+    ("java.lang.OutOfMemoryError", "Error"),
+    ("java.lang.StackOverflowError", "Error"),
+    ("java.lang.Exception", "Throwable"),
+    ("java.lang.ClassNotFoundException", "Exception"),
+    ("java.lang.InterruptedException", "Exception"),
+    ("java.sql.SQLException", "Exception"),
+    ("java.io.IOException", "Exception"),
+    ("java.io.FileNotFoundException", "IOException"),
+    ("java.io.UnsupportedEncodingException", "IOException"),
+    ("java.nio.file.FileAlreadyExistsException", "IOException"),
+    ("java.nio.file.NoSuchFileException", "IOException"),
+    ("java.security.GeneralSecurityException", "Exception"),
+    ("java.security.NoSuchAlgorithmException", "GeneralSecurityException"),
+    ("java.text.ParseException", "Exception"),
+    ("java.lang.RuntimeException", "Exception"),
+    ("java.lang.ArithmeticException", "RuntimeException"),
+    ("java.lang.ClassCastException", "RuntimeException"),
+    ("java.time.DateTimeException", "RuntimeException"),
+    ("java.time.format.DateTimeParseException", "DateTimeException"),
+    ("java.util.EmptyStackException", "RuntimeException"),
+    ("java.lang.IllegalArgumentException", "RuntimeException"),
+    ("java.lang.NumberFormatException", "IllegalArgumentException"),
+    ("java.util.regex.PatternSyntaxException", "IllegalArgumentException"),
+    ("java.lang.IllegalStateException", "RuntimeException"),
+    ("java.lang.IndexOutOfBoundsException", "RuntimeException"),
+    ("java.lang.ArrayIndexOutOfBoundsException", "IndexOutOfBoundsException"),
+    ("java.lang.StringIndexOutOfBoundsException", "IndexOutOfBoundsException"),
+    ("java.lang.NegativeArraySizeException", "RuntimeException"),
+    ("java.util.NoSuchElementException", "RuntimeException"),
+    ("java.lang.NullPointerException", "RuntimeException"),
+    ("java.lang.SecurityException", "RuntimeException"),
+    ("java.io.UncheckedIOException", "RuntimeException"),
+    ("java.lang.UnsupportedOperationException", "RuntimeException"),
 ];
 
 /// An exception of one of the known classes.
@@ -48,12 +59,21 @@ macro_rules! throw {
 }
 pub(crate) use throw;
 
+fn listed(name: &str) -> Option<&'static (&'static str, &'static str)> {
+    CLASSES.iter().find(|(class, _)| class.strip_suffix(name).is_some_and(|package| package.ends_with('.')))
+}
+
 pub fn find_class(name: &str) -> Option<&'static str> {
-    CLASSES.iter().map(|(class, _)| *class).find(|class| *class == name)
+    full_name(name)?.rsplit('.').next()
+}
+
+/// A class's name with its package.
+pub fn full_name(name: &str) -> Option<&'static str> {
+    listed(name).map(|(class, _)| *class)
 }
 
 pub fn parent_class(name: &str) -> Option<&'static str> {
-    CLASSES.iter().find(|(class, _)| *class == name).map(|(_, parent)| *parent)
+    listed(name).map(|(_, parent)| *parent)
 }
 
 pub fn class_of(error: &Error) -> &'static str {

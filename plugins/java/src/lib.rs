@@ -1,12 +1,13 @@
 //! Rowmill's expression language: Java, with Talend's routines.
 //!
 //! Text goes through [`syntax`] and [`check`] to a typed [`tree`], which [`run`] evaluates. All that
-//! code can call is in one [`table`], filled by [`operators`], [`functions`] and [`objects`].
+//! code can call is in one [`table`], filled by [`operators`], [`functions`], [`objects`] and [`files`].
 
 mod check;
 mod compiler;
 mod components;
 mod exception;
+mod files;
 mod functions;
 mod limits;
 mod objects;

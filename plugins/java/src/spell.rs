@@ -41,7 +41,7 @@ impl Val {
                 let pattern = zone.usual_pattern()?;
                 append(out, |bytes| pattern.write(*time, bytes));
             }
-            Self::Bytes(bytes) => out.push_str(&String::from_utf8_lossy(bytes)),
+            Self::Bytes(bytes) => out.push_str(&String::from_utf8_lossy(&bytes.read())),
             Self::Object(object) => object.write_to(out, zone)?,
         }
         Ok(())

@@ -90,6 +90,7 @@ impl Ty {
             Self::String => "String",
             Self::Day | Self::Date => "Date",
             Self::Array(_) => "[]",
+            Self::Bytes => "byte[]",
             Self::Class(name, _) => name,
             _ => PRIMITIVES.iter().find(|(ty, ..)| *ty == self).map_or("Object", |(.., class)| class),
         }
@@ -111,6 +112,7 @@ impl Ty {
     pub fn argument(self, position: usize) -> Self {
         match self {
             Self::Array(element) => *element,
+            Self::Bytes => Self::Byte,
             Self::Class(_, arguments) => arguments.get(position).copied().unwrap_or(Self::Object),
             _ => Self::Object,
         }
@@ -182,7 +184,6 @@ impl fmt::Display for Ty {
             Self::Null => formatter.write_str("null"),
             Self::Fixed(precision, scale) => write!(formatter, "decimal({precision},{scale})"),
             Self::Day => formatter.write_str("date"),
-            Self::Bytes => formatter.write_str("byte[]"),
             Self::Array(element) => write!(formatter, "{element}[]"),
             Self::Class(name, arguments @ [_, ..]) => write!(formatter, "{name}<{}>", list(arguments)),
             ty => {

@@ -1,11 +1,11 @@
 //! One value of any type.
 
-use std::{any::Any, sync::Arc};
+use std::{any::Any, cmp::Ordering, sync::Arc};
 
 use rowmill_sdk::{Date, DateTime, Decimal, Handle, Result, Value, text};
 use smol_str::SmolStr;
 
-use crate::{run::Zone, spell, types::Ty};
+use crate::{objects::Contents, run::Zone, spell, types::Ty};
 
 /// A value. Cloning one copies no text, and shares an object.
 #[derive(Clone, Default)]
@@ -25,7 +25,7 @@ pub enum Val {
     String(SmolStr),
     Day(Date),
     Date(DateTime),
-    Bytes(Arc<[u8]>),
+    Bytes(Arc<Contents<Vec<u8>>>),
     Object(Arc<dyn Object>),
 }
 
@@ -71,6 +71,11 @@ pub trait Class: Any + Send + Sync {
     fn hash_code(&self) -> i32 {
         0
     }
+
+    /// Its natural order, if it has one.
+    fn compare(&self, _other: &Self) -> Option<Ordering> {
+        None
+    }
 }
 
 /// A [`Class`], with its type erased.
@@ -79,6 +84,7 @@ pub trait Object: Any + Send + Sync {
     fn write_to(&self, out: &mut String, zone: &Zone) -> Result<()>;
     fn is_equal_to(&self, other: &Val) -> bool;
     fn hash(&self) -> i32;
+    fn compare_to(&self, other: &Val) -> Option<Ordering>;
 }
 
 impl<T: Class> Object for T {
@@ -97,6 +103,10 @@ impl<T: Class> Object for T {
     fn hash(&self) -> i32 {
         self.hash_code()
     }
+
+    fn compare_to(&self, other: &Val) -> Option<Ordering> {
+        self.compare(other.object()?)
+    }
 }
 
 /// Another pack's object, which Java can only pass on.
@@ -109,6 +119,10 @@ impl Class for Foreign {
 impl Val {
     pub fn new_object(object: impl Class) -> Self {
         Self::Object(Arc::new(object))
+    }
+
+    pub fn new_bytes(bytes: Vec<u8>) -> Self {
+        Self::Bytes(Contents::new(bytes).into())
     }
 
     #[inline]
@@ -220,7 +234,9 @@ impl Val {
             (Self::Double(left), Self::Double(right)) => double_bits(*left) == double_bits(*right),
             (Self::Decimal(left), Self::Decimal(right)) => left.scale() == right.scale() && left == right,
             (Self::Day(_) | Self::Date(_), _) => self.as_time() == other.as_time(),
-            (Self::Bytes(left), Self::Bytes(right)) => left == right,
+            (Self::Bytes(left), Self::Bytes(right)) => {
+                Arc::ptr_eq(left, right) || *left.read() == *right.read()
+            }
             (Self::Object(object), _) => object.is_equal_to(other),
             _ => self.ty() == other.ty() && self.as_long() == other.as_long(),
         }
@@ -245,7 +261,7 @@ impl Val {
             Self::Day(_) | Self::Date(_) => {
                 fold(self.as_time().unwrap_or_default().0.div_euclid(1000) as u64)
             }
-            Self::Bytes(bytes) => bytes.iter().map(|byte| i32::from(*byte as i8)).fold(1, step),
+            Self::Bytes(bytes) => bytes.read().iter().map(|byte| i32::from(*byte as i8)).fold(1, step),
             Self::Object(object) => object.hash(),
             _ => self.as_long().unwrap_or_default() as i32,
         }
@@ -290,7 +306,7 @@ impl From<Value> for Val {
             Value::Date(day) => Val::Day(day),
             Value::DateTime(time) => Val::Date(time),
             Value::Char(letter) => Val::Char(Char(letter.into())),
-            Value::Bytes(bytes) => Val::Bytes(bytes.into()),
+            Value::Bytes(bytes) => Val::new_bytes(bytes.into()),
             Value::Handle(handle) => match handle.open::<Val>() {
                 Some(own) => Val::clone(&own),
                 None => Val::new_object(Foreign(handle)),
@@ -306,7 +322,7 @@ impl From<Val> for Value {
             Val::Day(day) => day.into(),
             Val::Date(time) => time.into(),
             Val::Char(letter) => letter.to_char().into(),
-            Val::Bytes(bytes) => bytes.to_vec().into(),
+            Val::Bytes(bytes) => bytes.read().clone().into(),
             Val::Object(_) => match value.object::<Foreign>() {
                 Some(foreign) => foreign.0.clone().into(),
                 None => Handle::new(value).into(),

@@ -43,6 +43,8 @@ pub struct RowGenerator {
     /// How many rows to make.
     #[default(100)]
     rows: u64,
+    /// Makes the random values the same in each run.
+    seed: Option<u64>,
 }
 
 impl Component for RowGenerator {
@@ -51,7 +53,7 @@ impl Component for RowGenerator {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
-        let Self { schema, columns, rows: total } = self;
+        let Self { schema, columns, rows: total, seed } = self;
         let main = plan.output("main", &schema);
         let counter = Schema::from_iter([Field::new("row", Type::Long)]);
         plan.reject_output(&counter);
@@ -61,7 +63,7 @@ impl Component for RowGenerator {
         });
         let sections = vec![Section { formulas: formulas.collect(), ..Section::default() }];
         let tables = vec![Table { schema: counter, ..Table::default() }];
-        let program = plan.compile(ProgramSource { tables, sections, ..ProgramSource::default() })?;
+        let program = plan.compile(ProgramSource { tables, sections, seed, ..ProgramSource::default() })?;
 
         let name: Arc<str> = plan.name().into();
         let make = Arc::new(move |start: u64, out: &mut Out| {

@@ -21,7 +21,8 @@ pub struct ProgramSource {
     pub locals_when: Vec<Gate>,
     /// What it gives.
     pub sections: Vec<Section>,
-    /// Where its random numbers start in each run of the subjob, if they are to be the same each time.
+    /// Has its random numbers be the same in each run. The first input column must then be a `long`
+    /// that numbers the rows, and the batches must be cut alike.
     pub seed: Option<u64>,
 }
 

@@ -28,6 +28,10 @@ pub struct JobInfo {
     pub timezone: Option<String>,
     /// How many threads the kernel may use.
     pub threads: usize,
+    /// The folder of its file, where a relative path in its code starts.
+    pub folder: PathBuf,
+    /// Whether it runs as a test or a preview, which must change nothing outside the process.
+    pub rehearsal: bool,
 }
 
 impl JobInfo {

@@ -70,9 +70,6 @@ impl Checker<'_> {
             ExprKind::Field { target: owner, name, .. } => self.find_qualified(owner, name, &target.span)?,
             ExprKind::Index(array, index) => match self.array_and_index(array, index)? {
                 (array, _) if array.ty == Ty::Unknown => return Ok(None),
-                (array, _) if array.ty == Ty::Bytes => {
-                    return Err(target.span.unsupported("changing a `byte[]`"));
-                }
                 (array, index) => {
                     return Ok(Some(Target::Element {
                         array: self.store(array, steps),

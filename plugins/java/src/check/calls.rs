@@ -230,9 +230,7 @@ impl Checker<'_> {
     pub(super) fn operator(&mut self, name: &str, operands: Vec<Node>, span: &Span) -> Node {
         let takes = |signature: &Signature| {
             let fits = |(operand, parameter): (&Node, Declared)| {
-                parameter.ty == Ty::Object
-                    || (operand.ty.class() == parameter.ty.class()
-                        && (operand.ty == Ty::Bytes) == (parameter.ty == Ty::Bytes))
+                parameter.ty == Ty::Object || operand.ty.class() == parameter.ty.class()
             };
             operands.iter().zip(signature.each()).all(fits)
         };

@@ -131,7 +131,13 @@ impl Checker<'_> {
     }
 
     pub(super) fn element(&mut self, array: Node, index: Node, span: &Span) -> Node {
-        let element = if array.ty == Ty::Bytes { Ty::Byte } else { array.ty.argument(0) };
+        let element = array.ty.argument(0);
+        if let (Op::Call(function), [_, _]) = (&array.op, &array.children[..])
+            && function.names == ["String.split"]
+        {
+            let operands = array.children.into_iter().chain([index]).collect();
+            return self.apply(operator("split[]"), operands, element, span);
+        }
         let value = self.operator("[]", vec![array, index], span);
         self.converted(value, element)
     }
@@ -156,8 +162,7 @@ impl Checker<'_> {
 
     pub(super) fn make_array(&mut self, maker: &str, arguments: Vec<Node>, ty: Ty, span: &Span) -> Node {
         match ty {
-            Ty::Array(_) => self.apply(operator(maker), arguments, ty, span),
-            Ty::Bytes => self.mistake(span.unsupported("making a `byte[]`"), span),
+            Ty::Array(_) | Ty::Bytes => self.apply(operator(maker), arguments, ty, span),
             _ => unknown(span),
         }
     }

@@ -46,7 +46,9 @@ pub fn compile_rows(
         let mut checker = Checker::new(compiler, names);
         let (code, inputs, outputs, mut learnt) = checker.program(source, &known);
         if learnt == known || round == ROUNDS {
-            return checker.finish_rows(code, inputs, outputs, by_columns);
+            // Reading the rows' numbers has them passed in, for the seed.
+            let number = source.seed.map(|_| Node::get(Place::Slot(0), Ty::Long, &code.span));
+            return checker.finish_rows(code.after(Vec::from_iter(number)), inputs, outputs, by_columns);
         }
         // A running sum of decimals would gain a digit in every round.
         for (old, new) in known.carried.iter().zip(&mut learnt.carried) {

@@ -11,13 +11,24 @@ use crate::{
 };
 
 /// Interfaces and parents that Rowmill has one class for.
-const ALIASES: [(&str, &str); 6] = [
+const ALIASES: &[(&str, &str)] = &[
     ("?", "Object"),
+    ("Serializable", "Object"),
+    ("Comparable", "Object"),
     ("CharSequence", "String"),
+    ("Charset", "String"),
     ("Timestamp", "Date"),
     ("DateFormat", "SimpleDateFormat"),
+    ("NumberFormat", "DecimalFormat"),
     ("Iterable", "Collection"),
+    ("Queue", "List"),
+    ("Deque", "List"),
+    ("Stream", "List"),
+    ("SortedSet", "Set"),
+    ("NavigableSet", "Set"),
     ("SortedMap", "Map"),
+    ("NavigableMap", "Map"),
+    ("ConcurrentMap", "Map"),
 ];
 
 impl Checker<'_> {

@@ -162,8 +162,8 @@ functions!(
     }
 
     #[java("static Math.random")]
-    fn random(_random: Random) -> f64 {
-        fastrand::f64()
+    fn random(random: Random) -> f64 {
+        random.rng().f64()
     }
 
     #[java("const Math.PI")]

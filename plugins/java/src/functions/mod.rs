@@ -4,6 +4,7 @@
 
 mod boxed;
 mod character;
+pub mod codec;
 mod decimal;
 pub mod format;
 pub mod locale;
@@ -17,6 +18,8 @@ use crate::table::Function;
 pub static TABLES: &[&[Function]] = &[
     boxed::TABLE,
     character::TABLE,
+    codec::TABLE,
+    codec::forms::TABLE,
     decimal::TABLE,
     format::TABLE,
     locale::TABLE,

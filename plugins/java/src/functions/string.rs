@@ -1,12 +1,10 @@
 //! The methods of `String`. An index or a length counts UTF-16 units, as in Java.
 
-use std::borrow::Cow;
-
-use rowmill_sdk::{Result, files::Encoding};
+use rowmill_sdk::Result;
 
 use super::character::{lower_unit, upper_unit};
 use crate::{
-    exception::{exception, throw},
+    exception::throw,
     limits::check_text,
     table::functions,
     value::{Char, Val},
@@ -38,11 +36,6 @@ fn difference(text: &str, other: &str, fold: impl Fn(u32) -> u32) -> i32 {
     let pairs = text.encode_utf16().zip(other.encode_utf16());
     let mut differences = pairs.map(|(left, right)| fold(left.into()) as i32 - fold(right.into()) as i32);
     differences.find(|difference| *difference != 0).unwrap_or_else(|| length(text) - length(other))
-}
-
-fn encoding(name: &str) -> Result<Encoding> {
-    name.parse()
-        .map_err(|error: rowmill_sdk::Error| exception("UnsupportedEncodingException", error.to_string()))
 }
 
 functions!(
@@ -294,38 +287,23 @@ functions!(
         ""
     }
 
-    #[java("new String")]
-    fn from_utf8(bytes: &[u8]) -> Cow<'_, str> {
-        String::from_utf8_lossy(bytes)
+    /// "aXb".regionMatches(true, 1, "x", 0, 1) => true
+    #[java("String.regionMatches")]
+    fn part_matches_as_told(
+        text: &str,
+        any_case: bool,
+        start: i32,
+        other: &str,
+        from: i32,
+        count: i32,
+    ) -> bool {
+        let part = |text, start: i32| substring(text, start, start.saturating_add(count.max(0))).ok();
+        let parts = part(text, start).zip(part(other, from));
+        parts.is_some_and(|(own, other)| own == other || (any_case && equals_ignoring_case(own, Some(other))))
     }
 
-    /// new String("é".getBytes("UTF-8"), "ISO-8859-1") => Ã©
-    #[java("new String")]
-    fn decode(bytes: &[u8], charset: &str) -> Result<String> {
-        let mut text = Vec::new();
-        encoding(charset)?.decoder().decode(bytes, true, &mut text);
-        Ok(String::from_utf8_lossy(&text).into_owned())
-    }
-
-    #[java("String.getBytes")]
-    fn utf8(text: &str) -> Vec<u8> {
-        text.into()
-    }
-
-    /// A character that the encoding lacks fails the row, where Java would write `?`.
-    #[java("String.getBytes")]
-    fn encode(text: &str, charset: &str) -> Result<Vec<u8>> {
-        let (encoding, mut bytes) = (encoding(charset)?, Vec::new());
-        encoding.encode(text, &mut bytes).map(|()| bytes).map_err(|letter| encoding.lacks(letter))
-    }
-
-    #[java("const StandardCharsets.UTF_8")]
-    fn utf8_name() -> &'static str {
-        "UTF-8"
-    }
-
-    #[java("const StandardCharsets.ISO_8859_1")]
-    fn latin_name() -> &'static str {
-        "ISO-8859-1"
+    #[java("String.regionMatches")]
+    fn part_matches(text: &str, start: i32, other: &str, from: i32, count: i32) -> bool {
+        part_matches_as_told(text, false, start, other, from, count)
     }
 );

@@ -1,6 +1,6 @@
 //! Arrays.
 
-use std::sync::RwLockReadGuard;
+use std::{ops::Range, sync::RwLockReadGuard};
 
 use rowmill_sdk::Result;
 
@@ -9,7 +9,7 @@ use crate::{
     exception::throw,
     limits::check_items,
     run::Zone,
-    table::{Mut, Target, functions},
+    table::{Fresh, Mut, Target, plain_functions},
     types::Ty,
     value::{Class, Val},
 };
@@ -28,12 +28,15 @@ impl Array {
         self.items.read()
     }
 
-    fn filled(ty: Ty, value: &Val, sizes: &[usize]) -> Self {
+    fn filled(ty: Ty, value: &Val, sizes: &[usize]) -> Val {
         let item = |_| match sizes.len() {
             1 => value.clone(),
-            _ => Val::new_object(Self::filled(ty.argument(0), value, &sizes[1..])),
+            _ => Self::filled(ty.argument(0), value, &sizes[1..]),
         };
-        Self::new(ty, (0..sizes[0]).map(item).collect())
+        match ty {
+            Ty::Bytes => Val::new_bytes(vec![0; sizes[0]]),
+            _ => Val::new_object(Self::new(ty, (0..sizes[0]).map(item).collect())),
+        }
     }
 }
 
@@ -44,9 +47,17 @@ impl Class for Array {
     fn own_type(&self) -> Ty {
         self.ty
     }
+
+    /// A `char[]` is its text. Any other is its items, where Java would give an address.
+    fn write(&self, out: &mut String, zone: &Zone) -> Result<()> {
+        match self.ty.argument(0) {
+            Ty::Char => text_of(self, out).map(drop),
+            _ => write_items(&self.items(), ["[", ", ", "]"], out, zone),
+        }
+    }
 }
 
-fn position(index: i32, length: usize) -> Result<usize> {
+pub fn position(index: i32, length: usize) -> Result<usize> {
     match usize::try_from(index) {
         Ok(position) if position < length => Ok(position),
         _ => {
@@ -55,18 +66,34 @@ fn position(index: i32, length: usize) -> Result<usize> {
     }
 }
 
-functions!(
+/// `count` items from `from` on.
+pub fn range(from: i32, count: i32, length: usize) -> Result<Range<usize>> {
+    match (usize::try_from(from), usize::try_from(count)) {
+        (Ok(from), Ok(count)) if from + count <= length => Ok(from..from + count),
+        _ => throw!(
+            ArrayIndexOutOfBoundsException,
+            "an array of length {length} has no {count} items from {from}"
+        ),
+    }
+}
+
+/// The items from `from` to `to`, with `padding` for those past the end.
+pub fn padded_copy<T: Clone>(items: &[T], from: i32, to: i32, padding: T) -> Result<Vec<T>> {
+    let Ok(count) = usize::try_from(i64::from(to) - i64::from(from)) else {
+        throw!(IllegalArgumentException, "an array has no part from {from} to {to}")
+    };
+    check_items(count)?;
+    let rest = items[position(from, items.len() + 1)?..].iter().cloned();
+    Ok(rest.chain(std::iter::repeat(padding)).take(count).collect())
+}
+
+plain_functions!(
     /// "a,b".split(",")[1] => b
     /// "a,b".split(",")[2] => error the index 2 is outside an array of length 2
     #[java("operator []")]
     fn get(array: &Array, index: i32) -> Result<Val> {
         let items = array.items();
         Ok(items[position(index, items.len())?].clone())
-    }
-
-    #[java("operator []")]
-    fn get_byte(bytes: &[u8], index: i32) -> Result<i8> {
-        Ok(bytes[position(index, bytes.len())?] as i8)
     }
 
     #[java("operator []=")]
@@ -82,28 +109,26 @@ functions!(
         array.items().len() as i32
     }
 
-    #[java("operator length")]
-    fn count_bytes(bytes: &[u8]) -> i32 {
-        bytes.len() as i32
-    }
-
     /// new int[] {4, 5}[1] => 5
     #[java("operator {}")]
-    fn of(ty: Target, items: &[Val]) -> Array {
-        Array::new(ty.0, items.to_vec())
+    fn of(ty: Target, items: &[Val]) -> Fresh {
+        Fresh(match ty.0 {
+            Ty::Bytes => Val::new_bytes(items.iter().map(|item| item.as_long().unwrap_or(0) as u8).collect()),
+            ty => Val::new_object(Array::new(ty, items.to_vec())),
+        })
     }
 
     /// (new int[2][3])[1].length => 3
     /// new int[100000][100000] => error overflow
     #[java("operator new[]")]
-    fn filled(ty: Target, value: &Val, sizes: &[Val]) -> Result<Array> {
+    fn filled(ty: Target, value: &Val, sizes: &[Val]) -> Result<Fresh> {
         let sizes = sizes.iter().map(|size| match usize::try_from(size.as_long().unwrap_or(0)) {
             Ok(size) => Ok(size),
             Err(_) => throw!(NegativeArraySizeException, "an array can't have {} items", size.shown()),
         });
         let sizes = sizes.collect::<Result<Vec<_>>>()?;
         check_items(sizes.iter().fold(1, |count: usize, size| count.saturating_mul(*size.max(&1))))?;
-        Ok(Array::filled(ty.0, value, &sizes))
+        Ok(Fresh(Array::filled(ty.0, value, &sizes)))
     }
 
     /// Arrays.toString("a,b".split(",")) => [a, b]
@@ -134,11 +159,53 @@ functions!(
         array.0.items.write().fill(value.clone());
     }
 
-    /// Arrays.toString(Arrays.copyOfRange(new int[] {1, 2, 3}, 1, 3)) => [2, 3]
+    /// Arrays.toString(Arrays.copyOfRange(new int[] {1, 2, 3}, 1, 4)) => [2, 3, 0]
     #[java("static Arrays.copyOfRange -> T")]
     fn copy_range(array: &Array, from: i32, to: i32) -> Result<Array> {
-        let items = array.items();
-        let (from, end) = (position(from, items.len() + 1)?, position(to, items.len() + 1)?);
-        Ok(Array::new(array.ty, items[from.min(end)..end].to_vec()))
+        let padded = padded_copy(&array.items(), from, to, Val::zero(array.ty.argument(0)))?;
+        Ok(Array::new(array.ty, padded))
+    }
+
+    #[java("static Arrays.copyOf -> T")]
+    fn copy_start(array: &Array, length: i32) -> Result<Array> {
+        copy_range(array, 0, length)
+    }
+
+    #[java("[].clone -> T")]
+    fn copy(array: &Array) -> Array {
+        Array::new(array.ty, array.items().clone())
+    }
+
+    #[java("static System.arraycopy")]
+    fn copy_into(source: &Array, from: i32, target: Mut<Array>, to: i32, count: i32) -> Result<()> {
+        let part = {
+            let items = source.items();
+            items[range(from, count, items.len())?].to_vec()
+        };
+        let mut items = target.0.items.write();
+        let range = range(to, count, items.len())?;
+        items[range].clone_from_slice(&part);
+        Ok(())
+    }
+
+    #[java("static Arrays.equals")]
+    fn same_items(array: &Array, other: &Array) -> bool {
+        let (own, other) = (array.items().clone(), other.items().clone());
+        own.len() == other.len() && own.iter().zip(&other).all(|(own, other)| own.equals(other))
+    }
+
+    /// new String("abc".toCharArray()) => abc
+    #[java("new String", "static String.copyValueOf")]
+    fn text_of<'a>(letters: &Array, out: &'a mut String) -> Result<&'a str> {
+        part_of(letters, 0, length(letters), out)
+    }
+
+    #[java("new String", "static String.valueOf")]
+    fn part_of<'a>(letters: &Array, from: i32, count: i32, out: &'a mut String) -> Result<&'a str> {
+        let letters = letters.items();
+        let units =
+            letters[range(from, count, letters.len())?].iter().map(|unit| unit.as_long().unwrap_or(0) as u16);
+        out.extend(char::decode_utf16(units).map(|letter| letter.unwrap_or('?')));
+        Ok(out)
     }
 );

@@ -37,6 +37,16 @@ impl Class for Builder {
     }
 }
 
+impl Builder {
+    pub fn push(&self, text: &str) -> Result<()> {
+        let mut own = self.0.write();
+        check_text(own.text.len() + text.len())?;
+        own.half = None;
+        own.text.push_str(text);
+        Ok(())
+    }
+}
+
 impl Text {
     fn length(&mut self) -> i32 {
         self.ascii += self.text[self.ascii..].bytes().take_while(u8::is_ascii).count();

@@ -6,36 +6,18 @@ use super::Contents;
 use crate::{
     exception::throw,
     run::{Zone, date_overflow},
-    table::{Mut, access::Clock, functions},
+    table::{Mut, access::Clock, constants, plain_functions},
     types::Ty,
     value::Class,
 };
 
-macro_rules! constants {
-    ($($name:ident $function:ident $number:literal,)*) => {
-        $(#[allow(dead_code)] const $name: i32 = $number;)*
-
-        pub mod fields {
-            super::functions!($(
-                #[java(concat!("const Calendar.", stringify!($name)))]
-                fn $function() -> i32 {
-                    $number
-                }
-            )*);
-        }
-    };
-}
-
-constants! {
-    YEAR year 1, MONTH month 2, WEEK_OF_YEAR week_of_year 3, WEEK_OF_MONTH week_of_month 4, DATE date 5,
-    DAY_OF_MONTH day_of_month 5, DAY_OF_YEAR day_of_year 6, DAY_OF_WEEK day_of_week 7,
-    DAY_OF_WEEK_IN_MONTH day_of_week_in_month 8, AM_PM am_pm 9, HOUR hour 10, HOUR_OF_DAY hour_of_day 11,
-    MINUTE minute 12, SECOND second 13, MILLISECOND millisecond 14, AM am 0, PM pm 1,
-    SUNDAY sunday 1, MONDAY monday 2, TUESDAY tuesday 3, WEDNESDAY wednesday 4, THURSDAY thursday 5,
-    FRIDAY friday 6, SATURDAY saturday 7,
-    JANUARY january 0, FEBRUARY february 1, MARCH march 2, APRIL april 3, MAY may 4, JUNE june 5, JULY july 6,
-    AUGUST august 7, SEPTEMBER september 8, OCTOBER october 9, NOVEMBER november 10, DECEMBER december 11,
-}
+constants!("Calendar":
+    YEAR 1, MONTH 2, WEEK_OF_YEAR 3, WEEK_OF_MONTH 4, DATE 5, DAY_OF_MONTH 5, DAY_OF_YEAR 6, DAY_OF_WEEK 7,
+    DAY_OF_WEEK_IN_MONTH 8, AM_PM 9, HOUR 10, HOUR_OF_DAY 11, MINUTE 12, SECOND 13, MILLISECOND 14, AM 0, PM 1,
+    SUNDAY 1, MONDAY 2, TUESDAY 3, WEDNESDAY 4, THURSDAY 5, FRIDAY 6, SATURDAY 7,
+    JANUARY 0, FEBRUARY 1, MARCH 2, APRIL 3, MAY 4, JUNE 5, JULY 6, AUGUST 7, SEPTEMBER 8, OCTOBER 9,
+    NOVEMBER 10, DECEMBER 11,
+);
 
 /// The fields that are kept, in the order of [`Parts`].
 const KEPT: [i32; 7] = [YEAR, MONTH, DATE, HOUR_OF_DAY, MINUTE, SECOND, MILLISECOND];
@@ -91,7 +73,7 @@ fn unknown<T>(field: i32) -> Result<T> {
     throw!(IllegalArgumentException, "the field {field} of a Calendar is not supported here")
 }
 
-functions!(
+plain_functions!(
     #[java("static Calendar.getInstance", "new GregorianCalendar", "static GregorianCalendar.getInstance")]
     fn now(clock: Clock) -> Result<Calendar> {
         clock.now().map(Calendar::at)

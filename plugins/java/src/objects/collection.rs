@@ -13,7 +13,7 @@ use crate::{
     exception::throw,
     limits::check_items,
     run::Zone,
-    table::{Mut, Target, access::ChangesCollection, functions},
+    table::{Mut, Target, access::ChangesCollection, plain_functions},
     types::Ty,
     value::{Class, Val},
 };
@@ -74,7 +74,7 @@ impl Collection {
         self.is_set().then(|| Key::new(item))
     }
 
-    fn to_vec(&self) -> Vec<Val> {
+    pub fn to_vec(&self) -> Vec<Val> {
         match &*self.items.read() {
             Items::List(list) => list.clone(),
             Items::Set(set) => set.pairs().into_iter().map(|(key, _)| key).collect(),
@@ -153,7 +153,7 @@ fn extreme(collection: &Collection, wanted: std::cmp::Ordering) -> Result<Val> {
     items.try_fold(first, |best, item| Ok(if compare(&item, &best)? == wanted { item } else { best }))
 }
 
-functions!(
+plain_functions!(
     #[java(
         "new ArrayList -> List",
         "new LinkedList -> List",

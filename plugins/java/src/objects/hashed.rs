@@ -120,6 +120,7 @@ pub fn compare(left: &Val, right: &Val) -> Result<Ordering> {
         (Val::Float(left), Val::Float(right)) => left.total_cmp(right),
         (Val::Double(left), Val::Double(right)) => left.total_cmp(right),
         (Val::Decimal(left), Val::Decimal(right)) => left.cmp(right),
+        (Val::Object(left), _) if let Some(order) = left.compare_to(right) => order,
         _ if let Some((left, right)) = left.as_long().zip(right.as_long()) => left.cmp(&right),
         _ if let Some((left, right)) = left.as_time().zip(right.as_time()) => left.cmp(&right),
         _ => throw!(ClassCastException, "{} and {} have no order", left.shown(), right.shown()),

@@ -6,10 +6,11 @@ use rowmill_sdk::{Result, error, tracing};
 
 use crate::{
     exception::throw,
+    functions::format::{Format, format},
     run::{Env, Key, Space, Zone},
     table::{
         access::{Actor, Clock, Console, ReadContext, ReadGlobal, WriteContext, WriteGlobal},
-        functions,
+        plain_functions,
     },
     value::Val,
 };
@@ -23,7 +24,7 @@ fn spelled(value: &Val, env: &Env) -> Result<String> {
     value.write(&mut text, env.zone()).map(|()| text)
 }
 
-functions!(
+plain_functions!(
     /// The job's name.
     #[java("const .jobName")]
     fn job_name(zone: &Zone) -> &str {
@@ -178,7 +179,31 @@ functions!(
     }
 
     #[java("static System.lineSeparator")]
-    fn line_separator() -> &'static str {
+    pub fn line_separator() -> &'static str {
         if cfg!(windows) { "\r\n" } else { "\n" }
     }
+
+    #[java("static System.out.printf", "static System.out.format")]
+    fn print_formatted(pattern: &Format, console: Console, text: &mut String, values: &[Val]) -> Result<()> {
+        print(&format(pattern, console.zone(), text, values)?.into(), console)
+    }
+
+    #[java("static System.err.printf", "static System.err.format")]
+    fn print_error_formatted(
+        pattern: &Format,
+        actor: Actor,
+        text: &mut String,
+        values: &[Val],
+    ) -> Result<()> {
+        print_error(&format(pattern, actor.zone(), text, values)?.into(), actor)
+    }
+
+    #[java("static System.err.println")]
+    fn end_error_line(actor: Actor) -> Result<()> {
+        print_error(&"\n".into(), actor)
+    }
+
+    /// It does nothing.
+    #[java("static System.gc")]
+    fn collect_garbage() {}
 );

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     exception::throw,
     run::Zone,
-    table::{Mut, functions},
+    table::{Mut, plain_functions},
     types::Ty,
     value::{Class, Val},
 };
@@ -21,7 +21,7 @@ pub struct Map(Contents<Hashed>);
 pub struct Entry([Val; 2]);
 
 impl Map {
-    fn new(order: Order) -> Self {
+    pub fn new(order: Order) -> Self {
         Self(Contents::new(Hashed::new(order)))
     }
 
@@ -79,7 +79,7 @@ impl Class for Entry {
     }
 }
 
-functions!(
+plain_functions!(
     /// new HashMap<String, Integer>().get("a") => null
     #[java("new HashMap", "new ConcurrentHashMap", "new Hashtable")]
     fn new_map() -> Map {
@@ -141,7 +141,7 @@ functions!(
     }
 
     #[java("Map.get -> V")]
-    fn get(map: &Map, key: &Val) -> Val {
+    pub fn get(map: &Map, key: &Val) -> Val {
         map.find(key).unwrap_or_default()
     }
 
@@ -162,7 +162,7 @@ functions!(
     }
 
     #[java("Map.put -> V")]
-    fn put(map: Mut<Map>, key: &Val, value: &Val) -> Result<Val> {
+    pub fn put(map: Mut<Map>, key: &Val, value: &Val) -> Result<Val> {
         let key = Key::new(key);
         Ok(map.0.0.write().insert(key, value.clone())?.unwrap_or_default())
     }
@@ -190,7 +190,7 @@ functions!(
 
     /// A copy, which can't be changed. So are the values and the entries.
     #[java("Map.keySet -> Set<K>")]
-    fn keys(map: &Map) -> Result<Collection> {
+    pub fn keys(map: &Map) -> Result<Collection> {
         Collection::set(Order::Inserted, &map.pairs().map(|(key, _)| key).collect::<Vec<_>>())
             .map(Collection::frozen)
     }

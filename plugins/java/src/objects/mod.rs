@@ -1,14 +1,20 @@
 //! Classes whose objects have an identity or can change, and what reaches outside the row.
 
-mod array;
+pub mod array;
 mod builder;
+pub mod bytes;
 mod calendar;
 mod collection;
 mod date;
+pub mod digest;
 mod hashed;
-mod job;
+pub mod job;
 mod map;
+mod matcher;
+mod number_format;
 mod object;
+mod properties;
+mod random;
 mod throwable;
 
 use std::{
@@ -17,6 +23,7 @@ use std::{
 };
 
 pub use array::Array;
+pub use collection::Collection;
 pub use throwable::Throwable;
 
 use crate::{
@@ -31,30 +38,37 @@ use rowmill_sdk::Result;
 pub static TABLES: &[&[Function]] = &[
     array::TABLE,
     builder::TABLE,
+    bytes::TABLE,
     calendar::TABLE,
     calendar::fields::TABLE,
     collection::TABLE,
     date::TABLE,
-    map::TABLE,
+    digest::TABLE,
     job::TABLE,
+    map::TABLE,
+    matcher::TABLE,
+    matcher::fields::TABLE,
+    number_format::TABLE,
     object::TABLE,
+    properties::TABLE,
+    random::TABLE,
     throwable::TABLE,
 ];
 
 /// What an object holds. Threads may share it, through a routine's field or `globalMap`.
 #[derive(Default)]
-struct Contents<T: Default>(RwLock<T>);
+pub struct Contents<T: Default>(RwLock<T>);
 
 impl<T: Default> Contents<T> {
-    fn new(contents: T) -> Self {
+    pub fn new(contents: T) -> Self {
         Self(contents.into())
     }
 
-    fn read(&self) -> RwLockReadGuard<'_, T> {
+    pub fn read(&self) -> RwLockReadGuard<'_, T> {
         self.0.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn write(&self) -> RwLockWriteGuard<'_, T> {
+    pub fn write(&self) -> RwLockWriteGuard<'_, T> {
         self.0.write().unwrap_or_else(PoisonError::into_inner)
     }
 }

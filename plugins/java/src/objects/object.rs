@@ -2,9 +2,9 @@
 
 use rowmill_sdk::Result;
 
-use crate::{run::Zone, table::functions, value::Val};
+use crate::{run::Zone, table::plain_functions, value::Val};
 
-functions!(
+plain_functions!(
     /// ((Object) 1.5).toString() => 1.5
     #[java("Object.toString", "static String.valueOf", "static Objects.toString")]
     fn to_string<'a>(value: &Val, zone: &Zone, out: &'a mut String) -> Result<&'a str> {

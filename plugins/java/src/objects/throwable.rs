@@ -3,9 +3,9 @@
 use rowmill_sdk::{Error, Result};
 
 use crate::{
-    exception::{class_of, exception},
+    exception::{class_of, exception, full_name},
     run::Zone,
-    table::{Target, access::Actor, functions},
+    table::{Target, access::Actor, plain_functions},
     types::Ty,
     value::{Class, Val},
 };
@@ -31,20 +31,13 @@ impl Class for Throwable {
 
     fn write(&self, out: &mut String, _zone: &Zone) -> Result<()> {
         let class = class_of(&self.0);
-        let package = match class {
-            "IOException" | "FileNotFoundException" | "UnsupportedEncodingException" => "java.io.",
-            "ParseException" => "java.text.",
-            "NoSuchElementException" => "java.util.",
-            _ => "java.lang.",
-        };
-        out.extend(
-            [package, class].into_iter().chain(message(self).into_iter().flat_map(|text| [": ", text])),
-        );
+        out.push_str(full_name(class).unwrap_or(class));
+        out.extend(message(self).into_iter().flat_map(|text| [": ", text]));
         Ok(())
     }
 }
 
-functions!(
+plain_functions!(
     /// new IllegalStateException("no rate") => java.lang.IllegalStateException: no rate
     #[java("new Throwable")]
     fn with_message(class: Target, message: Option<&str>) -> Throwable {

@@ -240,7 +240,7 @@ impl<'a> Evaluator<'a> {
         }
         let mut faults = Faults::new();
         let columns = Columns { arguments: &arguments, rows: rows.len(), ty: node.ty, env: self.env };
-        let values = (function.many)(columns, &mut faults);
+        let values = function.many(columns, &mut faults);
         self.note(faults, node, &arguments, rows).map(|()| values)
     }
 

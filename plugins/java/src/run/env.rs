@@ -64,6 +64,7 @@ pub struct Env {
     now: Cell<Option<(Instant, DateTime)>>,
     ticks: Cell<usize>,
     random: RefCell<fastrand::Rng>,
+    is_seeded: Cell<bool>,
     job: OnceCell<JobInfo>,
     sequences: OnceCell<Arc<Shared<i32>>>,
     statics: OnceCell<Arc<Shared<Val>>>,
@@ -102,6 +103,21 @@ impl Env {
     /// The source of all random numbers, which a program may have seeded.
     pub fn rng(&self) -> RefMut<'_, fastrand::Rng> {
         self.random.borrow_mut()
+    }
+
+    pub fn seed(&self, seed: u64) {
+        self.random.replace(fastrand::Rng::with_seed(seed).fork());
+        self.is_seeded.set(true);
+    }
+
+    /// Fills `bytes` so that nobody can guess them, unless the program has a seed.
+    pub fn fill_securely(&self, bytes: &mut [u8]) -> Result<()> {
+        if !self.is_seeded.get() {
+            return getrandom::fill(bytes)
+                .map_err(|cause| error!("the system gave no random bytes: {cause}"));
+        }
+        self.rng().fill(bytes);
+        Ok(())
     }
 
     /// The last value of each sequence. A job shares them with its children.

@@ -13,6 +13,9 @@ use crate::{
     value::Val,
 };
 
+/// The name of the file system among effects.
+const FILES: &str = "files";
+
 /// Calls `visit` for each node of `code` and of the methods that it leads to, with the node's parent.
 /// `enter` comes before a method's body is looked at.
 pub fn visit_all<'n>(
@@ -61,6 +64,7 @@ impl Mutated {
         let holds = |position| self.reaches(ty.argument(position));
         match ty {
             Ty::Object => self.any(),
+            Ty::Bytes => self.0.contains(&"byte[]"),
             _ if !matches!(ty, Ty::Array(_) | Ty::Class(..)) => false,
             _ if self.0.iter().any(changed) => true,
             _ if ty.is_a("Map") => holds(0) || holds(1),
@@ -99,7 +103,14 @@ impl Mutated {
                 Effect::ReadsGlobal | Effect::WritesGlobal => effects.writes.push(variable(Space::Global)),
                 Effect::ReadsContext => effects.reads.push(variable(Space::Context)),
                 Effect::WritesContext => effects.writes.push(variable(Space::Context)),
+                Effect::ReadsProperty => effects.reads.push(format!("static.System.{}", name())),
+                Effect::WritesProperty => effects.writes.push(format!("static.System.{}", name())),
                 Effect::Prints => effects.writes.push(Effects::STANDARD_OUTPUT.into()),
+                Effect::ReadsFiles => effects.reads.push(FILES.into()),
+                Effect::WritesFiles => {
+                    effects.writes.push(FILES.into());
+                    effects.irreversible = true;
+                }
                 Effect::Acts => effects.irreversible = true,
                 Effect::Mutates(_) => {}
             }),

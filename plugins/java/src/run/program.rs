@@ -76,10 +76,9 @@ impl Program {
         Self { inputs, outputs, ..self }
     }
 
-    /// Has its random numbers be the same in each run.
+    /// Has its random numbers be the same in each run. Its first column must number the rows.
     pub fn seed(&mut self, seed: Option<u64>) {
         self.seed = seed;
-        self.effects.ordered |= seed.is_some();
     }
 
     /// Runs it once, with no row.
@@ -100,8 +99,9 @@ impl Program {
         state: &mut State,
     ) -> Result<Evaluated> {
         self.with_env(run, |env| {
-            if let Some(seed) = self.seed {
-                *env.rng() = state.random.get_or_insert_with(|| fastrand::Rng::with_seed(seed)).fork();
+            if let Some(seed) = self.seed.filter(|_| !rows.is_empty()) {
+                let first = Val::from(rows.column(0).value(0)).as_long().unwrap_or_default();
+                env.seed(fastrand::Rng::with_seed(seed).u64(..) ^ first.cast_unsigned());
             }
             let mut evaluator = columns::Evaluator::new(env, state, &self.body, rows.len());
             (evaluator.stops_at_failure, evaluator.mutates) = (stops, self.mutates);

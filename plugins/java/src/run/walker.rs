@@ -21,7 +21,6 @@ pub struct State {
     kept: Vec<Val>,
     /// What was assigned to a slot for a lookup's row.
     stored: HashMap<(usize, i64), Val>,
-    pub(super) random: Option<fastrand::Rng>,
 }
 
 /// Why code ended early.

@@ -36,8 +36,16 @@ accesses! {
     ReadContext => ReadsContext;
     /// For writing it.
     WriteContext => WritesContext;
+    /// For reading a property of `System`.
+    ReadProperty => ReadsProperty;
+    /// For writing one.
+    WriteProperty => WritesProperty;
     /// For [`Env::print`].
     Console => Prints;
+    /// For looking at files.
+    ReadFiles => ReadsFiles;
+    /// For changing them.
+    WriteFiles => WritesFiles;
     /// For anything else that must happen in row order.
     Actor => Acts;
     /// For changing a collection that is no argument.

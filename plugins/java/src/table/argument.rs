@@ -1,5 +1,7 @@
 //! The Rust types that a function's parameters may have.
 
+use std::sync::RwLockReadGuard;
+
 use rowmill_sdk::{Date, DateTime, Decimal};
 
 use super::{
@@ -7,6 +9,7 @@ use super::{
     reader::{Booleans, Buffer, Numbers, Objects, Reader, Rest, Texts, Values},
 };
 use crate::{
+    objects::Contents,
     run::{Env, Vector, Zone},
     types::Ty,
     value::{Char, Class, Val},
@@ -89,6 +92,9 @@ pub struct Narrow(pub i64);
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
 pub struct Wide(pub i128);
 
+/// A `byte[]` that the function reads.
+pub type Bytes<'a> = RwLockReadGuard<'a, Vec<u8>>;
+
 /// Each line has a Rust type, its Java type, how to find it in a value, and the reader of its columns.
 macro_rules! passed {
     ($($rust:ty: $ty:expr, $pattern:pat => $found:expr, $reader:ty;)*) => {$(
@@ -124,7 +130,7 @@ passed! {
     i16: Ty::Short, Val::Short(number) => *number, Values<'v>;
     Char: Ty::Char, Val::Char(letter) => *letter, Values<'v>;
     &'a Decimal: Ty::BigDecimal, Val::Decimal(number) => number, Values<'v>;
-    &'a [u8]: Ty::Bytes, Val::Bytes(bytes) => bytes, Values<'v>;
+    Bytes<'a>: Ty::Bytes, Val::Bytes(bytes) => bytes.read(), Values<'v>;
 }
 
 impl<'a> Passed<'a> for &'a Val {
@@ -174,6 +180,22 @@ impl<'a, T: Class> Passed<'a> for Mut<'a, T> {
 
     fn of(value: &'a Val) -> Option<Self> {
         Some(Self(value.object()?, value))
+    }
+
+    fn at(reader: &'a mut Self::Reader<'_>, row: usize) -> Option<Self> {
+        reader.get(row)
+    }
+}
+
+/// A `byte[]` that the function changes.
+pub struct MutBytes<'a>(pub &'a Contents<Vec<u8>>);
+
+impl<'a> Passed<'a> for MutBytes<'a> {
+    const PASSED: Parameter = Parameter { effect: Some(Effect::Mutates("byte[]")), ..required(Ty::Bytes) };
+    type Reader<'v> = Values<'v>;
+
+    fn of(value: &'a Val) -> Option<Self> {
+        if let Val::Bytes(bytes) = value { Some(Self(bytes)) } else { None }
     }
 
     fn at(reader: &'a mut Self::Reader<'_>, row: usize) -> Option<Self> {

@@ -23,11 +23,11 @@
 //! | `static Math.abs` | a static method |
 //! | `const Math.PI` | a static field |
 //! | `new BigDecimal` | a constructor |
-//! | `Map.get -> V` | with a result of another type than Rust's: any Java type with no spaces, in which `E` or `K` is the receiver's first type argument and `V` its second. `T` alone is the receiver's type |
+//! | `Map.get -> V` | with a result of another type than Rust's: any Java type with no spaces, in which `E` or `K` is the receiver's first type argument and `V` its second. `A` is the type that all arguments have, and `T` alone the receiver's |
 //!
 //! | Parameter | Is |
 //! |---|---|
-//! | `bool`, `i8`, `i16`, `i32`, `i64`, `f32`, `f64`, `Char`, `&str`, `&Decimal`, `DateTime`, `&[u8]` | that type. Null fails the row, with a message that names it |
+//! | `bool`, `i8`, `i16`, `i32`, `i64`, `f32`, `f64`, `Char`, `&str`, `&Decimal`, `DateTime`, `Bytes` | that type. Null fails the row, with a message that names it |
 //! | `&T` where `T:` [`Class`](crate::value::Class) | an object, or a pattern that is compiled from a string |
 //! | `Option` of any of those | the same, or null |
 //! | `&Val` | any `Object`, or null |
@@ -40,12 +40,15 @@
 
 pub mod access;
 mod argument;
+mod macros;
 mod output;
 mod reader;
 mod sink;
 
-pub use argument::{Argument, Columns, Mut, Narrow, Row, Target, Wide};
-pub use output::Output;
+pub use argument::{Argument, Bytes, Columns, Mut, MutBytes, Narrow, Row, Target, Wide};
+pub(crate) use macros::{column_loop, constants, define, enumeration, functions, no_loop, plain_functions};
+pub use output::{Fresh, Output};
+use reader::Rest;
 pub use reader::{Reader, Texts};
 use rowmill_sdk::Error;
 pub use sink::{Faults, TextSink, fill};
@@ -67,7 +70,7 @@ pub struct Function {
     /// Whether the result is an object that can be changed.
     pub fresh: bool,
     pub one: fn(Row) -> Result<Val, Fault>,
-    pub many: fn(Columns, &mut Faults) -> Vector,
+    pub column_loop: Option<fn(Columns, &mut Faults) -> Vector>,
 }
 
 #[derive(Clone, Copy)]
@@ -96,7 +99,11 @@ pub enum Effect {
     WritesGlobal,
     ReadsContext,
     WritesContext,
+    ReadsProperty,
+    WritesProperty,
     Prints,
+    ReadsFiles,
+    WritesFiles,
     /// It does something else that can be noticed, such as waiting.
     Acts,
     /// It changes an object of this class.
@@ -120,6 +127,19 @@ impl Function {
     /// The parameters that Java passes.
     pub fn passed(&self) -> impl Iterator<Item = &Parameter> + Clone {
         self.parameters.iter().filter(|parameter| parameter.ty.is_some())
+    }
+
+    /// Calls it for each row.
+    pub fn many(&self, mut columns: Columns, faults: &mut Faults) -> Vector {
+        if let Some(column_loop) = self.column_loop {
+            return column_loop(columns, faults);
+        }
+        let (mut arguments, mut buffer) = (Rest::open(&mut columns), String::new());
+        let Columns { rows, ty, env, .. } = columns;
+        fill(rows, ty, faults, |row, sink: &mut Vec<Val>| {
+            sink.push((self.one)(Row { arguments: arguments.get(row), ty, env, buffer: Some(&mut buffer) })?);
+            Ok(())
+        })
     }
 
     pub fn effects(&self) -> impl Iterator<Item = Effect> {
@@ -151,7 +171,12 @@ pub enum Form {
 /// Every name of every function.
 pub fn entries() -> &'static [Entry] {
     static ENTRIES: std::sync::LazyLock<Vec<Entry>> = std::sync::LazyLock::new(|| {
-        let tables = [crate::operators::TABLES, crate::functions::TABLES, crate::objects::TABLES];
+        let tables = [
+            crate::operators::TABLES,
+            crate::functions::TABLES,
+            crate::objects::TABLES,
+            crate::files::TABLES,
+        ];
         let functions = tables.into_iter().flatten().flat_map(|table| table.iter());
         functions.flat_map(|function| function.names.iter().map(move |name| entry(name, function))).collect()
     });
@@ -171,54 +196,3 @@ fn entry(name: &'static str, function: &'static Function) -> Entry {
     let (class, member) = path.rsplit_once('.').unwrap_or((path, ""));
     Entry { form, class, member, result: words.nth(1), function }
 }
-
-/// Defines functions, and lists them in a static named `TABLE`. See the [module](self).
-macro_rules! functions {
-    ($(
-        $(#[doc = $doc:literal])*
-        #[java($($java:expr),+ $(,)?)]
-        $visibility:vis fn $name:ident $(<$life:lifetime>)? ($($parameter:ident: $kind:ty),* $(,)?)
-            $(-> $result:ty)? $body:block
-    )*) => {
-        $(
-            $(#[doc = $doc])*
-            #[inline]
-            #[allow(clippy::ptr_arg, clippy::too_many_arguments)]
-            $visibility fn $name $(<$life>)? ($($parameter: $kind),*) $(-> $result)? $body
-        )*
-
-        #[allow(unused_mut, unused_variables, unused_parens, unused_imports)]
-        #[allow(clippy::extra_unused_lifetimes, clippy::unit_arg)]
-        pub static TABLE: &[$crate::table::Function] = &[$({
-            use $crate::table::{Argument, Columns, Fault, Faults, Function, Output, Reader, Row, fill};
-
-            fn one_row(mut row: Row) -> std::result::Result<$crate::value::Val, Fault> {
-                $(let $parameter = Argument::take(&mut row)?;)*
-                Output::into_val(self::$name($($parameter),*), row.ty)
-            }
-
-            fn whole_columns<'a>(mut columns: Columns, faults: &mut Faults) -> $crate::run::Vector {
-                $(let mut $parameter = <$kind as Argument>::Reader::open(&mut columns);)*
-                fill(columns.rows, columns.ty, faults, |row, sink| {
-                    Output::add_to(self::$name($(Argument::read(&mut $parameter, row)?),*), sink)
-                })
-            }
-
-            const fn describe<'a>() -> Function {
-                Function {
-                    names: &[$($java),+],
-                    #[cfg(test)]
-                    doc: concat!($($doc, "\n"),*),
-                    parameters: const { &[$(<$kind as Argument>::PARAMETER),*] },
-                    result: <($($result)?) as Output>::TYPE,
-                    nullable: <($($result)?) as Output>::NULLABLE,
-                    fresh: <($($result)?) as Output>::FRESH,
-                    one: one_row,
-                    many: whole_columns,
-                }
-            }
-            describe()
-        }),*];
-    };
-}
-pub(crate) use functions;

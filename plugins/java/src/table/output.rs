@@ -73,6 +73,7 @@ macro_rules! outputs {
         impl Output for $rust {
             const TYPE: Ty = $java;
             const NULLABLE: bool = matches!($java, Ty::Object);
+            const FRESH: bool = matches!($java, Ty::Bytes);
             type Sink = $sink;
 
             #[inline(always)]
@@ -107,7 +108,7 @@ outputs! {
     i16: Ty::Short, |number, _| Val::Short(number), Vec<Val>, push_value;
     Char: Ty::Char, |letter, _| Val::Char(letter), Vec<Val>, push_value;
     Decimal: Ty::BigDecimal, |number, _| Val::Decimal(number), Vec<Val>, push_value;
-    Vec<u8>: Ty::Bytes, |bytes, _| Val::Bytes(bytes.into()), Vec<Val>, push_value;
+    Vec<u8>: Ty::Bytes, |bytes, _| Val::new_bytes(bytes), Vec<Val>, push_value;
     Val: Ty::Object, |value, _| value, Vec<Val>, push_value;
 }
 
@@ -142,6 +143,23 @@ fn push_text(text: impl AsRef<str>, sink: &mut TextSink) -> Result<(), Fault> {
 fn push_value<T: Output>(value: T, sink: &mut Vec<Val>) -> Result<(), Fault> {
     sink.push(value.into_val(T::TYPE)?);
     Ok(())
+}
+
+/// A new object of whatever type the checker has given the call.
+pub struct Fresh(pub Val);
+
+impl Output for Fresh {
+    const TYPE: Ty = Ty::Object;
+    const FRESH: bool = true;
+    type Sink = Vec<Val>;
+
+    fn into_val(self, _ty: Ty) -> Result<Val, Fault> {
+        Ok(self.0)
+    }
+
+    fn add_to(self, sink: &mut Vec<Val>) -> Result<(), Fault> {
+        push_value(self, sink)
+    }
 }
 
 impl<T: Class> Output for T {

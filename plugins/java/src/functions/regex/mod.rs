@@ -1,14 +1,21 @@
 //! Regular expressions, and the methods of `String` that take one.
 
+mod engine;
 mod syntax;
 
-use std::ops::Range;
+use std::{
+    ops::Range,
+    sync::{Arc, OnceLock},
+};
 
-use rowmill_sdk::{Error, Result, text::quoted};
+use engine::Engine;
+pub use engine::{Groups, group};
+use rowmill_sdk::{Result, text::quoted};
 
 use crate::{
     exception::{exception, throw},
     limits::check_text,
+    objects::array,
     table::functions,
     types::Ty,
     value::{Class, Prepare, Val},
@@ -16,10 +23,22 @@ use crate::{
 
 /// A compiled regular expression.
 #[derive(Clone)]
-pub struct Regex {
-    pub anywhere: fancy_regex::Regex,
-    /// The same, for all of a text.
-    pub whole: fancy_regex::Regex,
+pub struct Regex(Arc<Compiled>);
+
+struct Compiled {
+    source: String,
+    group_names: Vec<Option<String>>,
+    /// One for each [`Extent`], for most texts and then for those that end in a line break. Only in
+    /// those does `$` need to look ahead, which is slow.
+    engines: [[OnceLock<Result<Engine>>; 2]; 3],
+}
+
+/// How much of a text a match must cover.
+#[derive(Clone, Copy)]
+pub enum Extent {
+    Any,
+    Start,
+    Whole,
 }
 
 impl Class for Regex {
@@ -27,77 +46,135 @@ impl Class for Regex {
     const PREPARE: Option<Prepare> = Some(|pattern, _| Self::new(pattern).map(Val::new_object));
 }
 
-/// What a pattern that backtracks without end gives.
-pub fn gave_up(error: fancy_regex::Error) -> Error {
-    exception("StackOverflowError", format!("the regular expression gave up: {error}"))
+fn compile(source: &str, extent: Extent, ends_in_break: bool) -> Result<Engine> {
+    let syntax::Translated { pattern, is_possessive } = syntax::translate(source, ends_in_break);
+    let pattern = match extent {
+        Extent::Any => pattern,
+        Extent::Start => format!(r"\A(?:{pattern})"),
+        Extent::Whole => format!(r"\A(?:{pattern})\z"),
+    };
+    Engine::new(&pattern, is_possessive).map_err(|error| {
+        exception(
+            "PatternSyntaxException",
+            format!("{} is not a regular expression: {error}", quoted(source)),
+        )
+    })
 }
 
 impl Regex {
-    pub fn new(pattern: &str) -> Result<Self> {
-        let compile = |translated: &str| {
-            let invalid =
-                |error| format!("{} is not a regular expression: {}", quoted(pattern), Error::from(error));
-            fancy_regex::Regex::new(translated)
-                .map_err(|error| exception("PatternSyntaxException", invalid(error)))
-        };
-        let translated = syntax::translate(pattern);
-        Ok(Self { anywhere: compile(&translated)?, whole: compile(&format!(r"\A(?:{translated})\z"))? })
+    pub fn new(source: &str) -> Result<Self> {
+        let usual = compile(source, Extent::Any, false)?;
+        let (group_names, mut engines) = (usual.group_names(), <[[OnceLock<_>; 2]; 3]>::default());
+        engines[Extent::Any as usize][0] = Ok(usual).into();
+        Ok(Self(Arc::new(Compiled { source: source.into(), group_names, engines })))
+    }
+
+    pub fn source(&self) -> &str {
+        &self.0.source
+    }
+
+    /// How many groups it has, with the whole match.
+    pub fn groups(&self) -> usize {
+        self.0.group_names.len()
+    }
+
+    pub fn group_named(&self, name: &str) -> Option<usize> {
+        self.0.group_names.iter().position(|own| own.as_deref() == Some(name))
+    }
+
+    /// What searches `text`.
+    #[inline]
+    pub fn engine(&self, text: &str, extent: Extent) -> Result<&Engine> {
+        let ends_in_break = matches!(text.as_bytes().last(), Some(b'\n' | b'\r'));
+        let engine = &self.0.engines[extent as usize][usize::from(ends_in_break)];
+        engine.get_or_init(|| compile(self.source(), extent, ends_in_break)).as_ref().map_err(Clone::clone)
     }
 
     /// Where the search goes on after a match. Unlike Rust's, it may find nothing right after something.
+    #[inline]
     pub fn resume_after(text: &str, found: &Range<usize>) -> usize {
         found.end
             + if found.is_empty() { text[found.end..].chars().next().map_or(1, char::len_utf8) } else { 0 }
     }
 
-    fn find_each(&self, text: &str) -> impl Iterator<Item = Result<Range<usize>>> {
-        let mut from = 0;
-        std::iter::from_fn(move || {
-            let found =
-                (from <= text.len()).then(|| self.anywhere.find_from_pos(text, from).transpose())??;
-            let found = found.map(|found| found.range()).map_err(gave_up);
-            from = found.as_ref().map_or(usize::MAX, |found| Self::resume_after(text, found));
-            Some(found)
-        })
+    /// Calls `visit` with each match and its groups, until it gives `false`.
+    #[inline]
+    fn each_match(
+        &self,
+        text: &str,
+        groups: &mut Groups,
+        mut visit: impl FnMut(Range<usize>, &Groups) -> Result<bool>,
+    ) -> Result<()> {
+        let (engine, mut from) = (self.engine(text, Extent::Any)?, 0);
+        while from <= text.len()
+            && let Some(found) = engine.find(text, from, groups)?
+        {
+            from = Self::resume_after(text, &found);
+            if !visit(found, groups)? {
+                break;
+            }
+        }
+        Ok(())
     }
 
-    /// `text` with its first `limit` matches replaced. In `replacement`, `$1` and `${name}` are groups.
+    /// Calls `visit` with each part between matches, until it gives `false`. There are `limit` at most.
+    #[inline]
+    fn each_part<'a>(&self, text: &'a str, limit: i32, mut visit: impl FnMut(&'a str) -> bool) -> Result<()> {
+        let (mut done, mut count, mut goes_on) = (0, 1, true);
+        self.each_match(text, &mut [], |cut, _| {
+            if cut.end > 0 && count != limit {
+                goes_on = visit(&text[std::mem::replace(&mut done, cut.end)..cut.start]);
+                count += 1;
+            }
+            Ok(goes_on && count != limit)
+        })?;
+        if goes_on {
+            visit(&text[done..]);
+        }
+        Ok(())
+    }
+
+    /// `text` with its first match replaced, or with `all` each of them.
+    #[inline]
     pub fn replace<'a>(
         &self,
         text: &'a str,
         replacement: &str,
-        limit: usize,
+        all: bool,
         out: &'a mut String,
     ) -> Result<&'a str> {
-        let (is_plain, mut done) = (!replacement.contains(['$', '\\']), None);
-        for found in self.find_each(text).take(limit) {
-            let found = found?;
+        let is_plain = !replacement.bytes().any(|byte| matches!(byte, b'$' | b'\\'));
+        let (mut few, mut many, mut done) = ([None; 16], Vec::new(), None);
+        let groups = few.get_mut(..if is_plain { 0 } else { 2 * self.groups() }).unwrap_or_else(|| {
+            many.resize(2 * self.groups(), None);
+            &mut many
+        });
+        self.each_match(text, groups, |found, groups| {
             out.push_str(&text[done.replace(found.end).unwrap_or(0)..found.start]);
-            if is_plain {
-                out.push_str(replacement)
-            } else {
-                self.expand(text, found.start, replacement, out)?
+            match is_plain {
+                true => out.push_str(replacement),
+                false => self.expand(text, groups, replacement, out)?,
             }
-            check_text(out.len())?;
-        }
+            check_text(out.len()).map(|()| all)
+        })?;
         let Some(done) = done else { return Ok(text) };
         out.push_str(&text[done..]);
         Ok(out)
     }
 
-    /// Appends `replacement` for the match that starts at `start`.
-    pub fn expand(&self, text: &str, start: usize, replacement: &str, out: &mut String) -> Result<()> {
-        let groups = self.anywhere.captures_from_pos(text, start).map_err(gave_up)?;
+    /// Appends `replacement`, in which `$1` and `${name}` are groups of a match in `text`.
+    pub fn expand(&self, text: &str, groups: &Groups, replacement: &str, out: &mut String) -> Result<()> {
         let mut rest = replacement;
-        while let Some(at) = rest.find(['$', '\\']) {
+        while let Some(at) = rest.bytes().position(|byte| matches!(byte, b'$' | b'\\')) {
             out.push_str(&rest[..at]);
             let after = &rest[at + 1..];
-            let (piece, length) = match (rest.as_bytes()[at], after.chars().next(), self.group_at(after)) {
-                (b'\\', Some(letter), _) => (&after[..letter.len_utf8()], letter.len_utf8()),
-                (b'$', _, Some((group, length))) => (
-                    groups.as_ref().and_then(|groups| groups.get(group)).map_or("", |group| group.as_str()),
-                    length,
-                ),
+            let (piece, length) = match rest.as_bytes()[at] {
+                b'\\' if let Some(letter) = after.chars().next() => {
+                    (&after[..letter.len_utf8()], letter.len_utf8())
+                }
+                b'$' if let Some((number, length)) = self.group_at(after) => {
+                    (group(groups, number).map_or("", |bytes| &text[bytes]), length)
+                }
                 _ => throw!(
                     IllegalArgumentException,
                     "the replacement {} names no group at {:?}",
@@ -106,6 +183,7 @@ impl Regex {
                 ),
             };
             out.push_str(piece);
+            check_text(out.len())?;
             rest = &after[length..];
         }
         out.push_str(rest);
@@ -115,15 +193,14 @@ impl Regex {
     /// The group that the text after a `$` names, and the length of that name.
     fn group_at(&self, text: &str) -> Option<(usize, usize)> {
         if let Some((name, _)) = text.strip_prefix('{').and_then(|rest| rest.split_once('}')) {
-            return Some((self.anywhere.capture_names().position(|own| own == Some(name))?, name.len() + 2));
+            return Some((self.group_named(name)?, name.len() + 2));
         }
-        let numbers = (1..=text.bytes().take_while(u8::is_ascii_digit).count())
-            .map(|length| (text[..length].parse(), length));
-        numbers
-            .map_while(|(group, length)| {
-                Some((group.ok().filter(|&group| group < self.anywhere.captures_len())?, length))
-            })
-            .last()
+        let digits = text.bytes().take_while(u8::is_ascii_digit);
+        let numbers = digits.scan(0, |number, digit| {
+            *number = *number * 10 + usize::from(digit - b'0');
+            (*number < self.groups()).then_some(*number)
+        });
+        numbers.zip(1..).last()
     }
 }
 
@@ -131,7 +208,7 @@ functions!(
     /// "a1".matches("[a-z]\\d") => true
     #[java("String.matches")]
     pub fn matches(text: &str, regex: &Regex) -> Result<bool> {
-        regex.whole.is_match(text).map_err(gave_up)
+        regex.engine(text, Extent::Whole)?.is_found(text)
     }
 
     /// "2024-01-31".replaceAll("(\\d+)-(\\d+)-(\\d+)", "$3/$2/$1") => 31/01/2024
@@ -142,7 +219,7 @@ functions!(
         replacement: &str,
         out: &'a mut String,
     ) -> Result<&'a str> {
-        regex.replace(text, replacement, usize::MAX, out)
+        regex.replace(text, replacement, true, out)
     }
 
     #[java("String.replaceFirst")]
@@ -152,7 +229,7 @@ functions!(
         replacement: &str,
         out: &'a mut String,
     ) -> Result<&'a str> {
-        regex.replace(text, replacement, 1, out)
+        regex.replace(text, replacement, false, out)
     }
 
     /// The parts between matches, less the empty ones at the end.
@@ -166,15 +243,33 @@ functions!(
     /// At most `limit` parts, or with a negative one all of them.
     #[java("String.split")]
     pub fn split_into<'a>(text: &'a str, regex: &Regex, limit: i32) -> Result<Vec<&'a str>> {
-        let cuts = regex.find_each(text).filter(|found| !matches!(found, Ok(found) if found.end == 0));
-        let (mut parts, mut done) = (Vec::new(), 0);
-        for cut in cuts.take(if limit > 0 { limit as usize - 1 } else { usize::MAX }) {
-            let cut = cut?;
-            parts.push(&text[std::mem::replace(&mut done, cut.end)..cut.start]);
-        }
-        parts.push(&text[done..]);
+        let mut parts = Vec::new();
+        regex.each_part(text, limit, |part| {
+            parts.push(part);
+            true
+        })?;
         while limit == 0 && !text.is_empty() && parts.pop_if(|last| last.is_empty()).is_some() {}
         Ok(parts)
+    }
+
+    /// `text.split(regex)[index]`, with no array.
+    ///
+    /// "a,,b,,".split(",")[1].length() => 0
+    /// "a,,b,,".split(",")[3] => error the index 3 is outside an array of length 3
+    #[java("operator split[]")]
+    fn part<'a>(text: &'a str, regex: &Regex, index: i32) -> Result<&'a str> {
+        let (mut found, mut count) = ("", 0);
+        regex.each_part(text, 0, |part| {
+            found = if count == index { part } else { "" };
+            count += 1;
+            count <= index
+        })?;
+        if !found.is_empty() {
+            return Ok(found);
+        }
+        // Whether an empty part is there depends on those after it.
+        let parts = split(text, regex)?;
+        Ok(parts[array::position(index, parts.len())?])
     }
 
     #[java("static Pattern.quote")]

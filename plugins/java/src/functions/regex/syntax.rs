@@ -18,7 +18,14 @@ const NOT_A_LINE_END: &str = r"[^\n\r\x85\x{2028}\x{2029}]";
 /// The end, or just ahead of a last line break.
 const END: &str = r"(?=(?:\r\n|[\n\r])?\z)";
 
-pub fn translate(pattern: &str) -> String {
+pub struct Translated {
+    pub pattern: String,
+    /// Whether it has a repeat such as `a*+`.
+    pub is_possessive: bool,
+}
+
+/// Unless the text `ends_in_break`, `$` is simply its end.
+pub fn translate(pattern: &str, ends_in_break: bool) -> Translated {
     let has_flag = |flag| {
         pattern
             .split("(?")
@@ -26,12 +33,17 @@ pub fn translate(pattern: &str) -> String {
             .any(|group| group.chars().take_while(char::is_ascii_alphabetic).any(|own| own == flag))
     };
     let (mut out, mut rest, mut depth) = (String::new(), pattern, 0);
+    let mut is_possessive = false;
     while let Some(letter) = rest.chars().next() {
         rest = &rest[letter.len_utf8()..];
         match (letter, depth) {
             ('\\', _) => rest = escape(rest, &mut out),
             ('.', 0) if !has_flag('s') => out.push_str(NOT_A_LINE_END),
-            ('$', 0) if !has_flag('m') => out.push_str(END),
+            ('$', 0) if !has_flag('m') => out.push_str(if ends_in_break { END } else { r"\z" }),
+            ('*' | '+' | '?' | '}', 0) => {
+                is_possessive |= rest.starts_with('+');
+                out.push(letter);
+            }
             ('[', _) => {
                 // Straight after the bracket, a `]` is a member.
                 let opening =
@@ -49,7 +61,7 @@ pub fn translate(pattern: &str) -> String {
             _ => out.push(letter),
         }
     }
-    out
+    Translated { pattern: out, is_possessive }
 }
 
 fn literal(letter: char, out: &mut String) {

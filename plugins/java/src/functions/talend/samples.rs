@@ -30,42 +30,42 @@ const STATES: &str = "Alabama/AL/Montgomery,Alaska/AK/Juneau,Arizona/AZ/Phoenix,
 type List = std::sync::LazyLock<Vec<&'static str>>;
 
 macro_rules! one_of {
-    ($items:expr) => {{
+    ($items:expr, $random:expr) => {{
         static ITEMS: List = List::new(|| $items.split(',').collect());
-        ITEMS[fastrand::usize(..ITEMS.len())]
+        ITEMS[$random.rng().usize(..ITEMS.len())]
     }};
 }
 
-fn state_part(part: usize) -> &'static str {
-    one_of!(STATES).split('/').nth(part).unwrap_or_default()
+fn state_part(part: usize, random: Random) -> &'static str {
+    one_of!(STATES, random).split('/').nth(part).unwrap_or_default()
 }
 
 functions!(
     /// A number from `least` to `most`, both included.
     #[java("static Numeric.random -> Integer")]
-    fn number(least: i32, most: i32, _random: Random) -> Result<i32> {
+    fn number(least: i32, most: i32, random: Random) -> Result<i32> {
         if most < least {
             throw!(RuntimeException, "there is no number from {least} to {most}");
         }
-        Ok(fastrand::i32(least..=most))
+        Ok(random.rng().i32(least..=most))
     }
 
     #[java("static Mathematical.RND")]
-    fn below(limit: f64, _random: Random) -> f64 {
-        fastrand::f64() * limit
+    fn below(limit: f64, random: Random) -> f64 {
+        random.rng().f64() * limit
     }
 
     /// Letters and digits. They are not fit for a secret.
     #[java("static TalendString.getAsciiRandomString")]
-    fn letters<'a>(count: i32, _random: Random, out: &'a mut String) -> Result<&'a str> {
+    fn letters<'a>(count: i32, random: Random, out: &'a mut String) -> Result<&'a str> {
         check_text(count.max(0) as usize)?;
-        out.extend((0..count).map(|_| fastrand::alphanumeric()));
+        out.extend((0..count).map(|_| random.rng().alphanumeric()));
         Ok(out)
     }
 
     /// A time between two that are written `yyyy-MM-dd`, with or without `HH:mm:ss`.
     #[java("static TalendDate.getRandomDate")]
-    fn time(first: Option<&str>, last: Option<&str>, _random: Random) -> Result<DateTime> {
+    fn time(first: Option<&str>, last: Option<&str>, random: Random) -> Result<DateTime> {
         static PATTERNS: std::sync::LazyLock<Result<[DatePattern; 2]>> = std::sync::LazyLock::new(|| {
             Ok([DatePattern::java("yyyy-MM-dd")?, DatePattern::java("yyyy-MM-dd HH:mm:ss")?])
         });
@@ -79,36 +79,36 @@ functions!(
         if seconds.is_empty() {
             throw!(RuntimeException, "there is no time from {first} to {last}");
         }
-        Ok(DateTime(fastrand::i64(seconds) * DateTime::SECOND))
+        Ok(DateTime(random.rng().i64(seconds) * DateTime::SECOND))
     }
 
     #[java("static TalendDataGenerator.getFirstName")]
-    fn first_name(_random: Random) -> &'static str {
-        one_of!(FIRST_NAMES)
+    fn first_name(random: Random) -> &'static str {
+        one_of!(FIRST_NAMES, random)
     }
 
     #[java("static TalendDataGenerator.getLastName")]
-    fn last_name(_random: Random) -> &'static str {
-        one_of!(LAST_NAMES)
+    fn last_name(random: Random) -> &'static str {
+        one_of!(LAST_NAMES, random)
     }
 
     #[java("static TalendDataGenerator.getUsStreet")]
-    fn street(_random: Random) -> &'static str {
-        one_of!(STREETS)
+    fn street(random: Random) -> &'static str {
+        one_of!(STREETS, random)
     }
 
     #[java("static TalendDataGenerator.getUsState")]
-    fn state(_random: Random) -> &'static str {
-        state_part(0)
+    fn state(random: Random) -> &'static str {
+        state_part(0, random)
     }
 
     #[java("static TalendDataGenerator.getUsStateId")]
-    fn state_code(_random: Random) -> &'static str {
-        state_part(1)
+    fn state_code(random: Random) -> &'static str {
+        state_part(1, random)
     }
 
     #[java("static TalendDataGenerator.getUsCity")]
-    fn city(_random: Random) -> &'static str {
-        state_part(2)
+    fn city(random: Random) -> &'static str {
+        state_part(2, random)
     }
 );

@@ -1,0 +1,134 @@
+//! Finding a pattern's matches, by the fastest means that can run it.
+
+use std::ops::Range;
+
+use memchr::memmem;
+use regex_automata::{Input, meta, util::primitives::NonMaxUsize};
+use regex_syntax::hir::{self, Hir, HirKind};
+use rowmill_sdk::Result;
+
+use crate::exception::exception;
+
+/// Where each group of a match starts and ends, in turn. The first group is the whole match.
+pub type Groups = [Option<NonMaxUsize>];
+
+pub enum Engine {
+    Literal(Box<memmem::Finder<'static>>),
+    Letters(Box<Letters>),
+    Automaton(meta::Regex),
+    /// For what an automaton can't do: looking around, back references and possessive repeats.
+    Backtracking(Box<fancy_regex::Regex>),
+}
+
+/// One character of a class, or a run of them. All that are not ASCII are in the class, or none is.
+pub struct Letters {
+    has_byte: [bool; 256],
+    repeats: bool,
+}
+
+impl Letters {
+    fn of(pattern: &Hir) -> Option<Self> {
+        let (class, repeats) = match pattern.kind() {
+            HirKind::Repetition(hir::Repetition { min: 1, max: None, greedy: true, sub }) => (&**sub, true),
+            _ => (pattern, false),
+        };
+        let HirKind::Class(hir::Class::Unicode(class)) = class.kind() else { return None };
+        let mut has_byte = [false; 256];
+        for range in class.iter() {
+            let last = match (range.start(), range.end()) {
+                (..='\u{80}', char::MAX) => 255,
+                (_, end) if end.is_ascii() => end as usize,
+                _ => return None,
+            };
+            has_byte[range.start() as usize..=last].fill(true);
+        }
+        Some(Self { has_byte, repeats })
+    }
+
+    #[inline]
+    fn find(&self, text: &str, from: usize) -> Option<Range<usize>> {
+        let (bytes, has) = (text.as_bytes(), |byte: &u8| self.has_byte[usize::from(*byte)]);
+        let start = from + bytes[from..].iter().position(has)?;
+        Some(match self.repeats {
+            true => start..start + bytes[start..].iter().take_while(|byte| has(byte)).count(),
+            false => start..text.ceil_char_boundary(start + 1),
+        })
+    }
+}
+
+impl Engine {
+    /// `pattern` is in Rust's syntax, which reads a possessive repeat as two plain ones.
+    pub fn new(pattern: &str, is_possessive: bool) -> Result<Self> {
+        let Some(parsed) = regex_syntax::parse(pattern).ok().filter(|_| !is_possessive) else {
+            return Ok(Self::Backtracking(fancy_regex::Regex::new(pattern)?.into()));
+        };
+        Ok(match (parsed.kind(), Letters::of(&parsed)) {
+            (HirKind::Literal(literal), _) => {
+                Self::Literal(memmem::Finder::new(&literal.0).into_owned().into())
+            }
+            (_, Some(letters)) => Self::Letters(letters.into()),
+            _ => Self::Automaton(meta::Regex::builder().build_from_hir(&parsed)?),
+        })
+    }
+
+    /// The name of each group, the whole match first.
+    pub fn group_names(&self) -> Vec<Option<String>> {
+        let own = |name: Option<&str>| name.map(String::from);
+        match self {
+            Self::Literal(_) | Self::Letters(_) => vec![None],
+            Self::Automaton(regex) => regex.group_info().all_names().map(|(.., name)| own(name)).collect(),
+            Self::Backtracking(regex) => regex.capture_names().map(own).collect(),
+        }
+    }
+
+    #[inline]
+    pub fn is_found(&self, text: &str) -> Result<bool> {
+        match self {
+            Self::Automaton(regex) => Ok(regex.is_match(text)),
+            _ => Ok(self.find(text, 0, &mut [])?.is_some()),
+        }
+    }
+
+    /// The first match from the byte `from` on. `groups` is empty, or has room for all of them.
+    #[inline]
+    pub fn find(&self, text: &str, from: usize, groups: &mut Groups) -> Result<Option<Range<usize>>> {
+        let found = match self {
+            Self::Literal(finder) => {
+                let (rest, length) = (&text.as_bytes()[from..], finder.needle().len());
+                finder.find(rest).map(|at| from + at..from + at + length)
+            }
+            Self::Letters(letters) => letters.find(text, from),
+            Self::Automaton(regex) if groups.len() <= 2 => {
+                regex.search(&Input::new(text).range(from..)).map(|found| found.range())
+            }
+            Self::Automaton(regex) => {
+                regex.search_slots(&Input::new(text).range(from..), groups).and_then(|_| group(groups, 0))
+            }
+            Self::Backtracking(regex) => backtrack(regex, text, from, groups)?,
+        };
+        if let (Some(found), [start, end, ..]) = (&found, groups) {
+            (*start, *end) = (NonMaxUsize::new(found.start), NonMaxUsize::new(found.end));
+        }
+        Ok(found)
+    }
+}
+
+/// The bytes of a group, if it took part in the match.
+pub fn group(groups: &Groups, number: usize) -> Option<Range<usize>> {
+    Some((*groups.get(2 * number)?)?.get()..groups[2 * number + 1]?.get())
+}
+
+fn backtrack(
+    regex: &fancy_regex::Regex,
+    text: &str,
+    from: usize,
+    groups: &mut Groups,
+) -> Result<Option<Range<usize>>> {
+    let gave_up = |error| exception("StackOverflowError", format!("the regular expression gave up: {error}"));
+    let Some(found) = regex.captures_from_pos(text, from).map_err(gave_up)? else { return Ok(None) };
+    for (ends, group) in groups.chunks_mut(2).zip(found.iter()) {
+        ends[0] = group.and_then(|group| NonMaxUsize::new(group.start()));
+        ends[1] = group.and_then(|group| NonMaxUsize::new(group.end()));
+    }
+    Ok(found.get(0).map(|whole| whole.range()))
+}
