@@ -12,6 +12,23 @@ use rowmill_sdk::{
 
 use crate::sql::Dialect;
 
+/// Databases round halves away from zero.
+const ROUNDING: RoundingMode = RoundingMode::HalfUp;
+
+/// What becomes of the digits, or the time of day, that a column can't keep.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Excess {
+    Refuse,
+    Round,
+    Truncate,
+}
+
+impl Excess {
+    pub fn rounding(round: bool) -> Self {
+        if round { Self::Round } else { Self::Refuse }
+    }
+}
+
 /// Fits each column of a batch.
 pub struct Fits(Vec<Fit>);
 
@@ -23,17 +40,17 @@ struct Fit {
     target: Option<SqlColumn>,
     /// The zone of times that have to go to the table in UTC.
     from_zone: Option<TimeZone>,
-    round: bool,
+    excess: Excess,
     job: JobInfo,
 }
 
 impl Fits {
     /// For the rows of a query.
-    pub fn to_schema(schema: &Schema, round: bool, job: &JobInfo) -> Result<Self> {
+    pub fn to_schema(schema: &Schema, excess: Excess, job: &JobInfo) -> Result<Self> {
         // A null in a database is no empty field, so it gets no default.
         let fits = schema.iter().cloned().map(|mut field| {
             field.default = None;
-            Fit::new(&field, None, round, job)
+            Fit::new(&field, None, excess, job)
         });
         fits.collect::<Result<_>>().map(Self)
     }
@@ -42,7 +59,7 @@ impl Fits {
     pub fn to_table(
         schema: &Schema,
         columns: Vec<SqlColumn>,
-        round: bool,
+        excess: Excess,
         job: &JobInfo,
         dialect: Dialect,
     ) -> Result<Self> {
@@ -50,9 +67,12 @@ impl Fits {
             // SQL Server takes a time with no offset for UTC, where others use the session's zone.
             let from_zone =
                 (column.zoned && dialect == Dialect::SqlServer).then(|| job.zone()).transpose()?;
-            let mut field = Field::new(&own.name, column.kind.unwrap_or(own.kind));
+            // MySQL's boolean is a small number, and takes any.
+            let is_number =
+                dialect == Dialect::MySql && column.kind == Some(Type::Boolean) && own.kind.is_number();
+            let mut field = Field::new(&own.name, column.kind.filter(|_| !is_number).unwrap_or(own.kind));
             field.pattern.clone_from(&own.pattern);
-            Ok(Fit { from_zone, ..Fit::new(&field, Some(column), round, job)? })
+            Ok(Fit { from_zone, ..Fit::new(&field, Some(column), excess, job)? })
         });
         fits.collect::<Result<_>>().map(Self)
     }
@@ -71,11 +91,11 @@ impl Fits {
 }
 
 impl Fit {
-    fn new(field: &Field, target: Option<SqlColumn>, round: bool, job: &JobInfo) -> Result<Self> {
+    fn new(field: &Field, target: Option<SqlColumn>, excess: Excess, job: &JobInfo) -> Result<Self> {
         let parser = |field: &Field| Parser::new(field, &ReadOptions::default(), job);
         let plain =
             field.pattern.as_ref().map(|_| parser(&Field::new(&field.name, field.kind))).transpose()?;
-        Ok(Self { parser: parser(field)?, plain, target, from_zone: None, round, job: job.clone() })
+        Ok(Self { parser: parser(field)?, plain, target, from_zone: None, excess, job: job.clone() })
     }
 
     fn column(&self, column: &Column, bad: &mut Vec<BadRow>) -> Result<Column> {
@@ -89,7 +109,7 @@ impl Fit {
                 Type::Long,
                 column.array().as_primitive::<Int32Type>().unary::<_, Int64Type>(i64::from),
             )?,
-            (Type::String, to) if to != Type::Bytes && !(to.is_number() && self.watches_digits()) => {
+            (Type::String, to) if to != Type::Bytes && !(self.target.is_some() && is_float(to)) => {
                 self.parsed(column, bad)?
             }
             _ => self.each_value(column, bad)?,
@@ -115,21 +135,17 @@ impl Fit {
         let (text, cells) = SharedText::gather(column.texts())?;
         let mut unread = Vec::new();
         let parsed = self.parser.parse_column(&text, cells, &mut unread)?;
-        if self.plain.is_some() {
-            return if unread.is_empty() { Ok(parsed) } else { self.each_value(column, bad) };
+        let has_second_way = self.plain.is_some() || self.excess != Excess::Refuse;
+        if has_second_way && !unread.is_empty() {
+            return self.each_value(column, bad);
         }
         bad.append(&mut unread);
-        if !self.target.as_ref().is_some_and(|target| target.zoned) {
+        if self.plain.is_some() || !self.target.as_ref().is_some_and(|target| target.zoned) {
             return Ok(parsed);
         }
         Ok(Column::from_texts(
             (0..column.len()).map(|row| parsed.array().is_valid(row).then(|| column.texts().value(row))),
         ))
-    }
-
-    /// Whether reading a number's text is not enough: it is rounded, or may lose digits as a float.
-    fn watches_digits(&self) -> bool {
-        self.round || (self.target.is_some() && is_float(self.parser.field().kind))
     }
 
     /// Whether the table's column holds fewer digits than its type says.
@@ -170,15 +186,11 @@ impl Fit {
         };
         let value = match &value {
             Value::Null => return value.convert(field, &self.job),
-            _ if self.round => self.rounded(value),
-            _ => value,
+            _ if self.excess == Excess::Refuse => value,
+            _ => self.trimmed_to_fit(value),
         };
-        let exact = match self.target {
-            Some(_) if !self.round && is_float(field.kind) && !value.kind().is_some_and(is_float) => {
-                digits(&value)
-            }
-            _ => None,
-        };
+        let is_watched = self.target.is_some() && self.excess == Excess::Refuse && is_float(field.kind);
+        let exact = (is_watched && !value.kind().is_some_and(is_float)).then(|| digits(&value)).flatten();
         let fitted = match &value {
             Value::String(text) => self.parser.parse(text).or_else(|error| {
                 let plainly = self.plain.as_ref().and_then(|plain| plain.parse(text).ok());
@@ -191,12 +203,20 @@ impl Fit {
             (Value::Decimal(number), _) if self.limits_digits() && self.shortened(number) != *number => {
                 Err(loses_digits(number))
             }
+            (float, _) if is_watched && self.limits_digits() => match digits(float) {
+                Some(number) if self.shortened(&number) != number => Err(loses_digits(&number)),
+                _ => Ok(fitted),
+            },
             _ => Ok(fitted),
         }
     }
 
-    fn rounded(&self, value: Value) -> Value {
+    fn trimmed_to_fit(&self, value: Value) -> Value {
         let scale = match (self.parser.field().kind, &value) {
+            (Type::Date, Value::DateTime(time)) => return time.date().into(),
+            (Type::Char, Value::String(text)) if self.excess == Excess::Truncate => {
+                return text.chars().next().unwrap_or_default().into();
+            }
             (Type::Float, Value::Double(number)) if (*number as f32).is_finite() => {
                 return (*number as f32).into();
             }
@@ -205,18 +225,20 @@ impl Fit {
             (kind, _) if kind.is_integer() => Some(0),
             _ => return value,
         };
-        digits(&value).map_or(value, |number| self.shortened(&to_scale(&number, scale.map(i32::from))).into())
+        let mode = if self.excess == Excess::Truncate { RoundingMode::Down } else { ROUNDING };
+        digits(&value)
+            .map_or(value, |number| self.shortened(&to_scale(&number, scale.map(i32::from), mode)).into())
     }
 
     /// The nearest number that the table's column keeps as it is.
     fn shortened(&self, number: &Decimal) -> Decimal {
         let Some(target) = &self.target else { return number.clone() };
-        let number = to_scale(number, target.scale.map(i32::from));
+        let number = to_scale(number, target.scale.map(i32::from), ROUNDING);
         let is_long = number.unscaled_at(0).is_some_and(|whole| i64::try_from(whole).is_ok());
         let significant = target.significant.filter(|_| !is_long);
         let scale =
             significant.map(|kept| number.scale() - number.to_big().digits() as i32 + i32::from(kept));
-        to_scale(&number, scale)
+        to_scale(&number, scale, ROUNDING)
     }
 
     /// Some databases would cut such a value without a word, if only of its trailing spaces.
@@ -273,10 +295,9 @@ fn spells(number: &Decimal, float: &Value) -> bool {
     digits(float).as_ref() == Some(number) || format!("{held:.places$}").parse().ok().as_ref() == Some(number)
 }
 
-/// Rounds halves away from zero, as databases do.
-fn to_scale(number: &Decimal, scale: Option<i32>) -> Decimal {
+fn to_scale(number: &Decimal, scale: Option<i32>, mode: RoundingMode) -> Decimal {
     let shorter = scale.filter(|&scale| scale < number.scale());
-    let rounded = shorter.map(|scale| number.to_big().with_scale_round(scale.into(), RoundingMode::HalfUp));
+    let rounded = shorter.map(|scale| number.to_big().with_scale_round(scale.into(), mode));
     rounded.and_then(|rounded| Decimal::from_big(rounded).ok()).unwrap_or_else(|| number.clone())
 }
 

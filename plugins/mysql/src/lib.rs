@@ -41,7 +41,9 @@ impl Driver for MySql {
         Ok(PRODUCT.into())
     }
 
-    fn connect(&self, address: Address) -> Result<ConnectionRef> {
+    fn connect(&self, mut address: Address) -> Result<ConnectionRef> {
+        let creates = address.take_option("createDatabaseIfNotExist").is_some_and(|wanted| wanted == "true");
+        let to_create = address.database.take_if(|_| creates);
         address.refuse_options()?;
         let options: Opts = OptsBuilder::new()
             .ip_or_hostname(Some(&address.host))
@@ -64,6 +66,10 @@ impl Driver for MySql {
             other => cause(other),
         })?;
         server.query_drop(STRICT).map_err(explain)?;
+        if let Some(name) = to_create.map(|name| name.replace('`', "``")) {
+            server.query_drop(format!("CREATE DATABASE IF NOT EXISTS `{name}`")).map_err(explain)?;
+            server.query_drop(format!("USE `{name}`")).map_err(explain)?;
+        }
         let knows_zone = set_zone(&mut server, &address.zone()?)?;
         Ok(ConnectionRef::new(Open {
             id: server.connection_id(),

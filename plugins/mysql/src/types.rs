@@ -9,6 +9,9 @@ const BINARY: u16 = 63;
 /// The bytes that the server counts for each character of a session in `utf8mb4`.
 const CHARACTER_BYTES: u32 = 4;
 
+/// The decimal places of a float that was declared with none, and so is not rounded.
+const ANY_PLACES: u8 = 31;
+
 pub fn column(described: &mysql::Column) -> SqlColumn {
     let (name, size) = (described.name_str(), described.column_length());
     let unsigned = described.flags().contains(ColumnFlags::UNSIGNED_FLAG);
@@ -37,7 +40,11 @@ pub fn column(described: &mysql::Column) -> SqlColumn {
         _ if is_binary => Type::Bytes,
         _ => Type::String,
     };
-    SqlColumn::new(name, kind)
+    let mut column = SqlColumn::new(name, kind);
+    if matches!(kind, Type::Float | Type::Double) {
+        column.scale = Some(described.decimals()).filter(|&places| places < ANY_PLACES);
+    }
+    column
 }
 
 pub fn read(value: mysql::Value, described: &mysql::Column, kind: Option<Type>) -> Value {

@@ -20,6 +20,7 @@ pub fn connection_string(address: &Address) -> String {
         });
         pairs.push(format!("{}={}", keys[0], in_braces(value)));
     }
+    pairs.extend(address.options.iter().map(|(key, value)| format!("{key}={}", in_braces(value))));
     pairs.join(";")
 }
 
@@ -40,7 +41,8 @@ fn split(text: &str) -> Vec<String> {
     pairs
 }
 
-fn in_braces(value: &str) -> String {
-    let is_plain = value.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter));
+pub fn in_braces(value: &str) -> String {
+    // Some drivers don't know braces, so a value gets them only if it must.
+    let is_plain = !value.contains([';', '{', '}']) && value.trim() == value;
     if is_plain { value.into() } else { format!("{{{}}}", value.replace('}', "}}")) }
 }

@@ -4,6 +4,7 @@ mod keys;
 mod manager;
 mod parameters;
 mod types;
+mod vendors;
 
 use std::sync::Mutex;
 
@@ -17,25 +18,42 @@ use rowmill_sdk::{
         Statement, lost,
     },
 };
+use vendors::Vendor;
 
-rowmill_sdk::pack! { name: "odbc", services: { "sql/odbc": driver } }
+rowmill_sdk::pack! { name: "odbc", services: { "sql/odbc": any, "sql/oracle": oracle, "sql/snowflake": snowflake, "sql/db2": db2 } }
 
 /// The most rows that go in one call. Each value takes the room of its column's longest.
 const INSERT_ROWS: usize = 1024;
 const INSERT_BYTES: usize = 16 << 20;
 
-fn driver() -> Handle {
-    DriverRef::new(Odbc).0
+fn any() -> Handle {
+    DriverRef::new(Odbc(None)).0
 }
 
-struct Odbc;
+fn oracle() -> Handle {
+    DriverRef::new(Odbc(Some(Vendor::Oracle))).0
+}
+
+fn snowflake() -> Handle {
+    DriverRef::new(Odbc(Some(Vendor::Snowflake))).0
+}
+
+fn db2() -> Handle {
+    DriverRef::new(Odbc(Some(Vendor::Db2))).0
+}
+
+/// With the vendor that the URL's scheme names.
+struct Odbc(Option<Vendor>);
 
 impl Driver for Odbc {
     fn product(&self) -> Result<String> {
-        Ok(String::new())
+        Ok(self.0.map_or("", Vendor::name).into())
     }
 
-    fn connect(&self, address: Address) -> Result<ConnectionRef> {
+    fn connect(&self, mut address: Address) -> Result<ConnectionRef> {
+        if let Some(vendor) = self.0 {
+            address = vendor.address(address, &manager::installed_drivers()?)?;
+        }
         if address.location.is_empty() {
             return Err(
                 error!("the URL has no connection string").help("write `odbc:DSN=name`, or `odbc:Driver=…;`")

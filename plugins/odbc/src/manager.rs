@@ -39,6 +39,7 @@ functions! {
     SQLGetDiagRecW(i16, Raw, i16, *mut u16, *mut i32, *mut u16, i16, *mut i16);
     SQLSetEnvAttr(Raw, i32, Raw, i32);
     SQLDriverConnectW(Raw, Raw, *const u16, i16, *mut u16, i16, *mut i16, u16);
+    SQLDriversW(Raw, u16, *mut u16, i16, *mut i16, *mut u16, i16, *mut i16);
     SQLDisconnect(Raw);
     SQLSetConnectAttrW(Raw, i32, Raw, i32);
     SQLGetInfoW(Raw, u16, *mut u16, i16, *mut i16);
@@ -82,6 +83,7 @@ const ATTR_AUTOCOMMIT: i32 = 102;
 const ATTR_PARAM_STATUS_PTR: i32 = 20;
 const ATTR_PARAMSET_SIZE: i32 = 22;
 const DBMS_NAME: u16 = 17;
+const FETCH_NEXT: u16 = 1;
 const PARAM_INPUT: i16 = 1;
 const PARAM_ERROR: u16 = 5;
 
@@ -173,6 +175,30 @@ fn number(value: usize) -> Raw {
     ptr::without_provenance_mut(value)
 }
 
+fn environment() -> Result<Handle> {
+    let handle = Handle::new(ENVIRONMENT, None)?;
+    // SAFETY: the attribute is a number.
+    handle.check(unsafe { (handle.manager.SQLSetEnvAttr)(handle.raw, ATTR_ODBC_VERSION, number(3), 0) })?;
+    Ok(handle)
+}
+
+/// The names of the drivers that the manager knows.
+pub fn installed_drivers() -> Result<Vec<String>> {
+    let (handle, mut names) = (environment()?, Vec::new());
+    loop {
+        let (mut name, mut attributes) = ([0; 256], [0; 1024]);
+        // SAFETY: the room of both texts is given.
+        let status = unsafe {
+            let (name, attributes) = (name.as_mut_ptr(), attributes.as_mut_ptr());
+            (handle.manager.SQLDriversW)(handle.raw, FETCH_NEXT, name, 255, &mut 0, attributes, 1023, &mut 0)
+        };
+        if !handle.check(status)? {
+            return Ok(names);
+        }
+        names.push(narrow(&name));
+    }
+}
+
 /// A connection to a data source.
 pub struct Source {
     // Declared first, so that it is freed ahead of its environment.
@@ -184,11 +210,8 @@ pub struct Source {
 
 impl Source {
     pub fn connect(connection_string: &str) -> Result<Self> {
-        let environment = Handle::new(ENVIRONMENT, None)?;
+        let environment = environment()?;
         let manager = environment.manager;
-        // SAFETY: the attribute is a number.
-        environment
-            .check(unsafe { (manager.SQLSetEnvAttr)(environment.raw, ATTR_ODBC_VERSION, number(3), 0) })?;
         let (handle, text) = (Handle::new(CONNECTION, Some(&environment))?, wide(connection_string));
         let length = text.len().try_into()?;
         // SAFETY: the text's length is given, and no window, prompt or completed string is asked for.

@@ -125,7 +125,12 @@ impl Address {
         Ok(socket)
     }
 
-    /// Fails if the URL has an option, for a driver that takes none.
+    /// Takes an option out of those of the URL. Its name may be in any case.
+    pub fn take_option(&mut self, name: &str) -> Option<String> {
+        self.options.extract_if(.., |(own, _)| own.eq_ignore_ascii_case(name)).last().map(|(_, value)| value)
+    }
+
+    /// Fails if the URL has an option left, which the driver doesn't know.
     pub fn refuse_options(&self) -> Result<()> {
         match self.options.first() {
             Some((name, _)) => Err(Error::new(format!("the URL's option `{name}` is not known"))

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rowmill_sdk::{Handle, Inputs, Lifetime, Transaction, TransactionRef, prelude::*, tracing};
 
-use crate::link::{Held, Server, Session, shared_key, shared_session};
+use crate::link::{Held, Server, Session, Uncommitted, shared_key, shared_session};
 
 /// Opens a connection, whose transaction is shared by the components that name it as their
 /// `connection`, in this job and the jobs that it runs.
@@ -49,6 +49,9 @@ pub struct Connection {
     /// A name under which the connection stays open until the outermost job ends. Each tDBConnection
     /// of that name then uses the one connection.
     shared_name: Option<String>,
+    /// What becomes of work that is still uncommitted when the connection closes.
+    #[default(Uncommitted::Fail)]
+    uncommitted: Uncommitted,
 }
 
 impl Component for Connection {
@@ -61,6 +64,7 @@ impl Component for Connection {
         Ok(Work::action(move |run| {
             let open = |lifetime, name: &str| -> Result<Handle> {
                 let session = Session::connect(run, &endpoint, self.auto_commit)?;
+                session.hold()?.on_close(self.uncommitted);
                 run.enlist(
                     lifetime,
                     TransactionRef::new(JobEnd { session: session.clone(), name: name.into() }),
@@ -95,15 +99,24 @@ fn replace(run: &Run, lifetime: Lifetime, name: &str, session: Handle) -> Result
     run.share(lifetime, shared_key(name), session)
 }
 
-/// Closes a session, which must have no work left.
+/// Closes a session, and deals with the work that it has left.
 fn close(held: &mut Held, name: &str) -> Result<()> {
-    let pending = held.has_pending_work();
+    let outcome = match held.pending_work() {
+        None => Ok(()),
+        Some(Uncommitted::Commit) => held.commit(),
+        Some(Uncommitted::Rollback) => {
+            tracing::warn!("{}", never_committed(name));
+            Ok(())
+        }
+        Some(Uncommitted::Fail) => Err(never_committed(name)),
+    };
     held.close();
-    if !pending {
-        return Ok(());
-    }
-    Err(error!("the work on the connection `{name}` was never committed, and has been rolled back")
-        .help("add a tDBCommit or a tDBRollback, or set `auto_commit = true` on the tDBConnection"))
+    outcome
+}
+
+fn never_committed(name: &str) -> Error {
+    error!("the work on the connection `{name}` was never committed, and has been rolled back")
+        .help("add a tDBCommit or a tDBRollback, or set `auto_commit = true` on the tDBConnection")
 }
 
 struct JobEnd {
@@ -121,7 +134,11 @@ impl Transaction for JobEnd {
     }
 
     fn abort(&self) -> Result<()> {
-        self.prepare().unwrap_or_else(|error| tracing::warn!("{error}"));
+        let mut held = self.session.hold()?;
+        if held.pending_work().is_some() {
+            tracing::warn!("{}", never_committed(&self.name));
+        }
+        held.close();
         Ok(())
     }
 }

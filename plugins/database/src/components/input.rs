@@ -6,9 +6,10 @@ use std::sync::{
 use rowmill_sdk::{Origin, Template, prelude::*, sql::SqlColumn};
 
 use crate::{
-    fit::Fits,
+    fit::{Excess, Fits},
     link::{Database, Link, Reading, Session},
     sql::{Dialect, Effect, Step, check_script, script},
+    table::positions,
 };
 
 /// Reads the rows of an SQL query.
@@ -46,15 +47,32 @@ pub struct Input {
     /// Rounds a number that has more decimal places than its column, instead of making it a bad row.
     #[default]
     round: bool,
+    /// Cuts those places off instead, and all but the first character of a text in a `char`.
+    #[default]
+    truncate: bool,
+    /// Fails if the query gives fewer columns than the schema has. If false, the rest are null, or 0
+    /// if they can't be.
+    #[default(true)]
+    check_fields: bool,
+    /// Takes the spaces off both ends of strings.
+    #[default]
+    trim: bool,
+    /// Does that for these columns alone.
+    #[default]
+    trim_columns: Vec<String>,
 }
 
 impl Component for Input {
     fn describe() -> Descriptor {
-        Descriptor::source().reach(Reach::Reads).rejects()
+        Descriptor::source().reach(Reach::Reads).rejects().sets(
+            "QUERY",
+            Type::String,
+            "Its SQL, with the values spelled out.",
+        )
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
-        let Self { link, query, schema, round } = self;
+        let Self { link, query, schema, round, truncate, check_fields, trim, trim_columns } = self;
         let database = plan.report(link.plan(plan));
         let checked = plan.report(check_script(&query, database.as_ref().and_then(|own| own.dialect())));
         let schema = match (schema, &database, checked) {
@@ -71,10 +89,22 @@ impl Component for Input {
         };
         let main = plan.output("main", &schema);
         plan.reject_output(&schema);
-        let fits = Arc::new(Fits::to_schema(&schema, round, plan.job())?);
+        let excess = if truncate { Excess::Truncate } else { Excess::rounding(round) };
+        let trimmed = if trim {
+            (0..schema.len()).collect()
+        } else {
+            positions(&schema, &trim_columns, "trim_columns")?
+        };
+        let shape = Arc::new(Shape {
+            fits: Fits::to_schema(&schema, excess, plan.job())?,
+            schema,
+            check_fields,
+            trimmed,
+        });
         let Some(database) = database else { return Ok(Work::unplanned()) };
 
         Ok(Work::source(move |run| {
+            run.set_own("QUERY", query.to_text())?;
             let session = database.reader(run)?;
             let (earlier, last) = steps(&query, session.dialect)?;
             // A query that takes values may well run again, and leaves nothing behind in its session.
@@ -91,7 +121,7 @@ impl Component for Input {
             }
             let reading = held.read(run, last.statement)?;
             drop(held);
-            Ok(Rows { reading, borrowed, fits: fits.clone(), main, count: AtomicU64::new(0) })
+            Ok(Rows { reading, borrowed, shape: shape.clone(), main, count: AtomicU64::new(0) })
         }))
     }
 }
@@ -123,11 +153,35 @@ fn schema_of(columns: Vec<SqlColumn>) -> Result<Schema> {
     }
 }
 
+/// Turns a query's columns into the schema's.
+struct Shape {
+    schema: Schema,
+    fits: Fits,
+    check_fields: bool,
+    trimmed: Vec<usize>,
+}
+
+impl Shape {
+    fn apply(&self, rows: &Batch) -> Result<(Batch, Vec<BadRow>)> {
+        let mut columns = rows.columns().to_vec();
+        for field in self.schema.iter().skip(columns.len()).filter(|_| !self.check_fields) {
+            let filler = if field.nullable { Value::Null } else { Value::Int(0) };
+            columns.push(Column::from_values(Type::Int, vec![filler; rows.len()])?);
+        }
+        for &position in &self.trimmed {
+            if let Some(column) = columns.get_mut(position).filter(|column| column.kind() == Type::String) {
+                *column = Column::from_texts(column.texts().iter().map(|text| text.map(str::trim)));
+            }
+        }
+        self.fits.apply(&rows.with_columns(columns)?)
+    }
+}
+
 struct Rows {
     reading: Arc<Reading>,
     /// The session to give back at the end.
     borrowed: Option<(Database, Arc<Session>)>,
-    fits: Arc<Fits>,
+    shape: Arc<Shape>,
     main: Port,
     count: AtomicU64,
 }
@@ -144,7 +198,7 @@ impl Source for Rows {
     }
 
     fn read(&self, rows: Batch, out: &mut Out) -> Result<()> {
-        let (rows, bad) = self.fits.apply(&rows)?;
+        let (rows, bad) = self.shape.apply(&rows)?;
         let good = out.reject(rows, bad)?;
         out.send(self.main, good)
     }

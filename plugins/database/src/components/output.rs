@@ -3,9 +3,9 @@ use std::{num::NonZeroU64, sync::Arc};
 use rowmill_sdk::prelude::*;
 
 use crate::{
-    fit::Fits,
+    fit::{Excess, Fits},
     link::{Link, Session},
-    table::{Action, Batches, Mapping, Table, TableAction, Writer, positions},
+    table::{Action, Batches, Computed, Mapping, Table, TableAction, Writer, positions},
 };
 
 /// Inserts, updates or deletes the rows of a table.
@@ -68,11 +68,22 @@ pub struct Output {
     /// Columns that an update leaves as they are.
     #[default]
     skip_on_update: Vec<String>,
-    /// Rounds a number that has more digits than its column keeps, instead of making it a bad row.
+    /// Rounds a number that has more digits than its column keeps, and drops the time of day for a
+    /// column of dates, instead of making a bad row.
     #[default]
     round: bool,
     /// Commits after each so many rows, which a failure then leaves in the table.
     commit_every: Option<NonZeroU64>,
+    /// If false, a key with a null in it matches no row, as in SQL.
+    #[default(true)]
+    match_nulls: bool,
+    /// Columns of the table that an SQL expression gives, such as `{ changed = "now()" }`. For one
+    /// that the rows have too, `?` stands for the row's value. Rows are then written one by one.
+    #[default]
+    sql_columns: IndexMap<String, String>,
+    /// Lets SQL Server take the rows' values for an identity column.
+    #[default]
+    identity_insert: bool,
 }
 
 impl Component for Output {
@@ -101,9 +112,9 @@ impl Component for Output {
             _ => (columns, schema.to_vec()),
         };
         let used: Schema = used.into_iter().collect();
-        let mapping = if self.action == Action::Delete { Mapping::deleting(used.len()) } else { mapping };
+        let mapping = if self.action == Action::Delete { mapping.of_key_alone() } else { mapping };
         let database = self.link.plan_writing(plan)?;
-        let Self { table, table_action, round, commit_every, .. } = self;
+        let Self { table, table_action, round, commit_every, sql_columns, .. } = self;
 
         Ok(Work::transform(move |run| {
             let session = database.writer(run)?;
@@ -114,12 +125,18 @@ impl Component for Output {
             let fits = Fits::to_table(
                 &used,
                 found.map_err(|error| error.at(["table"]))?,
-                round,
+                Excess::rounding(round),
                 &run.job()?,
                 session.dialect,
             )?;
-            let undoable = table.has_transactions(&mut session.hold()?)?;
-            let writer = Writer::new(mapping.clone(), table.insert(&used, session.dialect));
+            let undoable = table.is_undoable(&mut session.hold()?)?;
+            let computed = sql_columns.iter().map(|(name, sql)| Computed {
+                column: table.quote(name, session.dialect),
+                sql: sql.clone(),
+                own: used.iter().position(|field| field.source_name() == name),
+            });
+            let mapping = Mapping { computed: computed.collect(), ..mapping.clone() };
+            let writer = Writer::new(mapping, table.insert(&used, session.dialect));
             let batches = Batches::new(columns.clone(), fits, main, undoable, (writer, 0));
             Ok(Writing { session, batches, commit_every })
         }))
@@ -140,8 +157,21 @@ impl Output {
             }
             action if action != Action::Insert && key.is_empty() => error!("this action needs a key")
                 .help("list the columns that identify a row, as in `key = [\"id\"]`"),
-            Action::Update if updated.is_empty() => error!("no column is left to update, besides the key"),
-            action => return Ok(Mapping { action, key, inserted, updated }),
+            Action::Update if updated.is_empty() && self.sql_columns.is_empty() => {
+                error!("no column is left to update, besides the key")
+            }
+            action => {
+                let Self { match_nulls, identity_insert, .. } = *self;
+                return Ok(Mapping {
+                    action,
+                    key,
+                    inserted,
+                    updated,
+                    match_nulls,
+                    identity_insert,
+                    computed: Vec::new(),
+                });
+            }
         };
         Err(mistake.at(["action"]))
     }

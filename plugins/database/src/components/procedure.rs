@@ -3,7 +3,7 @@ use std::sync::Arc;
 use rowmill_sdk::{Inputs, prelude::*};
 
 use crate::{
-    fit::Fits,
+    fit::{Excess, Fits},
     link::{Database, Held, Link},
     sql::{Argument, Call, Effect},
 };
@@ -114,7 +114,7 @@ impl Component for Procedure {
         }
         let fits = Fits::to_schema(
             &outs.iter().map(|&position| schema[position].clone()).collect(),
-            false,
+            Excess::Refuse,
             plan.job(),
         )?;
         let Self { link, procedure, quote_names, .. } = self;

@@ -3,7 +3,7 @@ use std::sync::{
     atomic::{AtomicI64, Ordering},
 };
 
-use rowmill_sdk::{Inputs, RowTemplate, language::RowFormatter, prelude::*};
+use rowmill_sdk::{Inputs, RowTemplate, Template, language::RowFormatter, prelude::*};
 
 use crate::{
     link::{Database, Held, Link, Session},
@@ -60,11 +60,10 @@ pub struct Row {
 
 impl Component for Row {
     fn describe() -> Descriptor {
-        Descriptor::with_inputs(Inputs::Optional).rejects().sets(
-            "NB_LINE_AFFECTED",
-            Type::Int,
-            "The rows that its statements inserted, updated or deleted.",
-        )
+        Descriptor::with_inputs(Inputs::Optional)
+            .rejects()
+            .sets("NB_LINE_AFFECTED", Type::Int, "The rows that its statements inserted, updated or deleted.")
+            .sets("QUERY", Type::String, "Its latest SQL, with the values spelled out.")
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
@@ -97,14 +96,17 @@ impl Running {
     fn run(&self, rows: Batch, out: &mut Out) -> Result<Batch> {
         let stops = out.stops_at_bad_row();
         let filled = self.query.fill(&rows, stops, out)?;
+        let mut latest = None;
         let bad = self.session.each_row(out, filled, stops, |held, query| {
+            latest = query.as_ref().ok().map(Template::to_text);
             let outcome = match query.and_then(|query| script(&query, held.dialect())) {
                 Ok(steps) => self.run_steps(held, steps, stops).map_err(|error| error.at(["query"]))?,
                 Err(error) => Err(error),
             };
             Ok(outcome.map_err(|error| error.at(["query"])))
-        })?;
-        out.reject(rows, bad)
+        });
+        out.set_own("QUERY", latest)?;
+        out.reject(rows, bad?)
     }
 
     fn run_steps(&self, held: &mut Held, steps: Vec<Step>, stops: bool) -> Result<Result<()>> {

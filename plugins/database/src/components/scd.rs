@@ -4,7 +4,7 @@ use rowmill_sdk::{prelude::*, sql::SqlColumn};
 
 use super::output::{counting, table_columns};
 use crate::{
-    fit::Fits,
+    fit::{Excess, Fits},
     link::{Link, Session},
     table::{Batches, History, Roles, Table, TableAction, positions},
 };
@@ -71,9 +71,17 @@ pub struct Scd {
     /// Columns whose old value is kept, each with the table's column that keeps it.
     #[default]
     type3: IndexMap<String, String>,
+    /// Columns whose change does nothing, but which each new version takes from its row.
+    #[default]
+    untracked: Vec<String>,
+    /// The table's name for each column of the input that has another there.
+    #[default]
+    names: IndexMap<String, String>,
     /// The table's column that numbers all its rows, from its largest value on. Leave out one that
     /// the database numbers itself.
     surrogate_key: Option<String>,
+    /// The input's column that gives the `surrogate_key` instead.
+    surrogate_from: Option<String>,
     /// The table's column for when a version starts.
     start_date: Option<String>,
     /// The table's column for when it ends, which is when the next starts.
@@ -86,7 +94,8 @@ pub struct Scd {
     version: Option<String>,
     /// The table's column that is true for the current version.
     active: Option<String>,
-    /// Rounds a number that has more digits than its column keeps, instead of making it a bad row.
+    /// Rounds a number that has more digits than its column keeps, and drops the time of day for a
+    /// column of dates, instead of making a bad row.
     #[default]
     round: bool,
 }
@@ -124,8 +133,8 @@ impl Component for Scd {
                 given.push(Field::new("effective", Type::DateTime));
                 found.push(SqlColumn::new("effective", Type::DateTime));
             }
-            let fits = Fits::to_table(&given, found, round, &job, session.dialect)?;
-            let undoable = table.has_transactions(&mut session.hold()?)?;
+            let fits = Fits::to_table(&given, found, Excess::rounding(round), &job, session.dialect)?;
+            let undoable = table.is_undoable(&mut session.hold()?)?;
             Ok(Tracking { session, batches: Batches::new(columns.clone(), fits, main, undoable, history) })
         }))
     }
@@ -147,21 +156,29 @@ impl Scd {
             (&self.type1, "type1"),
             (&self.type2, "type2"),
             (&type3, "type3"),
+            (&self.untracked, "untracked"),
         ];
-        let mut groups: [Vec<usize>; 5] = Default::default();
+        let mut groups: [Vec<usize>; 6] = Default::default();
         for ((names, setting), group) in lists.into_iter().zip(&mut groups) {
             for position in positions(&input, names, setting)? {
                 let mut field = input[position].clone();
-                field.key = false;
+                (field.key, field.source) = (false, self.names.get(&field.name).cloned());
                 group.push(add(&mut schema, field, setting)?);
                 columns.push(position);
             }
         }
-        let [key, _, type1, type2, type3] = groups;
+        let [key, _, type1, type2, type3, mut untracked] = groups;
+        if let Some((name, from)) = self.surrogate_key.as_ref().zip(self.surrogate_from.as_ref()) {
+            let position = input.find(from).map_err(|error| error.at(["surrogate_from"]))?;
+            let mut field = Field::new(name, input[position].kind);
+            field.key = true;
+            untracked.push(add(&mut schema, field, "surrogate_key")?);
+            columns.push(position);
+        }
         let given = schema.len();
         let previous = type3.into_iter().zip(self.type3.values()).map(|(current, name)| {
             let mut field = schema[current].or_null();
-            field.name.clone_from(name);
+            (field.name, field.source) = (name.clone(), None);
             Ok((current, add(&mut schema, field, "type3")?))
         });
         let type3 = previous.collect::<Result<_>>()?;
@@ -169,7 +186,11 @@ impl Scd {
             name.as_ref().map(|name| add(&mut schema, Field::new(name, kind), setting)).transpose()
         };
         let roles = Roles {
-            surrogate: own(&self.surrogate_key, Type::Long, "surrogate_key")?,
+            surrogate: own(
+                &self.surrogate_key.clone().filter(|_| self.surrogate_from.is_none()),
+                Type::Long,
+                "surrogate_key",
+            )?,
             start: own(&self.start_date, Type::DateTime, "start_date")?,
             end: own(&self.end_date, Type::DateTime, "end_date")?,
             version: own(&self.version, Type::Int, "version")?,
@@ -180,6 +201,7 @@ impl Scd {
             type1,
             type2,
             type3,
+            untracked,
         };
         roles.surrogate.into_iter().for_each(|position| schema[position].key = true);
         columns.extend(

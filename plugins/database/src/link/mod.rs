@@ -18,7 +18,7 @@ use rowmill_sdk::{
     prelude::*,
     sql::{Address, ConnectionRef, DriverRef, SqlColumn, Statement},
 };
-pub use session::{Held, Session};
+pub use session::{Held, Session, Uncommitted};
 use spare::Spare;
 use url::{Url, is_loopback};
 
@@ -27,7 +27,7 @@ use crate::sql::Dialect;
 #[settings]
 pub struct Server {
     /// The database: `sqlite:shop.db`, `postgres://user:password@host:5432/shop`, `mysql://…`,
-    /// `mssql://…`, or `odbc:` and a connection string.
+    /// `mssql://…`, `oracle://…`, `snowflake://…`, or `odbc:` and a connection string.
     url: Option<Template>,
     /// The server, in place of the URL's.
     host: Option<String>,
@@ -44,6 +44,8 @@ pub struct Server {
     tls: Option<bool>,
     /// A PEM file of authorities to trust besides the system's.
     tls_ca: Option<FilePath>,
+    /// Further options of the URL, as `name=value` with `&` or `;` between them.
+    options: Option<String>,
 }
 
 #[settings]
@@ -80,7 +82,10 @@ impl Server {
             return Err(error!("it has no `url`").help("give a `url`, such as \"sqlite:shop.db\""));
         };
         let hide = |secret: &str| if secret.is_empty() { Ok(()) } else { plan.hide(secret) };
-        let Url { scheme, mut address, tls } = Url::parse(url, hide).map_err(|error| error.at(["url"]))?;
+        let mut parsed = Url::parse(url, hide).map_err(|error| error.at(["url"]))?;
+        let options = self.options.iter().flat_map(|options| options.split(['&', ';']));
+        parsed.read_options(options, &url.folder, hide).map_err(|error| error.at(["options"]))?;
+        let Url { scheme, mut address, tls } = parsed;
         let given = |text: Option<String>| text.filter(|text| !text.is_empty());
         address.host = given(self.host).or(given(Some(address.host))).unwrap_or_else(|| "localhost".into());
         address.port = self.port.or(address.port);

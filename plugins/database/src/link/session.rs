@@ -29,11 +29,22 @@ pub struct Session {
     closed: AtomicBool,
 }
 
+#[settings]
+pub enum Uncommitted {
+    /// Rolls it back, and fails the job.
+    Fail,
+    /// Rolls it back, with a warning.
+    Rollback,
+    /// Commits it, unless the connection closes because the job has failed.
+    Commit,
+}
+
 #[derive(Default)]
 struct State {
     /// None once it is closed.
     connection: Option<ConnectionRef>,
     in_transaction: bool,
+    on_close: Option<Uncommitted>,
     /// Why the transaction must not be committed.
     spoiled: Option<String>,
     /// The query that the connection is busy with.
@@ -154,9 +165,18 @@ impl Held<'_> {
         self.session.closed.store(true, Ordering::Relaxed);
     }
 
-    /// Whether there is work that is neither committed nor rolled back.
-    pub fn has_pending_work(&self) -> bool {
-        self.state.in_transaction
+    pub fn on_close(&mut self, uncommitted: Uncommitted) {
+        self.state.on_close = Some(uncommitted);
+    }
+
+    /// If there is work that is neither committed nor rolled back, what is to become of it.
+    pub fn pending_work(&self) -> Option<Uncommitted> {
+        self.state.in_transaction.then(|| self.state.on_close.unwrap_or(Uncommitted::Fail))
+    }
+
+    /// Whether [`Held::attempt`] can undo several statements.
+    pub fn can_undo(&self) -> bool {
+        self.session.auto_commit || self.dialect().savepoint().is_some()
     }
 
     /// Does one row's `work`, which is one statement or `several`. The inner error is the row's own.
@@ -273,7 +293,7 @@ impl Held<'_> {
                 outcome => Ok(outcome),
             };
         }
-        let (set, back, release) = self.dialect().savepoint();
+        let Some((set, back, release)) = self.dialect().savepoint() else { return Ok(work(self)) };
         self.execute(set)?;
         let outcome = work(self);
         if let Err(error) = &outcome

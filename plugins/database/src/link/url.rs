@@ -1,9 +1,19 @@
 //! A database's URL, as an [`Address`].
 
-use std::net::IpAddr;
+use std::{net::IpAddr, path::Path};
 
 use percent_encoding::percent_decode_str;
 use rowmill_sdk::{Template, prelude::*, sql::Address};
+
+/// Options that only tune a JDBC driver, in lower case. No certificate is trusted unverified, and an
+/// instance of SQL Server is found by its port.
+const JDBC_ONLY: &str = "allowloadlocalinfile allowmultiqueries allowpublickeyretrieval autoreconnect \
+    cacheprepstmts characterencoding charactersetresults connecttimeout defaultrowfetchsize \
+    enabledtlsprotocols instance instancename logintimeout nodatetimestringsync preparethreshold \
+    requiressl rewritebatchedinserts rewritebatchedstatements selectmethod sendstringparametersasunicode \
+    servertimezone sockettimeout stringtype tcpkeepalive trustservercertificate usecompression \
+    usecursorfetch usejdbccomplianttimezoneshift uselegacydatetimecode useserverprepstmts useunicode \
+    verifyservercertificate zerodatetimebehavior";
 
 /// What a `url` setting says.
 pub struct Url {
@@ -29,17 +39,27 @@ impl Url {
             url.read_network(&split_scheme(&template.to_url())?.1[2..], &template.folder, hide)?;
         } else {
             url.address.location = split_scheme(&template.render(in_connection_string))?.1.into();
+            if url.scheme == "oracle" {
+                url.take_oracle_login(&hide)?;
+            }
             passwords(&url.address.location).try_for_each(|password| hide(&password))?;
         }
         Ok(url)
     }
 
-    fn read_network(
-        &mut self,
-        text: &str,
-        folder: &std::path::Path,
-        hide: impl Fn(&str) -> Result<()>,
-    ) -> Result<()> {
+    /// Reads `thin:user/password@place`, and leaves the place.
+    fn take_oracle_login(&mut self, hide: impl Fn(&str) -> Result<()>) -> Result<()> {
+        let location = std::mem::take(&mut self.address.location);
+        let (login, place) = location.rsplit_once('@').unwrap_or(("", &location));
+        if let Some((user, password)) = login.split_once(':').and_then(|(_, login)| login.split_once('/')) {
+            hide(password)?;
+            (self.address.username, self.address.password) = (Some(user.into()), Some(password.into()));
+        }
+        self.address.location = place.into();
+        Ok(())
+    }
+
+    fn read_network(&mut self, text: &str, folder: &Path, hide: impl Fn(&str) -> Result<()>) -> Result<()> {
         // People leave `@`, `/` and `?` in a password unescaped, so an option is known by its `name=`.
         if let Some((_, password)) = text.rsplit_once('@').and_then(|(user, _)| user.split_once(':')) {
             hide(password)?;
@@ -56,33 +76,44 @@ impl Url {
         let (server, database) = server.split_once('/').unwrap_or((server, ""));
         let (host, port) = server.rsplit_once(':').filter(|_| !server.ends_with(']')).unwrap_or((server, ""));
 
-        let given = |text: &str| Some(decode(text)).filter(|text| !text.is_empty());
         let address = &mut self.address;
         address.host = decode(host.trim_matches(['[', ']']));
         (address.username, address.password, address.database) =
-            (given(username), given(password), given(database));
-        let mut modes = Vec::new();
-        let between = if options.starts_with(';') { ';' } else { '&' };
-        for (name, value) in
-            options.get(1..).unwrap_or("").split(between).filter_map(|pair| pair.split_once('='))
-        {
-            match name.to_lowercase().as_str() {
-                "user" | "username" => address.username = given(value),
-                "password" => address.password = hide(value).map(|()| given(value))?,
-                "database" | "databasename" | "dbname" => address.database = given(value),
-                "sslrootcert" | "ssl-ca" => address.tls_ca = given(value).map(|path| folder.join(path)),
-                "sslmode" | "ssl-mode" | "ssl" | "usessl" | "encrypt" => modes.push(value),
-                _ => address.options.push((name.into(), decode(value))),
-            }
-        }
-        address.password.as_deref().map(hide).transpose()?;
+            (given(username), given(password), given(database.trim_start_matches('/')));
+        address.password.as_deref().map(&hide).transpose()?;
         if !port.is_empty() {
             address.port = Some(port.parse().map_err(|_| {
                 error!("the URL's port is not a number up to 65535")
                     .help("write `scheme://user:password@host:port/database`")
             })?);
         }
-        self.tls = modes.into_iter().map(wants_tls).try_fold(None, |_, wanted| wanted)?;
+        let between = if options.starts_with(';') { ';' } else { '&' };
+        self.read_options(options.get(1..).unwrap_or("").split(between), folder, hide)
+    }
+
+    /// Takes in options, each of which is `name=value`.
+    pub fn read_options<'a>(
+        &mut self,
+        options: impl Iterator<Item = &'a str>,
+        folder: &Path,
+        hide: impl Fn(&str) -> Result<()>,
+    ) -> Result<()> {
+        let (address, mut modes) = (&mut self.address, Vec::new());
+        for (name, value) in options.filter_map(|pair| pair.trim().split_once('=')) {
+            match name.to_lowercase().as_str() {
+                "user" | "username" => address.username = given(value),
+                "password" => {
+                    [value, &decode(value)].into_iter().try_for_each(&hide)?;
+                    address.password = given(value);
+                }
+                "database" | "databasename" | "dbname" => address.database = given(value),
+                "sslrootcert" | "ssl-ca" => address.tls_ca = given(value).map(|path| folder.join(path)),
+                "sslmode" | "ssl-mode" | "ssl" | "usessl" | "encrypt" => modes.push(value),
+                known if JDBC_ONLY.split(' ').any(|own| own == known) => {}
+                _ => address.options.push((name.into(), decode(value))),
+            }
+        }
+        self.tls = modes.into_iter().map(wants_tls).try_fold(self.tls, |_, wanted| wanted)?;
         Ok(())
     }
 }
@@ -104,6 +135,7 @@ fn split_scheme(url: &str) -> Result<(String, &str)> {
     let scheme = scheme.to_lowercase();
     let scheme = match scheme.as_str() {
         "jdbc" if !rest.to_lowercase().starts_with("jdbc") => return split_scheme(rest),
+        "jtds" if rest.starts_with("sqlserver:") => return split_scheme(rest),
         "postgresql" => "postgres",
         "mariadb" => "mysql",
         "sqlserver" => "mssql",
@@ -116,10 +148,14 @@ fn decode(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into()
 }
 
+fn given(text: &str) -> Option<String> {
+    Some(decode(text)).filter(|text| !text.is_empty())
+}
+
 fn wants_tls(mode: &str) -> Result<Option<bool>> {
     match mode.to_lowercase().as_str() {
-        "disable" | "disabled" | "false" => Ok(Some(false)),
-        "allow" | "prefer" | "preferred" => Ok(None),
+        "disable" | "disabled" | "false" | "off" => Ok(Some(false)),
+        "allow" | "prefer" | "preferred" | "request" => Ok(None),
         "require" | "required" | "true" => Ok(Some(true)),
         verify if verify.starts_with("verify") => Ok(Some(true)),
         _ => Err(error!("the URL's TLS mode is not known")
@@ -180,6 +216,7 @@ mod tests {
         for url in [
             "postgresql://me:§@[::1]:5/shop",
             "jdbc:mariadb://[::1]:5/shop?user=me&password=§",
+            "jdbc:jtds:sqlserver://[::1]:5//shop;instance=a;user=me;password=§",
             "mssql://me:p@:/?;#%}x@[::1]:5;databaseName=shop",
         ] {
             let (Url { address, .. }, hidden) = parse(url, password);

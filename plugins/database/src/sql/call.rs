@@ -39,10 +39,10 @@ impl Call {
         let (mut statements, mut last) = (Vec::new(), Statement::default());
         match dialect {
             Dialect::Sqlite => bail!("SQLite has no stored procedures"),
-            Dialect::Standard if !names.is_empty() => {
+            Dialect::Snowflake | Dialect::Standard if !names.is_empty() => {
                 bail!("values can't come out of this database's procedures")
             }
-            Dialect::Postgres | Dialect::Standard => {
+            Dialect::Postgres | Dialect::Snowflake | Dialect::Standard => {
                 let placeholder =
                     |position: usize| arguments[position].value.is_none().then(|| "NULL".into());
                 list(last.push(&format!("CALL {name}(")), arguments, placeholder).push(")");

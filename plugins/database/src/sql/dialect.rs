@@ -9,13 +9,14 @@ pub enum Dialect {
     MySql,
     SqlServer,
     Oracle,
+    Snowflake,
     Standard,
 }
 
 use Dialect::*;
 
 impl Dialect {
-    pub const ALL: [Self; 6] = [Standard, Sqlite, Postgres, MySql, SqlServer, Oracle];
+    pub const ALL: [Self; 7] = [Standard, Sqlite, Postgres, MySql, SqlServer, Oracle, Snowflake];
 
     /// The dialect of the product that a driver names.
     pub fn of(product: &str) -> Self {
@@ -27,18 +28,19 @@ impl Dialect {
             ("mariadb", MySql),
             ("sql server", SqlServer),
             ("oracle", Oracle),
+            ("snowflake", Snowflake),
         ];
         marks.iter().find(|(mark, _)| product.contains(mark)).map_or(Standard, |(_, dialect)| *dialect)
     }
 
     /// Whether a query that is half read lets other connections change its rows.
     pub fn reads_snapshots(self) -> bool {
-        matches!(self, Postgres | MySql | Oracle)
+        matches!(self, Postgres | MySql | Oracle | Snowflake)
     }
 
     /// Whether creating, dropping or truncating a table commits the open transaction.
     pub fn commits_definitions(self) -> bool {
-        matches!(self, MySql | Oracle)
+        matches!(self, MySql | Oracle | Snowflake)
     }
 
     /// Whether a statement that fails takes the whole transaction with it, unless it has a savepoint.
@@ -52,12 +54,14 @@ impl Dialect {
     }
 
     /// The statements that set a savepoint, go back to it, and let it go where that is needed.
-    pub fn savepoint(self) -> (&'static str, &'static str, Option<&'static str>) {
+    /// Snowflake has none, and a database that we don't know may have none.
+    pub fn savepoint(self) -> Option<(&'static str, &'static str, Option<&'static str>)> {
         let (set, back) = ("SAVEPOINT rowmill", "ROLLBACK TO SAVEPOINT rowmill");
         match self {
-            Sqlite | Postgres => (set, back, Some("RELEASE SAVEPOINT rowmill")),
-            SqlServer => ("SAVE TRANSACTION rowmill", "ROLLBACK TRANSACTION rowmill", None),
-            MySql | Oracle | Standard => (set, back, None),
+            Sqlite | Postgres => Some((set, back, Some("RELEASE SAVEPOINT rowmill"))),
+            SqlServer => Some(("SAVE TRANSACTION rowmill", "ROLLBACK TRANSACTION rowmill", None)),
+            MySql | Oracle => Some((set, back, None)),
+            Snowflake | Standard => None,
         }
     }
 
@@ -66,20 +70,20 @@ impl Dialect {
             // SQLite reads a double-quoted name that matches no column as a string.
             MySql | Sqlite => format!("`{}`", name.replace('`', "``")),
             SqlServer => format!("[{}]", name.replace(']', "]]")),
-            Postgres | Oracle | Standard => format!("\"{}\"", name.replace('"', "\"\"")),
+            Postgres | Oracle | Snowflake | Standard => format!("\"{}\"", name.replace('"', "\"\"")),
         }
     }
 
     /// A name as it stands in SQL. One that isn't a plain word is quoted in any case.
     pub fn name(self, name: &str, quote: bool) -> String {
         let is_plain = name.starts_with(|letter: char| letter.is_alphabetic() || letter == '_')
-            && name.chars().all(|letter| letter.is_alphanumeric() || "_$".contains(letter));
+            && name.chars().all(|letter| letter.is_alphanumeric() || "_$#".contains(letter));
         if quote || !is_plain { self.quote(name) } else { name.into() }
     }
 
     pub fn truncate(self, table: &str) -> String {
         match self {
-            Sqlite | Standard => format!("DELETE FROM {table}"),
+            Sqlite | Snowflake | Standard => format!("DELETE FROM {table}"),
             _ => format!("TRUNCATE TABLE {table}"),
         }
     }
@@ -115,13 +119,14 @@ impl Dialect {
             (Type::BigDecimal, Postgres) => "NUMERIC",
             (Type::BigDecimal, MySql) => "DECIMAL(65,30)",
             (Type::BigDecimal, Oracle) => "NUMBER",
-            (Type::BigDecimal, SqlServer | Standard) => "DECIMAL(38,10)",
+            (Type::BigDecimal, SqlServer | Snowflake | Standard) => "DECIMAL(38,10)",
             (Type::Date, _) => "DATE",
             (Type::DateTime, Sqlite) => "DATETIME",
             (Type::DateTime, MySql) => "DATETIME(6)",
             (Type::DateTime, SqlServer) => "DATETIME2(6)",
             (Type::DateTime, _) => "TIMESTAMP(6)",
             (Type::Bytes, Postgres) => "BYTEA",
+            (Type::Bytes, Snowflake) => "BINARY",
             (Type::Bytes, MySql | SqlServer) if field.key => "VARBINARY(255)",
             (Type::Bytes, MySql) => "LONGBLOB",
             (Type::Bytes, SqlServer) => "VARBINARY(MAX)",
@@ -140,7 +145,7 @@ impl Dialect {
             (SqlServer, Some(length)) => format!("NVARCHAR({length})"),
             (Oracle, Some(4001..)) => "CLOB".into(),
             (Oracle, length) => format!("VARCHAR2({} CHAR)", length.unwrap_or(4000)),
-            (Sqlite | Postgres, None) => "TEXT".into(),
+            (Sqlite | Postgres | Snowflake, None) => "TEXT".into(),
             (_, length) => format!("VARCHAR({})", length.unwrap_or(4000)),
         }
     }

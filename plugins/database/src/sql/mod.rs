@@ -2,6 +2,7 @@
 
 mod call;
 mod dialect;
+mod one_row;
 mod script;
 mod staging;
 #[cfg(test)]
@@ -10,5 +11,6 @@ mod tokens;
 
 pub use call::{Argument, Call};
 pub use dialect::Dialect;
+pub use one_row::{Term, insert, update, where_equal};
 pub use script::{Effect, Step, check_script, script};
 pub use staging::Staging;

@@ -10,7 +10,8 @@ pub struct Staging {
     pub stage: Insert,
     pub create: Vec<String>,
     pub clear: String,
-    pub drop: String,
+    /// With none, the stage lasts as long as the session.
+    pub drop: Option<String>,
     /// Sets the columns of the target's rows that have a staged key.
     pub update: String,
     /// Deletes those rows.
@@ -43,11 +44,11 @@ impl Staging {
         // Keys that differ in case may be equal to the database. Its unique index finds those repeats.
         let temporary = format!("CREATE TEMPORARY TABLE {stage}");
         let index = format!("CREATE UNIQUE INDEX rowmill_key_{number} ON {stage} ({keys})");
+        let copy = format!("{temporary} AS {no_rows}");
+        let update_from = format!("UPDATE {table} AS t SET {} FROM {stage} AS s WHERE {same_key}", set(""));
         let (create, update) = match dialect {
-            Dialect::Sqlite | Dialect::Postgres => (
-                vec![format!("{temporary} AS {no_rows}"), index],
-                format!("UPDATE {table} AS t SET {} FROM {stage} AS s WHERE {same_key}", set("")),
-            ),
+            Dialect::Sqlite | Dialect::Postgres => (vec![copy, index], update_from),
+            Dialect::Snowflake => (vec![copy], update_from),
             Dialect::MySql => (
                 vec![format!("{temporary} (UNIQUE ({keys})) {no_rows}")],
                 format!("UPDATE {joined} SET {}", set("t.")),
@@ -65,7 +66,7 @@ impl Staging {
         let [delete, forget_present] =
             [(table, "t", &stage, "s"), (&stage, "s", table, "t")].map(|(victim, own, other, others)| {
                 match dialect {
-                    Dialect::Postgres => {
+                    Dialect::Postgres | Dialect::Snowflake => {
                         format!("DELETE FROM {victim} AS {own} USING {other} AS {others} WHERE {same_key}")
                     }
                     Dialect::Sqlite => {
@@ -77,8 +78,10 @@ impl Staging {
             });
         let (clear, drop) = match dialect {
             // Without the word TEMPORARY it would commit, as TRUNCATE would.
-            Dialect::MySql => (format!("DELETE FROM {stage}"), format!("DROP TEMPORARY TABLE {stage}")),
-            _ => (dialect.truncate(&stage), format!("DROP TABLE {stage}")),
+            Dialect::MySql => (format!("DELETE FROM {stage}"), Some(format!("DROP TEMPORARY TABLE {stage}"))),
+            // Dropping any table commits.
+            Dialect::Snowflake => (dialect.truncate(&stage), None),
+            _ => (dialect.truncate(&stage), Some(format!("DROP TABLE {stage}"))),
         };
         let inserted = inserted.join(", ");
         let insert = format!("INSERT INTO {table} ({inserted}) SELECT {inserted} FROM {stage}");

@@ -42,10 +42,11 @@ fn first(sql: &[u8], dialect: Dialect) -> (Token, usize) {
             let close = b"([{<".iter().position(|own| own == open).map_or(*open, |pair| b")]}>"[pair]);
             (Token::Quoted, through(sql, 3, &[close, b'\'']))
         }
+        ([b'\'', ..], Snowflake) => (Token::Quoted, quoted(sql, b'\'', true)),
         ([quote @ (b'\'' | b'"'), ..], _) => (Token::Quoted, quoted(sql, *quote, dialect == MySql)),
         ([b'`', ..], MySql | Sqlite) => (Token::Quoted, quoted(sql, b'`', false)),
         ([b'[', ..], SqlServer | Sqlite) => (Token::Quoted, quoted(sql, b']', false)),
-        ([b'$', ..], Postgres) if let Some(tag) = dollar_tag(sql) => {
+        ([b'$', ..], Postgres | Snowflake) if let Some(tag) = dollar_tag(sql) => {
             (Token::Quoted, through(sql, tag.len(), tag))
         }
         ([byte, ..], _) if in_word(*byte) => (Token::Word, span(|byte| in_word(byte) || byte == b'$')),

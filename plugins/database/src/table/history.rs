@@ -8,11 +8,15 @@ use std::{
 use rowmill_sdk::{
     DateTime, JobInfo,
     prelude::*,
-    sql::{Insert, SqlColumn, Statement},
+    sql::{Insert, SqlColumn},
 };
 
-use super::writer::{Counts, key_of, update, where_equal};
-use crate::{fit::Fits, link::Held};
+use super::writer::{Counts, key_of};
+use crate::{
+    fit::{Excess, Fits},
+    link::Held,
+    sql::{Term, update, where_equal},
+};
 
 /// What each of the table's columns is for, by position.
 #[derive(Clone)]
@@ -26,6 +30,8 @@ pub struct Roles {
     pub type2: Vec<usize>,
     /// Each with the column for its previous value.
     pub type3: Vec<(usize, usize)>,
+    /// Those that a new version takes from its row, though their change adds none.
+    pub untracked: Vec<usize>,
     pub surrogate: Option<usize>,
     pub start: Option<usize>,
     pub end: Option<usize>,
@@ -92,7 +98,7 @@ impl History {
         let all = format!("SELECT {} FROM {table}", columns.join(", "));
         let query = where_equal(all.into(), history.named(&history.being_current()?));
         let (reading, fits) =
-            (held.read(run, query)?, Fits::to_schema(&history.schema, false, &history.job)?);
+            (held.read(run, query)?, Fits::to_schema(&history.schema, Excess::Refuse, &history.job)?);
         while let Some(rows) = reading.next()? {
             let (rows, bad) = fits.apply(&rows)?;
             if let Some(bad) = bad.into_iter().next() {
@@ -172,7 +178,11 @@ impl History {
         }
         let ending = self.fitted([(roles.end, moment.clone()), (roles.active, false.into())])?;
         changes.counts.updated += self.update(held, &ending, &of_current)?;
-        roles.type2.iter().for_each(|&position| next[position] = row[position].clone());
+        roles
+            .type2
+            .iter()
+            .chain(&roles.untracked)
+            .for_each(|&position| next[position] = row[position].clone());
         let number =
             roles.version.and_then(|position| old[position].to_string().parse().ok()).unwrap_or(0i64);
         self.add(key, next, (number + 1, moment), changes)
@@ -239,8 +249,8 @@ impl History {
         if values.is_empty() {
             return Ok(0);
         }
-        let statement: Statement = update(&self.target.table, self.named(values));
-        held.execute(where_equal(statement, self.named(test)))
+        let terms = self.named(values).map(|(column, value)| (column, Term::of(value)));
+        held.execute(where_equal(update(&self.target.table, terms), self.named(test)))
     }
 
     /// What marks a current version.

@@ -12,7 +12,7 @@ use rowmill_sdk::{
 
 pub use history::{History, Roles};
 pub use isolate::Batches;
-pub use writer::{Action, Mapping, Writer};
+pub use writer::{Action, Computed, Mapping, Writer};
 
 use crate::{link::Held, sql::Dialect};
 
@@ -22,9 +22,14 @@ pub struct Table {
     table: String,
     /// The schema that holds it, if that isn't the connection's own.
     db_schema: Option<String>,
-    /// If false, plain names go to the database unquoted, and it folds their case as it likes.
+    /// If false, plain names go to the database unquoted, and it folds their case as it likes. `table`
+    /// may then be `schema.table`.
     #[default(true)]
     quote_names: bool,
+    /// For a new table, the SQL that follows a column's name, such as `"MONEY NOT NULL"`, in place of
+    /// that for its type. It may name further columns. If it names all, they come in its order.
+    #[default]
+    column_types: IndexMap<String, String>,
 }
 
 #[settings]
@@ -53,7 +58,13 @@ impl Table {
 
     pub fn name(&self, dialect: Dialect) -> String {
         let schema = self.db_schema.iter().filter(|schema| !schema.is_empty());
-        schema.chain([&self.table]).map(|name| self.quote(name, dialect)).collect::<Vec<_>>().join(".")
+        let table = self.table.split(|letter| letter == '.' && !self.quote_names);
+        schema
+            .map(String::as_str)
+            .chain(table)
+            .map(|name| self.quote(name, dialect))
+            .collect::<Vec<_>>()
+            .join(".")
     }
 
     pub fn insert(&self, fields: &[Field], dialect: Dialect) -> Insert {
@@ -85,10 +96,10 @@ impl Table {
         })
     }
 
-    /// Whether what is written to it can be undone, which some of MySQL's engines can't do.
-    pub fn has_transactions(&self, held: &mut Held) -> Result<bool> {
+    /// Whether a batch that it has refused can be undone, which some of MySQL's engines can't do.
+    pub fn is_undoable(&self, held: &mut Held) -> Result<bool> {
         if held.dialect() != Dialect::MySql {
-            return Ok(true);
+            return Ok(held.can_undo());
         }
         let mut lacks = Statement::from(
             "SELECT 1 FROM information_schema.tables JOIN information_schema.engines USING (engine) \
@@ -150,9 +161,13 @@ impl Table {
                 (true, Dialect::SqlServer) => " NULL",
                 (true, _) => "",
             };
-            format!("{} {}{null}", name(field), dialect.column_type(field))
+            (field.source_name().to_owned(), format!("{}{null}", dialect.column_type(field)))
         };
-        let mut parts: Vec<String> = schema.iter().map(column).collect();
+        let mut columns: IndexMap<String, String> = schema.iter().map(column).collect();
+        columns.extend(self.column_types.clone());
+        let columns = if columns.len() == self.column_types.len() { &self.column_types } else { &columns };
+        let mut parts: Vec<String> =
+            columns.iter().map(|(name, sql)| format!("{} {sql}", self.quote(name, dialect))).collect();
         let key: Vec<String> = schema.iter().filter(|field| field.key).map(name).collect();
         if !key.is_empty() {
             parts.push(format!("PRIMARY KEY ({})", key.join(", ")));

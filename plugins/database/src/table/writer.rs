@@ -15,7 +15,7 @@ use rowmill_sdk::{
 
 use crate::{
     link::Held,
-    sql::{Dialect, Staging},
+    sql::{Dialect, Staging, Term, insert, update, where_equal},
 };
 
 /// Fewer rows than this are quicker one by one than through a temporary table.
@@ -42,17 +42,28 @@ pub struct Mapping {
     pub key: Vec<usize>,
     pub inserted: Vec<usize>,
     pub updated: Vec<usize>,
+    /// Whether a null in a key matches a null.
+    pub match_nulls: bool,
+    /// Whether SQL Server is to take the values of an identity column.
+    pub identity_insert: bool,
+    /// The columns that SQL gives.
+    pub computed: Vec<Computed>,
+}
+
+/// A column of the table whose value is an SQL expression.
+#[derive(Clone)]
+pub struct Computed {
+    /// Its name, ready to stand in SQL.
+    pub column: String,
+    pub sql: String,
+    /// The position of the rows' own column of that name, whose value a `?` stands for.
+    pub own: Option<usize>,
 }
 
 impl Mapping {
-    /// For rows that hold nothing but the key.
-    pub fn deleting(columns: usize) -> Self {
-        Self {
-            action: Action::Delete,
-            key: (0..columns).collect(),
-            inserted: Vec::new(),
-            updated: Vec::new(),
-        }
+    /// The same, for rows that hold nothing but the key.
+    pub fn of_key_alone(self) -> Self {
+        Self { key: (0..self.key.len()).collect(), inserted: Vec::new(), updated: Vec::new(), ..self }
     }
 }
 
@@ -93,17 +104,31 @@ impl Writer {
 
     /// Writes all of `rows` or none. See [`Held::attempt`].
     pub fn write(&mut self, held: &mut Held, rows: &Batch) -> Result<Result<()>> {
-        if self.mapping.action != Action::Insert && rows.len() >= STAGED_ROWS && self.staging.is_none() {
+        let is_plain = self.mapping.computed.is_empty();
+        if self.mapping.action != Action::Insert
+            && is_plain
+            && rows.len() >= STAGED_ROWS
+            && self.staging.is_none()
+        {
             self.staging = Some(self.make_stage(held)?);
         }
         let mut counts = self.counts;
+        // Only one table of a session may have this on.
+        let identity = |held: &mut Held, switch: &str| match held.dialect() {
+            Dialect::SqlServer if self.mapping.identity_insert => {
+                held.execute(format!("SET IDENTITY_INSERT {} {switch}", self.target.table)).map(drop)
+            }
+            _ => Ok(()),
+        };
+        identity(held, "ON")?;
         let outcome = held.attempt(|held| self.apply(held, rows, &mut counts))?;
+        identity(held, "OFF")?;
         Ok(outcome.map(|()| self.counts = counts))
     }
 
     pub fn close(&mut self, held: &mut Held) -> Result<()> {
-        match self.staging.take().flatten() {
-            Some(staging) => held.execute(staging.drop).map(drop),
+        match self.staging.take().flatten().and_then(|staging| staging.drop) {
+            Some(sql) => held.execute(sql).map(drop),
             None => Ok(()),
         }
     }
@@ -118,8 +143,12 @@ impl Writer {
         else {
             return Ok(None);
         };
-        let made =
-            held.attempt(|held| staging.create.iter().try_for_each(|sql| held.execute(sql).map(drop)))?;
+        let create = |held: &mut Held| staging.create.iter().try_for_each(|sql| held.execute(sql).map(drop));
+        let made = match held.dialect() {
+            Dialect::Snowflake if held.pending_work().is_some() => Err(error!("making one would commit")),
+            Dialect::Snowflake => create(held),
+            _ => held.attempt(create)?,
+        };
         let made = made.inspect_err(|error| {
             tracing::warn!("rows go one by one, for lack of a temporary table: {error}")
         });
@@ -128,7 +157,7 @@ impl Writer {
 
     fn apply(&self, held: &mut Held, rows: &Batch, counts: &mut Counts) -> Result<()> {
         let action = self.mapping.action;
-        if action == Action::Insert {
+        if action == Action::Insert && self.mapping.computed.is_empty() {
             counts.inserted += rows.len() as u64;
             return held.insert(&self.insert, rows.select(&self.mapping.inserted));
         }
@@ -190,66 +219,62 @@ impl Writer {
     }
 
     fn apply_each(&self, held: &mut Held, rows: &Batch, counts: &mut Counts) -> Result<()> {
-        let Mapping { action, key, inserted, updated } = &self.mapping;
+        let Mapping { action, key, inserted, updated, match_nulls, computed, .. } = &self.mapping;
         let Insert { table, columns } = &self.target;
         for row in 0..rows.len() {
             let values = rows.row(row);
             let pair = |&position: &usize| (columns[position].as_str(), values[position].clone());
             let with_key = |start: Statement| where_equal(start, key.iter().map(pair));
-            if *action == Action::Delete {
-                counts.deleted += held.execute(with_key(format!("DELETE FROM {table}").into()))?;
-                continue;
-            }
-            let present = if self.updates() {
-                let matched = held.execute(with_key(update(table, updated.iter().map(pair))))?;
-                counts.updated += matched;
-                matched > 0
-            } else {
-                held.finds_any(with_key(format!("SELECT 1 FROM {table}").into()))?
+            let may_match = *match_nulls || !key.iter().any(|&position| values[position].is_null());
+            let present = match action {
+                _ if !may_match => false,
+                Action::Insert => false,
+                Action::Delete => {
+                    counts.deleted += held.execute(with_key(format!("DELETE FROM {table}").into()))?;
+                    continue;
+                }
+                _ if self.updates() => {
+                    let matched = held.execute(with_key(update(table, self.terms(updated, &values))))?;
+                    counts.updated += matched;
+                    matched > 0
+                }
+                _ => held.finds_any(with_key(format!("SELECT 1 FROM {table}").into()))?,
             };
             if self.inserts() && !present {
-                held.insert(&self.insert, rows.slice(row, 1).select(inserted))?;
+                match computed.is_empty() {
+                    true => held.insert(&self.insert, rows.slice(row, 1).select(inserted))?,
+                    false => _ = held.execute(insert(table, self.terms(inserted, &values)))?,
+                }
                 counts.inserted += 1;
             }
         }
         Ok(())
     }
 
+    /// What a row sets the columns at `positions` to, and the computed ones that aren't among its own.
+    fn terms(&self, positions: &[usize], values: &[Value]) -> Vec<(&str, Term<'_>)> {
+        let computed = &self.mapping.computed;
+        let own = positions.iter().map(|&position| {
+            let sql = computed.iter().find(|column| column.own == Some(position)).map_or("?", |own| &own.sql);
+            (self.target.columns[position].as_str(), Term { sql, value: Some(values[position].clone()) })
+        });
+        let added = computed.iter().filter(|column| column.own.is_none());
+        own.chain(added.map(|added| (added.column.as_str(), Term { sql: &added.sql, value: None }))).collect()
+    }
+
     fn updates(&self) -> bool {
-        matches!(self.mapping.action, Action::Update | Action::Upsert) && !self.mapping.updated.is_empty()
+        let Mapping { action, updated, computed, .. } = &self.mapping;
+        let sets_any = !updated.is_empty() || computed.iter().any(|column| column.own.is_none());
+        matches!(action, Action::Update | Action::Upsert) && sets_any
     }
 
     fn inserts(&self) -> bool {
-        matches!(self.mapping.action, Action::InsertIfAbsent | Action::Upsert)
+        matches!(self.mapping.action, Action::Insert | Action::InsertIfAbsent | Action::Upsert)
     }
 }
 
 fn pick(names: &[String], positions: &[usize]) -> Vec<String> {
     positions.iter().map(|&position| names[position].clone()).collect()
-}
-
-/// `UPDATE table SET column = value, …`.
-pub fn update<'a>(table: &str, values: impl Iterator<Item = (&'a str, Value)>) -> Statement {
-    let mut statement = Statement::from(format!("UPDATE {table}"));
-    for (number, (column, value)) in values.enumerate() {
-        statement.push(if number == 0 { " SET " } else { ", " }).push(column).push(" = ").bind(value);
-    }
-    statement
-}
-
-/// Adds `WHERE column = value AND …`, in which null equals null.
-pub fn where_equal<'a>(
-    mut statement: Statement,
-    values: impl Iterator<Item = (&'a str, Value)>,
-) -> Statement {
-    for (number, (column, value)) in values.enumerate() {
-        statement.push(if number == 0 { " WHERE " } else { " AND " }).push(column);
-        match value {
-            Value::Null => statement.push(" IS NULL"),
-            value => statement.push(" = ").bind(value),
-        };
-    }
-    statement
 }
 
 /// Bytes that are the same for equal keys, and only for them.

@@ -1,0 +1,58 @@
+//! The statements that write one row.
+
+use rowmill_sdk::{prelude::*, sql::Statement};
+
+/// What a column is set to.
+pub struct Term<'a> {
+    pub sql: &'a str,
+    /// What the first `?` in it stands for.
+    pub value: Option<Value>,
+}
+
+impl Term<'_> {
+    pub fn of(value: Value) -> Self {
+        Self { sql: "?", value: Some(value) }
+    }
+
+    fn add_to(self, statement: &mut Statement) {
+        match self.sql.split_once('?').zip(self.value) {
+            Some(((before, after), value)) => statement.push(before).bind(value).push(after),
+            None => statement.push(self.sql),
+        };
+    }
+}
+
+/// `INSERT INTO table (column, …) VALUES (term, …)`.
+pub fn insert(table: &str, terms: Vec<(&str, Term)>) -> Statement {
+    let columns: Vec<&str> = terms.iter().map(|(column, _)| *column).collect();
+    let mut statement = Statement::from(format!("INSERT INTO {table} ({}) VALUES (", columns.join(", ")));
+    for (number, (_, term)) in terms.into_iter().enumerate() {
+        term.add_to(statement.push(if number == 0 { "" } else { ", " }));
+    }
+    statement.push(")");
+    statement
+}
+
+/// `UPDATE table SET column = term, …`.
+pub fn update<'a>(table: &str, terms: impl IntoIterator<Item = (&'a str, Term<'a>)>) -> Statement {
+    let mut statement = Statement::from(format!("UPDATE {table}"));
+    for (number, (column, term)) in terms.into_iter().enumerate() {
+        term.add_to(statement.push(if number == 0 { " SET " } else { ", " }).push(column).push(" = "));
+    }
+    statement
+}
+
+/// Adds `WHERE column = value AND …`, in which null equals null.
+pub fn where_equal<'a>(
+    mut statement: Statement,
+    values: impl Iterator<Item = (&'a str, Value)>,
+) -> Statement {
+    for (number, (column, value)) in values.enumerate() {
+        statement.push(if number == 0 { " WHERE " } else { " AND " }).push(column);
+        match value {
+            Value::Null => statement.push(" IS NULL"),
+            value => statement.push(" = ").bind(value),
+        };
+    }
+    statement
+}
