@@ -124,11 +124,12 @@ impl Session {
         entry.or_insert_with_key(|(_, enabled)| Arc::new(Job::new(scope.clone(), enabled))).clone()
     }
 
-    /// Has SIGINT and SIGTERM stop the work. A second one ends the process at once.
+    /// Has SIGINT and SIGTERM stop the work. After that, Ctrl-C ends the process at once. A second
+    /// SIGTERM doesn't, since `timeout` sends one to the process and another to its group.
     pub fn stop_on_signals(&self) -> Result<()> {
         let stopping = Arc::new(AtomicBool::new(false));
+        flag::register_conditional_default(signal::SIGINT, stopping.clone())?;
         for signal in [signal::SIGINT, signal::SIGTERM] {
-            flag::register_conditional_default(signal, stopping.clone())?;
             flag::register(signal, stopping.clone())?;
             flag::register_usize(signal, self.signal.clone(), signal as usize)?;
         }

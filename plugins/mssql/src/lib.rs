@@ -50,8 +50,11 @@ impl Driver for SqlServer {
 
     fn connect(&self, mut address: Address) -> Result<ConnectionRef> {
         address.refuse_options()?;
-        if address.host.contains('\\') {
-            return Err(error!("the host names an instance").help("give that instance's `port` instead"));
+        if let Some(instance) = address.host.find('\\') {
+            if address.port.is_none() {
+                return Err(error!("the host names an instance").help("give that instance's `port` too"));
+            }
+            address.host.truncate(instance);
         }
         let (client, socket) = match log_in(&address)? {
             // Azure's gateway sends each client on to the machine that has its database.

@@ -30,6 +30,9 @@ const INSERT_VALUES: usize = 8192;
 const STRICT: &str = "SET NAMES utf8mb4, autocommit = 1, \
                       sql_mode = CONCAT_WS(',', NULLIF(@@sql_mode, ''), 'STRICT_ALL_TABLES')";
 
+/// With the default, a transaction can't read a table that was created after its first query.
+const ISOLATION: &str = "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED";
+
 fn driver() -> Handle {
     DriverRef::new(MySql).0
 }
@@ -65,7 +68,7 @@ impl Driver for MySql {
             }
             other => cause(other),
         })?;
-        server.query_drop(STRICT).map_err(explain)?;
+        [STRICT, ISOLATION].iter().try_for_each(|sql| server.query_drop(sql)).map_err(explain)?;
         if let Some(name) = to_create.map(|name| name.replace('`', "``")) {
             server.query_drop(format!("CREATE DATABASE IF NOT EXISTS `{name}`")).map_err(explain)?;
             server.query_drop(format!("USE `{name}`")).map_err(explain)?;

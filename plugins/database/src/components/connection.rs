@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rowmill_sdk::{Handle, Inputs, Lifetime, Transaction, TransactionRef, prelude::*, tracing};
 
-use crate::link::{Held, Server, Session, Uncommitted, shared_key, shared_session};
+use crate::link::{Held, Manners, Server, Session, Uncommitted, shared_key, shared_session};
 
 /// Opens a connection, whose transaction is shared by the components that name it as their
 /// `connection`, in this job and the jobs that it runs.
@@ -49,9 +49,8 @@ pub struct Connection {
     /// A name under which the connection stays open until the outermost job ends. Each tDBConnection
     /// of that name then uses the one connection.
     shared_name: Option<String>,
-    /// What becomes of work that is still uncommitted when the connection closes.
-    #[default(Uncommitted::Fail)]
-    uncommitted: Uncommitted,
+    #[serde(flatten)]
+    manners: Manners,
 }
 
 impl Component for Connection {
@@ -64,7 +63,7 @@ impl Component for Connection {
         Ok(Work::action(move |run| {
             let open = |lifetime, name: &str| -> Result<Handle> {
                 let session = Session::connect(run, &endpoint, self.auto_commit)?;
-                session.hold()?.on_close(self.uncommitted);
+                session.hold()?.adopt(self.manners);
                 run.enlist(
                     lifetime,
                     TransactionRef::new(JobEnd { session: session.clone(), name: name.into() }),
@@ -124,9 +123,17 @@ struct JobEnd {
     name: String,
 }
 
+impl JobEnd {
+    /// The session, unless it commits by itself. Then it stays open for a catcher of the job's end.
+    fn ending(&self) -> Result<Option<Held<'_>>> {
+        let held = self.session.hold()?;
+        Ok((!self.session.auto_commit || held.pending_work().is_some()).then_some(held))
+    }
+}
+
 impl Transaction for JobEnd {
     fn prepare(&self) -> Result<()> {
-        close(&mut self.session.hold()?, &self.name)
+        self.ending()?.map_or(Ok(()), |mut held| close(&mut held, &self.name))
     }
 
     fn commit(&self) -> Result<()> {
@@ -134,7 +141,7 @@ impl Transaction for JobEnd {
     }
 
     fn abort(&self) -> Result<()> {
-        let mut held = self.session.hold()?;
+        let Some(mut held) = self.ending()? else { return Ok(()) };
         if held.pending_work().is_some() {
             tracing::warn!("{}", never_committed(&self.name));
         }
@@ -172,8 +179,12 @@ impl Transform for AtEnd {
     }
 
     fn finish(&self, run: &Run) -> Result<Option<Rest>> {
-        let session = shared_session(run, &self.ending.connection)?;
-        session.watched(run, |held| {
+        let shared = run.find_shared(shared_key(&self.ending.connection))?;
+        // What it had left was dealt with when it closed.
+        if shared.is_some_and(|shared| Session::inside(&shared).is_none()) {
+            return Ok(None);
+        }
+        shared_session(run, &self.ending.connection)?.watched(run, |held| {
             (self.end)(held)?;
             if self.ending.close { close(held, &self.ending.connection) } else { Ok(()) }
         })?;

@@ -8,7 +8,7 @@ use rowmill_sdk::{Origin, Template, prelude::*, sql::SqlColumn};
 use crate::{
     fit::{Excess, Fits},
     link::{Database, Link, Reading, Session},
-    sql::{Dialect, Effect, Step, check_script, script},
+    sql::{Dialect, Effect, Step, check_script, only_reads, script},
     table::positions,
 };
 
@@ -74,7 +74,11 @@ impl Component for Input {
     fn plan(self, plan: &Plan) -> Result<Work> {
         let Self { link, query, schema, round, truncate, check_fields, trim, trim_columns } = self;
         let database = plan.report(link.plan(plan));
-        let checked = plan.report(check_script(&query, database.as_ref().and_then(|own| own.dialect())));
+        let dialect = database.as_ref().and_then(Database::dialect);
+        let checked = plan.report(check_script(&query, dialect));
+        if !only_reads(&query, dialect) {
+            plan.reach(Reach::Writes);
+        }
         let schema = match (schema, &database, checked) {
             (Some(schema), ..) => schema,
             (None, Some(database), Some(())) if plan.may_read_data() => {

@@ -18,7 +18,7 @@ use rowmill_sdk::{
     prelude::*,
     sql::{Address, ConnectionRef, DriverRef, SqlColumn, Statement},
 };
-pub use session::{Held, Session, Uncommitted};
+pub use session::{Held, Manners, Session, Uncommitted};
 use spare::Spare;
 use url::{Url, is_loopback};
 

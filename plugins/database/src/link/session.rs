@@ -22,11 +22,23 @@ use crate::sql::{Dialect, Effect, Step};
 pub struct Session {
     pub dialect: Dialect,
     endpoint: Arc<Endpoint>,
-    pub(super) auto_commit: bool,
+    pub auto_commit: bool,
     /// The queries on this database, over any connection of the run.
     readings: Arc<Readings>,
     state: Mutex<State>,
     closed: AtomicBool,
+}
+
+#[settings]
+#[derive(Clone, Copy)]
+pub struct Manners {
+    /// What becomes of work that is still uncommitted when the connection closes.
+    #[default(Uncommitted::Fail)]
+    uncommitted: Uncommitted,
+    /// Lets a table action commit the work before it, as MySQL and Oracle would. Otherwise they are
+    /// given it on another connection.
+    #[default]
+    table_actions_commit: bool,
 }
 
 #[settings]
@@ -44,7 +56,8 @@ struct State {
     /// None once it is closed.
     connection: Option<ConnectionRef>,
     in_transaction: bool,
-    on_close: Option<Uncommitted>,
+    /// Those of its tDBConnection, if it has one.
+    manners: Option<Manners>,
     /// Why the transaction must not be committed.
     spoiled: Option<String>,
     /// The query that the connection is busy with.
@@ -165,13 +178,13 @@ impl Held<'_> {
         self.session.closed.store(true, Ordering::Relaxed);
     }
 
-    pub fn on_close(&mut self, uncommitted: Uncommitted) {
-        self.state.on_close = Some(uncommitted);
+    pub fn adopt(&mut self, manners: Manners) {
+        self.state.manners = Some(manners);
     }
 
     /// If there is work that is neither committed nor rolled back, what is to become of it.
     pub fn pending_work(&self) -> Option<Uncommitted> {
-        self.state.in_transaction.then(|| self.state.on_close.unwrap_or(Uncommitted::Fail))
+        self.state.in_transaction.then(|| self.state.manners.map_or(Uncommitted::Fail, |own| own.uncommitted))
     }
 
     /// Whether [`Held::attempt`] can undo several statements.
@@ -268,6 +281,9 @@ impl Held<'_> {
             return self.expect(Effect::Definition).and_then(|()| self.execute(sql)).map(drop);
         }
         self.session.readings.put_aside()?;
+        if self.state.manners.is_some_and(|manners| manners.table_actions_commit) {
+            self.commit()?;
+        }
         if !self.state.in_transaction {
             return self.execute(sql).map(drop);
         }

@@ -5,15 +5,14 @@ use std::{net::IpAddr, path::Path};
 use percent_encoding::percent_decode_str;
 use rowmill_sdk::{Template, prelude::*, sql::Address};
 
-/// Options that only tune a JDBC driver, in lower case. No certificate is trusted unverified, and an
-/// instance of SQL Server is found by its port.
+/// Options that only tune a JDBC driver, in lower case. An instance of SQL Server is found by its port.
 const JDBC_ONLY: &str = "allowloadlocalinfile allowmultiqueries allowpublickeyretrieval autoreconnect \
     cacheprepstmts characterencoding charactersetresults connecttimeout defaultrowfetchsize \
     enabledtlsprotocols instance instancename logintimeout nodatetimestringsync preparethreshold \
     requiressl rewritebatchedinserts rewritebatchedstatements selectmethod sendstringparametersasunicode \
-    servertimezone sockettimeout stringtype tcpkeepalive trustservercertificate usecompression \
+    servertimezone sockettimeout stringtype tcpkeepalive usecompression \
     usecursorfetch usejdbccomplianttimezoneshift uselegacydatetimecode useserverprepstmts useunicode \
-    verifyservercertificate zerodatetimebehavior";
+    zerodatetimebehavior";
 
 /// What a `url` setting says.
 pub struct Url {
@@ -98,7 +97,7 @@ impl Url {
         folder: &Path,
         hide: impl Fn(&str) -> Result<()>,
     ) -> Result<()> {
-        let (address, mut modes) = (&mut self.address, Vec::new());
+        let (address, mut modes, mut is_unverified) = (&mut self.address, Vec::new(), false);
         for (name, value) in options.filter_map(|pair| pair.trim().split_once('=')) {
             match name.to_lowercase().as_str() {
                 "user" | "username" => address.username = given(value),
@@ -109,11 +108,15 @@ impl Url {
                 "database" | "databasename" | "dbname" => address.database = given(value),
                 "sslrootcert" | "ssl-ca" => address.tls_ca = given(value).map(|path| folder.join(path)),
                 "sslmode" | "ssl-mode" | "ssl" | "usessl" | "encrypt" => modes.push(value),
+                "trustservercertificate" => is_unverified |= value == "true",
+                "verifyservercertificate" => is_unverified |= value == "false",
                 known if JDBC_ONLY.split(' ').any(|own| own == known) => {}
                 _ => address.options.push((name.into(), decode(value))),
             }
         }
         self.tls = modes.into_iter().map(wants_tls).try_fold(self.tls, |_, wanted| wanted)?;
+        // There is no TLS without verifying, so the host decides: loopback needs none.
+        self.tls.take_if(|tls| *tls && is_unverified);
         Ok(())
     }
 }

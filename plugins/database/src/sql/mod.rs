@@ -12,5 +12,5 @@ mod tokens;
 pub use call::{Argument, Call};
 pub use dialect::Dialect;
 pub use one_row::{Term, insert, update, where_equal};
-pub use script::{Effect, Step, check_script, script};
+pub use script::{Effect, Step, check_script, only_reads, script};
 pub use staging::Staging;

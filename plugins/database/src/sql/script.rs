@@ -76,6 +76,12 @@ pub fn check_script<T>(template: &Template<T>, dialect: Option<Dialect>) -> Resu
     }
 }
 
+/// Whether the statements are sure to change no rows.
+pub fn only_reads(template: &Template, dialect: Option<Dialect>) -> bool {
+    let steps = script(template, dialect.unwrap_or(Dialect::Standard));
+    steps.is_ok_and(|steps| steps.iter().all(|step| step.effect == Effect::Query))
+}
+
 fn inside_quotes() -> Error {
     error!("a `{{{{ }}}}` in `query` stands inside SQL quotes").help(
         "take the quotes away, since the value is bound: write `name = {{ x }}`, or `name like {{ x + \"%\" }}`",
@@ -94,6 +100,8 @@ struct Draft {
     depth: i32,
     /// Whether it is a program, whose body holds semicolons.
     is_program: bool,
+    /// Whether it has a word with which even a query changes rows.
+    writes: bool,
 }
 
 impl Draft {
@@ -145,6 +153,10 @@ impl Draft {
                         | ["begin", "not", "atomic"]
                 ) && !self.words().iter().any(|word| ["table", "view", "index"].contains(word));
         }
+        self.writes |= match (self.last_word.as_str(), word.as_str()) {
+            ("for" | "key", "update") => false,
+            (_, word) => ["into", "update", "delete", "merge"].contains(&word),
+        };
         self.last_word = word;
     }
 
@@ -177,6 +189,7 @@ impl Draft {
             ["begin"] | ["begin" | "start", "transaction"] | ["begin", "work" | "immediate"] => Effect::Begin,
             ["commit"] | ["commit", "transaction" | "work"] => Effect::Commit,
             ["rollback"] | ["rollback", "transaction" | "work"] => Effect::Rollback,
+            ["select" | "with", ..] if self.writes => Effect::Change,
             ["select" | "with" | "values" | "show" | "explain" | "describe" | "table", ..] => Effect::Query,
             // A batch that opens with `SET NOCOUNT ON` may go on to do anything.
             ["set" | "use", ..] if dialect == Dialect::SqlServer => Effect::Change,
