@@ -179,6 +179,10 @@ impl Runner for Host {
         Ok(())
     }
 
+    fn service(&self, name: String) -> Result<Option<Handle>> {
+        self.attempt.frame.job.scope.file.packs.service(&name)
+    }
+
     fn load_state(&self, scope: Option<String>) -> Result<Option<Json>> {
         let frame = &self.attempt.frame;
         let key = Key::new(frame, &self.own().name, scope);

@@ -64,7 +64,7 @@ impl Resolver<'_> {
     }
 
     fn file_path(&mut self, item: &Item) -> Result<Option<FilePath>, Problem> {
-        let Filled { template, known } = self.fill(item)?;
+        let Filled { mut template, known } = self.fill(item)?;
         if !known {
             // Each unknown path is a different one, or two writers would seem to share a file.
             return Ok(Some(FilePath {
@@ -73,6 +73,9 @@ impl Resolver<'_> {
             }));
         }
         let text = template.to_text();
+        if (FilePath { path: text.clone().into(), glob: None }).scheme().is_some() {
+            template.folder.clear();
+        }
         match &template.parts[..] {
             [Part::Value(Value::Null)] => Ok(None),
             // With a part left out, the path would be some other file's.

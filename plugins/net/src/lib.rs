@@ -32,4 +32,5 @@ rowmill_sdk::pack! {
         tSendMail: mail::SendMail,
         tSystem: system::System,
     },
+    services: { "files/s3": s3::scheme },
 }

@@ -4,7 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use rowmill_sdk::prelude::*;
 use rustls::{
-    ClientConfig, RootCertStore,
+    ClientConfig, RootCertStore, SupportedProtocolVersion,
     crypto::CryptoProvider,
     pki_types::{CertificateDer, pem::PemObject},
 };
@@ -28,9 +28,11 @@ pub fn authorities(ca_file: &Path) -> Result<Vec<CertificateDer<'static>>> {
 }
 
 /// Trusts the authorities in `ca_file` alone, or with none, those of the machine.
-pub fn client(ca_file: Option<&Path>) -> Result<ClientConfig> {
-    let builder =
-        ClientConfig::builder_with_provider(cryptography()).with_safe_default_protocol_versions()?;
+pub fn client(
+    ca_file: Option<&Path>,
+    versions: &[&'static SupportedProtocolVersion],
+) -> Result<ClientConfig> {
+    let builder = ClientConfig::builder_with_provider(cryptography()).with_protocol_versions(versions)?;
     let Some(ca_file) = ca_file else { return Ok(builder.with_platform_verifier()?.with_no_client_auth()) };
     let mut roots = RootCertStore::empty();
     authorities(ca_file)?.into_iter().try_for_each(|certificate| roots.add(certificate))?;

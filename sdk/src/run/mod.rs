@@ -71,6 +71,9 @@ interface! {
         /// Stops sharing whatever [`Run::find_shared`] would find.
         fn unshare(key: String) -> ();
 
+        /// As [`Plan::service`](crate::Plan::service).
+        fn service(name: String) -> Option<Handle>;
+
         /// What this component last saved for `scope`, in this run or an earlier one.
         fn load_state(scope: Option<String>) -> Option<serde_json::Value>;
         /// Saves state. It is stored after the outputs, and only if the whole job succeeds.

@@ -96,10 +96,21 @@ pub struct FilePath {
 }
 
 impl FilePath {
+    /// Its scheme, if it is a URL such as `s3://bucket/key`. Only readers take one.
+    pub fn scheme(&self) -> Option<&str> {
+        url_scheme(self.path.to_str()?)
+    }
+
     /// Whether it is `-`, which stands for standard input or output.
     pub fn is_standard_stream(&self) -> bool {
         self.path.as_os_str() == "-"
     }
+}
+
+pub(crate) fn url_scheme(text: &str) -> Option<&str> {
+    // A single letter is a drive's.
+    let is_scheme = |start: &&str| start.len() > 1 && start.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    text.split_once("://").map(|(start, _)| start).filter(is_scheme)
 }
 
 impl std::ops::Deref for FilePath {

@@ -2,18 +2,15 @@
 
 use std::{
     num::NonZeroUsize,
-    path::{Path, PathBuf},
     sync::{
         Arc,
-        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+        atomic::{AtomicBool, Ordering::Relaxed},
     },
 };
 
 use rowmill_sdk::{
-    Lifetime,
-    files::{Destination, OutputFile},
+    files::{Destination, OutputFile, Parts},
     prelude::*,
-    tracing,
 };
 
 use super::{
@@ -39,7 +36,7 @@ pub struct Writer {
     pub encoder: Encoder,
     pub text: TextFile,
     destination: Destination,
-    split_every: Option<usize>,
+    split_every: Option<NonZeroUsize>,
     main: Port,
 }
 
@@ -48,17 +45,11 @@ impl RowsFile {
         let main = plan.output("main", plan.input());
         plan.reject_output(plan.input());
         let destination = self.text.claim(plan);
-        if self.split_every.is_some() && (self.text.append == Some(true) || destination.is_stream()) {
-            return Err(error!("a stream, or a file that is added to, can't be split").at(["split_every"]));
+        if self.split_every.is_some() {
+            destination.check_splits()?;
         }
         let encoder = Encoder::new(self.schema, plan.input(), &self.text, plan.job())?;
-        Ok(Writer {
-            encoder,
-            text: self.text,
-            destination,
-            split_every: self.split_every.map(Into::into),
-            main,
-        })
+        Ok(Writer { encoder, text: self.text, destination, split_every: self.split_every, main })
     }
 }
 
@@ -100,7 +91,7 @@ impl<L: Lines> Writing<L> {
         run.set_own("FILE_NAME", writer.destination.name())?;
         let files = match writer.split_every {
             None => Files::One(writer.destination.open(run)?),
-            Some(_) => Files::Split(Ordered::new(Parts::first(&writer, run)?)),
+            Some(rows) => Files::Split(Ordered::new(Parts::open(&writer.destination, rows, run)?)),
         };
         Ok(Self { writer, lines, files, has_rows: false.into() })
     }
@@ -124,7 +115,7 @@ impl<L: Lines> Transform for Writing<L> {
                 let (packed, mut done) = (destination.pack(encoded.bytes())?, 0);
                 let mut parts = out.turn(parts)?;
                 while done < rows.len() {
-                    let count = parts.make_room(rows.len() - done, &self.writer, out)?;
+                    let count = parts.make_room(rows.len() - done, out)?;
                     match count == rows.len() {
                         true => parts.file.write_packed(&packed)?,
                         false => parts
@@ -148,72 +139,9 @@ impl<L: Lines> Transform for Writing<L> {
             Files::Split(parts) => {
                 let parts = parts.lock()?;
                 end(&parts.file)?;
-                parts.warn_of_leftovers(&self.writer.text.file);
+                parts.warn_of_leftovers();
             }
         }
         Ok(None)
     }
-}
-
-/// The files that rows are split over.
-struct Parts {
-    file: OutputFile,
-    rows_in_file: usize,
-    next_number: Arc<AtomicUsize>,
-    /// Whether the first part of the run is among them.
-    began_at_zero: bool,
-}
-
-impl Parts {
-    fn first(writer: &Writer, run: &Run) -> Result<Self> {
-        let next_number: Arc<AtomicUsize> = match writer.text.append {
-            Some(_) => Arc::default(),
-            None => {
-                run.shared(Lifetime::RootJob, &format!("the next part of {}", writer.destination.name()))?
-            }
-        };
-        let number = next_number.fetch_add(1, Relaxed);
-        Ok(Self {
-            file: open(writer, number, run)?,
-            rows_in_file: 0,
-            next_number,
-            began_at_zero: number == 0,
-        })
-    }
-
-    /// How many of `wanted` rows go into the file, which is a new one if the last is full.
-    fn make_room(&mut self, wanted: usize, writer: &Writer, run: &Run) -> Result<usize> {
-        let most = writer.split_every.unwrap_or(usize::MAX);
-        if self.rows_in_file == most {
-            (self.file, self.rows_in_file) = (open(writer, self.next_number.fetch_add(1, Relaxed), run)?, 0);
-        }
-        let count = wanted.min(most - self.rows_in_file);
-        self.rows_in_file += count;
-        Ok(count)
-    }
-
-    /// A reader of all the parts would take an earlier, longer run's last ones for this run's.
-    fn warn_of_leftovers(&self, file: &Path) {
-        let next = numbered(file, self.next_number.load(Relaxed));
-        if self.began_at_zero && next.exists() {
-            tracing::warn!("{} is from an earlier run, and is left as it is", next.display());
-        }
-    }
-}
-
-fn open(writer: &Writer, number: usize, run: &Run) -> Result<OutputFile> {
-    writer.destination.at(numbered(&writer.text.file, number)).open(run)
-}
-
-/// `out.csv.gz` as `out7.csv.gz`.
-fn numbered(file: &Path, number: usize) -> PathBuf {
-    let is_packed = file
-        .extension()
-        .is_some_and(|last| ["gz", "zst", "zip"].iter().any(|it| last.eq_ignore_ascii_case(it)));
-    let inner = if is_packed { file.with_extension("") } else { file.into() };
-    let (name, stem) = (
-        file.file_name().unwrap_or_default().to_string_lossy(),
-        inner.file_stem().unwrap_or_default().to_string_lossy(),
-    );
-    file.with_file_name(format!("{stem}{number}{}", name.strip_prefix(&*stem).unwrap_or_default()))
 }

@@ -2,15 +2,14 @@
 
 use std::{
     io::{self, Read, Write},
-    net::{Shutdown, SocketAddr, TcpStream, ToSocketAddrs},
+    net::{SocketAddr, TcpStream, ToSocketAddrs},
     sync::Arc,
     time::Duration,
 };
 
 use rowmill_sdk::{jiff::tz::TimeZone, prelude::*};
 use suppaftp::{
-    DataStream, FtpError, FtpResult, Mode, RustlsConnector, RustlsFtpStream, Status, TlsStream,
-    list::ListParser, types::FileType,
+    FtpError, FtpResult, Mode, RustlsConnector, RustlsFtpStream, Status, list::ListParser, types::FileType,
 };
 
 use super::{
@@ -71,7 +70,10 @@ impl Ftp {
         }
         let socket = socket?;
         let peer = socket.peer_addr()?;
-        let trust = (site.protocol != Protocol::Ftp).then(|| tls::client(site.login.ca_file.as_deref()));
+        // Servers demand that each transfer resumes the TLS session. In TLS 1.3 that uses up a ticket, and
+        // ProFTPD gives out only two.
+        let trust = (site.protocol != Protocol::Ftp)
+            .then(|| tls::client(site.login.ca_file.as_deref(), &[&rustls::version::TLS12]));
         let trust = trust.transpose()?.map(|config| RustlsConnector::from(Arc::new(config)));
 
         let stream = Self::log_in(site, socket, trust).map_err(failure)?;
@@ -170,15 +172,6 @@ impl Store for Ftp {
         let mut transfer = self.stream.put_with_stream(self.whole(path)).map_err(failure)?;
         pour(bytes, &mut |piece| Ok(transfer.write_all(piece)?))?;
         transfer.flush()?;
-        if let DataStream::Ssl(secured) = transfer.get_mut() {
-            // A server may demand that each transfer resumes a TLS session. That uses up a ticket, and the
-            // next one must be read from this connection. Its reply on the other says how the transfer went.
-            let secured = secured.mut_ref();
-            secured.conn.send_close_notify();
-            secured.flush()?;
-            secured.sock.shutdown(Shutdown::Write)?;
-            let _ = io::copy(&mut secured.take(1 << 16), &mut io::sink());
-        }
         transfer.finish().map_err(failure)
     }
 

@@ -79,7 +79,7 @@ impl Transport {
             false => attempt.stop(),
         });
         let mut builder = reqwest::blocking::Client::builder()
-            .tls_backend_preconfigured(tls::client(self.ca_file.as_deref())?)
+            .tls_backend_preconfigured(tls::client(self.ca_file.as_deref(), rustls::DEFAULT_VERSIONS)?)
             .user_agent(concat!("Rowmill/", env!("CARGO_PKG_VERSION")))
             .redirect(policy)
             .referer(false)

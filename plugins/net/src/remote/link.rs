@@ -74,6 +74,10 @@ pub fn share<S: Server>(sessions: Sessions<S>, run: &Run) -> Result<()> {
     Ok(())
 }
 
+pub fn is_open(name: &str, run: &Run) -> Result<bool> {
+    Ok(run.find_shared(key(name))?.is_some())
+}
+
 pub fn close(connection: ComponentName) -> Work {
     Work::action(move |run| run.unshare(key(&connection.0)))
 }

@@ -6,7 +6,7 @@ mod transfer;
 
 use std::io::{self, Read};
 
-pub use link::{Link, Server, Sessions, close, share};
+pub use link::{Link, Server, Sessions, close, is_open, share};
 pub use masks::{MaskSettings, Masks};
 use rowmill_sdk::{jiff::Timestamp, prelude::*};
 pub use transfer::{IfExists, download, local_files, upload};

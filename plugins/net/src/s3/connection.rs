@@ -1,9 +1,12 @@
 //! Where a store is and how requests are signed, and the components that share that.
 
-use std::{env, sync::Arc};
+use std::{
+    env,
+    sync::{Arc, Mutex},
+};
 
 use reqwest::{Method, Url};
-use rowmill_sdk::{ComponentName, Secret, Template, prelude::*};
+use rowmill_sdk::{ComponentName, Lifetime, Secret, Template, prelude::*, serde_json};
 use rusty_s3::Credentials;
 
 use super::bucket::Bucket;
@@ -137,7 +140,22 @@ impl Access {
     }
 }
 
+/// The name of the connection that file readers use, which is the latest to have been opened.
+fn latest(run: &Run) -> Result<Arc<Mutex<Option<String>>>> {
+    run.shared(Lifetime::RootJob, "net/the latest tS3Connection")
+}
+
 impl Place {
+    /// A bucket as a file reader reaches it, which has no settings for that.
+    pub fn for_readers(bucket: &str, run: &Run) -> Result<Self> {
+        let link = match latest(run)?.lock()?.clone() {
+            Some(name) if remote::is_open(&name, run)? => Link::Shared(ComponentName(name)),
+            // No message holds the keys, since none shows a URL's query.
+            _ => Link::Own(serde_json::from_str::<Login>("{}")?.service(|_| Ok(()))?),
+        };
+        Ok(Self { bucket: bucket.into(), link })
+    }
+
     pub fn with<T>(&self, run: &Run, work: impl FnOnce(&mut Bucket) -> Result<T>) -> Result<T> {
         self.link.with(run, |session| work(&mut Bucket::new(session, &self.bucket, run)?))
     }
@@ -145,8 +163,8 @@ impl Place {
 
 /// Holds the endpoint and the keys of an S3 store, for the components that name it as their `connection`.
 ///
-/// It sends no request itself, since keys may be good for one bucket only. A role is used through the
-/// temporary credentials that it gives.
+/// File readers use it too, for a `file` such as `s3://bucket/key`. It sends no request itself, since keys
+/// may be good for one bucket only. A role is used through the temporary credentials that it gives.
 ///
 /// ```toml
 /// [context]
@@ -184,7 +202,10 @@ impl Component for Connection {
 
     fn plan(self, plan: &Plan) -> Result<Work> {
         let service = self.login.service(|secret| plan.hide(secret))?;
-        Ok(Work::action(move |run| remote::share(Sessions::new(service.clone()), run)))
+        Ok(Work::action(move |run| {
+            *latest(run)?.lock()? = Some(run.component()?);
+            remote::share(Sessions::new(service.clone()), run)
+        }))
     }
 }
 

@@ -3,6 +3,8 @@
 mod bucket;
 mod connection;
 mod objects;
+mod scheme;
 
 pub use connection::{Close, Connection};
 pub use objects::{Delete, Get, List, Put};
+pub use scheme::scheme;

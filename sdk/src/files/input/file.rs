@@ -54,6 +54,15 @@ impl InputFile {
             true => Box::new(File::open(path)?),
             false => Box::new(pipe::open(path, run)?),
         };
+        Self::unpacked(bytes, path, name, unpacks)
+    }
+
+    pub(super) fn unpacked(
+        bytes: impl Read + Send + 'static,
+        path: &Path,
+        name: &str,
+        unpacks: bool,
+    ) -> Result<Self> {
         Ok(if unpacks && has_extension(path, "gz") {
             Self::from_reader(name, flate2::read::MultiGzDecoder::new(bytes))
         } else if unpacks && has_extension(path, "zst") {

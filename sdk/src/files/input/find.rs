@@ -5,7 +5,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{InputFile, pipe, zip::Entries};
+use super::{
+    InputFile, SchemeRef, pipe,
+    remote::{self, PieceReader},
+    zip::Entries,
+};
 use crate::{Context, Error, FilePath, Result, Run, error, settings};
 
 /// What a reader does when its file is not there.
@@ -26,6 +30,8 @@ pub struct InputFiles {
     paths: std::vec::IntoIter<PathBuf>,
     entries: Option<Entries>,
     run: Option<Run>,
+    /// What opens the paths, if they are URLs.
+    remote: Option<(SchemeRef, Run)>,
     size: Option<u64>,
     unpacks: bool,
 }
@@ -34,7 +40,16 @@ impl InputFiles {
     /// Finds the files. A read that waits keeps asking `run` whether to stop; a command has none.
     pub fn find<'r>(file: &FilePath, missing: Missing, run: impl Into<Option<&'r Run>>) -> Result<Self> {
         let run = run.into();
+        let remote = file.scheme().map(|name| remote::scheme(name, run)).transpose()?;
         let paths = match &file.glob {
+            _ if let Some((scheme, run)) = &remote => {
+                let found = scheme.find(name_of(file), file.glob.clone(), run.clone());
+                found
+                    .context(|| format!("can't read {}", name_of(file)))?
+                    .into_iter()
+                    .map(PathBuf::from)
+                    .collect()
+            }
             _ if file.is_standard_stream() => {
                 run.map_or(Ok(()), pipe::claim_standard_input)?;
                 vec![file.path.clone()]
@@ -52,7 +67,7 @@ impl InputFiles {
             return Err(error!("{problem} {}", name_of(file)).help(help));
         }
         let size = paths.iter().map(|path| InputFile::plain_size(path)).sum();
-        Ok(Self { paths: paths.into_iter(), entries: None, run: run.cloned(), size, unpacks: true })
+        Ok(Self { paths: paths.into_iter(), entries: None, run: run.cloned(), remote, size, unpacks: true })
     }
 
     /// Whether compressed files and archives are unpacked, as they are to start with.
@@ -77,7 +92,18 @@ impl Iterator for InputFiles {
             let path = self.paths.next()?;
             let name = name_of(&path);
             let cannot_read = || format!("can't read {name}");
-            if !self.unpacks || !has_extension(&path, "zip") {
+            let is_archive = self.unpacks && has_extension(&path, "zip");
+            if let Some((scheme, run)) = &self.remote {
+                let pieces = match is_archive {
+                    true => Err(error!("a zip archive has to be downloaded first")),
+                    false => scheme.open(name.clone(), run.clone()),
+                };
+                let file = pieces.and_then(|pieces| {
+                    InputFile::unpacked(PieceReader::new(pieces), &path, &name, self.unpacks)
+                });
+                return Some(file.context(cannot_read));
+            }
+            if !is_archive {
                 return Some(
                     InputFile::open(&path, &name, self.unpacks, self.run.as_ref()).context(cannot_read),
                 );

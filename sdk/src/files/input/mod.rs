@@ -4,6 +4,7 @@ mod decode;
 mod file;
 mod find;
 mod pipe;
+mod remote;
 mod text;
 mod zip;
 
@@ -11,4 +12,5 @@ pub use file::InputFile;
 pub(super) use find::has_extension;
 pub use find::{InputFiles, Missing};
 
+pub use remote::{Pieces, PiecesRef, Scheme, SchemeRef};
 pub use text::{Block, TextInput, TextReader};

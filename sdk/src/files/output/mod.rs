@@ -10,6 +10,7 @@ mod framing;
 mod ledger;
 mod lock;
 mod packing;
+mod parts;
 mod staged;
 mod stream;
 mod target;
@@ -29,11 +30,15 @@ use direct::Direct;
 pub use framing::Framing;
 use ledger::{Ledger, Writer};
 use packing::Codec;
+pub use parts::Parts;
 use staged::Staged;
 use stream::Stream;
 use transaction::Outputs;
 
-use crate::{Error, FilePath, Ordered, Out, Plan, Result, Run, files::input::has_extension};
+use crate::{
+    Error, FilePath, Ordered, Out, Plan, Result, Run, error, files::input::has_extension,
+    settings::url_scheme,
+};
 
 /// A file that a component will write, as it is planned.
 #[derive(Clone)]
@@ -140,6 +145,9 @@ impl Destination {
         let ledger = Ledger::of(run)?;
         let writer = |path: &Path| Writer { component: self.component.clone(), path: path.into() };
         let open = || {
+            if self.path.to_str().and_then(url_scheme).is_some() {
+                return Err(error!("a writer takes no URL").help("write a local file, and then upload it"));
+            }
             if self.is_stream() {
                 let is_printed = target::is_standard_output(&self.path);
                 let direct = (!is_printed).then(|| Direct::open(&self.path, run)).transpose()?;
