@@ -57,47 +57,52 @@ impl Component for ExtractXmlField {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
-        let (input, new) = (plan.input(), &self.mapping.schema);
-        let is_carried = |name: &str| (self.keep_field || name != self.field) && new.position(name).is_none();
-        let carried: Vec<_> = (0..input.len()).filter(|&column| is_carried(&input[column].name)).collect();
-        let schema: Schema =
-            carried.iter().map(|&column| &input[column]).chain(new.iter()).cloned().collect();
+        let (_, schema) = self.columns(plan.input());
         let main = plan.output("main", &schema);
         plan.reject_output(&schema);
+        let extractor = Arc::new(self.extractor(&[], plan)?);
+        Ok(Work::transform(move |_| {
+            Ok(Extraction { survey: extractor.survey(), extractor: extractor.clone(), main })
+        }))
+    }
+}
 
-        let mapping = Mapping::plan(self.mapping, plan)?;
-        let field = input.find(&self.field).map_err(|error| error.at(["field"]))?;
+impl ExtractXmlField {
+    /// The columns of `input` that are carried over, and all the columns that the rows have.
+    pub fn columns(&self, input: &Schema) -> (Vec<usize>, Schema) {
+        let new = &self.mapping.schema;
+        let is_carried = |name: &str| (self.keep_field || name != self.field) && new.position(name).is_none();
+        let carried: Vec<_> = (0..input.len()).filter(|&column| is_carried(&input[column].name)).collect();
+        let schema = carried.iter().map(|&column| &input[column]).chain(new.iter()).cloned().collect();
+        (carried, schema)
+    }
+
+    /// Mistakes point at the settings under `within`.
+    pub fn extractor(self, within: &'static [&'static str], plan: &Plan) -> Result<Extractor> {
+        let input = plan.input();
+        let (carried, _) = self.columns(input);
+        let mapping = Mapping::plan(self.mapping, within, plan)?;
+        let at_field = |error: Error| error.at(within.iter().chain(&["field"]));
+        let field = input.find(&self.field).map_err(at_field)?;
         if input[field].kind != Type::String {
-            return Err(
-                error!("`{}` is a {}, and XML is a string", self.field, input[field].kind).at(["field"])
-            );
+            return Err(at_field(error!("`{}` is a {}, and XML is a string", self.field, input[field].kind)));
         }
-        let layout = Arc::new(Layout {
+        Ok(Extractor {
             mapping,
             field,
             field_name: self.field,
             carried,
             limit: self.limit.unwrap_or(usize::MAX),
-            main,
-        });
-        Ok(Work::transform(move |_| {
-            Ok(Extraction { survey: layout.mapping.survey(), layout: layout.clone() })
-        }))
+        })
     }
 }
 
-struct Layout {
+pub struct Extractor {
     mapping: Mapping,
     field: usize,
     field_name: String,
     carried: Vec<usize>,
     limit: usize,
-    main: Port,
-}
-
-struct Extraction {
-    layout: Arc<Layout>,
-    survey: Survey,
 }
 
 /// Rows that are not sent yet.
@@ -108,29 +113,42 @@ struct Waiting {
     bad: Vec<BadRow>,
 }
 
-impl Layout {
+impl Extractor {
+    pub fn survey(&self) -> Survey {
+        self.mapping.survey()
+    }
+
+    pub fn judge(&self, survey: &Survey) -> Result<()> {
+        self.mapping.judge(survey)
+    }
+
     fn waiting(&self) -> Waiting {
         Waiting { cells: self.mapping.cells(), origins: Vec::new(), bad: Vec::new() }
     }
 
-    /// Sends what is waiting, and says whether more may follow.
-    fn send(&self, waiting: &mut Waiting, input: &Batch, out: &mut Out) -> Result<bool> {
+    /// Takes out the rows that are waiting, with the bad ones among them.
+    fn take(&self, waiting: &mut Waiting, input: &Batch) -> Result<(Batch, Vec<BadRow>)> {
         let Waiting { cells, origins, mut bad } = std::mem::replace(waiting, self.waiting());
         let new = self.mapping.finish(cells, &mut bad)?;
         let texts = input.column(self.field).texts();
         bad.iter_mut().for_each(|bad| bad.record = Some(texts.value(origins[bad.row] as usize).into()));
-        let goes_on = bad.is_empty() || !out.stops_at_bad_row();
         let carried = input.select(&self.carried).take(&UInt32Array::from(origins))?;
-        let good = out.reject(carried.with_columns([carried.columns(), &new].concat())?, bad)?;
-        out.send(self.main, good).map(|()| goes_on)
+        Ok((carried.with_columns([carried.columns(), &new].concat())?, bad))
     }
-}
 
-impl Transform for Extraction {
-    fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
-        let layout = &*self.layout;
-        let (mut waiting, mut empty, mut unmatched) = (layout.waiting(), 0, 0);
-        for (text, row) in rows.column(layout.field).texts().iter().zip(0..) {
+    /// Gives `send` the rows in the XML of `rows`, a batch at a time, for as long as it asks for more.
+    pub fn extract(
+        &self,
+        rows: &Batch,
+        survey: &Survey,
+        out: &mut Out,
+        send: impl Fn(Batch, Vec<BadRow>, &mut Out) -> Result<bool>,
+    ) -> Result<()> {
+        let send = |waiting: &mut Waiting, out: &mut Out| {
+            self.take(waiting, rows).and_then(|(rows, bad)| send(rows, bad, out))
+        };
+        let (mut waiting, mut empty, mut unmatched) = (self.waiting(), 0, 0);
+        for (text, row) in rows.column(self.field).texts().iter().zip(0..) {
             let Some(text) = text.filter(|text| !text.trim().is_empty()) else {
                 empty += 1;
                 continue;
@@ -138,32 +156,47 @@ impl Transform for Extraction {
             let document = match Document::parse(text) {
                 Ok(document) => document,
                 Err(malformed) => {
-                    waiting.bad.push(BadRow::new(
-                        waiting.cells.rows(),
-                        malformed.error.in_column(&layout.field_name),
-                    ));
+                    waiting
+                        .bad
+                        .push(BadRow::new(waiting.cells.rows(), malformed.error.in_column(&self.field_name)));
                     waiting.cells.push_absent();
                     waiting.origins.push(row);
                     continue;
                 }
             };
-            let reading = layout.mapping.read(&document, &self.survey);
+            let reading = self.mapping.read(&document, survey);
             let nodes = reading.nodes();
             unmatched += usize::from(!nodes.boolean());
-            for &node in nodes.nodes().iter().take(layout.limit) {
+            for &node in nodes.nodes().iter().take(self.limit) {
                 reading.push_row(node, &mut waiting.cells);
                 waiting.origins.push(row);
-                if waiting.cells.is_full() && !layout.send(&mut waiting, &rows, out)? {
+                if waiting.cells.is_full() && !send(&mut waiting, out)? {
                     return Ok(());
                 }
             }
         }
         out.drop_rows(empty, "no XML");
         out.drop_rows(unmatched, "the loop finds nothing");
-        layout.send(&mut waiting, &rows, out).map(drop)
+        send(&mut waiting, out).map(drop)
+    }
+}
+
+struct Extraction {
+    extractor: Arc<Extractor>,
+    survey: Survey,
+    main: Port,
+}
+
+impl Transform for Extraction {
+    fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
+        self.extractor.extract(&rows, &self.survey, out, |rows, bad, out| {
+            let goes_on = bad.is_empty() || !out.stops_at_bad_row();
+            let good = out.reject(rows, bad)?;
+            out.send(self.main, good).map(|()| goes_on)
+        })
     }
 
     fn finish(&self, _run: &Run) -> Result<Option<Rest>> {
-        self.layout.mapping.judge(&self.survey).map(|()| None)
+        self.extractor.judge(&self.survey).map(|()| None)
     }
 }

@@ -93,7 +93,7 @@ impl Component for FileInputXml {
     fn plan(self, plan: &Plan) -> Result<Work> {
         let main = plan.output("main", &self.mapping.schema);
         plan.reject_output(&self.mapping.schema);
-        let mapping = Arc::new(Mapping::plan(self.mapping, plan)?);
+        let mapping = Arc::new(Mapping::plan(self.mapping, &[], plan)?);
         let needs = Arc::new(Needs::of(&mapping.each, mapping.paths()));
         Ok(Work::source(move |run| {
             let files = InputFiles::find(&self.file, self.missing, run)?;

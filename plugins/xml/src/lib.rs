@@ -3,15 +3,21 @@
 mod document;
 mod extract_field;
 mod file_input;
+mod map;
 mod mapping;
 mod stream;
 mod survey;
+mod write;
 mod xpath;
 
 rowmill_sdk::pack! {
     name: "xml",
     components: {
+        tAdvancedFileOutputXML: write::NestedOutput,
         tExtractXMLField: extract_field::ExtractXmlField,
         tFileInputXML: file_input::FileInputXml,
+        tFileOutputXML: write::FlatOutput,
+        tWriteXMLField: write::WriteField,
+        tXMLMap: map::XmlMap,
     },
 }

@@ -42,6 +42,7 @@ pub struct Mapping {
     pub each_text: String,
     pub check_names: bool,
     columns: Vec<Mapped>,
+    within: &'static [&'static str],
 }
 
 struct Mapped {
@@ -80,9 +81,14 @@ impl Cells {
     }
 }
 
+/// The keys that lead to a setting.
+fn under<'a>(within: &[&'a str], keys: &[&'a str]) -> Vec<&'a str> {
+    [within, keys].concat()
+}
+
 impl Mapping {
-    /// Reports every mistake that it finds.
-    pub fn plan(options: MappingOptions, plan: &Plan) -> Result<Self> {
+    /// Reports every mistake that it finds, at the settings under `within`.
+    pub fn plan(options: MappingOptions, within: &'static [&'static str], plan: &Plan) -> Result<Self> {
         let MappingOptions {
             each: each_text,
             schema,
@@ -94,11 +100,12 @@ impl Mapping {
         } = options;
         let prefixes = Prefixes { bound: namespaces, ignored: ignore_namespaces };
         for name in &as_xml {
-            plan.report(schema.find(name).map_err(|error| error.at(["as_xml"])));
+            plan.report(schema.find(name).map_err(|error| error.at(under(within, &["as_xml"]))));
         }
         let column = |field: &Field| {
             let path = XPath::parse(field.source_name(), &prefixes);
-            let path = path.map_err(|error| error.in_column(&field.name).at(["schema", &field.name]))?;
+            let path = path
+                .map_err(|error| error.in_column(&field.name).at(under(within, &["schema", &field.name])))?;
             Ok(Mapped {
                 path,
                 as_xml: as_xml.contains(&field.name),
@@ -106,13 +113,12 @@ impl Mapping {
             })
         };
         let columns = schema.iter().filter_map(|field| plan.report(column(field))).collect();
-        let each = XPath::parse(&each_text, &prefixes).map_err(|error| error.at(["loop"]))?;
+        let each = XPath::parse(&each_text, &prefixes).map_err(|error| error.at(under(within, &["loop"])))?;
         if !each.gives_nodes() {
-            return Err(
-                error!("the loop must be a path to nodes, but `{each_text}` gives a value").at(["loop"])
-            );
+            return Err(error!("the loop must be a path to nodes, but `{each_text}` gives a value")
+                .at(under(within, &["loop"])));
         }
-        Ok(Self { each, each_text, check_names, columns })
+        Ok(Self { each, each_text, check_names, columns, within })
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &XPath> {
@@ -125,11 +131,17 @@ impl Mapping {
 
     /// Fails for each path that `survey` has seen to be misspelled.
     pub fn judge(&self, survey: &Survey) -> Result<()> {
+        let within = self.within;
         let columns = self.columns.iter().zip(&survey.columns).filter_map(|(column, finds)| {
             let field = column.parser.field();
-            Some(finds.complaint(field.source_name())?.in_column(&field.name).at(["schema", &field.name]))
+            Some(
+                finds
+                    .complaint(field.source_name())?
+                    .in_column(&field.name)
+                    .at(under(within, &["schema", &field.name])),
+            )
         });
-        let each = survey.each.complaint(&self.each_text).map(|error| error.at(["loop"]));
+        let each = survey.each.complaint(&self.each_text).map(|error| error.at(under(within, &["loop"])));
         each.into_iter().chain(columns).next().map_or(Ok(()), Err)
     }
 

@@ -1,0 +1,173 @@
+//! Rows as documents in a column: one for each row, for each run of rows with one key, or for them all.
+
+use rowmill_sdk::{
+    arrow_array::UInt32Array, arrow_buffer::BooleanBuffer, files::Encoding, language::Table, prelude::*,
+};
+
+use super::{
+    Shape,
+    layout::{Layout, Target},
+    nesting::{Laid, OpenGroups},
+    spelling::Cells,
+};
+
+const MAX_DOCUMENT: usize = 1 << 30;
+
+#[settings]
+pub struct DocumentSettings {
+    /// The new column. It goes last, or in the place of a column with its name.
+    field: String,
+    /// Rows that follow each other with the same values in these columns make one document, which goes on
+    /// with the first row's other columns. With `[]`, all rows make one. By default each row has its own.
+    group_by: Option<Vec<String>>,
+    /// Starts each document with `<?xml …?>`, naming this encoding.
+    declaration: Option<Encoding>,
+    #[serde(flatten)]
+    shape: Shape,
+}
+
+/// Planned [`DocumentSettings`].
+pub struct Documents {
+    layout: Layout,
+    key: Option<Vec<usize>>,
+    declaration: String,
+    /// Where the new column goes.
+    place: usize,
+}
+
+/// The document that the next row may still join.
+#[derive(Default)]
+pub struct Unfinished(Option<Open>);
+
+struct Open {
+    key: Vec<Value>,
+    /// The other columns of its first row.
+    first: Batch,
+    xml: Vec<u8>,
+    groups: OpenGroups,
+    end: Vec<u8>,
+}
+
+impl Open {
+    fn close(mut self) -> Result<(Batch, String)> {
+        self.groups.close(&mut self.xml);
+        self.xml.extend(self.end);
+        Ok((self.first, String::from_utf8(self.xml)?))
+    }
+}
+
+/// Rows that are ready to join documents.
+pub struct Ready<'a> {
+    laid: Laid<'a>,
+    keys: Batch,
+    others: Batch,
+}
+
+impl DocumentSettings {
+    /// `others` are the columns that go on, and gains the new one. Mistakes point under `within`.
+    pub fn plan(self, table: &Table, others: &mut Schema, within: &[&str], plan: &Plan) -> Result<Documents> {
+        let place = others.set(Field::new(self.field, Type::String));
+        let layout = Layout::plan(self.shape, Target::Column, table, within, plan)?;
+        let at_key = |error: Error| error.at(within.iter().chain(&["group_by"]));
+        let key = self.group_by.map(|names| names.iter().map(|name| table.schema.find(name)).collect());
+        let key = key.transpose().map_err(at_key)?;
+        if key.is_some() && layout.is_single {
+            return Err(at_key(error!("rows can't share a document while the loop's element is its root")));
+        }
+        let declare = |encoding: Encoding| {
+            format!(r#"<?xml version="1.0" encoding="{}"?>{}"#, encoding.unmarked(), "\n")
+        };
+        Ok(Documents { layout, key, declaration: self.declaration.map(declare).unwrap_or_default(), place })
+    }
+}
+
+impl Documents {
+    pub fn joins_rows(&self) -> bool {
+        self.key.is_some()
+    }
+
+    /// A row that can't be written joins `bad`.
+    pub fn cells(&self, rows: &Batch, bad: &mut Vec<BadRow>, out: &Out) -> Result<Vec<Cells>> {
+        self.layout.cells(rows, bad, out)
+    }
+
+    /// Lays out the `good` ones of `rows`, whose columns that go on are `others`.
+    pub fn prepare(
+        &self,
+        rows: &Batch,
+        cells: Vec<Cells>,
+        others: &Batch,
+        good: &BooleanBuffer,
+    ) -> Result<Ready<'_>> {
+        let keys = rows.select(self.key.as_deref().unwrap_or_default()).filter(good)?;
+        Ok(Ready {
+            laid: Laid::new(&self.layout, cells, good.set_indices().collect()),
+            keys,
+            others: others.filter(good)?,
+        })
+    }
+
+    /// A document for each row.
+    pub fn each(&self, Ready { laid, others, .. }: Ready) -> Result<Batch> {
+        let (mut xml, mut groups, mut bounds) = (Vec::new(), OpenGroups::default(), vec![0]);
+        for row in 0..laid.len() {
+            let [start, end] = laid.frame(row);
+            xml.extend_from_slice(self.declaration.as_bytes());
+            xml.extend(start);
+            groups.add(&laid, row..row + 1, &mut xml);
+            groups.close(&mut xml);
+            xml.extend(end);
+            bounds.push(xml.len());
+        }
+        let xml = String::from_utf8(xml)?;
+        self.with_documents(&others, Column::from_texts(bounds.windows(2).map(|at| Some(&xml[at[0]..at[1]]))))
+    }
+
+    /// Adds rows that come next in order, and gives the documents that they end.
+    pub fn gather(
+        &self,
+        Ready { laid, keys, others }: Ready,
+        unfinished: &mut Unfinished,
+    ) -> Result<Option<Batch>> {
+        let mut ended = Vec::new();
+        for row in 0..laid.len() {
+            let key = keys.row(row);
+            ended.extend(unfinished.0.take_if(|open| open.key != key).map(Open::close).transpose()?);
+            let open = match &mut unfinished.0 {
+                Some(open) => open,
+                none => {
+                    let ([start, end], first) =
+                        (laid.frame(row), others.take(&UInt32Array::from(vec![row as u32]))?);
+                    let xml = [self.declaration.as_bytes(), &start].concat();
+                    none.insert(Open { key, first, xml, groups: OpenGroups::default(), end })
+                }
+            };
+            open.groups.add(&laid, row..row + 1, &mut open.xml);
+            if open.xml.len() > MAX_DOCUMENT {
+                return Err(
+                    error!("a document has grown past 1 GiB").help("write it with a tAdvancedFileOutputXML")
+                );
+            }
+        }
+        self.batch(ended)
+    }
+
+    /// The last document.
+    pub fn finish(&self, unfinished: &mut Unfinished) -> Result<Option<Batch>> {
+        self.batch(Vec::from_iter(unfinished.0.take().map(Open::close).transpose()?))
+    }
+
+    fn batch(&self, documents: Vec<(Batch, String)>) -> Result<Option<Batch>> {
+        if documents.is_empty() {
+            return Ok(None);
+        }
+        let (firsts, texts): (Vec<_>, Vec<_>) = documents.into_iter().unzip();
+        self.with_documents(&Batch::concat(&firsts)?, Column::from_texts(texts.iter().map(Some))).map(Some)
+    }
+
+    fn with_documents(&self, others: &Batch, documents: Column) -> Result<Batch> {
+        let mut columns = others.columns().to_vec();
+        columns.splice(self.place..(self.place + 1).min(columns.len()), [documents]);
+        others.with_columns(columns)
+    }
+}
