@@ -1,5 +1,6 @@
 //! What each Talend component becomes: a function for each, and a file for each family.
 
+pub mod database;
 mod delimited;
 mod map;
 mod text;
@@ -9,7 +10,7 @@ use crate::translate::Step;
 /// Reads a component's settings from its [`Step`], and sets Rowmill's there.
 pub type Translator = fn(&Step);
 
-const FAMILIES: &[fn(&str) -> Option<Translator>] = &[delimited::find, map::find];
+const FAMILIES: &[fn(&str) -> Option<Translator>] = &[database::find, delimited::find, map::find];
 
 pub fn find(kind: &str) -> Option<Translator> {
     FAMILIES.iter().find_map(|family| family(kind))

@@ -5,7 +5,9 @@ use rowmill_sdk::Error;
 use crate::project::{Item, Job, Node, Workspace};
 
 pub fn job(_workspace: &Workspace, _item: &Item, job: &Job) -> Job {
-    job.clone()
+    let mut job = job.clone();
+    job.nodes.iter_mut().for_each(crate::components::database::unpack);
+    job
 }
 
 /// What stands for a job whose file can't be read.
