@@ -53,8 +53,9 @@ impl Date {
     }
 
     /// Its day of the week, from 1 for Monday to 7 for Sunday.
+    #[inline]
     pub fn weekday(self) -> u32 {
-        (self.0 + 3).rem_euclid(7) as u32 + 1
+        self.0.wrapping_add(3).rem_euclid(7) as u32 + 1
     }
 
     /// Its first moment.

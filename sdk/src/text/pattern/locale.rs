@@ -1,14 +1,18 @@
 //! The words of a date, and the numbering of weeks, as Java 17 has them.
 
+pub(super) type Names = &'static [&'static str];
+
+pub(super) const HALVES_OF_THE_DAY: Names = &["AM", "PM"];
+
 /// A language's names for months and days, with its way to number weeks.
 #[derive(Debug, PartialEq, Eq)]
 pub struct DateLocale {
-    // Each list is its names with `|` between them, in full and then in short.
-    months: [&'static str; 2],
-    days: [&'static str; 2],
+    // In full, and then in short.
+    pub(super) months: [Names; 2],
+    pub(super) days: [Names; 2],
     /// The short months of the letter `L`, where they differ.
-    lone_months: Option<&'static str>,
-    eras: &'static str,
+    lone_months: Option<Names>,
+    eras: Names,
     /// From 1 for Monday to 7 for Sunday.
     pub(super) first_weekday: i64,
     /// The fewest days of a year or a month that its first week holds.
@@ -19,12 +23,28 @@ impl DateLocale {
     /// English, with the weeks of the United States.
     pub const ENGLISH: Self = Self {
         months: [
-            "January|February|March|April|May|June|July|August|September|October|November|December",
-            "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec",
+            &[
+                "January",
+                "February",
+                "March",
+                "April",
+                "May",
+                "June",
+                "July",
+                "August",
+                "September",
+                "October",
+                "November",
+                "December",
+            ],
+            &["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"],
         ],
-        days: ["Monday|Tuesday|Wednesday|Thursday|Friday|Saturday|Sunday", "Mon|Tue|Wed|Thu|Fri|Sat|Sun"],
+        days: [
+            &["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"],
+            &["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"],
+        ],
         lone_months: None,
-        eras: "BC|AD",
+        eras: &["BC", "AD"],
         first_weekday: 7,
         first_week_days: 1,
     };
@@ -32,12 +52,31 @@ impl DateLocale {
     /// French, with ISO weeks.
     pub const FRENCH: Self = Self {
         months: [
-            "janvier|février|mars|avril|mai|juin|juillet|août|septembre|octobre|novembre|décembre",
-            "janv.|févr.|mars|avr.|mai|juin|juil.|août|sept.|oct.|nov.|déc.",
+            &[
+                "janvier",
+                "février",
+                "mars",
+                "avril",
+                "mai",
+                "juin",
+                "juillet",
+                "août",
+                "septembre",
+                "octobre",
+                "novembre",
+                "décembre",
+            ],
+            &[
+                "janv.", "févr.", "mars", "avr.", "mai", "juin", "juil.", "août", "sept.", "oct.", "nov.",
+                "déc.",
+            ],
         ],
-        days: ["lundi|mardi|mercredi|jeudi|vendredi|samedi|dimanche", "lun.|mar.|mer.|jeu.|ven.|sam.|dim."],
+        days: [
+            &["lundi", "mardi", "mercredi", "jeudi", "vendredi", "samedi", "dimanche"],
+            &["lun.", "mar.", "mer.", "jeu.", "ven.", "sam.", "dim."],
+        ],
         lone_months: None,
-        eras: "av. J.-C.|ap. J.-C.",
+        eras: &["av. J.-C.", "ap. J.-C."],
         first_weekday: 1,
         first_week_days: 4,
     };
@@ -45,12 +84,30 @@ impl DateLocale {
     /// German, with ISO weeks.
     pub const GERMAN: Self = Self {
         months: [
-            "Januar|Februar|März|April|Mai|Juni|Juli|August|September|Oktober|November|Dezember",
-            "Jan.|Feb.|März|Apr.|Mai|Juni|Juli|Aug.|Sept.|Okt.|Nov.|Dez.",
+            &[
+                "Januar",
+                "Februar",
+                "März",
+                "April",
+                "Mai",
+                "Juni",
+                "Juli",
+                "August",
+                "September",
+                "Oktober",
+                "November",
+                "Dezember",
+            ],
+            &["Jan.", "Feb.", "März", "Apr.", "Mai", "Juni", "Juli", "Aug.", "Sept.", "Okt.", "Nov.", "Dez."],
         ],
-        days: ["Montag|Dienstag|Mittwoch|Donnerstag|Freitag|Samstag|Sonntag", "Mo.|Di.|Mi.|Do.|Fr.|Sa.|So."],
-        lone_months: Some("Jan|Feb|Mär|Apr|Mai|Jun|Jul|Aug|Sep|Okt|Nov|Dez"),
-        eras: "v. Chr.|n. Chr.",
+        days: [
+            &["Montag", "Dienstag", "Mittwoch", "Donnerstag", "Freitag", "Samstag", "Sonntag"],
+            &["Mo.", "Di.", "Mi.", "Do.", "Fr.", "Sa.", "So."],
+        ],
+        lone_months: Some(&[
+            "Jan", "Feb", "Mär", "Apr", "Mai", "Jun", "Jul", "Aug", "Sep", "Okt", "Nov", "Dez",
+        ]),
+        eras: &["v. Chr.", "n. Chr."],
         ..Self::FRENCH
     };
 
@@ -76,9 +133,9 @@ impl DateLocale {
             b'M' | b'L' if count >= 3 => (1, self.months[short]),
             b'E' => (1, self.days[short]),
             b'G' => (0, self.eras),
-            b'a' => (0, "AM|PM"),
+            b'a' => (0, HALVES_OF_THE_DAY),
             _ => return None,
         };
-        Some((first..).zip(names.split('|')))
+        Some((first..).zip(names.iter().copied()))
     }
 }

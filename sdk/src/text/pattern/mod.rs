@@ -102,7 +102,8 @@ impl DatePattern {
 
     /// Sets the names of months and days, and the numbering of weeks. They start out English.
     pub fn in_locale(self, locale: &'static DateLocale) -> Self {
-        Self { locale, ..self }
+        let layout = self.layout.filter(|layout| !layout.has_names() || *locale == DateLocale::ENGLISH);
+        Self { locale, layout, ..self }
     }
 
     /// Sets the zone that times are in: text with an offset is turned into it, and `z`, `Z` and `X`

@@ -26,7 +26,7 @@ impl DatePattern {
 
     /// The time that `text` starts with, as Java's `parse` finds it, and how many bytes spell it.
     pub fn parse_start(&self, text: &str) -> Result<(DateTime, usize)> {
-        match self.layout.as_ref().and_then(|layout| layout.read(text.as_bytes())) {
+        match self.read_by_layout(text.as_bytes()) {
             Some(time) => Ok((time, text.len())),
             None => self.read_items(text.as_bytes()).map_err(|fault| self.explain(text, fault)),
         }
@@ -34,13 +34,23 @@ impl DatePattern {
 
     #[inline]
     fn read_whole(&self, text: &[u8]) -> Result<DateTime, Fault> {
-        match self.layout.as_ref().and_then(|layout| layout.read(text)) {
+        match self.read_by_layout(text) {
             Some(time) => Ok(time),
             None => match self.read_items(text)? {
                 (time, length) if length == text.len() => Ok(time),
                 _ => Err(Fault::Shape),
             },
         }
+    }
+
+    #[inline]
+    pub(super) fn read_by_layout(&self, text: &[u8]) -> Option<DateTime> {
+        self.layout.as_ref()?.read(text, |digits| self.full_year(digits))
+    }
+
+    /// The year that two digits stand for.
+    fn full_year(&self, digits: i64) -> i64 {
+        self.century_start + (digits - self.century_start).rem_euclid(100)
     }
 
     #[cold]
@@ -124,9 +134,7 @@ impl DatePattern {
         let number = || number_of(digits).map(|number| if sign == 0 { number } else { -number });
         let (letter, value) = match letter {
             _ if length == 0 => return Err(Fault::Shape),
-            b'y' | b'Y' if count <= 2 && length == 2 && sign == 0 => {
-                (letter, self.century_start + (number()? - self.century_start).rem_euclid(100))
-            }
+            b'y' | b'Y' if count <= 2 && length == 2 && sign == 0 => (letter, self.full_year(number()?)),
             b'y' | b'Y' if length < 4 && !self.lenient && !self.as_java => return Err(Fault::ShortYear),
             b'S' if self.is_fraction(count) => {
                 let (micros, finer) = digits.split_at(length.min(6));

@@ -30,7 +30,9 @@ fn times_are_written_and_read_as_the_jdk_does() {
 #[test]
 fn a_fixed_layout_gives_what_the_general_path_gives() {
     let mut rng = fastrand::Rng::with_seed(1);
-    for source in ["dd/MM/yyyy", "yyyyMMdd", "HH:mm", "yyyy-MM-dd'T'HH:mm:ss.SSS'Z'", "SSSSSS ss MM年yyyy"] {
+    let digits = ["dd/MM/yyyy", "yyyyMMdd", "HH:mm", "yyyy-MM-dd'T'HH:mm:ss.SSS'Z'", "SSSSSS ss MM年yyyy"];
+    let rarer = ["yyMM", "EEE, dd MMM yyyy HH:mm:ss", "ddMMMyyyy", "MM/dd/yyyy hh:mm a", "ahh"];
+    for source in digits.into_iter().chain(rarer) {
         let fast = DatePattern::new(source).unwrap();
         let general = DatePattern { layout: None, ..fast.clone() };
         assert!(fast.layout.is_some());
@@ -38,9 +40,9 @@ fn a_fixed_layout_gives_what_the_general_path_gives() {
             let time = DateTime(rng.i64(Date::MIN.midnight().0..Date::MAX.midnight().0));
             assert_eq!(fast.format(time), general.format(time));
             let mut text = fast.format(time).into_bytes();
-            assert!(fast.layout.as_ref().unwrap().read(&text).is_some());
+            assert!(fast.read_by_layout(&text).is_some());
             let at = rng.usize(..text.len());
-            text[at] = rng.choice(*b"0123456789 :/-x\xFF").unwrap();
+            text[at] = rng.choice(*b"0123456789 :/-xAaPlNy\xFF").unwrap();
             assert_eq!(fast.try_parse(&text), general.try_parse(&text), "{source}: {text:?}");
         }
     }

@@ -120,18 +120,25 @@ pub(super) fn decimal(window: &mut Window, unscaled: i64, short: u64, scale: u8,
 
 /// As [`decimal`], for any 128 bits.
 pub(super) fn wide_decimal(window: &mut Window, unscaled: i128, scale: u8, point: u8) -> usize {
-    let mut buffer = itoa::Buffer::new();
-    let (digits, places) = (buffer.format(unscaled.unsigned_abs()).as_bytes(), usize::from(scale));
-    let (whole, fraction) = digits.split_at(digits.len().saturating_sub(places));
-    let whole_end = usize::from(unscaled < 0) + whole.len().max(1);
-    let end = whole_end + 1 + places;
-    window.fill(b'0');
-    if unscaled < 0 {
-        window[0] = b'-';
+    const DIGITS: usize = 40;
+    const SIXTEEN_DIGITS: u128 = (EIGHT_DIGITS * EIGHT_DIGITS) as u128;
+    let (size, places) = (unscaled.unsigned_abs(), usize::from(scale));
+    let (high, low) = (size / SIXTEEN_DIGITS, (size % SIXTEEN_DIGITS) as u64);
+    let (top, middle) = ((high / SIXTEEN_DIGITS) as u64, (high % SIXTEEN_DIGITS) as u64);
+    let eights = [top, middle / EIGHT_DIGITS, middle % EIGHT_DIGITS, low / EIGHT_DIGITS, low % EIGHT_DIGITS];
+    // Twice the room lets the copy below have one length, wherever it starts.
+    let (mut digits, mut zeros) = ([0; 2 * DIGITS], 0);
+    for (at, eight) in (0..).step_by(8).zip(eights) {
+        let spread = spread(eight as u32);
+        digits[at..at + 8].copy_from_slice(&ascii(spread));
+        zeros += if zeros == at { spread.trailing_zeros() as usize / 8 } else { 0 };
     }
-    window[whole_end - whole.len()..whole_end].copy_from_slice(whole);
+    let (at, first) = (usize::from(unscaled < 0), zeros.min(DIGITS - places - 1));
+    let (whole_end, end) = (at + DIGITS - places - first, at + DIGITS - first + 1);
+    window[0] = b'-';
+    window[at..at + DIGITS].copy_from_slice(&digits[first..first + DIGITS]);
     window[whole_end] = point;
-    window[end - fraction.len()..end].copy_from_slice(fraction);
+    window[whole_end + 1..end].copy_from_slice(&digits[DIGITS - places..DIGITS]);
     if places == 0 { whole_end } else { end }
 }
 

@@ -41,7 +41,7 @@ impl Kernel {
         };
         let others: &[u8] = match (&kernel, kind) {
             (_, Type::String | Type::Char | Type::BigDecimal | Type::Bytes) => return None,
-            (Self::Layout(layout), _) => layout.template(),
+            (Self::Layout(layout), _) => &layout.alphabet(),
             (_, Type::Boolean) => b"truefalse",
             (_, Type::DateTime) => b" :.",
             (Self::Plain { point }, Type::Decimal { .. }) => &[*point],
@@ -156,26 +156,32 @@ impl<'a> Adding<'a, '_> {
 
     #[inline(always)]
     fn days(self, layout: &Layout) {
-        let days = spread_all(&map(self.values::<Date32Type>(), |day| TimeDigits::day_number(Date(day))));
+        let dates = self.values::<Date32Type>();
+        let days = spread_all(&map(dates, |date| TimeDigits::day_number(Date(date))));
         self.put(
-            &days,
+            dates.iter().zip(&days),
             #[inline(always)]
-            |to, &day| layout.put(to, TimeDigits { day, clock: 0, micros: 0 }),
+            |to, (&date, &day)| layout.put(to, TimeDigits { date: Date(date), day, clock: 0, micros: 0 }),
         );
     }
 
     #[inline(always)]
     fn times(self, spell: impl Fn(&mut Window, TimeDigits) -> usize) {
-        let (mut days, mut seconds, mut micros) = ([Date(0); ROWS], [0; ROWS], [0; ROWS]);
+        let (mut dates, mut seconds, mut micros) = ([Date(0); ROWS], [0; ROWS], [0; ROWS]);
         for (row, &time) in self.values::<TimestampMicrosecondType>().iter().enumerate().take(ROWS) {
-            (days[row], seconds[row], micros[row]) = TimeDigits::split(DateTime(time));
+            (dates[row], seconds[row], micros[row]) = TimeDigits::split(DateTime(time));
         }
-        let days = spread_all(&map(&days, TimeDigits::day_number));
+        let days = spread_all(&map(&dates, TimeDigits::day_number));
         let clocks = spread_all(&map(&seconds, TimeDigits::clock_number));
         self.put(
             0..ROWS,
             #[inline(always)]
-            |to, row| spell(to, TimeDigits { day: days[row], clock: clocks[row], micros: micros[row] }),
+            |to, row| {
+                spell(
+                    to,
+                    TimeDigits { date: dates[row], day: days[row], clock: clocks[row], micros: micros[row] },
+                )
+            },
         );
     }
 
