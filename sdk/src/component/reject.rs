@@ -7,9 +7,6 @@ use serde::{Deserialize, Serialize};
 use super::{Out, Port};
 use crate::{Batch, Column, Error, Field, Result, Schema, Type};
 
-/// How many causes the kernel is told of in one call.
-const REPORTED: usize = 5;
-
 const ERROR_COLUMNS: [(&str, Type); 4] = [
     ("errorCode", Type::String),
     ("errorMessage", Type::String),
@@ -30,6 +27,9 @@ pub struct BadRow {
 }
 
 impl BadRow {
+    /// How many causes the kernel is told of in one call, to show them.
+    pub(crate) const REPORTED: usize = 5;
+
     /// A bad row with no text of its own.
     pub fn new(row: usize, error: Error) -> Self {
         Self { row, error, record: None }
@@ -96,7 +96,7 @@ impl Out<'_> {
             let (port, own) = (reject.port, rows.select(&reject.kept));
             self.send(port, with_error_columns(&own, &bad)?)?;
         }
-        let room = REPORTED.saturating_sub(self.emitted.first_bad.len());
+        let room = BadRow::REPORTED.saturating_sub(self.emitted.first_bad.len());
         self.emitted.first_bad.extend(bad.iter().take(room).map(|bad| bad.located(rows)));
         self.emitted.bad_rows += bad.len() as u64;
 

@@ -39,7 +39,7 @@ impl Format for Survey {
         }
         let has_hint = !self.has_header && head.has_separator_hint();
         head.skip(&self.grammars, self.options.lines.skip.max(has_hint.into()))?;
-        let samples = head.samples(&self.grammars, Head::SAMPLE)?;
+        let samples = self.samples(head)?;
         let (grammar, columns) = match (&self.wanted, &self.expected) {
             (Some(wanted), _) if self.has_header => self.by_name(head, &samples, wanted)?,
             (Some(wanted), _) => self.by_position(head, &samples, wanted.len())?,
@@ -73,6 +73,19 @@ impl Survey {
 
     pub fn expect(&mut self, names: Vec<String>) {
         self.expected = Some(names);
+    }
+
+    /// The lines to go by. Mostly the first is a header that settles all, which among many small files
+    /// saves reading each once for every separator.
+    fn samples(&self, head: &mut Head) -> Result<Vec<Sample>> {
+        if let Some(wanted) = self.wanted.as_ref().filter(|_| self.has_header) {
+            let firsts = head.samples(&self.grammars, 1)?;
+            let count = wanted.find(head, &firsts).map(|header| field_count(head, header.sample, 0).0);
+            if count.is_ok_and(|count| count.least == count.most) {
+                return Ok(firsts);
+            }
+        }
+        head.samples(&self.grammars, Head::SAMPLE)
     }
 
     fn by_name(&self, head: &mut Head, samples: &[Sample], wanted: &Wanted) -> Result<(Grammar, Columns)> {
@@ -148,10 +161,12 @@ impl Survey {
 
     fn under_header(&self, head: &Head, sample: &Sample, header: &Record) -> Grammar {
         let is_spaced = head.fields(sample, header).skip(1).all(|name| name.starts_with(' '));
-        match is_spaced && header.fields > 1 && self.grammars.len() > 1 {
+        let grammar = match is_spaced && header.fields > 1 && self.grammars.len() > 1 {
             true => sample.dialect().spaced().into(),
             false => self.grammar(sample, header.fields as usize),
-        }
+        };
+        // One column's name may well be one of its values.
+        Grammar { header: (header.fields > 1).then(|| head.text(header).into()), ..grammar }
     }
 }
 

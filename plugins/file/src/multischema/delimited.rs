@@ -13,7 +13,8 @@ use crate::records::{
 /// Reads a delimited file with several types of record, and sends each type to a port of its own.
 ///
 /// The file has no header: columns go by position, and the indicator is one of them. A record of an
-/// unknown type is a bad row. The `reject` port has only the four error columns.
+/// unknown type is a bad row. If all records are padded to the widest type, as a spreadsheet saves them,
+/// their empty last fields don't count. The `reject` port has only the four error columns.
 ///
 /// A child belongs to the latest record of its parent's type in the same file, and its row ends with
 /// that parent's `key` columns. If it has a column of the same name, the added one starts with the
@@ -137,8 +138,15 @@ impl MultiFormat for Delimited {
         let sample = head.best(&samples, known)?.unwrap_or(&samples[0]);
         let has_spare =
             head.has_spare_field(sample, |record| Some(kinds[kind_of(sample, record)?].parsers.len()));
-        let columns =
-            |width| Columns::in_order(width, options.check_fields.then(|| FieldCount::new(width, has_spare)));
+        let widest = kinds.iter().map(|kind| kind.parsers.len()).max();
+        let padded = head.common_width(sample).filter(|&width| Some(width) == widest).unwrap_or(0);
+        let columns = |width| {
+            let count = FieldCount::new(width, has_spare);
+            Columns::in_order(
+                width,
+                options.check_fields.then_some(FieldCount { most: count.most.max(padded), ..count }),
+            )
+        };
         Ok((sample.grammar.clone(), kinds.iter().map(|kind| columns(kind.parsers.len())).collect()))
     }
 

@@ -68,10 +68,12 @@ impl<L, S> Feed<L, S> {
     }
 }
 
-/// The positions of the records that are not blank.
+/// The positions of the records that are rows.
 fn filled<L>(morsel: &Morsel<L>) -> impl DoubleEndedIterator<Item = usize> {
-    let records = morsel.table.records.iter().enumerate();
+    let (records, grammar) = (morsel.table.records.iter().enumerate(), &morsel.file.grammar);
     records
-        .filter(|(_, record)| !morsel.file.grammar.is_blank(&morsel.bytes, record))
+        .filter(|(_, record)| {
+            !grammar.is_blank(&morsel.bytes, record) && !grammar.is_header(&morsel.bytes, record)
+        })
         .map(|(position, _)| position)
 }

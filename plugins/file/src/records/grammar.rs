@@ -28,11 +28,13 @@ pub struct Grammar {
     /// The width of each record, if nothing stands between them.
     pub fixed: Option<(Ruler, usize)>,
     pub blank: Blank,
+    /// The header's text, which files that were joined end to end repeat.
+    pub header: Option<Vec<u8>>,
 }
 
 impl From<Dialect> for Grammar {
     fn from(usual: Dialect) -> Self {
-        Self { usual, others: Vec::new(), indicator: 0, fixed: None, blank: Blank::Spaces }
+        Self { usual, others: Vec::new(), indicator: 0, fixed: None, blank: Blank::Spaces, header: None }
     }
 }
 
@@ -83,6 +85,16 @@ impl Grammar {
         let may_be_spaces = self.blank == Blank::Spaces && (record.fields == 1 || marks.is_spaced);
         (self.blank != Blank::Never && record.text.len() == (record.fields as usize - 1) * separator.len())
             || (may_be_spaces && bytes[record.text.range()].iter().all(is_filler))
+    }
+
+    #[inline]
+    pub(super) fn is_header(&self, bytes: &[u8], record: &Record) -> bool {
+        const MARK: &[u8] = "\u{feff}".as_bytes();
+        self.header.as_deref().is_some_and(|header| {
+            let text = &bytes[record.text.range()];
+            (text.len() == header.len() || text.len() == header.len() + MARK.len())
+                && matches!(text.strip_suffix(header), Some([] | MARK))
+        })
     }
 
     /// Adds every whole record from the table's end on.

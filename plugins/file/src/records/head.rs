@@ -74,12 +74,26 @@ impl Head {
         format!("{}, line {}", self.name(), self.line + u64::from(record.line))
     }
 
+    /// The text of a record in a sample, as it came.
+    pub fn text(&self, record: &Record) -> &[u8] {
+        &self.bytes[record.text.range()]
+    }
+
     /// The error for a record that is not text in the file's encoding. UTF-16 shows by its zeros.
     pub fn check_text(&self, record: &Record) -> Result<()> {
-        match str::from_utf8(&self.bytes[record.text.range()]) {
-            Ok(text) if !text.contains('\0') => Ok(()),
-            _ => Err(self.input.invalid_text().context(self.place(record))),
+        if str::from_utf8(self.text(record)).is_ok_and(|text| !text.contains('\0')) {
+            return Ok(());
         }
+        let (what, advice) = match self.bytes[..] {
+            [b'P', b'K', 3, 4, ..] => {
+                ("a workbook or a zip archive", "read it with tFileInputExcel, or end its name with `.zip`")
+            }
+            [0xd0, 0xcf, 0x11, 0xe0, ..] => ("a workbook", "read it with tFileInputExcel"),
+            [b'P', b'A', b'R', b'1', ..] => ("Parquet", "read it with tFileInputParquet"),
+            [0x1f, 0x8b, ..] => ("compressed", "end its name with `.gz`, or pipe it through `gunzip`"),
+            _ => return Err(self.input.invalid_text().context(self.place(record))),
+        };
+        Err(error!("{}: the file is {what}, not text", self.name()).help(advice))
     }
 
     /// The error for a record with more fields than a flow may have columns.
@@ -163,6 +177,12 @@ impl Head {
                 && sample.table.cells_of(record).last().is_some_and(|cell| cell.is_empty())
         };
         2 * self.filled(sample).filter(|(_, record)| has_spare(record)).count() > self.filled(sample).count()
+    }
+
+    /// The number of fields that every row of a sample has, if they are alike, as a spreadsheet pads them.
+    pub fn common_width(&self, sample: &Sample) -> Option<usize> {
+        let mut widths = self.filled(sample).map(|(_, record)| record.fields as usize);
+        widths.next().filter(|&first| widths.all(|width| width == first))
     }
 
     /// Has the rows start after the record at `position` in `sample`.

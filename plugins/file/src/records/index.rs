@@ -6,19 +6,25 @@ use rowmill_sdk::text::Span;
 
 use super::{
     Dialect,
+    dialect::Marks,
     masks::{Lanes, Vectorized, Width},
     table::{Cursor, Record, Table},
 };
 
 /// The bytes that are indexed in one go, which keeps the lists below in the nearest cache.
-const WINDOW: usize = 8 << 10;
+const USUAL_WINDOW: usize = 8 << 10;
+/// A window's last row is cut off and indexed again, so long rows get as much as 16 bits can count.
+const WIDEST_WINDOW: usize = 60 << 10;
+const FEW_ROWS: usize = 16;
 
 pub struct Index {
     pub(super) width: Width,
-    separator: u8,
+    /// The first byte of the separator, and its others.
+    separator: (u8, Vec<u8>),
+    window: usize,
     quote: Option<u8>,
     escape: Option<u8>,
-    /// Zero, and then the place after each separator and line break outside quotes.
+    /// Zero, and then the place after the first byte of each separator and line break outside quotes.
     ends: Vec<u16>,
     /// For each row, its end's position among `ends`, and the line breaks ahead of that.
     rows: Vec<[u16; 2]>,
@@ -37,23 +43,25 @@ struct Found {
 }
 
 impl Index {
-    /// The index for a dialect whose marks are single bytes.
+    /// The index for a dialect whose rows end at line breaks.
     pub fn new(dialect: &Dialect) -> Option<Self> {
-        let separator = match (dialect.separator.as_bytes(), &dialect.marks.row_end) {
-            _ if dialect.marks.is_spaced => return None,
-            (&[separator], None) => separator,
-            (&[], None) => b'\n',
-            _ => return None,
-        };
-        let (quote, escape) = (dialect.marks.quote, dialect.marks.escape);
-        let (ends, rows) = (vec![0; WINDOW + 65], vec![[0; 2]; WINDOW + 1]);
+        let Marks { quote, escape, ref row_end, is_spaced } = dialect.marks;
+        let (&first, others) = dialect.separator.as_bytes().split_first().unwrap_or((&b'\n', &[]));
+        if is_spaced
+            || row_end.is_some()
+            || others.len() >= 64
+            || quote.is_some_and(|quote| others.contains(&quote))
+        {
+            return None;
+        }
         Some(Self {
             width: Width::available().next()?,
-            separator,
+            separator: (first, others.into()),
+            window: USUAL_WINDOW,
             quote,
             escape,
-            ends,
-            rows,
+            ends: Vec::new(),
+            rows: Vec::new(),
             rows_per_block: 1,
         })
     }
@@ -64,26 +72,36 @@ impl Index {
     }
 
     #[inline(always)]
-    fn scan(&mut self, lanes: impl Lanes, blocks: &[[u8; 64]], table: &mut Table) -> Found {
-        let (separator, quote, escape) = (self.separator, self.quote, self.escape);
+    fn scan(&mut self, lanes: impl Lanes, window: &[u8], blocks: &[[u8; 64]], table: &mut Table) -> Found {
+        let (separator, others, quote, escape) =
+            (self.separator.0, &self.separator.1[..], self.quote, self.escape);
+        self.ends.resize(self.ends.len().max(blocks.len() * 64 + 65), 0);
+        self.rows.resize(self.ends.len(), [0; 2]);
         let (ends, rows) = (&mut self.ends[1..], &mut self.rows[..]);
         let (mut found, mut lines, expected) = (Found::default(), 0, self.rows_per_block);
         // The masks of the block before. The window starts where a field does.
         let [mut were_inside, mut were_closing, mut were_returns, mut were_ends] = [0u64, 0, 0, 1 << 63];
+        // The later bytes of long separators, in this block and the next.
+        let mut covered = 0;
         for (number, block) in blocks.iter().enumerate() {
             let after = |bits: u64, before: u64| bits << 1 | before >> 63;
             let (returns, feeds) = (lanes.find(block, b'\r'), lanes.find(block, b'\n'));
             let breaks = returns | feeds & !after(returns, were_returns);
             let quotes = if let Some(quote) = quote { lanes.find(block, quote) } else { 0 };
             let mut doubts = if let Some(escape) = escape { lanes.find(block, escape) } else { 0 };
-            let mut field_ends = lanes.find(block, separator) | returns | feeds;
+            let mut separators = lanes.find(block, separator);
+            if !others.is_empty() {
+                (separators, covered) =
+                    long_separators(lanes, &window[number * 64..], others, separators, covered >> 64);
+            }
+            let mut field_ends = separators | returns | feeds;
 
             if quotes | (were_inside | were_closing) >> 63 != 0 {
                 let inside = lanes.odd_spans(quotes) ^ (were_inside as i64 >> 63) as u64;
                 let (opening, closing) = (quotes & inside, quotes & !inside);
                 let after_closing = after(closing, were_closing);
                 field_ends &= !inside;
-                doubts |= opening & !(after(field_ends, were_ends) | after_closing);
+                doubts |= opening & !(after(field_ends | covered as u64, were_ends) | after_closing);
                 doubts |= after_closing & !(field_ends | opening);
                 let mut doubled = opening & after_closing;
                 while doubled != 0 {
@@ -109,7 +127,7 @@ impl Index {
             }
             found.ends += field_ends.count_ones() as usize;
             lines += breaks.count_ones() as usize;
-            (were_returns, were_ends) = (returns, field_ends);
+            (were_returns, were_ends) = (returns, field_ends | covered as u64);
             if doubts != 0 {
                 found.doubt = Some(number * 64 + doubts.trailing_zeros() as usize);
                 break;
@@ -123,7 +141,7 @@ impl Index {
     fn add_records(&self, window: &[u8], found: &Found, table: &mut Table) -> usize {
         let (base, cells) = (table.end, table.cells.len());
         let rows = &self.rows[..found.rows];
-        let sure = found.doubt.unwrap_or(WINDOW);
+        let sure = found.doubt.unwrap_or(self.window);
         let rows =
             &rows[..rows.partition_point(|&[end, _]| usize::from(self.ends[usize::from(end)]) <= sure)];
         let (mut used, mut at, mut line) = (0, 0, 0);
@@ -146,6 +164,25 @@ impl Index {
     }
 }
 
+/// Of the `firsts` in the block that `text` starts with, those that start a separator, and the bytes that
+/// their `others` cover. Separators of the block before cover `carried`.
+#[inline(always)]
+fn long_separators(lanes: impl Lanes, text: &[u8], others: &[u8], firsts: u64, carried: u128) -> (u64, u128) {
+    let mut starts = firsts & !(carried as u64);
+    for (distance, &byte) in (1..).zip(others) {
+        starts &= text[distance..].first_chunk().map_or(0, |block| lanes.find(block, byte));
+    }
+    loop {
+        let covered =
+            (1..=others.len()).fold(carried, |bits, distance| bits | u128::from(starts) << distance);
+        // In `|||`, the separator `||` is found twice, and the earlier one counts.
+        match starts & covered as u64 {
+            0 => return (starts, covered),
+            overlapped => starts ^= 1 << overlapped.trailing_zeros(),
+        }
+    }
+}
+
 /// How many of `bits` are below the lowest of `marks`.
 #[inline(always)]
 fn below(bits: u64, marks: u64) -> usize {
@@ -165,24 +202,35 @@ impl Vectorized for Advance<'_> {
     fn run(self, lanes: impl Lanes) -> bool {
         let Self { index, bytes, table } = self;
         let (base, window) = (table.end.at as u32, &bytes[table.end.at..]);
-        // The last byte is left, so that there is one to look at after any carriage return.
-        let blocks = window[..window.len().saturating_sub(1).min(WINDOW)].as_chunks().0;
-        let found = index.scan(lanes, blocks, table);
+        // The last bytes are left, to look at after a carriage return or the start of a separator.
+        let (separator, others) = (index.separator.0, index.separator.1.len());
+        let blocks = window[..window.len().saturating_sub(1 + others).min(index.window)].as_chunks().0;
+        let found = index.scan(lanes, window, blocks, table);
         index.rows_per_block = 1 + found.rows / blocks.len().max(1);
         let used = index.add_records(window, &found, table);
 
-        let bounds = index.ends[..used].iter().zip(&index.ends[1..]);
-        let span = |start: u16, after: u16, quote: u32| Span {
-            start: base + u32::from(start) + quote,
+        let bounds = index.ends[..used]
+            .iter()
+            .zip(&index.ends[1..])
+            .map(|(&start, &after)| (usize::from(start), after));
+        let span = |start: usize, after: u16, quote: u32| Span {
+            start: base + start as u32 + quote,
             end: base + u32::from(after) - 1 - quote,
         };
-        match index.quote.filter(|_| found.has_quotes) {
-            None => table.cells.extend(bounds.map(|(&start, &after)| span(start, after, 0))),
-            Some(quote) => {
-                table.cells.extend(bounds.map(|(&start, &after)| {
-                    span(start, after, u32::from(window[usize::from(start)] == quote))
-                }))
-            }
+        let quote = index.quote.filter(|_| found.has_quotes);
+        let unquoted = |(start, after)| span(start, after, u32::from(Some(window[start]) == quote));
+        if others > 0 {
+            let is_separator = |start: usize| start > 0 && window[start - 1] == separator;
+            let bounds =
+                bounds.map(|(start, after)| (start + others * usize::from(is_separator(start)), after));
+            table.cells.extend(bounds.map(unquoted));
+        } else if quote.is_some() {
+            table.cells.extend(bounds.map(unquoted));
+        } else {
+            table.cells.extend(bounds.map(|(start, after)| span(start, after, 0)));
+        }
+        if found.rows < FEW_ROWS && found.doubt.is_none() {
+            index.window = WIDEST_WINDOW;
         }
         while table.escaped.pop_if(|cell| *cell as usize >= table.cells.len()).is_some() {}
         used > 0 && found.doubt.is_none()

@@ -34,6 +34,7 @@ pub trait Format: Send + Sync + 'static {
 /// A reader's `main` port, and the parsers of its columns.
 pub struct Output {
     main: Port,
+    reject: Port,
     parsers: Vec<Parser>,
 }
 
@@ -41,9 +42,9 @@ impl Output {
     /// Declares the `main` and `reject` ports.
     pub fn declare(plan: &Plan, schema: &Schema, options: &ReadOptions) -> Result<Self> {
         let main = plan.output("main", schema);
-        plan.reject_output(schema);
+        let reject = plan.reject_output(schema);
         let parsers = Parser::for_each(schema, options, plan.job()).map_err(|error| error.at(["schema"]))?;
-        Ok(Self { main, parsers })
+        Ok(Self { main, reject, parsers })
     }
 
     /// The work of reading. Its first run goes on from `begun`, if planning has opened the file.
@@ -54,7 +55,8 @@ impl Output {
             let mut cutter =
                 begun.lock()?.take().map_or_else(|| Cutter::new(&format.options().source, run), Ok)?;
             cutter.set_width(output.parsers.len());
-            Ok(Reading { feed: Feed::new(cutter, format.options(), ()), planned: planned.clone() })
+            let parsers = Parser::for_run(&output.parsers, output.main, output.reject, run)?;
+            Ok(Reading { feed: Feed::new(cutter, format.options(), ()), parsers, planned: planned.clone() })
         })
     }
 }
@@ -62,6 +64,7 @@ impl Output {
 struct Reading<F: Format> {
     planned: Arc<(F, Output)>,
     feed: Feed<F::Layout, ()>,
+    parsers: Vec<Parser>,
 }
 
 impl<F: Format> Source for Reading<F> {
@@ -74,10 +77,12 @@ impl<F: Format> Source for Reading<F> {
     fn read(&self, split: Self::Split, out: &mut Out) -> Result<()> {
         let Some(mut morsel) = self.feed.join(split, out)?.map(|(morsel, _)| morsel) else { return Ok(()) };
         let (failure, rows) = (morsel.failure.take(), morsel.into_rows(out)?);
-        let (format, Output { main, parsers }) = &*self.planned;
+        let ((format, Output { main, reject, .. }), parsers) = (&*self.planned, &self.parsers);
         for records in rows.records.chunks(MOST_CELLS / parsers.len().max(1)) {
             let (batch, mut bad) = format.parse(&rows, records, parsers)?;
-            rows.quote_records(records, &mut bad);
+            if reject.is_read() {
+                rows.quote_records(records, &mut bad);
+            }
             let stops = !bad.is_empty() && out.stops_at_bad_row();
             let good = out.reject(batch, bad)?;
             out.send(*main, good)?;

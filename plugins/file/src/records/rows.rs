@@ -51,11 +51,19 @@ impl Columns {
 }
 
 impl<L> Morsel<L> {
-    /// Its rows, without the blank ones. It counts in `out` all that it passes over.
+    /// Its rows, without blank ones or a repeated header. It counts in `out` all that it passes over.
     pub fn into_rows(mut self, out: &mut Out) -> Result<Rows<L>> {
         let (all, grammar) = (self.table.records.len(), &self.file.grammar);
-        self.table.records.retain(|record| !grammar.is_blank(&self.bytes, record));
-        self.dropped.push((all - self.table.records.len(), "blank lines"));
+        let mut headers = 0;
+        self.table.records.retain(|record| {
+            let is_header = grammar.is_header(&self.bytes, record);
+            headers += usize::from(is_header);
+            !is_header && !grammar.is_blank(&self.bytes, record)
+        });
+        self.dropped.extend([
+            (all - self.table.records.len() - headers, "blank lines"),
+            (headers, "repeated headers"),
+        ]);
         self.dropped.iter().for_each(|&(count, reason)| out.drop_rows(count, reason));
         self.check()
     }

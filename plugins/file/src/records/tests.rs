@@ -132,7 +132,7 @@ const CHAOS: &[&str] = &[
 
 fn any_dialect(random: &mut Rng) -> Dialect {
     let (quote, escape) = ((random.u8(..4) > 0).then_some(b'"'), (random.u8(..4) == 0).then_some(b'\\'));
-    dialect(random.choice([",", ",", ",", ""]).unwrap(), quote, escape, None)
+    dialect(random.choice([",", ",", ",", "", ",,", ", ", "é", ",a,"]).unwrap(), quote, escape, None)
 }
 
 #[test]
@@ -153,10 +153,12 @@ fn broken_text_reads_the_same_wherever_it_is_cut() {
 fn the_index_agrees_with_the_plain_reading_in_every_vector_width() {
     let mut random = Rng::with_seed(4);
     let mut indexed = 0;
-    for round in 0..300 {
+    for round in 0..600 {
         let dialect = any_dialect(&mut random);
         let text = if round % 2 == 0 {
             soup(&mut random, CHAOS, 600)
+        } else if dialect.separator.len() > 1 {
+            file(&mut random, &dialect).0.repeat(3)
         } else {
             file(&mut random, &usual()).0.repeat(3)
         };

@@ -21,6 +21,9 @@ impl Parser {
         cells: impl IntoIterator<Item = Span>,
         bad: &mut Vec<BadRow>,
     ) -> Result<Column> {
+        if !self.is_wanted && self.field.kind == Type::String && self.field.nullable {
+            return Ok(Column::nulls(Type::String, cells.into_iter().count()));
+        }
         Reading::new(self, text, cells.into_iter().collect(), bad).column()
     }
 }
@@ -61,13 +64,9 @@ impl Reading<'_> {
                 |value| if let Value::Float(number) = value { Some(number) } else { None },
             ),
             (Type::Double, _) => self.numbers::<Float64Type>(
-                move |window, length| match (length <= 16)
-                    .then(|| kernels::scaled(window, length, point, thousands))
-                {
-                    Some(Some(Scaled { negative, unscaled, places })) if unscaled < 1 << 53 => {
-                        Some(signed(negative, unscaled as i64 as f64 / POWERS_OF_TEN[places] as i64 as f64))
-                    }
-                    _ => long_float(window, length, point),
+                move |window, length| match kernels::scaled(window, length, point, thousands) {
+                    Some(number) => Some(signed(number.negative, number.nearest_double())),
+                    None => long_float(window, length, point),
                 },
                 |value| if let Value::Double(number) = value { Some(number) } else { None },
             ),
@@ -89,9 +88,9 @@ impl Reading<'_> {
                 let limit = 10u128.pow(precision.into());
                 self.numbers::<Decimal128Type>(
                     move |window, length| {
-                        let number = kernels::scaled(window, length, point, thousands)?;
-                        let size = u128::from(number.unscaled) * u128::from(number.factor(scale)?);
-                        (size < limit).then(|| signed(number.negative, size as i128))
+                        let number = kernels::wide(window, length, point, thousands)?;
+                        let size = number.rescaled(scale).filter(|&size| size < limit)?;
+                        Some(signed(number.negative, size as i128))
                     },
                     |value| unscaled(value, scale),
                 )

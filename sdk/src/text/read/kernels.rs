@@ -8,15 +8,19 @@ use crate::{Date, DateTime};
 
 const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 
-pub(super) const POWERS_OF_TEN: [u64; 20] = {
-    let mut powers = [1; 20];
-    let mut next = 1;
-    while next < powers.len() {
-        powers[next] = powers[next - 1] * 10;
-        next += 1;
-    }
-    powers
-};
+/// All the powers of ten that a type holds.
+macro_rules! powers_of_ten {
+    () => {{
+        let (mut powers, mut next) = ([1; _], 1);
+        while next < powers.len() {
+            powers[next] = powers[next - 1] * 10;
+            next += 1;
+        }
+        powers
+    }};
+}
+pub(super) const POWERS_OF_TEN: [u64; 20] = powers_of_ten!();
+const WIDE_POWERS_OF_TEN: [u128; 39] = powers_of_ten!();
 
 /// Eight bytes, the first of them lowest.
 #[inline(always)]
@@ -82,9 +86,9 @@ pub(super) fn integer(window: &Window, length: usize) -> Option<i64> {
 }
 
 /// A number with its point taken out.
-pub(super) struct Scaled {
+pub(super) struct Scaled<N = u64> {
     pub negative: bool,
-    pub unscaled: u64,
+    pub unscaled: N,
     /// Its digits after the point.
     pub places: usize,
 }
@@ -95,6 +99,71 @@ impl Scaled {
     pub fn factor(&self, scale: u8) -> Option<u64> {
         POWERS_OF_TEN.get(usize::from(scale).wrapping_sub(self.places)).copied()
     }
+
+    /// The double that is nearest to its size.
+    #[inline(always)]
+    pub fn nearest_double(&self) -> f64 {
+        let (dividend, divisor) = (self.unscaled, POWERS_OF_TEN[self.places]);
+        if dividend < 1 << f64::MANTISSA_DIGITS {
+            // Both sides are exact, so the division rounds once.
+            return dividend as i64 as f64 / divisor as f64;
+        }
+        // The quotient has 62 or 63 bits. Its last is set if any more were cut off, which settles a tie.
+        let (up, down) = (62 + dividend.leading_zeros(), divisor.leading_zeros());
+        let (dividend, divisor) = (u128::from(dividend) << up, divisor << down);
+        let quotient = (dividend / u128::from(divisor)) as u64;
+        let is_cut = u128::from(quotient) * u128::from(divisor) != dividend;
+        let power_of_two = f64::from_bits(u64::from(1023 + down - up) << 52);
+        (quotient as i64 | i64::from(is_cut)) as f64 * power_of_two
+    }
+}
+
+impl Scaled<u128> {
+    /// Its size with `scale` places, if it has no more than that.
+    #[inline(always)]
+    pub fn rescaled(&self, scale: u8) -> Option<u128> {
+        self.unscaled.checked_mul(*WIDE_POWERS_OF_TEN.get(usize::from(scale).wrapping_sub(self.places))?)
+    }
+}
+
+/// As [`scaled`], for up to 38 digits.
+#[inline(always)]
+pub(super) fn wide(window: &Window, length: usize, point: u8, thousands: Option<u8>) -> Option<Scaled<u128>> {
+    if length <= 19 {
+        let Scaled { negative, unscaled, places } = scaled(window, length, point, thousands)?;
+        return Some(Scaled { negative, unscaled: unscaled.into(), places });
+    }
+    let number = |at: usize, count: usize| match count {
+        ..=19 => digits(window, at, count).map(u128::from),
+        _ => Some(
+            u128::from(digits(window, at, count - 19)?) * WIDE_POWERS_OF_TEN[19]
+                + u128::from(digits(window, at + count - 19, 19)?),
+        ),
+    };
+    let negative = window[0] == b'-';
+    let (at, count) = (usize::from(negative), length - usize::from(negative));
+    let whole = leading_digits(window, at);
+    let (unscaled, places) = match count {
+        ..=38 if whole >= count => (number(at, count)?, 0),
+        ..=39 if whole < count && window[at + whole] == point => {
+            let places = count - whole - 1;
+            (number(at, whole)? * WIDE_POWERS_OF_TEN[places] + number(at + whole + 1, places)?, places)
+        }
+        _ => return None,
+    };
+    Some(Scaled { negative, unscaled, places })
+}
+
+/// How many digits follow each other from `at` on, up to 40.
+#[inline(always)]
+fn leading_digits(window: &Window, at: usize) -> usize {
+    for count in (0..40).step_by(8) {
+        let others = non_digits(word(window, at + count) ^ ZEROS);
+        if others != 0 {
+            return count + others.trailing_zeros() as usize / 8;
+        }
+    }
+    40
 }
 
 /// Whether a number is spelled just as [`Decimal::to_exact_text`](crate::Decimal::to_exact_text) would.
@@ -141,11 +210,7 @@ fn short(digits: u64, count: usize, point: u8) -> Option<(u64, usize)> {
 
 #[inline(always)]
 fn long(window: &Window, at: usize, count: usize, point: u8) -> Option<(u64, usize)> {
-    let leading = |at| non_digits(word(window, at) ^ ZEROS).trailing_zeros() as usize / 8;
-    let whole = match leading(at) {
-        8 => 8 + leading(at + 8),
-        few => few,
-    };
+    let whole = leading_digits(window, at);
     if whole >= count || window[at + whole] != point {
         return Some((digits(window, at, count)?, 0));
     }

@@ -56,6 +56,12 @@ impl Marks {
         }
     }
 
+    /// Whether `text` spells a number, which may still not fit the type.
+    pub fn has_shape(self, text: &str, kind: Type) -> bool {
+        (text.bytes().any(|byte| byte.is_ascii_digit()) && self.plain(text).is_some())
+            || not_finite(text, kind).is_some()
+    }
+
     /// `text` with no thousands separators and `.` as its point, if it is a number.
     fn plain(self, text: &str) -> Option<Cow<'_, str>> {
         let unsigned = text.strip_prefix(['+', '-', '−']).unwrap_or(text);
@@ -147,10 +153,10 @@ pub(super) fn finite<F: FromStr + Into<f64> + Copy>(plain: &str) -> Option<F> {
 
 /// `NaN` or `Infinity`, which only floats hold.
 fn not_finite(text: &str, kind: Type) -> Option<Value> {
-    let is_word = !text.contains(|letter: char| letter.is_ascii_digit());
+    let is_word = || !text.contains(|letter: char| letter.is_ascii_digit());
     match kind {
-        Type::Float if is_word => text.parse().ok().map(Value::Float),
-        Type::Double if is_word => text.parse().ok().map(Value::Double),
+        Type::Float if is_word() => text.parse().ok().map(Value::Float),
+        Type::Double if is_word() => text.parse().ok().map(Value::Double),
         _ => None,
     }
 }

@@ -8,7 +8,9 @@ use super::{
     date::{self, Written},
     number::{Marks, a},
 };
-use crate::{DateTime, Error, Field, JobInfo, Result, Type, Value, bail, error, settings, text::DatePattern};
+use crate::{
+    DateTime, Error, Field, JobInfo, Port, Result, Run, Type, Value, bail, error, settings, text::DatePattern,
+};
 
 /// The settings that all readers of text share.
 #[settings]
@@ -49,6 +51,8 @@ pub struct Parser {
     pub(super) nulls: Vec<String>,
     pub(super) marks: Marks,
     pub(super) pattern: Option<DatePattern>,
+    pub(super) is_terse: bool,
+    pub(super) is_wanted: bool,
     validate_date: bool,
     job: JobInfo,
     /// Looking up a zone reads files, and few columns need one.
@@ -69,6 +73,8 @@ impl Parser {
             nulls: options.null.clone(),
             marks: Marks::new(options)?,
             pattern: pattern.transpose().map_err(|error| error.in_column(&field.name))?,
+            is_terse: false,
+            is_wanted: true,
             validate_date: options.validate_date,
             job: job.clone(),
             zone: OnceLock::new(),
@@ -78,6 +84,18 @@ impl Parser {
     /// A parser for each column of `schema`.
     pub fn for_each(schema: &[Field], options: &ReadOptions, job: &JobInfo) -> Result<Vec<Self>> {
         schema.iter().map(|field| Self::new(field, options, job)).collect()
+    }
+
+    /// The `parsers` of the columns of `main`, spared the work that this run has no use for. Unless
+    /// `reject` is read, they leave out strings that no step reads, and explain only the bad cells
+    /// that can be shown, since a message costs many times what a value does.
+    pub fn for_run(parsers: &[Self], main: Port, reject: Port, run: &Run) -> Result<Vec<Self>> {
+        if reject.is_read() {
+            return Ok(parsers.into());
+        }
+        let spared =
+            |(parser, is_wanted): (&Self, bool)| Self { is_terse: true, is_wanted, ..parser.clone() };
+        Ok(parsers.iter().zip(run.wanted(main)?).map(spared).collect())
     }
 
     /// The column that it reads.
@@ -110,6 +128,18 @@ impl Parser {
     /// The value of a cell that is not there at all: the column's default, or null.
     pub fn absent(&self) -> Result<Value> {
         self.unset("missing").map_err(|error| error.in_column(&self.field.name))
+    }
+
+    /// Whether `text` doesn't even have the shape of a value, so that [`Parser::parse`] would refuse it.
+    pub(super) fn is_misshapen(&self, text: &str) -> bool {
+        let text = text.trim();
+        let has_shape = match (self.field.kind, &self.pattern) {
+            (_, Some(pattern)) => pattern.try_parse(text.as_bytes()).is_some(),
+            (Type::Date | Type::DateTime, None) => Written::read(text).is_some(),
+            (Type::Boolean, _) => boolean(text.as_bytes()).is_some(),
+            (kind, _) => !kind.is_number() || self.marks.has_shape(text, kind),
+        };
+        !has_shape && !text.is_empty() && !self.is_null_text(text)
     }
 
     pub(super) fn is_null_text(&self, text: &str) -> bool {

@@ -4,7 +4,7 @@ use arrow_array::{StringViewArray, builder::make_view};
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
 
 use super::{Parser, SharedText, Span, kernels, shared::Window};
-use crate::{BadRow, Column, Result, Type, Value, bail};
+use crate::{BadRow, Column, Error, Result, Type, Value, bail};
 
 /// The longest text that an Arrow view holds in itself.
 const INLINE: usize = 12;
@@ -15,11 +15,13 @@ pub(super) struct Reading<'a> {
     text: &'a SharedText,
     cells: Vec<Span>,
     bad: &'a mut Vec<BadRow>,
+    /// How many of its cells have been found bad, with a message.
+    explained: usize,
 }
 
 impl<'a> Reading<'a> {
     pub fn new(parser: &'a Parser, text: &'a SharedText, cells: Vec<Span>, bad: &'a mut Vec<BadRow>) -> Self {
-        Self { parser, text, cells, bad }
+        Self { parser, text, cells, bad, explained: 0 }
     }
 
     pub fn rows(&self) -> usize {
@@ -71,7 +73,13 @@ impl<'a> Reading<'a> {
 
     pub fn plainly(&mut self, row: usize) -> Value {
         let text = self.text.cell(self.cells[row]);
+        let is_unheard = self.parser.is_terse && self.explained >= BadRow::REPORTED;
+        if is_unheard && text.is_some_and(|text| self.parser.is_misshapen(text)) {
+            self.bad.push(BadRow::new(row, Error::new("")));
+            return Value::Null;
+        }
         text.map_or_else(|| self.parser.absent(), |text| self.parser.parse(text)).unwrap_or_else(|error| {
+            self.explained += 1;
             self.bad.push(BadRow::new(row, error));
             Value::Null
         })

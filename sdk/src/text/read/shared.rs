@@ -68,7 +68,7 @@ pub struct SharedText(Buffer);
 
 impl SharedText {
     /// The spare capacity that saves [`SharedText::new`] from moving its bytes.
-    pub const PADDING: usize = 32;
+    pub const PADDING: usize = 48;
     /// The most bytes that it holds.
     pub const MAX_LEN: usize = i32::MAX as usize - Self::PADDING;
 

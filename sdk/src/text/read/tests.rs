@@ -4,7 +4,7 @@ use super::*;
 use crate::{Column, Date, Decimal, Field, JobInfo, Value};
 
 const KINDS: &str = "string boolean byte short int long float double decimal(4,2) decimal(9,0) decimal(18,4) \
-                     decimal(20,1) decimal(38,20) decimal date datetime char bytes";
+                     decimal(20,1) decimal(38,20) decimal(38,0) decimal date datetime char bytes";
 
 fn field(kind: &str) -> Field {
     Field::new("c", kind.parse().unwrap())
@@ -108,11 +108,11 @@ fn a_value_converts_only_if_nothing_is_lost() {
 /// A number, a date or a word, which is often a little wrong.
 fn cell(random: &mut Rng) -> String {
     let mut digits = |counts| (0..random.usize(counts)).map(|_| random.digit(10)).collect::<String>();
-    let (whole, short, three) = (digits(0..21), digits(0..5), digits(3..4));
+    let (whole, short, three, long) = (digits(0..21), digits(0..5), digits(3..4), digits(0..23));
     let day = format!("{:04}-{:02}-{:02}", random.u32(..2500), random.u32(..14), random.u32(..33));
     let time = format!("{:02}:{:02}:{:02}", random.u32(..25), random.u32(..62), random.u32(..62));
     let [point, group] = random.choice([['.', ','], [',', '.']]).unwrap();
-    let text = match random.u8(..10) {
+    let text = match random.u8(..13) {
         0 => whole,
         1 => short,
         2 => format!("{short}{point}{}", &three[random.usize(..4)..]),
@@ -122,6 +122,9 @@ fn cell(random: &mut Rng) -> String {
         6 => day,
         7 => format!("{day} {time}"),
         8 => format!("{day}T{time}.{}", &whole[..whole.len().min(8)]),
+        9 => format!("{whole}{point}{long}"),
+        10 => whole + &long,
+        11 => format!("{short}{point}{long}"),
         _ => random
             .choice(["", "TRUE", "n", "NULL", "NaN", "é", " twelve bytes ", "a text that no view holds"])
             .unwrap()
@@ -173,5 +176,39 @@ fn each_kernel_agrees_with_the_plain_parser() {
                 );
             }
         }
+    }
+}
+
+#[test]
+fn a_double_of_up_to_19_digits_is_the_nearest() {
+    let mut random = Rng::with_seed(2);
+    for _ in 0..100_000 {
+        // Above 2^53, these are at or beside a tie between two doubles.
+        let near_tie = (random.u64(1 << 53..1 << 54) | 1) << random.u32(..10);
+        let unscaled = random.choice([random.clone().u64(..), near_tie, near_tie + 1, near_tie - 1]).unwrap();
+        let places = if random.bool() { 0 } else { random.usize(..20) };
+        let nearest = kernels::Scaled { negative: false, unscaled, places }.nearest_double();
+        assert_eq!(nearest, format!("{unscaled}e-{places}").parse::<f64>().unwrap(), "{unscaled}e-{places}");
+    }
+}
+
+#[test]
+fn a_terse_parser_finds_the_same_bad_rows_and_explains_the_first() {
+    let mut random = Rng::with_seed(3);
+    let cells: Vec<_> = (0..1000).map(|_| Some(cell(&mut random))).collect();
+    let (text, spans) = SharedText::gather(&cells.iter().map(Option::as_deref).collect()).unwrap();
+    let options = ReadOptions { null: vec!["NULL".into()], ..marks(",", ".") };
+    let patterned = Field { pattern: Some("yyyy-MM-dd".into()), ..field("date") };
+    for field in KINDS.split(' ').map(field).chain([patterned]) {
+        let parser = Parser::new(&field, &options, &job()).unwrap();
+        let [full, terse] = [false, true].map(|is_terse| {
+            let (mut parser, mut bad) = (parser.clone(), Vec::new());
+            parser.is_terse = is_terse;
+            let column = parser.parse_column(&text, spans.iter().copied(), &mut bad).unwrap();
+            let rows: Vec<_> = bad.iter().map(|bad| bad.row).collect();
+            bad.truncate(crate::BadRow::REPORTED);
+            format!("{:?} {rows:?} {bad:?}", column.array())
+        });
+        assert_eq!(full, terse, "{}", field.kind);
     }
 }
