@@ -20,7 +20,7 @@ use crate::records::{
 /// that parent's `key` columns. If it has a column of the same name, the added one starts with the
 /// parent's, as in `disc_id`. A child with no parent is a bad row. So is a parent whose key has been
 /// seen before, or whose children are outside their `cardinality`, and the children of any bad row.
-/// Parents' keys are kept in memory, and rows wait there until their parent's count is known to be right.
+/// Rows wait in memory until their parent's count is known to be right.
 ///
 /// `discs.txt`:
 /// ```csv

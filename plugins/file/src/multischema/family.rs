@@ -1,15 +1,13 @@
 //! Parents and their children: who belongs to whom, and whether they are good rows.
 
-use std::{
-    collections::hash_map::Entry,
-    fmt::Write,
-    sync::{Arc, OnceLock},
-};
+use std::sync::{Arc, OnceLock};
 
-use foldhash::HashMap;
 use rowmill_sdk::{prelude::*, text::quoted};
 
-use super::kind::Kind;
+use super::{
+    keys::{Key, SeenKeys},
+    kind::Kind,
+};
 
 /// One parent record, as its children see it.
 pub struct Family {
@@ -47,13 +45,18 @@ pub struct Families {
     latest: Vec<Option<Arc<Family>>>,
     /// For each type, how many its latest parent has had.
     counts: Vec<u64>,
-    /// For each type, the line on which each key was first seen.
-    keys: Vec<HashMap<Key, u64>>,
+    /// For each type.
+    keys: Vec<SeenKeys>,
 }
 
 impl Families {
-    pub fn new(kinds: usize) -> Self {
-        Self { latest: vec![None; kinds], counts: vec![0; kinds], keys: vec![HashMap::default(); kinds] }
+    pub fn new(kinds: usize, run: &Run) -> Result<Self> {
+        let keys = (0..kinds).map(|_| SeenKeys::new(run)).collect::<Result<_>>()?;
+        Ok(Self { latest: vec![None; kinds], counts: vec![0; kinds], keys })
+    }
+
+    pub fn stay_in_budget(&mut self, run: &Run) -> Result<()> {
+        self.keys.iter_mut().try_for_each(|keys| keys.stay_in_budget(run))
     }
 
     /// Counts a record of the type `child`, and gives the family that it joins.
@@ -75,14 +78,14 @@ impl Families {
     }
 
     /// Starts the family of a parent record, which has `fault` if it is a bad row already.
-    pub fn begin(&mut self, kinds: &[Kind], kind: usize, record: Parent) -> Arc<Family> {
+    pub fn begin(&mut self, kinds: &[Kind], kind: usize, record: Parent) -> Result<Arc<Family>> {
         self.close(kinds, kind);
         let Parent { key, line, parent, fault } = record;
-        let fault = fault.or_else(|| self.repeated(kind, &key, line));
+        let fault = if fault.is_some() || key.is_empty() { fault } else { self.repeated(kind, &key, line)? };
         let verdict = fault.map_or_else(OnceLock::new, |fault| Err(fault).into());
         let family = Arc::new(Family { key, line, parent, verdict });
         self.settle_if_safe(kinds, kind, &family);
-        self.latest[kind].insert(family).clone()
+        Ok(self.latest[kind].insert(family).clone())
     }
 
     /// Ends the latest family of a type, and those within it.
@@ -113,18 +116,11 @@ impl Families {
         }
     }
 
-    fn repeated(&mut self, kind: usize, key: &[Value], line: u64) -> Option<Error> {
-        key.first()?;
-        match self.keys[kind].entry(Key::new(key)) {
-            Entry::Occupied(first) => {
-                let shown: Vec<_> = key.iter().map(|value| quoted(&value.to_string())).collect();
-                Some(error!("the key {} repeats that of line {}", shown.join(", "), first.get()))
-            }
-            Entry::Vacant(entry) => {
-                entry.insert(line);
-                None
-            }
-        }
+    fn repeated(&mut self, kind: usize, key: &[Value], line: u64) -> Result<Option<Error>> {
+        Ok(self.keys[kind].note(Key::new(key), line)?.map(|first| {
+            let shown: Vec<_> = key.iter().map(|value| quoted(&value.to_string())).collect();
+            error!("the key {} repeats that of line {first}", shown.join(", "))
+        }))
     }
 }
 
@@ -139,33 +135,4 @@ pub struct Parent {
 fn miscount(parent: &Kind, child: &Kind, count: String) -> Error {
     let (parent, cardinality, child) = (&parent.name, child.cardinality_text(), &child.name);
     error!("the `{parent}` record has {count} of `{child}`, whose `cardinality` is \"{cardinality}\"")
-}
-
-/// The values of a key, in the little memory that keeping all of them calls for.
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Key {
-    Number(i64),
-    Text(Box<str>),
-}
-
-impl Key {
-    fn new(key: &[Value]) -> Self {
-        if let [only] = key
-            && let Some(number) = only.as_long()
-        {
-            return Self::Number(number);
-        }
-        let mut text = String::new();
-        for value in key {
-            // Each length keeps the parts apart, and equal decimals are one key whatever their scale.
-            let start = text.len();
-            let _ = match value {
-                Value::Decimal(number) => write!(text, "{}", number.to_big().normalized()),
-                value => write!(text, "{value}"),
-            };
-            let length = (!value.is_null()).then_some(text.len() - start + 1);
-            let _ = write!(text, ":{}", length.unwrap_or(0));
-        }
-        Self::Text(text.into())
-    }
 }

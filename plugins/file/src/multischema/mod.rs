@@ -2,6 +2,7 @@
 
 mod delimited;
 mod family;
+mod keys;
 mod kind;
 mod positional;
 mod source;

@@ -56,7 +56,8 @@ pub(super) fn work(format: impl MultiFormat, kinds: Vec<Kind>) -> Work {
     let reader = Arc::new(Reader { format, codes: Codes::new(&kinds), kinds });
     Work::source(move |run| {
         let options = reader.format.options();
-        let relations = Relations { families: Families::new(reader.kinds.len()), waiting: VecDeque::new() };
+        let relations =
+            Relations { families: Families::new(reader.kinds.len(), run)?, waiting: VecDeque::new() };
         Ok(Reading {
             feed: Feed::new(Cutter::new(&options.source, run)?, options, relations),
             reader: reader.clone(),
@@ -76,7 +77,7 @@ impl<F: MultiFormat> Source for Reading<F> {
         let Some((mut morsel, mut progress)) = self.feed.join(split, out)? else { return Ok(()) };
         let (failure, is_last) = (morsel.failure.take(), morsel.is_last);
         let ready = if reader.kinds.iter().any(|kind| kind.parent.is_some()) {
-            let ready = progress.state.relate(reader, Sorted::new(reader, morsel, out)?, is_last);
+            let ready = progress.state.relate(reader, Sorted::new(reader, morsel, out)?, is_last, out);
             drop(progress);
             ready?
         } else {
@@ -103,6 +104,7 @@ impl<F: MultiFormat> Relations<F> {
         reader: &Reader<F>,
         mut sorted: Sorted<F>,
         ends_file: bool,
+        run: &Run,
     ) -> Result<Vec<Sorted<F>>> {
         let kinds = &reader.kinds[..];
         for parent in (0..kinds.len()).filter(|&kind| !kinds[kind].children.is_empty()) {
@@ -132,10 +134,11 @@ impl<F: MultiFormat> Relations<F> {
                     parent: parent.clone(),
                     fault,
                 };
-                group.own.push(self.families.begin(kinds, kind, record));
+                group.own.push(self.families.begin(kinds, kind, record)?);
             }
             group.parents.push(parent);
         }
+        self.families.stay_in_budget(run)?;
         if ends_file {
             (0..kinds.len()).for_each(|kind| self.families.close(kinds, kind));
         }
