@@ -29,6 +29,10 @@ mod tally;
 mod uniq_row;
 mod unite;
 
+/// The most rows in a batch of a step that multiplies them. An ordered step below gives one thread its turn
+/// for all the batches that come of one, so those should be few.
+const MULTIPLIED_ROWS: usize = 4 * rowmill_sdk::Batch::USUAL_ROWS;
+
 rowmill_sdk::pack! {
     name: "processing",
     components: {

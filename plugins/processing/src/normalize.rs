@@ -77,7 +77,8 @@ impl Component for Normalize {
                 own.iter().map(move |&piece| (row, piece))
             });
             loop {
-                let (sources, cells): (Vec<u32>, Vec<Span>) = each.by_ref().take(Batch::USUAL_ROWS).unzip();
+                let (sources, cells): (Vec<u32>, Vec<Span>) =
+                    each.by_ref().take(crate::MULTIPLIED_ROWS).unzip();
                 if cells.is_empty() {
                     break;
                 }

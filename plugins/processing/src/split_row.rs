@@ -78,7 +78,7 @@ impl Component for SplitRow {
 
             let kept: Vec<usize> =
                 (0..sources.len()).filter(|&row| good.value(sources[row] as usize)).collect();
-            for kept in kept.chunks(Batch::USUAL_ROWS.div_ceil(each)) {
+            for kept in kept.chunks(crate::MULTIPLIED_ROWS.div_ceil(each)) {
                 let picks: Vec<_> =
                     kept.iter().flat_map(|&row| (0..each).map(move |part| (part, row))).collect();
                 let columns = parts.iter().map(|own| {

@@ -1,5 +1,7 @@
 //! One column, as the Arrow C Data Interface lays it out.
 
+use std::sync::Arc;
+
 use abi_stable::StableAbi;
 
 /// `struct ArrowArray`, spelled out here so that no version of the Arrow crates is part of the ABI.
@@ -22,6 +24,26 @@ pub struct ArrowArray {
 unsafe impl Send for ArrowArray {}
 // SAFETY: a shared reference gives access to nothing.
 unsafe impl Sync for ArrowArray {}
+
+impl ArrowArray {
+    /// Its number of rows.
+    pub fn rows(&self) -> usize {
+        self.length as usize
+    }
+
+    /// The same array once more, which keeps this one alive. Nothing is copied or allocated.
+    pub fn share(self: &Arc<Self>) -> Self {
+        unsafe extern "C" fn release(array: *mut ArrowArray) {
+            // SAFETY: `share` has put a counted reference there, and an array is released once.
+            unsafe {
+                drop(Arc::from_raw((*array).private_data.cast::<ArrowArray>()));
+                (*array).release = None;
+            }
+        }
+        let private_data = Arc::into_raw(self.clone()).cast_mut().cast();
+        Self { release: Some(release), private_data, ..**self }
+    }
+}
 
 impl Drop for ArrowArray {
     fn drop(&mut self) {

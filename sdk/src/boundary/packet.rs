@@ -106,6 +106,8 @@ impl<'de> Deserialize<'de> for Blob {
 /// Arrow arrays as attachments. Each crosses alone, so keeping one doesn't pin its siblings.
 #[allow(unsafe_code, reason = "the Arrow C Data Interface")]
 pub(crate) mod arrays {
+    use std::sync::Arc;
+
     use arrow_array::{
         Array, ArrayRef,
         ffi::{FFI_ArrowArray, from_ffi_and_data_type},
@@ -115,24 +117,49 @@ pub(crate) mod arrays {
 
     use super::{ATTACHED, ArrowArray};
 
+    /// An array as it came from another library. Most only pass through, and are never opened.
+    #[derive(Clone)]
+    pub struct Foreign(Arc<ArrowArray>);
+
     /// Attaches `array` to the packet being written, and gives its position.
     pub fn attach(array: &dyn Array) -> usize {
         // SAFETY: both types are the C Data Interface's `ArrowArray`.
-        let array = unsafe {
+        push(unsafe {
             std::mem::transmute::<FFI_ArrowArray, ArrowArray>(FFI_ArrowArray::new(&array.to_data()))
-        };
+        })
+    }
+
+    fn push(array: ArrowArray) -> usize {
         ATTACHED.with_borrow_mut(|attached| {
             attached.arrays.push(Some(array));
             attached.arrays.len() - 1
         })
     }
 
-    /// Takes an array from the packet being read.
-    pub fn detach(position: usize, data_type: DataType) -> Option<ArrayRef> {
-        let array = ATTACHED.with_borrow_mut(|attached| attached.arrays.get_mut(position)?.take())?;
-        // SAFETY: both types are the C Data Interface's `ArrowArray`.
-        let array = unsafe { std::mem::transmute::<ArrowArray, FFI_ArrowArray>(array) };
-        // SAFETY: only `attach` makes attachments, from a column that holds `data_type`.
-        unsafe { from_ffi_and_data_type(array, data_type) }.ok().map(make_array)
+    impl Foreign {
+        /// Takes an array from the packet being read.
+        pub fn detach(position: usize) -> Option<Self> {
+            ATTACHED
+                .with_borrow_mut(|attached| attached.arrays.get_mut(position)?.take())
+                .map(Arc::new)
+                .map(Self)
+        }
+
+        /// As [`attach`].
+        pub fn attach(&self) -> usize {
+            push(self.0.share())
+        }
+
+        pub fn rows(&self) -> usize {
+            self.0.rows()
+        }
+
+        /// `data_type` must be that of the column which the array was attached for.
+        pub fn open(&self, data_type: DataType) -> Option<ArrayRef> {
+            // SAFETY: both types are the C Data Interface's `ArrowArray`.
+            let array = unsafe { std::mem::transmute::<ArrowArray, FFI_ArrowArray>(self.0.share()) };
+            // SAFETY: only `attach` makes attachments, from a column that holds `data_type`.
+            unsafe { from_ffi_and_data_type(array, data_type) }.ok().map(make_array)
+        }
     }
 }

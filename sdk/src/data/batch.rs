@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::{BooleanArray, Int64Array, UInt32Array, types::Int64Type};
 use arrow_buffer::BooleanBuffer;
-use arrow_select::filter::FilterBuilder;
+use arrow_select::filter::{FilterBuilder, FilterPredicate};
 use serde::{Deserialize, Serialize};
 
 use super::{Column, ColumnBuilder, Schema, Type, Value};
@@ -66,6 +66,15 @@ impl Origin {
             }
         };
         Self::on_lines(self.source.clone(), lines)
+    }
+
+    fn filter(&self, filter: &FilterPredicate, rows: usize) -> Result<Self> {
+        let lines = match &self.lines {
+            &Lines::From(first) => filter
+                .filter(&Int64Array::from_iter_values((0..rows as i64).map(|row| first as i64 + row)))?,
+            Lines::Each(lines) => filter.filter(lines.array())?,
+        };
+        Ok(Self { source: self.source.clone(), lines: Lines::Each(Column::unchecked(Type::Long, lines)) })
     }
 
     fn slice(&self, start: usize, rows: usize) -> Self {
@@ -183,7 +192,7 @@ impl Batch {
         }
         let filter = FilterBuilder::new(&BooleanArray::from(keep.clone())).optimize().build();
         let columns = self.columns.iter().map(|column| Ok(column.with_array(filter.filter(column.array())?)));
-        let origin = self.origin.as_ref().map(|origin| origin.of(keep.set_indices()));
+        let origin = self.origin.as_ref().map(|origin| origin.filter(&filter, keep.len())).transpose()?;
         Ok(Self { rows, columns: columns.collect::<Result<_>>()?, origin })
     }
 

@@ -1,6 +1,9 @@
 //! A typed Arrow array.
 
-use std::sync::Arc;
+use std::{
+    fmt,
+    sync::{Arc, OnceLock},
+};
 
 use arrow_array::{
     Array, ArrayRef, ArrowPrimitiveType, BooleanArray, StringViewArray, UInt32Array, cast::AsArray,
@@ -10,13 +13,18 @@ use arrow_buffer::NullBuffer;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::{ColumnBuilder, Date, DateTime, Decimal, Type, Value};
-use crate::{Result, bail, boundary::arrays};
+use crate::{
+    Result, bail,
+    boundary::arrays::{self, Foreign},
+};
 
 /// The values of one column of a [`Batch`](super::Batch). Cloning it copies no data.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Column {
     kind: Type,
-    array: ArrayRef,
+    /// One of these two is always there.
+    array: OnceLock<ArrayRef>,
+    foreign: Option<Foreign>,
 }
 
 impl Column {
@@ -30,7 +38,7 @@ impl Column {
         if *array.data_type() != kind.arrow() {
             bail!("a {kind} column can't hold an Arrow array of {}", array.data_type());
         }
-        Ok(Self { kind, array })
+        Ok(Self::unchecked(kind, array))
     }
 
     /// A column of these values, each null or of the type `kind`.
@@ -42,7 +50,7 @@ impl Column {
 
     /// A string column of these texts.
     pub fn from_texts(texts: impl IntoIterator<Item = Option<impl AsRef<str>>>) -> Self {
-        Self { kind: Type::String, array: Arc::new(StringViewArray::from_iter(texts)) }
+        Self::unchecked(Type::String, Arc::new(StringViewArray::from_iter(texts)))
     }
 
     /// A column that holds `value` in each of `rows`.
@@ -52,7 +60,7 @@ impl Column {
 
     /// A column of nulls.
     pub fn nulls(kind: Type, rows: usize) -> Self {
-        Self { kind, array: new_null_array(&kind.arrow(), rows) }
+        Self::unchecked(kind, new_null_array(&kind.arrow(), rows))
     }
 
     /// Its type.
@@ -61,44 +69,48 @@ impl Column {
     }
 
     /// The Arrow array.
+    #[inline]
     pub fn array(&self) -> &ArrayRef {
-        &self.array
+        self.array.get_or_init(|| {
+            let opened = self.foreign.as_ref().and_then(|foreign| foreign.open(self.kind.arrow()));
+            opened.expect("another library has sent a column that is not valid Arrow data")
+        })
     }
 
     /// Its number of rows.
     pub fn len(&self) -> usize {
-        self.array.len()
+        self.foreign.as_ref().map_or_else(|| self.array().len(), Foreign::rows)
     }
 
     /// Whether it has no rows.
     pub fn is_empty(&self) -> bool {
-        self.array.is_empty()
+        self.len() == 0
     }
 
     /// Which rows hold a value, if any is null.
     pub fn validity(&self) -> Option<&NullBuffer> {
-        self.array.nulls().filter(|nulls| nulls.null_count() > 0)
+        self.array().nulls().filter(|nulls| nulls.null_count() > 0)
     }
 
     /// The texts of a `string`, `char` or `decimal` column. Panics for any other.
     pub fn texts(&self) -> &StringViewArray {
-        self.array.as_string_view()
+        self.array().as_string_view()
     }
 
     /// The values of a `boolean` column. Panics for any other.
     pub fn booleans(&self) -> &BooleanArray {
-        self.array.as_boolean()
+        self.array().as_boolean()
     }
 
     /// The values of a column whose Arrow type is `T`, with anything under its nulls. Panics for
     /// any other.
     pub fn numbers<T: ArrowPrimitiveType>(&self) -> &[T::Native] {
-        self.array.as_primitive::<T>().values()
+        self.array().as_primitive::<T>().values()
     }
 
     /// The value in one row. For speed, loop over [`Column::texts`] or [`Column::numbers`] instead.
     pub fn value(&self, row: usize) -> Value {
-        if self.array.is_null(row) {
+        if self.array().is_null(row) {
             return Value::Null;
         }
         match self.kind {
@@ -120,7 +132,7 @@ impl Column {
             Type::Date => Date(self.numbers::<Date32Type>()[row]).into(),
             Type::DateTime => DateTime(self.numbers::<TimestampMicrosecondType>()[row]).into(),
             Type::Char => self.texts().value(row).chars().next().into(),
-            Type::Bytes => self.array.as_binary_view().value(row).to_vec().into(),
+            Type::Bytes => self.array().as_binary_view().value(row).to_vec().into(),
         }
     }
 
@@ -131,17 +143,17 @@ impl Column {
 
     /// `rows` of its rows, from `start`.
     pub fn slice(&self, start: usize, rows: usize) -> Self {
-        self.with_array(self.array.slice(start, rows))
+        self.with_array(self.array().slice(start, rows))
     }
 
     /// The rows at these positions. A null position gives null.
     pub fn take(&self, rows: &UInt32Array) -> Result<Self> {
-        Ok(self.with_array(arrow_select::take::take(&self.array, rows, None)?))
+        Ok(self.with_array(arrow_select::take::take(self.array(), rows, None)?))
     }
 
     /// The rows of all `parts`, which are of the type `kind`.
     pub fn concat<'a>(kind: Type, parts: impl IntoIterator<Item = &'a Self>) -> Result<Self> {
-        let arrays: Vec<&dyn Array> = parts.into_iter().map(|part| part.array.as_ref()).collect();
+        let arrays: Vec<&dyn Array> = parts.into_iter().map(|part| part.array().as_ref()).collect();
         match arrays.is_empty() {
             true => Ok(Self::nulls(kind, 0)),
             false => Self::from_array(kind, arrow_select::concat::concat(&arrays)?),
@@ -153,20 +165,27 @@ impl Column {
     }
 
     pub(super) fn unchecked(kind: Type, array: ArrayRef) -> Self {
-        Self { kind, array }
+        Self { kind, array: array.into(), foreign: None }
+    }
+}
+
+impl fmt::Debug for Column {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_tuple("Column").field(&self.kind).field(self.array()).finish()
     }
 }
 
 impl Serialize for Column {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        (self.kind, arrays::attach(&self.array)).serialize(serializer)
+        let position = self.foreign.as_ref().map_or_else(|| arrays::attach(self.array()), Foreign::attach);
+        (self.kind, position).serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Column {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let (kind, position) = <(Type, usize)>::deserialize(deserializer)?;
-        let array = arrays::detach(position, kind.arrow());
-        Ok(Self { kind, array: array.ok_or_else(|| de::Error::custom("a column is not valid Arrow data"))? })
+        let foreign = Foreign::detach(position).ok_or_else(|| de::Error::custom("a column is missing"))?;
+        Ok(Self { kind, array: OnceLock::new(), foreign: Some(foreign) })
     }
 }

@@ -158,7 +158,22 @@ impl Serialize for Type {
 
 impl<'de> Deserialize<'de> for Type {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+        deserializer.deserialize_str(Spelling)
+    }
+}
+
+/// Reads a type without copying its name, since each column has one each time that it crosses.
+struct Spelling;
+
+impl de::Visitor<'_> for Spelling {
+    type Value = Type;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("the name of a type")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Type, E> {
+        text.parse().map_err(E::custom)
     }
 }
 

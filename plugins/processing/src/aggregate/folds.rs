@@ -5,10 +5,11 @@ use std::ops::Range;
 use rowmill_sdk::{Decimal, arrow_array::types::*, arrow_buffer::NullBuffer, prelude::*, text::Formatter};
 
 use super::{
+    lists::Lists,
     pick::{self, Rule},
     words::{Lane, Words},
 };
-use crate::store::{cells, memory};
+use crate::store::cells;
 
 pub const SUM_HELP: &str = "sum a column of the type `decimal`, which may have any size";
 
@@ -81,11 +82,7 @@ impl Fold {
             (Self::List { formatter, skips_null, .. }, Some(values))
                 if values.kind() != Type::String || !skips_null =>
             {
-                let text = |value| match value {
-                    Value::Null => (!skips_null).then(|| "null".into()),
-                    value => Some(formatter.text(&value)),
-                };
-                vec![Column::from_texts(values.values().map(text))]
+                vec![cells::spelled(values, formatter, (!skips_null).then_some("null"))?]
             }
             _ => values.into_iter().cloned().collect(),
         })
@@ -99,9 +96,7 @@ impl Fold {
             Self::FloatSum => Box::new(FloatSums(words.lane([0; 3]))),
             Self::Moments => Box::new(Moments(words.lane([0; 3]))),
             &Self::Pick { rule, skips_null, kind } => pick::start(rule, skips_null, kind, words),
-            Self::List { separator, .. } => {
-                Box::new(Lists { separator: separator.clone(), lists: Vec::new(), text_bytes: 0 })
-            }
+            Self::List { separator, .. } => Box::new(Lists::new(separator, words)),
         }
     }
 }
@@ -289,37 +284,5 @@ impl States for Moments {
         (0..3)
             .map(|word| cells::from_words(Type::Double, words.read(self.0, word, groups.clone()), None))
             .collect()
-    }
-}
-
-struct Lists {
-    separator: String,
-    lists: Vec<Option<String>>,
-    text_bytes: usize,
-}
-
-impl States for Lists {
-    fn merge(&mut self, words: &mut Words, groups: &[u32], states: &[Column]) -> Result<()> {
-        self.lists.resize(words.groups(), None);
-        let texts = states[0].texts();
-        for (row, group) in with_values(groups, states[0].validity()) {
-            let separator = if self.lists[group].is_some() { self.separator.as_str() } else { "" };
-            let list = self.lists[group].get_or_insert_default();
-            let before = memory::allocated(list.capacity());
-            list.extend([separator, texts.value(row)]);
-            self.text_bytes += memory::allocated(list.capacity()) - before;
-            if list.len() > crate::store::packed::MAX_BYTES {
-                bail!("a list is longer than the limit of 1 GiB");
-            }
-        }
-        Ok(())
-    }
-
-    fn columns(&self, _words: &Words, groups: Range<usize>) -> Result<Vec<Column>> {
-        Ok(vec![Column::from_texts(self.lists[groups].iter().map(Option::as_ref))])
-    }
-
-    fn bytes(&self) -> usize {
-        size_of_val(&self.lists[..]) + self.text_bytes
     }
 }

@@ -1,19 +1,13 @@
 //! The functions: how each is written, which folds make up its state, and what it gives in the end.
 
-use std::num::NonZero;
-
 use rowmill_sdk::{
-    Decimal, JobInfo,
+    Decimal, JobInfo, Rounding,
     arrow_array::{Decimal128Array, Float64Array, Int64Array, types::*},
-    bigdecimal::RoundingMode,
     prelude::*,
     text::{Formatter, WriteOptions},
 };
 
 use super::{Summary, folds::Fold, pick::Rule};
-
-/// The digits of a quotient of decimals, as in expressions.
-const QUOTIENT_DIGITS: NonZero<u64> = NonZero::new(34).unwrap();
 
 #[derive(Clone, Copy, PartialEq)]
 enum Function {
@@ -228,9 +222,7 @@ impl Aggregate {
                 (self.function, kind)
                 && let Value::Decimal(number) = value.clone().convert(&exact, &self.job)?
             {
-                value =
-                    Decimal::from_big(number.to_big().with_scale_round(scale.into(), RoundingMode::HalfUp))?
-                        .into();
+                value = number.with_scale(scale.into(), Rounding::HalfUp)?.into();
             }
             value.convert(&self.field, &self.job)
         });
@@ -238,14 +230,7 @@ impl Aggregate {
     }
 }
 
-/// An exact quotient keeps the places of the sum, and gains no more than it needs.
 fn quotient(sum: Value, count: i64) -> Result<Value> {
     let Value::Decimal(sum) = sum else { return Ok(Value::Null) };
-    if let Some((unscaled, scale)) = sum.parts().filter(|(unscaled, _)| unscaled % i128::from(count) == 0) {
-        return Ok(Decimal::new(unscaled / i128::from(count), scale).into());
-    }
-    let quotient =
-        (sum.to_big() / count).with_precision_round(QUOTIENT_DIGITS, RoundingMode::HalfEven).normalized();
-    Ok(Decimal::from_big(quotient.with_scale(quotient.fractional_digit_count().max(sum.scale().into())))?
-        .into())
+    Ok(sum.quotient(&Decimal::new(count.into(), 0))?.into())
 }

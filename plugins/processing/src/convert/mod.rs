@@ -11,6 +11,8 @@ use rowmill_sdk::{
     text::{Formatter, Parser, ReadOptions, SharedText, WriteOptions},
 };
 
+use crate::store::cells;
+
 /// Turns one column of the input into a field of a schema, where nothing is lost.
 struct Conversion {
     position: usize,
@@ -66,12 +68,14 @@ impl Conversion {
             }
             _ => Err(crate::columns::forbidden_null(&target.name)),
         };
+        let keeps_nulls = column.validity().is_none() || (target.nullable && target.default.is_none());
         match &self.way {
             Way::Read(parser) => {
                 let (text, cells) = SharedText::gather(column.texts())?;
                 parser.parse_column(&text, cells, bad)
             }
-            _ if column.kind() == target.kind && column.validity().is_none() => Ok(column.clone()),
+            Way::Write(formatter) if keeps_nulls => cells::spelled(column, formatter, None),
+            _ if column.kind() == target.kind && keeps_nulls => Ok(column.clone()),
             _ => {
                 let values = column.values().enumerate();
                 let values = values.map(|(row, value)| {

@@ -70,6 +70,35 @@ struct Ranges {
 /// A place between values: just ahead of the one with these bytes, or if true, just after it.
 type Cut = (Vec<u8>, bool);
 
+struct Cuts {
+    /// Each cut in order, with the match of the values from there to the next.
+    all: Vec<(Cut, u32)>,
+    /// The [`head`] of each, which settles most comparisons.
+    heads: Vec<u128>,
+}
+
+/// A number that is in the order of the bytes, though different bytes may give the same.
+fn head(bytes: &[u8]) -> u128 {
+    let (mut first, length) = ([0; size_of::<u128>()], bytes.len().min(size_of::<u128>()));
+    first[..length].copy_from_slice(&bytes[..length]);
+    u128::from_be_bytes(first)
+}
+
+impl Cuts {
+    /// For each of `heads`, how many cuts have a lower one. The searches go in step, so their reads overlap.
+    fn below(&self, heads: &[u128]) -> Vec<usize> {
+        let (mut counts, mut size) = (vec![0; heads.len()], self.heads.len() + 1);
+        while size > 1 {
+            let half = size / 2;
+            for (count, &head) in counts.iter_mut().zip(heads) {
+                *count += std::hint::select_unpredictable(self.heads[*count + half - 1] < head, half, 0);
+            }
+            size -= half;
+        }
+        counts
+    }
+}
+
 impl Component for IntervalMatch {
     fn describe() -> Descriptor {
         Descriptor::transform().reach(Reach::Nothing)
@@ -100,8 +129,7 @@ impl Component for IntervalMatch {
 }
 
 impl Search for Ranges {
-    /// Each cut in order, with the match of the values from there to the next.
-    type Index = Vec<(Cut, u32)>;
+    type Index = Cuts;
 
     fn index(&self, table: &Table) -> Result<Self::Index> {
         let ends = table.columns(self.ends)?;
@@ -123,17 +151,26 @@ impl Search for Ranges {
             }
             *row = open.first().copied().unwrap_or(NONE);
         }
-        Ok(changes)
+        Ok(Cuts { heads: changes.iter().map(|((bytes, _), _)| head(bytes)).collect(), all: changes })
     }
 
     fn matches(&self, rows: &Batch, _table: &Table, cuts: &Self::Index) -> Result<Vec<u32>> {
         let column = rows.column(self.column);
         let values = ascending(column, self.forms[1])?;
-        let find = |row| {
-            let passed = cuts.partition_point(|((bytes, is_after), _)| {
-                (&bytes[..], *is_after) <= (values.value(row), false)
-            });
-            cuts[..passed].last().filter(|_| column.array().is_valid(row)).map_or(NONE, |(_, found)| *found)
+        let heads = Vec::from_iter((0..rows.len()).map(|row| head(values.value(row))));
+        let starts = cuts.below(&heads);
+        let find = |row: usize| {
+            let (start, value) = (starts[row], values.value(row));
+            // The cuts with the same head are nearly always few.
+            let is_past = |count: &usize| cuts.heads.get(start + count - 1) != Some(&heads[row]);
+            let near = (0..usize::BITS).map(|bit| 1 << bit).find(is_past).unwrap_or(1) - 1;
+            let tied = &cuts.all[start..cuts.all.len().min(start + near)];
+            let passed =
+                tied.partition_point(|((bytes, is_after), _)| (&bytes[..], *is_after) <= (value, false));
+            cuts.all[..start + passed]
+                .last()
+                .filter(|_| column.array().is_valid(row))
+                .map_or(NONE, |(_, found)| *found)
         };
         Ok((0..rows.len()).map(find).collect())
     }

@@ -37,7 +37,7 @@ pub struct Index {
 
 /// The first row that each key matches.
 enum Heads {
-    /// For keys that lie close together, by their distance from the least.
+    /// For keys that lie close together, by their distance from the least. The last slot is for all others.
     Direct { least: u128, rows: Vec<u32> },
     /// By the low bits of the hash, then by the key's number in that table.
     Hashed(Vec<(KeyTable, Vec<u32>)>),
@@ -80,8 +80,8 @@ impl Index {
     pub fn first(&self, keys: &Keys) -> Vec<u32> {
         match &self.heads {
             Heads::Direct { least, rows } => {
-                let row = |key: &u128| rows.get(usize::try_from(key.wrapping_sub(*least)).ok()?).copied();
-                keys.numbers().iter().map(|key| row(key).unwrap_or(NONE)).collect()
+                let last = rows.len() as u128 - 1;
+                keys.numbers().iter().map(|key| rows[key.wrapping_sub(*least).min(last) as usize]).collect()
             }
             Heads::Hashed(tables) => {
                 let partition = |hash: u32| &tables[hash as usize & (tables.len() - 1)];
@@ -114,7 +114,7 @@ impl Heads {
         let (least, greatest) =
             numbers().fold((u128::MAX, 0), |(low, high), key| (low.min(key), high.max(key)));
         let span = greatest.checked_sub(least).filter(|&span| span < DIRECT_SLOTS_A_ROW * count as u128)?;
-        let size = u32::try_from(span + 1).ok()?;
+        let size = u32::try_from(span + 2).ok()?;
         let entries = numbers().map(|key| (key - least) as u32).zip(0..).collect();
         Some(Self::Direct { least, rows: link(entries, size as usize, model, next) })
     }

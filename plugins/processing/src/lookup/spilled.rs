@@ -208,7 +208,7 @@ fn answer(shape: &Arc<Shape>, lookup: Pages, sought: &Pages, room: usize, spill:
             let heads = table.index.first(&Keys::from_column(page.column(KEY)));
             let mut pairs = table.index.pairs(&heads).filter(|&(_, found)| found != NONE).peekable();
             while pairs.peek().is_some() {
-                let (own, found): (Vec<u32>, Vec<u32>) = pairs.by_ref().take(4 * Batch::USUAL_ROWS).unzip();
+                let (own, found): (Vec<u32>, Vec<u32>) = pairs.by_ref().take(crate::MULTIPLIED_ROWS).unzip();
                 let (numbers, found) =
                     (page.column(NUMBER).take(&own.into())?, rows.take(&UInt32Array::from(found))?);
                 run.extend(spill.write(&found.with_columns([&[numbers], found.columns()].concat())?)?);

@@ -194,7 +194,7 @@ impl<'a> Pass<'a, '_, '_> {
             return self.settle(stage, rows.with_matches(table, heads), None);
         }
 
-        let limit = rows.len().max(Batch::USUAL_ROWS);
+        let limit = rows.len().max(crate::MULTIPLIED_ROWS);
         let mut pairs = table.index.pairs(&heads);
         let mut runs = Runs { is_last: BooleanBuffer::new_unset(0), any_passed: false };
         loop {

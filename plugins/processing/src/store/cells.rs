@@ -7,6 +7,7 @@ use rowmill_sdk::{
     arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer, NullBuffer, ScalarBuffer},
     arrow_select::interleave::interleave,
     prelude::*,
+    text::Formatter,
 };
 
 /// The longest text that a view holds itself.
@@ -44,6 +45,7 @@ pub fn words<W: ArrowNativeType>(column: &Column) -> ScalarBuffer<W> {
 }
 
 /// The values of a column of signed integers of at most 64 bits, as dates and narrow decimals are too.
+/// Of floats it gives the bits.
 pub fn longs(column: &Column) -> ScalarBuffer<i64> {
     fn widened<W: ArrowNativeType + Into<i64>>(column: &Column) -> ScalarBuffer<i64> {
         words::<W>(column).iter().map(|&word| word.into()).collect()
@@ -54,6 +56,11 @@ pub fn longs(column: &Column) -> ScalarBuffer<i64> {
         Some(4) => widened::<i32>(column),
         _ => words(column),
     }
+}
+
+/// The reverse of [`longs`].
+pub fn from_longs(kind: Type, longs: impl Iterator<Item = i64>, nulls: Option<NullBuffer>) -> Result<Column> {
+    with_word!(width(kind).unwrap_or_default(), Word => from_words(kind, longs.map(|long| long as Word).collect(), nulls))
 }
 
 /// The reverse of [`words`].
@@ -118,6 +125,17 @@ pub fn gather(parts: &[Batch], places: &[(usize, usize)]) -> Result<Batch> {
         Column::from_array(column.kind(), interleave(&arrays, places)?)
     });
     Batch::new(places.len(), columns.collect::<Result<_>>()?)
+}
+
+/// A `string` column of the values of `column` as text. Null stays null, unless `null` spells it.
+pub fn spelled(column: &Column, formatter: &Formatter, null: Option<&str>) -> Result<Column> {
+    let (spelled, valid) = (formatter.spell(column)?, column.validity());
+    let (all, mut start) = (str::from_utf8(spelled.all())?, 0);
+    Ok(Column::from_texts((0..column.len()).map(|row| {
+        let text = &all[start..][..spelled.row(row).len()];
+        start += text.len();
+        if valid.is_none_or(|valid| valid.is_valid(row)) { Some(text) } else { null }
+    })))
 }
 
 /// Marks the `values` that are `wanted`.
