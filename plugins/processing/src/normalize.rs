@@ -63,6 +63,8 @@ impl Component for Normalize {
         let separator = Separator::new(&self.separator, self.regex)?;
         let options = ReadOptions { trim: self.trim, ..ReadOptions::default() };
         let parser = Parser::new(&Field::new(&self.column, Type::String), &options, plan.job())?;
+        plan.reads_only([position]);
+        plan.carries_all(main);
         Ok(Work::each_batch(move |rows, out| {
             let (text, spans) = SharedText::gather(rows.column(position).texts())?;
             let pieces = separator.cut(&text, &spans);

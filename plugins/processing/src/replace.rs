@@ -89,6 +89,8 @@ impl Component for Replace {
             self.rules.iter().enumerate().map(|(number, rule)| rule.compile(number, &mut schema)),
         );
         let (main, rules) = (plan.output("main", &schema), rules?);
+        plan.reads_only([]);
+        plan.carries_all(main);
         Ok(Work::each_batch(move |rows, out| {
             let mut columns = rows.columns().to_vec();
             for rule in &rules {

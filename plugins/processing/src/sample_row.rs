@@ -50,6 +50,8 @@ impl Component for SampleRow {
             })
         });
         let ranges: Arc<[_]> = ranges.collect::<Result<_>>()?;
+        plan.reads_only([]);
+        plan.carries_all(main);
         Ok(Work::transform(move |_| Ok(Sampling { ranges: ranges.clone(), passed: Ordered::new(0), main })))
     }
 }

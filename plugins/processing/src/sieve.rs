@@ -138,6 +138,9 @@ pub struct Decided {
 impl Backlog {
     /// `ranks` has those of each sieve. Rows that were decided may have been taken out of both.
     pub fn hold(&self, rows: &Batch, ranks: Vec<Ranks>, out: &Out) -> Result<()> {
+        if rows.is_empty() {
+            return Ok(());
+        }
         let (mut columns, mut undecided) = (rows.columns().to_vec(), Vec::new());
         for own in ranks {
             columns.push(cells::from_words(Type::Byte, own.each, None)?);

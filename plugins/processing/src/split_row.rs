@@ -65,6 +65,7 @@ impl Component for SplitRow {
         }
         let (program, each) = (plan.section(None, formulas)?, new_rows.len());
 
+        plan.reads_only(program.reads().to_vec());
         Ok(Work::each_batch(move |rows, out| {
             let evaluated = program.run(&rows, out)?;
             let (taken, mut bad) = (&evaluated.sections[0], evaluated.failures);

@@ -58,6 +58,8 @@ impl Component for ConvertType {
         let conversions =
             columns::all(self.schema.iter().map(|field| Conversion::new(field, &self.options, plan)))?;
         let empty_is_null = self.empty_is_null;
+        plan.reads_only(conversions.iter().map(|conversion| conversion.position));
+        plan.carries_all(main);
         Ok(Work::each_batch(move |rows, out| {
             let (mut columns, mut bad) = (rows.columns().to_vec(), Vec::new());
             for (conversion, &place) in conversions.iter().zip(&places) {

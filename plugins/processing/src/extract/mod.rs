@@ -60,6 +60,8 @@ impl Extraction {
         schema.extend(self.schema.iter().cloned());
         let main = plan.output("main", &schema);
         plan.reject_output(&schema);
+        plan.reads_only([field]);
+        plan.carries(main, kept.iter().copied().enumerate());
         let parsers = Parser::for_each(&self.schema, &self.options, plan.job())?;
         Ok(Extractor { field, name: self.field, kept, parsers, ignore_null: self.ignore_null, main })
     }

@@ -1,6 +1,6 @@
 //! tIntervalMatch.
 
-use std::collections::BTreeSet;
+use std::{cmp::Ordering, collections::BTreeSet};
 
 use rowmill_sdk::prelude::*;
 
@@ -165,8 +165,12 @@ impl Search for Ranges {
             let is_past = |count: &usize| cuts.heads.get(start + count - 1) != Some(&heads[row]);
             let near = (0..usize::BITS).map(|bit| 1 << bit).find(is_past).unwrap_or(1) - 1;
             let tied = &cuts.all[start..cuts.all.len().min(start + near)];
-            let passed =
-                tied.partition_point(|((bytes, is_after), _)| (&bytes[..], *is_after) <= (value, false));
+            // No value's bytes are the start of another's, so a head that holds them all has settled it.
+            let order = |bytes: &[u8]| {
+                if value.len() <= size_of::<u128>() { Ordering::Equal } else { bytes.cmp(value) }
+            };
+            let passed = tied
+                .partition_point(|((bytes, is_after), _)| order(bytes).then(is_after.cmp(&false)).is_le());
             cuts.all[..start + passed]
                 .last()
                 .filter(|_| column.array().is_valid(row))

@@ -17,7 +17,10 @@ use rowmill_sdk::{
 };
 pub use table::{KeyTable, NONE, find_all, first_rows};
 
-use crate::store::cells::{self, INLINE, with_word};
+use crate::store::{
+    cells::{self, INLINE, with_word},
+    memory::prefetch,
+};
 
 /// Seeded afresh in each process, so that no file can be made to collide.
 static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
@@ -180,6 +183,13 @@ impl Keys {
     fn spelled(&self, key: u128) -> &[u8] {
         let bytes = &self.long[key as usize..];
         &bytes[..bytes.first_chunk().map_or(0, |length| usize::from_ne_bytes(*length))]
+    }
+
+    /// Starts loading the bytes of the key at `row`, if there is one and it is long.
+    #[inline(always)]
+    fn prefetch_long(&self, row: usize) {
+        let start = self.packed.get(row).filter(|&&key| key >= LONG).map_or(0, |&key| key as usize);
+        [start, start + 32].into_iter().for_each(|byte| prefetch(&self.long, byte));
     }
 
     #[inline(always)]

@@ -183,6 +183,12 @@ fn find_at_home<'a>(
         );
         prefetch(&table.keys.packed, *number as usize);
     }
+    if keys.has_long() {
+        numbers
+            .iter()
+            .zip(hashes)
+            .for_each(|(&number, &hash)| table_of(hash).keys.prefetch_long(number as usize));
+    }
     let (mut unsettled, mut count) = (vec![0; numbers.len()], 0);
     for (position, (&number, &hash)) in numbers.iter().zip(hashes).enumerate() {
         let (table, own) = (table_of(hash), &table_of(hash).keys);

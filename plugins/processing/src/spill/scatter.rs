@@ -7,6 +7,9 @@ use crate::{keys, store::cells};
 
 const PARTITIONS: usize = 64;
 
+/// A partition that is too large is seldom far too large.
+const FURTHER_PARTITIONS: usize = 16;
+
 /// The first column of scattered rows: their [keys](crate::keys::Keys::to_column).
 pub const KEY: usize = 0;
 /// The second: numbers that rise, by which the rows are put back in order.
@@ -23,7 +26,8 @@ pub struct Scatter {
 
 impl Scatter {
     pub fn new(spill: Spill, depth: u32) -> Self {
-        Self { spill, depth, waiting: Vec::new(), waiting_bytes: 0, partitions: vec![Vec::new(); PARTITIONS] }
+        let count = if depth == 0 { PARTITIONS } else { FURTHER_PARTITIONS };
+        Self { spill, depth, waiting: Vec::new(), waiting_bytes: 0, partitions: vec![Vec::new(); count] }
     }
 
     pub fn push(&mut self, rows: &Batch) -> Result<()> {
@@ -37,7 +41,7 @@ impl Scatter {
         let rows = cells::compact(rows)?;
         self.waiting_bytes += rows.memory_size();
         self.waiting.push(rows);
-        if self.waiting_bytes >= PARTITIONS * self.spill.page_bytes / 2 {
+        if self.waiting_bytes >= self.partitions.len() * self.spill.page_bytes / 2 {
             self.flush()?;
         }
         Ok(())
@@ -50,15 +54,16 @@ impl Scatter {
     }
 
     fn flush(&mut self) -> Result<()> {
-        let (waiting, mut places) = (std::mem::take(&mut self.waiting), vec![Vec::new(); PARTITIONS]);
+        let count = self.partitions.len();
+        let (waiting, mut places) = (std::mem::take(&mut self.waiting), vec![Vec::new(); count]);
         self.waiting_bytes = 0;
         for (batch, rows) in waiting.iter().enumerate() {
             for (row, key) in cells::bytes(rows.column(KEY)).bytes_iter().enumerate() {
-                places[keys::hash(&(self.depth, key)) as usize % PARTITIONS].push((batch, row));
+                places[keys::hash(&(self.depth, key)) as usize & (count - 1)].push((batch, row));
             }
         }
         let run = self.spill.run.clone();
-        let pages = self.spill.run.in_parallel(PARTITIONS, move |partition| {
+        let pages = self.spill.run.in_parallel(count, move |partition| {
             let own = Some(&places[partition]).filter(|own| !own.is_empty());
             own.map(|own| run.spill(cells::gather(&waiting, own)?)).transpose()
         })?;

@@ -8,6 +8,10 @@ pub const AHEAD: usize = 16;
 
 const HUGE_PAGE: usize = 2 << 20;
 
+/// glibc maps an allocation of this size by itself, and gives it back when it is freed. It would keep a
+/// smaller one for the thread that made it. What is never touched costs nothing.
+const MAPPED: usize = 32 << 20;
+
 /// Starts loading the cache line of `items[position]`, which need not exist.
 #[inline(always)]
 #[allow(unsafe_code, reason = "the standard library has no safe prefetch")]
@@ -58,7 +62,9 @@ impl Slabs {
     pub fn take(&mut self, size: usize) -> BytesMut {
         let padded = size.next_multiple_of(align_of::<u128>());
         if self.rest.len() < padded {
-            self.rest = BytesMut::zeroed(self.given.min(self.largest).max(padded));
+            let size = self.given.min(self.largest).max(padded);
+            self.rest = BytesMut::zeroed(if size < HUGE_PAGE / 2 { size } else { size.max(MAPPED) });
+            self.rest.truncate(size);
             use_huge_pages(&self.rest);
         }
         self.given += padded;
