@@ -23,7 +23,12 @@ fn main() -> ExitCode {
     // each morsel's buffers back to the system, and the next morsel faults them in again.
     drop(std::hint::black_box(Vec::<u8>::with_capacity(16 << 20)));
 
-    let status = threads::spawn(cli::main).and_then(threads::join).unwrap_or_else(|error| {
+    let work = || {
+        // A thread's heap grows by a system call for each page, unless it has been larger before.
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(15 << 20)));
+        cli::main()
+    };
+    let status = threads::spawn(work).and_then(threads::join).unwrap_or_else(|error| {
         console::report(&error.into());
         problem::FAILED
     });

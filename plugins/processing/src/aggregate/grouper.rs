@@ -3,7 +3,10 @@
 //! Groups that outgrow memory are scattered as rows of states, and all later rows follow them. So each
 //! group still gets its values in row order, and the number of its first row gives it its place.
 
-use std::sync::Arc;
+use std::{
+    ops::DerefMut,
+    sync::{Arc, Mutex},
+};
 
 use rowmill_sdk::{ReservationRef, Splits, prelude::*};
 
@@ -21,6 +24,8 @@ const DEEPEST: u32 = 4;
 pub struct Grouper {
     grouping: Arc<Grouping>,
     state: Ordered<State>,
+    /// Locked before the turn is passed. So batches are merged in order too, while the next is numbered.
+    groups: Mutex<Groups>,
     backlog: Backlog,
 }
 
@@ -28,16 +33,16 @@ struct State {
     /// One for each aggregate that takes distinct values.
     sieves: Vec<Sieve>,
     of_sieves: ReservationRef,
-    groups: Groups,
+    table: KeyTable,
     of_groups: ReservationRef,
     /// Where rows go once the groups don't fit, and how many have gone there.
     scatter: Option<(Scatter, usize)>,
 }
 
-/// The groups that are in memory.
+/// The groups that are in memory, by the numbers that a [`KeyTable`] has given them.
 #[derive(Default)]
 struct Groups {
-    table: KeyTable,
+    count: usize,
     totals: Totals,
     /// The key columns of each group's first row.
     keys: Vec<Batch>,
@@ -50,15 +55,15 @@ impl Groups {
     }
 
     fn bytes(&self) -> usize {
-        self.table.bytes() + self.totals.bytes() + self.key_bytes
+        self.totals.bytes() + self.key_bytes
     }
 
-    fn add(&mut self, grouping: &Grouping, partial: &Partial, keys: &Keys, hashes: &[u32]) -> Result<()> {
-        let known = self.table.len();
-        let groups = self.table.number_all(keys, hashes)?;
-        self.totals.merge(partial, &groups, self.table.len(), &grouping.aggregates)?;
-        if self.table.len() > known {
-            let new = cells::compact(&partial.keys.filter(&first_rows(&groups, known))?)?;
+    /// Merges each row into the group with its number, of `count` groups in all.
+    fn add(&mut self, grouping: &Grouping, partial: &Partial, numbers: &[u32], count: usize) -> Result<()> {
+        self.totals.merge(partial, numbers, count, &grouping.aggregates)?;
+        let known = std::mem::replace(&mut self.count, count);
+        if count > known {
+            let new = cells::compact(&partial.keys.filter(&first_rows(numbers, known))?)?;
             self.key_bytes += new.memory_size();
             self.keys.push(new);
         }
@@ -88,31 +93,6 @@ impl Groups {
     }
 }
 
-impl State {
-    fn add(
-        &mut self,
-        grouping: &Grouping,
-        partial: &Partial,
-        keys: &Keys,
-        hashes: &[u32],
-        run: &Run,
-    ) -> Result<()> {
-        if let Some((scatter, count)) = &mut self.scatter {
-            return scatter_numbered(scatter, count, partial, keys);
-        }
-        self.groups.add(grouping, partial, keys, hashes)?;
-        if !self.of_groups.resize(self.groups.bytes())? {
-            let (scatter, count) = self.scatter.insert((Scatter::new(Spill::new(run)?, 0), 0));
-            for partial in std::mem::take(&mut self.groups).into_partials() {
-                let partial = partial?;
-                scatter_numbered(scatter, count, &partial, &grouping.keys(&partial.keys)?)?;
-            }
-            self.of_groups.resize(0)?;
-        }
-        Ok(())
-    }
-}
-
 fn scatter_numbered(scatter: &mut Scatter, count: &mut usize, partial: &Partial, keys: &Keys) -> Result<()> {
     let head = vec![keys.to_column()?, spill::numbers(*count as i64, keys.len())?];
     *count += keys.len();
@@ -124,11 +104,39 @@ impl Grouper {
         let state = State {
             sieves: grouping.sieves(),
             of_sieves: run.reserve()?,
-            groups: Groups::new(grouping),
+            table: KeyTable::default(),
             of_groups: run.reserve()?,
             scatter: None,
         };
-        Ok(Self { grouping: grouping.clone(), state: Ordered::new(state), backlog: Backlog::default() })
+        let (state, groups) = (Ordered::new(state), Mutex::new(Groups::new(grouping)));
+        Ok(Self { grouping: grouping.clone(), state, groups, backlog: Backlog::default() })
+    }
+
+    /// Adds rows to their groups, and lets go of `state` as early as it can.
+    fn add(
+        &self,
+        mut state: impl DerefMut<Target = State>,
+        partial: &Partial,
+        (keys, hashes): (&Keys, &[u32]),
+        run: &Run,
+    ) -> Result<()> {
+        if let Some((scatter, count)) = &mut state.scatter {
+            return scatter_numbered(scatter, count, partial, keys);
+        }
+        let (numbers, count) = (state.table.number_all(keys, hashes)?, state.table.len());
+        let mut groups = self.groups.lock()?;
+        if state.of_groups.resize(state.table.bytes() + groups.bytes())? {
+            drop(state);
+            return groups.add(&self.grouping, partial, &numbers, count);
+        }
+        groups.add(&self.grouping, partial, &numbers, count)?;
+        state.table = KeyTable::default();
+        let (scatter, count) = state.scatter.insert((Scatter::new(Spill::new(run)?, 0), 0));
+        for partial in std::mem::take(&mut *groups).into_partials() {
+            let partial = partial?;
+            scatter_numbered(scatter, count, &partial, &self.grouping.keys(&partial.keys)?)?;
+        }
+        state.of_groups.resize(0).map(drop)
     }
 }
 
@@ -153,7 +161,7 @@ impl Transform for Grouper {
             state.sieves.iter_mut().try_for_each(|sieve| sieve.close(out))?;
         }
         let partial = partial.with_ranks(ranks.into_iter().map(|ranks| ranks.each).collect())?;
-        state.add(grouping, &partial, &keys, &hashes, out)
+        self.add(state, &partial, (&keys, &hashes), out)
     }
 
     fn finish(&self, run: &Run) -> Result<Option<Rest>> {
@@ -165,10 +173,11 @@ impl Transform for Grouper {
             let partial = grouping.partial_of(&rows, grouping.key.forms.len())?;
             let partial = partial.with_ranks(ranks)?;
             let keys = grouping.keys(&partial.keys)?;
-            state.add(&grouping, &partial, &keys, &keys.hashes(), run)?;
+            self.add(&mut *state, &partial, (&keys, &keys.hashes()), run)?;
         }
         let Some((scatter, _)) = state.scatter.take() else {
-            let (totals, parts) = std::mem::take(&mut state.groups).into_parts();
+            state.table = KeyTable::default();
+            let (totals, parts) = std::mem::take(&mut *self.groups.lock()?).into_parts();
             let reservation = std::mem::replace(&mut state.of_groups, run.reserve()?);
             let send = move |(first, keys): (usize, Vec<Batch>), out: &mut Out| {
                 let _counted_until_sent = &reservation;
@@ -193,7 +202,7 @@ impl Transform for Grouper {
 /// The finished row of each group in one partition, after the number of its first row.
 fn sum_up(grouping: &Grouping, partition: Pages, room: usize, depth: u32, spill: &Spill) -> Result<Pages> {
     // The columns that scattering has put in front go along with those of the key.
-    let (head, mut groups) = (NUMBER + 1, Groups::new(grouping));
+    let (head, mut table, mut groups) = (NUMBER + 1, KeyTable::default(), Groups::new(grouping));
     let mut pages = partition.into_iter();
     while let Some(page) = pages.next() {
         let rows = page.rows()?;
@@ -201,8 +210,10 @@ fn sum_up(grouping: &Grouping, partition: Pages, room: usize, depth: u32, spill:
             Keys::from_column(rows.column(KEY)),
             grouping.partial_of(&rows, head + grouping.key.forms.len())?,
         );
-        groups.add(grouping, &partial, &keys, &keys.hashes())?;
-        if groups.bytes() > room && groups.table.len() > 1 && depth < DEEPEST {
+        let numbers = table.number_all(&keys, &keys.hashes())?;
+        groups.add(grouping, &partial, &numbers, table.len())?;
+        if table.bytes() + groups.bytes() > room && table.len() > 1 && depth < DEEPEST {
+            drop(table);
             let mut scatter = Scatter::new(spill.clone(), depth);
             for partial in groups.into_partials() {
                 let partial = partial?;

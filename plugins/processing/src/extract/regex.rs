@@ -1,5 +1,6 @@
 //! tExtractRegexFields.
 
+use regex::bytes::{Regex, RegexBuilder};
 use rowmill_sdk::{
     prelude::*,
     text::{Span, quoted},
@@ -66,13 +67,23 @@ impl Component for ExtractRegexFields {
                 .at(["pattern"])
         })?;
 
+        // On ASCII text the pattern means the same without Unicode's large classes, and is much faster.
+        let ascii = RegexBuilder::new(pattern.as_str())
+            .unicode(false)
+            .build()
+            .ok()
+            .filter(|_| pattern.as_str().is_ascii());
+        let general = RegexBuilder::new(pattern.as_str()).build()?;
+        let patterns = [ascii.unwrap_or_else(|| general.clone()), general];
         Ok(Work::each_batch(move |rows, out| {
             let texts = extractor.texts(rows, out)?;
             let (mut cells, mut bad) = (vec![vec![Span::ABSENT; texts.spans.len()]; wanted], Vec::new());
-            let mut places = pattern.capture_locations();
+            let mut places = patterns.each_ref().map(Regex::capture_locations);
             for (row, &span) in texts.spans.iter().enumerate() {
                 let Some(text) = texts.text.cell(span) else { continue };
-                if pattern.captures_read(&mut places, text).is_some() {
+                let which = usize::from(!text.is_ascii());
+                let places = &mut places[which];
+                if patterns[which].captures_read(places, text.as_bytes()).is_some() {
                     let place =
                         |(start, end)| Span::new(span.range().start + start, span.range().start + end);
                     for (cells, &group) in cells.iter_mut().zip(&groups) {

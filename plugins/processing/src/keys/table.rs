@@ -81,10 +81,11 @@ impl KeyTable {
             self.reserve(self.len() + unsettled.len())?;
             for position in unsettled {
                 let (hash, row) = (hashes[start + position], row_of(start + position));
-                numbers[position] = self.find(hash, keys, row).unwrap_or_else(|| {
-                    self.enter(hash, self.len() as u32);
+                numbers[position] = self.find(hash, keys, row).unwrap_or_else(|(bucket, slot)| {
+                    let (number, bucket) = (self.len() as u32, &mut self.buckets[bucket]);
+                    (bucket.hashes[slot], bucket.numbers[slot]) = (hash, number);
                     self.keys.push(keys, row);
-                    self.len() as u32 - 1
+                    number
                 });
             }
         }
@@ -124,8 +125,9 @@ impl KeyTable {
         ((u64::from(hash) * self.buckets.len() as u64) >> 32) as usize
     }
 
+    /// The key's number, or else the bucket and the slot where it belongs.
     #[inline(always)]
-    fn find(&self, hash: u32, keys: &Keys, row: usize) -> Option<u32> {
+    fn find(&self, hash: u32, keys: &Keys, row: usize) -> Result<u32, (usize, usize)> {
         let mut position = self.home(hash);
         loop {
             let bucket = &self.buckets[position];
@@ -133,26 +135,15 @@ impl KeyTable {
             while slots != 0 {
                 let number = bucket.numbers[slots.trailing_zeros() as usize % SLOTS];
                 if self.keys.equal(number as usize, keys, row) {
-                    return Some(number);
+                    return Ok(number);
                 }
                 slots &= slots - 1;
             }
             if bucket.hashes[SLOTS - 1] == 0 {
-                return None;
+                return Err((position, bucket.slots_with(0).trailing_zeros() as usize % SLOTS));
             }
             position = (position + 1) & (self.buckets.len() - 1);
         }
-    }
-
-    #[inline(always)]
-    fn enter(&mut self, hash: u32, number: u32) {
-        let mut position = self.home(hash);
-        while self.buckets[position].hashes[SLOTS - 1] != 0 {
-            position = (position + 1) & (self.buckets.len() - 1);
-        }
-        let bucket = &mut self.buckets[position];
-        let slot = bucket.slots_with(0).trailing_zeros() as usize % SLOTS;
-        (bucket.hashes[slot], bucket.numbers[slot]) = (hash, number);
     }
 }
 

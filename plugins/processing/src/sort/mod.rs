@@ -8,11 +8,14 @@
 pub mod key;
 pub mod order;
 
-use std::sync::{Arc, Mutex};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+};
 
 use key::SortKey;
 use order::Order;
-use rowmill_sdk::{ReservationRef, Splits, arrow_array::BinaryViewArray, prelude::*};
+use rowmill_sdk::{Position, ReservationRef, Splits, arrow_array::BinaryViewArray, prelude::*};
 
 use crate::{
     spill::{self, Merge, Pages, Spill},
@@ -78,7 +81,8 @@ impl Component for SortRow {
                 key: key.clone(),
                 output: Arc::new(Output { main, kinds, kept, layout }),
                 slabs: Mutex::new(Slabs::for_budget(run)?),
-                held: Ordered::new(Held::new(run)?),
+                held: Mutex::new(Held::new(run)?),
+                spilling: Ordered::default(),
             })
         }))
     }
@@ -88,7 +92,9 @@ struct Sorting {
     key: Arc<SortKey>,
     output: Arc<Output>,
     slabs: Mutex<Slabs>,
-    held: Ordered<Held>,
+    held: Mutex<Held>,
+    /// A run takes all rows up to some place, so that equal keys keep their order from run to run.
+    spilling: Ordered<()>,
 }
 
 struct Output {
@@ -100,7 +106,7 @@ struct Output {
 }
 
 struct Held {
-    batches: Vec<Batch>,
+    batches: BTreeMap<Position, Batch>,
     bytes: usize,
     reservation: ReservationRef,
     runs: Vec<Pages>,
@@ -108,19 +114,33 @@ struct Held {
 
 impl Held {
     fn new(run: &Run) -> Result<Self> {
-        Ok(Self { batches: Vec::new(), bytes: 0, reservation: run.reserve()?, runs: Vec::new() })
+        Ok(Self { batches: BTreeMap::new(), bytes: 0, reservation: run.reserve()?, runs: Vec::new() })
     }
 
-    fn spill(&mut self, run: &Run) -> Result<()> {
-        let (batches, spill) = (std::mem::take(&mut self.batches), Spill::new(run)?);
+    fn fits(&self) -> Result<bool> {
+        self.reservation.resize(self.bytes)
+    }
+
+    /// Takes out the batches up to the one at `last`.
+    fn take(&mut self, last: Position) -> Vec<Batch> {
+        let batches = Vec::from_iter(self.batches.extract_if(..=last, |_, _| true).map(|(_, batch)| batch));
+        self.bytes -= batches.iter().map(bytes).sum::<usize>();
+        batches
+    }
+
+    fn spill(&mut self, batches: Vec<Batch>, run: &Run) -> Result<()> {
+        let spill = Spill::new(run)?;
         let order = Order::new(column(&batches, KEYS), run)?;
         let pages = run.in_parallel(order.parts(), move |part| {
             spill.write(&cells::gather(&batches, &order.part(part))?)
         })?;
         self.runs.push(pages.concat());
-        self.bytes = 0;
-        self.reservation.resize(0).map(drop)
+        self.fits().map(drop)
     }
+}
+
+fn bytes(batch: &Batch) -> usize {
+    batch.memory_size() + batch.len() * order::ENTRY_BYTES
 }
 
 fn column(batches: &[Batch], position: usize) -> Vec<BinaryViewArray> {
@@ -136,20 +156,29 @@ impl Transform for Sorting {
         })?;
         let packed = self.output.layout.pack(&rows.select(&self.output.kept), &self.slabs)?;
         let batch = Batch::new(rows.len(), vec![keys, packed])?;
-        let bytes = batch.memory_size() + rows.len() * order::ENTRY_BYTES;
 
-        let mut held = out.turn(&self.held)?;
-        held.batches.push(batch);
-        held.bytes += bytes;
-        if held.reservation.resize(held.bytes)? { Ok(()) } else { held.spill(out) }
+        let mut held = self.held.lock()?;
+        held.bytes += bytes(&batch);
+        held.batches.insert(out.position(), batch);
+        if held.fits()? {
+            return Ok(());
+        }
+        drop(held);
+        let (_turn, mut held) = (out.turn(&self.spilling)?, self.held.lock()?);
+        if held.fits()? {
+            return Ok(());
+        }
+        let batches = held.take(out.position());
+        held.spill(batches, out)
     }
 
     fn finish(&self, run: &Run) -> Result<Option<Rest>> {
         let (mut held, output) =
             (std::mem::replace(&mut *self.held.lock()?, Held::new(run)?), self.output.clone());
         *self.slabs.lock()? = Slabs::default();
+        let batches = held.take(Position(u64::MAX, u64::MAX));
         if held.runs.is_empty() {
-            let (order, rows) = (Order::new(column(&held.batches, KEYS), run)?, column(&held.batches, ROWS));
+            let (order, rows) = (Order::new(column(&batches, KEYS), run)?, column(&batches, ROWS));
             return Ok(Some(Rest::new(Splits::new(
                 (0..order.parts()).map(Ok),
                 move |part, out: &mut Out| {
@@ -158,7 +187,7 @@ impl Transform for Sorting {
                 },
             ))));
         }
-        held.spill(run)?;
+        held.spill(batches, run)?;
         let parts = Merge::new(held.runs, &Spill::new(run)?)?.parts();
         Ok(Some(Rest::new(Splits::new(parts, move |part: Vec<Batch>, out: &mut Out| {
             output.send(&column(&part, ROWS), spill::in_order(&part, KEYS), out)
