@@ -84,6 +84,12 @@ pub struct FileInputExcel {
     /// How many rows to leave out at the end of each sheet. Empty ones don't count.
     #[default]
     footer: usize,
+    /// Has `skip` count for the first sheet only, and `footer` for the last.
+    #[default]
+    join_sheets: bool,
+    /// Gives a row for each empty one that has data below it, in place of passing over it.
+    #[default]
+    keep_empty_rows: bool,
     /// Whether a sheet ends at the first empty row after its data has begun.
     #[default]
     stop_at_empty_row: bool,
@@ -189,12 +195,20 @@ impl Planned {
         let mut rows_left = self.settings.limit.unwrap_or(u64::MAX);
         for book in books {
             let mut book = book?;
-            for sheet in self.sheets_of(&mut book)? {
+            let sheets = self.sheets_of(&mut book)?;
+            for (position, sheet) in sheets.iter().enumerate() {
                 if rows_left == 0 {
                     return Ok(());
                 }
                 out.set_own("CURRENT_SHEET", sheet.as_str())?;
-                SheetReader::read(self, &mut book, &sheet, &mut rows_left, out)?;
+                let (settings, is_apart) = (&self.settings, !self.settings.join_sheets);
+                let area = if is_apart || position == 0 {
+                    settings.below_skipped(&self.area)
+                } else {
+                    self.area.clone()
+                };
+                let footer = if is_apart || position + 1 == sheets.len() { settings.footer } else { 0 };
+                SheetReader::read(self, &mut book, sheet, (area, footer), &mut rows_left, out)?;
             }
         }
         Ok(())

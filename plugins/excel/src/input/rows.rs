@@ -11,7 +11,7 @@ use super::{
     header::{self, Header},
     workbook::{Row, Workbook},
 };
-use crate::address::letters;
+use crate::address::{Area, MAX_ROWS, letters};
 
 pub struct SheetReader<'a> {
     planned: &'a Planned,
@@ -26,11 +26,11 @@ impl<'a> SheetReader<'a> {
         planned: &'a Planned,
         book: &mut Workbook,
         sheet: &str,
+        (area, footer): (Area, usize),
         rows_left: &mut u64,
         out: &mut Out,
     ) -> Result<()> {
         let (settings, place) = (&planned.settings, book.place(sheet));
-        let area = settings.below_skipped(&planned.area);
         let top = book.top(sheet, &area)?;
         // Workbooks are often saved with spare sheets, so only a sheet that was asked for by itself must have a header.
         if top.is_empty()
@@ -41,7 +41,8 @@ impl<'a> SheetReader<'a> {
         let Header { row: header_row, columns, .. } = planned.header(&top).context(|| &place)?;
         let mut reader = Self { planned, place: place.into(), columns, rows: Vec::new() };
 
-        let (mut held, mut expected) = (VecDeque::new(), header_row.map(|row| row + 1));
+        let first = header_row.map(|row| row + 1).or(settings.keep_empty_rows.then_some(*area.rows.start()));
+        let (mut held, mut expected) = (VecDeque::new(), first);
         let (mut titles, mut empty, mut has_begun) = (0, 0, false);
         book.each_row(sheet, &area, |row| {
             if let Some(header_row) = header_row.filter(|&header_row| row.number <= header_row) {
@@ -54,14 +55,18 @@ impl<'a> SheetReader<'a> {
             if *rows_left == 0 || (gap > 0 && has_begun && settings.stop_at_empty_row) {
                 return Ok(ControlFlow::Break(()));
             }
-            (empty, has_begun) = (empty + gap as usize, true);
-            held.push_back(row);
-            if held.len() > settings.footer {
-                *rows_left -= 1;
-                reader.rows.extend(held.pop_front());
-            }
-            if reader.rows.len() == Batch::USUAL_ROWS {
-                reader.send(out)?;
+            let kept = if settings.keep_empty_rows { gap.min(MAX_ROWS) } else { 0 };
+            (empty, has_begun) = (empty + (gap - kept) as usize, true);
+            let empty_rows = (row.number - kept..row.number).map(|number| Row { number, cells: Vec::new() });
+            for row in empty_rows.chain([row]) {
+                held.push_back(row);
+                if held.len() > footer && *rows_left > 0 {
+                    *rows_left -= 1;
+                    reader.rows.extend(held.pop_front());
+                }
+                if reader.rows.len() == Batch::USUAL_ROWS {
+                    reader.send(out)?;
+                }
             }
             Ok(ControlFlow::Continue(()))
         })?;

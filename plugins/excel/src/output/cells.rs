@@ -7,6 +7,7 @@ use rowmill_sdk::{
     text::{Formatter, Spelled, write_double, write_integer},
 };
 
+use super::SheetPlan;
 use crate::address::letters;
 
 /// In UTF-16 units.
@@ -42,25 +43,18 @@ pub struct RowWriter {
     columns: Vec<(String, String)>,
     /// What a row's start tag needs, in a sheet whose own elements have a prefix.
     pub namespace: String,
-    /// The day that the workbook counts from, and the first that it has right.
-    epoch: (Date, Date),
+    epoch: Epoch,
     /// The number of the last row so far.
     pub last_row: u32,
 }
 
 impl RowWriter {
-    pub fn new(styles: &[usize], counts_from_1904: bool) -> Self {
+    pub(super) fn new(styles: &[usize], epoch: Epoch, plan: &SheetPlan) -> Self {
         let style = |style: usize| if style == 0 { String::new() } else { format!(" s=\"{style}\"") };
-        let columns =
-            (0..).zip(styles).map(|(column, &own)| (format!("<c r=\"{}", letters(column)), style(own)));
-        let day = |year, month, day| Date::new(year, month, day).unwrap_or_default();
-        // Excel takes 1900 for a leap year, so its days before March of that year are one off.
-        let epoch = if counts_from_1904 {
-            (day(1904, 1, 1), day(1904, 1, 2))
-        } else {
-            (day(1899, 12, 30), day(1900, 3, 1))
-        };
-        Self { columns: columns.collect(), namespace: String::new(), epoch, last_row: 0 }
+        let columns = (plan.first_column..)
+            .zip(styles)
+            .map(|(column, &own)| (format!("<c r=\"{}", letters(column)), style(own)));
+        Self { columns: columns.collect(), namespace: String::new(), epoch, last_row: plan.first_row }
     }
 
     pub fn write(&mut self, rows: &Batch, xml: &mut Vec<u8>) -> Result<()> {
@@ -86,6 +80,56 @@ impl RowWriter {
 
     /// All of a cell after its address.
     fn write_cell(&self, column: &Column, row: usize, text: &[u8], style: &str, xml: &mut Vec<u8>) {
+        match Cell::of(column, row, text, self.epoch) {
+            Cell::Time(days) => {
+                push(xml, &[style.as_bytes(), b"><v>"]);
+                write_double(days, xml);
+                xml.extend_from_slice(b"</v></c>");
+            }
+            Cell::Number => push(xml, &[style.as_bytes(), b"><v>", text, b"</v></c>"]),
+            Cell::Boolean(flag) => push(xml, &[b" t=\"b\"><v>", if flag { b"1" } else { b"0" }, b"</v></c>"]),
+            Cell::Text => {
+                let is_padded = text.trim_ascii().len() < text.len();
+                push(
+                    xml,
+                    &[b" t=\"inlineStr\"><is><t", if is_padded { b" xml:space=\"preserve\">" } else { b">" }],
+                );
+                write_escaped(text, xml);
+                xml.extend_from_slice(b"</t></is></c>");
+            }
+        }
+    }
+}
+
+/// The day that a workbook counts from, and the first that it has right.
+#[derive(Clone, Copy)]
+pub struct Epoch(Date, Date);
+
+impl Epoch {
+    pub fn of(counts_from_1904: bool) -> Self {
+        let day = |year, month, day| Date::new(year, month, day).unwrap_or_default();
+        // Excel takes 1900 for a leap year, so its days before March of that year are one off.
+        if counts_from_1904 {
+            Self(day(1904, 1, 1), day(1904, 1, 2))
+        } else {
+            Self(day(1899, 12, 30), day(1900, 3, 1))
+        }
+    }
+}
+
+/// What a value is in a sheet.
+pub enum Cell {
+    /// So many days after the epoch.
+    Time(f64),
+    Number,
+    Boolean(bool),
+    Text,
+}
+
+impl Cell {
+    /// `text` is the value's plain spelling.
+    #[inline]
+    pub fn of(column: &Column, row: usize, text: &[u8], epoch: Epoch) -> Self {
         let time = match column.kind() {
             Type::Date => Some(Date(column.numbers::<Date32Type>()[row]).midnight()),
             Type::DateTime => Some(DateTime(column.numbers::<TimestampMicrosecondType>()[row])),
@@ -95,22 +139,11 @@ impl RowWriter {
             Type::Float | Type::Double => text.last().is_some_and(u8::is_ascii_digit),
             kind => kind.is_number() && fits_a_double(text),
         };
-        if let Some(time) = time.filter(|time| time.date() >= self.epoch.1) {
-            push(xml, &[style.as_bytes(), b"><v>"]);
-            write_double((time.0 - self.epoch.0.midnight().0) as f64 / DateTime::DAY as f64, xml);
-            xml.extend_from_slice(b"</v></c>");
-        } else if is_number {
-            push(xml, &[style.as_bytes(), b"><v>", text, b"</v></c>"]);
-        } else if column.kind() == Type::Boolean {
-            push(xml, &[b" t=\"b\"><v>", if text == b"true" { b"1" } else { b"0" }, b"</v></c>"]);
-        } else {
-            let is_padded = text.trim_ascii().len() < text.len();
-            push(
-                xml,
-                &[b" t=\"inlineStr\"><is><t", if is_padded { b" xml:space=\"preserve\">" } else { b">" }],
-            );
-            write_escaped(text, xml);
-            xml.extend_from_slice(b"</t></is></c>");
+        match time.filter(|time| time.date() >= epoch.1) {
+            Some(time) => Self::Time((time.0 - epoch.0.midnight().0) as f64 / DateTime::DAY as f64),
+            None if is_number => Self::Number,
+            None if column.kind() == Type::Boolean => Self::Boolean(text == b"true"),
+            None => Self::Text,
         }
     }
 }

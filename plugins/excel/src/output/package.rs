@@ -11,11 +11,14 @@ use std::{
 use rowmill_sdk::prelude::*;
 use zip::{ZipArchive, ZipWriter, write::SimpleFileOptions};
 
-use super::{NewSheet, OldSheet, cells::RowWriter, sheet::SheetWriter, styles, xml::Xml};
-use crate::{
-    address::Area,
-    input::{header, workbook::Workbook},
+use super::{
+    NewSheet,
+    cells::{Epoch, RowWriter},
+    sheet::SheetWriter,
+    styles,
+    xml::Xml,
 };
+use crate::input::workbook::Workbook;
 
 const TYPES: &str = "[Content_Types].xml";
 const BOOK: &str = "xl/workbook.xml";
@@ -118,7 +121,7 @@ impl Package {
         let (part, keeps_rows) = match link.map(|link| link.get("Target")).zip(old) {
             Some((target, old)) => {
                 let keeps_rows =
-                    plan.old_sheet == OldSheet::Extend && self.has_rows(&sheet, old.get("name"))?;
+                    self.old.as_mut().map_or(Ok(false), |(_, book)| sheet.extends(book, old.get("name")))?;
                 (target.strip_prefix('/').map_or_else(|| format!("xl/{target}"), Into::into), keeps_rows)
             }
             None => {
@@ -127,24 +130,9 @@ impl Package {
                 (self.declare(&plan.name, id)?, false)
             }
         };
-        self.sheets
-            .insert(part, SheetWriter { sheet, rows: RowWriter::new(&styles, counts_from_1904), keeps_rows });
+        let rows = RowWriter::new(&styles, Epoch::of(counts_from_1904), plan);
+        self.sheets.insert(part, SheetWriter { sheet, rows, keeps_rows });
         Ok(())
-    }
-
-    /// Whether the old sheet has any values. It fails if they are under another header.
-    fn has_rows(&mut self, sheet: &NewSheet, name: &str) -> Result<bool> {
-        let Some((_, book)) = &mut self.old else { return Ok(false) };
-        let top = book.top(name, &Area::ALL)?;
-        let names: Vec<_> = sheet.plan.picker.fields.iter().map(Field::source_name).collect();
-        let is_same = || {
-            header::find(&top, &names).is_ok_and(|found| found.columns.into_iter().eq(0..names.len() as u32))
-        };
-        if sheet.plan.header && !top.is_empty() && !is_same() {
-            return Err(error!("its sheet `{name}` has another header, so these rows can't be added to it")
-                .help("write the same columns, write to another sheet, or set `old_sheet = \"replace\"`"));
-        }
-        Ok(!top.is_empty())
     }
 
     /// Lists a new sheet, and gives the name of its part.

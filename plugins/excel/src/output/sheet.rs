@@ -2,17 +2,17 @@
 
 use std::{
     io::{BufRead, Write},
-    sync::{Arc, atomic::Ordering::Relaxed},
+    sync::Arc,
 };
 
 use quick_xml::{Reader, Writer, events::Event};
 use rowmill_sdk::prelude::*;
 
-use super::{NewSheet, cells::RowWriter, xml::MAIN};
+use super::{NewSheet, OldSheet, cells::RowWriter, overlay::Rows, xml::MAIN};
 use crate::address::MAX_ROWS;
 
-pub fn too_many_rows() -> Error {
-    error!("a sheet holds {MAX_ROWS} rows at most")
+pub fn too_many_rows(most: u32) -> Error {
+    error!("a sheet of this format holds {most} rows at most")
         .help("spread the rows over several sheets, or write a delimited file")
 }
 
@@ -26,14 +26,11 @@ pub struct SheetWriter {
 impl SheetWriter {
     pub fn write_new(mut self, out: &mut impl Write) -> Result<()> {
         write!(out, "<worksheet xmlns=\"{MAIN}\"><cols>")?;
-        for ((field, width), column) in self.sheet.plan.picker.fields.iter().zip(&self.sheet.widths).zip(1..)
-        {
-            // A date or a number in too narrow a column shows as `####`.
-            let width = (width.load(Relaxed).max(field.source_name().chars().count()) + 2).clamp(9, 60);
+        for (width, column) in self.sheet.column_widths().zip(self.sheet.plan.first_column + 1..) {
             write!(out, "<col min=\"{column}\" max=\"{column}\" width=\"{width}\" customWidth=\"1\"/>")?;
         }
         out.write_all(b"</cols><sheetData>")?;
-        self.write_rows(out)?;
+        self.write_rows(None, out)?;
         Ok(out.write_all(b"</sheetData></worksheet>")?)
     }
 
@@ -54,22 +51,25 @@ impl SheetWriter {
                         self.rows.namespace = format!(" xmlns=\"{MAIN}\"");
                     }
                     writer.write_event(Event::Start(tag.borrow()))?;
-                    is_in_rows = matches!(event, Event::Start(_));
+                    let has_rows = matches!(event, Event::Start(_));
+                    is_in_rows = has_rows && self.sheet.plan.old_sheet != OldSheet::Overwrite;
                     if !is_in_rows {
-                        is_done = self.write_rows(writer.get_mut()).map(|()| true)?;
+                        let old = has_rows.then(|| Rows::read(&mut reader)).transpose()?;
+                        is_done = self.write_rows(old, writer.get_mut()).map(|()| true)?;
                         writer.write_event(Event::End(tag.to_end()))?;
                     }
                     continue;
                 }
                 Event::End(tag) if tag.local_name().as_ref() == "sheetData" => {
-                    self.write_rows(writer.get_mut())?;
+                    self.write_rows(None, writer.get_mut())?;
                     (is_in_rows, is_done) = (false, true);
                 }
                 _ if is_in_rows && !self.keeps_rows => continue,
                 Event::Start(tag) | Event::Empty(tag) if is_in_rows && tag.local_name().as_ref() == "row" => {
                     let number =
                         tag.try_get_attribute("r")?.map(|number| number.value.parse()).transpose()?;
-                    self.rows.last_row = number.unwrap_or(self.rows.last_row + 1).min(MAX_ROWS);
+                    self.rows.last_row =
+                        number.unwrap_or(self.rows.last_row + 1).clamp(self.sheet.plan.first_row, MAX_ROWS);
                 }
                 _ => {}
             }
@@ -77,19 +77,21 @@ impl SheetWriter {
         }
     }
 
-    fn write_rows(&mut self, out: &mut impl Write) -> Result<()> {
-        let (NewSheet { plan, rows, .. }, mut xml) = (&*self.sheet, Vec::new());
-        let names = plan.picker.fields.iter().map(|field| Column::from_texts([Some(field.source_name())]));
-        let header = (plan.header && !self.keeps_rows).then(|| Batch::new(1, names.collect()));
-        let rows = std::iter::from_fn(|| rows.take(0).map(|next| next.map(|(_, rows)| rows)).transpose());
-        for rows in header.into_iter().chain(rows) {
+    /// Writes the new rows, among the `old` ones that they overwrite.
+    fn write_rows(&mut self, mut old: Option<Rows>, out: &mut impl Write) -> Result<()> {
+        let (plan, mut xml) = (&self.sheet.plan, Vec::new());
+        let columns = plan.first_column..plan.first_column + plan.picker.fields.len() as u32;
+        for rows in self.sheet.batches(!self.keeps_rows) {
             xml.clear();
             self.rows.write(&rows?, &mut xml)?;
             if self.rows.last_row > MAX_ROWS {
-                return Err(too_many_rows());
+                return Err(too_many_rows(MAX_ROWS));
             }
-            out.write_all(&xml)?;
+            match &mut old {
+                Some(old) => old.overlay(&xml, columns.clone(), out)?,
+                None => out.write_all(&xml)?,
+            }
         }
-        Ok(())
+        old.map_or(Ok(()), |old| old.write(out))
     }
 }

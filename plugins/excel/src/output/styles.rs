@@ -48,7 +48,7 @@ pub fn style_of(field: &Field, styles: &mut Xml) -> Result<usize> {
     }
 }
 
-fn format_of(field: &Field) -> Option<String> {
+pub fn format_of(field: &Field) -> Option<String> {
     let own = || field.pattern.as_deref().and_then(date_format);
     match field.kind {
         Type::Date => own().or(Some(r"yyyy\-mm\-dd".into())),
