@@ -7,7 +7,9 @@ use std::{
 };
 
 use flate2::{Compression, write::GzEncoder};
+use glob::Pattern;
 use rowmill_sdk::{
+    Template,
     files::{Destination, Missing},
     jiff,
     prelude::*,
@@ -54,6 +56,15 @@ pub struct Archive {
     source: FilePath,
     /// The archive.
     file: FilePath,
+    /// Globs for the names of the files to pack. With none, all are packed.
+    #[default]
+    masks: Vec<Template>,
+    /// Whether the folders inside a folder are packed too.
+    #[default(true)]
+    recursive: bool,
+    /// Whether an archive that exists may be replaced. If false, that fails the job.
+    #[default(true)]
+    replace: bool,
     /// Its kind, if its name doesn't say. A `gz` holds one file.
     format: Option<Format>,
     /// How hard to compress, from 1 to 9.
@@ -75,10 +86,19 @@ impl Component for Archive {
 
     fn plan(self, plan: &Plan) -> Result<Work> {
         let format = Format::of(self.format, &self.file)?;
-        let (destination, zone) = (Destination::plan(plan, &self.file, Some(false)), plan.job().zone()?);
+        let (destination, zone) =
+            (Destination::plan(plan, &self.file, Some(false)).may_replace(self.replace), plan.job().zone()?);
+        let masks = self.masks.iter().map(|mask| mask.render(|_, value| Pattern::escape(&value)).parse());
+        let masks: Vec<Pattern> =
+            masks.collect::<Result<_, _>>().map_err(|error| Error::from(error).at(["masks"]))?;
         Ok(Work::action(move |run| {
             let sources = paths::named(&self.source, self.missing)?;
-            let entries = self.entries(&sources)?;
+            let mut entries = self.entries(&sources)?;
+            entries.retain(|entry| {
+                let is_named = || masks.iter().any(|mask| mask.matches(&paths::name(&entry.inner)));
+                let is_on_top = !entry.is_folder && entry.inner.iter().count() == 1;
+                (self.recursive || is_on_top) && (masks.is_empty() || !entry.is_folder && is_named())
+            });
             run.set_own(
                 "NB_FILE",
                 Value::integer(entries.iter().filter(|entry| !entry.is_folder).count() as i64),

@@ -57,6 +57,9 @@ pub struct Unarchive {
     to: FilePath,
     /// Its kind, if its name doesn't say.
     format: Option<Format>,
+    /// Unpacks each archive into a folder of its name, less the extension, inside `to`.
+    #[default]
+    own_folder: bool,
     /// Whether the entries keep their folders.
     #[default(true)]
     keep_folders: bool,
@@ -97,7 +100,11 @@ impl Unarchive {
     fn unpack(&self, archive: &Path, format: Format, staging: &mut Staging, run: &Run) -> Result<()> {
         let file = File::open(archive)?;
         let max_mib = self.max_mib.unwrap_or(USUAL_MIB.max((file.metadata()?.len() * USUAL_RATIO) >> 20));
-        let mut unpacking = Unpacking { settings: self, staging, run, max_mib, bytes: 0, entries: 0 };
+        let name = paths::name(archive);
+        let stem =
+            name.strip_suffix(".tar.gz").or(name.rsplit_once('.').map(|(stem, _)| stem)).unwrap_or(&name);
+        let folder = if self.own_folder { stem.trim_start_matches('.').into() } else { PathBuf::new() };
+        let mut unpacking = Unpacking { settings: self, folder, staging, run, max_mib, bytes: 0, entries: 0 };
         let file = BufReader::with_capacity(1 << 18, file);
         match format {
             Format::Zip => unpacking.zip(file),
@@ -120,6 +127,8 @@ enum Kind {
 
 struct Unpacking<'a> {
     settings: &'a Unarchive,
+    /// Where the entries go, inside `to`.
+    folder: PathBuf,
     staging: &'a mut Staging,
     run: &'a Run,
     max_mib: u64,
@@ -180,11 +189,14 @@ impl Unpacking<'_> {
         let path = inside(name).ok_or_else(|| error!("its entry {name:?} leads outside the folder"))?;
         let mode = match kind {
             Kind::Other => bail!("its entry {name:?} is a link or a device"),
-            Kind::Folder if self.settings.keep_folders => return self.staging.add_folder(&path),
+            Kind::Folder if self.settings.keep_folders => {
+                return self.staging.add_folder(&self.folder.join(path));
+            }
             Kind::Folder => return Ok(()),
             Kind::File(mode) => mode,
         };
-        let path = if self.settings.keep_folders { path } else { paths::name(&path).into() };
+        let path =
+            self.folder.join(if self.settings.keep_folders { path } else { paths::name(&path).into() });
         let mut content =
             Stoppable(content, self.run).take((self.max_bytes() - self.bytes).saturating_add(1));
         let bytes = &mut self.bytes;

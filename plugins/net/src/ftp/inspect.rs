@@ -2,8 +2,11 @@
 
 use rowmill_sdk::{DateTime, Splits, Variable, files::Missing, jiff::tz::TimeZone, prelude::*};
 
-use super::{connection::Access, session::join};
-use crate::remote::{Facts, MaskSettings, Store};
+use super::{
+    connection::{Access, Site},
+    session::join,
+};
+use crate::remote::{Facts, Link, MaskSettings, Store};
 
 /// Runs the subjobs that iterate over it once for each file in a folder of an FTP or SFTP server.
 ///
@@ -97,15 +100,22 @@ struct Named {
     access: Access,
 }
 
+/// A planned [`Named`].
+struct Place {
+    link: Link<Site>,
+    path: String,
+}
+
 impl Named {
-    /// What looks the path up, and the path.
-    fn plan(self, plan: &Plan) -> Result<(impl Fn(&Run) -> Result<Option<Facts>> + use<>, String)> {
-        let (link, path) = (self.access.plan(plan)?, join(&self.directory, &self.name));
-        let wanted = path.clone();
-        let look = move |run: &Run| {
-            link.with(run, |session| session.facts(&wanted).context(|| format!("can't look at {wanted}")))
-        };
-        Ok((look, path))
+    fn plan(self, plan: &Plan) -> Result<Place> {
+        Ok(Place { link: self.access.plan(plan)?, path: join(&self.directory, &self.name) })
+    }
+}
+
+impl Place {
+    fn look(&self, run: &Run) -> Result<Option<Facts>> {
+        self.link
+            .with(run, |session| session.facts(&self.path).context(|| format!("can't look at {}", self.path)))
     }
 }
 
@@ -147,10 +157,10 @@ impl Component for Exist {
 
     fn plan(self, plan: &Plan) -> Result<Work> {
         let name = self.named.name.clone();
-        let (look, _) = self.named.plan(plan)?;
+        let place = self.named.plan(plan)?;
         Ok(Work::action(move |run| {
             run.set_own("FILENAME", name.as_str())?;
-            run.set_own("EXISTS", look(run)?.is_some())
+            run.set_own("EXISTS", place.look(run)?.is_some())
         }))
     }
 }
@@ -198,14 +208,14 @@ impl Component for Properties {
         let schema: Schema =
             texts.into_iter().chain(numbers).chain([Field::new("mtime_string", Type::DateTime)]).collect();
         let (main, zone) = (plan.output("main", &schema), plan.job().zone()?);
-        let (look, path) = self.named.plan(plan)?;
+        let place = self.named.plan(plan)?;
         Ok(Work::source(move |run| {
-            let facts = look(run)?;
+            let (facts, path) = (place.look(run)?, &place.path);
             if facts.is_none() && self.missing == Missing::Fail {
                 return Err(error!("there is no file {path} on the server")
                     .help("to go on without it, set `missing = \"skip\"`"));
             }
-            let rows = facts.map(|facts| Batch::from_rows(&schema, [row(&path, facts, &zone)]));
+            let rows = facts.map(|facts| Batch::from_rows(&schema, [row(path, facts, &zone)]));
             Ok(Splits::new(rows, move |rows, out: &mut Out| out.send(main, rows)))
         }))
     }

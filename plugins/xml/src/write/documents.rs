@@ -18,8 +18,12 @@ pub struct DocumentSettings {
     /// The new column. It goes last, or in the place of a column with its name.
     field: String,
     /// Rows that follow each other with the same values in these columns make one document, which goes on
-    /// with the first row's other columns. With `[]`, all rows make one. By default each row has its own.
-    group_by: Option<Vec<String>>,
+    /// with the first row's other columns. By default each row has its own.
+    #[default]
+    group_by: Vec<String>,
+    /// Makes one document of all the rows.
+    #[default]
+    all_in_one: bool,
     /// Starts each document with `<?xml …?>`, naming this encoding.
     declaration: Option<Encoding>,
     #[serde(flatten)]
@@ -69,8 +73,11 @@ impl DocumentSettings {
         let place = others.set(Field::new(self.field, Type::String));
         let layout = Layout::plan(self.shape, Target::Column, table, within, plan)?;
         let at_key = |error: Error| error.at(within.iter().chain(&["group_by"]));
-        let key = self.group_by.map(|names| names.iter().map(|name| table.schema.find(name)).collect());
-        let key = key.transpose().map_err(at_key)?;
+        let key = self.group_by.iter().map(|name| table.schema.find(name)).collect::<Result<Vec<_>>>();
+        if self.all_in_one && !self.group_by.is_empty() {
+            return Err(at_key(error!("with `all_in_one`, there are no groups")));
+        }
+        let key = Some(key.map_err(at_key)?).filter(|key| self.all_in_one || !key.is_empty());
         if key.is_some() && layout.is_single {
             return Err(at_key(error!("rows can't share a document while the loop's element is its root")));
         }
