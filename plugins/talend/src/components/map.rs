@@ -19,22 +19,7 @@ fn map(step: &Step) {
     if data.name.is_empty() {
         return step.block_whole("tMap: a map in the binary format of Talend 4.0 and before");
     }
-    let table_of = |link: &Link| data.all("inputTables").find(|table| table.get("name") == link.name);
-    step.set("filter", step.input().and_then(table_of).and_then(|table| filter(step, table)));
-
-    let catches_misses = data.all("outputTables").any(|table| table.is("rejectInnerJoin"));
-    let links = step.inputs(Role::Lookup);
-    let mut lookups = Table::new();
-    for table in data.all("inputTables") {
-        let Some(link) = links.iter().find(|link| link.name == table.get("name")) else { continue };
-        step.name_row(&link.name, RowName::Prefix(link.name.clone()));
-        lookups.insert(link.name.clone(), lookup(step, link, table));
-        if !table.is("innerJoin") || catches_misses {
-            step.name_row(&link.name, RowName::Missable);
-        }
-    }
-    step.set("lookups", lookups);
-    variables(step, data.all("inputTables").skip(1).any(|table| table.is("innerJoin")));
+    inputs(step, data);
     outputs(step);
 
     if !step.flag_or("DIE_ON_ERROR", true)
@@ -50,6 +35,26 @@ fn map(step: &Step) {
         "JACCARD",
     ]);
     step.ignore(&["TEMPORARY_DATA_DIRECTORY", "ROWS_BUFFER_SIZE", "LKUP_PARALLELIZE"]);
+}
+
+/// The filter, the lookups and the variables.
+pub fn inputs(step: &Step, data: &Element) {
+    let table_of = |link: &Link| data.all("inputTables").find(|table| table.get("name") == link.name);
+    step.set("filter", step.input().and_then(table_of).and_then(|table| filter(step, table)));
+
+    let catches_misses = data.all("outputTables").any(|table| table.is("rejectInnerJoin"));
+    let links = step.inputs(Role::Lookup);
+    let mut lookups = Table::new();
+    for table in data.all("inputTables") {
+        let Some(link) = links.iter().find(|link| link.name == table.get("name")) else { continue };
+        step.name_row(&link.name, RowName::Prefix(link.name.clone()));
+        lookups.insert(link.name.clone(), lookup(step, link, table));
+        if !table.is("innerJoin") || catches_misses {
+            step.name_row(&link.name, RowName::Missable);
+        }
+    }
+    step.set("lookups", lookups);
+    variables(step, data, data.all("inputTables").skip(1).any(|table| table.is("innerJoin")));
 }
 
 fn filter(step: &Step, table: &Element) -> Option<String> {
@@ -98,9 +103,8 @@ fn lookup(step: &Step, link: &Link, table: &Element) -> Value {
     })
 }
 
-fn variables(step: &Step, has_inner_join: bool) {
-    let all: Vec<_> =
-        step.node.data.all("varTables").flat_map(|table| table.all("mapperTableEntries")).collect();
+fn variables(step: &Step, data: &Element, has_inner_join: bool) {
+    let all: Vec<_> = data.all("varTables").flat_map(|table| table.all("mapperTableEntries")).collect();
     let mut variables = Table::new();
     let mut keeps_state = false;
     for (position, entry) in all.iter().enumerate() {
@@ -160,7 +164,7 @@ fn outputs(step: &Step) {
     step.set("outputs", outputs);
 }
 
-fn output(step: &Step, link: &Link, table: &Element) -> Value {
+pub fn output(step: &Step, link: &Link, table: &Element) -> Value {
     let (mut pass, mut columns) = (Vec::new(), Table::new());
     for column in &link.columns {
         let java = entries(table).find(|(name, _)| *name == column.name).map(|(_, java)| java);

@@ -2,15 +2,30 @@
 
 pub mod database;
 mod delimited;
+mod excel;
+mod filesystem;
+mod json;
 mod map;
+mod net;
+mod queries;
 mod text;
+mod xml;
 
 use crate::translate::Step;
 
 /// Reads a component's settings from its [`Step`], and sets Rowmill's there.
 pub type Translator = fn(&Step);
 
-const FAMILIES: &[fn(&str) -> Option<Translator>] = &[database::find, delimited::find, map::find];
+const FAMILIES: &[fn(&str) -> Option<Translator>] = &[
+    database::find,
+    delimited::find,
+    excel::find,
+    filesystem::find,
+    json::find,
+    map::find,
+    net::find,
+    xml::find,
+];
 
 pub fn find(kind: &str) -> Option<Translator> {
     FAMILIES.iter().find_map(|family| family(kind))
@@ -48,6 +63,7 @@ pub fn needs_input(kind: &str) -> bool {
 pub fn gives_rows(kind: &str) -> bool {
     kind.contains("Input")
         || matches!(kind, "tRowGenerator" | "tJavaFlex" | "tIterateToFlow" | "tFileProperties")
+        || matches!(kind, "tFTPFileProperties" | "tFileCompare" | "tREST" | "tRESTClient" | "tHttpRequest")
 }
 
 /// Whether each row that leaves a component is the row that has just come in.

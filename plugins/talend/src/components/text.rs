@@ -140,3 +140,8 @@ pub fn output_file(step: &Step) {
     step.switch("USESTREAM", &["STREAMNAME"]).then(|| step.block_setting("STREAMNAME"));
     step.ignore(&["CREATE", "FLUSHONROW", "FLUSHONROW_NUM", "ROW_MODE"]);
 }
+
+/// The settings of a tMap that passes every column on, and adds or replaces these.
+pub fn computing(columns: Value) -> Value {
+    json!({ "outputs": { "main": { "pass": ["*"], "columns": columns } } })
+}

@@ -51,6 +51,26 @@ impl Element {
         Ok(element)
     }
 
+    pub fn with(name: &str, attributes: &[(&str, &str)]) -> Self {
+        let attributes = attributes.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+        Self { name: name.into(), attributes, children: Vec::new() }
+    }
+
+    /// The same, with every attribute here and below changed.
+    pub fn with_values(self, change: &impl Fn(&str) -> String) -> Self {
+        Self {
+            name: self.name,
+            attributes: self.attributes.into_iter().map(|(name, value)| (name, change(&value))).collect(),
+            children: self.children.into_iter().map(|child| child.with_values(change)).collect(),
+        }
+    }
+
+    /// Whether any attribute here or below holds `text`.
+    pub fn mentions(&self, text: &str) -> bool {
+        self.attributes.iter().any(|(_, value)| value.contains(text))
+            || self.children.iter().any(|child| child.mentions(text))
+    }
+
     /// An attribute, or nothing if it is absent.
     pub fn get(&self, name: &str) -> &str {
         self.attributes.iter().find(|(own, _)| own == name).map_or("", |(_, value)| value)

@@ -16,6 +16,7 @@ mod step;
 
 use std::{cell::RefCell, collections::BTreeMap, path::PathBuf};
 
+pub use context::names_a_secret;
 use draft::Draft;
 use layout::Layout;
 pub use notice::{Notice, Topic};

@@ -1,0 +1,169 @@
+//! Workbooks.
+
+use serde_json::{Value, json};
+
+use super::{Translator, delimited, text};
+use crate::{
+    java,
+    translate::{Step, Topic},
+};
+
+pub fn find(kind: &str) -> Option<Translator> {
+    Some(match kind {
+        "tFileInputExcel" => input,
+        "tFileOutputExcel" => output,
+        _ => return None,
+    })
+}
+
+fn input(step: &Step) {
+    let columns = step.node.columns();
+    step.set("file", step.path("FILENAME"));
+    let sheets = sheets(step);
+    let may_be_many = sheets.len() > 1 || sheets.contains(&json!("*"));
+    step.set("sheets", sheets);
+    step.set("range", range(step));
+    step.set("schema", text::reading_schema(step, columns));
+    step.set("header", false);
+    text::line_range(step);
+    let cuts = ["HEADER", "FOOTER"].into_iter().any(|name| step.number(name).is_some_and(|rows| rows != 0));
+    if !step.flag("AFFECT_EACH_SHEET") && may_be_many && cuts {
+        step.set("join_sheets", true);
+    }
+    step.set(if step.flag("STOPREAD_ON_EMPTYROW") { "stop_at_empty_row" } else { "keep_empty_rows" }, true);
+    step.set("null", columns.iter().any(|column| column.kind == "String").then_some([""]));
+    delimited::trimming(step);
+    text::number_separators(step);
+    text::date_checking(step, false, columns);
+    // A workbook that is not there fails the job, whatever this says.
+    text::bad_rows(step, step.flag("DIE_ON_ERROR"));
+    if step.switch("CONVERTDATETOSTRING", &["DATESELECT"])
+        && step.rows("DATESELECT").iter().any(|row| row.is_on("CONVERTDATE"))
+    {
+        step.block_setting("DATESELECT");
+    }
+    step.notice(Topic::Differs, "a date in a workbook that is read as a string is spelled yyyy-MM-dd");
+    step.ignore(&[
+        "VERSION_2007",
+        "ENCODING",
+        "READ_REAL_VALUE",
+        "NOVALIDATE_ON_CELL",
+        "SUPPRESS_WARN",
+        "PASSWORD",
+    ]);
+    step.ignore(&["GENERATION_MODE", "INCLUDE_PHONETICRUNS", "CONFIGURE_INFLATION_RATIO", "INFLATION_RATIO"]);
+}
+
+fn sheets(step: &Step) -> Vec<Value> {
+    let listed = step.rows("SHEETLIST");
+    if step.flag("ALL_SHEETS") {
+        return vec![json!("*")];
+    }
+    let sheet = |row: &crate::project::Row| {
+        let name = step.value_of(row.get("SHEETNAME"));
+        match name
+            .as_str()
+            .filter(|_| row.is_on("USE_REGEX"))
+            .map(|regex| regex.replace(".*", "*").replace('.', "?"))
+        {
+            Some(glob) if glob.contains(['[', '(', '|', '+', '\\', '{', '^', '$']) => {
+                step.block("sheets that a regular expression names", row.get("SHEETNAME"));
+                name
+            }
+            Some(glob) => json!(glob),
+            // Talend counts sheets from 0.
+            None => name.as_i64().map_or(name, |position| json!(position.saturating_add(1))),
+        }
+    };
+    listed.iter().map(sheet).collect()
+}
+
+fn range(step: &Step) -> Option<String> {
+    let column = |name: &str| {
+        let number = step.number(name)?;
+        number.as_u64().or_else(|| {
+            step.block_setting(name);
+            None
+        })
+    };
+    let (first, last) = (column("FIRST_COLUMN").unwrap_or(1), column("LAST_COLUMN"));
+    match last.filter(|last| last.saturating_sub(first) + 1 < step.node.columns().len() as u64) {
+        Some(last) => Some(format!("{}:{}", letters(first), letters(last))),
+        None => (first > 1).then(|| format!("{}1", letters(first))),
+    }
+}
+
+/// The name of a column that is counted from 1.
+fn letters(number: u64) -> String {
+    match number.checked_sub(1) {
+        Some(before) => format!("{}{}", letters(before / 26), char::from(b'A' + (before % 26) as u8)),
+        None => String::new(),
+    }
+}
+
+fn output(step: &Step) {
+    let file = step.path("FILENAME");
+    let format = if step.flag("VERSION_2007") { "xlsx" } else { "xls" };
+    step.set("file", &file);
+    step.set(
+        "format",
+        Some(format).filter(|_| !file.is_some_and(|file| file.ends_with(&format!(".{format}")))),
+    );
+    step.set_unless("sheet", step.text("SHEETNAME"), "Sheet1");
+    text::writing_schema(step);
+    step.set_unless("header", step.flag("INCLUDEHEADER"), true);
+
+    // Talend starts the workbook afresh each time, where Rowmill would add to it.
+    let (keeps_book, keeps_sheet) = (step.flag("APPEND_FILE"), step.flag("APPEND_SHEET"));
+    let has_twin = step.scope.job.nodes.iter().filter(|node| node.kind == step.node.kind).count() > 1;
+    step.set(
+        "append",
+        (keeps_book || has_twin || step.may_repeat() || step.flag("DELETE_EMPTYFILE")).then_some(keeps_book),
+    );
+    let is_placed = step.switch("FIRST_CELL_Y_ABSOLUTE", &["FIRST_CELL_X", "FIRST_CELL_Y"]);
+    match (keeps_book, keeps_sheet) {
+        (true, false) => step.set("old_sheet", "replace"),
+        (true, true) if is_placed => step.set("old_sheet", "overwrite"),
+        _ => {}
+    }
+    if is_placed {
+        step.set_unless("first_cell", first_cell(step), "A1");
+    }
+    step.set_unless("keep_empty", !step.flag("DELETE_EMPTYFILE"), true);
+    if step.switch("ADVANCED_SEPARATOR", &[]) {
+        step.notice(Topic::Differs, "a number in a workbook stays a number, and is not text with separators");
+    }
+    step.switch("USESTREAM", &["STREAMNAME"]).then(|| step.block_setting("STREAMNAME"));
+    step.switch("PROTECT_FILE", &["PASSWORD"]).then(|| step.block_setting("PROTECT_FILE"));
+    step.ignore(&[
+        "THOUSANDS_SEPARATOR",
+        "DECIMAL_SEPARATOR",
+        "CREATE",
+        "FLUSHONROW",
+        "FLUSHONROW_NUM",
+        "ENCODING",
+    ]);
+    step.ignore(&[
+        "FONT",
+        "IS_ALL_AUTO_SZIE",
+        "AUTO_SZIE_SETTING",
+        "KEEP_CELL_FORMATING",
+        "RECALCULATE_FORMULA",
+    ]);
+    step.ignore(&[
+        "STREAMING_APPEND",
+        "USE_SHARED_STRINGS_TABLE",
+        "CONFIGURE_INFLATION_RATIO",
+        "INFLATION_RATIO",
+    ]);
+}
+
+/// Talend counts both ways from 0.
+fn first_cell(step: &Step) -> String {
+    let column = step.number("FIRST_CELL_X").map_or(Some(0), |column| column.as_u64());
+    column.is_none().then(|| step.block_setting("FIRST_CELL_X"));
+    let row = step.java("FIRST_CELL_Y").unwrap_or("0");
+    let computed = |_| step.text_of(&format!("{} + 1", java::operand(row)));
+    letters(column.unwrap_or(0).saturating_add(1))
+        + &row.parse::<u32>().map_or_else(computed, |row| (u64::from(row) + 1).to_string())
+}

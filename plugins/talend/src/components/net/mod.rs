@@ -1,0 +1,71 @@
+//! The components that reach other programs and servers.
+
+mod ftp;
+mod http;
+mod mail;
+mod s3;
+mod system;
+
+pub use http::spliced_url;
+
+use super::Translator;
+use crate::{
+    java::{self, Piece},
+    translate::{Step, Topic},
+};
+
+pub fn find(kind: &str) -> Option<Translator> {
+    match kind {
+        "tSendMail" => Some(mail::send),
+        "tSystem" => Some(system::system),
+        _ => ftp::find(kind).or_else(|| http::find(kind)).or_else(|| s3::find(kind)),
+    }
+}
+
+/// Text whose values go in as they are, as in Talend, except for those that `is_safe` lets be escaped. It
+/// gets the text ahead of a value, and the value's Java.
+fn spliced(step: &Step, pieces: Vec<Piece>, is_safe: impl Fn(&str, &str) -> bool) -> String {
+    let (is_alone, mut before) = (pieces.len() == 1, String::new());
+    let piece = |piece| match piece {
+        Piece::Text(text) => {
+            before += &text;
+            Piece::Text(text)
+        }
+        Piece::Java(java) => {
+            let stays_value = is_alone || is_safe(&before, &java);
+            before.push('_');
+            if stays_value {
+                return Piece::Java(java);
+            }
+            step.notice(Topic::Raw, format!("raw({java})"));
+            Piece::Java(format!("raw({java})"))
+        }
+    };
+    java::template(&pieces.into_iter().map(piece).collect::<Vec<_>>())
+}
+
+/// Says whether it uses another component's connection, and if so, names that.
+fn shares_connection(step: &Step) -> bool {
+    let shares = step.flag("USE_EXISTING_CONNECTION");
+    step.set("connection", Some(step.word("CONNECTION")).filter(|_| shares));
+    shares
+}
+
+fn close(step: &Step) {
+    step.set("connection", step.word("CONNECTION"));
+}
+
+/// For a component that can't go on after a failure, as Talend's can.
+fn always_dies(step: &Step) {
+    if !step.flag_or("DIE_ON_ERROR", true) {
+        step.notice(Topic::Differs, "a transfer that fails fails the job, where Talend only prints that");
+    }
+}
+
+/// A setting that is a number of some `unit`, where 0 means that there is no limit.
+fn period(step: &Step, name: &str, unit: &str) -> Option<String> {
+    match step.number(name).filter(|number| *number != 0)? {
+        serde_json::Value::String(computed) => Some(computed + unit),
+        number => Some(format!("{number}{unit}")),
+    }
+}

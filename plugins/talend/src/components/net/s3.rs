@@ -1,0 +1,101 @@
+//! S3.
+
+use serde_json::json;
+
+use super::{Translator, always_dies, close, shares_connection};
+use crate::translate::Step;
+
+pub fn find(kind: &str) -> Option<Translator> {
+    Some(match kind {
+        "tS3Connection" => reach,
+        "tS3Close" => close,
+        "tS3Get" => transfer,
+        "tS3Put" => put,
+        "tS3Delete" => object,
+        "tS3List" => list,
+        _ => return None,
+    })
+}
+
+/// What counts only with a switch that blocks, or only in Amazon's own client.
+const UNUSED: [&str; 17] = [
+    "SESSION_DURATION",
+    "KEY_TYPE",
+    "ALGORITHM_SYMMETRIC_MASTER_KEY",
+    "ALGORITHM_ASYMMETRIC_MASTER_KEY",
+    "ENCODING",
+    "ENCRYPTED_KEY_CMK",
+    "ENCRYPTED_KEY_BASE64",
+    "SIGNING_REGION",
+    "CHECK_ACCESSIBILITY",
+    "CHECK_METHOD",
+    "CHECK_BUCKET",
+    "CONFIG_CLIENT",
+    "CLIENT_CONFIGURATION",
+    "MULTIPART_THRESHOLD",
+    "PART_SIZE",
+    "RETENTION_MODE",
+    "ENABLE_ACCELERATE",
+];
+
+fn reach(step: &Step) {
+    step.ignore(&UNUSED);
+    step.ignore(&["CREDENTIAL_PROVIDER", "ACCESS_KEY", "SECRET_KEY", "REGION", "REGION_ENDPOINT"]);
+    if shares_connection(step) {
+        return;
+    }
+    let provider = step.word("CREDENTIAL_PROVIDER");
+    if !["", "STATIC_CREDENTIALS"].contains(&provider) {
+        step.block_setting("CREDENTIAL_PROVIDER");
+    }
+    let endpoint = step.flag("USE_REGION_ENDPOINT").then(|| step.text("REGION_ENDPOINT")).flatten();
+    let with_scheme = |host: String| {
+        if host.contains("://") || host.starts_with("{{") { host } else { format!("https://{host}") }
+    };
+    step.set_connection(json!({
+        "endpoint": endpoint.map(with_scheme),
+        "region": step.text("REGION").filter(|_| step.word("REGION") != "DEFAULT"),
+        "access_key": step.java("ACCESS_KEY").map(|java| match crate::java::constant(java) {
+            Some(_) => step.secret(None, "access_key"),
+            None => step.text_of(java),
+        }),
+        "secret_key": step.password("SECRET_KEY", None),
+        "path_style": step.flag("PATHSTYLEACCESS").then_some(true),
+    }));
+}
+
+fn object(step: &Step) {
+    step.runs_once_for_each_row();
+    reach(step);
+    step.set("bucket", step.text("BUCKET"));
+    step.set("key", step.text("KEY"));
+    always_dies(step);
+}
+
+fn transfer(step: &Step) {
+    object(step);
+    step.set("file", step.path("FILE"));
+}
+
+fn put(step: &Step) {
+    transfer(step);
+    let uses_kms = step.switch("ENABLE_KMS", &["KMSID"]);
+    if step.flag("ENABLE_SERVER_SIDE_ENCRYPTION") {
+        step.set("encryption", if uses_kms { "aws:kms" } else { "AES256" });
+        step.set("kms_key_id", step.text("KMSID").filter(|id| uses_kms && !id.is_empty()));
+    }
+    if !["", "\"NONE\"", "NONE"].contains(&step.word("CANNED_ACCESS_CONTROL_LIST")) {
+        step.block_setting("CANNED_ACCESS_CONTROL_LIST");
+    }
+    step.ignore(&["RETENTION_PERIOD", "RETENTION_PERIOD_TYPE"]);
+}
+
+fn list(step: &Step) {
+    let ([bucket], false) = (step.rows("BUCKETS"), step.flag("LISTALL")) else {
+        return step.block_whole("tS3List: a list of more than one bucket");
+    };
+    reach(step);
+    step.set("bucket", step.text_of(bucket.get("BUCKET_NAME")));
+    step.set_unless("prefix", step.text_of(bucket.get("OBJECT_PREFIX")), "");
+    always_dies(step);
+}
