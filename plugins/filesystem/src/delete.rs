@@ -1,6 +1,9 @@
 //! tFileDelete.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use rowmill_sdk::{files::Missing, prelude::*};
 
@@ -54,7 +57,9 @@ impl Component for Delete {
 
     fn plan(self, _plan: &Plan) -> Result<Work> {
         Ok(Work::action(move |run| {
-            let doomed = paths::named(&self.file, self.missing)?;
+            let named = paths::named(&self.file, self.missing)?;
+            // With a slash at its end, a link's path would stand for the folder that it leads to.
+            let doomed: Vec<PathBuf> = named.iter().map(|path| path.components().collect()).collect();
             doomed.iter().try_for_each(|path| self.check(path))?;
             for path in &doomed {
                 run.check_stopped()?;
