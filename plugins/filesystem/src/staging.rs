@@ -94,6 +94,14 @@ impl Staging {
         run.enlist(Lifetime::Subjob, TransactionRef::new(Enlisted(Mutex::new(Some(self)))))
     }
 
+    /// Whether one of the new files takes the place of `source`, as when a folder's contents move up.
+    fn has_replaced(&self, source: &Path) -> bool {
+        let folder = crate::paths::folder(source).canonicalize().ok();
+        folder
+            .zip(source.file_name())
+            .is_some_and(|(folder, name)| self.files.contains_key(&folder.join(name)))
+    }
+
     fn commit(self) -> Result<()> {
         self.folders.iter().try_for_each(|folder| fs::create_dir_all(folder).context(|| folder.display()))?;
         for (place, waiting) in &self.files {
@@ -102,7 +110,7 @@ impl Staging {
             put().context(|| format!("can't write {}", place.display()))?;
         }
         // A folder comes before what it holds, and stays if a file in it was left out.
-        for source in self.moved.iter().rev() {
+        for source in self.moved.iter().rev().filter(|source| !self.has_replaced(source)) {
             match source.is_dir() && !source.is_symlink() {
                 true => drop(fs::remove_dir(source)),
                 false => fs::remove_file(source).context(|| format!("can't remove {}", source.display()))?,
