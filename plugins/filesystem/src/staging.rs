@@ -1,6 +1,7 @@
 //! Many files that appear in a folder together, when their subjob succeeds.
 
 use std::{
+    collections::BTreeSet,
     fs,
     path::{Path, PathBuf},
     sync::Mutex,
@@ -90,7 +91,21 @@ impl Staging {
         Ok(true)
     }
 
+    /// Refuses a file where a folder has to be, which would stop the commit half way.
+    fn check_folders(&self) -> Result<()> {
+        let parents = self.files.keys().filter_map(|place| place.parent());
+        let folders = self.folders.iter().map(PathBuf::as_path).chain(parents);
+        let needed: BTreeSet<&Path> = folders.flat_map(Path::ancestors).collect();
+        for folder in needed {
+            if self.files.contains_key(folder) || folder.is_file() {
+                bail!("{} would be both a file and a folder", folder.display());
+            }
+        }
+        Ok(())
+    }
+
     pub fn enlist(self, run: &Run) -> Result<()> {
+        self.check_folders()?;
         run.enlist(Lifetime::Subjob, TransactionRef::new(Enlisted(Mutex::new(Some(self)))))
     }
 
