@@ -14,7 +14,8 @@ use crate::paths;
 /// Watches a folder, and iterates over the files that arrive, change or go.
 ///
 /// A file counts as there only when two looks in a row find it the same, so that one which is still
-/// being written is left alone. Hidden files are passed over, unless a mask starts with a dot.
+/// being written is left alone. Hidden folders are passed over, and so are hidden files unless a mask
+/// starts with a dot.
 ///
 /// `inbox/orders.csv`:
 ///
@@ -153,8 +154,12 @@ impl WaitForFile {
         } else {
             1
         });
+        // Copies that are still being made wait in hidden folders.
+        let entries = entries.into_iter().filter_entry(|entry| {
+            !(entry.file_type().is_dir() && entry.file_name().to_string_lossy().starts_with('.'))
+        });
         // A file may go between being listed and being looked at.
-        let files = entries.into_iter().flatten().filter_map(|entry| {
+        let files = entries.flatten().filter_map(|entry| {
             masks.iter().find(|mask| mask.matches_with(&entry.file_name().to_string_lossy(), options))?;
             let facts = entry.path().metadata().ok().filter(|facts| facts.is_file())?;
             Some((entry.into_path(), (facts.len(), facts.modified().ok()?)))
