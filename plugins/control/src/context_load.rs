@@ -142,6 +142,9 @@ impl Transform for Loader {
             if key.is_empty() || key.starts_with(['#', '!']) {
                 continue;
             }
+            // A whole `name=value` line comes as the name if the reader expects another separator.
+            let starred = key.split_once('=').map(|(name, _)| format!("{name}={STARS}"));
+            let key = starred.as_deref().unwrap_or(key);
             self.named.lock()?.insert(key.into());
             if let Err(error) = self.load(key, value, out) {
                 bad.push(BadRow::new(row, error));
