@@ -48,10 +48,23 @@ fn spellings(secret: &str) -> Vec<String> {
 
 pub fn mask(text: &str) -> String {
     let known = lock(&SPELLINGS);
-    known
-        .iter()
-        .filter(|secret| text.contains(*secret))
-        .fold(text.into(), |text, secret| text.replace(secret, STARS))
+    let found = known.iter().filter(|secret| text.contains(*secret));
+    let masked = found.fold(text.to_string(), |text, secret| text.replace(secret, STARS));
+    masked.split_inclusive('…').map(|part| mask_cut_end(part, &known)).collect()
+}
+
+/// A message cuts a long value short with `…`, which may leave the start of a secret ahead of it.
+fn mask_cut_end(text: &str, known: &[String]) -> String {
+    /// Fewer letters than this may match by chance, and give little away.
+    const FEWEST: usize = 4;
+    let Some(quoted) = text.strip_suffix('…') else { return text.into() };
+    let shown = quoted.strip_suffix('"').unwrap_or(quoted);
+    let starts =
+        known.iter().flat_map(|secret| secret.char_indices().skip(FEWEST).map(move |(at, _)| &secret[..at]));
+    match starts.filter(|start| shown.ends_with(*start)).map(str::len).max() {
+        Some(length) => format!("{}{STARS}{}", &shown[..shown.len() - length], &text[shown.len()..]),
+        None => text.into(),
+    }
 }
 
 pub fn mask_json(value: Json) -> Json {
