@@ -23,13 +23,14 @@ pub fn hide(secret: &str) {
     known.dedup();
 }
 
-/// How a secret looks in a URL, in a quoted string, in XML and in an `Authorization` header.
+/// How a secret looks trimmed, in a URL, in a quoted string, in XML and in an `Authorization` header.
 fn spellings(secret: &str) -> Vec<String> {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
     let unquoted = |quoted: String| quoted[1..quoted.len() - 1].to_string();
     let in_url = utf8_percent_encode(secret, RESERVED).to_string();
     let mut spellings = vec![
         secret.to_string(),
+        secret.trim().to_string(),
         in_url.replace("%20", "+"),
         in_url,
         utf8_percent_encode(secret, NON_ALPHANUMERIC).to_string(),
