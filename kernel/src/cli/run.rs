@@ -4,7 +4,7 @@ use std::{
     fs,
     num::NonZeroUsize,
     path::{Path, PathBuf},
-    sync::{Arc, atomic::Ordering::Relaxed},
+    sync::Arc,
     time::Instant,
 };
 
@@ -80,7 +80,8 @@ pub fn main(arguments: Arguments, packs: Arc<Packs>) -> u8 {
     if let spilled @ 1.. = session.memory.spilled() {
         tracing::info!("{} did not fit in memory, and went through temporary files", ByteSize(spilled));
     }
-    let failure = outcome.and_then(|()| store_state(&session)).err();
+    let store_state = |()| session.state.commit().map_err(Problem::from).inspect_err(console::report);
+    let failure = outcome.and_then(store_state).err();
     let exit_code = match (&failure, session.signal()) {
         (None, _) => 0,
         (Some(_), Some(signal)) => 128 + signal,
@@ -114,12 +115,4 @@ fn memory_size(text: &str) -> Result<usize, &'static str> {
     let size = text.parse::<ByteSize>().ok().filter(|size| size.0 > 0 && text.ends_with(char::is_alphabetic));
     size.map(|size| usize::try_from(size.0).unwrap_or(usize::MAX))
         .ok_or("write a size with its unit, as in 512MiB or 2GB")
-}
-
-/// State moves last, and only if no subjob failed, recovered or not.
-fn store_state(session: &Session) -> Result<(), Problem> {
-    if session.has_failed.load(Relaxed) {
-        return Ok(());
-    }
-    session.state.commit().map_err(Problem::from).inspect_err(console::report)
 }

@@ -40,7 +40,7 @@ pub fn run(parent: &Arc<Attempt>, child: ChildJob) -> Result<ChildOutcome> {
         Ok(Err(failure)) if failure.ends_run() => return Err(failure.error),
         Ok(Err(failure)) => (failure.exit_status(), failure),
         Err(mut mistakes) => {
-            parent.frame.run.session.has_failed.store(true, std::sync::atomic::Ordering::Relaxed);
+            parent.frame.run.session.state.hold_back("a child job could not start");
             mistakes.iter().for_each(console::report);
             (INVALID, mistakes.remove(0))
         }

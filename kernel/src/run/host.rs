@@ -201,6 +201,11 @@ impl Runner for Host {
         Ok(())
     }
 
+    fn hold_back_state(&self, reason: String) -> Result<()> {
+        self.attempt.frame.run.session.state.hold_back(&reason);
+        Ok(())
+    }
+
     fn keep(&self, rows: Batch) -> Result<KeptRef> {
         self.attempt.frame.memory().keep(rows).map(KeptRef::new)
     }

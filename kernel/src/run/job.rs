@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, atomic::Ordering::Relaxed},
+    sync::{Arc, Mutex},
     time::Instant,
 };
 
@@ -140,7 +140,7 @@ pub fn run(frame: &Frame) -> Checked<Result<(), Problem>> {
     frame.run.catchers.close();
     frame.run.resources.release();
     if outcome.is_err() {
-        frame.run.session.has_failed.store(true, Relaxed);
+        frame.run.session.state.hold_back("a job failed");
     }
     Ok(outcome)
 }

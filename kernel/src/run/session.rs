@@ -50,8 +50,7 @@ pub struct Session {
     pub rehearsal: Option<Rehearsal>,
     pub state: Store,
     pub stats: Stats,
-    /// Whether any subjob has failed, even one that was recovered from.
-    pub has_failed: AtomicBool,
+
     pub failures: Mutex<Vec<Problem>>,
     /// What the running subjobs hold, once for each holder.
     pub claims: Mutex<Vec<String>>,
@@ -77,7 +76,7 @@ impl Session {
             rehearsal: options.rehearsal,
             failures: Mutex::default(),
             stats: Stats::default(),
-            has_failed: AtomicBool::new(false),
+
             claims: Mutex::default(),
             signal: Arc::default(),
             scopes: Mutex::default(),

@@ -5,7 +5,7 @@ use std::{
     fs::{self, File, TryLockError},
     io::{ErrorKind, Write},
     path::{Path, PathBuf},
-    sync::Mutex,
+    sync::{Mutex, OnceLock},
 };
 
 use indexmap::IndexMap;
@@ -24,6 +24,8 @@ pub struct Store {
     /// A rehearsal stores nothing, so it takes no lock and makes no folder.
     will_store: bool,
     files: Mutex<HashMap<PathBuf, Opened>>,
+    /// Why it must not move in this run.
+    held_back: OnceLock<String>,
 }
 
 struct Opened {
@@ -82,7 +84,7 @@ impl Key {
 
 impl Store {
     pub fn new(folder: Option<PathBuf>, will_store: bool) -> Self {
-        Self { folder, will_store, files: Mutex::default() }
+        Self { folder, will_store, files: Mutex::default(), held_back: OnceLock::new() }
     }
 
     pub fn load(&self, frame: &Frame, key: &Key) -> Result<Option<Json>> {
@@ -120,8 +122,16 @@ impl Store {
         }
     }
 
+    pub fn hold_back(&self, reason: &str) {
+        self.held_back.get_or_init(|| reason.into());
+    }
+
     pub fn commit(&self) -> Result<()> {
         for (path, opened) in lock(&self.files).iter().filter(|(_, opened)| opened.has_changed) {
+            if let Some(reason) = self.held_back.get() {
+                tracing::warn!("the state has not moved, since {reason}; the next run repeats these rows");
+                break;
+            }
             let entries = opened.entries.values().cloned().collect();
             let stored = Stored { format: FORMAT, project: opened.project.clone(), entries };
             replace(path, &serde_json::to_vec_pretty(&stored)?)

@@ -1,9 +1,6 @@
 //! Running one subjob, and then what it triggers.
 
-use std::{
-    sync::{Arc, atomic::Ordering::Relaxed},
-    time::Instant,
-};
+use std::{sync::Arc, time::Instant};
 
 use rowmill_sdk::{ErrorKind, Event, Reach, Value};
 
@@ -56,7 +53,7 @@ pub fn run_rewired(frame: &Frame, subjob: usize, rewiring: &Rewiring) -> Result<
 
 /// Reports a failure, and tells the catchers.
 pub fn announce(frame: &Frame, problem: &Problem) {
-    frame.run.session.has_failed.store(true, Relaxed);
+    frame.run.session.state.hold_back("a subjob failed");
     let component = problem.component.as_ref().map(|name| frame.full_name(name));
     let shown = Problem { component, ..problem.clone() };
     console::report(&shown);

@@ -67,13 +67,10 @@ impl Resolver<'_> {
         let Filled { mut template, known } = self.fill(item)?;
         if !known {
             // Each unknown path is a different one, or two writers would seem to share a file.
-            return Ok(Some(FilePath {
-                path: format!("unknown-{}", item.at.range.start).into(),
-                glob: None,
-            }));
+            return Ok(Some(FilePath::new(format!("unknown-{}", item.at.range.start))));
         }
         let text = template.to_text();
-        if (FilePath { path: text.clone().into(), glob: None }).scheme().is_some() {
+        if FilePath::new(&text).scheme().is_some() {
             template.folder.clear();
         }
         match &template.parts[..] {
@@ -83,8 +80,14 @@ impl Resolver<'_> {
                 Err(item.problem(error!("a part of this path is null")))
             }
             _ if text.is_empty() => Err(item.problem(error!("this path is empty"))),
-            _ if text == "-" => Ok(Some(FilePath { path: text.into(), glob: None })),
-            _ => Ok(Some(FilePath { path: template.folder.join(text), glob: glob(&template) })),
+            _ if text == "-" => Ok(Some(FilePath::new(text))),
+            parts => {
+                let mut path = FilePath::new(template.folder.join(&text));
+                path.glob = glob(&template);
+                path.lacks_name = text.ends_with(std::path::is_separator)
+                    && matches!(parts.last(), Some(Part::Value(last)) if last.as_str() == Some(""));
+                Ok(Some(path))
+            }
         }
     }
 }

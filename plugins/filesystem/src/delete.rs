@@ -83,6 +83,9 @@ impl Delete {
             let mut vital = vital.filter_map(|folder| folder.canonicalize().ok());
             path.canonicalize().is_ok_and(|real| vital.any(|folder| folder.starts_with(&real)))
         };
+        if self.file.lacks_name {
+            bail!("it won't delete {}: the last value in its path is empty", paths::text(path));
+        }
         if is_in_root || (is_folder(path) && holds_vital()) {
             return Err(error!("it won't delete {}", paths::text(path))
                 .help("that is in the root, or holds the working directory or your home: is a value in the path empty?"));

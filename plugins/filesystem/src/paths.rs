@@ -39,9 +39,14 @@ pub struct Entry {
     pub is_folder: bool,
 }
 
-/// `root` under the name `inner`, then all that it holds, in name order. Links are followed.
+/// `root` under the name `inner`, then all that it holds, in name order. Links are followed, and
+/// copies that are not committed are left out.
 pub fn tree(root: &Path, inner: &Path) -> impl Iterator<Item = Result<Entry>> {
-    walkdir::WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().map(move |entry| {
+    let is_staging = |entry: &walkdir::DirEntry| {
+        entry.file_type().is_dir() && entry.file_name().to_string_lossy().starts_with(crate::staging::PREFIX)
+    };
+    let entries = walkdir::WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
+    entries.filter_entry(move |entry| !is_staging(entry)).map(move |entry| {
         let entry = entry?;
         let is_folder = entry.file_type().is_dir();
         // Reading a pipe or a device might never end.

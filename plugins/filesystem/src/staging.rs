@@ -10,6 +10,9 @@ use std::{
 use rowmill_sdk::{Lifetime, Transaction, TransactionRef, prelude::*};
 use tempfile::TempDir;
 
+/// How the name of a staging folder starts.
+pub const PREFIX: &str = ".rowmill-";
+
 /// What to do about a file that is already there.
 #[settings]
 #[derive(Default)]
@@ -39,7 +42,7 @@ impl Staging {
     pub fn new(target: &Path, if_exists: IfExists) -> Result<Self> {
         let open = || -> Result<_> {
             fs::create_dir_all(target)?;
-            Ok((target.canonicalize()?, tempfile::Builder::new().prefix(".rowmill-").tempdir_in(target)?))
+            Ok((target.canonicalize()?, tempfile::Builder::new().prefix(PREFIX).tempdir_in(target)?))
         };
         let (target, waiting) = open().context(|| format!("can't write in {}", target.display()))?;
         Ok(Self {

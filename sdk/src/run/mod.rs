@@ -78,6 +78,8 @@ interface! {
         fn load_state(scope: Option<String>) -> Option<serde_json::Value>;
         /// Saves state. It is stored after the outputs, and only if the whole job succeeds.
         fn save_state(scope: Option<String>, state: serde_json::Value) -> ();
+        /// Keeps this run's state from being stored, because rows that it counts as delivered were undone.
+        fn hold_back_state(reason: String) -> ();
 
         /// Keeps rows in memory if there is room, and otherwise on disk.
         fn keep(rows: Batch) -> KeptRef;

@@ -85,7 +85,8 @@ impl Expression {
 pub struct Code(pub Expression);
 
 /// A path, which no longer depends on the file that it was written in. It derefs to a [`Path`].
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct FilePath {
     /// The path, taken literally.
     pub path: PathBuf,
@@ -93,9 +94,17 @@ pub struct FilePath {
     /// its `{{ }}` values are escaped, as `[*]`.
     #[serde(default)]
     pub glob: Option<String>,
+    /// Whether it ends with an empty `{{ }}` where a name would be, and so names the folder above.
+    #[serde(default)]
+    pub lacks_name: bool,
 }
 
 impl FilePath {
+    /// A path with no wildcards.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), ..Self::default() }
+    }
+
     /// Its scheme, if it is a URL such as `s3://bucket/key`. Only readers take one.
     pub fn scheme(&self) -> Option<&str> {
         url_scheme(self.path.to_str()?)

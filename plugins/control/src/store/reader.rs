@@ -38,11 +38,17 @@ impl Reader {
         out.send(self.main, good)
     }
 
-    /// Where each wanted column is among the stored ones: by name if all are there, or else by position.
+    /// Where each wanted column is among the stored ones: by name if all are there, or else by position,
+    /// unless that would give a column the values of another whose name it also has.
     fn positions(&self, stored: &Schema) -> Result<Vec<usize>> {
         let by_name: Result<Vec<_>> = self.schema.names().map(|name| stored.find(name)).collect();
+        let has_moved = |(position, name)| stored.find(name).is_ok_and(|found| found != position);
         match by_name {
-            Err(_) if stored.len() == self.schema.len() => Ok((0..stored.len()).collect()),
+            Err(_)
+                if stored.len() == self.schema.len() && !self.schema.names().enumerate().any(has_moved) =>
+            {
+                Ok((0..stored.len()).collect())
+            }
             found => found.map_err(|error| {
                 let counts = format!(
                     "its `schema` has {} columns and the stored rows {}",

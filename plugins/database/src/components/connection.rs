@@ -66,7 +66,11 @@ impl Component for Connection {
                 session.hold()?.adopt(self.manners);
                 run.enlist(
                     lifetime,
-                    TransactionRef::new(JobEnd { session: session.clone(), name: name.into() }),
+                    TransactionRef::new(JobEnd {
+                        session: session.clone(),
+                        name: name.into(),
+                        run: run.clone(),
+                    }),
                 )?;
                 Ok(Handle::new(session))
             };
@@ -121,6 +125,7 @@ fn never_committed(name: &str) -> Error {
 struct JobEnd {
     session: Arc<Session>,
     name: String,
+    run: Run,
 }
 
 impl JobEnd {
@@ -133,7 +138,12 @@ impl JobEnd {
 
 impl Transaction for JobEnd {
     fn prepare(&self) -> Result<()> {
-        self.ending()?.map_or(Ok(()), |mut held| close(&mut held, &self.name))
+        let Some(mut held) = self.ending()? else { return Ok(()) };
+        close(&mut held, &self.name)?;
+        if held.has_undone_work() {
+            self.run.hold_back_state(format!("work on the connection `{}` was rolled back", self.name))?;
+        }
+        Ok(())
     }
 
     fn commit(&self) -> Result<()> {

@@ -56,6 +56,7 @@ struct State {
     /// None once it is closed.
     connection: Option<ConnectionRef>,
     in_transaction: bool,
+    has_undone_work: bool,
     /// Those of its tDBConnection, if it has one.
     manners: Option<Manners>,
     /// Why the transaction must not be committed.
@@ -185,6 +186,10 @@ impl Held<'_> {
     /// If there is work that is neither committed nor rolled back, what is to become of it.
     pub fn pending_work(&self) -> Option<Uncommitted> {
         self.state.in_transaction.then(|| self.state.manners.map_or(Uncommitted::Fail, |own| own.uncommitted))
+    }
+
+    pub fn has_undone_work(&self) -> bool {
+        self.state.has_undone_work
     }
 
     /// Whether [`Held::attempt`] can undo several statements.
@@ -357,6 +362,7 @@ impl Held<'_> {
 
     pub fn rollback(&mut self) -> Result<()> {
         self.state.spoiled = None;
+        self.state.has_undone_work |= self.state.in_transaction && !self.session.auto_commit;
         if std::mem::take(&mut self.state.in_transaction) { self.connection()?.rollback() } else { Ok(()) }
     }
 

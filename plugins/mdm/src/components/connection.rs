@@ -126,7 +126,7 @@ pub struct Ending {
 }
 
 impl Ending {
-    fn plan(self, plan: &Plan, end: fn(&Session) -> Result<()>) -> Work {
+    fn plan(self, plan: &Plan, end: fn(&Session, &Run) -> Result<()>) -> Work {
         let ending = Arc::new(self);
         let main = plan.input_port().map(|_| plan.output("main", plan.input()));
         Work::transform(move |_| Ok(End { ending: ending.clone(), end, main }))
@@ -136,7 +136,7 @@ impl Ending {
 /// Ends a transaction, after the last row if it is on a flow.
 struct End {
     ending: Arc<Ending>,
-    end: fn(&Session) -> Result<()>,
+    end: fn(&Session, &Run) -> Result<()>,
     main: Option<Port>,
 }
 
@@ -148,7 +148,7 @@ impl Transform for End {
     fn finish(&self, run: &Run) -> Result<Option<Rest>> {
         let name = &self.ending.connection.0;
         if let Connection::Held(session) = &*Connection::find(run, name)? {
-            (self.end)(session)?;
+            (self.end)(session, run)?;
         }
         if self.ending.close {
             close(run, name)?;
@@ -174,7 +174,7 @@ impl Component for Commit {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
-        Ok(self.ending.plan(plan, Session::commit))
+        Ok(self.ending.plan(plan, |session, _| session.commit()))
     }
 }
 
@@ -195,7 +195,12 @@ impl Component for Rollback {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
-        Ok(self.ending.plan(plan, Session::abort))
+        Ok(self.ending.plan(plan, |session, run| {
+            if session.lock()?.has_changes() {
+                run.hold_back_state("changes to MDM records were rolled back".into())?;
+            }
+            session.abort()
+        }))
     }
 }
 
