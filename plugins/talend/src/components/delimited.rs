@@ -1,12 +1,7 @@
 //! Delimited files.
 
-use serde_json::json;
-
 use super::{Translator, text};
-use crate::{
-    document::Table,
-    translate::{Step, Topic},
-};
+use crate::translate::{Step, Topic};
 
 pub fn find(kind: &str) -> Option<Translator> {
     Some(match kind {
@@ -24,39 +19,17 @@ fn input(step: &Step) {
     step.set("header", false);
     text::line_range(step);
     dialect(step, None);
-    trimming(step);
+    text::trimming(step);
     text::number_separators(step);
     let checks_fields = step.flag("CHECK_FIELDS_NUM");
     if !checks_fields {
-        step.set_lossy("check_fields", false, "surplus fields are dropped, and short rows are filled up");
+        step.set_lossy("check_fields", false, text::UNCHECKED_FIELDS);
     }
-    text::date_checking(step, step.flag("CHECK_DATE") || checks_fields, columns);
+    text::lenient_values(step, step.flag("CHECK_DATE") || checks_fields, columns);
     text::lenient_reading(step);
     step.switch("RANDOM", &["NB_RANDOM"]).then(|| step.block_setting("NB_RANDOM"));
     step.switch("ENABLE_DECODE", &["DECODE_COLS"]);
     step.ignore(&["UNCOMPRESS", "TEMP_DIR", "DESTINATION", "SKIP_BOM", "REMOVE_EMPTY_ROW", "SPLITRECORD"]);
-}
-
-/// Rowmill trims all strings or none, so a choice of columns takes a tMap.
-pub fn trimming(step: &Step) {
-    let is_string =
-        |name: &&str| step.node.columns().iter().any(|own| own.name == *name && own.kind == "String");
-    let chosen = step.rows("TRIMSELECT").iter().filter(|row| row.is_on("TRIM"));
-    let chosen: Vec<_> = chosen.map(|row| row.get("SCHEMA_COLUMN")).filter(is_string).collect();
-    let strings = step.node.columns().iter().filter(|column| column.kind == "String").count();
-    if step.flag("TRIMALL") || !chosen.is_empty() && chosen.len() == strings {
-        step.set("trim", true);
-    } else if !chosen.is_empty() {
-        let columns: Table =
-            chosen.iter().map(|&name| (name.into(), json!(format!("input_row.{name}?.trim()")))).collect();
-        for link in step.outputs() {
-            step.extend(
-                link,
-                "tMap",
-                json!({ "outputs": { "main": { "pass": ["*"], "columns": columns } } }),
-            );
-        }
-    }
 }
 
 fn output(step: &Step) {

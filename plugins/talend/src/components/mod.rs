@@ -1,15 +1,28 @@
 //! What each Talend component becomes: a function for each, and a file for each family.
 
+mod choose;
+mod code;
+mod control;
+mod convert;
+mod cut;
 pub mod database;
 mod delimited;
 mod excel;
 mod filesystem;
+mod group;
+mod join;
 mod json;
+mod lines;
+mod logs;
+mod loops;
 mod map;
 mod net;
 mod queries;
+mod rows;
 mod text;
 mod xml;
+
+pub use logs::caught_columns;
 
 use crate::translate::Step;
 
@@ -17,13 +30,24 @@ use crate::translate::Step;
 pub type Translator = fn(&Step);
 
 const FAMILIES: &[fn(&str) -> Option<Translator>] = &[
+    choose::find,
+    code::find,
+    control::find,
+    convert::find,
+    cut::find,
     database::find,
     delimited::find,
     excel::find,
     filesystem::find,
+    group::find,
+    join::find,
     json::find,
+    lines::find,
+    logs::find,
+    loops::find,
     map::find,
     net::find,
+    rows::find,
     xml::find,
 ];
 

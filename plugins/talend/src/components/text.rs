@@ -9,6 +9,8 @@ use crate::{
     translate::{Step, Topic},
 };
 
+pub const UNCHECKED_FIELDS: &str = "surplus fields are dropped, and short rows are filled up";
+
 /// How Java's `Date` prints itself.
 const JAVA_DATE: &str = "EEE MMM dd HH:mm:ss zzz yyyy";
 
@@ -52,8 +54,30 @@ pub fn number_separators(step: &Step) {
     }
 }
 
+/// Rowmill trims all strings or none, so a choice of columns takes a tMap.
+pub fn trimming(step: &Step) {
+    let is_string =
+        |name: &&str| step.node.columns().iter().any(|own| own.name == *name && own.kind == "String");
+    let chosen = step.rows("TRIMSELECT").iter().filter(|row| row.is_on("TRIM"));
+    let chosen: Vec<_> = chosen.map(|row| row.get("SCHEMA_COLUMN")).filter(is_string).collect();
+    let strings = step.node.columns().iter().filter(|column| column.kind == "String").count();
+    if step.flag("TRIMALL") || !chosen.is_empty() && chosen.len() == strings {
+        step.set("trim", true);
+    } else if !chosen.is_empty() {
+        let columns: Table =
+            chosen.iter().map(|&name| (name.into(), json!(format!("input_row.{name}?.trim()")))).collect();
+        for link in step.outputs() {
+            step.extend(
+                link,
+                "tMap",
+                json!({ "outputs": { "main": { "pass": ["*"], "columns": columns } } }),
+            );
+        }
+    }
+}
+
 /// Dates roll over unless they are checked.
-pub fn date_checking(step: &Step, is_checked: bool, columns: &[Column]) {
+pub fn lenient_values(step: &Step, is_checked: bool, columns: &[Column]) {
     if !is_checked && columns.iter().any(|column| column.kind == "Date") {
         step.set_lossy("validate_date", false, "30 February runs over into March");
     }

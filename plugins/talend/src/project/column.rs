@@ -1,5 +1,7 @@
 //! A column of a Talend schema.
 
+use serde_json::{Value, json};
+
 use super::xml::Element;
 use crate::java;
 
@@ -79,6 +81,29 @@ impl Column {
             _ => return None,
         };
         (!self.nullable).then_some(zero)
+    }
+
+    /// The same as a setting's value.
+    pub fn zero_value(&self) -> Option<Value> {
+        self.zero().map(|_| match self.kind.as_str() {
+            "Boolean" => json!(false),
+            "Character" => json!(" "),
+            _ => json!(0),
+        })
+    }
+
+    pub fn is_number(&self) -> bool {
+        matches!(&*self.kind, "Integer" | "Long" | "Short" | "Byte" | "Float" | "Double" | "BigDecimal")
+    }
+
+    /// The class of its values in a job's Java.
+    pub fn java_type(&self) -> &str {
+        if self.rowmill_type() == Some("string") { "String" } else { &self.kind }
+    }
+
+    /// The name of a number's type as a primitive, as in `intValue()`.
+    pub fn primitive_type(&self) -> &str {
+        self.rowmill_type().unwrap_or_default()
     }
 
     pub fn is_primitive(&self) -> bool {

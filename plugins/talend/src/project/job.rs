@@ -108,11 +108,11 @@ impl Job {
         self.nodes.iter().any(|node| node.kind == kind)
     }
 
-    pub fn links_to<'a>(&'a self, node: &'a str) -> impl Iterator<Item = &'a Link> {
+    pub fn links_to<'a>(&'a self, node: &str) -> impl Iterator<Item = &'a Link> {
         self.links.iter().filter(move |link| link.target == node)
     }
 
-    pub fn links_from<'a>(&'a self, node: &'a str) -> impl Iterator<Item = &'a Link> {
+    pub fn links_from<'a>(&'a self, node: &str) -> impl Iterator<Item = &'a Link> {
         self.links.iter().filter(move |link| link.source == node)
     }
 
@@ -151,12 +151,14 @@ impl Link {
         let (source, target, settings) = (find("source")?, find("target")?, Node::read(element));
         let (connector, schema) = (element.get("connectorName"), element.get("metaname"));
         let role = match (element.get("lineStyle"), connector) {
-            (_, "ITERATE") => Role::Iterate,
-            (_, "COMPONENT_OK" | "RUN_OK") => Role::ComponentOk,
-            (_, "RUN_IF") => Role::RunIf,
-            (_, "SUBJOB_OK" | "THEN_RUN") => Role::SubjobOk,
-            (_, "COMPONENT_ERROR" | "RUN_ERROR") => Role::ComponentError,
-            (_, "SUBJOB_ERROR") => Role::SubjobError,
+            ("7", _) | (_, "ITERATE") => Role::Iterate,
+            (_, "PARALLELIZE") => Role::ComponentOk,
+            (_, "SYNCHRONIZE") => Role::SubjobOk,
+            ("3", _) | (_, "COMPONENT_OK") => Role::ComponentOk,
+            ("6", _) | (_, "RUN_IF") => Role::RunIf,
+            ("1", _) | (_, "SUBJOB_OK") => Role::SubjobOk,
+            ("5", _) | (_, "COMPONENT_ERROR") => Role::ComponentError,
+            ("4", _) | (_, "SUBJOB_ERROR") => Role::SubjobError,
             ("8", _) => Role::Lookup,
             ("0" | "10" | "", _) => Role::Rows,
             _ => Role::Unknown,

@@ -87,6 +87,10 @@ impl Workspace {
         ids.filter_map(child).collect()
     }
 
+    pub fn job(&self, item: &Item) -> Option<&Job> {
+        self.jobs.iter().find(|(own, _)| own.path == item.path)?.1.as_ref().ok()
+    }
+
     /// The joblet that a node of this kind stands for.
     pub fn joblet(&self, caller: &Item, kind: &str) -> Option<Result<Job>> {
         Some(self.read_job(self.find(caller, |item| item.kind == Kind::Joblet && item.name == kind)?))

@@ -68,6 +68,25 @@ impl Node {
         self
     }
 
+    /// The same node with some parameters of another, whose names end in `suffix` there.
+    pub fn copying(mut self, other: &Self, names: &[&str], suffix: &str) -> Self {
+        for name in names {
+            let own = other.parameters.get(&format!("{name}{suffix}")).cloned();
+            self.parameters.extend(own.map(|own| ((*name).into(), Parameter { shown: false, ..own })));
+        }
+        self
+    }
+
+    /// Changes every text that may hold Java.
+    pub fn respell(&mut self, respell: &impl Fn(&str) -> String) {
+        for own in self.parameters.values_mut() {
+            let cells = own.rows.iter_mut().flat_map(|row| row.0.values_mut());
+            cells.chain([&mut own.value]).for_each(|text| *text = respell(text));
+        }
+        self.data
+            .respell(&|name, text| if name.starts_with("expression") { respell(text) } else { text.into() });
+    }
+
     pub fn with_columns(mut self, columns: Vec<Column>) -> Self {
         self.schemas.push(Schema { name: self.name.clone(), columns, ..Schema::default() });
         self

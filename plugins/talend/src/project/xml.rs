@@ -76,6 +76,21 @@ impl Element {
         self.attributes.iter().find(|(own, _)| own == name).map_or("", |(_, value)| value)
     }
 
+    /// Changes the value of each attribute, here and below.
+    pub fn respell(&mut self, respell: &impl Fn(&str, &str) -> String) {
+        self.attributes.iter_mut().for_each(|(name, value)| *value = respell(name, value));
+        self.children.iter_mut().for_each(|child| child.respell(respell));
+    }
+
+    /// Puts `prefix` ahead of the names by which a map's tables refer to `rows`.
+    pub fn respell_tables(&mut self, rows: &[String], prefix: &str) {
+        for (name, value) in self.children.iter_mut().flat_map(|table| &mut table.attributes) {
+            if matches!(name.as_str(), "name" | "isJoinTableOf") && rows.contains(value) {
+                value.insert_str(0, &format!("{prefix}_"));
+            }
+        }
+    }
+
     pub fn is(&self, flag: &str) -> bool {
         self.get(flag) == "true"
     }

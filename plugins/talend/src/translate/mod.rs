@@ -101,7 +101,15 @@ impl<'a> Scope<'a> {
         if !self.job.switched_off.is_empty() {
             self.notice(Topic::LeftOut, "components that were switched off");
         }
+        if self.job.settings.is_on("MULTI_THREAD_EXECATION") {
+            self.notice(Topic::Differs, "subjobs that ran side by side run one after another");
+        }
         running.into_iter().for_each(|node| Step::new(self, node).translate());
+    }
+
+    /// How this job names another's file.
+    pub fn path_to(&self, job: &Item) -> String {
+        self.import.layout.relative(self.item, self.import.layout.job(job))
     }
 
     fn notice(&self, topic: Topic, text: impl Into<String>) {

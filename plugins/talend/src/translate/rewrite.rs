@@ -159,8 +159,7 @@ impl Rewriter<'_> {
             return Some(format!("{}.{name}", link.target));
         }
         self.scope.draft.borrow_mut().kept.entry(link.name.clone()).or_default().insert(name.into());
-        let kind = if column.rowmill_type()? == "string" { "String" } else { &column.kind };
-        Some(format!("(({kind}) globalMap.get(\"{}.{name}\"))", link.name))
+        Some(format!("(({}) globalMap.get(\"{}.{name}\"))", column.java_type(), link.name))
     }
 
     /// `globalMap.get("tFileList_1_CURRENT_FILE")`, or `globalMap.get("row1.price")`. As a plain name,

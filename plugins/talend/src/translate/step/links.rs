@@ -134,6 +134,9 @@ impl<'a> Step<'a> {
         {
             self.set("parallel", self.value_of(link.settings.value("NUMBER_PARALLEL")));
         }
+        if !self.inputs(Role::Iterate).is_empty() && self.feeds_lookup() {
+            self.block("a loop that feeds a lookup", "");
+        }
         for link in self.inputs(Role::Unknown) {
             self.block(&format!("a link of the kind {}", link.connector), &format!("from {}", link.source));
         }
@@ -141,6 +144,14 @@ impl<'a> Step<'a> {
         if handled.any(|link| !self.dies(&link.source)) {
             self.set_lossy("recovers", true, "a job whose failure has an error branch exits with 0");
         }
+    }
+
+    fn feeds_lookup(&self) -> bool {
+        let job = self.scope.job;
+        let next =
+            |link: &&Link| job.links_from(&link.target).find(|own| own.has_rows() && link.role == Role::Rows);
+        let mut flow = std::iter::successors(self.outputs().next(), |link| next(link)).take(job.links.len());
+        self.node.kind != "tIterateToFlow" && flow.any(|link| link.role == Role::Lookup)
     }
 
     /// Whether a component's subjob has a tDie, which fails the job even if that is handled.

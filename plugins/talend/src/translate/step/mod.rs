@@ -77,6 +77,11 @@ impl<'a> Step<'a> {
         };
     }
 
+    /// Sets a table that is required, though it has nothing in it.
+    pub fn set_empty(&self, key: &str) {
+        self.settings.borrow_mut().entry(key).or_insert(json!({}));
+    }
+
     /// Sets a setting, unless that is its default.
     pub fn set_unless(&self, key: &str, value: impl Serialize, default: impl Serialize) {
         self.set(key, Some(json!(value)).filter(|value| *value != json!(default)));
@@ -125,7 +130,7 @@ impl<'a> Step<'a> {
     }
 
     /// Its caption in Studio, as plain text.
-    fn label(&self) -> Option<String> {
+    pub fn label(&self) -> Option<String> {
         let mut label = String::new();
         // Parameters stand between double underscores, and tags between angle brackets.
         for (position, part) in self.node.value("LABEL").split("__").enumerate() {

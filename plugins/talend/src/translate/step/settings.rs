@@ -75,8 +75,7 @@ impl<'a> Step<'a> {
 
     /// A setting that is statements.
     pub fn code(&self, name: &str) -> Option<String> {
-        let code = self.rewrite(self.java(name)?, true);
-        Some(if code.contains('\n') { code + "\n" } else { code })
+        self.java(name).map(|java| self.code_of(java))
     }
 
     /// A password. A stored one is never copied: it becomes a secret that is read from the environment,
@@ -128,6 +127,20 @@ impl<'a> Step<'a> {
 impl Step<'_> {
     pub fn expression_of(&self, java: &str) -> String {
         self.rewrite(java, false)
+    }
+
+    pub fn code_of(&self, java: &str) -> String {
+        let code = self.rewrite(java, true);
+        if code.contains('\n') { code + "\n" } else { code }
+    }
+
+    /// Text for people, in which null shows as `null` and a date as Java prints it.
+    pub fn message_of(&self, java: &str) -> String {
+        let spelled = |piece| match piece {
+            Piece::Java(java) => Piece::Java(format!("\"\" + {}", java::operand(&java))),
+            text => text,
+        };
+        java::template(&self.pieces_of(java).into_iter().map(spelled).collect::<Vec<_>>())
     }
 
     /// The text and the expressions that `java` joins.

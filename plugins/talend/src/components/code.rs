@@ -1,0 +1,88 @@
+//! Components that hold Java statements.
+//!
+//! Imports are passed over: a class is found by its plain name, and `check` refuses one that is not.
+
+use serde_json::Value;
+
+use super::Translator;
+use crate::{
+    java,
+    translate::{RowName, Step, Topic},
+};
+
+pub fn find(kind: &str) -> Option<Translator> {
+    Some(match kind {
+        "tJava" => once,
+        "tJavaRow" => row,
+        "tJavaFlex" => flex,
+        "tLibraryLoad" => library,
+        "tMsgBox" => message_box,
+        _ => return None,
+    })
+}
+
+fn once(step: &Step) {
+    step.ignore(&["IMPORT"]);
+    if step.input().is_some() || step.outputs().next().is_none() {
+        step.set("code", step.code("CODE"));
+        return step.passes_rows();
+    }
+    // At the head of a flow, it gives one row.
+    name_outputs(step);
+    step.becomes("tJavaFlex");
+    step.set("main", step.code("CODE"));
+    step.set("schema", output_schema(step));
+}
+
+fn row(step: &Step) {
+    step.ignore(&["IMPORT"]);
+    name_outputs(step);
+    if step.outputs().next().is_some() || java::mentions(step.word("CODE"), "output_row") {
+        step.set("schema", output_schema(step));
+    }
+    step.set("code", step.code("CODE"));
+}
+
+fn flex(step: &Step) {
+    step.ignore(&["IMPORT", "Version_V2_0", "Version_V3_2", "Version_V4.0"]);
+    name_outputs(step);
+    step.set("schema", output_schema(step));
+    step.set_unless("pass", step.flag("DATA_AUTO_PROPAGATE") || step.input().is_none(), true);
+    for (key, name) in [("start", "CODE_START"), ("main", "CODE_MAIN"), ("end", "CODE_END")] {
+        step.set(key, step.code(name));
+    }
+}
+
+fn name_outputs(step: &Step) {
+    step.outputs().for_each(|link| step.name_row(&link.name, RowName::Prefix("output_row".into())));
+}
+
+/// Its own columns, in which a primitive that the code leaves alone is zero.
+fn output_schema(step: &Step) -> Value {
+    step.schema_with(step.node.columns(), |column, table| {
+        table.extend(column.zero_value().map(|zero| ("default".into(), zero)));
+    })
+}
+
+/// Has a component become Java that runs once, or on a flow for each row.
+pub fn for_each_row(step: &Step, java: &str) {
+    step.becomes(if step.input().is_some() { "tJavaRow" } else { "tJava" });
+    step.set("code", Some(step.code_of(java)).filter(|code| !code.is_empty()));
+    step.passes_rows();
+}
+
+fn library(step: &Step) {
+    step.ignore(&["LIBRARY", "HOTLIBS", "IMPORT"]);
+    step.notice(Topic::Differs, "tLibraryLoad loads nothing, and Java that needs its jar is a blocker");
+    for_each_row(step, "");
+}
+
+fn message_box(step: &Step) {
+    if !matches!(step.word("BUTTONS"), "0" | "") {
+        return step.block_whole("tMsgBox: a question");
+    }
+    step.ignore(&["TITLE", "ICON", "QUESTION_TITLE", "QUESTION_LABEL", "ANSWER_MASK"]);
+    step.notice(Topic::Differs, "tMsgBox prints its message, and doesn't wait");
+    let message = java::without_comments(step.word("MESSAGE"));
+    for_each_row(step, &format!("System.out.println({message});"));
+}

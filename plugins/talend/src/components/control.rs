@@ -1,0 +1,159 @@
+//! Starting and ending, the context, and child jobs.
+
+use serde_json::{Value, json};
+
+use super::Translator;
+use crate::{
+    document::Table,
+    java,
+    project::{Column, Item, Job},
+    translate::{Step, Topic, names_a_secret},
+};
+
+pub fn find(kind: &str) -> Option<Translator> {
+    Some(match kind {
+        "tPrejob" | "tPostjob" => |_| (),
+        "tParallelize" => parallelize,
+        "tSleep" => sleep,
+        "tSetGlobalVar" => set_global_var,
+        "tContextLoad" => context_load,
+        "tContextDump" => context_dump,
+        "tRunJob" => run_job,
+        _ => return None,
+    })
+}
+
+/// Its branches run one after another, and then what waited for them.
+fn parallelize(step: &Step) {
+    step.becomes("tJava");
+    step.notice(Topic::Differs, "subjobs that ran side by side run one after another");
+    step.ignore(&["WAIT_FOR", "SLEEPTIME", "DIE_ON_ERROR"]);
+}
+
+fn sleep(step: &Step) {
+    step.set("pause", step.number("PAUSE").map(|count| period(&count, "s")));
+    step.passes_rows();
+}
+
+pub fn period(count: &Value, unit: &str) -> String {
+    format!("{}{unit}", count.as_str().map_or(count.to_string(), String::from))
+}
+
+fn set_global_var(step: &Step) {
+    let rows = step.rows("VARIABLES");
+    let entries =
+        rows.iter().map(|row| (row.get("KEY"), Some(row.get("VALUE")).filter(|own| !java::is_blank(own))));
+    let entries: Vec<_> = entries.map(|(key, value)| (key, value.unwrap_or("null"))).collect();
+    let constant =
+        |(key, value): &(&str, &str)| Some((java::constant(key)?, json!(step.expression_of(value))));
+    match entries.iter().map(constant).collect::<Option<Table>>() {
+        Some(variables) if variables.len() == rows.len() && !rows.is_empty() => {
+            step.set("variables", variables)
+        }
+        // A key is computed or repeated.
+        _ => {
+            let puts = entries.iter().map(|(key, value)| format!("globalMap.put({key}, {value});\n"));
+            super::code::for_each_row(step, &puts.collect::<String>());
+        }
+    }
+    step.passes_rows();
+}
+
+fn context_load(step: &Step) {
+    let dies = step.flag("DIEONERROR");
+    let is_off = [
+        step.flag("DISABLE_ERROR"),
+        step.flag_or("DISABLE_WARNINGS", true),
+        step.flag_or("DISABLE_INFO", true),
+    ];
+    let reaction = |name: &str| match (step.word(name), is_off) {
+        ("Error", [false, ..]) if dies => "error",
+        ("Error", [false, ..]) | ("Warning", [_, false, _]) | ("Info", [.., false]) => "warn",
+        _ => "ignore",
+    };
+    step.set_unless("unknown", reaction("LOAD_NEW_VARIABLE"), "warn");
+    step.set_unless("not_loaded", reaction("NOT_LOAD_OLD_VARIABLE"), "ignore");
+    step.set_unless("print_operations", step.flag("PRINT_OPERATIONS"), false);
+    step.set_lossy("die_on_error", false, "a context variable keeps its old value if the new one is bad");
+    step.is_bypassed();
+}
+
+fn context_dump(step: &Step) {
+    step.set_unless("show_secrets", !step.flag("HIDE_PASSWORD"), false);
+    step.gives_all(&[Column::new("key", "String"), Column::new("value", "String")]);
+}
+
+fn run_job(step: &Step) {
+    let children = step.scope.import.workspace.children(step.scope.item, step.node);
+    let Some(&first) = children.first() else {
+        return step.block_whole("tRunJob: a child job that is not in the project");
+    };
+    if step.input().is_some() && step.outputs().next().is_some() && !step.node.columns().is_empty() {
+        return step.block_whole("tRunJob: rows both in and out");
+    }
+    step.runs_once_for_each_row();
+    step.set("job", step.scope.path_to(first));
+    if step.switch("USE_DYNAMIC_JOB", &["CONTEXT_JOB"]) {
+        chosen_child(step, &children);
+    }
+    let version = step.node.value("PROCESS:PROCESS_TYPE_VERSION");
+    if !["", "Latest", &first.version].contains(&version) {
+        step.block("a child job in an older version", &format!("{} {version}", first.name));
+    }
+    let jobs: Vec<_> = children.iter().filter_map(|child| step.scope.import.workspace.job(child)).collect();
+    child_context(step, &jobs);
+    step.set_unless("pass_context", step.flag("TRANSMIT_WHOLE_CONTEXT"), false);
+    step.set_unless("die_on_error", step.flag_or("DIE_ON_CHILD_ERROR", true), true);
+    if step.input().is_none() && step.outputs().next().is_some() {
+        step.set("schema", step.schema(step.node.columns()));
+    }
+    step.ignore(&[
+        "PROCESS",
+        "CONTEXT_NAME",
+        "PRINT_PARAMETER",
+        "TRANSMIT_ORIGINAL_CONTEXT",
+        "PROPAGATE_CHILD_RESULT",
+    ]);
+    step.ignore(&[
+        "USE_INDEPENDENT_PROCESS",
+        "USE_CHILD_JVM_SETTING",
+        "USE_CUSTOM_JVM_SETTING",
+        "JVM_ARGUMENTS",
+    ]);
+    step.ignore(&["USE_EXTRA_CLASSPATH", "EXTRA_CLASSPATH", "USE_BASE64"]);
+}
+
+/// A child that is chosen by name as the job runs.
+fn chosen_child(step: &Step, children: &[&Item]) {
+    let name = step.expression("CONTEXT_JOB").unwrap_or_default();
+    let choice = |child: &&Item| {
+        let (own, path) = (java::quote(&child.name), java::quote(&step.scope.path_to(child)));
+        format!("{own}.equals({name}) ? {path} : ")
+    };
+    let path = children.iter().map(choice).collect::<String>()
+        + &format!("\"no job named \" + {}", java::operand(&name));
+    step.set("job", java::template(&[java::Piece::Java(path)]));
+}
+
+fn child_context(step: &Step, children: &[&Job]) {
+    let contexts = || children.iter().flat_map(|child| &child.contexts);
+    let name = step.node.value("PROCESS:PROCESS_TYPE_CONTEXT");
+    let is_other =
+        children.iter().any(|child| child.contexts.iter().skip(1).any(|context| context.name == name));
+    step.set("context_name", is_other.then_some(name));
+    if step.switch("USE_DYNAMIC_CONTEXT", &["DYNAMIC_CONTEXT"]) {
+        step.set("context_name", step.text("DYNAMIC_CONTEXT"));
+    }
+    let mut values = Table::new();
+    for row in step.rows("CONTEXTPARAMS") {
+        let (name, java) = (row.get("PARAM_NAME_COLUMN").trim_matches('"'), row.get("PARAM_VALUE_COLUMN"));
+        if !contexts().flat_map(|context| &context.variables).any(|variable| variable.name == name) {
+            step.notice(Topic::LeftOut, "a value for a context variable that the child job lacks");
+        } else if names_a_secret(name) && java::constant(java).is_some_and(|text| !text.is_empty()) {
+            values.insert(name.into(), json!(step.secret(None, name)));
+        } else if !java::is_blank(java) {
+            values.insert(name.into(), step.value_of(java));
+        }
+    }
+    step.set("context", values);
+}

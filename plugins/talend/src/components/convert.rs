@@ -1,0 +1,142 @@
+//! Components that convert types, or test whether they could.
+
+use serde_json::json;
+
+use super::{Translator, text};
+use crate::{
+    document::Table,
+    project::Column,
+    translate::{Step, Topic},
+};
+
+pub fn find(kind: &str) -> Option<Translator> {
+    Some(match kind {
+        "tConvertType" => convert_type,
+        "tSchemaComplianceCheck" => compliance,
+        _ => return None,
+    })
+}
+
+fn convert_type(step: &Step) {
+    let (own, listed) = (step.node.columns(), step.rows("MANUALTABLE"));
+    let (is_automatic, empty_is_null) = (step.flag("AUTOCAST"), step.flag("EMPTYTONULL"));
+    let source = |column: &Column| {
+        let row = listed.iter().rfind(|row| row.get("OUTPUT_COLUMN") == column.name);
+        step.input()?.column(if is_automatic { &column.name } else { row?.get("INPUT_COLUMN") })
+    };
+    // Talend narrows a number as a cast does, where tConvertType would refuse it.
+    let is_cast = |column: &Column| {
+        source(column).is_some_and(|from| from.is_number() && column.is_number() && from.kind != column.kind)
+    };
+    let is_converted = |column: &&Column| {
+        let changes = |from: &Column| {
+            from.kind != column.kind || from.name != column.name || empty_is_null && from.kind == "String"
+        };
+        source(column).is_some_and(changes) && !is_cast(column)
+    };
+    let converted: Vec<Column> = own.iter().filter(is_converted).cloned().collect();
+    let schema = step.schema_with(&converted, |column, table| {
+        table.extend(column.zero_value().map(|zero| ("default".into(), zero)));
+        table.extend(
+            source(column)
+                .filter(|from| from.name != column.name)
+                .map(|from| ("source".into(), json!(from.name))),
+        );
+    });
+    step.set("schema", schema);
+    step.set_unless("empty_is_null", empty_is_null, false);
+    text::lenient_values(step, false, &converted);
+    text::bad_rows(step, step.flag("DIEONERROR"));
+    step.set_empty("schema");
+
+    let casts: Table = own
+        .iter()
+        .filter(|own| is_cast(own))
+        .filter_map(|own| Some((own.name.clone(), json!(cast(source(own)?, own)))))
+        .collect();
+    let unlisted = own.iter().filter(|own| source(own).is_none());
+    let unset: Table = unlisted.map(|own| (own.name.clone(), json!(own.zero().unwrap_or("null")))).collect();
+    for link in step.outputs().filter(|link| link.connector != "REJECT") {
+        if casts.is_empty() && unset.is_empty() {
+            let now =
+                |from: &Column| converted.iter().find(|own| own.name == from.name).unwrap_or(from).clone();
+            let added = converted
+                .iter()
+                .filter(|own| step.input().is_some_and(|link| link.column(&own.name).is_none()));
+            step.gives(link, step.input_columns().iter().map(now).chain(added.cloned()).collect());
+        } else {
+            let columns: Table = casts.clone().into_iter().chain(unset.clone()).collect();
+            let main = json!({ "schema": step.schema(own), "pass": ["*"], "columns": columns });
+            step.extend(link, "tMap", json!({ "outputs": { "main": main } }));
+        }
+    }
+    for link in step.outputs().filter(|link| link.connector == "REJECT") {
+        // Rowmill rejects the row as it came, so a column whose type would have changed is left null.
+        let is_kept = |from: &&Column| link.column(&from.name).is_some_and(|wanted| wanted.kind == from.kind);
+        let errors = [Column::new("errorCode", "String"), Column::new("errorMessage", "String")];
+        let kept: Vec<Column> = step.input_columns().iter().filter(is_kept).cloned().chain(errors).collect();
+        step.extend(
+            link,
+            "tFilterColumns",
+            json!({ "keep": kept.iter().map(|own| &own.name).collect::<Vec<_>>() }),
+        );
+        step.gives(link, kept);
+        step.notice(Topic::Differs, "in a row that tConvertType rejects, all the converted columns are null");
+    }
+}
+
+fn cast(from: &Column, to: &Column) -> String {
+    let value = format!("input_row.{}", from.name);
+    let cast = match &*to.kind {
+        "BigDecimal" => format!("{value} == null ? null : new BigDecimal({value})"),
+        _ => format!("{value}?.{}Value()", to.primitive_type()),
+    };
+    to.zero().map_or(cast.clone(), |zero| format!("{cast} ?? {zero}"))
+}
+
+fn compliance(step: &Step) {
+    let input = step.input_columns();
+    let other = step
+        .node
+        .schemas
+        .iter()
+        .find(|schema| schema.connector == "OTHER")
+        .map_or(&[][..], |own| &own.columns);
+    let (is_all, is_other, custom) =
+        (step.flag("CHECK_ALL"), step.flag("CHECK_ANOTHER"), step.rows("CHECKCOLS"));
+    let wanted = |(position, column): (usize, &Column)| {
+        let own = step.node.columns().get(position).unwrap_or(column);
+        let rule = match custom.iter().find(|row| row.get("SCHEMA_COLUMN") == column.name) {
+            _ if is_other => other.get(position)?.clone(),
+            Some(row) if !is_all => Column {
+                nullable: row.is_on("NULLABLE"),
+                length: own.length.filter(|_| row.is_on("MAX_LENGTH")),
+                pattern: row.get("DATEPATTERN").into(),
+                ..Column::new("", row.get("SELECTED_TYPE"))
+            },
+            _ => own.clone(),
+        };
+        // Only text is tested for its type.
+        let kind = if column.kind == "String" { &rule.kind } else { &column.kind };
+        Some(Column { name: column.name.clone(), kind: kind.clone(), key: false, ..rule })
+    };
+    let wanted: Vec<Column> = input.iter().enumerate().filter_map(wanted).collect();
+    let schema = step.schema_with(&wanted, |column, table| {
+        table.extend((!column.nullable).then(|| ("nullable".into(), json!(false))));
+        let is_measured = matches!(&*column.kind, "String" | "Integer");
+        table.extend(column.length.filter(|_| is_measured).map(|length| ("length".into(), json!(length))));
+    });
+    step.set("schema", schema);
+    let by_column = step.rows("EMPTY_NULL_TABLE").iter().any(|row| row.is_on("EMPTY_NULL"));
+    let all_are_null = step.flag_or("ALL_EMPTY_ARE_NULL", true);
+    if by_column && !all_are_null {
+        step.block_setting("EMPTY_NULL_TABLE");
+    }
+    step.set_unless("empty_is_null", all_are_null, false);
+    if step.flag("SUB_STRING") {
+        step.set_lossy("cut", true, "a string that is too long loses its end");
+    }
+    text::bad_rows(step, false);
+    step.ignore(&["CUSTOMER", "EMPTY_IS_NULL", "FAST_DATE_CHECK", "STRICT_DATE_CHECK", "IGNORE_TIMEZONE"]);
+    step.passes_rows();
+}

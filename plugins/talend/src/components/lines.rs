@@ -1,0 +1,166 @@
+//! Text files that are not delimited: whole, by lines, by widths or by patterns.
+
+use serde_json::{Value, json};
+
+use super::{Translator, text};
+use crate::{
+    document::Table,
+    java,
+    project::{Column, Row},
+    translate::Step,
+};
+
+pub fn find(kind: &str) -> Option<Translator> {
+    Some(match kind {
+        "tFileInputFullRow" => full_row,
+        "tFileInputRaw" => raw,
+        "tFileInputProperties" => properties,
+        "tFileInputRegex" => regex,
+        "tFileInputPositional" => positional_input,
+        "tFileOutputPositional" => positional_output,
+        _ => return None,
+    })
+}
+
+fn file(step: &Step) {
+    step.set("file", step.path("FILENAME"));
+    text::encoding(step);
+}
+
+fn lines(step: &Step) {
+    file(step);
+    step.set_unless("row_separator", step.text("ROWSEPARATOR"), "\n");
+    text::line_range(step);
+}
+
+/// Names the one column of a reader, which is the first of Talend's schema.
+fn sole_column(step: &Step, default: &str, kind: &str) {
+    let name = step.node.columns().first().map_or(default, |column| &column.name);
+    step.set_unless("column", name, default);
+    step.gives_all(&[Column::new(name, kind)]);
+}
+
+fn full_row(step: &Step) {
+    lines(step);
+    sole_column(step, "line", "String");
+    step.set_unless("keep_empty", !step.flag_or("REMOVE_EMPTY_ROW", true), false);
+    step.switch("RANDOM", &["NB_RANDOM"]);
+    step.ignore(&["DIE_ON_ERROR"]);
+}
+
+fn raw(step: &Step) {
+    file(step);
+    let is_bytes = step.flag("AS_BYTEARRAY");
+    sole_column(step, "content", if is_bytes { "byte[]" } else { "String" });
+    step.set_unless("bytes", is_bytes, false);
+    if !step.flag("DIE_ON_ERROR") {
+        step.set_lossy("missing", "skip", "a missing file gives no rows");
+    }
+    step.ignore(&["AS_STRING"]);
+}
+
+fn properties(step: &Step) {
+    file(step);
+    let (mode, section) = (step.word("RETRIVE_MODE"), step.text("SECTION_NAME"));
+    let mut columns = vec![Column::new("key", "String"), Column::new("value", "String")];
+    match step.word("FILE_FORMAT") {
+        "INI_FORMAT" => {
+            step.set("format", "ini");
+            step.set("section", section.filter(|_| mode == "RETRIVE_BY_SECTION"));
+            columns.push(Column::new("section", "String"));
+        }
+        "XML_FORMAT" => step.block_setting("FILE_FORMAT"),
+        _ => {}
+    }
+    step.gives_all(&columns);
+}
+
+fn regex(step: &Step) {
+    lines(step);
+    step.set("pattern", step.text("REGEX"));
+    step.set("schema", text::reading_schema(step, step.node.columns()));
+    text::lenient_values(step, false, step.node.columns());
+    text::lenient_reading(step);
+    step.ignore(&["REMOVE_EMPTY_ROW", "IGNORE_ERROR_MESSAGE"]);
+}
+
+fn positional_input(step: &Step) {
+    lines(step);
+    fixed_widths(step, step.node.columns());
+    text::trimming(step);
+    text::lenient_values(step, step.flag("CHECK_DATE"), step.node.columns());
+    text::lenient_reading(step);
+    let counts_bytes = step.flag("USE_BYTE") | (step.word("PATTERN_UNITS") == "BYTES");
+    step.set("units", counts_bytes.then_some("bytes"));
+    step.switch("USE_EXISTING_DYNAMIC", &["DYNAMIC"]);
+    step.ignore(&["REMOVE_EMPTY_ROW", "UNCOMPRESS", "PROCESS_LONG_ROW"]);
+}
+
+/// The widths of a positional reader's columns, from its `PATTERN` or its table.
+pub fn fixed_widths(step: &Step, columns: &[Column]) {
+    let (pattern, formats) = (step.word("PATTERN"), step.rows("FORMATS"));
+    let is_advanced = step.flag("ADVANCED_OPTION");
+    let widths: Vec<String> = match java::constant(pattern) {
+        _ if is_advanced => formats.iter().map(|row| row.get("SIZE").trim_matches('"').into()).collect(),
+        Some(pattern) => pattern.split(',').map(|width| width.trim().into()).collect(),
+        None => return step.block_setting("PATTERN"),
+    };
+    let schema = step.schema_with(columns, |column, table| {
+        text::for_reading(step, column, table);
+        let width = columns.iter().zip(&widths).find(|(own, _)| own.name == column.name);
+        table.extend(
+            width
+                .filter(|(_, width)| *width != "*")
+                .map(|(_, width)| ("length".into(), step.value_of(width))),
+        );
+    });
+    step.set("schema", schema);
+    // Only the table's padding is taken off, and Rowmill has one for all columns.
+    let paddings: Vec<_> = formats.iter().filter(|_| is_advanced).map(padding).collect();
+    if paddings.iter().any(|own| *own != paddings[0]) {
+        step.block_setting("FORMATS");
+    }
+    step.set_unless("padding", paddings.first().map_or("", String::as_str), " ");
+    if !step.flag("CHECK_FIELDS_NUM") {
+        step.set_lossy("check_fields", false, text::UNCHECKED_FIELDS);
+    }
+    text::number_separators(step);
+}
+
+fn padding(format: &Row) -> String {
+    java::constant(format.get("PADDING_CHAR")).unwrap_or(" ".into())
+}
+
+fn positional_output(step: &Step) {
+    text::output_file(step);
+    text::spell_columns(step);
+    let (columns, formats) = (text::written_columns(step), step.rows("FORMATS"));
+    let format_of = |column: &Column| formats.iter().find(|row| row.get("SCHEMA_COLUMN") == column.name);
+    let schema = step.schema_with(columns, |column, table| {
+        text::for_writing(column, table);
+        table.extend(format_of(column).map(|format| ("length".into(), step.value_of(format.get("SIZE")))));
+    });
+    step.set("schema", schema);
+    let fields = columns
+        .iter()
+        .filter_map(|column| Some((column.name.clone(), layout(step, column, format_of(column)?))));
+    step.set("fields", fields.collect::<Table>());
+    step.set_unless("header", step.flag("INCLUDEHEADER"), false);
+    step.set_unless("row_separator", step.text("ROWSEPARATOR"), "\n");
+    step.set("units", step.flag("USE_BYTE").then_some("bytes"));
+    step.switch("USE_EXISTING_DYNAMIC", &["DYNAMIC"]);
+}
+
+fn layout(step: &Step, column: &Column, format: &Row) -> Value {
+    let is_number = !matches!(&*column.kind, "String" | "Date" | "Boolean" | "Character" | "Object");
+    let align = match format.get("ALIGN") {
+        "'R'" => (!is_number).then_some("right"),
+        "'C'" => Some("center"),
+        _ => is_number.then_some("left"),
+    };
+    if matches!(format.get("KEEP"), "'R'" | "'M'") {
+        step.block("keeping the right or the middle of a value", &column.name);
+    }
+    let cut = (format.get("KEEP") == "'L'").then_some(true);
+    json!({ "align": align, "padding": Some(padding(format)).filter(|own| own != " "), "cut": cut })
+}
