@@ -25,7 +25,8 @@ use crate::{
 
 const SHARED_KEYS: [&str; 8] =
     ["description", "include", "packs", "routines", "context", "contexts", "schemas", "settings"];
-const OWN_KEYS: [&str; 6] = ["name", "project", "timezone", "keep_going", "components", "tests"];
+const OWN_KEYS: [&str; 7] =
+    ["name", "project", "timezone", "default_context", "keep_going", "components", "tests"];
 
 #[derive(Default)]
 pub struct JobFile {
@@ -34,6 +35,8 @@ pub struct JobFile {
     pub project: String,
     pub description: Option<String>,
     pub timezone: Option<String>,
+    /// The named context to run with when the caller names none.
+    pub default_context: Option<String>,
     pub keep_going: bool,
     pub packs: Arc<Packs>,
     pub routines: Vec<PathBuf>,
@@ -151,6 +154,7 @@ impl Reader {
         let mut text = |key| table.get(key).and_then(|item| self.note(item.text())).map(String::from);
         let (name, project, timezone) = (text("name"), text("project"), text("timezone"));
         self.job.description = text("description");
+        self.job.default_context = text("default_context");
         self.job.name = name.unwrap_or(std::mem::take(&mut self.job.name));
         self.job.project = project.unwrap_or(std::mem::take(&mut self.job.project));
         self.job.timezone = timezone.and_then(|zone| {

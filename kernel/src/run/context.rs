@@ -97,7 +97,7 @@ impl Context {
         let mut context = Self { scope: scope.clone(), info, slots, passed_in: IndexMap::new() };
         let mut problems = Vec::new();
 
-        let named = given.context_name.as_ref().and_then(|name| {
+        let named = given.context_name.as_ref().or(file.default_context.as_ref()).and_then(|name| {
             let named = file.named_contexts.get(name);
             if named.is_none() && name != DEFAULT_NAME {
                 let unknown =

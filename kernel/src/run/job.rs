@@ -103,7 +103,8 @@ fn describe(session: &Session, scope: &Scope, given: &Given, outer: Option<&Atte
     let parent = outer.map(|outer| &outer.frame.run.info);
     let mut info = JobInfo::default();
     (info.name, info.project) = (scope.file.name.clone(), scope.file.project.clone());
-    info.context_name = given.context_name.clone().unwrap_or(DEFAULT_NAME.into());
+    info.context_name =
+        given.context_name.clone().or(scope.file.default_context.clone()).unwrap_or(DEFAULT_NAME.into());
     info.pid = std::iter::repeat_with(fastrand::alphanumeric).take(6).collect();
     info.father_pid = parent.map_or(&info.pid, |parent| &parent.pid).clone();
     info.root_pid = parent.map_or(&info.pid, |parent| &parent.root_pid).clone();

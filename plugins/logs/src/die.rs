@@ -1,6 +1,6 @@
 //! tDie.
 
-use rowmill_sdk::{Inputs, RowTemplate, prelude::*};
+use rowmill_sdk::{ErrorKind, Inputs, RowTemplate, prelude::*};
 
 use crate::notice::{self, Message};
 
@@ -47,6 +47,10 @@ pub struct Die {
     #[default(5)]
     #[schemars(range(min = 1, max = 6))]
     priority: i32,
+    /// Ends the whole run as a signal would: no error branch or later subjob runs, in a parent job either,
+    /// but the catchers and tPostjob do.
+    #[default]
+    exit: bool,
 }
 
 impl Component for Die {
@@ -60,7 +64,8 @@ impl Component for Die {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
-        let Self { message, code, priority } = self;
+        let Self { message, code, priority, exit } = self;
+        let kind = if exit { ErrorKind::Stopped } else { ErrorKind::Failure };
         let message = Message::plan(message.as_ref(), "the end is near", plan)?;
         plan.effects(|effects| effects.ordered = true);
         Ok(Work::alone_or_on_flow(plan, move |rows, out| {
@@ -70,7 +75,11 @@ impl Component for Die {
             out.set_own("DIE_CODE", code)?;
             out.set_own("DIE_PRIORITY", priority)?;
             out.publish(vec![notice::event(notice::DIE, &text, code, priority)])?;
-            Err(Error::new(text).with_exit_code(if (1..=255).contains(&code) { code } else { 1 }))
+            Err(Error::new(text).of_kind(kind).with_exit_code(if (1..=255).contains(&code) {
+                code
+            } else {
+                1
+            }))
         }))
     }
 }

@@ -8,6 +8,8 @@ pub type Table = serde_json::Map<String, Value>;
 
 /// The widest that a list or a table is let be on one line.
 const WIDTH: usize = 100;
+/// Tables within tables are hard to read on one line.
+const MAX_DEPTH: usize = 1;
 
 #[derive(Default)]
 pub struct Document {
@@ -69,7 +71,8 @@ impl Document {
     }
 
     fn entry(&mut self, key: &str, value: &Value) {
-        let written = match (one_line(value, key.len()), value) {
+        let is_single = value.as_object().is_some_and(|table| table.len() == 1);
+        let written = match (one_line(value, key.len()).filter(|_| !is_single), value) {
             (Some(line), _) => line,
             (None, Value::Object(table)) if !table.is_empty() => {
                 for (inner, value) in table {
@@ -94,8 +97,12 @@ fn one_line(value: &Value, indent: usize) -> Option<String> {
     let line = inline(value);
     match value {
         Value::String(text) => (!text.trim().contains('\n')).then_some(line),
-        _ => (indent + line.len() <= WIDTH).then_some(line),
+        _ => (indent + line.len() <= WIDTH && depth(value) <= MAX_DEPTH).then_some(line),
     }
+}
+
+fn depth(value: &Value) -> usize {
+    value.as_object().map_or(0, |table| 1 + table.values().map(depth).max().unwrap_or(0))
 }
 
 fn inline(value: &Value) -> String {

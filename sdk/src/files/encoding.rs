@@ -147,6 +147,18 @@ impl Encoding {
         Ok(())
     }
 
+    /// Appends `text` to `out`, with `?` for each character that it lacks, as Java writes.
+    pub fn encode_lossy(self, text: &str, out: &mut Vec<u8>) {
+        if self.encode(text, out).is_ok() {
+            return;
+        }
+        for run in text.split_inclusive(|letter: char| !letter.is_ascii()) {
+            if let Err(lacking) = self.encode(run, out) {
+                out.extend(run.trim_end_matches(lacking).bytes().chain([b'?']));
+            }
+        }
+    }
+
     /// `text` in this encoding, unless it lacks a character.
     pub fn encoded(self, text: &str) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();

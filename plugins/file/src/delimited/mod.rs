@@ -56,6 +56,20 @@ pub struct FileInputDelimited {
     /// Whether a line names the columns. If false, they go by position.
     #[default(true)]
     header: bool,
+    /// Which lines are passed over. By default, lines of spaces and rows of bare separators are too.
+    blank_lines: Option<BlankLines>,
+    /// Without `check_fields`, takes the fields that a short row lacks as empty, so that a string is `""`.
+    #[default]
+    fill_short_rows: bool,
+}
+
+#[settings]
+#[derive(Clone, Copy)]
+enum BlankLines {
+    /// Only lines with no characters are passed over.
+    Empty,
+    /// Every line is a row.
+    Keep,
 }
 
 impl Component for FileInputDelimited {

@@ -2,9 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use rowmill_sdk::{prelude::*, text::Parser};
+use rowmill_sdk::{
+    prelude::*,
+    text::{Parser, Span},
+};
 
-use super::{FileInputDelimited, header::Wanted};
+use super::{BlankLines, FileInputDelimited, header::Wanted};
 use crate::records::{
     Blank, Columns, DelimitedOptions, FieldCount, Format, Grammar, Head, LineOptions, Record, Rows, Sample,
 };
@@ -17,6 +20,8 @@ pub struct Survey {
     /// With no schema, the columns of the first file, which the others must have too.
     expected: Option<Vec<String>>,
     has_header: bool,
+    blank_lines: Option<BlankLines>,
+    fills_short_rows: bool,
 }
 
 /// How one file holds the columns.
@@ -40,12 +45,20 @@ impl Format for Survey {
         let has_hint = !self.has_header && head.has_separator_hint();
         head.skip(&self.grammars, self.options.lines.skip.max(has_hint.into()))?;
         let samples = self.samples(head)?;
-        let (grammar, columns) = match (&self.wanted, &self.expected) {
+        let (mut grammar, mut columns) = match (&self.wanted, &self.expected) {
             (Some(wanted), _) if self.has_header => self.by_name(head, &samples, wanted)?,
             (Some(wanted), _) => self.by_position(head, &samples, wanted.len())?,
             (None, Some(names)) if !self.has_header => self.by_position(head, &samples, names.len())?,
             (None, _) => return self.without_schema(head, &samples),
         };
+        grammar.blank = match self.blank_lines {
+            Some(BlankLines::Empty) => Blank::Nothing,
+            Some(BlankLines::Keep) => Blank::Never,
+            None => grammar.blank,
+        };
+        if self.fills_short_rows {
+            columns.lacking = Span::new(0, 0);
+        }
         Ok((grammar, Layout { columns, names: Vec::new() }))
     }
 
@@ -60,7 +73,8 @@ impl Format for Survey {
 }
 
 impl Survey {
-    pub fn new(FileInputDelimited { options, schema, header }: FileInputDelimited) -> Result<Self> {
+    pub fn new(settings: FileInputDelimited) -> Result<Self> {
+        let FileInputDelimited { options, schema, header, blank_lines, fill_short_rows } = settings;
         let grammars = options.dialects()?.into_iter().map(Grammar::from).collect();
         Ok(Self {
             options,
@@ -68,6 +82,8 @@ impl Survey {
             wanted: schema.as_ref().map(Wanted::new),
             expected: None,
             has_header: header,
+            blank_lines,
+            fills_short_rows: fill_short_rows,
         })
     }
 
@@ -95,7 +111,7 @@ impl Survey {
         let count = self.checked(field_count(head, sample, header.position).0);
         let grammar = self.under_header(head, sample, record);
         head.pass_header(sample, header.position);
-        Ok((grammar, Columns { positions: header.fields, count }))
+        Ok((grammar, Columns { positions: header.fields, count, lacking: Span::ABSENT }))
     }
 
     fn by_position(&self, head: &Head, samples: &[Sample], width: usize) -> Result<(Grammar, Columns)> {

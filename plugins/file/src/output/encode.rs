@@ -36,6 +36,7 @@ pub struct Encoder {
     picker: Picker,
     pub formatters: Vec<Formatter>,
     encoding: Encoding,
+    checks_encoding: bool,
 }
 
 /// The bytes of some lines, in buffers that the thread uses again.
@@ -45,7 +46,7 @@ impl Encoder {
     pub fn new(schema: Option<Schema>, input: &Schema, file: &TextFile, job: &JobInfo) -> Result<Self> {
         let picker = Picker::new(schema, input, job.clone())?;
         let formatters = Formatter::for_each(&picker.fields, &file.numbers, job)?;
-        Ok(Self { picker, formatters, encoding: file.encoding })
+        Ok(Self { picker, formatters, encoding: file.encoding, checks_encoding: file.check_encoding })
     }
 
     /// The columns that are written.
@@ -108,12 +109,17 @@ impl Encoder {
             return lines.lay_out(picked, bytes, bad).map(|()| Ok(encoded));
         }
         lines.lay_out(picked, text, bad)?;
-        Ok(self.encoding.encode(str::from_utf8(text)?, bytes).map(|()| encoded))
+        let text = str::from_utf8(text)?;
+        if !self.checks_encoding {
+            self.encoding.encode_lossy(text, bytes);
+            return Ok(Ok(encoded));
+        }
+        Ok(self.encoding.encode(text, bytes).map(|()| encoded))
     }
 
     /// Adds to `bad` each row that has a character which the encoding lacks.
     fn find_unwritable(&self, picked: &Batch, bad: &mut Vec<BadRow>) -> Result<()> {
-        if self.encoding.is_unicode() {
+        if self.encoding.is_unicode() || !self.checks_encoding {
             return Ok(());
         }
         for (field, texts) in self.fields().iter().zip(Formatter::spell_each(&self.formatters, picked)?) {

@@ -25,6 +25,9 @@ pub struct TextFile {
     /// The file's encoding. `UTF-8-BOM` starts it with the byte-order mark that Excel looks for.
     #[default]
     pub encoding: Encoding,
+    /// Makes a row with a character that the `encoding` lacks a bad row. If false, it is written as `?`.
+    #[default(true)]
+    pub check_encoding: bool,
     /// What ends each row.
     #[default("\n")]
     row_separator: String,

@@ -12,6 +12,8 @@ use super::{
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Blank {
     Never,
+    /// Those with no characters.
+    Nothing,
     /// Those with nothing but separators.
     Empty,
     /// Those, and lines of spaces.
@@ -76,6 +78,9 @@ impl Grammar {
     #[inline]
     pub(super) fn is_blank(&self, bytes: &[u8], record: &Record) -> bool {
         const DOS_END_OF_FILE: u8 = 0x1a;
+        if self.blank == Blank::Nothing {
+            return record.text.is_empty();
+        }
         let Dialect { separator, marks, .. } = &self.usual;
         let is_filler = |byte: &u8| {
             byte.is_ascii_whitespace()

@@ -38,6 +38,9 @@ pub struct LineOptions {
     pub footer: usize,
     /// The most rows to read, bad ones included.
     pub limit: Option<u64>,
+    /// Makes a row with bytes that are not of the `encoding` a bad row. If false, they are read as U+FFFD.
+    #[default(true)]
+    pub check_encoding: bool,
 }
 
 impl LineOptions {

@@ -76,6 +76,9 @@ impl<F: Format> Source for Reading<F> {
 
     fn read(&self, split: Self::Split, out: &mut Out) -> Result<()> {
         let Some(mut morsel) = self.feed.join(split, out)?.map(|(morsel, _)| morsel) else { return Ok(()) };
+        if !self.planned.0.options().check_encoding {
+            morsel.mend_text();
+        }
         let (failure, rows) = (morsel.failure.take(), morsel.into_rows(out)?);
         let ((format, Output { main, reject, .. }), parsers) = (&*self.planned, &self.parsers);
         for records in rows.records.chunks(MOST_CELLS / parsers.len().max(1)) {

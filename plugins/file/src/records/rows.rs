@@ -1,6 +1,6 @@
 //! A morsel's records as batches of typed columns, and the bad rows among them.
 
-use std::{collections::HashMap, fmt::Write, sync::Arc};
+use std::{borrow::Cow, collections::HashMap, fmt::Write, sync::Arc};
 
 use rowmill_sdk::{
     Origin,
@@ -26,6 +26,8 @@ pub struct Columns {
     pub positions: Vec<usize>,
     /// None if any number will do.
     pub count: Option<FieldCount>,
+    /// What stands for a field that a short record lacks.
+    pub lacking: Span,
 }
 
 /// How many fields a record may have.
@@ -46,7 +48,7 @@ impl FieldCount {
 
 impl Columns {
     pub fn in_order(columns: usize, count: Option<FieldCount>) -> Self {
-        Self { positions: (0..columns).collect(), count }
+        Self { positions: (0..columns).collect(), count, lacking: Span::ABSENT }
     }
 }
 
@@ -66,6 +68,23 @@ impl<L> Morsel<L> {
         ]);
         self.dropped.iter().for_each(|&(count, reason)| out.drop_rows(count, reason));
         self.check()
+    }
+
+    /// Points each record and cell that is not UTF-8 at a copy, with U+FFFD for its stray bytes.
+    pub fn mend_text(&mut self) {
+        if SharedText::is_valid(&self.bytes) {
+            return;
+        }
+        self.unescape();
+        self.table.escaped.clear();
+        let texts = self.table.records.iter_mut().map(|record| &mut record.text);
+        for span in texts.chain(&mut self.table.cells) {
+            let text = self.bytes.get(span.range()).map(String::from_utf8_lossy);
+            if let Some(Cow::Owned(mended)) = text {
+                *span = Span::new(self.bytes.len(), self.bytes.len() + mended.len());
+                self.bytes.extend(mended.into_bytes());
+            }
+        }
     }
 
     pub(super) fn check(mut self) -> Result<Rows<L>> {
@@ -120,7 +139,7 @@ impl<L> Rows<L> {
     /// The text of a record's field, if it has that many.
     #[inline]
     pub fn field(&self, record: &Record, position: usize) -> Option<&str> {
-        self.text.cell(cell(&self.cells, record, position))
+        self.text.cell(cell(&self.cells, record, position)?)
     }
 
     pub fn line(&self, record: &Record) -> u64 {
@@ -166,8 +185,8 @@ impl<L> Rows<L> {
         }
         let cells = &self.cells[..];
         self.batch(records, parsers, bad, |column| {
-            let position = columns.positions[column];
-            records.iter().map(move |record| cell(cells, record, position))
+            let (position, lacking) = (columns.positions[column], columns.lacking);
+            records.iter().map(move |record| cell(cells, record, position).unwrap_or(lacking))
         })
     }
 
@@ -229,9 +248,6 @@ impl<L> Rows<L> {
 }
 
 #[inline(always)]
-fn cell(cells: &[Span], record: &Record, position: usize) -> Span {
-    match cells.get(record.first as usize + position) {
-        Some(&cell) if position < record.fields as usize => cell,
-        _ => Span::ABSENT,
-    }
+fn cell(cells: &[Span], record: &Record, position: usize) -> Option<Span> {
+    cells.get(record.first as usize + position).copied().filter(|_| position < record.fields as usize)
 }

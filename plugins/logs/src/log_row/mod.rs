@@ -67,6 +67,9 @@ pub struct LogRow {
     /// The title of a `table`, or of each `vertical` box. By default it is the component's `label`, or
     /// else its name.
     title: Option<String>,
+    /// Whether very large and very small floats have an exponent. Talend writes out all their digits.
+    #[default(true)]
+    exponents: bool,
 }
 
 #[settings]
@@ -87,7 +90,11 @@ impl Component for LogRow {
     fn plan(self, plan: &Plan) -> Result<Work> {
         let main = plan.output("main", plan.input());
         plan.effects(|effects| effects.prints = true);
-        let formatters = Formatter::for_each(plan.input(), &WriteOptions::default(), plan.job())?;
+        let mut formatters = Formatter::for_each(plan.input(), &WriteOptions::default(), plan.job())?;
+        if !self.exponents {
+            let pairs = formatters.into_iter().zip(plan.input().iter());
+            formatters = pairs.map(|(formatter, field)| formatter.without_exponents(field)).collect();
+        }
         if self.mode == Mode::Basic {
             let basic = Basic::plan(&self, formatters, main, plan)?;
             return Ok(Work::transform(move |run| basic.start(run)));

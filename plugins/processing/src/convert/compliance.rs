@@ -16,7 +16,7 @@ const TOO_LONG: u8 = 8;
 /// Lets through, unchanged, the rows that meet a schema's types, `nullable` and `length`.
 ///
 /// Any other is a bad row. Its `errorMessage` names every fault, and its `errorCode` adds up their kinds:
-/// 2 for a value that tConvertType would refuse, 4 for a null, and 8 for a string with too many characters.
+/// 2 for a value that tConvertType would refuse, 4 for a null, and 8 for a string or an int with too many characters.
 ///
 /// ```toml
 /// [components.raw]
@@ -120,13 +120,22 @@ impl Check {
     }
 
     fn length(&self, column: &mut Column, cut: bool, faults: &mut Vec<Fault>) {
-        let Field { name, kind: Type::String, length: Some(length), .. } = &self.conversion.target else {
+        let Field { name, kind: Type::String | Type::Int, length: Some(length), .. } =
+            &self.conversion.target
+        else {
             return;
         };
-        if column.kind() != Type::String {
-            return;
-        }
         let limit = *length as usize;
+        if column.kind() != Type::String {
+            let texts = column.values().enumerate().map(|(row, value)| (row, value.to_string()));
+            let long = texts.filter(|(_, text)| text.len() > limit).map(|(row, text)| {
+                (
+                    BadRow::new(row, error!("{text} is longer than {limit} characters").in_column(name)),
+                    TOO_LONG,
+                )
+            });
+            return faults.extend(long);
+        }
         let excess =
             |text: &str| (text.len() > limit).then(|| Some(text.char_indices().nth(limit)?.0)).flatten();
         if cut {

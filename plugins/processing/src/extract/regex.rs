@@ -43,6 +43,13 @@ pub struct ExtractRegexFields {
     /// The regular expression, with a group for each new column in order, or one named for each, as in
     /// `(?<path>/\w+)`.
     pattern: String,
+    /// Gives a row for each match in the text, and not just the first. An empty text must match too.
+    #[default]
+    every_match: bool,
+    /// Makes it a mistake if there are more or fewer groups than new columns. If false, extra groups are
+    /// left out, and extra columns are empty.
+    #[default(true)]
+    check_fields: bool,
 }
 
 impl Component for ExtractRegexFields {
@@ -60,7 +67,7 @@ impl Component for ExtractRegexFields {
             .map(|parser| pattern.capture_names().position(|name| name == Some(&parser.field().name)));
         let groups = named
             .collect::<Option<Vec<usize>>>()
-            .or_else(|| (wanted == found).then(|| (1..=wanted).collect()));
+            .or_else(|| (wanted == found || !self.check_fields).then(|| (1..=wanted).collect()));
         let groups = groups.ok_or_else(|| {
             error!("`schema` has {wanted} columns, but the number of groups is {found}")
                 .help("write a group that gives no column as `(?:…)`")
@@ -75,24 +82,40 @@ impl Component for ExtractRegexFields {
             .filter(|_| pattern.as_str().is_ascii());
         let general = RegexBuilder::new(pattern.as_str()).build()?;
         let patterns = [ascii.unwrap_or_else(|| general.clone()), general];
+        let every_match = self.every_match;
         Ok(Work::each_batch(move |rows, out| {
-            let texts = extractor.texts(rows, out)?;
-            let (mut cells, mut bad) = (vec![vec![Span::ABSENT; texts.spans.len()]; wanted], Vec::new());
+            let mut texts = extractor.texts(rows, out)?;
+            let (mut cells, mut sources, mut bad) = (vec![Vec::new(); wanted], Vec::new(), Vec::new());
             let mut places = patterns.each_ref().map(Regex::capture_locations);
             for (row, &span) in texts.spans.iter().enumerate() {
-                let Some(text) = texts.text.cell(span) else { continue };
-                let which = usize::from(!text.is_ascii());
-                let places = &mut places[which];
-                if patterns[which].captures_read(places, text.as_bytes()).is_some() {
-                    let place =
-                        |(start, end)| Span::new(span.range().start + start, span.range().start + end);
+                let (text, before) = (texts.text.cell(span), sources.len());
+                let which = usize::from(text.is_some_and(|text| !text.is_ascii()));
+                let (places, mut from) = (&mut places[which], text.map(|_| 0));
+                while let Some((text, at)) = text.zip(from)
+                    && let Some(whole) = patterns[which].captures_read_at(places, text.as_bytes(), at)
+                {
+                    let place = |(start, end)| Span::new(span.range().start + start, span.range().start + end);
                     for (cells, &group) in cells.iter_mut().zip(&groups) {
-                        cells[row] = places.get(group).map_or(Span::ABSENT, place);
+                        let lacking = (group > found).then_some((0, 0));
+                        cells.push(places.get(group).or(lacking).map_or(Span::ABSENT, place));
                     }
-                } else if !text.is_empty() {
-                    let error = error!("{} does not match `pattern`", quoted(text));
-                    bad.push(BadRow::new(row, error.in_column(&extractor.name)));
+                    sources.push(row as u32);
+                    // After an empty match, the search goes on from the next character.
+                    let mut later = whole.end() + usize::from(whole.is_empty())..=text.len();
+                    from = later.find(|&at| text.is_char_boundary(at)).filter(|_| every_match);
                 }
+                if sources.len() == before {
+                    if let Some(text) = text.filter(|text| every_match || !text.is_empty()) {
+                        let error = error!("{} does not match `pattern`", quoted(text));
+                        bad.push(BadRow::new(before, error.in_column(&extractor.name)));
+                    }
+                    cells.iter_mut().for_each(|cells| cells.push(Span::ABSENT));
+                    sources.push(row as u32);
+                }
+            }
+            if sources.len() > texts.spans.len() {
+                texts.spans = sources.iter().map(|&row| texts.spans[row as usize]).collect();
+                texts.rows = texts.rows.take(&sources.into())?;
             }
             extractor.send(&texts, |column| cells[column].iter().copied(), bad, out)
         }))

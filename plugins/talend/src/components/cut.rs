@@ -74,11 +74,10 @@ fn extract_positional(step: &Step) {
 fn extract_regex(step: &Step) {
     step.set("schema", pieces_schema(step, &extraction(step)));
     step.set("pattern", step.text("REGEX"));
-    step.set("matches", "all");
+    step.set("every_match", true);
     step.set_unless("check_fields", step.flag("CHECK_FIELDS_NUM"), true);
-    if !step.has_reject() {
-        step.set_lossy("unmatched", "drop", "a text that doesn't match gives no row");
-    }
+    // A text that doesn't match never fails the job.
+    text::bad_rows(step, false);
     step.set("max_rejects", ());
     step.ignore(&["REGEX_HELP"]);
 }

@@ -14,22 +14,24 @@ pub fn find(kind: &str) -> Option<Translator> {
 fn input(step: &Step) {
     let columns = step.node.columns();
     step.set("file", step.path("FILENAME"));
-    text::encoding(step);
+    text::reading_encoding(step);
     step.set("schema", text::reading_schema(step, columns));
     step.set("header", false);
     text::line_range(step);
-    dialect(step, None);
+    let is_csv = dialect(step, None);
+    step.set("blank_lines", if step.flag_or("REMOVE_EMPTY_ROW", true) { "empty" } else { "keep" });
     text::trimming(step);
     text::number_separators(step);
     let checks_fields = step.flag("CHECK_FIELDS_NUM");
     if !checks_fields {
         step.set_lossy("check_fields", false, text::UNCHECKED_FIELDS);
+        step.set_unless("fill_short_rows", !is_csv, false);
     }
     text::lenient_values(step, step.flag("CHECK_DATE") || checks_fields, columns);
     text::lenient_reading(step);
     step.switch("RANDOM", &["NB_RANDOM"]).then(|| step.block_setting("NB_RANDOM"));
     step.switch("ENABLE_DECODE", &["DECODE_COLS"]);
-    step.ignore(&["UNCOMPRESS", "TEMP_DIR", "DESTINATION", "SKIP_BOM", "REMOVE_EMPTY_ROW", "SPLITRECORD"]);
+    step.ignore(&["UNCOMPRESS", "TEMP_DIR", "DESTINATION", "SKIP_BOM", "SPLITRECORD"]);
 }
 
 fn output(step: &Step) {

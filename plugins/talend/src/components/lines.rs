@@ -29,6 +29,7 @@ fn file(step: &Step) {
 
 fn lines(step: &Step) {
     file(step);
+    text::reading_encoding(step);
     step.set_unless("row_separator", step.text("ROWSEPARATOR"), "\n");
     text::line_range(step);
 }

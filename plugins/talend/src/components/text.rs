@@ -39,6 +39,14 @@ pub fn encoding(step: &Step) {
     }
 }
 
+/// The encoding of a reader of lines, which like Java reads stray bytes as U+FFFD.
+pub fn reading_encoding(step: &Step) {
+    encoding(step);
+    if step.text("ENCODING").is_some_and(|name| !name.is_empty() && !name.to_uppercase().starts_with("ISO")) {
+        step.set_lossy("check_encoding", false, "bytes that are not of the encoding are read as U+FFFD");
+    }
+}
+
 /// `HEADER`, `FOOTER` and `LIMIT`.
 pub fn line_range(step: &Step) {
     step.set_unless("skip", step.number("HEADER"), 0);
@@ -76,8 +84,11 @@ pub fn trimming(step: &Step) {
     }
 }
 
-/// Dates roll over unless they are checked.
+/// Values are spelled as Talend has them, and dates roll over unless they are checked.
 pub fn lenient_values(step: &Step, is_checked: bool, columns: &[Column]) {
+    if columns.iter().any(|column| column.kind != "String" || !java::is_blank(&column.default)) {
+        step.set_lossy("spelling", "talend", "an unknown boolean is false, and a date may lose its time");
+    }
     if !is_checked && columns.iter().any(|column| column.kind == "Date") {
         step.set_lossy("validate_date", false, "30 February runs over into March");
     }
@@ -160,6 +171,9 @@ pub fn output_file(step: &Step) {
     step.set_unless("replace", !step.flag("FILE_EXIST_EXCEPTION") || appends, true);
     step.set_unless("keep_empty", !step.flag("DELETE_EMPTYFILE"), true);
     encoding(step);
+    if !step.text("ENCODING").is_some_and(|name| name.to_uppercase().starts_with("UTF")) {
+        step.set_lossy("check_encoding", false, "a character that the encoding lacks is written as ?");
+    }
     number_separators(step);
     step.switch("USESTREAM", &["STREAMNAME"]).then(|| step.block_setting("STREAMNAME"));
     step.ignore(&["CREATE", "FLUSHONROW", "FLUSHONROW_NUM", "ROW_MODE"]);

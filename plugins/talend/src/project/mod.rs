@@ -8,7 +8,7 @@ mod node;
 mod xml;
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     path::{Path, PathBuf},
 };
 
@@ -33,6 +33,8 @@ pub struct Workspace {
     /// The source of each of the user's routines.
     pub routines: Vec<(Item, String)>,
     project_names: HashMap<PathBuf, String>,
+ /// The files of the jobs that others run.
+ called: HashSet<PathBuf>,
 }
 
 impl Workspace {
@@ -49,11 +51,13 @@ impl Workspace {
             waiting.extend(Some(Item::read(&files, &files.wanted)).filter(|item| item.kind == Kind::Job));
         }
         let (routines, project_names) = (routines.collect(), project_names(&files));
-        let mut workspace = Self { files, items, jobs: Vec::new(), routines, project_names };
+        let mut workspace = Self { files, items, jobs: Vec::new(), routines, project_names, called: HashSet::new() };
         while !waiting.is_empty() {
             let jobs = parallel::map(&waiting, |item| workspace.read_job(item));
             workspace.jobs.extend(waiting.into_iter().zip(jobs));
-            waiting = workspace.unread_children();
+            waiting = workspace.all_children();
+            workspace.called = waiting.iter().map(|child| child.path.clone()).collect();
+            waiting.retain(|child| workspace.jobs.iter().all(|(item, _)| item.path != child.path));
         }
         Ok(workspace)
     }
@@ -62,13 +66,13 @@ impl Workspace {
         Job::read(&Element::parse(&self.files.text(&item.path)?)?)
     }
 
-    fn unread_children(&self) -> Vec<Item> {
+    fn all_children(&self) -> Vec<Item> {
         let mut children = IndexMap::new();
         for (caller, job) in &self.jobs {
             let nodes = job.iter().flat_map(|job| &job.nodes);
             children.extend(nodes.flat_map(|node| self.children(caller, node)).map(|own| (&own.path, own)));
         }
-        self.jobs.iter().for_each(|(item, _)| _ = children.swap_remove(&item.path));
+        
         children.into_values().cloned().collect()
     }
 
@@ -85,6 +89,10 @@ impl Workspace {
             })
         };
         ids.filter_map(child).collect()
+    }
+
+    pub fn is_child(&self, item: &Item) -> bool {
+        self.called.contains(&item.path)
     }
 
     pub fn job(&self, item: &Item) -> Option<&Job> {

@@ -60,6 +60,7 @@ impl Scope<'_> {
         let has_other_name = !self.import.layout.job(self.item).ends_with(format!("{}.toml", self.item.name));
         let shows_project = draft.names.contains("projectName")
             || self.job.nodes.iter().any(|node| node.kind.ends_with("Catcher"));
+        let default_context = self.job.contexts.first().map(|context| &context.name);
         let roots = order::roots(self.job);
         let in_turn = roots.iter().filter(|root| root.kind != "tPostjob" && !root.kind.ends_with("Catcher"));
         let entries = [
@@ -68,6 +69,7 @@ impl Scope<'_> {
             ("project", json!(self.import.workspace.project_name(self.item).filter(|_| shows_project))),
             ("include", json!(Some(&draft.includes).filter(|files| !files.is_empty()))),
             ("routines", json!(Some(routines).filter(|files| !files.is_empty()))),
+            ("default_context", json!(default_context.filter(|&name| name != "Default"))),
             // Talend guards each root subjob apart.
             ("keep_going", json!((in_turn.count() > 1).then_some(true))),
         ];

@@ -37,14 +37,18 @@ impl Reading<'_> {
         let date = |value| if let Value::Date(date) = value { Some(date.0) } else { None };
         let time = |value| if let Value::DateTime(time) = value { Some(time.0) } else { None };
         match (field.kind, pattern) {
+            (Type::String, _) if self.parser.defaults_empty_text() => self.texts(|_, length| length > 0),
             (Type::String, _) => self.texts(|_, _| true),
             (Type::Char, _) => self.texts(|_, length| length == 1),
             (Type::BigDecimal, _) => {
                 self.texts(move |window, length| point == b'.' && kernels::is_exact(window, length))
             }
             (Type::Boolean, _) => {
+                let as_talend = self.parser.as_talend;
                 let (values, nulls) = self.values(
-                    |window, cell| parser::boolean(window.get(..cell.len())?),
+                    |window, cell| {
+                        parser::boolean(window.get(..cell.len())?).filter(|&truth| !truth || !as_talend)
+                    },
                     |value| if let Value::Boolean(value) = value { Some(value) } else { None },
                 );
                 Column::new(Type::Boolean, BooleanArray::new(values.into(), nulls))

@@ -14,6 +14,6 @@ mod tests;
 mod widths;
 
 pub use groups::{Groups, regex};
-pub use parser::{Parser, ReadOptions, quoted};
+pub use parser::{Parser, ReadOptions, Spelling, quoted};
 pub use shared::{SharedText, Span, TextBuffer};
 pub use widths::{Ruler, Units, WidthOptions, Widths};

@@ -29,6 +29,21 @@ pub struct ReadOptions {
     /// Texts that are read as null, such as `["NULL", "n/a"]`.
     #[default]
     pub null: Vec<String>,
+    /// Whose rules say what a text means.
+    #[default(Spelling::Usual)]
+    pub spelling: Spelling,
+}
+
+/// Rules for reading values.
+#[settings]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Spelling {
+    /// Those in [Types](../jobs.md#types).
+    Usual,
+    /// Talend's. Any boolean but `true` or `1` is false, a char is a text's first, spaces spoil a whole
+    /// number or a decimal, an empty string takes its `default`, and what follows a `yyyy-MM-dd` or
+    /// `yyyy-MM-dd HH:mm:ss` date is passed over.
+    Talend,
 }
 
 impl Default for ReadOptions {
@@ -39,6 +54,7 @@ impl Default for ReadOptions {
             thousands_separator: None,
             decimal_separator: None,
             null: Vec::new(),
+            spelling: Spelling::Usual,
         }
     }
 }
@@ -53,6 +69,7 @@ pub struct Parser {
     pub(super) pattern: Option<DatePattern>,
     pub(super) is_terse: bool,
     pub(super) is_wanted: bool,
+    pub(super) as_talend: bool,
     validate_date: bool,
     job: JobInfo,
     /// Looking up a zone reads files, and few columns need one.
@@ -64,11 +81,14 @@ impl Parser {
     pub fn new(field: &Field, options: &ReadOptions, job: &JobInfo) -> Result<Self> {
         let compile = |pattern| DatePattern::new(pattern)?.lenient(!options.validate_date).in_zone_of(job);
         let pattern = field.pattern.as_deref().filter(|_| field.kind.is_temporal()).map(compile);
+        let as_talend = options.spelling == Spelling::Talend;
         Ok(Self {
+            as_talend,
             field: field.clone(),
             trim: match field.kind {
                 Type::String | Type::Char | Type::Bytes => options.trim,
-                _ => true,
+                Type::Float | Type::Double | Type::Date | Type::DateTime => true,
+                _ => options.trim || !as_talend,
             },
             nulls: options.null.clone(),
             marks: Marks::new(options)?,
@@ -109,9 +129,13 @@ impl Parser {
         let value = match self.field.kind {
             _ if self.is_null_text(text) && self.field.nullable => Ok(Value::Null),
             _ if self.is_null_text(text) => self.unset("null"),
-            Type::String => Ok(text.into()),
+            Type::String if !(text.is_empty() && self.defaults_empty_text()) => Ok(text.into()),
             _ if text.is_empty() => self.unset("empty"),
             Type::Bytes => Ok(text.as_bytes().to_vec().into()),
+            Type::Char if self.as_talend => Ok(text.chars().next().map_or(Value::Null, Value::Char)),
+            Type::Boolean if self.as_talend => {
+                Ok(Value::Boolean(text == "1" || text.eq_ignore_ascii_case("true")))
+            }
             Type::Char => {
                 text.parse().map(Value::Char).map_err(|_| error!("{} is not one character", quoted(text)))
             }
@@ -120,6 +144,9 @@ impl Parser {
             }),
             Type::DateTime => self.time(text).map(Value::DateTime),
             Type::Date => self.time(text).and_then(|time| day_of(time, text)),
+            kind if self.as_talend && kind.is_integer() && text.contains([self.marks.point, 'e', 'E']) => {
+                Err(error!("{} is not {}", quoted(text), a(kind)))
+            }
             kind => self.marks.parse(text, kind),
         };
         value.map_err(|error| error.in_column(&self.field.name))
@@ -134,12 +161,17 @@ impl Parser {
     pub(super) fn is_misshapen(&self, text: &str) -> bool {
         let text = text.trim();
         let has_shape = match (self.field.kind, &self.pattern) {
+            (kind, _) if self.as_talend && !kind.is_number() => true,
             (_, Some(pattern)) => pattern.try_parse(text.as_bytes()).is_some(),
             (Type::Date | Type::DateTime, None) => Written::read(text).is_some(),
             (Type::Boolean, _) => boolean(text.as_bytes()).is_some(),
             (kind, _) => !kind.is_number() || self.marks.has_shape(text, kind),
         };
         !has_shape && !text.is_empty() && !self.is_null_text(text)
+    }
+
+    pub(super) fn defaults_empty_text(&self) -> bool {
+        self.as_talend && self.field.default.is_some()
     }
 
     pub(super) fn is_null_text(&self, text: &str) -> bool {
@@ -157,7 +189,8 @@ impl Parser {
     fn time(&self, text: &str) -> Result<DateTime> {
         let zone = || self.zone.get_or_init(|| self.job.zone()).as_ref().map_err(Error::clone);
         if let Some(pattern) = &self.pattern {
-            return pattern.parse(text);
+            let fixed = self.field.pattern.as_deref().filter(|_| self.as_talend);
+            return pattern.parse(fixed.and_then(|own| by_offsets(own, text)).as_deref().unwrap_or(text));
         }
         let Some(written) = Written::read(text) else {
             bail!(
@@ -186,6 +219,14 @@ pub(super) fn day_of(time: DateTime, text: &str) -> Result<Value> {
 }
 
 #[inline]
+/// What Talend sees of a text under its two commonest patterns, whose digits it takes by their places.
+fn by_offsets(pattern: &str, text: &str) -> Option<String> {
+    let is_fixed = matches!(pattern, "yyyy-MM-dd" | "yyyy-MM-dd HH:mm:ss") && text.len() >= pattern.len();
+    let seen =
+        pattern.chars().zip(text.chars()).map(|(own, given)| if own.is_alphabetic() { given } else { own });
+    is_fixed.then(|| seen.collect())
+}
+
 pub(super) fn boolean(text: &[u8]) -> Option<bool> {
     let is_among = |words: [&str; 4]| words.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(text));
     match is_among(["true", "1", "yes", "y"]) {

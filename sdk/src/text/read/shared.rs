@@ -67,6 +67,11 @@ impl Span {
 pub struct SharedText(Buffer);
 
 impl SharedText {
+    /// Whether some bytes are UTF-8.
+    pub fn is_valid(bytes: &[u8]) -> bool {
+        simdutf8::basic::from_utf8(bytes).is_ok()
+    }
+
     /// The spare capacity that saves [`SharedText::new`] from moving its bytes.
     pub const PADDING: usize = 48;
     /// The most bytes that it holds.

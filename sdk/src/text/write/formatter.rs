@@ -43,6 +43,8 @@ pub(super) enum Style {
     Plain,
     Pattern(DatePattern),
     Separated(Separators),
+    /// A float with all its digits.
+    Expanded,
 }
 
 #[derive(Clone, Debug)]
@@ -65,6 +67,15 @@ impl Formatter {
             _ if field.kind.is_number() && !is_usual => Style::Separated(separators),
             _ => Style::Plain,
         }))
+    }
+
+    /// The same, but a float that would have an exponent is written out, as `10000000` or `0.00010`.
+    pub fn without_exponents(self, field: &Field) -> Self {
+        if self.is_plain() && matches!(field.kind, Type::Float | Type::Double) {
+            Self(Style::Expanded)
+        } else {
+            self
+        }
     }
 
     /// One formatter for each of `fields`.
@@ -95,6 +106,11 @@ impl Formatter {
                 let start = out.len();
                 write_value(value, out);
                 separators.respell(out, start);
+            }
+            (Style::Expanded, _) => {
+                let expanded = Some(value.to_string()).filter(|text| text.contains('E'));
+                let expanded = expanded.and_then(|text| text.parse().ok()).map(Value::Decimal);
+                write_value(expanded.as_ref().unwrap_or(value), out);
             }
             _ => write_value(value, out),
         }

@@ -121,12 +121,13 @@ impl<'a> Step<'a> {
         })
     }
 
-    /// Whether it may run more than once in one run of its job.
+    /// Whether it may run more than once in one run.
     pub fn may_repeat(&self) -> bool {
         let job = self.scope.job;
         let links = job.ancestry(&self.node.name);
         let has_twin = |target| job.links_to(target).filter(|link| !link.has_rows()).count() > 1;
-        links.iter().any(|link| link.role == Role::Iterate || has_twin(&link.target))
+        let is_in_loop = links.iter().any(|link| link.role == Role::Iterate || has_twin(&link.target));
+        is_in_loop || self.scope.import.workspace.is_child(self.scope.item)
     }
 
     /// Its caption in Studio, as plain text.

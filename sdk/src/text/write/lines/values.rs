@@ -33,6 +33,7 @@ impl Kernel {
     pub fn of(kind: Type, formatter: &Formatter, is_special: impl Fn(u8) -> bool) -> Option<Self> {
         let kernel = match &formatter.0 {
             Style::Plain => Self::Plain { point: b'.' },
+            Style::Expanded => return None,
             Style::Pattern(pattern) => Self::Layout(pattern.layout()?.clone()),
             Style::Separated(marks) => match (marks.thousands.as_str(), marks.point.as_bytes()) {
                 ("", &[point]) => Self::Plain { point },
