@@ -64,7 +64,6 @@ pub struct FileInputDelimited {
 }
 
 #[settings]
-#[derive(Clone, Copy)]
 enum BlankLines {
     /// Only lines with no characters are passed over.
     Empty,

@@ -36,7 +36,6 @@ pub struct ReadOptions {
 
 /// Rules for reading values.
 #[settings]
-#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Spelling {
     /// Those in [Types](../jobs.md#types).
     Usual,
