@@ -120,11 +120,17 @@ impl Step<'_> {
 pub(super) fn is_secret(node: &Node, name: &str) -> bool {
     let own = &node.parameters[name];
     let holds_one = |text: &str| {
-        ["password", "secret", "token", "bearer"].iter().any(|word| text.to_lowercase().contains(word))
+        has_login(text) || ["password", "secret", "token", "bearer"].iter().any(|word| text.to_lowercase().contains(word))
     };
     let in_cells = own.rows.iter().flat_map(|row| row.0.values()).any(|cell| holds_one(cell));
     let is_text = !matches!(&*own.field, "CHECK" | "RADIO" | "CLOSED_LIST");
     is_text && (own.field.contains("PASSWORD") || names_a_secret(name) || holds_one(&own.value) || in_cells)
+}
+
+/// Whether some text has a URL with a name and a password in it.
+fn has_login(text: &str) -> bool {
+    let mut hosts = text.split("://").skip(1).filter_map(|rest| rest.split('/').next());
+    hosts.any(|host| host.contains('@'))
 }
 
 /// A parameter as Talend had it.
