@@ -126,7 +126,8 @@ impl<'a> Step<'a> {
 /// Java from anywhere, such as a table's cell.
 impl Step<'_> {
     pub fn expression_of(&self, java: &str) -> String {
-        self.rewrite(java, false)
+        // Talend pastes it into a statement, where a semicolon does no harm.
+        self.rewrite(java.trim_end().trim_end_matches(';'), false)
     }
 
     pub fn code_of(&self, java: &str) -> String {
