@@ -153,8 +153,7 @@ impl Reader {
     fn own_parts(&mut self, table: &Table, packs: &Packs) {
         let mut text = |key| table.get(key).and_then(|item| self.note(item.text())).map(String::from);
         let (name, project, timezone) = (text("name"), text("project"), text("timezone"));
-        self.job.description = text("description");
-        self.job.default_context = text("default_context");
+        (self.job.description, self.job.default_context) = (text("description"), text("default_context"));
         self.job.name = name.unwrap_or(std::mem::take(&mut self.job.name));
         self.job.project = project.unwrap_or(std::mem::take(&mut self.job.project));
         self.job.timezone = timezone.and_then(|zone| {

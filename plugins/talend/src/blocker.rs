@@ -17,6 +17,7 @@ use rowmill_sdk::{Inputs, Lookup, prelude::*};
 /// original = "RANDOM = true"
 /// ```
 #[settings]
+#[expect(dead_code, reason = "`original` is for people, and the kernel links the `lookups`")]
 pub struct Blocker {
     /// What can't be done. The report ranks blockers by this.
     what: String,

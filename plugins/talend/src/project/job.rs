@@ -32,8 +32,7 @@ pub struct Link {
     pub connector: String,
     pub source: String,
     pub target: String,
-    /// The name of its schema at its source.
-    pub schema: String,
+
     pub columns: Vec<Column>,
     /// Its place among the inputs of a tUnite.
     pub merge_order: u32,
@@ -173,7 +172,7 @@ impl Link {
             connector: connector.into(),
             source: source.name.clone(),
             target: target.name.clone(),
-            schema: schema.into(),
+
             columns: own.map_or(source.columns(), |own| &own.columns).to_vec(),
             merge_order: element.get("mergeOrder").parse().unwrap_or(0),
             settings,
@@ -188,7 +187,7 @@ impl Link {
             connector: "FLOW".into(),
             source: source.name.clone(),
             target: target.name.clone(),
-            schema: source.name.clone(),
+
             columns: source.columns().to_vec(),
             merge_order: 0,
             settings: Node::default(),

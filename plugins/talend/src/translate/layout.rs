@@ -27,7 +27,7 @@ impl Layout {
         };
         for item in items() {
             let folder = item.project.file_name().map(|name| name.to_string_lossy());
-let name = file_name(folder.as_deref().or(workspace.project_name(item)).unwrap_or_default());
+            let name = file_name(folder.as_deref().or(workspace.project_name(item)).unwrap_or_default());
             let new = || if is_single { PathBuf::new() } else { unique(Path::new(""), &name, "") };
             let folder = layout.projects.entry(item.project.clone()).or_insert_with(new).join(&item.folder);
             layout.jobs.insert(item.path.clone(), unique(&folder, &file_name(&item.name), ".toml"));

@@ -120,7 +120,8 @@ impl Step<'_> {
 pub(super) fn is_secret(node: &Node, name: &str) -> bool {
     let own = &node.parameters[name];
     let holds_one = |text: &str| {
-        has_login(text) || ["password", "secret", "token", "bearer"].iter().any(|word| text.to_lowercase().contains(word))
+        has_login(text)
+            || ["password", "secret", "token", "bearer"].iter().any(|word| text.to_lowercase().contains(word))
     };
     let in_cells = own.rows.iter().flat_map(|row| row.0.values()).any(|cell| holds_one(cell));
     let is_text = !matches!(&*own.field, "CHECK" | "RADIO" | "CLOSED_LIST");
