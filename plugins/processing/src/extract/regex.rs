@@ -94,7 +94,8 @@ impl Component for ExtractRegexFields {
                 while let Some((text, at)) = text.zip(from)
                     && let Some(whole) = patterns[which].captures_read_at(places, text.as_bytes(), at)
                 {
-                    let place = |(start, end)| Span::new(span.range().start + start, span.range().start + end);
+                    let place =
+                        |(start, end)| Span::new(span.range().start + start, span.range().start + end);
                     for (cells, &group) in cells.iter_mut().zip(&groups) {
                         let lacking = (group > found).then_some((0, 0));
                         cells.push(places.get(group).or(lacking).map_or(Span::ABSENT, place));

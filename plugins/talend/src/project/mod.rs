@@ -33,8 +33,8 @@ pub struct Workspace {
     /// The source of each of the user's routines.
     pub routines: Vec<(Item, String)>,
     project_names: HashMap<PathBuf, String>,
- /// The files of the jobs that others run.
- called: HashSet<PathBuf>,
+    /// The files of the jobs that others run.
+    called: HashSet<PathBuf>,
 }
 
 impl Workspace {
@@ -51,7 +51,8 @@ impl Workspace {
             waiting.extend(Some(Item::read(&files, &files.wanted)).filter(|item| item.kind == Kind::Job));
         }
         let (routines, project_names) = (routines.collect(), project_names(&files));
-        let mut workspace = Self { files, items, jobs: Vec::new(), routines, project_names, called: HashSet::new() };
+        let mut workspace =
+            Self { files, items, jobs: Vec::new(), routines, project_names, called: HashSet::new() };
         while !waiting.is_empty() {
             let jobs = parallel::map(&waiting, |item| workspace.read_job(item));
             workspace.jobs.extend(waiting.into_iter().zip(jobs));
@@ -72,7 +73,7 @@ impl Workspace {
             let nodes = job.iter().flat_map(|job| &job.nodes);
             children.extend(nodes.flat_map(|node| self.children(caller, node)).map(|own| (&own.path, own)));
         }
-        
+
         children.into_values().cloned().collect()
     }
 
