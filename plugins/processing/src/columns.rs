@@ -88,3 +88,19 @@ pub fn computed(
     }
     Ok(column)
 }
+
+/// The names that an expression starts a term with, each with the name after its dot if it has one.
+/// It goes by the text alone, which is good enough for saying where a column comes from.
+pub fn names_in(expression: &str) -> Vec<(&str, Option<&str>)> {
+    let is_in_term = |letter: char| letter.is_alphanumeric() || "_.?".contains(letter);
+    let (mut is_quoted, mut is_escaped) = (false, false);
+    let ends_term = move |letter: char| {
+        let was_escaped = std::mem::replace(&mut is_escaped, false);
+        is_escaped = letter == '\\' && !was_escaped;
+        is_quoted ^= letter == '"' && !was_escaped;
+        is_quoted || !is_in_term(letter)
+    };
+    let terms = expression.split(ends_term).filter(|term| !term.starts_with(['.', '?']) && !term.is_empty());
+    let names = terms.map(|term| term.split(['.', '?']).filter(|name| !name.is_empty()));
+    names.filter_map(|mut names| Some((names.next()?, names.next()))).collect()
+}

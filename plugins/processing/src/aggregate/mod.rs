@@ -16,7 +16,7 @@ mod words;
 pub use denormalize::Denormalize;
 use function::{Aggregate, Call};
 use groups::Grouping;
-use rowmill_sdk::{language::Formula, prelude::*};
+use rowmill_sdk::{Lineage, language::Formula, prelude::*};
 pub use sorted::AggregateSortedRow;
 
 use crate::{
@@ -137,6 +137,13 @@ impl Summaries {
             if self.group_by.contains(&name) {
                 plan.report::<()>(Err(error!("`{name}` is in `group_by` already").at(["columns", &name])));
             }
+            let named = columns::names_in(&summary.value.text).into_iter();
+            let used = named.filter_map(|(first, second)| {
+                [Some(first), second].into_iter().flatten().find(|own| input.position(own).is_some())
+            });
+            plan.lineage(
+                used.fold(Lineage::of(&name).by(&summary.value.text), |own, used| own.using(None, used)),
+            );
             let call = plan.report(Call::parse(&summary.value));
             calls.extend(
                 call.map(|mut call| (name, call.argument.take().map(&mut position_of), call, summary)),

@@ -8,6 +8,7 @@ pub use delimited::ExtractDelimitedFields;
 pub use positional::ExtractPositionalFields;
 pub use regex::ExtractRegexFields;
 use rowmill_sdk::{
+    Lineage,
     prelude::*,
     text::{Parser, ReadOptions, SharedText, Span},
 };
@@ -58,6 +59,9 @@ impl Extraction {
                 .at(["schema", name])
         }))?;
         schema.extend(self.schema.iter().cloned());
+        for name in self.schema.names() {
+            plan.lineage(Lineage::of(name).by(&format!("a part of {}", self.field)).using(None, &self.field));
+        }
         let main = plan.output("main", &schema);
         plan.reject_output(&schema);
         plan.reads_only([field]);

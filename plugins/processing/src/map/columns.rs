@@ -18,8 +18,8 @@ pub struct Wanted {
     /// Whether the field's type is settled, or is to be that of its expression.
     pub is_typed: bool,
     pub is_required: bool,
-    origin: Option<Origin>,
-    expression: Option<Expression>,
+    pub origin: Option<Origin>,
+    pub expression: Option<Expression>,
 }
 
 impl OutputSettings {

@@ -3,6 +3,7 @@
 mod columns;
 mod join;
 mod joined;
+mod lineage;
 mod outputs;
 mod pass;
 mod reload;

@@ -8,6 +8,7 @@ use rowmill_sdk::{
 use super::{
     Catch, OutputSettings, Short, Variable,
     columns::Wanted,
+    lineage,
     scope::{NOT_ASIDE, Origin, Scope, Step},
 };
 
@@ -80,6 +81,7 @@ impl Outputs {
             let when = gates(settings.catch, ordinary);
             let mut section = Section { when, filter: settings.filter.take(), formulas: Vec::new() };
             let (columns, is_whole) = settings.columns(scope, &name);
+            columns.iter().for_each(|column| lineage::declare(scope, &locals, &name, column));
             let sources: Vec<_> =
                 columns.iter().map(|column| column.source(scope, assigns, &mut section)).collect();
             drafts.push((name, section.when.clone(), sources, is_whole.then_some(columns)));

@@ -3,7 +3,7 @@
 use std::{cell::RefCell, collections::HashSet};
 
 use rowmill_sdk::{
-    Effects,
+    Effects, Lookup,
     arrow_array::BooleanArray,
     arrow_buffer::BooleanBuffer,
     language::{Evaluated, Gate, Program, ProgramSource, Section, Table},
@@ -28,6 +28,8 @@ pub struct Scope<'a> {
     pub tables: Vec<Table>,
     /// For each table, the names of its key columns.
     pub keys: Vec<Vec<String>>,
+    /// For each table, where its rows come from if it is a lookup.
+    pub ports: Vec<Option<Lookup>>,
     read: RefCell<HashSet<Origin>>,
 }
 
@@ -36,7 +38,7 @@ impl<'a> Scope<'a> {
         plan.reads_only([]);
         let mut main = plan.input_table();
         main.names.retain(|name| !lookups.contains_key(name));
-        let (mut tables, mut keys) = (vec![main], vec![Vec::new()]);
+        let (mut tables, mut keys, mut ports) = (vec![main], vec![Vec::new()], vec![None]);
         for (name, lookup) in lookups {
             if ["Var", "context"].contains(&name.as_str()) {
                 let taken =
@@ -47,8 +49,9 @@ impl<'a> Scope<'a> {
             let schema = port.iter().flat_map(|&port| plan.lookup(port).iter().map(Field::or_null)).collect();
             tables.push(Table { names: vec![name.clone()], schema, identity: lookup.reload.is_none() });
             keys.push(lookup.on.keys().cloned().collect());
+            ports.push(port);
         }
-        Self { plan, tables, keys, read: RefCell::default() }
+        Self { plan, tables, keys, ports, read: RefCell::default() }
     }
 
     pub fn field(&self, origin: Origin) -> &Field {
