@@ -14,6 +14,7 @@ use rowmill_sdk::{Context, Result, workbench::Account};
 use super::{ContextArguments, invalid, summary::Summary};
 use crate::{
     console::{self, Style},
+    memory::{self, Memory},
     packs::Packs,
     problem::{Checked, FAILED, Problem},
     run::{self, Options, Session},
@@ -30,7 +31,7 @@ pub struct Arguments {
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
     /// How much memory to use before rows go to disk, as in 512MiB [default: half of what there is]
-    #[arg(long, value_name = "SIZE", value_parser = memory_size)]
+    #[arg(long, value_name = "SIZE", value_parser = memory::parse_size)]
     memory: Option<usize>,
     /// Where to keep state [default: .rowmill/state beside the job]
     #[arg(long, value_name = "DIR")]
@@ -61,7 +62,7 @@ pub fn main(arguments: Arguments, packs: Arc<Packs>) -> u8 {
         packs,
         Options {
             threads: threads.map(usize::from),
-            memory,
+            memory: Some(Memory::new(memory)),
             now,
             state_folder: state,
             keeps_account: report.is_some(),
@@ -108,11 +109,4 @@ fn write(path: &Path, text: String) -> Result<()> {
     let folder = Path::new(".").join(path.parent().unwrap_or(path));
     let written = fs::create_dir_all(folder).and_then(|()| fs::write(path, text));
     written.context(|| format!("can't write {}", path.display()))
-}
-
-/// A bare number is refused, since whoever types 512 doesn't mean bytes.
-fn memory_size(text: &str) -> Result<usize, &'static str> {
-    let size = text.parse::<ByteSize>().ok().filter(|size| size.0 > 0 && text.ends_with(char::is_alphabetic));
-    size.map(|size| usize::try_from(size.0).unwrap_or(usize::MAX))
-        .ok_or("write a size with its unit, as in 512MiB or 2GB")
 }

@@ -8,12 +8,20 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
+use bytesize::ByteSize;
 use disk::{Disk, Spilled};
 use rowmill_sdk::{Batch, Budget, Result};
 use sysinfo::{Process, ProcessRefreshKind, ProcessesToUpdate, System};
 
 /// Any machine has this much, so a small job need not ask what the default limit is.
 const SURELY_THERE: usize = 16 << 20;
+
+/// A bare number is refused, since whoever types 512 doesn't mean bytes.
+pub fn parse_size(text: &str) -> Result<usize, &'static str> {
+    let size = text.parse::<ByteSize>().ok().filter(|size| size.0 > 0 && text.ends_with(char::is_alphabetic));
+    size.map(|size| usize::try_from(size.0).unwrap_or(usize::MAX))
+        .ok_or("write a size with its unit, as in 512MiB or 2GB")
+}
 
 pub struct Memory {
     limit: OnceLock<usize>,

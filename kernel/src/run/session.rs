@@ -28,8 +28,8 @@ const NOTED_FAILURES: usize = 100;
 #[derive(Default)]
 pub struct Options {
     pub threads: Option<usize>,
-    /// The most bytes of memory to use.
-    pub memory: Option<usize>,
+    /// The budget to stay within, if not the default.
+    pub memory: Option<Arc<Memory>>,
     /// The time that the clock is fixed at, as it was typed.
     pub now: Option<String>,
     pub state_folder: Option<PathBuf>,
@@ -68,7 +68,7 @@ impl Session {
         Arc::new(Self {
             packs,
             threads: options.threads.unwrap_or_else(cores),
-            memory: Memory::new(options.memory),
+            memory: options.memory.unwrap_or_else(|| Memory::new(None)),
             now: options.now,
             checks_with_data: options.checks_with_data,
             keeps_account: options.keeps_account,

@@ -3,7 +3,8 @@
 mod account;
 
 use std::{
-    sync::{Arc, OnceLock},
+    collections::HashMap,
+    sync::{Arc, Mutex, OnceLock},
     time::Instant,
 };
 
@@ -15,6 +16,7 @@ use rowmill_sdk::{
 
 use crate::{
     console::{self, secrets},
+    memory::{self, Memory},
     packs::Packs,
     plan::check,
     problem::{Checked, INVALID, Problem},
@@ -22,14 +24,14 @@ use crate::{
         self, Frame, Options, Session,
         context::{Given, GivenValue},
     },
-    threads,
+    threads::{self, lock},
 };
 
 static WORKBENCH: OnceLock<Workbench> = OnceLock::new();
 
 /// Makes the workbench, once the packs have been found.
 pub fn install(packs: Arc<Packs>) {
-    WORKBENCH.get_or_init(|| Workbench::new(Kernel(packs)));
+    WORKBENCH.get_or_init(|| Workbench::new(Kernel { packs, budgets: Mutex::default() }));
 }
 
 pub fn get() -> Result<Workbench> {
@@ -42,14 +44,21 @@ pub fn presenter(packs: &Packs, option: &str) -> Result<PresenterRef> {
     packs.service(PRESENTER)?.map(PresenterRef).ok_or_else(missing)
 }
 
-struct Kernel(Arc<Packs>);
+struct Kernel {
+    packs: Arc<Packs>,
+    /// By their limits. Jobs may be on the workbench at the same time, so they share their budget.
+    budgets: Mutex<HashMap<Option<usize>, Arc<Memory>>>,
+}
 
 impl Kernel {
     /// Works on a thread of the kernel's own, since the caller's may have too small a stack.
     fn attend(&self, setup: Setup, rehearsal: Option<Rehearsal>) -> Result<Account> {
-        let packs = self.0.clone();
+        let limit = setup.memory.as_deref().map(memory::parse_size).transpose();
+        let limit = limit.map_err(|help| error!("`--memory` is not a size").help(help))?;
+        let memory = lock(&self.budgets).entry(limit).or_insert_with(|| Memory::new(limit)).clone();
+        let packs = self.packs.clone();
         threads::join(threads::spawn(move || {
-            let (account, log) = console::holding(|| attend(packs, setup, rehearsal));
+            let (account, log) = console::holding(|| attend(packs, memory, setup, rehearsal));
             Account { log, ..account }
         })?)
     }
@@ -73,13 +82,14 @@ impl Bench for Kernel {
     }
 }
 
-fn attend(packs: Arc<Packs>, setup: Setup, rehearsal: Option<Rehearsal>) -> Account {
+fn attend(packs: Arc<Packs>, memory: Arc<Memory>, setup: Setup, rehearsal: Option<Rehearsal>) -> Account {
     let started = Instant::now();
     let options = Options {
         now: setup.now.clone(),
         state_folder: setup.state_folder.clone(),
         checks_with_data: setup.connect,
         keeps_account: true,
+        memory: Some(memory),
         rehearsal,
         ..Options::default()
     };

@@ -65,7 +65,9 @@ pub struct RunJob {
 
 impl Component for RunJob {
     fn describe() -> Descriptor {
+        // A test or a preview runs the child, and leaves out the writers there.
         Descriptor::source()
+            .reach(Reach::Nothing)
             .sets("CHILD_RETURN_CODE", Type::Int, "The status that the child would have exited with.")
             .sets("CHILD_EXCEPTION_STACKTRACE", Type::String, "The child's first failure, or null.")
     }
