@@ -1,0 +1,175 @@
+//! Which columns of the two sides are compared, and when two values are equal.
+
+use std::{
+    borrow::Cow,
+    hash::{DefaultHasher, Hash, Hasher},
+};
+
+use rowmill_sdk::{
+    Decimal, JobInfo,
+    prelude::*,
+    text::{Parser, ReadOptions},
+};
+
+use super::{
+    Arguments,
+    side::{Row, Side},
+};
+
+#[derive(Clone)]
+pub struct Columns {
+    pub pairs: Vec<Pair>,
+    /// Positions among `pairs`.
+    pub key: Vec<usize>,
+    /// The columns that only the old side has, and those that only the new one has.
+    pub unpaired: [Vec<String>; 2],
+    /// Whether the key is the whole row, which may well repeat.
+    pub key_is_row: bool,
+    tolerance: Option<Decimal>,
+    /// Whether both sides can tell null from an empty string.
+    tells_null: bool,
+}
+
+/// A column that both sides have.
+#[derive(Clone)]
+pub struct Pair {
+    pub name: String,
+    /// Its position on each side.
+    pub at: [usize; 2],
+    /// Where either side has a type, these read the other's text as that, and the first that can counts.
+    parsers: Vec<Parser>,
+}
+
+impl Columns {
+    pub fn new(sides: [&Side; 2], arguments: &Arguments, insists: bool) -> Result<Self> {
+        let [old, new] = sides.map(|side| &side.schema);
+        let is_named = |name: &str, names: &[String]| names.iter().any(|own| is_alike(own, name));
+        for name in arguments.ignore.iter().filter(|_| insists) {
+            find(new, name).map_or_else(|| find(old, name).map_or_else(|| old.find(name), Ok), Ok)?;
+        }
+
+        let (mut pairs, mut unpaired) = (Vec::<Pair>::new(), [Vec::new(), Vec::new()]);
+        let is_compared = |(_, field): &(usize, &Field)| !is_named(&field.name, &arguments.ignore);
+        for (position, field) in old.iter().enumerate().filter(is_compared) {
+            // One with the very same name is that one's, though others are alike.
+            let is_free =
+                |other: &usize| new[*other].name == field.name || old.position(&new[*other].name).is_none();
+            let is_unpaired = |other: &usize| pairs.iter().all(|pair| pair.at[1] != *other);
+            match find(new, &field.name).filter(is_free).filter(is_unpaired) {
+                Some(other) => pairs.push(Pair::new([position, other], [field, &new[other]])?),
+                None => unpaired[0].push(field.name.clone()),
+            }
+        }
+        let others = new
+            .iter()
+            .enumerate()
+            .filter(is_compared)
+            .filter(|(at, _)| pairs.iter().all(|pair| pair.at[1] != *at));
+        unpaired[1] = others.map(|(_, field)| field.name.clone()).collect();
+
+        let shared: Schema = pairs.iter().map(|pair| Field::new(&pair.name, Type::String)).collect();
+        let key = arguments.key.iter().map(|name| find(&shared, name).map_or_else(|| shared.find(name), Ok));
+        let key = match key.collect::<Result<Vec<_>>>() {
+            _ if arguments.any_order => (0..pairs.len()).collect(),
+            Err(error) if insists => return Err(error.context("`--key` takes columns that both sides have")),
+            key => key.unwrap_or_default(),
+        };
+        let (tolerance, tells_null) = (arguments.tolerance.clone(), sides.iter().all(|side| !side.is_text));
+        Ok(Self { pairs, key, unpaired, key_is_row: arguments.any_order, tolerance, tells_null })
+    }
+
+    pub fn has_key(&self) -> bool {
+        !self.key.is_empty()
+    }
+
+    pub fn are_in_same_order(&self) -> bool {
+        self.pairs.is_sorted_by_key(|pair| pair.at[1])
+    }
+
+    /// A cell as a text that is the same for equal values, unless it is null.
+    fn spelled<'a>(&self, pair: &Pair, which: usize, row: &'a Row) -> Option<Cow<'a, str>> {
+        let value = match row.text(pair.at[which]) {
+            Some(text) if pair.parsers.is_empty() => return Some(text.into()),
+            Some(text) => {
+                pair.parsers.iter().find_map(|parser| parser.parse(text).ok()).unwrap_or_else(|| text.into())
+            }
+            None => row.value(pair.at[which]),
+        };
+        match value {
+            Value::Null if self.tells_null => None,
+            Value::Date(date) => Some(Value::from(date.midnight()).to_string().into()),
+            value if value.kind().is_some_and(Type::is_number) => {
+                let text = value.to_string();
+                Some(number(&text).map_or(text, |number| number.strip_trailing_zeros().to_string()).into())
+            }
+            value => Some(value.to_string().into()),
+        }
+    }
+
+    pub fn are_equal(&self, pair: &Pair, old: &Row, new: &Row) -> bool {
+        let (old, new) = (self.spelled(pair, 0, old), self.spelled(pair, 1, new));
+        let is_near = || {
+            let tolerance = self.tolerance.as_ref()?;
+            let gap = number(old.as_ref()?)?.subtract(&number(new.as_ref()?)?).ok()?.abs();
+            Some(gap.subtract(tolerance).ok()?.signum() <= 0)
+        };
+        old == new || is_near().unwrap_or(false)
+    }
+
+    pub fn are_equal_rows(&self, old: &Row, new: &Row) -> bool {
+        self.pairs.iter().all(|pair| self.are_equal(pair, old, new))
+    }
+
+    /// A row's key, as one text that no other key has.
+    pub fn key(&self, which: usize, row: &Row) -> String {
+        let cell = |&pair: &usize| match self.spelled(&self.pairs[pair], which, row) {
+            // With its length first, a short number sorts ahead of a long one.
+            Some(text) => format!("{}{}:{text}", text.len().checked_ilog10().unwrap_or(0), text.len()),
+            None => "-".into(),
+        };
+        self.key.iter().map(cell).collect()
+    }
+
+    /// A number that is the same for equal rows, and seldom for others.
+    pub fn fingerprint(&self, which: usize, row: &Row) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        for pair in &self.pairs {
+            let is_exact = |text: &Cow<str>| self.tolerance.is_none() || number(text).is_none();
+            self.spelled(pair, which, row).filter(is_exact).hash(&mut hasher);
+        }
+        hasher.finish()
+    }
+}
+
+impl Pair {
+    fn new(at: [usize; 2], fields: [&Field; 2]) -> Result<Self> {
+        let typed =
+            fields.into_iter().find(|field| !matches!(field.kind, Type::String | Type::Char | Type::Bytes));
+        let parsers = typed.into_iter().flat_map(|typed| {
+            let kind = match typed.kind {
+                kind if kind.is_number() => Type::BigDecimal,
+                kind if kind.is_temporal() => Type::DateTime,
+                kind => kind,
+            };
+            [typed.pattern.clone(), None].map(|pattern| {
+                let mut field = Field::new("", kind);
+                field.pattern = pattern;
+                Parser::new(&field, &ReadOptions::default(), &JobInfo::default())
+            })
+        });
+        Ok(Self { name: fields[0].name.clone(), at, parsers: parsers.collect::<Result<_>>()? })
+    }
+}
+
+fn number(text: &str) -> Option<Decimal> {
+    let text = text.trim();
+    text.parse().ok().or_else(|| text.replacen(',', ".", 1).parse().ok())
+}
+
+fn is_alike(one: &str, other: &str) -> bool {
+    Field::plain_name(one) == Field::plain_name(other)
+}
+
+fn find(schema: &Schema, name: &str) -> Option<usize> {
+    schema.position(name).or_else(|| schema.iter().position(|field| is_alike(&field.name, name)))
+}

@@ -1,0 +1,88 @@
+//! Comparing two folders, file by file.
+
+use std::{
+    collections::BTreeSet,
+    fs::{self, File},
+    io::{self, BufRead, BufReader},
+    path::{Path, PathBuf},
+};
+
+use rowmill_sdk::prelude::*;
+
+use super::Arguments;
+use crate::{command, words};
+
+/// Prints what differs, and says whether nothing does.
+pub fn compare(old: &Path, new: &Path, arguments: &Arguments) -> Result<bool> {
+    let mut files = [BTreeSet::new(), BTreeSet::new()];
+    for (folder, files) in [old, new].into_iter().zip(&mut files) {
+        list(folder, Path::new(""), files).context(|| format!("can't read {}", folder.display()))?;
+    }
+    let (mut equal, mut different) = (0, 0);
+    for name in files[0].union(&files[1]) {
+        let difference = match files.each_ref().map(|files| files.contains(name)) {
+            [true, true] => compare_files(&old.join(name), &new.join(name), arguments)?,
+            [is_old, _] => Some(format!("only in {}\n", if is_old { old } else { new }.display())),
+        };
+        match difference {
+            Some(text) => {
+                different += 1;
+                command::print(&format!("== {}\n{text}\n", words::visible(&name.to_string_lossy())))?;
+            }
+            None => equal += 1,
+        }
+    }
+    let (old, new) = (old.display(), new.display());
+    command::print(&match different {
+        0 => format!("{old} and {new} have the same rows in {}\n", words::counted(equal, "file")),
+        _ => format!(
+            "{old} and {new} differ in {} of {}\n",
+            words::grouped(different),
+            words::counted(equal + different, "file")
+        ),
+    })?;
+    Ok(different == 0)
+}
+
+/// How two files differ, if they do.
+fn compare_files(old: &Path, new: &Path, arguments: &Arguments) -> Result<Option<String>> {
+    if have_same_bytes(old, new)
+        .context(|| format!("can't compare {} with {}", old.display(), new.display()))?
+    {
+        return Ok(None);
+    }
+    match super::compare(&old.to_string_lossy(), &new.to_string_lossy(), arguments, false) {
+        Ok(findings) if findings.are_same() => Ok(None),
+        Ok(findings) => findings.describe().map(Some),
+        Err(error) => Ok(Some(format!("the bytes differ, and can't be read as rows: {error}\n"))),
+    }
+}
+
+fn list(root: &Path, folder: &Path, files: &mut BTreeSet<PathBuf>) -> io::Result<()> {
+    for entry in fs::read_dir(root.join(folder))? {
+        let entry = entry?;
+        let name = folder.join(entry.file_name());
+        if entry.file_type()?.is_dir() {
+            list(root, &name, files)?;
+        } else if entry.path().is_file() {
+            files.insert(name);
+        }
+    }
+    Ok(())
+}
+
+fn have_same_bytes(old: &Path, new: &Path) -> io::Result<bool> {
+    if old.metadata()?.len() != new.metadata()?.len() {
+        return Ok(false);
+    }
+    let (mut old, mut new) = (BufReader::new(File::open(old)?), BufReader::new(File::open(new)?));
+    loop {
+        let (one, other) = (old.fill_buf()?, new.fill_buf()?);
+        let length = one.len().min(other.len());
+        if length == 0 || one[..length] != other[..length] {
+            return Ok(one.is_empty() && other.is_empty());
+        }
+        old.consume(length);
+        new.consume(length);
+    }
+}

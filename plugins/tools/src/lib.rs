@@ -1,0 +1,51 @@
+//! The commands for seeing and trusting a job. They run jobs on the kernel's workbench, and read data
+//! through the same components that a job would.
+
+mod command;
+mod diff;
+mod editor;
+mod infer;
+mod parts;
+mod picture;
+mod preview;
+mod reader;
+mod stream;
+mod table;
+mod test;
+mod words;
+
+use rowmill_sdk::{
+    Descriptor, Result,
+    serde_json::Value as Json,
+    workbench::{Account, Presenter, PresenterRef},
+};
+
+rowmill_sdk::pack! {
+    name: "tools",
+    needs: ["workbench"],
+    commands: {
+        "test": |words| command::run(words, test::main) => "Run the tests in jobs",
+        "preview": |words| command::run(words, preview::main) => "Show the first rows at a port, and write nothing",
+        "infer": |words| command::run(words, infer::main) => "Print a reader and its schema for a file or a query",
+        "diff": |words| command::run(words, diff::main) => "Compare the rows of two files, folders, tables or ports",
+        "graph": |words| command::run(words, picture::main) => "Draw a job",
+    },
+    services: { "presenter": || PresenterRef::new(Tools).0 },
+}
+
+struct Tools;
+
+impl Presenter for Tools {
+    fn report(&self, run: Account) -> Result<String> {
+        picture::report(&run)
+    }
+
+    fn job_schema(
+        &self,
+        components: Vec<(String, Descriptor)>,
+        common: Json,
+        column: Json,
+    ) -> Result<String> {
+        editor::job_schema(&components, &common, &column)
+    }
+}

@@ -1,0 +1,67 @@
+//! Pictures of a job: `rowmill graph`, and the page of `run --report`.
+
+mod card;
+mod diagram;
+mod facts;
+mod layout;
+mod page;
+mod svg;
+mod text;
+
+use std::path::PathBuf;
+
+use rowmill_sdk::{Result, workbench::Account};
+
+use crate::command::{self, INVALID, JobOptions};
+
+/// Draw a job, and the jobs that it runs
+#[derive(clap::Parser)]
+#[command(bin_name = "rowmill graph", no_binary_name = true)]
+pub struct Arguments {
+    /// The job's TOML file
+    job: PathBuf,
+    /// What to write [default: what the extension of --out says, or else mermaid]
+    #[arg(long, short, value_enum)]
+    format: Option<Format>,
+    /// Write to a file instead of standard output
+    #[arg(long, short, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Open files and connections to learn the columns of readers that have no schema
+    #[arg(long)]
+    connect: bool,
+    #[command(flatten)]
+    options: JobOptions,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Mermaid,
+    #[value(alias = "gv")]
+    Dot,
+    Svg,
+    #[value(alias = "htm")]
+    Html,
+}
+
+pub fn main(arguments: Arguments) -> Result<i32> {
+    let mut setup = arguments.options.setup(&arguments.job)?;
+    setup.connect = arguments.connect;
+    let Some(account) = command::outline(&setup)? else { return Ok(INVALID) };
+    let extension = arguments.out.as_ref().and_then(|path| path.extension()?.to_str());
+    let format = arguments.format.or_else(|| clap::ValueEnum::from_str(extension?, true).ok());
+    let text = match format.unwrap_or(Format::Mermaid) {
+        Format::Mermaid => text::mermaid(&account),
+        Format::Dot => text::dot(&account),
+        Format::Svg => svg::standalone(&account),
+        Format::Html => page::write(&account, false)?,
+    };
+    match &arguments.out {
+        Some(path) => command::write_file(path, &text)?,
+        None => command::print(&text)?,
+    }
+    Ok(0)
+}
+
+pub fn report(run: &Account) -> Result<String> {
+    page::write(run, true)
+}
