@@ -72,14 +72,31 @@ fn extract_positional(step: &Step) {
 }
 
 fn extract_regex(step: &Step) {
+    step.ignore(&["REGEX_HELP"]);
+    let adds_nothing = step
+        .node
+        .columns()
+        .iter()
+        .all(|own| step.input().is_some_and(|link| link.column(&own.name).is_some()));
+    if adds_nothing && step.word("REGEX").starts_with("\"^") {
+        // It can match only once, and so is a filter, for which all of Java's patterns will do.
+        let (field, pattern) = (step.word("FIELD"), step.word("REGEX"));
+        let test = format!(
+            "input_row.{field} != null && Pattern.compile({pattern}).matcher(input_row.{field}).find()"
+        );
+        step.becomes("tFilterRow");
+        step.set("condition", step.expression_of(&test));
+        step.ignore(&["DIE_ON_ERROR", "CHECK_FIELDS_NUM", "IGNORE_SOURCE_NULL"]);
+        return step.passes_rows();
+    }
     step.set("schema", pieces_schema(step, &extraction(step)));
+    step.set_empty("schema");
     step.set("pattern", step.text("REGEX"));
     step.set("every_match", true);
     step.set_unless("check_fields", step.flag("CHECK_FIELDS_NUM"), true);
     // A text that doesn't match never fails the job.
     text::bad_rows(step, false);
     step.set("max_rejects", ());
-    step.ignore(&["REGEX_HELP"]);
 }
 
 fn normalize(step: &Step) {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Translator, delimited, text};
+use super::{Translator, text};
 use crate::{
     java,
     translate::{Step, Topic},
@@ -32,7 +32,7 @@ fn input(step: &Step) {
     }
     step.set(if step.flag("STOPREAD_ON_EMPTYROW") { "stop_at_empty_row" } else { "keep_empty_rows" }, true);
     step.set("null", columns.iter().any(|column| column.kind == "String").then_some([""]));
-    delimited::trimming(step);
+    text::trimming(step);
     text::number_separators(step);
     text::date_checking(step, false, columns);
     // A workbook that is not there fails the job, whatever this says.

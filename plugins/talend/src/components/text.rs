@@ -89,6 +89,10 @@ pub fn lenient_values(step: &Step, is_checked: bool, columns: &[Column]) {
     if columns.iter().any(|column| column.kind != "String" || !java::is_blank(&column.default)) {
         step.set_lossy("spelling", "talend", "an unknown boolean is false, and a date may lose its time");
     }
+    date_checking(step, is_checked, columns);
+}
+
+pub fn date_checking(step: &Step, is_checked: bool, columns: &[Column]) {
     if !is_checked && columns.iter().any(|column| column.kind == "Date") {
         step.set_lossy("validate_date", false, "30 February runs over into March");
     }
