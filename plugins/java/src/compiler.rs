@@ -1,9 +1,12 @@
 //! The language, as the kernel sees it.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
 
 use rowmill_sdk::{
-    Expression, JobInfo, Result,
+    Context, Expression, JobInfo, Result, error,
     language::{
         self, Compiled, CompiledScalar, CompilerRef, EvaluatorRef, Language, NamesRef, ProgramSource,
         ScalarRef,
@@ -20,7 +23,15 @@ pub struct Java;
 
 impl Language for Java {
     fn open(&self, job: JobInfo, routines: Vec<PathBuf>) -> Result<CompilerRef> {
-        Compiler::new(job, routines).map(CompilerRef::new)
+        let read = |file: PathBuf| {
+            let bytes =
+                std::fs::read(&file).context(|| format!("can't read the routine {}", file.display()))?;
+            let text = String::from_utf8(bytes).map_err(|_| {
+                error!("the routine {} is not UTF-8", file.display()).help("save it as UTF-8")
+            })?;
+            Ok(Span::of_file(file, text))
+        };
+        Compiler::new(job, routines.into_iter().map(read).collect()).map(CompilerRef::new)
     }
 }
 
@@ -28,11 +39,16 @@ impl Language for Java {
 pub struct Compiler {
     pub zone: Arc<Zone>,
     pub routines: Routines,
+    pub library: OnceLock<Routines>,
 }
 
 impl Compiler {
-    pub fn new(job: JobInfo, routines: Vec<PathBuf>) -> Result<Self> {
-        let compiler = Self { zone: Arc::new(Zone::new(job)), routines: Routines::read(routines)? };
+    pub fn new(job: JobInfo, routines: Vec<Result<Span>>) -> Result<Self> {
+        let compiler = Self {
+            zone: Arc::new(Zone::new(job)),
+            routines: Routines::new(routines)?,
+            library: OnceLock::new(),
+        };
         compiler.routines.find_constants(&compiler);
         Ok(compiler)
     }

@@ -2,7 +2,7 @@
 
 use rowmill_sdk::{Error, ErrorKind};
 
-use crate::syntax::Span;
+use crate::{syntax::Span, value::Val};
 
 /// Each class, and the class that it extends.
 const CLASSES: &[(&str, &str)] = &[
@@ -84,6 +84,8 @@ pub fn class_of(error: &Error) -> &'static str {
 #[derive(Clone)]
 pub struct Thrown {
     pub error: Error,
+    /// What the code threw, if it was the code.
+    pub object: Option<Val>,
     /// The operation that failed, unless the message needs no more.
     cause: Option<Span>,
     fatal: bool,
@@ -102,12 +104,12 @@ impl Thrown {
     pub fn at(mut error: Error, span: &Span) -> Box<Self> {
         error.place.get_or_insert_with(|| span.place());
         let fatal = error.kind != ErrorKind::Failure || error.exit_code.is_some();
-        Box::new(Self { error, cause: None, fatal })
+        Box::new(Self { error, object: None, cause: None, fatal })
     }
 
     /// A failure that is not the code's own.
     pub fn fatal(error: Error) -> Box<Self> {
-        Box::new(Self { error, cause: None, fatal: true })
+        Box::new(Self { error, object: None, cause: None, fatal: true })
     }
 
     /// `operand` was null where `operation` needs a value.

@@ -3,7 +3,10 @@
 //! It is much smaller than Java: every operator, conversion and method is a [`Op::Call`], and
 //! `break`, `continue` and `return` are each a [`Op::Jump`].
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{
+    Arc, Mutex, OnceLock,
+    atomic::{AtomicUsize, Ordering},
+};
 
 use foldhash::HashMap;
 use rowmill_sdk::{Error, Result, language};
@@ -100,13 +103,18 @@ pub struct Body {
 
 /// A routine's method, or the code that initialises its class.
 pub struct Method {
-    /// Its number among the job's routines' methods.
+    /// What tells it from all others.
     pub number: usize,
     /// It is set once a program is known to need it.
     pub body: OnceLock<Result<Body, Error>>,
 }
 
 impl Method {
+    pub fn new() -> Arc<Self> {
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        Arc::new(Self { number: COUNT.fetch_add(1, Ordering::Relaxed), body: OnceLock::new() })
+    }
+
     /// Its body, unless that has a mistake.
     pub fn checked(&self) -> Option<&Body> {
         self.body.get()?.as_ref().ok()

@@ -3,6 +3,7 @@
 use std::{
     collections::HashSet,
     fmt,
+    hash::Hash,
     sync::{LazyLock, Mutex, PoisonError},
 };
 
@@ -37,6 +38,9 @@ pub enum Ty {
     Array(&'static Ty),
     /// Any other class, with its type arguments.
     Class(&'static str, &'static [Ty]),
+    /// A routine's class, with its type arguments. After its own name come those of its ancestors among
+    /// the routines, and last one of the JDK's.
+    Own(&'static [&'static str], &'static [Ty]),
 }
 
 /// Each primitive, with its keyword and its class. Numbers come in the order in which they widen.
@@ -52,7 +56,7 @@ const PRIMITIVES: [(Ty, &str, &str); 8] = [
 ];
 
 /// Classes that extend more than `Object`, besides the exceptions.
-const PARENTS: [(&str, &str); 9] = [
+const PARENTS: &[(&str, &str)] = &[
     ("Byte", "Number"),
     ("Short", "Number"),
     ("Integer", "Number"),
@@ -60,6 +64,12 @@ const PARENTS: [(&str, &str); 9] = [
     ("Float", "Number"),
     ("Double", "Number"),
     ("BigDecimal", "Number"),
+    ("BigInteger", "Number"),
+    ("LocalDate", "Temporal"),
+    ("LocalTime", "Temporal"),
+    ("LocalDateTime", "Temporal"),
+    ("ZonedDateTime", "Temporal"),
+    ("Instant", "Temporal"),
     ("List", "Collection"),
     ("Set", "Collection"),
 ];
@@ -76,11 +86,35 @@ impl Ty {
     }
 
     pub fn array_of(element: Self) -> Self {
-        Self::Array(&intern(&[element])[0])
+        Self::Array(&TYPES.intern(&[element])[0])
     }
 
-    pub fn generic(class: &'static str, arguments: &[Self]) -> Self {
-        Self::Class(class, intern(arguments))
+    /// The same class, with these type arguments.
+    pub fn with_arguments(self, arguments: &[Self]) -> Self {
+        match self {
+            Self::Class(class, _) => Self::Class(class, TYPES.intern(arguments)),
+            Self::Own(lineage, _) => Self::Own(lineage, TYPES.intern(arguments)),
+            _ => self,
+        }
+    }
+
+    pub fn own(lineage: &[String]) -> Self {
+        Self::Own(LINEAGES.intern(&lineage.iter().map(|name| lasting(name)).collect::<Vec<_>>()), &[])
+    }
+
+    /// Its class, as `getName` spells it.
+    pub fn full_name(self) -> String {
+        let package = match self.class() {
+            class if let Some(name) = exception::full_name(class) => return name.into(),
+            _ if matches!(self, Self::Own(..) | Self::Array(_) | Self::Bytes) => return self.to_string(),
+            "BigDecimal" | "BigInteger" => "math",
+            "File" => "io",
+            "StringBuilder" => "lang",
+            _ if self.is_a("Temporal") => "time",
+            _ if self.is_date() || matches!(self, Self::Class(..)) => "util",
+            _ => "lang",
+        };
+        format!("java.{package}.{}", self.class())
     }
 
     /// The class that its methods are listed under.
@@ -92,16 +126,21 @@ impl Ty {
             Self::Array(_) => "[]",
             Self::Bytes => "byte[]",
             Self::Class(name, _) => name,
+            Self::Own(lineage, _) => lineage[0],
             _ => PRIMITIVES.iter().find(|(ty, ..)| *ty == self).map_or("Object", |(.., class)| class),
         }
     }
 
     /// Its class, then each class above that.
     pub fn lineage(self) -> impl Iterator<Item = &'static str> {
-        std::iter::successors(Some(self.class()), |&class| {
+        let (own, first) = match self {
+            Self::Own([own @ .., base], _) => (own, *base),
+            _ => (&[][..], self.class()),
+        };
+        own.iter().copied().chain(std::iter::successors(Some(first), |&class| {
             let listed = PARENTS.iter().find(|(own, _)| *own == class).map(|(_, parent)| *parent);
             listed.or_else(|| exception::parent_class(class)).or((class != "Object").then_some("Object"))
-        })
+        }))
     }
 
     pub fn is_a(self, class: &str) -> bool {
@@ -113,7 +152,9 @@ impl Ty {
         match self {
             Self::Array(element) => *element,
             Self::Bytes => Self::Byte,
-            Self::Class(_, arguments) => arguments.get(position).copied().unwrap_or(Self::Object),
+            Self::Class(_, arguments) | Self::Own(_, arguments) => {
+                arguments.get(position).copied().unwrap_or(Self::Object)
+            }
             _ => Self::Object,
         }
     }
@@ -121,6 +162,16 @@ impl Ty {
     /// Where a primitive number stands among those that it widens to.
     pub fn rank(self) -> Option<usize> {
         PRIMITIVES[1..].iter().position(|(ty, ..)| *ty == self)
+    }
+
+    /// The type as Java has it, with no precision and no promise of a midnight.
+    pub fn general(self) -> Self {
+        match self {
+            Self::Fixed(..) => Self::BigDecimal,
+            Self::Day => Self::Date,
+            Self::Null => Self::Object,
+            ty => ty,
+        }
     }
 
     pub fn is_integer(self) -> bool {
@@ -199,13 +250,29 @@ pub fn list(types: &[Ty]) -> String {
     types.iter().map(Ty::to_string).collect::<Vec<_>>().join(", ")
 }
 
-/// Keeps one copy of each list of types for good, which lets [`Ty`] be `Copy`.
-fn intern(types: &[Ty]) -> &'static [Ty] {
-    static KNOWN: LazyLock<Mutex<HashSet<&'static [Ty]>>> = LazyLock::new(Mutex::default);
-    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
-    known.get(types).copied().unwrap_or_else(|| {
-        let kept = &*types.to_vec().leak();
-        known.insert(kept);
-        kept
-    })
+static TYPES: Interned<Ty> = Interned::new();
+static LINEAGES: Interned<&str> = Interned::new();
+
+/// A class's name, kept for good.
+pub fn lasting(name: &str) -> &'static str {
+    static NAMES: Interned<String> = Interned::new();
+    &NAMES.intern(&[name.into()])[0]
+}
+
+/// Keeps one copy of each list for good, which lets [`Ty`] be `Copy`.
+struct Interned<T: 'static>(LazyLock<Mutex<HashSet<&'static [T]>>>);
+
+impl<T: Clone + Eq + Hash> Interned<T> {
+    const fn new() -> Self {
+        Self(LazyLock::new(Mutex::default))
+    }
+
+    fn intern(&self, items: &[T]) -> &'static [T] {
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        known.get(items).copied().unwrap_or_else(|| {
+            let kept = &*items.to_vec().leak();
+            known.insert(kept);
+            kept
+        })
+    }
 }

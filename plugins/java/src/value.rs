@@ -5,7 +5,12 @@ use std::{any::Any, cmp::Ordering, sync::Arc};
 use rowmill_sdk::{Date, DateTime, Decimal, Handle, Result, Value, text};
 use smol_str::SmolStr;
 
-use crate::{objects::Contents, run::Zone, spell, types::Ty};
+use crate::{
+    objects::{Contents, big_integer},
+    run::Zone,
+    spell,
+    types::Ty,
+};
 
 /// A value. Cloning one copies no text, and shares an object.
 #[derive(Clone, Default)]
@@ -165,6 +170,7 @@ impl Val {
             Self::Float(number) => Some((*number).into()),
             Self::Double(number) => Some(*number),
             Self::Decimal(number) => Some(number.to_f64()),
+            Self::Object(_) => self.as_decimal().map(|number| number.to_f64()),
             _ => self.as_long().map(|number| number as f64),
         }
     }
@@ -174,6 +180,7 @@ impl Val {
         let mut digits = String::new();
         match *self {
             Self::Decimal(ref number) => return Some(number.clone()),
+            Self::Object(_) => return big_integer::to_decimal(self.object()?).ok(),
             Self::Float(number) => spell::append(&mut digits, |bytes| text::write_float(number, bytes)),
             Self::Double(number) => spell::append(&mut digits, |bytes| text::write_double(number, bytes)),
             _ => return self.as_long().map(|number| Decimal::new(number.into(), 0)),

@@ -2,7 +2,7 @@
 
 use rowmill_sdk::Result;
 
-use super::{Checker, Declared, Variable, names::Found, unknown};
+use super::{Checker, Declared, Variable, instances::Field, names::Found, unknown};
 use crate::{
     syntax::{Expr, ExprKind, Span},
     tree::Node,
@@ -12,6 +12,7 @@ use crate::{
 enum Target {
     Variable(Variable),
     Element { array: Variable, index: Variable },
+    Field { object: Variable, field: Field },
 }
 
 impl Checker<'_> {
@@ -30,6 +31,7 @@ impl Checker<'_> {
         let declared = match &found {
             Target::Variable(variable) => variable.declared,
             Target::Element { array, .. } => Declared::boxed(array.declared.ty.argument(0)),
+            Target::Field { field, .. } => field.declared,
         };
         let mut old = None;
         let value = match symbol {
@@ -48,6 +50,7 @@ impl Checker<'_> {
         };
         let stored = match &found {
             Target::Variable(variable) => Node::set(variable.place.clone(), value),
+            Target::Field { object, field } => field.write(object.read(&target.span), value, span),
             Target::Element { array, index } => {
                 let stored = self.operator(
                     "[]=",
@@ -67,7 +70,15 @@ impl Checker<'_> {
     fn target(&mut self, target: &Expr, steps: &mut Vec<Node>) -> Result<Option<Target>> {
         let found = match &target.kind {
             ExprKind::Name(name) => Some(self.find_name(name)?),
-            ExprKind::Field { target: owner, name, .. } => self.find_qualified(owner, name, &target.span)?,
+            ExprKind::Field { target: owner, name, .. } => {
+                match self.find_qualified(owner, name, &target.span)? {
+                    None => match self.value(owner) {
+                        object if object.ty == Ty::Unknown => return Ok(None),
+                        object => Some(self.field_of(object, name, &target.span)?),
+                    },
+                    found => found,
+                }
+            }
             ExprKind::Index(array, index) => match self.array_and_index(array, index)? {
                 (array, _) if array.ty == Ty::Unknown => return Ok(None),
                 (array, index) => {
@@ -81,6 +92,9 @@ impl Checker<'_> {
         };
         match found {
             Some(Found::Variable(variable)) => Ok(Some(Target::Variable(variable))),
+            Some(Found::Field(object, field)) => {
+                Ok(Some(Target::Field { object: self.store(object, steps), field }))
+            }
             _ => Err(target
                 .span
                 .error(format!("`{}` can't be assigned to", target.span.excerpt()))
@@ -91,6 +105,7 @@ impl Checker<'_> {
     fn read_target(&mut self, target: &Target, span: &Span) -> Node {
         match target {
             Target::Variable(variable) => variable.read(span),
+            Target::Field { object, field } => field.read(object.read(span), span),
             Target::Element { array, index } => self.element(array.read(span), index.read(span), span),
         }
     }

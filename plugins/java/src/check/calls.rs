@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     run::Env,
-    syntax::{Expr, Parser, Span, TypeName},
+    syntax::{Expr, ExprKind, Parser, Span, TypeName},
     table::{Entry, Form, Function, Parameter, Row, entries},
     tree::{Node, Op, Patterns},
     types::{self, Ty},
@@ -36,13 +36,16 @@ impl Signature {
         Self { parameters, rest: function.passed().find(|parameter| parameter.rest).map(declared) }
     }
 
-    fn each(&self) -> impl Iterator<Item = Declared> {
+    pub fn each(&self) -> impl Iterator<Item = Declared> {
         self.parameters.iter().copied().chain(self.rest.into_iter().cycle())
     }
 
+    pub fn takes(&self, count: usize) -> bool {
+        count == self.parameters.len() || (count > self.parameters.len() && self.rest.is_some())
+    }
+
     fn distance(&self, arguments: &[Node]) -> Option<usize> {
-        let count = self.parameters.len();
-        if arguments.len() < count || (arguments.len() > count && self.rest.is_none()) {
+        if !self.takes(arguments.len()) {
             return None;
         }
         let each =
@@ -52,7 +55,7 @@ impl Signature {
 }
 
 /// The overload that fits best. `hidden` is 1 if the first argument is a receiver.
-fn choose<T>(
+pub(super) fn choose<T>(
     overloads: Vec<(T, Signature)>,
     arguments: &[Node],
     hidden: usize,
@@ -84,7 +87,7 @@ fn no_such_method<'k>(owner: String, name: &Span, known: impl IntoIterator<Item 
         .suggest(name.text(), known)
 }
 
-fn any_unknown(arguments: &[Node]) -> bool {
+pub(super) fn any_unknown(arguments: &[Node]) -> bool {
     arguments.iter().any(|argument| argument.ty == Ty::Unknown)
 }
 
@@ -97,46 +100,92 @@ impl Checker<'_> {
         safe: bool,
         span: &Span,
     ) -> Result<Node> {
-        let class = match target {
-            None => Ok(Some(self.class.map_or("", |class| class.name()).into())),
-            Some(target) => self.class_named(target),
-        };
-        match (class, target) {
-            (Ok(None), Some(target)) => {
+        let Some(target) = target else { return self.call_bare(name, arguments, span) };
+        if matches!(&target.kind, ExprKind::Name(own) if own.text() == "super") {
+            return self.call_super(name, arguments, span);
+        }
+        if let Some(applied) = self.apply_function(target, name, arguments) {
+            return applied;
+        }
+        match self.class_named(target) {
+            Ok(Some(class)) => self.call_static(&class, name, arguments, span),
+            Ok(None) => {
                 let receiver = self.value(target);
                 self.through(receiver, safe, span, |checker, receiver| {
                     checker.call_method(receiver, name, arguments, span)
                 })
             }
-            (class, _) => {
+            Err(error) => Err(self.despite(arguments, error)),
+        }
+    }
+
+    /// Notes the mistakes in the arguments of a call that has one itself.
+    fn despite(&mut self, arguments: &[Expr], error: Error) -> Error {
+        let is_value =
+            |argument: &&Expr| !matches!(argument.kind, ExprKind::Lambda(..) | ExprKind::Reference(..));
+        arguments.iter().filter(is_value).for_each(|argument| drop(self.value(argument)));
+        error
+    }
+
+    fn call_bare(&mut self, name: &Span, arguments: &[Expr], span: &Span) -> Result<Node> {
+        let (text, compiler) = (name.text(), self.compiler);
+        let class = self.enclosing_classes().find(|class| class.has_method(text, compiler));
+        match (class, self.local("this").map(|this| this.read(name))) {
+            (Some(class), _) if !class.is_library => {
+                self.call_own(class, self.this_as(class, name), name, arguments, span)
+            }
+            (_, Some(this)) => self.call_method(this, name, arguments, span),
+            (Some(class), None) => self.call_static(class.simple_name(), name, arguments, span),
+            (None, None) => {
                 let arguments = self.values(arguments);
-                self.call_static(&class?.unwrap_or_default(), name, arguments, span)
+                self.call_foreign(name, arguments, span)
             }
         }
     }
 
-    fn call_static(&mut self, class: &str, name: &Span, arguments: Vec<Node>, span: &Span) -> Result<Node> {
-        let routine = self.compiler.routines.class(class);
-        let own = routine.map_or(Ok(Vec::new()), |routine| routine.overloads(name.text()))?;
-        let listed = overloads(Form::Static, class, name.text());
-        if own.is_empty() && listed.is_empty() {
-            if class.is_empty() {
-                return self.call_foreign(name, arguments, span);
-            }
-            let known = members(Form::Static, class)
-                .into_iter()
-                .chain(routine.iter().flat_map(|own| own.method_names()));
-            return Err(no_such_method(format!("`{class}`"), name, known));
+    /// Whether a class has a static method of this name that takes `count` arguments.
+    pub(super) fn has_static(&self, class: &str, name: &str, count: usize) -> bool {
+        let own = self.routine(class).or_else(|| self.compiler.library().class(None, class));
+        overloads(Form::Static, class, name).iter().any(|(_, signature)| signature.takes(count))
+            || own
+                .is_some_and(|own| own.methods(name).any(|method| method.is_static() && method.takes(count)))
+    }
+
+    pub(super) fn call_static(
+        &mut self,
+        class: &str,
+        name: &Span,
+        arguments: &[Expr],
+        span: &Span,
+    ) -> Result<Node> {
+        let (own, text) = (self.routine(class), name.text());
+        if let Some(own) = own.filter(|own| own.has_method(text, self.compiler)) {
+            return self.call_own(own, None, name, arguments, span);
         }
+        let listed = overloads(Form::Static, class, text);
+        if !listed.iter().any(|(_, signature)| signature.takes(arguments.len())) {
+            let library = self.compiler.library().class(None, class);
+            let methods: Vec<_> =
+                library.iter().flat_map(|own| own.methods(text)).filter(Routine::is_static).collect();
+            if methods.iter().any(|method| listed.is_empty() || method.takes(arguments.len())) {
+                return self.inline(methods, None, name, arguments, span);
+            }
+            if listed.is_empty() {
+                let known = own.iter().chain(&library).flat_map(|own| own.method_names());
+                let error = no_such_method(
+                    format!("`{class}`"),
+                    name,
+                    members(Form::Static, class).into_iter().chain(known),
+                );
+                return Err(self.despite(arguments, error));
+            }
+        }
+        let arguments = self.values(arguments);
         if any_unknown(&arguments) {
             return Ok(unknown(span));
         }
-        if own.is_empty() {
-            let (entry, _) = choose(listed, &arguments, 0, name)?;
-            return self.call_entry(entry, arguments, span);
-        }
-        let (routine, signature) = choose(own, &arguments, 0, name)?;
-        Ok(self.invoke(routine, &signature, arguments, span))
+        let (entry, _) = choose(listed, &arguments, 0, name)?;
+        self.call_entry(entry, arguments, span)
     }
 
     /// A bare call, of a function that another pack may offer.
@@ -175,27 +224,65 @@ impl Checker<'_> {
         Ok(Node::new(Op::Foreign(function.into()), arguments, ty, span))
     }
 
-    fn call_method(&mut self, receiver: Node, name: &Span, arguments: &[Expr], span: &Span) -> Result<Node> {
-        let ty = receiver.ty;
+    pub(super) fn call_method(
+        &mut self,
+        receiver: Node,
+        name: &Span,
+        arguments: &[Expr],
+        span: &Span,
+    ) -> Result<Node> {
+        match self.compiler.routines.of_type(receiver.ty) {
+            Some(class) if class.has_method(name.text(), self.compiler) => {
+                self.call_own(class, Some(receiver), name, arguments, span)
+            }
+            _ => self.call_listed(receiver, name, arguments, span),
+        }
+    }
+
+    /// Calls a method of the table's or the library's.
+    pub(super) fn call_listed(
+        &mut self,
+        receiver: Node,
+        name: &Span,
+        arguments: &[Expr],
+        span: &Span,
+    ) -> Result<Node> {
+        let (ty, text) = (receiver.ty, name.text());
+        let found: Vec<_> = ty.lineage().flat_map(|class| overloads(Form::Method, class, text)).collect();
+        if ty == Ty::Unknown {
+            self.despite(arguments, Error::new(""));
+            return Ok(unknown(span));
+        }
+        if !found.iter().any(|(_, signature)| signature.takes(1 + arguments.len())) {
+            let (library, own) = (self.compiler.library().lineage(ty), self.compiler.routines.lineage(ty));
+            let methods: Vec<_> = library.clone().flat_map(|class| class.methods(text)).collect();
+            if methods.iter().any(|method| found.is_empty() || method.takes(arguments.len())) {
+                return self.inline(methods, Some(receiver), name, arguments, span);
+            }
+            if found.is_empty() {
+                let known = ty.lineage().flat_map(|class| members(Form::Method, class));
+                let error = no_such_method(
+                    format!("the type {ty}"),
+                    name,
+                    known.chain(library.chain(own).flat_map(|class| class.method_names())),
+                );
+                let error = if ty == Ty::Object {
+                    error.help("cast it first, as in `((String) x).trim()`")
+                } else {
+                    error
+                };
+                return Err(self.despite(arguments, error));
+            }
+        }
         let mut all = vec![receiver];
         all.extend(self.values(arguments));
-        let found: Vec<_> =
-            ty.lineage().flat_map(|class| overloads(Form::Method, class, name.text())).collect();
-        if found.is_empty() && ty != Ty::Unknown {
-            let error = no_such_method(
-                format!("the type {ty}"),
-                name,
-                ty.lineage().flat_map(|class| members(Form::Method, class)),
-            );
-            return Err(if ty == Ty::Object {
-                error.help("cast it first, as in `((String) x).trim()`")
-            } else {
-                error
-            });
-        }
         if any_unknown(&all) {
             return Ok(unknown(span));
         }
+        let mut all = match self.on_fixed(text, all, span) {
+            Ok(call) => return Ok(call),
+            Err(all) => all,
+        };
         // The receiver has chosen the class already, so it has no say among the overloads.
         let found = found.into_iter().map(|(entry, mut signature)| {
             signature.parameters[0] = Declared::boxed(ty);
@@ -210,28 +297,50 @@ impl Checker<'_> {
     }
 
     pub(super) fn construct(&mut self, class: &TypeName, arguments: &[Expr], span: &Span) -> Result<Node> {
-        let (ty, arguments) = (self.declared(class).ty, self.values(arguments));
+        let (ty, name) = (self.declared(class).ty, &class.name);
+        if let Some(own) = self.compiler.routines.of_type(ty) {
+            return self.construct_own(own, name, arguments, span).map(|object| self.converted(object, ty));
+        }
+        let is_listed = ty.is_a("Throwable") || !overloads(Form::New, name.text(), "").is_empty();
+        if !is_listed
+            && let Some(own) = self.compiler.library().class(None, name.text()).filter(|own| own.has_state())
+        {
+            let object = self.allocate(own, span).typed(ty);
+            return self.inline(own.methods("new").collect(), Some(object), name, arguments, span);
+        }
+        self.construct_listed(ty, name, arguments, span)
+    }
+
+    pub(super) fn construct_listed(
+        &mut self,
+        ty: Ty,
+        name: &Span,
+        arguments: &[Expr],
+        span: &Span,
+    ) -> Result<Node> {
+        let found = overloads(Form::New, if ty.is_a("Throwable") { "Throwable" } else { name.text() }, "");
+        if found.is_empty() && ty != Ty::Unknown {
+            return Err(name.unsupported(&format!("`new {}`", name.text())));
+        }
+        let arguments = self.values(arguments);
         if ty == Ty::Unknown || any_unknown(&arguments) {
             return Ok(unknown(span));
         }
-        let found =
-            overloads(Form::New, if ty.is_a("Throwable") { "Throwable" } else { class.name.text() }, "");
-        if found.is_empty() {
-            return Err(class.name.unsupported(&format!("`new {}`", class.name.text())));
-        }
-        let function = choose(found, &arguments, 0, &class.name)?.0.function;
+        let function = choose(found, &arguments, 0, name)?.0.function;
+        // The items of `new ArrayList<>(other)` are those of the other.
+        let ty = match (ty, arguments.first().map(|first| first.ty)) {
+            (Ty::Class(_, []), Some(Ty::Class(_, types))) => ty.with_arguments(types),
+            (Ty::Class(..), _) => ty,
+            _ => function.result,
+        };
         let arguments = self.passed(function, arguments);
-        Ok(self
-            .apply(function, arguments, if matches!(ty, Ty::Class(..)) { ty } else { function.result }, span)
-            .primitive(false))
+        Ok(self.apply(function, arguments, ty, span).primitive(false))
     }
 
     /// The operator of this name that takes these operands, which the caller has converted.
     pub(super) fn operator(&mut self, name: &str, operands: Vec<Node>, span: &Span) -> Node {
         let takes = |signature: &Signature| {
-            let fits = |(operand, parameter): (&Node, Declared)| {
-                parameter.ty == Ty::Object || operand.ty.class() == parameter.ty.class()
-            };
+            let fits = |(operand, parameter): (&Node, Declared)| operand.ty.is_a(parameter.ty.class());
             operands.iter().zip(signature.each()).all(fits)
         };
         match overloads(Form::Operator, name, "").into_iter().find(|(_, signature)| takes(signature)) {
@@ -243,20 +352,29 @@ impl Checker<'_> {
 
     fn call_entry(&mut self, entry: &Entry, arguments: Vec<Node>, span: &Span) -> Result<Node> {
         let first = arguments.first().map_or(Ty::Object, |first| first.ty);
+        let is_shared = arguments.iter().all(|argument| argument.ty == first) && first != Ty::Null;
         let arguments = self.passed(entry.function, arguments);
-        if entry.result == Some("T") {
-            return Ok(self.apply(entry.function, arguments, first, span));
-        }
-        let call = self.apply(entry.function, arguments, entry.function.result, span);
-        let Some(result) = entry.result else { return Ok(call) };
+        let result = match entry.result {
+            Some("T") => return Ok(self.apply(entry.function, arguments, first, span)),
+            Some(result) => result,
+            None => return Ok(self.apply(entry.function, arguments, entry.function.result, span)),
+        };
         let source = Span::of_setting(&Expression { text: result.into(), ..Expression::default() });
         let parameter = |name: &str| match name {
             "E" | "K" => Some(first.argument(0)),
             "V" => Some(first.argument(1)),
-
+            "A" => Some(if is_shared { first.general() } else { Ty::Object }),
             _ => None,
         };
         let declared = type_names::resolve(&Parser::new(&source)?.type_name()?, &parameter)?;
+        // A function that gives objects of several classes is told which.
+        let is_told = matches!(entry.function.result, Ty::Class(..));
+        let call = self.apply(
+            entry.function,
+            arguments,
+            if is_told { declared.ty } else { entry.function.result },
+            span,
+        );
         Ok(self.converted(call, declared.ty).primitive(declared.primitive))
     }
 
@@ -306,23 +424,5 @@ impl Checker<'_> {
             }
         }
         Node::new(Op::Call(function), arguments, ty, span).primitive(primitive)
-    }
-
-    fn invoke(
-        &mut self,
-        routine: &Routine,
-        signature: &Signature,
-        arguments: Vec<Node>,
-        span: &Span,
-    ) -> Node {
-        let each = arguments.into_iter().zip(signature.each());
-        let mut arguments: Vec<Node> =
-            each.map(|(argument, parameter)| self.assigned(argument, parameter)).collect();
-        if let Some(rest) = signature.rest {
-            let items = arguments.split_off(signature.parameters.len());
-            arguments.push(self.make_array("{}", items, Ty::array_of(rest.ty), span));
-        }
-        let result = routine.result();
-        Node::new(Op::Invoke(routine.method.clone()), arguments, result.ty, span).primitive(result.primitive)
     }
 }

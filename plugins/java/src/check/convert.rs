@@ -2,7 +2,7 @@
 
 use rowmill_sdk::{Result, Type};
 
-use super::{Checker, Declared, numbers, unboxed};
+use super::{Checker, Declared, decimals::as_fixed, numbers, unboxed};
 use crate::{
     syntax::Span,
     table::{Entry, Form, Function, entries},
@@ -17,7 +17,7 @@ pub(super) fn is_subtype(from: Ty, to: Ty) -> bool {
         _ if from == to => true,
         (Ty::Null, _) | (_, Ty::Object) | (Ty::Fixed(..), Ty::BigDecimal) => true,
         (Ty::Array(from), Ty::Array(to)) => is_subtype(*from, *to),
-        (_, Ty::Class(class, _)) => from.is_a(class),
+        (_, Ty::Class(..) | Ty::Own(..)) => from.is_a(to.class()),
         _ => false,
     }
 }
@@ -39,6 +39,7 @@ pub(super) fn distance(argument: &Node, parameter: Declared) -> Option<usize> {
         _ if is_subtype(from, to) => 10,
         (_, Ty::BigDecimal) if from.is_integer() && from != Ty::Char => 300,
         (Ty::Fixed(..) | Ty::BigDecimal, Ty::Double) => 400,
+        (Ty::Class("StringBuilder", _), Ty::String) => 60,
         (Ty::Object, _) => 500 + usize::from(to != Ty::String),
         _ => return None,
     })
@@ -84,7 +85,13 @@ impl Checker<'_> {
         let value = self.with_value(value);
         let value = match kind {
             Some(kind) => self.assigned(value, Declared::boxed(kind.into())),
-            None if value.ty.column().is_some() => value,
+            None if value.ty.column().is_some() => {
+                if value.value().is_some() {
+                    value
+                } else {
+                    as_fixed(value)
+                }
+            }
             None if matches!(value.ty, Ty::Null | Ty::Unknown) => self.converted(value, Ty::String),
             None => {
                 let span = value.span.clone();
@@ -111,6 +118,7 @@ impl Checker<'_> {
             let primitive = value.primitive;
             self.apply(operator("cast"), vec![value], to.ty, span).primitive(primitive)
         } else if is_subtype(to.ty, from)
+            || matches!((from, to.ty), (Ty::Own(..), Ty::Own(..)))
             || distance(&value, to).is_some()
             || [from, to.ty].contains(&Ty::Unknown)
         {
@@ -136,6 +144,10 @@ impl Checker<'_> {
                 _ => Node::new(Op::Block, vec![value], to, &span),
             };
         }
+        let value = as_fixed(value);
+        if value.ty == to {
+            return value;
+        }
         if let Ty::Fixed(precision, scale) = to
             && let Some((own_precision, own_scale)) = numbers::digits(&value)
             && value.value().is_none()
@@ -144,6 +156,10 @@ impl Checker<'_> {
         {
             return self.rescaled(value, to);
         }
+        let value = match self.convert_fixed(value, to) {
+            Ok(converted) => return converted,
+            Err(value) => value,
+        };
         let widens = |entry: &&Entry| {
             let takes = entry.function.passed().next().and_then(|parameter| parameter.ty);
             (entry.form, entry.class, takes, entry.function.result)

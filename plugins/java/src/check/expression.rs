@@ -82,6 +82,9 @@ impl Checker<'_> {
                 values.push(self.value(otherwise));
                 Ok(self.conditional(conditions, values, span))
             }
+            ExprKind::Lambda(..) | ExprKind::Reference(..) => Err(span
+                .unsupported("a lambda in this place")
+                .help("pass it straight to a method such as `forEach`, `sort` or `map`")),
             ExprKind::Assign { target, operator, value, gives_old } => {
                 self.assign(target, *operator, value, *gives_old, span)
             }

@@ -4,7 +4,10 @@ mod assign;
 mod calls;
 mod code;
 mod convert;
+mod decimals;
 mod expression;
+mod inline;
+mod instances;
 mod names;
 mod numbers;
 mod operators;
@@ -13,7 +16,7 @@ mod rows;
 mod statement;
 mod type_names;
 
-use std::sync::Arc;
+use std::{rc::Rc, sync::Arc};
 
 pub use code::Row;
 use foldhash::HashMap;
@@ -57,6 +60,10 @@ pub struct Checker<'c> {
     names: Option<&'c NamesRef>,
     /// The routine that the code is in.
     class: Option<&'c routines::Class>,
+    /// The call that the library's code at hand stands for.
+    inlining: Option<Rc<inline::Inlining<'c>>>,
+    /// How many calls and lambdas have been inlined.
+    inlined: usize,
     mistakes: Vec<Error>,
     slots: Vec<Ty>,
     tables: Vec<Table>,
@@ -73,6 +80,8 @@ impl<'c> Checker<'c> {
             compiler,
             names,
             class: None,
+            inlining: None,
+            inlined: 0,
             mistakes: Vec::new(),
             slots: Vec::new(),
             tables: Vec::new(),
@@ -88,7 +97,7 @@ impl<'c> Checker<'c> {
         let classes = routines.needed_by(&code, self.compiler);
         let roots = classes.iter().map(|class| class.initialiser(&code.span)).collect::<Vec<_>>();
         for root in roots.iter().chain([&code]) {
-            let enter = |method: &Arc<_>| mistakes.extend(routines.check(method, self.compiler).err());
+            let enter = |method: &Arc<_>| mistakes.extend(self.compiler.check(method).err());
             visit_all(root, enter, |_, _| {});
         }
         let mut mistakes: Vec<Error> = mistakes.into_iter().flat_map(Error::into_each).collect();

@@ -2,52 +2,90 @@
 
 use rowmill_sdk::{Error, ErrorKind, Result};
 
-use super::{Checker, Declared, Variable, unknown};
+use super::{Checker, Declared, Variable, instances::Field, routines::Class, type_names, unknown};
 use crate::{
-    syntax::{Expr, ExprKind, Span},
+    syntax::{Expr, ExprKind, Span, TypeName},
     table::{Form, entries},
     tree::{Node, Place},
     types::Ty,
 };
 
-const PACKAGES: [&str; 5] = ["java", "javax", "routines", "org", "com"];
+const PACKAGES: [&str; 6] = ["java", "javax", "routines", "org", "com", "sun"];
 
 /// What a name or a field gives.
 pub(super) enum Found {
     Variable(Variable),
+    Field(Node, Field),
     Value(Node),
 }
 
 impl Found {
-    fn read(self, span: &Span) -> Node {
+    pub fn read(self, span: &Span) -> Node {
         match self {
             Self::Variable(variable) => variable.read(span),
+            Self::Field(object, field) => field.read(object, span),
             Self::Value(node) => node,
         }
     }
 }
 
-impl Checker<'_> {
+impl<'c> Checker<'c> {
     pub(super) fn name(&mut self, name: &Span) -> Result<Node> {
         Ok(self.find_name(name)?.read(name))
     }
 
     pub(super) fn field(&mut self, target: &Expr, name: &Span, safe: bool, span: &Span) -> Result<Node> {
+        if let ("class", ExprKind::Name(class) | ExprKind::Field { name: class, .. }) =
+            (name.text(), &target.kind)
+            && self.is_type(target)
+        {
+            let name = self.declared(&TypeName::plain(class.clone())).ty.full_name();
+            return Ok(self.operator("class", vec![Node::constant(name.into(), span)], span));
+        }
         if let Some(found) = self.find_qualified(target, name, span)? {
             return Ok(found.read(span));
         }
         let target = self.value(target);
-        match (target.ty, name.text()) {
-            (Ty::Unknown, _) => Ok(unknown(span)),
-            (Ty::Array(_) | Ty::Bytes, "length") => self.through(target, safe, span, |checker, array| {
-                Ok(checker.operator("length", vec![array], span))
-            }),
-            (ty, field) => {
-                let error = name.error(format!("the type {ty} has no field named `{field}`"));
-                let is_method =
-                    entries().iter().any(|entry| entry.class == ty.class() && entry.member == field);
-                Err(if is_method { error.help(format!("write `{field}()`")) } else { error })
+        self.through(target, safe, span, |checker, target| {
+            Ok(checker.field_of(target, name, span)?.read(span))
+        })
+    }
+
+    /// A field of a value.
+    pub(super) fn field_of(&mut self, object: Node, name: &Span, span: &Span) -> Result<Found> {
+        let (ty, text) = (object.ty, name.text());
+        let class =
+            self.class.filter(|own| own.ty.class() == ty.class()).or(self.compiler.routines.of_type(ty));
+        match (ty, class) {
+            (Ty::Unknown, _) => Ok(Found::Value(unknown(span))),
+            (Ty::Array(_) | Ty::Bytes, _) if text == "length" => {
+                Ok(Found::Value(self.operator("length", vec![object], span)))
             }
+            (_, Some(class)) if class.has_field(text, self.compiler) => {
+                self.own_field(class, Some(object), name, span)
+            }
+            _ => {
+                let error = name.error(format!("the type {ty} has no field named `{text}`"));
+                let is_method =
+                    entries().iter().any(|entry| entry.class == ty.class() && entry.member == text);
+                Err(if is_method { error.help(format!("write `{text}()`")) } else { error })
+            }
+        }
+    }
+
+    /// Whether `target` is written as a class is, and is no variable.
+    pub(super) fn is_type(&self, target: &Expr) -> bool {
+        let is_capital = |name: &Span| name.text().starts_with(char::is_uppercase);
+        match &target.kind {
+            ExprKind::Name(name) => {
+                !self.is_bare(name.text()) && (is_capital(name) || self.routine(name.text()).is_some())
+            }
+            ExprKind::Field { target, name, .. } => {
+                is_capital(name)
+                    && (self.is_package(target)
+                        || (self.is_type(target) && name.text().contains(char::is_lowercase)))
+            }
+            _ => false,
         }
     }
 
@@ -55,25 +93,36 @@ impl Checker<'_> {
         self.locals.iter().rev().find(|(own, _)| own.text() == name).map(|(_, variable)| variable)
     }
 
-    fn bare(&self, name: &Span) -> Result<Option<Found>> {
+    fn local_or_column(&self, name: &str) -> Option<&Variable> {
         let column =
-            || self.tables.iter().filter(|table| table.bare).find_map(|table| table.columns.get(name.text()));
-        match (self.local(name.text()).or_else(column), self.class) {
-            (Some(variable), _) => Ok(Some(Found::Variable(variable.clone()))),
-            (None, Some(class)) => class.field(name.text(), name).transpose(),
-            (None, None) => Ok(None),
-        }
+            || self.tables.iter().filter(|table| table.bare).find_map(|table| table.columns.get(name));
+        self.local(name).or_else(|| column().filter(|_| self.class.is_none()))
+    }
+
+    fn class_with_field(&self, name: &str) -> Option<&'c Class> {
+        self.enclosing_classes().find(|class| class.has_field(name, self.compiler))
+    }
+
+    /// Whether a name stands for a value as it is.
+    fn is_bare(&self, name: &str) -> bool {
+        self.local_or_column(name).is_some() || self.class_with_field(name).is_some()
     }
 
     pub(super) fn find_name(&mut self, name: &Span) -> Result<Found> {
-        if let Some(found) = self.bare(name)? {
-            return Ok(found);
+        if let Some(variable) = self.local_or_column(name.text()) {
+            return Ok(Found::Variable(variable.clone()));
+        }
+        if let Some(class) = self.class_with_field(name.text()) {
+            return self.own_field(class, self.this_as(class, name), name, name);
         }
         self.constant("", name, name).map(Found::Value).ok_or_else(|| self.no_such_name(name))
     }
 
     fn no_such_name(&self, name: &Span) -> Error {
         let text = name.text();
+        if matches!(text, "globalMap" | "context") {
+            return name.unsupported(&format!("`{text}` as a whole")).help("name the values that are needed");
+        }
         let has_rows = self.tables.iter().any(|table| table.bare);
         let error = name
             .error(format!("there is no {} named `{text}`", if has_rows { "column" } else { "variable" }));
@@ -114,17 +163,23 @@ impl Checker<'_> {
             return Ok(Some(Found::Variable(variable)));
         }
         let Some(class) = self.class_named(target)? else { return Ok(None) };
-        let routine = self.compiler.routines.class(&class);
-        if let Some(field) = routine.and_then(|routine| routine.field(name.text(), span)) {
-            return field.map(Some);
+        let own = self.routine(&class);
+        if let Some(own) = own.filter(|own| own.has_field(name.text(), self.compiler)) {
+            return self.own_field(own, None, name, span).map(Some);
         }
-        let missing = || {
-            let fields = members(Form::Constant, &class)
-                .into_iter()
-                .chain(routine.iter().flat_map(|own| own.field_names()));
-            name.error(format!("`{class}` has no field named `{}`", name.text())).suggest(name.text(), fields)
-        };
-        self.constant(&class, name, span).map(|value| Some(Found::Value(value))).ok_or_else(missing)
+        if let Some(value) = self.constant(&class, name, span) {
+            return Ok(Some(Found::Value(value)));
+        }
+        let listed = self.compiler.library().class(None, &class);
+        if let Some(listed) = listed.filter(|listed| listed.has_field(name.text(), self.compiler)) {
+            return self.own_field(listed, None, name, span).map(Some);
+        }
+        let fields = members(Form::Constant, &class)
+            .into_iter()
+            .chain(own.iter().chain(&listed).flat_map(|own| own.field_names()));
+        Err(name
+            .error(format!("`{class}` has no field named `{}`", name.text()))
+            .suggest(name.text(), fields))
     }
 
     /// A column of the table `owner`, or a variable of the job's.
@@ -156,30 +211,32 @@ impl Checker<'_> {
 
     /// The class that `target` names, unless it is a value.
     pub(super) fn class_named(&self, target: &Expr) -> Result<Option<String>> {
-        let is_class = |name: &str| {
+        let is_listed = |name: &str| {
             let is_static = |form| matches!(form, Form::Static | Form::Constant);
-            self.compiler.routines.class(name).is_some()
-                || entries().iter().any(|entry| is_static(entry.form) && entry.class == name)
+            entries().iter().any(|entry| is_static(entry.form) && entry.class == name)
         };
         let name = match &target.kind {
             ExprKind::Name(name)
-                if self.bare(name)?.is_some() || members(Form::Constant, "").contains(&name.text()) =>
+                if self.is_bare(name.text()) || members(Form::Constant, "").contains(&name.text()) =>
             {
                 return Ok(None);
             }
             ExprKind::Name(name) => name,
             ExprKind::Field { target, name, .. } if self.is_package(target) => name,
-            ExprKind::Field { target, name, .. } => {
+            ExprKind::Field { target: outer, name, .. } => {
                 let path =
-                    format!("{}.{}", target.span.text().rsplit('.').next().unwrap_or_default(), name.text());
-                return Ok(is_class(&path).then_some(path));
+                    format!("{}.{}", outer.span.text().rsplit('.').next().unwrap_or_default(), name.text());
+                let is_own = self.is_type(outer) && self.routine(&path).is_some();
+                return Ok((is_own || is_listed(&path)).then_some(path));
             }
             _ => return Ok(None),
         };
-        if is_class(name.text()) {
-            return Ok(Some(name.text().into()));
-        }
-        Err(self.no_such_prefix(name))
+        let text = name.text();
+        let is_class = self.routine(text).is_some()
+            || is_listed(text)
+            || type_names::class(text).is_some()
+            || self.compiler.library().class(None, text).is_some();
+        if is_class { Ok(Some(text.into())) } else { Err(self.no_such_prefix(name)) }
     }
 
     fn is_package(&self, path: &Expr) -> bool {
@@ -187,7 +244,7 @@ impl Checker<'_> {
             ExprKind::Name(root) => {
                 let is_taken =
                     self.tables.iter().any(|table| table.names.iter().any(|own| own == root.text()));
-                PACKAGES.contains(&root.text()) && !is_taken && matches!(self.bare(root), Ok(None))
+                PACKAGES.contains(&root.text()) && !is_taken && !self.is_bare(root.text())
             }
             ExprKind::Field { target, name, .. } => {
                 name.text().starts_with(char::is_lowercase) && self.is_package(target)
@@ -223,7 +280,7 @@ impl Checker<'_> {
         }
     }
 
-    fn constant(&mut self, class: &str, name: &Span, span: &Span) -> Option<Node> {
+    pub(super) fn constant(&mut self, class: &str, name: &Span, span: &Span) -> Option<Node> {
         let entry = entries()
             .iter()
             .find(|entry| (entry.form, entry.class, entry.member) == (Form::Constant, class, name.text()))?;

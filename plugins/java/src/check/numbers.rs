@@ -80,7 +80,7 @@ impl Checker<'_> {
         });
         let layout = if widening { "widening" } else { layout(result) };
         let function = operator(&format!("{layout}{symbol}"));
-        let ty = if function.result == Ty::Boolean { Ty::Boolean } else { result };
+        let ty = if function.result.is_decimal() { result } else { function.result };
         self.apply(function, operands.into(), ty, span)
     }
 
@@ -111,6 +111,6 @@ impl Checker<'_> {
     }
 }
 
-fn layout(fixed: Ty) -> &'static str {
+pub(super) fn layout(fixed: Ty) -> &'static str {
     if is_wide(fixed) { "wide" } else { "narrow" }
 }

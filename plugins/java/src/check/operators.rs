@@ -2,8 +2,13 @@
 
 use rowmill_sdk::Result;
 
-use super::{Checker, Declared, convert::distance, is_null, numbers, unboxed, unknown};
+use super::{
+    Checker, Declared,
+    convert::{distance, is_subtype},
+    is_null, numbers, unboxed, unknown,
+};
 use crate::{
+    operators::exactly,
     syntax::Span,
     tree::{Node, Op, Place},
     types::Ty,
@@ -102,6 +107,13 @@ impl Checker<'_> {
     }
 
     fn concat(&mut self, left: Node, right: Node, span: &Span) -> Result<Node> {
+        // An object is spelled at once, since a later operand may change it.
+        let [left, right] = [left, right].map(|part| match part.ty {
+            Ty::Object | Ty::Array(_) | Ty::Class(..) | Ty::Own(..) => {
+                self.operator("text", vec![part], span)
+            }
+            _ => part,
+        });
         if let Some((left, right)) = left.value().zip(right.value()) {
             let mut text = String::new();
             [left, right].into_iter().try_for_each(|part| part.write(&mut text, &self.compiler.zone))?;
@@ -136,6 +148,8 @@ impl Checker<'_> {
             (Ty::String, Ty::String) | (Ty::Boolean, Ty::Boolean) => {
                 self.operator("==", vec![left, right], span)
             }
+            // Only the objects of a routine's classes are compared as Java does it.
+            (Ty::Own(..), _) | (_, Ty::Own(..)) => self.operator("identical", vec![left, right], span),
             _ if converts(&left, &right) || converts(&right, &left) => {
                 self.operator("same", vec![left, right], span)
             }
@@ -157,7 +171,22 @@ impl Checker<'_> {
         let unboxes =
             values.iter().any(|value| value.primitive) && values.iter().all(|value| value.ty.has_primitive());
         let values = values.into_iter().map(|value| if unboxes { unboxed(value, span) } else { value });
-        let choice = self.choice(conditions, values.collect(), span);
+        let mut values: Vec<Node> = values.collect();
+        // An `int` constant takes the narrower type of the other value, if it fits.
+        for last in (1..values.len()).rev() {
+            let is_narrow = |value: &Node| matches!(value.ty, Ty::Byte | Ty::Short | Ty::Char);
+            let (constant, other) =
+                if is_narrow(&values[last]) { (last - 1, last) } else { (last, last - 1) };
+            let narrowed = values[constant]
+                .value()
+                .filter(|_| values[constant].ty == Ty::Int && is_narrow(&values[other]));
+            match narrowed.and_then(|value| exactly(value, values[other].ty).ok()) {
+                Some(narrowed) => values[constant] = Node::constant(narrowed, &values[constant].span),
+                None if values[last].ty == values[last - 1].ty => {}
+                None => break,
+            }
+        }
+        let choice = self.choice(conditions, values, span);
         let primitive = unboxes && choice.ty.has_primitive();
         choice.primitive(primitive)
     }
@@ -171,9 +200,11 @@ impl Checker<'_> {
             None if values.iter().all(|value| value.ty == Ty::Null) => Ty::Null,
             None => Ty::Unknown,
             Some(first) if all(&|ty| ty == first) => first,
+            _ if all(&|ty| matches!(ty, Ty::Byte | Ty::Short)) => Ty::Short,
             _ if all(&Ty::is_number) => numbers::common(&known),
             _ if all(&Ty::is_date) => Ty::Date,
             Some(first) if all(&|ty| matches!(ty, Ty::Class(..)) && ty.class() == first.class()) => first,
+            _ if let Some(widest) = known.iter().find(|one| all(&|ty| is_subtype(ty, one.ty))) => widest.ty,
             _ => Ty::Object,
         };
         let (mut conditions, mut children) = (conditions.into_iter(), Vec::new());

@@ -20,10 +20,25 @@ pub(super) struct Flow {
     name: Option<Span>,
     /// The label that `return` jumps to, and where it puts its value.
     pub exit: Option<(u32, Option<Variable>)>,
+    /// Whether `return` may have a value or not, as in a lambda.
+    pub may_return_nothing: bool,
+    /// The type of each value that has been returned.
+    pub returned: Vec<Ty>,
     /// What [`StatementKind::SendRow`] sends.
     pub row: Vec<Variable>,
     /// Whether a local that is declared now lasts for the whole run of the subjob.
     pub keeps: bool,
+}
+
+impl Flow {
+    /// Starts afresh for code that no jump leaves, and gives what [`Flow::leave`] needs.
+    pub fn enter(&mut self) -> Self {
+        std::mem::replace(self, Self { labels: self.labels, ..Self::default() })
+    }
+
+    pub fn leave(&mut self, outer: Self) {
+        *self = Self { labels: self.labels, ..outer };
+    }
 }
 
 /// A statement that `break` can leave.
@@ -259,7 +274,14 @@ impl Checker<'_> {
         for (case, label) in
             cases.iter().enumerate().flat_map(|(at, case)| case.labels.iter().map(move |label| (at, label)))
         {
-            let wanted = self.value(label);
+            let wanted = match &label.kind {
+                ExprKind::Name(name)
+                    if let Some(constant) = self.enum_constant(subject.declared.ty, name) =>
+                {
+                    constant
+                }
+                _ => self.value(label),
+            };
             conditions.push(self.binary("==", subject.read(&value.span), wanted, &label.span)?);
             entries.push(number(case));
         }
@@ -287,14 +309,14 @@ impl Checker<'_> {
             let mut classes = Vec::new();
             for class in &catch.classes {
                 match self.declared(class).ty {
-                    ty if ty.is_a("Throwable") || ty == Ty::Unknown => classes.push(ty.class()),
+                    ty if ty.is_a("Throwable") || ty == Ty::Unknown => classes.push(ty),
                     ty => self.mistakes.push(class.name.error(format!("the type {ty} is no exception"))),
                 }
             }
             self.scoped(|checker| {
-                let class =
-                    classes.first().copied().filter(|class| *class != "Object").unwrap_or("Throwable");
-                checker.declare(&catch.name, Declared::boxed(Ty::Class(class, &[])));
+                let class = if let [only] = classes[..] { only } else { Ty::Class("Throwable", &[]) };
+                checker.declare(&catch.name, Declared::boxed(class));
+                let classes = classes.into_iter().map(Ty::class).collect();
                 handlers.push(Handler { classes, slot: checker.slots.len() - 1 });
                 children.push(checker.statement(&catch.body));
             });
@@ -303,13 +325,43 @@ impl Checker<'_> {
         Node::statement(Op::Try(handlers), children, span)
     }
 
+    fn give(&mut self, value: &Expr, result: &Variable) -> Node {
+        let value = self.value(value);
+        self.flow.returned.push(value.ty);
+        Node::set(result.place.clone(), self.assigned(value, result.declared))
+    }
+
+    /// The statements of a method or a lambda, whose `return` puts its value in `result`.
+    pub(super) fn method_body(
+        &mut self,
+        statements: &[Statement],
+        result: Option<&Variable>,
+        span: &Span,
+    ) -> Node {
+        self.scoped(|checker| {
+            checker.body(result.cloned(), false, span, |checker| match (result, statements.split_last()) {
+                // The usual last statement needs no jump.
+                (
+                    Some(result),
+                    Some((Statement { kind: StatementKind::Return(Some(value)), .. }, others)),
+                ) => {
+                    let mut steps = checker.statements(others);
+                    steps.push(checker.give(value, result));
+                    steps
+                }
+                _ => checker.statements(statements),
+            })
+        })
+    }
+
     fn leave(&mut self, value: Option<&Expr>, span: &Span) -> Result<Node> {
         match (self.flow.exit.clone(), value) {
-            (Some((end, None)), None) => Ok(jump(end, span)),
-            (Some((end, Some(result))), Some(value)) => Ok(Node::block(
-                vec![Node::set(result.place, self.value_as(value, result.declared)), jump(end, span)],
-                span,
-            )),
+            (Some((end, result)), None) if result.is_none() || self.flow.may_return_nothing => {
+                Ok(jump(end, span))
+            }
+            (Some((end, Some(result))), Some(value)) => {
+                Ok(Node::block(vec![self.give(value, &result), jump(end, span)], span))
+            }
             (_, None) => Err(span.error("this `return` needs a value")),
             (_, Some(_)) => Err(span.error("this `return` can't give a value")),
         }

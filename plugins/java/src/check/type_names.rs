@@ -2,7 +2,7 @@
 
 use rowmill_sdk::Result;
 
-use super::{Checker, Declared};
+use super::{Checker, Declared, routines::Class};
 use crate::{
     exception,
     syntax::TypeName,
@@ -24,6 +24,12 @@ const ALIASES: &[(&str, &str)] = &[
     ("Queue", "List"),
     ("Deque", "List"),
     ("Stream", "List"),
+    ("IntStream", "List"),
+    ("OffsetDateTime", "ZonedDateTime"),
+    ("ZoneId", "TimeZone"),
+    ("ZoneOffset", "TimeZone"),
+    ("Closeable", "Object"),
+    ("AutoCloseable", "Object"),
     ("SortedSet", "Set"),
     ("NavigableSet", "Set"),
     ("SortedMap", "Map"),
@@ -33,9 +39,30 @@ const ALIASES: &[(&str, &str)] = &[
 
 impl Checker<'_> {
     pub(super) fn declared(&mut self, name: &TypeName) -> Declared {
-        resolve(name, &|_| None).unwrap_or_else(|error| {
+        self.type_in(self.class, name).unwrap_or_else(|error| {
             self.mistakes.push(error);
             Declared::boxed(Ty::Unknown)
+        })
+    }
+
+    /// What a type's name means in a class.
+    pub(super) fn type_in(&self, scope: Option<&Class>, name: &TypeName) -> Result<Declared> {
+        self.type_for(Ty::Object, scope, name)
+    }
+
+    /// The same, for a member of an object of the type `object`, which may say what type parameters stand for.
+    pub(super) fn type_for(&self, object: Ty, scope: Option<&Class>, name: &TypeName) -> Result<Declared> {
+        resolve(name, &|text| {
+            let bound =
+                || self.inlining.as_ref().filter(|_| scope.is_some_and(|own| own.is_library))?.bound(text);
+            let erased = || {
+                let position = scope?.syntax.type_parameters.iter().position(|own| own.text() == text)?;
+                Some(if scope?.name() == object.class() { object.argument(position) } else { Ty::Object })
+            };
+            let own = || self.routine_in(scope, text).map(|own| own.ty);
+            let listed =
+                || class(text).or_else(|| self.compiler.library().class(None, text).map(|own| own.ty));
+            bound().or_else(erased).or_else(own).or_else(listed)
         })
     }
 }
@@ -48,11 +75,9 @@ pub(super) fn resolve(name: &TypeName, parameter: &dyn Fn(&str) -> Option<Ty>) -
         let error = name.name.error(format!("there is no class named `{text}` in Rowmill's Java"));
         return Err(error.suggest(text, entries().iter().map(|entry| entry.class)));
     };
-    if let Ty::Class(class, _) = ty
-        && !name.arguments.is_empty()
-    {
+    if matches!(ty, Ty::Class(..) | Ty::Own(..)) && !name.arguments.is_empty() {
         let arguments = name.arguments.iter().map(|argument| Ok(resolve(argument, parameter)?.ty));
-        ty = Ty::generic(class, &arguments.collect::<Result<Vec<_>>>()?);
+        ty = ty.with_arguments(&arguments.collect::<Result<Vec<_>>>()?);
     }
     for dimension in 0..name.dimensions {
         ty = if dimension == 0 && text == "byte" { Ty::Bytes } else { Ty::array_of(ty) };
@@ -60,7 +85,8 @@ pub(super) fn resolve(name: &TypeName, parameter: &dyn Fn(&str) -> Option<Ty>) -
     Ok(Declared { ty, primitive: primitive.is_some() && name.dimensions == 0 })
 }
 
-fn class(name: &str) -> Option<Ty> {
+/// The type of a class in the table.
+pub(super) fn class(name: &str) -> Option<Ty> {
     let name = ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, class)| class);
     let listed = || {
         let own = || entries().iter().filter(|entry| entry.class == name && entry.form != Form::Operator);
@@ -69,7 +95,19 @@ fn class(name: &str) -> Option<Ty> {
             .map(|entry| entry.result.map_or(entry.function.result, |class| Ty::Class(class, &[])));
         made.or_else(|| own().next().map(|entry| Ty::Class(entry.class, &[])))
     };
-    let special =
-        || exception::find_class(name).or(["Number", "List", "Set"].into_iter().find(|own| *own == name));
+    let special = || {
+        exception::find_class(name).or([
+            "Number",
+            "List",
+            "Set",
+            "LocalDate",
+            "LocalTime",
+            "LocalDateTime",
+            "ZonedDateTime",
+            "Instant",
+        ]
+        .into_iter()
+        .find(|own| *own == name))
+    };
     Ty::of_class(name).or_else(|| special().map(|class| Ty::Class(class, &[]))).or_else(listed)
 }

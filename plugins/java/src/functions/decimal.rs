@@ -177,7 +177,7 @@ functions!(
     }
 
     #[java("BigDecimal.pow")]
-    fn power(number: &Decimal, exponent: i32) -> Result<Decimal> {
+    pub fn power(number: &Decimal, exponent: i32) -> Result<Decimal> {
         let Ok(exponent) = u32::try_from(exponent) else {
             throw!(ArithmeticException, "the power {exponent} is negative")
         };
@@ -250,7 +250,7 @@ functions!(
         if number <= other { number } else { other }.clone()
     }
 
-    #[java("BigDecimal.compareTo")]
+    #[java("BigDecimal.compareTo", "operator <=>")]
     fn compare(number: &Decimal, other: &Decimal) -> i32 {
         number.cmp(other) as i32
     }
@@ -276,12 +276,12 @@ functions!(
     }
 
     #[java("BigDecimal.longValueExact")]
-    fn long(number: &Decimal) -> Result<i64> {
+    pub fn long(number: &Decimal) -> Result<i64> {
         exact_long(number)
     }
 
     #[java("BigDecimal.intValueExact")]
-    fn int(number: &Decimal) -> Result<i32> {
+    pub fn int(number: &Decimal) -> Result<i32> {
         exact_int(exact_long(number)?)
     }
 

@@ -5,13 +5,13 @@
 mod boxed;
 mod character;
 pub mod codec;
-mod decimal;
+pub mod decimal;
 pub mod format;
 pub mod locale;
 mod math;
 pub mod regex;
 pub mod string;
-mod talend;
+pub mod talend;
 
 use crate::table::Function;
 

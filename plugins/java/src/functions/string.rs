@@ -31,8 +31,23 @@ pub fn nearest_byte(text: &str, index: i32) -> usize {
     byte_at(text, index.max(0)).unwrap_or(text.len())
 }
 
+/// As `str::find`, which takes longer to get ready than a short text takes to search.
+#[inline]
+pub fn find(text: &str, part: &str) -> Option<usize> {
+    match part.as_bytes() {
+        bytes @ [first, ..] if text.len() <= 64 => text
+            .as_bytes()
+            .windows(bytes.len())
+            .position(|own| own[0] == *first && (own.len() == 1 || own == bytes)),
+        _ => text.find(part),
+    }
+}
+
 /// The difference at the first unit that differs, or else in length.
 fn difference(text: &str, other: &str, fold: impl Fn(u32) -> u32) -> i32 {
+    let shared =
+        text.bytes().zip(other.bytes()).take_while(|(own, other)| own == other && own.is_ascii()).count();
+    let (text, other) = (&text[shared..], &other[shared..]);
     let pairs = text.encode_utf16().zip(other.encode_utf16());
     let mut differences = pairs.map(|(left, right)| fold(left.into()) as i32 - fold(right.into()) as i32);
     differences.find(|difference| *difference != 0).unwrap_or_else(|| length(text) - length(other))
@@ -130,13 +145,13 @@ functions!(
     /// "héllo".indexOf("l") => 2
     #[java("String.indexOf")]
     pub fn index_of(text: &str, part: &str) -> i32 {
-        text.find(part).map_or(-1, |start| length(&text[..start]))
+        find(text, part).map_or(-1, |start| length(&text[..start]))
     }
 
     #[java("String.indexOf")]
     pub fn index_from(text: &str, part: &str, from: i32) -> i32 {
         let from = nearest_byte(text, from);
-        text[from..].find(part).map_or(-1, |start| length(&text[..from + start]))
+        find(&text[from..], part).map_or(-1, |start| length(&text[..from + start]))
     }
 
     #[java("String.indexOf")]
@@ -179,7 +194,7 @@ functions!(
 
     #[java("String.contains")]
     fn contains(text: &str, part: &str) -> bool {
-        text.contains(part)
+        find(text, part).is_some()
     }
 
     #[java("String.startsWith")]
@@ -251,7 +266,7 @@ functions!(
     /// "a.b.c".replace(".", "") => abc
     #[java("String.replace")]
     pub fn replace<'a>(text: &'a str, old: &str, new: &str, out: &'a mut String) -> Result<&'a str> {
-        if !text.contains(old) {
+        if !contains(text, old) {
             return Ok(text);
         }
         for (position, piece) in text.split(old).enumerate() {

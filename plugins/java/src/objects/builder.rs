@@ -203,4 +203,9 @@ functions!(
     fn substring_from(builder: &Builder, start: i32) -> Result<String> {
         substring(builder, start, length(builder))
     }
+
+    #[java("operator widen")]
+    fn text(builder: Option<&Builder>) -> Option<String> {
+        builder.map(|builder| builder.0.read().text.clone())
+    }
 );

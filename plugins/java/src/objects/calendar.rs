@@ -1,10 +1,11 @@
 //! `Calendar`, in the job's zone and with the weeks of the United States.
 
-use rowmill_sdk::{Date, DateTime, Result, text::DatePattern};
+use rowmill_sdk::{Date, DateTime, Result};
 
 use super::Contents;
 use crate::{
     exception::throw,
+    functions::talend::date::week,
     run::{Zone, date_overflow},
     table::{Mut, access::Clock, constants, plain_functions},
     types::Ty,
@@ -49,7 +50,7 @@ fn parts_of(time: DateTime) -> Parts {
     ]
 }
 
-fn time_of([year, month, day, hour, minute, second, milli]: Parts) -> Result<DateTime> {
+pub fn time_of([year, month, day, hour, minute, second, milli]: Parts) -> Result<DateTime> {
     let first = u32::try_from(year + month.div_euclid(12))
         .ok()
         .and_then(|year| Date::new(year, month.rem_euclid(12) as u32 + 1, 1));
@@ -126,7 +127,6 @@ plain_functions!(
     fn get(calendar: &Calendar, field: i32) -> Result<i32> {
         let time = calendar.time()?;
         let (parts, day) = (parts_of(time).map(|part| part as i32), time.date());
-        let spelled = |letter| Ok(DatePattern::java(letter)?.format(time).parse()?);
         match field {
             _ if let Some(part) = KEPT.iter().position(|kept| *kept == field) => Ok(parts[part]),
             DAY_OF_WEEK => Ok(day.weekday() as i32 % 7 + 1),
@@ -134,8 +134,8 @@ plain_functions!(
             DAY_OF_WEEK_IN_MONTH => Ok((parts[2] + 6) / 7),
             HOUR => Ok(parts[3] % 12),
             AM_PM => Ok(parts[3] / 12),
-            WEEK_OF_YEAR => spelled("w"),
-            WEEK_OF_MONTH => spelled("W"),
+            WEEK_OF_YEAR => week(time, true),
+            WEEK_OF_MONTH => week(time, false),
             _ => unknown(field),
         }
     }

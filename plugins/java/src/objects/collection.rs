@@ -13,7 +13,7 @@ use crate::{
     exception::throw,
     limits::check_items,
     run::Zone,
-    table::{Mut, Target, access::ChangesCollection, plain_functions},
+    table::{Mut, Target, plain_functions},
     types::Ty,
     value::{Class, Val},
 };
@@ -22,6 +22,8 @@ pub struct Collection {
     items: Contents<Items>,
     /// Whether it is a copy of a map's keys or values, which a change would not reach.
     frozen: bool,
+    /// Whether `push` adds at its end, and not at its start as in a `Deque`.
+    is_stack: bool,
 }
 
 enum Items {
@@ -53,21 +55,30 @@ impl Items {
 
 impl Collection {
     pub fn list(items: Vec<Val>) -> Self {
-        Self { items: Contents::new(Items::List(items)), frozen: false }
+        Self { items: Contents::new(Items::List(items)), frozen: false, is_stack: false }
     }
 
     pub fn set(order: Order, items: &[Val]) -> Result<Self> {
         let mut set = Hashed::new(order);
         items.iter().try_for_each(|item| set.insert(Key::new(item), Val::Null).map(drop))?;
-        Ok(Self { items: Contents::new(Items::Set(set)), frozen: false })
+        Ok(Self { items: Contents::new(Items::Set(set)), frozen: false, is_stack: false })
     }
 
     pub fn frozen(self) -> Self {
         Self { frozen: true, ..self }
     }
 
-    fn is_set(&self) -> bool {
+    pub fn is_set(&self) -> bool {
         matches!(*self.items.read(), Items::Set(_))
+    }
+
+    /// The index of the item that was pushed last.
+    fn top(&self) -> Result<i32> {
+        match (size(self), self.is_stack) {
+            (0, true) => throw!(EmptyStackException, "the stack is empty"),
+            (0, false) => throw!(NoSuchElementException, "the list is empty"),
+            (size, is_stack) => Ok(if is_stack { size - 1 } else { 0 }),
+        }
     }
 
     fn key(&self, item: &Val) -> Option<Key> {
@@ -127,19 +138,6 @@ impl Class for Collection {
     }
 }
 
-/// It goes through the items that its collection had when it was made.
-pub struct Iterator {
-    collection: Val,
-    items: Vec<Val>,
-    /// How many items it has given, and how many of those it has removed.
-    counts: Contents<(usize, usize)>,
-}
-
-impl Class for Iterator {
-    const TYPE: Ty = Ty::Class("Iterator", &[]);
-    const MUTABLE: bool = true;
-}
-
 fn position(index: i32, end: usize, size: usize) -> Result<usize> {
     match usize::try_from(index) {
         Ok(position) if position < end => Ok(position),
@@ -158,6 +156,8 @@ plain_functions!(
         "new ArrayList -> List",
         "new LinkedList -> List",
         "new Vector -> List",
+        "new ArrayDeque -> List",
+        "new CopyOnWriteArrayList -> List",
         "static Collections.emptyList -> List"
     )]
     fn new_list() -> Collection {
@@ -169,28 +169,61 @@ plain_functions!(
         new_list()
     }
 
-    #[java("new ArrayList -> List", "new LinkedList -> List", "new Vector -> List")]
+    /// A stream is a list, and each of its steps runs at once for all its items.
+    #[java("Collection.stream -> List<E>", "Collection.parallelStream -> List<E>", "List.toList -> List<E>")]
+    fn stream(collection: &Collection) -> Collection {
+        copy_list(collection)
+    }
+
+    #[java("new Stack -> List")]
+    fn new_stack() -> Collection {
+        Collection { is_stack: true, ..new_list() }
+    }
+
+    #[java("List.push")]
+    fn push(list: Mut<Collection>, item: &Val) -> Result<()> {
+        insert(list, if list.0.is_stack { size(list.0) } else { 0 }, item)
+    }
+
+    #[java("List.peek -> E")]
+    fn peek(list: &Collection) -> Result<Val> {
+        if is_empty(list) && !list.is_stack { Ok(Val::Null) } else { get(list, list.top()?) }
+    }
+
+    #[java("List.pop -> E")]
+    fn pop(list: Mut<Collection>) -> Result<Val> {
+        remove_at(list, list.0.top()?)
+    }
+
+    #[java("new ArrayList -> List", "new LinkedList -> List", "new Vector -> List", "new ArrayDeque -> List")]
     fn copy_list(other: &Collection) -> Collection {
         Collection::list(other.to_vec())
     }
 
     /// Arrays.asList("a", "b").contains("b") => true
     #[java(
-        "static Arrays.asList -> List",
-        "static List.of -> List",
-        "static Collections.singletonList -> List"
+        "static Arrays.asList -> List<A>",
+        "static List.of -> List<A>",
+        "static Stream.of -> List<A>",
+        "static IntStream.of -> List<A>",
+        "static Collections.singletonList -> List<A>"
     )]
     fn list_of(items: &[Val]) -> Collection {
         Collection::list(items.to_vec())
     }
 
     /// Arrays.asList("a,b".split(",")).get(1).length() => 1
-    #[java("static Arrays.asList -> List<E>", "static List.of -> List<E>")]
+    #[java(
+        "static Arrays.asList -> List<E>",
+        "static List.of -> List<E>",
+        "static Stream.of -> List<E>",
+        "static Arrays.stream -> List<E>"
+    )]
     fn list_of_array(array: &Array) -> Collection {
         list_of(&array.items())
     }
 
-    #[java("new HashSet -> Set", "static Set.of -> Set")]
+    #[java("new HashSet -> Set", "static Set.of -> Set", "static Collections.emptySet -> Set")]
     fn new_set() -> Result<Collection> {
         Collection::set(Order::Hashed, &[])
     }
@@ -201,7 +234,7 @@ plain_functions!(
         Collection::set(Order::Hashed, &other.to_vec())
     }
 
-    #[java("static Set.of -> Set")]
+    #[java("static Set.of -> Set<A>", "static Collections.singleton -> Set<A>")]
     fn set_of(items: &[Val]) -> Result<Collection> {
         Collection::set(Order::Inserted, items)
     }
@@ -230,7 +263,10 @@ plain_functions!(
     #[java(
         "static Collections.unmodifiableList -> T",
         "static Collections.unmodifiableSet -> T",
-        "static Collections.unmodifiableMap -> T"
+        "static Collections.unmodifiableMap -> T",
+        "static Collections.synchronizedList -> T",
+        "static Collections.synchronizedSet -> T",
+        "static Collections.synchronizedMap -> T"
     )]
     fn unchanged(collection: &Val) -> Val {
         collection.clone()
@@ -274,7 +310,7 @@ plain_functions!(
     }
 
     #[java("Collection.remove")]
-    fn remove(collection: Mut<Collection>, item: &Val) -> Result<bool> {
+    pub fn remove(collection: Mut<Collection>, item: &Val) -> Result<bool> {
         let Some(key) = collection.0.key(item) else {
             let index = index_of(collection.0, item);
             return if index < 0 { Ok(false) } else { remove_at(collection, index).map(|_| true) };
@@ -345,7 +381,7 @@ plain_functions!(
     }
 
     #[java("List.remove -> E")]
-    fn remove_at(list: Mut<Collection>, index: i32) -> Result<Val> {
+    pub fn remove_at(list: Mut<Collection>, index: i32) -> Result<Val> {
         let mut guard = list.0.change()?;
         let items = guard.list()?;
         Ok(items.remove(position(index, items.len(), items.len())?))
@@ -376,40 +412,5 @@ plain_functions!(
     #[java("static Collections.min -> E", "Set.first -> E")]
     fn smallest(collection: &Collection) -> Result<Val> {
         extreme(collection, std::cmp::Ordering::Less)
-    }
-
-    /// Arrays.asList("a").iterator().next() => a
-    #[java("Collection.iterator -> Iterator<E>")]
-    fn iterator(collection: &Val) -> Iterator {
-        let items = collection.object().map(Collection::to_vec).unwrap_or_default();
-        Iterator { collection: collection.clone(), items, counts: Contents::default() }
-    }
-
-    #[java("Iterator.hasNext")]
-    fn has_next(iterator: &Iterator) -> bool {
-        iterator.counts.read().0 < iterator.items.len()
-    }
-
-    #[java("Iterator.next -> E")]
-    fn next(iterator: Mut<Iterator>) -> Result<Val> {
-        let (given, _) = &mut *iterator.0.counts.write();
-        let Some(item) = iterator.0.items.get(*given) else {
-            throw!(NoSuchElementException, "the iterator has no more items")
-        };
-        *given += 1;
-        Ok(item.clone())
-    }
-
-    #[java("Iterator.remove")]
-    fn remove_current(iterator: Mut<Iterator>, _changes: ChangesCollection) -> Result<()> {
-        let ((given, removed), own) = (&mut *iterator.0.counts.write(), &iterator.0.collection);
-        let Some(collection) = own.object::<Collection>().filter(|_| given > removed) else {
-            throw!(IllegalStateException, "the iterator has given no item to remove")
-        };
-        *removed += 1;
-        match collection.is_set() {
-            true => remove(Mut(collection, own), &iterator.0.items[*given - 1]).map(drop),
-            false => remove_at(Mut(collection, own), (*given - *removed) as i32).map(drop),
-        }
     }
 );

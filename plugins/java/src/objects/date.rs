@@ -7,7 +7,8 @@ use rowmill_sdk::{DateTime, Result, jiff::tz, text::DatePattern};
 use super::Contents;
 use crate::{
     exception::throw,
-    run::{Zone, millis_in, time_in},
+    functions::locale::Locale,
+    run::{Zone, shifted},
     spell,
     table::{
         Mut,
@@ -18,10 +19,15 @@ use crate::{
     value::{Class, Val},
 };
 
-pub struct TimeZone(tz::TimeZone);
+pub struct TimeZone(pub tz::TimeZone);
 
 impl Class for TimeZone {
     const TYPE: Ty = Ty::Class("TimeZone", &[]);
+
+    fn write(&self, out: &mut String, _zone: &Zone) -> Result<()> {
+        out.push_str(zone_name(self));
+        Ok(())
+    }
 }
 
 /// A pattern, and the zone that its text is in if that is not the job's.
@@ -131,10 +137,11 @@ functions!(
     /// A name that isn't known is an error, where Java would take it for GMT.
     ///
     /// TimeZone.getTimeZone("Europe/Pariss") => error no time zone
-    #[java("static TimeZone.getTimeZone")]
+    #[java("static TimeZone.getTimeZone", "static ZoneId.of", "static ZoneOffset.of")]
     fn find_zone(name: &str) -> Result<TimeZone> {
         let offset = || {
-            let signed = name.strip_prefix("GMT").filter(|rest| rest.starts_with(['+', '-']))?;
+            let signed = Some(name.trim_start_matches("GMT").trim_start_matches("UTC"))
+                .filter(|rest| rest.starts_with(['+', '-']))?;
             let split =
                 || signed.split_at_checked(if signed.len() > 3 { signed.len() - 2 } else { signed.len() });
             let (hours, minutes) = signed.split_once(':').or_else(split)?;
@@ -142,7 +149,10 @@ functions!(
             let seconds = 60 * (60 * i32::from(hours[1..].parse::<u8>().ok()?) + i32::from(minutes));
             tz::Offset::from_seconds(if signed.starts_with('-') { -seconds } else { seconds }).ok()
         };
-        match offset().map(tz::TimeZone::fixed).or_else(|| tz::TimeZone::get(name).ok()) {
+        match offset()
+            .map(tz::TimeZone::fixed)
+            .or_else(|| tz::TimeZone::get(if name == "Z" { "UTC" } else { name }).ok())
+        {
             Some(zone) => Ok(TimeZone(zone)),
             None => {
                 throw!(IllegalArgumentException, "there is no time zone named {}", Val::from(name).shown())
@@ -151,12 +161,12 @@ functions!(
     }
 
     /// The job's zone.
-    #[java("static TimeZone.getDefault")]
+    #[java("static TimeZone.getDefault", "static ZoneId.systemDefault")]
     fn own_zone(zone: &Zone) -> Result<TimeZone> {
         zone.get().cloned().map(TimeZone)
     }
 
-    #[java("TimeZone.getID")]
+    #[java("TimeZone.getID", "TimeZone.getId")]
     fn zone_name(zone: &TimeZone) -> &str {
         zone.0.iana_name().unwrap_or("GMT")
     }
@@ -170,7 +180,7 @@ functions!(
     #[java("SimpleDateFormat.format")]
     fn format<'a>(format: &DateFormat, time: DateTime, zone: &Zone, out: &'a mut String) -> Result<&'a str> {
         let shown =
-            format.zone.read().as_ref().map_or(Ok(time), |other| time_in(other, zone.to_millis(time)?))?;
+            format.zone.read().as_ref().map_or(Ok(time), |other| shifted(time, zone.get()?, other))?;
         let pattern = format.pattern.read()?;
         spell::append(out, |bytes| pattern.write(shown, bytes));
         Ok(out)
@@ -181,7 +191,7 @@ functions!(
     fn parse(format: &DateFormat, text: &str, zone: &Zone) -> Result<DateTime> {
         let (time, _) =
             format.pattern.read()?.parse_start(text).map_err(|error| error.with_code("ParseException"))?;
-        format.zone.read().as_ref().map_or(Ok(time), |other| zone.time_at(millis_in(other, time)?))
+        format.zone.read().as_ref().map_or(Ok(time), |other| shifted(time, other, zone.get()?))
     }
 
     #[java("SimpleDateFormat.setLenient")]
@@ -198,5 +208,32 @@ functions!(
     #[java("SimpleDateFormat.toPattern")]
     fn pattern_text(format: &DateFormat) -> Result<String> {
         Ok(format.pattern.read()?.as_str().into())
+    }
+
+    #[java("const ZoneOffset.UTC")]
+    fn utc() -> TimeZone {
+        TimeZone(tz::TimeZone::UTC)
+    }
+
+    #[java("TimeZone.toZoneId", "static TimeZone.getTimeZone")]
+    fn same_zone(zone: &TimeZone) -> TimeZone {
+        TimeZone(zone.0.clone())
+    }
+
+    /// new SimpleDateFormat("MMMM", Locale.FRANCE).format(new Date(0L)) => janvier
+    #[java("new SimpleDateFormat")]
+    fn new_format_in(pattern: &DatePattern, locale: &Locale) -> DateFormat {
+        new_format(&pattern.clone().in_locale(locale.dates))
+    }
+
+    /// The year is less 1900, and the month is from 0.
+    #[java("new Date")]
+    fn of_day(year: i32, month: i32, day: i32) -> Result<DateTime> {
+        super::calendar::time_of([i64::from(year) + 1900, month.into(), day.into(), 0, 0, 0, 0])
+    }
+
+    #[java("Date.clone")]
+    fn copy(time: DateTime) -> DateTime {
+        time
     }
 );

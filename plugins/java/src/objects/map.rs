@@ -81,7 +81,7 @@ impl Class for Entry {
 
 plain_functions!(
     /// new HashMap<String, Integer>().get("a") => null
-    #[java("new HashMap", "new ConcurrentHashMap", "new Hashtable")]
+    #[java("new HashMap", "new ConcurrentHashMap", "new Hashtable", "static Collections.emptyMap")]
     fn new_map() -> Map {
         Map::new(Order::Hashed)
     }
@@ -118,7 +118,7 @@ plain_functions!(
     }
 
     /// Keys and their values in turn.
-    #[java("static Map.of")]
+    #[java("static Map.of", "static Collections.singletonMap")]
     fn map_of(items: &[Val]) -> Result<Map> {
         let mut entries = Hashed::new(Order::Inserted);
         for pair in items.chunks(2) {

@@ -1,6 +1,7 @@
 //! Classes whose objects have an identity or can change, and what reaches outside the row.
 
 pub mod array;
+pub mod big_integer;
 mod builder;
 pub mod bytes;
 mod calendar;
@@ -8,6 +9,8 @@ mod collection;
 mod date;
 pub mod digest;
 mod hashed;
+mod instance;
+mod iterator;
 pub mod job;
 mod map;
 mod matcher;
@@ -16,6 +19,7 @@ mod object;
 mod properties;
 mod random;
 mod throwable;
+mod time;
 
 use std::{
     cell::Cell,
@@ -23,7 +27,9 @@ use std::{
 };
 
 pub use array::Array;
+pub use big_integer::BigInteger;
 pub use collection::Collection;
+pub use instance::{Blueprint, Instance};
 pub use throwable::Throwable;
 
 use crate::{
@@ -37,6 +43,7 @@ use rowmill_sdk::Result;
 
 pub static TABLES: &[&[Function]] = &[
     array::TABLE,
+    big_integer::TABLE,
     builder::TABLE,
     bytes::TABLE,
     calendar::TABLE,
@@ -44,6 +51,8 @@ pub static TABLES: &[&[Function]] = &[
     collection::TABLE,
     date::TABLE,
     digest::TABLE,
+    instance::TABLE,
+    iterator::TABLE,
     job::TABLE,
     map::TABLE,
     matcher::TABLE,
@@ -53,6 +62,11 @@ pub static TABLES: &[&[Function]] = &[
     properties::TABLE,
     random::TABLE,
     throwable::TABLE,
+    time::TABLE,
+    time::days::TABLE,
+    time::months::TABLE,
+    time::units::TABLE,
+    time::text::TABLE,
 ];
 
 /// What an object holds. Threads may share it, through a routine's field or `globalMap`.

@@ -2,23 +2,40 @@
 
 use rowmill_sdk::{Error, Result};
 
+use super::{Contents, Instance};
 use crate::{
-    exception::{class_of, exception, full_name},
+    exception::{class_of, exception},
     run::Zone,
-    table::{Target, access::Actor, plain_functions},
+    table::{
+        Target,
+        access::{Actor, ChangesInstance},
+        plain_functions,
+    },
     types::Ty,
     value::{Class, Val},
 };
 
-pub struct Throwable(Error);
+pub struct Throwable {
+    /// The error, and its cause. The constructor of a routine's class sets them late.
+    details: Contents<(Option<Error>, Val)>,
+    /// The rest of it, if its class is a routine's.
+    pub own: Option<Instance>,
+}
 
 impl Throwable {
     pub fn of(error: &Error) -> Self {
-        Self(error.clone())
+        Self { details: Contents::new((Some(error.clone()), Val::Null)), own: None }
+    }
+
+    pub fn extending(own: Instance) -> Self {
+        Self { details: Contents::default(), own: Some(own) }
     }
 
     pub fn to_error(&self) -> Error {
-        self.0.clone()
+        let error = self.details.read().0.clone().unwrap_or_else(|| Error::new(""));
+        let Some(own) = &self.own else { return error };
+        let class = own.own_type().class();
+        Error::new(message(self).unwrap_or(class.into())).with_code(class.rsplit('.').next().unwrap_or(class))
     }
 }
 
@@ -26,13 +43,13 @@ impl Class for Throwable {
     const TYPE: Ty = Ty::Class("Throwable", &[]);
 
     fn own_type(&self) -> Ty {
-        Ty::Class(class_of(&self.0), &[])
+        let known = || Ty::Class(self.details.read().0.as_ref().map_or("Throwable", class_of), &[]);
+        self.own.as_ref().map_or_else(known, Instance::own_type)
     }
 
     fn write(&self, out: &mut String, _zone: &Zone) -> Result<()> {
-        let class = class_of(&self.0);
-        out.push_str(full_name(class).unwrap_or(class));
-        out.extend(message(self).into_iter().flat_map(|text| [": ", text]));
+        out.push_str(&self.own_type().full_name());
+        out.extend(message(self).map(|text| format!(": {text}")));
         Ok(())
     }
 }
@@ -42,7 +59,7 @@ plain_functions!(
     #[java("new Throwable")]
     fn with_message(class: Target, message: Option<&str>) -> Throwable {
         // One with no message is named after its class, so that a failed job has something to say.
-        Throwable(exception(class.0.class(), message.unwrap_or(class.0.class()).into()))
+        Throwable::of(&exception(class.0.class(), message.unwrap_or(class.0.class()).into()))
     }
 
     #[java("new Throwable")]
@@ -50,20 +67,35 @@ plain_functions!(
         with_message(class, None)
     }
 
+    /// new Exception("a", new Error("b")).getCause() => java.lang.Error: b
     #[java("new Throwable")]
-    fn with_message_and_cause(class: Target, message: Option<&str>, _cause: Option<&Throwable>) -> Throwable {
-        with_message(class, message)
+    fn with_message_and_cause(class: Target, message: Option<&str>, cause: &Val) -> Throwable {
+        let made = with_message(class, message);
+        made.details.write().1 = cause.clone();
+        made
     }
 
     #[java("new Throwable")]
-    fn with_cause(class: Target, cause: &Throwable, zone: &Zone, out: &mut String) -> Result<Throwable> {
-        cause.write(out, zone).map(|()| with_message(class, Some(out)))
+    fn with_cause(class: Target, cause: &Val, zone: &Zone, out: &mut String) -> Result<Throwable> {
+        cause.write(out, zone).map(|()| with_message_and_cause(class, Some(out), cause))
+    }
+
+    /// What `super(…)` does in a routine's exception.
+    #[java("operator adopt")]
+    fn adopt(own: &Throwable, parent: &Throwable, _changes: ChangesInstance) {
+        *own.details.write() = parent.details.read().clone();
     }
 
     /// new Exception().getMessage() => null
     #[java("Throwable.getMessage", "Throwable.getLocalizedMessage")]
-    fn message(thrown: &Throwable) -> Option<&str> {
-        Some(thrown.0.message.as_str()).filter(|message| *message != class_of(&thrown.0))
+    fn message(thrown: &Throwable) -> Option<String> {
+        let (error, _) = &*thrown.details.read();
+        error.as_ref().filter(|error| error.message != class_of(error)).map(|error| error.message.clone())
+    }
+
+    #[java("Throwable.getCause -> Throwable")]
+    fn cause(thrown: &Throwable) -> Val {
+        thrown.details.read().1.clone()
     }
 
     /// Writes the exception to standard error.

@@ -67,4 +67,12 @@ functions!(
     fn is_instance(value: &Val, class: &str) -> bool {
         value.ty() != Ty::Null && value.ty().is_a(class)
     }
+
+    #[java("operator identical")]
+    fn is_identical(left: &Val, right: &Val) -> bool {
+        match (left, right) {
+            (Val::Object(left), Val::Object(right)) => std::sync::Arc::ptr_eq(left, right),
+            _ => left.is_null() && right.is_null(),
+        }
+    }
 );

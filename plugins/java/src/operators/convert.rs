@@ -17,7 +17,7 @@ pub fn exactly(value: &Val, to: Ty) -> Result<Val> {
         return Ok(value.clone());
     }
     let converted = match to {
-        Ty::Class(class, _) if from.is_a(class) => Some(value.clone()),
+        Ty::Class(..) | Ty::Own(..) if from.is_a(to.class()) => Some(value.clone()),
         Ty::Date if let Some(time) = value.as_time() => Some(Val::Date(time)),
         Ty::Day if let Some(time) = value.as_time() => {
             if time.time_of_day() != 0 {

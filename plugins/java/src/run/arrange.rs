@@ -5,16 +5,20 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 use rowmill_sdk::Effects;
 
-use super::footprint::Mutated;
+use super::footprint::{Mutated, visit_all};
 use crate::{
     limits::with_stack,
+    table::Effect,
     tree::{Method, Node, Op, Place, Slots},
     types::Ty,
+    value::Val,
 };
 
 pub struct Arranger<'a> {
     mutated: Mutated,
     effects: &'a Effects,
+    /// Whether each sequence can number a batch's rows in one go.
+    counts_by_columns: bool,
     /// How many times each slot is read, by the code or as an output.
     reads: HashMap<usize, usize>,
     /// Whether each method leads back to itself or to one that does. It does while that is open.
@@ -25,7 +29,9 @@ impl<'a> Arranger<'a> {
     pub fn new(code: &Node, outputs: impl Iterator<Item = usize>, effects: &'a Effects) -> Self {
         let mut reads = count_reads(code);
         outputs.for_each(|slot| *reads.entry(slot).or_default() += 1);
-        Self { mutated: Mutated::by(code), effects, reads, recursive: HashMap::default() }
+        let counts = effects.writes.iter().any(|name| name.starts_with("sequence."));
+        let counts_by_columns = counts && sequences_are_apart(code);
+        Self { mutated: Mutated::by(code), effects, counts_by_columns, reads, recursive: HashMap::default() }
     }
 
     /// The same statement, with [`Op::RowByRow`] around the parts that need it.
@@ -67,7 +73,8 @@ impl<'a> Arranger<'a> {
 
     fn is_ordered(&self, node: &Node) -> bool {
         self.effects.needs_order() && {
-            let own = self.mutated.effects(node);
+            let mut own = self.mutated.effects(node);
+            own.writes.retain(|name| !(self.counts_by_columns && name.starts_with("sequence.")));
             own.needs_order() || own.reads.iter().any(|name| self.effects.may_write(name))
         }
     }
@@ -94,6 +101,19 @@ impl<'a> Arranger<'a> {
         self.recursive.insert(method.number, found);
         found
     }
+}
+
+/// Whether each sequence is used in one place, which a row passes once at most.
+fn sequences_are_apart(code: &Node) -> bool {
+    let counts = |node: &Node| matches!(node.op, Op::Call(function) if function.effects().any(|effect| effect == Effect::Sequence));
+    let mut is_repeated = false;
+    for repeating in code.descendants().filter(|node| matches!(node.op, Op::Loop | Op::Invoke(_))) {
+        visit_all(repeating, |_| {}, |node, _| is_repeated |= counts(node));
+    }
+    let calls = code.descendants().filter(|node| counts(node));
+    let names: Vec<Option<&str>> = calls.map(|call| call.children[0].value().and_then(Val::as_str)).collect();
+    let distinct: BTreeSet<_> = names.iter().flatten().collect();
+    !is_repeated && (names.len() == 1 || distinct.len() == names.len())
 }
 
 fn slots_read(node: &Node) -> impl Iterator<Item = usize> {

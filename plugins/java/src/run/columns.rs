@@ -9,6 +9,7 @@ use super::{
     Cells, Env, Vector, Walker,
     frame::Frame,
     rows::{Rows, before, mask, pick, positions, without},
+    shortcut::shortcut,
     walker::{Exit, State, explain},
 };
 use crate::{
@@ -199,7 +200,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn others(&self, rows: &Rows, some: &Rows) -> Rows {
-        self.present(if some.is_empty() { rows.clone() } else { without(rows, some, self.left_for.len()) })
+        self.present(if some.is_empty() { rows.clone() } else { without(rows, some) })
     }
 
     fn choose(&mut self, node: &'a Node, rows: &Rows) -> Result<Vector> {
@@ -225,8 +226,31 @@ impl<'a> Evaluator<'a> {
 
     fn call(&mut self, node: &'a Node, function: &Function, rows: &Rows) -> Result<Vector> {
         let arguments = self.eval_children(node, rows)?;
-        let varies =
-            function.effects().any(|effect| effect == Effect::Random) || (function.fresh && self.mutates);
+        if let Some(values) = shortcut(function, &arguments) {
+            return Vector::of_booleans(values);
+        }
+        // A row that has failed takes no number from a sequence.
+        let counts = function.effects().any(|effect| effect == Effect::Sequence);
+        match counts.then(|| self.present(rows.clone())).filter(|present| present.len() < rows.len()) {
+            Some(present) => {
+                let some = positions(&present, rows);
+                let arguments = arguments.iter().map(|own| own.take(&some)).collect::<Result<_>>()?;
+                let values = self.apply(node, function, arguments, &present)?;
+                Vector::merge(node.ty, rows.len(), &Vector::NULL, &[(some, values)])
+            }
+            None => self.apply(node, function, arguments, rows),
+        }
+    }
+
+    fn apply(
+        &mut self,
+        node: &Node,
+        function: &Function,
+        arguments: Vec<Vector>,
+        rows: &Rows,
+    ) -> Result<Vector> {
+        let varies = function.effects().any(|effect| matches!(effect, Effect::Random | Effect::Sequence))
+            || (function.fresh && self.mutates);
         if !varies && arguments.iter().all(|argument| matches!(argument, Vector::Same(_))) {
             let values: Vec<Val> = arguments.iter().map(|argument| argument.same().clone()).collect();
             let row =
@@ -313,7 +337,7 @@ impl<'a> Evaluator<'a> {
 
     /// Takes all rows round a loop together, until so few are left that the walker is faster.
     fn repeat(&mut self, node: &'a Node, mut rows: Rows) -> Result<()> {
-        while rows.len() > (self.left_for.len() / 8).max(16) {
+        while rows.len() > (self.left_for.len() / 64).max(16) {
             self.env.tick(rows.len())?;
             rows = self.select(&node.children[0], true, &before(&rows, self.horizon()))?;
             self.eval(&node.children[1], &rows)?;

@@ -3,6 +3,7 @@
 
 use std::{
     cell::{Cell, OnceCell, RefCell, RefMut},
+    rc::Rc,
     sync::{Arc, Mutex, MutexGuard},
     time::{Duration, Instant},
 };
@@ -52,6 +53,8 @@ impl From<Variable> for Key {
 
 type Shared<T> = Mutex<HashMap<SmolStr, T>>;
 
+thread_local!(static CURRENT: RefCell<Option<Rc<Env>>> = const { RefCell::new(None) });
+
 #[derive(Default)]
 pub struct Env {
     /// There is none while constants are computed.
@@ -73,6 +76,20 @@ pub struct Env {
 impl Env {
     pub fn new(run: Option<Run>, zone: Arc<Zone>) -> Self {
         Self { run, zone, ..Self::default() }
+    }
+
+    /// Runs `work` with this as the [current](Env::current) one.
+    pub fn enter<T>(self, work: impl FnOnce(&Self) -> T) -> T {
+        let own = Rc::new(self);
+        let outer = CURRENT.replace(Some(own.clone()));
+        let outcome = work(&own);
+        CURRENT.set(outer);
+        outcome
+    }
+
+    /// That of the code which this thread is running, for the `toString` that a function calls.
+    pub fn current() -> Rc<Self> {
+        CURRENT.with_borrow(Clone::clone).unwrap_or_default()
     }
 
     pub fn zone(&self) -> &Zone {
@@ -149,7 +166,12 @@ impl Env {
 
     /// Adds to standard output whatever `write` appends.
     pub fn print(&self, write: impl FnOnce(&mut String) -> Result<()>) -> Result<()> {
-        write(&mut self.printed.borrow_mut())?;
+        // `write` may run a `toString` that prints.
+        let mut printed = self.printed.take();
+        let written = write(&mut printed);
+        printed.push_str(&self.printed.take());
+        self.printed.replace(printed);
+        written?;
         if self.printed.borrow().len() > 8 << 10 { self.flush_printed() } else { Ok(()) }
     }
 

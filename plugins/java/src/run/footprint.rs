@@ -63,10 +63,12 @@ impl Mutated {
         let changed = |class: &&'static str| ty.is_a(class) || Ty::Class(class, &[]).is_a(ty.class());
         let holds = |position| self.reaches(ty.argument(position));
         match ty {
-            Ty::Object => self.any(),
+            Ty::Object | Ty::Own(..) => self.any(),
             Ty::Bytes => self.0.contains(&"byte[]"),
             _ if !matches!(ty, Ty::Array(_) | Ty::Class(..)) => false,
             _ if self.0.iter().any(changed) => true,
+            // Any of the library's classes may be one with fields.
+            _ if self.0.contains(&"Instance") => true,
             _ if ty.is_a("Map") => holds(0) || holds(1),
             _ => (matches!(ty, Ty::Array(_)) || ty.is_a("Collection")) && holds(0),
         }

@@ -2,7 +2,10 @@
 
 use rowmill_sdk::Result;
 
-use super::{Vector, rows::Rows};
+use super::{
+    Vector,
+    rows::{Rows, mask, pick},
+};
 use crate::{types::Ty, value::Val};
 
 pub struct Frame<'p> {
@@ -15,65 +18,80 @@ pub struct Frame<'p> {
 #[derive(Clone)]
 struct Slot {
     whole: Vector,
-    recent: Option<(Rows, Vector)>,
-    /// Whether `recent` holds values that `whole` lacks.
-    ahead: bool,
+    /// What has been written for some rows and is not yet in `whole`, the latest last.
+    written: Vec<(Rows, Vector)>,
+    /// What was last read for some rows.
+    read: Option<(Rows, Vector)>,
+}
+
+impl Slot {
+    fn of(whole: Vector) -> Self {
+        Self { whole, written: Vec::new(), read: None }
+    }
+}
+
+fn is_same(rows: &Rows, others: &Rows) -> bool {
+    rows.ptr_eq(others) || rows == others
+}
+
+fn are_apart(rows: &Rows, others: &Rows) -> bool {
+    let end = rows.last().max(others.last()).map_or(0, |last| *last as usize + 1);
+    (&mask(rows, end) & &mask(others, end)).count_set_bits() == 0
 }
 
 impl<'p> Frame<'p> {
+    const MOST_WRITTEN: usize = 16;
+
     pub fn new(types: &'p [Ty], rows: usize) -> Self {
-        Self {
-            types,
-            rows,
-            slots: vec![Slot { whole: Vector::NULL, recent: None, ahead: false }; types.len()],
-        }
+        Self { types, rows, slots: vec![Slot::of(Vector::NULL); types.len()] }
     }
 
-    pub fn read(&mut self, slot: usize, rows: &Rows) -> Result<Vector> {
-        if let Some(recent) = self.recent(slot, rows) {
-            return Ok(recent.clone());
+    pub fn read(&mut self, position: usize, rows: &Rows) -> Result<Vector> {
+        let slot = &self.slots[position];
+        if let Some((_, values)) =
+            slot.written.last().into_iter().chain(&slot.read).find(|(own, _)| is_same(own, rows))
+        {
+            return Ok(values.clone());
         }
-        self.settle(slot)?;
-        let slot = &mut self.slots[slot];
+        // One branch need not wait for what another has written.
+        if rows.len() == self.rows || !slot.written.iter().all(|(own, _)| are_apart(own, rows)) {
+            self.settle(position)?;
+        }
+        let slot = &mut self.slots[position];
         if rows.len() == self.rows {
             return Ok(slot.whole.clone());
         }
-        Ok(slot.recent.insert((rows.clone(), slot.whole.take(rows)?)).1.clone())
+        Ok(slot.read.insert((rows.clone(), slot.whole.take(rows)?)).1.clone())
     }
 
-    pub fn write(&mut self, slot: usize, rows: &Rows, values: Vector) -> Result<()> {
+    pub fn write(&mut self, position: usize, rows: &Rows, values: Vector) -> Result<()> {
+        let slot = &mut self.slots[position];
         if rows.len() == self.rows {
-            self.slots[slot] = Slot { whole: values, recent: None, ahead: false };
+            *slot = Slot::of(values);
             return Ok(());
         }
-        if self.recent(slot, rows).is_none() {
-            self.settle(slot)?;
-        }
-        let slot = &mut self.slots[slot];
-        (slot.recent, slot.ahead) = (Some((rows.clone(), values)), true);
-        Ok(())
+        slot.read = None;
+        slot.written.pop_if(|(own, _)| is_same(own, rows));
+        slot.written.push((rows.clone(), values));
+        if slot.written.len() > Self::MOST_WRITTEN { self.settle(position) } else { Ok(()) }
     }
 
     /// The rows for which a slot is not null.
-    pub fn rows_set(&mut self, slot: usize) -> Result<Rows> {
-        if let Slot { whole: Vector::Same(Val::Null), recent: Some((rows, recent)), .. } = &self.slots[slot]
-            && !recent.same().is_null()
+    pub fn rows_set(&mut self, position: usize, all: &Rows) -> Result<Rows> {
+        let slot = &self.slots[position];
+        if let (Vector::Same(Val::Null), [(rows, values)]) = (&slot.whole, &slot.written[..])
+            && !values.same().is_null()
         {
             return Ok(rows.clone());
         }
-        self.settle(slot)?;
-        Ok((!&self.slots[slot].whole.nulls(self.rows)).set_indices_u32().collect())
-    }
-
-    fn recent(&self, slot: usize, rows: &Rows) -> Option<&Vector> {
-        let (own, values) = self.slots[slot].recent.as_ref()?;
-        (own.ptr_eq(rows) || own == rows).then_some(values)
+        self.settle(position)?;
+        Ok(pick(all, &!&self.slots[position].whole.nulls(self.rows)))
     }
 
     fn settle(&mut self, position: usize) -> Result<()> {
         let slot = &mut self.slots[position];
-        if std::mem::take(&mut slot.ahead) {
-            slot.whole = Vector::merge(self.types[position], self.rows, &slot.whole, slot.recent.as_slice())?;
+        if !slot.written.is_empty() {
+            *slot = Slot::of(Vector::merge(self.types[position], self.rows, &slot.whole, &slot.written)?);
         }
         Ok(())
     }

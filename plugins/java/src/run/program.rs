@@ -113,7 +113,7 @@ impl Program {
 
             let (horizon, mut sections) = (evaluator.horizon(), Vec::new());
             for output in &self.outputs {
-                let taken = evaluator.frame.rows_set(output.taken)?;
+                let taken = evaluator.frame.rows_set(output.taken, &all)?;
                 let taken = evaluator.present(before(&taken, horizon));
                 let read = |&(slot, kind)| evaluator.frame.read(slot, &taken)?.to_column(kind, taken.len());
                 let columns = output.columns.iter().map(read).collect::<Result<_>>()?;
@@ -128,10 +128,11 @@ impl Program {
     }
 
     fn with_env<T>(&self, run: Option<&Run>, work: impl FnOnce(&Env) -> Result<T>) -> Result<T> {
-        let env = Env::new(run.cloned(), self.zone.clone());
-        let outcome = self.initialise_classes(&env).and_then(|()| work(&env));
-        let flushed = env.flush();
-        outcome.and_then(|value| flushed.map(|()| value))
+        Env::new(run.cloned(), self.zone.clone()).enter(|env| {
+            let outcome = self.initialise_classes(env).and_then(|()| work(env));
+            let flushed = env.flush();
+            outcome.and_then(|value| flushed.map(|()| value))
+        })
     }
 
     fn initialise_classes(&self, env: &Env) -> Result<()> {

@@ -10,9 +10,14 @@ pub fn mask(positions: &[u32], length: usize) -> BooleanBuffer {
     if positions.len() == length {
         return BooleanBuffer::new_set(length);
     }
-    let mut flags = vec![false; length];
-    positions.iter().for_each(|&at| flags[at as usize] = true);
-    BooleanBuffer::collect_bool(length, |at| flags[at])
+    // The word at hand stays in a register, so that no store waits for the one before it.
+    let (mut words, mut word, mut last) = (vec![0_u64; length.div_ceil(64)], 0, 0);
+    for &at in positions {
+        word = if at / 64 == last { word } else { 0 } | 1 << (at % 64);
+        last = at / 64;
+        words[last as usize] = u64::to_le(word);
+    }
+    BooleanBuffer::new(words.into(), 0, length)
 }
 
 /// The rows whose bit is set.
@@ -22,13 +27,19 @@ pub fn pick(rows: &Rows, bits: &BooleanBuffer) -> Rows {
         return rows.clone();
     }
     let mut picked = Vec::with_capacity(count);
-    picked.extend(bits.set_indices().map(|at| rows[at]));
+    for (mut word, rows) in bits.bit_chunks().iter_padded().zip(rows.chunks(64)) {
+        picked.extend((0..word.count_ones()).map(|_| {
+            let at = word.trailing_zeros() as usize;
+            word &= word - 1;
+            rows[at]
+        }));
+    }
     picked.into()
 }
 
-/// `rows` less `some` of them, in a batch of `length`.
-pub fn without(rows: &Rows, some: &Rows, length: usize) -> Rows {
-    (&mask(rows, length) ^ &mask(some, length)).set_indices_u32().collect()
+/// `rows` less `some` of them.
+pub fn without(rows: &Rows, some: &Rows) -> Rows {
+    pick(rows, &!&mask(&positions(some, rows), rows.len()))
 }
 
 /// The rows that come before the row `end`.

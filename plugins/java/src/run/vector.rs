@@ -38,7 +38,7 @@ impl Vector {
             Self::Column(column) => column,
         };
         let layout = match Ty::from(column.kind()) {
-            Ty::Boolean => Layout::Boolean(column.booleans()),
+            Ty::Boolean => Layout::Boolean(column.booleans().values()),
             Ty::Int => Layout::Int(column.numbers::<Int32Type>()),
             Ty::Long => Layout::Long(column.numbers::<Int64Type>()),
             Ty::Double => Layout::Double(column.numbers::<Float64Type>()),
@@ -125,7 +125,7 @@ pub struct Cells<'v> {
 enum Layout<'v> {
     Same(&'v Val),
     Values(&'v [Val]),
-    Boolean(&'v BooleanArray),
+    Boolean(&'v BooleanBuffer),
     Int(&'v [i32]),
     Long(&'v [i64]),
     Double(&'v [f64]),

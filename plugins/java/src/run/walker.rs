@@ -5,7 +5,7 @@ use rowmill_sdk::{Error, Result, Value};
 
 use super::Env;
 use crate::{
-    exception::{Thrown, class_of, exception},
+    exception::{Thrown, exception},
     limits::{MAX_CALLS, check_text, with_stack},
     objects::Throwable,
     operators,
@@ -246,11 +246,11 @@ impl<'a> Walker<'a> {
             if thrown.is_fatal() {
                 return outcome;
             }
-            let class = Ty::Class(class_of(&thrown.error), &[]);
-            let catches = |handler: &Handler| handler.classes.iter().any(|caught| class.is_a(caught));
+            let object =
+                thrown.object.clone().unwrap_or_else(|| Val::new_object(Throwable::of(&thrown.error)));
+            let catches = |handler: &Handler| handler.classes.iter().any(|caught| object.ty().is_a(caught));
             if let Some(position) = handlers.iter().position(catches) {
-                self.stack[self.base + handlers[position].slot] =
-                    Val::new_object(Throwable::of(&thrown.error));
+                self.stack[self.base + handlers[position].slot] = object;
                 outcome = self.perform(&children[1 + position]);
                 self.stack.truncate(height);
             }
@@ -275,10 +275,10 @@ fn null(operand: &Node, operation: &Node) -> Exit {
 }
 
 fn throw(value: &Val, node: &Node) -> Exit {
-    match value.object::<Throwable>() {
-        Some(thrown) => Exit::Throw(Thrown::at(thrown.to_error(), &node.span)),
-        None => null(&node.children[0], node),
-    }
+    let Some(throwable) = value.object::<Throwable>() else { return null(&node.children[0], node) };
+    let mut thrown = Thrown::at(throwable.to_error(), &node.span);
+    thrown.object = Some(value.clone());
+    Exit::Throw(thrown)
 }
 
 /// The exception for a call that failed. `is_null` tells of each of its arguments.

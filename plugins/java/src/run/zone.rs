@@ -4,7 +4,10 @@ use std::sync::OnceLock;
 
 use rowmill_sdk::{
     DateTime, Error, JobInfo, Result,
-    jiff::{Timestamp, tz::TimeZone},
+    jiff::{
+        SignedDuration, Timestamp, civil,
+        tz::{AmbiguousOffset, TimeZone},
+    },
     text::DatePattern,
 };
 
@@ -29,12 +32,12 @@ impl Zone {
 
     /// The milliseconds from 1970 in UTC at which the job's clocks show `time`.
     pub fn to_millis(&self, time: DateTime) -> Result<i64> {
-        millis_in(self.get()?, time)
+        Ok(micros_in(self.get()?, time, false)?.div_euclid(1000))
     }
 
     /// What the job's clocks show at an instant.
     pub fn time_at(&self, millis: i64) -> Result<DateTime> {
-        time_in(self.get()?, millis)
+        time_in(self.get()?, millis.saturating_mul(1000))
     }
 
     /// The pattern of `Date.toString`.
@@ -44,18 +47,37 @@ impl Zone {
     }
 }
 
-/// The milliseconds from 1970 in UTC at which the clocks of `zone` show `time`.
-pub fn millis_in(zone: &TimeZone, time: DateTime) -> Result<i64> {
-    let shown = TimeZone::UTC.to_datetime(Timestamp::from_microsecond(time.0)?);
-    // Of an hour that comes twice, Java takes the second.
-    Ok(zone.to_ambiguous_timestamp(shown).later()?.as_microsecond().div_euclid(1000))
+/// The microseconds from 1970 in UTC at which the clocks of `zone` show `time`. Of an hour that comes
+/// twice, `java.time` takes the `first`, and the older classes the second.
+pub fn micros_in(zone: &TimeZone, time: DateTime, first: bool) -> Result<i64> {
+    let (year, month, day) = time.date().parts();
+    let midnight = civil::Date::new(year as i16, month as i8, day as i8)?.at(0, 0, 0, 0);
+    let offset = match zone
+        .to_ambiguous_timestamp(midnight + SignedDuration::from_micros(time.time_of_day()))
+        .offset()
+    {
+        AmbiguousOffset::Unambiguous { offset } | AmbiguousOffset::Gap { before: offset, .. } => offset,
+        AmbiguousOffset::Fold { before, after } => {
+            if first {
+                before
+            } else {
+                after
+            }
+        }
+    };
+    Ok(time.0 - i64::from(offset.seconds()) * DateTime::SECOND)
 }
 
 /// What the clocks of `zone` show at an instant.
-pub fn time_in(zone: &TimeZone, millis: i64) -> Result<DateTime> {
-    let instant = Timestamp::from_millisecond(millis).map_err(|_| date_overflow())?;
-    let offset = i64::from(zone.to_offset(instant).seconds()) * DateTime::SECOND;
-    DateTime::from_micros(instant.as_microsecond() + offset).ok_or_else(date_overflow)
+pub fn time_in(zone: &TimeZone, micros: i64) -> Result<DateTime> {
+    let offset = zone.to_offset(Timestamp::from_microsecond(micros).unwrap_or(Timestamp::MAX));
+    DateTime::from_micros(micros.saturating_add(i64::from(offset.seconds()) * DateTime::SECOND))
+        .ok_or_else(date_overflow)
+}
+
+/// What the clocks of `to` show when those of `from` show `time`.
+pub fn shifted(time: DateTime, from: &TimeZone, to: &TimeZone) -> Result<DateTime> {
+    time_in(to, micros_in(from, time, false)?)
 }
 
 pub fn date_overflow() -> Error {

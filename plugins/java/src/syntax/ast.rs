@@ -3,11 +3,13 @@
 use super::{Parser, Span};
 use crate::value::Val;
 
+#[derive(Clone)]
 pub struct Expr {
     pub kind: ExprKind,
     pub span: Span,
 }
 
+#[derive(Clone)]
 pub enum ExprKind {
     Literal(Val),
     Name(Span),
@@ -42,6 +44,22 @@ pub enum ExprKind {
         value: Box<Expr>,
         gives_old: bool,
     },
+    /// A lambda, or an anonymous class of one method. Its body is a block or an expression.
+    Lambda(Vec<Declaration>, Box<Statement>),
+    /// `target::name`.
+    Reference(Box<Expr>, Span),
+}
+
+impl Expr {
+    pub fn name(name: &Span) -> Self {
+        Self { kind: ExprKind::Name(name.clone()), span: name.clone() }
+    }
+
+    /// A call of one of its methods.
+    pub fn call(self, name: Span, arguments: Vec<Self>) -> Self {
+        let span = self.span.clone();
+        Self { kind: ExprKind::Call { target: Some(self.into()), name, arguments, safe: false }, span }
+    }
 }
 
 /// A type as it was written, less its package.
@@ -52,18 +70,27 @@ pub struct TypeName {
     pub dimensions: usize,
 }
 
+impl TypeName {
+    pub fn plain(name: Span) -> Self {
+        Self { name, arguments: Vec::new(), dimensions: 0 }
+    }
+}
+
 /// A local, a parameter or a field.
+#[derive(Clone)]
 pub struct Declaration {
     pub kind: TypeName,
     pub name: Span,
     pub value: Option<Expr>,
 }
 
+#[derive(Clone)]
 pub struct Statement {
     pub kind: StatementKind,
     pub span: Span,
 }
 
+#[derive(Clone)]
 pub enum StatementKind {
     Expression(Expr),
     Declare(Vec<Declaration>),
@@ -93,27 +120,60 @@ pub enum StatementKind {
     SendRow,
 }
 
+#[derive(Clone)]
 pub struct Case {
     /// There are none for `default`.
     pub labels: Vec<Expr>,
     pub body: Vec<Statement>,
 }
 
+#[derive(Clone)]
 pub struct Catch {
     pub classes: Vec<TypeName>,
     pub name: Span,
     pub body: Statement,
 }
 
-/// The static members of a routine.
+/// A class, an interface or an enum.
 pub struct Class {
     pub name: Span,
+    /// The names of the classes that it is declared in, the outermost first.
+    pub outer: Vec<Span>,
+    pub is_enum: bool,
+    pub superclass: Option<Span>,
+    pub interfaces: Vec<Span>,
+    /// Its own, and those of its methods.
+    pub type_parameters: Vec<Span>,
     pub members: Vec<Member>,
 }
 
+pub struct Member {
+    pub name: Span,
+    pub is_static: bool,
+    #[cfg(test)]
+    pub is_private: bool,
+    pub kind: MemberKind,
+}
+
 /// Code is parsed only if the job needs it, so a routine may hold Java that Rowmill can't run.
-pub enum Member {
-    Field { kind: TypeName, name: Span, value: Option<Parser>, constant: bool },
-    Method { result: TypeName, name: Span, parameters: Vec<Declaration>, variadic: bool, body: Parser },
+pub enum MemberKind {
+    Field {
+        kind: TypeName,
+        value: Option<Parser>,
+        is_final: bool,
+    },
+    /// A constant of an enum, and the code after its name.
+    Constant(Parser),
+    Method(Method),
     Initializer(Parser),
+}
+
+/// A method, or a constructor, which is named `new`.
+#[derive(Default)]
+pub struct Method {
+    /// A constructor has none.
+    pub result: Option<TypeName>,
+    pub parameters: Vec<Declaration>,
+    pub variadic: bool,
+    pub body: Option<Parser>,
 }

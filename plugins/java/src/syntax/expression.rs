@@ -39,6 +39,16 @@ impl Parser {
         self.expect_end().map(|()| items)
     }
 
+    /// The arguments after the name of an enum's constant.
+    pub fn constant_arguments(&mut self) -> Result<Vec<Expr>> {
+        let arguments = self.arguments()?.unwrap_or_default();
+        if self.text() == "{" {
+            Err(self.span().unsupported("a constant with a body"))
+        } else {
+            Ok(arguments)
+        }
+    }
+
     /// What follows the `=` in the declaration of a `kind`.
     pub fn initial_value(&mut self, kind: &TypeName) -> Result<Expr> {
         let start = self.span();
@@ -52,6 +62,9 @@ impl Parser {
 
     pub(super) fn expression(&mut self) -> Result<Expr> {
         self.nested(|parser| {
+            if parser.at_lambda() {
+                return parser.lambda();
+            }
             let target = parser.conditional()?;
             let (symbol, tokens) = parser.operator();
             let Some(operator) = symbol.strip_suffix('=') else { return Ok(target) };
@@ -63,7 +76,7 @@ impl Parser {
         })
     }
 
-    fn made(&self, start: &Span, kind: ExprKind) -> Expr {
+    pub(super) fn made(&self, start: &Span, kind: ExprKind) -> Expr {
         Expr { kind, span: self.since(start) }
     }
 
@@ -81,7 +94,7 @@ impl Parser {
         (text, tokens)
     }
 
-    fn conditional(&mut self) -> Result<Expr> {
+    pub(super) fn conditional(&mut self) -> Result<Expr> {
         let (start, mut arms, mut last) = (self.span(), Vec::new(), self.binary(0)?);
         while self.eat("?") {
             let value = self.expression()?;
@@ -174,6 +187,8 @@ impl Parser {
                     Some(arguments) => ExprKind::Call { target: Some(target.into()), name, arguments, safe },
                     None => ExprKind::Field { target: target.into(), name, safe },
                 }
+            } else if self.eat("::") {
+                ExprKind::Reference(target.into(), self.advance())
             } else if self.text() == "[" {
                 ExprKind::Index(target.into(), self.enclosed("[", "]")?.into())
             } else if let Some(operator) = self.step() {
@@ -215,7 +230,7 @@ impl Parser {
                 let inner = self.enclosed("{", "}")?;
                 self.expect("}").map(|()| inner.kind)?
             }
-            _ if self.at_name() => {
+            _ if self.at_name() || self.text() == "this" => {
                 let name = self.advance();
                 match self.arguments()? {
                     Some(arguments) => ExprKind::Call { target: None, name, arguments, safe: false },
@@ -233,10 +248,11 @@ impl Parser {
             return Ok(self.initial_value(&kind)?.kind);
         }
         if let Some(arguments) = self.arguments()? {
-            if self.text() == "{" {
-                return Err(self.span().unsupported("an anonymous class"));
-            }
-            return Ok(ExprKind::New(kind, arguments));
+            return if self.text() == "{" {
+                self.anonymous_class()
+            } else {
+                Ok(ExprKind::New(kind, arguments))
+            };
         }
         let mut sizes = Vec::new();
         while self.text() == "[" && self.ahead(1).span.text() != "]" {

@@ -3,6 +3,7 @@
 mod ast;
 mod class;
 mod expression;
+mod lambda;
 mod lexer;
 mod literal;
 mod parser;
@@ -18,6 +19,8 @@ use rowmill_sdk::{Error, Expression, Place};
 struct Source {
     expression: Expression,
     file: Option<PathBuf>,
+    /// For text that nobody wrote, the place that it stands for.
+    origin: Option<Span>,
 }
 
 /// Some bytes of a source.
@@ -31,12 +34,27 @@ pub struct Span {
 impl Span {
     /// All of a setting.
     pub fn of_setting(expression: &Expression) -> Self {
-        Self::all_of(Source { expression: expression.clone(), file: None })
+        Self::all_of(Source { expression: expression.clone(), file: None, origin: None })
     }
 
     /// All of a file.
     pub fn of_file(path: PathBuf, text: String) -> Self {
-        Self::all_of(Source { expression: Expression { text, ..Expression::default() }, file: Some(path) })
+        let expression = Expression { text, ..Expression::default() };
+        Self::all_of(Source { expression, file: Some(path), origin: None })
+    }
+
+    /// Other text, as if it had been written here.
+    pub fn spelled(&self, text: &str) -> Self {
+        let expression = Expression { text: text.into(), ..Expression::default() };
+        Self::all_of(Source { expression, file: None, origin: Some(self.written().clone()) })
+    }
+
+    fn written(&self) -> &Self {
+        self.source.origin.as_ref().unwrap_or(self)
+    }
+
+    pub fn is_beside(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.written().source, &other.written().source)
     }
 
     fn all_of(source: Source) -> Self {
@@ -65,7 +83,8 @@ impl Span {
     }
 
     pub fn place(&self) -> Place {
-        Place { file: self.source.file.clone(), ..self.source.expression.place(self.start..self.end) }
+        let Self { source, start, end } = self.written();
+        Place { file: source.file.clone(), ..source.expression.place(*start..*end) }
     }
 
     /// A mistake here.

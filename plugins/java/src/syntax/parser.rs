@@ -104,9 +104,8 @@ impl Parser {
     pub(super) fn expected(&self, wanted: &str) -> Error {
         let span = self.span();
         match (self.kind(), self.text()) {
-            (_, "->") => span.unsupported("a lambda"),
-            (_, "::") => span.unsupported("a method reference"),
-            (_, word @ ("class" | "this")) => span.unsupported(&format!("`{word}`")),
+            (_, "class") => span.unsupported("a class outside a routine"),
+            (_, "switch") => span.unsupported("`switch` as a value"),
             (Kind::End | Kind::SendRow, _) => span.error(format!("expected {wanted}, but the text ends")),
             _ => span.error(format!("expected {wanted}, but found `{}`", span.excerpt())),
         }
@@ -165,7 +164,7 @@ impl Parser {
             if self.eat("extends") || self.eat("super") {
                 return self.nested(Self::type_name);
             }
-            return Ok(TypeName { name, arguments: Vec::new(), dimensions: 0 });
+            return Ok(TypeName::plain(name));
         }
         let mut name = self.name()?;
         while self.eat(".") {

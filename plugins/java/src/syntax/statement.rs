@@ -2,7 +2,7 @@
 
 use rowmill_sdk::Result;
 
-use super::{Case, Catch, Declaration, Parser, Statement, StatementKind, TypeName, lexer::Kind};
+use super::{Case, Catch, Declaration, Expr, Parser, Statement, StatementKind, TypeName, lexer::Kind};
 
 impl Parser {
     /// Statements, which are all of the text.
@@ -67,7 +67,14 @@ impl Parser {
                 *self = before;
                 return Ok(self.block()?.kind);
             }
-            word @ ("synchronized" | "assert") => return Err(first.unsupported(&format!("`{word}`"))),
+            // Code that shares anything runs in row order as it is.
+            "synchronized" => return self.enclosed("(", ")").and_then(|_| Ok(self.block()?.kind)),
+            // Java passes over these unless it is told otherwise.
+            "assert" => {
+                self.expression()?;
+                self.eat(":").then(|| self.expression()).transpose()?;
+                StatementKind::Block(Vec::new())
+            }
             _ if before.at_name() && self.eat(":") => {
                 return Ok(StatementKind::Labeled(first, self.statement()?.into()));
             }
@@ -109,7 +116,7 @@ impl Parser {
     }
 
     /// Takes a type, if a name follows it.
-    fn declared_type(&mut self) -> Option<TypeName> {
+    pub(super) fn declared_type(&mut self) -> Option<TypeName> {
         let mut after = self.clone();
         after.modifiers().ok()?;
         let kind = after.type_name().ok().filter(|_| after.at_name())?;
@@ -162,7 +169,7 @@ impl Parser {
             if !self.eat("default") {
                 self.expect("case")?;
                 while labels.is_empty() || self.eat(",") {
-                    labels.push(self.expression()?);
+                    labels.push(self.nested(Self::conditional)?);
                 }
             }
             let span = self.span();
@@ -176,10 +183,9 @@ impl Parser {
     }
 
     fn attempt(&mut self) -> Result<StatementKind> {
-        if self.text() == "(" {
-            return Err(self.span().unsupported("`try` with resources"));
-        }
-        let (body, mut catches) = (self.block()?.into(), Vec::new());
+        let has_resources = self.eat("(");
+        let (body, mut catches) =
+            (if has_resources { self.with_resources()? } else { self.block()? }, Vec::new());
         while self.eat("catch") {
             self.expect("(")?;
             self.modifiers()?;
@@ -192,9 +198,27 @@ impl Parser {
             catches.push(Catch { classes, name, body: self.block()? });
         }
         let finally = self.eat("finally").then(|| self.block().map(Box::new)).transpose()?;
-        if catches.is_empty() && finally.is_none() {
+        if catches.is_empty() && finally.is_none() && !has_resources {
             return Err(self.expected("`catch` or `finally`"));
         }
-        Ok(StatementKind::Try { body, catches, finally })
+        Ok(StatementKind::Try { body: body.into(), catches, finally })
+    }
+
+    /// The resources of a `try` and its block, as code that closes each of them in the end.
+    fn with_resources(&mut self) -> Result<Statement> {
+        if self.eat(")") {
+            return self.block();
+        }
+        let resource = self.simple()?;
+        let StatementKind::Declare(declarations) = &resource.kind else {
+            return Err(resource.span.unsupported("a resource that is not declared here"));
+        };
+        self.eat(";");
+        let (name, span) = (&declarations[0].name, resource.span.clone());
+        let made = |kind| Statement { kind, span: span.clone() };
+        let close = made(StatementKind::Expression(Expr::name(name).call(name.spelled("close"), Vec::new())));
+        let body = self.nested(Self::with_resources)?.into();
+        let attempt = made(StatementKind::Try { body, catches: Vec::new(), finally: Some(close.into()) });
+        Ok(made(StatementKind::Block(vec![resource, attempt])))
     }
 }

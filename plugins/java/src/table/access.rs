@@ -48,6 +48,8 @@ accesses! {
     WriteFiles => WritesFiles;
     /// For anything else that must happen in row order.
     Actor => Acts;
+    /// For changing a field of an object.
+    ChangesInstance => Mutates("Instance");
     /// For changing a collection that is no argument.
     ChangesCollection => Mutates("Collection");
 }

@@ -94,6 +94,11 @@ macro_rules! enumeration {
         #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
         pub enum $name { $($constant),* }
 
+        impl $name {
+            #[allow(dead_code)]
+            const ALL: &[Self] = &[$(Self::$constant),*];
+        }
+
         impl $crate::value::Class for $name {
             const TYPE: $crate::types::Ty = $crate::types::Ty::Class(stringify!($name), &[]);
 
@@ -103,6 +108,10 @@ macro_rules! enumeration {
 
             fn equals(&self, other: &Self) -> bool {
                 self == other
+            }
+
+            fn compare(&self, other: &Self) -> Option<std::cmp::Ordering> {
+                Some((*self as u8).cmp(&(*other as u8)))
             }
         }
 

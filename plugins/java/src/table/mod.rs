@@ -44,6 +44,7 @@ mod macros;
 mod output;
 mod reader;
 mod sink;
+mod text_sink;
 
 pub use argument::{Argument, Bytes, Columns, Mut, MutBytes, Narrow, Row, Target, Wide};
 pub(crate) use macros::{column_loop, constants, define, enumeration, functions, no_loop, plain_functions};
@@ -51,7 +52,8 @@ pub use output::{Fresh, Output};
 use reader::Rest;
 pub use reader::{Reader, Texts};
 use rowmill_sdk::Error;
-pub use sink::{Faults, TextSink, fill};
+pub use sink::{Faults, fill};
+pub use text_sink::{TextSink, inline_view};
 
 use crate::{
     run::Vector,

@@ -8,7 +8,8 @@ use super::{
     Fault, Narrow, Wide,
     argument::Passed,
     reader::Number,
-    sink::{NumberSink, Plain, Sink, TextSink, fill},
+    sink::{NumberSink, Plain, Sink, fill},
+    text_sink::TextSink,
 };
 use crate::{
     limits::{check_items, check_text},

@@ -2,8 +2,8 @@
 
 use rowmill_sdk::{
     Date, DateTime,
-    arrow_array::{Array, ArrowPrimitiveType, BooleanArray, StringViewArray, types::*},
-    arrow_buffer::NullBuffer,
+    arrow_array::{Array, ArrowPrimitiveType, StringViewArray, types::*},
+    arrow_buffer::{BooleanBuffer, NullBuffer},
 };
 
 use super::{Columns, Narrow, Wide, argument::Passed};
@@ -93,15 +93,18 @@ impl<T: Number> Numbers<'_, T> {
 }
 
 pub struct Booleans<'v> {
-    array: Option<&'v BooleanArray>,
+    bits: Option<&'v BooleanBuffer>,
+    nulls: Option<&'v NullBuffer>,
     same: Option<bool>,
 }
 
 impl<'v> Reader<'v> for Booleans<'v> {
     fn open(columns: &mut Columns<'v>) -> Self {
         match next(columns) {
-            Vector::Column(column) => Self { array: Some(column.booleans()), same: None },
-            other => Self { array: None, same: bool::of(other.same()) },
+            Vector::Column(column) => {
+                Self { bits: Some(column.booleans().values()), nulls: column.validity(), same: None }
+            }
+            other => Self { bits: None, nulls: None, same: bool::of(other.same()) },
         }
     }
 }
@@ -109,7 +112,9 @@ impl<'v> Reader<'v> for Booleans<'v> {
 impl Booleans<'_> {
     #[inline(always)]
     pub fn get(&self, row: usize) -> Option<bool> {
-        self.array.map_or(self.same, |array| array.is_valid(row).then(|| array.value(row)))
+        self.bits.map_or(self.same, |bits| {
+            self.nulls.is_none_or(|nulls| nulls.is_valid(row)).then(|| bits.value(row))
+        })
     }
 }
 

@@ -2,17 +2,12 @@
 
 use rowmill_sdk::{
     Column, Type,
-    arrow_array::{Array, ArrowPrimitiveType, BooleanArray, PrimitiveArray, builder::StringViewBuilder},
+    arrow_array::{Array, ArrowPrimitiveType, BooleanArray, PrimitiveArray},
     arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer},
 };
 
 use super::{Fault, reader::Number};
-use crate::{
-    limits::{MAX_BATCH_TEXT, check_text, too_large},
-    run::Vector,
-    types::Ty,
-    value::Val,
-};
+use crate::{run::Vector, types::Ty, value::Val};
 
 /// The positions at which a call failed, each with its cause.
 pub type Faults = Vec<(usize, Fault)>;
@@ -53,17 +48,17 @@ pub struct Plain<T> {
 }
 
 impl<T: Default> Plain<T> {
-    fn with_capacity(rows: usize) -> Self {
+    pub(super) fn with_capacity(rows: usize) -> Self {
         Self { values: Vec::with_capacity(rows), nulls: Vec::new() }
     }
 
     #[inline]
-    fn add_null(&mut self) {
+    pub(super) fn add_null(&mut self) {
         self.nulls.push(self.values.len());
         self.values.push(T::default());
     }
 
-    fn validity(&self) -> Option<NullBuffer> {
+    pub(super) fn validity(&self) -> Option<NullBuffer> {
         (!self.nulls.is_empty()).then(|| {
             let mut valid = BooleanBufferBuilder::new(self.values.len());
             valid.append_n(self.values.len(), true);
@@ -106,38 +101,6 @@ impl Sink for Plain<bool> {
     fn finish(self, _ty: Ty) -> Vector {
         let bits = BooleanBuffer::collect_bool(self.values.len(), |row| self.values[row]);
         column(Type::Boolean, BooleanArray::new(bits, self.validity()))
-    }
-}
-
-pub struct TextSink {
-    builder: StringViewBuilder,
-    bytes: usize,
-}
-
-impl TextSink {
-    #[inline]
-    pub fn push(&mut self, text: &str) -> Result<(), Fault> {
-        check_text(text.len())?;
-        if self.bytes + text.len() > MAX_BATCH_TEXT {
-            return Err(too_large(format!("a batch's strings may have {} MiB", MAX_BATCH_TEXT >> 20)).into());
-        }
-        self.bytes += text.len();
-        self.builder.append_value(text);
-        Ok(())
-    }
-}
-
-impl Sink for TextSink {
-    fn new(rows: usize) -> Self {
-        Self { builder: StringViewBuilder::with_capacity(rows), bytes: 0 }
-    }
-
-    fn push_null(&mut self) {
-        self.builder.append_null();
-    }
-
-    fn finish(mut self, _ty: Ty) -> Vector {
-        column(Type::String, self.builder.finish())
     }
 }
 

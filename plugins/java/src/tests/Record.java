@@ -8,7 +8,7 @@ import java.util.regex.*;
 import javax.tools.ToolProvider;
 
 /**
- * Makes up seeded expressions, and records what this JDK gives for each.
+ * Makes up seeded expressions and methods, and records what this JDK gives for each.
  *
  * <pre>java -Dfile.encoding=UTF-8 Record.java > recorded.tsv</pre>
  *
@@ -18,6 +18,10 @@ import javax.tools.ToolProvider;
 public class Record {
     static final Map<Character, List<String>> LEAVES = new TreeMap<>(), FORMS = new TreeMap<>();
     static final Random RANDOM = new Random(1);
+    static final String METHOD = "{ int x = 1, y = 4; int[] cells = {3, 1, 2}; var all = new StringBuilder(); "
+        + "List<Integer> list = new ArrayList<>(); Map<Integer, Integer> counts = new TreeMap<>(); %s "
+        + "return x + \" \" + y + \" \" + all + Arrays.toString(cells) + list + counts; }";
+    static int names;
 
     static void kind(char letter, String leaves, String forms) {
         LEAVES.put(letter, List.of(leaves.strip().split("\\s*¦\\s*")));
@@ -97,16 +101,63 @@ public class Record {
             String.format("%e|%.1E|%+.3e", ~d, ~d, ~f)¦String.format("%g|%.3g", ~d, ~d)¦
             String.format("%8s|%-5S|%.2s|%%|%n", ~s, ~s, ~m)¦String.format("%2$s %1$c %<C %3$b", ~c, ~d, ~b)¦
             String.format(Locale.GERMANY, "%,.2f|%,d", ~d, ~i)¦String.format(Locale.FRANCE, "%,.2f", ~m)¦
-            String.format("%d", ~d)¦String.format("%s %s", ~i)
+            String.format("%d", ~d)¦String.format("%s %s", ~i)¦new DecimalFormat(~q).format(~d)¦
+            new DecimalFormat(~q).format(~m)¦new DecimalFormat(~q).format(~l)¦new DecimalFormat(~q).format(~i / 8.0)¦
+            new DecimalFormat(~q).parse(~s).toString()¦NumberFormat.getInstance(Locale.GERMANY).parse(~s).toString()¦
+            Pattern.compile(~p).matcher(~s).replaceAll("[$0]")¦URLEncoder.encode(~s, "UTF-8")¦
+            Base64.getEncoder().encodeToString(~s.getBytes("UTF-8"))¦~m.toBigInteger().pow(~n).toString(16)¦
+            ~t.toString()¦~t.toLocalDate().toString()¦~t.getDayOfWeek().toString()¦
+            ~t.format(DateTimeFormatter.ofPattern("EEE d MMM uu, hh:mm a"))¦~t.atZone(~z).toString()¦
+            ~t.atZone(~z).plusHours(~n).withZoneSameInstant(~z).toString()¦~t.atZone(~z).toInstant().toString()¦
+            ("" + ~u.between(~t, ~t))¦("" + ~u.between(~t.atZone(~z), ~t.atZone(~z)))¦
+            Period.between(~t.toLocalDate(), ~t.toLocalDate()).toString()¦Duration.between(~t, ~t).toString()
+            """);
+        kind('q', """
+            "#"¦"0"¦"#.##"¦"0.00"¦"#,##0.0#"¦"000.#"¦"#.00"¦".###"¦"#,####"¦"0.0%"¦"0.###E0"¦"##0.##E00"¦"'#'0;(0)"¦"$#,###.00"
+            """, "");
+        kind('z', "ZoneOffset.UTC¦ZoneId.of(\"Europe/Paris\")¦ZoneId.of(\"America/New_York\")¦ZoneOffset.of(\"+05:30\")", "");
+        kind('u', "ChronoUnit.SECONDS¦ChronoUnit.HOURS¦ChronoUnit.DAYS¦ChronoUnit.WEEKS¦ChronoUnit.MONTHS¦ChronoUnit.YEARS", "");
+        kind('t', """
+            LocalDateTime.of(2024, 1, 31, 0, 0)¦LocalDateTime.of(2024, 2, 29, 23, 59, 59)¦LocalDateTime.of(2023, 3, 26, 2, 30)¦
+            LocalDateTime.of(2023, 10, 29, 2, 30)¦LocalDateTime.parse("1999-12-31T12:00:00.250")
+            """, """
+            ~t.plusMonths(~n)¦~t.minusYears(~n)¦~t.plus(~n, ~u)¦~t.withDayOfMonth(~n)¦~t.withMonth(~n)¦~t.withHour(~n)¦
+            ~t.truncatedTo(~u)¦~t.with(TemporalAdjusters.lastDayOfMonth())¦~t.with(DayOfWeek.MONDAY)
+            """);
+
+        // Operators with no brackets around them, for their precedence, and casts. Nothing here can overflow.
+        kind('a', "1¦2¦3¦7¦-5¦'a'¦9L¦(byte) 200¦(short) 40¦0x1F¦010", """
+            ~a + ~a¦~a - ~a¦~a * ~n + ~a¦~a / 3¦~a % 5¦~a - ~a * 2 - ~a¦- ~a¦(~a)¦(~a << 2 + 1)¦(~a & ~a | ~a ^ ~a)¦(~a >> 1 & 7)¦
+            (~a < ~a == ~a > ~a ? ~a : ~a)¦(~a != ~a || ~a <= ~a && !(~a > 2) ? ~a : ~a > 1 ? ~a : ~a)¦(int) (~a * 1.5)¦
+            (long) 2.9 * ~a¦(char) (~a) % 9¦(byte) (~a) + ~a¦("" + (~a) + ~n + (~a)).length()¦(int) ((float) (~a) / 4 * 10)
+            """);
+        // Statements, over the locals that `METHOD` declares. Each `@` makes a name unique.
+        kind('v', "x¦y¦1¦2¦(x % 3)¦(y / 2)¦all.length()¦cells[1]¦list.size()¦(x++)¦(--y)¦(6 / (x % 3))¦cells[y & 3]", "");
+        kind('w', "x > y¦x % 2 == 0¦y < 3 && x != 1¦all.length() > 4 || x == 2¦list.contains(x)¦(x += 2) > 6", "");
+        kind('y', """
+            x += ~v;¦y = ~v - y % 7;¦x %= 5;¦all.append(~v);¦cells[x & 1] += ~v;¦cells[2]++;¦list.add(~v);¦x ^= y;¦y *= 0.5;¦
+            if (~w) return all + "!";¦if (~w) throw new IllegalStateException("no");¦counts.merge(~v, 1, Integer::sum);
+            """, """
+            { ~y ~y }¦{ ~y ~y ~y }¦{ if (~w) { ~y } }¦{ if (~w) { ~y } else if (~w) { ~y } else { ~y } }¦
+            for (int i@ = 0; i@ < 3; i@++) { if (~w) continue; ~y all.append(i@); }¦
+            for (int cell@ : cells) { ~y if (~w) break; y += cell@; }¦{ int n@ = 0; do { ~y } while (++n@ < 2 && (~w)); }¦
+            { int n@ = 3; out@: while (n@-- > 0) { for (int i@ = 0; i@ < 2; i@++) { if (~w) continue out@; if (~w) break out@; ~y } } }¦
+            switch (~v) { case 0: ~y case 1: case 2: ~y break; default: ~y case 3: ~y }¦
+            switch ("k" + ~v) { case "k1" -> { ~y } case "k2", "k3" -> { ~y } default -> { ~y } }¦
+            try { ~y ~y } catch (ArithmeticException e@) { ~y }¦try { ~y } finally { ~y }¦
+            try { ~y } catch (IllegalStateException | IndexOutOfBoundsException e@) { all.append('c'); ~y } finally { all.append('f'); }¦
+            { int least@ = ~v; list.removeIf(item@ -> item@ < least@); }¦{ ~y list.sort((a@, b@) -> b@ % 3 - a@ % 3); }¦
+            { int more@ = ~v; all.append(list.stream().map(item@ -> item@ + more@).filter(item@ -> item@ > 2).count()); }
             """);
     }
 
     /** An expression as Rowmill and as Java spell it. */
     static String[] make(char kind, String form, int depth) {
         if (form == null) {
-            var forms = depth == 0 || FORMS.get(kind).isEmpty() || RANDOM.nextInt(3) == 0 ? LEAVES.get(kind) : FORMS.get(kind);
+            var forms = depth <= 0 || FORMS.get(kind).isEmpty() || RANDOM.nextInt(3) == 0 ? LEAVES.get(kind) : FORMS.get(kind);
             form = forms.get(RANDOM.nextInt(forms.size()));
         }
+        form = form.replace("@", "" + names++);
         var hole = Pattern.compile("~(.)");
         var texts = (form.contains(" :: ") ? form : form + " :: " + form).split(" :: ");
         var parts = hole.matcher(texts[0]).results().map(found -> make(found.group(1).charAt(0), null, depth - 1)).toList();
@@ -121,15 +172,21 @@ public class Record {
         var expressions = new TreeMap<String, String>();
         FORMS.forEach((kind, forms) -> forms.forEach(form -> {
             for (int count = 0; count < 16; count++) {
+                names = 0;
                 var texts = make(kind, form, count < 12 ? 1 : 3);
-                expressions.put(texts[0], texts[1]);
+                if (kind == 'y') expressions.put(METHOD.formatted(texts[0]), METHOD.formatted(texts[1]));
+                else expressions.put(texts[0], "{ return " + texts[1] + "; }");
             }
         }));
 
-        var source = new StringBuilder("import java.math.*; import java.util.*; public class Made {\n");
+        var source = new StringBuilder();
+        for (var name : "math net text time time.format time.temporal util util.regex".split(" ")) {
+            source.append("import java." + name + ".*;\n");
+        }
+        source.append("public class Made {\n");
         int number = 0;
         for (var java : expressions.values()) {
-            source.append("public static Object e%d() throws Exception { return %s; }\n".formatted(number++, java));
+            source.append("public static Object e%d() throws Exception %s\n".formatted(number++, java));
         }
         var folder = Files.createTempDirectory("record");
         var file = Files.writeString(folder.resolve("Made.java"), source + "}");

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::table::{Entry, Form, entries};
+use crate::{
+    syntax::{Member, MemberKind, TypeName},
+    table::{Entry, Form, entries},
+};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/functions.md");
 
@@ -19,9 +22,26 @@ fn signature(entry: &Entry) -> String {
     }
 }
 
+/// That of a member of the library's, unless it is private.
+fn library_signature(member: &Member) -> Option<String> {
+    let spell = |kind: &TypeName| format!("{}{}", kind.name.text(), "[]".repeat(kind.dimensions));
+    let name = member.name.text();
+    match &member.kind {
+        _ if member.is_private => None,
+        MemberKind::Method(method) if method.result.is_some() || method.body.is_some() => {
+            let parameters: Vec<_> = method.parameters.iter().map(|own| spell(&own.kind)).collect();
+            let dot = if member.is_static || method.result.is_none() { "" } else { "." };
+            Some(format!("`{dot}{name}({})`", parameters.join(", ")))
+        }
+        MemberKind::Field { .. } => Some(format!("`{name}`")),
+        _ => None,
+    }
+}
+
 fn page() -> String {
     let mut classes = BTreeMap::<_, (BTreeSet<_>, BTreeSet<_>)>::new();
-    for entry in entries().iter().filter(|entry| entry.form != Form::Operator && entry.class != "[]") {
+    for entry in entries().iter().filter(|entry| entry.form != Form::Operator && !entry.class.ends_with("[]"))
+    {
         let (signatures, notes) =
             classes.entry(if entry.class.is_empty() { "The job" } else { entry.class }).or_default();
         let words =
@@ -29,6 +49,14 @@ fn page() -> String {
         let note = words.collect::<Vec<_>>().join(" ");
         notes.extend((!note.is_empty()).then(|| format!("- {}: {note}\n", signature(entry))));
         signatures.insert(signature(entry));
+    }
+    let compiler = super::compiler("").unwrap();
+    for class in compiler.library().outlines() {
+        classes
+            .entry(class.name.text())
+            .or_default()
+            .0
+            .extend(class.members.iter().filter_map(library_signature));
     }
     let sections = classes.into_iter().map(|(class, (signatures, notes))| {
         let notes = if notes.is_empty() { String::new() } else { format!("\n{}", String::from_iter(notes)) };

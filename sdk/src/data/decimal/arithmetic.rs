@@ -36,7 +36,8 @@ pub enum Rounding {
 
 impl Rounding {
     /// Whether an inexact quotient moves away from zero. `rest` compares what was cut off with a half.
-    fn moves_out(self, negative: bool, odd: bool, rest: Ordering) -> Result<bool> {
+    #[inline]
+    pub fn moves_out(self, negative: bool, odd: bool, rest: Ordering) -> Result<bool> {
         Ok(match self {
             Self::Up => true,
             Self::Down => false,

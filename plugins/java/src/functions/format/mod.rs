@@ -12,11 +12,15 @@ use super::{
 use crate::{
     exception::throw,
     limits::check_text,
+    objects::Array,
     run::Zone,
     table::functions,
     types::Ty,
     value::{Class, Prepare, Val},
 };
+
+const SPACES: &str = "                                ";
+const ZEROS: &str = "00000000000000000000000000000000";
 
 /// A compiled format: each specifier with the text before it, and the text after the last.
 pub struct Format(Vec<(String, Specifier)>, String);
@@ -72,14 +76,21 @@ impl Specifier {
             let text = out.split_off(start);
             out.push_str(&text.to_uppercase());
         }
-        self.pad(start, if self.flags.left { out.len() } else { start }, ' ', out);
+        self.pad(start, if self.flags.left { out.len() } else { start }, SPACES, out);
         Ok(())
     }
 
-    /// Brings the text from `start` up to the width, by putting `fill` in at `at`.
-    fn pad(&self, start: usize, at: usize, fill: char, out: &mut String) {
-        if self.width > 0 {
-            (string::length(&out[start..]) as usize..self.width).for_each(|_| out.insert(at, fill));
+    /// Brings the text from `start` up to the width, by putting some of `fill` in at `at`.
+    fn pad(&self, start: usize, at: usize, fill: &str, out: &mut String) {
+        let mut lacking = if self.width > 0 {
+            self.width.saturating_sub(string::length(&out[start..]) as usize)
+        } else {
+            0
+        };
+        while lacking > 0 {
+            let some = &fill[..lacking.min(fill.len())];
+            out.insert_str(at, some);
+            lacking -= some.len();
         }
     }
 }
@@ -101,7 +112,27 @@ functions!(
         out: &'a mut String,
         values: &[Val],
     ) -> Result<&'a str> {
-        for (literal, specifier) in &format.0 {
+        // An array of objects stands for its items.
+        if let [only] = values
+            && let Some(array) =
+                only.object::<Array>().filter(|_| matches!(only.ty().argument(0), Ty::Object | Ty::String))
+        {
+            let items = array.items().clone();
+            return format.write(&items, locale, zone, out);
+        }
+        format.write(values, locale, zone, out)
+    }
+);
+
+impl Format {
+    fn write<'a>(
+        &self,
+        values: &[Val],
+        locale: &Locale,
+        zone: &Zone,
+        out: &'a mut String,
+    ) -> Result<&'a str> {
+        for (literal, specifier) in &self.0 {
             let Some(value) = values.get(specifier.argument) else {
                 throw!(
                     IllegalArgumentException,
@@ -113,7 +144,7 @@ functions!(
             specifier.write(value, locale, zone, out)?;
             check_text(out.len())?;
         }
-        out.push_str(&format.1);
+        out.push_str(&self.1);
         Ok(out)
     }
-);
+}

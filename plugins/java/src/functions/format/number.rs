@@ -4,14 +4,18 @@ use std::fmt::Write;
 
 use rowmill_sdk::{Decimal, Result, Rounding, text};
 
-use super::{Locale, Specifier};
-use crate::{functions::boxed::in_radix, spell, value::Val};
+use super::{Locale, Specifier, ZEROS};
+use crate::{functions::boxed::in_radix, objects::BigInteger, spell, value::Val};
 
 impl Specifier {
     /// Appends `value`, if it is a number of the kind that the conversion takes.
     pub(super) fn write_number(&self, value: &Val, locale: &Locale, out: &mut String) -> Result<bool> {
         let whole = value.as_long().filter(|_| !matches!(value, Val::Char(_)));
         match (self.conversion, whole, value) {
+            ('d' | 'x', ..) if let Some(BigInteger(number)) = value.object() => {
+                let digits = number.magnitude().to_str_radix(if self.conversion == 'x' { 16 } else { 10 });
+                self.signed(*number < 0.into(), true, locale, out, |out| Ok(out.write_str(&digits)?))?;
+            }
             ('d', Some(whole), _) => self.signed(whole < 0, true, locale, out, |out| {
                 spell::append(out, |bytes| text::write_unscaled(i128::from(whole).abs(), 0, bytes));
                 Ok(())
@@ -68,7 +72,7 @@ impl Specifier {
         }
         out.extend((negative && self.flags.brackets).then_some(')'));
         if self.flags.zeros && has_digits {
-            self.pad(start, digits, '0', out);
+            self.pad(start, digits, ZEROS, out);
         }
         Ok(())
     }
@@ -87,7 +91,7 @@ impl Specifier {
         let digits = out.len();
         out.push_str(&in_radix(bits, radix));
         if self.flags.zeros {
-            self.pad(start, digits, '0', out);
+            self.pad(start, digits, ZEROS, out);
         }
     }
 

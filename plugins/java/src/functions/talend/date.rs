@@ -1,15 +1,13 @@
 //! `TalendDate`. Times are those on the job's own clock, so every day has 24 hours.
 
-use rowmill_sdk::{
-    Date, DateTime, Result,
-    jiff::{self, tz::TimeZone},
-    text::DatePattern,
-};
+use std::sync::LazyLock;
+
+use rowmill_sdk::{Date, DateTime, Result, jiff::tz::TimeZone, text::DatePattern};
 
 use crate::{
-    exception::{exception, throw},
+    exception::throw,
     functions::{locale, string},
-    run::Zone,
+    run::{self, Zone, date_overflow, shifted},
     spell,
     table::{access::Clock, functions},
     types::Ty,
@@ -70,10 +68,6 @@ fn micros_in(unit: &str) -> Result<i64> {
     }
 }
 
-fn in_range(time: Option<DateTime>) -> Result<DateTime> {
-    time.ok_or_else(|| exception("ArithmeticException", "overflow: dates end at the years 1 and 9999".into()))
-}
-
 fn months(time: DateTime) -> i64 {
     let (year, month, _) = time.date().parts();
     i64::from(year * 12 + month - 1)
@@ -89,43 +83,32 @@ pub fn add_months(time: DateTime, count: i64) -> Option<DateTime> {
 }
 
 fn add(time: DateTime, count: i64, unit: &str) -> Result<DateTime> {
-    in_range(match unit {
+    let moved = match unit {
         "yyyy" | "YYYY" => add_months(time, 12 * count),
         "MM" => add_months(time, count),
         _ => count
             .checked_mul(micros_in(unit)?)
             .and_then(|micros| DateTime::from_micros(time.0.checked_add(micros)?)),
-    })
-}
-
-/// The microseconds since 1970 began in UTC, when clocks in `zone` show `time`.
-pub fn to_instant(time: DateTime, zone: &TimeZone) -> Result<i64> {
-    let (year, month, day) = time.date().parts();
-    let midnight = jiff::civil::Date::new(year as i16, month as i8, day as i8)?.at(0, 0, 0, 0);
-    let offset = match zone
-        .to_ambiguous_timestamp(midnight + jiff::SignedDuration::from_micros(time.time_of_day()))
-        .offset()
-    {
-        jiff::tz::AmbiguousOffset::Unambiguous { offset }
-        | jiff::tz::AmbiguousOffset::Gap { before: offset, .. } => offset,
-        jiff::tz::AmbiguousOffset::Fold { after, .. } => after,
     };
-    Ok(time.0 - i64::from(offset.seconds()) * DateTime::SECOND)
+    moved.ok_or_else(date_overflow)
 }
 
-/// What clocks in `zone` show at an instant.
-pub fn from_instant(micros: i64, zone: &TimeZone) -> Result<DateTime> {
-    let offset = zone.to_offset(jiff::Timestamp::from_microsecond(micros).unwrap_or(jiff::Timestamp::MAX));
-    in_range(DateTime::from_micros(micros.saturating_add(i64::from(offset.seconds()) * DateTime::SECOND)))
+/// The whole months from `other` to `time`.
+pub fn whole_months(time: DateTime, other: DateTime) -> i64 {
+    let (early, late) = (time.min(other), time.max(other));
+    let in_month = |time: DateTime| (time.date().parts().2, time.time_of_day());
+    (months(late) - months(early) - i64::from(in_month(late) < in_month(early))) * time.cmp(&other) as i64
 }
 
 fn format_in(pattern: &DatePattern, time: DateTime, own: &Zone, other: TimeZone) -> Result<String> {
-    let there = from_instant(to_instant(time, own.get()?)?, &other)?;
+    let there = shifted(time, own.get()?, &other)?;
     Ok(pattern.clone().in_zone(other).format(there))
 }
 
-fn week(letter: &str, time: DateTime) -> Result<i32> {
-    Ok(DatePattern::java(letter)?.format(time).parse()?)
+/// The number of its week in its year, or else in its month.
+pub fn week(time: DateTime, in_year: bool) -> Result<i32> {
+    static PATTERNS: LazyLock<[Result<DatePattern>; 2]> = LazyLock::new(|| ["W", "w"].map(DatePattern::java));
+    Ok(PATTERNS[usize::from(in_year)].as_ref().map_err(Clone::clone)?.format(time).parse()?)
 }
 
 functions!(
@@ -174,13 +157,22 @@ functions!(
 
     /// TalendDate.parseDate("yyyy-MM-dd", "2023-02-30", false) => error 2023-02-30
     #[java("static TalendDate.parseDate")]
-    fn parse_date_as_told(pattern: &DatePattern, text: &str, lenient: bool) -> Result<DateTime> {
-        parse_date(&pattern.clone().lenient(lenient), text)
+    fn parse_date_as_told(
+        pattern: &DatePattern,
+        text: &str,
+        lenient: bool,
+        out: &mut String,
+    ) -> Result<DateTime> {
+        // Nothing has run over in a time that is spelled as its text is.
+        match parse_date(pattern, text)? {
+            time if lenient || format_date(pattern, time, out) == text => Ok(time),
+            _ => parse_date(&pattern.clone().lenient(false), text),
+        }
     }
 
     #[java("static TalendDate.parseDateInUTC")]
     fn parse_in_utc(pattern: &DatePattern, text: &str, zone: &Zone) -> Result<DateTime> {
-        from_instant(parse_date(&pattern.clone().in_zone(TimeZone::UTC), text)?.0, zone.get()?)
+        shifted(parse_date(&pattern.clone().in_zone(TimeZone::UTC), text)?, &TimeZone::UTC, zone.get()?)
     }
 
     #[java("static TalendDate.parseDateLocale")]
@@ -268,11 +260,7 @@ functions!(
     /// TalendDate.diffDateFloor(TalendDate.parseDate("yyyy", "2025"), TalendDate.parseDate("yyyyMMdd", "20000102"), "yyyy") => 24
     #[java("static TalendDate.diffDateFloor")]
     fn whole_difference(time: Option<DateTime>, other: Option<DateTime>, unit: &str) -> Result<i64> {
-        let (time, other) = (time.unwrap_or_default(), other.unwrap_or_default());
-        let (early, late) = (time.min(other), time.max(other));
-        let in_month = |time: DateTime| (time.date().parts().2, time.time_of_day());
-        let whole = (months(late) - months(early) - i64::from(in_month(late) < in_month(early)))
-            * time.cmp(&other) as i64;
+        let whole = whole_months(time.unwrap_or_default(), other.unwrap_or_default());
         match unit {
             "yyyy" | "YYYY" => Ok(whole / 12),
             "MM" => Ok(whole),
@@ -300,9 +288,9 @@ functions!(
             "HOUR_OF_DAY" => second / 3600,
             "MINUTE" => second / 60 % 60,
             "SECOND" => second % 60,
-            "WEEK_OF_MONTH" => return week("W", time),
-            "WEEK_OF_YEAR" => return week("w", time),
-            "TIMEZONE" => return Ok(((time.0 - to_instant(time, zone.get()?)?) / HOUR) as i32),
+            "WEEK_OF_MONTH" => return week(time, false),
+            "WEEK_OF_YEAR" => return week(time, true),
+            "TIMEZONE" => return Ok(((time.0 - run::micros_in(zone.get()?, time, false)?) / HOUR) as i32),
             _ => throw!(IllegalArgumentException, "a date has no part named {part:?}"),
         };
         Ok(value as i32)

@@ -210,18 +210,22 @@ impl Style {
 
     /// The number that `text` starts with: a `Long` if it is whole, and otherwise a `Double`.
     pub fn read(&self, text: &str) -> Result<Val> {
+        if text.starts_with("NaN") {
+            return Ok(Val::Double(f64::NAN));
+        }
         let with_sign = |sign: usize| {
             let [prefix, suffix] = &self.affixes[sign];
             let (digits, rest) = self.read_digits(text.strip_prefix(prefix.as_str())?);
             let number = digits.parse::<Decimal>().ok().filter(|_| rest.starts_with(suffix.as_str()))?;
-            Some((prefix.len() + suffix.len(), if sign == 1 { number.negate() } else { number }))
+            Some((prefix.len() + suffix.len(), sign == 1, number))
         };
         let unread = || exception("ParseException", format!("{} is not a number", quoted(text)));
-        let (_, number) =
-            (0..2).filter_map(with_sign).max_by_key(|(length, _)| *length).ok_or_else(unread)?;
-        let number = number.multiply(&Decimal::new(1, self.shift))?;
+        let (_, is_negative, number) =
+            (0..2).filter_map(with_sign).max_by_key(|(length, ..)| *length).ok_or_else(unread)?;
+        let number = number.multiply(&Decimal::new(if is_negative { -1 } else { 1 }, self.shift))?;
         Ok(match number.unscaled_at(0).map(i64::try_from) {
             _ if self.reads_decimals => Val::Decimal(number),
+            Some(Ok(0)) if is_negative && !self.reads_whole_only => Val::Double(-0.0),
             Some(Ok(whole)) => Val::Long(whole),
             _ => Val::Double(number.to_f64()),
         })

@@ -1,0 +1,187 @@
+// The most used parts of Apache Commons Lang, and helpers that Talend's generated code has.
+
+class StringUtils {
+    static final String EMPTY = "", SPACE = " ";
+
+    static boolean isEmpty(String text) { return text == null || text.isEmpty(); }
+    static boolean isBlank(String text) { return text == null || text.isBlank(); }
+    static boolean isNotEmpty(String text) { return !isEmpty(text); }
+    static boolean isNotBlank(String text) { return !isBlank(text); }
+    static boolean isNumeric(String text) { return text != null && text.matches("\\p{Nd}+"); }
+    static boolean isAlpha(String text) { return text != null && text.matches("\\p{L}+"); }
+    static boolean isAlphanumeric(String text) { return text != null && text.matches("[\\p{L}\\p{Nd}]+"); }
+    static int length(String text) { return text?.length() ?? 0; }
+
+    static String defaultString(String text) { return text ?? ""; }
+    static String defaultString(String text, String other) { return text ?? other; }
+    static String defaultIfEmpty(String text, String other) { return isEmpty(text) ? other : text; }
+    static String defaultIfBlank(String text, String other) { return isBlank(text) ? other : text; }
+
+    static String trim(String text) { return text?.trim(); }
+    static String trimToEmpty(String text) { return text?.trim() ?? ""; }
+    static String trimToNull(String text) { return defaultIfEmpty(text?.trim(), null); }
+    static String strip(String text) { return text?.strip(); }
+    static String strip(String text, String letters) { return stripEnd(stripStart(text, letters), letters); }
+    static String stripStart(String text, String letters) { return isEmpty(text) ? text : StringHandling.LTRIM(text, letters); }
+    static String stripEnd(String text, String letters) { return isEmpty(text) ? text : StringHandling.RTRIM(text, letters); }
+    static String deleteWhitespace(String text) { return text?.replaceAll("\\s+", ""); }
+    static String normalizeSpace(String text) { return text?.replaceAll("\\s+", " ").trim(); }
+    static String chomp(String text) { return text?.replaceFirst("(\\r\\n|\\r|\\n)\\z", ""); }
+
+    static String stripAccents(String text) {
+        if (text == null) return null;
+        String apart = Normalizer.normalize(text, Normalizer.Form.NFD).replace('Ł', 'L').replace('ł', 'l');
+        return apart.replaceAll("\\p{InCombiningDiacriticalMarks}+", "");
+    }
+
+    static String upperCase(String text) { return text?.toUpperCase(); }
+    static String lowerCase(String text) { return text?.toLowerCase(); }
+    static String capitalize(String text) { return isEmpty(text) ? text : Character.toUpperCase(text.charAt(0)) + text.substring(1); }
+    static String uncapitalize(String text) { return isEmpty(text) ? text : Character.toLowerCase(text.charAt(0)) + text.substring(1); }
+    static String reverse(String text) { return text == null ? null : new StringBuilder(text).reverse().toString(); }
+    static String repeat(String text, int times) { return text?.repeat(Math.max(times, 0)); }
+
+    static String swapCase(String text) {
+        if (text == null) return null;
+        var swapped = new StringBuilder();
+        for (char letter : text.toCharArray()) {
+            swapped.append(Character.isUpperCase(letter) ? Character.toLowerCase(letter) : Character.toUpperCase(letter));
+        }
+        return swapped.toString();
+    }
+
+    static String rotate(String text, int places) {
+        if (isEmpty(text)) return text;
+        int cut = Math.floorMod(-places, text.length());
+        return text.substring(cut) + text.substring(0, cut);
+    }
+
+    static boolean equals(String text, String other) { return text == other; }
+    static boolean equalsIgnoreCase(String text, String other) { return text?.equalsIgnoreCase(other) ?? other == null; }
+    static boolean contains(String text, String part) { return indexOf(text, part) >= 0; }
+    static boolean containsIgnoreCase(String text, String part) { return contains(upperCase(text), upperCase(part)); }
+    static boolean startsWith(String text, String start) { return text == null || start == null ? text == start : text.startsWith(start); }
+    static boolean endsWith(String text, String end) { return text == null || end == null ? text == end : text.endsWith(end); }
+    static int indexOf(String text, String part) { return StringHandling.INDEX(text, part); }
+
+    static int countMatches(String text, String part) {
+        return isEmpty(text) || isEmpty(part) ? 0 : (text.length() - text.replace(part, "").length()) / part.length();
+    }
+
+    static String left(String text, int count) { return StringHandling.LEFT(text, Math.max(count, 0)); }
+    static String right(String text, int count) { return StringHandling.RIGHT(text, Math.max(count, 0)); }
+    static String mid(String text, int start, int count) { return left(substring(text, Math.max(start, 0)), count); }
+    static String substring(String text, int start) { return substring(text, start, length(text)); }
+
+    static String substring(String text, int start, int end) {
+        int length = length(text), to = Math.min(end < 0 ? Math.max(length + end, 0) : end, length);
+        return text?.substring(Math.min(start < 0 ? Math.max(length + start, 0) : start, to), to);
+    }
+
+    static String substringBefore(String text, String mark) { return contains(text, mark) ? text.substring(0, text.indexOf(mark)) : text; }
+
+    static String substringAfter(String text, String mark) {
+        return contains(text, mark) ? text.substring(text.indexOf(mark) + mark.length()) : left(text, 0);
+    }
+
+    static String substringBeforeLast(String text, String mark) {
+        return contains(text, mark) ? text.substring(0, text.lastIndexOf(mark)) : text;
+    }
+
+    static String substringAfterLast(String text, String mark) {
+        return contains(text, mark) ? text.substring(text.lastIndexOf(mark) + mark.length()) : left(text, 0);
+    }
+
+    static String substringBetween(String text, String open, String close) {
+        String rest = contains(text, open) ? substringAfter(text, open) : null;
+        return contains(rest, close) ? substringBefore(rest, close) : null;
+    }
+
+    static String abbreviate(String text, int width) { return length(text) <= width ? text : text.substring(0, width - 3) + "..."; }
+    static String replace(String text, String old, String fresh) { return isEmpty(old) || fresh == null ? text : text?.replace(old, fresh); }
+    static String remove(String text, String part) { return replace(text, part, ""); }
+    static String removeStart(String text, String start) { return start != null && startsWith(text, start) ? text.substring(start.length()) : text; }
+    static String removeEnd(String text, String end) { return end != null && endsWith(text, end) ? left(text, text.length() - end.length()) : text; }
+
+    static String leftPad(String text, int width) { return leftPad(text, width, " "); }
+    static String leftPad(String text, int width, char pad) { return leftPad(text, width, String.valueOf(pad)); }
+    static String leftPad(String text, int width, String pad) { return text == null ? null : padding(text, width, pad) + text; }
+    static String rightPad(String text, int width) { return rightPad(text, width, " "); }
+    static String rightPad(String text, int width, char pad) { return rightPad(text, width, String.valueOf(pad)); }
+    static String rightPad(String text, int width, String pad) { return text == null ? null : text + padding(text, width, pad); }
+
+    private static String padding(String text, int width, String pad) {
+        return StringHandling.LPAD("|", width - text.length() + 1, pad)?.substring(0, width - text.length()) ?? "";
+    }
+
+    static String[] split(String text) { return split(text, " \t\n\r\f"); }
+    static String[] split(String text, char mark) { return split(text, String.valueOf(mark)); }
+
+    static String[] split(String text, String marks) {
+        if (text == null) return null;
+        return Arrays.stream(text.split("[" + Pattern.quote(marks) + "]")).filter(part -> !part.isEmpty()).toArray(new String[0]);
+    }
+
+    static String join(Object[] items, Object between) { return items == null ? null : join(Arrays.asList(items), between); }
+
+    static String join(Collection items, Object between) {
+        return items == null ? null : String.join(Objects.toString(between, ""), items.stream().map(item -> item ?? ""));
+    }
+}
+
+class WordUtils {
+    static String capitalizeFully(String text) { return capitalize(text?.toLowerCase()); }
+
+    static String capitalize(String text) {
+        return text == null ? null : String.join("", Arrays.stream(text.split("(?<=\\s)")).map(StringUtils::capitalize));
+    }
+}
+
+class ObjectUtils<T> {
+    static T defaultIfNull(T value, T other) { return value ?? other; }
+}
+
+class NumberUtils {
+    static boolean isDigits(String text) { return StringUtils.isNumeric(text); }
+    static boolean isParsable(String text) { return text != null && text.matches("-?\\d*\\.?\\d+"); }
+    static int toInt(String text) { return toInt(text, 0); }
+    static long toLong(String text) { return toLong(text, 0); }
+    static double toDouble(String text) { return toDouble(text, 0); }
+
+    static int toInt(String text, int other) {
+        try { return Integer.parseInt(text); } catch (RuntimeException unread) { return other; }
+    }
+
+    static long toLong(String text, long other) {
+        try { return Long.parseLong(text); } catch (RuntimeException unread) { return other; }
+    }
+
+    static double toDouble(String text, double other) {
+        try { return Double.parseDouble(text); } catch (RuntimeException unread) { return other; }
+    }
+}
+
+class ParserUtils {
+    static String parseTo_String(String text) { return text; }
+    static int parseTo_int(String text) { return Integer.parseInt(text); }
+    static long parseTo_long(String text) { return Long.parseLong(text); }
+    static double parseTo_double(String text) { return Double.parseDouble(text); }
+    static Integer parseTo_Integer(String text) { return text == null ? null : Integer.valueOf(text); }
+    static Long parseTo_Long(String text) { return text == null ? null : Long.valueOf(text); }
+    static Float parseTo_Float(String text) { return text == null ? null : Float.valueOf(text); }
+    static Double parseTo_Double(String text) { return text == null ? null : Double.valueOf(text); }
+    static BigDecimal parseTo_BigDecimal(String text) { return text == null ? null : new BigDecimal(text); }
+    static Boolean parseTo_Boolean(String text) { return text == null ? null : Boolean.valueOf(text == "1" ? "true" : text); }
+
+    static Date parseTo_Date(String text, String pattern) {
+        return StringUtils.isBlank(text) ? null : TalendDate.parseDate(pattern ?? "dd-MM-yyyy", text.trim());
+    }
+}
+
+class FormatterUtils {
+    static String format_Date(Date date, String pattern) { return date == null ? null : TalendDate.formatDate(pattern ?? "dd-MM-yyyy", date); }
+}
+
+class FastDateParser {
+    static SimpleDateFormat getInstance(String pattern) { return new SimpleDateFormat(pattern); }
+}

@@ -1,0 +1,161 @@
+//! The objects of classes that are written in Java.
+
+use std::{
+    cmp::Ordering,
+    sync::{Arc, Weak},
+};
+
+use rowmill_sdk::Result;
+
+use super::{Array, Contents, Throwable, inside};
+use crate::{
+    exception::throw,
+    run::{Env, State, Walker, Zone},
+    table::{Fresh, access::ChangesInstance, plain_functions},
+    tree::Method,
+    types::Ty,
+    value::{Class, Val},
+};
+
+/// What a class's objects are made from.
+pub struct Blueprint {
+    pub ty: Ty,
+    /// What each field holds at first.
+    pub fields: Vec<Val>,
+    pub overrides: [Option<Arc<Method>>; 4],
+}
+
+impl Blueprint {
+    /// The methods that collections and `+` call, each with its number of parameters.
+    pub const OVERRIDES: [(&str, usize); 4] =
+        [("toString", 0), ("equals", 1), ("hashCode", 0), ("compareTo", 1)];
+}
+
+impl Class for Blueprint {
+    const TYPE: Ty = Ty::Object;
+}
+
+pub struct Instance {
+    ty: Ty,
+    fields: Contents<Vec<Val>>,
+    overrides: [Option<Arc<Method>>; 4],
+    /// Itself, to pass as `this`.
+    this: Weak<Self>,
+}
+
+impl Instance {
+    fn of(value: &Val) -> Result<&Self> {
+        let Some(instance) = value.object().or_else(|| value.object::<Throwable>()?.own.as_ref()) else {
+            throw!(ClassCastException, "{} is not of the class that its variable has", value.shown())
+        };
+        Ok(instance)
+    }
+
+    /// Calls one of [`Blueprint::OVERRIDES`], if its class has it.
+    fn call(&self, name: &str, other: Option<&Self>) -> Option<Result<Val>> {
+        let position = Blueprint::OVERRIDES.iter().position(|(own, _)| *own == name)?;
+        let body = self.overrides[position].as_ref()?.checked()?;
+        let objects =
+            [self].into_iter().chain(other).map(|own| own.this.upgrade().map(|own| Val::Object(own)));
+        let arguments = objects.collect::<Option<Vec<_>>>()?;
+        let run = || {
+            let (env, mut state) = (Env::current(), State::default());
+            let mut walker = Walker::new(&env, &mut state, body.slots.len());
+            walker.stack[..arguments.len()].clone_from_slice(&arguments);
+            walker.run(body).map(|_| std::mem::take(&mut walker.stack[arguments.len()]))
+        };
+        Some(
+            inside(run)
+                .unwrap_or_else(|| throw!(StackOverflowError, "overflow: `{name}` calls itself too deep")),
+        )
+    }
+
+    /// The name and the ordinal of an enum's constant.
+    fn constant(&self) -> Option<(Val, Val)> {
+        let fields = self.fields.read();
+        self.ty.is_a("Enum").then(|| (fields[0].clone(), fields[1].clone()))
+    }
+}
+
+impl Class for Instance {
+    const TYPE: Ty = Ty::Class("Enum", &[]);
+    const MUTABLE: bool = true;
+
+    fn own_type(&self) -> Ty {
+        self.ty
+    }
+
+    fn write(&self, out: &mut String, zone: &Zone) -> Result<()> {
+        let usual = || self.constant().map_or(self.ty.class().into(), |(name, _)| name);
+        self.call("toString", None).unwrap_or_else(|| Ok(usual()))?.write(out, zone)
+    }
+
+    fn equals(&self, other: &Self) -> bool {
+        matches!(self.call("equals", Some(other)), Some(Ok(Val::Boolean(true))))
+    }
+
+    fn hash_code(&self) -> i32 {
+        let given = self.call("hashCode", None).and_then(Result::ok);
+        let given = given.or_else(|| Some(self.constant()?.1)).and_then(|hash| hash.as_long());
+        // One that is equal to others by `equals` alone must be found among them.
+        let address = if self.overrides[1].is_some() { 0 } else { std::ptr::from_ref(self).addr() >> 4 };
+        given.unwrap_or(address as i64) as i32
+    }
+
+    fn compare(&self, other: &Self) -> Option<Ordering> {
+        match self.call("compareTo", Some(other)) {
+            Some(order) => Some(order.ok()?.as_long()?.cmp(&0)),
+            None => Some(self.constant()?.1.as_long().cmp(&other.constant()?.1.as_long())),
+        }
+    }
+}
+
+plain_functions!(
+    #[java("operator new")]
+    fn allocate(class: &Blueprint) -> Fresh {
+        let fields = Contents::new(class.fields.clone());
+        let made = |this: Weak<Instance>| Instance {
+            ty: class.ty,
+            fields,
+            overrides: class.overrides.clone(),
+            this,
+        };
+        Fresh(match class.ty.is_a("Throwable") {
+            true => Val::new_object(Throwable::extending(made(Weak::new()))),
+            false => Val::Object(Arc::<Instance>::new_cyclic(|this| made(this.clone()))),
+        })
+    }
+
+    #[java("operator field")]
+    fn get(object: &Val, position: i32) -> Result<Val> {
+        Ok(Instance::of(object)?.fields.read().get(position as usize).cloned().unwrap_or_default())
+    }
+
+    #[java("operator field=")]
+    fn set(object: &Val, position: i32, value: &Val, _changes: ChangesInstance) -> Result<Val> {
+        if let Some(field) = Instance::of(object)?.fields.write().get_mut(position as usize) {
+            field.clone_from(value);
+        }
+        Ok(value.clone())
+    }
+
+    #[java("Enum.name -> String")]
+    fn name(constant: &Instance) -> Option<Val> {
+        Some(constant.constant()?.0)
+    }
+
+    #[java("Enum.ordinal -> int")]
+    fn ordinal(constant: &Instance) -> Option<Val> {
+        Some(constant.constant()?.1)
+    }
+
+    #[java("operator valueOf")]
+    fn named(constants: &Array, wanted: &str) -> Result<Val> {
+        let is_wanted =
+            |own: &&Val| own.object().and_then(name).is_some_and(|own| own.as_str() == Some(wanted));
+        let Some(found) = constants.items().iter().find(is_wanted).cloned() else {
+            throw!(IllegalArgumentException, "the enum has no constant named {wanted:?}")
+        };
+        Ok(found)
+    }
+);
