@@ -34,7 +34,7 @@ fn input(step: &Step) {
     step.set("null", columns.iter().any(|column| column.kind == "String").then_some([""]));
     text::trimming(step);
     text::number_separators(step);
-    text::date_checking(step, false, columns);
+    text::lenient_values(step, false, columns);
     // A workbook that is not there fails the job, whatever this says.
     text::bad_rows(step, step.flag("DIE_ON_ERROR"));
     if step.switch("CONVERTDATETOSTRING", &["DATESELECT"])

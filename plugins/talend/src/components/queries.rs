@@ -32,7 +32,7 @@ pub fn schema(step: &Step, queried: &[(&Column, &Row)], respell: impl Fn(String)
         table.extend((source != column.name).then(|| ("source".into(), json!(source))));
     });
     step.set("schema", schema);
-    text::date_checking(step, step.flag("CHECK_DATE"), &new);
+    text::lenient_values(step, step.flag("CHECK_DATE"), &new);
 
     let is_new = |column: &&Column| new.iter().any(|own| own.name == column.name);
     let carried = step.input_columns().iter().filter(|column| !is_new(column));

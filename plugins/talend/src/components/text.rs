@@ -161,6 +161,14 @@ pub fn spell_columns(step: &Step) -> bool {
 
 /// Where and how a text file is written.
 pub fn output_file(step: &Step) {
+    any_output_file(step);
+    if !step.text("ENCODING").is_some_and(|name| name.to_uppercase().starts_with("UTF")) {
+        step.set_lossy("check_encoding", false, "a character that the encoding lacks is written as ?");
+    }
+}
+
+/// The same, for a format that can spell any character in any encoding.
+pub fn any_output_file(step: &Step) {
     let file = step.path("FILENAME");
     let appends = step.flag("APPEND");
     step.set("file", &file);
@@ -175,9 +183,6 @@ pub fn output_file(step: &Step) {
     step.set_unless("replace", !step.flag("FILE_EXIST_EXCEPTION") || appends, true);
     step.set_unless("keep_empty", !step.flag("DELETE_EMPTYFILE"), true);
     encoding(step);
-    if !step.text("ENCODING").is_some_and(|name| name.to_uppercase().starts_with("UTF")) {
-        step.set_lossy("check_encoding", false, "a character that the encoding lacks is written as ?");
-    }
     number_separators(step);
     step.switch("USESTREAM", &["STREAMNAME"]).then(|| step.block_setting("STREAMNAME"));
     step.ignore(&["CREATE", "FLUSHONROW", "FLUSHONROW_NUM", "ROW_MODE"]);

@@ -37,7 +37,7 @@ pub fn relative(path: &str, each: &str) -> String {
 }
 
 fn file(step: &Step) {
-    text::output_file(step);
+    text::any_output_file(step);
     if step.switch("SPLIT", &["SPLIT_EVERY"]) {
         step.set("split_every", step.number("SPLIT_EVERY"));
     }
