@@ -27,6 +27,9 @@ pub struct Location {
     pub format: Format,
 }
 
+/// Any other scheme, such as `s3`, leads to a file.
+const DATABASES: [&str; 9] =
+    ["jdbc", "sqlite", "postgres", "postgresql", "mysql", "mariadb", "mssql", "sqlserver", "odbc"];
 const PACKINGS: [&str; 3] = [".gz", ".zst", ".zip"];
 
 impl Location {
@@ -41,11 +44,9 @@ impl Location {
             _ => (written, None),
         };
         let lower = address.to_lowercase();
-        let is_url = lower.split_once(':').is_some_and(|(scheme, rest)| {
-            scheme.len() > 1 && (rest.starts_with("//") || ["sqlite", "odbc"].contains(&scheme))
-        });
+        let is_database = lower.split_once(':').is_some_and(|(scheme, _)| DATABASES.contains(&scheme));
         let format = match unpacked(&lower).rsplit_once('.').map_or("", |(_, extension)| extension) {
-            _ if is_url => Format::Database,
+            _ if is_database => Format::Database,
             "xlsx" | "xlsm" | "xlsb" | "xls" | "ods" => Format::Excel,
             "json" | "jsonl" | "ndjson" => Format::Json,
             "xml" => Format::Xml,

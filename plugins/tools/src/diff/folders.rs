@@ -52,7 +52,14 @@ fn compare_files(old: &Path, new: &Path, arguments: &Arguments) -> Result<Option
         return Ok(None);
     }
     match super::compare(&old.to_string_lossy(), &new.to_string_lossy(), arguments, false) {
-        Ok(findings) if findings.are_same() => Ok(None),
+        Ok(findings) if findings.are_same() => {
+            // The bytes differ, so what was left out of the comparison must not go unsaid.
+            findings
+                .notes
+                .iter()
+                .try_for_each(|note| command::print(&format!("note: {}\n", words::visible(note))))?;
+            Ok(None)
+        }
         Ok(findings) => findings.describe().map(Some),
         Err(error) => Ok(Some(format!("the bytes differ, and can't be read as rows: {error}\n"))),
     }

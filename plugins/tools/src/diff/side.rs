@@ -101,6 +101,10 @@ impl Side {
                 notes.extend(found.map(|path| format!("{address}: only the rows at {path} were compared")));
                 tree.whole_rows().tap(usize::MAX)
             }
+            Format::Excel if part.is_none() => {
+                notes.push(format!("{address}: only one sheet was compared; name another as FILE#SHEET"));
+                reader()?.tap(usize::MAX)
+            }
             _ => reader()?.tap(usize::MAX),
         };
         let mut stream = tap.open()?;

@@ -19,6 +19,12 @@ pub fn find(mut reader: Reader, limit: usize) -> Result<Tree> {
         gather(&serde_json::from_str(text).unwrap_or_else(|_| text.into()), &mut Vec::new(), &mut leaves);
         Ok(())
     })?;
+    // An object that is null in some rows is no column besides its members.
+    let paths: Vec<String> = leaves.keys().cloned().collect();
+    let has_members = |path: &str| {
+        paths.iter().any(|other| other.strip_prefix(path).is_some_and(|rest| rest.starts_with(['.', '['])))
+    };
+    leaves.retain(|path, leaf| !(leaf.is_always_null && has_members(path)));
     Ok(Tree { reader, leaves, repeats: Vec::new() })
 }
 
@@ -60,8 +66,10 @@ fn gather<'a>(value: &'a Json, names: &mut Vec<&'a str>, leaves: &mut IndexMap<S
     };
     let Some(members) = value.as_object() else {
         let name = if names.is_empty() { "value".into() } else { names.join(" ") };
-        let leaf = leaves.entry(path(names)).or_insert(Leaf { name, are_strings: true });
+        let leaf =
+            leaves.entry(path(names)).or_insert(Leaf { name, are_strings: true, is_always_null: true });
         leaf.are_strings &= !value.is_number() && !value.is_boolean();
+        leaf.is_always_null &= value.is_null();
         return;
     };
     for (name, member) in members {

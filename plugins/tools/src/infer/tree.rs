@@ -29,6 +29,7 @@ pub struct Leaf {
     pub name: String,
     /// Whether the file marks all its values as strings.
     pub are_strings: bool,
+    pub is_always_null: bool,
 }
 
 impl Tree {

@@ -42,7 +42,7 @@ pub fn find(mut reader: Reader, limit: usize) -> Result<Tree> {
         } else if is_value && !is_inside_repeat {
             let local = |name: &String| name.rsplit(':').next().unwrap_or_default().to_owned();
             let words: Vec<_> = names[usize::from(names.len() > 1)..].iter().map(local).collect();
-            leaves.insert(path, Leaf { name: words.join(" "), are_strings: false });
+            leaves.insert(path, Leaf { name: words.join(" "), are_strings: false, is_always_null: false });
         }
     }
     Ok(Tree { reader, leaves, repeats })

@@ -33,8 +33,8 @@ pub fn component(diagram: &Diagram, position: usize) -> Drawing {
     let seconds = |component: &Outlined| component.tally.as_ref().map(|tally| tally.seconds);
     let (name, time) = (short(diagram::label(component)), seconds(component).map(words::duration));
     let remarks = remarks(diagram, component);
-    let first_line = text_width(&name, 8.4) + time.as_ref().map_or(0.0, |time| text_width(time, 6.2) + 8.0);
-    let widths = remarks.iter().map(|remark| text_width(&remark.text, 7.0));
+    let first_line = text_width(&name, 8.8) + time.as_ref().map_or(0.0, |time| text_width(time, 6.2) + 8.0);
+    let widths = remarks.iter().map(|remark| text_width(&remark.text, 6.4));
     let inner =
         widths.fold(first_line.max(text_width(&component.kind, 6.0)).max(LEAST_WIDTH), f64::max).ceil();
     let (width, height) = (inner + SIDES, HEIGHT + REMARK_HEIGHT * remarks.len() as f64);
@@ -53,7 +53,8 @@ pub fn component(diagram: &Diagram, position: usize) -> Drawing {
     );
     if let (Some(own), Some(time)) = (seconds(component), time) {
         let slowest = diagram.job.components.iter().filter_map(seconds).fold(0.001, f64::max);
-        let (right, bottom, share) = (width - 10.0, height - 6.0, inner * own / slowest);
+        let (right, bottom, share) =
+            (width - 10.0, height - 6.0, (inner * own / slowest / 4.0).floor() * 4.0);
         body += &format!(
             "<text class=\"time\" x=\"{right}\" y=\"21\">{}</text>\
              <rect class=\"share\" x=\"16\" y=\"{bottom}\" width=\"{share:.1}\" height=\"2\" rx=\"1\"/>",
@@ -71,8 +72,11 @@ pub fn component(diagram: &Diagram, position: usize) -> Drawing {
 fn remarks(diagram: &Diagram, component: &Outlined) -> Vec<Remark> {
     let (tally, remark) = (component.tally.as_ref(), |look, text| Remark { look, text, job: None });
     let failed = diagram.has_failed(component).then(|| remark("error", "failed".into()));
-    let bad = tally.and_then(|tally| tally.dropped.get("bad rows"));
-    let bad = bad.map(|&count| remark("if", format!("{} dropped", words::counted(count, "bad row"))));
+    let dropped =
+        tally.into_iter().flat_map(|tally| &tally.dropped).map(|(reason, &count)| match reason.as_str() {
+            "bad rows" => remark("if", format!("{} dropped", words::counted(count, "bad row"))),
+            _ => remark("rows", format!("{}: {}", short(reason), words::grouped(count))),
+        });
     let is_repeated = |runs: &u64| *runs > 1 && component.inputs.is_empty();
     let runs = tally
         .map(|tally| tally.runs)
@@ -83,7 +87,7 @@ fn remarks(diagram: &Diagram, component: &Outlined) -> Vec<Remark> {
         text: format!("runs {} ↓", short(&diagram.account.jobs[job].name)),
         job: Some(job),
     });
-    [failed, bad, runs].into_iter().flatten().chain(children).collect()
+    failed.into_iter().chain(dropped).chain(runs).chain(children).collect()
 }
 
 fn role(component: &Outlined) -> &'static str {

@@ -130,7 +130,9 @@ pub fn job(diagram: &Diagram, has_run: bool) -> Drawing {
 
 fn subjob(diagram: &Diagram, group: &Group, has_run: bool) -> Drawing {
     let cards: Vec<_> = group.components.iter().map(|&position| card::component(diagram, position)).collect();
-    let wires = diagram.wires(group);
+    let mut wires = diagram.wires(group);
+    // The layout favours the earlier lines, which should be those of the main rows.
+    wires.sort_by_key(|wire| wire.style() != "rows");
     let tags: Vec<_> = wires.iter().map(|wire| card::tag(diagram, wire)).collect();
     let within = |component| group.components.iter().position(|&own| own == component).unwrap_or_default();
     let edge = |(wire, tag): (&Wire, &Drawing)| Edge {
