@@ -5,6 +5,7 @@ mod columns;
 mod connection;
 mod dimension;
 mod properties;
+mod pushdown;
 mod reading;
 mod server;
 mod splice;
@@ -12,9 +13,14 @@ mod values;
 mod vendor;
 mod writing;
 
-pub use properties::unpack;
-
 use super::Translator;
+use crate::project::Job;
+
+/// Brings a job's database components into the one form that the translators know.
+pub fn simplify(job: &mut Job) {
+    job.nodes.iter_mut().for_each(properties::unpack);
+    pushdown::collapse(job);
+}
 
 pub fn find(kind: &str) -> Option<Translator> {
     if kind == "tCreateTable" {
