@@ -129,7 +129,9 @@ impl<'a> Flow<'a> {
                 || rewiring.taps.iter().any(|tap| tap.component == id && tap.port == port)
         };
         let nodes = plans.iter().zip(wanted::columns(plans, &edges, is_watched));
-        let nodes = nodes.map(|(plan, wanted)| Arc::new(Node::new(attempt, plan.clone(), wanted))).collect();
+        let bulk = plans.iter().any(|plan| plan.planned.effects.bulk);
+        let nodes =
+            nodes.map(|(plan, wanted)| Arc::new(Node::new(attempt, plan.clone(), wanted, bulk))).collect();
         Self {
             attempt,
             nodes,

@@ -39,9 +39,14 @@ struct BadRows {
 }
 
 impl Node {
-    pub fn new(attempt: &Arc<Attempt>, plan: Arc<Blueprint>, wanted: Vec<Vec<bool>>) -> Self {
+    pub fn new(
+        attempt: &Arc<Attempt>,
+        plan: Arc<Blueprint>,
+        wanted: Vec<Vec<bool>>,
+        favours_bulk: bool,
+    ) -> Self {
         let mut host = Host::new(attempt.clone(), plan.id);
-        host.wanted = wanted;
+        (host.wanted, host.favours_bulk) = (wanted, favours_bulk);
         let (step, counts, bad_rows) = Default::default();
         Self { plan, attempt: attempt.clone(), host: Arc::new(host), step, counts, bad_rows }
     }

@@ -35,6 +35,7 @@ pub struct Host {
     pub own_loop: Loop,
     /// For each port and each of its columns, whether a step below reads it.
     pub wanted: Vec<Vec<bool>>,
+    pub favours_bulk: bool,
     has_set_row_count: AtomicBool,
 }
 
@@ -45,6 +46,7 @@ impl Host {
             attempt,
             id,
             wanted: Vec::new(),
+            favours_bulk: false,
             has_set_row_count: AtomicBool::new(false),
         }
     }
@@ -232,6 +234,10 @@ impl Runner for Host {
             .get(port)
             .cloned()
             .ok_or_else(|| error!("which columns are wanted is not known until rows move"))
+    }
+
+    fn favours_bulk(&self) -> Result<bool> {
+        Ok(self.favours_bulk)
     }
 
     fn spread(&self, count: usize, task: TaskRef) -> Result<()> {

@@ -8,7 +8,7 @@ use rowmill_sdk::{
     jiff::tz::TimeZone,
     prelude::*,
     sql::to_utc,
-    text::{quoted, write_unscaled, write_value},
+    text::{quoted, write_value},
 };
 
 use crate::types::*;
@@ -16,9 +16,16 @@ use crate::types::*;
 const HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 const TRAILER: &[u8] = b"\xff\xff";
 const NULL: [u8; 4] = [0xff; 4];
+const NEGATIVE: u16 = 0x4000;
+
+/// The longest text that stands inside its Arrow view.
+const INLINE: usize = 12;
 
 /// The bytes that are sent at a time.
 const PIECE: usize = 1 << 16;
+
+/// The first piece is small, since the server has nothing to do until it comes.
+const FIRST_PIECE: usize = 1 << 13;
 
 /// Appends one row's value, after its length.
 type Put<'a> = Box<dyn FnMut(usize, &mut Vec<u8>) -> Result<()> + 'a>;
@@ -40,7 +47,8 @@ impl<'a> Encoder<'a> {
     }
 
     pub fn encode(mut self, send: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        let mut out = HEADER.to_vec();
+        let (mut out, mut piece) = (Vec::with_capacity(2 * PIECE), FIRST_PIECE);
+        out.extend_from_slice(HEADER);
         let width = (self.columns.len() as i16).to_be_bytes();
         for row in 0..self.rows {
             out.extend_from_slice(&width);
@@ -50,9 +58,10 @@ impl<'a> Encoder<'a> {
                     false => put(row, &mut out)?,
                 }
             }
-            if out.len() >= PIECE {
+            if out.len() >= piece {
                 send(&out)?;
                 out.clear();
+                piece = PIECE.min(2 * piece);
             }
         }
         out.extend_from_slice(TRAILER);
@@ -85,7 +94,18 @@ fn put<'a>(column: &'a Column, oid: Oid, zone: &'a TimeZone) -> Option<Put<'a>> 
         }
         (Type::String, TEXT | VARCHAR | BPCHAR | JSON) => {
             let texts = column.texts();
-            Box::new(|row, out| field(texts.value(row).as_bytes(), out))
+            let views = texts.views();
+            Box::new(|row, out| {
+                let length = views[row] as u32;
+                if length as usize > INLINE {
+                    return field(texts.value(row).as_bytes(), out);
+                }
+                // A short text follows its length in the view. Copying all of that takes no call.
+                let end = out.len() + 4 + length as usize;
+                out.extend_from_slice(&(views[row] ^ u128::from(length ^ length.swap_bytes())).to_le_bytes());
+                out.truncate(end);
+                Ok(())
+            })
         }
         // It starts with the version of its format.
         (Type::String, JSONB) => {
@@ -93,12 +113,9 @@ fn put<'a>(column: &'a Column, oid: Oid, zone: &'a TimeZone) -> Option<Put<'a>> 
         }
         (Type::String, UUID) => Box::new(|row, out| field(&uuid(column.texts().value(row))?, out)),
         (Type::Decimal { precision: ..=Type::NARROW_PRECISION, scale }, NUMERIC) => {
-            let numbers = column.numbers::<Decimal64Type>();
-            numeric(move |row, digits| write_unscaled(numbers[row].into(), scale, digits))
+            narrow_numeric(column.numbers::<Decimal64Type>(), scale)
         }
-        (Type::Decimal { .. } | Type::BigDecimal, NUMERIC) => {
-            numeric(|row, digits| write_value(&column.value(row), digits))
-        }
+        (Type::Decimal { .. } | Type::BigDecimal, NUMERIC) => numeric(column),
         _ => return None,
     })
 }
@@ -122,13 +139,13 @@ fn uuid(text: &str) -> Result<[u8; 16]> {
 }
 
 /// A `numeric` is its digits in groups of four from the point, after their count, the weight of the
-/// first, the sign and the scale. `spell` gives a row's plain digits.
-fn numeric<'a>(spell: impl Fn(usize, &mut Vec<u8>) + 'a) -> Put<'a> {
+/// first, the sign and the scale.
+fn numeric(column: &Column) -> Put<'_> {
     let mut text = Vec::new();
     Box::new(move |row, out| {
         text.clear();
-        spell(row, &mut text);
-        let (sign, digits) = text.strip_prefix(b"-").map_or((0, &text[..]), |digits| (0x4000, digits));
+        write_value(&column.value(row), &mut text);
+        let (sign, digits) = text.strip_prefix(b"-").map_or((0, &text[..]), |digits| (NEGATIVE, digits));
         let point = digits.iter().position(|&digit| digit == b'.').unwrap_or(digits.len());
         let (whole, fraction) = (&digits[..point], digits.get(point + 1..).unwrap_or_default());
         let value = |group: &[u8]| group.iter().fold(0, |sum, digit| sum * 10 + u16::from(digit - b'0'));
@@ -139,6 +156,32 @@ fn numeric<'a>(spell: impl Fn(usize, &mut Vec<u8>) + 'a) -> Put<'a> {
         [before + after, before - 1, sign, fraction.len() as u16].into_iter().for_each(&mut push);
         whole.rchunks(4).rev().for_each(|group| push(value(group)));
         fraction.chunks(4).for_each(|group| push(value(group) * 10u16.pow(4 - group.len() as u32)));
+        Ok(())
+    })
+}
+
+/// As [`numeric`], by arithmetic.
+fn narrow_numeric(numbers: &[i64], scale: u8) -> Put<'_> {
+    const GROUP: u64 = 10_000;
+    // The last group is filled up with zeros.
+    let after = u16::from(scale.div_ceil(4));
+    let filler = 10u64.pow(u32::from(4 * after - u16::from(scale)));
+    Box::new(move |row, out| {
+        let (magnitude, in_last) = (numbers[row].unsigned_abs(), GROUP / filler);
+        let mut groups = [0; 6];
+        groups[0] = (magnitude % in_last * filler) as u16;
+        let (mut rest, mut count) = (magnitude / in_last, 1);
+        while rest > 0 {
+            groups[count] = (rest % GROUP) as u16;
+            (rest, count) = (rest / GROUP, count + 1);
+        }
+        let weight = (count as u16 - 1).wrapping_sub(after);
+        let sign = if numbers[row] < 0 { NEGATIVE } else { 0 };
+        out.extend_from_slice(&(8 + 2 * count as u32).to_be_bytes());
+        out.extend_from_slice(
+            [count as u16, weight, sign, scale.into()].map(u16::to_be_bytes).as_flattened(),
+        );
+        groups[..count].iter().rev().for_each(|group| out.extend_from_slice(&group.to_be_bytes()));
         Ok(())
     })
 }

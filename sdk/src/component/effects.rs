@@ -24,6 +24,8 @@ pub struct Effects {
     /// What it does for a row can't be undone, so it gets a row only when the one before has gone
     /// through the whole rest of the subjob.
     pub irreversible: bool,
+    /// Each batch costs it a trip to a server, so the sources of its subjob cut larger splits.
+    pub bulk: bool,
 }
 
 impl Effects {
@@ -40,6 +42,7 @@ impl Effects {
         self.prints |= other.prints;
         self.one_row |= other.one_row;
         self.irreversible |= other.irreversible;
+        self.bulk |= other.bulk;
     }
 
     /// Whether batches must arrive in order.

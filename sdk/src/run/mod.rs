@@ -93,6 +93,8 @@ interface! {
         fn budget() -> Budget;
         /// What [`Run::wanted`] gives, for the port at this position.
         fn wanted_columns(port: usize) -> Vec<bool>;
+        /// Whether a step of this subjob works best in [bulk](crate::Effects::bulk).
+        fn favours_bulk() -> bool;
         /// Runs `task` for each number below `count`, on the kernel's threads.
         fn spread(count: usize, task: TaskRef) -> ();
     }

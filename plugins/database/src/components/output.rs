@@ -113,6 +113,7 @@ impl Component for Output {
         };
         let used: Schema = used.into_iter().collect();
         let mapping = if self.action == Action::Delete { mapping.of_key_alone() } else { mapping };
+        plan.effects(|effects| effects.bulk = self.commit_every.is_none());
         let database = self.link.plan_writing(plan)?;
         let Self { table, table_action, round, commit_every, sql_columns, .. } = self;
 

@@ -24,12 +24,13 @@ pub struct Staging {
 
 impl Staging {
     /// `key`, `updated` and `inserted` are among the columns of `target`. `number` sets this stage
-    /// apart from others. Some dialects have no temporary table that is safe in a transaction.
+    /// apart from others. `has_whole_key` says that the key is all whole numbers. Some dialects have no temporary table that is safe in a transaction.
     pub fn new(
         dialect: Dialect,
         number: usize,
         target: &Insert,
         [key, updated, inserted]: [&[String]; 3],
+        has_whole_key: bool,
     ) -> Option<Self> {
         let each = |names: &[String], between: &str, spell: &dyn Fn(&str) -> String| {
             names.iter().map(|name| spell(name)).collect::<Vec<_>>().join(between)
@@ -47,6 +48,8 @@ impl Staging {
         let copy = format!("{temporary} AS {no_rows}");
         let update_from = format!("UPDATE {table} AS t SET {} FROM {stage} AS s WHERE {same_key}", set(""));
         let (create, update) = match dialect {
+            // It joins well without the index, and numbers have no case.
+            Dialect::Postgres if has_whole_key => (vec![copy], update_from),
             Dialect::Sqlite | Dialect::Postgres => (vec![copy, index], update_from),
             Dialect::Snowflake => (vec![copy], update_from),
             Dialect::MySql => (

@@ -110,7 +110,7 @@ impl Writer {
             && rows.len() >= STAGED_ROWS
             && self.staging.is_none()
         {
-            self.staging = Some(self.make_stage(held)?);
+            self.staging = Some(self.make_stage(held, rows)?);
         }
         let mut counts = self.counts;
         // Only one table of a session may have this on.
@@ -134,12 +134,14 @@ impl Writer {
     }
 
     /// A user may lack the right to make a temporary table, and can still write row by row.
-    fn make_stage(&self, held: &mut Held) -> Result<Option<Staging>> {
+    fn make_stage(&self, held: &mut Held, rows: &Batch) -> Result<Option<Staging>> {
         static STAGES: AtomicUsize = AtomicUsize::new(1);
         let Mapping { key, updated, inserted, .. } = &self.mapping;
+        let has_whole_key = key.iter().all(|&position| rows.column(position).kind().is_integer());
         let [key, updated, inserted] = [key, updated, inserted].map(|own| pick(&self.target.columns, own));
         let number = STAGES.fetch_add(1, Ordering::Relaxed);
-        let Some(staging) = Staging::new(held.dialect(), number, &self.target, [&key, &updated, &inserted])
+        let Some(staging) =
+            Staging::new(held.dialect(), number, &self.target, [&key, &updated, &inserted], has_whole_key)
         else {
             return Ok(None);
         };

@@ -10,11 +10,11 @@ use rowmill_sdk::{
 use super::{FileOptions, Grammar, Head, Morsel, seam::ROOM, table::Table};
 
 /// The bytes in a split of a file with `width` columns. Wide rows need more, since each column of a
-/// batch has a cost of its own.
-fn block_size(width: usize) -> usize {
+/// batch has a cost of its own. So do rows that go to a server in `bulk`.
+fn block_size(width: usize, bulk: bool) -> usize {
     static FORCED: LazyLock<Option<usize>> =
         LazyLock::new(|| std::env::var("ROWMILL_MORSEL_BYTES").ok()?.parse().ok().filter(|&bytes| bytes > 0));
-    FORCED.unwrap_or((width << 12).clamp(256 << 10, 1 << 20))
+    FORCED.unwrap_or(if bulk { 2 << 20 } else { (width << 12).clamp(256 << 10, 1 << 20) })
 }
 
 /// What is known of a file once its head has been read.
@@ -58,7 +58,7 @@ pub struct Cutter<L> {
 impl<L> Cutter<L> {
     pub fn new(options: &FileOptions, run: &Run) -> Result<Self> {
         let files = InputFiles::find(&options.file, options.missing, run)?;
-        Ok(Self { size: files.size(), encoding: options.encoding, ..Self::of(files, block_size(0)) })
+        Ok(Self { size: files.size(), encoding: options.encoding, ..Self::of(files, block_size(0, false)) })
     }
 
     pub(super) fn of(
@@ -78,8 +78,8 @@ impl<L> Cutter<L> {
         }
     }
 
-    pub fn set_width(&mut self, width: usize) {
-        self.block_size = block_size(width);
+    pub fn size_splits(&mut self, width: usize, bulk: bool) {
+        self.block_size = block_size(width, bulk);
     }
 
     /// What `survey` finds in the first file, if there is one. No row is lost by looking.

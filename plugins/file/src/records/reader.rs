@@ -54,7 +54,7 @@ impl Output {
             let (format, output) = &*planned;
             let mut cutter =
                 begun.lock()?.take().map_or_else(|| Cutter::new(&format.options().source, run), Ok)?;
-            cutter.set_width(output.parsers.len());
+            cutter.size_splits(output.parsers.len(), run.favours_bulk().unwrap_or(false));
             let parsers = Parser::for_run(&output.parsers, output.main, output.reject, run)?;
             Ok(Reading { feed: Feed::new(cutter, format.options(), ()), parsers, planned: planned.clone() })
         })

@@ -11,10 +11,12 @@ pub fn collapse(job: &mut Job) {
     let is_map = |node: &&Node| node.kind.starts_with("tELT") && node.kind.ends_with("Map");
     for map in job.nodes.iter().filter(is_map).cloned().collect::<Vec<_>>() {
         let Some(statement) = statement(job, &map) else { continue };
-        let joins = |link: &Link| link.role == Role::Unknown && [&link.source, &link.target].contains(&&map.name);
+        let joins =
+            |link: &Link| link.role == Role::Unknown && [&link.source, &link.target].contains(&&map.name);
         let tables: Vec<Link> = job.links.extract_if(.., |link| joins(link)).collect();
         // An input may serve several maps.
-        let is_free = |name: &&String| !job.links.iter().any(|own| own.role == Role::Unknown && own.source == **name);
+        let is_free =
+            |name: &&String| !job.links.iter().any(|own| own.role == Role::Unknown && own.source == **name);
         let ends = tables.iter().flat_map(|link| [&link.source, &link.target]);
         let gone: Vec<&String> = ends.filter(is_free).collect();
         job.nodes.retain(|node| !gone.contains(&&node.name));
@@ -32,15 +34,19 @@ fn statement(job: &Job, map: &Node) -> Option<Node> {
     let [link] = links[..] else { return None };
     let output = job.node(&link.target)?;
     let drawn = map.data.all("OutputTables").find(|table| table.get("name") == link.schema)?;
-    let is_plain = output.value("DATA_ACTION") == "INSERT" && matches!(output.value("TABLE_ACTION"), "" | "NONE");
+    let is_plain =
+        output.value("DATA_ACTION") == "INSERT" && matches!(output.value("TABLE_ACTION"), "" | "NONE");
     let kind = match map.kind.as_str() {
         "tELTMap" => "tJDBCRow".into(),
         kind => format!("t{}Row", kind.strip_prefix("tELT")?.strip_suffix("Map")?),
     };
     vendor::split(&kind).filter(|_| is_plain && !output.is_on("USE_DIFFERENT_TABLE"))?;
 
-    let entries: Vec<_> = drawn.all("DBMapperTableEntries").filter(|entry| !expression(entry).is_empty()).collect();
-    let columns = entries.iter().map(|entry| link.column(entry.get("name")).map_or(entry.get("name"), |own| &own.database_name));
+    let entries: Vec<_> =
+        drawn.all("DBMapperTableEntries").filter(|entry| !expression(entry).is_empty()).collect();
+    let columns = entries
+        .iter()
+        .map(|entry| link.column(entry.get("name")).map_or(entry.get("name"), |own| &own.database_name));
     let values: Vec<_> = entries.iter().map(|entry| expression(entry)).collect();
     let rest = format!(" ({})\nSELECT {}", columns.collect::<Vec<_>>().join(", "), values.join(", "));
     let mut parts = vec![code("INSERT INTO "), table(Some(output), &link.name), code(&rest)];
@@ -49,7 +55,8 @@ fn statement(job: &Job, map: &Node) -> Option<Node> {
         parts.extend(source(job, map, input, number == 0, &mut conditions));
     }
     let filters = drawn.all("FilterEntries").filter(|filter| !expression(filter).is_empty());
-    let (others, wheres): (Vec<_>, Vec<_>) = filters.partition(|filter| filter.get("filterKind") == "OTHER_FILTER");
+    let (others, wheres): (Vec<_>, Vec<_>) =
+        filters.partition(|filter| filter.get("filterKind") == "OTHER_FILTER");
     conditions.extend(wheres.into_iter().map(|filter| expression(filter).to_owned()));
     parts.extend((!conditions.is_empty()).then(|| code(&where_clause(&conditions))));
     parts.extend(others.into_iter().map(|filter| code(&format!("\n{}", expression(filter)))));
@@ -58,13 +65,21 @@ fn statement(job: &Job, map: &Node) -> Option<Node> {
 }
 
 /// The Java for one table of the `FROM` clause. Its conditions that are no part of a join go to `conditions`.
-fn source(job: &Job, map: &Node, input: &Element, is_first: bool, conditions: &mut Vec<String>) -> [String; 3] {
+fn source(
+    job: &Job,
+    map: &Node,
+    input: &Element,
+    is_first: bool,
+    conditions: &mut Vec<String>,
+) -> [String; 3] {
     let (name, join) = (input.get("name"), input.get("joinType"));
     let is_joined = !is_first && !matches!(join, "" | "NO_JOIN");
     let mut on = Vec::new();
     for entry in input.all("DBMapperTableEntries").filter(|entry| !entry.get("operator").trim().is_empty()) {
-        let condition = format!("{name}.{} {} {}", entry.get("name"), entry.get("operator").trim(), expression(entry));
-        if is_joined && entry.is("join") { &mut on } else { &mut *conditions }.push(condition.trim_end().into());
+        let condition =
+            format!("{name}.{} {} {}", entry.get("name"), entry.get("operator").trim(), expression(entry));
+        if is_joined && entry.is("join") { &mut on } else { &mut *conditions }
+            .push(condition.trim_end().into());
     }
     let link = job.links_to(&map.name).find(|link| link.name == input.get("tableName"));
     let before = match (is_first, is_joined) {
@@ -112,7 +127,8 @@ fn code(sql: &str) -> String {
     let mut parts = sql.split("context.");
     let first = java::quote(parts.next().unwrap_or_default());
     parts.fold(first, |joined, part| {
-        let (name, rest) = part.split_at(part.find(|own: char| !own.is_alphanumeric() && own != '_').unwrap_or(part.len()));
+        let (name, rest) =
+            part.split_at(part.find(|own: char| !own.is_alphanumeric() && own != '_').unwrap_or(part.len()));
         format!("{joined} + context.{name} + {}", java::quote(rest))
     })
 }

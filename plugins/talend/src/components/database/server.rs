@@ -192,7 +192,15 @@ fn without_password(step: &Step, text: &str, account: Option<&str>) -> String {
 /// Talend encrypts even a reference to the context. A user that comes from there tells which it was.
 fn password(step: &Step, account: &str) -> Option<String> {
     let user = step.word("USER").strip_prefix("context.").unwrap_or_default();
-    let twins = [("Login", "Password"), ("userId", "password"), ("User", "Password"), ("Username", "Password"), ("USER", "PASSWORD"), ("user", "password"), ("username", "password")];
+    let twins = [
+        ("Login", "Password"),
+        ("userId", "password"),
+        ("User", "Password"),
+        ("Username", "Password"),
+        ("USER", "PASSWORD"),
+        ("user", "password"),
+        ("username", "password"),
+    ];
     let twin = twins.iter().filter_map(|(own, other)| Some(format!("{}{other}", user.strip_suffix(own)?)));
     let is_encrypted = step.node.parameters.get("PASS").is_some_and(|own| own.field == "PASSWORD");
     let mut twin = twin.filter(|name| is_encrypted && values::variable(step, name).is_some());

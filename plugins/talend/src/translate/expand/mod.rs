@@ -14,7 +14,7 @@ pub fn job(workspace: &Workspace, item: &Item, job: &Job) -> Job {
     merge::gather_iterations(&mut job);
     switches::context_load(&mut job);
     switches::stats_and_logs(&mut job);
-    job.nodes.iter_mut().for_each(crate::components::database::unpack);
+    crate::components::database::simplify(&mut job);
     job
 }
 
