@@ -2,7 +2,8 @@
 """Time Rowmill against the databases' own tools, in turn, and compare what they leave behind.
 
 Needs the PostgreSQL server of `tests/servers.sh`, `sqlite3`, GNU time and `pip install duckdb`. Each
-side is timed as a whole process. The result is a Markdown table of medians.
+side is timed as a whole process. Start the server with `TMPDIR=/dev/shm`, or the disk decides the times.
+The result is a Markdown table of medians.
 """
 
 import argparse
