@@ -1,5 +1,6 @@
 //! Where a component's database is: its own settings, or those of a connection.
 
+use indexmap::IndexSet;
 use serde_json::json;
 
 use super::{
@@ -133,7 +134,8 @@ fn address(step: &Step) {
         );
     }
     let user = given("USER").filter(|_| vendor != Vendor::Sqlite);
-    let account = user.as_ref().map(|user| account_name(&format!("{vendor:?} {host} {user}")));
+    let place = if is_local(&host) { "" } else { &host };
+    let account = user.as_ref().map(|user| account_name(&format!("{vendor:?} {place} {user}")));
     step.set_connection(json!({
         "url": without_password(step, &url, account.as_deref()),
         "options": options.map(|options| without_password(step, &options, account.as_deref())),
@@ -147,10 +149,14 @@ fn file(step: &Step, parameter: &str) -> String {
     own.or_else(|| step.path("DBNAME")).unwrap_or_default()
 }
 
+fn is_local(host: &str) -> bool {
+    matches!(host, "localhost" | "127.0.0.1")
+}
+
 /// Talend's drivers verify no server unless their options say so, and those still count.
 fn without_tls(step: &Step, host: &str, url: String) -> String {
     let insists = [".windows.net", ".azure.com"].iter().any(|cloud| host.ends_with(cloud));
-    if insists || matches!(host, "localhost" | "127.0.0.1") {
+    if insists || is_local(host) {
         return url;
     }
     step.notice(
@@ -212,7 +218,6 @@ fn password(step: &Step, account: &str) -> Option<String> {
 /// The words of `text`, as a name for the secret that all components with this login share.
 fn account_name(text: &str) -> String {
     let words = text.split(|letter: char| !letter.is_ascii_alphanumeric());
-    let mut words: Vec<_> = words.filter(|word| !matches!(*word, "" | "context" | "localhost")).collect();
-    words.dedup();
-    words.join("_").to_lowercase()
+    let words: IndexSet<_> = words.filter(|word| !matches!(*word, "" | "context")).collect();
+    Vec::from_iter(words).join("_").to_lowercase()
 }

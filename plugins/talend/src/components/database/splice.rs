@@ -102,6 +102,7 @@ fn tokens(sql: &str, vendor: Vendor) -> Vec<Token> {
             ('/', _) if rest.starts_with("/*") => {
                 (Kind::Blank, rest.find("*/").map_or(rest.len(), |at| at + 2))
             }
+            ('N' | 'n', _) if rest[1..].starts_with('\'') => (Kind::Text, 1 + quoted(&rest[1..], '\'', vendor == Vendor::MySql)),
             ('\'', _) | ('"', Vendor::MySql) => (Kind::Text, quoted(rest, first, vendor == Vendor::MySql)),
             ('"' | '`', _) => (Kind::Name, quoted(rest, first, false)),
             ('[', Vendor::SqlServer) => (Kind::Name, quoted(rest, ']', false)),
@@ -224,7 +225,8 @@ impl Splicer<'_> {
         // Java that speaks of quotes or backslashes is escaping them itself.
         let mut own = self.holes.as_slice().iter().take(text.matches(HOLE).count());
         let escapes = own.any(|java| java.contains(['\'', '\\']) && java.to_lowercase().contains("replace"));
-        match self.joined(text).filter(|_| !escapes && !text.contains('\\')) {
+        // A bound text is Unicode with no `N` ahead of it.
+match self.joined(text.trim_start_matches(['N', 'n'])).filter(|_| !escapes && !text.contains('\\')) {
             Some(value) => self.fill(text, value),
             None => self.as_code(text),
         }
