@@ -1,7 +1,8 @@
 """Saves small Talend projects, in the files that Studio would write, for the cases to import.
 
 Columns are written as `id:int name price:BigDecimal/2 day:Date/dd.MM.yyyy`. A type in lower case is a
-primitive, no type is a String, and what follows a slash is a pattern, a precision or a length.
+primitive, no type is a String, and what follows a slash is a pattern, a precision or a length. A key
+starts with a star.
 """
 
 from pathlib import Path
@@ -50,11 +51,12 @@ def parameters(settings):
 def schema(name, columns, connector="FLOW"):
     made = element("metadata", connector=connector, name=name)
     for column in columns.split():
-        label, _, kind = column.partition(":")
+        label, _, kind = column.removeprefix("*").partition(":")
         kind, _, detail = (kind or "String").partition("/")
         details = {"Date": {"pattern": f'"{detail}"'}, "BigDecimal": {"precision": detail}}
         extra = details.get(kind, {"length": detail}) if detail else {}
         nullable = kind not in PRIMITIVES
+        extra["key"] = column.startswith("*")
         made.append(
             element("column", name=label, type=f"id_{PRIMITIVES.get(kind, kind)}", nullable=nullable, **extra)
         )

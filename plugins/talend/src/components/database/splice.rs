@@ -102,7 +102,9 @@ fn tokens(sql: &str, vendor: Vendor) -> Vec<Token> {
             ('/', _) if rest.starts_with("/*") => {
                 (Kind::Blank, rest.find("*/").map_or(rest.len(), |at| at + 2))
             }
-            ('N' | 'n', _) if rest[1..].starts_with('\'') => (Kind::Text, 1 + quoted(&rest[1..], '\'', vendor == Vendor::MySql)),
+            ('N' | 'n', _) if rest[1..].starts_with('\'') => {
+                (Kind::Text, 1 + quoted(&rest[1..], '\'', vendor == Vendor::MySql))
+            }
             ('\'', _) | ('"', Vendor::MySql) => (Kind::Text, quoted(rest, first, vendor == Vendor::MySql)),
             ('"' | '`', _) => (Kind::Name, quoted(rest, first, false)),
             ('[', Vendor::SqlServer) => (Kind::Name, quoted(rest, ']', false)),
@@ -226,7 +228,7 @@ impl Splicer<'_> {
         let mut own = self.holes.as_slice().iter().take(text.matches(HOLE).count());
         let escapes = own.any(|java| java.contains(['\'', '\\']) && java.to_lowercase().contains("replace"));
         // A bound text is Unicode with no `N` ahead of it.
-match self.joined(text.trim_start_matches(['N', 'n'])).filter(|_| !escapes && !text.contains('\\')) {
+        match self.joined(text.trim_start_matches(['N', 'n'])).filter(|_| !escapes && !text.contains('\\')) {
             Some(value) => self.fill(text, value),
             None => self.as_code(text),
         }
