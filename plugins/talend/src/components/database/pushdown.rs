@@ -33,7 +33,7 @@ fn statement(job: &Job, map: &Node) -> Option<Node> {
     let links: Vec<_> = job.links_from(&map.name).filter(|link| link.role == Role::Unknown).collect();
     let [link] = links[..] else { return None };
     let output = job.node(&link.target)?;
-    let drawn = map.data.all("OutputTables").find(|table| table.get("name") == link.schema)?;
+    let drawn = map.data.all("OutputTables").find(|table| table.get("tableName") == link.name)?;
     let is_plain =
         output.value("DATA_ACTION") == "INSERT" && matches!(output.value("TABLE_ACTION"), "" | "NONE");
     let kind = match map.kind.as_str() {
