@@ -79,7 +79,10 @@ impl Component for Connection {
                     .find_shared(shared_key(common))?
                     .filter(|shared| Session::inside(shared).is_some())
                 {
-                    Some(shared) => shared,
+                    Some(shared) => {
+                        shared_session(run, common)?.hold()?.adopt(self.manners);
+                        shared
+                    }
                     None => replace(run, Lifetime::RootJob, common, open(Lifetime::RootJob, common)?)?,
                 },
                 None => open(Lifetime::Job, &name)?,

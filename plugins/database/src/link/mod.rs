@@ -131,6 +131,16 @@ impl Endpoint {
         address.must_exist = must_exist;
         self.driver.connect(address).context(|| format!("can't connect to {}", self.name))
     }
+
+    /// Connects, and creates no file: an empty database in memory stands in for one that is missing.
+    fn rehearse(&self) -> Result<ConnectionRef> {
+        if self.dialect != Some(Dialect::Sqlite) || std::path::Path::new(&self.address.location).exists() {
+            return self.connect(true);
+        }
+        let mut address = Address::default();
+        address.location = ":memory:".into();
+        self.driver.connect(address)
+    }
 }
 
 impl Link {

@@ -83,7 +83,8 @@ impl Receiver for AllRows {
 
 impl Session {
     pub fn connect(run: &Run, endpoint: &Arc<Endpoint>, auto_commit: bool) -> Result<Arc<Self>> {
-        Self::open(run, endpoint, endpoint.connect(false)?, auto_commit)
+        let connection = if run.job()?.rehearsal { endpoint.rehearse() } else { endpoint.connect(false) };
+        Self::open(run, endpoint, connection?, auto_commit)
     }
 
     pub(super) fn open(
@@ -179,8 +180,9 @@ impl Held<'_> {
         self.session.closed.store(true, Ordering::Relaxed);
     }
 
+    /// Of several tDBConnections with one shared name, the first says how it closes.
     pub fn adopt(&mut self, manners: Manners) {
-        self.state.manners = Some(manners);
+        self.state.manners.get_or_insert(manners).table_actions_commit |= manners.table_actions_commit;
     }
 
     /// If there is work that is neither committed nor rolled back, what is to become of it.

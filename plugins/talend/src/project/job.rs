@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use rowmill_sdk::{Result, bail};
 
-use super::{Column, Node, xml::Element};
+use super::{Column, Node, node::Schema, xml::Element};
 
 const MAX_NODES: usize = 2000;
 
@@ -165,7 +165,10 @@ impl Link {
         let named = source.schemas.iter().find(|own| own.name == schema);
         let of_connector = source.schemas.iter().find(|own| own.connector == connector);
         // Only the outputs of a tMap or the like share a connector, and are told apart by name.
-        let own = named.filter(|own| own.connector == connector).or(of_connector).or(named);
+        // One whose schema came from the repository may name no connector.
+        let fits =
+            |own: &&Schema| own.connector == connector || own.connector.is_empty() && connector == "FLOW";
+        let own = named.filter(fits).or(of_connector).or(named);
         settings.is_active().then(|| Self {
             name: element.get("label").into(),
             role,
