@@ -29,7 +29,9 @@ impl Date {
         {
             return None;
         }
-        let (year, month) = if month > 2 { (year, month - 3) } else { (year - 1, month + 9) };
+        // Months are hard to predict, so nothing here or in the two functions below branches on one.
+        let is_early = u32::from(month <= 2);
+        let (year, month) = (year - is_early, month + 12 * is_early - 3);
         let days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day - 1;
         Some(Self(days as i32 - EPOCH))
     }
@@ -37,8 +39,9 @@ impl Date {
     /// The length of a month, from 1 to 12.
     #[inline]
     pub fn days_in(year: u32, month: u32) -> u32 {
-        let leap = year.is_multiple_of(4) && (!year.is_multiple_of(100) || year.is_multiple_of(400));
-        if month == 2 { 28 + u32::from(leap) } else { 30 + ((month + month / 8) & 1) }
+        const USUAL: [u8; 16] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31, 0, 0, 0];
+        let is_leap = year.is_multiple_of(4) & (!year.is_multiple_of(25) | year.is_multiple_of(16));
+        u32::from(USUAL[month as usize % 16]) + u32::from(is_leap & (month == 2))
     }
 
     /// Its year, month and day.
@@ -49,7 +52,8 @@ impl Date {
         let (year, day_of_year) = (century * 100 + in_century / 1461, in_century % 1461 / 4);
         let month = (5 * day_of_year + 2) / 153;
         let day = day_of_year - (153 * month + 2) / 5 + 1;
-        if month < 10 { (year, month + 3, day) } else { (year + 1, month - 9, day) }
+        let is_early = u32::from(month >= 10);
+        (year + is_early, month + 3 - 12 * is_early, day)
     }
 
     /// Its day of the week, from 1 for Monday to 7 for Sunday.

@@ -1,5 +1,6 @@
 //! Text to values and back: the one place that knows how each type is spelled.
 
+pub mod lanes;
 mod pattern;
 mod read;
 mod write;

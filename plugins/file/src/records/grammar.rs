@@ -97,7 +97,8 @@ impl Grammar {
         const MARK: &[u8] = "\u{feff}".as_bytes();
         self.header.as_deref().is_some_and(|header| {
             let text = &bytes[record.text.range()];
-            (text.len() == header.len() || text.len() == header.len() + MARK.len())
+            // The first byte tells nearly all rows apart, and is easier to predict than their length.
+            text.first().is_some_and(|first| Some(first) == header.first() || *first == MARK[0])
                 && matches!(text.strip_suffix(header), Some([] | MARK))
         })
     }

@@ -2,12 +2,14 @@
 //!
 //! It stops ahead of any record that it doesn't vouch for, such as one with a stray quote.
 
-use rowmill_sdk::text::Span;
+use rowmill_sdk::text::{
+    Span,
+    lanes::{Lanes, Vectorized, Width},
+};
 
 use super::{
     Dialect,
     dialect::Marks,
-    masks::{Lanes, Vectorized, Width},
     table::{Cursor, Record, Table},
 };
 
@@ -55,7 +57,7 @@ impl Index {
             return None;
         }
         Some(Self {
-            width: Width::available().next()?,
+            width: Width::widest(),
             separator: (first, others.into()),
             window: USUAL_WINDOW,
             quote,
@@ -79,29 +81,30 @@ impl Index {
         self.rows.resize(self.ends.len(), [0; 2]);
         let (ends, rows) = (&mut self.ends[1..], &mut self.rows[..]);
         let (mut found, mut lines, expected) = (Found::default(), 0, self.rows_per_block);
-        // The masks of the block before. The window starts where a field does.
-        let [mut were_inside, mut were_closing, mut were_returns, mut were_ends] = [0u64, 0, 0, 1 << 63];
+        // What the last byte of the block before was. The window starts where a field does.
+        let [mut was_inside, mut was_closing, mut was_return, mut was_end] = [false, false, false, true];
         // The later bytes of long separators, in this block and the next.
         let mut covered = 0;
         for (number, block) in blocks.iter().enumerate() {
-            let after = |bits: u64, before: u64| bits << 1 | before >> 63;
-            let (returns, feeds) = (lanes.find(block, b'\r'), lanes.find(block, b'\n'));
-            let breaks = returns | feeds & !after(returns, were_returns);
-            let quotes = if let Some(quote) = quote { lanes.find(block, quote) } else { 0 };
-            let mut doubts = if let Some(escape) = escape { lanes.find(block, escape) } else { 0 };
-            let mut separators = lanes.find(block, separator);
+            let after = |bits: u64, before: bool| bits << 1 | u64::from(before);
+            let last = |bits: u64| (bits as i64) < 0;
+            let (returns, feeds) = (lanes.find(block, [b'\r']), lanes.find(block, [b'\n']));
+            let breaks = returns | feeds & !after(returns, was_return);
+            let quotes = if let Some(quote) = quote { lanes.find(block, [quote]) } else { 0 };
+            let mut doubts = if let Some(escape) = escape { lanes.find(block, [escape]) } else { 0 };
+            let mut separators = lanes.find(block, [separator]);
             if !others.is_empty() {
                 (separators, covered) =
                     long_separators(lanes, &window[number * 64..], others, separators, covered >> 64);
             }
             let mut field_ends = separators | returns | feeds;
 
-            if quotes | (were_inside | were_closing) >> 63 != 0 {
-                let inside = lanes.odd_spans(quotes) ^ (were_inside as i64 >> 63) as u64;
+            if (quotes != 0) | was_inside | was_closing {
+                let inside = lanes.odd_spans(quotes) ^ u64::from(was_inside).wrapping_neg();
                 let (opening, closing) = (quotes & inside, quotes & !inside);
-                let after_closing = after(closing, were_closing);
+                let after_closing = after(closing, was_closing);
                 field_ends &= !inside;
-                doubts |= opening & !(after(field_ends | covered as u64, were_ends) | after_closing);
+                doubts |= opening & !after(field_ends | covered as u64 | closing, was_end | was_closing);
                 doubts |= after_closing & !(field_ends | opening);
                 let mut doubled = opening & after_closing;
                 while doubled != 0 {
@@ -111,7 +114,7 @@ impl Index {
                     }
                     doubled &= doubled - 1;
                 }
-                (were_inside, were_closing, found.has_quotes) = (inside, closing, true);
+                (was_inside, was_closing, found.has_quotes) = (last(inside), last(closing), true);
             }
 
             let mut row_ends = breaks & field_ends;
@@ -127,7 +130,7 @@ impl Index {
             }
             found.ends += field_ends.count_ones() as usize;
             lines += breaks.count_ones() as usize;
-            (were_returns, were_ends) = (returns, field_ends | covered as u64);
+            (was_return, was_end) = (last(returns), last(field_ends | covered as u64));
             if doubts != 0 {
                 found.doubt = Some(number * 64 + doubts.trailing_zeros() as usize);
                 break;
@@ -170,7 +173,7 @@ impl Index {
 fn long_separators(lanes: impl Lanes, text: &[u8], others: &[u8], firsts: u64, carried: u128) -> (u64, u128) {
     let mut starts = firsts & !(carried as u64);
     for (distance, &byte) in (1..).zip(others) {
-        starts &= text[distance..].first_chunk().map_or(0, |block| lanes.find(block, byte));
+        starts &= text[distance..].first_chunk().map_or(0, |block| lanes.find(block, [byte]));
     }
     loop {
         let covered =
@@ -218,7 +221,7 @@ impl Vectorized for Advance<'_> {
             end: base + u32::from(after) - 1 - quote,
         };
         let quote = index.quote.filter(|_| found.has_quotes);
-        let unquoted = |(start, after)| span(start, after, u32::from(Some(window[start]) == quote));
+        let unquoted = |(start, after)| span(start, after, u32::from(window.get(start).copied() == quote));
         if others > 0 {
             let is_separator = |start: usize| start > 0 && window[start - 1] == separator;
             let bounds =

@@ -10,7 +10,6 @@ mod feed;
 mod grammar;
 mod head;
 mod index;
-mod masks;
 mod options;
 mod reader;
 mod rows;

@@ -1,9 +1,9 @@
 use std::io::Cursor;
 
 use fastrand::Rng;
-use rowmill_sdk::files::InputFile;
+use rowmill_sdk::{files::InputFile, text::lanes::Width};
 
-use super::{dialect::Marks, index::Index, masks::Width, seam::Seam, table::Table, *};
+use super::{dialect::Marks, index::Index, seam::Seam, table::Table, *};
 
 /// A record's line, its fields, and whether it has a flaw.
 type Row = (u64, Vec<String>, bool);

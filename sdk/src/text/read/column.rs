@@ -68,9 +68,11 @@ impl Reading<'_> {
                 |value| if let Value::Float(number) = value { Some(number) } else { None },
             ),
             (Type::Double, _) => self.numbers::<Float64Type>(
-                move |window, length| match kernels::scaled(window, length, point, thousands) {
-                    Some(number) => Some(signed(number.negative, number.nearest_double())),
-                    None => long_float(window, length, point),
+                move |window, length| {
+                    let number = kernels::scaled(window, length, point, thousands);
+                    let nearest =
+                        number.and_then(|number| Some(signed(number.negative, number.nearest_double()?)));
+                    nearest.or_else(|| long_float(window, length, point))
                 },
                 |value| if let Value::Double(number) = value { Some(number) } else { None },
             ),

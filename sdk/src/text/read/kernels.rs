@@ -100,21 +100,29 @@ impl Scaled {
         POWERS_OF_TEN.get(usize::from(scale).wrapping_sub(self.places)).copied()
     }
 
-    /// The double that is nearest to its size.
+    /// The double that is nearest to its size, unless it is too near a tie between two.
     #[inline(always)]
-    pub fn nearest_double(&self) -> f64 {
-        let (dividend, divisor) = (self.unscaled, POWERS_OF_TEN[self.places]);
-        if dividend < 1 << f64::MANTISSA_DIGITS {
-            // Both sides are exact, so the division rounds once.
-            return dividend as i64 as f64 / divisor as f64;
+    pub fn nearest_double(&self) -> Option<f64> {
+        /// For each power of ten, an exponent, and two to that divided by the power, which has 63 bits.
+        const RECIPROCALS: [(u32, u64); POWERS_OF_TEN.len()] = {
+            let (mut reciprocals, mut places) = ([(0, 0); _], 0);
+            while places < reciprocals.len() {
+                let exponent = 63 + POWERS_OF_TEN[places].ilog2();
+                reciprocals[places] = (exponent, ((1 << exponent) / POWERS_OF_TEN[places] as u128) as u64);
+                places += 1;
+            }
+            reciprocals
+        };
+        // Both sides are exact, so the division rounds once. That holds up to 2^53, but the numbers of
+        // one column would often fall on both sides of that.
+        if self.unscaled < POWERS_OF_TEN[14] {
+            return Some(self.unscaled as i64 as f64 / POWERS_OF_TEN[self.places] as f64);
         }
-        // The quotient has 62 or 63 bits. Its last is set if any more were cut off, which settles a tie.
-        let (up, down) = (62 + dividend.leading_zeros(), divisor.leading_zeros());
-        let (dividend, divisor) = (u128::from(dividend) << up, divisor << down);
-        let quotient = (dividend / u128::from(divisor)) as u64;
-        let is_cut = u128::from(quotient) * u128::from(divisor) != dividend;
-        let power_of_two = f64::from_bits(u64::from(1023 + down - up) << 52);
-        (quotient as i64 | i64::from(is_cut)) as f64 * power_of_two
+        let ((exponent, reciprocal), shift) = (RECIPROCALS[self.places], self.unscaled.leading_zeros());
+        // Two fractions are cut off, so the true quotient is less than 2 above this one.
+        let quotient = ((u128::from(self.unscaled << shift) * u128::from(reciprocal)) >> 64) as i64;
+        let power_of_two = f64::from_bits(u64::from(1023 + 64 - exponent - shift) << 52);
+        (quotient as f64 == quotient.saturating_add(2) as f64).then_some(quotient as f64 * power_of_two)
     }
 }
 

@@ -181,15 +181,18 @@ fn each_kernel_agrees_with_the_plain_parser() {
 
 #[test]
 fn a_double_of_up_to_19_digits_is_the_nearest() {
-    let mut random = Rng::with_seed(2);
+    let (mut random, mut vouched) = (Rng::with_seed(2), 0);
     for _ in 0..100_000 {
         // Above 2^53, these are at or beside a tie between two doubles.
         let near_tie = (random.u64(1 << 53..1 << 54) | 1) << random.u32(..10);
         let unscaled = random.choice([random.clone().u64(..), near_tie, near_tie + 1, near_tie - 1]).unwrap();
         let places = if random.bool() { 0 } else { random.usize(..20) };
-        let nearest = kernels::Scaled { negative: false, unscaled, places }.nearest_double();
+        let number = kernels::Scaled { negative: false, unscaled, places };
+        let Some(nearest) = number.nearest_double() else { continue };
+        vouched += 1;
         assert_eq!(nearest, format!("{unscaled}e-{places}").parse::<f64>().unwrap(), "{unscaled}e-{places}");
     }
+    assert!(vouched > 50_000, "the kernel vouched for only {vouched} numbers");
 }
 
 #[test]

@@ -6,7 +6,8 @@
 /// Room for any number or fixed-width date, and for what its last store overshoots.
 pub(crate) type Window = [u8; 64];
 
-const EIGHT_DIGITS: u64 = 100_000_000;
+pub(super) const EIGHT_DIGITS: u64 = 100_000_000;
+pub(super) const SIXTEEN_DIGITS: u64 = EIGHT_DIGITS * EIGHT_DIGITS;
 const ZEROS: u64 = u64::from_le_bytes(*b"00000000");
 
 /// Appends what a kernel puts in a window.
@@ -90,56 +91,119 @@ fn put_long(window: &mut Window, at: usize, number: u64) -> (usize, u64) {
     (at + 8, low)
 }
 
-/// A whole number, given its [`short_digits`].
-#[inline(always)]
-pub(super) fn integer(window: &mut Window, number: i64, short: u64) -> usize {
-    window[0] = b'-';
-    let (at, size) = (usize::from(number < 0), number.unsigned_abs());
-    if size < EIGHT_DIGITS { put_trimmed(window, at, short, 1) } else { put_long(window, at, size).0 }
+/// The digits of a number's size, which have been spread ahead of time.
+pub(super) trait Digits: Copy {
+    /// Puts at least `least` of them, and gives the end and the last eight.
+    fn put(self, window: &mut Window, at: usize, size: u64, least: usize) -> (usize, u64);
 }
 
-/// `unscaled` × 10<sup>−scale</sup>, given its [`short_digits`], with `point` ahead of its fraction.
-/// The scale is at most 38.
-#[inline(always)]
-pub(super) fn decimal(window: &mut Window, unscaled: i64, short: u64, scale: u8, point: u8) -> usize {
-    let (at, size, places) = (usize::from(unscaled < 0), unscaled.unsigned_abs(), usize::from(scale));
-    match places {
-        0 => return integer(window, unscaled, short),
-        8.. => return wide_decimal(window, unscaled.into(), scale, point),
-        _ => window[0] = b'-',
+/// The [`short_digits`] of any number.
+impl Digits for u64 {
+    #[inline(always)]
+    fn put(self, window: &mut Window, at: usize, size: u64, least: usize) -> (usize, u64) {
+        if size < EIGHT_DIGITS {
+            (put_trimmed(window, at, self, least), self)
+        } else {
+            put_long(window, at, size)
+        }
     }
-    let (end, last) = match size < EIGHT_DIGITS {
-        true => (put_trimmed(window, at, short, places + 1), short),
-        false => put_long(window, at, size),
-    };
+}
+
+/// All the digits of a number below 10¹⁶.
+impl Digits for [u64; 2] {
+    #[inline(always)]
+    fn put(self, window: &mut Window, at: usize, _: u64, least: usize) -> (usize, u64) {
+        // With no digits of its own the first half is written over, which spares a branch.
+        let [high, low] = self;
+        let zeros = high.trailing_zeros();
+        put_word(window, at, high.wrapping_shr(zeros & !7));
+        let least = std::hint::select_unpredictable(high == 0, least, 8);
+        (put_trimmed(window, at + 8 - zeros as usize / 8, low, least), low)
+    }
+}
+
+/// A whole number.
+#[inline(always)]
+pub(super) fn integer(window: &mut Window, number: i64, digits: impl Digits) -> usize {
+    window[0] = b'-';
+    digits.put(window, usize::from(number < 0), number.unsigned_abs(), 1).0
+}
+
+/// The most places that [`decimal`] takes.
+pub(super) const FEW_PLACES: u8 = 7;
+
+/// `unscaled` × 10<sup>−scale</sup>, with `point` ahead of its fraction.
+#[inline(always)]
+pub(super) fn decimal(
+    window: &mut Window,
+    unscaled: i64,
+    digits: impl Digits,
+    scale: u8,
+    point: u8,
+) -> usize {
+    let places = usize::from(scale.min(FEW_PLACES));
+    window[0] = b'-';
+    let (end, last) = digits.put(window, usize::from(unscaled < 0), unscaled.unsigned_abs(), places + 1);
+    if places == 0 {
+        return end;
+    }
     // The fraction is put again, after the point.
     let fraction = ((last | ZEROS) >> (64 - 8 * places)) << 8 | u64::from(point);
     window[(end - places) % 32..][..8].copy_from_slice(&fraction.to_le_bytes());
     end + 1
 }
 
-/// As [`decimal`], for any 128 bits.
-pub(super) fn wide_decimal(window: &mut Window, unscaled: i128, scale: u8, point: u8) -> usize {
+/// The size of any 128 bits, eight digits at a time.
+#[inline(always)]
+pub(super) fn eights(number: i128) -> [u32; 5] {
+    let divide =
+        |number: u128| (number / u128::from(SIXTEEN_DIGITS), (number % u128::from(SIXTEEN_DIGITS)) as u64);
+    let (high, low) = divide(number.unsigned_abs());
+    let (top, middle) = divide(high);
+    [top as u64, middle / EIGHT_DIGITS, middle % EIGHT_DIGITS, low / EIGHT_DIGITS, low % EIGHT_DIGITS]
+        .map(|eight| eight as u32)
+}
+
+/// As [`decimal`], for up to 38 places. `text` has the number's [`eights`] as [`ascii`], and then any five
+/// more words, which let the copy have one length wherever it starts.
+#[inline(always)]
+pub(super) fn wide_decimal(
+    window: &mut Window,
+    is_negative: bool,
+    text: &[[u8; 8]],
+    scale: u8,
+    point: u8,
+) -> usize {
     const DIGITS: usize = 40;
-    const SIXTEEN_DIGITS: u128 = (EIGHT_DIGITS * EIGHT_DIGITS) as u128;
-    let (size, places) = (unscaled.unsigned_abs(), usize::from(scale));
-    let (high, low) = (size / SIXTEEN_DIGITS, (size % SIXTEEN_DIGITS) as u64);
-    let (top, middle) = ((high / SIXTEEN_DIGITS) as u64, (high % SIXTEEN_DIGITS) as u64);
-    let eights = [top, middle / EIGHT_DIGITS, middle % EIGHT_DIGITS, low / EIGHT_DIGITS, low % EIGHT_DIGITS];
-    // Twice the room lets the copy below have one length, wherever it starts.
-    let (mut digits, mut zeros) = ([0; 2 * DIGITS], 0);
-    for (at, eight) in (0..).step_by(8).zip(eights) {
-        let spread = spread(eight as u32);
-        digits[at..at + 8].copy_from_slice(&ascii(spread));
-        zeros += if zeros == at { spread.trailing_zeros() as usize / 8 } else { 0 };
+    let mut zeros = 0;
+    for word in text[..DIGITS / 8].iter().rev() {
+        let own = (u64::from_le_bytes(*word) ^ ZEROS).trailing_zeros() as usize / 8;
+        zeros = own + own / 8 * zeros;
     }
-    let (at, first) = (usize::from(unscaled < 0), zeros.min(DIGITS - places - 1));
+    let (digits, places) = (text.as_flattened(), usize::from(scale));
+    let (at, first) = (usize::from(is_negative), zeros.min(DIGITS - places - 1));
     let (whole_end, end) = (at + DIGITS - places - first, at + DIGITS - first + 1);
     window[0] = b'-';
     window[at..at + DIGITS].copy_from_slice(&digits[first..first + DIGITS]);
     window[whole_end] = point;
     window[whole_end + 1..end].copy_from_slice(&digits[DIGITS - places..DIGITS]);
     if places == 0 { whole_end } else { end }
+}
+
+/// A double as a whole number of [`FEW_PLACES`], if that reads back the same and Java gives it no exponent.
+/// No two numbers of 15 digits are one double, so without its last zeros that is the shortest spelling.
+#[inline(always)]
+pub(super) fn as_decimal(number: f64) -> Option<i64> {
+    let unscaled = (number * 1e7).round_ties_even() as i64;
+    let is_plain = matches!(number.abs(), 0.0 | 1e-3..1e7);
+    (is_plain && (unscaled as f64 / 1e7).to_bits() == number.to_bits()).then_some(unscaled)
+}
+
+/// A double, given what [`as_decimal`] makes of it.
+#[inline(always)]
+pub(super) fn short_double(window: &mut Window, unscaled: i64, digits: [u64; 2], point: u8) -> usize {
+    let last_zeros = (digits[1].leading_zeros() as usize / 8).min(usize::from(FEW_PLACES) - 1);
+    decimal(window, unscaled, digits, FEW_PLACES, point) - last_zeros
 }
 
 pub(super) trait Float: zmij::Float + Into<f64> + std::fmt::LowerExp + Copy {}

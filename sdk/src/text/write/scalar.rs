@@ -19,10 +19,15 @@ pub fn write_integer(number: i64, out: &mut Vec<u8>) {
 pub fn write_unscaled(unscaled: i128, scale: u8, out: &mut Vec<u8>) {
     match (i64::try_from(unscaled), scale) {
         (_, 39..) => write_decimal(&Decimal::new(unscaled, scale.into()), out),
-        (Ok(narrow), _) => {
+        (Ok(narrow), ..=digits::FEW_PLACES) => {
             append(out, |window| digits::decimal(window, narrow, short_digits(narrow), scale, b'.'))
         }
-        (Err(_), _) => append(out, |window| digits::wide_decimal(window, unscaled, scale, b'.')),
+        _ => {
+            let mut text = [[0; 8]; 10];
+            text[..5]
+                .copy_from_slice(&digits::eights(unscaled).map(|eight| digits::ascii(digits::spread(eight))));
+            append(out, |window| digits::wide_decimal(window, unscaled < 0, &text, scale, b'.'));
+        }
     }
 }
 

@@ -112,18 +112,22 @@ fn separators_go_into_numbers_only() {
 
 fn random_text(rng: &mut Rng) -> String {
     let letters: Vec<char> = ["abcé €", "abcdefghij,", "ab,;|~\"'\\\r\n\t"][rng.usize(..3)].chars().collect();
-    let longest = [0, 3, 14, 40, 100][rng.usize(..5)];
+    let longest = [0, 3, 14, 40, 100, 300][rng.usize(..6)];
     (0..rng.usize(..=longest)).map(|_| letters[rng.usize(..letters.len())]).collect()
 }
 
 fn random_column(rng: &mut Rng, rows: usize) -> (Field, Column) {
     let kinds = "string string string boolean byte short int long float double decimal(9,2) decimal(18,0) \
-                 decimal(38,12) decimal date datetime char bytes";
+                 decimal(38,12) decimal(38,3) decimal(18,7) decimal(18,9) double decimal date datetime char bytes";
     let kind = rng.choice(kinds.split_whitespace().collect::<Vec<_>>()).unwrap().parse().unwrap();
     let mut field = Field::new("x", kind);
     field.pattern =
-        [None, Some("dd/MM/yyyy HH:mm:ss.SSS"), Some("EEE, d MMM yy")][rng.usize(..3)].map(Into::into);
+        [None, Some("dd/MM/yyyy HH:mm:ss.SSS"), Some("EEE, d MMM yy"), Some("EEE dd MMM yy hh a")]
+            [rng.usize(..4)]
+        .map(Into::into);
     let null_share = [0, 0, 30, 95][rng.usize(..4)];
+    // The longest number of a tile decides how all of them are spelled.
+    let most = rng.u32(1..=38);
     let values = (0..rows).map(|_| match kind {
         _ if rng.u8(..100) < null_share => Value::Null,
         Type::String => random_text(rng).into(),
@@ -131,11 +135,11 @@ fn random_column(rng: &mut Rng, rows: usize) -> (Field, Column) {
         Type::Byte => rng.i8(..).into(),
         Type::Short => rng.i16(..).into(),
         Type::Int => (number(rng, 10) as i32).into(),
-        Type::Long => (number(rng, 19) as i64).into(),
+        Type::Long => (number(rng, most.min(19)) as i64).into(),
         Type::Float => f32::from_bits(rng.u32(..)).into(),
-        Type::Double => (number(rng, 12) as f64 / 100.0).into(),
+        Type::Double => (number(rng, most.min(17)) as f64 / 10f64.powi(most as i32 % 9)).into(),
         Type::Decimal { precision, scale } => {
-            Decimal::new(number(rng, precision.into()), scale.into()).into()
+            Decimal::new(number(rng, most.min(precision.into())), scale.into()).into()
         }
         Type::BigDecimal => Decimal::new(number(rng, 20), rng.i32(-i32::from(null_share > 0)..5)).into(),
         Type::Date => time(rng).date().into(),
@@ -155,7 +159,8 @@ fn written(rng: &mut Rng, delimiters: &Delimiters) -> (String, Vec<Vec<String>>)
     let numbers = &[options("", "."), options("", ","), options(",", ".")][rng.usize(..3)];
     let formatters = Formatter::for_each(&fields, numbers, &JobInfo::default()).unwrap();
     let texts = |row| formatters.iter().zip(rows.row(row)).map(|(how, value)| how.text(&value)).collect();
-    let writer = LineWriter::new(&fields, formatters.clone(), delimiters.clone()).unwrap();
+    let mut writer = LineWriter::new(&fields, formatters.clone(), delimiters.clone()).unwrap();
+    writer.width = rng.choice(crate::text::lanes::Width::available().collect::<Vec<_>>()).unwrap();
     (text_of(|out| writer.write(&rows, out)), (0..rows.len()).map(texts).collect())
 }
 

@@ -17,11 +17,15 @@ use texts::Texts;
 use tile::{ROWS, Tail, Tile};
 use values::{Kernel, Values};
 
-use super::Formatter;
-use crate::{Batch, Column, Field, Result, Type, bail};
+use super::{Formatter, Window};
+use crate::{
+    Batch, Column, Field, Result, Type, bail,
+    text::lanes::{Lanes, Vectorized, Width},
+};
 
 /// Writes the rows of a flow as lines of delimited UTF-8.
 pub struct LineWriter {
+    pub(super) width: Width,
     delimiters: Delimiters,
     quoter: Quoter,
     /// What each line starts with.
@@ -98,11 +102,12 @@ impl LineWriter {
         let quoter = Quoter::new(&delimiters);
         let writers =
             fields.iter().zip(formatters).enumerate().map(|(position, (field, formatter))| FieldWriter {
-                kernel: Kernel::of(field.kind, &formatter, |byte| quoter.specials.has(byte)),
+                kernel: Kernel::of(field.kind, &formatter, |byte| quoter.specials.contains(&byte)),
                 formatter,
                 tails: Tail::split(if position + 1 < fields.len() { &between } else { &last }),
             });
         Ok(Self {
+            width: Width::widest(),
             head: if quote.is_empty() { Vec::new() } else { Tail::split(&quote) },
             fields: writers.collect(),
             bare_length: quote.len() + (fields.len() - 1) * between.len() + last.len(),
@@ -133,34 +138,18 @@ impl LineWriter {
                 None => Cells::Texts(Texts::new(spelled.as_ref().unwrap_or_else(|| column.texts()))),
             })
             .collect();
-        Tile::lend(|tile| self.write_fastest(rows, &mut cells, tile, out));
-    }
-
-    #[allow(unsafe_code, reason = "code for a newer processor may only be called once it is found")]
-    fn write_fastest(&self, rows: &Batch, cells: &mut [Cells], tile: &mut Tile, out: &mut Output) {
-        #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx2")
-            && is_x86_feature_detected!("bmi1")
-            && is_x86_feature_detected!("bmi2")
-        {
-            #[target_feature(enable = "avx2,bmi1,bmi2")]
-            fn wide(
-                writer: &LineWriter,
-                rows: &Batch,
-                cells: &mut [Cells],
-                tile: &mut Tile,
-                out: &mut Output,
-            ) {
-                writer.write_tiles(rows, cells, tile, out);
-            }
-            // SAFETY: the processor has these features.
-            return unsafe { wide(self, rows, cells, tile, out) };
-        }
-        self.write_tiles(rows, cells, tile, out);
+        Tile::lend(|tile| self.width.run(Tiles { writer: self, rows, cells: &mut cells, tile, out }));
     }
 
     #[inline(always)]
-    fn write_tiles(&self, rows: &Batch, cells: &mut [Cells], tile: &mut Tile, out: &mut Output) {
+    fn write_tiles(
+        &self,
+        lanes: impl Lanes,
+        rows: &Batch,
+        cells: &mut [Cells],
+        tile: &mut Tile,
+        out: &mut Output,
+    ) {
         let mut start = 0;
         while start < rows.len() {
             let wanted = start..rows.len().min(start + ROWS);
@@ -181,12 +170,33 @@ impl LineWriter {
             for (field, cells) in self.fields.iter().zip(&*cells) {
                 match cells {
                     Cells::Values(values) => values.add(taken.clone(), field.tails[0], tile),
-                    Cells::Texts(texts) => texts.add(taken.clone(), &self.quoter, field.tails[0], tile),
+                    Cells::Texts(texts) => {
+                        texts.add(lanes, taken.clone(), &self.quoter, field.tails[0], tile)
+                    }
                 }
                 tile.add_to_all(&field.tails[1..]);
             }
-            tile.lines().for_each(|line| self.push_line(line, out));
+            self.push_tile(tile, out);
             start = taken.end;
+        }
+    }
+
+    #[inline(always)]
+    fn push_tile(&self, tile: &Tile, out: &mut Output) {
+        let (shortest, longest) = tile.extremes();
+        if longest > size_of::<Window>() || (shortest == self.bare_length && self.delimiters.quote.is_some())
+        {
+            for (slot, length) in tile.lines() {
+                self.push_line(&slot[..length], out);
+            }
+            return;
+        }
+        // A copy of one length, whose end the next writes over, costs less than a call for each line.
+        for (slot, length) in tile.lines() {
+            let end = out.text.len() + length;
+            out.text.extend_from_slice(&slot[..size_of::<Window>()]);
+            out.text.truncate(end);
+            out.end_line();
         }
     }
 
@@ -207,8 +217,33 @@ impl LineWriter {
             out.text.extend_from_slice(&[quote as u8; 2]);
         }
         out.text.extend_from_slice(line);
-        if let Some(ends) = &mut out.ends {
-            ends.push(out.text.len());
+        out.end_line();
+    }
+}
+
+/// The writing of one batch, which is compiled for each width.
+struct Tiles<'a, 'c, 't, 'o> {
+    writer: &'a LineWriter,
+    rows: &'a Batch,
+    cells: &'a mut [Cells<'c>],
+    tile: &'a mut Tile<'t>,
+    out: &'a mut Output<'o>,
+}
+
+impl Vectorized for Tiles<'_, '_, '_, '_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run(self, lanes: impl Lanes) {
+        self.writer.write_tiles(lanes, self.rows, self.cells, self.tile, self.out);
+    }
+}
+
+impl Output<'_> {
+    #[inline(always)]
+    fn end_line(&mut self) {
+        if let Some(ends) = &mut self.ends {
+            ends.push(self.text.len());
         }
     }
 }

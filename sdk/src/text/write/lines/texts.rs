@@ -6,9 +6,10 @@ use arrow_array::{Array, StringViewArray};
 use arrow_buffer::NullBuffer;
 
 use super::{
-    quoter::{Quoter, STEP, Specials, find},
+    quoter::{Quoter, STEP, Specials},
     tile::{ROWS, Tail, Tile, valid_bits, window},
 };
+use crate::text::lanes::Lanes;
 
 /// An Arrow view: a length of four bytes, and then a short string padded with zeros, or else four
 /// bytes of a long one, the number of its buffer, and its offset there.
@@ -49,7 +50,7 @@ impl<'a> Texts<'a> {
 
     /// Adds some of the `rows` that were last measured to the tile, each with `tail` after it.
     #[inline(always)]
-    pub fn add(&self, rows: Range<usize>, quoter: &Quoter, tail: Tail, tile: &mut Tile) {
+    pub fn add(&self, lanes: impl Lanes, rows: Range<usize>, quoter: &Quoter, tail: Tail, tile: &mut Tile) {
         let (mut valid, (slots, ends)) = (valid_bits(self.nulls, &rows), tile.parts());
         let mut length_of = |view: &View| {
             let length = select_unpredictable(valid & 1 != 0, number(view, 0), 0);
@@ -58,7 +59,7 @@ impl<'a> Texts<'a> {
         };
         let (views, specials, sources) =
             (&self.views[rows.clone()], quoter.specials, self.sources.as_slice());
-        if self.longest <= INLINE && !any_inline_special(views, specials) {
+        if self.longest <= INLINE && !any_inline_special(lanes, views, specials) {
             for (end, view) in ends.iter_mut().zip(views) {
                 window(slots, *end)[..INLINE].copy_from_slice(&view[4..]);
                 *end = tail.put(slots, *end + length_of(view));
@@ -68,16 +69,18 @@ impl<'a> Texts<'a> {
 
         // Lengths and quotes are both hard to predict. So most strings take the same number of steps,
         // and those that need a second look are only noted on the way.
-        let (least, mut noted, mut count) = (self.longest.min(3 * STEP), [Noted::default(); ROWS], 0);
+        let (least, mut noted, mut count) = (self.longest.min(2 * STEP), [Noted::default(); ROWS], 0);
         for (place, (end, view)) in ends.iter_mut().zip(views).enumerate() {
             let length = length_of(view);
             let steps = from_start(sources, view, rows.start + place).as_chunks::<STEP>().0;
             let mut first = 0;
-            if let Some(steps) = steps.get(..length.max(least).div_ceil(STEP)) {
-                first = usize::MAX;
-                for (done, step) in steps.iter().enumerate().map(|(number, step)| (number * STEP, step)) {
-                    first = first.min(done | find(step, |byte| specials.has(byte)));
-                    window(slots, *end + done)[..STEP].copy_from_slice(step);
+            if let Some([step, later @ ..]) = steps.get(..length.max(least).div_ceil(STEP)) {
+                first = lanes.find(step, specials).trailing_zeros() as usize;
+                *window(slots, *end) = *step;
+                for (done, step) in (STEP..).step_by(STEP).zip(later) {
+                    let further = done + lanes.find(step, specials).trailing_zeros() as usize;
+                    first = select_unpredictable(first == done, further, first);
+                    *window(slots, *end + done) = *step;
                 }
             }
             noted[count % ROWS] = Noted { place, start: *end, first };
@@ -87,7 +90,7 @@ impl<'a> Texts<'a> {
         for &Noted { place, start, first } in &noted[..count] {
             let (text, length) =
                 (from_start(sources, &views[place], rows.start + place), number(&views[place], 0));
-            let text_end = quoter.put(text, length, text[first], slots, start);
+            let text_end = quoter.put(lanes, text, length, text[first], slots, start);
             ends[place] = tail.put(slots, text_end);
         }
     }
@@ -112,15 +115,15 @@ fn from_start<'a>(sources: &[&'a [u8]], view: &View, row: usize) -> &'a [u8] {
 
 /// Whether any of the strings that `views` hold in themselves may have a special byte.
 #[inline(always)]
-fn any_inline_special(views: &[View], specials: Specials) -> bool {
-    const IS_TEXT: [[bool; 16]; ROWS] = {
-        let mut view = [true; _];
-        (view[0], view[1], view[2], view[3]) = (false, false, false, false);
-        [view; _]
-    };
-    let mut found = false;
-    for (&byte, &is_text) in views.as_flattened().iter().zip(IS_TEXT.as_flattened()) {
-        found |= specials.has(byte) & is_text;
+fn any_inline_special(lanes: impl Lanes, views: &[View], specials: Specials) -> bool {
+    const IS_TEXT: u64 = 0xfff0_fff0_fff0_fff0;
+    let ((steps, rest), mut last) = (views.as_flattened().as_chunks(), [0; STEP]);
+    if !rest.is_empty() {
+        last[..rest.len()].copy_from_slice(rest);
     }
-    found
+    let mut found = lanes.find(&last, specials);
+    for step in steps {
+        found |= lanes.find(step, specials);
+    }
+    found & IS_TEXT != 0
 }

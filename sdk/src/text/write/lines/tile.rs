@@ -99,9 +99,22 @@ impl Tile<'_> {
         }
     }
 
+    /// The bytes from the start of each slot, and the length of its line.
     #[inline(always)]
-    pub fn lines(&self) -> impl Iterator<Item = &[u8]> {
-        self.ends[..self.rows].iter().enumerate().map(|(row, &end)| &self.slots[row * self.stride..end])
+    pub fn lines(&self) -> impl Iterator<Item = (&[u8], usize)> {
+        let starts = (0..self.rows).map(|row| row * self.stride);
+        starts.zip(&self.ends).map(|(start, end)| (&self.slots[start..], end - start))
+    }
+
+    /// The lengths of the shortest line and the longest.
+    #[inline(always)]
+    pub fn extremes(&self) -> (usize, usize) {
+        let (mut shortest, mut longest) = (usize::MAX, 0);
+        for (row, end) in self.ends[..self.rows].iter().enumerate() {
+            let length = end - row * self.stride;
+            (shortest, longest) = (shortest.min(length), longest.max(length));
+        }
+        (shortest, longest)
     }
 }
 

@@ -13,7 +13,7 @@ use crate::{
         pattern::{Layout, TimeDigits},
         write::{
             Window,
-            digits::{self, spread_all},
+            digits::{self, EIGHT_DIGITS, FEW_PLACES, SIXTEEN_DIGITS, spread_all},
             formatter::Style,
             scalar,
         },
@@ -81,16 +81,12 @@ impl<'a> Values<'a> {
                 #[inline(always)]
                 |to, time| scalar::date_time(to, time),
             ),
-            (_, Type::Byte) => cells.integers::<Int8Type>(),
-            (_, Type::Short) => cells.integers::<Int16Type>(),
-            (_, Type::Int) => cells.integers::<Int32Type>(),
-            (_, Type::Long) => cells.integers::<Int64Type>(),
+            (_, Type::Byte | Type::Short | Type::Int | Type::Long) => cells.integers(),
             (&Kernel::Plain { point }, Type::Float) => cells.floats::<Float32Type>(point),
-            (&Kernel::Plain { point }, Type::Double) => cells.floats::<Float64Type>(point),
-            (&Kernel::Plain { point }, Type::Decimal { precision, scale }) => match precision {
-                ..=Type::NARROW_PRECISION => cells.decimals::<Decimal64Type>(scale, point),
-                _ => cells.decimals::<Decimal128Type>(scale, point),
-            },
+            (&Kernel::Plain { point }, Type::Double) => cells.doubles(point),
+            (&Kernel::Plain { point }, Type::Decimal { precision, scale }) => {
+                cells.decimals(precision, scale, point)
+            }
             _ => cells.booleans(),
         }
     }
@@ -125,27 +121,89 @@ impl<'a> Adding<'a, '_> {
     }
 
     #[inline(always)]
-    fn integers<T: ArrowPrimitiveType<Native: Into<i64>>>(self) {
-        let numbers = self.values::<T>();
-        let short = spread_all(&map(numbers, |number| number.into().unsigned_abs() as u32));
-        self.put(
-            numbers.iter().zip(&short),
-            #[inline(always)]
-            |to, (&number, &short)| digits::integer(to, number.into(), short),
-        );
+    fn widened<T: ArrowPrimitiveType<Native: Into<N>>, N: Copy + Default>(&self) -> [N; ROWS] {
+        map(self.values::<T>(), Into::into)
     }
 
     #[inline(always)]
-    fn decimals<T: ArrowPrimitiveType<Native: Into<i128>>>(self, scale: u8, point: u8) {
-        let numbers = self.values::<T>();
-        let short = spread_all(&map(numbers, |number| (number.into() as i64).unsigned_abs() as u32));
+    fn integers(self) {
+        let numbers = &match self.column.kind() {
+            Type::Byte => self.widened::<Int8Type, i64>(),
+            Type::Short => self.widened::<Int16Type, i64>(),
+            Type::Int => self.widened::<Int32Type, i64>(),
+            _ => self.widened::<Int64Type, i64>(),
+        };
+        match are_long(numbers) {
+            true => self.put(
+                numbers.iter().zip(sixteens(numbers).as_chunks::<2>().0),
+                #[inline(always)]
+                |to, (&number, &digits)| digits::integer(to, number, digits),
+            ),
+            false => self.put(
+                numbers.iter().zip(&shorts(numbers)),
+                #[inline(always)]
+                |to, (&number, &digits)| digits::integer(to, number, digits),
+            ),
+        }
+    }
+
+    #[inline(always)]
+    fn decimals(self, precision: u8, scale: u8, point: u8) {
+        let numbers = &match precision {
+            ..=Type::NARROW_PRECISION if scale <= FEW_PLACES => self.widened::<Decimal64Type, i64>(),
+            _ => {
+                let wide = match precision {
+                    ..=Type::NARROW_PRECISION => self.widened::<Decimal64Type, i128>(),
+                    _ => self.widened::<Decimal128Type, i128>(),
+                };
+                if scale > FEW_PLACES || wide.iter().any(|&number| i64::try_from(number).is_err()) {
+                    return self.wide_decimals(&wide, scale, point);
+                }
+                map(&wide, |number| number as i64)
+            }
+        };
+        match are_long(numbers) {
+            true => self.put(
+                numbers.iter().zip(sixteens(numbers).as_chunks::<2>().0),
+                #[inline(always)]
+                |to, (&number, &digits)| digits::decimal(to, number, digits, scale, point),
+            ),
+            false => self.put(
+                numbers.iter().zip(&shorts(numbers)),
+                #[inline(always)]
+                |to, (&number, &digits)| digits::decimal(to, number, digits, scale, point),
+            ),
+        }
+    }
+
+    #[inline(always)]
+    fn wide_decimals(self, numbers: &[i128; ROWS], scale: u8, point: u8) {
+        let (mut eights, mut text) = ([0; 5 * ROWS], [[0; 8]; 5 * (ROWS + 1)]);
+        for (eights, &number) in eights.as_chunks_mut().0.iter_mut().zip(numbers) {
+            *eights = digits::eights(number);
+        }
+        for (word, &spread) in text.iter_mut().zip(&spread_all(&eights)) {
+            *word = digits::ascii(spread);
+        }
         self.put(
-            numbers.iter().zip(&short),
+            numbers.iter().enumerate(),
             #[inline(always)]
-            |to, (&number, &short)| match i64::try_from(number.into()) {
-                Ok(narrow) => digits::decimal(to, narrow, short, scale, point),
-                Err(_) => digits::wide_decimal(to, number.into(), scale, point),
-            },
+            |to, (row, &number)| digits::wide_decimal(to, number < 0, &text[5 * row..], scale, point),
+        );
+    }
+
+    /// Most columns of doubles hold prices or measures, whose few places need no search for the fewest.
+    #[inline(always)]
+    fn doubles(self, point: u8) {
+        let mut numbers = [0; ROWS];
+        for (number, &double) in numbers.iter_mut().zip(self.values::<Float64Type>()) {
+            let Some(unscaled) = digits::as_decimal(double) else { return self.floats::<Float64Type>(point) };
+            *number = unscaled;
+        }
+        self.put(
+            numbers.iter().zip(sixteens(&numbers).as_chunks::<2>().0),
+            #[inline(always)]
+            |to, (&number, &digits)| digits::short_double(to, number, digits, point),
         );
     }
 
@@ -202,12 +260,39 @@ impl<'a> Adding<'a, '_> {
 
 /// A number for each of `values`, and zeros to fill the tile.
 #[inline(always)]
-fn map<V: Copy>(values: &[V], number_of: impl Fn(V) -> u32) -> [u32; ROWS] {
-    let mut numbers = [0; ROWS];
+fn map<V: Copy, N: Copy + Default>(values: &[V], number_of: impl Fn(V) -> N) -> [N; ROWS] {
+    let mut numbers = [N::default(); ROWS];
     for (number, &value) in numbers.iter_mut().zip(values) {
         *number = number_of(value);
     }
     numbers
+}
+
+/// Whether the largest of `numbers` has from 9 to 16 digits.
+#[inline(always)]
+fn are_long(numbers: &[i64; ROWS]) -> bool {
+    let mut largest = 0;
+    for number in numbers {
+        largest = number.unsigned_abs().max(largest);
+    }
+    (EIGHT_DIGITS..SIXTEEN_DIGITS).contains(&largest)
+}
+
+/// The spread digits of each number that has up to eight.
+#[inline(always)]
+fn shorts(numbers: &[i64; ROWS]) -> [u64; ROWS] {
+    spread_all(&map(numbers, |number| number.unsigned_abs() as u32))
+}
+
+/// The spread digits of each number that has up to 16, in two words.
+#[inline(always)]
+fn sixteens(numbers: &[i64; ROWS]) -> [u64; 2 * ROWS] {
+    let mut halves = [0; 2 * ROWS];
+    for (halves, number) in halves.as_chunks_mut().0.iter_mut().zip(numbers) {
+        let size = number.unsigned_abs();
+        *halves = [(size / EIGHT_DIGITS) as u32, (size % EIGHT_DIGITS) as u32];
+    }
+    spread_all(&halves)
 }
 
 #[inline(always)]

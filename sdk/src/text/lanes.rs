@@ -1,18 +1,19 @@
 //! Operations on 64 bytes and their 64 bits, in each vector width.
 
-/// What the index needs of a processor.
+/// What scanning text needs of a processor.
 pub trait Lanes: Copy {
-    /// A bit for each place in `block` that holds `byte`.
+    /// A bit for each place in `block` that holds any of `bytes`.
     #[inline(always)]
-    fn find(self, block: &[u8; 64], byte: u8) -> u64 {
-        const LOW: u64 = u64::from_le_bytes([0x7f; 8]);
-        let in_word = |word: &[u8; 8]| {
-            let other = u64::from_le_bytes(*word) ^ u64::from_le_bytes([byte; 8]);
-            let zeros = !(((other & LOW) + LOW) | other | LOW);
-            // The product gathers the top bit of each byte.
-            zeros.wrapping_mul(0x0002_0408_1020_4081) >> 56
-        };
-        block.as_chunks().0.iter().rfold(0, |bits, word| bits << 8 | in_word(word))
+    fn find<const N: usize>(self, block: &[u8; 64], bytes: [u8; N]) -> u64 {
+        let mut found = [0; 64];
+        for byte in bytes {
+            for (found, &other) in found.iter_mut().zip(block) {
+                *found |= u8::from(other == byte);
+            }
+        }
+        // The product gathers the lowest bit of each byte.
+        let in_word = |word: &[u8; 8]| u64::from_le_bytes(*word).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+        found.as_chunks().0.iter().rfold(0, |bits, word| bits << 8 | in_word(word))
     }
 
     /// The bits that have an odd number of `bits` at or below them.
@@ -39,8 +40,10 @@ pub trait Lanes: Copy {
 
 /// Work that is compiled once for each width.
 pub trait Vectorized {
+    /// What it gives.
     type Output;
 
+    /// Does it. Only what is inlined into this gets the wider instructions.
     fn run(self, lanes: impl Lanes) -> Self::Output;
 }
 
@@ -63,6 +66,11 @@ enum Kind {
 }
 
 impl Width {
+    /// The widest that this processor has.
+    pub fn widest() -> Self {
+        Self::available().next().unwrap_or(Self(Kind::Portable))
+    }
+
     /// All that this processor has, the widest first.
     pub fn available() -> impl Iterator<Item = Self> {
         #[cfg(target_arch = "x86_64")]
@@ -72,6 +80,7 @@ impl Width {
         wide.into_iter().flatten().chain([Kind::Portable]).map(Self)
     }
 
+    /// Does `work` in this width.
     #[allow(unsafe_code, reason = "vector instructions are chosen at run time")]
     pub fn run<V: Vectorized>(self, work: V) -> V::Output {
         match self.0 {
@@ -94,19 +103,19 @@ mod x86 {
     use super::{Lanes, Vectorized};
 
     pub fn has_avx2() -> bool {
-        has!("avx2") && has!("bmi1") && has!("bmi2") && has!("popcnt") && has!("pclmulqdq")
+        has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt") && has!("pclmulqdq")
     }
 
     pub fn has_avx512() -> bool {
-        has_avx2() && has!("avx512bw") && has!("avx512vbmi2")
+        has_avx2() && has!("avx512bw") && has!("avx512dq") && has!("avx512vl") && has!("avx512vbmi2")
     }
 
-    #[target_feature(enable = "avx2,bmi1,bmi2,popcnt,pclmulqdq")]
+    #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt,pclmulqdq")]
     pub fn with_avx2<V: Vectorized>(work: V) -> V::Output {
         work.run(Avx2)
     }
 
-    #[target_feature(enable = "avx2,bmi1,bmi2,popcnt,pclmulqdq,avx512bw,avx512vbmi2")]
+    #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt,pclmulqdq,avx512bw,avx512dq,avx512vl,avx512vbmi2")]
     pub fn with_avx512<V: Vectorized>(work: V) -> V::Output {
         work.run(Avx512)
     }
@@ -117,14 +126,19 @@ mod x86 {
 
     impl Lanes for Avx2 {
         #[inline(always)]
-        fn find(self, block: &[u8; 64], byte: u8) -> u64 {
+        fn find<const N: usize>(self, block: &[u8; 64], bytes: [u8; N]) -> u64 {
             // SAFETY: `self` shows that the instructions exist, and both loads are within `block`.
             unsafe {
-                let wanted = _mm256_set1_epi8(byte as i8);
-                let low = _mm256_cmpeq_epi8(_mm256_loadu_si256(block.as_ptr().cast()), wanted);
-                let high = _mm256_cmpeq_epi8(_mm256_loadu_si256(block[32..].as_ptr().cast()), wanted);
-                u64::from(_mm256_movemask_epi8(low) as u32)
-                    | u64::from(_mm256_movemask_epi8(high) as u32) << 32
+                let mut bits = 0;
+                for start in [0, 32] {
+                    let (half, mut found) =
+                        (_mm256_loadu_si256(block[start..].as_ptr().cast()), _mm256_setzero_si256());
+                    for byte in bytes {
+                        found = _mm256_or_si256(found, _mm256_cmpeq_epi8(half, _mm256_set1_epi8(byte as i8)));
+                    }
+                    bits |= u64::from(_mm256_movemask_epi8(found) as u32) << start;
+                }
+                bits
             }
         }
 
@@ -144,13 +158,14 @@ mod x86 {
 
     impl Lanes for Avx512 {
         #[inline(always)]
-        fn find(self, block: &[u8; 64], byte: u8) -> u64 {
+        fn find<const N: usize>(self, block: &[u8; 64], bytes: [u8; N]) -> u64 {
             // SAFETY: `self` shows that the instructions exist, and the load is of `block`.
             unsafe {
-                _mm512_cmpeq_epi8_mask(
-                    _mm512_loadu_si512(block.as_ptr().cast()),
-                    _mm512_set1_epi8(byte as i8),
-                )
+                let (block, mut bits) = (_mm512_loadu_si512(block.as_ptr().cast()), 0);
+                for byte in bytes {
+                    bits |= _mm512_cmpeq_epi8_mask(block, _mm512_set1_epi8(byte as i8));
+                }
+                bits
             }
         }
 
