@@ -139,6 +139,7 @@ impl Survey {
             let columns = Columns::in_order(width, self.checked(FieldCount::new(width, false)));
             return Ok((grammar, Layout { columns, names: distinct((0..width).map(|_| "")) }));
         }
+        let (position, record) = narrower_header(head, sample, position).unwrap_or((position, record));
         head.check_text(record)?;
         let (mut count, has_unnamed_values) = field_count(head, sample, position);
         if !has_unnamed_values {
@@ -232,6 +233,17 @@ fn first_of_width<'a>(head: &'a Head, sample: &'a Sample, width: usize) -> Optio
         Some((titles, line)) if titles == 0 || is_named(line.1) => Some(line),
         _ => lines().next(),
     }
+}
+
+/// The line above `first`, if it has one field fewer and is likelier the header: the rows all end with a
+/// separator, or `first` has a number. They are then bad rows, and none is taken for the header in silence.
+fn narrower_header<'a>(head: &Head, sample: &'a Sample, first: usize) -> Option<(usize, &'a Record)> {
+    let (above, record) = (&sample.records()[first.checked_sub(1)?], &sample.records()[first]);
+    let is_number = |field: &str| field.starts_with(|letter: char| letter.is_ascii_digit());
+    let is_row = head.has_spare_field(sample, |_| Some(above.fields as usize))
+        || head.fields(sample, record).any(|field| is_number(&field));
+    let names_all = head.fields(sample, above).all(|field| !field.is_empty());
+    (is_row && names_all && above.fields > 1 && above.fields + 1 == record.fields).then_some((first - 1, above))
 }
 
 /// Names for columns, with a number for one that is blank, and after one that repeats.

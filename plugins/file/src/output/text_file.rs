@@ -1,7 +1,7 @@
 //! The settings that all writers of text share.
 
 use rowmill_sdk::{
-    files::{Destination, Encoding, Framing},
+    files::{Destination, Encoding, Framing, InputFiles, Missing},
     prelude::*,
     text::WriteOptions,
 };
@@ -28,9 +28,9 @@ pub struct TextFile {
     /// Makes a row with a character that the `encoding` lacks a bad row. If false, it is written as `?`.
     #[default(true)]
     pub check_encoding: bool,
-    /// What ends each row.
-    #[default("\n")]
-    row_separator: String,
+    /// What ends each row. By default it is `"\n"`, or `"\r\n"` with `append = true` to a file whose lines
+    /// end so.
+    row_separator: Option<String>,
     #[serde(flatten)]
     pub numbers: WriteOptions,
 }
@@ -41,7 +41,19 @@ pub fn descriptor() -> Descriptor {
 
 impl TextFile {
     pub fn row_separator(&self) -> String {
-        spelled_out(&self.row_separator)
+match &self.row_separator {
+ Some(separator) => spelled_out(separator),
+ None if self.append == Some(true) && self.has_windows_lines() == Some(true) => "\r\n".into(),
+ None => "\n".into(),
+}
+    }
+
+    /// Whether the file's first line ends as on Windows. What is wrong with it is left for the writing to say.
+    fn has_windows_lines(&self) -> Option<bool> {
+        self.file.is_file().then_some(())?;
+        let file = InputFiles::find(&self.file, Missing::Skip, None).ok()?.next()?.ok()?;
+        let start = file.text(Some(self.encoding)).ok()?.next_block(64 << 10, 0).ok()?.read().ok()?;
+        Some(start[..memchr::memchr(b'\n', &start)?].ends_with(b"\r"))
     }
 
     pub fn claim(&self, plan: &Plan) -> Destination {
