@@ -22,26 +22,28 @@ impl Date {
     /// That day, if there is one in the years 1 to 9999.
     #[inline]
     pub fn new(year: u32, month: u32, day: u32) -> Option<Self> {
-        if !(1..=9999).contains(&year)
-            || !(1..=12).contains(&month)
-            || day == 0
-            || day > Self::days_in(year, month)
-        {
-            return None;
-        }
-        // Months are hard to predict, so nothing here or in the two functions below branches on one.
+        let (date, exists) = Self::nearest(year, month, day);
+        exists.then_some(date)
+    }
+
+    /// That day with each part brought into its range, and whether all were. It has no branch, since
+    /// months are hard to predict, and so that a loop over it becomes vector code.
+    #[inline(always)]
+    pub(crate) fn nearest(given_year: u32, given_month: u32, given_day: u32) -> (Self, bool) {
+        let (year, month) = (given_year.clamp(1, 9999), given_month.clamp(1, 12));
+        let day = given_day.min(Self::days_in(year, month)).max(1);
+        let exists = (year == given_year) & (month == given_month) & (day == given_day);
         let is_early = u32::from(month <= 2);
         let (year, month) = (year - is_early, month + 12 * is_early - 3);
         let days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day - 1;
-        Some(Self(days as i32 - EPOCH))
+        (Self(days as i32 - EPOCH), exists)
     }
 
     /// The length of a month, from 1 to 12.
-    #[inline]
+    #[inline(always)]
     pub fn days_in(year: u32, month: u32) -> u32 {
-        const USUAL: [u8; 16] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31, 0, 0, 0];
         let is_leap = year.is_multiple_of(4) & (!year.is_multiple_of(25) | year.is_multiple_of(16));
-        u32::from(USUAL[month as usize % 16]) + u32::from(is_leap & (month == 2))
+        std::hint::select_unpredictable(month == 2, 28 + u32::from(is_leap), 30 + ((month ^ (month / 8)) & 1))
     }
 
     /// Its year, month and day.

@@ -80,6 +80,11 @@ impl Width {
         wide.into_iter().flatten().chain([Kind::Portable]).map(Self)
     }
 
+    /// Whether it has no instructions but those of every processor.
+    pub fn is_portable(self) -> bool {
+        matches!(self.0, Kind::Portable)
+    }
+
     /// Does `work` in this width.
     #[allow(unsafe_code, reason = "vector instructions are chosen at run time")]
     pub fn run<V: Vectorized>(self, work: V) -> V::Output {

@@ -243,7 +243,8 @@ fn narrower_header<'a>(head: &Head, sample: &'a Sample, first: usize) -> Option<
     let is_row = head.has_spare_field(sample, |_| Some(above.fields as usize))
         || head.fields(sample, record).any(|field| is_number(&field));
     let names_all = head.fields(sample, above).all(|field| !field.is_empty());
-    (is_row && names_all && above.fields > 1 && above.fields + 1 == record.fields).then_some((first - 1, above))
+    (is_row && names_all && above.fields > 1 && above.fields + 1 == record.fields)
+        .then_some((first - 1, above))
 }
 
 /// Names for columns, with a number for one that is blank, and after one that repeats.

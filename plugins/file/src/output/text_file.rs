@@ -41,11 +41,11 @@ pub fn descriptor() -> Descriptor {
 
 impl TextFile {
     pub fn row_separator(&self) -> String {
-match &self.row_separator {
- Some(separator) => spelled_out(separator),
- None if self.append == Some(true) && self.has_windows_lines() == Some(true) => "\r\n".into(),
- None => "\n".into(),
-}
+        match &self.row_separator {
+            Some(separator) => spelled_out(separator),
+            None if self.append == Some(true) && self.has_windows_lines() == Some(true) => "\r\n".into(),
+            None => "\n".into(),
+        }
     }
 
     /// Whether the file's first line ends as on Windows. What is wrong with it is left for the writing to say.

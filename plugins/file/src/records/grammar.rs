@@ -8,6 +8,9 @@ use super::{
     table::{Cursor, Table},
 };
 
+const DOS_END_OF_FILE: u8 = 0x1a;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
 /// Which records are passed over.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Blank {
@@ -77,7 +80,6 @@ impl Grammar {
 
     #[inline]
     pub(super) fn is_blank(&self, bytes: &[u8], record: &Record) -> bool {
-        const DOS_END_OF_FILE: u8 = 0x1a;
         if self.blank == Blank::Nothing {
             return record.text.is_empty();
         }
@@ -94,12 +96,21 @@ impl Grammar {
 
     #[inline]
     pub(super) fn is_header(&self, bytes: &[u8], record: &Record) -> bool {
-        const MARK: &[u8] = "\u{feff}".as_bytes();
-        self.header.as_deref().is_some_and(|header| {
-            let text = &bytes[record.text.range()];
-            // The first byte tells nearly all rows apart, and is easier to predict than their length.
-            text.first().is_some_and(|first| Some(first) == header.first() || *first == MARK[0])
-                && matches!(text.strip_suffix(header), Some([] | MARK))
+        let (Some(header), text) = (&self.header, &bytes[record.text.range()]) else { return false };
+        // The first byte tells nearly all rows apart, without a call to compare the rest.
+        [header.first(), BYTE_ORDER_MARK.first()].contains(&text.first())
+            && matches!(text.strip_suffix(&header[..]), Some([] | BYTE_ORDER_MARK))
+    }
+
+    /// Whether any of `records` may be blank or a header. Their first bytes mostly show that none is.
+    pub(super) fn may_pass_over(&self, bytes: &[u8], records: &[Record]) -> bool {
+        let (mut are_suspect, header) = ([false; 256], self.header.as_deref().unwrap_or_default());
+        let firsts = [self.usual.separator.as_bytes(), header, BYTE_ORDER_MARK].map(<[u8]>::first);
+        for &byte in firsts.into_iter().flatten().chain(b" \t\n\x0c\r").chain([&DOS_END_OF_FILE]) {
+            are_suspect[usize::from(byte)] = true;
+        }
+        records.iter().any(|record| {
+            record.text.is_empty() || are_suspect[usize::from(bytes[record.text.start as usize])]
         })
     }
 

@@ -57,11 +57,13 @@ impl<L> Morsel<L> {
     pub fn into_rows(mut self, out: &mut Out) -> Result<Rows<L>> {
         let (all, grammar) = (self.table.records.len(), &self.file.grammar);
         let mut headers = 0;
-        self.table.records.retain(|record| {
-            let is_header = grammar.is_header(&self.bytes, record);
-            headers += usize::from(is_header);
-            !is_header && !grammar.is_blank(&self.bytes, record)
-        });
+        if grammar.may_pass_over(&self.bytes, &self.table.records) {
+            self.table.records.retain(|record| {
+                let is_header = grammar.is_header(&self.bytes, record);
+                headers += usize::from(is_header);
+                !is_header && !grammar.is_blank(&self.bytes, record)
+            });
+        }
         self.dropped.extend([
             (all - self.table.records.len() - headers, "blank lines"),
             (headers, "repeated headers"),

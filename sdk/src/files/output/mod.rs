@@ -171,8 +171,8 @@ impl Destination {
 
     fn failed(&self, error: impl Into<Error>) -> Error {
         let (error, context) = (error.into(), format!("can't write {}", self.path.display()));
-// One failure may come up through several steps that each name the file.
-if error.message.starts_with(&format!("{context}: ")) { error } else { error.context(context) }
+        // One failure may come up through several steps that each name the file.
+        if error.message.starts_with(&format!("{context}: ")) { error } else { error.context(context) }
     }
 }
 

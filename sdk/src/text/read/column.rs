@@ -1,6 +1,7 @@
 //! A whole column at a time: which kernel reads each type, and how its values are laid out.
 
 use arrow_array::{ArrowPrimitiveType, BooleanArray, PrimitiveArray, types::*};
+use arrow_buffer::NullBuffer;
 
 use super::{
     Parser, SharedText, Span,
@@ -8,8 +9,9 @@ use super::{
     number, parser,
     reading::Reading,
     shared::Window,
+    usual::Usual,
 };
-use crate::{BadRow, Column, ColumnBuilder, Result, Type, Value};
+use crate::{BadRow, Column, ColumnBuilder, Result, Type, Value, text::lanes::Width};
 
 impl Parser {
     /// Reads the `cells` of `text` as [`Parser::parse`] would. A bad cell is null, and joins `bad`.
@@ -53,10 +55,10 @@ impl Reading<'_> {
                 );
                 Column::new(Type::Boolean, BooleanArray::new(values.into(), nulls))
             }
-            (Type::Byte, _) => self.integers::<Int8Type>(),
-            (Type::Short, _) => self.integers::<Int16Type>(),
-            (Type::Int, _) => self.integers::<Int32Type>(),
-            (Type::Long, _) => self.integers::<Int64Type>(),
+            (Type::Byte, _) => self.integers::<Int8Type>(i8::MAX.into()),
+            (Type::Short, _) => self.integers::<Int16Type>(i16::MAX.into()),
+            (Type::Int, _) => self.integers::<Int32Type>(i32::MAX.into()),
+            (Type::Long, _) => self.integers::<Int64Type>(i64::MAX),
             (Type::Float, _) => self.numbers::<Float32Type>(
                 move |window, length| match kernels::scaled(window, length, point, thousands) {
                     // Both sides are exact, so the division rounds once.
@@ -70,15 +72,22 @@ impl Reading<'_> {
             (Type::Double, _) => self.numbers::<Float64Type>(
                 move |window, length| {
                     let number = kernels::scaled(window, length, point, thousands);
-                    let nearest =
-                        number.and_then(|number| Some(signed(number.negative, number.nearest_double()?)));
+                    // Signs are hard to predict.
+                    let nearest = number.and_then(|number| {
+                        Some(number.nearest_double()? * [1.0, -1.0][usize::from(number.negative)])
+                    });
                     nearest.or_else(|| long_float(window, length, point))
                 },
                 |value| if let Value::Double(number) = value { Some(number) } else { None },
             ),
             (Type::Decimal { precision: precision @ ..=Type::NARROW_PRECISION, scale }, _) => {
                 let limit = POWERS_OF_TEN[usize::from(precision)];
-                self.numbers::<Decimal64Type>(
+                self.mostly::<Decimal64Type>(
+                    (scale <= Usual::MOST_PLACES).then_some(Usual::Number {
+                        scale,
+                        point,
+                        largest: limit - 1,
+                    }),
                     move |window, length| {
                         let number = kernels::scaled(window, length, point, thousands)?;
                         let size = number
@@ -101,9 +110,11 @@ impl Reading<'_> {
                     |value| unscaled(value, scale),
                 )
             }
-            (Type::Date, None) => {
-                self.numbers::<Date32Type>(|window, length| Some(kernels::date(window, length)?.0), date)
-            }
+            (Type::Date, None) => self.mostly::<Date32Type>(
+                Some(Usual::Date),
+                |window, length| Some(kernels::date(window, length)?.0),
+                date,
+            ),
             (Type::Date, Some(pattern)) => self.numbers::<Date32Type>(
                 |window, length| {
                     let time = pattern.try_parse(unpadded(window, length)?)?;
@@ -111,7 +122,8 @@ impl Reading<'_> {
                 },
                 date,
             ),
-            (Type::DateTime, None) => self.numbers::<TimestampMicrosecondType>(
+            (Type::DateTime, None) => self.mostly::<TimestampMicrosecondType>(
+                Some(Usual::DateTime),
                 |window, length| Some(kernels::date_time(window, length)?.0),
                 time,
             ),
@@ -127,8 +139,9 @@ impl Reading<'_> {
         }
     }
 
-    fn integers<T: ArrowPrimitiveType<Native: TryFrom<i64>>>(self) -> Result<Column> {
-        self.numbers::<T>(
+    fn integers<T: ArrowPrimitiveType<Native: TryFrom<i64>>>(self, largest: i64) -> Result<Column> {
+        self.mostly::<T>(
+            Some(Usual::Number { scale: 0, point: 0, largest: largest as u64 }),
             |window, length| kernels::integer(window, length)?.try_into().ok(),
             |value| value.as_long()?.try_into().ok(),
         )
@@ -139,7 +152,34 @@ impl Reading<'_> {
         kernel: impl Fn(&Window, usize) -> Option<T::Native> + Copy,
         native: impl Fn(Value) -> Option<T::Native>,
     ) -> Result<Column> {
-        let (values, nulls) = self.values(move |window, cell| kernel(window, cell.len()), native);
+        let read = self.values(move |window, cell| kernel(window, cell.len()), native);
+        self.finish::<T>(read)
+    }
+
+    /// As [`Reading::numbers`], for a type whose cells mostly have one `usual` spelling.
+    fn mostly<T: ArrowPrimitiveType<Native: TryFrom<i64>>>(
+        mut self,
+        usual: Option<Usual>,
+        kernel: impl Fn(&Window, usize) -> Option<T::Native> + Copy,
+        native: impl Fn(Value) -> Option<T::Native>,
+    ) -> Result<Column> {
+        // In plain registers, the work that spares branches costs more than they do.
+        let width = Width::widest();
+        let usual = usual.filter(|_| !width.is_portable());
+        let read = self.values_after(
+            |bytes, cells, chosen, values| {
+                usual.map_or(chosen, |usual| usual.sweep(width, bytes, cells, chosen, values))
+            },
+            move |window, cell| kernel(window, cell.len()),
+            native,
+        );
+        self.finish::<T>(read)
+    }
+
+    fn finish<T: ArrowPrimitiveType>(
+        self,
+        (values, nulls): (Vec<T::Native>, Option<NullBuffer>),
+    ) -> Result<Column> {
         let kind = self.parser.field.kind;
         Column::new(kind, PrimitiveArray::<T>::try_new(values.into(), nulls)?.with_data_type(kind.arrow()))
     }

@@ -6,7 +6,7 @@
 use super::shared::Window;
 use crate::{Date, DateTime};
 
-const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
+pub(super) const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 
 /// All the powers of ten that a type holds.
 macro_rules! powers_of_ten {
@@ -30,13 +30,13 @@ pub(super) fn word(window: &Window, at: usize) -> u64 {
 
 /// The top bit of the first byte that is above 9, and perhaps of later ones.
 #[inline(always)]
-fn non_digits(digits: u64) -> u64 {
+pub(super) fn non_digits(digits: u64) -> u64 {
     (digits.wrapping_add(0x7676_7676_7676_7676) | digits) & 0x8080_8080_8080_8080
 }
 
 /// The number that eight digits spell, by joining them in twos, in fours, and then all.
 #[inline(always)]
-fn join(digits: u64) -> u64 {
+pub(super) fn join(digits: u64) -> u64 {
     let twos = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
     let fours = (twos.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
     fours.wrapping_mul(10_000 << 32 | 1) >> 32
@@ -245,35 +245,63 @@ fn grouped(text: &[u8], point: u8, thousands: u8) -> Option<(u64, usize)> {
     Some((unscaled, text.len().saturating_sub(whole + 1)))
 }
 
-/// For each byte of eight that match `layout`, where `0` is any digit: the two digits from there.
+/// Eight bytes that are held against a layout, where `0` is any digit.
+struct Pairs {
+    /// In each byte, the two digits from there.
+    pairs: u64,
+    fits: bool,
+}
+
+impl Pairs {
+    #[inline(always)]
+    fn of(word: u64, layout: &[u8; 8]) -> Self {
+        let marks = u64::from_le_bytes(layout.map(|byte| if byte == b'0' { 0 } else { 0xff }));
+        let digits = word ^ u64::from_le_bytes(*layout);
+        let pairs = digits.wrapping_mul(10).wrapping_add(digits >> 8);
+        Self { pairs, fits: non_digits(digits) | digits & marks == 0 }
+    }
+
+    #[inline(always)]
+    fn at(&self, place: u32) -> u32 {
+        (self.pairs >> (8 * place)) as u32 & 0xff
+    }
+}
+
+/// The day of `yyyy-MM-dd`, from its words at 0 and 2, and whether they spell one.
 #[inline(always)]
-fn pairs(word: u64, layout: &[u8; 8]) -> Option<[u32; 8]> {
-    let marks = u64::from_le_bytes(layout.map(|byte| if byte == b'0' { 0 } else { 0xff }));
-    let digits = word ^ u64::from_le_bytes(*layout);
-    (non_digits(digits) | digits & marks == 0)
-        .then(|| (digits * 10 + (digits >> 8)).to_le_bytes().map(u32::from))
+pub(super) fn day([start, rest]: [u64; 2]) -> (Date, bool) {
+    let (start, rest) = (Pairs::of(start, b"0000-00-"), Pairs::of(rest, b"00-00-00"));
+    let (day, exists) = Date::nearest(start.at(0) * 100 + rest.at(0), rest.at(3), rest.at(6));
+    (day, start.fits & rest.fits & exists)
+}
+
+/// As [`day`], with `HH:mm:ss` after a space or a `T`, from two more words at 10 and 11.
+#[inline(always)]
+pub(super) fn second([start, rest, gap, clock]: [u64; 4]) -> (DateTime, bool) {
+    let ((day, is_day), clock) = (day([start, rest]), Pairs::of(clock, b"00:00:00"));
+    let (hour, minute, second) = (clock.at(0), clock.at(3), clock.at(6));
+    let seconds = i64::from((hour * 60 + minute) * 60 + second);
+    let is_gap = (gap as u8 == b' ') | (gap as u8 == b'T');
+    let is_clock = clock.fits & (hour < 24) & (minute < 60) & (second < 60);
+    (DateTime(day.midnight().0 + seconds * DateTime::SECOND), is_day & is_gap & is_clock)
 }
 
 /// `yyyy-MM-dd`.
 #[inline(always)]
 pub(super) fn date(window: &Window, length: usize) -> Option<Date> {
-    let [century, ..] = pairs(word(window, 0), b"0000-00-").filter(|_| length == 10)?;
-    let [year, _, _, month, _, _, day, _] = pairs(word(window, 2), b"00-00-00")?;
-    Date::new(century * 100 + year, month, day)
+    let (day, is_day) = day([word(window, 0), word(window, 2)]);
+    (is_day && length == 10).then_some(day)
 }
 
-/// `yyyy-MM-dd`, perhaps with `HH:mm:ss` after a space or a `T`, and up to six more digits.
+/// `yyyy-MM-dd`, perhaps with a time as [`second`] takes it, and up to six more digits.
 #[inline(always)]
 pub(super) fn date_time(window: &Window, length: usize) -> Option<DateTime> {
-    let midnight = date(window, 10)?.midnight();
     let micros = match length {
         19 => 0,
-        10 => return Some(midnight),
+        10 => return date(window, length).map(Date::midnight),
         21..=26 if window[19] == b'.' => digits(window, 20, length - 20)? * POWERS_OF_TEN[26 - length],
         _ => return None,
     };
-    let [hour, _, _, minute, _, _, second, _] = pairs(word(window, 11), b"00:00:00")?;
-    let seconds = i64::from((hour * 60 + minute) * 60 + second);
-    (matches!(window[10], b' ' | b'T') && hour < 24 && minute < 60 && second < 60)
-        .then(|| DateTime(midnight.0 + seconds * DateTime::SECOND + micros as i64))
+    let (time, is_time) = second([0, 2, 10, 11].map(|at| word(window, at)));
+    is_time.then(|| DateTime(time.0 + micros as i64))
 }

@@ -11,6 +11,7 @@ mod reading;
 mod shared;
 #[cfg(test)]
 mod tests;
+mod usual;
 mod widths;
 
 pub use groups::{Groups, regex};

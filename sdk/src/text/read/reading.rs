@@ -3,7 +3,10 @@
 use arrow_array::{StringViewArray, builder::make_view};
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
 
-use super::{Parser, SharedText, Span, kernels, shared::Window};
+use super::{
+    Parser, SharedText, Span, kernels,
+    shared::{Window, window_at},
+};
 use crate::{BadRow, Column, Error, Result, Type, Value, bail};
 
 /// The longest text that an Arrow view holds in itself.
@@ -32,6 +35,16 @@ impl<'a> Reading<'a> {
     pub fn values<N: Copy + Default>(
         &mut self,
         kernel: impl Fn(&Window, Span) -> Option<N> + Copy,
+        native: impl FnMut(Value) -> Option<N>,
+    ) -> (Vec<N>, Option<NullBuffer>) {
+        self.values_after(|_, _, chosen, _| chosen, kernel, native)
+    }
+
+    /// As [`Reading::values`], where `kernel` gets only the cells that a `quicker` [`sweep`] leaves.
+    pub fn values_after<N: Copy + Default>(
+        &mut self,
+        quicker: impl Fn(&[u8], &[Span], u64, &mut [N]) -> u64,
+        kernel: impl Fn(&Window, Span) -> Option<N> + Copy,
         mut native: impl FnMut(Value) -> Option<N>,
     ) -> (Vec<N>, Option<NullBuffer>) {
         let rows = self.rows();
@@ -39,8 +52,9 @@ impl<'a> Reading<'a> {
         let mut valid = Vec::with_capacity(rows.div_ceil(64));
         for (first, values) in (0..).step_by(64).zip(values.chunks_mut(64)) {
             let cells = &self.cells[first..first + values.len()];
-            let (mut present, usual) = self.sort(cells);
-            let mut left = present & !usual | sweep(self.text.padded(), cells, usual, values, kernel);
+            let ((mut present, chosen), bytes) = (self.sort(cells), self.text.padded());
+            let unusual = quicker(bytes, cells, chosen, values);
+            let mut left = present & !chosen | sweep(bytes, cells, unusual, values, kernel);
             while left != 0 {
                 let row = left.trailing_zeros() as usize;
                 match native(self.plainly(first + row)) {
@@ -134,11 +148,7 @@ fn sweep<N>(
     while let row = chosen.trailing_zeros() as usize
         && let Some(&cell) = cells.get(row)
     {
-        let start = cell.start as usize;
-        let window = bytes
-            .get(start..start.wrapping_add(SharedText::PADDING))
-            .and_then(|window| window.try_into().ok());
-        match window.and_then(|window| kernel(window, cell)) {
+        match window_at(bytes, cell).and_then(|window| kernel(window, cell)) {
             Some(value) => values[row] = value,
             None => {
                 std::hint::cold_path();

@@ -8,6 +8,13 @@ use crate::{BadRow, Result, bail};
 /// The bytes from the start of a cell, which a kernel may load whatever the cell's length.
 pub(super) type Window = [u8; SharedText::PADDING];
 
+/// The window of a cell among a text's padded `bytes`, unless it is absent.
+#[inline(always)]
+pub(super) fn window_at(bytes: &[u8], cell: Span) -> Option<&Window> {
+    let start = cell.start as usize;
+    bytes.get(start..start.wrapping_add(SharedText::PADDING))?.try_into().ok()
+}
+
 /// Where a cell is in a [`SharedText`], in bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Span {

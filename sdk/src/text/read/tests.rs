@@ -3,7 +3,7 @@ use fastrand::Rng;
 use super::*;
 use crate::{Column, Date, Decimal, Field, JobInfo, Value};
 
-const KINDS: &str = "string boolean byte short int long float double decimal(4,2) decimal(9,0) decimal(18,4) \
+const KINDS: &str = "string boolean byte short int long float double decimal(4,2) decimal(9,0) decimal(18,4) decimal(16,7) decimal(18,9) \
                      decimal(20,1) decimal(38,20) decimal(38,0) decimal date datetime char bytes";
 
 fn field(kind: &str) -> Field {
@@ -112,7 +112,7 @@ fn cell(random: &mut Rng) -> String {
     let day = format!("{:04}-{:02}-{:02}", random.u32(..2500), random.u32(..14), random.u32(..33));
     let time = format!("{:02}:{:02}:{:02}", random.u32(..25), random.u32(..62), random.u32(..62));
     let [point, group] = random.choice([['.', ','], [',', '.']]).unwrap();
-    let text = match random.u8(..13) {
+    let text = match random.u8(..15) {
         0 => whole,
         1 => short,
         2 => format!("{short}{point}{}", &three[random.usize(..4)..]),
@@ -123,6 +123,8 @@ fn cell(random: &mut Rng) -> String {
         7 => format!("{day} {time}"),
         8 => format!("{day}T{time}.{}", &whole[..whole.len().min(8)]),
         9 => format!("{whole}{point}{long}"),
+        12 => format!("{}{point}{}", &whole[..whole.len().min(14)], &three[1..]),
+        13 => format!("{}{point}{three}{three}7", &whole[..whole.len().min(9)]),
         10 => whole + &long,
         11 => format!("{short}{point}{long}"),
         _ => random

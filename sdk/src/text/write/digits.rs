@@ -211,19 +211,19 @@ impl Float for f32 {}
 impl Float for f64 {}
 
 /// A `float` or a `double` as Java prints it: the fewest digits that read back the same, and with an
-/// exponent unless it is from 0.001 up to ten million.
+/// exponent unless it is from 0.001 up to ten million. `shortest` is what `zmij` makes of it.
 #[inline]
-pub(super) fn float(window: &mut Window, number: impl Float) -> usize {
-    let (mut buffer, wide) = (zmij::Buffer::new(), number.into());
+pub(super) fn float(window: &mut Window, number: impl Float, shortest: &str) -> usize {
+    let wide = number.into();
     let text = match wide.abs() {
-        0.0 | 1e-3..1e7 => buffer.format_finite(number),
+        0.0 | 1e-3..1e7 => shortest,
         size if size.is_nan() => "NaN",
         f64::INFINITY => ["Infinity", "-Infinity"][usize::from(wide < 0.0)],
         // Java always prints two digits, and among the very smallest numbers the second isn't zero.
         size if size < if size_of_val(&number) == 4 { 1e-43 } else { 1e-322 } => {
             return scientific(window, &format!("{number:.1e}"));
         }
-        _ => return scientific(window, buffer.format_finite(number)),
+        _ => return scientific(window, shortest),
     };
     window[..text.len()].copy_from_slice(text.as_bytes());
     text.len()

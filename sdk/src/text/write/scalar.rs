@@ -43,12 +43,12 @@ pub fn write_decimal(number: &Decimal, out: &mut Vec<u8>) {
 
 /// Appends a `float` as Java prints it.
 pub fn write_float(number: f32, out: &mut Vec<u8>) {
-    append(out, |window| digits::float(window, number));
+    append(out, |window| digits::float(window, number, zmij::Buffer::new().format(number)));
 }
 
 /// Appends a `double` as Java prints it.
 pub fn write_double(number: f64, out: &mut Vec<u8>) {
-    append(out, |window| digits::float(window, number));
+    append(out, |window| digits::float(window, number, zmij::Buffer::new().format(number)));
 }
 
 /// Appends a day as `yyyy-MM-dd`.

@@ -210,7 +210,12 @@ impl<'a> Adding<'a, '_> {
     #[inline(always)]
     fn floats<T: ArrowPrimitiveType<Native: digits::Float>>(self, point: u8) {
         let numbers = self.values::<T>();
-        self.put(numbers, |to, &number| float(to, number, point));
+        // Digits that are copied right after they were stored would stall the processor.
+        let (mut buffers, mut texts) = ([(); ROWS].map(|()| zmij::Buffer::new()), [""; ROWS]);
+        for ((text, buffer), &number) in texts.iter_mut().zip(&mut buffers).zip(numbers) {
+            *text = buffer.format(number);
+        }
+        self.put(numbers.iter().zip(texts), |to, (&number, text)| float(to, number, text, point));
     }
 
     #[inline(always)]
@@ -296,8 +301,8 @@ fn sixteens(numbers: &[i64; ROWS]) -> [u64; 2 * ROWS] {
 }
 
 #[inline(always)]
-fn float(window: &mut Window, number: impl digits::Float, point: u8) -> usize {
-    let length = digits::float(window, number);
+fn float(window: &mut Window, number: impl digits::Float, shortest: &str, point: u8) -> usize {
+    let length = digits::float(window, number, shortest);
     if point != b'.' {
         window[..length].iter_mut().filter(|byte| **byte == b'.').for_each(|byte| *byte = point);
     }
