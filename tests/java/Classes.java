@@ -57,7 +57,7 @@ public class Classes {
 
         public boolean equals(Object other) { return other instanceof Point && ((Point) other).x == x && ((Point) other).y == y; }
 
-        public int hashCode() { return Objects.hash(x, y); }
+        public int hashCode() { return Objects.hash(x, y) * 1_000_000_007; }
 
         public String toString() { return "(" + x + ", " + y + ")"; }
     }
@@ -115,6 +115,14 @@ public class Classes {
         public void close() { System.out.println("closed " + name); }
     }
 
+    static class Checksum {
+        static int of(String text) {
+            long hash = 0xcbf29ce484222325L;
+            for (byte next : text.getBytes()) hash = (hash ^ next) * 0x100000001b3L;
+            return (int) hash + (short) (hash >>> 32);
+        }
+    }
+
     static long sum(int first, long... others) {
         for (long other : others) first += other;
         return first;
@@ -137,6 +145,7 @@ public class Classes {
         chain.next.value = chain.value + "!";
         System.out.println(chain.length() + chain.next.value + chain.next.seen[1] + chain.seen[1] + sum(1) + sum(1, 2, 3));
 
+        System.out.println(Checksum.of("rowmill"));
         for (Unit unit : Unit.values()) System.out.println(unit + " " + unit.ordinal() + " " + unit.label());
         System.out.println((Unit.valueOf("KILO") == Unit.BY_GRAMS.get(1000)) + " " + new TreeSet<>(Unit.BY_GRAMS.values()));
 

@@ -6,6 +6,8 @@ import java.security.*;
 import java.text.*;
 import java.util.*;
 import java.util.regex.*;
+import javax.crypto.*;
+import javax.crypto.spec.*;
 
 /** Files, regular expressions, digests and formats. It writes under `scratch`. */
 public class Library {
@@ -78,7 +80,7 @@ public class Library {
             + random.nextLong() + " " + random.nextDouble() + " " + random.nextFloat() + " " + random.nextBoolean());
     }
 
-    static void formats() throws ParseException {
+    static void formats() throws Exception {
         DecimalFormatSymbols symbols = new DecimalFormatSymbols(Locale.US);
         symbols.setDecimalSeparator(',');
         symbols.setGroupingSeparator(' ');
@@ -94,6 +96,23 @@ public class Library {
         Calendar day = new GregorianCalendar(2024, Calendar.JANUARY, 31);
         day.add(Calendar.MONTH, 1);
         System.out.println(new SimpleDateFormat("EEEE d MMMM yyyy", Locale.FRANCE).format(day.getTime()));
+
+        Calendar paris = Calendar.getInstance(TimeZone.getTimeZone("Europe/Paris"));
+        paris.setTime(new Date(1711843200000L));
+        paris.add(Calendar.HOUR, 2);
+        System.out.print(paris.get(Calendar.HOUR_OF_DAY) + " " + paris.getTime().getTime() + " " + paris.after(day));
+        paris.setTimeZone(TimeZone.getTimeZone("Asia/Tokyo"));
+        System.out.println(" " + paris.get(Calendar.HOUR_OF_DAY) + " " + paris.toInstant());
+
+        SecretKeySpec key = new SecretKeySpec("sixteen byte key".getBytes(), "AES");
+        for (String mode : List.of("AES", "AES/CBC/PKCS5Padding")) {
+            Cipher cipher = Cipher.getInstance(mode);
+            IvParameterSpec start = mode.contains("CBC") ? new IvParameterSpec(new byte[16]) : null;
+            cipher.init(Cipher.ENCRYPT_MODE, key, start);
+            byte[] secret = cipher.doFinal("a text of more than one block".getBytes());
+            cipher.init(Cipher.DECRYPT_MODE, key, start);
+            System.out.println(Base64.getEncoder().encodeToString(secret) + " " + new String(cipher.doFinal(secret)));
+        }
     }
 
     public static void main(String[] arguments) throws Exception {

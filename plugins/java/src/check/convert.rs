@@ -116,7 +116,9 @@ impl Checker<'_> {
         let from = value.ty;
         let cast = if from.is_number() && to.ty.rank().is_some() && distance(&value, to).is_none() {
             let primitive = value.primitive;
-            self.apply(operator("cast"), vec![value], to.ty, span).primitive(primitive)
+            let name =
+                if self.wraps && from.is_integer() && to.ty.is_integer() { "truncate" } else { "cast" };
+            self.apply(operator(name), vec![value], to.ty, span).primitive(primitive)
         } else if is_subtype(to.ty, from)
             || matches!((from, to.ty), (Ty::Own(..), Ty::Own(..)))
             || distance(&value, to).is_some()

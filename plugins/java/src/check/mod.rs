@@ -64,6 +64,8 @@ pub struct Checker<'c> {
     inlining: Option<Rc<inline::Inlining<'c>>>,
     /// How many calls and lambdas have been inlined.
     inlined: usize,
+    /// Whether integers wrap round, as in Java, because the code computes a hash.
+    wraps: bool,
     mistakes: Vec<Error>,
     slots: Vec<Ty>,
     tables: Vec<Table>,
@@ -82,6 +84,7 @@ impl<'c> Checker<'c> {
             class: None,
             inlining: None,
             inlined: 0,
+            wraps: false,
             mistakes: Vec::new(),
             slots: Vec::new(),
             tables: Vec::new(),

@@ -65,7 +65,12 @@ impl Checker<'_> {
         };
         let Ty::Fixed(precision, scale) = result else {
             let operands = [left, right].map(|operand| self.converted(operand, result));
-            return self.operator(symbol, operands.into(), span);
+            let wraps = self.wraps && result.is_integer() && matches!(symbol, "+" | "-" | "*");
+            return self.operator(
+                &format!("{}{symbol}", if wraps { "wrapping" } else { "" }),
+                operands.into(),
+                span,
+            );
         };
         let is_product = symbol == "*";
         let is_narrow =

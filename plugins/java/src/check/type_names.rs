@@ -17,6 +17,8 @@ const ALIASES: &[(&str, &str)] = &[
     ("Comparable", "Object"),
     ("CharSequence", "String"),
     ("Charset", "String"),
+    ("Key", "SecretKeySpec"),
+    ("SecretKey", "SecretKeySpec"),
     ("Timestamp", "Date"),
     ("DateFormat", "SimpleDateFormat"),
     ("NumberFormat", "DecimalFormat"),

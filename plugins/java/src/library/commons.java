@@ -40,6 +40,7 @@ class StringUtils {
     static String uncapitalize(String text) { return isEmpty(text) ? text : Character.toLowerCase(text.charAt(0)) + text.substring(1); }
     static String reverse(String text) { return text == null ? null : new StringBuilder(text).reverse().toString(); }
     static String repeat(String text, int times) { return text?.repeat(Math.max(times, 0)); }
+    static String repeat(String text, String between, int times) { return removeEnd(repeat(text?.concat(between ?? ""), times), between); }
 
     static String swapCase(String text) {
         if (text == null) return null;
@@ -134,6 +135,21 @@ class WordUtils {
 
     static String capitalize(String text) {
         return text == null ? null : String.join("", Arrays.stream(text.split("(?<=\\s)")).map(StringUtils::capitalize));
+    }
+}
+
+class RandomUtils {
+    static double random() { return Math.random(); }
+    static int nextInt(int least, int end) { return least == end ? least : Numeric.random(least, end - 1); }
+}
+
+class RandomStringUtils {
+    static String randomAlphanumeric(int count) { return TalendString.getAsciiRandomString(count); }
+    static String randomAlphabetic(int count) { return random(count, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"); }
+    static String randomNumeric(int count) { return random(count, "0123456789"); }
+
+    static String random(int count, String letters) {
+        return String.join("", IntStream.range(0, count).map(at -> letters.charAt(RandomUtils.nextInt(0, letters.length()))));
     }
 }
 

@@ -206,5 +206,7 @@ class TimeUnit {
 }
 
 class Calendar {
-    Instant toInstant() { return getTime().toInstant(); }
+    boolean before(Calendar other) { return compareTo(other) < 0; }
+    boolean after(Calendar other) { return compareTo(other) > 0; }
+    Instant toInstant() { return Instant.ofEpochMilli(getTimeInMillis()); }
 }

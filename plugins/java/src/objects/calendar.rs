@@ -1,12 +1,12 @@
-//! `Calendar`, in the job's zone and with the weeks of the United States.
+//! `Calendar`, with the weeks of the United States.
 
-use rowmill_sdk::{Date, DateTime, Result};
+use rowmill_sdk::{Date, DateTime, Result, jiff::tz};
 
-use super::Contents;
+use super::{Contents, date::TimeZone};
 use crate::{
     exception::throw,
     functions::talend::date::week,
-    run::{Zone, date_overflow},
+    run::{Zone, date_overflow, micros_in, shifted, time_in},
     table::{Mut, access::Clock, constants, plain_functions},
     types::Ty,
     value::Class,
@@ -26,7 +26,8 @@ const KEPT: [i32; 7] = [YEAR, MONTH, DATE, HOUR_OF_DAY, MINUTE, SECOND, MILLISEC
 /// As in Java, they roll over only when the time is asked for, so they may be set in any order.
 type Parts = [i64; 7];
 
-pub struct Calendar(Contents<Parts>);
+/// What its clocks show, and their zone if that is not the job's.
+pub struct Calendar(Contents<Parts>, Contents<Option<tz::TimeZone>>);
 
 impl Class for Calendar {
     const TYPE: Ty = Ty::Class("Calendar", &[]);
@@ -61,7 +62,15 @@ pub fn time_of([year, month, day, hour, minute, second, milli]: Parts) -> Result
 
 impl Calendar {
     fn at(time: DateTime) -> Self {
-        Self(Contents::new(parts_of(time)))
+        Self(Contents::new(parts_of(time)), Contents::default())
+    }
+
+    fn show(&self, time: DateTime) {
+        *self.0.write() = parts_of(time);
+    }
+
+    fn zone(&self, job: &Zone) -> Result<tz::TimeZone> {
+        self.1.read().clone().map_or_else(|| job.get().cloned(), Ok)
     }
 
     fn time(&self) -> Result<DateTime> {
@@ -88,37 +97,61 @@ plain_functions!(
 
     #[java("new GregorianCalendar")]
     fn of_second(year: i32, month: i32, day: i32, hour: i32, minute: i32, second: i32) -> Calendar {
-        Calendar(Contents::new([year, month, day, hour, minute, second, 0].map(i64::from)))
+        Calendar(
+            Contents::new([year, month, day, hour, minute, second, 0].map(i64::from)),
+            Contents::default(),
+        )
     }
 
     #[java("Calendar.clone")]
     fn copy(calendar: &Calendar) -> Calendar {
-        Calendar(Contents::new(*calendar.0.read()))
+        Calendar(Contents::new(*calendar.0.read()), Contents::new(calendar.1.read().clone()))
+    }
+
+    #[java("static Calendar.getInstance", "new GregorianCalendar", "static GregorianCalendar.getInstance")]
+    fn now_in(other: &TimeZone, clock: Clock) -> Result<Calendar> {
+        let calendar = Calendar::at(shifted(clock.now()?, clock.zone().get()?, &other.0)?);
+        *calendar.1.write() = Some(other.0.clone());
+        Ok(calendar)
+    }
+
+    #[java("Calendar.setTimeZone")]
+    fn set_zone(calendar: Mut<Calendar>, other: &TimeZone, zone: &Zone) -> Result<()> {
+        let instant = millis(calendar.0, zone)?;
+        *calendar.0.1.write() = Some(other.0.clone());
+        set_millis(calendar, instant, zone)
+    }
+
+    #[java("Calendar.getTimeZone")]
+    fn own_zone(calendar: &Calendar, zone: &Zone) -> Result<TimeZone> {
+        calendar.zone(zone).map(TimeZone)
     }
 
     #[java("Calendar.getTime")]
-    fn time(calendar: &Calendar) -> Result<DateTime> {
-        calendar.time()
+    fn time(calendar: &Calendar, zone: &Zone) -> Result<DateTime> {
+        let shown = calendar.time()?;
+        calendar.1.read().as_ref().map_or(Ok(shown), |own| shifted(shown, own, zone.get()?))
     }
 
     #[java("Calendar.setTime")]
-    fn set_time(calendar: Mut<Calendar>, time: DateTime) {
-        *calendar.0.0.write() = parts_of(time);
+    fn set_time(calendar: Mut<Calendar>, time: DateTime, zone: &Zone) -> Result<()> {
+        let shown = calendar.0.1.read().as_ref().map_or(Ok(time), |own| shifted(time, zone.get()?, own));
+        shown.map(|shown| calendar.0.show(shown))
     }
 
     #[java("Calendar.clear")]
     fn clear(calendar: Mut<Calendar>) {
-        set_time(calendar, DateTime(0));
+        calendar.0.show(DateTime(0));
     }
 
     #[java("Calendar.getTimeInMillis")]
     fn millis(calendar: &Calendar, zone: &Zone) -> Result<i64> {
-        zone.to_millis(calendar.time()?)
+        Ok(micros_in(&calendar.zone(zone)?, calendar.time()?, false)?.div_euclid(1000))
     }
 
     #[java("Calendar.setTimeInMillis")]
     fn set_millis(calendar: Mut<Calendar>, millis: i64, zone: &Zone) -> Result<()> {
-        zone.time_at(millis).map(|time| set_time(calendar, time))
+        time_in(&calendar.0.zone(zone)?, millis.saturating_mul(1000)).map(|time| calendar.0.show(time))
     }
 
     /// new GregorianCalendar(2024, 11, 30).get(Calendar.WEEK_OF_YEAR) => 1
@@ -144,10 +177,11 @@ plain_functions!(
     fn set(calendar: Mut<Calendar>, field: i32, value: i32) -> Result<()> {
         match KEPT.iter().position(|kept| *kept == field) {
             Some(part) => calendar.0.0.write()[part] = value.into(),
-            None => set_time(
-                calendar,
-                moved(calendar.0.time()?, field, i64::from(value) - i64::from(get(calendar.0, field)?))?,
-            ),
+            None => calendar.0.show(moved(
+                calendar.0.time()?,
+                field,
+                i64::from(value) - i64::from(get(calendar.0, field)?),
+            )?),
         }
         Ok(())
     }
@@ -179,15 +213,14 @@ plain_functions!(
     #[java("Calendar.add")]
     fn add(calendar: Mut<Calendar>, field: i32, amount: i32, zone: &Zone) -> Result<()> {
         let (time, amount) = (calendar.0.time()?, i64::from(amount));
-        let elapsed = |millis| zone.time_at(zone.to_millis(time)? + amount * millis);
-        let moved = match field {
-            HOUR | HOUR_OF_DAY => elapsed(3_600_000),
-            MINUTE => elapsed(60_000),
-            SECOND => elapsed(1000),
-            MILLISECOND => elapsed(1),
-            _ => moved(time, field, amount),
+        let length = match field {
+            HOUR | HOUR_OF_DAY => 3_600_000,
+            MINUTE => 60_000,
+            SECOND => 1000,
+            MILLISECOND => 1,
+            _ => return moved(time, field, amount).map(|time| calendar.0.show(time)),
         };
-        moved.map(|time| set_time(calendar, time))
+        set_millis(calendar, millis(calendar.0, zone)? + amount * length, zone)
     }
 
     /// new GregorianCalendar(2024, 1, 1).getActualMaximum(Calendar.DAY_OF_MONTH) => 29
@@ -212,18 +245,8 @@ plain_functions!(
     }
 
     #[java("Calendar.compareTo")]
-    fn compare(calendar: &Calendar, other: &Calendar) -> Result<i32> {
-        Ok(calendar.time()?.cmp(&other.time()?) as i32)
-    }
-
-    #[java("Calendar.before")]
-    fn is_before(calendar: &Calendar, other: &Calendar) -> Result<bool> {
-        compare(calendar, other).map(i32::is_negative)
-    }
-
-    #[java("Calendar.after")]
-    fn is_after(calendar: &Calendar, other: &Calendar) -> Result<bool> {
-        compare(calendar, other).map(i32::is_positive)
+    fn compare(calendar: &Calendar, other: &Calendar, zone: &Zone) -> Result<i32> {
+        Ok(millis(calendar, zone)?.cmp(&millis(other, zone)?) as i32)
     }
 );
 

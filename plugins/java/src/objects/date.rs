@@ -236,4 +236,9 @@ functions!(
     fn copy(time: DateTime) -> DateTime {
         time
     }
+
+    #[java("SimpleDateFormat.format")]
+    fn format_millis<'a>(own: &DateFormat, millis: i64, zone: &Zone, out: &'a mut String) -> Result<&'a str> {
+        format(own, zone.time_at(millis)?, zone, out)
+    }
 );

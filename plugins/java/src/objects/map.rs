@@ -119,7 +119,7 @@ plain_functions!(
 
     /// Keys and their values in turn.
     #[java("static Map.of", "static Collections.singletonMap")]
-    fn map_of(items: &[Val]) -> Result<Map> {
+    pub fn map_of(items: &[Val]) -> Result<Map> {
         let mut entries = Hashed::new(Order::Inserted);
         for pair in items.chunks(2) {
             let [key, value] = pair else {

@@ -5,6 +5,7 @@ pub mod big_integer;
 mod builder;
 pub mod bytes;
 mod calendar;
+mod cipher;
 mod collection;
 mod date;
 pub mod digest;
@@ -48,6 +49,8 @@ pub static TABLES: &[&[Function]] = &[
     bytes::TABLE,
     calendar::TABLE,
     calendar::fields::TABLE,
+    cipher::TABLE,
+    cipher::fields::TABLE,
     collection::TABLE,
     date::TABLE,
     digest::TABLE,

@@ -15,7 +15,7 @@ use crate::{
     run::{Key, Space},
     table::{
         Mut,
-        access::{ReadProperty, WriteProperty},
+        access::{Clock, ReadProperty, WriteProperty},
         plain_functions,
     },
     value::Val,
@@ -66,6 +66,19 @@ fn load_lines(properties: Mut<Map>, reader: &Reader) -> Result<()> {
     }
     Ok(())
 }
+
+const USUAL: [&str; 10] = [
+    "file.encoding",
+    "file.separator",
+    "java.io.tmpdir",
+    "line.separator",
+    "os.name",
+    "path.separator",
+    "user.dir",
+    "user.home",
+    "user.name",
+    "user.timezone",
+];
 
 fn system_key(name: &str) -> Key {
     Key(Space::Static, format!("System.{name}").into())
@@ -145,5 +158,20 @@ plain_functions!(
     #[java("static System.setProperty")]
     fn set_system_property(name: &str, value: &str, run: WriteProperty) -> Result<Option<String>> {
         system_property(name, ReadProperty(run.0)).inspect(|_| run.set(&system_key(name), value.into()))
+    }
+
+    /// A copy, with those that are there from the start.
+    #[java("static System.getProperties")]
+    fn system_properties(run: ReadProperty) -> Result<Map> {
+        let named = USUAL
+            .into_iter()
+            .filter_map(|name| Some([name.into(), system_property(name, run).ok()??.into()]));
+        map::map_of(&named.flatten().collect::<Vec<Val>>())
+    }
+
+    #[java("static System.getenv -> Map<String,String>")]
+    fn environment(_clock: Clock) -> Result<Map> {
+        let texts = std::env::vars_os().flat_map(<[_; 2]>::from);
+        map::map_of(&texts.map(|text| Val::from(&*text.to_string_lossy())).collect::<Vec<_>>())
     }
 );

@@ -37,6 +37,21 @@ macro_rules! integer {
                     left.checked_mul(right).ok_or_else(|| failure(left, "*", right.into(), $kind))
                 }
 
+                #[java("operator wrapping+")]
+                fn add_wrapping(left: $rust, right: $rust) -> $rust {
+                    left.wrapping_add(right)
+                }
+
+                #[java("operator wrapping-")]
+                fn subtract_wrapping(left: $rust, right: $rust) -> $rust {
+                    left.wrapping_sub(right)
+                }
+
+                #[java("operator wrapping*")]
+                fn multiply_wrapping(left: $rust, right: $rust) -> $rust {
+                    left.wrapping_mul(right)
+                }
+
                 #[java("operator /")]
                 fn divide(left: $rust, right: $rust) -> Result<$rust> {
                     left.checked_div(right).ok_or_else(|| failure(left, "/", right.into(), $kind))

@@ -111,6 +111,14 @@ functions!(
         })
     }
 
+    /// A cast that narrows an integer by dropping its upper bits.
+    #[java("operator truncate")]
+    fn truncate(value: &Val, to: Target) -> Result<Val> {
+        let lower =
+            |whole: i64| if to.0 == Ty::Short { Val::Short(whole as i16) } else { Val::Int(whole as i32) };
+        cast(&value.as_long().map_or(Val::Null, lower), to)
+    }
+
     /// An object, for a column that has no type of its own.
     #[java("operator text")]
     fn text<'a>(value: &Val, zone: &Zone, out: &'a mut String) -> Result<Option<&'a str>> {

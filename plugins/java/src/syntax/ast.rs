@@ -140,6 +140,8 @@ pub struct Class {
     /// The names of the classes that it is declared in, the outermost first.
     pub outer: Vec<Span>,
     pub is_enum: bool,
+    /// Whether it has `^` or `>>>`, as a checksum or a cipher does.
+    pub mixes_bits: bool,
     pub superclass: Option<Span>,
     pub interfaces: Vec<Span>,
     /// Its own, and those of its methods.

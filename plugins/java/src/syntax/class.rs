@@ -53,6 +53,7 @@ impl Parser {
             name: self.name()?,
             outer: outer.into(),
             is_enum: word == "enum",
+            mixes_bits: false,
             type_parameters: self.type_parameters()?,
             superclass: if word == "class" && self.eat("extends") {
                 Some(self.type_name()?.name)
@@ -65,6 +66,7 @@ impl Parser {
         while self.eat("implements") || self.eat("extends") || self.eat(",") {
             class.interfaces.push(self.type_name()?.name);
         }
+        let open = self.position;
         self.expect("{")?;
         while class.is_enum && self.modifiers().is_ok() && self.at_name() {
             let (name, kind) = (self.advance(), MemberKind::Constant(self.clone()));
@@ -90,6 +92,7 @@ impl Parser {
             let kind = MemberKind::Method(Method::default());
             class.members.push(Member::new(class.name.spelled("new"), &[], kind));
         }
+        class.mixes_bits = self.mixed_bits_since(open);
         classes.push(class);
         Ok(true)
     }

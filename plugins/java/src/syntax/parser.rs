@@ -91,6 +91,16 @@ impl Parser {
         start.to(&self.tokens[self.position.saturating_sub(1)].span)
     }
 
+    /// Whether the tokens taken since `start` have a `^`, or a `>>>` that closes no type arguments.
+    pub(super) fn mixed_bits_since(&self, start: usize) -> bool {
+        self.tokens[start..self.position].windows(4).any(|tokens| {
+            match [0, 1, 2, 3].map(|at| tokens[at].span.text()) {
+                [">", ">", ">", next] => next == "=" || tokens[3].kind == Kind::Number,
+                [first, ..] => matches!(first, "^" | "^="),
+            }
+        })
+    }
+
     pub(super) fn eat(&mut self, text: &str) -> bool {
         let found = self.text() == text;
         self.position += usize::from(found);

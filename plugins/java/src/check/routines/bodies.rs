@@ -26,7 +26,7 @@ fn statements(code: Option<&Parser>) -> Result<Vec<Statement>> {
 
 impl Class {
     fn checker<'c>(&'c self, compiler: &'c Compiler) -> Checker<'c> {
-        Checker { class: Some(self), ..Checker::new(compiler, None) }
+        Checker { class: Some(self), wraps: self.syntax.mixes_bits, ..Checker::new(compiler, None) }
     }
 
     pub(super) fn find_constants(&self, compiler: &Compiler) {
@@ -59,6 +59,7 @@ impl Class {
 
 impl<'c> Checker<'c> {
     fn whole_routine(&mut self, routine: Routine<'c>) -> Result<Node> {
+        self.wraps |= routine.member.name.text() == "hashCode";
         if !routine.is_static() {
             self.declare(
                 &routine.member.name.spelled("this"),
