@@ -49,7 +49,7 @@ def parameters(settings):
 
 
 def schema(name, columns, connector="FLOW"):
-    made = element("metadata", connector=connector, name=name)
+    made = element("metadata", connector=connector, name=name, label=name)
     for column in columns.split():
         label, _, kind = column.removeprefix("*").partition(":")
         kind, _, detail = (kind or "String").partition("/")
@@ -92,14 +92,14 @@ def tmap(name, outputs, *tables, **settings):
 
 
 def link(source, target, label="", kind="FLOW", **settings):
-    """A link. One that leaves a tMap has the name of its table."""
+    """A link. One that leaves a tMap or a multi-schema reader has the name of its schema."""
     return element(
         "connection",
         *parameters(settings),
         connectorName="FLOW" if kind == "LOOKUP" else kind,
         lineStyle=LINE_STYLES.get(kind, 0),
         label=label or kind,
-        metaname=label if source.startswith("tMap") else source,
+        metaname=label if source.startswith(("tMap", "tFileInputMS")) else source,
         source=source,
         target=target,
     )

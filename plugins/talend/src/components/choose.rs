@@ -7,7 +7,7 @@ use crate::{
     document::Table,
     java,
     project::{Column, Row},
-    translate::Step,
+    translate::{Step, Topic},
 };
 
 pub fn find(kind: &str) -> Option<Translator> {
@@ -97,10 +97,7 @@ fn uniq_row(step: &Step) {
     let blind: Vec<_> = blind.filter(is_string).collect();
     step.set("key", keys.iter().map(|row| row.get("SCHEMA_COLUMN")).collect::<Vec<_>>());
     if !blind.is_empty() {
-        step.notice(
-            crate::translate::Topic::Lossy,
-            "ignore_case: keys that differ only in case are duplicates",
-        );
+        step.notice(Topic::Lossy, "ignore_case: keys that differ only in case are duplicates");
         step.set("ignore_case", blind);
     }
     step.set_unless("duplicates_once", step.flag("ONLY_ONCE_EACH_DUPLICATED_KEY"), false);

@@ -5,6 +5,7 @@ use serde_json::json;
 use super::{Translator, text};
 use crate::{
     document::Table,
+    java,
     project::Column,
     translate::{Step, Topic},
 };
@@ -34,6 +35,8 @@ fn convert_type(step: &Step) {
         };
         source(column).is_some_and(changes) && !is_cast(column)
     };
+    let cast =
+        |to: &Column| source(to).and_then(|from| converted(&format!("input_row.{}", from.name), from, to));
     let converted: Vec<Column> = own.iter().filter(is_converted).cloned().collect();
     let schema = step.schema_with(&converted, |column, table| {
         table.extend(column.zero_value().map(|zero| ("default".into(), zero)));
@@ -52,7 +55,7 @@ fn convert_type(step: &Step) {
     let casts: Table = own
         .iter()
         .filter(|own| is_cast(own))
-        .filter_map(|own| Some((own.name.clone(), json!(cast(source(own)?, own)))))
+        .filter_map(|own| Some((own.name.clone(), json!(cast(own)?))))
         .collect();
     let unlisted = own.iter().filter(|own| source(own).is_none());
     let unset: Table = unlisted.map(|own| (own.name.clone(), json!(own.zero().unwrap_or("null")))).collect();
@@ -85,13 +88,19 @@ fn convert_type(step: &Step) {
     }
 }
 
-fn cast(from: &Column, to: &Column) -> String {
-    let value = format!("input_row.{}", from.name);
-    let cast = match &*to.kind {
-        "BigDecimal" => format!("{value} == null ? null : new BigDecimal({value})"),
-        _ => format!("{value}?.{}Value()", to.primitive_type()),
+/// Java that converts `value` as Talend does, for the types where that is simple.
+pub fn converted(value: &str, from: &Column, to: &Column) -> Option<String> {
+    let unless_null = |java: String| format!("{value} == null ? null : {java}");
+    let java = match (from.java_type(), to.java_type()) {
+        ("Date", _) | (_, "Date") => return None,
+        (_, "String") => format!("{value}?.toString()"),
+        (_, "BigDecimal") => unless_null(format!("new BigDecimal({value})")),
+        ("String", "Character") => format!("{value}?.charAt(0)"),
+        ("String", kind) if to.is_number() => unless_null(format!("{kind}.valueOf({value})")),
+        _ if from.is_number() && to.is_number() => format!("{value}?.{}Value()", to.primitive_type()),
+        _ => return None,
     };
-    to.zero().map_or(cast.clone(), |zero| format!("{cast} ?? {zero}"))
+    Some(to.zero().map_or(java.clone(), |zero| format!("{} ?? {zero}", java::operand(&java))))
 }
 
 fn compliance(step: &Step) {

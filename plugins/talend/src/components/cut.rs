@@ -40,7 +40,7 @@ fn extraction(step: &Step) -> Vec<Column> {
 }
 
 /// The schema of pieces, in which an empty primitive is zero.
-fn pieces_schema(step: &Step, columns: &[Column]) -> Value {
+pub fn pieces_schema(step: &Step, columns: &[Column]) -> Value {
     step.schema_with(columns, |column, table| {
         table.extend(column.zero_value().map(|zero| ("default".into(), zero)));
         text::for_reading(step, column, table);

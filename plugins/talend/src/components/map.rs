@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Translator, text};
+use super::{Translator, convert, text};
 use crate::{
     document::Table,
     java,
@@ -27,7 +27,7 @@ fn map(step: &Step) {
     {
         text::bad_rows(step, false);
     }
-    // Rowmill converts only as Java would, and `check` refuses the rest.
+
     step.ignore(&[
         "ENABLE_AUTO_CONVERT_TYPE",
         "CHANGE_HASH_AND_EQUALS_FOR_BIGDECIMAL",
@@ -68,10 +68,19 @@ fn entries(table: &Element) -> impl Iterator<Item = (&str, &str)> {
     all.filter(|(_, java)| !java::is_blank(java))
 }
 
+/// An expression for a column. A tMap may be told to convert one that only names a column of another type.
+fn value(step: &Step, java: &str, wanted: Option<&Column>) -> String {
+    let named = java.trim().split_once('.').and_then(|(row, name)| step.scope.job.flow(row)?.column(name));
+    let (value, converts) = (step.expression_of(java), step.flag("ENABLE_AUTO_CONVERT_TYPE"));
+    let pair = named.zip(wanted).filter(|(from, to)| converts && from.java_type() != to.java_type());
+    pair.and_then(|(from, to)| convert::converted(&value, from, to)).unwrap_or(value)
+}
+
 fn lookup(step: &Step, link: &Link, table: &Element) -> Value {
     let expression = |(name, java): (&str, &str)| (name.to_owned(), json!(step.expression_of(java)));
+    let key = |(name, java): (&str, &str)| (name.to_owned(), json!(value(step, java, link.column(name))));
     let mode = table.get("matchingMode");
-    let on: Table = entries(table).filter(|_| mode != "ALL_ROWS").map(expression).collect();
+    let on: Table = entries(table).filter(|_| mode != "ALL_ROWS").map(key).collect();
     let (is_inner, filter) = (table.is("innerJoin"), filter(step, table));
     let reloads = table.get("lookupMode").contains("RELOAD");
     let set = table.all("globalMapKeysValues").filter(|_| reloads).map(|entry| {
@@ -166,9 +175,14 @@ fn outputs(step: &Step) {
 
 pub fn output(step: &Step, link: &Link, table: &Element) -> Value {
     let (mut pass, mut columns) = (Vec::new(), Table::new());
+    // With no inner join it gets no rows, and Talend never compiled its expressions.
+    let has_inner_join = step.node.data.children.iter().any(|own| own.is("innerJoin"));
+    let is_dead =
+        step.node.kind == "tMap" && table.is("rejectInnerJoin") && !table.is("reject") && !has_inner_join;
     for column in &link.columns {
-        let java = entries(table).find(|(name, _)| *name == column.name).map(|(_, java)| java);
-        let Some(value) = java.map(|java| step.expression_of(java)).or(column.zero().map(String::from))
+        let java = entries(table).find(|(name, _)| *name == column.name && !is_dead).map(|(_, java)| java);
+        let Some(value) =
+            java.map(|java| value(step, java, Some(column))).or(column.zero().map(String::from))
         else {
             continue;
         };

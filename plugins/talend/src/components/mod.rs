@@ -16,6 +16,7 @@ mod lines;
 mod logs;
 mod loops;
 mod map;
+mod multi_schema;
 mod net;
 mod queries;
 mod rows;
@@ -46,6 +47,7 @@ const FAMILIES: &[fn(&str) -> Option<Translator>] = &[
     logs::find,
     loops::find,
     map::find,
+    multi_schema::find,
     net::find,
     rows::find,
     xml::find,
@@ -57,30 +59,11 @@ pub fn find(kind: &str) -> Option<Translator> {
 
 /// Whether a component can't start a subjob, so that Talend never runs one that has no input.
 pub fn needs_input(kind: &str) -> bool {
-    let kinds = [
-        "tMap",
-        "tXMLMap",
-        "tJoin",
-        "tLogRow",
-        "tFilterRow",
-        "tFilterColumns",
-        "tSortRow",
-        "tAggregateRow",
-        "tUniqRow",
-        "tJavaRow",
-        "tReplace",
-        "tConvertType",
-        "tNormalize",
-        "tDenormalize",
-        "tUnite",
-        "tReplicate",
-        "tFlowToIterate",
-        "tIterateToFlow",
-        "tContextLoad",
-        "tSchemaComplianceCheck",
-    ];
-    let is_output = kind.contains("Output") && !kind.starts_with("tELT") && kind != "tSOAPOutput";
-    kinds.contains(&kind) || kind.starts_with("tExtract") || is_output
+    let kinds = "tMap tXMLMap tJoin tLogRow tFilterRow tFilterColumns tSortRow tAggregateRow tUniqRow \
+        tJavaRow tReplace tConvertType tNormalize tDenormalize tUnite tReplicate tFlowToIterate \
+        tIterateToFlow tContextLoad tSchemaComplianceCheck";
+    let is_output = kind.contains("Output") && !kind.starts_with("tELT");
+    is_among(kind, kinds) || kind.starts_with("tExtract") || is_output
 }
 
 /// Whether a component with no input makes rows.
@@ -92,7 +75,11 @@ pub fn gives_rows(kind: &str) -> bool {
 
 /// Whether each row that leaves a component is the row that has just come in.
 pub fn passes_rows(kind: &str) -> bool {
-    let kinds =
-        ["tLogRow", "tFilterRow", "tFilterColumns", "tReplicate", "tUniqRow", "tFlowMeter", "tSetGlobalVar"];
-    kinds.contains(&kind) || matches!(kind, "tWarn" | "tSampleRow" | "tFileOutputDelimited")
+    let kinds = "tLogRow tFilterRow tFilterColumns tReplicate tUniqRow tFlowMeter tSetGlobalVar";
+    is_among(kind, kinds) || matches!(kind, "tWarn" | "tSampleRow" | "tFileOutputDelimited")
+}
+
+/// Whether `name` is one of some words.
+pub fn is_among(name: &str, words: &str) -> bool {
+    words.split(' ').any(|word| word == name)
 }

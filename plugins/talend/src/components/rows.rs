@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{Translator, text};
+use super::{Translator, cut, text};
 use crate::{
     document::Table,
     java,
-    project::{Column, Role, Row},
+    project::{Column, Link, Role, Row},
     translate::Step,
 };
 
@@ -76,11 +76,7 @@ fn fixed_flow(step: &Step) {
 
 fn inline_content(step: &Step) {
     let columns = step.node.columns();
-    let schema = step.schema_with(columns, |column, table| {
-        table.extend(column.zero_value().map(|zero| ("default".into(), zero)));
-        text::for_reading(step, column, table);
-    });
-    step.set("schema", schema);
+    step.set("schema", cut::pieces_schema(step, columns));
     let content = step.node.parameters.get("INLINECONTENT").map_or("", |own| &own.value);
     step.set("content", java::template(&[java::Piece::Text(content.into())]));
     step.set("separator", step.text("FIELDSEPARATOR"));
@@ -95,7 +91,7 @@ fn inline_content(step: &Step) {
 
 fn row_generator(step: &Step) {
     step.set_unless("rows", step.number("NB_ROWS"), 100);
-    computed_columns(step, step.rows("VALUES"), "ARRAY", |column, java| match java::list(java).len() {
+    computed_columns(step, step.rows("VALUES"), "ARRAY", |column, java| match java::list(java, ",").len() {
         0 | 1 => step.expression_of(java),
         // One of a list is drawn for each row.
         count => format!(
@@ -137,7 +133,7 @@ fn by_position(step: &Step, given: &[Column]) {
 
 fn unite(step: &Step) {
     let (inputs, columns) = (step.inputs(Role::Rows), step.node.columns());
-    let port = |link: &&crate::project::Link| {
+    let port = |link: &&Link| {
         let is_alike = |(one, other): (&Column, &Column)| one.rowmill_type() == other.rowmill_type();
         if link.columns.len() == columns.len() && link.columns.iter().zip(columns).all(is_alike) {
             return step.port(link);

@@ -8,10 +8,10 @@ mod tokens;
 pub use pieces::{Piece, constant, pieces, template};
 pub use tokens::{Kind, Token, is_blank, quote, tokens, unquote, without_comments};
 
-/// The parts of `java` between its commas, except for those in brackets or quotes.
-pub fn list(java: &str) -> Vec<String> {
+/// The parts of `java` between each `sign` that is in no brackets or quotes.
+pub fn list(java: &str, sign: &str) -> Vec<String> {
     let tokens = tokens(java);
-    let items = pieces::split(&tokens, ",").into_iter().map(|item| tokens::join(item).trim().to_owned());
+    let items = pieces::split(&tokens, sign).into_iter().map(|item| tokens::join(item).trim().to_owned());
     items.filter(|item| !item.is_empty()).collect()
 }
 

@@ -34,7 +34,7 @@ impl Column {
             nullable: element.is("nullable"),
             length: element.get("length").parse().ok().filter(|&length| length > 0),
             precision: element.get("precision").parse().ok(),
-            pattern: element.get("pattern").trim().into(),
+            pattern: as_java(element.get("pattern").trim()),
             default: element.get("defaultValue").trim().into(),
             database_name: database_name.unwrap_or(name).into(),
             database_type: element.get("sourceType").into(),
@@ -116,4 +116,10 @@ impl Column {
             self.pattern.is_empty() || java::constant(&self.pattern).is_some_and(|own| own.is_empty());
         (self.kind == "Date" && !is_blank).then_some(&self.pattern)
     }
+}
+
+/// A pattern that was typed with no quotes, as the literal that was meant.
+fn as_java(pattern: &str) -> String {
+    let is_bare = pattern.contains("yy") && !pattern.contains('"') && !pattern.starts_with("context.");
+    if is_bare { java::quote(pattern) } else { pattern.into() }
 }

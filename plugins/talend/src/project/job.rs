@@ -33,6 +33,8 @@ pub struct Link {
     pub source: String,
     pub target: String,
 
+    /// The label of its schema, by which a reader of several tells them apart.
+    pub schema: String,
     pub columns: Vec<Column>,
     /// Its place among the inputs of a tUnite.
     pub merge_order: u32,
@@ -176,6 +178,7 @@ impl Link {
             source: source.name.clone(),
             target: target.name.clone(),
 
+            schema: own.map(|own| own.label.clone()).unwrap_or_default(),
             columns: own.map_or(source.columns(), |own| &own.columns).to_vec(),
             merge_order: element.get("mergeOrder").parse().unwrap_or(0),
             settings,
@@ -191,6 +194,7 @@ impl Link {
             source: source.name.clone(),
             target: target.name.clone(),
 
+            schema: String::new(),
             columns: source.columns().to_vec(),
             merge_order: 0,
             settings: Node::default(),

@@ -34,6 +34,7 @@ pub struct Row(pub IndexMap<String, String>);
 pub struct Schema {
     pub name: String,
     pub connector: String,
+    pub label: String,
 
     pub columns: Vec<Column>,
 }
@@ -43,6 +44,7 @@ impl Node {
         let schema = |metadata: &Element| Schema {
             name: metadata.get("name").into(),
             connector: metadata.get("connector").into(),
+            label: metadata.get("label").into(),
 
             columns: metadata.all("column").map(Column::read).collect(),
         };

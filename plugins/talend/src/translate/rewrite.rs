@@ -9,7 +9,7 @@ use super::Scope;
 use crate::{
     components,
     java::{self, Kind, Token},
-    project::{Link, Node, Role},
+    project::{Column, Link, Node, Role},
 };
 
 /// What becomes of the name of a row that a component sees.
@@ -89,8 +89,11 @@ impl Rewriter<'_> {
             if code.is(at, Kind::Name) {
                 self.scope.draft.borrow_mut().names.insert(code.text(at).into());
             }
-            let change =
-                self.column(&code, at).or_else(|| self.global(&code, at)).or_else(|| self.path(&code, at));
+            let change = self
+                .column(&code, at)
+                .or_else(|| self.whole_row(&code, at))
+                .or_else(|| self.global(&code, at))
+                .or_else(|| self.path(&code, at));
             let Some((span, text)) = change else {
                 at += 1;
                 continue;
@@ -127,6 +130,15 @@ impl Rewriter<'_> {
             None => self.upstream(link?, column)?,
         };
         Some((span, text))
+    }
+
+    /// `row1.toString()`, which lists the columns after the name of the row's class.
+    fn whole_row(&self, code: &Code, at: usize) -> Option<(Range<usize>, String)> {
+        let is_call = code.starts_name(at) && code.reads(at + 1, &[".", "toString", "(", ")"]);
+        let link = self.scope.job.flow(code.text(at)).filter(|_| is_call)?;
+        let part = |own: &Column| format!("\"{0}=\" + {1}.{0}", own.name, link.name);
+        let parts = self.rewrite(&link.columns.iter().map(part).collect::<Vec<_>>().join(", "));
+        Some((at..at + 5, format!("(\"{}Struct[\" + String.join(\",\", {parts}) + \"]\")", link.name)))
     }
 
     /// Whether a bare `column` would be read as something else.

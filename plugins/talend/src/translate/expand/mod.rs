@@ -1,6 +1,7 @@
 //! The components that Talend adds to a job as it generates its code, written out as ordinary ones.
 
 mod joblets;
+mod locals;
 mod merge;
 mod switches;
 
@@ -11,6 +12,8 @@ use crate::project::{Item, Job, Link, Node, Role, Workspace};
 pub fn job(workspace: &Workspace, item: &Item, job: &Job) -> Job {
     let mut job = job.clone();
     joblets::inline(&mut job, workspace, item);
+    locals::share(&mut job);
+    unhook_catchers(&mut job);
     merge::gather_iterations(&mut job);
     switches::context_load(&mut job);
     switches::stats_and_logs(&mut job);
@@ -22,6 +25,17 @@ pub fn job(workspace: &Workspace, item: &Item, job: &Job) -> Job {
 pub fn unreadable(error: &Error) -> Job {
     let node = Node::new("a file that can't be read", "unreadable").with("COMMENT", &error.message);
     Job { nodes: vec![node], ..Job::default() }
+}
+
+/// A catcher hears of events with no trigger, so all that one does is to make its error a handled one.
+fn unhook_catchers(job: &mut Job) {
+    let catchers = job.nodes.iter().filter(|node| node.kind.ends_with("Catcher"));
+    for catcher in catchers.map(|node| node.name.clone()).collect::<Vec<_>>() {
+        let stand_in = Node::new("tJava", &format!("{catcher}_trigger"));
+        job.nodes.extend(job.links.iter().any(|link| link.target == catcher).then(|| stand_in.clone()));
+        let triggers = job.links.iter_mut().filter(|link| link.target == catcher);
+        triggers.for_each(|link| link.target.clone_from(&stand_in.name));
+    }
 }
 
 /// Adds `target`, with a link to it from `source`.

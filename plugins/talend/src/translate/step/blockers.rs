@@ -4,60 +4,21 @@ use serde_json::{Value, json};
 
 use super::Step;
 use crate::{
+    components::is_among,
     document::Table,
     project::{Node, Parameter, Role},
     translate::context::names_a_secret,
 };
 
 /// Parameters of any component that are only for Studio, or for how Talend lays out its code.
-const STUDIO: [&str; 32] = [
-    "UNIQUE_NAME",
-    "LABEL",
-    "HINT",
-    "SHOW_HINT",
-    "COMMENT",
-    "INFORMATION",
-    "CONNECTION_FORMAT",
-    "ACTIVATE",
-    "START",
-    "STARTABLE",
-    "SUBTREE_START",
-    "END_OF_FLOW",
-    "DUMMY",
-    "HELP",
-    "UPDATE_COMPONENTS",
-    "IREPORT_PATH",
-    "JAVA_LIBRARY_PATH",
-    "SUBJOB_COLOR",
-    "SUBJOB_TITLE_COLOR",
-    "FAMILY",
-    "COMPONENT_NAME",
-    "TRANSLATED_COMPONENT_NAME",
-    "VERSION",
-    "CURRENT_OS",
-    "SCHEMA_OPT_NUM",
-    "LOG",
-    "PREVIEW",
-    "LINK_STYLE",
-    "TSTATCATCHER_STATS",
-    "PARALLELIZE_NUMBER",
-    "PARALLELIZE_KEEP_EMPTY",
-    "REPOSITORY_ALLOW_AUTO_SWITCH",
-];
-const STUDIO_FIELDS: [&str; 12] = [
-    "TECHNICAL",
-    "LABEL",
-    "IMAGE",
-    "EXTERNAL",
-    "PROPERTY_TYPE",
-    "SCHEMA_TYPE",
-    "QUERYSTORE_TYPE",
-    "GUESS_SCHEMA",
-    "COMMAND",
-    "BUTTON",
-    "COLOR",
-    "VALIDATION_RULE_TYPE",
-];
+const STUDIO: &str = "UNIQUE_NAME LABEL HINT SHOW_HINT COMMENT INFORMATION CONNECTION_FORMAT ACTIVATE START \
+    STARTABLE SUBTREE_START END_OF_FLOW DUMMY HELP UPDATE_COMPONENTS IREPORT_PATH \
+    JAVA_LIBRARY_PATH SUBJOB_COLOR SUBJOB_TITLE_COLOR FAMILY COMPONENT_NAME \
+    TRANSLATED_COMPONENT_NAME VERSION CURRENT_OS SCHEMA_OPT_NUM LOG PREVIEW LINK_STYLE \
+    TSTATCATCHER_STATS PARALLELIZE_NUMBER PARALLELIZE_KEEP_EMPTY \
+    REPOSITORY_ALLOW_AUTO_SWITCH";
+const STUDIO_FIELDS: &str = "TECHNICAL LABEL IMAGE EXTERNAL PROPERTY_TYPE SCHEMA_TYPE QUERYSTORE_TYPE \
+    GUESS_SCHEMA COMMAND BUTTON COLOR VALIDATION_RULE_TYPE";
 
 impl Step<'_> {
     /// Leaves a blocker beside the component. Blockers with the same `what` are ranked together.
@@ -106,7 +67,7 @@ impl Step<'_> {
     fn in_use(&self) -> impl Iterator<Item = &str> {
         let counts = |name: &str, own: &Parameter| {
             let says_something = !own.rows.is_empty() || !matches!(own.value.trim(), "" | "\"\"" | "false");
-            own.shown && says_something && !STUDIO.contains(&name) && !STUDIO_FIELDS.contains(&&*own.field)
+            own.shown && says_something && !is_among(name, STUDIO) && !is_among(&own.field, STUDIO_FIELDS)
         };
         self.node
             .parameters

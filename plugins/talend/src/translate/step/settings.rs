@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Step;
 use crate::{
-    document::Table,
+    document::{Document, Table},
     java::{self, Piece},
     project::Row,
     translate::{RowName, Topic, layout::file_name, rewrite::Rewriter},
@@ -110,9 +110,7 @@ impl<'a> Step<'a> {
         let Some(name) = self.repository_name() else {
             return settings.iter().for_each(|(key, value)| self.set(key, value));
         };
-        let write = |name: &str, document: &mut crate::document::Document| {
-            document.section(&["settings", name], &settings)
-        };
+        let write = |name: &str, document: &mut Document| document.section(&["settings", name], &settings);
         self.set("use", self.scope.share("connections", name, write));
     }
 
@@ -135,10 +133,19 @@ impl Step<'_> {
         if code.contains('\n') { code + "\n" } else { code }
     }
 
-    /// Text for people, in which null shows as `null` and a date as Java prints it.
+    /// Text for people, in which a column shows as Java prints it, even null.
     pub fn message_of(&self, java: &str) -> String {
+        let is_variable = |java: &str| {
+            let is_owner = |owner: &str| {
+                owner == "context"
+                    || self.scope.job.node(owner).is_some_and(|node| node.kind != "tFlowToIterate")
+            };
+            java.split_once('.').is_some_and(|(owner, name)| is_owner(owner) && java::tokens(name).len() == 1)
+        };
         let spelled = |piece| match piece {
-            Piece::Java(java) => Piece::Java(format!("\"\" + {}", java::operand(&java))),
+            Piece::Java(java) if !is_variable(&java) => {
+                Piece::Java(format!("\"\" + {}", java::operand(&java)))
+            }
             text => text,
         };
         java::template(&self.pieces_of(java).into_iter().map(spelled).collect::<Vec<_>>())
