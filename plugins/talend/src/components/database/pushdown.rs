@@ -6,11 +6,14 @@ use crate::{
     project::{Element, Job, Link, Node, Role},
 };
 
+/// The parameters that name an ELT component's table.
+pub const NAMES: [&str; 2] = ["ELT_SCHEMA_NAME", "ELT_TABLE_NAME"];
+
 /// Replaces each tELT…Map that only inserts, with its inputs and its output. Others stay, as blockers.
 pub fn collapse(job: &mut Job) {
     let is_map = |node: &&Node| node.kind.starts_with("tELT") && node.kind.ends_with("Map");
-    for map in job.nodes.iter().filter(is_map).cloned().collect::<Vec<_>>() {
-        let Some(statement) = statement(job, &map) else { continue };
+    let next = |job: &Job| job.nodes.iter().filter(is_map).find_map(|map| statement(job, map));
+    while let Some(map) = next(job) {
         let joins =
             |link: &Link| link.role == Role::Unknown && [&link.source, &link.target].contains(&&map.name);
         let tables: Vec<Link> = job.links.extract_if(.., |link| joins(link)).collect();
@@ -18,14 +21,15 @@ pub fn collapse(job: &mut Job) {
         let is_free =
             |name: &&String| !job.links.iter().any(|own| own.role == Role::Unknown && own.source == **name);
         let ends = tables.iter().flat_map(|link| [&link.source, &link.target]);
-        let gone: Vec<&String> = ends.filter(is_free).collect();
+        let mut gone: Vec<&String> = ends.filter(is_free).collect();
+        gone.extend(tables.iter().map(|link| &link.target));
         job.nodes.retain(|node| !gone.contains(&&node.name));
         for end in job.links.iter_mut().flat_map(|link| [&mut link.source, &mut link.target]) {
             if gone.contains(&&*end) {
                 end.clone_from(&map.name);
             }
         }
-        job.nodes.push(statement);
+        job.nodes.push(map);
     }
 }
 
@@ -49,7 +53,8 @@ fn statement(job: &Job, map: &Node) -> Option<Node> {
         .map(|entry| link.column(entry.get("name")).map_or(entry.get("name"), |own| &own.database_name));
     let values: Vec<_> = entries.iter().map(|entry| expression(entry)).collect();
     let rest = format!(" ({})\nSELECT {}", columns.collect::<Vec<_>>().join(", "), values.join(", "));
-    let mut parts = vec![code("INSERT INTO "), table(Some(output), &link.name), code(&rest)];
+    let mut parts = earlier(job, map)?;
+    parts.extend([code("INSERT INTO "), table(Some(output), &link.name), code(&rest)]);
     let mut conditions = Vec::new();
     for (number, input) in map.data.all("InputTables").enumerate() {
         parts.extend(source(job, map, input, number == 0, &mut conditions));
@@ -61,7 +66,23 @@ fn statement(job: &Job, map: &Node) -> Option<Node> {
     parts.extend((!conditions.is_empty()).then(|| code(&where_clause(&conditions))));
     parts.extend(others.into_iter().map(|filter| code(&format!("\n{}", expression(filter)))));
     let node = Node { kind, schemas: Vec::new(), data: Element::default(), ..map.clone() };
+    let node = NAMES.iter().fold(node, |node, name| node.with(name, output.value(name)));
     Some(node.with("QUERY", &parts.join(" + ")).with("DIE_ON_ERROR", "true"))
+}
+
+/// The statements that fill a map's inputs, and so come first. There are none until those maps have
+/// been replaced.
+fn earlier(job: &Job, map: &Node) -> Option<Vec<String>> {
+    let tables = job.links_to(&map.name).filter(|link| link.role == Role::Unknown);
+    let filled =
+        tables.filter_map(|link| job.node(&link.source)).filter(|node| !node.kind.ends_with("Input"));
+    let statement = |node: &Node| {
+        let serves_one = job.links_from(&node.name).filter(|link| link.role == Role::Unknown).count() == 1;
+        let joins_in =
+            node.kind.ends_with("Row") && serves_one && node.value("CONNECTION") == map.value("CONNECTION");
+        joins_in.then(|| format!("{} + {}", node.value("QUERY"), code(";\n")))
+    };
+    filled.map(statement).collect()
 }
 
 /// The Java for one table of the `FROM` clause. Its conditions that are no part of a join go to `conditions`.
@@ -115,7 +136,7 @@ fn expression(entry: &Element) -> &str {
 /// The Java for the table that an input or an output stands for. In old versions its link names it.
 fn table(node: Option<&Node>, link: &str) -> String {
     let given = |name| node.map(|node| node.value(name)).filter(|java| !matches!(*java, "" | "\"\""));
-    match (given("ELT_SCHEMA_NAME"), given("ELT_TABLE_NAME")) {
+    match NAMES.map(given).into() {
         (Some(schema), Some(table)) => format!("{schema} + \".\" + {table}"),
         (None, Some(table)) => table.into(),
         (_, None) => code(link),

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{server, splice, vendor::Vendor};
+use super::{pushdown, server, splice, vendor::Vendor};
 use crate::{components::text, project::Column, translate::Step};
 
 pub fn input(step: &Step) {
@@ -66,6 +66,7 @@ pub fn row(step: &Step) {
     }
     step.switch("PROPAGATE_RECORD_SET", &["RECORD_SET_COLUMN"])
         .then(|| step.block_setting("RECORD_SET_COLUMN"));
+    step.ignore(&pushdown::NAMES);
     server::ignore(step, "TABLE USE_NB_LINE SET_QUERY_TIMEOUT QUERY_TIMEOUT_IN_SECONDS");
 }
 
