@@ -107,6 +107,19 @@ impl Checker<'_> {
         if let Some(applied) = self.apply_function(target, name, arguments) {
             return applied;
         }
+        if let ExprKind::Name(owner) = &target.kind
+            && self.local(owner.text()).is_none()
+        {
+            // A catcher's rows have a column named `context`.
+            if owner.text() == "context" && !overloads(Form::Static, "context", name.text()).is_empty() {
+                return self.call_static(owner.text(), name, arguments, span);
+            }
+            if let ("toString", []) = (name.text(), arguments)
+                && let Some(text) = self.row_as_text(owner, span)
+            {
+                return Ok(text);
+            }
+        }
         match self.class_named(target) {
             Ok(Some(class)) => self.call_static(&class, name, arguments, span),
             Ok(None) => {

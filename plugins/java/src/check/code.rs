@@ -71,6 +71,25 @@ impl Checker<'_> {
         self.finish(Node::block(steps, main))
     }
 
+    /// Code that makes any number of rows for each row of `input`, whose slots are reserved. `main` opens
+    /// blocks, which `closing` closes.
+    pub fn multiplying_rows(
+        &mut self,
+        [main, closing]: &[Span; 2],
+        input: &Table,
+        row: &Row,
+    ) -> Result<Program> {
+        let (statements, locals) =
+            (self.parse(Parser::joining(&main.spelled(""), main, closing)), self.locals.len());
+        let inputs = self.name_columns(&input.names, &input.schema, 0, true);
+        let mut steps;
+        (self.flow.row, steps) = self.output_row(row, &input.schema, &inputs, main);
+        steps.push(self.body(None, true, main, |checker| checker.statements(&statements)));
+        self.locals.truncate(locals);
+        self.tables.clear();
+        self.finish(Node::block(steps, main))
+    }
+
     /// The variables of `row`, and the steps that give them their first values.
     fn output_row(
         &mut self,

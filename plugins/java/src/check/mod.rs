@@ -19,9 +19,8 @@ mod type_names;
 use std::{rc::Rc, sync::Arc};
 
 pub use code::Row;
-use foldhash::HashMap;
 pub use routines::Routines;
-use rowmill_sdk::{Error, Result, language::NamesRef};
+use rowmill_sdk::{Error, Result, indexmap::IndexMap, language::NamesRef};
 pub use rows::{RowCode, compile_rows};
 
 use crate::{
@@ -50,7 +49,7 @@ struct Variable {
 /// Something whose columns are named as `table.column`.
 struct Table {
     names: Vec<String>,
-    columns: HashMap<String, Variable>,
+    columns: IndexMap<String, Variable>,
     /// Whether its columns need no prefix.
     bare: bool,
 }

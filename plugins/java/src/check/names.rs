@@ -104,7 +104,7 @@ impl<'c> Checker<'c> {
     }
 
     /// Whether a name stands for a value as it is.
-    fn is_bare(&self, name: &str) -> bool {
+    pub(super) fn is_bare(&self, name: &str) -> bool {
         self.local_or_column(name).is_some() || self.class_with_field(name).is_some()
     }
 

@@ -104,6 +104,19 @@ impl Checker<'_> {
         variables
     }
 
+    /// `row.toString()`, as in `row[id=1,name=Ada]`, if `row` names a table.
+    pub(super) fn row_as_text(&self, row: &Span, span: &Span) -> Option<Node> {
+        let table = self.tables.iter().find(|table| table.names.iter().any(|name| name == row.text()))?;
+        let text = |text: String| Node::constant(text.into(), span);
+        let mut parts = vec![text(format!("{}[", row.text()))];
+        for (position, (name, column)) in table.columns.iter().enumerate() {
+            parts
+                .extend([text(format!("{}{name}=", if position > 0 { "," } else { "" })), column.read(span)]);
+        }
+        parts.push(text("]".into()));
+        Some(Node::new(Op::Concat, parts, Ty::String, span)).filter(|_| !self.is_bare(row.text()))
+    }
+
     fn new_variable(&mut self, ty: Ty) -> Variable {
         Variable { place: Place::Slot(self.new_slot(ty)), declared: Declared::boxed(ty) }
     }

@@ -7,7 +7,7 @@ use rowmill_sdk::{Code, Inputs, prelude::*};
 use super::row::{Ports, RowStep};
 use crate::{
     check::Checker,
-    run::{Env, Program, State},
+    run::{Env, Program, SendRow, State},
     syntax::Parser,
     value::Val,
 };
@@ -15,7 +15,8 @@ use crate::{
 /// Runs Java statements before the first row, for each row, and after the last, with shared locals.
 ///
 /// With an `input`, `main` is like the code of a tJavaRow, and the locals that `start` declares keep
-/// their values from row to row. With none, the three parts are one piece of code, which sends
+/// their values from row to row. If `main` opens a loop, which the `}` at the start of `end` closes,
+/// each round sends a row. With no input, the three parts are one piece of code, which sends
 /// `output_row` each time that it gets to the end of `main`. So `start` may open a loop that `end` closes.
 ///
 /// ```toml
@@ -68,7 +69,7 @@ impl Component for JavaFlex {
         let [start, main, end] = [&self.start, &self.main, &self.end].map(super::source);
         if plan.input_port().is_none() {
             let program = checker.making_rows(&[start, main, end], &ports.row(plan, false))?;
-            let maker = Arc::new(Maker { program, ports });
+            let maker = Arc::new(Maker { program, ports, has_input: false });
             return Ok(Work::transform(move |_| Ok(Making(maker.clone()))));
         }
 
@@ -80,8 +81,14 @@ impl Component for JavaFlex {
         }
         checker.reserve_input(&plan.input_table());
         // Each part's error also has the mistakes of the parts before it.
-        let (start, main) =
-            (checker.once(&start, true), ports.compile(plan, &mut checker, &self.main, self.pass));
+        let (start, [closing, end]) = (checker.once(&start, true), end.split_closing());
+        let main = match closing.text() {
+            "" => ports.compile(plan, &mut checker, &self.main, self.pass).map(Main::OneForOne),
+            _ => checker
+                .multiplying_rows(&[main, closing], &plan.input_table(), &ports.row(plan, self.pass))
+                .inspect(|program| plan.effects(|effects| effects.merge(&program.effects)))
+                .map(|program| Main::Multiplying(Maker { program, ports, has_input: true })),
+        };
         let parts = Arc::new(Parts { end: checker.once(&end, false)?, main: main?, start: start? });
         Ok(Work::transform(move |run| {
             let mut state = State::default();
@@ -93,8 +100,13 @@ impl Component for JavaFlex {
 
 struct Parts {
     start: Program,
-    main: RowStep,
+    main: Main,
     end: Program,
+}
+
+enum Main {
+    OneForOne(RowStep),
+    Multiplying(Maker),
 }
 
 struct OnFlow {
@@ -104,10 +116,17 @@ struct OnFlow {
 
 impl Transform for OnFlow {
     fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
-        let main = &self.parts.main;
-        match main.code.program.effects.ordered {
-            true => main.process(rows, &mut *self.state.lock()?, out),
-            false => main.process(rows, &mut State::default(), out),
+        match &self.parts.main {
+            Main::OneForOne(main) if main.code.program.effects.ordered => {
+                main.process(rows, &mut *self.state.lock()?, out)
+            }
+            Main::OneForOne(main) => main.process(rows, &mut State::default(), out),
+            Main::Multiplying(maker) => {
+                let (stops, state) = (out.stops_at_bad_row(), &mut *self.state.lock()?);
+                let bad =
+                    maker.make(out, |run, send| maker.program.run_sending(&rows, stops, run, state, send))?;
+                out.reject(rows, bad).map(drop)
+            }
         }
     }
 
@@ -116,10 +135,11 @@ impl Transform for OnFlow {
     }
 }
 
-/// Code with no input, which makes rows.
+/// Code that sends rows as it goes.
 struct Maker {
     program: Program,
     ports: Ports,
+    has_input: bool,
 }
 
 struct Making(Arc<Maker>);
@@ -131,12 +151,16 @@ impl Transform for Making {
 
     fn finish(&self, _run: &Run) -> Result<Option<Rest>> {
         let maker = self.0.clone();
-        Ok(Some(Rest::once(move |out| maker.make(out))))
+        Ok(Some(Rest::once(move |out| {
+            maker.make(out, |run, send| {
+                maker.program.run(Some(run), &mut State::default(), Some(send)).map(drop)
+            })
+        })))
     }
 }
 
 impl Maker {
-    fn make(&self, out: &mut Out) -> Result<()> {
+    fn make<T>(&self, out: &mut Out, code: impl FnOnce(&Run, SendRow) -> Result<T>) -> Result<T> {
         // Steps downstream may share what the code touches, and must then have each row at once.
         let effects = &self.program.effects;
         let is_shared = effects.irreversible
@@ -154,8 +178,8 @@ impl Maker {
             }
             Ok(())
         };
-        let outcome = self.program.run(Some(&run), &mut State::default(), Some(&mut add));
-        self.send(count, &mut columns, out).and(outcome.map(drop))
+        let outcome = code(&run, &mut add);
+        self.send(count, &mut columns, out).and(outcome)
     }
 
     fn send(&self, count: usize, columns: &mut [ColumnBuilder], out: &mut Out) -> Result<()> {
@@ -163,7 +187,11 @@ impl Maker {
             return Ok(());
         }
         let rows = Batch::new(count, columns.iter_mut().map(ColumnBuilder::finish).collect())?;
-        let missing = self.ports.missing_values(&rows).collect();
+        let missing: Vec<BadRow> = self.ports.missing_values(&rows).collect();
+        // The reject port has the input's columns, which these rows lack.
+        if let Some(first) = missing.first().filter(|_| self.has_input) {
+            return Err(first.error.clone());
+        }
         let rows = out.reject(rows, missing)?;
         out.deliver(self.ports.main, rows)?;
         out.flush()

@@ -16,5 +16,5 @@ pub use env::{Env, Key, Space};
 pub use footprint::visit_all;
 pub use program::{Output, Program};
 pub use vector::{Cells, Vector};
-pub use walker::{State, Walker};
+pub use walker::{SendRow, State, Walker};
 pub use zone::{Zone, date_overflow, micros_in, shifted, time_in};

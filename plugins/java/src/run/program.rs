@@ -7,7 +7,7 @@ use std::sync::{
 
 use foldhash::HashSet;
 use rowmill_sdk::{
-    Batch, Effects, Lifetime, Result, Run, Type, Value,
+    BadRow, Batch, Effects, Lifetime, Result, Run, Type, Value,
     language::{Evaluated, Evaluator, Scalar, Taken},
 };
 
@@ -17,7 +17,7 @@ use super::{
     columns,
     footprint::Mutated,
     rows::{Rows, before, mask},
-    walker::{SendRow, State},
+    walker::{Exit, SendRow, State},
 };
 use crate::{
     limits::with_stack,
@@ -87,6 +87,34 @@ impl Program {
             let mut walker = Walker::new(env, state, self.body.slots.len());
             walker.send_row = send_row.map(|send| send as SendRow);
             walker.run(&self.body)
+        })
+    }
+
+    /// Runs code that sends rows, for one of `rows` after another. Their columns have the first slots.
+    pub fn run_sending(
+        &self,
+        rows: &Batch,
+        stops: bool,
+        run: &Run,
+        state: &mut State,
+        send_row: SendRow,
+    ) -> Result<Vec<BadRow>> {
+        self.with_env(Some(run), |env| {
+            let (mut walker, mut failures) = (Walker::new(env, state, 0), Vec::new());
+            walker.send_row = Some(send_row as SendRow);
+            for row in 0..rows.len() {
+                walker.stack = rows.columns().iter().map(|column| column.value(row).into()).collect();
+                walker.stack.resize(self.body.slots.len(), Val::Null);
+                match with_stack(self.body.node.depth, || walker.perform(&self.body.node)) {
+                    Err(Exit::Throw(thrown)) if thrown.is_fatal() => return Err(thrown.into_error()),
+                    Err(Exit::Throw(thrown)) => failures.push(BadRow::new(row, thrown.into_error())),
+                    _ => {}
+                }
+                if stops && !failures.is_empty() {
+                    break;
+                }
+            }
+            Ok(failures)
         })
     }
 

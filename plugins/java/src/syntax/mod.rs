@@ -78,6 +78,14 @@ impl Span {
         Self { end, ..self.clone() }
     }
 
+    /// The `}` that it starts with, and the rest.
+    pub fn split_closing(&self) -> [Self; 2] {
+        let tokens = lexer::tokens(self).unwrap_or_default();
+        let last = tokens.iter().take_while(|token| token.span.text() == "}").last();
+        let cut = last.map_or(self.start, |last| last.span.end);
+        [self.part(self.start, cut), self.part(cut, self.end)]
+    }
+
     pub fn as_expression(&self) -> Expression {
         self.source.expression.part(self.start..self.end)
     }
