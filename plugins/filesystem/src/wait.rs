@@ -85,6 +85,10 @@ impl Component for WaitForFile {
             .iterates()
             .sets("CURRENT_FILEPATH", Type::String, "The file's path.")
             .sets("FILENAME", Type::String, "Its name.")
+            .sets("CREATED_FILE", Type::String, "Its path, if it was created.")
+            .sets("PRESENT_FILE", Type::String, "Its path, if it was there at the start.")
+            .sets("UPDATED_FILE", Type::String, "Its path, if it was changed.")
+            .sets("DELETED_FILE", Type::String, "Its path, if it was deleted.")
             .sets("EVENT", Type::String, "`created`, `changed` or `deleted`.")
             .sets(
                 "CURRENT_ITERATION",
@@ -110,6 +114,7 @@ impl WaitForFile {
         let (started, mut items) = (Instant::now(), 0);
         run.set_own("CURRENT_ITERATION", 0)?;
         let mut before = self.look(masks)?;
+        let mut present = if self.existing { before.clone() } else { Look::new() };
         let mut known = if self.existing { Look::new() } else { before.clone() };
         loop {
             run.sleep(self.every.0)?;
@@ -118,7 +123,12 @@ impl WaitForFile {
                 changes(&mut known, &before, &now).into_iter().filter(|(_, own)| self.on.contains(own))
             {
                 items += 1;
-                let variables: [(&str, Value); 4] = [
+                let path_if = |holds: bool| holds.then(|| paths::text(&path)).into();
+                let variables: [(&str, Value); 8] = [
+                    ("CREATED_FILE", path_if(change == Change::Created)),
+                    ("PRESENT_FILE", path_if(change == Change::Created && present.remove(&path).is_some())),
+                    ("UPDATED_FILE", path_if(change == Change::Changed)),
+                    ("DELETED_FILE", path_if(change == Change::Deleted)),
                     ("CURRENT_FILEPATH", paths::text(&path).into()),
                     ("FILENAME", paths::name(&path).into()),
                     ("EVENT", format!("{change:?}").to_lowercase().into()),
