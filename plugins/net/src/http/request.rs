@@ -118,8 +118,9 @@ fn is_credential(header: &str) -> bool {
 
 impl Sender {
     pub fn client(&self) -> Result<&Client> {
-        let Request { transport, redirects, headers, .. } = &self.settings;
-        let is_private = !headers.is_empty() || !self.method.is_safe();
+        let Request { transport, redirects, headers, body, body_file, form, .. } = &self.settings;
+        let sends = body.is_some() || body_file.is_some() || !form.is_empty();
+        let is_private = sends || !headers.is_empty() || !self.method.is_safe();
         let redirects = redirects.unwrap_or(if is_private { Redirects::SameServer } else { Redirects::Any });
         self.client.get_or_init(|| transport.client(redirects, &self.method)).as_ref().map_err(Error::clone)
     }
@@ -223,11 +224,18 @@ fn body(template: &Template, content_type: &str) -> String {
     match content_type {
         _ if lone_value(template).is_some() => template.to_text(),
         kind if kind.contains("json") => json(template),
-        kind if kind.contains("xml") || kind.contains("html") => {
-            template.render(|_, value| as_markup(&value))
-        }
+        kind if kind.contains("xml") || kind.contains("html") => template.render(in_xml),
         kind if kind.starts_with(FORM) => template.render(|_, value| in_form(&value)),
         _ => template.to_text(),
+    }
+}
+
+/// In a CDATA section nothing is escaped, and only its end needs care.
+fn in_xml(before: &str, value: String) -> String {
+    match before.rfind("<![CDATA[") > before.rfind("]]>") {
+        // Each `>` starts a new section, whatever brackets come before it.
+        true => value.replace('>', "]]><![CDATA[>"),
+        false => as_markup(&value),
     }
 }
 

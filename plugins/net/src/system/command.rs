@@ -44,17 +44,19 @@ fn words(item: &Template) -> Vec<String> {
 }
 
 /// The shell gets each value as a variable, whose text it doesn't parse.
-pub fn in_shell(script: &Template) -> Command {
-    let variables = RefCell::new(Vec::new());
+pub fn in_shell(script: &Template) -> Result<Command> {
+    let (variables, mistakes) = (RefCell::new(Vec::new()), RefCell::new(Vec::new()));
     let text = script.render(|before, value| {
         let name = format!("ROWMILL_VALUE_{}", variables.borrow().len() + 1);
-        let reference = reference(&name, before);
+        let reference =
+            reference(&name, before).map_err(|error| mistakes.borrow_mut().push(error.at(["shell"])));
         variables.borrow_mut().push((name, value));
-        reference
+        reference.unwrap_or_default()
     });
+    Error::all(mistakes.into_inner().into_iter().take(1))?;
     let mut command = shell(&text);
     command.envs(variables.into_inner()).current_dir(Path::new(".").join(&script.folder));
-    command
+    Ok(command)
 }
 
 #[cfg(not(windows))]
@@ -64,32 +66,56 @@ fn shell(script: &str) -> Command {
     command
 }
 
+/// What a place in a script is inside of.
+#[cfg(not(windows))]
+#[derive(Clone, Copy, PartialEq)]
+enum Inside {
+    SingleQuotes,
+    DoubleQuotes,
+    Brackets,
+    Backticks,
+    Arithmetic,
+}
+
 /// A variable as one word, or as part of the quoted text that `before` has begun.
 #[cfg(not(windows))]
-fn reference(name: &str, before: &str) -> String {
-    // Each `$(` starts afresh, outside any quotes.
-    let (mut quotes, mut letters) = (vec![None], before.chars().peekable());
+fn reference(name: &str, before: &str) -> Result<String> {
+    let refuse = |place: &str| error!("a value can't stand {place}").help("pass it through `env` or `stdin`");
+    let (mut open, mut letters) = (Vec::new(), std::iter::once('\n').chain(before.chars()).peekable());
     while let Some(letter) = letters.next() {
-        let depth = quotes.len() - 1;
-        match (quotes[depth], letter) {
-            (Some(open), _) if open == letter => quotes[depth] = None,
-            (Some('\''), _) => {}
+        match (open.last().copied(), letter) {
+            (Some(Inside::SingleQuotes), '\'')
+            | (Some(Inside::DoubleQuotes), '"')
+            | (Some(Inside::Backticks), '`') => {
+                open.pop();
+            }
+            (Some(Inside::SingleQuotes), _) => {}
             (_, '\\') => drop(letters.next()),
-            (_, '$') if letters.next_if_eq(&'(').is_some() => quotes.push(None),
-            (None, '(') => quotes.push(None),
-            (None, ')') if depth > 0 => drop(quotes.pop()),
-            (None, '\'' | '"') => quotes[depth] = Some(letter),
-            (None, ' ' | '\n') if letters.peek() == Some(&'#') => {
+            (_, '`') => open.push(Inside::Backticks),
+            (_, '$') if letters.next_if_eq(&'(').is_some() => {
+                open.push(if letters.peek() == Some(&'(') { Inside::Arithmetic } else { Inside::Brackets });
+            }
+            (Some(Inside::DoubleQuotes), _) => {}
+            (_, '\'') => open.push(Inside::SingleQuotes),
+            (_, '"') => open.push(Inside::DoubleQuotes),
+            (_, '(') => open.push(Inside::Brackets),
+            (Some(Inside::Brackets | Inside::Arithmetic), ')') => drop(open.pop()),
+            (_, '<') if letters.peek() == Some(&'<') && !open.contains(&Inside::Arithmetic) => {
+                return Err(refuse("in or after a here-document"));
+            }
+            (_, ' ' | '\t' | '\n' | ';' | '&' | '|') if letters.peek() == Some(&'#') => {
                 while letters.next_if(|&next| next != '\n').is_some() {}
             }
             _ => {}
         }
     }
-    match quotes.pop().flatten() {
-        Some('"') => format!("${{{name}}}"),
-        Some(_) => format!("'\"${{{name}}}\"'"),
-        None => format!("\"${{{name}}}\""),
+    // Some shells run the commands that they find in a sum's variables.
+    if open.contains(&Inside::Arithmetic) {
+        return Err(refuse("in `$(( ))`"));
     }
+    // This is neither split nor globbed, whether double quotes are around it or not.
+    let whole = format!("${{{name}+\"${name}\"}}");
+    Ok(if open.last() == Some(&Inside::SingleQuotes) { format!("'{whole}'") } else { whole })
 }
 
 #[cfg(windows)]
@@ -101,6 +127,6 @@ fn shell(script: &str) -> Command {
 
 /// `!name!` is replaced only after the line has been parsed.
 #[cfg(windows)]
-fn reference(name: &str, _before: &str) -> String {
-    format!("!{name}!")
+fn reference(name: &str, _before: &str) -> Result<String> {
+    Ok(format!("!{name}!"))
 }

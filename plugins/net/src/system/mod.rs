@@ -14,7 +14,7 @@ use crate::text::{decode, gist};
 ///
 /// `command` involves no shell: each item is one argument, whatever its `{{ }}` values hold. Only the
 /// spaces in a `{{ raw(x) }}` start new arguments. In `shell` too a value is never read as code, inside
-/// quotes or outside them.
+/// quotes or outside them. It can't stand in `$(( ))`, or after the start of a here-document.
 ///
 /// What the program prints goes to standard output, or, if a component reads the port, becomes rows
 /// with the one column `line`. Its error output goes to the log. An exit status other than 0 fails the
@@ -82,6 +82,7 @@ impl Component for System {
         if self.command.is_empty() == self.shell.is_none() {
             bail!("it needs either `command` or `shell`");
         }
+        self.shell.as_ref().map(command::in_shell).transpose()?;
         let system = Arc::new(self);
         Ok(Work::source(move |_| {
             Ok(Splits::new([Ok(system.clone())], move |system: Arc<Self>, out: &mut Out| {
@@ -94,7 +95,7 @@ impl Component for System {
 impl System {
     fn command(&self) -> Result<Command> {
         let mut command = match &self.shell {
-            Some(script) => command::in_shell(script),
+            Some(script) => command::in_shell(script)?,
             None => command::direct(&self.command, self.directory.as_deref())?,
         };
         if let Some(directory) = &self.directory {
