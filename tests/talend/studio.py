@@ -5,6 +5,7 @@ primitive, no type is a String, and what follows a slash is a pattern, a precisi
 starts with a star.
 """
 
+import itertools
 from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
@@ -109,7 +110,7 @@ def chain(*nodes):
     """Nodes with a flow from each to the next, named row1, row2 and so on."""
     names = [own.find("elementParameter").get("value") for own in nodes]
     flows = [
-        link(source, target, f"row{at + 1}") for at, (source, target) in enumerate(zip(names, names[1:]))
+        link(source, target, f"row{at + 1}") for at, (source, target) in enumerate(itertools.pairwise(names))
     ]
     return [*nodes, *flows]
 

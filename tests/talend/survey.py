@@ -11,6 +11,7 @@ import shutil
 import subprocess
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 CAP = 20
 
@@ -24,7 +25,7 @@ def import_each(arguments: argparse.Namespace) -> None:
             subprocess.run([*command, "--report", f"{out}.json"], stdout=subprocess.DEVNULL, check=True)
 
 
-def weighted_jobs(out: Path) -> list[tuple[float, dict]]:
+def weighted_jobs(out: Path) -> list[tuple[float, dict[str, Any]]]:
     jobs = []
     for report in sorted(out.glob("*.json")):
         named = {job["name"]: job for job in json.loads(report.read_text())["jobs"] if job["components"]}

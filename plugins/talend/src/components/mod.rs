@@ -60,7 +60,7 @@ pub fn find(kind: &str) -> Option<Translator> {
 /// Whether a component can't start a subjob, so that Talend never runs one that has no input.
 pub fn needs_input(kind: &str) -> bool {
     let kinds = "tMap tXMLMap tJoin tLogRow tFilterRow tFilterColumns tSortRow tAggregateRow tUniqRow \
-        tJavaRow tReplace tConvertType tNormalize tDenormalize tUnite tReplicate tFlowToIterate \
+        tJavaRow tReplace tConvertType tNormalize tDenormalize tUnite tDummyRow tReplicate tFlowToIterate \
         tIterateToFlow tContextLoad tSchemaComplianceCheck";
     let is_output = kind.contains("Output") && !kind.starts_with("tELT");
     is_among(kind, kinds) || kind.starts_with("tExtract") || is_output
@@ -75,7 +75,7 @@ pub fn gives_rows(kind: &str) -> bool {
 
 /// Whether each row that leaves a component is the row that has just come in.
 pub fn passes_rows(kind: &str) -> bool {
-    let kinds = "tLogRow tFilterRow tFilterColumns tReplicate tUniqRow tFlowMeter tSetGlobalVar";
+    let kinds = "tLogRow tFilterRow tFilterColumns tDummyRow tReplicate tUniqRow tFlowMeter tSetGlobalVar";
     is_among(kind, kinds) || matches!(kind, "tWarn" | "tSampleRow" | "tFileOutputDelimited")
 }
 

@@ -16,6 +16,7 @@ pub fn find(kind: &str) -> Option<Translator> {
         "tRowGenerator" => row_generator,
         "tSplitRow" => split_row,
         "tReplicate" => |step| by_position(step, step.input_columns()),
+        "tDummyRow" => dummy_row,
         "tUnite" => unite,
         "tHashOutput" => hash_output,
         "tHashInput" => hash_input,
@@ -129,6 +130,11 @@ fn by_position(step: &Step, given: &[Column]) {
         let main = json!({ "schema": step.schema(&link.columns), "columns": columns.collect::<Table>() });
         step.extend(link, "tMap", json!({ "outputs": { "main": main } }));
     }
+}
+
+fn dummy_row(step: &Step) {
+    step.becomes("tReplicate");
+    step.passes_rows();
 }
 
 fn unite(step: &Step) {

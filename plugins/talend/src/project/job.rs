@@ -141,7 +141,7 @@ fn bridge(node: &Node, process: &Element) -> Option<Node> {
         let mut links = process.all("connection").filter(|link| link.get(end) == node.name);
         links.any(|link| matches!(link.get("lineStyle"), "0" | "8" | "10") && Node::read(link).is_active())
     };
-    let bridge = Node { schemas: node.schemas.clone(), ..Node::new("tReplicate", &node.name) };
+    let bridge = Node { schemas: node.schemas.clone(), ..Node::new("tDummyRow", &node.name) };
     (is_linked("source") && is_linked("target")).then_some(bridge)
 }
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{Scope, Topic};
 use crate::{
     document::{Document, Table},
-    project::{Column, Variable},
+    project::{Column, Job, Variable},
 };
 
 /// Some variables: a `[context]`, and what differs in each `[contexts.NAME]`.
@@ -144,4 +144,19 @@ pub fn names_a_secret(name: &str) -> bool {
     let name = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
     let ends = ["pass", "passwd", "passphrase", "pwd", "secret", "secretkey", "token", "apikey", "accesskey"];
     name.contains("password") || ends.iter().any(|end| name.ends_with(end))
+}
+
+/// Whether some text has a URL with a password in it.
+pub fn has_login(text: &str) -> bool {
+    let mut hosts = text.split("://").skip(1).filter_map(|rest| rest.split('/').next());
+    hosts.any(|host| host.split_once('@').is_some_and(|(login, _)| login.contains(':')))
+        || text.to_lowercase().contains("password=")
+}
+
+/// Makes a secret of each variable that holds such a URL in any of its contexts.
+pub fn mark_logins(job: &mut Job) {
+    let all = job.contexts.iter().flat_map(|context| &context.variables);
+    let names: Vec<_> = all.filter(|own| has_login(&own.value)).map(|own| own.name.clone()).collect();
+    let all = job.contexts.iter_mut().flat_map(|context| &mut context.variables);
+    all.filter(|own| names.contains(&own.name)).for_each(|own| own.kind = "Password".into());
 }

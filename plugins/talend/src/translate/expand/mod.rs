@@ -12,6 +12,7 @@ use crate::project::{Item, Job, Link, Node, Role, Workspace};
 pub fn job(workspace: &Workspace, item: &Item, job: &Job) -> Job {
     let mut job = job.clone();
     joblets::inline(&mut job, workspace, item);
+    super::context::mark_logins(&mut job);
     locals::share(&mut job);
     unhook_catchers(&mut job);
     merge::gather_iterations(&mut job);

@@ -7,7 +7,7 @@ use crate::{
     components::is_among,
     document::Table,
     project::{Node, Parameter, Role},
-    translate::context::names_a_secret,
+    translate::context::{has_login, names_a_secret},
 };
 
 /// Parameters of any component that are only for Studio, or for how Talend lays out its code.
@@ -15,7 +15,7 @@ const STUDIO: &str = "UNIQUE_NAME LABEL HINT SHOW_HINT COMMENT INFORMATION CONNE
     STARTABLE SUBTREE_START END_OF_FLOW DUMMY HELP UPDATE_COMPONENTS IREPORT_PATH \
     JAVA_LIBRARY_PATH SUBJOB_COLOR SUBJOB_TITLE_COLOR FAMILY COMPONENT_NAME \
     TRANSLATED_COMPONENT_NAME VERSION CURRENT_OS SCHEMA_OPT_NUM LOG PREVIEW LINK_STYLE \
-    TSTATCATCHER_STATS PARALLELIZE_NUMBER PARALLELIZE_KEEP_EMPTY \
+    TSTATCATCHER_STATS PARALLELIZE PARALLELIZE_NUMBER PARALLELIZE_KEEP_EMPTY \
     REPOSITORY_ALLOW_AUTO_SWITCH";
 const STUDIO_FIELDS: &str = "TECHNICAL LABEL IMAGE EXTERNAL PROPERTY_TYPE SCHEMA_TYPE QUERYSTORE_TYPE \
     GUESS_SCHEMA COMMAND BUTTON COLOR VALIDATION_RULE_TYPE";
@@ -87,12 +87,6 @@ pub(super) fn is_secret(node: &Node, name: &str) -> bool {
     let in_cells = own.rows.iter().flat_map(|row| row.0.values()).any(|cell| holds_one(cell));
     let is_text = !matches!(&*own.field, "CHECK" | "RADIO" | "CLOSED_LIST");
     is_text && (own.field.contains("PASSWORD") || names_a_secret(name) || holds_one(&own.value) || in_cells)
-}
-
-/// Whether some text has a URL with a name and a password in it.
-fn has_login(text: &str) -> bool {
-    let mut hosts = text.split("://").skip(1).filter_map(|rest| rest.split('/').next());
-    hosts.any(|host| host.contains('@'))
 }
 
 /// A parameter as Talend had it.
