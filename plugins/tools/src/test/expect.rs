@@ -11,6 +11,7 @@ use similar::{Algorithm, DiffTag};
 
 use super::rows::{CellParser, Sheet};
 use crate::{
+    command,
     table::{self, NULL, Table},
     words,
 };
@@ -18,6 +19,8 @@ use crate::{
 /// How many equal rows are shown on each side of a difference.
 const NEARBY: usize = 2;
 const SHOWN_ROWS: usize = 40;
+/// What a secret is shown as.
+const STARS: &str = "******";
 
 #[derive(Default)]
 pub struct Seen {
@@ -124,18 +127,25 @@ impl Seen {
             Value::Decimal(number) => number.strip_trailing_zeros().to_string(),
             value => value.to_string(),
         };
-        let bench = workbench::open()?;
+        // `--update` writes no secret, so stars stand for one. Elsewhere, two secrets must not look alike.
+        let is_starred: Vec<_> =
+            (0..columns.len()).map(|field| sheet.rows.iter().any(|row| row[field].contains(STARS))).collect();
+        let starred = |cells: Vec<String>| {
+            let star = |(cell, is_starred): (String, &bool)| {
+                if *is_starred { command::mask(&cell) } else { Ok(cell) }
+            };
+            cells.into_iter().zip(&is_starred).map(star).collect::<Result<Vec<_>>>()
+        };
         let expected = sheet.rows.iter().map(|row| {
             let cells = row.iter().enumerate().map(|(field, text)| {
                 parsers[field].parse(text).map_or_else(|_| text.clone(), |value| compared(field, &value))
             });
-            // `--update` writes no secret, so a starred one stands for it.
-            Ok(Row { compared: bench.mask(cells.collect())?, shown: row.clone() })
+            Ok(Row { compared: starred(cells.collect())?, shown: row.clone() })
         });
         let found = self.rows.iter().map(|row| {
             let cells = columns.iter().enumerate().map(|(field, &column)| compared(field, &row[column]));
             let shown = columns.iter().map(|&column| table::cell(&row[column])).collect();
-            Ok(Row { compared: bench.mask(cells.collect())?, shown })
+            Ok(Row { compared: starred(cells.collect())?, shown })
         });
         Ok((expected.collect::<Result<_>>()?, found.collect::<Result<_>>()?))
     }

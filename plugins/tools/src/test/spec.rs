@@ -110,9 +110,9 @@ impl Test {
                 "now" => read.setup.now = Some(entry.scalar()?),
                 "given" => read.given = ports(&entry, &GIVEN_KEYS)?,
                 "expect" => read.expected = ports(&entry, &EXPECT_KEYS)?,
-                "fails" => read.fails = Some(entry.text("a part of the failure's message, in quotes")?),
+                "fails" => read.fails = Some(entry.part("a part of the failure's message, in quotes")?),
                 "logs" => {
-                    let text = |item: &Entry| item.text("a part of the log, in quotes");
+                    let text = |item: &Entry| item.part("a part of the log, in quotes");
                     read.logs = entry.items().iter().map(text).collect::<Result<_>>()?;
                 }
                 _ => {}
@@ -225,6 +225,11 @@ impl<'a> Entry<'a> {
 
     fn text(&self, wanted: &str) -> Result<String> {
         self.value.get_ref().as_str().map(String::from).ok_or_else(|| self.mismatch(wanted))
+    }
+
+    /// A text to look for. An empty one would always be found.
+    fn part(&self, wanted: &str) -> Result<String> {
+        Some(self.text(wanted)?).filter(|text| !text.is_empty()).ok_or_else(|| self.mismatch(wanted))
     }
 
     /// A single value, as it would be typed on the command line.
