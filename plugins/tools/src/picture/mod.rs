@@ -10,7 +10,7 @@ mod text;
 
 use std::path::PathBuf;
 
-use rowmill_sdk::{Result, workbench::Account};
+use rowmill_sdk::{Result, error, workbench::Account};
 
 use crate::command::{self, INVALID, JobOptions};
 
@@ -35,6 +35,7 @@ pub struct Arguments {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
+    #[value(alias = "mmd")]
     Mermaid,
     #[value(alias = "gv")]
     Dot,
@@ -48,8 +49,15 @@ pub fn main(arguments: Arguments) -> Result<i32> {
     setup.connect = arguments.connect;
     let Some(account) = command::outline(&setup)? else { return Ok(INVALID) };
     let extension = arguments.out.as_ref().and_then(|path| path.extension()?.to_str());
-    let format = arguments.format.or_else(|| clap::ValueEnum::from_str(extension?, true).ok());
-    let text = match format.unwrap_or(Format::Mermaid) {
+    let format = match (arguments.format, extension) {
+        (Some(format), _) => format,
+        (None, None) => Format::Mermaid,
+        (None, Some(extension)) => clap::ValueEnum::from_str(extension, true).map_err(|_| {
+            let help = "end the name in .svg, .html, .dot or .mmd, or give `--format`";
+            command::invalid(error!("a job can't be drawn as .{extension}").help(help))
+        })?,
+    };
+    let text = match format {
         Format::Mermaid => text::mermaid(&account),
         Format::Dot => text::dot(&account),
         Format::Svg => svg::standalone(&account),
