@@ -15,6 +15,7 @@ use super::{
     Arguments,
     side::{Row, Side},
 };
+use crate::infer::numbers::has_leading_zero;
 
 #[derive(Clone)]
 pub struct Columns {
@@ -91,7 +92,10 @@ impl Columns {
         let value = match row.text(pair.at[which]) {
             Some(text) if pair.parsers.is_empty() => return Some(text.into()),
             Some(text) => {
-                pair.parsers.iter().find_map(|parser| parser.parse(text).ok()).unwrap_or_else(|| text.into())
+                let parsed = pair.parsers.iter().find_map(|parser| parser.parse(text).ok());
+                let loses_zeros =
+                    |value: &Value| matches!(value, Value::Decimal(_)) && has_leading_zero(text.trim());
+                parsed.filter(|value| !loses_zeros(value)).unwrap_or_else(|| text.into())
             }
             None => row.value(pair.at[which]),
         };
@@ -161,8 +165,16 @@ impl Pair {
     }
 }
 
+/// `01234` is a code, and `1,234` may be a thousand times what it seems, so neither is a number here.
 fn number(text: &str) -> Option<Decimal> {
     let text = text.trim();
+    let may_be_grouped = text
+        .trim_start_matches(['+', '-'])
+        .split_once(',')
+        .is_some_and(|(whole, rest)| matches!(whole.len(), 1..=3) && whole != "0" && rest.len() == 3);
+    if may_be_grouped || has_leading_zero(text) {
+        return None;
+    }
     text.parse().ok().or_else(|| text.replacen(',', ".", 1).parse().ok())
 }
 

@@ -7,6 +7,7 @@ use super::{
     side::{Row, Side},
 };
 use crate::{
+    command,
     table::{self, Table},
     words::{self, counted, grouped},
 };
@@ -28,6 +29,8 @@ pub struct Findings {
     alone: [u64; 2],
     first_alone: [Vec<Vec<String>>; 2],
     pub repeated_keys: u64,
+    /// The differences that are in no row.
+    pub outside: Vec<String>,
     pub notes: Vec<String>,
 }
 
@@ -44,12 +47,14 @@ impl Findings {
             alone: [0; 2],
             first_alone: Default::default(),
             repeated_keys: 0,
+            outside: Vec::new(),
             notes: Vec::new(),
         }
     }
 
     pub fn are_same(&self) -> bool {
-        self.changed == 0 && self.alone == [0; 2] && self.columns.unpaired.iter().all(Vec::is_empty)
+        let have_same_columns = self.columns.unpaired.iter().all(Vec::is_empty);
+        self.changed == 0 && self.alone == [0; 2] && have_same_columns && self.outside.is_empty()
     }
 
     /// Takes two rows that go together, or one that has no fellow.
@@ -103,6 +108,9 @@ impl Findings {
             self.names.iter().zip(&self.columns.unpaired).filter(|(_, own)| !own.is_empty())
         {
             parts.push(format!("Columns only in {name}: {}\n", words::listed(columns)));
+        }
+        if !self.outside.is_empty() {
+            parts.push(command::mask(&self.outside.join("\n"))? + "\n`--rows-only` leaves that out\n");
         }
         let names = || self.columns.pairs.iter().map(|pair| pair.name.as_str());
         if self.changed > 0 {

@@ -16,7 +16,7 @@ use crate::{command, words};
 pub fn compare(old: &Path, new: &Path, arguments: &Arguments) -> Result<bool> {
     let mut files = [BTreeSet::new(), BTreeSet::new()];
     for (folder, files) in [old, new].into_iter().zip(&mut files) {
-        list(folder, Path::new(""), files).context(|| format!("can't read {}", folder.display()))?;
+        list(folder, Path::new(""), &[], files).context(|| format!("can't read {}", folder.display()))?;
     }
     let (mut equal, mut different) = (0, 0);
     for name in files[0].union(&files[1]) {
@@ -65,12 +65,18 @@ fn compare_files(old: &Path, new: &Path, arguments: &Arguments) -> Result<Option
     }
 }
 
-fn list(root: &Path, folder: &Path, files: &mut BTreeSet<PathBuf>) -> io::Result<()> {
+/// Links are followed, unless they lead back to one of the folders `above`.
+fn list(root: &Path, folder: &Path, above: &[PathBuf], files: &mut BTreeSet<PathBuf>) -> io::Result<()> {
+    let real = root.join(folder).canonicalize()?;
+    if above.contains(&real) {
+        return Ok(());
+    }
+    let above = [above, &[real]].concat();
     for entry in fs::read_dir(root.join(folder))? {
         let entry = entry?;
         let name = folder.join(entry.file_name());
-        if entry.file_type()?.is_dir() {
-            list(root, &name, files)?;
+        if entry.path().is_dir() {
+            list(root, &name, &above, files)?;
         } else if entry.path().is_file() {
             files.insert(name);
         }

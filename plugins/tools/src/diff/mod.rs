@@ -3,6 +3,7 @@
 mod columns;
 mod findings;
 mod folders;
+mod outside;
 mod pairing;
 mod side;
 
@@ -41,6 +42,9 @@ pub struct Arguments {
     /// Compare text files line by line, and not as columns
     #[arg(long, conflicts_with_all = ["key", "ignore"])]
     lines: bool,
+    /// Leave out titles, the spelling of names, and what stands around the rows of JSON or XML
+    #[arg(long, conflicts_with = "lines")]
+    rows_only: bool,
     /// How many differing rows to show
     #[arg(short = 'n', long, value_name = "N", default_value = "20")]
     show: usize,
@@ -76,10 +80,15 @@ pub fn main(arguments: Arguments) -> Result<i32> {
 
 /// Unless it `insists`, the columns that the options name need not be there.
 fn compare(old: &str, new: &str, arguments: &Arguments, insists: bool) -> Result<Findings> {
+    let locations = [&Location::new(old)?, &Location::new(new)?];
+    let is_whole = outside::counts(locations, arguments);
     let (old, new) =
-        (Side::open(&Location::new(old)?, arguments)?, Side::open(&Location::new(new)?, arguments)?);
+        (Side::open(locations[0], is_whole, arguments)?, Side::open(locations[1], is_whole, arguments)?);
     let columns = Columns::new([&old, &new], arguments, insists)?;
     let mut findings = Findings::new(&columns, [&old, &new], arguments.show);
+    if is_whole {
+        findings.outside = outside::differences(locations, [&old, &new], &columns, arguments)?;
+    }
     let mut sides = [old, new];
     if columns.has_key() {
         let [old, new] = sides;

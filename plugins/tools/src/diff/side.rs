@@ -83,7 +83,8 @@ impl Drop for Unsorted {
 }
 
 impl Side {
-    pub fn open(location: &Location, arguments: &Arguments) -> Result<Self> {
+    /// If it `is_whole`, what lies outside its rows is compared too.
+    pub fn open(location: &Location, is_whole: bool, arguments: &Arguments) -> Result<Self> {
         let (Location { address, part, format }, mut notes) = (location, Vec::new());
         let reader = || Reader::new(location, &arguments.reader);
         let tap = match format {
@@ -96,8 +97,8 @@ impl Side {
             }
             Format::Json | Format::Xml => {
                 let tree = Tree::find(reader()?, *format, usize::MAX)?;
-                let found =
-                    tree.reader.settings.get("loop").and_then(toml::Value::as_str).filter(|_| part.is_none());
+                let found = tree.reader.settings.get("loop").and_then(toml::Value::as_str);
+                let found = found.filter(|_| part.is_none() && !is_whole);
                 notes.extend(found.map(|path| format!("{address}: only the rows at {path} were compared")));
                 tree.whole_rows().tap(usize::MAX)
             }

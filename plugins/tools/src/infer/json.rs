@@ -30,6 +30,35 @@ pub fn find(mut reader: Reader, limit: usize) -> Result<Tree> {
 
 /// The path of the rows, if the file is one object that holds a list of them.
 fn inner_list(reader: &Reader) -> Result<Option<String>> {
+    let document = lone_document(reader)?;
+    Ok(longest_list(&document, &mut Vec::new()).map(|(_, path)| format!("${path}[*]")))
+}
+
+/// Calls `visit` with the path and the text of each value that is outside the rows, in the paths' order.
+pub fn around_rows(reader: &Reader, visit: &mut impl FnMut(&str)) -> Result<()> {
+    let document = lone_document(reader)?;
+    let Some((_, rows)) = longest_list(&document, &mut Vec::new()) else { return Ok(()) };
+    let (mut waiting, mut values) = (vec![(String::new(), &document)], Vec::new());
+    while let Some((path, value)) = waiting.pop() {
+        match value.as_object() {
+            Some(members) => {
+                waiting.extend(
+                    members
+                        .iter()
+                        .map(|(name, member)| (format!("{path}{}", steps(&[name.as_str()])), member)),
+                );
+            }
+            None if path == rows => {}
+            None => values.push(format!("{path} {value}")),
+        }
+    }
+    values.sort();
+    values.iter().for_each(|text| visit(text));
+    Ok(())
+}
+
+/// The file's value if it would be read as a single row, or else null.
+fn lone_document(reader: &Reader) -> Result<Json> {
     let texts = |source, limit| {
         let mut texts = Vec::new();
         let reader = reader.clone().with("die_on_error", false).with_texts([("value", source)]);
@@ -40,10 +69,9 @@ fn inner_list(reader: &Reader) -> Result<Option<String>> {
         Ok::<_, Error>(texts)
     };
     if texts(".", 2)?.len() != 1 {
-        return Ok(None);
+        return Ok(Json::Null);
     }
-    let document = serde_json::from_str(&texts("$", 1)?.concat()).unwrap_or_default();
-    Ok(longest_list(&document, &mut Vec::new()).map(|(_, path)| format!("${path}[*]")))
+    Ok(serde_json::from_str(&texts("$", 1)?.concat()).unwrap_or_default())
 }
 
 /// The length and the steps of the longest list of objects that is in no other list.

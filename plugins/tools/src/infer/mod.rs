@@ -4,14 +4,14 @@
 mod dates;
 mod delimited;
 mod draft;
-mod json;
+pub mod json;
 mod multi;
-mod numbers;
+pub mod numbers;
 mod sample;
 mod tabular;
 mod tree;
 mod types;
-mod xml;
+pub mod xml;
 
 use std::num::NonZeroUsize;
 

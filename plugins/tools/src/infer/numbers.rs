@@ -89,18 +89,23 @@ pub fn choose(columns: &[Vec<&str>], point: Option<&str>) -> Result<Marks> {
     Ok(if readings.iter().any(|(_, _, other)| disagrees(other)) { PLAIN } else { *best })
 }
 
+pub fn has_leading_zero(text: &str) -> bool {
+    matches!(text.trim_start_matches(['+', '-']).as_bytes(), [b'0', b'0'..=b'9', ..])
+}
+
 /// Why texts that read as numbers should stay text, if they should.
 pub fn why_text(name: &str, texts: &[&str]) -> Option<&'static str> {
     const CODES: [&str; 8] = ["zip", "zipcode", "postcode", "postal", "phone", "telephone", "fax", "isbn"];
-    let has_zero = |text: &&str| {
-        let digits = text.trim_start_matches(['+', '-']).as_bytes();
-        digits.len() > 1 && digits[0] == b'0' && digits[1].is_ascii_digit()
-    };
     let digits = |text: &str| text.bytes().filter(u8::is_ascii_digit).count() as i32;
     let are_whole =
         texts.iter().all(|text| text.chars().all(|letter| letter.is_ascii_digit() || letter == '+'));
     match () {
-        () if texts.iter().any(has_zero) => Some("a number would lose its leading zeros"),
+        () if texts.iter().any(|text| has_leading_zero(text)) => {
+            Some("a number would lose its leading zeros")
+        }
+        () if !are_whole && name.split('_').any(|word| word == "version") => {
+            Some("a version, in which 1.10 is not 1.1")
+        }
         () if !are_whole => None,
         () if texts.iter().any(|text| text.starts_with('+') && digits(text) > 7) => {
             Some("a number would lose its leading +")

@@ -169,11 +169,18 @@ impl Style {
             }
         };
         let guess = Guess::known(spelling.field().clone());
-        Some(match spelling.has_short_year() {
-            true => guess.doubting(
-                "a year of two digits is taken to be within 80 years before and 20 after now".into(),
-            ),
-            false => guess,
+        let has_offset =
+            |text: &&&str| text.split_once(':').is_some_and(|(_, time)| time.contains(['+', '-']));
+        Some(match texts.iter().find(has_offset) {
+            Some(text) => guess.doubting(format!(
+                "a datetime has no zone, so the offset in {} is applied and not kept",
+                quoted(text)
+            )),
+            None if spelling.has_short_year() => guess.doubting(format!(
+                "the year in {} is taken to come last, and to be within 80 years before and 20 after now",
+                quoted(texts.first()?)
+            )),
+            None => guess,
         })
     }
 
@@ -225,10 +232,45 @@ fn are_booleans(texts: &[&str]) -> bool {
 
 /// `text` as a name that an expression can use: `Unit Price` and `unitPrice` as `unit_price`.
 pub fn identifier(text: &str, otherwise: &str) -> String {
-    const RESERVED: [&str; 30] = [
-        "boolean", "break", "byte", "case", "catch", "char", "class", "context", "continue", "default", "do",
-        "double", "else", "false", "final", "float", "for", "if", "import", "int", "long", "new", "null",
-        "package", "private", "public", "return", "short", "this", "true",
+    const RESERVED: [&str; 38] = [
+        "boolean",
+        "break",
+        "byte",
+        "case",
+        "catch",
+        "char",
+        "class",
+        "context",
+        "continue",
+        "default",
+        "do",
+        "double",
+        "else",
+        "false",
+        "final",
+        "finally",
+        "float",
+        "for",
+        "if",
+        "import",
+        "instanceof",
+        "int",
+        "long",
+        "new",
+        "null",
+        "package",
+        "private",
+        "public",
+        "return",
+        "short",
+        "static",
+        "switch",
+        "this",
+        "throw",
+        "true",
+        "try",
+        "void",
+        "while",
     ];
     let mut spaced = String::new();
     for (letter, before) in text.chars().zip([' '].into_iter().chain(text.chars())) {

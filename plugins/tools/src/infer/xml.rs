@@ -48,6 +48,61 @@ pub fn find(mut reader: Reader, limit: usize) -> Result<Tree> {
     Ok(Tree { reader, leaves, repeats })
 }
 
+/// Calls `visit` with each name, attribute and text that is outside the rows.
+pub fn around_rows(reader: &Reader, visit: &mut impl FnMut(&str)) -> Result<()> {
+    let found = find_loop(reader)?;
+    let rows: Vec<_> = found.split('/').skip(2).collect();
+    if rows.is_empty() {
+        return Ok(());
+    }
+    let children = reader.clone().with("loop", "/*/*");
+    visit(&found);
+    root_attributes(&children)?.iter().for_each(|attribute| visit(attribute));
+    tree::each_text(&elements(&children), usize::MAX, |xml| {
+        let (mut events, mut names) = (quick_xml::Reader::from_str(xml), Vec::<String>::new());
+        events.config_mut().expand_empty_elements = true;
+        loop {
+            match events.read_event()? {
+                Event::Start(tag) => {
+                    names.push(tag.name().as_ref().to_owned());
+                    if names == rows {
+                        events.read_to_end(tag.name())?;
+                        names.pop();
+                        continue;
+                    }
+                    visit(&names.join("/"));
+                    for attribute in tag.attributes() {
+                        let attribute = attribute?;
+                        visit(&format!("{}={:?}", attribute.key.as_ref(), attribute.value));
+                    }
+                }
+                Event::End(_) => drop(names.pop()),
+                Event::Text(text) if text.xml10_content().trim().is_empty() => {}
+                Event::Comment(_) => {}
+                Event::Eof => return Ok(()),
+                content => visit(&format!("{content:?}")),
+            }
+        }
+    })
+}
+
+/// In name order. They are asked of the first child, since the root as a row would be the whole file.
+fn root_attributes(children: &Reader) -> Result<Vec<String>> {
+    let ask = |path: &str| {
+        let mut answer = String::new();
+        tree::each_text(&children.clone().with_texts([("answer", path)]), 1, |text| {
+            answer = text.into();
+            Ok(())
+        })?;
+        Ok::<_, Error>(answer)
+    };
+    let count: usize = ask("count(../@*)")?.parse()?;
+    let attributes = (1..=count).map(|at| ask(&format!("concat(name(../@*[{at}]), '=', ../@*[{at}])")));
+    let mut attributes = attributes.collect::<Result<Vec<_>>>()?;
+    attributes.sort();
+    Ok(attributes)
+}
+
 /// The reader that gives each element of its loop as XML.
 fn elements(reader: &Reader) -> Reader {
     reader.clone().with_texts([("xml", ".")]).with("as_xml", vec!["xml"])
