@@ -198,7 +198,7 @@ impl Checker<'_> {
             return Ok(unknown(span));
         }
         let (entry, _) = choose(listed, &arguments, 0, name)?;
-        self.call_entry(entry, arguments, span)
+        self.call_entry(entry, arguments, span).map(|call| self.unformatted(call))
     }
 
     /// A bare call, of a function that another pack may offer.

@@ -6,6 +6,7 @@ mod code;
 mod convert;
 mod decimals;
 mod expression;
+mod formats;
 mod inline;
 mod instances;
 mod names;

@@ -9,7 +9,7 @@ use crate::{
     exception::{exception, throw},
     operators::cast,
     spell,
-    table::{Target, functions},
+    table::{Spelling, Target, functions},
     types::Ty,
     value::Val,
 };
@@ -194,9 +194,8 @@ functions!(
         "static Short.toString",
         "static Byte.toString"
     )]
-    fn whole_text<'a>(number: i64, out: &'a mut String) -> &'a str {
-        spell::append(out, |bytes| text::write_integer(number, bytes));
-        out
+    fn whole_text(number: i64) -> Spelling<'static> {
+        Spelling::Whole(number, 0)
     }
 
     /// Integer.toString(-255, 16) => -ff

@@ -2,8 +2,12 @@
 
 use rowmill_sdk::{Result, text::DateLocale};
 
-use super::string;
-use crate::{exception::throw, table::functions, types::Ty, value::Class};
+use crate::{
+    exception::throw,
+    table::{Spelling, functions},
+    types::Ty,
+    value::Class,
+};
 
 pub struct Locale {
     pub dates: &'static DateLocale,
@@ -54,12 +58,12 @@ functions!(
     }
 
     #[java("String.toUpperCase")]
-    fn upper<'a>(text: &str, _locale: &Locale, out: &'a mut String) -> &'a str {
-        string::upper(text, out)
+    fn upper<'a>(text: &'a str, _locale: &Locale) -> Spelling<'a> {
+        Spelling::Upper(text)
     }
 
     #[java("String.toLowerCase")]
-    fn lower<'a>(text: &str, _locale: &Locale, out: &'a mut String) -> &'a str {
-        string::lower(text, out)
+    fn lower<'a>(text: &'a str, _locale: &Locale) -> Spelling<'a> {
+        Spelling::Lower(text)
     }
 );

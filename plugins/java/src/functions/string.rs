@@ -6,7 +6,7 @@ use super::character::{lower_unit, upper_unit};
 use crate::{
     exception::throw,
     limits::check_text,
-    table::functions,
+    table::{Spelling, functions},
     value::{Char, Val},
 };
 
@@ -99,6 +99,11 @@ functions!(
     /// "abc".substring(2, 9) => error "abc"
     #[java("String.substring", "String.subSequence")]
     pub fn substring(text: &str, begin: i32, end: i32) -> Result<&str> {
+        if let Some(start) = text.get(..end as usize).filter(|start| start.is_ascii())
+            && let Some(part) = start.get(begin as usize..)
+        {
+            return Ok(part);
+        }
         match byte_at(text, begin).zip(byte_at(text, end)) {
             Some((from, to)) if begin <= end => Ok(&text[from..to]),
             _ => throw!(
@@ -235,25 +240,13 @@ functions!(
 
     /// "straße".toUpperCase() => STRASSE
     #[java("String.toUpperCase")]
-    pub fn upper<'a>(text: &str, out: &'a mut String) -> &'a str {
-        if text.is_ascii() {
-            out.push_str(text);
-            out.make_ascii_uppercase();
-        } else {
-            out.extend(text.chars().flat_map(char::to_uppercase));
-        }
-        out
+    fn upper(text: &str) -> Spelling<'_> {
+        Spelling::Upper(text)
     }
 
     #[java("String.toLowerCase")]
-    pub fn lower<'a>(text: &str, out: &'a mut String) -> &'a str {
-        if text.is_ascii() {
-            out.push_str(text);
-            out.make_ascii_lowercase();
-        } else {
-            out.push_str(&text.to_lowercase());
-        }
-        out
+    fn lower(text: &str) -> Spelling<'_> {
+        Spelling::Lower(text)
     }
 
     #[java("String.concat")]

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     exception::Thrown,
     limits::{check_text, with_stack},
-    table::{Columns, Effect, Faults, Function, Row, TextSink, Texts, fill},
+    table::{Appender, Columns, Effect, Faults, Function, Row, Texts, fill},
     tree::{Body, Node, Op, Patterns, Place, Slots},
     types::Ty,
     value::Val,
@@ -317,16 +317,22 @@ impl<'a> Evaluator<'a> {
         let (mut text, mut faults, zone) = (String::new(), Faults::new(), self.env.zone());
         let same = values.iter().all(|part| matches!(part, Vector::Same(_)));
         let joined =
-            fill(if same { 1 } else { rows.len() }, Ty::String, &mut faults, |row, sink: &mut TextSink| {
-                text.clear();
-                for part in &parts {
-                    match part {
-                        Part::Text(texts) => text.push_str(texts.get(row).unwrap_or("null")),
-                        Part::Other(cells) => cells.get(row).write(&mut text, zone)?,
+            fill(if same { 1 } else { rows.len() }, Ty::String, &mut faults, |row, sink: &mut Appender| {
+                sink.push(|out| {
+                    let start = out.len();
+                    for part in &parts {
+                        match part {
+                            Part::Text(texts) => texts.append(row, out),
+                            Part::Other(cells) => {
+                                text.clear();
+                                cells.get(row).write(&mut text, zone)?;
+                                out.extend_from_slice(text.as_bytes());
+                            }
+                        }
+                        check_text(out.len() - start)?;
                     }
-                    check_text(text.len())?;
-                }
-                sink.push(&text)
+                    Ok(())
+                })
             });
         match faults.pop_if(|_| same) {
             Some((_, fault)) => self.fail_all(rows, explain(fault, node, |_| false)),

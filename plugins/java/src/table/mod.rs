@@ -35,7 +35,7 @@
 //! | `&mut String` | no argument: an empty buffer to build the result in, and return as `&str` |
 //! | `&Zone`, `Target`, and those in [`access`] | no argument: something of the run's, and the effect of using it |
 //!
-//! A result is any of the plain types, `String`, `Cow<str>`, `Vec<u8>`, `Val`, a class, a `Vec` for an
+//! A result is any of the plain types, `String`, `Cow<str>`, [`Spelling`], `Vec<u8>`, `Val`, a class, a `Vec` for an
 //! array, or nothing, and may be inside `Option` and `Result`. Fail with `throw!`.
 
 pub mod access;
@@ -44,6 +44,7 @@ mod macros;
 mod output;
 mod reader;
 mod sink;
+mod spelling;
 mod text_sink;
 
 pub use argument::{Argument, Bytes, Columns, Mut, MutBytes, Narrow, Row, Target, Wide};
@@ -53,6 +54,7 @@ use reader::Rest;
 pub use reader::{Reader, Texts};
 use rowmill_sdk::Error;
 pub use sink::{Faults, fill};
+pub use spelling::{Appender, Spelling};
 pub use text_sink::{TextSink, inline_view};
 
 use crate::{

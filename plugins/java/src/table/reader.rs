@@ -6,7 +6,7 @@ use rowmill_sdk::{
     arrow_buffer::{BooleanBuffer, NullBuffer},
 };
 
-use super::{Columns, Narrow, Wide, argument::Passed};
+use super::{Columns, Narrow, Wide, argument::Passed, inline_view};
 use crate::{
     run::{Cells, Env, Vector},
     types::Ty,
@@ -121,6 +121,7 @@ impl Booleans<'_> {
 pub struct Texts<'v> {
     array: Option<&'v StringViewArray>,
     same: Option<&'v str>,
+    same_view: Option<u128>,
 }
 
 impl<'v> Reader<'v> for Texts<'v> {
@@ -130,10 +131,27 @@ impl<'v> Reader<'v> for Texts<'v> {
 }
 
 impl<'v> Texts<'v> {
+    /// Appends a row's text, or `null`. A short one is copied with its whole view, which needs no call.
+    #[inline(always)]
+    pub fn append(&self, row: usize, out: &mut Vec<u8>) {
+        let view = self.array.map_or(self.same_view, |array| array.is_valid(row).then(|| array.views()[row]));
+        match view.filter(|view| *view as u32 <= 12) {
+            Some(view) => {
+                let end = out.len() + view as u32 as usize;
+                out.extend_from_slice(&(view >> 32).to_le_bytes());
+                out.truncate(end);
+            }
+            None => out.extend_from_slice(self.get(row).unwrap_or("null").as_bytes()),
+        }
+    }
+
     pub fn new(vector: &'v Vector) -> Self {
         match vector {
-            Vector::Column(column) => Self { array: Some(column.texts()), same: None },
-            other => Self { array: None, same: other.same().as_str() },
+            Vector::Column(column) => Self { array: Some(column.texts()), same: None, same_view: None },
+            other => {
+                let same = other.same().as_str();
+                Self { array: None, same, same_view: same.and_then(inline_view) }
+            }
         }
     }
 

@@ -58,6 +58,11 @@ impl<T: Default> Plain<T> {
         self.values.push(T::default());
     }
 
+    #[inline]
+    pub(super) fn map<U>(self, change: impl FnMut(T) -> U) -> Plain<U> {
+        Plain { values: self.values.into_iter().map(change).collect(), nulls: self.nulls }
+    }
+
     pub(super) fn validity(&self) -> Option<NullBuffer> {
         (!self.nulls.is_empty()).then(|| {
             let mut valid = BooleanBufferBuilder::new(self.values.len());

@@ -53,13 +53,36 @@ impl TextSink {
     #[inline]
     fn add_long(&mut self, text: &str) -> Result<u128, Fault> {
         let start = self.long.len();
-        check_text(text.len())?;
-        if start + text.len() > MAX_BATCH_TEXT {
-            return Err(too_large(format!("a batch's strings may have {} MiB", MAX_BATCH_TEXT >> 20)).into());
-        }
+        check_text(text.len()).and_then(|()| check_batch_text(start + text.len()))?;
         self.long.extend_from_slice(text.as_bytes());
-        let prefix = text.as_bytes().first_chunk().map_or(0, |prefix| u32::from_le_bytes(*prefix));
-        Ok((start as u128) << 96 | u128::from(prefix) << 32 | text.len() as u128)
+        Ok(long_view(text, start))
+    }
+
+    /// One that holds the parts of `all` that have these lengths.
+    pub(super) fn of_parts(all: String, lengths: Plain<u32>) -> Self {
+        let mut end = 0;
+        let views = lengths.map(|length| {
+            let start = end;
+            end += length as usize;
+            let text = &all[start..end];
+            inline_view(text).unwrap_or_else(|| long_view(text, start))
+        });
+        Self { views, long: all.into_bytes() }
+    }
+}
+
+/// The view of a text that starts at this byte of the buffer.
+#[inline(always)]
+fn long_view(text: &str, start: usize) -> u128 {
+    let prefix = text.as_bytes().first_chunk().map_or(0, |prefix| u32::from_le_bytes(*prefix));
+    (start as u128) << 96 | u128::from(prefix) << 32 | text.len() as u128
+}
+
+#[inline]
+pub(super) fn check_batch_text(bytes: usize) -> rowmill_sdk::Result<()> {
+    match bytes > MAX_BATCH_TEXT {
+        true => Err(too_large(format!("a batch's strings may have {} MiB", MAX_BATCH_TEXT >> 20))),
+        false => Ok(()),
     }
 }
 

@@ -34,7 +34,7 @@ public class Record {
             + "RoundingMode.HALF_DOWN¦RoundingMode.HALF_EVEN¦RoundingMode.UNNECESSARY", "");
         kind('p', """
             ","¦""¦"\\\\s+"¦"b*"¦"[a-c]"¦"(l)(l)?"¦"\\\\d"¦"\\\\W"¦"."¦"^ +| +$"¦"(?i)A"¦"\\\\p{Punct}"¦"\\\\Q.\\\\E"¦"(?<=a)b"¦
-            "(.)\\\\1"¦"[^\\\\p{L}]"¦"\\\\b"¦"[\\\\w&&[^a]]+"¦".*"¦"[]a]"¦"a*+b"¦"\\\\h"¦"$"¦"(?s).+"¦"[-+]?\\\\d*\\\\.?\\\\d+"
+            "(.)\\\\1"¦"[^\\\\p{L}]"¦"\\\\b"¦"[\\\\w&&[^a]]+"¦".*"¦"[]a]"¦"a*+b"¦"\\\\h"¦"$"¦"(?s).+"¦"[^a-z]+"¦"[^a-zÉ]"¦"[^0-9]"¦"[-+]?\\\\d*\\\\.?\\\\d+"
             """, "");
         kind('c', "'a'¦'Z'¦'7'¦' '¦'é'¦'ß'¦','¦'\\t'", """
             ~s.charAt(~n)¦Character.toUpperCase(~c)¦Character.toLowerCase(~c)¦((char) (~c + 1))
@@ -101,6 +101,7 @@ public class Record {
             String.format("%e|%.1E|%+.3e", ~d, ~d, ~f)¦String.format("%g|%.3g", ~d, ~d)¦
             String.format("%8s|%-5S|%.2s|%%|%n", ~s, ~s, ~m)¦String.format("%2$s %1$c %<C %3$b", ~c, ~d, ~b)¦
             String.format(Locale.GERMANY, "%,.2f|%,d", ~d, ~i)¦String.format(Locale.FRANCE, "%,.2f", ~m)¦
+            ~s.replaceAll(~p, "")¦
             String.format("%d", ~d)¦String.format("%s %s", ~i)¦new DecimalFormat(~q).format(~d)¦
             new DecimalFormat(~q).format(~m)¦new DecimalFormat(~q).format(~l)¦new DecimalFormat(~q).format(~i / 8.0)¦
             new DecimalFormat(~q).parse(~s).toString()¦NumberFormat.getInstance(Locale.GERMANY).parse(~s).toString()¦

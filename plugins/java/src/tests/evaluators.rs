@@ -9,6 +9,7 @@ use rowmill_sdk::{
 use super::{compiler, expression};
 use crate::{
     check::{Checker, Row, RowCode, compile_rows},
+    compiler::Compiler,
     run::State,
     syntax::Span,
 };
@@ -124,6 +125,12 @@ fn outcome(code: &RowCode, rows: &Batch, stops: bool) -> String {
     columns.chain(failures.iter().map(|failure| format!("{}: {}\n", failure.row, failure.error))).collect()
 }
 
+fn outcome_of(formulas: Vec<Formula>, table: &Table, rows: &Batch, compiler: &Compiler) -> String {
+    let sections = vec![Section { formulas, ..Section::default() }];
+    let source = ProgramSource { tables: vec![table.clone()], sections, ..ProgramSource::default() };
+    outcome(&compile_rows(compiler, &source, None, true).unwrap(), rows, false)
+}
+
 fn assert_same(source: &str, rows: &Batch, compile: impl Fn(bool) -> rowmill_sdk::Result<RowCode>) {
     let [by_columns, by_rows] =
         [true, false].map(|how| compile(how).unwrap_or_else(|error| panic!("{source}\n{error}")));
@@ -199,11 +206,24 @@ fn fixed_decimals_give_what_decimals_of_any_size_do() {
                 expression(&format!("{text}.toPlainString() + {text}.compareTo(m) + {text}.doubleValue()"))
                     .into(),
             ];
-            let sections = vec![Section { formulas, ..Section::default() }];
-            let source = ProgramSource { tables: vec![table.clone()], sections, ..ProgramSource::default() };
-            let shown = outcome(&compile_rows(&compiler, &source, None, true).unwrap(), &rows, false);
+            let shown = outcome_of(formulas, &table, &rows, &compiler);
             shown.lines().take(2).collect::<String>()
         };
         assert_eq!(values(""), values("(BigDecimal) (Object) "), "{fixed}");
+    }
+}
+
+/// A format that is known only at run time goes through the general code.
+#[test]
+fn a_constant_format_gives_what_any_other_does() {
+    let compiler = compiler("").unwrap();
+    for (seed, format) in (0..).zip(["%d", "%01d", "%09d", "%018d", "%025d", "<%03d|%s|%s>"]) {
+        let (table, rows) = input(&mut Rng::with_seed(seed));
+        let values = |format: String| {
+            let more = if format.contains('<') { ", s, m" } else { "" };
+            let formulas = vec![expression(&format!("String.format({format}, i{more})")).into()];
+            outcome_of(formulas, &table, &rows, &compiler)
+        };
+        assert_eq!(values(format!("{format:?}")), values(format!("t.substring(0, 0) + {format:?}")));
     }
 }

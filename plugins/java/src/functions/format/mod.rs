@@ -14,7 +14,7 @@ use crate::{
     limits::check_text,
     objects::Array,
     run::Zone,
-    table::functions,
+    table::{Spelling, functions},
     types::Ty,
     value::{Class, Prepare, Val},
 };
@@ -96,6 +96,16 @@ impl Specifier {
 }
 
 functions!(
+    /// `%09d`.
+    #[java("operator %0d")]
+    fn zero_padded(number: Option<i64>, width: i32) -> Spelling<'static> {
+        let width = width as usize;
+        number.map_or_else(
+            || Spelling::Text(format!("{:>width$}", "null")),
+            |number| Spelling::Whole(number, width),
+        )
+    }
+
     /// String.format("%05d|%-4s|%,.2f", 42, "é", 1234.565) => 00042|é   |1,234.57
     /// String.format("%d", 1.5) => error can't format 1.5
     #[java("static String.format", "String.formatted")]
@@ -124,7 +134,30 @@ functions!(
     }
 );
 
+/// A specifier that needs no more than `+` does.
+pub enum Plain {
+    Text,
+    /// With zeros up to this width.
+    Whole(usize),
+}
+
 impl Format {
+    /// The text before each specifier and that after the last, if all are plain and take the values in turn.
+    pub fn plain_parts(&self) -> Option<(Vec<(&str, Plain)>, &str)> {
+        let parts = self.0.iter().enumerate().map(|(position, (literal, own))| {
+            let Flags { left, zeros, groups, brackets, plus, .. } = own.flags;
+            let is_plain =
+                !(left || groups || brackets || own.upper) && plus.is_none() && own.precision.is_none();
+            let plain = match own.conversion {
+                's' if own.width == 0 => Plain::Text,
+                'd' if own.width == 0 || zeros => Plain::Whole(own.width),
+                _ => return None,
+            };
+            (is_plain && own.argument == position).then_some((literal.as_str(), plain))
+        });
+        Some((parts.collect::<Option<_>>()?, &self.1))
+    }
+
     fn write<'a>(
         &self,
         values: &[Val],

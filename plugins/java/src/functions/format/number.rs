@@ -29,7 +29,7 @@ impl Specifier {
             ('e' | 'f' | 'g', _, Val::Float(_) | Val::Double(_)) => {
                 let number = value.as_double().unwrap_or_default();
                 // Java rounds the digits that a double prints as, not its binary value.
-                match Val::Double(number.abs()).as_decimal() {
+                match self.clearly_rounded(number.abs()).or_else(|| Val::Double(number.abs()).as_decimal()) {
                     Some(digits) => self.signed(number.is_sign_negative(), true, locale, out, |out| {
                         self.magnitude(&digits, out)
                     })?,
@@ -42,6 +42,15 @@ impl Specifier {
             _ => return Ok(false),
         }
         Ok(true)
+    }
+
+    /// What `%f` rounds to, if that is too far from a tie for the exact digits to matter.
+    fn clearly_rounded(&self, number: f64) -> Option<Decimal> {
+        let places = self.precision.filter(|places| self.conversion == 'f' && *places <= 12)? as i32;
+        let scaled = number * 10f64.powi(places);
+        let (whole, rest) = (scaled as i64, scaled - scaled as i64 as f64);
+        (scaled < 1e12 && (rest - 0.5).abs() > 0.01)
+            .then(|| Decimal::new((whole + i64::from(rest > 0.5)).into(), places))
     }
 
     /// Appends what `magnitude` does, with its sign, its groups and its zeros.
@@ -113,7 +122,11 @@ impl Specifier {
 }
 
 fn fixed(number: &Decimal, places: i32, out: &mut String) -> Result<()> {
-    let rounded = number.with_scale(places, Rounding::HalfUp)?;
+    let rounded = if number.scale() == places {
+        number.clone()
+    } else {
+        number.with_scale(places, Rounding::HalfUp)?
+    };
     spell::append(out, |bytes| text::write_decimal(&rounded, bytes));
     Ok(())
 }

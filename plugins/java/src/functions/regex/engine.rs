@@ -45,6 +45,22 @@ impl Letters {
         Some(Self { has_byte, repeats })
     }
 
+    /// Appends `text` with each match replaced by one byte of ASCII, or by none. It takes no branch.
+    #[inline]
+    pub fn replace(&self, text: &str, new: Option<u8>, out: &mut Vec<u8>) {
+        let (start, mut count, mut was_found) = (out.len(), 0, false);
+        out.resize(start + text.len(), 0);
+        let written = &mut out[start..];
+        for byte in text.bytes() {
+            let is_found = self.has_byte[usize::from(byte)];
+            let goes_on = (self.repeats & was_found) | (byte & 0xC0 == 0x80);
+            written[count] = std::hint::select_unpredictable(is_found, new.unwrap_or_default(), byte);
+            count += usize::from(!is_found | (new.is_some() & !goes_on));
+            was_found = is_found;
+        }
+        out.truncate(start + count);
+    }
+
     #[inline]
     fn find(&self, text: &str, from: usize) -> Option<Range<usize>> {
         let (bytes, has) = (text.as_bytes(), |byte: &u8| self.has_byte[usize::from(*byte)]);

@@ -16,6 +16,7 @@ use crate::{
     exception::{exception, throw},
     limits::check_text,
     objects::array,
+    spell,
     table::functions,
     types::Ty,
     value::{Class, Prepare, Val},
@@ -144,6 +145,12 @@ impl Regex {
         out: &'a mut String,
     ) -> Result<&'a str> {
         let is_plain = !replacement.bytes().any(|byte| matches!(byte, b'$' | b'\\'));
+        if let (true, ..=1, Engine::Letters(letters)) =
+            (all && is_plain, replacement.len(), self.engine(text, Extent::Any)?)
+        {
+            spell::append(out, |bytes| letters.replace(text, replacement.bytes().next(), bytes));
+            return Ok(out);
+        }
         let (mut few, mut many, mut done) = ([None; 16], Vec::new(), None);
         let groups = few.get_mut(..if is_plain { 0 } else { 2 * self.groups() }).unwrap_or_else(|| {
             many.resize(2 * self.groups(), None);

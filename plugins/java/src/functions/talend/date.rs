@@ -9,7 +9,7 @@ use crate::{
     functions::{locale, string},
     run::{self, Zone, date_overflow, shifted},
     spell,
-    table::{access::Clock, functions},
+    table::{Spelling, access::Clock, functions},
     types::Ty,
     value::{Class, Prepare, Val},
 };
@@ -100,9 +100,15 @@ pub fn whole_months(time: DateTime, other: DateTime) -> i64 {
     (months(late) - months(early) - i64::from(in_month(late) < in_month(early))) * time.cmp(&other) as i64
 }
 
+fn format_date<'a>(pattern: &DatePattern, time: DateTime, out: &'a mut String) -> &'a str {
+    spell::append(out, |bytes| pattern.write(time, bytes));
+    out
+}
+
 fn format_in(pattern: &DatePattern, time: DateTime, own: &Zone, other: TimeZone) -> Result<String> {
     let there = shifted(time, own.get()?, &other)?;
-    Ok(pattern.clone().in_zone(other).format(there))
+    let shows_zone = pattern.as_str().contains(['z', 'Z', 'X']);
+    Ok(if shows_zone { pattern.clone().in_zone(other).format(there) } else { pattern.format(there) })
 }
 
 /// The number of its week in its year, or else in its month.
@@ -124,9 +130,8 @@ functions!(
     }
 
     #[java("static TalendDate.formatDate")]
-    pub fn format_date<'a>(pattern: &DatePattern, time: DateTime, out: &'a mut String) -> &'a str {
-        spell::append(out, |bytes| pattern.write(time, bytes));
-        out
+    fn spell_date(pattern: &DatePattern, time: DateTime) -> Spelling<'_> {
+        Spelling::Time(pattern, time)
     }
 
     #[java("static TalendDate.formatDateInUTC")]

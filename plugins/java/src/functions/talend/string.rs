@@ -10,7 +10,7 @@ use crate::{
     },
     limits::check_text,
     run::Zone,
-    table::functions,
+    table::{Spelling, functions},
     value::{Char, Val},
 };
 
@@ -46,13 +46,13 @@ functions!(
     }
 
     #[java("static StringHandling.UPCASE")]
-    fn upcase<'a>(text: Option<&str>, out: &'a mut String) -> Option<&'a str> {
-        Some(string::upper(text?, out))
+    fn upcase(text: Option<&str>) -> Option<Spelling<'_>> {
+        text.map(Spelling::Upper)
     }
 
     #[java("static StringHandling.DOWNCASE")]
-    fn downcase<'a>(text: Option<&str>, out: &'a mut String) -> Option<&'a str> {
-        Some(string::lower(text?, out))
+    fn downcase(text: Option<&str>) -> Option<Spelling<'_>> {
+        text.map(Spelling::Lower)
     }
 
     #[java("static StringHandling.TRIM")]
