@@ -121,14 +121,25 @@ impl Fit {
         };
         bad[known..].iter_mut().for_each(|bad| bad.error.code = Some(state.into()));
         bad.extend(self.too_long(&fitted));
-        let Some(zone) = self.from_zone.as_ref().filter(|_| fitted.kind() == Type::DateTime) else {
-            return Ok(fitted);
+        if fitted.kind() == Type::DateTime { self.as_kept(fitted) } else { Ok(fitted) }
+    }
+
+    /// Times as the table will hold them, since a key or a tracked value must match that.
+    fn as_kept(&self, times: Column) -> Result<Column> {
+        let places = self.target.as_ref().and_then(|target| target.scale).unwrap_or(6);
+        let tick = 10i64.pow(6 - places.clamp(0, 6) as u32);
+        if tick == 1 && self.from_zone.is_none() {
+            return Ok(times);
+        }
+        let keep = |time: i64| {
+            let earlier = time - time.rem_euclid(tick);
+            let later =
+                DateTime::from_micros(earlier.saturating_add(tick)).filter(|_| 2 * (time - earlier) >= tick);
+            let time = later.unwrap_or(DateTime(earlier));
+            self.from_zone.as_ref().map_or(time.0, |zone| to_utc(time, zone))
         };
-        let times = fitted.array().as_primitive::<TimestampMicrosecondType>();
-        Column::new(
-            Type::DateTime,
-            times.unary::<_, TimestampMicrosecondType>(|time| to_utc(DateTime(time), zone)),
-        )
+        let times = times.array().as_primitive::<TimestampMicrosecondType>();
+        Column::new(Type::DateTime, times.unary::<_, TimestampMicrosecondType>(keep))
     }
 
     fn parsed(&self, column: &Column, bad: &mut Vec<BadRow>) -> Result<Column> {
@@ -140,7 +151,9 @@ impl Fit {
             return self.each_value(column, bad);
         }
         bad.append(&mut unread);
-        if self.plain.is_some() || !self.target.as_ref().is_some_and(|target| target.zoned) {
+        let keeps_offset =
+            self.from_zone.is_none() && self.target.as_ref().is_some_and(|target| target.zoned);
+        if self.plain.is_some() || !keeps_offset {
             return Ok(parsed);
         }
         Ok(Column::from_texts(
@@ -152,8 +165,14 @@ impl Fit {
     fn limits_digits(&self) -> bool {
         self.target.as_ref().is_some_and(|target| match (target.kind, target.significant) {
             (Some(Type::Decimal { precision, .. }), Some(significant)) => precision > significant,
+            (Some(Type::DateTime), _) => false,
             (_, significant) => significant.is_some() || target.scale.is_some(),
         })
+    }
+
+    /// Whether the table's column turns any text that looks like a number into one, as SQLite's may.
+    fn reads_numbers(&self) -> bool {
+        self.target.as_ref().is_some_and(|target| target.kind.is_none() && target.significant.is_some())
     }
 
     fn each_value(&self, column: &Column, bad: &mut Vec<BadRow>) -> Result<Column> {
@@ -203,10 +222,15 @@ impl Fit {
             (Value::Decimal(number), _) if self.limits_digits() && self.shortened(number) != *number => {
                 Err(loses_digits(number))
             }
-            (float, _) if is_watched && self.limits_digits() => match digits(float) {
-                Some(number) if self.shortened(&number) != number => Err(loses_digits(&number)),
-                _ => Ok(fitted),
-            },
+            (Value::String(text), _) if self.reads_numbers() && !survives_as_number(text) => {
+                Err(error!("the table's column would keep {} as a number; declare it as TEXT", quoted(text)))
+            }
+            (other, _) if self.excess == Excess::Refuse && self.limits_digits() && !self.reads_numbers() => {
+                match digits(other) {
+                    Some(number) if self.shortened(&number) != number => Err(loses_digits(&number)),
+                    _ => Ok(fitted),
+                }
+            }
             _ => Ok(fitted),
         }
     }
@@ -274,6 +298,17 @@ impl Fit {
 
 fn is_float(kind: Type) -> bool {
     matches!(kind, Type::Float | Type::Double)
+}
+
+/// Whether a text is no number, or is spelled as SQLite would spell that number.
+fn survives_as_number(text: &str) -> bool {
+    match (text.trim().parse::<i64>(), text.trim().parse::<f64>()) {
+        (Ok(whole), _) => whole.to_string() == text,
+        (_, Ok(number)) if text.contains(|letter: char| letter.is_ascii_digit()) => {
+            number.fract() != 0.0 && number.to_string() == text
+        }
+        _ => true,
+    }
 }
 
 /// The number that a value prints as, if it is one.

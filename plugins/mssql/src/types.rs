@@ -42,6 +42,7 @@ pub fn column(name: &str, declared: &str) -> SqlColumn {
     };
     let mut column = SqlColumn::new(name, kind);
     column.zoned = base == "datetimeoffset";
+    column.scale = size().filter(|_| kind == Type::DateTime).and_then(|places| places.try_into().ok());
     column
 }
 

@@ -133,7 +133,7 @@ impl Connection for Open {
 
     fn describe(&self, statement: Statement) -> Result<Vec<SqlColumn>> {
         let mut server = self.server.lock()?;
-        let prepared = server.prep(statement.with_question_marks()).map_err(explain)?;
+        let prepared = server.prep(types::text(&statement)).map_err(explain)?;
         let columns = prepared.columns();
         // If it stayed cached, it would keep the columns of a table that has since been replaced.
         server.close(prepared).map_err(explain)?;
@@ -143,7 +143,7 @@ impl Connection for Open {
     fn query(&self, statement: Statement, receiver: ReceiverRef) -> Result<()> {
         let mut server = self.server.lock()?;
         let values: Vec<_> = statement.values().iter().cloned().map(types::bound).collect::<Result<_>>()?;
-        let mut results = server.exec_iter(statement.with_question_marks(), values).map_err(explain)?;
+        let mut results = server.exec_iter(types::text(&statement), values).map_err(explain)?;
         let described = results.columns().as_ref().to_vec();
         let columns = self.columns(&described)?;
         let mut collector = Collector::new(vec![None; columns.len()], receiver);
@@ -159,7 +159,7 @@ impl Connection for Open {
 
     fn execute(&self, statement: Statement) -> Result<u64> {
         let mut server = self.server.lock()?;
-        let sql = statement.with_question_marks();
+        let sql = types::text(&statement);
         let values: Vec<_> = statement.values().iter().cloned().map(types::bound).collect::<Result<_>>()?;
         // Some statements can't be prepared.
         match values.is_empty() {

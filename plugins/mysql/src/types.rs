@@ -1,7 +1,11 @@
 //! MySQL's types and values.
 
 use mysql::consts::{ColumnFlags, ColumnType::*};
-use rowmill_sdk::{Date, DateTime, Decimal, prelude::*, sql::SqlColumn};
+use rowmill_sdk::{
+    Date, DateTime, Decimal,
+    prelude::*,
+    sql::{SqlColumn, Statement},
+};
 
 /// The number of the character set that marks bytes.
 const BINARY: u16 = 63;
@@ -11,6 +15,9 @@ const CHARACTER_BYTES: u32 = 4;
 
 /// The decimal places of a float that was declared with none, and so is not rounded.
 const ANY_PLACES: u8 = 31;
+
+/// The most decimal places of a `DECIMAL`.
+const MOST_PLACES: i32 = 30;
 
 pub fn column(described: &mysql::Column) -> SqlColumn {
     let (name, size) = (described.name_str(), described.column_length());
@@ -41,8 +48,8 @@ pub fn column(described: &mysql::Column) -> SqlColumn {
         _ => Type::String,
     };
     let mut column = SqlColumn::new(name, kind);
-    if matches!(kind, Type::Float | Type::Double) {
-        column.scale = Some(described.decimals()).filter(|&places| places < ANY_PLACES);
+    if matches!(kind, Type::Float | Type::Double | Type::DateTime) {
+        column.scale = Some(described.decimals()).filter(|&places| places < ANY_PLACES).map(i16::from);
     }
     column
 }
@@ -87,6 +94,16 @@ fn integer(number: i128, kind: Option<Type>) -> Value {
         (_, Ok(number)) => number.into(),
         (_, Err(_)) => Decimal::new(number, 0).into(),
     }
+}
+
+/// A statement's SQL. A decimal travels as text, with which the server would reckon in doubles.
+pub fn text(statement: &Statement) -> String {
+    statement.text(|number| match &statement.values()[number - 1] {
+        Value::Decimal(own) if own.scale() <= MOST_PLACES => {
+            format!("CAST(? AS DECIMAL(65,{}))", own.scale().max(0))
+        }
+        _ => "?".into(),
+    })
 }
 
 pub fn bound(value: Value) -> Result<mysql::Value> {

@@ -58,22 +58,21 @@ impl Vendor {
     }
 }
 
-/// What Oracle calls a connect identifier. A JDBC URL has one already, or else `host:port:sid`.
+/// What Oracle calls a connect identifier. A JDBC URL may have one already.
 fn oracle_place(address: &mut Address, port: Option<u16>) -> Result<String> {
     let (sid, service) = (address.take_option("sid"), address.database.take());
-    let port = port.unwrap_or(if address.tls { 2484 } else { 1521 }).to_string();
-    let (host, port, kind, name) =
-        match (&address.location.split(':').collect::<Vec<_>>()[..], &sid, &service) {
-            ([""], Some(sid), _) => (address.host.as_str(), port.as_str(), "SID", sid.as_str()),
-            ([""], None, Some(service)) => {
-                (address.host.as_str(), port.as_str(), "SERVICE_NAME", service.as_str())
-            }
-            ([""], None, None) => {
-                return Err(error!("the URL names no service").help("write `oracle://host/service`"));
-            }
-            (&[host, port, sid], ..) if !address.location.contains(['/', '(']) => (host, port, "SID", sid),
-            _ => return Ok(address.location.clone()),
-        };
+    let (kind, name) = match (address.location.as_str(), &sid, &service) {
+        ("", Some(sid), _) => ("SID", sid),
+        ("", None, Some(service)) => ("SERVICE_NAME", service),
+        ("", None, None) => {
+            return Err(error!("the URL names no service").help("write `oracle://host/service`"));
+        }
+        _ if address.tls => {
+            bail!("`tls` doesn't apply to an alias or a descriptor, which names its own protocol")
+        }
+        (place, ..) => return Ok(place.into()),
+    };
+    let (host, port) = (&address.host, port.unwrap_or(if address.tls { 2484 } else { 1521 }));
     if [host, name].iter().any(|part| part.contains(['(', ')', '='])) {
         bail!("the name of a host or a service can't hold `(`, `)` or `=`");
     }
@@ -103,11 +102,7 @@ mod tests {
             "Driver=Oracle 21;DBQ=(DESCRIPTION=(ADDRESS=(PROTOCOL=TCPS)(HOST=h)(PORT=2484))\
              (CONNECT_DATA=(SERVICE_NAME=shop))(SECURITY=(SSL_SERVER_DN_MATCH=yes)))"
         );
-        assert_eq!(
-            keys(Vendor::Oracle, "a:7:xe", false),
-            "Driver=Oracle 21;DBQ=(DESCRIPTION=(ADDRESS=(PROTOCOL=TCP)(HOST=a)(PORT=7))(CONNECT_DATA=(SID=xe)))"
-        );
-        assert_eq!(keys(Vendor::Oracle, "//a:7/shop", false), "Driver=Oracle 21;DBQ=//a:7/shop");
+        assert_eq!(keys(Vendor::Oracle, "alias", false), "Driver=Oracle 21;DBQ=alias");
         assert_eq!(
             keys(Vendor::Db2, "", false),
             "Driver=IBM DB2;Hostname=h;Port=50000;Protocol=TCPIP;Database=shop"

@@ -67,6 +67,14 @@ fn numbered(number: usize) -> String {
     format!("${number}")
 }
 
+/// A statement's SQL. Beside a date, the server would take a time for a date too, and cut it.
+fn text(statement: &Statement) -> String {
+    statement.text(|number| match statement.values()[number - 1] {
+        Value::DateTime(time) if time.time_of_day() != 0 => format!("CAST(${number} AS timestamp)"),
+        _ => numbered(number),
+    })
+}
+
 impl State {
     fn copy_types(&mut self, insert: &Insert) -> Result<Option<Vec<Oid>>> {
         if let Some((_, types)) = self.targets.iter().find(|(known, _)| known == insert) {
@@ -94,12 +102,12 @@ impl Connection for Open {
         let mut state = self.state.lock()?;
         // A writer describes its table first, which may be a new one with an old name.
         state.targets.clear();
-        Ok(state.wire.describe(&statement.text(numbered))?.iter().map(types::column).collect())
+        Ok(state.wire.describe(&text(&statement))?.iter().map(types::column).collect())
     }
 
     fn query(&self, statement: Statement, receiver: ReceiverRef) -> Result<()> {
         let wire = &mut self.state.lock()?.wire;
-        let sql = statement.text(numbered);
+        let sql = text(&statement);
         let kinds: Vec<_> = wire
             .describe(&sql)?
             .iter()
@@ -127,7 +135,7 @@ impl Connection for Open {
     }
 
     fn execute(&self, statement: Statement) -> Result<u64> {
-        self.state.lock()?.wire.run(&statement.text(numbered), statement.values(), &[], |_| Ok(()))
+        self.state.lock()?.wire.run(&text(&statement), statement.values(), &[], |_| Ok(()))
     }
 
     fn insert(&self, insert: Insert, rows: Batch) -> Result<()> {

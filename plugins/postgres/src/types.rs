@@ -12,6 +12,8 @@ use crate::wire::Described;
 
 pub const BOOL: Oid = 16;
 pub const BYTEA: Oid = 17;
+const CHAR: Oid = 18;
+const NAME: Oid = 19;
 pub const INT8: Oid = 20;
 pub const INT2: Oid = 21;
 pub const INT4: Oid = 23;
@@ -19,11 +21,15 @@ pub const TEXT: Oid = 25;
 pub const JSON: Oid = 114;
 pub const FLOAT4: Oid = 700;
 pub const FLOAT8: Oid = 701;
+const MONEY: Oid = 790;
+const INET: Oid = 869;
 pub const BPCHAR: Oid = 1042;
 pub const VARCHAR: Oid = 1043;
 pub const DATE: Oid = 1082;
+const TIME: Oid = 1083;
 pub const TIMESTAMP: Oid = 1114;
 pub const TIMESTAMPTZ: Oid = 1184;
+const INTERVAL: Oid = 1186;
 pub const NUMERIC: Oid = 1700;
 pub const UUID: Oid = 2950;
 pub const JSONB: Oid = 3802;
@@ -51,12 +57,25 @@ pub fn column(described: &Described) -> SqlColumn {
     // A modifier counts the four bytes of a value's header.
     let (name, size) = (&described.name, u32::try_from(described.modifier.saturating_sub(4)).ok());
     let mut column = match (described.oid, size) {
-        (NUMERIC, Some(size)) => SqlColumn::decimal(name, (size >> 16).into(), (size & 0x7ff).into()),
+        // Its scale is a signed number of 11 bits.
+        (NUMERIC, Some(size)) => {
+            SqlColumn::decimal(name, (size >> 16).into(), (((size << 21) as i32) >> 21).into())
+        }
+        (CHAR, _) => SqlColumn::new(name, Type::String).with_length(Some(1)),
+        (NAME, _) => SqlColumn::new(name, Type::String).with_length(Some(63)),
         (NUMERIC, None) => SqlColumn::new(name, Type::BigDecimal),
         (BPCHAR | VARCHAR, length) => SqlColumn::new(name, Type::String).with_length(length),
         (oid, _) => SqlColumn::new(name, binary_kind(oid).unwrap_or(Type::String)),
     };
     column.zoned = described.oid == TIMESTAMPTZ;
+    column.respells = matches!(described.oid, UUID | JSONB | TIME | INTERVAL | INET | MONEY);
+    match described.oid {
+        TIMESTAMP | TIMESTAMPTZ => {
+            column.scale = described.modifier.try_into().ok().filter(|&places| places >= 0)
+        }
+        MONEY => column.scale = Some(2),
+        _ => {}
+    }
     column
 }
 

@@ -151,12 +151,14 @@ pub struct SqlColumn {
     pub kind: Option<Type>,
     /// The most characters or bytes that it holds.
     pub length: Option<u32>,
-    /// The most digits that it keeps after the point, for a `decimal` too wide for a `decimal(p,s)`.
-    pub scale: Option<u8>,
+    /// The most digits that it keeps after the point, of a number or a second, if its type doesn't say.
+    pub scale: Option<i16>,
     /// The most significant digits that it keeps of a `decimal`.
     pub significant: Option<u8>,
     /// Whether it holds a moment. Text that is written to it then stays text, and keeps its offset.
     pub zoned: bool,
+    /// Whether the database gives its text back in a spelling of its own, as for a UUID.
+    pub respells: bool,
 }
 
 impl SqlColumn {
@@ -171,7 +173,7 @@ impl SqlColumn {
             (Ok(precision @ 1..=Type::MAX_PRECISION), Some(scale)) if scale <= precision => {
                 Self::new(name, Type::Decimal { precision, scale })
             }
-            (_, scale) => Self { scale, ..Self::new(name, Type::BigDecimal) },
+            _ => Self { scale: scale.try_into().ok(), ..Self::new(name, Type::BigDecimal) },
         }
     }
 

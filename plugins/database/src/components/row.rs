@@ -1,13 +1,11 @@
-use std::sync::{
-    Arc,
-    atomic::{AtomicI64, Ordering},
-};
+use std::sync::{Arc, Mutex};
 
 use rowmill_sdk::{Inputs, RowTemplate, Template, language::RowFormatter, prelude::*};
 
 use crate::{
     link::{Database, Held, Link, Session},
     sql::{Step, check_script, script},
+    table::Counts,
 };
 
 /// Runs SQL statements: once, or once for each row of its input.
@@ -63,6 +61,9 @@ impl Component for Row {
         Descriptor::with_inputs(Inputs::Optional)
             .rejects()
             .sets("NB_LINE_AFFECTED", Type::Int, "The rows that its statements inserted, updated or deleted.")
+            .sets("NB_LINE_INSERTED", Type::Int, "Those of its `INSERT` statements.")
+            .sets("NB_LINE_UPDATED", Type::Int, "Those of its `UPDATE` statements.")
+            .sets("NB_LINE_DELETED", Type::Int, "Those of its `DELETE` statements.")
             .sets("QUERY", Type::String, "Its latest SQL, with the values spelled out.")
     }
 
@@ -78,7 +79,7 @@ impl Component for Row {
         Ok(Work::transform(move |run| {
             let session =
                 if self.auto_commit { database.auto_committing(run) } else { database.writer(run) }?;
-            Ok(Running { session, query: query.clone(), main, has_input, affected: AtomicI64::new(0) })
+            Ok(Running { session, query: query.clone(), main, has_input, tally: Mutex::default() })
         }))
     }
 }
@@ -88,7 +89,8 @@ struct Running {
     query: RowFormatter,
     main: Port,
     has_input: bool,
-    affected: AtomicI64,
+    /// The rows that all its statements changed, and those of each kind.
+    tally: Mutex<(u64, Counts)>,
 }
 
 impl Running {
@@ -111,15 +113,31 @@ impl Running {
 
     fn run_steps(&self, held: &mut Held, steps: Vec<Step>, stops: bool) -> Result<Result<()>> {
         let several = steps.len() > 1;
+        let mut tally = self.tally.lock()?;
+        let (mut all, mut counts) = *tally;
         let run_all = |held: &mut Held| {
-            let each = steps.into_iter().zip(1..).map(|(step, number)| match held.run(step) {
-                Err(error) if several => Err(error.context(format!("statement {number}"))),
-                outcome => outcome,
-            });
-            each.sum::<Result<u64>>()
+            for (step, number) in steps.into_iter().zip(1..) {
+                let verb = step.verb.clone();
+                let rows = held.run(step).map_err(|error| {
+                    if several { error.context(format!("statement {number}")) } else { error }
+                })?;
+                all += rows;
+                match verb.as_str() {
+                    "insert" => counts.inserted += rows,
+                    "update" => counts.updated += rows,
+                    "delete" => counts.deleted += rows,
+                    _ => {}
+                }
+            }
+            Ok(())
         };
-        let outcome = held.tolerating(!stops, several, run_all)?;
-        Ok(outcome.map(|rows| _ = self.affected.fetch_add(rows as i64, Ordering::Relaxed)))
+        Ok(held.tolerating(!stops, several, run_all)?.map(|()| *tally = (all, counts)))
+    }
+
+    fn publish(&self, run: &Run) -> Result<()> {
+        let (all, counts) = *self.tally.lock()?;
+        run.set_own("NB_LINE_AFFECTED", Value::integer(all as i64))?;
+        counts.publish(run)
     }
 }
 
@@ -130,17 +148,18 @@ impl Transform for Running {
     }
 
     fn finish(&self, run: &Run) -> Result<Option<Rest>> {
-        let publish = |own: &Self, run: &Run| {
-            run.set_own("NB_LINE_AFFECTED", Value::integer(own.affected.load(Ordering::Relaxed)))
-        };
         if self.has_input {
-            return publish(self, run).map(|()| None);
+            return self.publish(run).map(|()| None);
         }
-        let once =
-            Self { session: self.session.clone(), query: self.query.clone(), affected: 0.into(), ..*self };
+        let once = Self {
+            session: self.session.clone(),
+            query: self.query.clone(),
+            tally: Mutex::default(),
+            ..*self
+        };
         Ok(Some(Rest::once(move |out| {
             once.run(Batch::new(1, Vec::new())?, out)?;
-            publish(&once, out)
+            once.publish(out)
         })))
     }
 }

@@ -6,6 +6,7 @@ use super::output::{counting, table_columns};
 use crate::{
     fit::{Excess, Fits},
     link::{Link, Session},
+    sql::Dialect,
     table::{Batches, History, Roles, Table, TableAction, positions},
 };
 
@@ -129,6 +130,8 @@ impl Component for Scd {
             let mut given = schema.clone();
             given.truncate(roles.given);
             found.truncate(roles.given);
+            // Times are compared here, so they can't stay text. SQL Server's never do.
+            found.iter_mut().for_each(|column| column.zoned &= session.dialect == Dialect::SqlServer);
             if roles.has_effective {
                 given.push(Field::new("effective", Type::DateTime));
                 found.push(SqlColumn::new("effective", Type::DateTime));

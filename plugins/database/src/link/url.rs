@@ -46,7 +46,7 @@ impl Url {
         Ok(url)
     }
 
-    /// Reads `thin:user/password@place`, and leaves the place.
+    /// Reads `thin:user/password@place`. A place that is an alias or a descriptor is left as it is.
     fn take_oracle_login(&mut self, hide: impl Fn(&str) -> Result<()>) -> Result<()> {
         let location = std::mem::take(&mut self.address.location);
         let (login, place) = location.rsplit_once('@').unwrap_or(("", &location));
@@ -54,7 +54,17 @@ impl Url {
             hide(password)?;
             (self.address.username, self.address.password) = (Some(user.into()), Some(password.into()));
         }
-        self.address.location = place.into();
+        let server = place.trim_start_matches('/');
+        if place.contains(['(', '?']) || !server.contains([':', '/']) || server.contains("://") {
+            self.address.location = place.into();
+            return Ok(());
+        }
+        let (server, service) = server.split_once('/').unwrap_or((server, ""));
+        let mut parts = server.splitn(3, ':');
+        self.address.host = parts.next().unwrap_or_default().into();
+        self.address.port = parts.next().map(port).transpose()?;
+        self.address.options.extend(parts.next().map(|sid| ("sid".into(), sid.into())));
+        self.address.database = given(service);
         Ok(())
     }
 
@@ -81,10 +91,7 @@ impl Url {
             (given(username), given(password), given(database.trim_start_matches('/')));
         address.password.as_deref().map(&hide).transpose()?;
         if !port.is_empty() {
-            address.port = Some(port.parse().map_err(|_| {
-                error!("the URL's port is not a number up to 65535")
-                    .help("write `scheme://user:password@host:port/database`")
-            })?);
+            address.port = Some(self::port(port)?);
         }
         let between = if options.starts_with(';') { ';' } else { '&' };
         self.read_options(options.get(1..).unwrap_or("").split(between), folder, hide)
@@ -149,6 +156,13 @@ fn split_scheme(url: &str) -> Result<(String, &str)> {
 
 fn decode(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into()
+}
+
+fn port(text: &str) -> Result<u16> {
+    text.parse().map_err(|_| {
+        error!("the URL's port is not a number up to 65535")
+            .help("write `scheme://user:password@host:port/database`")
+    })
 }
 
 fn given(text: &str) -> Option<String> {
@@ -227,6 +241,14 @@ mod tests {
             assert_eq!((&*address.host, address.port), ("::1", Some(5)));
             assert_eq!(found, ["me", password, "shop"]);
             assert!(hidden.iter().any(|secret| secret == password));
+        }
+    }
+
+    #[test]
+    fn the_host_in_oracles_jdbc_url_is_found() {
+        for url in ["jdbc:oracle:thin:@db:7:xe", "jdbc:oracle:thin:me/§@//db:7/shop"] {
+            let (Url { address, .. }, _) = parse(url, "x");
+            assert_eq!((&*address.location, &*address.host, address.port), ("", "db", Some(7)));
         }
     }
 

@@ -48,6 +48,11 @@ impl Dialect {
         self == Postgres
     }
 
+    /// Whether a trigger can have an update pass over a row, which then isn't counted.
+    pub fn triggers_skip_rows(self) -> bool {
+        matches!(self, Postgres | Sqlite)
+    }
+
     /// What raises the errors that would otherwise wait for the commit.
     pub fn before_commit(self) -> Option<&'static str> {
         matches!(self, Postgres | Oracle).then_some("SET CONSTRAINTS ALL IMMEDIATE")
@@ -115,6 +120,8 @@ impl Dialect {
                 return format!("DECIMAL_TEXT({precision},{scale})");
             }
             (Type::Decimal { precision, scale }, _) => return format!("DECIMAL({precision},{scale})"),
+            // As text, 1.5 and 1.50 would be two keys.
+            (Type::BigDecimal, Sqlite) if field.key => "DECIMAL",
             (Type::BigDecimal, Sqlite) => "DECIMAL_TEXT",
             (Type::BigDecimal, Postgres) => "NUMERIC",
             (Type::BigDecimal, MySql) => "DECIMAL(65,30)",

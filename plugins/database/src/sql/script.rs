@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rowmill_sdk::{ErrorKind, Part, Template, prelude::*, sql::Statement};
+use rowmill_sdk::{Decimal, ErrorKind, Part, Template, prelude::*, sql::Statement};
 
 use super::{
     Dialect,
@@ -14,6 +14,8 @@ use super::{
 pub struct Step {
     pub statement: Statement,
     pub effect: Effect,
+    /// Its first word, in lower case.
+    pub verb: String,
 }
 
 /// What a statement means for the transaction, as far as its first words tell.
@@ -82,6 +84,16 @@ pub fn only_reads(template: &Template, dialect: Option<Dialect>) -> bool {
     steps.is_ok_and(|steps| steps.iter().all(|step| step.effect == Effect::Query))
 }
 
+/// SQLite has no decimals, and holds any text to be larger than any number. So a decimal goes as a
+/// number, unless that would lose some of its digits.
+fn as_literal(number: &Decimal) -> Value {
+    let text = number.to_string();
+    let whole = text.parse::<i64>().ok().map(Value::from);
+    let double =
+        || text.parse::<f64>().ok().filter(|near| near.to_string().parse().ok().as_ref() == Some(number));
+    whole.or_else(|| double().map(Value::from)).unwrap_or_else(|| number.clone().into())
+}
+
 fn inside_quotes() -> Error {
     error!("a `{{{{ }}}}` in `query` stands inside SQL quotes").help(
         "take the quotes away, since the value is bound: write `name = {{ x }}`, or `name like {{ x + \"%\" }}`",
@@ -112,6 +124,9 @@ impl Draft {
         match part {
             Part::Value(Value::Handle(_)) => {
                 bail!("a `{{{{ }}}}` in `query` gives an object, which SQL can't take")
+            }
+            Part::Value(Value::Decimal(number)) if dialect == Dialect::Sqlite => {
+                self.statement.bind(as_literal(number))
             }
             Part::Value(value) => self.statement.bind(value.clone()),
             Part::Identifier(names) => {
@@ -187,7 +202,7 @@ impl Draft {
     fn finish(self, dialect: Dialect) -> Option<Step> {
         let effect = match self.words()[..] {
             ["begin"] | ["begin" | "start", "transaction"] | ["begin", "work" | "immediate"] => Effect::Begin,
-            ["commit"] | ["commit", "transaction" | "work"] => Effect::Commit,
+            ["commit" | "end"] | ["commit" | "end", "transaction" | "work"] => Effect::Commit,
             ["rollback"] | ["rollback", "transaction" | "work"] => Effect::Rollback,
             ["select" | "with", ..] if self.writes => Effect::Change,
             ["select" | "with" | "values" | "show" | "explain" | "describe" | "table", ..] => Effect::Query,
@@ -202,6 +217,7 @@ impl Draft {
             ["create" | "alter" | "drop" | "truncate" | "rename", ..] => Effect::Definition,
             _ => Effect::Change,
         };
-        self.has_code.then_some(Step { statement: self.statement, effect })
+        let verb = self.opening.into_iter().next().unwrap_or_default();
+        self.has_code.then_some(Step { statement: self.statement, effect, verb })
     }
 }

@@ -29,7 +29,11 @@ pub fn declared(name: &str, declaration: &str) -> SqlColumn {
         (&["DATETIME", "TIMESTAMP"], Type::DateTime),
         (&["DATE"], Type::Date),
     ];
-    SqlColumn::new(name, kinds.iter().find(|(words, _)| has(words)).map(|(_, kind)| *kind))
+    let mut column = SqlColumn::new(name, kinds.iter().find(|(words, _)| has(words)).map(|(_, kind)| *kind));
+    // A type that SQLite doesn't know, even STRING, keeps what looks like a number as one.
+    column.significant =
+        (column.kind.is_none() && !matches!(&*declaration, "" | "ANY")).then_some(DOUBLE_DIGITS);
+    column
 }
 
 #[inline]

@@ -8,7 +8,7 @@ use std::{
 use rowmill_sdk::{
     DateTime, JobInfo,
     prelude::*,
-    sql::{Insert, SqlColumn},
+    sql::{Insert, SqlColumn, Statement},
 };
 
 use super::writer::{Counts, key_of};
@@ -47,6 +47,8 @@ pub struct History {
     target: Insert,
     /// The table's columns, in its own types.
     schema: Schema,
+    /// The input's columns whose text the database spells in its own way.
+    respelled: Vec<usize>,
     job: JobInfo,
     now: DateTime,
     open_end: Value,
@@ -80,6 +82,7 @@ impl History {
             Field::new(&field.name, column.kind.unwrap_or(field.kind))
         };
         let mut history = Self {
+            respelled: (0..roles.given).filter(|&position| found[position].respells).collect(),
             roles,
             target,
             schema: declared.iter().zip(found).map(own_type).collect(),
@@ -142,6 +145,7 @@ impl History {
             return Err(error!("the `effective` time is null").with_code("22004"));
         }
         row.resize(self.schema.len(), Value::Null);
+        self.respell(held, &mut row)?;
         let key = self.key(&row);
         let Some(old) = changes.current.get(&key).or_else(|| self.current.get(&key)).cloned() else {
             self.check_new_key(held, &key, &row, changes)?;
@@ -186,6 +190,24 @@ impl History {
         let number =
             roles.version.and_then(|position| old[position].to_string().parse().ok()).unwrap_or(0i64);
         self.add(key, next, (number + 1, moment), changes)
+    }
+
+    /// Has the database spell a UUID, say, so that another spelling is not taken for a change.
+    fn respell(&self, held: &mut Held, row: &mut Version) -> Result<()> {
+        for &position in &self.respelled {
+            let known = self.current.get(&self.key(row)).map(|old| &old[position]);
+            if row[position].is_null() || known == Some(&row[position]) {
+                continue;
+            }
+            let mut query = Statement::from("SELECT COALESCE(");
+            let Insert { table, columns } = &self.target;
+            query
+                .bind(row[position].clone())
+                .push(&format!(", (SELECT {} FROM {table} WHERE 1 = 0))", columns[position]));
+            row[position] =
+                held.fetch(query)?.iter().flat_map(|rows| rows.column(0).values()).next().unwrap_or_default();
+        }
+        Ok(())
     }
 
     /// A database that ignores case would apply the changes of one key to the other too.

@@ -12,7 +12,7 @@ use rowmill_sdk::{
 
 pub use history::{History, Roles};
 pub use isolate::Batches;
-pub use writer::{Action, Computed, Mapping, Writer};
+pub use writer::{Action, Computed, Counts, Mapping, Writer};
 
 use crate::{link::Held, sql::Dialect};
 

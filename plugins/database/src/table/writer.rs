@@ -211,7 +211,8 @@ impl Writer {
         }
         let updated = if self.updates() { Some(held.execute(&staging.update)?) } else { None };
         counts.updated += updated.unwrap_or(0);
-        if self.inserts() && (updated == Some(0) || held.execute(&staging.forget_present)? < staged) {
+        let all_are_new = updated == Some(0) && !held.dialect().triggers_skip_rows();
+        if self.inserts() && (all_are_new || held.execute(&staging.forget_present)? < staged) {
             counts.inserted += held.execute(&staging.insert)?;
         }
         if favours_index {
@@ -227,6 +228,7 @@ impl Writer {
             let values = rows.row(row);
             let pair = |&position: &usize| (columns[position].as_str(), values[position].clone());
             let with_key = |start: Statement| where_equal(start, key.iter().map(pair));
+            let lookup = || with_key(format!("SELECT 1 FROM {table}").into());
             let may_match = *match_nulls || !key.iter().any(|&position| values[position].is_null());
             let present = match action {
                 _ if !may_match => false,
@@ -239,8 +241,9 @@ impl Writer {
                     let matched = held.execute(with_key(update(table, self.terms(updated, &values))))?;
                     counts.updated += matched;
                     matched > 0
+                        || self.inserts() && held.dialect().triggers_skip_rows() && held.finds_any(lookup())?
                 }
-                _ => held.finds_any(with_key(format!("SELECT 1 FROM {table}").into()))?,
+                _ => held.finds_any(lookup())?,
             };
             if self.inserts() && !present {
                 match computed.is_empty() {

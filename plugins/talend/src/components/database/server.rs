@@ -22,6 +22,9 @@ const DRIVER: &str = "TYPE DB_VERSION DRIVER DRIVER_JAR DRIVER_CLASS MAPPING ENC
     SSL_TRUSTSERVER_TRUSTSTORE SSL_TRUSTSERVER_PASSWORD SSL_KEYSTORE SSL_KEYSTORE_PASSWORD TNS_EDITOR";
 const SCHEMA: [&str; 3] = ["SCHEMA_DB", "DB_SCHEMA", "TABLESCHEMA"];
 
+const NO_TLS: &str = "sslmode=disable";
+const NO_TLS_NOTICE: &str = "sslmode=disable: take it out if the server has a certificate that verifies";
+
 pub fn ignore(step: &Step, names: &str) {
     step.ignore(&names.split_whitespace().collect::<Vec<_>>());
 }
@@ -133,6 +136,10 @@ fn address(step: &Step) {
             format!("{vendor:?} is reached through its ODBC driver, which must be installed"),
         );
     }
+    if url.contains("jdbc:oracle:") && !url.contains('(') {
+        options = Some(options.map_or(NO_TLS.into(), |own| format!("{NO_TLS}&{own}")));
+        step.notice(Topic::Differs, NO_TLS_NOTICE);
+    }
     let user = given("USER").filter(|_| vendor != Vendor::Sqlite);
     let place = if is_local(&host) { "" } else { &host };
     let account = user.as_ref().map(|user| account_name(&format!("{vendor:?} {place} {user}")));
@@ -159,11 +166,8 @@ fn without_tls(step: &Step, host: &str, url: String) -> String {
     if insists || is_local(host) {
         return url;
     }
-    step.notice(
-        Topic::Differs,
-        "sslmode=disable: take it out of the URL if the server has a certificate that verifies",
-    );
-    format!("{url}{}sslmode=disable", if url.contains('?') { '&' } else { '?' })
+    step.notice(Topic::Differs, NO_TLS_NOTICE);
+    format!("{url}{}{NO_TLS}", if url.contains('?') { '&' } else { '?' })
 }
 
 /// A JDBC URL is read as it is. What Java joins into it may hold its punctuation.
