@@ -159,6 +159,10 @@ impl Runner for Host {
         self.attempt.check_stopped()
     }
 
+    fn check_signal(&self) -> Result<()> {
+        self.attempt.frame.check_signal()
+    }
+
     fn sleep(&self, duration: Duration) -> Result<()> {
         sleep(duration, || self.attempt.check_stopped())
     }

@@ -58,6 +58,9 @@ interface! {
         fn fail_at_end(error: Error) -> ();
         /// Fails if the work has been told to stop. Call it in any loop that may run for long.
         fn check_stopped() -> ();
+        /// Fails only if a signal has come. It suits a thread of the pack's own, which the kernel can't
+        /// tell to be working on rows ahead of a failure.
+        fn check_signal() -> ();
         /// Waits, and fails as soon as the work is told to stop.
         fn sleep(duration: Duration) -> ();
 

@@ -7,7 +7,7 @@ use std::sync::{
 };
 
 use rowmill_sdk::{
-    Handle, Lifetime,
+    ErrorKind, Handle, Lifetime,
     prelude::*,
     sql::{ConnectionRef, Insert, Receiver, ReceiverRef, SqlColumn, Statement},
 };
@@ -143,7 +143,7 @@ impl Session {
         })
     }
 
-    /// Holds the session for work that may take long, and cancels it if the run is told to stop.
+    /// Holds the session for work that may take long, and cancels it if a signal comes.
     pub fn watched<T>(&self, run: &Run, work: impl FnOnce(&mut Held) -> Result<T>) -> Result<T> {
         let mut held = self.hold()?;
         let connection = held.connection()?.clone();
@@ -151,7 +151,7 @@ impl Session {
         std::thread::scope(|scope| {
             scope.spawn(move || {
                 while done.recv_timeout(POLL) == Err(mpsc::RecvTimeoutError::Timeout) {
-                    if run.check_stopped().is_err() {
+                    if run.check_signal().is_err_and(|error| error.kind == ErrorKind::Stopped) {
                         return connection.cancel();
                     }
                 }

@@ -136,7 +136,7 @@ fn address(step: &Step) {
             format!("{vendor:?} is reached through its ODBC driver, which must be installed"),
         );
     }
-    if url.contains("jdbc:oracle:") && !url.contains('(') {
+    if url.contains("jdbc:oracle:") && !url.to_lowercase().contains("(protocol") {
         options = Some(options.map_or(NO_TLS.into(), |own| format!("{NO_TLS}&{own}")));
         step.notice(Topic::Differs, NO_TLS_NOTICE);
     }
