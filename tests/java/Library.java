@@ -104,6 +104,11 @@ public class Library {
         paris.setTimeZone(TimeZone.getTimeZone("Asia/Tokyo"));
         System.out.println(" " + paris.get(Calendar.HOUR_OF_DAY) + " " + paris.toInstant());
 
+        java.sql.Timestamp stamp = java.sql.Timestamp.valueOf("2024-01-31 09:30:00.25");
+        Date plainDate = stamp;
+        java.sql.Date sqlDate = new java.sql.Date(plainDate.getTime());
+        System.out.println(stamp + " " + sqlDate + " " + sqlDate.before(day.getTime()) + " " + new SimpleDateFormat("HH").format(stamp));
+
         SecretKeySpec key = new SecretKeySpec("sixteen byte key".getBytes(), "AES");
         for (String mode : List.of("AES", "AES/CBC/PKCS5Padding")) {
             Cipher cipher = Cipher.getInstance(mode);

@@ -70,11 +70,14 @@ const PARENTS: &[(&str, &str)] = &[
     ("LocalDateTime", "Temporal"),
     ("ZonedDateTime", "Temporal"),
     ("Instant", "Temporal"),
+    ("Timestamp", "Date"),
     ("List", "Collection"),
     ("Set", "Collection"),
 ];
 
 impl Ty {
+    pub const TIMESTAMP: Self = Self::Class("Timestamp", &[]);
+
     pub fn primitive(keyword: &str) -> Option<Self> {
         PRIMITIVES.iter().find(|(_, own, _)| *own == keyword).map(|(ty, ..)| *ty)
     }
@@ -109,6 +112,7 @@ impl Ty {
             _ if matches!(self, Self::Own(..) | Self::Array(_) | Self::Bytes) => return self.to_string(),
             "BigDecimal" | "BigInteger" => "math",
             "File" => "io",
+            "Timestamp" => "sql",
             "StringBuilder" => "lang",
             _ if self.is_a("Temporal") => "time",
             _ if self.is_date() || matches!(self, Self::Class(..)) => "util",
@@ -187,7 +191,7 @@ impl Ty {
     }
 
     pub fn is_date(self) -> bool {
-        matches!(self, Self::Day | Self::Date)
+        matches!(self, Self::Day | Self::Date) || self == Self::TIMESTAMP
     }
 
     pub fn has_primitive(self) -> bool {

@@ -6,7 +6,7 @@ use rowmill_sdk::{Date, DateTime, Decimal, Handle, Result, Value, text};
 use smol_str::SmolStr;
 
 use crate::{
-    objects::{Contents, big_integer},
+    objects::{Contents, Timestamp, big_integer},
     run::Zone,
     spell,
     types::Ty,
@@ -192,7 +192,7 @@ impl Val {
         match *self {
             Self::Day(day) => Some(day.midnight()),
             Self::Date(time) => Some(time),
-            _ => None,
+            _ => self.object::<Timestamp>().map(|own| own.time),
         }
     }
 
@@ -330,6 +330,7 @@ impl From<Val> for Value {
             Val::Date(time) => time.into(),
             Val::Char(letter) => letter.to_char().into(),
             Val::Bytes(bytes) => bytes.read().clone().into(),
+            Val::Object(_) if let Some(time) = value.as_time() => time.into(),
             Val::Object(_) => match value.object::<Foreign>() {
                 Some(foreign) => foreign.0.clone().into(),
                 None => Handle::new(value).into(),

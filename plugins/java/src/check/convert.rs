@@ -39,6 +39,7 @@ pub(super) fn distance(argument: &Node, parameter: Declared) -> Option<usize> {
         _ if is_subtype(from, to) => 10,
         (_, Ty::BigDecimal) if from.is_integer() && from != Ty::Char => 300,
         (Ty::Fixed(..) | Ty::BigDecimal, Ty::Double) => 400,
+        (Ty::Class("Timestamp", _), Ty::Date) => 1,
         (Ty::Class("StringBuilder", _), Ty::String) => 60,
         (Ty::Object, _) => 500 + usize::from(to != Ty::String),
         _ => return None,
@@ -92,6 +93,7 @@ impl Checker<'_> {
                     as_fixed(value)
                 }
             }
+            None if value.ty.is_date() => self.converted(value, Ty::Date),
             None if matches!(value.ty, Ty::Null | Ty::Unknown) => self.converted(value, Ty::String),
             None => {
                 let span = value.span.clone();
@@ -120,6 +122,7 @@ impl Checker<'_> {
                 if self.wraps && from.is_integer() && to.ty.is_integer() { "truncate" } else { "cast" };
             self.apply(operator(name), vec![value], to.ty, span).primitive(primitive)
         } else if is_subtype(to.ty, from)
+            || (from.is_date() && to.ty.is_date())
             || matches!((from, to.ty), (Ty::Own(..), Ty::Own(..)))
             || distance(&value, to).is_some()
             || [from, to.ty].contains(&Ty::Unknown)

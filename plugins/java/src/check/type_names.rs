@@ -19,7 +19,6 @@ const ALIASES: &[(&str, &str)] = &[
     ("Charset", "String"),
     ("Key", "SecretKeySpec"),
     ("SecretKey", "SecretKeySpec"),
-    ("Timestamp", "Date"),
     ("DateFormat", "SimpleDateFormat"),
     ("NumberFormat", "DecimalFormat"),
     ("Iterable", "Collection"),

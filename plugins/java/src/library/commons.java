@@ -179,6 +179,7 @@ class NumberUtils {
 
 class ParserUtils {
     static String parseTo_String(String text) { return text; }
+    static String parseTo_Document(String xml) { return xml; }
     static int parseTo_int(String text) { return Integer.parseInt(text); }
     static long parseTo_long(String text) { return Long.parseLong(text); }
     static double parseTo_double(String text) { return Double.parseDouble(text); }

@@ -56,7 +56,7 @@ functions!(
     }
 
     /// new Date(86400000L) => Fri Jan 02 00:00:00 UTC 1970
-    #[java("new Date", "new Timestamp")]
+    #[java("new Date")]
     fn of_millis(millis: i64, zone: &Zone) -> Result<DateTime> {
         zone.time_at(millis)
     }

@@ -21,6 +21,7 @@ mod properties;
 mod random;
 mod throwable;
 mod time;
+mod timestamp;
 
 use std::{
     cell::Cell,
@@ -32,6 +33,7 @@ pub use big_integer::BigInteger;
 pub use collection::Collection;
 pub use instance::{Blueprint, Instance};
 pub use throwable::Throwable;
+pub use timestamp::Timestamp;
 
 use crate::{
     exception::throw,
@@ -70,6 +72,7 @@ pub static TABLES: &[&[Function]] = &[
     time::months::TABLE,
     time::units::TABLE,
     time::text::TABLE,
+    timestamp::TABLE,
 ];
 
 /// What an object holds. Threads may share it, through a routine's field or `globalMap`.

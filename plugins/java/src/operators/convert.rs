@@ -4,6 +4,7 @@ use rowmill_sdk::{Date, DateTime, Decimal, Result, Rounding};
 
 use crate::{
     exception::{exception, throw},
+    objects::Timestamp,
     run::Zone,
     table::{Target, functions},
     types::Ty,
@@ -19,6 +20,9 @@ pub fn exactly(value: &Val, to: Ty) -> Result<Val> {
     let converted = match to {
         Ty::Class(..) | Ty::Own(..) if from.is_a(to.class()) => Some(value.clone()),
         Ty::Date if let Some(time) = value.as_time() => Some(Val::Date(time)),
+        _ if let Some(time) = value.as_time().filter(|_| to == Ty::TIMESTAMP) => {
+            Some(Val::new_object(Timestamp::from(time)))
+        }
         Ty::Day if let Some(time) = value.as_time() => {
             if time.time_of_day() != 0 {
                 return Err(exception(

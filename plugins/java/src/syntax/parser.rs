@@ -178,7 +178,9 @@ impl Parser {
         }
         let mut name = self.name()?;
         while self.eat(".") {
-            name = self.name()?;
+            let inner = self.name()?;
+            name =
+                if (name.text(), inner.text()) == ("sql", "Date") { inner.spelled("SqlDate") } else { inner };
         }
         let arguments = match self.eat("<") {
             true => self.list(">", |parser| parser.nested(Self::type_name))?,

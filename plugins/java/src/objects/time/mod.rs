@@ -207,8 +207,8 @@ plain_functions!(
         Temporal::at(class.0.class(), micros_in(zone.get()?, time, false)?, zone.get()?)
     }
 
-    #[java("static Date.from", "static Date.valueOf", "static Timestamp.from", "static Timestamp.valueOf")]
-    fn to_date(own: &Temporal, zone: &Zone) -> Result<DateTime> {
+    #[java("static Date.from")]
+    pub fn to_date(own: &Temporal, zone: &Zone) -> Result<DateTime> {
         own.instant.as_ref().map_or(Ok(own.time), |(_, micros)| time_in(zone.get()?, *micros))
     }
 

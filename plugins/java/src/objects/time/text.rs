@@ -108,7 +108,7 @@ pub(super) fn write_usual(own: &Temporal, out: &mut String) -> Result<()> {
     Ok(())
 }
 
-fn parse_iso(text: &str, class: &'static str) -> Result<Temporal> {
+pub fn parse_iso(text: &str, class: &'static str) -> Result<Temporal> {
     let pieces = match class {
         "LocalTime" => Pieces::from(civil::date(1970, 1, 1).to_datetime(text.parse()?)),
         _ => Pieces::parse(text)?,
@@ -200,14 +200,5 @@ plain_functions!(
             None => parse_iso(text, "LocalDateTime").map(|own| own.time),
         };
         Temporal::new(class.0.class(), time.map_err(unread)?, &tz::TimeZone::UTC)
-    }
-
-    /// Timestamp.valueOf("2024-01-31 09:30:00.5").getTime() % 1000 => 500
-    #[java("static Date.valueOf", "static Timestamp.valueOf")]
-    fn parse_sql(text: &str) -> Result<DateTime> {
-        let class = if text.contains(':') { "LocalDateTime" } else { "LocalDate" };
-        parse_iso(text.trim(), class)
-            .map(|own| own.time)
-            .map_err(|error| error.with_code("IllegalArgumentException"))
     }
 );
