@@ -1,8 +1,14 @@
+import static java.lang.Math.*;
+
 import java.util.*;
 
 /** Objects, inheritance, enums and exceptions. */
 public class Classes {
     static int made;
+    static final Map<String, Double> SIZES = new TreeMap<String, Double>() {{
+        put("pi", floor(PI));
+        put("made", abs(made - 1.0));
+    }};
 
     interface Shape {
         int SIDES = 4;
@@ -145,7 +151,7 @@ public class Classes {
         chain.next.value = chain.value + "!";
         System.out.println(chain.length() + chain.next.value + chain.next.seen[1] + chain.seen[1] + sum(1) + sum(1, 2, 3));
 
-        System.out.println(Checksum.of("rowmill"));
+        System.out.println(Checksum.of("rowmill") + " " + SIZES);
         for (Unit unit : Unit.values()) System.out.println(unit + " " + unit.ordinal() + " " + unit.label());
         System.out.println((Unit.valueOf("KILO") == Unit.BY_GRAMS.get(1000)) + " " + new TreeSet<>(Unit.BY_GRAMS.values()));
 

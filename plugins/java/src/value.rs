@@ -313,7 +313,7 @@ impl From<Value> for Val {
             Value::Date(day) => Val::Day(day),
             Value::DateTime(time) => Val::Date(time),
             Value::Char(letter) => Val::Char(Char(letter.into())),
-            Value::Bytes(bytes) => Val::new_bytes(bytes.into()),
+            Value::Bytes(bytes) => Val::new_bytes(bytes),
             Value::Handle(handle) => match handle.open::<Val>() {
                 Some(own) => Val::clone(&own),
                 None => Val::new_object(Foreign(handle)),

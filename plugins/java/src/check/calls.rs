@@ -121,6 +121,13 @@ impl Checker<'_> {
             }
         }
         match self.class_named(target) {
+            // It has the other methods of a map too.
+            Ok(Some(class))
+                if class == "globalMap" && overloads(Form::Static, &class, name.text()).is_empty() =>
+            {
+                let map = self.name(&target.span)?;
+                self.call_method(map, name, arguments, span)
+            }
             Ok(Some(class)) => self.call_static(&class, name, arguments, span),
             Ok(None) => {
                 let receiver = self.value(target);
@@ -143,6 +150,10 @@ impl Checker<'_> {
     fn call_bare(&mut self, name: &Span, arguments: &[Expr], span: &Span) -> Result<Node> {
         let (text, compiler) = (name.text(), self.compiler);
         let class = self.enclosing_classes().find(|class| class.has_method(text, compiler));
+        let imports = |imported: &&Span| self.has_static(imported.text(), text, arguments.len());
+        if let (None, Some(imported)) = (class, self.static_imports().find(imports)) {
+            return self.call_static(imported.text(), name, arguments, span);
+        }
         match (class, self.local("this").map(|this| this.read(name))) {
             (Some(class), _) if !class.is_library => {
                 self.call_own(class, self.this_as(class, name), name, arguments, span)

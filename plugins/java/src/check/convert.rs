@@ -2,7 +2,11 @@
 
 use rowmill_sdk::{Result, Type};
 
-use super::{Checker, Declared, decimals::as_fixed, numbers, unboxed};
+use super::{
+    Checker, Declared,
+    decimals::{as_fixed, fast_conversion},
+    numbers, unboxed,
+};
 use crate::{
     syntax::Span,
     table::{Entry, Form, Function, entries},
@@ -161,10 +165,10 @@ impl Checker<'_> {
         {
             return self.rescaled(value, to);
         }
-        let value = match self.convert_fixed(value, to) {
-            Ok(converted) => return converted,
-            Err(value) => value,
-        };
+        if let Some((function, more)) = fast_conversion(value.ty, to) {
+            let operands = [value].into_iter().chain(more.map(|more| Node::constant(more, &span))).collect();
+            return self.apply(function, operands, to, &span);
+        }
         let widens = |entry: &&Entry| {
             let takes = entry.function.passed().next().and_then(|parameter| parameter.ty);
             (entry.form, entry.class, takes, entry.function.result)

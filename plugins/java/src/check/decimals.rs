@@ -4,14 +4,10 @@
 
 use rowmill_sdk::{Rounding, Type};
 
-use super::{
-    Checker,
-    convert::operator,
-    numbers::{digits, layout},
-    unboxed,
-};
+use super::{Checker, convert::operator, numbers::layout, unboxed};
 use crate::{
     syntax::Span,
+    table::Function,
     tree::{Node, Op},
     types::Ty,
     value::Val,
@@ -117,27 +113,16 @@ impl Checker<'_> {
             each.map(|(own, ty)| if let Some(ty) = ty { self.converted(own, ty) } else { own }).collect();
         self.apply(operator(&format!("{}/", layout(result))), operands, result, span)
     }
+}
 
-    /// A fixed decimal in a type that has faster code than the general conversion, or else itself back.
-    pub(super) fn convert_fixed(&mut self, number: Node, to: Ty) -> Result<Node, Node> {
-        let (from, span) = (number.ty, number.span.clone());
-        match (from, digits(&number), to) {
-            (Ty::Fixed(..), Some((_, scale)), Ty::Double) => {
-                let scale = Node::constant(Val::Int(scale.into()), &span);
-                Ok(self.apply(
-                    operator(&format!("{}-to-double", layout(from))),
-                    vec![number, scale],
-                    to,
-                    &span,
-                ))
-            }
-            (Ty::Fixed(..), Some((_, scale)), Ty::Fixed(_, wanted)) if scale == wanted => Ok(self.apply(
-                operator(&format!("{}-into-{}", layout(from), layout(to))),
-                vec![number],
-                to,
-                &span,
-            )),
-            _ => Err(number),
+/// The operator that converts a fixed decimal faster than the general one, and any second operand for it.
+pub(super) fn fast_conversion(from: Ty, to: Ty) -> Option<(&'static Function, Option<Val>)> {
+    let Ty::Fixed(_, scale) = from else { return None };
+    match to {
+        Ty::Double => Some((operator(&format!("{}-to-double", layout(from))), Some(Val::Int(scale.into())))),
+        Ty::Fixed(_, wanted) if wanted == scale => {
+            Some((operator(&format!("{}-into-{}", layout(from), layout(to))), None))
         }
+        _ => None,
     }
 }

@@ -5,7 +5,7 @@ use rowmill_sdk::{Expression, Result};
 use super::{Checker, Declared, convert::operator, is_null, unknown};
 use crate::{
     limits::with_stack,
-    syntax::{Expr, ExprKind, Parser, Span, TypeName},
+    syntax::{Expr, ExprKind, Parser, Span, Statement, TypeName},
     tree::{Node, Op},
     types::Ty,
     value::Val,
@@ -82,6 +82,7 @@ impl Checker<'_> {
                 values.push(self.value(otherwise));
                 Ok(self.conditional(conditions, values, span))
             }
+            ExprKind::Filled(object, code) => Ok(self.filled(object, code)),
             ExprKind::Lambda(..) | ExprKind::Reference(..) => Err(span
                 .unsupported("a lambda in this place")
                 .help("pass it straight to a method such as `forEach`, `sort` or `map`")),
@@ -89,6 +90,17 @@ impl Checker<'_> {
                 self.assign(target, *operator, value, *gives_old, span)
             }
         }
+    }
+
+    /// A new object, once `code` has run with it as `this`.
+    fn filled(&mut self, object: &Expr, code: &Statement) -> Node {
+        let (span, made, mut steps) = (&object.span, self.value(object), Vec::new());
+        let (this, flow) = (self.store(made, &mut steps), self.flow.enter());
+        self.locals.push((span.spelled("this"), this.clone()));
+        steps.push(self.method_body(std::slice::from_ref(code), None, span));
+        self.locals.pop();
+        self.flow.leave(flow);
+        this.read(span).after(steps)
     }
 
     fn chain(&mut self, first: &Expr, rest: &[(&str, Expr)]) -> Node {

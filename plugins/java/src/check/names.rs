@@ -2,7 +2,9 @@
 
 use rowmill_sdk::{Error, ErrorKind, Result};
 
-use super::{Checker, Declared, Variable, instances::Field, routines::Class, type_names, unknown};
+use super::{
+    Checker, Declared, Variable, convert::operator, instances::Field, routines::Class, type_names, unknown,
+};
 use crate::{
     syntax::{Expr, ExprKind, Span, TypeName},
     table::{Form, entries},
@@ -115,13 +117,22 @@ impl<'c> Checker<'c> {
         if let Some(class) = self.class_with_field(name.text()) {
             return self.own_field(class, self.this_as(class, name), name, name);
         }
+        for class in self.static_imports() {
+            if let Ok(Some(found)) = self.find_qualified(&Expr::name(class), name, name) {
+                return Ok(found);
+            }
+        }
+        if name.text() == "globalMap" {
+            let ty = Ty::Class("Map", &[Ty::String, Ty::Object]);
+            return Ok(Found::Value(self.apply(operator("globalMap"), Vec::new(), ty, name)));
+        }
         self.constant("", name, name).map(Found::Value).ok_or_else(|| self.no_such_name(name))
     }
 
     fn no_such_name(&self, name: &Span) -> Error {
         let text = name.text();
-        if matches!(text, "globalMap" | "context") {
-            return name.unsupported(&format!("`{text}` as a whole")).help("name the values that are needed");
+        if text == "context" {
+            return name.unsupported("`context` as a whole").help("name the values that are needed");
         }
         let has_rows = self.tables.iter().any(|table| table.bare);
         let error = name

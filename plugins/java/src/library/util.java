@@ -67,6 +67,10 @@ class StringBuilder {
     int indexOf(String part, int from) { return toString().indexOf(part, from); }
 }
 
+class Throwable {
+    void printStackTrace(Writer out) { out.println(this); }
+}
+
 class AtomicInteger {
     private int value;
 

@@ -19,6 +19,17 @@ fn global(key: &str) -> Key {
     Key(Space::Global, key.into())
 }
 
+/// The entries of `globalMap`.
+pub fn globals() -> Result<Vec<(Val, Val)>> {
+    let env = Env::current();
+    env.flush()?;
+    env.run()?
+        .global_keys()?
+        .into_iter()
+        .map(|key| env.get(&global(&key)).map(|value| (key.into(), value)))
+        .collect()
+}
+
 fn spelled(value: &Val, env: &Env) -> Result<String> {
     let mut text = String::new();
     value.write(&mut text, env.zone()).map(|()| text)
@@ -62,7 +73,7 @@ plain_functions!(
     }
 
     #[java("static globalMap.get")]
-    fn get(key: &str, globals: ReadGlobal) -> Result<Val> {
+    pub fn get(key: &str, globals: ReadGlobal) -> Result<Val> {
         globals.get(&global(key))
     }
 
@@ -78,7 +89,7 @@ plain_functions!(
     }
 
     #[java("static globalMap.put")]
-    fn put(key: &str, value: &Val, globals: WriteGlobal) -> Result<Val> {
+    pub fn put(key: &str, value: &Val, globals: WriteGlobal) -> Result<Val> {
         let key = global(key);
         let old = globals.get(&key)?;
         globals.set(&key, value.clone());
@@ -86,7 +97,7 @@ plain_functions!(
     }
 
     #[java("static globalMap.remove")]
-    fn remove(key: &str, globals: WriteGlobal) -> Result<Val> {
+    pub fn remove(key: &str, globals: WriteGlobal) -> Result<Val> {
         globals.flush()?;
         globals.run()?.remove_global(key.into()).map(Val::from)
     }

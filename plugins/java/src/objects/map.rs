@@ -6,33 +6,38 @@ use super::{
     Contents,
     collection::Collection,
     hashed::{Hashed, Key, Order},
-    inside, write_items,
+    inside, job, write_items,
 };
 use crate::{
     exception::throw,
-    run::Zone,
-    table::{Mut, plain_functions},
+    run::{Env, Zone},
+    table::{
+        Mut,
+        access::{ReadGlobal, WriteGlobal},
+        plain_functions,
+    },
     types::Ty,
     value::{Class, Val},
 };
 
-pub struct Map(Contents<Hashed>);
+/// Its entries, and whether it stands for `globalMap` and has none of its own.
+pub struct Map(Contents<Hashed>, bool);
 
 pub struct Entry([Val; 2]);
 
 impl Map {
     pub fn new(order: Order) -> Self {
-        Self(Contents::new(Hashed::new(order)))
+        Self(Contents::new(Hashed::new(order)), false)
     }
 
     fn copy(order: Order, other: &Self) -> Result<Self> {
         let mut entries = Hashed::new(order);
         other.pairs().try_for_each(|(key, value)| entries.insert(Key::new(&key), value).map(drop))?;
-        Ok(Self(Contents::new(entries)))
+        Ok(Self(Contents::new(entries), false))
     }
 
     fn pairs(&self) -> impl Iterator<Item = (Val, Val)> + use<> {
-        self.0.read().pairs().into_iter()
+        if self.1 { job::globals().unwrap_or_default() } else { self.0.read().pairs() }.into_iter()
     }
 
     fn entries(&self) -> Vec<Val> {
@@ -40,6 +45,11 @@ impl Map {
     }
 
     fn find(&self, key: &Val) -> Option<Val> {
+        if self.1 {
+            return job::get(key.as_str()?, ReadGlobal(&Env::current()))
+                .ok()
+                .filter(|value| !value.is_null());
+        }
         let key = Key::new(key);
         self.0.read().get(&key).cloned()
     }
@@ -79,7 +89,20 @@ impl Class for Entry {
     }
 }
 
+fn global_key(key: &Val) -> Result<&str> {
+    let Some(key) = key.as_str() else {
+        throw!(ClassCastException, "{} is no key of `globalMap`", key.shown())
+    };
+    Ok(key)
+}
+
 plain_functions!(
+    /// `globalMap` as a value. Code that has it may write any entry.
+    #[java("operator globalMap")]
+    fn globals(_any: WriteGlobal) -> Map {
+        Map(Contents::default(), true)
+    }
+
     /// new HashMap<String, Integer>().get("a") => null
     #[java("new HashMap", "new ConcurrentHashMap", "new Hashtable", "static Collections.emptyMap")]
     fn new_map() -> Map {
@@ -127,12 +150,12 @@ plain_functions!(
             };
             entries.insert(Key::new(key), value.clone())?;
         }
-        Ok(Map(Contents::new(entries)))
+        Ok(Map(Contents::new(entries), false))
     }
 
     #[java("Map.size")]
     fn size(map: &Map) -> i32 {
-        map.0.read().len() as i32
+        (if map.1 { map.pairs().count() } else { map.0.read().len() }) as i32
     }
 
     #[java("Map.isEmpty")]
@@ -163,6 +186,9 @@ plain_functions!(
 
     #[java("Map.put -> V")]
     pub fn put(map: Mut<Map>, key: &Val, value: &Val) -> Result<Val> {
+        if map.0.1 {
+            return job::put(global_key(key)?, value, WriteGlobal(&Env::current()));
+        }
         let key = Key::new(key);
         Ok(map.0.0.write().insert(key, value.clone())?.unwrap_or_default())
     }
@@ -178,14 +204,21 @@ plain_functions!(
     }
 
     #[java("Map.remove -> V")]
-    fn remove(map: Mut<Map>, key: &Val) -> Val {
+    fn remove(map: Mut<Map>, key: &Val) -> Result<Val> {
+        if map.0.1 {
+            return job::remove(global_key(key)?, WriteGlobal(&Env::current()));
+        }
         let key = Key::new(key);
-        map.0.0.write().remove(&key).unwrap_or_default()
+        Ok(map.0.0.write().remove(&key).unwrap_or_default())
     }
 
     #[java("Map.clear")]
-    fn clear(map: Mut<Map>) {
+    fn clear(map: Mut<Map>) -> Result<()> {
+        if map.0.1 {
+            return map.0.pairs().try_for_each(|(key, _)| remove(map, &key).map(drop));
+        }
         map.0.0.write().clear();
+        Ok(())
     }
 
     /// A copy, which can't be changed. So are the values and the entries.

@@ -46,6 +46,8 @@ pub enum ExprKind {
     },
     /// A lambda, or an anonymous class of one method. Its body is a block or an expression.
     Lambda(Vec<Declaration>, Box<Statement>),
+    /// `new HashMap<>() {{ put(1, 2); }}`.
+    Filled(Box<Expr>, Box<Statement>),
     /// `target::name`.
     Reference(Box<Expr>, Span),
 }
@@ -144,6 +146,8 @@ pub struct Class {
     pub mixes_bits: bool,
     pub superclass: Option<Span>,
     pub interfaces: Vec<Span>,
+    /// The classes whose static members its file imports.
+    pub static_imports: Vec<Span>,
     /// Its own, and those of its methods.
     pub type_parameters: Vec<Span>,
     pub members: Vec<Member>,

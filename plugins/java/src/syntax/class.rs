@@ -33,14 +33,14 @@ impl Member {
 impl Parser {
     /// The classes of a file, with those that are declared inside others.
     pub fn classes(&mut self) -> Result<Vec<Class>> {
-        self.skip_imports()?;
-        let mut classes = Vec::new();
+        let (imports, mut classes) = (self.imports()?, Vec::<Class>::new());
         while self.kind() != Kind::End {
             self.modifiers()?;
             if !self.class(&[], &mut classes)? {
                 self.skip_member()?;
             }
         }
+        classes.iter_mut().for_each(|class| class.static_imports.clone_from(&imports));
         Ok(classes)
     }
 
@@ -61,6 +61,7 @@ impl Parser {
                 None
             },
             interfaces: Vec::new(),
+            static_imports: Vec::new(),
             members: Vec::new(),
         };
         while self.eat("implements") || self.eat("extends") || self.eat(",") {

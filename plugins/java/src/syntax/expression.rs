@@ -248,6 +248,12 @@ impl Parser {
             return Ok(self.initial_value(&kind)?.kind);
         }
         if let Some(arguments) = self.arguments()? {
+            if self.at_braces() {
+                let made = self.made(&kind.name.clone(), ExprKind::New(kind, arguments));
+                self.advance();
+                let code = self.block()?;
+                return self.expect("}").map(|()| ExprKind::Filled(made.into(), code.into()));
+            }
             return if self.text() == "{" {
                 self.anonymous_class()
             } else {

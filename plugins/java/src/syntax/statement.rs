@@ -2,12 +2,12 @@
 
 use rowmill_sdk::Result;
 
-use super::{Case, Catch, Declaration, Expr, Parser, Statement, StatementKind, TypeName, lexer::Kind};
+use super::{Case, Catch, Declaration, Expr, Parser, Span, Statement, StatementKind, TypeName, lexer::Kind};
 
 impl Parser {
     /// Statements, which are all of the text.
     pub fn whole_code(&mut self) -> Result<Vec<Statement>> {
-        self.skip_imports()?;
+        self.imports()?;
         let statements = self.statements()?;
         if self.kind() == Kind::End { Ok(statements) } else { Err(self.expected("a statement")) }
     }
@@ -24,15 +24,19 @@ impl Parser {
         Ok(Statement { kind: StatementKind::Block(statements), span: self.since(&open) })
     }
 
-    /// Classes are known by their last names, so imports say nothing that is needed.
-    pub(super) fn skip_imports(&mut self) -> Result<()> {
+    /// Takes imports, and gives the class of each static one. The others say nothing that is needed,
+    /// since classes are known by their last names.
+    pub(super) fn imports(&mut self) -> Result<Vec<Span>> {
+        let mut classes = Vec::new();
         while self.eat("import") || self.eat("package") {
+            let (is_static, mut path) = (self.eat("static"), Vec::new());
             while self.kind() == Kind::Word || matches!(self.text(), "." | "*") {
-                self.advance();
+                path.push(self.advance());
             }
+            classes.extend(path.into_iter().nth_back(2).filter(|_| is_static));
             self.expect(";")?;
         }
-        Ok(())
+        Ok(classes)
     }
 
     fn statements(&mut self) -> Result<Vec<Statement>> {

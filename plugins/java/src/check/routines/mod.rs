@@ -215,6 +215,10 @@ impl<'c> Checker<'c> {
         self.compiler.routines.class(scope, name).filter(|_| !scope.is_some_and(|own| own.is_library))
     }
 
+    pub(super) fn static_imports(&self) -> impl Iterator<Item = &'c Span> + use<'c> {
+        self.class.into_iter().flat_map(|class| &class.syntax.static_imports)
+    }
+
     /// The class that the code is in, and then those around that.
     pub(super) fn enclosing_classes(&self) -> impl Iterator<Item = &'c Class> {
         let routines = &self.compiler.routines;
