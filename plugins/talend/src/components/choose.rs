@@ -96,6 +96,14 @@ fn uniq_row(step: &Step) {
     let blind = keys.iter().filter(|row| !row.is_on("CASE_SENSITIVE")).map(|row| row.get("SCHEMA_COLUMN"));
     let blind: Vec<_> = blind.filter(is_string).collect();
     step.set("key", keys.iter().map(|row| row.get("SCHEMA_COLUMN")).collect::<Vec<_>>());
+    let is_decimal = |row: &&Row| {
+        step.input()
+            .and_then(|link| link.column(row.get("SCHEMA_COLUMN")))
+            .is_some_and(|own| own.kind == "BigDecimal")
+    };
+    if keys.iter().any(is_decimal) && !step.flag("CHANGE_HASH_AND_EQUALS_FOR_BIGDECIMAL") {
+        step.notice(Topic::Differs, "tUniqRow takes 1.0 and 1.00 for the same key");
+    }
     if !blind.is_empty() {
         step.notice(Topic::Lossy, "ignore_case: keys that differ only in case are duplicates");
         step.set("ignore_case", blind);

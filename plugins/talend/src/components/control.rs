@@ -44,8 +44,13 @@ fn set_global_var(step: &Step) {
     let entries =
         rows.iter().map(|row| (row.get("KEY"), Some(row.get("VALUE")).filter(|own| !java::is_blank(own))));
     let entries: Vec<_> = entries.map(|(key, value)| (key, value.unwrap_or("null"))).collect();
-    let constant =
-        |(key, value): &(&str, &str)| Some((java::constant(key)?, json!(step.expression_of(value))));
+    let constant = |(key, value): &(&str, &str)| {
+        let key = java::constant(key)?;
+        let is_password = names_a_secret(&key) && java::constant(value).is_some_and(|text| !text.is_empty());
+        let secret =
+            is_password.then(|| step.secret(Some(&key), "value").trim_matches(['{', '}', ' ']).to_owned());
+        Some((key, json!(secret.unwrap_or_else(|| step.expression_of(value)))))
+    };
     match entries.iter().map(constant).collect::<Option<Table>>() {
         Some(variables) if variables.len() == rows.len() && !rows.is_empty() => {
             step.set("variables", variables)

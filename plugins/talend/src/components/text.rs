@@ -64,13 +64,19 @@ pub fn number_separators(step: &Step) {
 
 /// Rowmill trims all strings or none, so a choice of columns takes a tMap.
 pub fn trimming(step: &Step) {
-    let is_string =
-        |name: &&str| step.node.columns().iter().any(|own| own.name == *name && own.kind == "String");
-    let chosen = step.rows("TRIMSELECT").iter().filter(|row| row.is_on("TRIM"));
-    let chosen: Vec<_> = chosen.map(|row| row.get("SCHEMA_COLUMN")).filter(is_string).collect();
-    let strings = step.node.columns().iter().filter(|column| column.kind == "String").count();
-    if step.flag("TRIMALL") || !chosen.is_empty() && chosen.len() == strings {
+    let is_ticked = |column: &&Column| {
+        step.rows("TRIMSELECT").iter().any(|row| row.is_on("TRIM") && row.get("SCHEMA_COLUMN") == column.name)
+    };
+    // Spaces never count around the others.
+    let trimmable =
+        step.node.columns().iter().filter(|own| !matches!(&*own.kind, "Float" | "Double" | "Date"));
+    let (ticked, unticked): (Vec<_>, Vec<_>) = trimmable.partition(is_ticked);
+    let chosen: Vec<&str> = ticked.iter().map(|column| column.name.as_str()).collect();
+    step.ignore(&["TRIMSELECT"]);
+    if step.flag("TRIMALL") || !ticked.is_empty() && unticked.iter().all(|own| own.java_type() != "String") {
         step.set("trim", true);
+    } else if ticked.iter().any(|own| own.java_type() != "String") {
+        step.block("trimming a number, and not every string", &chosen.join(", "));
     } else if !chosen.is_empty() {
         let columns: Table =
             chosen.iter().map(|&name| (name.into(), json!(format!("input_row.{name}?.trim()")))).collect();

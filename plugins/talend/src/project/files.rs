@@ -42,7 +42,11 @@ impl Files {
         let mut archive = ZipArchive::new(BufReader::new(File::open(path)?))?;
         let mut entries = IndexMap::new();
         for position in 0..archive.len() {
-            entries.extend(archive.by_index_raw(position)?.enclosed_name().map(|name| (name, position)));
+            let is_hidden = |name: &PathBuf| {
+                name.iter().any(|part| part != "." && part.as_encoded_bytes().starts_with(b"."))
+            };
+            let name = archive.by_index_raw(position)?.enclosed_name().filter(|name| !is_hidden(name));
+            entries.extend(name.map(|name| (name, position)));
         }
         Ok(Self { root: path.into(), wanted: PathBuf::new(), entries, archive: Some(Mutex::new(archive)) })
     }

@@ -45,7 +45,7 @@ impl Scope<'_> {
         for variable in self.job.contexts.iter().take(1).flat_map(|context| &context.variables) {
             match is_secret(variable) && !is_empty(variable) {
                 true if self.needs(&variable.name) => {
-                    self.notice(Topic::Secret, variable.name.to_uppercase())
+                    self.notice(Topic::Secret, environment_name(&variable.name))
                 }
                 true => {
                     _ = own.declared.insert(variable.name.clone(), json!({ "type": "secret", "value": "" }))
@@ -131,7 +131,12 @@ fn is_empty(variable: &Variable) -> bool {
 }
 
 fn secret(name: &str) -> Value {
-    json!({ "type": "secret", "env": name.to_uppercase() })
+    json!({ "type": "secret", "env": environment_name(name) })
+}
+
+/// A shell keeps its working directory in `PWD`.
+fn environment_name(name: &str) -> String {
+    if name.eq_ignore_ascii_case("pwd") { "CONTEXT_PWD".into() } else { name.to_uppercase() }
 }
 
 fn is_secret(variable: &Variable) -> bool {
@@ -142,21 +147,47 @@ fn is_secret(variable: &Variable) -> bool {
 pub fn names_a_secret(name: &str) -> bool {
     let name = name.to_lowercase().replace('_', "");
     let name = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
-    let ends = ["pass", "passwd", "passphrase", "pwd", "secret", "secretkey", "token", "apikey", "accesskey"];
+    let ends = [
+        "pass",
+        "passwd",
+        "passphrase",
+        "pwd",
+        "pw",
+        "mdp",
+        "motdepasse",
+        "senha",
+        "secret",
+        "secretkey",
+        "token",
+        "apikey",
+        "accesskey",
+    ];
     name.contains("password") || ends.iter().any(|end| name.ends_with(end))
 }
 
 /// Whether some text has a URL with a password in it.
 pub fn has_login(text: &str) -> bool {
     let mut hosts = text.split("://").skip(1).filter_map(|rest| rest.split('/').next());
+    let is_oracles = |(login, _): (&str, &str)| login.contains("jdbc:oracle:") && login.contains('/');
     hosts.any(|host| host.split_once('@').is_some_and(|(login, _)| login.contains(':')))
-        || text.to_lowercase().contains("password=")
+        || text.split_once('@').is_some_and(is_oracles)
+        || ["password=", "pwd="].iter().any(|key| text.to_lowercase().contains(key))
 }
 
-/// Makes a secret of each variable that holds such a URL in any of its contexts.
-pub fn mark_logins(job: &mut Job) {
-    let all = job.contexts.iter().flat_map(|context| &context.variables);
-    let names: Vec<_> = all.filter(|own| has_login(&own.value)).map(|own| own.name.clone()).collect();
-    let all = job.contexts.iter_mut().flat_map(|context| &mut context.variables);
-    all.filter(|own| names.contains(&own.name)).for_each(|own| own.kind = "Password".into());
+/// Makes a secret, in all contexts, of each variable that holds a password in any, or is used as one.
+pub fn mark_secrets(job: &mut Job) {
+    let parameters = job.nodes.iter().flat_map(|node| &node.parameters);
+    let passwords: Vec<_> =
+        parameters.filter(|(name, own)| own.field == "PASSWORD" || names_a_secret(name)).collect();
+    let is_used_as_one = |variable: &Variable| {
+        passwords.iter().any(|(_, own)| own.value.trim().strip_prefix("context.") == Some(&variable.name))
+    };
+    let all = job.contexts.iter().flat_map(|context| &context.variables).filter(|own| !is_empty(own));
+    let secrets: Vec<_> =
+        all.filter(|own| is_secret(own) || has_login(&own.value) || is_used_as_one(own)).cloned().collect();
+    for variable in job.contexts.iter_mut().flat_map(|context| &mut context.variables) {
+        if secrets.iter().any(|secret| secret.name == variable.name) {
+            (variable.kind, variable.value) = ("Password".into(), "stored".into());
+        }
+    }
 }

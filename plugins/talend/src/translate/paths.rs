@@ -44,6 +44,8 @@ impl Scope<'_> {
         {
             let top: Vec<_> = text.split(['/', '\\']).filter(|part| !part.is_empty()).take(2).collect();
             self.notice(Topic::WindowsPath, top.join("/"));
+        } else if mapped.is_none() && text.starts_with("..\\") {
+            self.notice(Topic::WindowsPath, text);
         }
         mapped
     }

@@ -92,7 +92,9 @@ impl Rewriter<'_> {
             let change = self
                 .column(&code, at)
                 .or_else(|| self.whole_row(&code, at))
+                .or_else(|| self.null_test(&code, at))
                 .or_else(|| self.global(&code, at))
+                .or_else(|| self.key(&code, at))
                 .or_else(|| self.path(&code, at));
             let Some((span, text)) = change else {
                 at += 1;
@@ -139,6 +141,25 @@ impl Rewriter<'_> {
         let part = |own: &Column| format!("\"{0}=\" + {1}.{0}", own.name, link.name);
         let parts = self.rewrite(&link.columns.iter().map(part).collect::<Vec<_>>().join(", "));
         Some((at..at + 5, format!("(\"{}Struct[\" + String.join(\",\", {parts}) + \"]\")", link.name)))
+    }
+
+    /// `row2 != null`. A tMap's rows are never null, even after a miss.
+    fn null_test(&self, code: &Code, at: usize) -> Option<(Range<usize>, String)> {
+        let is_row =
+            self.node.kind == "tMap" && code.starts_name(at) && self.rows.contains_key(code.text(at));
+        let is_test = matches!(code.text(at + 1), "!" | "=") && code.reads(at + 2, &["=", "null"]);
+        (is_row && is_test).then(|| (at..at + 4, (code.text(at + 1) == "!").to_string()))
+    }
+
+    /// `"row1.id"` away from `globalMap`, in code that computes its keys.
+    fn key(&self, code: &Code, at: usize) -> Option<(Range<usize>, String)> {
+        let key = code.is(at, Kind::Text).then(|| java::unquote(code.text(at)))?;
+        let (iterator, _, column) = self.current_row(&key)?;
+        let computes_key =
+            |at| code.reads(at, &["globalMap", ".", "get", "("]) && !code.is(at + 4, Kind::Text);
+        (0..code.0.len())
+            .any(computes_key)
+            .then(|| (at..at + 1, java::quote(&format!("{iterator}.{column}"))))
     }
 
     /// Whether a bare `column` would be read as something else.
@@ -188,6 +209,10 @@ impl Rewriter<'_> {
             });
         }
         let (owner, variable) = self.variable(&key).filter(|_| is_plain_get)?;
+        let file = owner.value("FILENAME");
+        if owner.kind == "tFileInputRaw" && variable == "FILENAME_PATH" && !file.contains(variable) {
+            return Some((code.with_cast(at..at + 6), format!("({})", self.rewrite(file))));
+        }
         let has_no_type = variable == "CURRENT_VALUE" && owner.kind != "tLoop";
         let span = if has_no_type { at..at + 6 } else { code.with_cast(at..at + 6) };
         Some((span, format!("{}.{variable}", owner.name)))

@@ -12,9 +12,10 @@ use crate::project::{Item, Job, Link, Node, Role, Workspace};
 pub fn job(workspace: &Workspace, item: &Item, job: &Job) -> Job {
     let mut job = job.clone();
     joblets::inline(&mut job, workspace, item);
-    super::context::mark_logins(&mut job);
+    super::context::mark_secrets(&mut job);
     locals::share(&mut job);
     unhook_catchers(&mut job);
+    chain_children(&mut job);
     merge::gather_iterations(&mut job);
     switches::context_load(&mut job);
     switches::stats_and_logs(&mut job);
@@ -36,6 +37,16 @@ fn unhook_catchers(job: &mut Job) {
         job.nodes.extend(job.links.iter().any(|link| link.target == catcher).then(|| stand_in.clone()));
         let triggers = job.links.iter_mut().filter(|link| link.target == catcher);
         triggers.for_each(|link| link.target.clone_from(&stand_in.name));
+    }
+}
+
+/// A tRunJob with no columns gives one empty row, with which people chain one job to the next.
+fn chain_children(job: &mut Job) {
+    let runs_job = |name: &str| job.nodes.iter().any(|node| node.name == name && node.kind == "tRunJob");
+    for link in job.links.iter_mut().filter(|link| link.role == Role::Rows && link.columns.is_empty()) {
+        if runs_job(&link.source) && runs_job(&link.target) {
+            link.role = Role::ComponentOk;
+        }
     }
 }
 
