@@ -39,6 +39,12 @@ fn row(step: &Step) {
     name_outputs(step);
     if step.outputs().next().is_some() || java::mentions(step.word("CODE"), "output_row") {
         step.set("schema", output_schema(step));
+        if ["if", "switch"].iter().any(|branch| java::mentions(step.word("CODE"), branch)) {
+            step.notice(
+                Topic::Differs,
+                "a column that a tJavaRow's branch doesn't set is null or 0, and not as in the row before",
+            );
+        }
     }
     step.set("code", step.code("CODE"));
 }

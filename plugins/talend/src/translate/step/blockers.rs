@@ -53,7 +53,15 @@ impl Step<'_> {
         self.settings
             .borrow_mut()
             .extend((!outputs.is_empty()).then(|| ("outputs".into(), Value::Object(outputs))));
-        let original: Vec<_> = self.in_use().map(|name| quoted(self.node, name)).collect();
+        // Studio hides the tables that have an editor of their own, such as a document's tree.
+        let is_tree = |name: &&String| ["ROOT", "GROUP", "LOOP"].contains(&name.as_str());
+        let trees = self
+            .node
+            .parameters
+            .iter()
+            .filter(|(name, own)| is_tree(name) && !own.shown && !own.rows.is_empty());
+        let names = self.in_use().chain(trees.map(|(name, _)| name.as_str()));
+        let original: Vec<_> = names.map(|name| quoted(self.node, name)).collect();
         self.set("original", format!("{}\n{}\n", self.node.kind, original.join("\n")));
         self.read.borrow_mut().extend(self.node.parameters.keys().cloned());
     }
