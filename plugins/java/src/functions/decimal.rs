@@ -211,7 +211,7 @@ functions!(
 
     #[java("BigDecimal.scaleByPowerOfTen")]
     fn scale_by_ten(number: &Decimal, exponent: i32) -> Result<Decimal> {
-        number.multiply(&parse(&format!("1e{exponent}"))?)
+        number.multiply(&Decimal::new(1, exponent.saturating_neg()))
     }
 
     #[java("BigDecimal.movePointRight")]

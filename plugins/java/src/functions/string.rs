@@ -2,10 +2,11 @@
 
 use rowmill_sdk::Result;
 
-use super::character::{lower_unit, upper_unit};
+use super::character::{is_white, lower_unit, upper_unit};
 use crate::{
     exception::throw,
     limits::check_text,
+    objects::Collection,
     table::{Spelling, functions},
     value::{Char, Val},
 };
@@ -230,12 +231,12 @@ functions!(
 
     #[java("String.stripLeading")]
     pub fn strip_start(text: &str) -> &str {
-        text.trim_start_matches(super::character::is_white)
+        text.trim_start_matches(is_white)
     }
 
     #[java("String.stripTrailing")]
     pub fn strip_end(text: &str) -> &str {
-        text.trim_end_matches(super::character::is_white)
+        text.trim_end_matches(is_white)
     }
 
     /// "straße".toUpperCase() => STRASSE
@@ -313,5 +314,33 @@ functions!(
     #[java("String.regionMatches")]
     fn part_matches(text: &str, start: i32, other: &str, from: i32, count: i32) -> bool {
         part_matches_as_told(text, false, start, other, from, count)
+    }
+
+    /// "aé".chars() => [97, 233]
+    #[java("String.chars -> List<Integer>")]
+    fn unit_numbers(text: &str) -> Collection {
+        Collection::list(text.encode_utf16().map(|unit| Val::Int(unit.into())).collect())
+    }
+
+    /// The parts between any of the `marks`, or with null between white space, less the empty ones.
+    #[java("static StringUtils.split")]
+    fn split_at_any<'a>(text: Option<&'a str>, marks: Option<&str>) -> Option<Vec<&'a str>> {
+        let is_mark = |letter| marks.map_or_else(|| is_white(letter), |marks| marks.contains(letter));
+        Some(text?.split(is_mark).filter(|part| !part.is_empty()).collect())
+    }
+
+    /// StringUtils.split(",a,,b", ',') => [a, b]
+    #[java("static StringUtils.split")]
+    fn split_at_char(text: Option<&str>, mark: Char) -> Option<Vec<&str>> {
+        split_at_any(text, Some(mark.to_char().encode_utf8(&mut [0; 4])))
+    }
+
+    /// StringUtils.swapCase("aÉ1") => Aé1
+    #[java("static StringUtils.swapCase")]
+    fn swap_case(text: Option<&str>) -> Option<String> {
+        let swapped = |letter: char| {
+            if letter.is_uppercase() { lower_unit(letter.into()) } else { upper_unit(letter.into()) }
+        };
+        Some(text?.chars().map(|letter| Char(swapped(letter)).to_char()).collect())
     }
 );

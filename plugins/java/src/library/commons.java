@@ -42,15 +42,6 @@ class StringUtils {
     static String repeat(String text, int times) { return text?.repeat(Math.max(times, 0)); }
     static String repeat(String text, String between, int times) { return removeEnd(repeat(text?.concat(between ?? ""), times), between); }
 
-    static String swapCase(String text) {
-        if (text == null) return null;
-        var swapped = new StringBuilder();
-        for (char letter : text.toCharArray()) {
-            swapped.append(Character.isUpperCase(letter) ? Character.toLowerCase(letter) : Character.toUpperCase(letter));
-        }
-        return swapped.toString();
-    }
-
     static String rotate(String text, int places) {
         if (isEmpty(text)) return text;
         int cut = Math.floorMod(-places, text.length());
@@ -115,13 +106,7 @@ class StringUtils {
         return StringHandling.LPAD("|", width - text.length() + 1, pad)?.substring(0, width - text.length()) ?? "";
     }
 
-    static String[] split(String text) { return split(text, " \t\n\r\f"); }
-    static String[] split(String text, char mark) { return split(text, String.valueOf(mark)); }
-
-    static String[] split(String text, String marks) {
-        if (text == null) return null;
-        return Arrays.stream(text.split("[" + Pattern.quote(marks) + "]")).filter(part -> !part.isEmpty()).toArray(new String[0]);
-    }
+    static String[] split(String text) { return StringUtils.split(text, null); }
 
     static String join(Object[] items, Object between) { return items == null ? null : join(Arrays.asList(items), between); }
 

@@ -13,7 +13,6 @@ class Objects<T> {
 }
 
 class String {
-    List<Integer> chars() { return Arrays.stream(toCharArray()).mapToInt(letter -> letter); }
     List<String> lines() { return new BufferedReader(new StringReader(this)).lines(); }
 }
 

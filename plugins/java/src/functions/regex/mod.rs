@@ -84,7 +84,7 @@ impl Regex {
     }
 
     /// What searches `text`.
-    #[inline]
+    #[inline(always)]
     pub fn engine(&self, text: &str, extent: Extent) -> Result<&Engine> {
         let ends_in_break = matches!(text.as_bytes().last(), Some(b'\n' | b'\r'));
         let engine = &self.0.engines[extent as usize][usize::from(ends_in_break)];
