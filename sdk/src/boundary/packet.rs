@@ -163,3 +163,38 @@ pub(crate) mod arrays {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Column, Type, Value};
+
+    fn cross(column: &Column) -> Column {
+        decode(encode(column).unwrap()).unwrap()
+    }
+
+    /// Any mix of crossing, opening, slicing and dropping leaves the values of a plain list.
+    #[test]
+    fn a_column_keeps_its_values_however_it_is_shared() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..200 {
+            let text = |row: usize| {
+                Value::from((row % 5 > 0).then(|| "long enough to need a buffer ".repeat(row % 3)))
+            };
+            let values: Vec<_> = (0..random.usize(..40)).map(text).collect();
+            let mut alive = vec![(Column::from_values(Type::String, values.clone()).unwrap(), values)];
+            for _ in 0..12 {
+                let (column, values) = alive.swap_remove(random.usize(..alive.len()));
+                let start = random.usize(..=values.len());
+                alive.push(match random.bool() {
+                    true => (cross(&column), values.clone()),
+                    false => (column.slice(start, values.len() - start), values[start..].to_vec()),
+                });
+                alive.extend(random.bool().then_some((column, values)));
+            }
+            for (column, values) in alive {
+                assert_eq!(column.values().collect::<Vec<_>>(), values);
+            }
+        }
+    }
+}
