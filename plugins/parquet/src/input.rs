@@ -82,7 +82,7 @@ impl Component for FileInputParquet {
 
     fn plan(mut self, plan: &Plan) -> Result<Work> {
         // Standard input can't be opened again, so the run goes on from where planning stopped.
-        let mut begun = None;
+        let (mut begun, takes_all) = (None, self.schema.is_none());
         let schema = match self.schema.take() {
             Some(schema) => schema,
             None if plan.may_read_data() => {
@@ -101,13 +101,13 @@ impl Component for FileInputParquet {
         let main = plan.output("main", &schema);
         plan.reject_output(&schema);
         let (planned, begun) =
-            (Arc::new(Planned { schema, job: plan.job().clone(), main }), Mutex::new(begun));
+            (Arc::new(Planned { schema, takes_all, job: plan.job().clone(), main }), Mutex::new(begun));
         Ok(Work::source(move |run| {
             let (files, first) = match begun.lock()?.take() {
                 Some(begun) => begun,
                 None => (InputFiles::find(&self.file, self.missing, run)?, None),
             };
-            let current = first.map(|first| first.decoder(&planned.schema)).transpose()?;
+            let current = first.map(|first| first.decoder(&planned)).transpose()?;
             let cursor = Cursor { files, current, rows_left: self.limit.unwrap_or(u64::MAX) };
             Ok(Reading { planned: planned.clone(), cursor: cursor.into() })
         }))
@@ -181,7 +181,11 @@ impl Opened {
         }
     }
 
-    fn decoder(self, schema: &Schema) -> Result<Decoder> {
+    fn decoder(self, Planned { schema, takes_all, .. }: &Planned) -> Result<Decoder> {
+        if *takes_all && self.footer.schema().fields().len() > schema.len() {
+            return Err(error!("{} has columns that the first file lacks", self.name)
+                .help("give a `schema`, to say which columns are wanted"));
+        }
         let wanted: Vec<_> = schema.iter().map(|field| self.find(field)).collect::<Result<_>>()?;
         let mut decoded = wanted.clone();
         decoded.sort_unstable();
@@ -219,6 +223,8 @@ struct Decoder {
 
 struct Planned {
     schema: Schema,
+    /// Whether the job gave no schema, and so wants every column.
+    takes_all: bool,
     job: JobInfo,
     main: Port,
 }
@@ -254,7 +260,7 @@ impl Source for Reading {
                 return Ok(Some((batch.slice(0, rows as usize).project(&decoder.positions)?, origin)));
             }
             let Some(file) = files.next() else { break };
-            *current = Some(Opened::new(file?)?.decoder(&self.planned.schema)?);
+            *current = Some(Opened::new(file?)?.decoder(&self.planned)?);
         }
         Ok(None)
     }

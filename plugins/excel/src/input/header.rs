@@ -1,5 +1,6 @@
 //! Finding the row that names the columns.
 
+use calamine::Data;
 use rowmill_sdk::prelude::*;
 
 use super::{
@@ -61,13 +62,12 @@ pub fn find(top: &[Row], wanted: &[&str]) -> Result<Header> {
 }
 
 /// The columns of a sheet that has no schema: all that the `top` rows use. Their header, if they have
-/// one, is the first row that is at least as full as the usual one.
+/// one, is the first row that is no title.
 pub fn guess(top: &[Row], area: &Area, has_header: bool) -> Option<Header> {
     let mut counts: Vec<_> = top.iter().map(|row| row.cells.len()).collect();
     counts.sort_unstable();
     let usual = *counts.get(counts.len() / 2)?;
-    // A header may leave a column or two unnamed, while a title fills a cell or two.
-    let start = top.iter().position(|row| row.cells.len() >= usual || 2 * row.cells.len() > usual.max(4));
+    let start = (0..top.len()).find(|&at| is_header(&top[at], top.get(at + 1), usual));
     let start = start.filter(|_| has_header);
     let used = || top[start.unwrap_or(0)..].iter().flat_map(|row| row.cells.iter().map(|cell| cell.0));
     let first = if has_header { used().min()? } else { *area.columns.start() };
@@ -83,4 +83,14 @@ pub fn guess(top: &[Row], area: &Area, has_header: bool) -> Option<Header> {
         names.insert(name);
     }
     Some(Header { row: header.map(|row| row.number), names: names.into_iter().collect(), columns })
+}
+
+/// A header may leave a few columns unnamed, as over an index. A title stops short of the last column,
+/// and has only names under it.
+fn is_header(row: &Row, next: Option<&Row>, usual: usize) -> bool {
+    let (filled, last) = (row.cells.len(), |row: &Row| row.cells.last().map(|cell| cell.0));
+    let reaches_end = next.is_some_and(|next| last(row) >= last(next) && next.cells.len() > filled);
+    let is_over_values =
+        next.is_some_and(|next| next.cells.iter().any(|(_, value)| !matches!(value, Data::String(_))));
+    filled >= usual || (2 * filled >= usual && (reaches_end || (is_over_values && filled > 1)))
 }
