@@ -72,7 +72,8 @@ SETUP = """
         word(i, 14) || ' ' || word(i, 15) || if(r(i, 16, 2) = 0, ' ' || word(i, 17), '') as note
         from numbers;
     create macro spoiled(percent) as table select * replace (
-        if(r(order_id, 20, 100) < percent, quantity || ' ' || word(order_id, 21), quantity::varchar) as quantity) from orders"""
+        if(r(order_id, 20, 100) < percent, quantity || ' ' || word(order_id, 21), quantity::varchar)
+        as quantity) from orders"""
 
 # The query behind each file, and how it is written.
 QUERIES = {

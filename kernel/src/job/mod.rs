@@ -112,10 +112,9 @@ impl Reader {
             self.job.routines.extend(path.filter(|path| !self.job.routines.contains(path)));
         }
         for (name, item) in self.section(table, "context") {
-            let declaration = Declaration::read(name, item, self.job.context.get(name));
-            if let Some(declaration) = declaration.map_err(|problems| self.job.mistakes.extend(problems)).ok()
-            {
-                self.job.context.insert(name.clone(), declaration);
+            match Declaration::read(name, item, self.job.context.get(name)) {
+                Ok(declaration) => drop(self.job.context.insert(name.clone(), declaration)),
+                Err(problems) => self.job.mistakes.extend(problems),
             }
         }
         for (name, item) in self.section(table, "contexts") {

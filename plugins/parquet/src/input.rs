@@ -266,7 +266,7 @@ impl Source for Reading {
     }
 
     fn read(&self, (batch, origin): Self::Split, out: &mut Out) -> Result<()> {
-        let (Planned { schema, job, main }, mut bad) = (&*self.planned, Vec::new());
+        let (Planned { schema, job, main, .. }, mut bad) = (&*self.planned, Vec::new());
         let columns = schema.iter().zip(batch.columns()).map(|(field, array)| {
             let column =
                 column_of(array, job, |row, error| bad.push(BadRow::new(row, error.in_column(&field.name))))?;

@@ -127,7 +127,9 @@ fn decide(partition: Pages, counts: bool, room: usize, depth: u32, spill: &Spill
 
 /// Rows that wait for their ranks in some sieves.
 #[derive(Default)]
-pub struct Backlog(Mutex<BTreeMap<Position, (KeptRef, Vec<Range<i64>>)>>);
+pub struct Backlog(Mutex<BTreeMap<Position, Parked>>);
+
+type Parked = (KeptRef, Vec<Range<i64>>);
 
 /// A batch that has waited, with the ranks of its undecided rows in each sieve.
 pub struct Decided {

@@ -51,6 +51,7 @@ mod object {
             Self(RArc::new(Callable_TO::from_value(callable, TD_CanDowncast)))
         }
 
+        #[expect(clippy::result_large_err, reason = "a failure is a packet, as an answer is")]
         pub fn call(&self, method: &str, request: Packet) -> Result<Packet, Packet> {
             self.0.call(method.into(), request).into_result()
         }

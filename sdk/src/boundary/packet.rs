@@ -179,7 +179,7 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..200 {
             let text = |row: usize| {
-                Value::from((row % 5 > 0).then(|| "long enough to need a buffer ".repeat(row % 3)))
+                Value::from((!row.is_multiple_of(5)).then(|| "long enough to need a buffer ".repeat(row % 3)))
             };
             let values: Vec<_> = (0..random.usize(..40)).map(text).collect();
             let mut alive = vec![(Column::from_values(Type::String, values.clone()).unwrap(), values)];

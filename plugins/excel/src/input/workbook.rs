@@ -26,6 +26,9 @@ pub struct Row {
     pub cells: Vec<(u32, Data)>,
 }
 
+/// A value, after its row and its column.
+type PlacedCell = ((u32, u32), Data);
+
 pub struct Workbook {
     name: Arc<str>,
     book: Sheets<Cursor<Arc<[u8]>>>,
@@ -106,7 +109,7 @@ impl Workbook {
         mut take: impl FnMut(Row) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
         let place = format!("can't read {}", self.place(sheet));
-        let mut next_cell: Box<dyn FnMut() -> Result<Option<((u32, u32), Data)>>> = match &mut self.book {
+        let mut next_cell: Box<dyn FnMut() -> Result<Option<PlacedCell>>> = match &mut self.book {
             Sheets::Xlsx(book) => {
                 let mut reader = book.worksheet_cells_reader(sheet).context(|| &place)?;
                 Box::new(move || {

@@ -146,7 +146,8 @@ impl Unpacking<'_> {
                 (_, true) => Kind::Other,
                 _ => Kind::File(entry.unix_mode()),
             };
-            self.entry(&entry.name()?.into_owned(), kind, &mut entry)
+            let name = entry.name()?.into_owned();
+            self.entry(&name, kind, &mut entry)
         })
     }
 
@@ -163,7 +164,8 @@ impl Unpacking<'_> {
                 tar::EntryType::Regular | tar::EntryType::GNUSparse => Kind::File(entry.header().mode().ok()),
                 _ => Kind::Other,
             };
-            self.entry(&String::from_utf8_lossy(&entry.path_bytes()).into_owned(), kind, &mut entry)?;
+            let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+            self.entry(&name, kind, &mut entry)?;
         }
         // Gzip's checksum comes after the last entry.
         let mut rest = tar.into_inner();

@@ -79,6 +79,10 @@ impl<'a> Values<'a> {
             (_, Type::Date) => cells.days(&Layout::DATE),
             (_, Type::DateTime) => cells.times(
                 #[inline(always)]
+                #[expect(
+                    clippy::redundant_closure,
+                    reason = "only a closure can be marked for inlining here"
+                )]
                 |to, time| scalar::date_time(to, time),
             ),
             (_, Type::Byte | Type::Short | Type::Int | Type::Long) => cells.integers(),
