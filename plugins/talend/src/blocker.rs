@@ -8,13 +8,35 @@ use rowmill_sdk::{Inputs, Lookup, prelude::*};
 /// blocker. One that stands for a whole component keeps its ports, so that the rest of the job is
 /// still checked. See [Talend](../talend.md#blockers).
 ///
-/// This job exits with 2:
+/// This job exits with 2, and leaves its output as it was.
+///
+/// `out.csv`:
+///
+/// ```text
+/// old
+/// ```
 ///
 /// ```toml
+/// [components.read]
+/// type = "tFixedFlowInput"
+/// schema.id = "int"
+/// rows = [[1]]
+///
+/// [components.write]
+/// type = "tFileOutputDelimited"
+/// input = "read"
+/// file = "out.csv"
+///
 /// [components.tFileInputDelimited_1_blocker]
 /// type = "tBlocker"
 /// what = "tFileInputDelimited: the setting RANDOM"
 /// original = "RANDOM = true"
+/// ```
+///
+/// `out.csv`:
+///
+/// ```text
+/// old
 /// ```
 #[settings]
 #[expect(dead_code, reason = "`original` is for people, and the kernel links the `lookups`")]
