@@ -5,6 +5,7 @@
 
 mod cli;
 mod console;
+mod delegate;
 mod flow;
 mod job;
 mod memory;

@@ -26,6 +26,8 @@ pub struct ErrorDetails {
     pub column: Option<String>,
     /// A rejected row's `errorCode`.
     pub code: Option<String>,
+    /// The [serial number](crate::Batch::serials) of the row at fault, by which the earliest is told.
+    pub serial: Option<i64>,
     /// The status that the run exits with, if the job chose to fail.
     pub exit_code: Option<i32>,
     /// How the kernel treats it.

@@ -45,6 +45,7 @@ mod pack;
 pub mod protocol;
 mod run;
 mod settings;
+pub mod spread;
 pub mod sql;
 pub mod testing;
 pub mod text;

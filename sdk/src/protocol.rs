@@ -10,6 +10,7 @@ use crate::{
     interface,
     language::{Compiled, CompilerRef, Function, LanguageRef, NamesRef, ProgramSource},
     manage::Manifest,
+    spread::Spread,
     workbench::Workbench,
 };
 
@@ -55,9 +56,12 @@ pub struct PlanRequest {
     pub read_ports: Vec<String>,
     pub die_on_error: bool,
     pub planner: PlannerRef,
+    /// In a task, the ports as they were planned for the whole subjob.
+    #[serde(default)]
+    pub settled: Vec<PlannedPort>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct PlanInput {
     pub component: String,
     pub port: String,
@@ -94,6 +98,7 @@ pub struct Planned {
     /// For each input that it needs only some columns of, those that it reads itself.
     pub reads_only: BTreeMap<usize, Vec<usize>>,
     pub carried: Vec<Carried>,
+    pub spread: Option<Spread>,
     /// Whether data went into the plan, so that the next run of the subjob needs a new one.
     pub single_use: bool,
     pub mistakes: Vec<Error>,

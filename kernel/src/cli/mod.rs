@@ -5,10 +5,10 @@ mod components;
 mod eval;
 mod manual;
 mod reference;
-mod run;
+pub mod run;
 mod summary;
 
-use std::{path::PathBuf, sync::Arc};
+use std::{ffi::OsString, path::PathBuf, sync::Arc};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use rowmill_sdk::{Result, error, testing::Trial};
@@ -91,6 +91,7 @@ pub fn main() -> u8 {
     let early = Arguments::command().ignore_errors(true).disable_help_flag(true).disable_version_flag(true);
     let early = early.allow_external_subcommands(true).try_get_matches().ok();
     let named = early.iter().flat_map(|matches| matches.get_many::<PathBuf>("packs")).flatten().cloned();
+    let named = named.chain(early.iter().flat_map(packs_after_command));
     let trial = early.as_ref().and_then(|matches| matches.get_one::<Trial>("trial")).cloned();
     let packs = Arc::new(Packs::find(&named.collect::<Vec<_>>(), trial));
 
@@ -110,13 +111,26 @@ pub fn main() -> u8 {
     });
     packs.warn_of_passed_over();
     match command {
-        Command::Run(arguments) => run::main(arguments, packs),
+        Command::Run(arguments) => run::main(arguments, packs, None),
         Command::Check(arguments) => check::main(&arguments, &packs),
         Command::Eval(arguments) => eval::main(arguments, packs),
         Command::Components(arguments) => components::main(&arguments, &packs),
         Command::Completions { shell } => status(manual::completions(shell, grammar)),
         Command::Man => status(manual::page(grammar)),
     }
+}
+
+/// What `--packs` names among the words of a pack's command, which the grammar doesn't reach.
+fn packs_after_command(matches: &clap::ArgMatches) -> Vec<PathBuf> {
+    let words = matches.subcommand().and_then(|(_, own)| own.try_get_many::<OsString>("").ok()?);
+    let (mut words, mut folders) = (words.into_iter().flatten(), Vec::new());
+    while let Some(word) = words.next() {
+        match word.to_str().and_then(|word| word.strip_prefix("--packs")) {
+            Some("") => folders.extend(words.next().map(PathBuf::from)),
+            rest => folders.extend(rest.and_then(|rest| rest.strip_prefix('=')).map(PathBuf::from)),
+        }
+    }
+    folders
 }
 
 const REST: &str = "arguments";

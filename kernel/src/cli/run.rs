@@ -9,13 +9,18 @@ use std::{
 };
 
 use bytesize::ByteSize;
-use rowmill_sdk::{Context, Result, workbench::Account};
+use rowmill_sdk::{
+    Context, Result,
+    workbench::{Account, DelegateRef},
+};
 
-use super::{ContextArguments, invalid, summary::Summary};
+use super::{ContextArguments, invalid, status, summary::Summary};
 use crate::{
     console::{self, Style},
+    delegate,
     memory::{self, Memory},
     packs::Packs,
+    plan::check,
     problem::{Checked, FAILED, Problem},
     run::{self, Options, Session},
     workbench,
@@ -49,7 +54,43 @@ pub struct Arguments {
     pub style: Style,
 }
 
-pub fn main(arguments: Arguments, packs: Arc<Packs>) -> u8 {
+/// The same, as a pack's command passes them on.
+#[derive(clap::Parser)]
+#[command(name = "rowmill run", no_binary_name = true)]
+struct Passed {
+    #[command(flatten)]
+    arguments: Arguments,
+    /// It has been read ahead of the command.
+    #[arg(long, hide = true)]
+    packs: Vec<PathBuf>,
+}
+
+/// Parses words that a pack's command has passed on, and gives the exit status of `then`.
+pub fn with_words(words: Vec<String>, then: impl FnOnce(Arguments) -> u8) -> u8 {
+    match <Passed as clap::Parser>::try_parse_from(words) {
+        Ok(Passed { arguments, .. }) => {
+            console::start(arguments.style);
+            then(arguments)
+        }
+        Err(usage) => status(usage.print().map(|()| usage.exit_code() as u8).map_err(Into::into)),
+    }
+}
+
+/// Checks the job, and shows each of its subjobs to `delegate`.
+pub fn preview(arguments: Arguments, packs: Arc<Packs>, connect: bool, delegate: &DelegateRef) -> u8 {
+    let session =
+        Session::new(packs, Options { now: arguments.now, checks_with_data: connect, ..Options::default() });
+    let checked = || -> Checked<_> {
+        let frame = run::open(&session, session.read(&arguments.job)?, &arguments.context.given()?, None)?;
+        check::job(&frame).map(|_| frame)
+    };
+    match checked() {
+        Ok(frame) => status(delegate::preview(delegate, &frame).map(|()| 0)),
+        Err(mistakes) => invalid(&mistakes),
+    }
+}
+
+pub fn main(arguments: Arguments, packs: Arc<Packs>, delegate: Option<DelegateRef>) -> u8 {
     let started = Instant::now();
     let Arguments { job, context, threads, memory, state, now, stats, report, .. } = arguments;
     let report =
@@ -66,6 +107,7 @@ pub fn main(arguments: Arguments, packs: Arc<Packs>) -> u8 {
             now,
             state_folder: state,
             keeps_account: report.is_some(),
+            delegate,
             ..Options::default()
         },
     );

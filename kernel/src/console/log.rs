@@ -1,14 +1,41 @@
 //! The `tracing` subscriber, for the kernel's events and those that packs forward.
 
-use std::fmt;
+use std::{fmt, sync::Mutex};
 
 use tracing::{Event, Level, Metadata, Subscriber, field::Field, span};
 
 use super::{LogFormat, level, show, show_json, style};
+use crate::threads::lock;
+
+/// How many lines a task's report holds.
+const MOST_DIVERTED: usize = 100;
+
+/// In a task, each line so far after its level.
+static DIVERTED: Mutex<Option<Vec<(String, String)>>> = Mutex::new(None);
 
 pub fn install() {
     // It is only ever set here.
     let _ = tracing::subscriber::set_global_default(Log);
+}
+
+/// Logs a line that comes from a pack or a task.
+pub fn log(level: &str, message: &str) {
+    match level.parse() {
+        Ok(Level::ERROR) => tracing::error!("{message}"),
+        Ok(Level::WARN) => tracing::warn!("{message}"),
+        Ok(Level::INFO) | Err(_) => tracing::info!("{message}"),
+        Ok(Level::DEBUG) => tracing::debug!("{message}"),
+        Ok(Level::TRACE) => tracing::trace!("{message}"),
+    }
+}
+
+/// From now on, keeps the log for the process that has the job, and knows all its secrets.
+pub fn divert_log() {
+    lock(&DIVERTED).get_or_insert_default();
+}
+
+pub fn diverted_log() -> Vec<(String, String)> {
+    lock(&DIVERTED).as_mut().map(std::mem::take).unwrap_or_default()
 }
 
 struct Log;
@@ -21,6 +48,10 @@ impl Subscriber for Log {
     fn event(&self, event: &Event) {
         let mut message = String::new();
         event.record(&mut |_: &Field, value: &dyn fmt::Debug| message = format!("{value:?}"));
+        if let Some(lines) = &mut *lock(&DIVERTED) {
+            let line = (event.metadata().level().to_string(), message);
+            return lines.extend((lines.len() < MOST_DIVERTED).then_some(line));
+        }
         match (style().log_format, *event.metadata().level()) {
             (LogFormat::Json, level) => show_json(level, serde_json::json!({ "message": message })),
             (_, Level::WARN) => show(&format!("warning: {message}")),

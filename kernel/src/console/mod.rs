@@ -9,13 +9,16 @@ pub mod secrets;
 
 use std::{
     io::{self, Write},
-    sync::OnceLock,
+    sync::Mutex,
 };
 
 pub use diagnostic::{render, report};
 pub use hold::holding;
+pub use log::{divert_log, diverted_log, log};
 use rowmill_sdk::{Error, ErrorKind, Result, protocol::Json};
 use tracing::Level;
+
+use crate::threads::lock;
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum LogFormat {
@@ -39,16 +42,16 @@ pub struct Style {
     pub verbose: bool,
 }
 
-static STYLE: OnceLock<Style> = OnceLock::new();
+static STYLE: Mutex<Option<Style>> = Mutex::new(None);
 
 /// Sets the style, before anything is shown.
 pub fn start(style: Style) {
-    STYLE.get_or_init(|| style);
+    *lock(&STYLE) = Some(style);
     log::install();
 }
 
 pub fn style() -> Style {
-    STYLE.get().copied().unwrap_or_default()
+    lock(&STYLE).unwrap_or_default()
 }
 
 pub fn level() -> Level {

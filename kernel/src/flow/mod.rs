@@ -15,7 +15,7 @@ mod wanted;
 use std::sync::Arc;
 
 pub use exchange::Exchange;
-use node::Node;
+pub use node::Node;
 use pipeline::{Feed, Pipeline};
 use rowmill_sdk::protocol::SplitsRef;
 use stages::{Stages, Target};
@@ -48,9 +48,19 @@ impl PortRows {
     }
 }
 
+/// A port that is read: the positions of its node and of itself, then those of the reader and its input.
+#[derive(Clone, Copy)]
+pub struct Link {
+    pub from: usize,
+    pub port: usize,
+    pub to: usize,
+    pub input: usize,
+}
+
 /// Runs planned components, each of which comes after all that it reads.
 pub fn run(attempt: &Arc<Attempt>, plans: &[Arc<Blueprint>], rewiring: &Rewiring) -> Result<(), Problem> {
-    let mut flow = Flow::new(attempt, plans, rewiring);
+    let links = links(attempt, plans);
+    let mut flow = Flow::new(attempt, nodes(attempt, plans, &links, &rewiring.taps), &links, rewiring);
     let outcome = flow.run();
     for (node, _) in
         flow.nodes.iter().zip(&flow.states).filter(|(_, state)| !matches!(state, State::Given(_)))
@@ -58,6 +68,40 @@ pub fn run(attempt: &Arc<Attempt>, plans: &[Arc<Blueprint>], rewiring: &Rewiring
         node.conclude(outcome.is_ok());
     }
     outcome
+}
+
+/// Moves rows through nodes that a delegate has chosen, and leaves them to be concluded with their subjob.
+pub fn join(attempt: &Arc<Attempt>, nodes: Vec<Arc<Node>>, links: &[Link]) -> Result<(), Problem> {
+    Flow::new(attempt, nodes, links, &Rewiring::default()).run()
+}
+
+/// The job's own links among `plans`, by reader. A reloaded lookup comes from outside them.
+pub fn links(attempt: &Attempt, plans: &[Arc<Blueprint>]) -> Vec<Link> {
+    let mut links = Vec::new();
+    for (to, plan) in plans.iter().enumerate() {
+        links.extend(attempt.frame.job.graph.inputs[plan.id].iter().enumerate().filter_map(
+            |(input, link)| {
+                let from = plans[..to].iter().rposition(|plan| plan.id == link.from)?;
+                Some(Link { from, port: plans[from].port(&link.port)?, to, input })
+            },
+        ));
+    }
+    links
+}
+
+pub fn nodes(
+    attempt: &Arc<Attempt>,
+    plans: &[Arc<Blueprint>],
+    links: &[Link],
+    taps: &[PortRows],
+) -> Vec<Arc<Node>> {
+    let is_watched = |id: usize, port: &str| {
+        attempt.frame.run.session.keeps_account
+            || taps.iter().any(|tap| tap.component == id && tap.port == port)
+    };
+    let bulk = plans.iter().any(|plan| plan.planned.effects.bulk);
+    let each = plans.iter().zip(wanted::columns(plans, links, is_watched));
+    each.map(|(plan, wanted)| Arc::new(Node::new(attempt, plan.clone(), wanted, bulk))).collect()
 }
 
 struct Flow<'a> {
@@ -99,49 +143,25 @@ enum Next {
 }
 
 impl<'a> Flow<'a> {
-    fn new(attempt: &'a Arc<Attempt>, plans: &[Arc<Blueprint>], rewiring: &'a Rewiring) -> Self {
-        let graph = &attempt.frame.job.graph;
-        let (mut edges, mut pending, mut leaving) = (Vec::new(), Vec::new(), vec![Vec::new(); plans.len()]);
-        for (to, plan) in plans.iter().enumerate() {
-            let mut own = Vec::new();
-            for (input, link) in graph.inputs[plan.id].iter().enumerate() {
-                // A reloaded lookup comes from outside this flow.
-                let Some(from) = plans[..to].iter().rposition(|plan| plan.id == link.from) else { continue };
-                let Some(port) = plans[from].port(&link.port) else {
-                    continue;
-                };
-                let is_lookup = input >= graph.main_inputs[plan.id];
-                own.push(edges.len());
-                leaving[from].push(edges.len());
-                let spool = Arc::new(Exchange::new(attempt.frame.memory(), 1));
-                edges.push(Edge { from, port, to, input, is_lookup, spool });
-            }
+    fn new(attempt: &'a Arc<Attempt>, nodes: Vec<Arc<Node>>, links: &[Link], rewiring: &'a Rewiring) -> Self {
+        let (mut edges, mut pending) = (Vec::new(), vec![Vec::new(); nodes.len()]);
+        let mut leaving = pending.clone();
+        for &Link { from, port, to, input } in links {
+            pending[to].push(edges.len());
+            leaving[from].push(edges.len());
+            let spool = Arc::new(Exchange::new(attempt.frame.memory(), 1));
+            edges.push(Edge { from, port, to, input, is_lookup: input >= nodes[to].main_inputs(), spool });
+        }
+        for own in &mut pending {
             own.sort_by_key(|&edge| std::cmp::Reverse((!edges[edge].is_lookup, edge)));
-            pending.push(own);
         }
         let state =
-            |plan: &Arc<Blueprint>| match rewiring.given.iter().find(|given| given.component == plan.id) {
+            |node: &Arc<Node>| match rewiring.given.iter().find(|given| given.component == node.plan.id) {
                 Some(given) => State::Given(Some(given.clone())),
                 None => State::Waiting,
             };
-        let is_watched = |id: usize, port: &str| {
-            attempt.frame.run.session.keeps_account
-                || rewiring.taps.iter().any(|tap| tap.component == id && tap.port == port)
-        };
-        let nodes = plans.iter().zip(wanted::columns(plans, &edges, is_watched));
-        let bulk = plans.iter().any(|plan| plan.planned.effects.bulk);
-        let nodes =
-            nodes.map(|(plan, wanted)| Arc::new(Node::new(attempt, plan.clone(), wanted, bulk))).collect();
-        Self {
-            attempt,
-            nodes,
-            states: plans.iter().map(state).collect(),
-            edges,
-            pending,
-            leaving,
-            taps: &rewiring.taps,
-            next_morsel: 0,
-        }
+        let states = nodes.iter().map(state).collect();
+        Self { attempt, nodes, states, edges, pending, leaving, taps: &rewiring.taps, next_morsel: 0 }
     }
 
     fn run(&mut self) -> Result<(), Problem> {

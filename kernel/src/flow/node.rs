@@ -26,7 +26,9 @@ const SHOWN: u64 = 5;
 pub struct Node {
     pub plan: Arc<Blueprint>,
     attempt: Arc<Attempt>,
-    host: Arc<Host>,
+    pub host: Arc<Host>,
+    /// Whether it is a delegate's own, and only borrows the component's name.
+    is_part: bool,
     step: OnceLock<StepRef>,
     counts: Mutex<Counts>,
     bad_rows: Mutex<BadRows>,
@@ -35,7 +37,8 @@ pub struct Node {
 #[derive(Default)]
 struct BadRows {
     count: u64,
-    first: Option<Error>,
+    /// As many as are shown.
+    first: Vec<Error>,
 }
 
 impl Node {
@@ -48,7 +51,11 @@ impl Node {
         let mut host = Host::new(attempt.clone(), plan.id);
         (host.wanted, host.favours_bulk) = (wanted, favours_bulk);
         let (step, counts, bad_rows) = Default::default();
-        Self { plan, attempt: attempt.clone(), host: Arc::new(host), step, counts, bad_rows }
+        Self { plan, attempt: attempt.clone(), host: Arc::new(host), is_part: false, step, counts, bad_rows }
+    }
+
+    pub fn of_part(attempt: &Arc<Attempt>, plan: Blueprint) -> Self {
+        Self { is_part: true, ..Self::new(attempt, Arc::new(plan), Vec::new(), false) }
     }
 
     pub fn name(&self) -> &str {
@@ -60,7 +67,7 @@ impl Node {
     }
 
     pub fn main_inputs(&self) -> usize {
-        self.attempt.frame.job.graph.main_inputs[self.plan.id]
+        if self.is_part { usize::MAX } else { self.attempt.frame.job.graph.main_inputs[self.plan.id] }
     }
 
     pub fn iterates(&self) -> bool {
@@ -111,6 +118,28 @@ impl Node {
         }
     }
 
+    pub fn counts(&self) -> Counts {
+        lock(&self.counts).clone()
+    }
+
+    pub fn add_counts(&self, counts: &Counts) {
+        lock(&self.counts).merge(counts);
+    }
+
+    /// Sets how many rows have come to each input.
+    pub fn recount_inputs(&self, rows: impl Iterator<Item = u64>) {
+        let rows = Vec::from_iter(rows);
+        let (main, lookups) = rows.split_at(self.main_inputs());
+        let counts = &mut *lock(&self.counts);
+        (counts.rows_in, counts.lookup_rows) = (main.iter().sum(), lookups.iter().sum());
+    }
+
+    /// How many there have been, and the first few causes.
+    pub fn bad_rows(&self) -> (u64, Vec<Error>) {
+        let bad = lock(&self.bad_rows);
+        (bad.count, bad.first.clone())
+    }
+
     pub fn rows_out(&self) -> u64 {
         let counts = lock(&self.counts);
         counts.out + counts.rejected + counts.dropped
@@ -130,13 +159,16 @@ impl Node {
     pub fn tally(&self, emitted: &Emitted) -> Result<()> {
         let mut bad = lock(&self.bad_rows);
         let limit = self.plan.common.max_rejects.unwrap_or(u64::MAX);
-        let room = if self.keeps_bad_rows() { 0 } else { SHOWN.min(limit).saturating_sub(bad.count) };
+        // A task's bad rows are shown by the process that has the job, if they are among the first.
+        let is_silent = self.keeps_bad_rows() || self.attempt.frame.run.session.task.is_some();
+        let room = if is_silent { 0 } else { SHOWN.min(limit).saturating_sub(bad.count) };
         for error in emitted.first_bad.iter().take(room as usize) {
             tracing::warn!("`{}` dropped a bad row: {error}", self.name());
         }
         bad.count += emitted.bad_rows;
-        bad.first = bad.first.take().or(emitted.first_bad.first().cloned());
-        match &bad.first {
+        let lacking = SHOWN as usize - bad.first.len();
+        bad.first.extend(emitted.first_bad.iter().take(lacking).cloned());
+        match bad.first.first() {
             Some(first) if bad.count > limit => Err(first
                 .clone()
                 .context(format!("there are more bad rows than `max_rejects = {limit}`; the first"))),
@@ -146,12 +178,15 @@ impl Node {
 
     /// Comes after its last row.
     pub fn end(&self) -> Result<(), Problem> {
+        if self.is_part || self.attempt.frame.run.session.task.is_some() {
+            return Ok(());
+        }
         self.offer_row_count();
         self.host.own_loop.end(true).map_err(|error| self.failure(error))
     }
 
     /// As in Talend, a source counts its bad rows, but not the lines that it passes over.
-    fn offer_row_count(&self) {
+    pub fn offer_row_count(&self) {
         let counts = lock(&self.counts);
         let let_go = counts
             .dropped_as

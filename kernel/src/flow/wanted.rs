@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use rowmill_sdk::protocol::PlannedPort;
 
-use super::Edge;
+use super::Link;
 use crate::plan::Blueprint;
 
 /// For each of `plans`, each of its ports and each column there, whether a step below reads it, or the
 /// port `is_watched` from outside.
 pub fn columns(
     plans: &[Arc<Blueprint>],
-    edges: &[Edge],
+    links: &[Link],
     is_watched: impl Fn(usize, &str) -> bool,
 ) -> Vec<Vec<Vec<bool>>> {
     let of_port = |plan: &Blueprint, port: &PlannedPort| {
@@ -20,20 +20,20 @@ pub fn columns(
     let of_plan = |plan: &Arc<Blueprint>| plan.planned.ports.iter().map(|port| of_port(plan, port)).collect();
     let mut wanted: Vec<Vec<Vec<bool>>> = plans.iter().map(of_plan).collect();
 
-    // The edges that leave a node come after those that reach it.
-    for edge in edges.iter().rev() {
-        let planned = &plans[edge.to].planned;
-        let Some(read) = planned.reads_only.get(&edge.input) else {
-            wanted[edge.from][edge.port].fill(true);
+    // The links that leave a node come after those that reach it.
+    for link in links.iter().rev() {
+        let planned = &plans[link.to].planned;
+        let Some(read) = planned.reads_only.get(&link.input) else {
+            wanted[link.from][link.port].fill(true);
             continue;
         };
         let carried = planned.carried.iter().filter(|carried| {
-            edge.input == 0
-                && wanted[edge.to].get(carried.port).and_then(|port| port.get(carried.to)) == Some(&true)
+            link.input == 0
+                && wanted[link.to].get(carried.port).and_then(|port| port.get(carried.to)) == Some(&true)
         });
         let needed: Vec<usize> = carried.map(|carried| carried.from).chain(read.iter().copied()).collect();
         for column in needed {
-            if let Some(is_wanted) = wanted[edge.from][edge.port].get_mut(column) {
+            if let Some(is_wanted) = wanted[link.from][link.port].get_mut(column) {
                 *is_wanted = true;
             }
         }

@@ -8,7 +8,7 @@ use std::{
 use rowmill_sdk::{Descriptor, Error, Expression, Inputs, Period, error, protocol::Json, settings};
 
 use super::{
-    SourceFile, Span,
+    Span,
     document::{self, Item, Node, Table},
 };
 use crate::{
@@ -180,8 +180,7 @@ impl Component {
 
     /// One that a rehearsal adds, which has no type and no settings.
     pub fn added(name: &str, inputs: &[String]) -> Self {
-        let file = Arc::new(SourceFile { path: name.into(), text: inputs.join(", ") });
-        let at = Span { range: 0..file.text.len(), file };
+        let at = Span::unwritten(name, inputs.join(", "));
         let nothing = Item { node: Node::Table(Table::new()), at: at.clone(), key_at: at.clone() };
         Self {
             name: name.into(),

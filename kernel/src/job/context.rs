@@ -52,6 +52,18 @@ impl Declaration {
         unless(problems, declaration)
     }
 
+    /// One that comes to a task without the file that declared it.
+    pub fn unwritten(field: Field, is_secret: bool) -> Self {
+        let at = Span::unwritten(&field.name, String::new());
+        Self {
+            field,
+            flavour: if is_secret { Flavour::Secret } else { Flavour::Plain },
+            value: None,
+            env: None,
+            at,
+        }
+    }
+
     fn from_value(name: &str, value: Option<&Item>, at: &Span) -> Result<Self, Problem> {
         let kind = match value.map(Item::value).transpose()?.and_then(|value| value.kind()) {
             Some(Type::BigDecimal) => Type::Double,

@@ -56,6 +56,11 @@ pub struct Line<'a> {
 }
 
 impl Span {
+    /// All of some text that is in no file.
+    pub fn unwritten(name: &str, text: String) -> Self {
+        Self { range: 0..text.len(), file: Arc::new(SourceFile { path: name.into(), text }) }
+    }
+
     pub fn text(&self) -> &str {
         self.file.text.get(self.range.clone()).unwrap_or_default()
     }

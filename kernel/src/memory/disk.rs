@@ -12,9 +12,8 @@ use std::{
     },
 };
 
-use rowmill_sdk::{Batch, Error, Result, arrow_buffer::MutableBuffer, error};
+use rowmill_sdk::{Batch, BatchLayout, Error, Result, arrow_buffer::MutableBuffer, error};
 
-use super::layout::Layout;
 use crate::threads::lock;
 
 /// A file is full at this size plus a sixteenth of all that was written before, so few are ever open.
@@ -31,7 +30,7 @@ pub struct Spilled {
     file: Arc<Mutex<File>>,
     start: u64,
     size: usize,
-    layout: Layout,
+    layout: BatchLayout,
 }
 
 impl Disk {
@@ -40,7 +39,7 @@ impl Disk {
     }
 
     pub fn write(&self, rows: &Batch) -> Result<Spilled> {
-        let (layout, bytes) = Layout::encode(rows);
+        let (layout, bytes) = BatchLayout::encode(rows);
         let (file, start) = self.append(&bytes).map_err(failure)?;
         Ok(Spilled { file, start, size: bytes.len(), layout })
     }

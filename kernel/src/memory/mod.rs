@@ -1,7 +1,6 @@
 //! The budget that `--memory` sets, and the batches that are kept within it or on disk.
 
 mod disk;
-mod layout;
 
 use std::sync::{
     Arc, OnceLock,

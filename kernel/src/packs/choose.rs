@@ -12,6 +12,7 @@ use rowmill_sdk::{
     manage::{self, Lock, Manifest, Pin},
 };
 use semver::{Version, VersionReq};
+use serde::{Deserialize, Serialize};
 
 use super::{Pack, Packs};
 use crate::{
@@ -47,7 +48,28 @@ impl Pinned {
     }
 }
 
+/// The packs that a job has used, for another process to choose the same.
+#[derive(Serialize, Deserialize)]
+pub struct Choice {
+    /// Each name with its version.
+    versions: Vec<(String, String)>,
+    stated: Vec<String>,
+}
+
 impl Packs {
+    /// Those that have been loaded, with their libraries.
+    pub fn loaded(&self) -> (Choice, Vec<PathBuf>) {
+        let loaded = self.iter().filter(|pack| pack.is_loaded()).map(|pack| pack.manifest.clone());
+        let (versions, paths) = loaded.map(|own| ((own.name, own.version), own.path)).unzip();
+        (Choice { versions, stated: self.stated.clone() }, paths)
+    }
+
+    pub fn as_chosen(&self, Choice { versions, stated }: Choice) -> Self {
+        let chosen =
+            versions.iter().filter_map(|(name, version)| best(&self.all, name, |own| own == version));
+        Self { all: self.all.clone(), chosen: chosen.cloned().collect(), stated, ..Self::default() }
+    }
+
     /// The packs of a job in `folder`, whose `[packs]` is `stated`.
     pub fn for_job(&self, folder: &Path, stated: &Table, mistakes: &mut Vec<Problem>) -> Self {
         let mut packs = Self::choosing(self.all.clone());

@@ -14,7 +14,6 @@ use rowmill_sdk::{
     testing::Trial,
     workbench::Workbench,
 };
-use tracing::Level;
 
 use super::{choose::Pinned, find, manifest};
 use crate::{console, workbench};
@@ -44,6 +43,10 @@ impl Pack {
         self.loaded.get_or_init(|| self.open()).clone()
     }
 
+    pub fn is_loaded(&self) -> bool {
+        self.loaded.get().is_some_and(Result::is_ok)
+    }
+
     fn open(&self) -> Result<PackRef> {
         let Manifest { path, refusal, .. } = &self.manifest;
         let refuse = |why: &str| error!("the pack {} can't be loaded: {why}", path.display());
@@ -68,13 +71,7 @@ impl Host for Kernel {
     }
 
     fn log(&self, level: String, message: String) -> Result<()> {
-        match level.parse()? {
-            Level::ERROR => tracing::error!("{message}"),
-            Level::WARN => tracing::warn!("{message}"),
-            Level::INFO => tracing::info!("{message}"),
-            Level::DEBUG => tracing::debug!("{message}"),
-            Level::TRACE => tracing::trace!("{message}"),
-        }
+        console::log(&level, &message);
         Ok(())
     }
 

@@ -15,8 +15,17 @@ use rowmill_sdk::{
 const SECTION: &str = ".rowmill";
 
 /// What this kernel can do for a pack that lists it under `needs`.
-const CAPABILITIES: [&str; 8] =
-    ["child-jobs", "events", "exchange", "iterate", "services", "state", "transactions", "workbench"];
+const CAPABILITIES: [&str; 9] = [
+    "child-jobs",
+    "delegate",
+    "events",
+    "exchange",
+    "iterate",
+    "services",
+    "state",
+    "transactions",
+    "workbench",
+];
 
 pub fn read(path: &Path) -> Result<Manifest> {
     let file = File::open(path)?;

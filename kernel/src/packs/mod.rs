@@ -12,6 +12,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+pub use choose::Choice;
 use find::Search;
 use load::Kernel;
 pub use load::Pack;

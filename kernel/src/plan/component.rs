@@ -31,14 +31,16 @@ pub struct Blueprint {
     complete: bool,
     /// What went into the plan.
     values: Vec<(Expression, Evaluated)>,
-    inputs: Vec<Schema>,
+    pub inputs: Vec<Schema>,
+    /// Kept only for a delegate, which may have them planned again elsewhere.
+    pub settings: Json,
 }
 
 impl Blueprint {
-    /// The plan of a rehearsal's part, which serves once.
-    pub(super) fn of_part(id: usize, planned: Planned, common: Common) -> Self {
+    /// The plan of a command's part, or of a step in a task, which serves once.
+    pub fn of_part(id: usize, planned: Planned, common: Common) -> Self {
         let complete = planned.work.is_some();
-        Self { id, planned, common, complete, values: Vec::new(), inputs: Vec::new() }
+        Self { id, planned, common, complete, values: Vec::new(), inputs: Vec::new(), settings: Json::Null }
     }
 
     pub fn port(&self, name: &str) -> Option<usize> {
@@ -125,6 +127,7 @@ pub(super) fn plan(
         unknown_settings: sieve.found.unknown.iter().filter_map(|keys| keys.first().cloned()).collect(),
         ..request(attempt, id, &inputs, &common, checking)
     };
+    let kept = if attempt.frame.run.session.delegate.is_some() { settings.clone() } else { Json::Null };
     let mut planned = kind.pack.plan(kind.name.clone(), settings, request).unwrap_or_else(Planned::failed);
     planned.mistakes.extend(planned.ports.iter().filter_map(|port| check_columns(port).err()));
     let complete = planned.mistakes.is_empty();
@@ -136,13 +139,20 @@ pub(super) fn plan(
     let reusable =
         complete && mistakes.len() == earlier_mistakes && !values.incomplete && !planned.single_use;
     let inputs = inputs.into_iter().cloned().collect();
-    let blueprint =
-        Arc::new(Blueprint { id, planned, common, complete, values: values.into_known(), inputs });
+    let blueprint = Arc::new(Blueprint {
+        id,
+        planned,
+        common,
+        complete,
+        values: values.into_known(),
+        inputs,
+        settings: kept,
+    });
     *lock(&job.last_plans[id]) = reusable.then(|| blueprint.clone());
     Some(blueprint)
 }
 
-pub(super) fn request(
+pub fn request(
     attempt: &Arc<Attempt>,
     id: usize,
     inputs: &[&Schema],
@@ -166,6 +176,28 @@ pub(super) fn request(
         read_ports: job.graph.read_ports[id].clone(),
         die_on_error: common.die_on_error.unwrap_or(common.max_rejects.is_none()),
         planner: PlannerRef::new(Planning { attempt: attempt.clone(), id }),
+        settled: Vec::new(),
+    }
+}
+
+/// For a delegate's part, with these ports of these components as its inputs.
+pub fn request_of_part<'a>(
+    attempt: &Arc<Attempt>,
+    id: usize,
+    inputs: impl Iterator<Item = (&'a str, &'a PlannedPort)>,
+    read_ports: Vec<String>,
+) -> PlanRequest {
+    let as_input = |(component, port): (&str, &PlannedPort)| PlanInput {
+        component: component.into(),
+        port: port.name.clone(),
+        schema: port.schema.clone().unwrap_or_default(),
+    };
+    let inputs: Vec<_> = inputs.map(as_input).collect();
+    PlanRequest {
+        main_inputs: inputs.len(),
+        inputs,
+        read_ports,
+        ..request(attempt, id, &[], &Common::default(), false)
     }
 }
 

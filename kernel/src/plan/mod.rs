@@ -14,7 +14,7 @@ use std::{
     sync::{Arc, Mutex, OnceLock},
 };
 
-pub use component::{Blueprint, common, resolve_settings};
+pub use component::{Blueprint, common, request, request_of_part, resolve_settings};
 use rowmill_sdk::{
     error,
     protocol::{Claim, Planned},
@@ -92,6 +92,18 @@ pub fn for_run(attempt: &Arc<Attempt>, components: &[usize]) -> Checked<Vec<Arc<
         mistakes.extend(unplanned.map(problem).map(Mistake::from));
     }
     unless(mistakes.into_iter().map(|mistake| mistake.problem).collect(), plans)
+}
+
+/// Those of `components` that `check` can plan as a run would, with all that they read.
+pub fn foreseen(attempt: &Arc<Attempt>, components: &[usize]) -> Vec<Arc<Blueprint>> {
+    let mut ready = Vec::<Arc<Blueprint>>::new();
+    for plan in plan_all(attempt, components, Mode::Check, &mut Vec::new()) {
+        let mut inputs = attempt.frame.job.graph.inputs[plan.id].iter().filter(|link| !link.reloaded);
+        if plan.planned.work.is_some() && inputs.all(|link| ready.iter().any(|from| from.id == link.from)) {
+            ready.push(plan);
+        }
+    }
+    ready
 }
 
 /// The plans of those of `components` that can be planned.

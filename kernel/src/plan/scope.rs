@@ -2,14 +2,18 @@
 
 use std::{
     collections::HashMap,
+    fs,
     hash::Hash,
+    path::PathBuf,
     sync::{Arc, Mutex, OnceLock},
 };
 
+use indexmap::IndexMap;
 use rowmill_sdk::{
-    Expression, Inputs, JobInfo, Result, Type, Variable,
+    Context, Error, Expression, Inputs, JobInfo, Result, Type, Variable, error,
     language::{
         Compiled, CompiledScalar, CompilerRef, Function, Named, Names, NamesRef, Owned, ProgramSource,
+        Routine,
     },
 };
 
@@ -17,6 +21,9 @@ use crate::{job::JobFile, threads::lock};
 
 pub struct Scope {
     pub file: JobFile,
+    routines: OnceLock<Result<Vec<Routine>>>,
+    /// In a task, whose `file` has only some of the job, what the whole job's expressions may name.
+    given_names: Option<IndexMap<String, Owned>>,
     compiler: OnceLock<Result<CompilerRef>>,
     /// The columns of each current row, such as a tFlowToIterate's, once its component is planned.
     rows: Mutex<HashMap<String, Vec<(String, Type)>>>,
@@ -27,15 +34,39 @@ pub struct Scope {
 
 impl Scope {
     pub fn new(file: JobFile) -> Arc<Self> {
-        let (rows, scalars, programs) = Default::default();
-        Arc::new(Self { file, compiler: OnceLock::new(), rows, scalars, programs })
+        Self::with(file, OnceLock::new(), None)
+    }
+
+    pub fn resumed(file: JobFile, routines: Vec<Routine>, names: IndexMap<String, Owned>) -> Arc<Self> {
+        Self::with(file, Ok(routines).into(), Some(names))
+    }
+
+    fn with(
+        file: JobFile,
+        routines: OnceLock<Result<Vec<Routine>>>,
+        given_names: Option<IndexMap<String, Owned>>,
+    ) -> Arc<Self> {
+        let (compiler, rows, scalars, programs) = Default::default();
+        Arc::new(Self { file, routines, given_names, compiler, rows, scalars, programs })
+    }
+
+    pub fn routines(&self) -> Result<Vec<Routine>> {
+        let read_all = || {
+            let all: Vec<_> = self.file.routines.iter().map(read_routine).collect();
+            Error::all(all.iter().filter_map(|routine| routine.as_ref().err().cloned()))?;
+            all.into_iter().collect()
+        };
+        self.routines.get_or_init(read_all).clone()
+    }
+
+    pub fn all_names(&self) -> Result<IndexMap<String, Owned>> {
+        let of_owner = |owner: String| Ok((owner.clone(), self.variables(owner)?.unwrap_or_default()));
+        self.owners()?.into_iter().map(of_owner).collect()
     }
 
     /// The language is loaded only when a job first needs it.
     pub fn compiler(&self, job: &JobInfo) -> Result<CompilerRef> {
-        self.compiler
-            .get_or_init(|| self.file.packs.language()?.open(job.clone(), self.file.routines.clone()))
-            .clone()
+        self.compiler.get_or_init(|| self.file.packs.language()?.open(job.clone(), self.routines()?)).clone()
     }
 
     pub fn names(self: &Arc<Self>) -> NamesRef {
@@ -67,6 +98,13 @@ impl Scope {
     }
 }
 
+fn read_routine(path: &PathBuf) -> Result<Routine> {
+    let bytes = fs::read(path).context(|| format!("can't read the routine {}", path.display()))?;
+    let text = String::from_utf8(bytes)
+        .map_err(|_| error!("the routine {} is not UTF-8", path.display()).help("save it as UTF-8"))?;
+    Ok(Routine { path: path.clone(), text })
+}
+
 fn cached<K: Clone + Eq + Hash, V: Clone>(
     cache: &Mutex<HashMap<K, V>>,
     key: &K,
@@ -90,10 +128,16 @@ impl Names for Scope {
     }
 
     fn owners(&self) -> Result<Vec<String>> {
+        if let Some(names) = &self.given_names {
+            return Ok(names.keys().cloned().collect());
+        }
         Ok(["context".into()].into_iter().chain(self.file.components.keys().cloned()).collect())
     }
 
     fn variables(&self, owner: String) -> Result<Option<Owned>> {
+        if let Some(names) = &self.given_names {
+            return Ok(names.get(&owner).cloned());
+        }
         let named = |name: &str, variable, kind| Named { name: name.into(), variable, kind };
         if owner == "context" {
             let declared = self.file.context.iter();

@@ -56,7 +56,9 @@ pub fn stamp(frame: &Frame, origin: Option<&str>, mut event: Event) -> Event {
 }
 
 pub fn publish(frame: &Frame, origin: Option<&str>, events: Vec<Event>) {
-    if !lock(&frame.run.catchers.queues).is_empty() {
+    if let Some(task) = &frame.run.session.task {
+        lock(&task.events).extend(events.into_iter().map(|event| stamp(frame, origin, event)));
+    } else if !lock(&frame.run.catchers.queues).is_empty() {
         enqueue(frame, events.into_iter().map(|event| stamp(frame, origin, event)).collect());
     }
 }

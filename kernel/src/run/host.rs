@@ -2,7 +2,7 @@
 
 use std::{
     sync::{
-        Arc,
+        Arc, Mutex,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
     time::{Duration, Instant},
@@ -11,7 +11,7 @@ use std::{
 use rowmill_sdk::{
     Batch, Blob, Budget, ChildJob, ChildOutcome, ContextEntry, DateTime, Error, Event, ExchangeRef, Handle,
     JobInfo, KeptRef, Lifetime, Loaded, Reloaded, ReservationRef, Result, Runner, TaskRef, TransactionRef,
-    Value, Variable, error, protocol::Json,
+    Value, Variable, error, protocol::Json, spread::Role,
 };
 
 use super::{Attempt, child, events, loops::Loop, resources::Resources, state::Key, subjob};
@@ -36,6 +36,7 @@ pub struct Host {
     /// For each port and each of its columns, whether a step below reads it.
     pub wanted: Vec<Vec<bool>>,
     pub favours_bulk: bool,
+    pub role: Mutex<Role>,
     has_set_row_count: AtomicBool,
 }
 
@@ -47,6 +48,7 @@ impl Host {
             id,
             wanted: Vec::new(),
             favours_bulk: false,
+            role: Mutex::default(),
             has_set_row_count: AtomicBool::new(false),
         }
     }
@@ -242,6 +244,10 @@ impl Runner for Host {
 
     fn favours_bulk(&self) -> Result<bool> {
         Ok(self.favours_bulk)
+    }
+
+    fn role(&self) -> Result<Role> {
+        Ok(lock(&self.role).clone())
     }
 
     fn spread(&self, count: usize, task: TaskRef) -> Result<()> {

@@ -100,6 +100,11 @@ pub fn open(
 }
 
 fn describe(session: &Session, scope: &Scope, given: &Given, outer: Option<&Attempt>) -> JobInfo {
+    if let Some(task) = &session.task {
+        let mut info = task.job.clone();
+        info.threads = session.threads;
+        return info;
+    }
     let parent = outer.map(|outer| &outer.frame.run.info);
     let mut info = JobInfo::default();
     (info.name, info.project) = (scope.file.name.clone(), scope.file.project.clone());

@@ -7,7 +7,7 @@
 mod attempt;
 pub mod child;
 pub mod context;
-mod events;
+pub mod events;
 mod globals;
 mod host;
 mod job;
@@ -21,4 +21,4 @@ mod subjob;
 pub use attempt::{Attempt, Frame, stopped};
 pub use host::Host;
 pub use job::{JobRun, open, run};
-pub use session::{Options, Session};
+pub use session::{Options, Session, Task};

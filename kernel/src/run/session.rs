@@ -9,7 +9,10 @@ use std::{
     },
 };
 
-use rowmill_sdk::{ErrorKind, Result, error, workbench::Rehearsal};
+use rowmill_sdk::{
+    ErrorKind, Event, JobInfo, Result, error,
+    workbench::{DelegateRef, Rehearsal},
+};
 use signal_hook::{consts::signal, flag};
 
 use super::{state::Store, stats::Stats};
@@ -38,6 +41,16 @@ pub struct Options {
     /// Whether to keep what a report tells besides the counts.
     pub keeps_account: bool,
     pub rehearsal: Option<Rehearsal>,
+    /// What moves each subjob's rows, if the kernel does not.
+    pub delegate: Option<DelegateRef>,
+    pub task: Option<Task>,
+}
+
+/// What a process has that runs some steps of another's job.
+pub struct Task {
+    pub job: JobInfo,
+    /// For that job's catchers.
+    pub events: Mutex<Vec<Event>>,
 }
 
 pub struct Session {
@@ -48,6 +61,8 @@ pub struct Session {
     pub checks_with_data: bool,
     pub keeps_account: bool,
     pub rehearsal: Option<Rehearsal>,
+    pub delegate: Option<DelegateRef>,
+    pub task: Option<Task>,
     pub state: Store,
     pub stats: Stats,
 
@@ -74,6 +89,8 @@ impl Session {
             keeps_account: options.keeps_account,
             state: Store::new(options.state_folder, options.rehearsal.is_none()),
             rehearsal: options.rehearsal,
+            delegate: options.delegate,
+            task: options.task,
             failures: Mutex::default(),
             stats: Stats::default(),
 

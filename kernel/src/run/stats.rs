@@ -4,12 +4,12 @@ use std::{sync::Mutex, time::Duration};
 
 use indexmap::IndexMap;
 use rowmill_sdk::{Value, protocol::Emitted};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::threads::lock;
 
 /// What one component did. `in` and `added` together equal `out`, `rejected` and `dropped` together.
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Counts {
     pub runs: u64,
     /// For a source, the records that it read.
@@ -25,14 +25,14 @@ pub struct Counts {
     /// The rows sent to each port that is read.
     pub ports: IndexMap<String, u64>,
     pub lookup_rows: u64,
-    #[serde(rename = "seconds", serialize_with = "seconds")]
+    #[serde(rename = "seconds", with = "seconds")]
     pub time: Duration,
     #[serde(skip)]
     pub sample: Sample,
 }
 
 /// Some of a component's rejected rows, and the causes of some of its bad ones.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Sample {
     pub rejects: Vec<Vec<Value>>,
     pub causes: Vec<String>,
@@ -54,8 +54,18 @@ impl Sample {
     }
 }
 
-fn seconds<S: serde::Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_f64(time.as_secs_f64())
+mod seconds {
+    use std::time::Duration;
+
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    pub fn serialize<S: Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_f64(time.as_secs_f64())
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+        Duration::try_from_secs_f64(f64::deserialize(deserializer)?).map_err(D::Error::custom)
+    }
 }
 
 impl Counts {
@@ -81,7 +91,7 @@ impl Counts {
         self.runs = 1;
     }
 
-    fn merge(&mut self, other: &Self) {
+    pub fn merge(&mut self, other: &Self) {
         self.runs += other.runs;
         self.rows_in += other.rows_in;
         self.added += other.added;

@@ -7,6 +7,7 @@ use rowmill_sdk::{ErrorKind, Event, Reach, Value};
 use super::{Attempt, Frame, events, host};
 use crate::{
     console::{self, secrets},
+    delegate,
     flow::{self, Exchange, PortRows, Rewiring},
     job::When,
     plan::{self, Blueprint, Mode, check},
@@ -159,7 +160,11 @@ fn try_once(frame: &Frame, components: &[usize], rewiring: &Rewiring) -> Result<
     }
 
     let outcome = holding_claims(frame, &plans, || {
-        let outcome = flow::run(&attempt, &plans, rewiring);
+        let is_rewired = !rewiring.given.is_empty() || !rewiring.taps.is_empty();
+        let outcome = match &frame.run.session.delegate {
+            Some(delegate) if !is_rewired => delegate::run(delegate, &attempt, &plans),
+            _ => flow::run(&attempt, &plans, rewiring),
+        };
         attempt.resources.end(outcome.and_then(|()| Ok(frame.check_signal()?)))
     });
     match outcome {

@@ -11,11 +11,17 @@ use std::{
 pub use account::account;
 use rowmill_sdk::{
     Error, Result, error,
-    workbench::{Account, Bench, Message, PRESENTER, PresenterRef, Rehearsal, Setup, Workbench},
+    protocol::Json,
+    workbench::{
+        Account, Bench, DelegateRef, Engine, Message, PRESENTER, PresenterRef, Rehearsal, Setup, Steps,
+        Workbench,
+    },
 };
 
 use crate::{
+    cli,
     console::{self, secrets},
+    delegate,
     memory::{self, Memory},
     packs::Packs,
     plan::check,
@@ -71,6 +77,22 @@ impl Bench for Kernel {
 
     fn rehearse(&self, setup: Setup, rehearsal: Rehearsal) -> Result<Account> {
         self.attend(setup, Some(rehearsal))
+    }
+
+    fn run(&self, words: Vec<String>, delegate: DelegateRef) -> Result<i32> {
+        Ok(cli::run::with_words(words, |given| cli::run::main(given, self.packs.clone(), Some(delegate)))
+            .into())
+    }
+
+    fn preview(&self, words: Vec<String>, connect: bool, delegate: DelegateRef) -> Result<i32> {
+        Ok(cli::run::with_words(words, |given| {
+            cli::run::preview(given, self.packs.clone(), connect, &delegate)
+        })
+        .into())
+    }
+
+    fn resume(&self, snapshot: Json, threads: usize, memory: usize) -> Result<(Steps, Engine)> {
+        delegate::resume(&self.packs, snapshot, threads, memory)
     }
 
     fn mask(&self, texts: Vec<String>) -> Result<Vec<String>> {

@@ -1,12 +1,9 @@
 //! The language, as the kernel sees it.
 
-use std::{
-    path::PathBuf,
-    sync::{Arc, OnceLock},
-};
+use std::sync::{Arc, OnceLock};
 
 use rowmill_sdk::{
-    Context, Expression, JobInfo, Result, error,
+    Expression, JobInfo, Result,
     language::{
         self, Compiled, CompiledScalar, CompilerRef, EvaluatorRef, Language, NamesRef, ProgramSource,
         ScalarRef,
@@ -22,16 +19,9 @@ use crate::{
 pub struct Java;
 
 impl Language for Java {
-    fn open(&self, job: JobInfo, routines: Vec<PathBuf>) -> Result<CompilerRef> {
-        let read = |file: PathBuf| {
-            let bytes =
-                std::fs::read(&file).context(|| format!("can't read the routine {}", file.display()))?;
-            let text = String::from_utf8(bytes).map_err(|_| {
-                error!("the routine {} is not UTF-8", file.display()).help("save it as UTF-8")
-            })?;
-            Ok(Span::of_file(file, text))
-        };
-        Compiler::new(job, routines.into_iter().map(read).collect()).map(CompilerRef::new)
+    fn open(&self, job: JobInfo, routines: Vec<language::Routine>) -> Result<CompilerRef> {
+        let routines = routines.into_iter().map(|routine| Span::of_file(routine.path, routine.text));
+        Compiler::new(job, routines.collect()).map(CompilerRef::new)
     }
 }
 
@@ -43,7 +33,7 @@ pub struct Compiler {
 }
 
 impl Compiler {
-    pub fn new(job: JobInfo, routines: Vec<Result<Span>>) -> Result<Self> {
+    pub fn new(job: JobInfo, routines: Vec<Span>) -> Result<Self> {
         let compiler = Self {
             zone: Arc::new(Zone::new(job)),
             routines: Routines::new(routines)?,

@@ -21,8 +21,9 @@ use parquet::{
 use rowmill_sdk::{
     ErrorKind, JobInfo, Origin,
     arrow_array::RecordBatch,
-    files::{InputFile, InputFiles, Missing},
+    files::{InputFile, InputFiles, Missing, by_file},
     prelude::*,
+    spread::Spread,
 };
 
 use crate::columns::{column_of, kind_of};
@@ -83,7 +84,7 @@ impl Component for FileInputParquet {
     fn plan(mut self, plan: &Plan) -> Result<Work> {
         // Standard input can't be opened again, so the run goes on from where planning stopped.
         let (mut begun, takes_all) = (None, self.schema.is_none());
-        let schema = match self.schema.take() {
+        let schema = match self.schema.take().or_else(|| plan.settled_output("main").cloned()) {
             Some(schema) => schema,
             None if plan.may_read_data() => {
                 let mut files = InputFiles::find(&self.file, self.missing, &plan.run()?)?;
@@ -100,6 +101,10 @@ impl Component for FileInputParquet {
         };
         let main = plan.output("main", &schema);
         plan.reject_output(&schema);
+        plan.spreads(match self.limit {
+            Some(_) => Spread::Not("it has a `limit`".into()),
+            None => by_file(&self.file, self.missing),
+        });
         let (planned, begun) =
             (Arc::new(Planned { schema, takes_all, job: plan.job().clone(), main }), Mutex::new(begun));
         Ok(Work::source(move |run| {

@@ -47,7 +47,7 @@ impl Component for FilterRow {
         plan.reads_only(condition.reads().to_vec());
         plan.carries_all(main);
         let is_false = error!("`{}` is false", self.condition.text.trim());
-        Ok(crate::tally::work(["NB_LINE_OK", "NB_LINE_REJECT"], move |rows, out| {
+        Ok(crate::tally::work(plan, ["NB_LINE_OK", "NB_LINE_REJECT"], move |rows, out| {
             let (kept, mut bad) = condition.test(&rows, out)?;
             if reject.is_read() {
                 // The bad rows and the unwanted ones share the port, and keep their order there.

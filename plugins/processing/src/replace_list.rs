@@ -99,6 +99,7 @@ impl Component for ReplaceList {
             KeyColumns::new(lookup, if self.extent == Extent::Whole { vec![pair[0]] } else { Vec::new() });
         let shape = Arc::new(Shape::new(lookup, key, Match::Unique, |column| pair.contains(&column)));
         let planned = Arc::new(Planned { columns, pair: [pair[0], pair[1]], extent: self.extent, main });
+        plan.spreads(rowmill_sdk::spread::Spread::Rows);
         Ok(Work::transform(move |run| {
             let replacing = Replacing { planned: planned.clone(), parts: OnceLock::new() };
             Joining::new(replacing, vec![(self.lookup, shape.clone())], run)

@@ -5,7 +5,7 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
-use rowmill_sdk::prelude::*;
+use rowmill_sdk::{prelude::*, spread::Spread};
 
 /// Some counts, during one run of a subjob.
 pub struct Tally<const N: usize>([(&'static str, AtomicUsize); N]);
@@ -31,9 +31,11 @@ impl<const N: usize> Tally<N> {
 
 /// As [`Work::each_batch`], where `process` gives what to add to the variables `names`.
 pub fn work<const N: usize>(
+    plan: &Plan,
     names: [&'static str; N],
     process: impl Fn(Batch, &mut Out) -> Result<[usize; N]> + Send + Sync + 'static,
 ) -> Work {
+    plan.spreads(Spread::Rows);
     let process = Arc::new(process);
     Work::transform(move |_| Ok(Counting { tally: Tally::new(names), process: process.clone() }))
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Once};
 
-use rowmill_sdk::{ReservationRef, Splits, prelude::*};
+use rowmill_sdk::{ReservationRef, Splits, prelude::*, spread::Spread};
 
 use crate::{
     columns,
@@ -88,6 +88,7 @@ impl Component for UniqRow {
             }
         }
         plan.reads_only(key.positions.clone());
+        plan.spreads(Spread::Groups(key.keyer()));
         [main, duplicates].into_iter().for_each(|port| plan.carries_all(port));
         let planned = Arc::new(Planned { key, duplicates_once: self.duplicates_once, main, duplicates });
         Ok(Work::transform(move |run| {

@@ -12,8 +12,9 @@ use quick_xml::{
 };
 use rowmill_sdk::{
     Origin,
-    files::{Encoding, InputFile, InputFiles, Missing, TextReader},
+    files::{Encoding, InputFile, InputFiles, Missing, TextReader, by_file},
     prelude::*,
+    spread::Spread,
     text::SharedText,
     tracing,
 };
@@ -95,6 +96,10 @@ impl Component for FileInputXml {
         plan.reject_output(&self.mapping.schema);
         let mapping = Arc::new(Mapping::plan(self.mapping, &[], plan)?);
         let needs = Arc::new(Needs::of(&mapping.each, mapping.paths()));
+        plan.spreads(match self.limit {
+            Some(_) => Spread::Not("it has a `limit`".into()),
+            None => by_file(&self.file, self.missing),
+        });
         Ok(Work::source(move |run| {
             let files = InputFiles::find(&self.file, self.missing, run)?;
             Ok(XmlFiles {

@@ -26,6 +26,8 @@ pub struct Effects {
     pub irreversible: bool,
     /// Each batch costs it a trip to a server, so the sources of its subjob cut larger splits.
     pub bulk: bool,
+    /// It reads something that another machine would give otherwise, such as the environment.
+    pub local: bool,
 }
 
 impl Effects {
@@ -43,6 +45,7 @@ impl Effects {
         self.one_row |= other.one_row;
         self.irreversible |= other.irreversible;
         self.bulk |= other.bulk;
+        self.local |= other.local;
     }
 
     /// Whether batches must arrive in order.
@@ -62,8 +65,16 @@ impl Effects {
 
     /// Whether `name` is, or may be, among what it writes.
     pub fn may_write(&self, name: &str) -> bool {
-        let covers =
-            |wide: &str, name: &str| wide.strip_suffix('*').is_some_and(|start| name.starts_with(start));
-        self.writes.iter().any(|written| written == name || covers(written, name) || covers(name, written))
+        is_among(name, &self.writes)
     }
+
+    /// Whether `name` is, or may be, among what it reads.
+    pub fn may_read(&self, name: &str) -> bool {
+        is_among(name, &self.reads)
+    }
+}
+
+fn is_among(name: &str, names: &[String]) -> bool {
+    let covers = |wide: &str, name: &str| wide.strip_suffix('*').is_some_and(|start| name.starts_with(start));
+    names.iter().any(|own| own == name || covers(own, name) || covers(name, own))
 }

@@ -19,7 +19,7 @@ struct Planned {
 
 impl Starter for Planned {
     fn start(&self, run: Run) -> Result<StepRef> {
-        Ok(StepRef::new(Running { work: (self.work.0)(&run)?, run, wiring: self.wiring.clone() }))
+        Ok(StepRef::new(Running { work: (self.work.start)(&run)?, run, wiring: self.wiring.clone() }))
     }
 }
 

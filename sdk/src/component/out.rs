@@ -74,8 +74,8 @@ impl<'a> Out<'a> {
             self.drop_rows(rows.len(), &format!("nothing reads `{}`", declared.name));
             return Ok(());
         }
-        let kinds = declared.schema.iter().flat_map(|schema| schema.iter().map(|field| field.kind));
-        if !kinds.eq(rows.columns().iter().map(|column| column.kind())) {
+        let kinds = rows.columns().iter().map(|column| column.kind());
+        if declared.schema.as_ref().is_some_and(|schema| !kinds.eq(schema.iter().map(|field| field.kind))) {
             bail!("it sent rows that don't have the columns declared for its port `{}`", declared.name);
         }
         if rows.is_empty() {

@@ -7,12 +7,13 @@ use crate::{
     Error, Handle, JobInfo, Lookup, Result, Run, Schema, Type,
     language::{CompilerRef, NamesRef, Program, ProgramSource},
     protocol::{Claim, PlanInput, PlanRequest, Planned, PlannedPort},
+    spread::Spread,
 };
 
 /// One component's planning, for one subjob.
 pub struct Plan {
     request: PlanRequest,
-    pub(super) planned: RefCell<Planned>,
+    pub(crate) planned: RefCell<Planned>,
     wiring: RefCell<Wiring>,
     no_input: Schema,
 }
@@ -43,7 +44,10 @@ impl Plan {
             planned.reads_only.remove(&0);
         }
         match work {
-            Ok(work) => planned.work = Some(lift::starter(work, Arc::new(wiring))),
+            Ok(work) => {
+                planned.spread = planned.spread.or(work.is_stateless.then_some(Spread::Rows));
+                planned.work = Some(lift::starter(work, Arc::new(wiring)));
+            }
             Err(error) => planned.mistakes.extend(error.into_each()),
         }
         planned
@@ -125,6 +129,12 @@ impl Plan {
     pub fn may_read_data(&self) -> bool {
         self.planned.borrow_mut().single_use = true;
         !self.request.checking
+    }
+
+    /// In a [task](crate::spread), the columns that a port has in the whole subjob. A source that takes its
+    /// columns from its first file must use these, since its share may start with another.
+    pub fn settled_output(&self, name: &str) -> Option<&Schema> {
+        self.request.settled.iter().find(|port| port.name == name)?.schema.as_ref()
     }
 
     /// Whether a setting has its real value. During `check`, one that depends on the run holds a

@@ -37,11 +37,11 @@ impl BadRow {
 
     /// Its cause, with the file and the line if `rows` knows them.
     pub fn located(&self, rows: &Batch) -> Error {
+        let mut error = self.error.clone();
+        error.serial = rows.serials().and_then(|serials| serials.value(self.row).as_long());
         match rows.origin() {
-            Some(origin) => {
-                self.error.clone().context(format!("{}, line {}", origin.source(), origin.line(self.row)))
-            }
-            None => self.error.clone(),
+            Some(origin) => error.context(format!("{}, line {}", origin.source(), origin.line(self.row))),
+            None => error,
         }
     }
 }

@@ -6,7 +6,11 @@ use super::{Out, Plan, Port, lift};
 use crate::{Batch, Lifetime, Lookup, Result, Run, Transaction, TransactionRef, bail};
 
 /// What a planned component does each time its subjob runs.
-pub struct Work(pub(super) Box<Start>);
+pub struct Work {
+    pub(super) start: Box<Start>,
+    /// Whether it can keep nothing from one batch to the next.
+    pub(super) is_stateless: bool,
+}
 
 type Start = dyn Fn(&Run) -> Result<Arc<dyn Transform>> + Send + Sync;
 
@@ -118,15 +122,19 @@ where
 }
 
 impl Work {
-    /// Calls `process` for each batch, on many threads.
+    fn new(start: impl Fn(&Run) -> Result<Arc<dyn Transform>> + Send + Sync + 'static) -> Self {
+        Self { start: Box::new(start), is_stateless: false }
+    }
+
+    /// Calls `process` for each batch, on many threads, and perhaps on many [machines](crate::spread).
     pub fn each_batch(process: impl Fn(Batch, &mut Out) -> Result<()> + Send + Sync + 'static) -> Self {
         let step: Arc<dyn Transform> = Arc::new(EachBatch(process));
-        Self(Box::new(move |_| Ok(step.clone())))
+        Self { is_stateless: true, ..Self::new(move |_| Ok(step.clone())) }
     }
 
     /// Makes a new [`Transform`] for each run of the subjob.
     pub fn transform<T: Transform>(start: impl Fn(&Run) -> Result<T> + Send + Sync + 'static) -> Self {
-        Self(Box::new(move |run| Ok(Arc::new(start(run)?))))
+        Self::new(move |run| Ok(Arc::new(start(run)?)))
     }
 
     /// Opens a [`Source`] for each run of the subjob, before anything downstream starts.
@@ -162,21 +170,21 @@ impl Work {
     pub fn sink<S: Sink>(plan: &Plan, open: impl Fn(&Run) -> Result<S> + Send + Sync + 'static) -> Self {
         let main = plan.output("main", plan.input());
         plan.effects(|effects| effects.ordered = true);
-        Self(Box::new(move |run| {
+        Self::new(move |run| {
             let step = Arc::new(Writing { sink: Mutex::new(open(run)?), main });
             run.enlist(Lifetime::Subjob, TransactionRef::sharing(step.clone()))?;
             Ok(step)
-        }))
+        })
     }
 
     /// The work of a component whose plan has a mistake, or that `check` can't plan further.
     pub fn unplanned() -> Self {
-        Self(Box::new(|_| bail!("it could not be planned")))
+        Self::new(|_| bail!("it could not be planned"))
     }
 
     fn without_input(begin: impl Fn(&Run) -> Result<Option<Rest>> + Send + Sync + 'static) -> Self {
         let step: Arc<dyn Transform> = Arc::new(WithoutInput(begin));
-        Self(Box::new(move |_| Ok(step.clone())))
+        Self::new(move |_| Ok(step.clone()))
     }
 }
 

@@ -17,6 +17,8 @@ pub struct Batch {
     columns: Vec<Column>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     origin: Option<Origin>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    serials: Option<Column>,
 }
 
 /// Where the rows of a batch were read, so that a later step can name a bad row's file and line.
@@ -95,7 +97,7 @@ impl Batch {
         if let Some(column) = columns.iter().find(|column| column.len() != rows) {
             bail!("a batch of {rows} rows can't hold a column of {}", column.len());
         }
-        Ok(Self { rows, columns, origin: None })
+        Ok(Self { rows, columns, origin: None, serials: None })
     }
 
     /// A batch of these rows, whose values are null or of the schema's types.
@@ -129,7 +131,10 @@ impl Batch {
             }
             Some(Origin::on_lines(origin.source.clone(), lines))
         });
-        Ok(joined.with_origin(origin))
+        let serials: Option<Vec<_>> = parts.iter().map(Self::serials).collect();
+        joined
+            .with_origin(origin)
+            .with_serials(serials.map(|all| Column::concat(Type::Long, all)).transpose()?)
     }
 
     /// The same rows, known to come from `origin`.
@@ -137,9 +142,22 @@ impl Batch {
         Self { origin: origin.into(), ..self }
     }
 
-    /// The same rows and their origin, with other columns.
+    /// The same rows, with these [serial numbers](Batch::serials).
+    pub fn with_serials(self, serials: Option<Column>) -> Result<Self> {
+        if serials.as_ref().is_some_and(|serials| serials.kind() != Type::Long || serials.len() != self.rows)
+        {
+            bail!("a batch needs one `long` for each row as its serial numbers");
+        }
+        Ok(Self { serials, ..self })
+    }
+
+    /// The same rows, with their origin and serial numbers, and other columns.
     pub fn with_columns(&self, columns: Vec<Column>) -> Result<Self> {
-        Ok(Self::new(self.rows, columns)?.with_origin(self.origin.clone()))
+        Ok(Self {
+            origin: self.origin.clone(),
+            serials: self.serials.clone(),
+            ..Self::new(self.rows, columns)?
+        })
     }
 
     /// Its number of rows.
@@ -167,6 +185,12 @@ impl Batch {
         self.origin.as_ref()
     }
 
+    /// Numbers that rise with row order, which rows have while a shuffle keeps them from their neighbours.
+    /// They go along like the origin.
+    pub fn serials(&self) -> Option<&Column> {
+        self.serials.as_ref()
+    }
+
     /// The values of one row.
     pub fn row(&self, row: usize) -> Vec<Value> {
         self.columns.iter().map(|column| column.value(row)).collect()
@@ -175,13 +199,14 @@ impl Batch {
     /// Only the columns at these positions.
     pub fn select(&self, positions: &[usize]) -> Self {
         let columns = positions.iter().map(|&position| self.columns[position].clone()).collect();
-        Self { rows: self.rows, columns, origin: self.origin.clone() }
+        Self { rows: self.rows, columns, origin: self.origin.clone(), serials: self.serials.clone() }
     }
 
     /// `rows` of its rows, from `start`.
     pub fn slice(&self, start: usize, rows: usize) -> Self {
         let columns = self.columns.iter().map(|column| column.slice(start, rows)).collect();
-        Self { rows, columns, origin: self.origin.as_ref().map(|origin| origin.slice(start, rows)) }
+        let origin = self.origin.as_ref().map(|origin| origin.slice(start, rows));
+        Self { rows, columns, origin, serials: self.serials().map(|serials| serials.slice(start, rows)) }
     }
 
     /// The rows whose bit in `keep` is set.
@@ -191,9 +216,10 @@ impl Batch {
             return Ok(self.clone());
         }
         let filter = FilterBuilder::new(&BooleanArray::from(keep.clone())).optimize().build();
-        let columns = self.columns.iter().map(|column| Ok(column.with_array(filter.filter(column.array())?)));
+        let kept = |column: &Column| -> Result<_> { Ok(column.with_array(filter.filter(column.array())?)) };
+        let columns = self.columns.iter().map(kept).collect::<Result<_>>()?;
         let origin = self.origin.as_ref().map(|origin| origin.filter(&filter, keep.len())).transpose()?;
-        Ok(Self { rows, columns: columns.collect::<Result<_>>()?, origin })
+        Ok(Self { rows, columns, origin, serials: self.serials().map(kept).transpose()? })
     }
 
     /// The rows at these positions. A null position gives a row of nulls.
@@ -201,7 +227,8 @@ impl Batch {
         let columns = self.columns.iter().map(|column| column.take(rows)).collect::<Result<_>>()?;
         let origin = self.origin.as_ref().filter(|_| arrow_array::Array::null_count(rows) == 0);
         let origin = origin.map(|origin| origin.of(rows.values().iter().map(|&row| row as usize)));
-        Ok(Self { rows: rows.len(), columns, origin })
+        let serials = self.serials().map(|serials| serials.take(rows)).transpose()?;
+        Ok(Self { rows: rows.len(), columns, origin, serials })
     }
 
     /// The bytes that it keeps alive. A buffer that several columns share counts once.

@@ -17,8 +17,17 @@ interface! {
     /// An expression language.
     pub trait Language => LanguageRef {
         /// Makes the compiler for one job, which serves every run of it.
-        fn open(job: JobInfo, routines: Vec<PathBuf>) -> CompilerRef;
+        fn open(job: JobInfo, routines: Vec<Routine>) -> CompilerRef;
     }
+}
+
+/// A file of the job's own code.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Routine {
+    /// What messages call it.
+    pub path: PathBuf,
+    /// What it holds.
+    pub text: String,
 }
 
 interface! {

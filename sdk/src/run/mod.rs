@@ -13,7 +13,7 @@ pub use memory::{Budget, Exchange, ExchangeRef, Kept, KeptRef, Reservation, Rese
 use serde::{Deserialize, Serialize};
 pub use variable::{ContextEntry, Loaded, Variable};
 
-use crate::{Batch, Blob, DateTime, Error, Handle, Reloaded, Result, Value, error, interface};
+use crate::{Batch, Blob, DateTime, Error, Handle, Reloaded, Result, Value, error, interface, spread::Role};
 
 interface! {
     /// The kernel's side of a [`Run`].
@@ -98,6 +98,8 @@ interface! {
         fn wanted_columns(port: usize) -> Vec<bool>;
         /// Whether a step of this subjob works best in [bulk](crate::Effects::bulk).
         fn favours_bulk() -> bool;
+        /// Which part of its work the step is to do, if that is [spread](crate::spread) over tasks.
+        fn role() -> Role;
         /// Runs `task` for each number below `count`, on the kernel's threads.
         fn spread(count: usize, task: TaskRef) -> ();
     }

@@ -1,12 +1,14 @@
-//! What a command can do with jobs: check and outline them, and rehearse them with no effect outside
-//! the process.
+//! What a command can do with jobs: check and outline them, rehearse them with no effect outside the
+//! process, and run them its own way.
 
 mod account;
+mod delegate;
 mod rehearsal;
 
 use std::path::PathBuf;
 
 pub use account::*;
+pub use delegate::*;
 pub use rehearsal::{Added, Part, Rehearsal};
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +21,14 @@ interface! {
         fn outline(setup: Setup) -> Account;
         /// Checks a job and runs it, with nothing written, printed or shown, and no state moved.
         fn rehearse(setup: Setup, rehearsal: Rehearsal) -> Account;
+        /// Does what `rowmill run` does with these words, but leaves each subjob's rows to `delegate`. Gives the
+        /// exit status.
+        fn run(words: Vec<String>, delegate: DelegateRef) -> i32;
+        /// Checks the job that such words name, and shows `delegate` each subjob. `connect` is as for
+        /// `check`. Gives the exit status.
+        fn preview(words: Vec<String>, connect: bool, delegate: DelegateRef) -> i32;
+        /// Plans the steps of an [`Export`], in another process. From then on the log is kept for their report.
+        fn resume(snapshot: serde_json::Value, threads: usize, memory: usize) -> (Steps, Engine);
         /// `texts` with every secret that a job has named starred out.
         fn mask(texts: Vec<String>) -> Vec<String>;
         /// An error as the kernel would show it, beside the line that it points at.

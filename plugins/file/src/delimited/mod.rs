@@ -78,7 +78,17 @@ impl Component for FileInputDelimited {
 
     fn plan(self, plan: &Plan) -> Result<Work> {
         if let Some(schema) = &self.schema {
-            return Ok(Output::declare(plan, schema, &self.options.text)?.read(Survey::new(self)?, None));
+            return Ok(Output::declare(plan, schema, &self.options.text)?.read(
+                plan,
+                Survey::new(self)?,
+                None,
+            ));
+        }
+        if let Some(schema) = plan.settled_output("main") {
+            let (output, mut survey) =
+                (Output::declare(plan, schema, &self.options.text)?, Survey::new(self)?);
+            survey.expect(schema.names().map(String::from).collect());
+            return Ok(output.read(plan, survey, None));
         }
         if !plan.may_read_data() {
             plan.unknown_output("main");
@@ -93,6 +103,6 @@ impl Component for FileInputDelimited {
             cutter.peek(|head| survey.survey(head))?.map(|layout| layout.names.clone()).unwrap_or_default();
         let schema = names.iter().map(|name| Field::new(name, Type::String)).collect();
         survey.expect(names);
-        Ok(Output::declare(plan, &schema, &text)?.read(survey, Some(cutter)))
+        Ok(Output::declare(plan, &schema, &text)?.read(plan, survey, Some(cutter)))
     }
 }

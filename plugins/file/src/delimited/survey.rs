@@ -45,11 +45,16 @@ impl Format for Survey {
         let has_hint = !self.has_header && head.has_separator_hint();
         head.skip(&self.grammars, self.options.lines.skip.max(has_hint.into()))?;
         let samples = self.samples(head)?;
+        let mut found_names = Vec::new();
         let (mut grammar, mut columns) = match (&self.wanted, &self.expected) {
             (Some(wanted), _) if self.has_header => self.by_name(head, &samples, wanted)?,
             (Some(wanted), _) => self.by_position(head, &samples, wanted.len())?,
             (None, Some(names)) if !self.has_header => self.by_position(head, &samples, names.len())?,
-            (None, _) => return self.without_schema(head, &samples),
+            (None, _) => {
+                let (grammar, Layout { columns, names }) = self.without_schema(head, &samples)?;
+                found_names = names;
+                (grammar, columns)
+            }
         };
         grammar.blank = match self.blank_lines {
             Some(BlankLines::Empty) => Blank::Nothing,
@@ -59,7 +64,7 @@ impl Format for Survey {
         if self.fills_short_rows {
             columns.lacking = Span::new(0, 0);
         }
-        Ok((grammar, Layout { columns, names: Vec::new() }))
+        Ok((grammar, Layout { columns, names: found_names }))
     }
 
     fn parse(

@@ -56,7 +56,7 @@ impl Component for FileInputFullRow {
         let schema = Schema::from_iter([Field::new(&self.column, Type::String)]);
         let output = Output::declare(plan, &schema, &ReadOptions::default())?;
         self.options.whole_lines()?;
-        Ok(output.read(self, None))
+        Ok(output.read(plan, self, None))
     }
 }
 

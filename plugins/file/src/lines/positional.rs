@@ -68,7 +68,7 @@ impl Component for FileInputPositional {
                 error!("with no `row_separator`, the last column needs a `length` too").at(["schema"])
             );
         }
-        Ok(output.read(Positional { settings: self, widths }, None))
+        Ok(output.read(plan, Positional { settings: self, widths }, None))
     }
 }
 

@@ -62,8 +62,11 @@ impl Component for FileInputRegex {
     fn plan(self, plan: &Plan) -> Result<Work> {
         let output = Output::declare(plan, &self.schema, &self.text)?;
         let groups = Groups::new(&self.pattern, &self.schema).map_err(|error| error.at(["pattern"]))?;
-        Ok(output
-            .read(Matched { grammar: self.lines.whole_lines()?.into(), lines: self.lines, groups }, None))
+        Ok(output.read(
+            plan,
+            Matched { grammar: self.lines.whole_lines()?.into(), lines: self.lines, groups },
+            None,
+        ))
     }
 }
 

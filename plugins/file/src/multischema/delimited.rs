@@ -109,7 +109,7 @@ impl Component for FileInputMsDelimited {
             indicator: *indicator,
             ..usual.into()
         });
-        Ok(super::source::work(Delimited { grammars: grammars.collect(), settings: self }, kinds))
+        Ok(super::source::work(plan, Delimited { grammars: grammars.collect(), settings: self }, kinds))
     }
 }
 

@@ -10,7 +10,11 @@ use std::{
 };
 
 use foldhash::{HashMap, quality::RandomState};
-use rowmill_sdk::{KeptRef, ReservationRef, prelude::*};
+use rowmill_sdk::{
+    KeptRef, ReservationRef,
+    prelude::*,
+    serde::{Deserialize, Serialize},
+};
 
 const PAGE_KEYS: usize = 256;
 
@@ -18,7 +22,8 @@ const PAGE_KEYS: usize = 256;
 const KEYS_A_WORD: usize = 4;
 
 /// The values of a key, in the little memory that keeping all of them calls for.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(crate = "rowmill_sdk::serde")]
 pub enum Key {
     Number(i64),
     Text(Box<str>),

@@ -1,6 +1,7 @@
 //! Files with several types of record, each of which goes to a port of its own.
 
 mod delimited;
+mod divide;
 mod family;
 mod keys;
 mod kind;

@@ -88,7 +88,7 @@ impl Component for FileInputMsPositional {
             Widths::new(&record.schema, &self.widths).map_err(|error| error.at(["records", name, "schema"]))
         });
         let (widths, grammar) = (widths.collect::<Result<_>>()?, self.lines.whole_lines()?.into());
-        Ok(super::source::work(Positional { settings: self, grammar, widths }, kinds))
+        Ok(super::source::work(plan, Positional { settings: self, grammar, widths }, kinds))
     }
 }
 

@@ -12,10 +12,10 @@ use super::{
 use crate::records::{Cutter, Feed, Morsel, Record, Rows, Split};
 
 /// What stays the same each time the subjob runs.
-struct Reader<F> {
-    format: F,
-    kinds: Vec<Kind>,
-    codes: Codes,
+pub(super) struct Reader<F> {
+    pub format: F,
+    pub kinds: Vec<Kind>,
+    pub codes: Codes,
 }
 
 struct Reading<F: MultiFormat> {
@@ -52,8 +52,9 @@ struct Group {
     own: Vec<Arc<Family>>,
 }
 
-pub(super) fn work(format: impl MultiFormat, kinds: Vec<Kind>) -> Work {
+pub(super) fn work(plan: &Plan, format: impl MultiFormat, kinds: Vec<Kind>) -> Work {
     let reader = Arc::new(Reader { format, codes: Codes::new(&kinds), kinds });
+    plan.spreads(super::divide::spread(&reader));
     Work::source(move |run| {
         let options = reader.format.options();
         let relations =

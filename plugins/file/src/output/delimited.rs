@@ -61,6 +61,6 @@ impl Component for FileOutputDelimited {
         let header =
             self.header.then(|| self.dialect.header(&delimiters, fields.iter().map(Field::source_name)));
         let lines = LineWriter::new(fields, formatters, delimiters)?;
-        writer.of_lines(lines, header, "csv")
+        writer.of_lines(plan, lines, header, "csv")
     }
 }

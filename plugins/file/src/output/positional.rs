@@ -114,7 +114,7 @@ impl Component for FileOutputPositional {
         let (formatters, row_separator) = (writer.encoder.formatters.clone(), writer.text.row_separator());
         let lines = Positional { slots, formatters, ruler, unit, row_separator };
         let header = self.header.then(|| lines.header(fields)).transpose()?;
-        writer.of_lines(lines, header, "txt")
+        writer.of_lines(plan, lines, header, "txt")
     }
 }
 

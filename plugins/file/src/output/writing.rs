@@ -11,6 +11,7 @@ use std::{
 use rowmill_sdk::{
     files::{Destination, OutputFile, Parts},
     prelude::*,
+    spread::Spread,
 };
 
 use super::{
@@ -65,11 +66,16 @@ impl Writer {
     /// The work of writing `lines`.
     pub fn of_lines(
         self,
+        plan: &Plan,
         lines: impl Lines,
         header: Option<String>,
         extension: &'static str,
     ) -> Result<Work> {
         let (writer, lines) = (self.framed(header, extension)?, Arc::new(lines));
+        plan.spreads(match writer.is_split() {
+            true => Spread::Not("it has `split_every`".into()),
+            false => writer.destination.spread(),
+        });
         Ok(Work::transform(move |run| Writing::start(writer.clone(), lines.clone(), run)))
     }
 }

@@ -5,9 +5,11 @@ use std::sync::{Arc, LazyLock};
 use rowmill_sdk::{
     files::{Block, Encoding, InputFile, InputFiles, TextInput},
     prelude::*,
+    serde_json,
+    spread::Role,
 };
 
-use super::{FileOptions, Grammar, Head, Morsel, seam::ROOM, table::Table};
+use super::{FileOptions, Grammar, Head, Morsel, divide::Stretch, seam::ROOM, table::Table};
 
 /// The bytes in a split of a file with `width` columns. Wide rows need more, since each column of a
 /// batch has a cost of its own. So do rows that go to a server in `bulk`.
@@ -24,6 +26,8 @@ pub struct File<L> {
     /// Whatever else the reader has found.
     pub layout: L,
     pub(super) invalid_text: Error,
+    /// Whether reading can start at any record's offset, and find its way from a guess.
+    pub(super) can_be_cut: bool,
 }
 
 /// A piece of a file. A failure is one too, so that it is met in its place among the rows.
@@ -31,12 +35,15 @@ pub struct Split<L>(Result<(Arc<File<L>>, Piece)>);
 
 enum Piece {
     First(Start),
-    Later(Block),
+    /// With its offset in the file.
+    Later(Block, u64),
 }
 
 /// The start of a file's rows.
 struct Start {
     bytes: Vec<u8>,
+    /// Where those are in the file.
+    offset: u64,
     is_last: bool,
     at: usize,
     line: u64,
@@ -51,14 +58,37 @@ pub struct Cutter<L> {
     open: Option<(Arc<File<L>>, TextInput)>,
     /// A split that has been cut already.
     peeked: Option<Split<L>>,
+    /// In a task, where the rows go on after the file's head, and on which line.
+    resumed: Option<(TextInput, u64)>,
+    /// The offset of the first record that is another task's.
+    pub(super) until: Option<u64>,
     bytes_cut: u64,
     has_failed: bool,
 }
 
 impl<L> Cutter<L> {
     pub fn new(options: &FileOptions, run: &Run) -> Result<Self> {
+        if let Role::Share(share) = run.role()? {
+            return Self::of_stretch(serde_json::from_value(share)?, options.encoding, run);
+        }
         let files = InputFiles::find(&options.file, options.missing, run)?;
         Ok(Self { size: files.size(), encoding: options.encoding, ..Self::of(files, block_size(0, false)) })
+    }
+
+    pub(super) fn of_stretch(stretch: Stretch, encoding: Option<Encoding>, run: &Run) -> Result<Self> {
+        let Stretch { share, from, until } = stretch;
+        let resumed = match from.zip(share.files.first()) {
+            Some(((offset, line), file)) => {
+                Some((TextInput::resumed(file.open_at(offset, run)?, offset), line))
+            }
+            None => None,
+        };
+        Ok(Self {
+            encoding,
+            resumed,
+            until,
+            ..Self::of(InputFiles::of_share(share, run), block_size(0, false))
+        })
     }
 
     pub(super) fn of(
@@ -73,6 +103,8 @@ impl<L> Cutter<L> {
             block_size,
             open: None,
             peeked: None,
+            resumed: None,
+            until: None,
             bytes_cut: 0,
             has_failed: false,
         }
@@ -108,23 +140,30 @@ impl<L> Cutter<L> {
     ) -> Result<(Arc<File<L>>, Piece)> {
         let mut head = Head::new(input, self.block_size)?;
         let (grammar, layout) = survey(&mut head)?;
+        let can_be_cut = head.encoding().is_utf8() && grammar.fixed.is_none();
+        if let Some((input, line)) = self.resumed.take() {
+            head = Head::new(input, self.block_size)?;
+            head.line = line;
+        }
         let Head { input, bytes, is_last, start, line, dropped, size, .. } = head;
+        let offset = input.position() - bytes.len() as u64;
         let file = Arc::new(File {
             name: input.name().clone(),
+            can_be_cut,
             grammar,
             layout,
             invalid_text: input.invalid_text(),
         });
         self.bytes_cut += size;
         self.open = (!is_last).then(|| (file.clone(), input));
-        Ok((file, Piece::First(Start { bytes, is_last, at: start, line, dropped })))
+        Ok((file, Piece::First(Start { bytes, offset, is_last, at: start, line, dropped })))
     }
 
     fn later(&mut self, file: Arc<File<L>>, mut input: TextInput) -> Result<(Arc<File<L>>, Piece)> {
-        let block = input.next_block(self.block_size, ROOM)?;
+        let (offset, block) = (input.position(), input.next_block(self.block_size, ROOM)?);
         self.bytes_cut += block.len as u64;
         self.open = (!block.is_last).then(|| (file.clone(), input));
-        Ok((file, Piece::Later(block)))
+        Ok((file, Piece::Later(block, offset)))
     }
 
     pub fn progress(&self) -> Option<(u64, u64)> {
@@ -136,18 +175,20 @@ impl<L> Split<L> {
     /// Reads it and finds its records, which are a guess until the seam has joined it.
     pub(super) fn index(self) -> Result<Morsel<L>> {
         let (file, piece) = self.0?;
-        let (bytes, is_last, at, first_line, dropped) = match piece {
-            Piece::First(start) => (start.bytes, start.is_last, start.at, Some(start.line), start.dropped),
-            Piece::Later(block) => {
+        let (bytes, offset, is_last, at, first_line, dropped) = match piece {
+            Piece::First(Start { bytes, offset, is_last, at, line, dropped }) => {
+                (bytes, offset, is_last, at, Some(line), dropped)
+            }
+            Piece::Later(block, offset) => {
                 let (is_last, bytes) = (block.is_last, block.read()?);
                 let guess = file.grammar.guess_start(&bytes, ROOM);
-                (bytes, is_last, guess, None, Vec::new())
+                (bytes, offset.wrapping_sub(ROOM as u64), is_last, guess, None, Vec::new())
             }
         };
         let mut table = Table::starting_at(at);
         // Growing the cells step by step would copy them all several times.
         table.cells.reserve(bytes.len() / 6);
         file.grammar.read_all(&bytes, is_last, &mut table);
-        Ok(Morsel { file, bytes, table, is_last, first_line, dropped, failure: None })
+        Ok(Morsel { file, bytes, offset, table, is_last, first_line, dropped, failure: None })
     }
 }

@@ -14,6 +14,7 @@ pub struct Feed<L, S> {
     cutter: Mutex<Cutter<L>>,
     progress: Ordered<Progress<S>>,
     footer: usize,
+    until: Option<u64>,
     /// Whether no more splits are wanted. Those already cut give nothing.
     is_done: AtomicBool,
 }
@@ -31,7 +32,8 @@ pub type Joined<'a, L, S> = (Morsel<L>, Turn<'a, Progress<S>>);
 impl<L, S> Feed<L, S> {
     pub fn new(cutter: Cutter<L>, options: &LineOptions, state: S) -> Self {
         let progress = Ordered::new(Progress { state, seam: Seam::default(), allowed: options.limit });
-        Self { cutter: Mutex::new(cutter), progress, footer: options.footer, is_done: AtomicBool::new(false) }
+        let (footer, until) = (options.footer, cutter.until);
+        Self { cutter: Mutex::new(cutter), progress, footer, until, is_done: AtomicBool::new(false) }
     }
 
     pub fn next(&self, survey: impl FnOnce(&mut Head) -> Result<(Grammar, L)>) -> Result<Option<Split<L>>> {
@@ -50,12 +52,10 @@ impl<L, S> Feed<L, S> {
             return Ok(None);
         }
         let mut morsel = morsel?;
-        progress.seam.join(&mut morsel, |morsel| match self.footer.checked_sub(1) {
-            Some(last) => morsel.table.records.len() - filled(morsel).nth_back(last).unwrap_or(0),
-            None => 0,
-        });
+        progress.seam.join(&mut morsel, |morsel| morsel.footer_records(self.footer));
+        let ends_share = self.until.is_some_and(|until| morsel.stop_at(until));
         if let Some(allowed) = &mut progress.allowed {
-            let taken = filled(&morsel).take(usize::try_from(*allowed).unwrap_or(usize::MAX));
+            let taken = morsel.filled().take(usize::try_from(*allowed).unwrap_or(usize::MAX));
             let (count, end) = taken.fold((0, 0), |(count, _), position| (count + 1, position + 1));
             *allowed -= count;
             if *allowed == 0 {
@@ -63,17 +63,7 @@ impl<L, S> Feed<L, S> {
                 (morsel.failure, morsel.is_last) = (None, true);
             }
         }
-        self.is_done.store(progress.allowed == Some(0) || morsel.failure.is_some(), Relaxed);
+        self.is_done.store(ends_share || progress.allowed == Some(0) || morsel.failure.is_some(), Relaxed);
         Ok(Some((morsel, progress)))
     }
-}
-
-/// The positions of the records that are rows.
-fn filled<L>(morsel: &Morsel<L>) -> impl DoubleEndedIterator<Item = usize> {
-    let (records, grammar) = (morsel.table.records.iter().enumerate(), &morsel.file.grammar);
-    records
-        .filter(|(_, record)| {
-            !grammar.is_blank(&morsel.bytes, record) && !grammar.is_header(&morsel.bytes, record)
-        })
-        .map(|(position, _)| position)
 }

@@ -6,6 +6,7 @@
 
 mod cutter;
 mod dialect;
+mod divide;
 mod feed;
 mod grammar;
 mod head;
@@ -20,6 +21,7 @@ mod tests;
 
 pub use cutter::{Cutter, Split};
 pub use dialect::Dialect;
+pub use divide::{Divisible, spread};
 pub use feed::Feed;
 pub use grammar::{Blank, Grammar};
 pub use head::{Head, Sample};

@@ -7,7 +7,7 @@ use rowmill_sdk::{
     text::{Parser, ReadOptions},
 };
 
-use super::{Cutter, Feed, Grammar, Head, LineOptions, Record, Rows, Split};
+use super::{Cutter, Divisible, Feed, Grammar, Head, LineOptions, Record, Rows, Split};
 
 /// The most cells in a batch. Short rows under a wide schema would otherwise fill memory.
 const MOST_CELLS: usize = 1 << 20;
@@ -48,8 +48,9 @@ impl Output {
     }
 
     /// The work of reading. Its first run goes on from `begun`, if planning has opened the file.
-    pub fn read<F: Format>(self, format: F, begun: Option<Cutter<F::Layout>>) -> Work {
+    pub fn read<F: Format>(self, plan: &Plan, format: F, begun: Option<Cutter<F::Layout>>) -> Work {
         let (planned, begun) = (Arc::new((format, self)), Mutex::new(begun));
+        plan.spreads(super::spread(planned.clone()));
         Work::source(move |run| {
             let (format, output) = &*planned;
             let mut cutter =
@@ -58,6 +59,19 @@ impl Output {
             let parsers = Parser::for_run(&output.parsers, output.main, output.reject, run)?;
             Ok(Reading { feed: Feed::new(cutter, format.options(), ()), parsers, planned: planned.clone() })
         })
+    }
+}
+
+impl<F: Format> Divisible for (F, Output) {
+    type Layout = F::Layout;
+    type Key = ();
+
+    fn options(&self) -> &LineOptions {
+        self.0.options()
+    }
+
+    fn survey(&self, head: &mut Head) -> Result<(Grammar, F::Layout)> {
+        self.0.survey(head)
     }
 }
 

@@ -54,7 +54,13 @@ impl Columns {
 
 impl<L> Morsel<L> {
     /// Its rows, without blank ones or a repeated header. It counts in `out` all that it passes over.
-    pub fn into_rows(mut self, out: &mut Out) -> Result<Rows<L>> {
+    pub fn into_rows(self, out: &mut Out) -> Result<Rows<L>> {
+        let sifted = self.sift();
+        sifted.dropped.iter().for_each(|&(count, reason)| out.drop_rows(count, reason));
+        sifted.check()
+    }
+
+    pub(super) fn sift(mut self) -> Self {
         let (all, grammar) = (self.table.records.len(), &self.file.grammar);
         let mut headers = 0;
         if grammar.may_pass_over(&self.bytes, &self.table.records) {
@@ -68,8 +74,7 @@ impl<L> Morsel<L> {
             (all - self.table.records.len() - headers, "blank lines"),
             (headers, "repeated headers"),
         ]);
-        self.dropped.iter().for_each(|&(count, reason)| out.drop_rows(count, reason));
-        self.check()
+        self
     }
 
     /// Points each record and cell that is not UTF-8 at a copy, with U+FFFD for its stray bytes.

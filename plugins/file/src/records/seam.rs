@@ -13,10 +13,14 @@ use super::{
 /// The space ahead of a block, for the start of the record that straddles the cut.
 pub(super) const ROOM: usize = 4 << 10;
 
+const FOOTER: &str = "footer lines";
+
 /// A split's bytes and its records.
 pub struct Morsel<L> {
     pub file: Arc<File<L>>,
     pub(super) bytes: Vec<u8>,
+    /// Where `bytes` would start in the file. It wraps round if the room ahead of them is larger than that.
+    pub(super) offset: u64,
     pub(super) table: Table,
     /// Whether its file ends with it.
     pub is_last: bool,
@@ -47,6 +51,7 @@ impl Seam {
             Some(line) => self.line = line,
             None if self.carried.len() <= ROOM => morsel.prove(&self.carried),
             None => {
+                morsel.offset = morsel.offset.wrapping_add(ROOM as u64) - self.carried.len() as u64;
                 self.carried.extend_from_slice(&morsel.bytes[ROOM..]);
                 (morsel.bytes, morsel.table) = Default::default();
                 if self.carried.len() < self.patience && !morsel.is_last {
@@ -70,7 +75,7 @@ impl Seam {
         let end = morsel.table.records.get(kept).map_or(morsel.table.end, Record::start);
         morsel.table.records.truncate(kept);
         if morsel.is_last {
-            morsel.dropped.push((held, "footer lines"));
+            morsel.dropped.push((held, FOOTER));
         } else {
             self.carried.extend_from_slice(&morsel.bytes[end.at..]);
             self.line += u64::from(end.line);
@@ -82,6 +87,36 @@ impl Seam {
 }
 
 impl<L> Morsel<L> {
+    /// The positions of the records that are rows.
+    pub(super) fn filled(&self) -> impl DoubleEndedIterator<Item = usize> {
+        let (records, grammar) = (self.table.records.iter().enumerate(), &self.file.grammar);
+        records
+            .filter(|(_, record)| {
+                !grammar.is_blank(&self.bytes, record) && !grammar.is_header(&self.bytes, record)
+            })
+            .map(|(position, _)| position)
+    }
+
+    /// How many of its last records would be the footer, if that has `rows` rows.
+    pub(super) fn footer_records(&self, rows: usize) -> usize {
+        let first = |last| self.filled().nth_back(last).unwrap_or(0);
+        rows.checked_sub(1).map_or(0, |last| self.table.records.len() - first(last))
+    }
+
+    /// Ends it ahead of the record at the offset `until`, if it has that one.
+    pub(super) fn stop_at(&mut self, until: u64) -> bool {
+        let records = &mut self.table.records;
+        let own =
+            records.partition_point(|record| self.offset.wrapping_add(record.text.start.into()) < until);
+        let stops = own < records.len();
+        if stops {
+            records.truncate(own);
+            self.dropped.retain(|&(_, reason)| reason != FOOTER);
+            (self.failure, self.is_last) = (None, true);
+        }
+        stops
+    }
+
     /// Reads on from the end of the block before, until a record starts where a guessed one does.
     /// From there on the guesses are right. That is nearly always one record later, and if it never
     /// happens, all have been replaced.

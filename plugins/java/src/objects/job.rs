@@ -9,7 +9,7 @@ use crate::{
     functions::format::{Format, format},
     run::{Env, Key, Space, Zone},
     table::{
-        access::{Actor, Clock, Console, ReadContext, ReadGlobal, WriteContext, WriteGlobal},
+        access::{Actor, Clock, Console, Machine, ReadContext, ReadGlobal, WriteContext, WriteGlobal},
         plain_functions,
     },
     value::Val,
@@ -185,7 +185,7 @@ plain_functions!(
 
     /// A variable of the environment, or null.
     #[java("static System.getenv")]
-    fn environment(name: &str, _clock: Clock) -> Option<String> {
+    fn environment(name: &str, _machine: Machine) -> Option<String> {
         std::env::var(name).ok()
     }
 

@@ -15,7 +15,7 @@ use crate::{
     run::{Key, Space},
     table::{
         Mut,
-        access::{Clock, ReadProperty, WriteProperty},
+        access::{Machine, ReadProperty, WriteProperty},
         plain_functions,
     },
     value::Val,
@@ -170,7 +170,7 @@ plain_functions!(
     }
 
     #[java("static System.getenv -> Map<String,String>")]
-    fn environment(_clock: Clock) -> Result<Map> {
+    fn environment(_machine: Machine) -> Result<Map> {
         let texts = std::env::vars_os().flat_map(<[_; 2]>::from);
         map::map_of(&texts.map(|text| Val::from(&*text.to_string_lossy())).collect::<Vec<_>>())
     }

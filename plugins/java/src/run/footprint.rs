@@ -100,6 +100,10 @@ impl Mutated {
             Op::Get(_) | Op::Set(_) | Op::SendRow => effects.ordered = true,
             Op::Call(function) => function.effects().for_each(|effect| match effect {
                 Effect::Clock | Effect::Random => effects.reads.push("clock".into()),
+                Effect::Machine => {
+                    effects.reads.push("clock".into());
+                    effects.local = true;
+                }
                 Effect::Sequence => effects.writes.push(format!("sequence.{}", name())),
                 Effect::ReadsGlobal if !shared() => effects.reads.push(variable(Space::Global)),
                 Effect::ReadsGlobal | Effect::WritesGlobal => effects.writes.push(variable(Space::Global)),

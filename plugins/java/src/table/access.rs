@@ -24,6 +24,8 @@ macro_rules! accesses {
 accesses! {
     /// For [`Env::now`], or anything else that may differ from run to run.
     Clock => Clock;
+    /// As [`Clock`], for what differs from one machine to the next.
+    Machine => Machine;
     /// For a function that gives another value at each call.
     Random => Random;
     /// For [`Env::sequences`]. The first argument is the sequence's name.

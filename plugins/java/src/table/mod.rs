@@ -97,6 +97,7 @@ impl Parameter {
 pub enum Effect {
     /// It reads something that holds for a batch, such as the time, but not when the job is checked.
     Clock,
+    Machine,
     Random,
     Sequence,
     ReadsGlobal,

@@ -12,7 +12,7 @@ use crate::{check::Checker, compiler::Compiler, run::State, syntax::Span, table:
 fn compiler(routine: &str) -> Result<Compiler> {
     let mut job = JobInfo::default();
     job.timezone = Some("UTC".into());
-    Compiler::new(job, vec![Ok(Span::of_file("Routine.java".into(), routine.into()))])
+    Compiler::new(job, vec![Span::of_file("Routine.java".into(), routine.into())])
 }
 
 fn expression(text: &str) -> Expression {

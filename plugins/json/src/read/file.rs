@@ -94,6 +94,7 @@ impl Component for FileInput {
         let (way, columns) = (self.mapping.plan_loop()?, Columns::plan(&self.mapping, plan.job())?);
         let descent = Descent { names: way.names.clone(), into_array: way.steps_for_item().is_some() };
         let descent = Some(descent).filter(|_| !columns.look_outside() && !way.rest.filters_look_outside());
+        plan.spreads(rowmill_sdk::files::by_file(&self.file, self.missing));
         let planned = Arc::new(Planned { settings: self, way, columns, descent, main });
         Ok(Work::source(move |run| {
             let files = InputFiles::find(&planned.settings.file, planned.settings.missing, run)?;

@@ -70,6 +70,7 @@ impl Component for FileOutput {
             }
         };
         let destination = Destination::plan(plan, &self.file, self.append).framed(framing);
+        plan.spreads(destination.spread());
         Ok(Work::transform(move |run| {
             run.set_own("FILE_NAME", destination.name())?;
             Ok(Writing {

@@ -20,7 +20,7 @@ const MAX_REDIRECTS: usize = 10;
 
 /// How requests travel.
 #[settings]
-#[derive(Clone)]
+#[derive(Clone, rowmill_sdk::serde::Serialize)]
 pub struct Transport {
     /// How long to wait for a connection.
     #[default(Period(Duration::from_secs(30)))]
@@ -96,6 +96,10 @@ impl Transport {
 }
 
 impl Client {
+    pub fn transport(&self) -> &Transport {
+        &self.transport
+    }
+
     /// Sends what `request` builds, which it does anew for each try. The last answer is given,
     /// whatever its status. Unless it `is_repeatable`, a request is sent again only if the server
     /// can't have acted on it.

@@ -11,7 +11,7 @@ use reqwest::{
 use rowmill_sdk::{jiff::Timestamp, prelude::*};
 use rusty_s3::{Method, UrlStyle, signing::sign};
 
-use super::connection::Session;
+use super::{connection::Session, scheme::Pass};
 use crate::{
     http::read_all,
     remote::{Facts, Store, Take, pour},
@@ -22,6 +22,8 @@ use crate::{
 const PART: u64 = 8 << 20;
 const MAX_PARTS: u64 = 10_000;
 const SIGNED_FOR_SECONDS: u64 = 900;
+/// A task may have to read its share again at any time until its subjob ends.
+const PASS_SECONDS: u64 = 24 * 3600;
 
 pub struct Bucket<'a> {
     session: &'a Session,
@@ -37,6 +39,8 @@ struct Extras<'a> {
     query: &'a [(&'a str, &'a str)],
     headers: &'a [(&'static str, String)],
     body: &'a [u8],
+    /// For how many seconds its URL is good, if not just for now.
+    lasts: Option<u64>,
 }
 
 impl<'a> Bucket<'a> {
@@ -79,6 +83,14 @@ impl<'a> Bucket<'a> {
         self.accepted(self.send(Method::Get, object(key)?, Extras::default())?)
     }
 
+    /// What lets another process read an object, and nothing else, without the secret key.
+    pub fn pass(&mut self, key: &str) -> Result<Pass> {
+        let size =
+            self.facts(key)?.and_then(|facts| facts.size).ok_or_else(|| error!("the store gives no size"))?;
+        let url = self.url(Method::Get, key, &Extras { lasts: Some(PASS_SECONDS), ..Extras::default() });
+        Ok(Pass { url: url.into(), size, transport: self.session.client.transport().clone() })
+    }
+
     fn send(&self, method: Method, key: &str, extras: Extras) -> Result<Response> {
         let build = |client: &reqwest::blocking::Client| {
             let mut request = client.request(method.to_str().parse()?, self.url(method, key, &extras));
@@ -111,7 +123,7 @@ impl<'a> Bucket<'a> {
             keys.secret(),
             keys.token(),
             &account.region,
-            SIGNED_FOR_SECONDS,
+            extras.lasts.unwrap_or(SIGNED_FOR_SECONDS),
             query,
             headers,
         )
@@ -142,8 +154,11 @@ impl<'a> Bucket<'a> {
         let (part_size, mut parts) = (PART.max(size.div_ceil(MAX_PARTS)), String::new());
         for number in 1..=size.div_ceil(part_size) {
             let (body, number) = (next_bytes(bytes, part_size)?, number.to_string());
-            let extras =
-                Extras { query: &[("partNumber", &number), ("uploadId", upload)], body: &body, headers: &[] };
+            let extras = Extras {
+                query: &[("partNumber", &number), ("uploadId", upload)],
+                body: &body,
+                ..Extras::default()
+            };
             let response = self.accepted(self.send(Method::Put, key, extras)?)?;
             let tag = response.headers().get(ETAG).ok_or_else(|| error!("the store gave a part no ETag"))?;
             parts += &format!(
@@ -157,7 +172,7 @@ impl<'a> Bucket<'a> {
         self.ask(
             Method::Post,
             key,
-            Extras { query: &[("uploadId", upload)], body: body.as_bytes(), headers: &[] },
+            Extras { query: &[("uploadId", upload)], body: body.as_bytes(), ..Extras::default() },
         )
         .map(drop)
     }
@@ -182,10 +197,15 @@ impl Store for Bucket<'_> {
         let (key, headers) = (object(key)?, &self.headers[..]);
         if size <= PART {
             return self
-                .ask(Method::Put, key, Extras { body: &next_bytes(bytes, size + 1)?, headers, query: &[] })
+                .ask(
+                    Method::Put,
+                    key,
+                    Extras { body: &next_bytes(bytes, size + 1)?, headers, ..Extras::default() },
+                )
                 .map(drop);
         }
-        let begun = self.ask(Method::Post, key, Extras { query: &[("uploads", "")], headers, body: &[] })?;
+        let begun =
+            self.ask(Method::Post, key, Extras { query: &[("uploads", "")], headers, ..Extras::default() })?;
         let upload = field(&begun, "UploadId")?;
         self.write_parts(key, &upload, bytes, size).inspect_err(|_| {
             // Parts that are left cost money, but no reader sees them.
@@ -213,7 +233,7 @@ fn next_bytes(bytes: &mut dyn Read, most: u64) -> Result<Vec<u8>> {
     Ok(next)
 }
 
-fn refusal(status: StatusCode, xml: &str) -> Error {
+pub fn refusal(status: StatusCode, xml: &str) -> Error {
     match (field(xml, "Code"), field(xml, "Message")) {
         (Ok(code), Ok(message)) => error!("the store answered {}: {}", gist(&code), gist(&message)),
         _ => error!("the store answered {status}"),

@@ -3,15 +3,20 @@
 use std::{io::Read, sync::Mutex};
 
 use glob::{MatchOptions, Pattern};
-use reqwest::blocking::Response;
+use reqwest::{Method, StatusCode, blocking::Response, header::RANGE};
 use rowmill_sdk::{
     Blob, Handle,
     files::{Pieces, PiecesRef, Scheme, SchemeRef},
     prelude::*,
+    serde::{Deserialize, Serialize},
+    serde_json::{self, Value as Json},
 };
 
-use super::connection::Place;
-use crate::remote::Store;
+use super::{bucket::refusal, connection::Place};
+use crate::{
+    http::{Redirects, Transport, read_all},
+    remote::Store,
+};
 
 const PIECE: u64 = 256 << 10;
 
@@ -20,6 +25,16 @@ pub fn scheme() -> Handle {
 }
 
 struct Objects;
+
+/// How a task reads one object.
+#[derive(Serialize, Deserialize)]
+#[serde(crate = "rowmill_sdk::serde")]
+pub struct Pass {
+    /// Signed, so no message may show it.
+    pub url: String,
+    pub size: u64,
+    pub transport: Transport,
+}
 
 /// The bucket and the key.
 fn split(url: &str) -> Result<(&str, &str)> {
@@ -52,6 +67,32 @@ impl Scheme for Objects {
         let (name, key) = split(&url)?;
         let response = Place::for_readers(name, &run)?.with(&run, |bucket| bucket.open(key))?;
         Ok(PiecesRef::new(Object { url, response: Mutex::new(response) }))
+    }
+
+    fn pass(&self, url: String, run: Run) -> Result<(u64, Json)> {
+        let (name, key) = split(&url)?;
+        let pass = Place::for_readers(name, &run)?.with(&run, |bucket| bucket.pass(key))?;
+        Ok((pass.size, serde_json::to_value((&url, pass))?))
+    }
+
+    fn redeem(&self, pass: Json, start: u64, run: Run) -> Result<PiecesRef> {
+        let (url, pass): (String, Pass) = serde_json::from_value(pass)?;
+        let request = |client: &reqwest::blocking::Client| {
+            let whole = client.get(&pass.url);
+            let request = if start == 0 { whole } else { whole.header(RANGE, format!("bytes={start}-")) };
+            Ok(request.build().map_err(reqwest::Error::without_url)?)
+        };
+        let mut response = pass.transport.client(Redirects::None, &Method::GET)?.send(request, true, &run)?;
+        match response.status() {
+            StatusCode::OK if start > 0 => bail!("the store can't give part of an object"),
+            status if !status.is_success() => {
+                Err(refusal(status, &String::from_utf8_lossy(&read_all(&mut response, &run)?)))
+            }
+            _ if response.content_length().is_some_and(|rest| start + rest != pass.size) => {
+                bail!("it has changed during the run")
+            }
+            _ => Ok(PiecesRef::new(Object { url, response: Mutex::new(response) })),
+        }
     }
 }
 

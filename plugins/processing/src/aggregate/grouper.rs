@@ -23,6 +23,8 @@ const DEEPEST: u32 = 4;
 
 pub struct Grouper {
     grouping: Arc<Grouping>,
+    /// Whether it gets rows of states, which were made ahead of a shuffle.
+    is_condensed: bool,
     state: Ordered<State>,
     /// Locked before the turn is passed. So batches are merged in order too, while the next is numbered.
     groups: Mutex<Groups>,
@@ -37,6 +39,8 @@ struct State {
     of_groups: ReservationRef,
     /// Where rows go once the groups don't fit, and how many have gone there.
     scatter: Option<(Scatter, usize)>,
+    /// Whether the rows there are numbered by their serial numbers.
+    has_serials: bool,
 }
 
 /// The groups that are in memory, by the numbers that a [`KeyTable`] has given them.
@@ -94,22 +98,25 @@ impl Groups {
 }
 
 fn scatter_numbered(scatter: &mut Scatter, count: &mut usize, partial: &Partial, keys: &Keys) -> Result<()> {
-    let head = vec![keys.to_column()?, spill::numbers(*count as i64, keys.len())?];
+    let numbers =
+        partial.keys.serials().cloned().map_or_else(|| spill::numbers(*count as i64, keys.len()), Ok)?;
+    let head = vec![keys.to_column()?, numbers];
     *count += keys.len();
     scatter.push(&Batch::new(keys.len(), [head, partial.columns()].concat())?)
 }
 
 impl Grouper {
-    pub fn new(grouping: &Arc<Grouping>, run: &Run) -> Result<Self> {
+    pub fn new(grouping: &Arc<Grouping>, is_condensed: bool, run: &Run) -> Result<Self> {
         let state = State {
             sieves: grouping.sieves(),
             of_sieves: run.reserve()?,
             table: KeyTable::default(),
             of_groups: run.reserve()?,
             scatter: None,
+            has_serials: false,
         };
         let (state, groups) = (Ordered::new(state), Mutex::new(Groups::new(grouping)));
-        Ok(Self { grouping: grouping.clone(), state, groups, backlog: Backlog::default() })
+        Ok(Self { grouping: grouping.clone(), is_condensed, state, groups, backlog: Backlog::default() })
     }
 
     /// Adds rows to their groups, and lets go of `state` as early as it can.
@@ -130,7 +137,7 @@ impl Grouper {
             return groups.add(&self.grouping, partial, &numbers, count);
         }
         groups.add(&self.grouping, partial, &numbers, count)?;
-        state.table = KeyTable::default();
+        (state.table, state.has_serials) = (KeyTable::default(), partial.keys.serials().is_some());
         let (scatter, count) = state.scatter.insert((Scatter::new(Spill::new(run)?, 0), 0));
         for partial in std::mem::take(&mut *groups).into_partials() {
             let partial = partial?;
@@ -143,7 +150,10 @@ impl Grouper {
 impl Transform for Grouper {
     fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
         let grouping = &*self.grouping;
-        let partial = grouping.collapse(grouping.lift(rows, out)?)?;
+        let partial = grouping.collapse(match self.is_condensed {
+            true => grouping.partial_of(&rows, grouping.key.forms.len())?,
+            false => grouping.lift(rows, out)?,
+        })?;
         let distinct = partial.distinct_keys(partial.keys.columns(), &grouping.key.forms)?;
         let keys = grouping.keys(&partial.keys)?;
         let (hashes, distinct_hashes) =
@@ -155,7 +165,7 @@ impl Transform for Grouper {
             sought.map(|(sieve, (keys, hashes))| sieve.sift(keys, hashes)).collect::<Result<Vec<_>>>()?;
         if state.sieves.iter().any(Sieve::is_closed) {
             drop(state);
-            return self.backlog.hold(&Batch::new(keys.len(), partial.columns())?, ranks, out);
+            return self.backlog.hold(&partial.keys.with_columns(partial.columns())?, ranks, out);
         }
         if !ranks.is_empty() && !state.of_sieves.resize(state.sieves.iter().map(Sieve::bytes).sum())? {
             state.sieves.iter_mut().try_for_each(|sieve| sieve.close(out))?;
@@ -185,7 +195,7 @@ impl Transform for Grouper {
             };
             return Ok(Some(Rest::new(Splits::new(parts.map(Ok), send))));
         };
-        let (spill, main) = (scatter.spill.clone(), grouping.main);
+        let (spill, main, has_serials) = (scatter.spill.clone(), grouping.main, state.has_serials);
         let own = spill.clone();
         let runs = spill
             .each_partition(scatter.finish()?, move |pages, room| sum_up(&grouping, pages, room, 1, &own))?;
@@ -193,7 +203,8 @@ impl Transform for Grouper {
             Merge::new(runs, &spill)?.parts(),
             move |part: Vec<Batch>, out: &mut Out| {
                 let rows = cells::gather(&part, &spill::in_order(&part, 0))?;
-                out.send(main, rows.with_columns(rows.columns()[1..].to_vec())?)
+                let serials = has_serials.then(|| rows.column(0).clone());
+                out.send(main, rows.with_columns(rows.columns()[1..].to_vec())?.with_serials(serials)?)
             },
         ))))
     }

@@ -6,6 +6,7 @@ use rowmill_sdk::{
     arrow_array::{BooleanArray, UInt32Array},
     language::Program,
     prelude::*,
+    spread::{Keyed, KeyerRef, Role, Spread},
 };
 
 use super::{
@@ -171,9 +172,28 @@ fn merge_folds(
 }
 
 impl Grouping {
-    pub fn into_work(self) -> Work {
+    pub fn into_work(self, plan: &Plan) -> Work {
         let grouping = Arc::new(self);
-        Work::transform(move |run| Grouper::new(&grouping, run))
+        let own = grouping.clone();
+        plan.spreads(Spread::Groups(match grouping.can_condense() {
+            true => KeyerRef::new(move |rows: Batch, _: Run| own.condense(&rows)),
+            false => grouping.key.keyer(),
+        }));
+        Work::transform(move |run| {
+            let is_condensed = grouping.can_condense() && matches!(run.role()?, Role::Shuffled);
+            Grouper::new(&grouping, is_condensed, run)
+        })
+    }
+
+    /// Whether rows can be summed up ahead of a shuffle, where none may be a bad row.
+    fn can_condense(&self) -> bool {
+        self.program.is_none() && !self.aggregates.iter().any(|aggregate| aggregate.is_distinct)
+    }
+
+    fn condense(&self, rows: &Batch) -> Result<Keyed> {
+        let partial = self.collapse(self.states(rows)?)?;
+        let keys = self.keys(&partial.keys)?.shared_hashes()?;
+        Ok(Keyed { keys, condensed: Some(partial.keys.with_columns(partial.columns())?) })
     }
 
     /// One for each aggregate that takes distinct values.
@@ -188,6 +208,11 @@ impl Grouping {
             rows = out.reject(rows, evaluated.failures)?;
             rows = rows.with_columns([rows.columns(), &evaluated.sections.remove(0).columns].concat())?;
         }
+        self.states(&rows)
+    }
+
+    /// As [`Grouping::lift`], for rows that have the values of the expressions.
+    fn states(&self, rows: &Batch) -> Result<Partial> {
         let keys = rows.select(&self.key.positions).with_origin(None);
         let (mut states, mut distinct) = (Vec::new(), Vec::new());
         for aggregate in &self.aggregates {
@@ -204,7 +229,7 @@ impl Grouping {
     pub fn partial_of(&self, rows: &Batch, keys: usize) -> Result<Partial> {
         let mut columns = rows.columns().iter().cloned();
         let mut next = |count: usize| Vec::from_iter(columns.by_ref().take(count));
-        let keys = Batch::new(rows.len(), next(keys))?;
+        let keys = rows.with_columns(next(keys))?;
         let states = |aggregate: &Aggregate| aggregate.folds.iter().map(|fold| next(fold.width())).collect();
         let states = self.aggregates.iter().map(states).collect();
         Ok(Partial { keys, states, distinct: Vec::new(), fresh: columns.collect() })

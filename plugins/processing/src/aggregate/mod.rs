@@ -102,7 +102,7 @@ impl Component for AggregateRow {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
-        self.summaries.plan(plan).map(Grouping::into_work)
+        self.summaries.plan(plan).map(|grouping| grouping.into_work(plan))
     }
 }
 

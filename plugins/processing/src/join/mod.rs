@@ -7,7 +7,12 @@ use std::sync::{Arc, OnceLock};
 
 pub use equal::Join;
 pub use interval::IntervalMatch;
-use rowmill_sdk::{Lookup, arrow_buffer::BooleanBuffer, prelude::*};
+use rowmill_sdk::{
+    Lookup,
+    arrow_buffer::BooleanBuffer,
+    prelude::*,
+    spread::{JoinKeys, Spread},
+};
 
 use crate::{
     columns,
@@ -82,6 +87,9 @@ impl Adder {
         let (lookup, shape) =
             (self.lookup, Arc::new(Shape::new(plan.lookup(self.lookup), key, Match::Unique, is_read)));
         plan.lookup_reads_only(lookup, shape.reads());
+        let keys =
+            shape.keyer().zip(search.key()).map(|(own, main)| JoinKeys::new(lookup, own, main.keyer()));
+        plan.spreads(Spread::Joined(Vec::from_iter(keys)));
         let planned = Arc::new((self, search));
         Work::transform(move |run| {
             let adding = Adding { planned: planned.clone(), index: OnceLock::new() };

@@ -8,12 +8,13 @@ use std::{
     sync::LazyLock,
 };
 
-use foldhash::quality::RandomState;
+use foldhash::quality::{FixedState, RandomState};
 pub use form::Form;
 use rowmill_sdk::{
     arrow_array::{BinaryViewArray, builder::BinaryViewBuilder},
     arrow_buffer::{Buffer, NullBuffer},
     prelude::*,
+    spread::KeyerRef,
 };
 pub use table::{KeyTable, NONE, find_all, first_rows};
 
@@ -179,6 +180,14 @@ impl Keys {
         self.packed.iter().map(|key| hash(key).max(1)).collect()
     }
 
+    /// A `long` column with a hash of each key that every process agrees on, to shuffle rows by.
+    pub fn shared_hashes(&self) -> Result<Column> {
+        let hasher = FixedState::default();
+        let hash =
+            |&key: &u128| if key < LONG { hasher.hash_one(key) } else { hasher.hash_one(self.spelled(key)) };
+        cells::from_words(Type::Long, self.packed.iter().map(hash).collect::<Vec<u64>>(), None)
+    }
+
     /// The bytes of a long key, with its length.
     fn spelled(&self, key: u128) -> &[u8] {
         let bytes = &self.long[key as usize..];
@@ -215,7 +224,7 @@ impl Keys {
 }
 
 /// The columns of a flow that make its key.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct KeyColumns {
     pub positions: Vec<usize>,
     pub forms: Vec<Form>,
@@ -234,6 +243,12 @@ impl KeyColumns {
 
     pub fn keys(&self, rows: &Batch) -> Result<Keys> {
         Keys::new(rows.len(), self.positions.iter().map(|&position| rows.column(position)).zip(&self.forms))
+    }
+
+    /// What brings rows with equal keys together in a shuffle.
+    pub fn keyer(&self) -> KeyerRef {
+        let key = self.clone();
+        KeyerRef::new(move |rows: Batch, _: Run| Ok(key.keys(&rows)?.shared_hashes()?.into()))
     }
 }
 

@@ -12,6 +12,7 @@ pub use joining::{Ask, Joiner, Joining};
 use rowmill_sdk::{
     arrow_array::{Array, BinaryViewArray},
     prelude::*,
+    spread::KeyerRef,
 };
 
 use crate::{
@@ -49,6 +50,11 @@ impl Shape {
         let kept: Vec<usize> = (0..schema.len()).filter(|&column| is_read(column)).collect();
         let layout = Arc::new(Layout::new(kept.iter().map(|&column| schema[column].kind)));
         Self { key, model, kept, layout }
+    }
+
+    /// What shuffles the lookup's rows, unless it has no key.
+    pub fn keyer(&self) -> Option<KeyerRef> {
+        (!self.key.positions.is_empty()).then(|| self.key.keyer())
     }
 
     /// The lookup's columns that it needs.

@@ -9,6 +9,7 @@ mod pass;
 mod reload;
 mod run;
 mod scope;
+mod spread;
 
 use std::sync::Arc;
 
@@ -218,6 +219,7 @@ impl Component for Map {
             return Ok(Work::unplanned());
         };
         let mapping = Arc::new(Mapping { filter, joins, outputs });
+        plan.spreads(spread::of(&mapping));
         Ok(Work::transform(move |run| run::Mapper::start(&mapping, run)))
     }
 }

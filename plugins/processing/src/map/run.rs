@@ -35,16 +35,18 @@ enum Feed {
 }
 
 impl Mapper {
-    pub fn start(mapping: &Arc<Mapping>, run: &Run) -> Result<Joining<Self>> {
-        let mut lookups = Vec::new();
-        let feeds = mapping.joins.iter().map(|join| match join.input {
-            Some(input) => {
-                lookups.push((input, join.shape.clone()));
-                Feed::Once(lookups.len() - 1)
-            }
+    pub fn new(mapping: &Arc<Mapping>) -> Self {
+        let mut numbers = 0..;
+        let feeds = mapping.joins.iter().map(|join| match join.input.and_then(|_| numbers.next()) {
+            Some(number) => Feed::Once(number),
             None => Feed::Again(Mutex::default()),
         });
-        Joining::new(Self { mapping: mapping.clone(), feeds: feeds.collect() }, lookups, run)
+        Self { mapping: mapping.clone(), feeds: feeds.collect() }
+    }
+
+    pub fn start(mapping: &Arc<Mapping>, run: &Run) -> Result<Joining<Self>> {
+        let lookups = mapping.joins.iter().filter_map(|join| Some((join.input?, join.shape.clone())));
+        Joining::new(Self::new(mapping), lookups.collect(), run)
     }
 
     fn pass<'a, 'g, 'o>(

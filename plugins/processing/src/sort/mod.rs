@@ -15,7 +15,12 @@ use std::{
 
 use key::SortKey;
 use order::Order;
-use rowmill_sdk::{Position, ReservationRef, Splits, arrow_array::BinaryViewArray, prelude::*};
+use rowmill_sdk::{
+    Position, ReservationRef, Splits,
+    arrow_array::BinaryViewArray,
+    prelude::*,
+    spread::{KeyerRef, Spread},
+};
 
 use crate::{
     spill::{self, Merge, Pages, Spill},
@@ -73,6 +78,10 @@ impl Component for SortRow {
         let (key, input) = (Arc::new(SortKey::new(input, &self.by)?), input.clone());
         plan.reads_only(key.positions.clone());
         plan.carries_all(main);
+        let own = key.clone();
+        plan.spreads(Spread::Sorted(KeyerRef::new(move |rows: Batch, _: Run| {
+            Ok(Column::new(Type::Bytes, BinaryViewArray::from(&own.encode(&rows)?))?.into())
+        })));
         Ok(Work::transform(move |run| {
             let (wanted, kinds) = (run.wanted(main)?, Vec::from_iter(input.iter().map(|field| field.kind)));
             let kept: Vec<usize> = (0..kinds.len()).filter(|&column| wanted[column]).collect();

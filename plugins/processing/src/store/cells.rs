@@ -96,14 +96,14 @@ pub fn share(values: &BinaryViewArray, row: usize) -> Buffer {
     }
 }
 
-/// The same rows, keeping alive no text but their own.
+/// The same rows, with no origin, keeping alive no text but their own.
 pub fn compact(rows: &Batch) -> Result<Batch> {
     let compact = |column: &Column| match column.kind() {
         kind if width(kind).is_some() => Ok(column.clone()),
         Type::Bytes => Column::new(Type::Bytes, column.array().as_binary_view().gc()),
         kind => Column::new(kind, column.texts().gc()),
     };
-    Batch::new(rows.len(), rows.columns().iter().map(compact).collect::<Result<_>>()?)
+    Ok(rows.with_columns(rows.columns().iter().map(compact).collect::<Result<_>>()?)?.with_origin(None))
 }
 
 /// About what the rows would take if they kept alive no text but their own.

@@ -37,6 +37,10 @@ impl InputFile {
         Self { name: name.into(), ahead: Cursor::default(), rest: Rest::Stream(Box::new(reader)) }
     }
 
+    pub(super) fn from_range(name: &str, range: FileRange) -> Self {
+        Self { name: name.into(), ahead: Cursor::default(), rest: Rest::Range(range) }
+    }
+
     pub(super) fn open(path: &Path, name: &str, unpacks: bool, run: Option<&Run>) -> Result<Self> {
         if path.as_os_str() == "-" {
             return Ok(Self::from_reader(name, pipe::standard_input(run)?));
@@ -49,7 +53,7 @@ impl InputFile {
             true if facts.len() > SMALL && !is_packed(path) => {
                 let file = File::open(path)?;
                 let range = FileRange { end: file.metadata()?.len(), file: Arc::new(file), start: 0 };
-                return Ok(Self { name: name.into(), ahead: Cursor::default(), rest: Rest::Range(range) });
+                return Ok(Self::from_range(name, range));
             }
             true => Box::new(File::open(path)?),
             false => Box::new(pipe::open(path, run)?),
@@ -117,7 +121,7 @@ impl Read for Rest {
     }
 }
 
-fn is_packed(path: &Path) -> bool {
+pub(super) fn is_packed(path: &Path) -> bool {
     ["gz", "zst", "zip"].iter().any(|extension| has_extension(path, extension))
 }
 

@@ -6,11 +6,11 @@ use std::{
 };
 
 use super::{
-    InputFile, SchemeRef, pipe,
+    InputFile, Located, SchemeRef, Share, pipe,
     remote::{self, PieceReader},
     zip::Entries,
 };
-use crate::{Context, Error, FilePath, Result, Run, error, settings};
+use crate::{Context, Error, FilePath, Result, Run, bail, error, settings, spread::Role};
 
 /// What a reader does when its file is not there.
 #[settings]
@@ -28,6 +28,8 @@ pub enum Missing {
 /// A glob gives its matches in name order, and a `.zip` its entries. `-` is standard input.
 pub struct InputFiles {
     paths: std::vec::IntoIter<PathBuf>,
+    /// In a task, its own files in place of those.
+    shared: std::vec::IntoIter<Located>,
     entries: Option<Entries>,
     run: Option<Run>,
     /// What opens the paths, if they are URLs.
@@ -40,6 +42,11 @@ impl InputFiles {
     /// Finds the files. A read that waits keeps asking `run` whether to stop; a command has none.
     pub fn find<'r>(file: &FilePath, missing: Missing, run: impl Into<Option<&'r Run>>) -> Result<Self> {
         let run = run.into();
+        if let Some(run) = run
+            && let Role::Share(share) = run.role()?
+        {
+            return Ok(Self::of_share(serde_json::from_value(share)?, run));
+        }
         let remote = file.scheme().map(|name| remote::scheme(name, run)).transpose()?;
         let paths = match &file.glob {
             _ if let Some((scheme, run)) = &remote => {
@@ -67,7 +74,39 @@ impl InputFiles {
             return Err(error!("{problem} {}", name_of(file)).help(help));
         }
         let size = paths.iter().map(|path| InputFile::plain_size(path)).sum();
-        Ok(Self { paths: paths.into_iter(), entries: None, run: run.cloned(), remote, size, unpacks: true })
+        Ok(Self { paths: paths.into_iter(), run: run.cloned(), remote, size, ..Self::none() })
+    }
+
+    fn none() -> Self {
+        let (paths, shared) = Default::default();
+        Self { paths, shared, entries: None, run: None, remote: None, size: None, unpacks: true }
+    }
+
+    /// The files of one task.
+    pub fn of_share(share: Share, run: &Run) -> Self {
+        Self { shared: share.files.into_iter(), run: Some(run.clone()), ..Self::none() }
+    }
+
+    /// Finds the files for other processes to read, unless one is a stream or is not a file.
+    pub fn locate(file: &FilePath, missing: Missing, run: &Run) -> Result<Option<Vec<Located>>> {
+        if file.is_standard_stream() {
+            return Ok(None);
+        }
+        let Self { paths, remote, .. } = Self::find(file, missing, run)?;
+        let locate = |path: PathBuf| {
+            let name = name_of(&path);
+            if let Some((scheme, run)) = &remote {
+                let (size, pass) =
+                    scheme.pass(name.clone(), run.clone()).context(|| format!("can't read {name}"))?;
+                return Ok(Some(Located { name, path, size, pass: Some(pass) }));
+            }
+            // `/dev/stdin` may lead to a file, but leads elsewhere in another process.
+            let is_own = ["/dev/stdin", "/dev/fd", "/proc"].iter().any(|own| path.starts_with(own));
+            let facts = path.metadata().ok().filter(|facts| facts.is_file() && !is_own);
+            let path = std::path::absolute(path)?;
+            Ok(facts.map(|facts| Located { name, path, size: facts.len(), pass: None }))
+        };
+        paths.map(locate).collect()
     }
 
     /// Whether compressed files and archives are unpacked, as they are to start with.
@@ -89,29 +128,39 @@ impl Iterator for InputFiles {
             if let Some(entry) = self.entries.as_mut().and_then(Iterator::next) {
                 return Some(entry);
             }
-            let path = self.paths.next()?;
-            let name = name_of(&path);
-            let cannot_read = || format!("can't read {name}");
-            let is_archive = self.unpacks && has_extension(&path, "zip");
-            if let Some((scheme, run)) = &self.remote {
-                let pieces = match is_archive {
-                    true => Err(error!("a zip archive has to be downloaded first")),
-                    false => scheme.open(name.clone(), run.clone()),
-                };
-                let file = pieces.and_then(|pieces| {
-                    InputFile::unpacked(PieceReader::new(pieces), &path, &name, self.unpacks)
-                });
-                return Some(file.context(cannot_read));
+            let shared = self.shared.next();
+            let (path, name) = match &shared {
+                Some(file) => (file.path.clone(), file.name.clone()),
+                None => self.paths.next().map(|path| (path.clone(), name_of(&path)))?,
+            };
+            let opened = self.open(path, &name, shared).context(|| format!("can't read {name}"));
+            if let Some(file) = opened.transpose() {
+                return Some(file);
             }
-            if !is_archive {
-                return Some(
-                    InputFile::open(&path, &name, self.unpacks, self.run.as_ref()).context(cannot_read),
-                );
+        }
+    }
+}
+
+impl InputFiles {
+    /// Gives nothing for an archive, whose entries come next.
+    fn open(&mut self, path: PathBuf, name: &str, shared: Option<Located>) -> Result<Option<InputFile>> {
+        let is_archive = self.unpacks && has_extension(&path, "zip");
+        let pieces = match (&shared, &self.remote, &self.run) {
+            (Some(file @ Located { pass: None, .. }), ..) => file.check().map(|()| None)?,
+            (None, None, _) | (.., None) => None,
+            _ if is_archive => bail!("a zip archive has to be downloaded first"),
+            (Some(file), _, Some(run)) => file.redeem(0, run)?,
+            (None, Some((scheme, run)), _) => Some(scheme.open(name.into(), run.clone())?),
+        };
+        match pieces {
+            Some(pieces) => {
+                InputFile::unpacked(PieceReader::new(pieces), &path, name, self.unpacks).map(Some)
             }
-            match Entries::open(path, &name).context(cannot_read) {
-                Ok(entries) => self.entries = Some(entries),
-                Err(error) => return Some(Err(error)),
+            None if is_archive => {
+                self.entries = Some(Entries::open(path, name)?);
+                Ok(None)
             }
+            None => InputFile::open(&path, name, self.unpacks, self.run.as_ref()).map(Some),
         }
     }
 }

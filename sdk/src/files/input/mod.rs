@@ -5,6 +5,7 @@ mod file;
 mod find;
 mod pipe;
 mod remote;
+mod share;
 mod text;
 mod zip;
 
@@ -13,4 +14,5 @@ pub(super) use find::has_extension;
 pub use find::{InputFiles, Missing};
 
 pub use remote::{Pieces, PiecesRef, Scheme, SchemeRef};
+pub use share::{Located, Share, by_file};
 pub use text::{Block, TextInput, TextReader};

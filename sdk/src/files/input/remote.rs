@@ -12,6 +12,10 @@ interface! {
         fn find(url: String, glob: Option<String>, run: Run) -> Vec<String>;
         /// Opens one of those.
         fn open(url: String, run: Run) -> PiecesRef;
+        /// The size of one of those, and a pass with which another process can read it.
+        fn pass(url: String, run: Run) -> (u64, serde_json::Value);
+        /// Opens the file that a pass is for, at the byte `start`.
+        fn redeem(pass: serde_json::Value, start: u64, run: Run) -> PiecesRef;
     }
 }
 

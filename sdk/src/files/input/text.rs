@@ -18,6 +18,7 @@ use crate::{Error, Result, error, files::Encoding, text::SharedText};
 pub struct TextInput {
     bytes: InputFile,
     encoding: Encoding,
+    position: u64,
 }
 
 impl TextInput {
@@ -28,7 +29,17 @@ impl TextInput {
             let name = bytes.name.clone();
             bytes = InputFile::from_reader(&name, Decoded::new(bytes, encoding.decoder()));
         }
-        Ok(Self { bytes, encoding })
+        Ok(Self { bytes, encoding, position: mark as u64 })
+    }
+
+    /// The rest of a UTF-8 file, whose `bytes` start at `position`.
+    pub fn resumed(bytes: InputFile, position: u64) -> Self {
+        Self { bytes, encoding: Encoding::UTF_8, position }
+    }
+
+    /// Where the next block starts in the file, if that is UTF-8.
+    pub fn position(&self) -> u64 {
+        self.position
     }
 
     /// What messages call the file.
@@ -62,6 +73,7 @@ impl TextInput {
             let range = FileRange { end: rest.end.min(rest.start + size as u64), ..rest.clone() };
             rest.start = range.end;
             let (len, is_last) = ((range.end - range.start) as usize, range.end == rest.end);
+            self.position += len as u64;
             return Ok(Block { bytes: Bytes::Unread { name, range, room }, len, is_last });
         }
         let mut bytes = with_room(size, room);
@@ -69,6 +81,7 @@ impl TextInput {
             .take(size as u64)
             .read_to_end(&mut bytes)
             .map_err(|error| failure(&name, error))?;
+        self.position += len as u64;
         Ok(Block { bytes: Bytes::Read(bytes), len, is_last: len < size })
     }
 

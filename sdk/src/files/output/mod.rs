@@ -7,6 +7,7 @@
 mod assembly;
 mod direct;
 mod framing;
+mod gathering;
 mod ledger;
 mod lock;
 mod packing;
@@ -21,13 +22,14 @@ use std::{
     fs::File,
     io::{self, Write},
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, atomic::Ordering::Relaxed},
 };
 
 use assembly::Assemble;
 pub use assembly::Assembly;
 use direct::Direct;
 pub use framing::Framing;
+use gathering::{Folder, Gathering, Part};
 use ledger::{Ledger, Writer};
 use packing::Codec;
 pub use parts::Parts;
@@ -36,8 +38,10 @@ use stream::Stream;
 use transaction::Outputs;
 
 use crate::{
-    Error, FilePath, Ordered, Out, Plan, Result, Run, error, files::input::has_extension,
+    Error, FilePath, Lifetime, Ordered, Out, Plan, Result, Run, TransactionRef, error,
+    files::input::has_extension,
     settings::url_scheme,
+    spread::{Role, Spread},
 };
 
 /// A file that a component will write, as it is planned.
@@ -120,6 +124,17 @@ impl Destination {
         target::is_standard_output(&self.path) || target::is_direct(&self.path)
     }
 
+    /// How its writer can be divided, if the bytes of a row depend on that row alone.
+    pub fn spread(&self) -> Spread {
+        match self.is_stream() {
+            true => Spread::Not("it writes a stream".into()),
+            false if self.assemble.is_some() || self.framing.is_enclosed() => {
+                Spread::Not("its file is one whole document or archive".into())
+            }
+            false => Spread::Parts,
+        }
+    }
+
     /// The same, for another of the files that a component spreads its rows over.
     pub fn at(&self, path: PathBuf) -> Self {
         Self { path, ..self.clone() }
@@ -154,7 +169,26 @@ impl Destination {
                 let is_first = ledger.note_written(writer(&self.path))?;
                 return Ok(Channel::Stream(Stream::open(self, direct, is_first, run)?));
             }
-            let staged = Staged::open(self.clone(), writer(&target::resolve(&self.path)?), ledger)?;
+            let parts = match run.role()? {
+                Role::Part(path) => {
+                    let part = Part::create(self, &path)?;
+                    run.enlist(Lifetime::Subjob, TransactionRef::sharing(part.clone()))?;
+                    return Ok(Channel::Part(part));
+                }
+                Role::Gather { parts, as_folder: true } => {
+                    let real = self.path.canonicalize().or_else(|_| target::resolve(&self.path))?;
+                    let folder = Folder::open(self.clone(), writer(&real), ledger, parts)?;
+                    let own = folder.own.clone();
+                    return run
+                        .enlist(Lifetime::Subjob, TransactionRef::new(folder))
+                        .map(|()| Channel::Part(own));
+                }
+                Role::Gather { parts, .. } => parts,
+                _ => None,
+            };
+            let mut staged = Staged::open(self.clone(), writer(&target::resolve(&self.path)?), ledger)?;
+            staged.gathering =
+                parts.map(|parts| Gathering::begin(self, staged.path(), Some(parts))).transpose()?;
             Ok(Channel::Staged(Outputs::add(run, staged)?))
         };
         let channel = open().map_err(|error: Error| self.failed(error))?;
@@ -167,6 +201,16 @@ impl Destination {
             Some(codec) if !bytes.is_empty() => codec.pack(bytes)?.into(),
             _ => bytes.into(),
         }))
+    }
+
+    /// Whether the rows go after those of a file that exists. It fails if they may not replace them either.
+    fn adds(&self, writer: &Writer, ledger: &Ledger) -> Result<bool> {
+        let is_ours = ledger.has_written(writer)?;
+        let adds = self.append.unwrap_or(is_ours);
+        if !adds && !is_ours && !self.may_replace {
+            return Err(error!("it exists already").help("remove it first, or set `replace = true`"));
+        }
+        Ok(adds)
     }
 
     fn failed(&self, error: impl Into<Error>) -> Error {
@@ -188,6 +232,7 @@ pub struct OutputFile {
 enum Channel {
     Stream(Arc<Stream>),
     Staged(Arc<Mutex<Staged>>),
+    Part(Arc<Part>),
 }
 
 /// Bytes that [`Destination::pack`] has compressed, if the file is.
@@ -214,6 +259,7 @@ impl OutputFile {
     pub fn write_packed(&self, bytes: &Packed) -> Result<()> {
         match &self.channel {
             Channel::Stream(stream) => stream.write(&bytes.0),
+            Channel::Part(part) => part.write(&bytes.0).map_err(|error| self.destination.failed(error)),
             Channel::Staged(staged) => {
                 staged.lock()?.write(&bytes.0).map_err(|error| self.destination.failed(error))
             }
@@ -222,8 +268,10 @@ impl OutputFile {
 
     /// Has the commit leave no file in place of this one. A file that was to be added to stays as it is.
     pub fn discard(&self) -> Result<()> {
-        if let Channel::Staged(staged) = &self.channel {
-            staged.lock()?.is_discarded = true;
+        match &self.channel {
+            Channel::Staged(staged) => staged.lock()?.is_discarded = true,
+            Channel::Part(part) => part.is_discarded.store(true, Relaxed),
+            Channel::Stream(_) => {}
         }
         Ok(())
     }

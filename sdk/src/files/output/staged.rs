@@ -10,6 +10,7 @@ use std::{
 use super::{
     Assembly, Destination,
     framing::read_at,
+    gathering::Gathering,
     ledger::{Ledger, Writer},
     lock::{Append, Lock},
     target::{if_exists, nearest_folder},
@@ -23,6 +24,8 @@ pub(super) struct Staged {
     /// The whole new file, with no name yet. An append takes only the rows from it.
     content: File,
     pub is_discarded: bool,
+    /// The parts that tasks write for it.
+    pub gathering: Option<Gathering>,
     prepared: Option<Prepared>,
 }
 
@@ -47,7 +50,15 @@ impl Staged {
             .map_err(|cause| error!("no file can be made in {}: {cause}", folder.display()))?;
         Lock::recover(&writer.path)?;
         let framing = destination.framing.clone();
-        let mut staged = Self { destination, writer, ledger, content, is_discarded: false, prepared: None };
+        let mut staged = Self {
+            destination,
+            writer,
+            ledger,
+            content,
+            is_discarded: false,
+            gathering: None,
+            prepared: None,
+        };
         if let Some(old) = staged.open_old()? {
             let to = &staged.destination;
             // Another writer may be halfway through its commit, so only what is sure is checked here.
@@ -71,14 +82,8 @@ impl Staged {
         Ok(self.content.write_all(bytes)?)
     }
 
-    /// Whether the rows go after those of a file that exists. It fails if they may not replace them either.
     fn adds(&self) -> Result<bool> {
-        let is_ours = self.ledger.has_written(&self.writer)?;
-        let adds = self.destination.append.unwrap_or(is_ours);
-        if !adds && !is_ours && !self.destination.may_replace {
-            return Err(error!("it exists already").help("remove it first, or set `replace = true`"));
-        }
-        Ok(adds)
+        self.destination.adds(&self.writer, &self.ledger)
     }
 
     /// Opening it for writing is also what keeps a read-only file from being replaced.
@@ -87,6 +92,9 @@ impl Staged {
     }
 
     pub fn prepare(&mut self) -> Result<()> {
+        if let Some(gathering) = self.gathering.take() {
+            self.is_discarded &= !gathering.join(&mut self.content)?;
+        }
         self.content.write_all(&self.destination.framing.closing)?;
         let nearest = nearest_folder(self.path())?;
         if self.is_discarded && Some(nearest) != self.path().parent() {
@@ -174,6 +182,7 @@ impl Staged {
     }
 
     pub fn abort(&mut self) -> Result<()> {
+        self.gathering = None;
         let Some(Prepared { mut lock, .. }) = self.prepared.take() else { return Ok(()) };
         lock.undo()?;
         lock.release()

@@ -81,10 +81,10 @@ fn type_of(class: &syntax::Class, classes: &[syntax::Class]) -> Ty {
 }
 
 impl Routines {
-    pub fn new(files: Vec<Result<Span>>) -> Result<Self> {
+    pub fn new(files: Vec<Span>) -> Result<Self> {
         let (mut classes, mut mistakes) = (Vec::<syntax::Class>::new(), Vec::new());
         for file in files {
-            let parsed = file.and_then(|text| Parser::new(&text)?.classes());
+            let parsed = Parser::new(&file).and_then(|mut parser| parser.classes());
             for class in parsed.map_err(|error| mistakes.push(error)).unwrap_or_default() {
                 let is_same = |own: &syntax::Class| {
                     own.name.text() == class.name.text() && full_name(own) == full_name(&class)

@@ -1,35 +1,40 @@
-//! A batch as bytes, for this process alone to read back.
+//! A batch as bytes, for the same build of Rowmill to read back.
 //!
 //! Each column has a bit for each row that holds a value, then its values: bits, numbers, or lengths
 //! followed by the texts. Only the rows' own texts are written, whatever buffers they point into.
 
 use std::sync::Arc;
 
-use rowmill_sdk::{
-    Batch, Column, Origin, Result, Type,
-    arrow_array::{
-        BinaryViewArray, BooleanArray, LargeBinaryArray, LargeStringArray, StringViewArray, cast::AsArray,
-        make_array,
-    },
-    arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer, ToByteSlice},
+use arrow_array::{
+    BinaryViewArray, BooleanArray, LargeBinaryArray, LargeStringArray, StringViewArray, cast::AsArray,
+    make_array,
 };
+use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer, ToByteSlice};
+use serde::{Deserialize, Serialize};
+
+use super::{Batch, Column, Origin, Type};
+use crate::Result;
 
 /// Each part starts at a multiple of this, so that its numbers can be used where they are.
 const ALIGNMENT: usize = align_of::<i128>();
 
-/// What it takes to make sense of a batch's bytes.
-pub struct Layout {
+/// What it takes to make sense of a batch's bytes. Neither is a format to store.
+#[derive(Serialize, Deserialize)]
+pub struct BatchLayout {
     rows: usize,
     /// Each column's type, and whether it has nulls.
     columns: Box<[(Type, bool)]>,
     /// Where the rows were read, with the first one's line unless the bytes end with each one's.
     origin: Option<(Arc<str>, Option<u64>)>,
+    /// Whether the last column is the serial numbers.
+    has_serials: bool,
 }
 
-impl Layout {
+impl BatchLayout {
+    /// The bytes of `rows`, with their layout.
     pub fn encode(rows: &Batch) -> (Self, Vec<u8>) {
-        let mut writer = Writer(Vec::new());
-        rows.columns().iter().for_each(|column| writer.column(column));
+        let (mut writer, columns) = (Writer(Vec::new()), || rows.columns().iter().chain(rows.serials()));
+        columns().for_each(|column| writer.column(column));
         let origin = rows.origin().map(|origin| {
             let lines: Vec<u64> = (0..rows.len()).map(|row| origin.line(row)).collect();
             let first = lines.first().copied().filter(|_| lines.is_sorted_by(|line, next| line + 1 == *next));
@@ -38,14 +43,17 @@ impl Layout {
             }
             (origin.source().into(), first)
         });
-        let columns = rows.columns().iter().map(|column| (column.kind(), column.validity().is_some()));
-        (Self { rows: rows.len(), columns: columns.collect(), origin }, writer.0)
+        let columns = columns().map(|column| (column.kind(), column.validity().is_some())).collect();
+        (Self { rows: rows.len(), columns, origin, has_serials: rows.serials().is_some() }, writer.0)
     }
 
+    /// The rows again. `bytes` must be aligned as Arrow's own buffers are.
     pub fn decode(&self, bytes: Buffer) -> Result<Batch> {
         let mut reader = Reader { bytes, at: 0, rows: self.rows };
         let columns = self.columns.iter().map(|&(kind, has_nulls)| reader.column(kind, has_nulls));
-        let rows = Batch::new(self.rows, columns.collect::<Result<_>>()?)?;
+        let mut columns: Vec<_> = columns.collect::<Result<_>>()?;
+        let serials = columns.pop_if(|_| self.has_serials);
+        let rows = Batch::new(self.rows, columns)?.with_serials(serials)?;
         Ok(rows.with_origin(self.origin.clone().map(|(source, first)| match first {
             Some(first) => Origin::consecutive(source, first),
             None => Origin::on_lines(source, reader.part(self.rows * size_of::<u64>()).typed_data().to_vec()),

@@ -1,0 +1,176 @@
+//! Some planned steps as plain data, and planning them again in another process.
+//!
+//! The job's files stay behind. A snapshot has the steps' settings with every `{{ }}` filled in, and only
+//! those variables that they read, so a secret travels only if one of them uses it.
+
+use std::{
+    env,
+    path::PathBuf,
+    sync::{Arc, Mutex},
+};
+
+use indexmap::IndexMap;
+use rowmill_sdk::{
+    Effects, Error, Field, JobInfo, Result, Value, Variable,
+    language::{Owned, Routine},
+    protocol::{Json, PlanInput, PlanRequest, PlannedPort},
+    workbench::{Engine, Export, Steps},
+};
+use serde::{Deserialize, Serialize};
+
+use super::Subjob;
+use crate::{
+    console,
+    flow::Node,
+    job::{
+        Common, Component, JobFile,
+        context::{Declaration, Flavour},
+    },
+    memory::Memory,
+    packs::{Choice, Packs},
+    plan::{self, Blueprint, Job, Scope},
+    problem::Problem,
+    run::{
+        self, Attempt, Frame, Options, Session, Task,
+        context::{Given, GivenValue},
+    },
+};
+
+#[derive(Serialize, Deserialize)]
+struct Snapshot {
+    job: JobInfo,
+    /// Where relative paths start.
+    folder: PathBuf,
+    now: Option<String>,
+    keeps_account: bool,
+    packs: Choice,
+    routines: Vec<Routine>,
+    names: IndexMap<String, Owned>,
+    /// Each with whether it is a secret.
+    context: Vec<(Field, bool, Value)>,
+    globals: IndexMap<String, Value>,
+    steps: IndexMap<String, Step>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Step {
+    /// As `pack:tName`.
+    kind: String,
+    settings: Json,
+    label: Option<String>,
+    die_on_error: Option<bool>,
+    max_rejects: Option<u64>,
+    inputs: Vec<PlanInput>,
+    main_inputs: usize,
+    read_ports: Vec<String>,
+    ports: Vec<PlannedPort>,
+    wanted: Vec<Vec<bool>>,
+}
+
+pub(super) fn export(subjob: &Subjob, names: &[String]) -> Result<Export> {
+    let Frame { run, job, .. } = &subjob.attempt.frame;
+    let (mut effects, mut steps) = (Effects::default(), IndexMap::new());
+    for name in names {
+        let (_, node) = subjob.node(name)?;
+        effects.merge(&node.plan.planned.effects);
+        steps.insert(name.clone(), Step::of(node, &subjob.attempt));
+    }
+    let context = job.scope.file.context.iter().filter_map(|(name, declaration)| {
+        let value = run
+            .context
+            .get(name)
+            .ok()
+            .filter(|_| effects.may_read(&Variable::Context(name.clone()).effect()))?;
+        Some((declaration.field.clone(), declaration.flavour == Flavour::Secret, value))
+    });
+    let mut info = run.info.clone();
+    info.timezone = info.zone()?.iana_name().map(String::from);
+    let (choice, packs) = job.scope.file.packs.loaded();
+    let snapshot = Snapshot {
+        job: info,
+        folder: env::current_dir().unwrap_or_default(),
+        now: run.session.now.clone(),
+        keeps_account: run.session.keeps_account,
+        packs: choice,
+        routines: job.scope.routines()?,
+        names: job.scope.all_names()?,
+        context: context.collect(),
+        globals: subjob.globals_read(&effects).collect(),
+        steps,
+    };
+    Ok(Export { snapshot: serde_json::to_value(snapshot)?, packs })
+}
+
+impl Step {
+    fn of(node: &Node, attempt: &Arc<Attempt>) -> Self {
+        let Blueprint { id, planned, common, settings, inputs, .. } = &*node.plan;
+        let request = plan::request(attempt, *id, &Vec::from_iter(inputs), common, false);
+        let kind = attempt.frame.job.component(*id).kind.as_ref();
+        Self {
+            kind: kind.map(|kind| format!("{}:{}", kind.pack_name, kind.name)).unwrap_or_default(),
+            settings: settings.clone(),
+            label: request.label,
+            die_on_error: common.die_on_error,
+            max_rejects: common.max_rejects,
+            inputs: request.inputs,
+            main_inputs: request.main_inputs,
+            read_ports: request.read_ports,
+            ports: planned.ports.clone(),
+            wanted: node.host.wanted.clone(),
+        }
+    }
+
+    fn plan(self, attempt: &Arc<Attempt>, id: usize) -> Result<Arc<Node>> {
+        let Self { label, die_on_error, max_rejects, inputs, ports: settled, .. } = self;
+        let common = Common { label, die_on_error, max_rejects, ..Common::default() };
+        let request = PlanRequest { inputs, settled, ..plan::request(attempt, id, &[], &common, false) };
+        let kind = attempt.frame.job.scope.file.packs.component(&self.kind)?;
+        let planned = kind.pack.plan(kind.name.clone(), self.settings, request)?;
+        Error::all(planned.mistakes.clone())?;
+        Ok(Arc::new(Node::new(
+            attempt,
+            Arc::new(Blueprint::of_part(id, planned, common)),
+            self.wanted,
+            false,
+        )))
+    }
+}
+
+pub fn resume(packs: &Packs, snapshot: Json, threads: usize, memory: usize) -> Result<(Steps, Engine)> {
+    let Snapshot { job, folder, now, keeps_account, packs: choice, routines, names, context, globals, steps } =
+        serde_json::from_value(snapshot)?;
+    console::divert_log();
+    // Shares have absolute paths, so a machine that lacks this folder can still read them.
+    let _ = env::set_current_dir(folder);
+
+    let (mut file, mut given) =
+        (JobFile { packs: Arc::new(packs.as_chosen(choice)), ..JobFile::default() }, Given::default());
+    for (name, step) in &steps {
+        let kind = Some(file.packs.component(&step.kind)?);
+        file.components.insert(name.clone(), Component { kind, ..Component::added(name, &[]) });
+    }
+    for (field, is_secret, value) in context {
+        given.strong.push(GivenValue { name: field.name.clone(), value, folder: PathBuf::new(), at: None });
+        file.context.insert(field.name.clone(), Declaration::unwritten(field, is_secret));
+    }
+    let options = Options {
+        threads: Some(threads),
+        memory: Some(Memory::new(Some(memory))),
+        now,
+        keeps_account,
+        task: Some(Task { job, events: Mutex::default() }),
+        ..Options::default()
+    };
+    let (session, scope) = (Session::new(file.packs.clone(), options), Scope::resumed(file, routines, names));
+    let frame = run::open(&session, scope.clone(), &given, None);
+    let frame = frame.map_err(|mut problems| Problem::into_error(problems.remove(0)))?;
+    globals.iter().for_each(|(key, value)| drop(frame.globals.set(key, value)));
+
+    let mut job = Job::new(scope, &vec![true; steps.len()]);
+    (job.graph.main_inputs, job.graph.read_ports) =
+        steps.values().map(|step| (step.main_inputs, step.read_ports.clone())).unzip();
+    let attempt = Attempt::new(Frame { job: Arc::new(job), ..frame });
+    let nodes = steps.into_values().enumerate().map(|(id, step)| step.plan(&attempt, id));
+    let subjob = Subjob::new(&attempt, nodes.collect::<Result<_>>()?, globals);
+    Ok((subjob.steps(), Engine::sharing(subjob)))
+}

@@ -1,0 +1,46 @@
+//! Bringing a stage's rows back to the driver, one partition at a time.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use rowmill_sdk::{Splits, prelude::*};
+
+use super::stage::Subjob;
+use crate::task::Arrived;
+
+type Rows = Box<dyn Iterator<Item = Result<(Port, Batch)>> + Send>;
+
+/// `ports` has the port of each channel, and `filled` the partitions that have any rows.
+pub fn rows(
+    subjob: Arc<Subjob>,
+    stage: usize,
+    filled: BTreeSet<usize>,
+    ports: IndexMap<usize, Port>,
+) -> Rest {
+    let each = filled.into_iter().flat_map(move |partition| {
+        partition_rows(&subjob, stage, partition, &ports)
+            .unwrap_or_else(|error| Box::new([Err(error)].into_iter()))
+    });
+    Rest::new(Splits::new(each, |(port, rows), out: &mut Out| out.send(port, rows)))
+}
+
+fn partition_rows(
+    subjob: &Subjob,
+    stage: usize,
+    partition: usize,
+    ports: &IndexMap<usize, Port>,
+) -> Result<Rows> {
+    let mut arrived: IndexMap<i32, Arrived> =
+        ports.keys().map(|&number| (number as i32, Arrived::default())).collect();
+    let channels = arrived.keys().copied().collect();
+    subjob.fetch(stage, partition, channels, |frame| {
+        arrived.entry(frame.channel).or_default().add(&frame.bytes, &subjob.run)
+    })?;
+    let each: Vec<_> = arrived
+        .into_values()
+        .zip(ports)
+        .map(|(blocks, (&number, &port))| {
+            blocks.in_order(subjob.placed.channels[number].clone()).map(move |rows| Ok((port, rows?)))
+        })
+        .collect();
+    Ok(Box::new(each.into_iter().flatten()))
+}
