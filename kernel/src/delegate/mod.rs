@@ -54,8 +54,8 @@ pub fn run(delegate: &DelegateRef, attempt: &Arc<Attempt>, plans: &[Arc<Blueprin
 
 /// Shows `delegate` each subjob of a job that has been checked.
 pub fn preview(delegate: &DelegateRef, frame: &Frame) -> Result<()> {
-    let (attempt, graph) = (Attempt::new(frame.clone()), &frame.job.graph);
-    for components in graph.sort_by_triggers().0.into_iter().map(|own| &graph.subjobs[own].components) {
+    let attempt = Attempt::new(frame.clone());
+    for components in frame.job.graph.subjobs.iter().map(|subjob| &subjob.components) {
         let subjob = Subjob::planned(&attempt, &plan::foreseen(&attempt, components));
         let names = components.iter().map(|&id| frame.job.component(id).name.clone());
         let unplanned = names.filter(|name| !subjob.nodes.contains_key(name)).collect();

@@ -5,7 +5,6 @@ Requests come on standard input, and answers go to standard output. `wire.rs` ha
 
 from __future__ import annotations
 
-import glob
 import json
 import os
 import struct
@@ -14,6 +13,7 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import IO, Any
 
 HEAD = "<iii"
@@ -46,11 +46,11 @@ def run_task(opening: Any, share: Frame, blocks: Iterable[Frame]) -> Iterator[Fr
     # A pipe of its own, since a pack may print.
     reading, writing = os.pipe()
     with (
-        open(reading, "rb") as output,
+        os.fdopen(reading, "rb") as output,
         tempfile.TemporaryFile(dir=scratch) as errors,
         subprocess.Popen(
             [SparkFiles.get("rowmill"), "--packs", folder, "spark", "--task", f"/dev/fd/{writing}"],
-            env={**os.environ, "ROWMILL_HOME": os.path.join(folder, "rowmill-home"), "TMPDIR": scratch},
+            env={**os.environ, "ROWMILL_HOME": f"{folder}/rowmill-home", "TMPDIR": scratch},
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=errors,
@@ -110,7 +110,7 @@ class Driver:
     def start(self, master: str, name: str, conf: list[list[str]], binary: str) -> list[Frame]:
         """Join the cluster."""
         if home := os.environ.get("SPARK_HOME"):
-            sys.path += glob.glob(os.path.join(glob.escape(home), "python", "lib", "*.zip"))
+            sys.path += map(str, Path(home).glob("python/lib/*.zip"))
         try:
             from pyspark import SparkConf, SparkContext
         except ImportError as missing:
@@ -178,7 +178,7 @@ def gist(error: Exception) -> str:
 def main() -> None:
     """Answer requests until they end."""
     # Java inherits standard output, and must not write among the answers.
-    answers = open(os.dup(1), "wb")  # noqa: SIM115
+    answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     requests = read_frames(sys.stdin.buffer)
     driver = Driver(requests)
@@ -186,7 +186,7 @@ def main() -> None:
         request = json.loads(body)
         try:
             frames = [*getattr(driver, request.pop("call"))(**request), ((DONE, MESSAGE), b"")]
-        except Exception as error:  # noqa: BLE001
+        except Exception as error:
             frames = [((FAILED, MESSAGE), gist(error).encode())]
         for frame in frames:
             write_frame(answers, frame)
