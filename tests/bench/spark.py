@@ -46,9 +46,7 @@ def race(job: Job, args: argparse.Namespace) -> tuple[float, float, float]:
         cluster = ["--master", args.master, *args.options]
         seconds = (
             execute([sys.executable, str(PEER), args.master, job.name, str(data), str(theirs)])[0],
-            execute([args.rowmill, "spark", *own, f"-pout={ours}", "--master", args.master, *args.options])[
-                0
-            ],
+            execute([args.rowmill, "spark", *own, f"-pout={ours}", *cluster])[0],
             execute([args.rowmill, "run", *own, f"-pout={alone}"])[0],
         )
         for folder in list(theirs.iterdir()):

@@ -186,7 +186,7 @@ def main() -> None:
         request = json.loads(body)
         try:
             frames = [*getattr(driver, request.pop("call"))(**request), ((DONE, MESSAGE), b"")]
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001
             frames = [((FAILED, MESSAGE), gist(error).encode())]
         for frame in frames:
             write_frame(answers, frame)
