@@ -8,7 +8,7 @@ use super::{LogFormat, level, show, show_json, style};
 use crate::threads::lock;
 
 /// How many lines a task's report holds.
-const MOST_DIVERTED: usize = 100;
+const MOST_DIVERTED: usize = 100_000;
 
 /// In a task, each line so far after its level.
 static DIVERTED: Mutex<Option<Vec<(String, String)>>> = Mutex::new(None);
@@ -49,8 +49,14 @@ impl Subscriber for Log {
         let mut message = String::new();
         event.record(&mut |_: &Field, value: &dyn fmt::Debug| message = format!("{value:?}"));
         if let Some(lines) = &mut *lock(&DIVERTED) {
-            let line = (event.metadata().level().to_string(), message);
-            return lines.extend((lines.len() < MOST_DIVERTED).then_some(line));
+            match lines.len() {
+                ..MOST_DIVERTED => lines.push((event.metadata().level().to_string(), message)),
+                MOST_DIVERTED => {
+                    lines.push((Level::WARN.to_string(), "the rest of a task's log is left out".into()))
+                }
+                _ => {}
+            }
+            return;
         }
         match (style().log_format, *event.metadata().level()) {
             (LogFormat::Json, level) => show_json(level, serde_json::json!({ "message": message })),

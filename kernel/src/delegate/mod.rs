@@ -37,8 +37,6 @@ struct Subjob {
     ran_elsewhere: Mutex<BTreeSet<usize>>,
     /// The first failure, whose component and place would not survive the way through the delegate.
     failure: Mutex<Option<Problem>>,
-    /// In a task, the `globalMap` that it began with.
-    given: IndexMap<String, Value>,
 }
 
 /// Has `delegate` move the rows of planned components, each of which comes after all that it reads.
@@ -65,14 +63,14 @@ pub fn preview(delegate: &DelegateRef, frame: &Frame) -> Result<()> {
 }
 
 impl Subjob {
-    fn new(attempt: &Arc<Attempt>, nodes: Vec<Arc<Node>>, given: IndexMap<String, Value>) -> Arc<Self> {
+    fn new(attempt: &Arc<Attempt>, nodes: Vec<Arc<Node>>) -> Arc<Self> {
         let nodes = nodes.into_iter().map(|node| (node.name().to_owned(), node)).collect();
         let (ran_here, ran_elsewhere, failure) = Default::default();
-        Arc::new(Self { attempt: attempt.clone(), nodes, ran_here, ran_elsewhere, failure, given })
+        Arc::new(Self { attempt: attempt.clone(), nodes, ran_here, ran_elsewhere, failure })
     }
 
     fn planned(attempt: &Arc<Attempt>, plans: &[Arc<Blueprint>]) -> Arc<Self> {
-        Self::new(attempt, flow::nodes(attempt, plans, &flow::links(attempt, plans), &[]), IndexMap::new())
+        Self::new(attempt, flow::nodes(attempt, plans, &flow::links(attempt, plans), &[]))
     }
 
     fn node(&self, name: &str) -> Result<(usize, &Arc<Node>)> {
@@ -125,6 +123,32 @@ impl Subjob {
         lock(&self.failure).get_or_insert(problem).clone().into_error()
     }
 
+    fn wire(&self, members: &IndexMap<String, Member>) -> Result<(Vec<Arc<Node>>, Vec<Link>)> {
+        let (mut nodes, mut links) = (Vec::<Arc<Node>>::new(), Vec::new());
+        for (to, (name, member)) in members.iter().enumerate() {
+            let first = links.len();
+            for (input, feed) in member.inputs.iter().enumerate() {
+                let Some(Feed { from, port }) = feed else { continue };
+                let found = members
+                    .get_index_of(from)
+                    .and_then(|from| Some((from, nodes.get(from)?.plan.port(port)?)));
+                let (from, port) = found.ok_or_else(|| error!("`{name}` comes before `{from}.{port}`"))?;
+                links.push(Link { from, port, to, input });
+            }
+            let (position, node) = self.node(&member.step)?;
+            let Some(part) = &member.part else {
+                lock(&self.ran_here).insert(position);
+                nodes.push(node.clone());
+                continue;
+            };
+            let feeds = members.values().flat_map(|reader| reader.inputs.iter().flatten());
+            let read = feeds.filter(|feed| feed.from == *name).map(|feed| feed.port.clone()).collect();
+            let inputs: Vec<_> = links[first..].iter().map(|link| (&*nodes[link.from], link.port)).collect();
+            nodes.push(self.part(node.plan.id, part, &inputs, read)?);
+        }
+        Ok((nodes, links))
+    }
+
     /// The node of a part that takes these inputs, each as its node and its port.
     fn part(
         &self,
@@ -152,29 +176,10 @@ impl Engines for Subjob {
     }
 
     fn flow(&self, members: IndexMap<String, Member>) -> Result<()> {
-        let (mut nodes, mut links) = (Vec::<Arc<Node>>::new(), Vec::new());
-        for (to, (name, member)) in members.iter().enumerate() {
-            let first = links.len();
-            for (input, feed) in member.inputs.iter().enumerate() {
-                let Some(Feed { from, port }) = feed else { continue };
-                let found = members
-                    .get_index_of(from)
-                    .and_then(|from| Some((from, nodes.get(from)?.plan.port(port)?)));
-                let (from, port) = found.ok_or_else(|| error!("`{name}` comes before `{from}.{port}`"))?;
-                links.push(Link { from, port, to, input });
-            }
-            let (position, node) = self.node(&member.step)?;
-            let Some(part) = &member.part else {
-                lock(&self.ran_here).insert(position);
-                nodes.push(node.clone());
-                continue;
-            };
-            let feeds = members.values().flat_map(|reader| reader.inputs.iter().flatten());
-            let read = feeds.filter(|feed| feed.from == *name).map(|feed| feed.port.clone()).collect();
-            let inputs: Vec<_> = links[first..].iter().map(|link| (&*nodes[link.from], link.port)).collect();
-            nodes.push(self.part(node.plan.id, part, &inputs, read)?);
-        }
-        flow::join(&self.attempt, nodes, &links).map_err(|problem| self.fail(problem))
+        let wired = self.wire(&members).map_err(Problem::from);
+        wired
+            .and_then(|(nodes, links)| flow::join(&self.attempt, nodes, &links))
+            .map_err(|problem| self.fail(problem))
     }
 
     fn export(&self, steps: Vec<String>) -> Result<Export> {

@@ -1,6 +1,8 @@
 //! What a task has done, and taking that in as if it had happened here.
 
-use indexmap::{IndexMap, IndexSet};
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
 use rowmill_sdk::{Error, Event, Value, protocol::Emitted};
 use serde::{Deserialize, Serialize};
 
@@ -47,14 +49,15 @@ impl Subjob {
             let ((bad_rows, first_bad), counts) = (node.bad_rows(), node.counts());
             (node.name().to_owned(), Done { sample: counts.sample.clone(), counts, bad_rows, first_bad })
         };
-        let variables = frame.globals.keys().into_iter().map(|key| (key.clone(), frame.globals.get(&key)));
-        let is_news = |(key, value): &(String, Value)| {
-            self.given.get(key) != Some(value) && !matches!(value, Value::Handle(_))
-        };
         let plain = |problem: Problem| (problem.component, problem.error);
         Report {
             steps: lock(&self.ran_here).iter().map(done).collect(),
-            variables: variables.filter(is_news).collect(),
+            variables: frame
+                .globals
+                .own()
+                .into_iter()
+                .filter(|(_, value)| !matches!(value, Value::Handle(_)))
+                .collect(),
             log: console::diverted_log(),
             events: frame.run.session.task.iter().flat_map(|task| lock(&task.events).split_off(0)).collect(),
             late_failure: lock(&frame.run.late_failure).take().map(plain),
@@ -69,8 +72,14 @@ impl Subjob {
         reports.truncate(reports.iter().position(is_last).map_or(usize::MAX, |failed| failed + 1));
 
         let frame = &self.attempt.frame;
-        let log: IndexSet<_> = reports.iter().flat_map(|report| &report.log).collect();
-        log.into_iter().for_each(|(level, message)| console::log(level, message));
+        // What every task says of its settings is said once.
+        let mut said = HashSet::new();
+        for Report { log, .. } in &reports {
+            log.iter()
+                .filter(|line| !said.contains(line))
+                .for_each(|(level, message)| console::log(level, message));
+            said.extend(log);
+        }
         let tallied = self.add_counts(&reports);
         self.add_variables(&reports);
         let mut failures = Vec::new();

@@ -10,8 +10,9 @@ use std::{
 };
 
 use indexmap::IndexMap;
+use jiff::{Timestamp, tz::TimeZone};
 use rowmill_sdk::{
-    Effects, Error, Field, JobInfo, Result, Value, Variable,
+    Effects, Error, Field, JobInfo, Result, Value, Variable, error,
     language::{Owned, Routine},
     protocol::{Json, PlanInput, PlanRequest, PlannedPort},
     workbench::{Engine, Export, Steps},
@@ -84,7 +85,7 @@ pub(super) fn export(subjob: &Subjob, names: &[String]) -> Result<Export> {
         Some((declaration.field.clone(), declaration.flavour == Flavour::Secret, value))
     });
     let mut info = run.info.clone();
-    info.timezone = info.zone()?.iana_name().map(String::from);
+    info.timezone = Some(zone_name(&info.zone()?)?);
     let (choice, packs) = job.scope.file.packs.loaded();
     let snapshot = Snapshot {
         job: info,
@@ -99,6 +100,19 @@ pub(super) fn export(subjob: &Subjob, names: &[String]) -> Result<Export> {
         steps,
     };
     Ok(Export { snapshot: serde_json::to_value(snapshot)?, packs })
+}
+
+/// An executor's own zone may be another.
+fn zone_name(zone: &TimeZone) -> Result<String> {
+    let is_utc = || {
+        zone.to_offset(Timestamp::UNIX_EPOCH).is_zero()
+            && zone.following(Timestamp::UNIX_EPOCH).next().is_none()
+    };
+    let unnamed = || {
+        error!("this machine's time zone has no name that another machine would know")
+            .help("set `timezone` in the job, or `TZ`, to one such as \"Europe/Paris\"")
+    };
+    zone.iana_name().or_else(|| is_utc().then_some("UTC")).map(String::from).ok_or_else(unnamed)
 }
 
 impl Step {
@@ -169,8 +183,9 @@ pub fn resume(packs: &Packs, snapshot: Json, threads: usize, memory: usize) -> R
     let mut job = Job::new(scope, &vec![true; steps.len()]);
     (job.graph.main_inputs, job.graph.read_ports) =
         steps.values().map(|step| (step.main_inputs, step.read_ports.clone())).unzip();
-    let attempt = Attempt::new(Frame { job: Arc::new(job), ..frame });
+    // A layer of its own shows what the task has set.
+    let attempt = Attempt::new(Frame { job: Arc::new(job), globals: frame.globals.layer(), ..frame });
     let nodes = steps.into_values().enumerate().map(|(id, step)| step.plan(&attempt, id));
-    let subjob = Subjob::new(&attempt, nodes.collect::<Result<_>>()?, globals);
+    let subjob = Subjob::new(&attempt, nodes.collect::<Result<_>>()?);
     Ok((subjob.steps(), Engine::sharing(subjob)))
 }

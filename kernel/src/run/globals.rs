@@ -40,6 +40,11 @@ impl Globals {
         self.layers().map(|values| lock(values).remove(key)).fold(None, Option::or).unwrap_or_default()
     }
 
+    /// What has been set through this layer.
+    pub fn own(&self) -> BTreeMap<String, Value> {
+        lock(&self.values).clone()
+    }
+
     pub fn keys(&self) -> Vec<String> {
         self.layers().last().map(|values| lock(values).keys().cloned().collect()).unwrap_or_default()
     }

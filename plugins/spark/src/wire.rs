@@ -59,7 +59,8 @@ impl Frame {
 /// The task that has sent a block of rows, and how many it has sent before.
 pub type Sender = (usize, usize);
 
-/// Writes a frame of rows: a line of JSON, padded so that the bytes after it stay aligned.
+/// Writes a frame of rows: a line of JSON, padded so that the bytes after it stay aligned. Gives
+/// those bytes.
 pub fn write_block(
     to: &mut impl Write,
     partition: usize,
@@ -67,11 +68,11 @@ pub fn write_block(
     from: Sender,
     is_condensed: bool,
     rows: &Batch,
-) -> Result<()> {
+) -> Result<Vec<u8>> {
     let (layout, bytes) = BatchLayout::encode(rows);
     let mut head = serde_json::to_vec(&(from, is_condensed, layout))?;
     head.resize((head.len() + 1).next_multiple_of(align_of::<i128>()) - 1, b' ');
-    Frame::write(to, partition, channel.try_into()?, &[&head, b"\n", &bytes])
+    Frame::write(to, partition, channel.try_into()?, &[&head, b"\n", &bytes]).map(|()| bytes)
 }
 
 pub fn read_block(bytes: &Buffer) -> Result<(Sender, bool, Batch)> {
@@ -99,6 +100,8 @@ pub struct Brief {
     pub bounds: BTreeMap<usize, Vec<SortPlace>>,
     /// For each writer, where its parts go.
     pub folders: BTreeMap<String, PathBuf>,
+    /// Whether the checksums cover the rows' values, and not only where the rows go.
+    pub checks_values: bool,
     pub threads: usize,
     pub memory: usize,
 }
@@ -126,8 +129,8 @@ pub struct Outcome {
     pub parts: BTreeMap<String, PathBuf>,
     /// For each channel to a sort, some keys, each with the number of rows that it stands for.
     pub samples: BTreeMap<usize, Vec<(Vec<u8>, u64)>>,
-    /// The partitions in which it has left rows for the driver.
-    pub for_driver: Vec<usize>,
-    /// A checksum of where each row has gone.
-    pub routing: u64,
+    /// The partitions in which it has left rows for the driver, each with their bytes.
+    pub for_driver: Vec<(usize, usize)>,
+    /// Of what it has sent, which another attempt of the task must match.
+    pub checksum: u64,
 }

@@ -11,6 +11,7 @@ import struct
 import subprocess
 import sys
 import tempfile
+import zlib
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -99,6 +100,11 @@ def of_channels(channels: list[int], frames: Iterable[Frame]) -> Iterator[Frame]
     return (frame for frame in frames if frame[0][1] in channels)
 
 
+def of_piece(piece: int, pieces: int, frames: Iterable[Frame]) -> Iterator[Frame]:
+    """Some of the frames, whatever order they come in. The first bytes of each name its sender."""
+    return (frame for frame in frames if zlib.crc32(frame[1][:64]) % pieces == piece)
+
+
 class Driver:
     """Each method answers one request of `spark.rs`."""
 
@@ -146,7 +152,7 @@ class Driver:
             frames = self.context.parallelize(shares, tasks).mapPartitions(partial(read_share, opening))
         if shuffles:
             self.shuffles[job] = frames.partitionBy(partitions + 1, partition_of), opening
-            return self.fetch(job, partitions, [MESSAGE])
+            return self.fetch(job, partitions, [MESSAGE], 0, 1)
         outcomes: list[Frame] = frames.collect()
         opening.destroy()
         return outcomes
@@ -155,9 +161,10 @@ class Driver:
         """Some channels of a shuffle."""
         return self.shuffles[job][0].mapPartitions(partial(of_channels, channels), preservesPartitioning=True)
 
-    def fetch(self, job: int, partition: int, channels: list[int]) -> list[Frame]:
-        """One partition of a shuffle. Spark makes again whatever it has lost of it."""
-        frames: list[Frame] = self.context.runJob(self.blocks(job, channels), iter, [partition])
+    def fetch(self, job: int, partition: int, channels: list[int], piece: int, pieces: int) -> list[Frame]:
+        """Part of one partition of a shuffle. Spark makes again whatever it has lost of it."""
+        blocks = self.blocks(job, channels)
+        frames: list[Frame] = self.context.runJob(blocks, partial(of_piece, piece, pieces), [partition])
         return frames
 
     def release(self, jobs: list[int]) -> list[Frame]:

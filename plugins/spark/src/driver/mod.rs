@@ -90,7 +90,7 @@ impl Delegate for Driver {
             Unit::Stage(stage) => (stage_name(stage), stand_in(&subjob, stage)),
         };
         let members = subjob.placed.in_order(&subjob.steps).into_iter().map(member).collect();
-        let outcome = subjob.engine.flow(members).and_then(|()| subjob.check_routing());
+        let outcome = subjob.engine.flow(members).and_then(|()| subjob.check_attempts());
         subjob.release();
         outcome
     }

@@ -33,6 +33,8 @@ const NAP: Duration = Duration::from_millis(50);
 
 /// The lines of Spark's log that a user needs without asking. The rest are shown by `--verbose`.
 const NOTABLE: [&str; 3] = ["has not accepted any resources", "Lost executor", "Lost task"];
+/// The last few lines with these words go with a failure.
+const ERRORS: [&str; 4] = ["ERROR", "Error", "Exception", "JAVA_HOME"];
 const KEPT_LINES: usize = 5;
 
 /// The partitions of the frame that ends an answer.
@@ -75,11 +77,7 @@ enum Request<'a> {
         #[serde(flatten)]
         details: Job,
     },
-    Fetch {
-        job: usize,
-        partition: usize,
-        channels: Vec<i32>,
-    },
+    Fetch(Fetch<'a>),
     Release {
         jobs: Vec<usize>,
     },
@@ -93,6 +91,16 @@ pub struct Job {
     pub partitions: usize,
     /// Whether it has blocks of its own to keep.
     pub shuffles: bool,
+}
+
+/// One of several `pieces` of some channels in one partition.
+#[derive(Serialize)]
+pub struct Fetch<'a> {
+    pub job: usize,
+    pub partition: usize,
+    pub channels: &'a [i32],
+    pub piece: usize,
+    pub pieces: usize,
 }
 
 #[derive(Deserialize)]
@@ -197,15 +205,8 @@ impl Spark {
         Ok((job, self.messages(&Request::Run { job, tasks: shares.len(), details }, &frames, run)?))
     }
 
-    pub fn fetch(
-        &self,
-        job: usize,
-        partition: usize,
-        channels: Vec<i32>,
-        run: &Run,
-        take: impl FnMut(Frame) -> Result<()>,
-    ) -> Result<()> {
-        self.ask(&Request::Fetch { job, partition, channels }, &[], run, take)
+    pub fn fetch(&self, fetch: Fetch, run: &Run, take: impl FnMut(Frame) -> Result<()>) -> Result<()> {
+        self.ask(&Request::Fetch(fetch), &[], run, take)
     }
 
     pub fn release(&self, jobs: Vec<usize>, run: &Run) -> Result<()> {
@@ -273,8 +274,9 @@ impl Spark {
     }
 
     fn failure(&self, cause: &str) -> Error {
-        let lines = self.errors.lock().map(|lines| lines.iter().map(|line| format!("\n{line}")).collect());
-        error!("Spark failed: {cause}{}", lines.unwrap_or(String::new()))
+        let lines =
+            self.errors.lock().map(|lines| lines.iter().map(|line| format!("\n{line}")).collect::<String>());
+        error!("Spark failed: {cause}{}", lines.unwrap_or_default())
             .help("`--verbose` shows all of Spark's log")
     }
 }
@@ -287,9 +289,9 @@ fn follow_log(log: impl Read, verbose: bool, errors: &Mutex<VecDeque<String>>) {
         } else if verbose {
             tracing::info!("Spark: {line}");
         }
-        if let Some(mut errors) =
-            errors.lock().ok().filter(|_| line.contains("ERROR") || line.contains("Error"))
-        {
+        let is_error =
+            !line.starts_with(char::is_whitespace) && ERRORS.iter().any(|word| line.contains(word));
+        if let Some(mut errors) = errors.lock().ok().filter(|_| is_error) {
             errors.push_back(line.into_owned());
             if errors.len() > KEPT_LINES {
                 errors.pop_front();

@@ -1,7 +1,7 @@
 //! Running the stages of one subjob, each as one Spark job or a few.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     sync::{Arc, Mutex},
     time::Instant,
 };
@@ -17,7 +17,7 @@ use rowmill_sdk::{
 
 use super::{
     Written,
-    spark::{Job, Size, Spark},
+    spark::{Fetch, Job, Size, Spark},
 };
 use crate::{
     options::Options,
@@ -27,6 +27,9 @@ use crate::{
 
 /// Each task has a block for each partition, and past this many they would be too small.
 const MOST_PARTITIONS: u64 = 10_000;
+
+/// What comes to the driver in one go is in the memory of Spark's driver.
+const SPLITS_A_FETCH: usize = 2;
 
 pub struct Subjob {
     pub steps: Steps,
@@ -48,8 +51,8 @@ pub struct Subjob {
 struct Done {
     /// What Spark's driver knows it by.
     job: usize,
-    /// Each task's checksum of where its rows have gone.
-    routing: Vec<u64>,
+    /// One for each task.
+    checksums: Vec<u64>,
 }
 
 impl Subjob {
@@ -78,8 +81,8 @@ impl Subjob {
         }
     }
 
-    /// Runs a stage with these frames of lookups. Gives the partitions that hold rows for the driver.
-    pub fn run_stage(self: &Arc<Self>, stage: usize, broadcast: &[u8]) -> Result<BTreeSet<usize>> {
+    /// Runs a stage with these frames of lookups. Gives the bytes that partitions hold for the driver.
+    pub fn run_stage(self: &Arc<Self>, stage: usize, broadcast: &[u8]) -> Result<BTreeMap<usize, usize>> {
         let (started, shares) = (Instant::now(), self.shares(stage)?);
         let mut brief = self.brief(stage, Goal::Run, shares.len())?;
         if brief.outlets.values().any(|channel| channel.route == Route::Range) {
@@ -87,8 +90,8 @@ impl Subjob {
             brief.bounds = self.bounds(&sampling, self.submit(stage, &sampling, &shares, broadcast)?.1);
         }
         let (job, outcomes) = self.submit(stage, &brief, &shares, broadcast)?;
-        let routing = outcomes.iter().map(|outcome| outcome.routing).collect();
-        self.done.lock()?.insert(stage, Done { job, routing });
+        let checksums = outcomes.iter().map(|outcome| outcome.checksum).collect();
+        self.done.lock()?.insert(stage, Done { job, checksums });
         let (count, seconds) = (shares.len(), started.elapsed().as_secs_f64());
         let tasks = if count == 1 { "1 task".into() } else { format!("{count} tasks") };
         tracing::info!("Spark {}: {tasks} in {seconds:.1} s", self.placed.describe(stage));
@@ -97,7 +100,10 @@ impl Subjob {
             let parts = outcomes.iter().filter_map(|outcome| outcome.parts.get(writer).cloned());
             *self.files[writer].parts.lock()? = parts.collect();
         }
-        let filled = outcomes.iter().flat_map(|outcome| outcome.for_driver.iter().copied()).collect();
+        let mut filled = BTreeMap::new();
+        for &(partition, bytes) in outcomes.iter().flat_map(|outcome| &outcome.for_driver) {
+            *filled.entry(partition).or_default() += bytes;
+        }
         self.engine.absorb(outcomes.into_iter().map(|outcome| outcome.report).collect()).map(|()| filled)
     }
 
@@ -142,10 +148,12 @@ impl Subjob {
             inlets.values().find(|channel| channel.reader.as_ref().is_some_and(|(_, input)| *input == 0));
         Ok(Brief {
             goal,
+            // With one output, it doesn't matter which attempt a row's values are from.
+            checks_values: self.random_step().is_some() && outlets.len() + folders.len() > 1,
             snapshot: export.snapshot,
             inputs: stage.steps.iter().map(|name| (name.clone(), self.steps[name].inputs.clone())).collect(),
             numbering_tasks: numbering
-                .map_or(Ok(0), |channel| self.sent(channel).map(|done| done.routing.len()))?,
+                .map_or(Ok(0), |channel| self.sent(channel).map(|done| done.checksums.len()))?,
             stage,
             inlets,
             outlets,
@@ -222,38 +230,45 @@ impl Subjob {
         sampling.outlets.keys().map(of_channel).collect()
     }
 
+    /// Gives `take` the frames of some channels in one partition, which have about this many bytes.
     pub fn fetch(
         &self,
         stage: usize,
-        partition: usize,
-        channels: Vec<i32>,
-        take: impl FnMut(Frame) -> Result<()>,
+        (partition, bytes): (usize, usize),
+        channels: &[i32],
+        mut take: impl FnMut(Frame) -> Result<()>,
     ) -> Result<()> {
-        let job = self.done.lock()?.get(&stage).map(|done| done.job);
-        self.spark.fetch(
-            job.ok_or_else(|| error!("the stage has not run"))?,
-            partition,
-            channels,
-            &self.run,
-            take,
-        )
+        let job = self.done.lock()?.get(&stage).ok_or_else(|| error!("the stage has not run"))?.job;
+        let pieces = bytes.div_ceil(self.split_size as usize * SPLITS_A_FETCH).max(1);
+        (0..pieces).try_for_each(|piece| {
+            self.spark.fetch(Fetch { job, partition, channels, piece, pieces }, &self.run, &mut take)
+        })
     }
 
-    /// Spark runs a task again when its blocks are lost, although some may have been read already. If its
-    /// keys are random, a row could then be in two partitions, or in none.
-    pub fn check_routing(&self) -> Result<()> {
-        let is_random = |name: &&String| self.steps[*name].effects.may_read(Effects::CLOCK);
-        let Some(random) = self.placed.stages.iter().flat_map(|stage| &stage.steps).find(is_random) else {
-            return Ok(());
-        };
+    /// A step on the cluster that gives other values each time it runs.
+    fn random_step(&self) -> Option<&String> {
+        let mut names = self.placed.stages.iter().flat_map(|stage| &stage.steps);
+        names.find(|name| self.steps[*name].effects.may_read(Effects::CLOCK))
+    }
+
+    /// Spark runs a task again when its blocks are lost, although its parts and some of its blocks may have been
+    /// taken already. If it then sends other rows, one could be in two places, or in none.
+    pub fn check_attempts(&self) -> Result<()> {
+        let Some(random) = self.random_step() else { return Ok(()) };
         let done = self.done.lock()?.clone();
-        for (stage, Done { routing, .. }) in
-            done.into_iter().filter(|(_, done)| done.routing.iter().any(|&sum| sum != 0))
-        {
-            self.fetch(stage, self.partitions, vec![Frame::MESSAGE], |frame| match frame.message::<Outcome>()? {
-                now if routing.get(now.task) == Some(&now.routing) => Ok(()),
-                _ => Err(error!("a task ran again, and had other keys, since `{random}` uses random numbers or the clock")
-                    .help("give the subjob a `retry`, or write those rows to a file in a subjob of their own")),
+        for (stage, Done { checksums, .. }) in done {
+            if self.placed.channels(|channel| channel.from == Place::Stage(stage)).next().is_none() {
+                continue;
+            }
+            self.fetch(stage, (self.partitions, 0), &[Frame::MESSAGE], |frame| {
+                let now: Outcome = frame.message()?;
+                if checksums.get(now.task) == Some(&now.checksum) {
+                    return Ok(());
+                }
+                Err(error!(
+                    "a task ran again and gave other rows, since `{random}` uses random numbers or the clock"
+                )
+                .help("give the subjob a `retry`, or write those rows to a file in a subjob of their own"))
             })?;
         }
         Ok(())

@@ -29,11 +29,39 @@ struct Placing<'a> {
 type Placed = Result<usize, Option<String>>;
 
 pub fn place(steps: &Steps, engine: &Engine, options: &Options) -> Stages {
-    let (placed, weights, for_lookups) = (Stages::default(), HashMap::new(), for_lookups(steps));
-    let mut placing = Placing { steps, engine, options, placed, weights, for_lookups };
-    let conflict = conflict(steps);
+    let (mut kept, mut weights) = (HashMap::<&str, String>::new(), HashMap::new());
+    if let Some(conflict) = conflict(steps) {
+        let sources = steps.iter().filter(|(_, step)| step.main_inputs == 0);
+        kept.extend(sources.map(|(name, _)| (name.as_str(), conflict.clone())));
+    }
+    loop {
+        let placed = place_all(steps, engine, options, &kept, &mut weights);
+        // The driver reads a file faster than Spark could bring it the rows.
+        let only_reads = |name: &&String| {
+            let place = placed.places[*name];
+            matches!(place, Place::Stage(stage) if steps[*name].main_inputs == 0 && placed.stages[stage].steps.len() == 1)
+                && placed
+                    .channels(|channel| channel.from == place)
+                    .all(|(_, channel)| channel.to == Place::Driver)
+        };
+        let Some(source) = steps.keys().find(only_reads) else { return placed };
+        kept.insert(source, "all its rows are needed here".into());
+    }
+}
+
+/// `kept` has the steps that stay on the driver for the sake of others, with the reasons. Such a source
+/// keeps its weight, so that a large lookup is not broadcast after all.
+fn place_all<'a>(
+    steps: &'a Steps,
+    engine: &'a Engine,
+    options: &'a Options,
+    kept: &HashMap<&str, String>,
+    weights: &mut HashMap<&'a str, u64>,
+) -> Stages {
+    let (placed, for_lookups) = (Stages::default(), for_lookups(steps));
+    let mut placing = Placing { steps, engine, options, placed, weights: weights.clone(), for_lookups };
     for (name, step) in steps {
-        let obstacle = obstacle(step).or_else(|| conflict.clone().filter(|_| step.main_inputs == 0));
+        let obstacle = obstacle(step).or_else(|| kept.get(name.as_str()).cloned());
         let place = match obstacle.map_or_else(|| placing.place(name, step), |reason| Err(Some(reason))) {
             Ok(stage) => placing.join(name, step, stage),
             Err(reason) => {
@@ -44,6 +72,7 @@ pub fn place(steps: &Steps, engine: &Engine, options: &Options) -> Stages {
         };
         placing.placed.places.insert(name.clone(), place);
     }
+    *weights = placing.weights;
     placing.placed
 }
 
@@ -57,7 +86,8 @@ fn obstacle(step: &Step) -> Option<String> {
         _ if effects.needs_order() => "it carries state from row to row",
         _ if effects.local => "it reads an object, a file or a setting that only the driver has",
         Some(Spread::Not(reason)) => reason,
-        Some(Spread::Rows) if step.reach != Reach::Nothing => "it reaches outside the process",
+        Some(Spread::Shares(_) | Spread::Parts) => return None,
+        Some(_) if step.reach != Reach::Nothing => "it reaches outside the process",
         Some(_) => return None,
         None => "its type can't be divided",
     };

@@ -76,10 +76,8 @@ impl Task {
         while let Some(frame) = Frame::read(input)? {
             arrived.entry(frame.channel.try_into()?).or_default().add(&frame.bytes, &run)?;
         }
-        // The report holds the failure, with its component.
-        let flowed = engine.flow(self.members(&steps, &engine, host, arrived)?);
-        let report = engine.report()?;
-        if report["failure"].is_null() { flowed.map(|()| report) } else { Ok(report) }
+        let _in_the_report = engine.flow(self.members(&steps, &engine, host, arrived)?);
+        engine.report()
     }
 
     fn members(

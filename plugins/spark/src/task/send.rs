@@ -1,7 +1,7 @@
 //! Dividing the rows of a channel among partitions.
 
 use std::{
-    collections::BTreeSet,
+    collections::BTreeMap,
     hash::{DefaultHasher, Hash, Hasher},
     sync::{Arc, Mutex},
 };
@@ -46,8 +46,9 @@ struct State {
     are_condensed: bool,
     /// The partition of each row that waits.
     partitions: Vec<u32>,
-    filled: BTreeSet<usize>,
-    routing: DefaultHasher,
+    /// The bytes that each partition has had.
+    sent: BTreeMap<usize, usize>,
+    checksum: DefaultHasher,
     /// The key of every row whose number is a multiple of two to the power of `sparseness`.
     samples: Vec<Vec<u8>>,
     sparseness: u32,
@@ -102,7 +103,7 @@ impl Sending {
                 let Keyed { keys, condensed } = self.keyed(rows)?;
                 let hashes = keys.array().as_primitive::<Int64Type>().iter().zip(first..);
                 let partition = |(hash, row): (Option<i64>, u64)| match hash {
-                    Some(hash) => ((hash as u64 >> 32) * brief.partitions as u64 >> 32) as u32,
+                    Some(hash) => (((hash as u64 >> 32) * brief.partitions as u64) >> 32) as u32,
                     None => (row % brief.partitions as u64) as u32,
                 };
                 return Ok((hashes.map(partition).collect(), condensed));
@@ -139,8 +140,11 @@ impl Sending {
         for (partition, own) in each.into_iter().enumerate().filter(|(_, own)| !own.is_empty()) {
             let own = if own.len() == rows.len() { rows.clone() } else { rows.take(&Vec::<u32>::into(own))? };
             let (output, from) = (&mut *self.task.output.lock()?, (self.task.number, state.blocks));
-            wire::write_block(output, partition, self.number, from, state.are_condensed, &own)?;
-            state.filled.insert(partition);
+            let bytes = wire::write_block(output, partition, self.number, from, state.are_condensed, &own)?;
+            *state.sent.entry(partition).or_default() += bytes.len();
+            if self.task.brief.checks_values {
+                state.checksum.write(&bytes);
+            }
         }
         state.blocks += 1;
         Ok(())
@@ -189,7 +193,7 @@ impl Transform for Sending {
         }
         let (partitions, condensed) = self.route(&mut rows, state.rows)?;
         state.rows += rows.len() as u64;
-        u32::hash_slice(&partitions, &mut state.routing);
+        u32::hash_slice(&partitions, &mut state.checksum);
 
         let (is_condensed, rows) =
             (condensed.is_some(), condensed.unwrap_or_else(|| self.channel().narrow(&rows)));
@@ -213,11 +217,9 @@ impl Transform for Sending {
         self.flush(state)?;
         let (mut outcome, weight) = (self.task.outcome.lock()?, 1 << state.sparseness);
         outcome.samples.insert(self.number, state.samples.drain(..).map(|key| (key, weight)).collect());
-        if self.keyer.is_some() {
-            outcome.routing = outcome.routing.wrapping_add(state.routing.finish());
-        }
+        outcome.checksum = outcome.checksum.wrapping_add(state.checksum.finish());
         if self.channel().to == Place::Driver {
-            outcome.for_driver.extend(&state.filled);
+            outcome.for_driver.extend(std::mem::take(&mut state.sent));
         }
         Ok(None)
     }

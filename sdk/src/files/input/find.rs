@@ -10,7 +10,9 @@ use super::{
     remote::{self, PieceReader},
     zip::Entries,
 };
-use crate::{Context, Error, FilePath, Result, Run, bail, error, settings, spread::Role};
+use crate::{
+    Context, Error, FilePath, Result, Run, bail, error, settings, settings::url_scheme, spread::Role,
+};
 
 /// What a reader does when its file is not there.
 #[settings]
@@ -145,23 +147,22 @@ impl InputFiles {
     /// Gives nothing for an archive, whose entries come next.
     fn open(&mut self, path: PathBuf, name: &str, shared: Option<Located>) -> Result<Option<InputFile>> {
         let is_archive = self.unpacks && has_extension(&path, "zip");
-        let pieces = match (&shared, &self.remote, &self.run) {
-            (Some(file @ Located { pass: None, .. }), ..) => file.check().map(|()| None)?,
-            (None, None, _) | (.., None) => None,
-            _ if is_archive => bail!("a zip archive has to be downloaded first"),
-            (Some(file), _, Some(run)) => file.redeem(0, run)?,
-            (None, Some((scheme, run)), _) => Some(scheme.open(name.into(), run.clone())?),
-        };
-        match pieces {
-            Some(pieces) => {
-                InputFile::unpacked(PieceReader::new(pieces), &path, name, self.unpacks).map(Some)
-            }
-            None if is_archive => {
-                self.entries = Some(Entries::open(path, name)?);
-                Ok(None)
-            }
-            None => InputFile::open(&path, name, self.unpacks, self.run.as_ref()).map(Some),
+        if is_archive && path.to_str().and_then(url_scheme).is_some() {
+            bail!("a zip archive has to be downloaded first");
         }
+        let pieces = match (shared.zip(self.run.as_ref()), &self.remote) {
+            (Some((file, run)), _) => file.reach(0, run)?,
+            (None, Some((scheme, run))) => Some(scheme.open(name.into(), run.clone())?),
+            (None, None) => None,
+        };
+        if let Some(pieces) = pieces {
+            return InputFile::unpacked(PieceReader::new(pieces), &path, name, self.unpacks).map(Some);
+        }
+        if is_archive {
+            self.entries = Some(Entries::open(path, name)?);
+            return Ok(None);
+        }
+        InputFile::open(&path, name, self.unpacks, self.run.as_ref()).map(Some)
     }
 }
 

@@ -44,28 +44,22 @@ impl Located {
     /// Its bytes as they are stored, from `start` on.
     pub fn open_at(&self, start: u64, run: &Run) -> Result<InputFile> {
         let open = || {
-            if let Some(pieces) = self.redeem(start, run)? {
+            if let Some(pieces) = self.reach(start, run)? {
                 return Ok(InputFile::from_reader(&self.name, PieceReader::new(pieces)));
             }
-            self.check()?;
             let file = Arc::new(File::open(&self.path)?);
             Ok(InputFile::from_range(&self.name, FileRange { file, start, end: self.size }))
         };
         Result::<_>::context(open(), || format!("can't read {}", self.name))
     }
 
-    /// Opens it, if it is at a URL.
-    pub(super) fn redeem(&self, start: u64, run: &Run) -> Result<Option<PiecesRef>> {
-        let remote = self.path.to_str().and_then(url_scheme).zip(self.pass.clone());
-        remote
-            .map(|(scheme, pass)| remote::scheme(scheme, Some(run))?.0.redeem(pass, start, run.clone()))
-            .transpose()
-    }
-
-    /// Fails unless this machine sees the file that was located.
-    pub(super) fn check(&self) -> Result<()> {
+    /// Opens it, if it is at a URL. Otherwise it only makes sure that this machine sees the same file.
+    pub(super) fn reach(&self, start: u64, run: &Run) -> Result<Option<PiecesRef>> {
+        if let Some((scheme, pass)) = self.path.to_str().and_then(url_scheme).zip(self.pass.clone()) {
+            return remote::scheme(scheme, Some(run))?.0.redeem(pass, start, run.clone()).map(Some);
+        }
         let problem = match self.path.metadata() {
-            Ok(facts) if facts.len() == self.size => return Ok(()),
+            Ok(facts) if facts.len() == self.size => return Ok(None),
             Ok(facts) => {
                 error!("it has {} bytes for a task, and had {} for the driver", facts.len(), self.size)
             }
