@@ -56,7 +56,7 @@ pub struct Arguments {
 
 /// The same, as a pack's command passes them on.
 #[derive(clap::Parser)]
-#[command(name = "rowmill run", no_binary_name = true)]
+#[command(override_usage = "rowmill <COMMAND> <JOB> [OPTIONS]", no_binary_name = true)]
 struct Passed {
     #[command(flatten)]
     arguments: Arguments,
@@ -120,6 +120,8 @@ pub fn main(arguments: Arguments, packs: Arc<Packs>, delegate: Option<DelegateRe
         Ok(ended) => ended,
         Err(mistakes) => return invalid(&mistakes),
     };
+    // The process is about to end, and a large job takes a while to free.
+    std::mem::forget(frame.job.clone());
     if let spilled @ 1.. = session.memory.spilled() {
         tracing::info!("{} did not fit in memory, and went through temporary files", ByteSize(spilled));
     }

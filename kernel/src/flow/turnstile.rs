@@ -15,7 +15,7 @@ use std::{
 use crate::threads::lock;
 
 /// Most waits are for one write of one morsel, which is over before a sleeping thread would wake.
-const SPIN: Duration = Duration::from_micros(300);
+const SPIN: Duration = Duration::from_millis(1);
 
 pub struct Turnstiles {
     /// For each turnstile, the morsel whose turn it is.

@@ -45,6 +45,8 @@ pub struct ComponentType {
     pub pack_name: String,
     pub pack: PackRef,
     pub descriptor: Descriptor,
+    /// If not, its settings need not be searched for any.
+    pub may_have_lookups: bool,
 }
 
 impl Packs {
@@ -98,6 +100,7 @@ impl Packs {
             name: name.into(),
             pack_name: pack.manifest.name.clone(),
             pack: loaded,
+            may_have_lookups: crate::settings::has_port(&descriptor.settings),
             descriptor,
         };
         Ok(lock(&self.types).entry(written.into()).or_insert(Arc::new(found)).clone())

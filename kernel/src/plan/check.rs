@@ -1,16 +1,23 @@
 //! Finding every mistake that needs no data and no credentials, all in one go.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::{Arc, Mutex},
+};
 
 use rowmill_sdk::{ErrorKind, Expression, Field, JobInfo, Starts, Type, Value, error};
 
-use super::{Mistake, Mode, plan_all, values::Values};
+use super::{Blueprint, Mistake, Mode, plan_all, values::Values};
 use crate::{
     job::{Component, graph::Firing},
     problem::{Checked, Problem, unless},
     run::{Attempt, Frame},
     settings::Resolver,
+    threads::{self, lock},
 };
+
+/// With fewer, a further thread would not pay for itself.
+const SUBJOBS_A_THREAD: usize = 16;
 
 /// What a run needs to know of the whole job before it starts.
 #[derive(Clone, Default)]
@@ -37,10 +44,9 @@ fn check(frame: &Frame) -> Checked<Summary> {
     }
 
     let mut summary = Summary::default();
-    // An iterator is planned ahead of its loop, which may name the columns of its current row.
-    for subjob in job.graph.sort_by_triggers().0 {
+    for (subjob, (plans, found)) in plan_subjobs(&attempt) {
         let own = &job.graph.subjobs[subjob];
-        let plans = plan_all(&attempt, &own.components, Mode::Check, &mut mistakes);
+        mistakes.extend(found);
         summary.sets_context |=
             own.components.iter().any(|&id| match plans.iter().find(|plan| plan.id == id) {
                 Some(plan) if plan.planned.work.is_some() => plan.planned.effects.may_write("context.*"),
@@ -54,12 +60,37 @@ fn check(frame: &Frame) -> Checked<Summary> {
         mistakes
             .extend(own.fires.iter().flat_map(|firing| check_condition(frame, firing)).map(Mistake::from));
     }
-    summary.catchers.sort();
 
     // A child is checked once, whatever values its parent will pass.
     let context_may_change = summary.sets_context || frame.outer.is_some();
     let certain = mistakes.into_iter().filter(|mistake| !(mistake.from_context && context_may_change));
     unless(in_file_order(certain.map(|mistake| mistake.problem).collect()), summary)
+}
+
+/// The plans and the mistakes of each subjob, by its position.
+fn plan_subjobs(attempt: &Arc<Attempt>) -> BTreeMap<usize, (Vec<Arc<Blueprint>>, Vec<Mistake>)> {
+    let (Frame { job, run, outer, .. }, all) = (&attempt.frame, Mutex::new(BTreeMap::new()));
+    let plan = |subjob: usize| {
+        let mut mistakes = Vec::new();
+        let plans = plan_all(attempt, &job.graph.subjobs[subjob].components, Mode::Check, &mut mistakes);
+        lock(&all).insert(subjob, (plans, mistakes));
+    };
+    // An iterator is planned ahead of its loop, which may name the columns of its current row.
+    let iterates = |id: &usize| job.component(*id).descriptor().is_some_and(|own| own.iterates);
+    let (first, others): (Vec<_>, Vec<_>) = job
+        .graph
+        .sort_by_triggers()
+        .0
+        .into_iter()
+        .partition(|&own| job.graph.subjobs[own].components.iter().any(iterates));
+    first.into_iter().for_each(plan);
+
+    let threads = if outer.is_none() { run.session.threads.min(others.len() / SUBJOBS_A_THREAD) } else { 1 };
+    let _infallible = threads::spread(threads, others.len(), |at| {
+        plan(others[at]);
+        Ok(())
+    });
+    std::mem::take(&mut lock(&all))
 }
 
 fn check_condition(frame: &Frame, firing: &Firing) -> Vec<Problem> {

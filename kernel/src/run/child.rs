@@ -12,6 +12,7 @@ use crate::{
     console,
     plan::{Scope, check},
     problem::{Checked, INVALID, Problem},
+    threads::lock,
 };
 
 /// Reads a job, unless it is one of those that led here.
@@ -27,6 +28,8 @@ fn read(parent: &Attempt, path: &Path) -> Checked<Arc<Scope>> {
 
 pub fn check(parent: &Arc<Attempt>, path: &Path) -> Result<()> {
     let session = &parent.frame.run.session;
+    // Two threads that entered a cycle of jobs at different places would wait for each other's check.
+    let _one_at_a_time = parent.frame.outer.is_none().then(|| lock(&session.checking_child));
     let frame = read(parent, path)
         .and_then(|scope| super::open(session, scope, &Given::default(), Some(parent.clone())));
     let problems = frame.and_then(|frame| check::job(&frame)).err().unwrap_or_default();

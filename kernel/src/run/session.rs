@@ -69,6 +69,7 @@ pub struct Session {
     pub failures: Mutex<Vec<Problem>>,
     /// What the running subjobs hold, once for each holder.
     pub claims: Mutex<Vec<String>>,
+    pub checking_child: Mutex<()>,
     signal: Arc<AtomicUsize>,
     scopes: Mutex<HashMap<PathBuf, Arc<Scope>>>,
     jobs: Mutex<BTreeMap<JobKey, Arc<Job>>>,
@@ -95,6 +96,7 @@ impl Session {
             stats: Stats::default(),
 
             claims: Mutex::default(),
+            checking_child: Mutex::default(),
             signal: Arc::default(),
             scopes: Mutex::default(),
             jobs: Mutex::default(),

@@ -12,6 +12,7 @@ use std::path::PathBuf;
 use rowmill_sdk::{Expression, JobInfo, Result, Value, error, protocol::Json};
 pub use schema::COLUMN;
 use shape::Shape;
+pub use shape::has_port;
 
 use crate::{
     console::secrets,
@@ -77,6 +78,9 @@ pub fn lookups(job: &JobFile, component: &Component) -> Vec<PortName> {
         }
     }
 
+    if !component.kind.as_ref().is_some_and(|kind| kind.may_have_lookups) {
+        return Vec::new();
+    }
     let (info, mut evaluator) = (JobInfo::default(), Nothing);
     let mut resolver = Resolver::new(job, &info, &mut evaluator);
     resolver.component(component, 0);

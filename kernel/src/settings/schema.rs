@@ -58,6 +58,11 @@ impl Resolver<'_> {
     }
 
     fn field(&mut self, name: &str, item: &Item) -> Option<Field> {
+        if let Node::Text(text) = &item.node
+            && let Ok(kind) = text.parse()
+        {
+            return Some(Field::new(name, kind));
+        }
         let column = match serde_json::from_value(self.resolve(item, &COLUMN)?).ok()? {
             Written::Type(kind) => return Some(Field::new(name, kind)),
             Written::Column(column) => column,

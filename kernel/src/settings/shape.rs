@@ -39,16 +39,15 @@ impl<'a> Shape<'a> {
             Json::Array(kinds) => kinds.iter().any(|own| own == kind),
             own => own == kind,
         };
-        let choices = choices(schema);
-        let branches = branches(schema).filter(|branch| branch["type"] != "null");
+        let branches = || branches(schema).filter(|branch| branch["type"] != "null");
         match schema["format"].as_str() {
             Some(format) if FORMATS.contains(&format) => Self::Format(format),
             _ if is(schema, "object") => Self::Table,
             _ if is(schema, "array") => Self::List(&schema["items"]),
-            _ if choices.as_ref().is_some_and(|choices| !choices.is_empty()) => {
-                Self::Choice(choices.unwrap_or_default())
+            _ if let Some(choices) = choices(schema).filter(|choices| !choices.is_empty()) => {
+                Self::Choice(choices)
             }
-            _ if branches.clone().next().is_some() => Self::Either(branches.collect()),
+            _ if branches().next().is_some() => Self::Either(branches().collect()),
             _ if is(schema, "boolean") => Self::Boolean,
             _ if is(schema, "integer") => Self::Integer,
             _ if is(schema, "number") => Self::Number,
@@ -57,7 +56,7 @@ impl<'a> Shape<'a> {
     }
 }
 
-pub fn branches(schema: &Json) -> impl Iterator<Item = &Json> + Clone {
+pub fn branches(schema: &Json) -> impl Iterator<Item = &Json> {
     ["anyOf", "oneOf", "allOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten()
 }
 
@@ -87,5 +86,16 @@ fn suits(schema: &Json, item: &Item) -> bool {
         (Shape::Boolean | Shape::Integer | Shape::Number, Node::Text(_)) => false,
         (Shape::Choice(choices), Node::Text(text)) => choices.contains(&text.as_str()),
         _ => true,
+    }
+}
+
+/// Whether any setting of `schema`, at any depth, names a port.
+pub fn has_port(schema: &Json) -> bool {
+    match schema {
+        Json::Object(keys) => {
+            matches!(schema["format"].as_str(), Some("port" | "reloaded-port")) || keys.values().any(has_port)
+        }
+        Json::Array(items) => items.iter().any(has_port),
+        _ => false,
     }
 }

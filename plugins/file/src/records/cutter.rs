@@ -11,12 +11,25 @@ use rowmill_sdk::{
 
 use super::{FileOptions, Grammar, Head, Morsel, divide::Stretch, seam::ROOM, table::Table};
 
-/// The bytes in a split of a file with `width` columns. Wide rows need more, since each column of a
-/// batch has a cost of its own. So do rows that go to a server in `bulk`.
-fn block_size(width: usize, bulk: bool) -> usize {
+/// The least and the most bytes in a split. Within those it has about [`ROWS`] rows, since each column of a
+/// batch has a cost of its own, and more rows would not stay in the cache.
+const USUAL_BYTES: (usize, usize) = (256 << 10, 1 << 20);
+const ROWS: usize = 8192;
+/// For rows that go to a server in bulk.
+const BULK_BYTES: usize = 2 << 20;
+
+/// The size that a test wants all splits to have.
+fn forced_size() -> Option<usize> {
     static FORCED: LazyLock<Option<usize>> =
         LazyLock::new(|| std::env::var("ROWMILL_MORSEL_BYTES").ok()?.parse().ok().filter(|&bytes| bytes > 0));
-    FORCED.unwrap_or(if bulk { 2 << 20 } else { (width << 12).clamp(256 << 10, 1 << 20) })
+    *FORCED
+}
+
+/// The size of split that suits a file which starts with `head`.
+fn suitable_size(head: &[u8]) -> usize {
+    let sample = &head[..head.len().min(32 << 10)];
+    let row = sample.len() / memchr::memchr_iter(b'\n', sample).count().max(1);
+    (row * ROWS).clamp(USUAL_BYTES.0, USUAL_BYTES.1)
 }
 
 /// What is known of a file once its head has been read.
@@ -54,6 +67,8 @@ pub struct Cutter<L> {
     files: Box<dyn Iterator<Item = Result<InputFile>> + Send>,
     size: Option<u64>,
     encoding: Option<Encoding>,
+    /// The size of every split, if that doesn't depend on the file.
+    fixed_size: Option<usize>,
     block_size: usize,
     open: Option<(Arc<File<L>>, TextInput)>,
     /// A split that has been cut already.
@@ -72,7 +87,7 @@ impl<L> Cutter<L> {
             return Self::of_stretch(serde_json::from_value(share)?, options.encoding, run);
         }
         let files = InputFiles::find(&options.file, options.missing, run)?;
-        Ok(Self { size: files.size(), encoding: options.encoding, ..Self::of(files, block_size(0, false)) })
+        Ok(Self { size: files.size(), encoding: options.encoding, ..Self::of(files, forced_size()) })
     }
 
     pub(super) fn of_stretch(stretch: Stretch, encoding: Option<Encoding>, run: &Run) -> Result<Self> {
@@ -83,24 +98,20 @@ impl<L> Cutter<L> {
             }
             None => None,
         };
-        Ok(Self {
-            encoding,
-            resumed,
-            until,
-            ..Self::of(InputFiles::of_share(share, run), block_size(0, false))
-        })
+        Ok(Self { encoding, resumed, until, ..Self::of(InputFiles::of_share(share, run), forced_size()) })
     }
 
     pub(super) fn of(
         files: impl Iterator<Item = Result<InputFile>> + Send + 'static,
-        block_size: usize,
+        fixed_size: Option<usize>,
     ) -> Self {
         let files = Box::new(files);
         Self {
             files,
             size: None,
             encoding: None,
-            block_size,
+            fixed_size,
+            block_size: 0,
             open: None,
             peeked: None,
             resumed: None,
@@ -110,8 +121,8 @@ impl<L> Cutter<L> {
         }
     }
 
-    pub fn size_splits(&mut self, width: usize, bulk: bool) {
-        self.block_size = block_size(width, bulk);
+    pub fn cut_in_bulk(&mut self) {
+        self.block_size = *self.fixed_size.get_or_insert(BULK_BYTES);
     }
 
     /// What `survey` finds in the first file, if there is one. No row is lost by looking.
@@ -138,7 +149,8 @@ impl<L> Cutter<L> {
         input: TextInput,
         survey: impl FnOnce(&mut Head) -> Result<(Grammar, L)>,
     ) -> Result<(Arc<File<L>>, Piece)> {
-        let mut head = Head::new(input, self.block_size)?;
+        let mut head = Head::new(input, self.fixed_size.unwrap_or(USUAL_BYTES.0))?;
+        self.block_size = self.fixed_size.unwrap_or_else(|| suitable_size(&head.bytes));
         let (grammar, layout) = survey(&mut head)?;
         let can_be_cut = head.encoding().is_utf8() && grammar.fixed.is_none();
         if let Some((input, line)) = self.resumed.take() {

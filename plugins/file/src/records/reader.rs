@@ -55,7 +55,9 @@ impl Output {
             let (format, output) = &*planned;
             let mut cutter =
                 begun.lock()?.take().map_or_else(|| Cutter::new(&format.options().source, run), Ok)?;
-            cutter.size_splits(output.parsers.len(), run.favours_bulk().unwrap_or(false));
+            if run.favours_bulk()? {
+                cutter.cut_in_bulk();
+            }
             let parsers = Parser::for_run(&output.parsers, output.main, output.reject, run)?;
             Ok(Reading { feed: Feed::new(cutter, format.options(), ()), parsers, planned: planned.clone() })
         })

@@ -190,7 +190,14 @@ impl<L> Rows<L> {
                 bad.extend(error.map(|error| BadRow::new(row, error)));
             }
         }
-        let cells = &self.cells[..];
+        let (cells, last) = (&self.cells[..], columns.positions.iter().max().copied().unwrap_or(0));
+        if records.iter().all(|record| record.fields as usize > last) {
+            let firsts: Vec<u32> = records.iter().map(|record| record.first).collect();
+            return self.batch(records, parsers, bad, |column| {
+                let own = cells.get(columns.positions[column]..).unwrap_or_default();
+                firsts.iter().map(move |&first| own[first as usize])
+            });
+        }
         self.batch(records, parsers, bad, |column| {
             let (position, lacking) = (columns.positions[column], columns.lacking);
             records.iter().map(move |record| cell(cells, record, position).unwrap_or(lacking))

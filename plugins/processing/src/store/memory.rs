@@ -31,8 +31,12 @@ pub fn reserve<T>(items: &mut Vec<T>, count: usize) {
     if count > items.capacity() {
         // Growing in place would keep the small pages. Room that is never touched costs nothing, so large
         // steps save copies.
-        let factor = if (1 << 20..1 << 26).contains(&size_of_val(&items[..])) { 8 } else { 2 };
-        let mut larger = Vec::with_capacity(count.max(items.capacity() * factor));
+        let least = match size_of_val(&items[..]) {
+            ..0x8_0000 => 0,
+            0x8_0000..0x80_0000 => 16 << 20,
+            _ => 256 << 20,
+        };
+        let mut larger = Vec::with_capacity(count.max(items.capacity() * 2).max(least / size_of::<T>()));
         use_huge_pages(larger.spare_capacity_mut());
         larger.append(items);
         *items = larger;

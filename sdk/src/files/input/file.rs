@@ -141,6 +141,40 @@ pub(super) struct FileRange {
     pub end: u64,
 }
 
+impl FileRange {
+    /// Appends all its bytes, with no zeros written first.
+    #[cfg(unix)]
+    #[allow(
+        unsafe_code,
+        reason = "the standard library reads at an offset only into bytes that have been set"
+    )]
+    pub fn append_to(mut self, bytes: &mut Vec<u8>) -> io::Result<()> {
+        bytes.reserve((self.end - self.start) as usize);
+        while self.start < self.end {
+            let room = &mut bytes.spare_capacity_mut()[..(self.end - self.start) as usize];
+            let count = rustix::io::retry_on_intr(|| {
+                Ok(rustix::io::pread(&*self.file, &mut *room, self.start)?.0.len())
+            })?;
+            if count == 0 {
+                return Err(cut_short());
+            }
+            // SAFETY: the read has set this many bytes of the spare capacity.
+            unsafe { bytes.set_len(bytes.len() + count) };
+            self.start += count as u64;
+        }
+        Ok(())
+    }
+
+    #[cfg(not(unix))]
+    pub fn append_to(mut self, bytes: &mut Vec<u8>) -> io::Result<()> {
+        self.read_to_end(bytes).map(drop)
+    }
+}
+
+fn cut_short() -> io::Error {
+    io::Error::other("it was cut short while it was being read")
+}
+
 impl Read for FileRange {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         let wanted = self.end.saturating_sub(self.start).min(into.len() as u64) as usize;
@@ -152,9 +186,32 @@ impl Read for FileRange {
         #[cfg(windows)]
         let count = std::os::windows::fs::FileExt::seek_read(&*self.file, &mut into[..wanted], self.start)?;
         if count == 0 {
-            return Err(io::Error::other("it was cut short while it was being read"));
+            return Err(cut_short());
         }
         self.start += count as u64;
         Ok(count)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn a_range_is_appended_as_a_plain_read_gives_it() -> io::Result<()> {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (content, mut file) = (Vec::from_iter((0..5000).map(|_| random.u8(..))), tempfile::tempfile()?);
+        file.write_all(&content)?;
+        let file = Arc::new(file);
+        for _ in 0..200 {
+            let (start, ahead) = (random.usize(..content.len()), vec![7; random.usize(..9)]);
+            let (end, mut bytes) = (random.usize(start..content.len() + 500), ahead.clone());
+            let read =
+                FileRange { file: file.clone(), start: start as u64, end: end as u64 }.append_to(&mut bytes);
+            assert_eq!(read.ok().map(|()| bytes), content.get(start..end).map(|own| [&ahead, own].concat()));
+        }
+        Ok(())
     }
 }

@@ -124,10 +124,9 @@ impl Block {
     pub fn read(self) -> Result<Vec<u8>> {
         match self.bytes {
             Bytes::Read(bytes) => Ok(bytes),
-            Bytes::Unread { name, mut range, room } => {
+            Bytes::Unread { name, range, room } => {
                 let mut bytes = with_room(self.len, room);
-                bytes.resize(room + self.len, 0);
-                range.read_exact(&mut bytes[room..]).map_err(|error| failure(&name, error))?;
+                range.append_to(&mut bytes).map_err(|error| failure(&name, error))?;
                 Ok(bytes)
             }
         }

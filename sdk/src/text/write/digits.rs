@@ -156,11 +156,17 @@ pub(super) fn decimal(
 /// The size of any 128 bits, eight digits at a time.
 #[inline(always)]
 pub(super) fn eights(number: i128) -> [u32; 5] {
-    let divide =
-        |number: u128| (number / u128::from(SIXTEEN_DIGITS), (number % u128::from(SIXTEEN_DIGITS)) as u64);
-    let (high, low) = divide(number.unsigned_abs());
-    let (top, middle) = divide(high);
-    [top as u64, middle / EIGHT_DIGITS, middle % EIGHT_DIGITS, low / EIGHT_DIGITS, low % EIGHT_DIGITS]
+    // Dividing 128 bits is a slow call. Ten to the 16th is 2^16 times this, and 64 bits are divided by multiplying.
+    const ODD: u64 = SIXTEEN_DIGITS >> 16;
+    let size = number.unsigned_abs();
+    let (mut high, mut rest) = (u128::from((size >> 64) as u64 / ODD), (size >> 64) as u64 % ODD);
+    for shift in [40, 16] {
+        let next = rest << 24 | (size >> shift) as u64 & 0xff_ffff;
+        (high, rest) = (high << 24 | u128::from(next / ODD), next % ODD);
+    }
+    let (low, top) = (rest << 16 | size as u64 & 0xffff, (high >> 16) as u64 / ODD);
+    let middle = (high as u64).wrapping_sub(top.wrapping_mul(SIXTEEN_DIGITS));
+    [top, middle / EIGHT_DIGITS, middle % EIGHT_DIGITS, low / EIGHT_DIGITS, low % EIGHT_DIGITS]
         .map(|eight| eight as u32)
 }
 
