@@ -168,7 +168,15 @@ def start_up(args: argparse.Namespace) -> None:
     print(f"\nA job of ten rows takes {seconds * 1000:.1f} ms from start to end.")
 
 
-STUDIES = {"threads": threads, "growth": growth, "start-up": start_up}
+def statements(args: argparse.Namespace) -> None:
+    """Print the cost of one change to the rows, as a tJavaRow and as a tMap."""
+    jobs = [Job("branches", 1), Job("branches-in-map", 1)]
+    print_head(["Rows", ROWMILL])
+    for job in jobs:
+        print_row([job.name, f"{args.rows:,}", show(race(job, [ROWMILL], args.runs, args)[ROWMILL])])
+
+
+STUDIES = {"threads": threads, "growth": growth, "start-up": start_up, "statements": statements}
 
 
 def arguments() -> argparse.Namespace:
