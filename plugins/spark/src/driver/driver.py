@@ -17,6 +17,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
+QUICK_START = "-XX:TieredStopAtLevel=1"
 HEAD = "<iii"
 MESSAGE, DONE, FAILED = -1, -1, -2
 
@@ -113,7 +114,9 @@ class Driver:
         self.context: Any = None
         self.shuffles: dict[int, tuple[Any, Any]] = {}
 
-    def start(self, master: str, name: str, conf: list[list[str]], binary: str) -> list[Frame]:
+    def start(
+        self, master: str, name: str, conf: list[list[str]], binary: str, is_short: bool
+    ) -> list[Frame]:
         """Join the cluster."""
         if home := os.environ.get("SPARK_HOME"):
             sys.path += map(str, Path(home).glob("python/lib/*.zip"))
@@ -122,6 +125,10 @@ class Driver:
         except ImportError as missing:
             raise RuntimeError(f"{sys.executable} has no PySpark: install it, or set SPARK_HOME") from missing
         settings = SparkConf().setMaster(master).setAppName(name).set("spark.ui.showConsoleProgress", "false")
+        if is_short:
+            # Options that are set in any other way come after these, and win.
+            os.environ["JDK_JAVA_OPTIONS"] = f"{QUICK_START} {os.environ.get('JDK_JAVA_OPTIONS', '')}"
+            settings.setExecutorEnv("JDK_JAVA_OPTIONS", QUICK_START)
         self.context = SparkContext(conf=settings.setAll([(key, value) for key, value in conf]))
         return self.add(binary)
 

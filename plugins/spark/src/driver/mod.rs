@@ -42,11 +42,11 @@ impl Driver {
         Self { options, spark: Mutex::default() }
     }
 
-    fn spark(&self, run: &Run) -> Result<Arc<Spark>> {
+    fn spark(&self, input_bytes: u64, run: &Run) -> Result<Arc<Spark>> {
         let mut known = self.spark.lock()?;
         match known.take().filter(|spark| spark.is_alive()) {
             Some(spark) => Ok(known.insert(spark).clone()),
-            None => Ok(known.insert(Arc::new(Spark::start(&self.options, run)?)).clone()),
+            None => Ok(known.insert(Arc::new(Spark::start(&self.options, input_bytes, run)?)).clone()),
         }
     }
 
@@ -83,7 +83,7 @@ impl Delegate for Driver {
             return engine.flow(steps.keys().map(whole).collect());
         };
         let run = engine.run_of(first.steps[0].clone())?;
-        let spark = self.spark(&run)?;
+        let spark = self.spark(placed.input_bytes, &run)?;
         let subjob = Arc::new(Subjob::new(spark, &self.options, steps, placed, engine, files, run)?);
         let member = |unit| match unit {
             Unit::Step(name) => (name.clone(), own_step(&name, &subjob.steps, &subjob.placed)),

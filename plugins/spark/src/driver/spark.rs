@@ -28,6 +28,9 @@ use crate::{
 
 const SCRIPT: &str = include_str!("driver.py");
 
+/// Java only moves blocks here. With less input than this, its optimising compiler costs more than it saves.
+const SHORT_RUN_BYTES: u64 = 4 << 30;
+
 /// How soon a wait notices a signal.
 const NAP: Duration = Duration::from_millis(50);
 
@@ -65,6 +68,7 @@ enum Request<'a> {
         name: String,
         conf: &'a [(String, String)],
         binary: PathBuf,
+        is_short: bool,
     },
     Size,
     Add {
@@ -112,7 +116,8 @@ pub struct Size {
 }
 
 impl Spark {
-    pub fn start(options: &Options, run: &Run) -> Result<Self> {
+    /// `input_bytes` are those of the first subjob that needs it.
+    pub fn start(options: &Options, input_bytes: u64, run: &Run) -> Result<Self> {
         let python = ["PYSPARK_DRIVER_PYTHON", "PYSPARK_PYTHON"].into_iter().find_map(env::var_os);
         let mut command = Command::new(python.unwrap_or("python3".into()));
         // With `-c`, Python would import from the working folder, which may hold anybody's files.
@@ -149,6 +154,7 @@ impl Spark {
             name: format!("Rowmill: {}", run.job()?.name),
             conf: &options.conf,
             binary,
+            is_short: input_bytes < SHORT_RUN_BYTES,
         };
         spark.ask(&start, &[], run, |_| Ok(())).inspect_err(|_| spark.stop())?;
         Ok(spark)

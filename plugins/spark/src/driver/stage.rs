@@ -112,7 +112,9 @@ impl Subjob {
         let name = self.host_of(stage);
         match (&self.placed.stages[stage].start, &self.steps[name].spread) {
             (Start::Source(size), Some(Spread::Shares(divider))) => {
-                let bytes = size.unwrap_or(0).div_ceil(self.size.tasks).clamp(1, self.split_size);
+                // No core is left idle in the last wave of tasks.
+                let size = size.unwrap_or(0).max(1);
+                let bytes = size.div_ceil(size.div_ceil(self.split_size).next_multiple_of(self.size.tasks));
                 let scouts = ScoutsRef::new(Scouting(self.clone(), stage));
                 divider.divide(bytes, scouts, self.engine.run_of(name.into())?)
             }
