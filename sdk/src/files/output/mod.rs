@@ -158,7 +158,6 @@ impl Destination {
     /// Opens it for this run of the subjob, which then commits or aborts it.
     pub fn open(&self, run: &Run) -> Result<OutputFile> {
         let ledger = Ledger::of(run)?;
-        let writer = |path: &Path| Writer { component: self.component.clone(), path: path.into() };
         let open = || {
             if self.path.to_str().and_then(url_scheme).is_some() {
                 return Err(error!("a writer takes no URL").help("write a local file, and then upload it"));
@@ -166,33 +165,41 @@ impl Destination {
             if self.is_stream() {
                 let is_printed = target::is_standard_output(&self.path);
                 let direct = (!is_printed).then(|| Direct::open(&self.path, run)).transpose()?;
-                let is_first = ledger.note_written(writer(&self.path))?;
+                let is_first = ledger.note_written(self.writer(self.path.clone()))?;
                 return Ok(Channel::Stream(Stream::open(self, direct, is_first, run)?));
             }
-            let parts = match run.role()? {
-                Role::Part(path) => {
-                    let part = Part::create(self, &path)?;
-                    run.enlist(Lifetime::Subjob, TransactionRef::sharing(part.clone()))?;
-                    return Ok(Channel::Part(part));
-                }
-                Role::Gather { parts, as_folder: true } => {
-                    let real = self.path.canonicalize().or_else(|_| target::resolve(&self.path))?;
-                    let folder = Folder::open(self.clone(), writer(&real), ledger, parts)?;
-                    let own = folder.own.clone();
-                    return run
-                        .enlist(Lifetime::Subjob, TransactionRef::new(folder))
-                        .map(|()| Channel::Part(own));
-                }
-                Role::Gather { parts, .. } => parts,
-                _ => None,
-            };
-            let mut staged = Staged::open(self.clone(), writer(&target::resolve(&self.path)?), ledger)?;
-            staged.gathering =
-                parts.map(|parts| Gathering::begin(self, staged.path(), Some(parts))).transpose()?;
-            Ok(Channel::Staged(Outputs::add(run, staged)?))
+            self.stage(ledger, run)
         };
         let channel = open().map_err(|error: Error| self.failed(error))?;
         Ok(OutputFile { destination: self.clone(), channel, turn: Ordered::default() })
+    }
+
+    fn writer(&self, path: PathBuf) -> Writer {
+        Writer { component: self.component.clone(), path }
+    }
+
+    /// Where the bytes of a file wait for the commit.
+    fn stage(&self, ledger: Arc<Ledger>, run: &Run) -> Result<Channel> {
+        let parts = match run.role()? {
+            Role::Part(path) => {
+                let part = Part::create(self, &path)?;
+                run.enlist(Lifetime::Subjob, TransactionRef::sharing(part.clone()))?;
+                return Ok(Channel::Part(part));
+            }
+            Role::Gather { parts, as_folder: true } => {
+                let real = self.path.canonicalize().or_else(|_| target::resolve(&self.path))?;
+                let folder = Folder::open(self.clone(), self.writer(real), ledger, parts)?;
+                let own = folder.own.clone();
+                run.enlist(Lifetime::Subjob, TransactionRef::new(folder))?;
+                return Ok(Channel::Part(own));
+            }
+            Role::Gather { parts, .. } => parts,
+            _ => None,
+        };
+        let mut staged = Staged::open(self.clone(), self.writer(target::resolve(&self.path)?), ledger)?;
+        staged.gathering =
+            parts.map(|parts| Gathering::begin(self, staged.path(), Some(parts))).transpose()?;
+        Ok(Channel::Staged(Outputs::add(run, staged)?))
     }
 
     /// `bytes` as they go into the file.
