@@ -262,7 +262,7 @@ impl Call for Visit {
     }
 
     fn may_hold_back(&self) -> Result<bool> {
-        Ok(!self.morsel.stage(self.stage).one_row)
+        Ok(self.morsel.stage(self.stage).may_hold_back)
     }
 
     fn emit(&self, emitted: Emitted) -> Result<()> {

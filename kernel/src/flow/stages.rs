@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rowmill_sdk::Effects;
+use rowmill_sdk::{Effects, Variable};
 
 use super::{Exchange, node::Node};
 
@@ -21,6 +21,8 @@ pub struct Stage {
     pub serial: bool,
     /// Its rows come one at a time, and are put together again for it.
     pub regathers: bool,
+    /// Whether its rows may wait for the end of their input.
+    pub may_hold_back: bool,
     parent: Option<usize>,
 }
 
@@ -44,6 +46,7 @@ impl Stages {
             one_row: false,
             serial: false,
             regathers: false,
+            may_hold_back: true,
             parent,
         });
         self.0.len() - 1
@@ -86,8 +89,23 @@ impl Stages {
             stage.ordered =
                 stage.one_row || effects[id].needs_order() || (parent.is_some() && stage.node.iterates());
             stage.regathers = parent_has_one_row && !stage.one_row;
+            stage.may_hold_back = !stage.one_row;
+        }
+        for reader in (0..count).filter(|&stage| !effects[stage].reads.is_empty()) {
+            self.keep_ahead_of_ends(reader, effects[reader]);
         }
         self.0
+    }
+
+    /// A step sets variables such as `NB_LINE` when it ends. Rows that waited below it would see other values.
+    fn keep_ahead_of_ends(&mut self, reader: usize, effects: &Effects) {
+        let path = Vec::from_iter(std::iter::successors(Some(reader), |&stage| self.0[stage].parent));
+        let is_read = |&stage: &usize| {
+            let start = Variable::of(self.0[stage].node.name(), "").effect();
+            effects.reads.iter().any(|name| name.starts_with(&start))
+        };
+        let highest = path.iter().rposition(is_read).unwrap_or(0);
+        path[..highest].iter().for_each(|&stage| self.0[stage].may_hold_back = false);
     }
 
     /// Has rows go one at a time through two stages, and from where their paths part.

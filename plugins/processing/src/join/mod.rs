@@ -18,6 +18,7 @@ use crate::{
     columns,
     keys::{KeyColumns, NONE},
     lookup::{Ask, JoinKind, Joiner, Joining, Match, Shape, Table},
+    store::cells,
 };
 
 #[settings]
@@ -126,7 +127,10 @@ impl<S: Search> Joiner for Adding<S> {
         for &column in added {
             columns.push(fetched.column(table.shape.slot(column))?);
         }
-        out.send(*main, rows.with_columns(columns)?)?;
+        match rows.with_columns(columns)? {
+            joined if table.has_long_rows => cells::send_bounded(out, *main, joined)?,
+            joined => out.send(*main, joined)?,
+        }
         if reject.is_read() {
             return out.send(*reject, missed);
         }

@@ -114,6 +114,8 @@ pub struct Table {
     rows: BinaryViewArray,
     /// If it is a part, where each row is in the whole.
     numbers: Option<Vec<i64>>,
+    /// Whether a batch could outgrow its bounds by being joined to it.
+    pub has_long_rows: bool,
 }
 
 impl Table {
@@ -126,7 +128,10 @@ impl Table {
             bail!("a lookup may have {} rows in memory at most", NONE - 1);
         }
         let index = Index::build(keys, shape.model, run.filter(|_| rows.len() >= PARALLEL_ROWS))?;
-        Ok(Self { shape: shape.clone(), index, rows: cells::bytes(&rows), numbers: None })
+        let rows = cells::bytes(&rows);
+        let has_long_rows =
+            rows.lengths().any(|length| length as usize > cells::BATCH_BYTES / Batch::USUAL_ROWS / 4);
+        Ok(Self { shape: shape.clone(), index, rows, numbers: None, has_long_rows })
     }
 
     /// From [numbered](Packed::numbered) rows, which may be in any order and may repeat.

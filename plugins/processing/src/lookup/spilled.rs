@@ -4,11 +4,11 @@
 //! the lookup answers its keys. The answers for one batch then make a small table, to which that batch is
 //! joined as it would have been to the whole. A further lookup on disk takes a further round.
 
-use std::{ops::Range, sync::Arc};
+use std::{iter::Peekable, ops::Range, sync::Arc, vec};
 
-use rowmill_sdk::{KeptRef, Splits, arrow_array::UInt32Array, prelude::*};
+use rowmill_sdk::{KeptRef, Splits, arrow_array::UInt32Array, arrow_buffer::BooleanBuffer, prelude::*};
 
-use super::{Joiner, Packed, Shape, Table};
+use super::{Joiner, Match, Packed, Shape, Table};
 use crate::{
     keys::{Keys, NONE},
     spill::{KEY, Merge, NUMBER, Pages, Scatter, Spill},
@@ -190,19 +190,11 @@ fn take_matches(answers: &mut Merge, numbers: &Range<i64>, most_bytes: usize) ->
 }
 
 /// For each key that is `sought`, the number of its main row beside each row that it matches in one
-/// partition. A partition that doesn't fit is taken a piece at a time, which no key's weight can defeat.
+/// partition. A partition that doesn't fit is taken a piece at a time.
 fn answer(shape: &Arc<Shape>, lookup: Pages, sought: &Pages, room: usize, spill: &Spill) -> Result<Pages> {
     let (mut runs, mut pages) = (Vec::new(), lookup.into_iter().peekable());
     while pages.peek().is_some() && !sought.is_empty() {
-        let (mut rows, mut parts, mut bytes) = (Vec::new(), Vec::new(), 0);
-        while let Some(page) = pages.next_if(|_| bytes <= room / 2) {
-            let page = page.rows()?;
-            let part = Packed::of_numbered(&page);
-            bytes += part.bytes();
-            parts.push(part);
-            rows.push(page);
-        }
-        let (table, rows, mut run) = (Table::build(shape, parts, None)?, Batch::concat(&rows)?, Vec::new());
+        let ((table, rows), mut run) = (next_piece(shape, &mut pages, room / 2)?, Vec::new());
         for page in sought {
             let page = page.rows()?;
             let heads = table.index.first(&Keys::from_column(page.column(KEY)));
@@ -217,4 +209,35 @@ fn answer(shape: &Arc<Shape>, lookup: Pages, sought: &Pages, room: usize, spill:
         runs.push(run);
     }
     Merge::to_one_run(runs, spill)
+}
+
+/// The table of as many pages as fit in `room`, with its rows. Where a key has only one match, the rows that
+/// can't be it make room for more, or a key that most rows have would be answered again by every piece.
+fn next_piece(
+    shape: &Arc<Shape>,
+    pages: &mut Peekable<vec::IntoIter<KeptRef>>,
+    room: usize,
+) -> Result<(Table, Batch)> {
+    let mut held: Vec<Batch> = Vec::new();
+    loop {
+        let mut bytes: usize = held.iter().map(|rows| Packed::of_numbered(rows).bytes()).sum();
+        let earlier = held.len();
+        while let Some(page) = pages.next_if(|_| bytes <= room || held.len() == earlier) {
+            let page = page.rows()?;
+            bytes += Packed::of_numbered(&page).bytes();
+            held.push(page);
+        }
+        let rows = Batch::concat(&held)?;
+        let whole = Packed::of_numbered(&rows);
+        let table = Table::build(shape, vec![whole.clone()], None)?;
+        if shape.model == Match::All || pages.peek().is_none() {
+            return Ok((table, rows));
+        }
+        let heads = table.index.first(&whole.keys);
+        let are_matches = BooleanBuffer::collect_bool(rows.len(), |row| heads[row] as usize == row);
+        if 2 * are_matches.count_set_bits() > rows.len() {
+            return Ok((table, rows));
+        }
+        held = vec![cells::compact(&rows.filter(&are_matches)?)?];
+    }
 }

@@ -47,6 +47,10 @@ impl<'a> Joined<'a> {
         self
     }
 
+    pub fn has_long_matches(&self) -> bool {
+        self.matches.iter().any(|matches| matches.table.has_long_rows)
+    }
+
     /// Which rows have no match in the latest lookup.
     pub fn unmatched(&self) -> BooleanBuffer {
         let rows = self.matches.last().map_or(&[][..], |matches| &matches.rows);

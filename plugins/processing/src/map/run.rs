@@ -19,6 +19,7 @@ use crate::{
     columns::forbidden_nulls,
     keys::{Form, Keys, NONE},
     lookup::{Ask, Joiner, Joining, Table},
+    store::cells,
 };
 
 /// A tMap during one run of its subjob.
@@ -329,7 +330,10 @@ impl<'a> Pass<'a, '_, '_> {
             }
             untaken = &untaken & &!mask;
             if let Goal::Send(out) = &mut self.goal {
-                out.send(output.port, batch)?;
+                match rows.has_long_matches() {
+                    true => cells::send_bounded(out, output.port, batch)?,
+                    false => out.send(output.port, batch)?,
+                }
             }
         }
         let missed = (&untaken & &rows.missed).count_set_bits();

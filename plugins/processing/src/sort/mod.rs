@@ -216,6 +216,6 @@ impl Output {
                 Ok(slot) => fetched.column(slot),
                 Err(_) => Ok(Column::nulls(kind, order.len())),
             });
-        out.send(self.main, Batch::new(order.len(), columns.collect::<Result<_>>()?)?)
+        cells::send_bounded(out, self.main, Batch::new(order.len(), columns.collect::<Result<_>>()?)?)
     }
 }

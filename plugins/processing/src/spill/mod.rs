@@ -36,11 +36,15 @@ impl Spill {
         &self.run
     }
 
+    /// The size of a page of such rows. Each of its columns has a cost of its own, so wide rows need larger ones.
+    fn page_bytes(&self, rows: &Batch) -> usize {
+        self.page_bytes.max(512 * rows.columns().len())
+    }
+
     /// Writes rows in pages of about the same size.
     pub fn write(&self, rows: &Batch) -> Result<Pages> {
-        let each = rows.len().div_ceil(cells::own_bytes(rows).div_ceil(self.page_bytes).max(1)).max(1);
-        let page = |start: usize| self.run.spill(rows.slice(start, each.min(rows.len() - start)));
-        (0..rows.len()).step_by(each).map(page).collect()
+        let each = rows.len().div_ceil(cells::own_bytes(rows).div_ceil(self.page_bytes(rows)).max(1)).max(1);
+        cells::slices(rows, each).map(|page| self.run.spill(page)).collect()
     }
 
     /// Calls `work` for each partition on a few threads, with the bytes that it may hold.
@@ -80,4 +84,4 @@ pub fn warn_of_excess(warned: &Once, run: &Run, reason: &str) -> Result<()> {
 }
 
 /// Why a step can't wait for the end of its input.
-pub const ROW_BY_ROW: &str = "the steps around it need their rows one at a time";
+pub const ROW_BY_ROW: &str = "the steps around it need their rows one at a time, or before the input ends";

@@ -40,8 +40,9 @@ impl Scatter {
         }
         let rows = cells::compact(rows)?;
         self.waiting_bytes += rows.memory_size();
+        let enough = self.partitions.len() * self.spill.page_bytes(&rows) / 2;
         self.waiting.push(rows);
-        if self.waiting_bytes >= self.partitions.len() * self.spill.page_bytes / 2 {
+        if self.waiting_bytes >= enough {
             self.flush()?;
         }
         Ok(())
