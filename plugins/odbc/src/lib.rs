@@ -169,8 +169,7 @@ impl Connection for Open {
         };
         let room: usize = rows.columns().iter().map(|column| 2 * longest(column) + 64).sum();
         let most = (INSERT_BYTES / room.max(1)).clamp(1, INSERT_ROWS);
-        (0..rows.len()).step_by(most).try_for_each(|start| {
-            let part = rows.slice(start, most.min(rows.len() - start));
+        rows.slices(most).try_for_each(|part| {
             let bound = |column: &Column| Parameter::new(column.kind(), &column.values().collect::<Vec<_>>());
             self.in_turn(|source| {
                 let mut query = source.statement(part.columns().iter().map(bound).collect(), part.len())?;

@@ -209,6 +209,11 @@ impl Batch {
         Self { rows, columns, origin, serials: self.serials().map(|serials| serials.slice(start, rows)) }
     }
 
+    /// Its rows, `each` at a time, which must be one or more.
+    pub fn slices(&self, each: usize) -> impl Iterator<Item = Self> {
+        (0..self.rows).step_by(each).map(move |start| self.slice(start, each.min(self.rows - start)))
+    }
+
     /// The rows whose bit in `keep` is set.
     pub fn filter(&self, keep: &BooleanBuffer) -> Result<Self> {
         let rows = keep.count_set_bits();

@@ -77,7 +77,7 @@ impl Groups {
     /// The totals, and the keys in parts of a batch's size, each with the number of its first group.
     fn into_parts(self) -> (Totals, impl Iterator<Item = (usize, Vec<Batch>)>) {
         let most = (cells::BATCH_BYTES * self.count / self.bytes().max(1)).clamp(1, Batch::USUAL_ROWS);
-        let sliced = self.keys.into_iter().flat_map(move |keys| Vec::from_iter(cells::slices(&keys, most)));
+        let sliced = self.keys.into_iter().flat_map(move |keys| Vec::from_iter(keys.slices(most)));
         let (mut keys, mut count) = (sliced, 0);
         let parts = std::iter::from_fn(move || {
             let (first, mut part) = (count, Vec::new());

@@ -188,9 +188,8 @@ mod tests {
             let key = SortKey::new(&schema, &by.collect::<Vec<_>>())?;
 
             let size = random.usize(1..30);
-            let encode = |start| Ok((&key.encode(&rows.slice(start, size.min(rows.len() - start)))?).into());
-            let keys: Vec<BinaryViewArray> =
-                (0..rows.len()).step_by(size).map(encode).collect::<Result<_>>()?;
+            let encode = |part| Ok((&key.encode(&part)?).into());
+            let keys: Vec<BinaryViewArray> = rows.slices(size).map(encode).collect::<Result<_>>()?;
             let batches = runs(&keys);
             let differing: Vec<_> = batches.iter().map(|run| differing(&keys, run.clone())).collect();
             let entries = Arc::new(Entries::new(keys, &differing));

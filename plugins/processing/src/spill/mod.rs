@@ -44,7 +44,7 @@ impl Spill {
     /// Writes rows in pages of about the same size.
     pub fn write(&self, rows: &Batch) -> Result<Pages> {
         let each = rows.len().div_ceil(cells::own_bytes(rows).div_ceil(self.page_bytes(rows)).max(1)).max(1);
-        cells::slices(rows, each).map(|page| self.run.spill(page)).collect()
+        rows.slices(each).map(|page| self.run.spill(page)).collect()
     }
 
     /// Calls `work` for each partition on a few threads, with the bytes that it may hold.

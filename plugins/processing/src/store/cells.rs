@@ -125,13 +125,8 @@ pub const BATCH_BYTES: usize = 4 << 20;
 pub fn send_bounded(out: &mut Out, port: Port, rows: Batch) -> Result<()> {
     match own_bytes(&rows).div_ceil(BATCH_BYTES) {
         ..=1 => out.send(port, rows),
-        count => slices(&rows, rows.len().div_ceil(count)).try_for_each(|slice| out.send(port, slice)),
+        count => rows.slices(rows.len().div_ceil(count)).try_for_each(|slice| out.send(port, slice)),
     }
-}
-
-/// `rows`, `each` at a time.
-pub fn slices(rows: &Batch, each: usize) -> impl Iterator<Item = Batch> {
-    (0..rows.len()).step_by(each).map(move |start| rows.slice(start, each.min(rows.len() - start)))
 }
 
 /// The rows at `places`, each of which is one of `parts` and a row of that. There must be a part.

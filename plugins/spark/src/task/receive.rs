@@ -39,11 +39,7 @@ impl Arrived {
         };
         let whole = move |rows: Batch| if self.are_condensed { Ok(rows) } else { channel.widen(&rows) };
         blocks.flat_map(move |block| match block {
-            Ok(rows) => {
-                let slice =
-                    |start: usize| whole(rows.slice(start, Batch::USUAL_ROWS.min(rows.len() - start)));
-                (0..rows.len()).step_by(Batch::USUAL_ROWS).map(slice).collect()
-            }
+            Ok(rows) => rows.slices(Batch::USUAL_ROWS).map(&whole).collect(),
             Err(error) => vec![Err(error)],
         })
     }
