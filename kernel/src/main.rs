@@ -11,6 +11,7 @@ mod job;
 mod memory;
 mod packs;
 mod plan;
+mod private;
 mod problem;
 mod run;
 mod settings;
@@ -24,12 +25,7 @@ fn main() -> ExitCode {
     // each morsel's buffers back to the system, and the next morsel faults them in again.
     drop(std::hint::black_box(Vec::<u8>::with_capacity(16 << 20)));
 
-    let work = || {
-        // A thread's heap grows by a system call for each page, unless it has been larger before.
-        drop(std::hint::black_box(Vec::<u8>::with_capacity(15 << 20)));
-        cli::main()
-    };
-    let status = threads::spawn(work).and_then(threads::join).unwrap_or_else(|error| {
+    let status = threads::spawn_main(cli::main).and_then(threads::join).unwrap_or_else(|error| {
         console::report(&error.into());
         problem::FAILED
     });

@@ -22,6 +22,15 @@ pub fn spawn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Re
     Ok(builder().spawn(work)?)
 }
 
+/// As [`spawn`], for a thread that will do the bulk of the work.
+pub fn spawn_main<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<JoinHandle<T>> {
+    spawn(|| {
+        // A thread's heap grows by a system call for each page, unless it has been larger before.
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(15 << 20)));
+        work()
+    })
+}
+
 pub fn join<T>(thread: JoinHandle<T>) -> Result<T> {
     thread.join().map_err(|_| error!("the kernel panicked"))
 }

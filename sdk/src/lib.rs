@@ -44,6 +44,7 @@ mod pack;
 #[doc(hidden)]
 pub mod protocol;
 mod run;
+pub mod secrets;
 mod settings;
 pub mod spread;
 pub mod sql;

@@ -1,7 +1,8 @@
 //! `rowmill run`.
 
 use std::{
-    fs,
+    fs::{self, File},
+    io::{self, Write},
     num::NonZeroUsize,
     path::{Path, PathBuf},
     sync::Arc,
@@ -11,7 +12,7 @@ use std::{
 use bytesize::ByteSize;
 use rowmill_sdk::{
     Context, Result,
-    workbench::{Account, DelegateRef},
+    workbench::{Account, DelegateRef, Outline},
 };
 
 use super::{ContextArguments, invalid, status, summary::Summary};
@@ -21,8 +22,9 @@ use crate::{
     memory::{self, Memory},
     packs::Packs,
     plan::check,
+    private,
     problem::{Checked, FAILED, Problem},
-    run::{self, Options, Session},
+    run::{self, Frame, Options, Session, StateOptions},
     workbench,
 };
 
@@ -41,6 +43,9 @@ pub struct Arguments {
     /// Where to keep state [default: .rowmill/state beside the job]
     #[arg(long, value_name = "DIR")]
     state: Option<PathBuf>,
+    /// Keep the stored marks, although the values that choose the source have changed
+    #[arg(long)]
+    same_source: bool,
     /// Fix the clock, as in "2024-01-31 09:00:00"
     #[arg(long, value_name = "TIME")]
     now: Option<String>,
@@ -92,7 +97,7 @@ pub fn preview(arguments: Arguments, packs: Arc<Packs>, connect: bool, delegate:
 
 pub fn main(arguments: Arguments, packs: Arc<Packs>, delegate: Option<DelegateRef>) -> u8 {
     let started = Instant::now();
-    let Arguments { job, context, threads, memory, state, now, stats, report, .. } = arguments;
+    let Arguments { job, context, threads, memory, state, same_source, now, stats, report, .. } = arguments;
     let report =
         report.map(|path| workbench::presenter(&packs, "--report").map(|presenter| (path, presenter)));
     let report = match report.transpose() {
@@ -105,52 +110,66 @@ pub fn main(arguments: Arguments, packs: Arc<Packs>, delegate: Option<DelegateRe
             threads: threads.map(usize::from),
             memory: Some(Memory::new(memory)),
             now,
-            state_folder: state,
+            state: StateOptions { folder: state, same_source },
             keeps_account: report.is_some(),
             delegate,
             ..Options::default()
         },
     );
-    let run = || -> Checked<_> {
-        let frame = run::open(&session, session.read(&job)?, &context.given()?, None)?;
-        session.stop_on_signals().map_err(|error| vec![error.into()])?;
-        Ok((run::run(&frame)?, frame))
-    };
-    let (outcome, frame) = match run() {
-        Ok(ended) => ended,
-        Err(mistakes) => return invalid(&mistakes),
+    let opened = session.read(&job).and_then(|scope| run::open(&session, scope, &context.given()?, None));
+    let outcome = opened.clone().and_then(|frame| run::run_until_signal(&frame));
+    let (summary, account) = match (outcome, &opened) {
+        (Ok(outcome), Ok(frame)) => conclude(frame, outcome, started),
+        (outcome, _) => refuse(&job, opened.as_ref().ok(), &outcome.err().unwrap_or_default(), started),
     };
     // The process is about to end, and a large job takes a while to free.
-    std::mem::forget(frame.job.clone());
-    if let spilled @ 1.. = session.memory.spilled() {
-        tracing::info!("{} did not fit in memory, and went through temporary files", ByteSize(spilled));
-    }
-    let store_state = |()| session.state.commit().map_err(Problem::from).inspect_err(console::report);
-    let failure = outcome.and_then(store_state).err();
-    let exit_code = match (&failure, session.signal()) {
-        (None, _) => 0,
-        (Some(_), Some(signal)) => 128 + signal,
-        (Some(failure), None) => failure.exit_status(),
-    };
+    std::mem::forget(opened);
 
-    let time = started.elapsed();
-    let summary =
-        Summary::new(frame.run.info.clone(), failure.as_ref(), exit_code, time, session.stats.all());
-    summary.show();
-    let stats = stats.map(|path| write(&path, summary.to_json()?));
-    let report = report.map(|(path, presenter)| {
-        let account = Account { exit_code, ..workbench::account(&frame, failure.as_ref(), time) };
-        write(&path, presenter.report(account)?)
-    });
+    let stats = stats.map(|path| write(&path, summary.to_json()?, |path| File::create(path)));
+    let report = report.map(|(path, presenter)| write(&path, presenter.report(account)?, private::create));
     let errors = stats.into_iter().chain(report).filter_map(Result::err);
-    errors.fold(exit_code, |exit_code, error| {
+    errors.fold(summary.exit_code, |exit_code, error| {
         console::report(&error.into());
         exit_code.max(FAILED)
     })
 }
 
-fn write(path: &Path, text: String) -> Result<()> {
+/// Stores the state of a job that has run, and shows its counts. The account is empty unless one is kept.
+fn conclude(frame: &Frame, outcome: Result<(), Problem>, started: Instant) -> (Summary, Account) {
+    let session = &frame.run.session;
+    if let spilled @ 1.. = session.memory.spilled() {
+        tracing::info!("{} did not fit in memory, and went through temporary files", ByteSize(spilled));
+    }
+    let store_state = |()| session.state.commit().map_err(Problem::from).inspect_err(console::report);
+    let failure = outcome.and_then(store_state).err();
+    let exit_code = match (&failure, session.signals.received()) {
+        (None, _) => 0,
+        (Some(_), Some(signal)) => 128 + signal,
+        (Some(failure), None) => failure.exit_status(),
+    };
+    let time = started.elapsed();
+    let summary =
+        Summary::new(frame.run.info.clone(), failure.as_ref(), exit_code, time, session.stats.all());
+    summary.show();
+    let account = session.keeps_account.then(|| workbench::account(frame, failure.as_ref(), time));
+    (summary, Account { exit_code, ..account.unwrap_or_default() })
+}
+
+/// Reports the mistakes of a job that can't start. Whoever watches its figures must still hear of the run.
+fn refuse(path: &Path, frame: Option<&Frame>, mistakes: &[Problem], started: Instant) -> (Summary, Account) {
+    let mut job = frame.map(|frame| frame.run.info.clone()).unwrap_or_default();
+    let mut account = workbench::account_of_invalid(frame, mistakes, started.elapsed());
+    if frame.is_none() {
+        job.name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        account.jobs.push(Outline { name: job.name.clone(), path: path.into(), ..Outline::default() });
+    }
+    account.failure = account.mistakes.first().cloned();
+    account.failures.clone_from(&account.mistakes);
+    (Summary::new(job, mistakes.first(), invalid(mistakes), started.elapsed(), Vec::new()), account)
+}
+
+fn write(path: &Path, text: String, create: fn(&Path) -> io::Result<File>) -> Result<()> {
     let folder = Path::new(".").join(path.parent().unwrap_or(path));
-    let written = fs::create_dir_all(folder).and_then(|()| fs::write(path, text));
+    let written = fs::create_dir_all(folder).and_then(|()| create(path)?.write_all(text.as_bytes()));
     written.context(|| format!("can't write {}", path.display()))
 }

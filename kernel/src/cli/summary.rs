@@ -18,8 +18,9 @@ pub struct Summary {
     context: String,
     pid: String,
     status: &'static str,
-    exit_code: u8,
+    pub exit_code: u8,
     error: Option<String>,
+    help: Option<String>,
     seconds: f64,
     components: Vec<ComponentStats>,
     #[serde(skip)]
@@ -41,6 +42,7 @@ impl Summary {
             status: if failure.is_some() { "failed" } else { "succeeded" },
             exit_code,
             error: failure.map(|failure| secrets::mask(&failure.clone().into_error().to_string())),
+            help: failure.and_then(|failure| failure.error.help.as_deref().map(secrets::mask)),
             seconds: time.as_secs_f64(),
             components,
             is_silent: console::style().quiet
@@ -72,7 +74,7 @@ impl Summary {
             let noted = noted.chain(counts.dropped_as.iter().map(|(reason, rows)| (reason.as_str(), rows)));
             let notes = noted
                 .filter(|(_, rows)| **rows > 0)
-                .map(|(what, rows)| format!("{what}: {}", HumanCount(*rows)));
+                .map(|(what, rows)| format!("{}: {}", console::one_line(what), HumanCount(*rows)));
             let [rows_in, out, rejected, dropped] =
                 [counts.rows_in, counts.out, counts.rejected, counts.dropped]
                     .map(|rows| HumanCount(rows).to_string());

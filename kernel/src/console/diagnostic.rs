@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use rowmill_sdk::ErrorKind;
 
-use super::{LogFormat, secrets, show, show_json, style};
+use super::{LogFormat, one_line, secrets, show, show_json, style};
 use crate::problem::Problem;
 
 pub fn report(problem: &Problem) {
@@ -31,17 +31,17 @@ fn is_coloured() -> bool {
 
 pub fn render(problem: &Problem, coloured: bool) -> String {
     // Secrets go first, since the renderer may cut or respell what it is given.
-    let title = secrets::mask(&match &problem.component {
+    let title = one_line(&match &problem.component {
         Some(name) => format!("`{name}`: {}", problem.error),
         None => problem.error.to_string(),
     });
-    let help = problem.error.help.as_deref().map(secrets::mask);
+    let help = problem.error.help.as_deref().map(one_line);
     let Some(at) = &problem.at else {
         return format!("error: {title}{}", help.map(|help| format!("\nhelp: {help}")).unwrap_or_default());
     };
 
     let (line, path) = (at.line(), at.file.path.display().to_string());
-    let text = secrets::mask_source_line(line.text);
+    let text = secrets::mask_source_line(line.before, line.text);
     let marked = text.floor_char_boundary(line.marked.start)..text.floor_char_boundary(line.marked.end);
     let snippet = Snippet::source(&text).path(&path).line_start(line.number);
     let group = Group::with_title(Level::ERROR.primary_title(&title))

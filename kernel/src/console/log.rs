@@ -4,7 +4,7 @@ use std::{fmt, sync::Mutex};
 
 use tracing::{Event, Level, Metadata, Subscriber, field::Field, span};
 
-use super::{LogFormat, level, show, show_json, style};
+use super::{LogFormat, level, one_line, show, show_json, style};
 use crate::threads::lock;
 
 /// How many lines a task's report holds.
@@ -60,8 +60,8 @@ impl Subscriber for Log {
         }
         match (style().log_format, *event.metadata().level()) {
             (LogFormat::Json, level) => show_json(level, serde_json::json!({ "message": message })),
-            (_, Level::WARN) => show(&format!("warning: {message}")),
-            (_, level) => show(&format!("{}: {message}", level.as_str().to_lowercase())),
+            (_, Level::WARN) => show(&format!("warning: {}", one_line(&message))),
+            (_, level) => show(&format!("{}: {}", level.as_str().to_lowercase(), one_line(&message))),
         }
     }
 

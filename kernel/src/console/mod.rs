@@ -83,6 +83,19 @@ pub fn show(text: &str) {
     write_line(secrets::mask(text));
 }
 
+/// A message with its secrets starred, and with escapes for all that could start a line or steer a terminal.
+pub fn one_line(message: &str) -> String {
+    let mut line = String::new();
+    for letter in secrets::mask(message).chars() {
+        let turns_text = matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        match (letter.is_control() && letter != '\t') || turns_text {
+            true => line.extend(letter.escape_default()),
+            false => line.push(letter),
+        }
+    }
+    line
+}
+
 /// Writes one entry of the JSON log.
 pub fn show_json(level: Level, fields: Json) {
     let mut entry = serde_json::json!({

@@ -1,26 +1,49 @@
 //! The secrets that this process knows, and starring them out.
 
-use std::{cmp::Reverse, ops::Range, sync::Mutex};
+use std::{
+    collections::BTreeSet,
+    ops::{Bound, Range},
+    sync::Mutex,
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use rowmill_sdk::protocol::Json;
+pub use rowmill_sdk::secrets::STARS;
+use rowmill_sdk::{
+    protocol::Json,
+    secrets::{is_secret_name, passwords},
+};
 
 use crate::threads::lock;
 
-pub const STARS: &str = "******";
+/// Fewer letters of a secret than this may match by chance, and give little away.
+const FEWEST_LETTERS: usize = 4;
+/// No message quotes more of a value than this before it cuts the value short.
+const LONGEST_QUOTE: usize = 1024;
 
-/// Every spelling of every secret, the longest first.
-static SPELLINGS: Mutex<Vec<String>> = Mutex::new(Vec::new());
+/// Every spelling of every secret. A column may hold many, so a search goes by order and not one by one.
+static SPELLINGS: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
 pub fn hide(secret: &str) {
     let mut known = lock(&SPELLINGS);
-    if secret.trim().is_empty() || known.iter().any(|spelling| spelling == secret) {
+    if secret.trim().is_empty() || known.contains(secret) {
         return;
     }
     known.extend(spellings(secret));
-    known.sort_by(|a, b| (Reverse(a.len()), a).cmp(&(Reverse(b.len()), b)));
-    known.dedup();
+    // A program's output and a quoted file are shown a line at a time.
+    let lines = secret.lines().map(str::trim).filter(|line| line.len() >= FEWEST_LETTERS);
+    known.extend(lines.map(String::from));
+}
+
+/// Hides the passwords of the URLs and connection strings in `text`.
+pub fn hide_passwords(text: &str) {
+    // An option such as `?key=5` is no secret, and starring each 5 would spoil the log.
+    let is_likely =
+        |range: &Range<usize>| range.len() >= FEWEST_LETTERS || text[range.end..].starts_with('@');
+    for password in passwords(text).into_iter().filter(is_likely).map(|range| &text[range]) {
+        hide(password);
+        hide(&percent_encoding::percent_decode_str(password).decode_utf8_lossy());
+    }
 }
 
 /// How a secret looks trimmed, in a URL, in a quoted string, in XML and in an `Authorization` header.
@@ -41,31 +64,64 @@ fn spellings(secret: &str) -> Vec<String> {
     // Base64 depends on how many bytes come before. Its first and last letters also depend on which.
     for before in 0..3 {
         let encoded = BASE64_STANDARD_NO_PAD.encode([&[0; 2][..before], secret.as_bytes()].concat());
-        let own = &encoded[(before * 8).div_ceil(6)..(before + secret.len()) * 8 / 6];
-        spellings.extend((own.len() >= 4).then(|| own.to_string()));
+        let certain = &encoded[(before * 8).div_ceil(6)..(before + secret.len()) * 8 / 6];
+        spellings.extend((certain.len() >= FEWEST_LETTERS).then(|| certain.to_string()));
     }
     spellings
 }
 
 pub fn mask(text: &str) -> String {
     let known = lock(&SPELLINGS);
-    let found = known.iter().filter(|secret| text.contains(*secret));
-    let masked = found.fold(text.to_string(), |text, secret| text.replace(secret, STARS));
-    masked.split_inclusive('…').map(|part| mask_cut_end(part, &known)).collect()
+    let mut found = find(text, &known);
+    found.extend(text.match_indices('…').filter_map(|(at, _)| cut_secret(&text[..at], &known)));
+    found.sort_by_key(|range| range.start);
+
+    let mut masked = String::new();
+    let mut done = 0;
+    for range in found {
+        if range.start >= done {
+            masked.push_str(&text[done..range.start]);
+            masked.push_str(STARS);
+        }
+        done = done.max(range.end);
+    }
+    masked + &text[done..]
+}
+
+/// The longest secret that starts at each place in `text`.
+fn find(text: &str, known: &BTreeSet<String>) -> Vec<Range<usize>> {
+    /// With so few, a vectorised search for each is quicker than a look-up at each letter.
+    const FEW: usize = 200;
+    if known.len() <= FEW {
+        let places = known.iter().flat_map(|secret| text.match_indices(secret));
+        return places.map(|(at, secret)| at..at + secret.len()).collect();
+    }
+    let starts = text.char_indices().map(|(at, _)| at);
+    starts.filter_map(|at| Some(at..at + longest_prefix(&text[at..], known)?)).collect()
+}
+
+/// The length of the longest of `known` that `text` starts with.
+fn longest_prefix(mut text: &str, known: &BTreeSet<String>) -> Option<usize> {
+    loop {
+        // A prefix of `text` sorts at or before it, and is a prefix of all that lies between them.
+        let nearest = known.range::<str, _>((Bound::Unbounded, Bound::Included(text))).next_back()?;
+        let shared = nearest.bytes().zip(text.bytes()).take_while(|(one, other)| one == other).count();
+        if shared == nearest.len() {
+            return Some(shared);
+        }
+        text = &text[..text.floor_char_boundary(shared)];
+    }
 }
 
 /// A message cuts a long value short with `…`, which may leave the start of a secret ahead of it.
-fn mask_cut_end(text: &str, known: &[String]) -> String {
-    /// Fewer letters than this may match by chance, and give little away.
-    const FEWEST: usize = 4;
-    let Some(quoted) = text.strip_suffix('…') else { return text.into() };
-    let shown = quoted.strip_suffix('"').unwrap_or(quoted);
-    let starts =
-        known.iter().flat_map(|secret| secret.char_indices().skip(FEWEST).map(move |(at, _)| &secret[..at]));
-    match starts.filter(|start| shown.ends_with(*start)).map(str::len).max() {
-        Some(length) => format!("{}{STARS}{}", &shown[..shown.len() - length], &text[shown.len()..]),
-        None => text.into(),
-    }
+fn cut_secret(before_cut: &str, known: &BTreeSet<String>) -> Option<Range<usize>> {
+    let shown = before_cut.strip_suffix('"').unwrap_or(before_cut);
+    let starts = shown.len().saturating_sub(LONGEST_QUOTE)..=shown.len().checked_sub(FEWEST_LETTERS)?;
+    let starts_a_secret = |end: &str| {
+        let next = known.range::<str, _>((Bound::Included(end), Bound::Unbounded)).next();
+        next.is_some_and(|secret| secret.starts_with(end))
+    };
+    starts.into_iter().find(|&at| shown.get(at..).is_some_and(starts_a_secret)).map(|at| at..shown.len())
 }
 
 pub fn mask_json(value: Json) -> Json {
@@ -77,45 +133,87 @@ pub fn mask_json(value: Json) -> Json {
     }
 }
 
+/// A setting or a variable as a page may show it. Any value in a URL's query may be a key to the
+/// service, whatever its name, so those go too.
+pub fn mask_setting(text: &str) -> String {
+    let masked = mask(&rowmill_sdk::secrets::without_passwords(text));
+    let is_url = masked.contains("://") || masked.starts_with("{{");
+    let Some((address, query)) = masked.split_once('?').filter(|_| is_url) else { return masked };
+    let starred = query.split('&').map(|option| match option.split_once('=') {
+        Some((name, value)) if !name.contains(' ') && !value.contains("{{") => format!("{name}={STARS}"),
+        _ => option.into(),
+    });
+    format!("{address}?{}", starred.collect::<Vec<_>>().join("&"))
+}
+
 /// A line of a job with each secret's bytes starred, so that positions in it still hold.
 ///
-/// The job may be too broken to say what its secrets are, so what looks like one goes too.
-pub fn mask_source_line(line: &str) -> String {
-    let known = lock(&SPELLINGS);
-    let found =
-        known.iter().flat_map(|secret| line.match_indices(secret).map(|(at, text)| at..at + text.len()));
-    let lower = line.to_ascii_lowercase();
-    let declares_secret = lower.contains("\"secret\"") || lower.contains("'secret'");
-    let keys = ["password"].into_iter().chain(declares_secret.then_some("value"));
+/// The job may be too broken to say what its secrets are, so what looks like one goes too. `before` is
+/// the file up to that line, which may have begun a secret's table or its text.
+pub fn mask_source_line(before: &str, line: &str) -> String {
+    let table = before.lines().rfind(|line| line.starts_with('[')).unwrap_or_default();
+    let table_so_far = &before[before.rfind(table).unwrap_or(0)..];
+    let describes_secret = |text: &str| text.contains("\"secret\"") || text.contains("'secret'");
+    let holds_secret_value = describes_secret(line)
+        || assignments(line).next().is_some_and(|(key, _)| is_secret_name(key))
+        || (table.starts_with("[context.") && (describes_secret(table_so_far) || is_secret_name(table)));
+    let is_secret_key = |key: &str| {
+        let is_declared = || {
+            let declares = |line: &str| assignments(line).next().is_some_and(|(name, _)| name == key);
+            table.starts_with("[contexts.")
+                && before.lines().any(|line| declares(line) && describes_secret(line))
+        };
+        sounds_secret(key) || (key == "value" && holds_secret_value) || is_declared()
+    };
     let assigned =
-        keys.flat_map(|key| lower.match_indices(key)).filter_map(|(at, _)| assigned_text(line, at));
+        assignments(line).filter(|(key, _)| is_secret_key(key)).filter_map(|(_, at)| value_at(line, at));
+    let continued =
+        open_text_key(before).filter(|key| is_secret_key(key) || *key == "value").map(|_| 0..line.len());
+
     let mut bytes = line.as_bytes().to_vec();
-    for range in found.chain(assigned).chain(url_password(line)) {
+    let found = find(line, &lock(&SPELLINGS));
+    for range in found.into_iter().chain(assigned).chain(continued).chain(passwords(line)) {
         bytes[range].fill(b'*');
     }
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
-/// The value after the key at `key`, unless it is a table or a `{{ }}`.
-fn assigned_text(line: &str, key: usize) -> Option<Range<usize>> {
-    let after_key = line[key..].trim_start_matches(|letter: char| letter.is_alphanumeric() || letter == '_');
-    let value = after_key.trim_start().strip_prefix('=')?.trim_start();
-    let text = value.trim_start_matches(['"', '\'']);
-    let quote = &value[..value.len() - text.len()];
-    let is_closing = |&(at, _): &(usize, &str)| !text[..at].ends_with('\\');
-    let end = text
-        .match_indices(quote)
-        .filter(|_| !quote.is_empty())
-        .find(is_closing)
-        .map_or(text.len(), |(at, _)| at);
-    let start = line.len() - text.len();
-    (!text.starts_with('{')).then_some(start..start + end)
+/// Whether a key is a secret's name, or would be but for a slip of the keyboard.
+pub fn sounds_secret(key: &str) -> bool {
+    let key = key.to_ascii_lowercase();
+    let is_near = |name: &&str| strsim::osa_distance(&key, name) <= name.len() / 4;
+    is_secret_name(&key)
+        || ["password", "passphrase", "secret_key", "access_key", "token"].iter().any(is_near)
 }
 
-/// The password of `scheme://user:password@host`.
-pub fn url_password(text: &str) -> Option<Range<usize>> {
-    let start = text.find("://")? + 3;
-    let authority = text[start..].split(['/', '"', '\'']).next()?;
-    let (colon, at) = (authority.find(':')?, authority.rfind('@')?);
-    (colon < at && !authority[colon..at].contains("{{")).then_some(start + colon + 1..start + at)
+/// Each key in `line`, with the position after its `=`, or after a `:` that was typed for one.
+fn assignments(line: &str) -> impl Iterator<Item = (&str, usize)> {
+    line.match_indices(['=', ':']).filter_map(|(at, _)| {
+        let before = line[..at].trim_end().trim_end_matches(['"', '\'']);
+        let key = before.rsplit(|letter: char| !letter.is_alphanumeric() && !"_-".contains(letter)).next()?;
+        (!key.is_empty()).then_some((key, at + 1))
+    })
+}
+
+/// The value that starts at `at`, unless it is a table, a list or a `{{ }}`.
+fn value_at(line: &str, at: usize) -> Option<Range<usize>> {
+    let value = line[at..].trim_start();
+    let text = value.trim_start_matches(['"', '\'']);
+    let quote = &value[..value.len() - text.len()];
+    // A quote inside the secret may be what broke the line, so only one ahead of a comma ends it.
+    let is_closing = |&(at, _): &(usize, &str)| {
+        let after = text[at + quote.len()..].trim_start();
+        !quote.is_empty() && (after.is_empty() || after.starts_with([',', '}']))
+    };
+    let end = text.match_indices(quote).find(is_closing).map_or(text.len(), |(at, _)| at);
+    let start = line.len() - text.len();
+    let is_structure = text.starts_with("{{") || (quote.is_empty() && text.starts_with(['{', '[']));
+    (!is_structure).then_some(start..start + end)
+}
+
+/// The key of the text of several lines that is still open at the end of `before`.
+fn open_text_key(before: &str) -> Option<&str> {
+    let quotes = ["\"\"\"", "'''"].into_iter().find(|quotes| before.matches(quotes).count() % 2 == 1)?;
+    let opening_line = before[..before.rfind(quotes)?].rsplit('\n').next()?;
+    assignments(opening_line).last().map(|(key, _)| key)
 }

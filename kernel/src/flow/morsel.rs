@@ -18,7 +18,7 @@ use super::{
     pipeline::{Piece, Pipeline},
     stages::{Stage, Target},
 };
-use crate::{console, run::stopped, threads::lock};
+use crate::{run::stopped, threads::lock};
 
 pub struct Morsel {
     pipeline: Arc<Pipeline>,
@@ -156,7 +156,7 @@ impl Morsel {
         }
         if let Some(text) = &emitted.printed {
             self.wait(SERIAL)?;
-            console::print(text)?;
+            node.host.print_rows(text)?;
         }
         Ok(())
     }

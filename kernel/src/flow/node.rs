@@ -1,16 +1,17 @@
 //! One component, while its subjob runs.
 
 use std::{
-    sync::{Arc, Mutex, OnceLock},
+    sync::{Arc, Mutex, OnceLock, atomic::Ordering::Relaxed},
     time::{Duration, Instant},
 };
 
 use rowmill_sdk::{
-    Error, Result, Run, error,
+    Batch, Error, Result, Run, error,
     protocol::{Emitted, StepRef},
 };
 
 use crate::{
+    console::secrets,
     plan::Blueprint,
     problem::Problem,
     run::{
@@ -50,6 +51,8 @@ impl Node {
     ) -> Self {
         let mut host = Host::new(attempt.clone(), plan.id);
         (host.wanted, host.favours_bulk) = (wanted, favours_bulk);
+        let declared = host.own().descriptor().map(|descriptor| descriptor.reach);
+        host.reach = plan.planned.reach.or(declared).unwrap_or_default();
         let (step, counts, bad_rows) = Default::default();
         Self { plan, attempt: attempt.clone(), host: Arc::new(host), is_part: false, step, counts, bad_rows }
     }
@@ -106,6 +109,7 @@ impl Node {
     pub fn count_out(&self, emitted: &Emitted) {
         let mut counts = lock(&self.counts);
         for (port, rows) in &emitted.batches {
+            self.hide_secrets(*port, rows);
             counts.send(self.plan.planned.ports.get(*port).map_or("", |port| &port.name), rows.len() as u64);
         }
         if self.attempt.frame.run.session.keeps_account {
@@ -115,6 +119,13 @@ impl Node {
         emitted.dropped.iter().for_each(|(reason, rows)| counts.drop_rows(reason, *rows));
         if !self.keeps_bad_rows() {
             counts.drop_rows("bad rows", emitted.bad_rows);
+        }
+    }
+
+    fn hide_secrets(&self, port: usize, rows: &Batch) {
+        for &(_, column) in self.plan.secret_columns.iter().filter(|(holder, _)| *holder == port) {
+            let values = rows.columns().get(column).into_iter().flat_map(|column| column.values());
+            values.for_each(|value| secrets::hide(&value.to_string()));
         }
     }
 
@@ -212,6 +223,7 @@ impl Node {
             self.main_inputs() == 0,
             if succeeded { "not passed on" } else { "stopped by the failure" },
         );
+        self.host.delivered.store(counts.out, Relaxed);
         let run = &self.attempt.frame.run;
         run.session.stats.record(ComponentStats {
             job: run.info.name.clone(),

@@ -19,6 +19,10 @@ pub fn columns(
     };
     let of_plan = |plan: &Arc<Blueprint>| plan.planned.ports.iter().map(|port| of_port(plan, port)).collect();
     let mut wanted: Vec<Vec<Vec<bool>>> = plans.iter().map(of_plan).collect();
+    for (plan, ports) in plans.iter().zip(&mut wanted) {
+        // The kernel reads these itself, to hide their values.
+        plan.secret_columns.iter().for_each(|&(port, column)| ports[port][column] = true);
+    }
 
     // The links that leave a node come after those that reach it.
     for link in links.iter().rev() {

@@ -5,13 +5,16 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-use rowmill_sdk::{Descriptor, Error, Expression, Inputs, Period, error, protocol::Json, settings};
+use rowmill_sdk::{
+    Descriptor, Error, Expression, Inputs, Period, error, protocol::Json, secrets::is_secret_name, settings,
+};
 
 use super::{
     Span,
     document::{self, Item, Node, Table},
 };
 use crate::{
+    console::secrets,
     packs::{ComponentType, Packs},
     problem::Problem,
 };
@@ -171,6 +174,8 @@ impl Component {
             inputs,
             triggers,
         };
+        let schema = component.descriptor().map_or(&Json::Null, |descriptor| &descriptor.settings);
+        hide_secrets("", &component.settings, schema);
         if !switched_off {
             found.extend(component.check_name().err().into_iter().chain(component.check_inputs().err()));
             mistakes.extend(found.into_iter().map(|problem| problem.in_component(name)));
@@ -236,6 +241,42 @@ impl Component {
             _ => return Ok(()),
         };
         Err(written.unwrap_or(&self.written).problem(error))
+    }
+}
+
+/// Hides the secrets that are written in a setting, before anything can quote them. `schema` is false
+/// for a setting that is not known, whose name may be misspelt.
+fn hide_secrets(key: &str, item: &Item, schema: &Json) {
+    match &item.node {
+        Node::Table(table) if schema["format"] != "schema" => {
+            for (key, item) in table {
+                hide_secrets(
+                    key,
+                    item,
+                    schema["properties"].get(key).unwrap_or(&schema["additionalProperties"]),
+                );
+            }
+        }
+        Node::Text(text) => {
+            let is_plain_text =
+                matches!(schema["format"].as_str(), None | Some("template" | "row-template" | "value"));
+            let is_secret = match schema {
+                Json::Bool(_) => secrets::sounds_secret(key),
+                _ => {
+                    schema["format"] == "secret"
+                        || (is_secret_name(key)
+                            && is_plain_text
+                            && schema["type"].to_string().contains("string"))
+                }
+            };
+            if is_secret && !text.contains("{{") {
+                secrets::hide(text);
+                secrets::hide(item.at.text().trim_matches(['"', '\'']));
+            } else if is_plain_text && text.contains("://") {
+                secrets::hide_passwords(text);
+            }
+        }
+        _ => {}
     }
 }
 

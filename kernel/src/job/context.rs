@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use rowmill_sdk::{Error, Field, JobInfo, Result, Type, Value, error};
+use rowmill_sdk::{Error, Field, JobInfo, Result, Type, Value, error, secrets::is_secret_name};
 
 use super::{
     JobFile, Span,
@@ -70,7 +70,7 @@ impl Declaration {
             kind => kind.unwrap_or(Type::String),
         };
         // Whatever its declared type, nobody wants a password in a log.
-        let is_password = kind == Type::String && name.to_lowercase().ends_with("password");
+        let is_password = kind == Type::String && is_secret_name(name);
         let flavour = if is_password { Flavour::Secret } else { Flavour::Plain };
         Ok(Self { field: Field::new(name, kind), flavour, value: value.cloned(), env: None, at: at.clone() })
     }
@@ -85,7 +85,11 @@ impl Declaration {
             None => return Ok(declaration),
             Some("path") => (Type::String, Flavour::Path),
             Some("secret") => (Type::String, Flavour::Secret),
-            Some(kind) => (kind.parse().map_err(|error| table["type"].problem(error))?, declaration.flavour),
+            Some(kind) => {
+                let kind = kind.parse().map_err(|error| table["type"].problem(error))?;
+                let is_secret = kind == Type::String && is_secret_name(name);
+                (kind, if is_secret { Flavour::Secret } else { Flavour::Plain })
+            }
         };
         Ok(declaration)
     }
@@ -103,7 +107,7 @@ impl Declaration {
         let text = value.to_string();
         match self.flavour {
             Flavour::Secret => secrets::hide(&text),
-            _ => secrets::url_password(&text).into_iter().for_each(|password| secrets::hide(&text[password])),
+            _ => secrets::hide_passwords(&text),
         }
         let named = |error: Error| error.context(format_args!("the context variable `{}`", self.field.name));
         // A date that is spelled year first can't be misread, so it is taken whatever the pattern.

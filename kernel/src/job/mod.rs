@@ -11,7 +11,7 @@ use std::{
     sync::Arc,
 };
 
-pub use component::{Common, Component, PortName, When};
+pub use component::{Common, Component, PortName, Retry, When};
 use context::Declaration;
 use document::{Item, Table};
 use indexmap::IndexMap;

@@ -50,6 +50,8 @@ pub struct Span {
 /// The line on which a span starts.
 pub struct Line<'a> {
     pub number: usize,
+    /// All of the file that comes before it.
+    pub before: &'a str,
     pub text: &'a str,
     /// The bytes of `text` that the span covers.
     pub marked: Range<usize>,
@@ -72,7 +74,7 @@ impl Span {
         let text = all[start..].lines().next().unwrap_or_default();
         let within = |offset: usize| offset.saturating_sub(start).min(text.len());
         let marked = within(at)..within(self.range.end.max(at));
-        Line { number: all[..start].matches('\n').count() + 1, text, marked }
+        Line { number: all[..start].matches('\n').count() + 1, before: &all[..start], text, marked }
     }
 
     /// Where some bytes of a string's value are, if this is the span of that string as TOML wrote it.

@@ -27,6 +27,8 @@ pub struct Blueprint {
     pub id: usize,
     pub planned: Planned,
     pub common: Common,
+    /// The columns that its schema declares secret, each as the positions of its port and of itself.
+    pub secret_columns: Vec<(usize, usize)>,
     /// Whether it has no ports besides those that it declared, which a mistake leaves in doubt.
     complete: bool,
     /// What went into the plan.
@@ -40,7 +42,16 @@ impl Blueprint {
     /// The plan of a command's part, or of a step in a task, which serves once.
     pub fn of_part(id: usize, planned: Planned, common: Common) -> Self {
         let complete = planned.work.is_some();
-        Self { id, planned, common, complete, values: Vec::new(), inputs: Vec::new(), settings: Json::Null }
+        Self {
+            id,
+            planned,
+            common,
+            secret_columns: Vec::new(),
+            complete,
+            values: Vec::new(),
+            inputs: Vec::new(),
+            settings: Json::Null,
+        }
     }
 
     pub fn port(&self, name: &str) -> Option<usize> {
@@ -141,6 +152,7 @@ pub(super) fn plan(
     let inputs = inputs.into_iter().cloned().collect();
     let blueprint = Arc::new(Blueprint {
         id,
+        secret_columns: columns_named(&found.secret_columns, &planned.ports),
         planned,
         common,
         complete,
@@ -150,6 +162,14 @@ pub(super) fn plan(
     });
     *lock(&job.last_plans[id]) = reusable.then(|| blueprint.clone());
     Some(blueprint)
+}
+
+fn columns_named(names: &[String], ports: &[PlannedPort]) -> Vec<(usize, usize)> {
+    let schemas =
+        ports.iter().enumerate().filter_map(|(port, planned)| Some((port, planned.schema.as_ref()?)));
+    schemas
+        .flat_map(|(port, schema)| names.iter().filter_map(move |name| Some((port, schema.position(name)?))))
+        .collect()
 }
 
 pub fn request(

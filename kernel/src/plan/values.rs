@@ -60,7 +60,9 @@ impl<'a> Values<'a> {
                     .first()
                     .filter(|_| context.len() == 1)
                     .and_then(|name| frame.run.context.folder(name));
-                Ok(Some(Evaluated { value, folder, reads_context: !context.is_empty() }))
+                let named = expression.text.trim().strip_prefix("context.");
+                let is_path = named.is_some_and(|name| frame.run.context.is_path(name));
+                Ok(Some(Evaluated { value, folder, is_path, reads_context: !context.is_empty() }))
             }
             // The values that it failed on may be different by the time that it runs.
             Err(_) if self.mode == Mode::Check && !effects.reads.is_empty() => Ok(None),

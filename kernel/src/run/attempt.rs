@@ -3,7 +3,7 @@
 use std::{
     cell::Cell,
     sync::{
-        Arc, Mutex,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
 };
@@ -14,7 +14,8 @@ use super::{
     Host, JobRun,
     globals::Globals,
     resources::Resources,
-    state::{Replaced, Saved},
+    retry::{Allowance, Tentative},
+    state::Changes,
 };
 use crate::{memory::Memory, plan::Job, problem::Problem, threads::lock};
 
@@ -28,6 +29,8 @@ pub struct Frame {
     pub outer: Option<Arc<Attempt>>,
     /// The current item of each loop that this is in.
     pub items: Vec<(Variable, Value)>,
+    /// The retries of the iterators that this is in, the nearest last.
+    pub retries: Vec<Arc<Allowance>>,
     /// In a catcher, the events that it was started for.
     pub events: Option<Arc<Vec<Event>>>,
     /// Whether this is cleaning up, and so goes on after a signal.
@@ -36,7 +39,7 @@ pub struct Frame {
 
 impl Frame {
     pub fn check_signal(&self) -> Result<()> {
-        if self.must_finish { Ok(()) } else { self.run.session.check_signal() }
+        if self.must_finish { Ok(()) } else { self.run.session.signals.check() }
     }
 
     /// A component's name among all the jobs of the run, which is `job/name` in a child.
@@ -80,10 +83,13 @@ thread_local! {
 pub struct Attempt {
     pub frame: Frame,
     pub resources: Resources,
-    /// State that becomes the job's if this try commits.
-    pub saved_state: Mutex<Vec<Saved>>,
-    /// The state of its child jobs, from before they ran.
-    pub child_state: Mutex<Replaced>,
+    pub state: Mutex<Changes>,
+    /// The retries that may follow it: those of its loops, and last its own.
+    pub retries: Vec<Arc<Allowance>>,
+    /// Present while a retry may still take its place.
+    tentative: Mutex<Option<Tentative>>,
+    /// Work of its that nothing undoes, and that a retry would repeat.
+    pub lasting: OnceLock<String>,
     /// The failure of one of its loop's items, which has been reported and handled there.
     pub inner_failure: Mutex<Option<Problem>>,
     /// The lowest number of a morsel that has failed.
@@ -91,16 +97,39 @@ pub struct Attempt {
 }
 
 impl Attempt {
+    /// One that nothing retries.
     pub fn new(frame: Frame) -> Arc<Self> {
-        let (resources, saved_state, child_state, inner_failure) = Default::default();
+        Self::with_retries(frame, Vec::new())
+    }
+
+    pub fn with_retries(frame: Frame, retries: Vec<Arc<Allowance>>) -> Arc<Self> {
         Arc::new(Self {
             frame,
-            resources,
-            saved_state,
-            child_state,
-            inner_failure,
+            resources: Resources::default(),
+            state: Mutex::default(),
+            tentative: Mutex::new(retries.iter().any(|retry| retry.has_left()).then(Tentative::new)),
+            retries,
+            lasting: OnceLock::new(),
+            inner_failure: Mutex::default(),
             failed_at: u64::MAX.into(),
         })
+    }
+
+    /// Calls `hold` if a retry may still take this attempt's place.
+    pub fn if_tentative<T>(&self, hold: impl FnOnce(&mut Tentative) -> T) -> Option<T> {
+        if self.retries.is_empty() { None } else { lock(&self.tentative).as_mut().map(hold) }
+    }
+
+    /// Lets what was held back happen, since no retry will follow.
+    pub fn confirm(&self) -> Result<()> {
+        let tentative = lock(&self.tentative).take();
+        tentative.map_or(Ok(()), |tentative| tentative.confirm(&self.frame))
+    }
+
+    /// Forgets what was held back, ahead of a retry.
+    pub fn discard(&self) -> Result<()> {
+        let tentative = lock(&self.tentative).take();
+        tentative.map_or(Ok(()), |tentative| tentative.discard(&self.frame))
     }
 
     /// What a component calls the kernel through, outside any flow.
@@ -111,6 +140,11 @@ impl Attempt {
     /// The frame of what runs inside this.
     pub fn inner_frame(self: &Arc<Self>) -> Frame {
         Frame { outer: Some(self.clone()), ..self.frame.clone() }
+    }
+
+    /// The frame of the subjobs that its loop starts.
+    pub fn loop_frame(self: &Arc<Self>) -> Frame {
+        Frame { retries: self.retries.clone(), ..self.inner_frame() }
     }
 
     pub fn fail_at(&self, morsel: u64) {
@@ -145,11 +179,9 @@ impl Attempt {
         self.frame.outer.as_ref().is_none_or(|outer| !Arc::ptr_eq(&outer.frame.run, &self.frame.run))
     }
 
-    /// The attempt that ran this one's job, the attempt that ran that one's, and so on.
-    pub fn callers(&self) -> impl Iterator<Item = &Self> {
-        self.outwards()
-            .filter(|own| own.is_outermost_of_its_job())
-            .filter_map(|own| own.frame.outer.as_deref())
+    /// The attempt that ran this one's job, if that is a child.
+    pub fn caller(&self) -> Option<&Self> {
+        self.outwards().find(|attempt| attempt.is_outermost_of_its_job())?.frame.outer.as_deref()
     }
 
     /// The resources that this can see, from the nearest outwards.

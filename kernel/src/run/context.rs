@@ -79,6 +79,8 @@ struct Slot {
     value: Option<Value>,
     folder: Option<PathBuf>,
     overrides_loading: bool,
+    /// Whether code has set it, and not the caller or tContextLoad.
+    is_assigned: bool,
 }
 
 pub struct Context {
@@ -149,7 +151,7 @@ impl Context {
             let (position, declaration) = self.find(&given.name)?;
             let value = Some(declaration.accept(given.value.clone(), &given.folder, &self.info)?);
             lock(&self.slots)[position] =
-                Slot { value, folder: Some(given.folder.clone()), overrides_loading };
+                Slot { value, folder: Some(given.folder.clone()), overrides_loading, is_assigned: false };
             Ok(())
         };
         give().map_err(|error| Problem { error, at: given.at.clone(), component: None })
@@ -164,6 +166,14 @@ impl Context {
 
     pub fn has_value(&self, name: &str) -> bool {
         self.get(name).is_ok()
+    }
+
+    pub fn is_assigned(&self, name: &str) -> bool {
+        self.find(name).is_ok_and(|(position, _)| lock(&self.slots)[position].is_assigned)
+    }
+
+    pub fn is_path(&self, name: &str) -> bool {
+        self.find(name).is_ok_and(|(_, declaration)| declaration.flavour == Flavour::Path)
     }
 
     pub fn folder(&self, name: &str) -> Option<PathBuf> {
@@ -181,6 +191,7 @@ impl Context {
         let value = declaration.accept(value, self.scope.file.folder(), &self.info)?;
         let slot = &mut lock(&self.slots)[position];
         slot.folder = None;
+        slot.is_assigned = true;
         Ok(slot.value.replace(value).unwrap_or_default())
     }
 
@@ -189,7 +200,9 @@ impl Context {
         if lock(&self.slots)[position].overrides_loading {
             return Ok(Loaded::Overridden);
         }
-        self.set(name, value).map(|_| Loaded::Set)
+        self.set(name, value)?;
+        lock(&self.slots)[position].is_assigned = false;
+        Ok(Loaded::Set)
     }
 
     pub fn entries(&self) -> Vec<ContextEntry> {

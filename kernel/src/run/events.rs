@@ -34,6 +34,11 @@ impl Catchers {
             .collect();
     }
 
+    /// Whether any of them wants events of this kind.
+    pub fn listen_to(&self, kind: &str) -> bool {
+        lock(&self.queues).iter().any(|queue| queue.kinds.iter().any(|wanted| wanted == kind))
+    }
+
     /// Lets go of the frame, which holds the run that holds this.
     pub fn close(&self) {
         lock(&self.frame).take();
@@ -97,7 +102,8 @@ pub fn deliver(frame: &Frame, last_chance: bool) {
             return;
         };
         let events = Some(Arc::new(std::mem::take(&mut lock(&catchers.queues)[at].waiting)));
-        if let Err(mut failure) = subjob::run(&Frame { events, ..frame.clone() }, subjob) {
+        let catch = || subjob::run(&Frame { events, ..frame.clone() }, subjob);
+        if let Err(mut failure) = frame.run.session.signals.cleaning_up(catch) {
             failure.error = failure.error.context("a catcher could not keep its events");
             lock(&frame.run.late_failure).get_or_insert(failure);
         }

@@ -3,18 +3,18 @@
 use std::{
     sync::{
         Arc, Mutex,
-        atomic::{AtomicBool, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
     time::{Duration, Instant},
 };
 
 use rowmill_sdk::{
     Batch, Blob, Budget, ChildJob, ChildOutcome, ContextEntry, DateTime, Error, Event, ExchangeRef, Handle,
-    JobInfo, KeptRef, Lifetime, Loaded, Reloaded, ReservationRef, Result, Runner, TaskRef, TransactionRef,
-    Value, Variable, error, protocol::Json, spread::Role,
+    JobInfo, KeptRef, Lifetime, Loaded, ProgressRef, Reach, Reloaded, ReservationRef, Result, Runner,
+    TaskRef, TransactionRef, Value, Variable, error, protocol::Json, spread::Role,
 };
 
-use super::{Attempt, child, events, loops::Loop, resources::Resources, state::Key, subjob};
+use super::{Attempt, child, events, loops::Loop, resources::Resources, subjob};
 use crate::{
     console::{self, secrets},
     flow::Exchange,
@@ -37,6 +37,10 @@ pub struct Host {
     pub wanted: Vec<Vec<bool>>,
     pub favours_bulk: bool,
     pub role: Mutex<Role>,
+    /// What the component touches outside the process, with its settings of this run.
+    pub reach: Reach,
+    /// The rows that it has delivered, once its rows have stopped moving.
+    pub delivered: AtomicU64,
     has_set_row_count: AtomicBool,
 }
 
@@ -49,6 +53,8 @@ impl Host {
             wanted: Vec::new(),
             favours_bulk: false,
             role: Mutex::default(),
+            reach: Reach::default(),
+            delivered: AtomicU64::new(0),
             has_set_row_count: AtomicBool::new(false),
         }
     }
@@ -62,6 +68,36 @@ impl Host {
         if !self.has_set_row_count.load(Relaxed) {
             self.attempt.frame.set_own(&self.own().name, NB_LINE, Value::integer(rows as i64));
         }
+    }
+
+    /// Prints rows. Nothing takes those of a writer back from standard output.
+    pub fn print_rows(&self, text: &[u8]) -> Result<()> {
+        if self.reach == Reach::Writes && self.may_be_retried()? {
+            self.note_lasting("its rows have gone to standard output".into())?;
+        }
+        self.print_or_hold(text)
+    }
+
+    fn print_or_hold(&self, text: &[u8]) -> Result<()> {
+        let can_wait = self.takes_rows() && self.reach != Reach::Writes;
+        let held = self.attempt.if_tentative(|tentative| can_wait.then(|| tentative.print(text)));
+        held.flatten().unwrap_or_else(|| console::print(text))
+    }
+
+    /// A retry undoes what such a component has printed and set. What a lone tJava does stays, so that
+    /// it can count and log the attempts.
+    fn takes_rows(&self) -> bool {
+        self.attempt.frame.job.graph.main_inputs.get(self.id).is_some_and(|&inputs| inputs > 0)
+    }
+
+    /// Notes what a variable held before this attempt, and passes that value through.
+    fn remember(&self, variable: Variable, earlier: Value) -> Value {
+        if self.takes_rows() {
+            self.attempt.if_tentative(|tentative| {
+                tentative.earlier_values.entry(variable).or_insert_with(|| earlier.clone());
+            });
+        }
+        earlier
     }
 
     fn resources(&self, lifetime: Lifetime) -> &Resources {
@@ -94,11 +130,13 @@ impl Runner for Host {
         {
             self.has_set_row_count.store(true, Relaxed);
         }
-        self.attempt.frame.set(&variable, value)
+        let earlier = self.attempt.frame.set(&variable, value)?;
+        Ok(self.remember(variable, earlier))
     }
 
     fn remove_global(&self, key: String) -> Result<Value> {
-        Ok(self.attempt.frame.globals.remove(&key))
+        let earlier = self.attempt.frame.globals.remove(&key);
+        Ok(self.remember(Variable::Global(key), earlier))
     }
 
     fn global_keys(&self) -> Result<Vec<String>> {
@@ -118,15 +156,27 @@ impl Runner for Host {
     }
 
     fn print(&self, text: Blob) -> Result<()> {
-        console::print(&text)
+        self.print_or_hold(&text)
     }
 
     fn mask(&self, text: String) -> Result<String> {
         Ok(secrets::mask(&text))
     }
 
-    fn publish(&self, events: Vec<Event>) -> Result<()> {
-        events::publish(&self.attempt.frame, Some(&self.own().name), events);
+    fn hide(&self, secret: String) -> Result<()> {
+        secrets::hide(&secret);
+        Ok(())
+    }
+
+    fn publish(&self, mut events: Vec<Event>) -> Result<()> {
+        let (frame, origin) = (&self.attempt.frame, Some(self.own().name.as_str()));
+        self.attempt.if_tentative(|tentative| {
+            let wanted = events.drain(..).filter(|event| frame.run.catchers.listen_to(&event.kind));
+            tentative.events.extend(wanted.map(|event| events::stamp(frame, origin, event)));
+        });
+        if !events.is_empty() {
+            events::publish(frame, origin, events);
+        }
         Ok(())
     }
 
@@ -153,7 +203,12 @@ impl Runner for Host {
 
     fn fail_at_end(&self, error: Error) -> Result<()> {
         let failure = self.own().failure(error);
-        lock(&self.attempt.frame.run.late_failure).get_or_insert(failure);
+        let held = self.attempt.if_tentative(|tentative| {
+            tentative.late_failure.get_or_insert_with(|| failure.clone());
+        });
+        if held.is_none() {
+            lock(&self.attempt.frame.run.late_failure).get_or_insert(failure);
+        }
         Ok(())
     }
 
@@ -174,6 +229,28 @@ impl Runner for Host {
         Ok(())
     }
 
+    fn undo_rows(&self, rows: Option<u64>) -> Result<()> {
+        let run = &self.attempt.frame.run;
+        let rows = rows.unwrap_or_else(|| self.delivered.swap(0, Relaxed));
+        run.session.stats.roll_back(&run.info.name, &self.own().name, rows);
+        Ok(())
+    }
+
+    fn note_lasting(&self, what: String) -> Result<()> {
+        // What stays inside the process, such as a buffer, is gone when a child job starts again.
+        let reached = if self.reach == Reach::Writes { usize::MAX } else { 1 };
+        for attempt in self.attempt.outwards().take(reached) {
+            attempt
+                .lasting
+                .get_or_init(|| format!("`{}`: {what}", self.attempt.frame.full_name(&self.own().name)));
+        }
+        Ok(())
+    }
+
+    fn may_be_retried(&self) -> Result<bool> {
+        Ok(self.attempt.outwards().flat_map(|attempt| &attempt.retries).any(|allowance| allowance.has_left()))
+    }
+
     fn find_shared(&self, key: String) -> Result<Option<Handle>> {
         Ok(self.attempt.find_shared(&key))
     }
@@ -192,21 +269,15 @@ impl Runner for Host {
     }
 
     fn load_state(&self, scope: Option<String>) -> Result<Option<Json>> {
-        let frame = &self.attempt.frame;
-        let key = Key::new(frame, &self.own().name, scope);
-        let saved = lock(&self.attempt.saved_state)
-            .iter()
-            .rfind(|saved| saved.key == key)
-            .map(|saved| saved.value.clone());
-        saved.map_or_else(|| frame.run.session.state.load(frame, &key), |value| Ok(Some(value)))
+        self.attempt.frame.run.session.state.load(&self.attempt, self.id, scope.as_deref())
     }
 
     fn save_state(&self, scope: Option<String>, state: Json) -> Result<()> {
-        let frame = &self.attempt.frame;
-        let saved =
-            frame.run.session.state.prepare(frame, Key::new(frame, &self.own().name, scope), state)?;
-        lock(&self.attempt.saved_state).push(saved);
-        Ok(())
+        self.attempt.frame.run.session.state.save(&self.attempt, self.id, scope.as_deref(), state)
+    }
+
+    fn track_state(&self, scope: Option<String>, progress: ProgressRef) -> Result<()> {
+        self.attempt.frame.run.session.state.track(&self.attempt, self.id, scope.as_deref(), progress)
     }
 
     fn hold_back_state(&self, reason: String) -> Result<()> {

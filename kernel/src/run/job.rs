@@ -7,14 +7,14 @@ use std::{
 };
 
 use jiff::tz::TimeZone;
-use rowmill_sdk::{DateTime, Event, Field, JobInfo, Starts, Type, Value, protocol::Json};
+use rowmill_sdk::{DateTime, Error, Event, Field, JobInfo, Starts, Type, Value, protocol::Json};
 
 use super::{
     Attempt, Frame, Session,
     context::{Context, DEFAULT_NAME, Given},
     events::{self, Catchers},
     resources::Resources,
-    subjob,
+    stopped, subjob,
 };
 use crate::{
     console,
@@ -93,6 +93,7 @@ pub fn open(
         globals: Arc::default(),
         outer,
         items: Vec::new(),
+        retries: Vec::new(),
         events: None,
         must_finish,
     };
@@ -128,27 +129,77 @@ pub fn run(frame: &Frame) -> Checked<Result<(), Problem>> {
     unless(if may_lack_values { Vec::new() } else { frame.run.context.missing() }, ())?;
     frame.run.catchers.open(frame, summary.catchers);
 
-    let (started, begin) = (Instant::now(), events::stamp(frame, None, Event::new(Event::BEGIN)));
+    let begin = events::stamp(frame, None, Event::new(Event::BEGIN));
+    let unfinished = &frame.run.session.unfinished;
+    lock(unfinished).push(Unfinished { frame: frame.clone(), started: Instant::now() });
     let mut failures = Vec::new();
     run_roots(frame, Starts::First, &mut failures);
     // A catcher may need the context or the connection that the prejob sets up.
     events::enqueue(frame, vec![begin]);
     run_roots(frame, Starts::InOrder, &mut failures);
-    let last = Frame { must_finish: true, ..frame.clone() };
-    run_roots(&last, Starts::Last, &mut failures);
-    events::deliver(&last, true);
 
-    let outcome = end(&last, failures.into_iter().next().map_or(Ok(()), Err));
-    events::publish(&last, None, vec![events::end(outcome.is_ok(), started)]);
-    events::deliver(&last, true);
-    // The catchers of those last events may have failed, or begun transactions of their own.
-    let outcome = outcome.and(end(&last, Ok(())));
-    frame.run.catchers.close();
-    frame.run.resources.release();
-    if outcome.is_err() {
-        frame.run.session.state.hold_back("a job failed");
+    let is_this = |job: &mut Unfinished| Arc::ptr_eq(&job.frame.run, &frame.run);
+    let this = lock(unfinished).extract_if(.., is_this).next();
+    // If the job is gone, this thread was taken for stuck, and another has finished the job.
+    Ok(this.map_or_else(|| Err(stopped().into()), |job| job.finish(failures)))
+}
+
+/// As [`run`], for the outermost job of a process. A signal stops it, even in a wait that nothing can end.
+pub fn run_until_signal(frame: &Frame) -> Checked<Result<(), Problem>> {
+    let session = &frame.run.session;
+    let failed = |error: Error| vec![Problem::from(error)];
+    session.signals.listen().map_err(failed)?;
+    // A delegate has other processes to stop, and must not be left before it has.
+    if session.delegate.is_some() {
+        return run(frame);
     }
-    Ok(outcome)
+    let running = frame.clone();
+    if let Some(outcome) = session.signals.watch(move || run(&running)).map_err(failed)? {
+        return outcome;
+    }
+
+    let failure = Problem::from(session.signals.check().err().unwrap_or_else(stopped));
+    let mut unfinished = std::mem::take(&mut *lock(&session.unfinished));
+    tracing::warn!("a subjob has not stopped within a second, so the job ends without it");
+    let mut announced = Some(failure.clone());
+    while let Some(job) = unfinished.pop() {
+        let (failure, announced) = (failure.clone(), announced.take());
+        let finish = move || {
+            announced.iter().for_each(|failure| subjob::announce(&job.frame, failure));
+            job.finish(vec![failure])
+        };
+        let _already_failed = session.signals.watch(finish).map_err(failed)?;
+    }
+    announced.iter().for_each(console::report);
+    Ok(Err(failure))
+}
+
+/// A job that has begun, and has yet to run its postjob.
+pub struct Unfinished {
+    frame: Frame,
+    started: Instant,
+}
+
+impl Unfinished {
+    /// Runs the postjob and the last catchers, ends the job's transactions, and gives its first failure.
+    fn finish(self, mut failures: Vec<Problem>) -> Result<(), Problem> {
+        let frame = Frame { must_finish: true, ..self.frame };
+        let session = &frame.run.session;
+        session.signals.cleaning_up(|| run_roots(&frame, Starts::Last, &mut failures));
+        events::deliver(&frame, true);
+
+        let outcome = end(&frame, failures.into_iter().next().map_or(Ok(()), Err));
+        events::publish(&frame, None, vec![events::end(outcome.is_ok(), self.started)]);
+        events::deliver(&frame, true);
+        // The catchers of those last events may have failed, or begun transactions of their own.
+        let outcome = outcome.and(end(&frame, Ok(())));
+        frame.run.catchers.close();
+        frame.run.resources.release();
+        if outcome.is_err() {
+            session.state.hold_back("a job failed");
+        }
+        outcome
+    }
 }
 
 fn run_roots(frame: &Frame, starts: Starts, failures: &mut Vec<Problem>) {

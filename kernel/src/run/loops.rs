@@ -66,13 +66,16 @@ impl Loop {
 
     pub fn iterate(&self, item: Vec<(Variable, Value)>) -> Result<()> {
         self.attempt.check_stopped()?;
-        let mut frame = self.attempt.inner_frame();
+        let mut frame = self.attempt.loop_frame();
         let enter = |frame: &Frame| {
             item.iter().try_for_each(|(variable, value)| frame.set(variable, value.clone()).map(drop))
         };
         frame.items.extend(item.iter().cloned());
         enter(&frame)?;
         for body in lock(&self.bodies).get_or_insert_with(|| self.make_bodies()) {
+            if !matches!(body.how, How::Gathered(_)) {
+                self.pass_point_of_no_return()?;
+            }
             match &mut body.how {
                 How::InTurn => note(&self.attempt, subjob::run(&frame, body.subjob)),
                 How::Gathered(given) => {
@@ -110,13 +113,23 @@ impl Loop {
         }
         for (subjob, given) in gathered.into_iter().filter(|_| succeeded) {
             self.check_items()?;
-            let frame = self.attempt.inner_frame();
+            self.pass_point_of_no_return()?;
+            let frame = self.attempt.loop_frame();
             note(
                 &self.attempt,
                 subjob::run_rewired(&frame, subjob, &Rewiring { given: vec![given], taps: Vec::new() }),
             );
         }
         self.check_items()
+    }
+
+    /// Each item commits by itself, so from the first one on the loop can't start again.
+    fn pass_point_of_no_return(&self) -> Result<()> {
+        if self.attempt.retries.is_empty() {
+            return Ok(());
+        }
+        self.attempt.lasting.get_or_init(|| "some items of the loop have run".into());
+        self.attempt.confirm()
     }
 
     fn check_items(&self) -> Result<()> {

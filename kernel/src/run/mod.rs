@@ -13,12 +13,15 @@ mod host;
 mod job;
 mod loops;
 mod resources;
+mod retry;
 mod session;
+mod signals;
 mod state;
 pub mod stats;
 mod subjob;
 
 pub use attempt::{Attempt, Frame, stopped};
 pub use host::Host;
-pub use job::{JobRun, open, run};
+pub use job::{JobRun, open, run, run_until_signal};
 pub use session::{Options, Session, Task};
+pub use state::StateOptions;

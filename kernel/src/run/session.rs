@@ -3,19 +3,20 @@
 use std::{
     collections::{BTreeMap, HashMap},
     path::{Path, PathBuf},
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
-    },
+    sync::{Arc, Mutex},
 };
 
 use rowmill_sdk::{
-    ErrorKind, Event, JobInfo, Result, error,
+    Event, JobInfo,
     workbench::{DelegateRef, Rehearsal},
 };
-use signal_hook::{consts::signal, flag};
 
-use super::{state::Store, stats::Stats};
+use super::{
+    job::Unfinished,
+    signals::Signals,
+    state::{StateOptions, Store},
+    stats::Stats,
+};
 use crate::{
     job::{Component, JobFile},
     memory::Memory,
@@ -35,7 +36,7 @@ pub struct Options {
     pub memory: Option<Arc<Memory>>,
     /// The time that the clock is fixed at, as it was typed.
     pub now: Option<String>,
-    pub state_folder: Option<PathBuf>,
+    pub state: StateOptions,
     /// Whether `check` may open files and connections to learn their columns.
     pub checks_with_data: bool,
     /// Whether to keep what a report tells besides the counts.
@@ -70,7 +71,9 @@ pub struct Session {
     /// What the running subjobs hold, once for each holder.
     pub claims: Mutex<Vec<String>>,
     pub checking_child: Mutex<()>,
-    signal: Arc<AtomicUsize>,
+    pub signals: Signals,
+    /// The jobs that have begun and have yet to run their postjob, the outermost first.
+    pub unfinished: Mutex<Vec<Unfinished>>,
     scopes: Mutex<HashMap<PathBuf, Arc<Scope>>>,
     jobs: Mutex<BTreeMap<JobKey, Arc<Job>>>,
 }
@@ -88,7 +91,7 @@ impl Session {
             now: options.now,
             checks_with_data: options.checks_with_data,
             keeps_account: options.keeps_account,
-            state: Store::new(options.state_folder, options.rehearsal.is_none()),
+            state: Store::new(options.state, options.rehearsal.is_none()),
             rehearsal: options.rehearsal,
             delegate: options.delegate,
             task: options.task,
@@ -97,7 +100,8 @@ impl Session {
 
             claims: Mutex::default(),
             checking_child: Mutex::default(),
-            signal: Arc::default(),
+            signals: Signals::default(),
+            unfinished: Mutex::default(),
             scopes: Mutex::default(),
             jobs: Mutex::default(),
         })
@@ -140,28 +144,6 @@ impl Session {
         let mut jobs = lock(&self.jobs);
         let entry = jobs.entry((scope.file.path.clone(), enabled));
         entry.or_insert_with_key(|(_, enabled)| Arc::new(Job::new(scope.clone(), enabled))).clone()
-    }
-
-    /// Has SIGINT and SIGTERM stop the work. After that, Ctrl-C ends the process at once. A second
-    /// SIGTERM doesn't, since `timeout` sends one to the process and another to its group.
-    pub fn stop_on_signals(&self) -> Result<()> {
-        let stopping = Arc::new(AtomicBool::new(false));
-        flag::register_conditional_default(signal::SIGINT, stopping.clone())?;
-        for signal in [signal::SIGINT, signal::SIGTERM] {
-            flag::register(signal, stopping.clone())?;
-            flag::register_usize(signal, self.signal.clone(), signal as usize)?;
-        }
-        Ok(())
-    }
-
-    pub fn signal(&self) -> Option<u8> {
-        Some(self.signal.load(Relaxed) as u8).filter(|&signal| signal != 0)
-    }
-
-    pub fn check_signal(&self) -> Result<()> {
-        let Some(signal) = self.signal() else { return Ok(()) };
-        let name = if i32::from(signal) == signal::SIGINT { "SIGINT" } else { "SIGTERM" };
-        Err(error!("stopped by {name}").of_kind(ErrorKind::Stopped))
     }
 }
 

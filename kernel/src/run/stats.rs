@@ -1,6 +1,6 @@
 //! Each component's row counts and time, over the whole run.
 
-use std::{sync::Mutex, time::Duration};
+use std::{collections::HashMap, sync::Mutex, time::Duration};
 
 use indexmap::IndexMap;
 use rowmill_sdk::{Value, protocol::Emitted};
@@ -125,18 +125,37 @@ pub struct ComponentStats {
     pub counts: Counts,
 }
 
+/// A job's name and a component's.
+type Name = (String, String);
+
 #[derive(Default)]
-pub struct Stats(Mutex<IndexMap<(String, String), ComponentStats>>);
+pub struct Stats {
+    components: Mutex<IndexMap<Name, ComponentStats>>,
+    /// Kept apart, since a rollback may come before or long after the counts of its rows.
+    rolled_back: Mutex<HashMap<Name, u64>>,
+}
 
 impl Stats {
     pub fn record(&self, stats: ComponentStats) {
-        let mut all = lock(&self.0);
+        let mut all = lock(&self.components);
         let known = all.entry((stats.job.clone(), stats.name.clone()));
         known.and_modify(|known| known.counts.merge(&stats.counts)).or_insert(stats);
     }
 
+    /// Counts delivered rows as dropped after all.
+    pub fn roll_back(&self, job: &str, component: &str, rows: u64) {
+        *lock(&self.rolled_back).entry((job.into(), component.into())).or_default() += rows;
+    }
+
     /// In the order that they first ended.
     pub fn all(&self) -> Vec<ComponentStats> {
-        lock(&self.0).values().cloned().collect()
+        let mut all = lock(&self.components).clone();
+        for (name, &rows) in lock(&self.rolled_back).iter() {
+            let Some(ComponentStats { counts, .. }) = all.get_mut(name) else { continue };
+            let rows = rows.min(counts.out);
+            counts.out -= rows;
+            counts.drop_rows("rolled back", rows);
+        }
+        all.into_values().collect()
     }
 }

@@ -4,12 +4,12 @@ use std::{sync::Arc, time::Instant};
 
 use rowmill_sdk::{ErrorKind, Event, Reach, Value};
 
-use super::{Attempt, Frame, events, host};
+use super::{Attempt, Frame, events, host, retry::Allowance};
 use crate::{
     console::{self, secrets},
     delegate,
     flow::{self, Exchange, PortRows, Rewiring},
-    job::When,
+    job::{Retry, When},
     plan::{self, Blueprint, Mode, check},
     problem::Problem,
     threads::lock,
@@ -113,22 +113,47 @@ pub fn commons(frame: &Frame, subjob: usize) -> impl Iterator<Item = crate::job:
     frame.job.graph.subjobs[subjob].components.iter().filter_map(move |&id| plan::common(&attempt, id).ok())
 }
 
+/// The `retry` among a subjob's components that allows the most.
+fn allowance(frame: &Frame, subjob: usize) -> Option<Arc<Allowance>> {
+    let has_retry =
+        |&id: &usize| frame.job.component(id).common.table().is_ok_and(|keys| keys.contains_key("retry"));
+    frame.job.graph.subjobs[subjob].components.iter().any(has_retry).then_some(())?;
+    commons(frame, subjob)
+        .filter_map(|common| common.retry)
+        .max_by_key(|retry| retry.times)
+        .map(Allowance::new)
+}
+
 fn with_retries(frame: &Frame, subjob: usize, rewiring: &Rewiring) -> Result<(), Failure> {
     let components = &frame.job.graph.subjobs[subjob].components;
-    for tries in 1.. {
-        let failure = match try_once(frame, components, rewiring) {
-            Ok(()) => break,
-            Err(failure) => failure,
-        };
-        let retry = commons(frame, subjob).filter_map(|common| common.retry).max_by_key(|retry| retry.times);
-        let Some(retry) = retry.filter(|retry| tries <= retry.times && !failure.problem.ends_run()) else {
+    let retries: Vec<_> = frame.retries.iter().cloned().chain(allowance(frame, subjob)).collect();
+    loop {
+        let attempt = Attempt::with_retries(frame.clone(), retries.clone());
+        let Err(failure) = try_once(&attempt, components, rewiring) else { return Ok(()) };
+        let Some((Retry { times, wait }, number)) = next_retry(&attempt, &failure) else {
+            // The subjob has its failure already.
+            let _ = attempt.confirm();
             return Err(failure);
         };
+        attempt.discard().map_err(Problem::from)?;
         let cause = failure.problem.into_error();
-        tracing::warn!("{cause}; trying again in {:?}, {tries} of {}", retry.wait.0, retry.times);
-        host::sleep(retry.wait.0, || frame.check_signal()).map_err(Problem::from)?;
+        tracing::warn!("{cause}; trying again in {:?}, {number} of {times}", wait.0);
+        host::sleep(wait.0, || frame.check_signal()).map_err(Problem::from)?;
     }
-    Ok(())
+}
+
+/// The `retry` that the next attempt goes by, and that attempt's number, if there is to be one.
+fn next_retry(attempt: &Attempt, failure: &Failure) -> Option<(Retry, u32)> {
+    if failure.problem.ends_run() || !attempt.retries.iter().any(|allowance| allowance.has_left()) {
+        return None;
+    }
+    if let Some(work) = attempt.lasting.get() {
+        if !failure.is_inner {
+            tracing::warn!("there is no retry, since it would do again what can't be undone: {work}");
+        }
+        return None;
+    }
+    attempt.retries.iter().rev().find_map(|allowance| Some((allowance.retry.clone(), allowance.take()?)))
 }
 
 /// Runs some components with no triggers, and gives the rows at one of their ports. The failure that
@@ -141,14 +166,16 @@ pub fn collect(
 ) -> Result<Arc<Exchange>, Problem> {
     let tap = PortRows::new(frame, component, port);
     let rewiring = Rewiring { taps: vec![tap.clone()], ..Rewiring::default() };
-    try_once(frame, components, &rewiring).map(|()| tap.rows).map_err(|failure| failure.problem)
+    try_once(&Attempt::new(frame.clone()), components, &rewiring)
+        .map(|()| tap.rows)
+        .map_err(|failure| failure.problem)
 }
 
-fn try_once(frame: &Frame, components: &[usize], rewiring: &Rewiring) -> Result<(), Failure> {
+fn try_once(attempt: &Arc<Attempt>, components: &[usize], rewiring: &Rewiring) -> Result<(), Failure> {
+    let frame = &attempt.frame;
     frame.check_signal().map_err(Problem::from)?;
-    let attempt = Attempt::new(frame.clone());
-    let plans = prime(&attempt, components)
-        .and_then(|()| plan::for_run(&attempt, components).map_err(report_all_but_first));
+    let plans = prime(attempt, components)
+        .and_then(|()| plan::for_run(attempt, components).map_err(report_all_but_first));
     let plans = plans.or_else(|problem| attempt.resources.end(Err(problem)).map(|()| Vec::new()))?;
 
     let name = |plan: &Blueprint| Some(frame.job.component(plan.id).name.as_str());
@@ -162,15 +189,16 @@ fn try_once(frame: &Frame, components: &[usize], rewiring: &Rewiring) -> Result<
     let outcome = holding_claims(frame, &plans, || {
         let is_rewired = !rewiring.given.is_empty() || !rewiring.taps.is_empty();
         let outcome = match &frame.run.session.delegate {
-            Some(delegate) if !is_rewired => delegate::run(delegate, &attempt, &plans),
-            _ => flow::run(&attempt, &plans, rewiring),
+            Some(delegate) if !is_rewired => delegate::run(delegate, attempt, &plans),
+            _ => flow::run(attempt, &plans, rewiring),
         };
         attempt.resources.end(outcome.and_then(|()| Ok(frame.check_signal()?)))
     });
     match outcome {
-        Ok(()) => frame.run.session.state.stage(&attempt),
-        Err(_) => frame.run.session.state.take_back(&attempt),
+        Ok(()) => frame.run.session.state.stage(attempt),
+        Err(_) => frame.run.session.state.take_back(attempt),
     }
+    let outcome = outcome.and_then(|()| Ok(attempt.confirm()?));
     watched()
         .for_each(|plan| events::publish(frame, name(plan), vec![events::end(outcome.is_ok(), started)]));
     let inner = lock(&attempt.inner_failure).take();

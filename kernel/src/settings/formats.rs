@@ -1,5 +1,7 @@
 //! The settings whose types the SDK defines, each known by the `format` in its schema.
 
+use std::path::PathBuf;
+
 use rowmill_sdk::{FilePath, Part, Period, Template, Type, Value, error, protocol::Json};
 use serde::Serialize;
 
@@ -27,8 +29,7 @@ impl Resolver<'_> {
             }
             "template" => {
                 let template = self.fill(item)?.template;
-                let text = template.to_url();
-                secrets::url_password(&text).into_iter().for_each(|password| secrets::hide(&text[password]));
+                secrets::hide_passwords(&template.to_url());
                 json(template)
             }
             "port" | "reloaded-port" => {
@@ -64,7 +65,7 @@ impl Resolver<'_> {
     }
 
     fn file_path(&mut self, item: &Item) -> Result<Option<FilePath>, Problem> {
-        let Filled { mut template, known } = self.fill(item)?;
+        let Filled { mut template, known, path_variables } = self.fill(item)?;
         if !known {
             // Each unknown path is a different one, or two writers would seem to share a file.
             return Ok(Some(FilePath::new(format!("unknown-{}", item.at.range.start))));
@@ -81,15 +82,23 @@ impl Resolver<'_> {
             }
             _ if text.is_empty() => Err(item.problem(error!("this path is empty"))),
             _ if text == "-" => Ok(Some(FilePath::new(text))),
-            parts => {
+            _ => {
+                check_values(&template, &path_variables).map_err(|error| item.problem(error))?;
                 let mut path = FilePath::new(template.folder.join(&text));
                 path.glob = glob(&template);
-                path.lacks_name = text.ends_with(std::path::is_separator)
-                    && matches!(parts.last(), Some(Part::Value(last)) if last.as_str() == Some(""));
                 Ok(Some(path))
             }
         }
     }
+}
+
+/// Refuses a value that would name another place, unless it is that of one of `path_variables`.
+fn check_values(path: &Template, path_variables: &[Value]) -> rowmill_sdk::Result<()> {
+    let parts = path.parts.iter().map(|part| match part {
+        Part::Value(value) if path_variables.contains(value) => Part::Raw(value.clone()),
+        other => other.clone(),
+    });
+    Template { parts: parts.collect(), folder: PathBuf::new() }.to_path().map(drop)
 }
 
 /// The path as a glob, in which only the author's own wildcards are live.
@@ -104,7 +113,7 @@ fn glob(path: &Template) -> Option<String> {
         _ => false,
     };
     path.parts.iter().any(has_wildcard).then(|| {
-        let folder = std::path::PathBuf::from(literal(&path.folder.to_string_lossy()));
+        let folder = PathBuf::from(literal(&path.folder.to_string_lossy()));
         folder.join(path.render(|_, value| literal(&value))).to_string_lossy().into_owned()
     })
 }

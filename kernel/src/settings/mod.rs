@@ -15,10 +15,9 @@ use shape::Shape;
 pub use shape::has_port;
 
 use crate::{
-    console::secrets,
     job::{
         Common, Component, JobFile, PortName,
-        document::{self, Item, Node},
+        document::{self, Item},
     },
     problem::Problem,
 };
@@ -37,6 +36,8 @@ pub struct Evaluated {
     pub value: Value,
     /// Where it starts as a relative path, if it is a context value that was given elsewhere.
     pub folder: Option<PathBuf>,
+    /// Whether it is a `path` variable, which may name any place wherever it stands.
+    pub is_path: bool,
     pub reads_context: bool,
 }
 
@@ -48,6 +49,8 @@ pub struct Findings {
     pub unknown: Vec<Vec<String>>,
     pub from_context: Vec<Vec<String>>,
     pub expressions: Vec<Expression>,
+    /// The names of the columns that its schemas declare secret.
+    pub secret_columns: Vec<String>,
     lookups: Vec<PortName>,
 }
 
@@ -63,8 +66,7 @@ pub struct Resolver<'a> {
     pub found: Findings,
 }
 
-/// The ports that a component names in its settings. This also hides its passwords, before anything
-/// can quote them.
+/// The ports that a component names in its settings.
 pub fn lookups(job: &JobFile, component: &Component) -> Vec<PortName> {
     struct Nothing;
 
@@ -145,9 +147,6 @@ impl<'a> Resolver<'a> {
         let mut resolved = serde_json::Map::new();
         let mut whole = true;
         for (key, value) in table {
-            if key.ends_with("password") {
-                hide_written(value);
-            }
             let Some(schema) = schema["properties"].get(key).or(others) else { continue };
             let mistakes = self.found.mistakes.len();
             match self.under(key, |resolver| resolver.resolve(value, schema)) {
@@ -177,14 +176,5 @@ impl<'a> Resolver<'a> {
             items.map(|(at, item)| self.under(at, |resolver| resolver.resolve(item, of))).collect();
         let whole = self.found.mistakes.len() == mistakes || resolved.iter().all(Option::is_some);
         Ok(whole.then(|| resolved.into_iter().flatten().collect()))
-    }
-}
-
-fn hide_written(password: &Item) {
-    if let Node::Text(text) = &password.node
-        && !text.contains("{{")
-    {
-        secrets::hide(text);
-        secrets::hide(password.at.text().trim_matches(['"', '\'']));
     }
 }

@@ -1,6 +1,6 @@
 //! Settings that are plain text, a number, a boolean or one of some choices.
 
-use rowmill_sdk::{Field, Result, Type, Value, bail, error, protocol::Json};
+use rowmill_sdk::{Field, Result, Type, Value, bail, error, protocol::Json, secrets::is_secret_name};
 
 use super::{Resolver, shape::Shape};
 use crate::{
@@ -25,8 +25,11 @@ impl Resolver<'_> {
             _ => {}
         }
         let Some(value) = self.value(item)? else { return Ok(Some(stand_in(shape, schema))) };
-        if self.path.last().is_some_and(|key| key.ends_with("password")) {
-            secrets::hide(&value.to_string());
+        match (self.path.last(), &value) {
+            (Some(key), Value::String(text)) if is_secret_name(key) => secrets::hide(text),
+            (Some(key), _) if key.ends_with("password") => secrets::hide(&value.to_string()),
+            (_, Value::String(text)) => secrets::hide_passwords(text),
+            _ => {}
         }
         let json = (!value.is_null()).then(|| self.fit(value, shape, schema));
         json.transpose().map_err(|error| item.problem(error))

@@ -28,6 +28,8 @@ struct WrittenColumn {
     pattern: Option<String>,
     length: Option<u32>,
     source: Option<String>,
+    #[default]
+    secret: bool,
 }
 
 /// The JSON Schema of one column.
@@ -67,6 +69,12 @@ impl Resolver<'_> {
             Written::Type(kind) => return Some(Field::new(name, kind)),
             Written::Column(column) => column,
         };
+        if column.secret && column.r#type != Type::String {
+            // The error for a value of the wrong type would quote it before the kernel has seen it.
+            self.note(item.problem(error!("only a `string` column can be secret")));
+            return None;
+        }
+        self.found.secret_columns.extend(column.secret.then(|| name.to_owned()));
         let mut field = Field::new(name, column.r#type);
         (field.nullable, field.key) = (column.nullable, column.key);
         (field.pattern, field.length, field.source) = (column.pattern, column.length, column.source);

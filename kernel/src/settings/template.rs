@@ -14,6 +14,8 @@ use crate::{
 pub struct Filled {
     pub template: Template,
     pub known: bool,
+    /// Those of its values that come from a `path` variable, and are not empty.
+    pub path_variables: Vec<Value>,
 }
 
 impl Resolver<'_> {
@@ -63,6 +65,7 @@ impl Resolver<'_> {
     pub(super) fn fill(&mut self, item: &Item) -> Result<Filled, Problem> {
         let written = self.template(item)?;
         let (mut known, mut mistakes, mut folder) = (true, Vec::new(), None::<PathBuf>);
+        let mut path_variables = Vec::new();
         let mut starts_text = !matches!(written.parts.first(), Some(Part::Text(_)));
         let mut template = written.fill(|expression| {
             let is_first = std::mem::take(&mut starts_text);
@@ -76,6 +79,9 @@ impl Resolver<'_> {
                 self.found.from_context.push(self.path.clone());
             }
             folder = folder.take().or(evaluated.folder.filter(|_| is_first));
+            if evaluated.is_path && evaluated.value.as_str() != Some("") {
+                path_variables.push(evaluated.value.clone());
+            }
             evaluated.value
         });
         if !known {
@@ -89,7 +95,7 @@ impl Resolver<'_> {
             return Err(item.problem(error!("this gives an object, which no setting can hold")));
         }
         template.folder = folder.unwrap_or(template.folder);
-        Ok(Filled { template, known })
+        Ok(Filled { template, known, path_variables })
     }
 
     /// `item`'s value, unless only a run can tell. A `{{ }}` that stands alone keeps its type.
@@ -97,7 +103,7 @@ impl Resolver<'_> {
         if !matches!(&item.node, Node::Text(text) if text.contains("{{")) {
             return item.value().map(Some);
         }
-        let Filled { template, known } = self.fill(item)?;
+        let Filled { template, known, .. } = self.fill(item)?;
         Ok(known.then(|| match &template.parts[..] {
             [Part::Value(value)] => value.clone(),
             _ => template.to_text().into(),

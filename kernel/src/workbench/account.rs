@@ -16,7 +16,7 @@ use crate::{
         graph::Firing,
     },
     plan::Job,
-    problem::Problem,
+    problem::{INVALID, Problem},
     run::{Frame, stats::ComponentStats},
     threads::lock,
 };
@@ -27,7 +27,8 @@ pub fn account(frame: &Frame, failure: Option<&Problem>, time: Duration) -> Acco
     let mut children = run.session.checked_jobs();
     children.retain(|job| !Arc::ptr_eq(job, &frame.job));
     let variable = |ContextEntry { name, secret, value, .. }| {
-        let shown = text(&value).map(|text| if secret { secrets::STARS.into() } else { text });
+        let shown = text(&value)
+            .map(|text| if secret { secrets::STARS.into() } else { secrets::mask_setting(&text) });
         (name, shown)
     };
     let elapsed = if run.session.now.is_some() { 0 } else { time.as_micros() as i64 };
@@ -43,6 +44,12 @@ pub fn account(frame: &Frame, failure: Option<&Problem>, time: Duration) -> Acco
         context: run.context.entries().into_iter().map(variable).collect(),
         ..Account::default()
     }
+}
+
+/// As [`account`], for a job that was too wrong to start. It has no `frame` if it could not be opened.
+pub fn account_of_invalid(frame: Option<&Frame>, mistakes: &[Problem], time: Duration) -> Account {
+    let account = frame.map(|frame| account(frame, None, time)).unwrap_or_default();
+    Account { mistakes: mistakes.iter().map(message).collect(), exit_code: INVALID, ..account }
 }
 
 pub fn message(problem: &Problem) -> Message {
@@ -120,7 +127,7 @@ fn written(item: &Item, key: &str) -> Json {
     match &item.node {
         Node::Table(table) => table.iter().map(|(key, item)| (key.clone(), written(item, key))).collect(),
         Node::List(items) => items.iter().map(|item| written(item, key)).collect(),
-        Node::Text(text) => secrets::mask(text).into(),
+        Node::Text(text) => secrets::mask_setting(text).into(),
         Node::Scalar(_) if key.ends_with("password") => secrets::STARS.into(),
         Node::Scalar(Value::Boolean(flag)) => (*flag).into(),
         Node::Scalar(value) => value.as_long().map_or_else(|| value.to_string().into(), Json::from),

@@ -8,7 +8,7 @@ use std::{
     time::Instant,
 };
 
-pub use account::account;
+pub use account::{account, account_of_invalid};
 use rowmill_sdk::{
     Error, Result, error,
     protocol::Json,
@@ -25,9 +25,9 @@ use crate::{
     memory::{self, Memory},
     packs::Packs,
     plan::check,
-    problem::{Checked, INVALID, Problem},
+    problem::{Checked, Problem},
     run::{
-        self, Frame, Options, Session,
+        self, Frame, Options, Session, StateOptions,
         context::{Given, GivenValue},
     },
     threads::{self, lock},
@@ -108,7 +108,7 @@ fn attend(packs: Arc<Packs>, memory: Arc<Memory>, setup: Setup, rehearsal: Optio
     let started = Instant::now();
     let options = Options {
         now: setup.now.clone(),
-        state_folder: setup.state_folder.clone(),
+        state: StateOptions { folder: setup.state_folder.clone(), same_source: false },
         checks_with_data: setup.connect,
         keeps_account: true,
         memory: Some(memory),
@@ -116,14 +116,9 @@ fn attend(packs: Arc<Packs>, memory: Arc<Memory>, setup: Setup, rehearsal: Optio
         ..Options::default()
     };
     let session = Session::new(packs, options);
-    let invalid = |mistakes: Vec<Problem>, account: Account| Account {
-        mistakes: mistakes.iter().map(account::message).collect(),
-        exit_code: INVALID,
-        ..account
-    };
     let frame = match open(&session, setup) {
         Ok(frame) => frame,
-        Err(mistakes) => return invalid(mistakes, Account::default()),
+        Err(mistakes) => return account_of_invalid(None, &mistakes, started.elapsed()),
     };
     let outcome = match session.rehearsal {
         Some(_) => run::run(&frame),
@@ -131,7 +126,7 @@ fn attend(packs: Arc<Packs>, memory: Arc<Memory>, setup: Setup, rehearsal: Optio
     };
     match outcome {
         Ok(outcome) => account(&frame, outcome.as_ref().err(), started.elapsed()),
-        Err(mistakes) => invalid(mistakes, account(&frame, None, started.elapsed())),
+        Err(mistakes) => account_of_invalid(Some(&frame), &mistakes, started.elapsed()),
     }
 }
 

@@ -1,6 +1,9 @@
 //! The shapes that a component's work can take. The kernel owns the threads that call them.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{
+    Arc, Mutex, PoisonError,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 use super::{Out, Plan, Port, lift};
 use crate::{Batch, Lifetime, Lookup, Result, Run, Transaction, TransactionRef, bail};
@@ -171,7 +174,8 @@ impl Work {
         let main = plan.output("main", plan.input());
         plan.effects(|effects| effects.ordered = true);
         Self::new(move |run| {
-            let step = Arc::new(Writing { sink: Mutex::new(open(run)?), main });
+            let sink = Mutex::new(open(run)?);
+            let step = Arc::new(Writing { sink, main, run: run.clone(), has_rows: AtomicBool::new(false) });
             run.enlist(Lifetime::Subjob, TransactionRef::sharing(step.clone()))?;
             Ok(step)
         })
@@ -211,11 +215,14 @@ impl<F: Fn(&Run) -> Result<Option<Rest>> + Send + Sync + 'static> Transform for 
 struct Writing<S> {
     sink: Mutex<S>,
     main: Port,
+    run: Run,
+    has_rows: AtomicBool,
 }
 
 impl<S: Sink> Transform for Writing<S> {
     fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
         self.sink.lock()?.write(&rows)?;
+        self.has_rows.store(true, Relaxed);
         out.deliver(self.main, rows)
     }
 }
@@ -226,11 +233,16 @@ impl<S: Sink> Transaction for Writing<S> {
     }
 
     fn commit(&self) -> Result<()> {
-        self.sink.lock()?.commit()
+        self.sink.lock()?.commit()?;
+        if self.has_rows.load(Relaxed) {
+            self.run.note_lasting("its rows are committed".into())
+        } else {
+            Ok(())
+        }
     }
 
     fn abort(&self) -> Result<()> {
         self.sink.lock().unwrap_or_else(PoisonError::into_inner).abort();
-        Ok(())
+        self.run.undo_rows(None)
     }
 }

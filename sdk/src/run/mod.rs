@@ -43,6 +43,8 @@ interface! {
         fn print(text: Blob) -> ();
         /// `text` with every secret starred out.
         fn mask(text: String) -> String;
+        /// Keeps a secret that was learned during the run out of all that the kernel shows.
+        fn hide(secret: String) -> ();
         /// Hands events to the job's catchers.
         fn publish(events: Vec<Event>) -> ();
         /// The events that this catcher's subjob was started for.
@@ -54,7 +56,7 @@ interface! {
         fn reload(lookup: Reloaded, variables: Vec<(Variable, Value)>) -> Vec<Batch>;
         /// Runs another job to its end.
         fn run_job(child: ChildJob) -> ChildOutcome;
-        /// Lets the job go on, but has it fail at its end.
+        /// Lets the job go on, but has it fail at its end, unless this attempt of the subjob is retried.
         fn fail_at_end(error: Error) -> ();
         /// Fails if the work has been told to stop. Call it in any loop that may run for long.
         fn check_stopped() -> ();
@@ -66,6 +68,14 @@ interface! {
 
         /// Has `transaction` committed or aborted when `lifetime` ends.
         fn enlist(lifetime: Lifetime, transaction: TransactionRef) -> ();
+        /// Says that rows which this component counted as delivered have been rolled back. With no
+        /// number, they are all that it delivered in this run of the subjob, which has ended.
+        fn undo_rows(rows: Option<u64>) -> ();
+        /// Tells of work that nothing will undo, and that a second attempt would do again, such as
+        /// "3 rows are committed to `orders`". A `retry` that would repeat it is then refused.
+        fn note_lasting(what: String) -> ();
+        /// Whether this subjob, or one that it runs inside, has a `retry`.
+        fn may_be_retried() -> bool;
         /// What is shared under `key`, by this subjob or job, or by one that it runs inside.
         fn find_shared(key: String) -> Option<Handle>;
         /// Shares `value` under `key` until `lifetime` ends, unless something is shared there for
@@ -81,6 +91,10 @@ interface! {
         fn load_state(scope: Option<String>) -> Option<serde_json::Value>;
         /// Saves state. It is stored after the outputs, and only if the whole job succeeds.
         fn save_state(scope: Option<String>, state: serde_json::Value) -> ();
+        /// Like [`Run::save_state`], but the kernel asks `progress` for the state once, when the job has
+        /// succeeded. So a loop pays nothing for each item, and [`Run::load_state`] goes on giving the
+        /// state that the run started with.
+        fn track_state(scope: Option<String>, progress: ProgressRef) -> ();
         /// Keeps this run's state from being stored, because rows that it counts as delivered were undone.
         fn hold_back_state(reason: String) -> ();
 
@@ -129,6 +143,16 @@ interface! {
 }
 
 interface! {
+    /// What one run of a subjob adds to a component's state. See [`Run::track_state`].
+    pub trait Progress => ProgressRef {
+        /// The whole state to store, if there is any. Only the last progress of a scope is asked.
+        fn state() -> Option<serde_json::Value>;
+        /// Forgets this progress, because its subjob has failed, or the one that ran its job.
+        fn undo() -> ();
+    }
+}
+
+interface! {
     /// What [`Run::spread`] runs.
     #[doc(hidden)]
     pub trait Task => TaskRef {
@@ -145,7 +169,21 @@ impl<F: Fn(usize) -> Result<()> + Send + Sync + 'static> Task for Parts<F> {
     }
 }
 
+/// The key that is shared in a subjob whose watermark has passed nothing.
+const NO_NEW_ROWS: &str = "rowmill.no new rows";
+
 impl Run {
+    /// Says that this component passes only rows that no earlier run has, and has found none.
+    pub fn note_no_new_rows(&self) -> Result<()> {
+        self.share(Lifetime::Subjob, NO_NEW_ROWS.into(), Handle::new(())).map(drop)
+    }
+
+    /// Whether a component of this subjob has [found no new rows](Run::note_no_new_rows). A writer then
+    /// keeps what the run before wrote, since those rows will never come again.
+    pub fn has_no_new_rows(&self) -> Result<bool> {
+        Ok(self.find_shared(NO_NEW_ROWS.into())?.is_some())
+    }
+
     /// The value of one variable.
     pub fn value(&self, variable: Variable) -> Result<Value> {
         Ok(self.get(vec![variable])?.pop().unwrap_or_default())

@@ -3,6 +3,7 @@
 //! Each has a `format` in its JSON Schema. A `String`, a number, a `bool`, an enum, a `Vec`, an
 //! `IndexMap` and a nested struct work too, and `{{ }}` in any of them is already replaced.
 
+mod path;
 mod template;
 
 use std::{
@@ -94,7 +95,7 @@ pub struct FilePath {
     /// its `{{ }}` values are escaped, as `[*]`.
     #[serde(default)]
     pub glob: Option<String>,
-    /// Whether it ends with an empty `{{ }}` where a name would be, and so names the folder above.
+    /// Whether it ends with an empty `{{ }}` where a name would be. Today's kernel refuses such a path.
     #[serde(default)]
     pub lacks_name: bool,
 }

@@ -55,6 +55,17 @@ impl<T> Template<T> {
     }
 }
 
+impl Part {
+    /// Its text, with nothing escaped.
+    pub fn to_text(&self) -> String {
+        match self {
+            Self::Text(words) => words.clone(),
+            Self::Value(value) | Self::Raw(value) => value.to_string(),
+            Self::Identifier(names) => names.iter().map(Value::to_string).collect::<Vec<_>>().join("."),
+        }
+    }
+}
+
 impl Template {
     /// Plain text, with each value spelled out. Null is nothing.
     pub fn to_text(&self) -> String {
@@ -76,12 +87,8 @@ impl Template {
         let mut text = String::new();
         for part in &self.parts {
             let piece = match part {
-                Part::Text(words) => words.clone(),
-                Part::Raw(value) => value.to_string(),
-                Part::Value(value) => escape(&text, value.to_string()),
-                Part::Identifier(names) => {
-                    escape(&text, names.iter().map(Value::to_string).collect::<Vec<_>>().join("."))
-                }
+                Part::Text(_) | Part::Raw(_) => part.to_text(),
+                Part::Value(_) | Part::Identifier(_) => escape(&text, part.to_text()),
             };
             text.push_str(&piece);
         }

@@ -1,13 +1,15 @@
 //! tWatermark.
 
+mod ledger;
 mod point;
 mod sieve;
 mod state;
 
 use std::sync::Arc;
 
+use ledger::Ledger;
 use point::Scale;
-use rowmill_sdk::{Date, prelude::*};
+use rowmill_sdk::{Date, ProgressRef, prelude::*};
 use sieve::{Layout, Sieve};
 use state::State;
 
@@ -16,10 +18,11 @@ use state::State;
 /// It stores the column's highest value, the mark, once the whole job has succeeded. `MARK` is that less
 /// the `lookback`, and is set before the job starts, so that a query can ask for `>= MARK`. Rows from
 /// `MARK` on pass once for each key and value. Older ones are dropped and counted, and null is a bad row.
-/// A time more than a day ahead of the clock passes, but doesn't move the mark.
+/// A time more than a day ahead of the clock passes, but doesn't move the mark. `MARK` stays the same for
+/// the whole run, so the pages of a loop may come in any order.
 ///
 /// The state holds 32 bytes for each row within the lookback of the mark. A run holds about 50 in
-/// memory for each row from `MARK` on.
+/// memory for each row from `MARK` on, or 100 with no key.
 ///
 /// ```toml
 /// [components.orders]
@@ -64,20 +67,24 @@ pub struct Watermark {
 impl Component for Watermark {
     fn describe() -> Descriptor {
         let about = "The lowest value that may still pass: the stored mark less the lookback.";
-        Descriptor::transform().reach(Reach::Reads).rejects().primes().sets("MARK", None, about)
+        let highest = "The highest value that has passed so far, or else `MARK`. A loop can page by it.";
+        let descriptor = Descriptor::transform().reach(Reach::Reads).rejects().primes();
+        descriptor.sets("MARK", None, about).sets("HIGHEST", None, highest)
     }
 
     fn prime(self, run: &Run) -> Result<()> {
-        let stored = match State::load(self.scope.as_deref(), run)? {
+        let ledger = Ledger::of(self.scope.as_deref(), run)?;
+        let stored = match &ledger.stored {
             Some(state) => {
-                self.check_fits(&state, state.scale)?;
-                state
-                    .floor(&state.scale.distance(self.lookback.as_ref(), &run.job()?)?)?
-                    .map(|floor| state.scale.value(&floor))
+                self.check_fits(state, state.scale)?;
+                let lookback = state.scale.distance(self.lookback.as_ref(), &run.job()?)?;
+                state.floor(&lookback)?.map(|floor| state.scale.value(&floor))
             }
             None => None,
         };
-        run.set_own("MARK", stored.unwrap_or_else(|| self.first_mark()))
+        let mark = stored.unwrap_or_else(|| self.first_mark());
+        run.set_own("HIGHEST", ledger.highest()?.unwrap_or_else(|| mark.clone()))?;
+        run.set_own("MARK", mark)
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
@@ -107,26 +114,15 @@ impl Component for Watermark {
         let start = plan.report(start.transpose()).flatten();
         let lookback = scale.distance(self.lookback.as_ref(), plan.job())?;
 
-        let layout = Arc::new(Layout {
-            column,
-            scale,
-            key,
-            counts_repeats,
-            lookback,
-            scope: self.scope.clone(),
-            main,
-        });
+        let column_name = self.column.clone();
+        let layout =
+            Arc::new(Layout { column, column_name, scale, key, counts_repeats, start, lookback, main });
         Ok(Work::transform(move |run| {
-            let mut state = State::load(self.scope.as_deref(), run)?.unwrap_or_else(|| State {
-                column: self.column.clone(),
-                scale,
-                start: start.clone(),
-                mark: None,
-                passed: Vec::new(),
-            });
-            self.check_fits(&state, scale)?;
-            state.scale = scale;
-            Sieve::new(layout.clone(), state, run)
+            let ledger = Ledger::of(self.scope.as_deref(), run)?;
+            ledger.stored.iter().try_for_each(|state| self.check_fits(state, scale))?;
+            let pass = ledger.begin_pass(layout.clone())?;
+            run.track_state(self.scope.clone(), ProgressRef::sharing(pass.clone()))?;
+            Sieve::new(layout.clone(), pass, run)
         }))
     }
 }

@@ -1,63 +1,45 @@
 //! One run of a watermark: which rows are new, and where the mark goes.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
 use rowmill_sdk::{DateTime, JobInfo, arrow_buffer::BooleanBufferBuilder, prelude::*, text};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::{
+    ledger::Pass,
     point::{self, Point, Scale},
-    state::{Fingerprint, State},
+    state::Fingerprint,
 };
 
 /// What planning has settled.
 pub struct Layout {
     pub column: usize,
+    pub column_name: String,
     pub scale: Scale,
     pub key: Vec<usize>,
     /// Whether the key is the whole row, for want of a real one. Equal rows are then separate rows.
     pub counts_repeats: bool,
+    /// The `start` setting, which counts only while no state is stored.
+    pub start: Option<Point>,
     pub lookback: Point,
-    pub scope: Option<String>,
     pub main: Port,
 }
 
 pub struct Sieve {
     layout: Arc<Layout>,
-    column: String,
     job: JobInfo,
-    floor: Option<Point>,
     /// The mark stops short of this, or one mistyped year would hold back every later row.
     horizon: Option<Point>,
-    /// The rows that earlier runs have passed.
-    earlier: HashSet<Fingerprint>,
-    progress: Ordered<Progress>,
-}
-
-struct Progress {
-    state: State,
-    /// How often this run has met each row.
-    met: HashMap<Fingerprint, u32>,
-    /// The length of `state.passed` at which to prune it again.
-    prune_at: usize,
+    pass: Arc<Pass>,
+    /// With no key, how often this run of the subjob has met each row.
+    met: Ordered<HashMap<Fingerprint, u32>>,
 }
 
 impl Sieve {
-    pub fn new(layout: Arc<Layout>, state: State, run: &Run) -> Result<Self> {
+    pub fn new(layout: Arc<Layout>, pass: Arc<Pass>, run: &Run) -> Result<Self> {
         // A day's grace covers a source whose clock is in another zone.
         let horizon = layout.scale.is_time().then_some(point::whole(run.now()?.0 + DateTime::DAY));
-        Ok(Self {
-            column: state.column.clone(),
-            job: run.job()?,
-            floor: state.floor(&layout.lookback)?,
-            horizon,
-            earlier: state.passed.iter().map(|(_, fingerprint)| *fingerprint).collect(),
-            progress: Ordered::new(Progress { state, met: HashMap::new(), prune_at: 0 }),
-            layout,
-        })
+        Ok(Self { layout, job: run.job()?, horizon, pass, met: Ordered::default() })
     }
 
     /// Each cell is followed by its length, or a mark for null, so that no two keys spell alike.
@@ -72,23 +54,6 @@ impl Sieve {
         }
         xxh3_128(bytes)
     }
-
-    /// Whether a row passes. If so, it is remembered.
-    fn admit(&self, point: Point, fingerprint: Fingerprint, progress: &mut Progress) -> bool {
-        let met = progress.met.entry(fingerprint).or_default();
-        let repeats = std::mem::replace(met, met.saturating_add(1));
-        let fingerprint = fingerprint.wrapping_add(repeats.into());
-        if (repeats > 0 && !self.layout.counts_repeats) || self.earlier.contains(&fingerprint) {
-            return false;
-        }
-        let state = &mut progress.state;
-        if state.mark.as_ref() < Some(&point) && self.horizon.as_ref().is_none_or(|horizon| point <= *horizon)
-        {
-            state.mark = Some(point.clone());
-        }
-        state.passed.push((point, fingerprint));
-        true
-    }
 }
 
 impl Transform for Sieve {
@@ -96,9 +61,9 @@ impl Transform for Sieve {
         let (mut candidates, mut bad, mut older, mut bytes) = (Vec::new(), Vec::new(), 0, Vec::new());
         for (row, value) in rows.column(self.layout.column).values().enumerate() {
             match self.layout.scale.point(value, &self.job) {
-                Ok(point) if Some(&point) < self.floor.as_ref() => older += 1,
+                Ok(point) if Some(&point) < self.pass.floor.as_ref() => older += 1,
                 Ok(point) => candidates.push((row, self.fingerprint(&rows, row, &point, &mut bytes), point)),
-                Err(error) => bad.push(BadRow::new(row, error.in_column(&self.column))),
+                Err(error) => bad.push(BadRow::new(row, error.in_column(&self.layout.column_name))),
             }
         }
         let good = out.reject_among(&rows, bad)?;
@@ -106,18 +71,21 @@ impl Transform for Sieve {
         let mut new = BooleanBufferBuilder::new(rows.len());
         new.append_n(rows.len(), false);
         let mut repeated = 0;
-        let mut progress = out.turn(&self.progress)?;
-        for (row, fingerprint, point) in candidates.into_iter().filter(|(row, ..)| good.value(*row)) {
-            match self.admit(point, fingerprint, &mut progress) {
+        let mut met = out.turn(&self.met)?;
+        let mut admission = self.pass.admission()?;
+        for (row, mut fingerprint, point) in candidates.into_iter().filter(|(row, ..)| good.value(*row)) {
+            if self.layout.counts_repeats {
+                let times = met.entry(fingerprint).or_default();
+                fingerprint = fingerprint.wrapping_add((*times).into());
+                *times = times.saturating_add(1);
+            }
+            let moves_mark = self.horizon.as_ref().is_none_or(|horizon| point <= *horizon);
+            match admission.admit(point, fingerprint, moves_mark)? {
                 true => new.set_bit(row, true),
                 false => repeated += 1,
             }
         }
-        if progress.state.passed.len() > progress.prune_at {
-            progress.state.prune(&self.layout.lookback)?;
-            progress.prune_at = 2 * progress.state.passed.len();
-        }
-        drop(progress);
+        drop((admission, met));
 
         out.drop_rows(older, "older than the mark");
         out.drop_rows(repeated, "passed before");
@@ -125,11 +93,11 @@ impl Transform for Sieve {
     }
 
     fn finish(&self, run: &Run) -> Result<Option<Rest>> {
-        let state = &mut self.progress.lock()?.state;
-        state.prune(&self.layout.lookback)?;
-        // Until a row has passed there is nothing to keep, and `start` can still be corrected.
-        if state.mark.is_some() || !state.passed.is_empty() {
-            state.save(self.layout.scope.as_deref(), run)?;
+        if !self.pass.end()? {
+            run.note_no_new_rows()?;
+        }
+        if let Some(highest) = self.pass.ledger.highest()? {
+            run.set_own("HIGHEST", highest)?;
         }
         Ok(None)
     }

@@ -13,6 +13,7 @@ const VERSION: u64 = 1;
 pub type Fingerprint = u128;
 const HEX_DIGITS: usize = 32;
 
+#[derive(Clone)]
 pub struct State {
     pub column: String,
     pub scale: Scale,
@@ -83,7 +84,7 @@ impl State {
         })
     }
 
-    pub fn save(&self, scope: Option<&str>, run: &Run) -> Result<()> {
+    pub fn to_json(&self) -> Result<serde_json::Value> {
         let text = |point: &Point| self.scale.value(point).to_string();
         let mut passed = BTreeMap::<_, String>::new();
         for rows in self.passed.chunk_by(|one, other| one.0 == other.0) {
@@ -93,6 +94,6 @@ impl State {
         let (start, mark) = (self.start.as_ref().map(text), self.mark.as_ref().map(text));
         let stored =
             Stored { version: VERSION, column: self.column.clone(), scale: self.scale, start, mark, passed };
-        run.save_state(scope.map(String::from), serde_json::to_value(stored)?)
+        Ok(serde_json::to_value(stored)?)
     }
 }

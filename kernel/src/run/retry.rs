@@ -1,0 +1,91 @@
+//! `retry`: how many attempts are left, and what an attempt holds back so that it can leave nothing.
+
+use std::{
+    io::{self, Read, Seek, Write},
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
+};
+
+use indexmap::IndexMap;
+use rowmill_sdk::{Event, Result, Value, Variable};
+use tempfile::SpooledTempFile;
+
+use super::{Frame, events};
+use crate::{console, job::Retry, problem::Problem, threads::lock};
+
+/// Printed rows past this size wait in a temporary file.
+const PRINTED_IN_MEMORY: usize = 1 << 20;
+
+/// What is left of one `retry` setting. The subjobs of a loop share that of their iterator, so that a
+/// failed one is retried in its place, and no item that has committed runs again.
+pub struct Allowance {
+    pub retry: Retry,
+    used: AtomicU32,
+}
+
+impl Allowance {
+    pub fn new(retry: Retry) -> Arc<Self> {
+        Arc::new(Self { retry, used: AtomicU32::new(0) })
+    }
+
+    pub fn has_left(&self) -> bool {
+        self.used.load(Relaxed) < self.retry.times
+    }
+
+    /// Uses up one retry, and gives its number, from 1.
+    pub fn take(&self) -> Option<u32> {
+        let next = |used: u32| (used < self.retry.times).then_some(used + 1);
+        self.used.fetch_update(Relaxed, Relaxed, next).ok().map(|used| used + 1)
+    }
+}
+
+/// What the kernel does for an attempt's steps, while a retry may still take the attempt's place.
+pub struct Tentative {
+    printed: SpooledTempFile,
+    pub events: Vec<Event>,
+    /// What each variable held before the attempt's rows changed it.
+    pub earlier_values: IndexMap<Variable, Value>,
+    pub late_failure: Option<Problem>,
+}
+
+impl Tentative {
+    pub fn new() -> Self {
+        Self {
+            printed: SpooledTempFile::new(PRINTED_IN_MEMORY),
+            events: Vec::new(),
+            earlier_values: IndexMap::new(),
+            late_failure: None,
+        }
+    }
+
+    pub fn print(&mut self, text: &[u8]) -> Result<()> {
+        Ok(self.printed.write_all(text)?)
+    }
+
+    /// Lets it all happen, since no retry will.
+    pub fn confirm(mut self, frame: &Frame) -> Result<()> {
+        if let Some(failure) = self.late_failure {
+            lock(&frame.run.late_failure).get_or_insert(failure);
+        }
+        events::enqueue(frame, self.events);
+        self.printed.rewind()?;
+        let mut piece = Vec::new();
+        while io::copy(&mut (&mut self.printed).take(PRINTED_IN_MEMORY as u64), &mut piece)? > 0 {
+            console::print(&std::mem::take(&mut piece))?;
+        }
+        Ok(())
+    }
+
+    /// Puts the variables back, and forgets the rest.
+    pub fn discard(self, frame: &Frame) -> Result<()> {
+        for (variable, value) in self.earlier_values {
+            match &variable {
+                Variable::Global(key) if value.is_null() => frame.globals.remove(key),
+                _ => frame.set(&variable, value)?,
+            };
+        }
+        Ok(())
+    }
+}

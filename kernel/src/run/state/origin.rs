@@ -1,0 +1,230 @@
+//! Where the rows behind some state came from. Sharing state between two sources would lose rows, and
+//! starting afresh would repeat them, so a run with another source is refused.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rowmill_sdk::{
+    Error, Result, Value, Variable, error, manage,
+    secrets::{STARS, is_secret_name, passwords, without_passwords},
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    console::secrets,
+    job::{
+        Component,
+        context::Flavour,
+        document::{Item, Node},
+    },
+    plan::Job,
+    run::Frame,
+};
+
+/// The settings that say which server or database a component talks to.
+const ADDRESS_SETTINGS: [&str; 5] = ["url", "host", "port", "database", "endpoint"];
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Origin {
+    /// With no scope: the values that were passed in to the job, and the items of its loops.
+    given: BTreeMap<String, String>,
+    /// A digest of each setting and context variable that chooses the source.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    source: BTreeMap<String, String>,
+}
+
+impl Origin {
+    /// The origin of the rows that reach the component `id` in this run. A scope is the user's word on
+    /// which values tell sources apart, so with one only the servers' addresses count.
+    pub fn of(frame: &Frame, id: usize, has_scope: bool, salt: &str) -> Self {
+        let mut source = BTreeMap::new();
+        for component in sources(&frame.job, id) {
+            for (key, item) in component.settings.table().into_iter().flatten() {
+                if let Some(address) = address(frame, key, item) {
+                    source.insert(format!("`{}.{key}`", component.name), digest(salt, &address));
+                }
+                let choosing = variables_in(frame, key, item).into_iter().filter(|_| !has_scope);
+                source.extend(
+                    choosing.map(|(name, value)| (format!("`context.{name}`"), digest(salt, &value))),
+                );
+            }
+        }
+        Self { given: if has_scope { BTreeMap::new() } else { given(frame) }, source }
+    }
+
+    pub fn without_secrets(&self) -> Self {
+        let given = self.given.iter().filter(|(name, _)| !is_secret_name(name));
+        Self { given: given.map(|(name, value)| (name.clone(), shown(value))).collect(), ..self.clone() }
+    }
+
+    /// Refuses a run with other passed-in values than those of this stored origin, unless the user says
+    /// that it `is_same_source`. Nobody can say that for all the items of a loop at once.
+    pub fn check_given(&self, frame: &Frame, is_same_source: bool) -> Result<()> {
+        let (then, now) = (self.without_secrets().given, given(frame));
+        let mut names =
+            now.keys().chain(then.keys()).filter(|name| !(is_same_source && name.starts_with("context.")));
+        let Some(name) = names.find(|name| then.get(*name) != now.get(*name)) else { return Ok(()) };
+        let show = |value: Option<&String>| value.map_or("not given".into(), |value| format!("{value:?}"));
+        let (then, now) = (show(then.get(name)), show(now.get(name)));
+        let error =
+            error!("it needs a `scope`: its state was stored when {name} was {then}, and now that is {now}");
+        Err(match name.starts_with("context.") {
+            true => with_advice(error),
+            false => error.help(
+                "if each item is a source of its own, set `scope` to the item; if they are pages of one source, set it to a constant",
+            ),
+        })
+    }
+
+    /// Refuses the origin `now` if it differs from this stored one in anything that both know.
+    pub fn check_source(&self, now: &Self) -> Result<()> {
+        let differs =
+            |(name, digest): &(&String, &String)| self.source.get(*name).is_some_and(|then| then != *digest);
+        match now.source.iter().find(differs) {
+            Some((name, _)) => Err(with_advice(error!("its state is of another source: {name} has changed"))),
+            None => Ok(()),
+        }
+    }
+}
+
+fn with_advice(error: Error) -> Error {
+    error.help(
+        "for another source, set `scope` to what tells them apart, such as \"{{ context.region }}\", and each starts afresh; \
+         if the source is the same, run once with `--same-source`",
+    )
+}
+
+pub fn digest(salt: &str, text: &str) -> String {
+    manage::checksum(format!("{salt}{text}").as_bytes())
+}
+
+/// `text` with stars for the passwords of its logins. A token stays, since it may say whose data is meant.
+pub fn without_logins(text: &str) -> String {
+    let mut starred = text.to_owned();
+    for password in passwords(text).into_iter().rev() {
+        let before = text[..password.start].trim_end_matches(['\'', '"']).to_ascii_lowercase();
+        if [":", "/", "password=", "pwd="].iter().any(|end| before.ends_with(end)) {
+            starred.replace_range(password, STARS);
+        }
+    }
+    starred
+}
+
+fn shown(value: &str) -> String {
+    secrets::mask(&without_passwords(value))
+}
+
+fn given(frame: &Frame) -> BTreeMap<String, String> {
+    let items = frame.items.iter().map(|(variable, value)| match variable {
+        Variable::Context(name) | Variable::Global(name) => (name.clone(), value.to_string()),
+    });
+    let all = frame.run.context.passed_in.clone().into_iter().chain(items);
+    all.filter(|(name, _)| !is_secret_name(name)).map(|(name, value)| (name, shown(&value))).collect()
+}
+
+/// The components that fetch the rows which reach `id`: those above it, those that ask for its variables,
+/// and those that they name, such as a connection.
+fn sources(job: &Job, id: usize) -> impl Iterator<Item = &Component> {
+    let components = &job.scope.file.components;
+    let its_variables = format!("{}.", job.component(id).name);
+    let asks = |component: &Component| {
+        let mut texts = Vec::new();
+        collect_texts("", &component.settings, &mut texts);
+        texts.iter().any(|(_, text)| holes(text).any(|hole| hole.contains(&its_variables)))
+    };
+    let mut waiting: Vec<_> =
+        (0..components.len()).filter(|&other| asks(&components[other])).chain([id]).collect();
+    let mut found = BTreeSet::new();
+    while let Some(next) = waiting.pop() {
+        if found.insert(next) {
+            waiting.extend(
+                job.graph.inputs[next].iter().take(job.graph.main_inputs[next]).map(|link| link.from),
+            );
+            waiting
+                .extend(named_components(&components[next]).filter_map(|name| components.get_index_of(name)));
+        }
+    }
+    let fetches = move |&other: &usize| {
+        job.graph.main_inputs[other] == 0
+            || components[other].settings.table().is_ok_and(|table| table.contains_key("url"))
+    };
+    found.into_iter().filter(fetches).map(|other| job.component(other))
+}
+
+fn named_components(component: &Component) -> impl Iterator<Item = &str> {
+    let schemas = component.descriptor().map(|descriptor| &descriptor.settings["properties"]);
+    let settings = component.settings.table().into_iter().flatten();
+    let names = settings
+        .filter(move |(key, _)| schemas.is_some_and(|schemas| schemas[*key]["format"] == "component"));
+    names.filter_map(|(_, item)| item.text().ok())
+}
+
+/// The server that a setting names, with the context's values put in. One with a passed-in value gives
+/// nothing, since those are compared by themselves.
+fn address(frame: &Frame, key: &str, item: &Item) -> Option<String> {
+    let written = item.value().ok().filter(|_| ADDRESS_SETTINGS.contains(&key))?.to_string();
+    let mut address = written.clone();
+    for hole in holes(&written) {
+        let values: Vec<_> =
+            names_in(hole).map(|name| frame.run.context.get(name).unwrap_or_default().to_string()).collect();
+        if names_in(hole).any(|name| frame.run.context.passed_in.contains_key(&format!("context.{name}"))) {
+            return None;
+        }
+        address = address.replace(&format!("{{{{{hole}}}}}"), &values.concat());
+    }
+    let address = without_passwords(&address);
+    // The path of a web address holds pages and dates, and a query holds options.
+    let end = match address.split_once("://") {
+        Some((scheme @ ("http" | "https"), rest)) => {
+            rest.find(['/', '?']).map(|at| scheme.len() + "://".len() + at)
+        }
+        _ => address.find('?'),
+    };
+    Some(address[..end.unwrap_or(address.len())].into())
+}
+
+/// The context variables in a setting that may choose a source, with their values. Credentials don't, nor
+/// do dates, and what Java has assigned may be a cursor or a mark.
+fn variables_in<'a>(frame: &Frame, key: &'a str, item: &'a Item) -> Vec<(&'a str, String)> {
+    let mut texts = Vec::new();
+    collect_texts(key, item, &mut texts);
+    let mut variables = Vec::new();
+    for (key, text) in texts {
+        for (hole, name) in holes(text).flat_map(|hole| names_in(hole).map(move |name| (hole, name))) {
+            let Some(declaration) = frame.job.scope.file.context.get(name) else { continue };
+            let marked = text.replace(&format!("{{{{{hole}}}}}"), "\0");
+            let is_credential = is_secret_name(key)
+                || (declaration.flavour == Flavour::Secret && is_secret_name(name))
+                || !without_passwords(&marked).contains('\0');
+            if !is_credential && !declaration.field.kind.is_temporal() && !frame.run.context.is_assigned(name)
+            {
+                let value: Value = frame.run.context.get(name).unwrap_or_default();
+                // A path variable is absolute, and a job may be moved with its files.
+                let folder = std::path::absolute(frame.job.scope.file.folder().join(".")).unwrap_or_default();
+                let text = value.to_string().replace(folder.to_string_lossy().trim_end_matches('/'), "");
+                variables.push((name, without_passwords(&text)));
+            }
+        }
+    }
+    variables
+}
+
+/// Each text in `item`, with the nearest key above it.
+fn collect_texts<'a>(key: &'a str, item: &'a Item, texts: &mut Vec<(&'a str, &'a str)>) {
+    match &item.node {
+        Node::Text(text) => texts.push((key, text)),
+        Node::Scalar(_) => {}
+        Node::List(items) => items.iter().for_each(|item| collect_texts(key, item, texts)),
+        Node::Table(table) => table.iter().for_each(|(key, item)| collect_texts(key, item, texts)),
+    }
+}
+
+/// What stands inside each `{{ }}`.
+fn holes(text: &str) -> impl Iterator<Item = &str> {
+    text.split("{{").skip(1).filter_map(|rest| Some(rest.split_once("}}")?.0))
+}
+
+/// The names after each `context.` in an expression.
+fn names_in(expression: &str) -> impl Iterator<Item = &str> {
+    let names = expression.split("context.").skip(1);
+    names.filter_map(|rest| rest.split(|letter: char| !letter.is_alphanumeric() && letter != '_').next())
+}
