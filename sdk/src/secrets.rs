@@ -118,7 +118,11 @@ fn url_password(text: &str, mark: usize) -> Option<Range<usize>> {
         }
         (false, _) => {
             let url = password.split(ends_url).next()?;
-            let before_query = url.split('?').next()?;
+            // Only an `=` tells a query from a password that holds a `?`.
+            let query = url
+                .find('?')
+                .filter(|&at| url[at..].split('@').next().is_some_and(|start| start.contains('=')));
+            let before_query = &url[..query.unwrap_or(url.len())];
             let in_web_authority = authority.rfind('@').filter(|_| is_web);
             in_web_authority.or(before_query.rfind('@')).or(authority.rfind('@')).or(url.find('@'))
         }

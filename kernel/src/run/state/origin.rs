@@ -1,7 +1,10 @@
 //! Where the rows behind some state came from. Sharing state between two sources would lose rows, and
 //! starting afresh would repeat them, so a run with another source is refused.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use rowmill_sdk::{
     Error, Result, Value, Variable, error, manage,
@@ -16,7 +19,6 @@ use crate::{
         context::Flavour,
         document::{Item, Node},
     },
-    plan::Job,
     run::Frame,
 };
 
@@ -37,12 +39,17 @@ impl Origin {
     /// which values tell sources apart, so with one only the servers' addresses count.
     pub fn of(frame: &Frame, id: usize, has_scope: bool, salt: &str) -> Self {
         let mut source = BTreeMap::new();
-        for component in sources(&frame.job, id) {
+        for (holder, component) in sources(frame, id) {
+            // The values that were passed in to this job are compared by themselves, or left to the scope.
+            let is_passed_in = |name: &str| {
+                Arc::ptr_eq(&holder.run, &frame.run)
+                    && frame.run.context.passed_in.contains_key(&format!("context.{name}"))
+            };
             for (key, item) in component.settings.table().into_iter().flatten() {
-                if let Some(address) = address(frame, key, item) {
+                if let Some(address) = address(holder, key, item, is_passed_in) {
                     source.insert(format!("`{}.{key}`", component.name), digest(salt, &address));
                 }
-                let choosing = variables_in(frame, key, item).into_iter().filter(|_| !has_scope);
+                let choosing = variables_in(holder, key, item).into_iter().filter(|_| !has_scope);
                 source.extend(
                     choosing.map(|(name, value)| (format!("`context.{name}`"), digest(salt, &value))),
                 );
@@ -121,52 +128,52 @@ fn given(frame: &Frame) -> BTreeMap<String, String> {
     all.filter(|(name, _)| !is_secret_name(name)).map(|(name, value)| (name, shown(&value))).collect()
 }
 
-/// The components that fetch the rows which reach `id`: those above it, those that ask for its variables,
-/// and those that they name, such as a connection.
-fn sources(job: &Job, id: usize) -> impl Iterator<Item = &Component> {
+/// The components that fetch the rows which reach `id`, each with the frame of its job: those above it,
+/// those that ask for its variables, and those that they name, such as a connection.
+fn sources(frame: &Frame, id: usize) -> Vec<(&Frame, &Component)> {
+    let Frame { job, outer, .. } = frame;
     let components = &job.scope.file.components;
-    let its_variables = format!("{}.", job.component(id).name);
-    let asks = |component: &Component| {
-        let mut texts = Vec::new();
-        collect_texts("", &component.settings, &mut texts);
-        texts.iter().any(|(_, text)| holes(text).any(|hole| hole.contains(&its_variables)))
+    let variables_start = format!("{}.", job.component(id).name);
+    let asks = |&other: &usize| {
+        let texts = texts("", &components[other].settings);
+        texts.iter().flat_map(|(_, text)| holes(text)).any(|hole| hole.contains(&variables_start))
     };
-    let mut waiting: Vec<_> =
-        (0..components.len()).filter(|&other| asks(&components[other])).chain([id]).collect();
-    let mut found = BTreeSet::new();
+    let of_caller = |name: &str| {
+        let mut frames = outer.iter().flat_map(|outer| outer.outwards()).map(|attempt| &attempt.frame);
+        frames.find_map(|frame| Some((frame, frame.job.scope.file.components.get(name)?)))
+    };
+
+    let mut waiting: Vec<_> = (0..components.len()).filter(asks).chain([id]).collect();
+    let mut visited = BTreeSet::new();
+    let mut found = Vec::new();
     while let Some(next) = waiting.pop() {
-        if found.insert(next) {
-            waiting.extend(
-                job.graph.inputs[next].iter().take(job.graph.main_inputs[next]).map(|link| link.from),
-            );
-            waiting
-                .extend(named_components(&components[next]).filter_map(|name| components.get_index_of(name)));
+        if !visited.insert(next) {
+            continue;
+        }
+        let main_inputs = &job.graph.inputs[next][..job.graph.main_inputs[next]];
+        waiting.extend(main_inputs.iter().map(|link| link.from));
+        let Ok(settings) = components[next].settings.table() else { continue };
+        if main_inputs.is_empty() || settings.contains_key("url") {
+            found.push((frame, &components[next]));
+            for name in settings.values().filter_map(|item| item.text().ok()) {
+                match components.get_index_of(name) {
+                    Some(named) => waiting.push(named),
+                    None => found.extend(of_caller(name)),
+                }
+            }
         }
     }
-    let fetches = move |&other: &usize| {
-        job.graph.main_inputs[other] == 0
-            || components[other].settings.table().is_ok_and(|table| table.contains_key("url"))
-    };
-    found.into_iter().filter(fetches).map(|other| job.component(other))
+    found
 }
 
-fn named_components(component: &Component) -> impl Iterator<Item = &str> {
-    let schemas = component.descriptor().map(|descriptor| &descriptor.settings["properties"]);
-    let settings = component.settings.table().into_iter().flatten();
-    let names = settings
-        .filter(move |(key, _)| schemas.is_some_and(|schemas| schemas[*key]["format"] == "component"));
-    names.filter_map(|(_, item)| item.text().ok())
-}
-
-/// The server that a setting names, with the context's values put in. One with a passed-in value gives
-/// nothing, since those are compared by themselves.
-fn address(frame: &Frame, key: &str, item: &Item) -> Option<String> {
+/// The server that a setting names, with the context's values put in, unless it uses one that `is_exempt`.
+fn address(frame: &Frame, key: &str, item: &Item, is_exempt: impl Fn(&str) -> bool) -> Option<String> {
     let written = item.value().ok().filter(|_| ADDRESS_SETTINGS.contains(&key))?.to_string();
     let mut address = written.clone();
     for hole in holes(&written) {
         let values: Vec<_> =
             names_in(hole).map(|name| frame.run.context.get(name).unwrap_or_default().to_string()).collect();
-        if names_in(hole).any(|name| frame.run.context.passed_in.contains_key(&format!("context.{name}"))) {
+        if names_in(hole).any(&is_exempt) {
             return None;
         }
         address = address.replace(&format!("{{{{{hole}}}}}"), &values.concat());
@@ -185,10 +192,8 @@ fn address(frame: &Frame, key: &str, item: &Item) -> Option<String> {
 /// The context variables in a setting that may choose a source, with their values. Credentials don't, nor
 /// do dates, and what Java has assigned may be a cursor or a mark.
 fn variables_in<'a>(frame: &Frame, key: &'a str, item: &'a Item) -> Vec<(&'a str, String)> {
-    let mut texts = Vec::new();
-    collect_texts(key, item, &mut texts);
     let mut variables = Vec::new();
-    for (key, text) in texts {
+    for (key, text) in texts(key, item) {
         for (hole, name) in holes(text).flat_map(|hole| names_in(hole).map(move |name| (hole, name))) {
             let Some(declaration) = frame.job.scope.file.context.get(name) else { continue };
             let marked = text.replace(&format!("{{{{{hole}}}}}"), "\0");
@@ -209,12 +214,12 @@ fn variables_in<'a>(frame: &Frame, key: &'a str, item: &'a Item) -> Vec<(&'a str
 }
 
 /// Each text in `item`, with the nearest key above it.
-fn collect_texts<'a>(key: &'a str, item: &'a Item, texts: &mut Vec<(&'a str, &'a str)>) {
+fn texts<'a>(key: &'a str, item: &'a Item) -> Vec<(&'a str, &'a str)> {
     match &item.node {
-        Node::Text(text) => texts.push((key, text)),
-        Node::Scalar(_) => {}
-        Node::List(items) => items.iter().for_each(|item| collect_texts(key, item, texts)),
-        Node::Table(table) => table.iter().for_each(|(key, item)| collect_texts(key, item, texts)),
+        Node::Text(text) => vec![(key, text)],
+        Node::Scalar(_) => Vec::new(),
+        Node::List(items) => items.iter().flat_map(|item| texts(key, item)).collect(),
+        Node::Table(table) => table.iter().flat_map(|(key, item)| texts(key, item)).collect(),
     }
 }
 

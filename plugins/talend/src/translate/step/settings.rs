@@ -169,7 +169,8 @@ impl Step<'_> {
             Piece::Text(text) => Piece::Text(text.replace('\\', "/")),
             java => java,
         };
-        java::template(&self.pieces_of(java).into_iter().map(portable).collect::<Vec<_>>())
+        let pieces = self.pieces_of(java).into_iter().map(portable).collect();
+        java::template(&self.scope.trust_context(pieces))
     }
 
     /// A value of any type: a constant, or one `{{ }}`, which keeps its type.
