@@ -56,6 +56,8 @@ pub struct Manifest {
     pub services: Vec<String>,
     /// Whether it offers an expression language.
     pub language: bool,
+    /// Whether it needs the type `instant`. If not, it is given a `datetime` in place of one.
+    pub knows_instants: bool,
     /// Why this kernel won't load it, if it won't.
     pub refusal: Option<String>,
     /// How the kernel came by it.

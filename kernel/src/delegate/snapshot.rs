@@ -139,7 +139,7 @@ impl Step {
         let common = Common { label, die_on_error, max_rejects, ..Common::default() };
         let request = PlanRequest { inputs, settled, ..plan::request(attempt, id, &[], &common, false) };
         let kind = attempt.frame.job.scope.file.packs.component(&self.kind)?;
-        let planned = kind.pack.plan(kind.name.clone(), self.settings, request)?;
+        let planned = kind.pack(&request.job).plan(kind.name.clone(), self.settings, request)?;
         Error::all(planned.mistakes.clone())?;
         Ok(Arc::new(Node::new(
             attempt,

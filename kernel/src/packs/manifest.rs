@@ -15,11 +15,12 @@ use rowmill_sdk::{
 const SECTION: &str = ".rowmill";
 
 /// What this kernel can do for a pack that lists it under `needs`.
-const CAPABILITIES: [&str; 9] = [
+const CAPABILITIES: [&str; 10] = [
     "child-jobs",
     "delegate",
     "events",
     "exchange",
+    "instant",
     "iterate",
     "services",
     "state",
@@ -84,6 +85,7 @@ fn parse(text: &str) -> Manifest {
                 let (name, about) = value.split_once(' ').unwrap_or((value, ""));
                 manifest.commands.push((name.into(), about.into()));
             }
+            "needs" if value == "instant" => manifest.knows_instants = true,
             "needs" if !CAPABILITIES.contains(&value) => {
                 manifest.refusal = Some(format!("it needs `{value}`, which takes a newer Rowmill"));
             }

@@ -5,6 +5,7 @@ mod choose;
 mod find;
 mod load;
 mod manifest;
+mod older;
 
 use std::{
     collections::HashMap,
@@ -16,8 +17,9 @@ pub use choose::Choice;
 use find::Search;
 use load::Kernel;
 pub use load::Pack;
+pub use older::Clocks;
 use rowmill_sdk::{
-    Descriptor, Error, Handle, Result, error,
+    Descriptor, Error, Handle, JobInfo, Result, error,
     language::{Function, LanguageRef},
     manage::{CATALOG, CatalogRef, Lock},
     protocol::PackRef,
@@ -43,10 +45,18 @@ pub struct Packs {
 pub struct ComponentType {
     pub name: String,
     pub pack_name: String,
-    pub pack: PackRef,
+    pack: PackRef,
+    pub knows_instants: bool,
     pub descriptor: Descriptor,
     /// If not, its settings need not be searched for any.
     pub may_have_lookups: bool,
+}
+
+impl ComponentType {
+    /// Its pack, as `job` must call it.
+    pub fn pack(&self, job: &JobInfo) -> PackRef {
+        if self.knows_instants { self.pack.clone() } else { Clocks::of(job).pack(self.pack.clone()) }
+    }
 }
 
 impl Packs {
@@ -100,6 +110,7 @@ impl Packs {
             name: name.into(),
             pack_name: pack.manifest.name.clone(),
             pack: loaded,
+            knows_instants: pack.manifest.knows_instants,
             may_have_lookups: crate::settings::has_port(&descriptor.settings),
             descriptor,
         };
@@ -147,14 +158,39 @@ impl Packs {
         }
     }
 
-    pub fn language(&self) -> Result<LanguageRef> {
-        let pack = self.iter().find(|pack| pack.manifest.language);
-        pack.ok_or_else(|| error!("no pack offers an expression language"))?.load()?.language()
+    pub fn language_pack(&self) -> Result<&Pack> {
+        self.iter()
+            .find(|pack| pack.manifest.language)
+            .ok_or_else(|| error!("no pack offers an expression language"))
+    }
+
+    pub fn language(&self, job: &JobInfo) -> Result<LanguageRef> {
+        let pack = self.language_pack()?;
+        if pack.manifest.knows_instants { pack.load()? } else { Clocks::of(job).pack(pack.load()?) }
+            .language()
+    }
+
+    fn offering_service(&self, name: &str) -> Option<&Pack> {
+        self.iter().find(|pack| pack.manifest.services.iter().any(|own| own == name))
+    }
+
+    /// A service, as a component of `job` must call it.
+    pub fn service_for(
+        &self,
+        name: &str,
+        asker_knows_instants: bool,
+        job: &JobInfo,
+    ) -> Result<Option<Handle>> {
+        let Some(pack) = self.offering_service(name) else { return Ok(None) };
+        let service = pack.load()?.service(name.into())?;
+        Ok(Some(match pack.manifest.knows_instants {
+            knows if knows == asker_knows_instants => service,
+            knows => Clocks::of(job).service(name, service, !knows),
+        }))
     }
 
     pub fn service(&self, name: &str) -> Result<Option<Handle>> {
-        let pack = self.iter().find(|pack| pack.manifest.services.iter().any(|own| own == name));
-        pack.map(|pack| pack.load()?.service(name.into())).transpose()
+        self.offering_service(name).map(|pack| pack.load()?.service(name.into())).transpose()
     }
 }
 

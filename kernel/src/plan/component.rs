@@ -139,7 +139,8 @@ pub(super) fn plan(
         ..request(attempt, id, &inputs, &common, checking)
     };
     let kept = if attempt.frame.run.session.delegate.is_some() { settings.clone() } else { Json::Null };
-    let mut planned = kind.pack.plan(kind.name.clone(), settings, request).unwrap_or_else(Planned::failed);
+    let mut planned =
+        kind.pack(info).plan(kind.name.clone(), settings, request).unwrap_or_else(Planned::failed);
     planned.mistakes.extend(planned.ports.iter().filter_map(|port| check_columns(port).err()));
     let complete = planned.mistakes.is_empty();
     sieve.keep_packs(std::mem::take(&mut planned.mistakes), mistakes);
@@ -326,7 +327,7 @@ impl Planner for Planning {
     }
 
     fn service(&self, name: String) -> Result<Option<Handle>> {
-        self.attempt.frame.job.scope.file.packs.service(&name)
+        self.attempt.service(self.id, &name)
     }
 
     fn run(&self) -> Result<Run> {

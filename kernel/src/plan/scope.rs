@@ -66,7 +66,9 @@ impl Scope {
 
     /// The language is loaded only when a job first needs it.
     pub fn compiler(&self, job: &JobInfo) -> Result<CompilerRef> {
-        self.compiler.get_or_init(|| self.file.packs.language()?.open(job.clone(), self.routines()?)).clone()
+        self.compiler
+            .get_or_init(|| self.file.packs.language(job)?.open(job.clone(), self.routines()?))
+            .clone()
     }
 
     pub fn names(self: &Arc<Self>) -> NamesRef {
@@ -85,6 +87,14 @@ impl Scope {
         source: ProgramSource,
         job: &JobInfo,
     ) -> Result<Compiled> {
+        let mut formulas = source.sections.iter().flat_map(|section| &section.formulas);
+        if let Some(formula) = formulas.find(|formula| formula.kind == Some(Type::Instant))
+            && let language = &self.file.packs.language_pack()?.manifest
+            && !language.knows_instants
+        {
+            let error = error!("the pack `{}` is too old to compute an `instant`", language.name);
+            return Err(error.help("upgrade that pack").at(&formula.expression.setting));
+        }
         let key = (component, serde_json::to_string(&source)?);
         cached(&self.programs, &key, || self.compiler(job)?.compile(source, self.names()))
     }

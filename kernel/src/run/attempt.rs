@@ -137,6 +137,13 @@ impl Attempt {
         Run::new(Host::new(self.clone(), component))
     }
 
+    /// What some pack offers under `name`, as `component` must call it.
+    pub fn service(&self, component: usize, name: &str) -> Result<Option<Handle>> {
+        let knows_instants =
+            self.frame.job.component(component).kind.as_ref().is_none_or(|kind| kind.knows_instants);
+        self.frame.job.scope.file.packs.service_for(name, knows_instants, &self.frame.run.info)
+    }
+
     /// The frame of what runs inside this.
     pub fn inner_frame(self: &Arc<Self>) -> Frame {
         Frame { outer: Some(self.clone()), ..self.frame.clone() }

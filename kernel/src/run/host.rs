@@ -265,7 +265,7 @@ impl Runner for Host {
     }
 
     fn service(&self, name: String) -> Result<Option<Handle>> {
-        self.attempt.frame.job.scope.file.packs.service(&name)
+        self.attempt.service(self.id, &name)
     }
 
     fn load_state(&self, scope: Option<String>) -> Result<Option<Json>> {

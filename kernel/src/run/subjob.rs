@@ -244,7 +244,7 @@ fn prime(attempt: &Arc<Attempt>, starting: &[usize]) -> Result<(), Problem> {
         let Some(settings) = plan::resolve_settings(attempt, id, mode) else { continue };
         let has_changed = lock(&run.primed).insert(id, settings.clone()).is_none_or(|last| last != settings);
         if is_starting || has_changed {
-            match kind.pack.prime(kind.name.clone(), settings, attempt.handle(id)) {
+            match kind.pack(&attempt.frame.run.info).prime(kind.name.clone(), settings, attempt.handle(id)) {
                 Err(error) if is_starting || !subjob.in_loop => return Err(component.failure(error)),
                 _ => {}
             }

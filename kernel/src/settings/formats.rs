@@ -40,9 +40,15 @@ impl Resolver<'_> {
         })
     }
 
+    /// The type that the component's pack is given for `kind`.
+    pub(super) fn known(&self, kind: Type) -> Type {
+        if kind == Type::Instant && self.clocks.is_some() { Type::DateTime } else { kind }
+    }
+
     fn checked_text(&mut self, item: &Item, format: &str) -> Result<Option<String>, Problem> {
         let text = match (self.value(item)?, format) {
             (Some(Value::Null), _) => return Ok(None),
+            (Some(value), "type") if let Ok(kind) = value.to_string().parse() => self.known(kind).to_string(),
             (Some(value), _) => value.to_string(),
             (None, "period") => return Ok(Some("0s".into())),
             (None, _) => return Ok(Some(Type::String.to_string())),

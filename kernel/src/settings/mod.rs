@@ -19,6 +19,7 @@ use crate::{
         Common, Component, JobFile, PortName,
         document::{self, Item},
     },
+    packs::Clocks,
     problem::Problem,
 };
 
@@ -62,6 +63,8 @@ pub struct Resolver<'a> {
     first_lookup: usize,
     /// The keys that are allowed at the top although the schema lacks them, for suggestions.
     other_keys: Vec<&'static str>,
+    /// For a component whose pack must get datetimes in place of instants.
+    clocks: Option<Clocks>,
     path: Vec<String>,
     pub found: Findings,
 }
@@ -97,6 +100,7 @@ impl<'a> Resolver<'a> {
             evaluator,
             first_lookup: 0,
             other_keys: Vec::new(),
+            clocks: None,
             path: Vec::new(),
             found: Findings::default(),
         }
@@ -106,6 +110,8 @@ impl<'a> Resolver<'a> {
     pub fn component(&mut self, component: &Component, main_inputs: usize) -> Option<Json> {
         let descriptor = component.descriptor()?;
         self.first_lookup = main_inputs;
+        self.clocks =
+            component.kind.as_ref().filter(|kind| !kind.knows_instants).map(|_| Clocks::of(self.info));
         self.other_keys = Component::wiring_keys().chain(Common::keys(descriptor)).collect();
         self.resolve(&component.settings, &descriptor.settings)
     }

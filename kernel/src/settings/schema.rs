@@ -63,7 +63,7 @@ impl Resolver<'_> {
         if let Node::Text(text) = &item.node
             && let Ok(kind) = text.parse()
         {
-            return Some(Field::new(name, kind));
+            return Some(Field::new(name, self.known(kind)));
         }
         let column = match serde_json::from_value(self.resolve(item, &COLUMN)?).ok()? {
             Written::Type(kind) => return Some(Field::new(name, kind)),

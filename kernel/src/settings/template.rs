@@ -82,7 +82,12 @@ impl Resolver<'_> {
             if evaluated.is_path && evaluated.value.as_str() != Some("") {
                 path_variables.push(evaluated.value.clone());
             }
-            evaluated.value
+            match (&self.clocks, evaluated.value) {
+                (Some(clocks), Value::Instant(moment)) => {
+                    clocks.show(moment).map_err(|error| mistakes.push(error)).ok().into()
+                }
+                (_, value) => value,
+            }
         });
         if !known {
             self.found.unknown.push(self.path.clone());

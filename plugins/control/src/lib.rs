@@ -13,6 +13,7 @@ mod watermark;
 
 rowmill_sdk::pack! {
     name: "control",
+    needs: ["instant"],
     components: {
         tBufferInput: store::BufferInput,
         tBufferOutput: store::BufferOutput,

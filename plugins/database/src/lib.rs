@@ -12,6 +12,7 @@ use components::*;
 
 rowmill_sdk::pack! {
     name: "database",
+    needs: ["instant"],
     components: {
         tDBInput: Input,
         tDBOutput: Output,

@@ -6,6 +6,7 @@ mod output;
 
 rowmill_sdk::pack! {
     name: "excel",
+    needs: ["instant"],
     components: {
         tFileInputExcel: input::FileInputExcel,
         tFileOutputExcel: output::FileOutputExcel,

@@ -9,6 +9,7 @@ mod whole;
 
 rowmill_sdk::pack! {
     name: "file",
+    needs: ["instant"],
     components: {
         tFileInputDelimited: delimited::FileInputDelimited,
         tFileInputFullRow: lines::FileInputFullRow,

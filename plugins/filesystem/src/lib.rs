@@ -15,6 +15,7 @@ mod wait;
 
 rowmill_sdk::pack! {
     name: "filesystem",
+    needs: ["instant"],
     components: {
         tCreateTemporaryFile: temporary::CreateTemporaryFile,
         tFileArchive: archive::Archive,

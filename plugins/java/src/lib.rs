@@ -24,6 +24,7 @@ mod value;
 
 rowmill_sdk::pack! {
     name: "java",
+    needs: ["instant"],
     components: { tJava: components::Java, tJavaFlex: components::JavaFlex, tJavaRow: components::JavaRow },
     language: compiler::Java,
 }

@@ -39,7 +39,7 @@ impl Val {
             Self::Day(day) => append(out, |bytes| text::write_date(*day, bytes)),
             Self::Date(time) => {
                 let pattern = zone.usual_pattern()?;
-                append(out, |bytes| pattern.write(*time, bytes));
+                append(out, |bytes| time.write(pattern, bytes));
             }
             Self::Bytes(bytes) => out.push_str(&String::from_utf8_lossy(&bytes.read())),
             Self::Object(object) => object.write_to(out, zone)?,

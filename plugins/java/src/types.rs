@@ -227,6 +227,7 @@ impl From<Type> for Ty {
     fn from(kind: Type) -> Self {
         match kind {
             Type::Decimal { precision, scale } => Self::Fixed(precision, scale),
+            Type::Instant => Self::Date,
             _ => COLUMNS.iter().find(|(_, own)| *own == kind).map_or(Self::Object, |(ty, _)| *ty),
         }
     }

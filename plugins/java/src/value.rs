@@ -2,12 +2,12 @@
 
 use std::{any::Any, cmp::Ordering, sync::Arc};
 
-use rowmill_sdk::{Date, DateTime, Decimal, Handle, Result, Value, text};
+use rowmill_sdk::{Date, Decimal, Handle, Result, Type, Value, text};
 use smol_str::SmolStr;
 
 use crate::{
     objects::{Contents, Timestamp, big_integer},
-    run::Zone,
+    run::{JavaDate, Zone, job_zone},
     spell,
     types::Ty,
 };
@@ -29,7 +29,7 @@ pub enum Val {
     Decimal(Decimal),
     String(SmolStr),
     Day(Date),
-    Date(DateTime),
+    Date(JavaDate),
     Bytes(Arc<Contents<Vec<u8>>>),
     Object(Arc<dyn Object>),
 }
@@ -188,9 +188,9 @@ impl Val {
         digits.parse().ok()
     }
 
-    pub fn as_time(&self) -> Option<DateTime> {
+    pub fn as_time(&self) -> Option<JavaDate> {
         match *self {
-            Self::Day(day) => Some(day.midnight()),
+            Self::Day(day) => Some(day.midnight().into()),
             Self::Date(time) => Some(time),
             _ => self.object::<Timestamp>().map(|own| own.time),
         }
@@ -213,6 +213,14 @@ impl Val {
             Self::Date(_) => Ty::Date,
             Self::Bytes(_) => Ty::Bytes,
             Self::Object(object) => object.ty(),
+        }
+    }
+
+    /// Its value for a column or a parameter of the type `kind`.
+    pub fn to_value(&self, kind: Type) -> Result<Value> {
+        match self {
+            Self::Date(date) if kind == Type::Instant || date.is_exact() => date.to_value(kind, &job_zone()),
+            _ => Ok(self.clone().into()),
         }
     }
 
@@ -266,7 +274,7 @@ impl Val {
             }
             Self::String(text) => text.encode_utf16().map(i32::from).fold(0, step),
             Self::Day(_) | Self::Date(_) => {
-                fold(self.as_time().unwrap_or_default().0.div_euclid(1000) as u64)
+                fold(self.as_time().unwrap_or_default().clock().0.div_euclid(1000) as u64)
             }
             Self::Bytes(bytes) => bytes.read().iter().map(|byte| i32::from(*byte as i8)).fold(1, step),
             Self::Object(object) => object.hash(),
@@ -311,7 +319,8 @@ impl From<Value> for Val {
         translate!(value, Value => Val, {
             Value::String(text) => text.into(),
             Value::Date(day) => Val::Day(day),
-            Value::DateTime(time) => Val::Date(time),
+            Value::DateTime(time) => Val::Date(time.into()),
+            Value::Instant(moment) => Val::Date(JavaDate::of_instant(moment, &job_zone())),
             Value::Char(letter) => Val::Char(Char(letter.into())),
             Value::Bytes(bytes) => Val::new_bytes(bytes),
             Value::Handle(handle) => match handle.open::<Val>() {

@@ -12,6 +12,7 @@ fn is_named_as_lines(name: &str) -> bool {
 
 rowmill_sdk::pack! {
     name: "json",
+    needs: ["instant"],
     components: {
         tExtractJSONFields: read::ExtractFields,
         tFileInputJSON: read::FileInput,

@@ -11,6 +11,7 @@ mod warn;
 
 rowmill_sdk::pack! {
     name: "logs",
+    needs: ["instant"],
     components: {
         tAssert: assert::Assert,
         tAssertCatcher: catchers::AssertCatcher,

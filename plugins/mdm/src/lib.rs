@@ -17,6 +17,7 @@ mod xml;
 
 rowmill_sdk::pack! {
     name: "mdm",
+    needs: ["instant"],
     components: {
         tMDMBulkLoad: components::BulkLoad,
         tMDMClose: components::Close,

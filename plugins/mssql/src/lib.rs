@@ -21,7 +21,7 @@ use rowmill_sdk::{
 use tiberius::{AuthMethod, Client, ColumnData, Config, EncryptionLevel, QueryItem, ToSql};
 use transport::Transport;
 
-rowmill_sdk::pack! { name: "mssql", services: { "sql/mssql": driver } }
+rowmill_sdk::pack! { name: "mssql", needs: ["instant"], services: { "sql/mssql": driver } }
 
 const PRODUCT: &str = "Microsoft SQL Server";
 

@@ -19,7 +19,7 @@ use rowmill_sdk::{
     },
 };
 
-rowmill_sdk::pack! { name: "mysql", services: { "sql/mysql": driver } }
+rowmill_sdk::pack! { name: "mysql", needs: ["instant"], services: { "sql/mysql": driver } }
 
 const PRODUCT: &str = "MySQL";
 

@@ -11,6 +11,7 @@ mod tls;
 
 rowmill_sdk::pack! {
     name: "net",
+    needs: ["instant"],
     components: {
         tFTPClose: ftp::Close,
         tFTPConnection: ftp::Connection,

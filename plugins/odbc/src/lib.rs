@@ -20,7 +20,7 @@ use rowmill_sdk::{
 };
 use vendors::Vendor;
 
-rowmill_sdk::pack! { name: "odbc", services: { "sql/odbc": any, "sql/oracle": oracle, "sql/snowflake": snowflake, "sql/db2": db2 } }
+rowmill_sdk::pack! { name: "odbc", needs: ["instant"], services: { "sql/odbc": any, "sql/oracle": oracle, "sql/snowflake": snowflake, "sql/db2": db2 } }
 
 /// The most rows that go in one call. Each value takes the room of its column's longest.
 const INSERT_ROWS: usize = 1024;

@@ -47,7 +47,7 @@ impl Parameter {
             }
             Type::Date => (C_WCHAR, TYPE_DATE, 10, 0),
             Type::DateTime => (C_WCHAR, TYPE_TIMESTAMP, 26, 6),
-            Type::String | Type::Char => {
+            Type::String | Type::Char | Type::Instant => {
                 (C_WCHAR, if letters > SHORT { WLONGVARCHAR } else { WVARCHAR }, letters, 0)
             }
         };

@@ -17,6 +17,7 @@ use rowmill_sdk::manage::CatalogRef;
 
 rowmill_sdk::pack! {
     name: "packs",
+    needs: ["instant"],
     commands: { "pack": command::main => "Make, test, ship and install packs of components" },
     services: { "catalog": || CatalogRef::new(index::Known).0 },
 }

@@ -6,6 +6,7 @@ mod output;
 
 rowmill_sdk::pack! {
     name: "parquet",
+    needs: ["instant"],
     components: {
         tFileInputParquet: input::FileInputParquet,
         tFileOutputParquet: output::FileOutputParquet,

@@ -24,7 +24,7 @@ use rowmill_sdk::{
 };
 use wire::Wire;
 
-rowmill_sdk::pack! { name: "postgres", services: { "sql/postgres": driver } }
+rowmill_sdk::pack! { name: "postgres", needs: ["instant"], services: { "sql/postgres": driver } }
 
 const PRODUCT: &str = "PostgreSQL";
 

@@ -35,6 +35,7 @@ const MULTIPLIED_ROWS: usize = 4 * rowmill_sdk::Batch::USUAL_ROWS;
 
 rowmill_sdk::pack! {
     name: "processing",
+    needs: ["instant"],
     components: {
         tAggregateRow: aggregate::AggregateRow,
         tAggregateSortedRow: aggregate::AggregateSortedRow,

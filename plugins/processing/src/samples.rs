@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use rowmill_sdk::{Date, DateTime, Decimal, prelude::*};
 
-const KINDS: [Type; 15] = [
+const KINDS: [Type; 16] = [
     Type::String,
     Type::Boolean,
     Type::Byte,
@@ -17,6 +17,7 @@ const KINDS: [Type; 15] = [
     Type::BigDecimal,
     Type::Date,
     Type::DateTime,
+    Type::Instant,
     Type::Char,
     Type::Bytes,
 ];
@@ -43,6 +44,7 @@ fn value(random: &mut Rng, kind: Type) -> Value {
         }
         Type::Date => Date(small.into()).into(),
         Type::DateTime => DateTime(small.into()).into(),
+        Type::Instant => rowmill_sdk::Instant(small.into()).into(),
         Type::Char => ['a', 'é', '\0'][random.usize(..3)].into(),
         Type::Bytes => text(random).into_bytes().into(),
     }
@@ -73,6 +75,7 @@ pub fn compare(left: &Value, right: &Value) -> std::cmp::Ordering {
         (Value::Decimal(left), Value::Decimal(right)) => left.cmp(right),
         (Value::Date(left), Value::Date(right)) => left.0.cmp(&right.0),
         (Value::DateTime(left), Value::DateTime(right)) => left.0.cmp(&right.0),
+        (Value::Instant(left), Value::Instant(right)) => left.0.cmp(&right.0),
         (Value::Char(left), Value::Char(right)) => left.cmp(right),
         (Value::Bytes(left), Value::Bytes(right)) => left.cmp(right),
         _ => left.as_long().cmp(&right.as_long()),

@@ -17,7 +17,7 @@ use rowmill_sdk::{
 
 rowmill_sdk::pack! {
     name: "spark",
-    needs: ["delegate"],
+    needs: ["instant", "delegate"],
     commands: { "spark": main => "Run a job on Apache Spark" },
 }
 

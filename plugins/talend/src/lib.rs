@@ -16,6 +16,7 @@ mod translate;
 
 rowmill_sdk::pack! {
     name: "talend",
+    needs: ["instant"],
     components: { tBlocker: blocker::Blocker },
     commands: { "import": command::main => "Turn a Talend job or project into jobs" },
 }

@@ -22,7 +22,7 @@ use rowmill_sdk::{
 
 rowmill_sdk::pack! {
     name: "tools",
-    needs: ["workbench"],
+    needs: ["instant", "workbench"],
     commands: {
         "test": |words| command::run(words, test::main) => "Run the tests in jobs",
         "preview": |words| command::run(words, preview::main) => "Show the first rows at a port, and write nothing",

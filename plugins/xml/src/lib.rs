@@ -12,6 +12,7 @@ mod xpath;
 
 rowmill_sdk::pack! {
     name: "xml",
+    needs: ["instant"],
     components: {
         tAdvancedFileOutputXML: write::NestedOutput,
         tExtractXMLField: extract_field::ExtractXmlField,

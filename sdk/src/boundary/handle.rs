@@ -42,8 +42,13 @@ impl Handle {
 
     #[doc(hidden)]
     pub fn call<R: DeserializeOwned>(&self, method: &str, arguments: &impl Serialize) -> Result<R> {
-        match self.0.call(method, encode(arguments)?) {
-            Ok(reply) => decode(reply),
+        decode(self.forward(method, encode(arguments)?)?)
+    }
+
+    #[doc(hidden)]
+    pub fn forward(&self, method: &str, request: Packet) -> Result<Packet> {
+        match self.0.call(method, request) {
+            Ok(reply) => Ok(reply),
             Err(failure) => Err(decode::<Error>(failure)?),
         }
     }

@@ -39,11 +39,31 @@ macro_rules! interface {
         }
 
         #[doc = concat!("A [`", stringify!($name), "`] that may live in another library.")]
-        #[derive(Clone, Debug, $crate::serde::Serialize, $crate::serde::Deserialize)]
+        #[derive(Clone, Debug, $crate::serde::Serialize)]
         #[serde(crate = "::rowmill_sdk::serde", transparent)]
         $visibility struct $reference(pub $crate::Handle);
 
+        impl<'de> $crate::serde::Deserialize<'de> for $reference {
+            fn deserialize<D: $crate::serde::Deserializer<'de>>(from: D) -> ::std::result::Result<Self, D::Error> {
+                let handle = <$crate::Handle as $crate::serde::Deserialize>::deserialize(from)?;
+                Ok(Self($crate::boundary::translate::translated(stringify!($reference), handle)))
+            }
+        }
+
         impl $reference {
+            #[doc(hidden)]
+            #[allow(dead_code, reason = "only the kernel relays calls")]
+            pub fn relay_call(
+                relay: &impl $crate::boundary::translate::Relay,
+                method: &str,
+                request: $crate::boundary::abi::Packet,
+            ) -> $crate::Result<$crate::boundary::abi::Packet> {
+                match method {
+                    $(stringify!($method) => relay.pass::<($($kind,)*), $result>(method, request),)*
+                    _ => Err($crate::boundary::unknown_method(method)),
+                }
+            }
+
             /// Offers `value` to other libraries.
             pub fn new(value: impl $name) -> Self {
                 Self::sharing(::std::sync::Arc::new(value))

@@ -5,6 +5,8 @@ mod handle;
 mod interface;
 pub(crate) mod log;
 mod packet;
+#[doc(hidden)]
+pub mod translate;
 
 pub use guard::guard;
 pub use handle::Handle;

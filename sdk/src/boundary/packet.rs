@@ -1,7 +1,7 @@
 //! Serde values as packets. Columns, blobs and handles ride beside the JSON, uncopied, and the
 //! JSON holds their positions.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, sync::Arc};
 
 use rowmill_abi::{ArrowArray, Object, Packet, RArc, RVec};
 use serde::{
@@ -9,8 +9,8 @@ use serde::{
     de::{self, DeserializeOwned},
 };
 
-use super::Handle;
-use crate::{Context, Result};
+use super::{Handle, translate::Translator};
+use crate::{Error, Result, error};
 
 /// The attachments of the packet that this thread is writing or reading. Serde offers no other way
 /// to pass them to a nested value.
@@ -19,6 +19,7 @@ struct Attachments {
     arrays: Vec<Option<ArrowArray>>,
     blobs: RVec<RArc<RVec<u8>>>,
     objects: RVec<Object>,
+    translator: Option<Arc<dyn Translator>>,
 }
 
 thread_local! {
@@ -28,17 +29,49 @@ thread_local! {
 pub(super) fn encode(value: &impl Serialize) -> Result<Packet> {
     let outer = ATTACHED.take();
     let body = serde_json::to_vec(value);
-    let Attachments { arrays, blobs, objects } = ATTACHED.replace(outer);
+    let Attachments { arrays, blobs, objects, .. } = ATTACHED.replace(outer);
     Ok(Packet { body: body?.into(), arrays: arrays.into_iter().flatten().collect(), blobs, objects })
 }
 
 pub(super) fn decode<T: DeserializeOwned>(packet: Packet) -> Result<T> {
+    decode_with(packet, None)
+}
+
+pub(super) fn decode_with<T: DeserializeOwned>(
+    packet: Packet,
+    translator: Option<Arc<dyn Translator>>,
+) -> Result<T> {
     let Packet { body, arrays, blobs, objects } = packet;
-    let outer =
-        ATTACHED.replace(Attachments { arrays: arrays.into_iter().map(Some).collect(), blobs, objects });
+    let outer = ATTACHED.replace(Attachments {
+        arrays: arrays.into_iter().map(Some).collect(),
+        blobs,
+        objects,
+        translator,
+    });
     let value = serde_json::from_slice(&body);
     ATTACHED.replace(outer);
-    value.context(|| "the kernel and a pack don't understand each other")
+    value.map_err(misunderstood)
+}
+
+/// The translator of the packet that this thread is reading.
+pub(super) fn translator() -> Option<Arc<dyn Translator>> {
+    ATTACHED.with_borrow(|attached| attached.translator.clone())
+}
+
+#[cold]
+fn misunderstood(cause: serde_json::Error) -> Error {
+    // Serde gives its causes only as text, and ends them with a place in JSON that nobody sees.
+    let cause = cause.to_string();
+    let cause = cause.rsplit_once(" at line ").map_or(cause.as_str(), |(cause, _)| cause);
+    let unknown = |start: &str| Some(cause.strip_prefix(start)?.split_once('`')?.0);
+    let error = match (unknown("there is no type named `"), unknown("unknown variant `")) {
+        (Some(name), _) => error!("the column type `{name}` is not known on the other side"),
+        (_, Some(name)) => {
+            error!("`{name}` is a kind of value or message that is not known on the other side")
+        }
+        _ => return error!("a message between the kernel and a pack can't be read: {cause}"),
+    };
+    error.help("the kernel and a pack differ in age: upgrade the older one")
 }
 
 fn missing<E: de::Error>() -> E {
@@ -171,6 +204,17 @@ mod tests {
 
     fn cross(column: &Column) -> Column {
         decode(encode(column).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn an_unknown_type_or_variant_is_refused_in_plain_words() {
+        let refusal = decode::<Type>(encode(&"interval").unwrap()).unwrap_err();
+        assert_eq!(refusal.message, "the column type `interval` is not known on the other side");
+        let refusal = decode::<Value>(encode(&serde_json::json!({ "list": [] })).unwrap()).unwrap_err();
+        assert_eq!(
+            refusal.message,
+            "`list` is a kind of value or message that is not known on the other side"
+        );
     }
 
     /// Any mix of crossing, opening, slicing and dropping leaves the values of a plain list.

@@ -47,7 +47,7 @@ builders!(
     NarrowDecimal(Decimal64Builder),
     WideDecimal(Decimal128Builder),
     Date(Date32Builder),
-    DateTime(TimestampMicrosecondBuilder),
+    Time(TimestampMicrosecondBuilder),
     Bytes(BinaryViewBuilder)
 );
 
@@ -70,7 +70,9 @@ impl ColumnBuilder {
                 Values::WideDecimal(PrimitiveBuilder::with_capacity(0).with_data_type(kind.arrow()))
             }
             Type::Date => Values::Date(PrimitiveBuilder::with_capacity(0)),
-            Type::DateTime => Values::DateTime(PrimitiveBuilder::with_capacity(0)),
+            Type::DateTime | Type::Instant => {
+                Values::Time(PrimitiveBuilder::with_capacity(0).with_data_type(kind.arrow()))
+            }
             Type::Bytes => Values::Bytes(BinaryViewBuilder::with_capacity(0)),
         };
         Self { kind, values }
@@ -102,7 +104,8 @@ impl ColumnBuilder {
                 }
             }
             (Values::Date(values), Value::Date(date), _) => values.append_value(date.0),
-            (Values::DateTime(values), Value::DateTime(time), _) => values.append_value(time.0),
+            (Values::Time(values), Value::DateTime(time), Type::DateTime) => values.append_value(time.0),
+            (Values::Time(values), Value::Instant(moment), Type::Instant) => values.append_value(moment.0),
             (Values::Bytes(values), Value::Bytes(bytes), _) => values.append_value(bytes),
             (_, value, kind) => match value.kind() {
                 Some(other) => bail!("a column of {kind} can't hold a value of {other}"),

@@ -12,10 +12,13 @@ use arrow_array::{
 use arrow_buffer::NullBuffer;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::{ColumnBuilder, Date, DateTime, Decimal, Type, Value};
+use super::{ColumnBuilder, Date, DateTime, Decimal, Instant, Type, Value, types::Sent};
 use crate::{
     Result, bail,
-    boundary::arrays::{self, Foreign},
+    boundary::{
+        arrays::{self, Foreign},
+        translate::without_instants,
+    },
 };
 
 /// The values of one column of a [`Batch`](super::Batch). Cloning it copies no data.
@@ -131,6 +134,7 @@ impl Column {
             Type::BigDecimal => self.texts().value(row).parse::<Decimal>().ok().into(),
             Type::Date => Date(self.numbers::<Date32Type>()[row]).into(),
             Type::DateTime => DateTime(self.numbers::<TimestampMicrosecondType>()[row]).into(),
+            Type::Instant => Instant(self.numbers::<TimestampMicrosecondType>()[row]).into(),
             Type::Char => self.texts().value(row).chars().next().into(),
             Type::Bytes => self.array().as_binary_view().value(row).to_vec().into(),
         }
@@ -149,6 +153,16 @@ impl Column {
     /// The rows at these positions. A null position gives null.
     pub fn take(&self, rows: &UInt32Array) -> Result<Self> {
         Ok(self.with_array(arrow_select::take::take(self.array(), rows, None)?))
+    }
+
+    /// A `datetime` or `instant` column as one of the type `kind`, with each value's microseconds changed.
+    /// Panics for any other.
+    pub fn map_times(&self, kind: Type, change: impl Fn(i64) -> Result<i64>) -> Result<Self> {
+        let times = self.array().as_primitive::<TimestampMicrosecondType>();
+        Self::new(
+            kind,
+            times.try_unary::<_, TimestampMicrosecondType, _>(change)?.with_data_type(kind.arrow()),
+        )
     }
 
     /// The rows of all `parts`, which are of the type `kind`.
@@ -184,8 +198,14 @@ impl Serialize for Column {
 
 impl<'de> Deserialize<'de> for Column {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let (kind, position) = <(Type, usize)>::deserialize(deserializer)?;
+        let (Sent(kind), position) = <(Sent, usize)>::deserialize(deserializer)?;
         let foreign = Foreign::detach(position).ok_or_else(|| de::Error::custom("a column is missing"))?;
-        Ok(Self { kind, array: OnceLock::new(), foreign: Some(foreign) })
+        let column = Self { kind, array: OnceLock::new(), foreign: Some(foreign) };
+        match kind {
+            Type::Instant if let Some(translator) = without_instants() => column
+                .map_times(Type::DateTime, |micros| Ok(translator.clock(Instant(micros))?.0))
+                .map_err(de::Error::custom),
+            _ => Ok(column),
+        }
     }
 }

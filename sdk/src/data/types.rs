@@ -6,7 +6,7 @@ use arrow_schema::{DataType, TimeUnit};
 use schemars::{JsonSchema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::{Error, Result, error};
+use crate::{Error, Result, boundary::translate::without_instants, error};
 
 /// The type of a column. Each has one Arrow layout, which [`Type::arrow`] gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,13 +41,16 @@ pub enum Type {
     Date,
     /// `Timestamp` in microseconds with no zone, in the years 1 to 9999.
     DateTime,
+    /// `Timestamp` in microseconds with the zone `UTC`, in the years 1 to 9999. Only a pack that lists
+    /// `instant` under `needs` meets it. Any other gets a `datetime` in the job's zone.
+    Instant,
     /// `Utf8View`, holding one character.
     Char,
     /// `BinaryView`.
     Bytes,
 }
 
-const NAMES: [(&str, Type); 13] = [
+const NAMES: [(&str, Type); 14] = [
     ("string", Type::String),
     ("boolean", Type::Boolean),
     ("byte", Type::Byte),
@@ -59,6 +62,7 @@ const NAMES: [(&str, Type); 13] = [
     ("decimal", Type::BigDecimal),
     ("date", Type::Date),
     ("datetime", Type::DateTime),
+    ("instant", Type::Instant),
     ("char", Type::Char),
     ("bytes", Type::Bytes),
 ];
@@ -86,6 +90,7 @@ impl Type {
             Self::Decimal { precision, scale } => DataType::Decimal128(precision, scale as i8),
             Self::Date => DataType::Date32,
             Self::DateTime => DataType::Timestamp(TimeUnit::Microsecond, None),
+            Self::Instant => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
             Self::Bytes => DataType::BinaryView,
         }
     }
@@ -105,9 +110,9 @@ impl Type {
         self.is_integer() || self.is_decimal() || matches!(self, Self::Float | Self::Double)
     }
 
-    /// Whether it is `date` or `datetime`.
+    /// Whether it is `date`, `datetime` or `instant`.
     pub fn is_temporal(self) -> bool {
-        matches!(self, Self::Date | Self::DateTime)
+        matches!(self, Self::Date | Self::DateTime | Self::Instant)
     }
 }
 
@@ -158,7 +163,19 @@ impl Serialize for Type {
 
 impl<'de> Deserialize<'de> for Type {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_str(Spelling)
+        Ok(match deserializer.deserialize_str(Spelling)? {
+            Self::Instant if without_instants().is_some() => Self::DateTime,
+            kind => kind,
+        })
+    }
+}
+
+/// A type as it was sent, whether or not its receiver knows it.
+pub(super) struct Sent(pub Type);
+
+impl<'de> Deserialize<'de> for Sent {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_str(Spelling).map(Self)
     }
 }
 

@@ -3,15 +3,15 @@
 use std::borrow::Cow;
 
 use schemars::{JsonSchema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::{Date, DateTime, Decimal, Type};
-use crate::Handle;
+use super::{Date, DateTime, Decimal, Instant, Type};
+use crate::{Handle, boundary::translate::without_instants};
 
 /// A variable's value, or one cell of a column. As a setting, it is any TOML scalar or `{{ }}`,
 /// with its type kept; a TOML float is a decimal, so that it keeps the digits that were written.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "lowercase", remote = "Self")]
 #[allow(missing_docs, reason = "each is the value of the type with its name")]
 pub enum Value {
     #[default]
@@ -31,6 +31,7 @@ pub enum Value {
     Bytes(Vec<u8>),
     /// An object that only its own pack can open. No column holds one.
     Handle(Handle),
+    Instant(Instant),
 }
 
 impl Value {
@@ -49,6 +50,7 @@ impl Value {
             Self::Decimal(_) => Type::BigDecimal,
             Self::Date(_) => Type::Date,
             Self::DateTime(_) => Type::DateTime,
+            Self::Instant(_) => Type::Instant,
             Self::Char(_) => Type::Char,
             Self::Bytes(_) => Type::Bytes,
         })
@@ -97,12 +99,30 @@ macro_rules! from_rust {
 from_rust!(
     String => String, &str => String, bool => Boolean, i8 => Byte, i16 => Short, i32 => Int, i64 => Long,
     f32 => Float, f64 => Double, Decimal => Decimal, Date => Date, DateTime => DateTime, char => Char,
-    Vec<u8> => Bytes, Handle => Handle
+    Vec<u8> => Bytes, Handle => Handle, Instant => Instant
 );
 
 impl<T: Into<Value>> From<Option<T>> for Value {
     fn from(value: Option<T>) -> Self {
         value.map_or(Self::Null, Into::into)
+    }
+}
+
+impl Serialize for Value {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Value {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        // With `remote = "Self"`, serde's own code is this inherent function.
+        match Self::deserialize(deserializer)? {
+            Self::Instant(moment) if let Some(translator) = without_instants() => {
+                translator.clock(moment).map(Self::DateTime).map_err(de::Error::custom)
+            }
+            value => Ok(value),
+        }
     }
 }
 

@@ -84,8 +84,8 @@ fn adapt(field: &mut Field, input: &Field) -> Result<()> {
         (from, Type::String) if field.default.is_none() => {
             (field.kind, field.pattern) = (from, field.pattern.take().or(input.pattern.clone()));
         }
-        (Type::DateTime, Type::Date) if field.default.is_none() => {
-            field.kind = Type::DateTime;
+        (from @ (Type::DateTime | Type::Instant), Type::Date) if field.default.is_none() => {
+            field.kind = from;
             field.pattern.get_or_insert_with(|| "yyyy-MM-dd".into());
         }
         (from, to) if to == Type::String || (from.is_temporal() && to.is_temporal()) => {}

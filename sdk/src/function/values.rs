@@ -4,10 +4,10 @@ use std::borrow::Cow;
 
 use arrow_array::Array;
 
-use crate::{Column, Date, DateTime, Decimal, Error, Result, Type, Value};
+use crate::{Column, Date, DateTime, Decimal, Error, Instant, Result, Type, Value};
 
 /// What a function can take: `&str`, `bool`, `i8` to `i64`, `f32`, `f64`, `char`, [`Decimal`], [`Date`],
-/// [`DateTime`], `Vec<u8>`, or an `Option` of one.
+/// [`DateTime`], [`Instant`], `Vec<u8>`, or an `Option` of one.
 pub trait Argument<'a>: Sized {
     /// Its type in a job.
     const KIND: Type;
@@ -102,6 +102,7 @@ values! {
     Decimal => Decimal, BigDecimal;
     Date => Date, Date;
     DateTime => DateTime, DateTime;
+    Instant => Instant, Instant;
     Vec<u8> => Bytes, Bytes;
 }
 

@@ -15,7 +15,7 @@ use std::{
     time::Duration,
 };
 
-pub use clock::{from_utc, to_utc};
+pub use clock::{from_utc, to_utc, zone_name};
 pub use collector::Collector;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};

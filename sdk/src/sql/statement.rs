@@ -13,6 +13,9 @@ pub struct Statement {
     /// Where in the text each value stands.
     places: Vec<usize>,
     values: Vec<Value>,
+    /// Whether each value is known to have the type of the column that it meets.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_fitted: bool,
 }
 
 impl Statement {

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{feed::Feed, validate};
 use crate::{
-    Batch, Date, Decimal, Descriptor, Error, ErrorKind, Field, Handle, Position, Result, Run, Type, Value,
+    Batch, Date, Decimal, Descriptor, Error, ErrorKind, Field, Handle, Instant, Position, Result, Run, Type,
+    Value,
     boundary::BUG,
     error,
     language::{Function, LanguageRef},
@@ -133,6 +134,7 @@ fn edge_values(kind: Type) -> Vec<Value> {
         Type::Decimal { .. } | Type::BigDecimal => numbers(|number| Decimal::new(number.into(), 1).into()),
         Type::Date => vec![Date::MIN.into(), Date::MAX.into()],
         Type::DateTime => vec![Date::MIN.midnight().into(), Date::MAX.midnight().into()],
+        Type::Instant => [Date::MIN, Date::MAX].map(|day| Instant(day.midnight().0).into()).into(),
         Type::Char => vec!['é'.into()],
         Type::Bytes => vec![Vec::new().into(), vec![0xff].into()],
     }

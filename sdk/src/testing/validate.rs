@@ -2,7 +2,7 @@
 
 use arrow_array::Array;
 
-use crate::{Column, Date, DateTime, Field, Result, Type, Value, bail};
+use crate::{Column, Date, DateTime, Field, Instant, Result, Type, Value, bail};
 
 /// Fails unless `column` is valid Arrow data, and each of its values is one that `field` allows.
 pub fn validate(column: &Column, field: &Field) -> Result<()> {
@@ -32,6 +32,7 @@ fn is_in_range(column: &Column, row: usize) -> bool {
         }
         (_, Value::Date(date)) => (Date::MIN.0..=Date::MAX.0).contains(&date.0),
         (_, Value::DateTime(time)) => DateTime::from_micros(time.0).is_some(),
+        (_, Value::Instant(moment)) => Instant::from_micros(moment.0).is_some(),
         (_, value) => !value.is_null(),
     }
 }

@@ -24,6 +24,7 @@ const TYPES: &[(&str, Type)] = &[
     ("19 digits", Type::Decimal { precision: 19, scale: 0 }),
     ("any digits", Type::BigDecimal),
     ("day", Type::Date),
+    ("moment", Type::Instant),
     ("clock time", Type::DateTime),
     ("character", Type::Char),
     ("binary", Type::Bytes),

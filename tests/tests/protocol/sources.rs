@@ -76,7 +76,12 @@ impl Sources {
                     }
                 }
                 let name = block.self_ty.to_token_stream().to_string();
-                if !block.to_token_stream().to_string().contains(&format!("Serialize for {name} ")) {
+                // After a derive with `remote = "Self"`, the trait only calls the derived code.
+                let is_derived =
+                    self.declarations.iter().any(|known| known.name == name && known.file == file);
+                if is_derived
+                    || !block.to_token_stream().to_string().contains(&format!("Serialize for {name} "))
+                {
                     return;
                 }
                 (name, Body::HandWritten)

@@ -238,7 +238,7 @@ impl Serde {
                 "default" => serde.has_default = true,
                 "skip" => serde.is_skipped = true,
                 "skip_serializing_if" => serde.may_be_left_out = true,
-                "alias" | "crate" | "transparent" => {}
+                "alias" | "crate" | "remote" | "transparent" => {}
                 "with" => serde.others += &format!(" {HAND_WRITTEN}"),
                 _ => serde.others += format!(" +{name} {value}").trim_end(),
             }

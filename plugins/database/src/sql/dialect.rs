@@ -132,6 +132,12 @@ impl Dialect {
             (Type::DateTime, MySql) => "DATETIME(6)",
             (Type::DateTime, SqlServer) => "DATETIME2(6)",
             (Type::DateTime, _) => "TIMESTAMP(6)",
+            (Type::Instant, Sqlite) => "TIMESTAMP_UTC",
+            // Left to itself, an older MySQL forbids null there, and sets the column at each update.
+            (Type::Instant, MySql) if field.nullable && !field.key => "TIMESTAMP(6) NULL",
+            (Type::Instant, MySql) => "TIMESTAMP(6) DEFAULT CURRENT_TIMESTAMP(6)",
+            (Type::Instant, SqlServer) => "DATETIMEOFFSET(6)",
+            (Type::Instant, _) => "TIMESTAMP(6) WITH TIME ZONE",
             (Type::Bytes, Postgres) => "BYTEA",
             (Type::Bytes, Snowflake) => "BINARY",
             (Type::Bytes, MySql | SqlServer) if field.key => "VARBINARY(255)",

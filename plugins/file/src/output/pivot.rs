@@ -241,6 +241,7 @@ fn compare(one: &Value, other: &Value) -> Ordering {
         (Value::Decimal(one), Value::Decimal(other)) => one.cmp(other),
         (Value::Date(one), Value::Date(other)) => one.cmp(other),
         (Value::DateTime(one), Value::DateTime(other)) => one.cmp(other),
+        (Value::Instant(one), Value::Instant(other)) => one.cmp(other),
         (Value::Char(one), Value::Char(other)) => one.cmp(other),
         (Value::Bytes(one), Value::Bytes(other)) => one.cmp(other),
         _ => one.as_long().cmp(&other.as_long()),

@@ -440,10 +440,10 @@ impl Checker<'_> {
             arguments.iter().map(|argument| argument.value().cloned()).collect();
         if let Some(constants) = constants.filter(|_| !function.fresh && function.effects().next().is_none())
         {
-            let env = Env::new(None, self.compiler.zone.clone());
-            if let Ok(value) =
-                (function.one)(Row { arguments: &constants, ty, env: &env, buffer: Some(&mut String::new()) })
-            {
+            let call = |env: &Env| {
+                (function.one)(Row { arguments: &constants, ty, env, buffer: Some(&mut String::new()) })
+            };
+            if let Ok(value) = Env::new(None, self.compiler.zone.clone()).enter(call) {
                 return Node::constant(value, span).typed(ty).primitive(primitive);
             }
         }

@@ -4,6 +4,7 @@ use rowmill_sdk::{Result, Schema, language::Table};
 
 use super::{Checker, RowCode, Variable};
 use crate::{
+    run::Env,
     run::{Output, Program},
     syntax::{Parser, Span, Statement, StatementKind},
     tree::{Node, Place},
@@ -110,8 +111,8 @@ impl Checker<'_> {
             };
             let value =
                 passed.filter(|value| fits(value) || (value.ty.is_date() && column.declared.ty.is_date()));
-            let value = value
-                .unwrap_or_else(|| Node::constant(field.default.clone().unwrap_or_default().into(), span));
+            let default = |_: &Env| Node::constant(field.default.clone().unwrap_or_default().into(), span);
+            let value = value.unwrap_or_else(|| Env::new(None, self.compiler.zone.clone()).enter(default));
             steps.push(Node::set(Place::Slot(slot), self.converted(value, column.declared.ty)));
         }
         (columns, steps)

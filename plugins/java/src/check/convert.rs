@@ -104,7 +104,11 @@ impl Checker<'_> {
                 self.operator("text", vec![value], &span)
             }
         };
-        let kind = value.ty.column().unwrap_or(Type::String);
+        let is_instant = match kind {
+            Some(kind) => kind == Type::Instant,
+            None => value.ty == Ty::Date && self.instants.borrow().flow_into(&value),
+        };
+        let kind = if is_instant { Type::Instant } else { value.ty.column().unwrap_or(Type::String) };
         (value, kind)
     }
 

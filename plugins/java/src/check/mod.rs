@@ -9,6 +9,7 @@ mod expression;
 mod formats;
 mod inline;
 mod instances;
+mod instants;
 mod names;
 mod numbers;
 mod operators;
@@ -17,7 +18,7 @@ mod rows;
 mod statement;
 mod type_names;
 
-use std::{rc::Rc, sync::Arc};
+use std::{cell::RefCell, rc::Rc, sync::Arc};
 
 pub use code::Row;
 pub use routines::Routines;
@@ -68,6 +69,7 @@ pub struct Checker<'c> {
     wraps: bool,
     mistakes: Vec<Error>,
     slots: Vec<Ty>,
+    instants: RefCell<instants::Instants>,
     tables: Vec<Table>,
     /// Those in scope, the innermost last.
     locals: Vec<(Span, Variable)>,
@@ -87,6 +89,7 @@ impl<'c> Checker<'c> {
             wraps: false,
             mistakes: Vec::new(),
             slots: Vec::new(),
+            instants: RefCell::default(),
             tables: Vec::new(),
             locals: Vec::new(),
             flow: statement::Flow::default(),

@@ -203,6 +203,9 @@ impl<'c> Checker<'c> {
         let variables = owned.iter().flat_map(|owned| &owned.variables);
         if let Some(named) = variables.clone().find(|named| named.name == name.text()) {
             let declared = Declared::boxed(named.kind.map_or(Ty::Object, Ty::from));
+            if named.kind == Some(rowmill_sdk::Type::Instant) {
+                self.instants.borrow_mut().variables.insert(named.variable.clone().into());
+            }
             return Ok(Some(Variable { place: Place::Variable(named.variable.clone().into()), declared }));
         }
         let mut known: Vec<&String> = tables().flat_map(|table| table.columns.keys()).collect();

@@ -116,7 +116,10 @@ impl Checker<'_> {
         });
         if let Some((left, right)) = left.value().zip(right.value()) {
             let mut text = String::new();
-            [left, right].into_iter().try_for_each(|part| part.write(&mut text, &self.compiler.zone))?;
+            let env = crate::run::Env::new(None, self.compiler.zone.clone());
+            env.enter(|env| {
+                [left, right].into_iter().try_for_each(|part| part.write(&mut text, env.zone()))
+            })?;
             // A long constant is left to the evaluator, so that a long chain isn't copied again and again.
             if text.len() < 4096 {
                 return Ok(Node::constant(text.into(), span));

@@ -32,6 +32,8 @@ struct Hindsight {
     carried: Vec<Option<Ty>>,
     /// The slots of columns and locals that an expression assigns to.
     assigned: BTreeSet<usize>,
+    /// The locals that are read before their line, and hold an `instant`.
+    instants: BTreeSet<usize>,
 }
 
 pub fn compile_rows(
@@ -85,6 +87,8 @@ impl Checker<'_> {
     pub(super) fn add_table(&mut self, names: &[String], schema: &Schema, bare: bool) -> Vec<Variable> {
         let first = self.slots.len();
         self.slots.extend(schema.iter().map(|field| Ty::from(field.kind)));
+        let instants = (first..).zip(schema.iter()).filter(|(_, field)| field.kind == Type::Instant);
+        self.instants.get_mut().slots.extend(instants.map(|(slot, _)| slot));
         self.name_columns(names, schema, first, bare)
     }
 
@@ -183,6 +187,7 @@ impl Checker<'_> {
             bare: false,
         });
 
+        self.instants.get_mut().kept.extend(&known.instants);
         let (mut steps, mut read_early) = (Vec::new(), BTreeSet::new());
         for (position, local) in locals.iter().enumerate() {
             self.accumulator = Some(position);
@@ -199,6 +204,16 @@ impl Checker<'_> {
             let (slot, ty) = (first_slot + position, value.ty);
             let mut variable = Variable { place: Place::Slot(slot), declared: Declared::boxed(ty) };
             self.slots[slot] = ty;
+            let instants = self.instants.get_mut();
+            if local
+                .formula
+                .kind
+                .map_or_else(|| ty.is_date() && instants.flow_into(&value), |kind| kind == Type::Instant)
+            {
+                instants.slots.insert(slot);
+                instants.kept.insert(position);
+                learnt.instants.extend(read_early.get(&position));
+            }
             steps.push(Node::set(Place::Slot(slot), value));
             if read_early.contains(&position) {
                 learnt.carried[position] =

@@ -170,7 +170,9 @@ impl Maker {
         let mut columns: Vec<_> =
             self.ports.schema.iter().map(|field| ColumnBuilder::new(field.kind)).collect();
         let mut add = |row: &[Val], env: &Env| {
-            columns.iter_mut().zip(row).try_for_each(|(column, value)| column.push(&value.clone().into()))?;
+            for ((column, value), field) in columns.iter_mut().zip(row).zip(self.ports.schema.iter()) {
+                column.push(&value.to_value(field.kind)?)?;
+            }
             count += 1;
             if is_shared || count == Batch::USUAL_ROWS {
                 env.flush()?;

@@ -1,12 +1,12 @@
 //! `Calendar`, with the weeks of the United States.
 
-use rowmill_sdk::{Date, DateTime, Result, jiff::tz};
+use rowmill_sdk::{Date, DateTime, Instant, Occurs, Result, jiff::tz};
 
 use super::{Contents, date::TimeZone};
 use crate::{
     exception::throw,
     functions::talend::date::week,
-    run::{Zone, date_overflow, micros_in, shifted, time_in},
+    run::{JavaDate, Zone, date_overflow, time_in},
     table::{Mut, access::Clock, constants, plain_functions},
     types::Ty,
     value::Class,
@@ -26,8 +26,9 @@ const KEPT: [i32; 7] = [YEAR, MONTH, DATE, HOUR_OF_DAY, MINUTE, SECOND, MILLISEC
 /// As in Java, they roll over only when the time is asked for, so they may be set in any order.
 type Parts = [i64; 7];
 
-/// What its clocks show, and their zone if that is not the job's.
-pub struct Calendar(Contents<Parts>, Contents<Option<tz::TimeZone>>);
+/// What its clocks show, their zone if that is not the job's, and the date that it was last set to. For as
+/// long as the clocks show that date, it tells which pass of an hour that comes twice is meant.
+pub struct Calendar(Contents<Parts>, Contents<Option<tz::TimeZone>>, Contents<JavaDate>);
 
 impl Class for Calendar {
     const TYPE: Ty = Ty::Class("Calendar", &[]);
@@ -62,11 +63,27 @@ pub fn time_of([year, month, day, hour, minute, second, milli]: Parts) -> Result
 
 impl Calendar {
     fn at(time: DateTime) -> Self {
-        Self(Contents::new(parts_of(time)), Contents::default())
+        Self(Contents::new(parts_of(time)), Contents::default(), Contents::default())
     }
 
     fn show(&self, time: DateTime) {
         *self.0.write() = parts_of(time);
+    }
+
+    fn set(&self, date: JavaDate, job: &Zone) -> Result<()> {
+        let shown =
+            self.1.read().as_ref().map_or(Ok(date.clock()), |own| time_in(own, date.moment(job.get()?).0))?;
+        self.show(shown);
+        *self.2.write() = date;
+        Ok(())
+    }
+
+    fn moment(&self, job: &Zone) -> Result<Instant> {
+        let last = self.2.read().moment(job.get()?);
+        Ok(match self.time()?.occurs_in(&self.zone(job)?) {
+            Occurs::Twice(first, _) if first.0.div_euclid(1000) == last.0.div_euclid(1000) => first,
+            occurs => occurs.latest(),
+        })
     }
 
     fn zone(&self, job: &Zone) -> Result<tz::TimeZone> {
@@ -86,7 +103,8 @@ fn unknown<T>(field: i32) -> Result<T> {
 plain_functions!(
     #[java("static Calendar.getInstance", "new GregorianCalendar", "static GregorianCalendar.getInstance")]
     fn now(clock: Clock) -> Result<Calendar> {
-        clock.now().map(Calendar::at)
+        let calendar = Calendar::at(DateTime::default());
+        calendar.set(clock.now()?, clock.zone()).map(|()| calendar)
     }
 
     /// new GregorianCalendar(2024, Calendar.FEBRUARY, 30).getTime() => Fri Mar 01 00:00:00 UTC 2024
@@ -100,19 +118,24 @@ plain_functions!(
         Calendar(
             Contents::new([year, month, day, hour, minute, second, 0].map(i64::from)),
             Contents::default(),
+            Contents::default(),
         )
     }
 
     #[java("Calendar.clone")]
     fn copy(calendar: &Calendar) -> Calendar {
-        Calendar(Contents::new(*calendar.0.read()), Contents::new(calendar.1.read().clone()))
+        Calendar(
+            Contents::new(*calendar.0.read()),
+            Contents::new(calendar.1.read().clone()),
+            Contents::new(*calendar.2.read()),
+        )
     }
 
     #[java("static Calendar.getInstance", "new GregorianCalendar", "static GregorianCalendar.getInstance")]
     fn now_in(other: &TimeZone, clock: Clock) -> Result<Calendar> {
-        let calendar = Calendar::at(shifted(clock.now()?, clock.zone().get()?, &other.0)?);
+        let calendar = Calendar::at(DateTime::default());
         *calendar.1.write() = Some(other.0.clone());
-        Ok(calendar)
+        calendar.set(clock.now()?, clock.zone()).map(|()| calendar)
     }
 
     #[java("Calendar.setTimeZone")]
@@ -128,15 +151,18 @@ plain_functions!(
     }
 
     #[java("Calendar.getTime")]
-    fn time(calendar: &Calendar, zone: &Zone) -> Result<DateTime> {
+    fn time(calendar: &Calendar, zone: &Zone) -> Result<JavaDate> {
         let shown = calendar.time()?;
-        calendar.1.read().as_ref().map_or(Ok(shown), |own| shifted(shown, own, zone.get()?))
+        let last = *calendar.2.read();
+        match calendar.1.read().is_some() || last.is_exact() {
+            true => last.moved_to(calendar.moment(zone)?, zone.get()?),
+            false => Ok(shown.into()),
+        }
     }
 
     #[java("Calendar.setTime")]
-    fn set_time(calendar: Mut<Calendar>, time: DateTime, zone: &Zone) -> Result<()> {
-        let shown = calendar.0.1.read().as_ref().map_or(Ok(time), |own| shifted(time, zone.get()?, own));
-        shown.map(|shown| calendar.0.show(shown))
+    fn set_time(calendar: Mut<Calendar>, time: JavaDate, zone: &Zone) -> Result<()> {
+        calendar.0.set(time, zone)
     }
 
     #[java("Calendar.clear")]
@@ -146,12 +172,16 @@ plain_functions!(
 
     #[java("Calendar.getTimeInMillis")]
     fn millis(calendar: &Calendar, zone: &Zone) -> Result<i64> {
-        Ok(micros_in(&calendar.zone(zone)?, calendar.time()?, false)?.div_euclid(1000))
+        Ok(calendar.moment(zone)?.0.div_euclid(1000))
     }
 
     #[java("Calendar.setTimeInMillis")]
     fn set_millis(calendar: Mut<Calendar>, millis: i64, zone: &Zone) -> Result<()> {
-        time_in(&calendar.0.zone(zone)?, millis.saturating_mul(1000)).map(|time| calendar.0.show(time))
+        let moment = Instant(millis.saturating_mul(1000));
+        let date = calendar.0.2.read().moved_to(moment, zone.get()?)?;
+        calendar.0.show(time_in(&calendar.0.zone(zone)?, moment.0)?);
+        *calendar.0.2.write() = date;
+        Ok(())
     }
 
     /// new GregorianCalendar(2024, 11, 30).get(Calendar.WEEK_OF_YEAR) => 1

@@ -7,8 +7,8 @@ use rowmill_sdk::{DateTime, Result, jiff::tz, text::DatePattern};
 use super::Contents;
 use crate::{
     exception::throw,
-    functions::locale::Locale,
-    run::{Zone, shifted},
+    functions::{locale::Locale, talend::date::parse_in},
+    run::{JavaDate, Zone},
     spell,
     table::{
         Mut,
@@ -51,19 +51,19 @@ impl DateFormat {
 
 functions!(
     #[java("new Date")]
-    fn now(clock: Clock) -> Result<DateTime> {
+    fn now(clock: Clock) -> Result<JavaDate> {
         clock.now()
     }
 
     /// new Date(86400000L) => Fri Jan 02 00:00:00 UTC 1970
     #[java("new Date")]
-    fn of_millis(millis: i64, zone: &Zone) -> Result<DateTime> {
+    fn of_millis(millis: i64, zone: &Zone) -> Result<JavaDate> {
         zone.time_at(millis)
     }
 
     /// new Date(-5L).getTime() => -5
     #[java("Date.getTime")]
-    fn millis(time: DateTime, zone: &Zone) -> Result<i64> {
+    fn millis(time: JavaDate, zone: &Zone) -> Result<i64> {
         zone.to_millis(time)
     }
 
@@ -79,17 +79,17 @@ functions!(
     }
 
     #[java("Date.before")]
-    fn is_before(time: DateTime, other: DateTime) -> bool {
+    fn is_before(time: JavaDate, other: JavaDate) -> bool {
         time < other
     }
 
     #[java("Date.after")]
-    fn is_after(time: DateTime, other: DateTime) -> bool {
+    fn is_after(time: JavaDate, other: JavaDate) -> bool {
         time > other
     }
 
     #[java("Date.compareTo")]
-    fn compare(time: DateTime, other: DateTime) -> i32 {
+    fn compare(time: JavaDate, other: JavaDate) -> i32 {
         time.cmp(&other) as i32
     }
 
@@ -178,20 +178,22 @@ functions!(
     }
 
     #[java("SimpleDateFormat.format")]
-    fn format<'a>(format: &DateFormat, time: DateTime, zone: &Zone, out: &'a mut String) -> Result<&'a str> {
-        let shown =
-            format.zone.read().as_ref().map_or(Ok(time), |other| shifted(time, zone.get()?, other))?;
+    fn format<'a>(format: &DateFormat, time: JavaDate, zone: &Zone, out: &'a mut String) -> Result<&'a str> {
         let pattern = format.pattern.read()?;
-        spell::append(out, |bytes| pattern.write(shown, bytes));
+        match format.zone.read().is_some() {
+            true => {
+                let moment = time.moment(zone.get()?);
+                spell::append(out, |bytes| pattern.write_instant(moment, bytes))
+            }
+            false => spell::append(out, |bytes| time.write(&pattern, bytes)),
+        }
         Ok(out)
     }
 
     /// new SimpleDateFormat("yyyy-MM-dd").parse("2023-02-30").getMonth() => 2
     #[java("SimpleDateFormat.parse")]
-    fn parse(format: &DateFormat, text: &str, zone: &Zone) -> Result<DateTime> {
-        let (time, _) =
-            format.pattern.read()?.parse_start(text).map_err(|error| error.with_code("ParseException"))?;
-        format.zone.read().as_ref().map_or(Ok(time), |other| shifted(time, other, zone.get()?))
+    fn parse(format: &DateFormat, text: &str, zone: &Zone) -> Result<JavaDate> {
+        parse_in(&*format.pattern.read()?, text, format.zone.read().as_ref(), zone)
     }
 
     #[java("SimpleDateFormat.setLenient")]

@@ -4,7 +4,7 @@ use rowmill_sdk::{DateTime, Result, text};
 
 use super::time::{self, Temporal};
 use crate::{
-    run::Zone,
+    run::{JavaDate, Zone},
     spell,
     table::plain_functions,
     types::Ty,
@@ -12,7 +12,7 @@ use crate::{
 };
 
 pub struct Timestamp {
-    pub time: DateTime,
+    pub time: JavaDate,
     is_day: bool,
 }
 
@@ -20,11 +20,12 @@ impl Class for Timestamp {
     const TYPE: Ty = Ty::TIMESTAMP;
 
     fn write(&self, out: &mut String, _zone: &Zone) -> Result<()> {
-        let micros = self.time.time_of_day() % DateTime::SECOND;
+        let time = self.time.clock();
+        let micros = time.time_of_day() % DateTime::SECOND;
         if self.is_day {
-            spell::append(out, |bytes| text::write_date(self.time.date(), bytes));
+            spell::append(out, |bytes| text::write_date(time.date(), bytes));
         } else {
-            spell::append(out, |bytes| text::write_date_time(DateTime(self.time.0 - micros), bytes));
+            spell::append(out, |bytes| text::write_date_time(DateTime(time.0 - micros), bytes));
             out.push_str(if micros == 0 { ".0" } else { "." });
             out.push_str(format!("{micros:06}").trim_end_matches('0'));
         }
@@ -40,8 +41,8 @@ impl Class for Timestamp {
     }
 }
 
-impl From<DateTime> for Timestamp {
-    fn from(time: DateTime) -> Self {
+impl From<JavaDate> for Timestamp {
+    fn from(time: JavaDate) -> Self {
         Self { time, is_day: false }
     }
 }

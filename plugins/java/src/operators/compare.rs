@@ -1,8 +1,9 @@
 //! Comparisons. `==` compares values, and null equals only null.
 
-use rowmill_sdk::{DateTime, Decimal};
+use rowmill_sdk::Decimal;
 
 use crate::{
+    run::JavaDate,
     table::{Narrow, Wide, functions},
     types::Ty,
     value::Val,
@@ -38,7 +39,7 @@ ordered!(long, i64, "");
 ordered!(float, f32, "");
 ordered!(double, f64, "");
 ordered!(decimal, &Decimal, "");
-ordered!(date, DateTime, "");
+ordered!(date, JavaDate, "");
 ordered!(narrow, Narrow, "narrow");
 ordered!(wide, Wide, "wide");
 

@@ -5,7 +5,7 @@ use rowmill_sdk::{Date, DateTime, Decimal, Result, Rounding};
 use crate::{
     exception::{exception, throw},
     objects::Timestamp,
-    run::Zone,
+    run::{JavaDate, Zone},
     table::{Target, functions},
     types::Ty,
     value::{Char, Val},
@@ -23,7 +23,7 @@ pub fn exactly(value: &Val, to: Ty) -> Result<Val> {
         _ if let Some(time) = value.as_time().filter(|_| to == Ty::TIMESTAMP) => {
             Some(Val::new_object(Timestamp::from(time)))
         }
-        Ty::Day if let Some(time) = value.as_time() => {
+        Ty::Day if let Some(time) = value.as_time().map(JavaDate::clock) => {
             if time.time_of_day() != 0 {
                 return Err(exception(
                     "ArithmeticException",

@@ -273,10 +273,10 @@ impl<'a> Evaluator<'a> {
         let columns = arguments
             .iter()
             .zip(function.parameters.iter())
-            .map(|(values, field)| values.to_column(field.kind, rows.len()));
+            .map(|(values, field)| values.export(field.kind, rows.len()));
         let applied = function.call(Batch::new(rows.len(), columns.collect::<Result<_>>()?)?)?;
         let faults = applied.failures.into_iter().map(|failure| (failure.row, failure.error.into()));
-        self.note(faults.collect(), node, &[], rows).map(|()| Vector::Column(applied.column))
+        self.note(faults.collect(), node, &[], rows).and_then(|()| Vector::import(&applied.column))
     }
 
     fn invoke(&mut self, node: &'a Node, body: &'a Body, rows: &Rows) -> Result<Vector> {

@@ -9,10 +9,10 @@ use std::{
 };
 
 use foldhash::HashMap;
-use rowmill_sdk::{DateTime, JobInfo, Lifetime, Result, Run, Variable, error};
+use rowmill_sdk::{DateTime, JobInfo, Lifetime, Occurs, Result, Run, Variable, error, jiff::Timestamp};
 use smol_str::SmolStr;
 
-use super::Zone;
+use super::{JavaDate, Zone};
 use crate::value::Val;
 
 /// The name of a variable.
@@ -64,7 +64,7 @@ pub struct Env {
     variables: RefCell<HashMap<Key, (Val, bool)>>,
     changed: RefCell<Vec<Key>>,
     printed: RefCell<String>,
-    now: Cell<Option<(Instant, DateTime)>>,
+    now: Cell<Option<(Instant, JavaDate)>>,
     ticks: Cell<usize>,
     random: RefCell<fastrand::Rng>,
     is_seeded: Cell<bool>,
@@ -105,14 +105,21 @@ impl Env {
     }
 
     /// The current time, to the millisecond.
-    pub fn now(&self) -> Result<DateTime> {
+    pub fn now(&self) -> Result<JavaDate> {
         if let Some((asked, now)) = self.now.get()
             && asked.elapsed() < Duration::from_micros(200)
         {
             return Ok(now);
         }
         let micros = self.run()?.now()?.0;
-        let now = DateTime(micros - micros.rem_euclid(1000));
+        let clock = DateTime(micros - micros.rem_euclid(1000));
+        let now = match clock.occurs_in(self.zone.get()?) {
+            // The kernel gives what the clocks show. The machine's own clock tells which pass this is.
+            Occurs::Twice(first, _) if Timestamp::now().as_microsecond().abs_diff(first.0) < 60_000_000 => {
+                JavaDate::at(first, self.zone.get()?)?
+            }
+            _ => clock.into(),
+        };
         self.now.set(Some((Instant::now(), now)));
         Ok(now)
     }

@@ -2,6 +2,7 @@
 
 mod arrange;
 mod columns;
+mod date;
 mod env;
 mod footprint;
 mod frame;
@@ -12,9 +13,10 @@ mod vector;
 mod walker;
 mod zone;
 
+pub use date::{JavaDate, job_zone};
 pub use env::{Env, Key, Space};
 pub use footprint::visit_all;
 pub use program::{Output, Program};
 pub use vector::{Cells, Vector};
 pub use walker::{SendRow, State, Walker};
-pub use zone::{Zone, date_overflow, micros_in, shifted, time_in};
+pub use zone::{Zone, date_overflow, micros_in, time_in};

@@ -135,7 +135,7 @@ impl Program {
             (evaluator.stops_at_failure, evaluator.mutates) = (stops, self.mutates);
             let all: Rows = (0..rows.len() as u32).collect();
             for (&slot, column) in self.inputs.iter().zip(rows.columns()) {
-                evaluator.frame.write(slot, &all, Vector::Column(column.clone()))?;
+                evaluator.frame.write(slot, &all, Vector::import(column)?)?;
             }
             with_stack(2 * self.body.node.depth, || evaluator.eval(&self.body.node, &all))?;
 
@@ -143,7 +143,7 @@ impl Program {
             for output in &self.outputs {
                 let taken = evaluator.frame.rows_set(output.taken, &all)?;
                 let taken = evaluator.present(before(&taken, horizon));
-                let read = |&(slot, kind)| evaluator.frame.read(slot, &taken)?.to_column(kind, taken.len());
+                let read = |&(slot, kind)| evaluator.frame.read(slot, &taken)?.export(kind, taken.len());
                 let columns = output.columns.iter().map(read).collect::<Result<_>>()?;
                 let mask = Vector::of_booleans(mask(&taken, rows.len()))?.to_column(Type::Boolean, 0)?;
                 sections.push(Taken { mask, columns });
@@ -193,6 +193,11 @@ impl Evaluator for Program {
 
 impl Scalar for Program {
     fn value(&self, run: Run) -> Result<Value> {
-        self.run(Some(&run), &mut State::default(), None).map(Value::from)
+        let value = self.run(Some(&run), &mut State::default(), None)?;
+        Ok(match value.as_time() {
+            // A date needs the job's zone to become an instant.
+            Some(_) => Env::new(None, self.zone.clone()).enter(|_| value.into()),
+            None => value.into(),
+        })
     }
 }

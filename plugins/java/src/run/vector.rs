@@ -8,7 +8,7 @@ use rowmill_sdk::{
     arrow_buffer::{BooleanBuffer, NullBuffer},
 };
 
-use super::rows::Rows;
+use super::{JavaDate, rows::Rows};
 use crate::{types::Ty, value::Val};
 
 /// A type that [`Vector::from_values`] packs into a column is never held as `Values`.
@@ -102,16 +102,32 @@ impl Vector {
         Ok(Self::Column(Column::concat(packed.kind(), &pieces)?.take(&sources.into())?))
     }
 
-    /// Its values as a column, which has `rows` of them if they are all the same.
+    /// A column that comes from outside the program.
+    pub fn import(column: &Column) -> Result<Self> {
+        JavaDate::import(column).map(Self::Column)
+    }
+
+    /// As [`Vector::to_column`], for a column that leaves the program.
+    pub fn export(&self, kind: Type, rows: usize) -> Result<Column> {
+        match kind {
+            Type::DateTime | Type::Instant => JavaDate::export(self.to_column(Type::DateTime, rows)?, kind),
+            _ => self.to_column(kind, rows),
+        }
+    }
+
+    /// Its values as a column, which has `rows` of them if they are all the same. Dates keep their marks.
     pub fn to_column(&self, kind: Type, rows: usize) -> Result<Column> {
+        let held = |value: Val| {
+            if let Val::Date(date) = value { DateTime(date.0).into() } else { Value::from(value) }
+        };
         let rows = match self {
             Self::Column(column) if column.kind() == kind => return Ok(column.clone()),
-            Self::Same(value) => return Column::repeat(kind, &value.clone().into(), rows),
+            Self::Same(value) => return Column::repeat(kind, &held(value.clone()), rows),
             Self::Column(column) => column.len(),
             Self::Values(values) => values.len(),
         };
         let (cells, mut builder) = (self.cells(), ColumnBuilder::new(kind));
-        (0..rows).try_for_each(|row| builder.push(&Value::from(cells.get(row))))?;
+        (0..rows).try_for_each(|row| builder.push(&held(cells.get(row))))?;
         Ok(builder.finish())
     }
 }
@@ -149,7 +165,7 @@ impl<'v> Cells<'v> {
             Layout::Long(numbers) => Val::Long(numbers[row]),
             Layout::Double(numbers) => Val::Double(numbers[row]),
             Layout::Day(days) => Val::Day(Date(days[row])),
-            Layout::Date(times) => Val::Date(DateTime(times[row])),
+            Layout::Date(times) => Val::Date(JavaDate(times[row])),
             Layout::Narrow(numbers, scale) => Val::Decimal(Decimal::new(numbers[row].into(), scale.into())),
             Layout::Wide(numbers, scale) => Val::Decimal(Decimal::new(numbers[row], scale.into())),
             Layout::String(array) => array.value(row).into(),

@@ -89,8 +89,13 @@ impl<'a> Walker<'a> {
             }
             Op::Foreign(function) => {
                 let start = self.push_children(node)?;
-                let arguments: Vec<Value> = self.stack.drain(start..).map(Value::from).collect();
-                return function.call_once(&arguments).map(Val::from).map_err(failed);
+                let arguments = self.stack.drain(start..).zip(function.parameters.iter());
+                let arguments: Result<Vec<Value>> =
+                    arguments.map(|(value, field)| value.to_value(field.kind)).collect();
+                return arguments
+                    .and_then(|arguments| function.call_once(&arguments))
+                    .map(Val::from)
+                    .map_err(failed);
             }
             Op::Concat => return self.concat(node),
             Op::IsNull => return Ok(Val::Boolean(self.eval(&children[0])?.is_null())),

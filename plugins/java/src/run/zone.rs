@@ -2,15 +2,9 @@
 
 use std::sync::OnceLock;
 
-use rowmill_sdk::{
-    DateTime, Error, JobInfo, Result,
-    jiff::{
-        SignedDuration, Timestamp, civil,
-        tz::{AmbiguousOffset, TimeZone},
-    },
-    text::DatePattern,
-};
+use rowmill_sdk::{DateTime, Error, Instant, JobInfo, Occurs, Result, jiff::tz::TimeZone, text::DatePattern};
 
+use super::JavaDate;
 use crate::exception::exception;
 
 /// The job's time zone, which is looked up only if something needs it.
@@ -30,14 +24,14 @@ impl Zone {
         self.zone.get_or_init(|| self.job.zone()).as_ref().map_err(Clone::clone)
     }
 
-    /// The milliseconds from 1970 in UTC at which the job's clocks show `time`.
-    pub fn to_millis(&self, time: DateTime) -> Result<i64> {
-        Ok(micros_in(self.get()?, time, false)?.div_euclid(1000))
+    /// The milliseconds from 1970 in UTC of a date.
+    pub fn to_millis(&self, date: JavaDate) -> Result<i64> {
+        Ok(date.moment(self.get()?).0.div_euclid(1000))
     }
 
     /// What the job's clocks show at an instant.
-    pub fn time_at(&self, millis: i64) -> Result<DateTime> {
-        time_in(self.get()?, millis.saturating_mul(1000))
+    pub fn time_at(&self, millis: i64) -> Result<JavaDate> {
+        JavaDate::at(Instant(millis.saturating_mul(1000)), self.get()?)
     }
 
     /// The pattern of `Date.toString`.
@@ -49,35 +43,16 @@ impl Zone {
 
 /// The microseconds from 1970 in UTC at which the clocks of `zone` show `time`. Of an hour that comes
 /// twice, `java.time` takes the `first`, and the older classes the second.
-pub fn micros_in(zone: &TimeZone, time: DateTime, first: bool) -> Result<i64> {
-    let (year, month, day) = time.date().parts();
-    let midnight = civil::Date::new(year as i16, month as i8, day as i8)?.at(0, 0, 0, 0);
-    let offset = match zone
-        .to_ambiguous_timestamp(midnight + SignedDuration::from_micros(time.time_of_day()))
-        .offset()
-    {
-        AmbiguousOffset::Unambiguous { offset } | AmbiguousOffset::Gap { before: offset, .. } => offset,
-        AmbiguousOffset::Fold { before, after } => {
-            if first {
-                before
-            } else {
-                after
-            }
-        }
-    };
-    Ok(time.0 - i64::from(offset.seconds()) * DateTime::SECOND)
+pub fn micros_in(zone: &TimeZone, time: DateTime, first: bool) -> i64 {
+    match time.occurs_in(zone) {
+        Occurs::Twice(earlier, _) if first => earlier.0,
+        occurs => occurs.latest().0,
+    }
 }
 
 /// What the clocks of `zone` show at an instant.
 pub fn time_in(zone: &TimeZone, micros: i64) -> Result<DateTime> {
-    let offset = zone.to_offset(Timestamp::from_microsecond(micros).unwrap_or(Timestamp::MAX));
-    DateTime::from_micros(micros.saturating_add(i64::from(offset.seconds()) * DateTime::SECOND))
-        .ok_or_else(date_overflow)
-}
-
-/// What the clocks of `to` show when those of `from` show `time`.
-pub fn shifted(time: DateTime, from: &TimeZone, to: &TimeZone) -> Result<DateTime> {
-    time_in(to, micros_in(from, time, false)?)
+    Instant(micros).clock_in(zone).map_err(|_| date_overflow())
 }
 
 pub fn date_overflow() -> Error {

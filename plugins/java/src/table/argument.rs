@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     objects::Contents,
+    run::JavaDate,
     run::{Env, Vector, Zone},
     types::Ty,
     value::{Char, Class, Val},
@@ -122,7 +123,8 @@ passed! {
     f32: Ty::Float, Val::Float(number) => *number, Numbers<'v, Self>;
     f64: Ty::Double, Val::Double(number) => *number, Numbers<'v, Self>;
     Date: Ty::Day, Val::Day(day) => *day, Numbers<'v, Self>;
-    DateTime: Ty::Date, Val::Date(time) => *time, Numbers<'v, Self>;
+    DateTime: Ty::Date, Val::Date(date) => date.clock(), Numbers<'v, Self>;
+    JavaDate: Ty::Date, Val::Date(date) => *date, Numbers<'v, Self>;
     Narrow: Ty::Fixed(18, 0), Val::Decimal(number) => Narrow(number.parts()?.0 as i64), Numbers<'v, Self>;
     Wide: Ty::Fixed(38, 0), Val::Decimal(number) => Wide(number.parts()?.0), Numbers<'v, Self>;
     &'a str: Ty::String, Val::String(text) => text.as_str(), Texts<'v>;

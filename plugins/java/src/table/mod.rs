@@ -27,7 +27,7 @@
 //!
 //! | Parameter | Is |
 //! |---|---|
-//! | `bool`, `i8`, `i16`, `i32`, `i64`, `f32`, `f64`, `Char`, `&str`, `&Decimal`, `DateTime`, `Bytes` | that type. Null fails the row, with a message that names it |
+//! | `bool`, `i8`, `i16`, `i32`, `i64`, `f32`, `f64`, `Char`, `&str`, `&Decimal`, `DateTime`, `JavaDate`, `Bytes` | that type. Null fails the row, with a message that names it |
 //! | `&T` where `T:` [`Class`](crate::value::Class) | an object, or a pattern that is compiled from a string |
 //! | `Option` of any of those | the same, or null |
 //! | `&Val` | any `Object`, or null |

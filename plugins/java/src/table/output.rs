@@ -14,6 +14,7 @@ use super::{
 use crate::{
     limits::{check_items, check_text},
     objects::Array,
+    run::JavaDate,
     run::Vector,
     types::Ty,
     value::{Char, Class, Val},
@@ -98,7 +99,8 @@ outputs! {
     f32: Ty::Float, |number, _| Val::Float(number), NumberSink<Self>, push_number;
     f64: Ty::Double, |number, _| Val::Double(number), NumberSink<Self>, push_number;
     Date: Ty::Day, |day, _| Val::Day(day), NumberSink<Self>, push_number;
-    DateTime: Ty::Date, |time, _| Val::Date(time), NumberSink<Self>, push_number;
+    DateTime: Ty::Date, |time, _| Val::Date(time.into()), NumberSink<Self>, push_number;
+    JavaDate: Ty::Date, |date, _| Val::Date(date), NumberSink<Self>, push_number;
     Narrow: Ty::Fixed(18, 0), |number, ty| fixed(number.0.into(), ty), NumberSink<Self>, push_number;
     Wide: Ty::Fixed(38, 0), |number, ty| fixed(number.0, ty), NumberSink<Self>, push_number;
     &str: Ty::String, |text, _| string(text)?, TextSink, push_text;
@@ -206,7 +208,7 @@ impl Vector {
             Ty::Float => pack::<f32>(ty, &values),
             Ty::Double => pack::<f64>(ty, &values),
             Ty::Day => pack::<Date>(ty, &values),
-            Ty::Date => pack::<DateTime>(ty, &values),
+            Ty::Date => pack::<JavaDate>(ty, &values),
             Ty::Fixed(..=18, _) => pack::<Narrow>(ty, &values),
             Ty::Fixed(..) => pack::<Wide>(ty, &values),
             Ty::String => Self::Column(rowmill_sdk::Column::from_texts(values.iter().map(Val::as_str))),

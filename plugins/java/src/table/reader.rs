@@ -8,7 +8,7 @@ use rowmill_sdk::{
 
 use super::{Columns, Narrow, Wide, argument::Passed, inline_view};
 use crate::{
-    run::{Cells, Env, Vector},
+    run::{Cells, Env, JavaDate, Vector},
     types::Ty,
     value::{Class, Val},
 };
@@ -58,7 +58,8 @@ numbers! {
     f32: Float32Type, Self::from;
     f64: Float64Type, Self::from;
     Date.0: Date32Type, Self;
-    DateTime.0: TimestampMicrosecondType, Self;
+    DateTime.0: TimestampMicrosecondType, |date| JavaDate(date).clock();
+    JavaDate.0: TimestampMicrosecondType, Self;
     Narrow.0: Decimal64Type, Self;
     Wide.0: Decimal128Type, Self;
 }

@@ -3,21 +3,18 @@
 //! Reading bytes that were written a moment ago stalls the processor. So these are appended to one buffer,
 //! and are checked and given their views only when all rows are there.
 
-use rowmill_sdk::{
-    DateTime,
-    text::{self, DatePattern},
-};
+use rowmill_sdk::text::{self, DatePattern};
 
 use super::{
     Fault, Output, TextSink,
     sink::{Plain, Sink},
     text_sink::check_batch_text,
 };
-use crate::{limits::check_text, run::Vector, types::Ty, value::Val};
+use crate::{limits::check_text, run::JavaDate, run::Vector, types::Ty, value::Val};
 
 /// A result that has yet to be written.
 pub enum Spelling<'a> {
-    Time(&'a DatePattern, DateTime),
+    Time(&'a DatePattern, JavaDate),
     /// A whole number, with zeros that bring it up to a width.
     Whole(i64, usize),
     Upper(&'a str),
@@ -29,7 +26,7 @@ impl Spelling<'_> {
     #[inline(always)]
     fn write(self, out: &mut Vec<u8>) {
         match self {
-            Self::Time(pattern, time) => pattern.write(time, out),
+            Self::Time(pattern, time) => time.write(pattern, out),
             // A leading 1 keeps the zeros. It is written over the byte before, which is then put back.
             Self::Whole(number @ 0.., width @ 2..=18) if number < 10_i64.pow(width as u32) => {
                 let (last, start) = (out.pop(), out.len());

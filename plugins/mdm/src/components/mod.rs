@@ -26,7 +26,7 @@ fn xml_text(value: Value) -> Option<String> {
     Some(match value {
         Value::Null => return None,
         Value::String(text) => text,
-        Value::DateTime(_) => value.to_string().replacen(' ', "T", 1),
+        Value::DateTime(_) | Value::Instant(_) => value.to_string().replacen(' ', "T", 1),
         Value::Bytes(bytes) => BASE64_STANDARD.encode(bytes),
         // Java's exponent is no part of a decimal.
         Value::Double(number) => number.to_string(),

@@ -1,7 +1,9 @@
 //! A time, written by a pattern.
 
+use jiff::tz::TimeZone;
+
 use super::{DatePattern, Item, Layout, TimeDigits, fields::Parts, zone};
-use crate::{DateTime, text::write::append};
+use crate::{DateTime, Instant, text::write::append};
 
 impl DatePattern {
     /// Appends `time` as UTF-8.
@@ -9,7 +11,21 @@ impl DatePattern {
     pub fn write(&self, time: DateTime, out: &mut Vec<u8>) {
         match &self.layout {
             Some(layout) => append(out, |window| layout.put(window, TimeDigits::of(time))),
-            None => self.write_items(time, out),
+            None => self.write_items(time, None, out),
+        }
+    }
+
+    /// Appends `moment` as UTF-8, on the clocks of the pattern's zone.
+    pub fn write_instant(&self, moment: Instant, out: &mut Vec<u8>) {
+        let offset = moment.offset(&self.zone());
+        if !self.has_zone() {
+            return self.write(moment.clock_at(offset), out);
+        }
+        // The offset that is shown has no seconds, and the text must still spell this very moment.
+        let time = moment.clock_at(offset - offset % 60);
+        match DateTime::from_micros(time.0) {
+            Some(time) => self.write_items(time, Some(moment), out),
+            None => self.clone().in_zone(TimeZone::UTC).write(moment.clock_at(0), out),
         }
     }
 
@@ -24,13 +40,19 @@ impl DatePattern {
         self.layout.as_ref()
     }
 
-    pub(super) fn write_items(&self, time: DateTime, out: &mut Vec<u8>) {
+    /// `moment` says which one `time` is, in an hour that comes twice.
+    pub(super) fn write_items(&self, time: DateTime, moment: Option<Instant>, out: &mut Vec<u8>) {
         let parts = Parts::of(time);
         for item in &self.items {
             match *item {
                 Item::Literal(ref text) => out.extend_from_slice(text.as_bytes()),
                 Item::Field { letter: letter @ (b'z' | b'Z' | b'X'), count } => {
-                    out.extend_from_slice(zone::spell(&self.zone(), time, letter, count).as_bytes());
+                    let zone = self.zone();
+                    let moment = moment.unwrap_or_else(|| time.occurs_in(&zone).latest());
+                    // With hours alone, a column's text would spell another moment in a zone such as India's.
+                    let needs_minutes = !self.as_java && count == 1 && moment.offset(&zone) % 3600 != 0;
+                    let count = if needs_minutes { 2 } else { count };
+                    out.extend_from_slice(zone::spell(&zone, moment, letter, count).as_bytes());
                 }
                 Item::Field { letter, count } => {
                     self.write_field(letter, count, parts.value(letter, self.locale), out);

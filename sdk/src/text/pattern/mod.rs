@@ -13,7 +13,7 @@ use jiff::tz::TimeZone;
 pub(super) use layout::{Layout, TimeDigits};
 pub use locale::DateLocale;
 
-use crate::{DateTime, JobInfo, Result, error};
+use crate::{DateTime, JobInfo, Result, Type, error};
 
 /// A pattern such as `dd/MM/yyyy HH:mm`, compiled once, that writes and reads times.
 ///
@@ -114,7 +114,12 @@ impl DatePattern {
 
     /// As [`DatePattern::in_zone`] with the job's zone, which is looked up only if the pattern needs it.
     pub fn in_zone_of(self, job: &JobInfo) -> Result<Self> {
-        Ok(if self.has("zZX") { self.in_zone(job.zone()?) } else { self })
+        Ok(if self.has_zone() { self.in_zone(job.zone()?) } else { self })
+    }
+
+    /// As [`DatePattern::in_zone_of`], for a column of the type `kind`. Moments always need the zone.
+    pub(super) fn for_column(self, kind: Type, job: &JobInfo) -> Result<Self> {
+        if kind == Type::Instant { Ok(self.in_zone(job.zone()?)) } else { self.in_zone_of(job) }
     }
 
     /// Sets the present. A year of two digits is at most 80 years before it, or less than 20 after.
@@ -130,6 +135,12 @@ impl DatePattern {
     /// Whether it has a field for the time of day.
     pub fn has_time(&self) -> bool {
         self.has("aHkKhmsS")
+    }
+
+    /// Whether it has a field for the zone or its offset.
+    #[inline]
+    pub fn has_zone(&self) -> bool {
+        self.layout.is_none() && self.has("zZX")
     }
 
     fn has(&self, letters: &str) -> bool {

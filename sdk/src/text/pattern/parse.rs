@@ -1,7 +1,7 @@
 //! A time, read by a pattern.
 
 use super::{DatePattern, Item, fields::Fields, zone};
-use crate::{DateTime, Result, error, text::quoted};
+use crate::{DateTime, Instant, Result, error, text::quoted};
 
 /// Why a text is no time. It costs nothing to make, unlike the message.
 enum Fault {
@@ -29,6 +29,17 @@ impl DatePattern {
         match self.read_by_layout(text.as_bytes()) {
             Some(time) => Ok((time, text.len())),
             None => self.read_items(text.as_bytes()).map_err(|fault| self.explain(text, fault)),
+        }
+    }
+
+    /// The time that all of `text` spells on its own clocks, and their seconds ahead of UTC if it says.
+    pub fn parse_with_offset(&self, text: &str) -> Result<(DateTime, Option<i32>)> {
+        match self.read_by_layout(text.as_bytes()) {
+            Some(time) => Ok((time, None)),
+            None => match self.read_as_written(text.as_bytes()) {
+                Ok((time, offset, length)) if length == text.len() => Ok((time, offset)),
+                outcome => Err(self.explain(text, outcome.err().unwrap_or(Fault::Shape))),
+            },
         }
     }
 
@@ -68,6 +79,14 @@ impl DatePattern {
     }
 
     fn read_items(&self, text: &[u8]) -> Result<(DateTime, usize), Fault> {
+        let (time, offset, length) = self.read_as_written(text)?;
+        let Some(offset) = offset else { return Ok((time, length)) };
+        let in_zone = Instant::at_offset(time, offset).clock_in(&self.zone());
+        Ok((in_zone.map_err(|_| Fault::NoSuchTime)?, length))
+    }
+
+    /// The time that `text` starts with, its offset in seconds if it has one, and its length.
+    fn read_as_written(&self, text: &[u8]) -> Result<(DateTime, Option<i32>, usize), Fault> {
         let (mut rest, mut fields, mut zone) = (text, Fields::new(), None);
         for (position, item) in self.items.iter().enumerate() {
             let (letter, count) = match *item {
@@ -100,12 +119,9 @@ impl DatePattern {
         }
         let time =
             fields.time(self.locale).filter(|&time| self.lenient || fields.all_hold_for(time, self.locale));
-        let time = match zone {
-            Some(east) if !self.lenient && !(-13 * 60..=14 * 60).contains(&east) => None,
-            Some(offset) => time.and_then(|time| zone::convert(time, offset, &self.zone())),
-            None => time,
-        };
-        Ok((time.ok_or(Fault::NoSuchTime)?, text.len() - rest.len()))
+        let has_real_offset = self.lenient || zone.is_none_or(|east| (-13 * 60..=14 * 60).contains(&east));
+        let time = time.filter(|_| has_real_offset).ok_or(Fault::NoSuchTime)?;
+        Ok((time, zone.map(|east| east * 60), text.len() - rest.len()))
     }
 
     fn is_number(&self, item: &Item) -> bool {

@@ -1,8 +1,8 @@
 //! The letters `z`, `Z` and `X`.
 
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::tz::TimeZone;
 
-use crate::DateTime;
+use crate::Instant;
 
 /// The zones that `z` reads, and `zzzz` writes: each one's short name, its long name, and its minutes
 /// east of Greenwich. A short name that several zones share means what Java takes it for.
@@ -36,15 +36,9 @@ const NAMED: [(&str, &str, i32); 27] = [
     ("HST", "Hawaii-Aleutian Standard Time", -600),
 ];
 
-fn instant(micros: i64) -> Timestamp {
-    Timestamp::from_microsecond(micros).unwrap_or(Timestamp::MAX)
-}
-
-/// How `count` of `letter` show `zone` when its clocks say `time`.
-pub(super) fn spell(zone: &TimeZone, time: DateTime, letter: u8, count: usize) -> String {
-    let on_clocks = TimeZone::UTC.to_datetime(instant(time.0));
-    // Of an hour that comes twice, Java takes the second.
-    let info = zone.to_offset_info(zone.to_ambiguous_timestamp(on_clocks).later().unwrap_or(Timestamp::MAX));
+/// How `count` of `letter` show `zone` at `moment`.
+pub(super) fn spell(zone: &TimeZone, moment: Instant, letter: u8, count: usize) -> String {
+    let info = zone.to_offset_info(moment.timestamp());
     let east = info.offset().seconds() / 60;
     let (sign, hours, minutes) = (if east < 0 { '-' } else { '+' }, east.abs() / 60, east.abs() % 60);
     let named = NAMED.iter().find(|named| (named.0, named.2) == (info.abbreviation(), east));
@@ -92,10 +86,4 @@ fn offset(text: &[u8]) -> Option<(i32, usize)> {
     let (hours, end) = number(1, 2).or_else(|| number(1, 1))?;
     let (minutes, end) = number(end + usize::from(text.get(end) == Some(&b':')), 2).unwrap_or((0, end));
     (hours < 24 && minutes < 60).then_some((sign * (hours * 60 + minutes), end))
-}
-
-/// What the clocks of `zone` say when those `east` minutes east of Greenwich say `time`.
-pub(super) fn convert(time: DateTime, east: i32, zone: &TimeZone) -> Option<DateTime> {
-    let utc = time.0 - i64::from(east) * 60 * DateTime::SECOND;
-    DateTime::from_micros(utc + i64::from(zone.to_offset(instant(utc)).seconds()) * DateTime::SECOND)
 }

@@ -131,8 +131,8 @@ impl Reading<'_> {
                 |window, length| Some(pattern.try_parse(unpadded(window, length)?)?.0),
                 time,
             ),
-            (Type::Bytes, _) => {
-                let mut builder = ColumnBuilder::new(Type::Bytes);
+            (kind @ (Type::Instant | Type::Bytes), _) => {
+                let mut builder = ColumnBuilder::new(kind);
                 (0..self.rows()).try_for_each(|row| builder.push(&self.plainly(row)))?;
                 Ok(builder.finish())
             }

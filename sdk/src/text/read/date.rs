@@ -1,7 +1,5 @@
 //! Dates with no pattern: those whose day and month can't be mistaken for each other.
 
-use jiff::{Timestamp, tz::TimeZone};
-
 use crate::{Date, DateTime};
 
 const MONTHS: [&str; 12] = [
@@ -33,7 +31,7 @@ pub(super) struct Written {
     /// Whether its fraction has digits that a microsecond can't hold.
     pub too_fine: bool,
     /// Its seconds ahead of UTC, if it says.
-    pub offset: Option<i64>,
+    pub offset: Option<i32>,
 }
 
 impl Written {
@@ -60,14 +58,6 @@ impl Written {
         let seconds = i64::from((self.hour * 60 + self.minute) * 60 + self.second);
         DateTime::from_micros(date.midnight().0 + seconds * DateTime::SECOND + i64::from(self.micros))
     }
-}
-
-/// What the clocks of `zone` show when those at `offset` show `time`.
-pub(super) fn in_zone(time: DateTime, offset: i64, zone: &TimeZone) -> Option<DateTime> {
-    let utc = time.0 - offset * DateTime::SECOND;
-    let moment =
-        Timestamp::from_microsecond(utc).unwrap_or(if utc < 0 { Timestamp::MIN } else { Timestamp::MAX });
-    DateTime::from_micros(utc + i64::from(zone.to_offset(moment).seconds()) * DateTime::SECOND)
 }
 
 /// The text that has not been read yet.
@@ -127,7 +117,7 @@ impl<'a> Rest<'a> {
                 None => (self.number(1, 2)?, if self.take(b":") { self.number(2, 2)? } else { 0 }),
             };
             (hours <= 18 && minutes < 60).then_some(())?;
-            written.offset = Some(sign * i64::from(hours * 60 + minutes) * 60);
+            written.offset = Some(sign * (hours * 60 + minutes) as i32 * 60);
         }
         Some(())
     }

@@ -183,7 +183,7 @@ pub(super) fn fit(number: Decimal, kind: Type, shown: impl Fn() -> String) -> Re
 /// A type's name, with its article.
 pub(super) fn a(kind: Type) -> String {
     match kind {
-        Type::Int => "an int".into(),
+        Type::Int | Type::Instant => format!("an {kind}"),
         Type::Bytes => "bytes".into(),
         _ => format!("a {kind}"),
     }

@@ -5,11 +5,12 @@ use std::sync::OnceLock;
 use jiff::tz::TimeZone;
 
 use super::{
-    date::{self, Written},
+    date::Written,
     number::{Marks, a},
 };
 use crate::{
-    DateTime, Error, Field, JobInfo, Port, Result, Run, Type, Value, bail, error, settings, text::DatePattern,
+    DateTime, Error, Field, Instant, JobInfo, Port, Result, Run, Type, Value, bail, error, settings,
+    text::DatePattern,
 };
 
 /// The settings that all readers of text share.
@@ -86,7 +87,7 @@ impl Parser {
             field: field.clone(),
             trim: match field.kind {
                 Type::String | Type::Char | Type::Bytes => options.trim,
-                Type::Float | Type::Double | Type::Date | Type::DateTime => true,
+                Type::Float | Type::Double | Type::Date | Type::DateTime | Type::Instant => true,
                 _ => options.trim || !as_talend,
             },
             nulls: options.null.clone(),
@@ -142,6 +143,7 @@ impl Parser {
                 error!("{} is not a boolean, which is true, yes, y or 1, or false, no, n or 0", quoted(text))
             }),
             Type::DateTime => self.time(text).map(Value::DateTime),
+            Type::Instant => self.instant(text).map(Value::Instant),
             Type::Date => self.time(text).and_then(|time| day_of(time, text)),
             kind if self.as_talend && kind.is_integer() && text.contains([self.marks.point, 'e', 'E']) => {
                 Err(error!("{} is not {}", quoted(text), a(kind)))
@@ -161,6 +163,7 @@ impl Parser {
         let text = text.trim();
         let has_shape = match (self.field.kind, &self.pattern) {
             (kind, _) if self.as_talend && !kind.is_number() => true,
+            (Type::Instant, _) => self.as_written(text).is_ok(),
             (_, Some(pattern)) => pattern.try_parse(text.as_bytes()).is_some(),
             (Type::Date | Type::DateTime, None) => Written::read(text).is_some(),
             (Type::Boolean, _) => boolean(text.as_bytes()).is_some(),
@@ -185,11 +188,38 @@ impl Parser {
         }
     }
 
+    fn zone(&self) -> Result<&TimeZone> {
+        self.zone.get_or_init(|| self.job.zone()).as_ref().map_err(Error::clone)
+    }
+
     fn time(&self, text: &str) -> Result<DateTime> {
-        let zone = || self.zone.get_or_init(|| self.job.zone()).as_ref().map_err(Error::clone);
+        match self.as_written(text)? {
+            (time, None) => Ok(time),
+            (time, Some(offset)) => {
+                Instant::at_offset(time, offset).clock_in(self.zone()?).map_err(|_| self.no_such_time(text))
+            }
+        }
+    }
+
+    fn instant(&self, text: &str) -> Result<Instant> {
+        let moment = match self.as_written(text)? {
+            (time, Some(offset)) => Instant::at_offset(time, offset),
+            (time, None) if self.as_talend => time.occurs_in(self.zone()?).latest(),
+            (time, None) => time.instant_in(self.zone()?)?,
+        };
+        Instant::from_micros(moment.0).ok_or_else(|| self.no_such_time(text))
+    }
+
+    fn no_such_time(&self, text: &str) -> Error {
+        error!("{} is not {} that exists", quoted(text), a(self.field.kind))
+    }
+
+    /// The time that `text` spells on its own clocks, and their seconds ahead of UTC if it says.
+    fn as_written(&self, text: &str) -> Result<(DateTime, Option<i32>)> {
         if let Some(pattern) = &self.pattern {
             let fixed = self.field.pattern.as_deref().filter(|_| self.as_talend);
-            return pattern.parse(fixed.and_then(|own| by_offsets(own, text)).as_deref().unwrap_or(text));
+            return pattern
+                .parse_with_offset(fixed.and_then(|own| by_offsets(own, text)).as_deref().unwrap_or(text));
         }
         let Some(written) = Written::read(text) else {
             bail!(
@@ -199,13 +229,9 @@ impl Parser {
             );
         };
         if written.too_fine {
-            bail!("{} has more than the 6 decimal places that a datetime holds", quoted(text));
+            bail!("{} has more than the 6 decimal places that {} holds", quoted(text), a(self.field.kind));
         }
-        let time = match (written.local(self.validate_date), written.offset) {
-            (Some(time), Some(offset)) => date::in_zone(time, offset, zone()?),
-            (time, _) => time,
-        };
-        time.ok_or_else(|| error!("{} is not {} that exists", quoted(text), a(self.field.kind)))
+        Ok((written.local(self.validate_date).ok_or_else(|| self.no_such_time(text))?, written.offset))
     }
 }
 

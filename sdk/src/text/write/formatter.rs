@@ -1,8 +1,9 @@
 //! How one column is spelled, given its pattern and the writer's number separators.
 
 use arrow_array::Array;
+use jiff::tz::TimeZone;
 
-use super::write_value;
+use super::{write_instant, write_value};
 use crate::{Column, Field, JobInfo, Result, Type, Value, error, settings, text::DatePattern};
 
 /// The settings that writers of text share.
@@ -42,6 +43,8 @@ pub(super) enum Style {
     #[default]
     Plain,
     Pattern(DatePattern),
+    /// A moment on the clocks of this zone, with their offset.
+    Zoned(TimeZone),
     Separated(Separators),
     /// A float with all its digits.
     Expanded,
@@ -54,16 +57,18 @@ pub(super) struct Separators {
 }
 
 impl Formatter {
-    /// The formatter of `field`. A pattern that shows a zone shows the job's.
+    /// The formatter of `field`. Moments, and a pattern that shows a zone, are in the job's zone.
     pub fn new(field: &Field, options: &WriteOptions, job: &JobInfo) -> Result<Self> {
         let separators = options.separators()?;
         let is_usual =
             separators.thousands.is_empty() && (separators.point == "." || field.kind.is_integer());
         Ok(Self(match &field.pattern {
             Some(pattern) if field.kind.is_temporal() => {
-                let pattern = DatePattern::new(pattern).and_then(|pattern| pattern.in_zone_of(job));
+                let pattern =
+                    DatePattern::new(pattern).and_then(|pattern| pattern.for_column(field.kind, job));
                 Style::Pattern(pattern.map_err(|error| error.in_column(&field.name))?)
             }
+            None if field.kind == Type::Instant => Style::Zoned(job.zone()?),
             _ if field.kind.is_number() && !is_usual => Style::Separated(separators),
             _ => Style::Plain,
         }))
@@ -102,6 +107,8 @@ impl Formatter {
         match (&self.0, value) {
             (Style::Pattern(pattern), Value::Date(day)) => pattern.write(day.midnight(), out),
             (Style::Pattern(pattern), Value::DateTime(time)) => pattern.write(*time, out),
+            (Style::Pattern(pattern), Value::Instant(moment)) => pattern.write_instant(*moment, out),
+            (Style::Zoned(zone), Value::Instant(moment)) => write_instant(*moment, moment.offset(zone), out),
             (Style::Separated(separators), _) => {
                 let start = out.len();
                 write_value(value, out);

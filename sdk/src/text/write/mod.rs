@@ -11,6 +11,6 @@ pub(super) use digits::{Window, append, ascii, spread};
 pub use formatter::{Formatter, WriteOptions};
 pub use lines::{Delimiters, LineWriter, Spelled};
 pub use scalar::{
-    write_date, write_date_time, write_decimal, write_double, write_float, write_integer, write_unscaled,
-    write_value,
+    write_date, write_date_time, write_decimal, write_double, write_float, write_instant, write_integer,
+    write_unscaled, write_value,
 };

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::digits::{self, Window, append, short_digits};
 use crate::{
-    Date, DateTime, Decimal, Type, Value,
+    Date, DateTime, Decimal, Instant, Type, Value,
     text::pattern::{Layout, TimeDigits},
 };
 
@@ -63,6 +63,17 @@ pub fn write_date_time(time: DateTime, out: &mut Vec<u8>) {
     append(out, |window| date_time(window, TimeDigits::of(time)));
 }
 
+/// Appends a moment as [`write_date_time`] does a time, on clocks that are `offset` seconds ahead of UTC,
+/// and then that offset as `+02:00`. It is written in UTC if those clocks have no such spelling.
+pub fn write_instant(moment: Instant, offset: i32, out: &mut Vec<u8>) {
+    let has_spelling = offset % 60 == 0 && DateTime::from_micros(moment.clock_at(offset).0).is_some();
+    let offset = if has_spelling { offset } else { 0 };
+    write_date_time(moment.clock_at(offset), out);
+    let sign = if offset < 0 { b'-' } else { b'+' };
+    let [hours, minutes] = [offset.abs() / 3600, offset.abs() / 60 % 60].map(|part| part as u8);
+    out.extend([sign, b'0' + hours / 10, b'0' + hours % 10, b':', b'0' + minutes / 10, b'0' + minutes % 10]);
+}
+
 #[inline(always)]
 pub(super) fn date_time(window: &mut Window, time: TimeDigits) -> usize {
     match time.micros {
@@ -71,7 +82,7 @@ pub(super) fn date_time(window: &mut Window, time: TimeDigits) -> usize {
     }
 }
 
-/// Appends any value as UTF-8. Null is nothing, and `bytes` are taken for UTF-8 text.
+/// Appends any value as UTF-8. Null is nothing, `bytes` are taken for UTF-8 text, and a moment is in UTC.
 pub fn write_value(value: &Value, out: &mut Vec<u8>) {
     let mut text = |text: &str| out.extend_from_slice(text.as_bytes());
     match value {
@@ -90,6 +101,7 @@ pub fn write_value(value: &Value, out: &mut Vec<u8>) {
         Value::Decimal(number) => write_decimal(number, out),
         Value::Date(day) => write_date(*day, out),
         Value::DateTime(time) => write_date_time(*time, out),
+        Value::Instant(moment) => write_instant(*moment, 0, out),
     }
 }
 

@@ -144,6 +144,7 @@ fn random_column(rng: &mut Rng, rows: usize) -> (Field, Column) {
         Type::BigDecimal => Decimal::new(number(rng, 20), rng.i32(-i32::from(null_share > 0)..5)).into(),
         Type::Date => time(rng).date().into(),
         Type::DateTime => time(rng).into(),
+        Type::Instant => crate::Instant(time(rng).0).into(),
         Type::Char => random_text(rng).chars().next().into(),
         Type::Bytes => random_text(rng).into_bytes().into(),
     });

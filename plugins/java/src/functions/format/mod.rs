@@ -64,7 +64,9 @@ impl Specifier {
             ('s', _) | (_, Val::Null) | ('c', Val::Char(_)) => value.write(out, zone)?,
             ('c', Val::Int(code)) if let Some(letter) = char::from_u32(*code as u32) => out.push(letter),
             ('t', _) if let (Some(pattern), Some(time)) = (&self.date, value.as_time()) => {
-                out.push_str(&pattern.clone().in_locale(locale.dates).format(time));
+                crate::spell::append(out, |bytes| {
+                    time.write(&pattern.clone().in_locale(locale.dates), bytes)
+                });
             }
             _ if self.write_number(value, locale, out)? => is_text = false,
             _ => throw!(IllegalArgumentException, "`%{}` can't format {}", self.conversion, value.shown()),

@@ -2,12 +2,12 @@
 
 use std::sync::LazyLock;
 
-use rowmill_sdk::{Date, DateTime, Result, jiff::tz::TimeZone, text::DatePattern};
+use rowmill_sdk::{Date, DateTime, Instant, Result, jiff::tz::TimeZone, text::DatePattern};
 
 use crate::{
     exception::throw,
     functions::{locale, string},
-    run::{self, Zone, date_overflow, shifted},
+    run::{self, JavaDate, Zone, date_overflow, job_zone},
     spell,
     table::{Spelling, access::Clock, functions},
     types::Ty,
@@ -100,18 +100,51 @@ pub fn whole_months(time: DateTime, other: DateTime) -> i64 {
     (months(late) - months(early) - i64::from(in_month(late) < in_month(early))) * time.cmp(&other) as i64
 }
 
-fn format_date<'a>(pattern: &DatePattern, time: DateTime, out: &'a mut String) -> &'a str {
-    spell::append(out, |bytes| pattern.write(time, bytes));
+fn format_date<'a>(pattern: &DatePattern, time: JavaDate, out: &'a mut String) -> &'a str {
+    spell::append(out, |bytes| time.write(pattern, bytes));
     out
 }
 
-fn format_in(pattern: &DatePattern, time: DateTime, own: &Zone, other: TimeZone) -> Result<String> {
-    let there = shifted(time, own.get()?, &other)?;
-    let shows_zone = pattern.as_str().contains(['z', 'Z', 'X']);
-    Ok(if shows_zone { pattern.clone().in_zone(other).format(there) } else { pattern.format(there) })
+fn format_in(pattern: &DatePattern, time: JavaDate, job: &Zone, other: TimeZone) -> Result<String> {
+    let moment = time.moment(job.get()?);
+    let there = run::time_in(&other, moment.0)?;
+    if !pattern.has_zone() {
+        return Ok(pattern.format(there));
+    }
+    let mut text = String::new();
+    spell::append(&mut text, |bytes| pattern.clone().in_zone(other).write_instant(moment, bytes));
+    Ok(text)
 }
 
-/// The number of its week in its year, or else in its month.
+/// The date that `text` starts with. Unless it has an offset, it is in the `other` zone, or else the job's.
+#[inline]
+pub fn parse_in(pattern: &DatePattern, text: &str, other: Option<&TimeZone>, job: &Zone) -> Result<JavaDate> {
+    let moment = match other {
+        _ if pattern.has_zone() => Instant(parse_date(&pattern.clone().in_zone(TimeZone::UTC), text)?.0),
+        Some(other) => parse_date(pattern, text)?.occurs_in(other).latest(),
+        None => return parse_date(pattern, text).map(JavaDate::from),
+    };
+    JavaDate::at(moment, job.get()?)
+}
+
+pub fn parse_date(pattern: &DatePattern, text: &str) -> Result<DateTime> {
+    pattern.parse_start(text).map(|(time, _)| time).map_err(|error| error.with_code("ParseException"))
+}
+
+/// Whether `unit` is shorter than a day. Between moments, such units count time that elapses.
+fn elapses(unit: &str) -> bool {
+    micros_in(unit).is_ok_and(|micros| micros < DateTime::DAY)
+}
+
+#[cold]
+fn add_to_moment(date: JavaDate, count: i64, unit: &str, zone: &TimeZone) -> Result<JavaDate> {
+    let moved = match elapses(unit) || count == 0 {
+        true => Instant(add(DateTime(date.moment(zone).0), count, unit)?.0),
+        false => add(date.clock(), count, unit)?.occurs_in(zone).latest(),
+    };
+    date.moved_to(moved, zone)
+}
+
 pub fn week(time: DateTime, in_year: bool) -> Result<i32> {
     static PATTERNS: LazyLock<[Result<DatePattern>; 2]> = LazyLock::new(|| ["W", "w"].map(DatePattern::java));
     Ok(PATTERNS[usize::from(in_year)].as_ref().map_err(Clone::clone)?.format(time).parse()?)
@@ -119,7 +152,7 @@ pub fn week(time: DateTime, in_year: bool) -> Result<i32> {
 
 functions!(
     #[java("static TalendDate.getCurrentDate")]
-    fn now(clock: Clock) -> Result<DateTime> {
+    fn now(clock: Clock) -> Result<JavaDate> {
         clock.now()
     }
 
@@ -130,18 +163,18 @@ functions!(
     }
 
     #[java("static TalendDate.formatDate")]
-    fn spell_date(pattern: &DatePattern, time: DateTime) -> Spelling<'_> {
+    fn spell_date(pattern: &DatePattern, time: JavaDate) -> Spelling<'_> {
         Spelling::Time(pattern, time)
     }
 
     #[java("static TalendDate.formatDateInUTC")]
-    fn format_in_utc(pattern: &DatePattern, time: DateTime, zone: &Zone) -> Result<String> {
+    fn format_in_utc(pattern: &DatePattern, time: JavaDate, zone: &Zone) -> Result<String> {
         format_in(pattern, time, zone, TimeZone::UTC)
     }
 
     /// TalendDate.formatDateInTimeZone("HH:mm Z", TalendDate.parseDate("HH", "12"), "Asia/Tokyo") => 21:00 +0900
     #[java("static TalendDate.formatDateInTimeZone")]
-    fn format_in_zone(pattern: &DatePattern, time: DateTime, name: &str, zone: &Zone) -> Result<String> {
+    fn format_in_zone(pattern: &DatePattern, time: JavaDate, name: &str, zone: &Zone) -> Result<String> {
         let Ok(other) = TimeZone::get(name) else {
             throw!(IllegalArgumentException, "there is no time zone named {name:?}")
         };
@@ -156,8 +189,8 @@ functions!(
 
     /// As in Talend, 30 February runs over into March, and text after the date is passed over.
     #[java("static TalendDate.parseDate")]
-    pub fn parse_date(pattern: &DatePattern, text: &str) -> Result<DateTime> {
-        pattern.parse_start(text).map(|(time, _)| time).map_err(|error| error.with_code("ParseException"))
+    fn parse(pattern: &DatePattern, text: &str, zone: &Zone) -> Result<JavaDate> {
+        parse_in(pattern, text, None, zone)
     }
 
     /// TalendDate.parseDate("yyyy-MM-dd", "2023-02-30", false) => error 2023-02-30
@@ -166,18 +199,19 @@ functions!(
         pattern: &DatePattern,
         text: &str,
         lenient: bool,
+        zone: &Zone,
         out: &mut String,
-    ) -> Result<DateTime> {
+    ) -> Result<JavaDate> {
         // Nothing has run over in a time that is spelled as its text is.
-        match parse_date(pattern, text)? {
+        match parse(pattern, text, zone)? {
             time if lenient || format_date(pattern, time, out) == text => Ok(time),
-            _ => parse_date(&pattern.clone().lenient(false), text),
+            _ => parse(&pattern.clone().lenient(false), text, zone),
         }
     }
 
     #[java("static TalendDate.parseDateInUTC")]
-    fn parse_in_utc(pattern: &DatePattern, text: &str, zone: &Zone) -> Result<DateTime> {
-        shifted(parse_date(&pattern.clone().in_zone(TimeZone::UTC), text)?, &TimeZone::UTC, zone.get()?)
+    fn parse_in_utc(pattern: &DatePattern, text: &str, zone: &Zone) -> Result<JavaDate> {
+        parse_in(pattern, text, Some(&TimeZone::UTC), zone)
     }
 
     #[java("static TalendDate.parseDateLocale")]
@@ -191,25 +225,26 @@ functions!(
     #[java("static TalendDate.isDate", "static TalendDate.isDateStrict")]
     fn is_date(text: Option<&str>, pattern: &DatePattern, out: &mut String) -> bool {
         let time = text.and_then(|text| pattern.try_parse(text.as_bytes()));
-        time.zip(text).is_some_and(|(time, text)| format_date(pattern, time, out).eq_ignore_ascii_case(text))
+        time.zip(text)
+            .is_some_and(|(time, text)| format_date(pattern, time.into(), out).eq_ignore_ascii_case(text))
     }
 
     /// -1, 0 or 1. Null is earliest.
     #[java("static TalendDate.compareDate")]
-    fn compare(time: Option<DateTime>, other: Option<DateTime>) -> i32 {
+    fn compare(time: Option<JavaDate>, other: Option<JavaDate>) -> i32 {
         time.cmp(&other) as i32
     }
 
     /// The order of the two as the pattern spells them.
     #[java("static TalendDate.compareDate")]
     fn compare_as_text(
-        time: Option<DateTime>,
-        other: Option<DateTime>,
+        time: Option<JavaDate>,
+        other: Option<JavaDate>,
         pattern: Option<&DatePattern>,
     ) -> i32 {
         match (time, other, pattern) {
             (Some(time), Some(other), Some(pattern)) => {
-                string::compare(&pattern.format(time), &pattern.format(other)).signum()
+                string::compare(&pattern.format(time.clock()), &pattern.format(other.clock())).signum()
             }
             _ => compare(time, other),
         }
@@ -217,8 +252,12 @@ functions!(
 
     /// TalendDate.formatDate("dd/MM/yyyy", TalendDate.addDate(TalendDate.parseDate("yyyy-MM-dd", "2024-01-31"), 1, "MM")) => 29/02/2024
     #[java("static TalendDate.addDate")]
-    pub fn add_date(time: Option<DateTime>, count: i32, unit: &str) -> Result<Option<DateTime>> {
-        time.map(|time| add(time, count.into(), unit)).transpose()
+    pub fn add_date(time: Option<JavaDate>, count: i32, unit: &str) -> Result<Option<JavaDate>> {
+        let moved = |time: JavaDate| match time.is_exact() {
+            true => add_to_moment(time, count.into(), unit, &job_zone()),
+            false => add(time.clock(), count.into(), unit).map(JavaDate::from),
+        };
+        time.map(moved).transpose()
     }
 
     /// TalendDate.addDate("2024-12-31", "yyyy-MM-dd", 1, "dd") => 2025-01-01
@@ -236,27 +275,33 @@ functions!(
     ///
     /// TalendDate.diffDate(TalendDate.parseDate("yyyy", "2025"), TalendDate.parseDate("yyyyMMdd", "20241231"), "yyyy") => 1
     #[java("static TalendDate.diffDate")]
-    fn difference(time: Option<DateTime>, other: Option<DateTime>, unit: Option<&str>) -> Result<i64> {
+    fn difference(time: Option<JavaDate>, other: Option<JavaDate>, unit: Option<&str>) -> Result<i64> {
         let (time, other) = (time.unwrap_or_default(), other.unwrap_or_default());
         Ok(match unit.unwrap_or("SSS") {
-            "yyyy" | "YYYY" => months(time) / 12 - months(other) / 12,
-            "MM" => months(time) - months(other),
-            unit => (time.0 - other.0) / micros_in(unit)?,
+            "yyyy" | "YYYY" => months(time.clock()) / 12 - months(other.clock()) / 12,
+            "MM" => months(time.clock()) - months(other.clock()),
+            unit if (time.is_exact() || other.is_exact()) && elapses(unit) => {
+                let zone = job_zone();
+                (time.moment(&zone).0 - other.moment(&zone).0) / micros_in(unit)?
+            }
+            unit => (time.clock().0 - other.clock().0) / micros_in(unit)?,
         })
     }
 
     #[java("static TalendDate.diffDate", "static TalendDate.diffDateIgnoreDST")]
-    fn difference_in_days(time: Option<DateTime>, other: Option<DateTime>) -> Result<i64> {
+    fn difference_in_days(time: Option<JavaDate>, other: Option<JavaDate>) -> Result<i64> {
         difference(time, other, Some("dd"))
     }
 
     #[java("static TalendDate.diffDate")]
     fn difference_ignoring_summer(
-        time: Option<DateTime>,
-        other: Option<DateTime>,
+        time: Option<JavaDate>,
+        other: Option<JavaDate>,
         unit: Option<&str>,
-        _ignore: bool,
+        ignores: bool,
     ) -> Result<i64> {
+        let [time, other] =
+            [time, other].map(|date| date.map(|date| if ignores { date.clock().into() } else { date }));
         difference(time, other, unit)
     }
 
@@ -278,8 +323,9 @@ functions!(
     /// TalendDate.getPartOfDate("MONTH", TalendDate.parseDate("MM", "03")) => 2
     /// TalendDate.getPartOfDate("MONHT", TalendDate.parseDate("MM", "03")) => error no part
     #[java("static TalendDate.getPartOfDate")]
-    pub fn part_of_date(part: &str, time: Option<DateTime>, zone: &Zone) -> Result<i32> {
-        let Some(time) = time else { return Ok(0) };
+    pub fn part_of_date(part: &str, time: Option<JavaDate>, zone: &Zone) -> Result<i32> {
+        let Some(date) = time else { return Ok(0) };
+        let time = date.clock();
         let ((year, month, day), second) =
             (time.date().parts(), (time.time_of_day() / DateTime::SECOND) as u32);
         let value = match part {
@@ -295,7 +341,7 @@ functions!(
             "SECOND" => second % 60,
             "WEEK_OF_MONTH" => return week(time, false),
             "WEEK_OF_YEAR" => return week(time, true),
-            "TIMEZONE" => return Ok(((time.0 - run::micros_in(zone.get()?, time, false)?) / HOUR) as i32),
+            "TIMEZONE" => return Ok(((time.0 - date.moment(zone.get()?).0) / HOUR) as i32),
             _ => throw!(IllegalArgumentException, "a date has no part named {part:?}"),
         };
         Ok(value as i32)
@@ -344,7 +390,7 @@ functions!(
 
     #[java("static TalendDate.TO_CHAR")]
     fn oracle_format<'a>(
-        time: Option<DateTime>,
+        time: Option<JavaDate>,
         pattern: &OraclePattern,
         out: &'a mut String,
     ) -> Option<&'a str> {
@@ -352,7 +398,7 @@ functions!(
     }
 
     #[java("static TalendDate.ADD_TO_DATE")]
-    fn oracle_add(time: Option<DateTime>, unit: &str, count: i32) -> Result<Option<DateTime>> {
+    fn oracle_add(time: Option<JavaDate>, unit: &str, count: i32) -> Result<Option<JavaDate>> {
         let unit = match unit {
             "Y" | "YY" | "YYY" => "yyyy",
             "MON" | "MONTH" => "MM",

@@ -10,7 +10,7 @@ use super::date::TimeZone;
 use crate::{
     exception::throw,
     functions::talend::date::add_months,
-    run::{Zone, date_overflow, micros_in, time_in},
+    run::{JavaDate, Zone, date_overflow, micros_in, time_in},
     table::{Target, access::Clock, enumeration, plain_functions},
     types::Ty,
     value::{Class, Val},
@@ -75,7 +75,7 @@ impl Temporal {
             "LocalDate" => time.date().midnight(),
             "LocalTime" => DateTime(time.time_of_day()),
             "LocalDateTime" => time,
-            _ => return Self::at(class, micros_in(zone, time, true)?, zone),
+            _ => return Self::at(class, micros_in(zone, time, true), zone),
         };
         Ok(Self { class, time, instant: None })
     }
@@ -122,7 +122,7 @@ plain_functions!(
     fn now(class: Target, clock: Clock, zone: &[Val]) -> Result<Temporal> {
         let own = clock.zone().get()?;
         let zone = zone.first().and_then(Val::object::<TimeZone>).map_or(own, |zone| &zone.0);
-        Temporal::at(class.0.class(), micros_in(own, clock.now()?, false)?, zone)
+        Temporal::at(class.0.class(), clock.now()?.moment(own).0, zone)
     }
 
     /// LocalDate.of(2024, 1, 31).plusMonths(1) => 2024-02-29
@@ -203,13 +203,15 @@ plain_functions!(
         "Date.toLocalDate -> LocalDate",
         "Date.toLocalDateTime -> LocalDateTime"
     )]
-    fn from_date(time: DateTime, class: Target, zone: &Zone) -> Result<Temporal> {
-        Temporal::at(class.0.class(), micros_in(zone.get()?, time, false)?, zone.get()?)
+    fn from_date(time: JavaDate, class: Target, zone: &Zone) -> Result<Temporal> {
+        Temporal::at(class.0.class(), time.moment(zone.get()?).0, zone.get()?)
     }
 
     #[java("static Date.from")]
-    pub fn to_date(own: &Temporal, zone: &Zone) -> Result<DateTime> {
-        own.instant.as_ref().map_or(Ok(own.time), |(_, micros)| time_in(zone.get()?, *micros))
+    pub fn to_date(own: &Temporal, zone: &Zone) -> Result<JavaDate> {
+        own.instant.as_ref().map_or(Ok(own.time.into()), |(_, micros)| {
+            JavaDate::at(rowmill_sdk::Instant(*micros), zone.get()?)
+        })
     }
 
     /// Hours and less are time that elapses, and days and more move the hands of the clock.

@@ -33,7 +33,7 @@ impl Kernel {
     pub fn of(kind: Type, formatter: &Formatter, is_special: impl Fn(u8) -> bool) -> Option<Self> {
         let kernel = match &formatter.0 {
             Style::Plain => Self::Plain { point: b'.' },
-            Style::Expanded => return None,
+            Style::Expanded | Style::Zoned(_) => return None,
             Style::Pattern(pattern) => Self::Layout(pattern.layout()?.clone()),
             Style::Separated(marks) => match (marks.thousands.as_str(), marks.point.as_bytes()) {
                 ("", &[point]) => Self::Plain { point },
@@ -41,7 +41,7 @@ impl Kernel {
             },
         };
         let others: &[u8] = match (&kernel, kind) {
-            (_, Type::String | Type::Char | Type::BigDecimal | Type::Bytes) => return None,
+            (_, Type::String | Type::Char | Type::BigDecimal | Type::Instant | Type::Bytes) => return None,
             (Self::Layout(layout), _) => &layout.alphabet(),
             (_, Type::Boolean) => b"truefalse",
             (_, Type::DateTime) => b" :.",
