@@ -11,6 +11,8 @@ no() { job "$@"; fails 1 rowmill run job.toml; }
 rows() { add log tLogRow "input = \"it.${1:-main}\""; rowmill run job.toml; }
 names() { LC_ALL=C ls -A "$1"; }
 hides() { ! grep -F -- "$1" stdout stderr; }
+# is_gone waits until the process that the file `pid` names has ended.
+is_gone() { for _ in $(seq 200); do grep -qs '^State:.[^Z]' "/proc/$(<pid)/status" || return 0; sleep 0.05; done; false; }
 
 needs_servers() {
   [ -n "${ROWMILL_TEST_NET:-}" ] || { echo "it needs the servers of tests/net-servers.sh"; exit 77; }

@@ -1,10 +1,12 @@
 //! Components for the outside world: other programs, HTTP, mail, FTP, SFTP and S3.
 
+mod blame;
 mod ftp;
 mod http;
 mod mail;
 mod remote;
 mod s3;
+mod secrets;
 mod system;
 mod text;
 mod tls;

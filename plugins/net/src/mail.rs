@@ -16,7 +16,7 @@ use lettre::{
 use rowmill_sdk::{Inputs, Period, RowTemplate, Secret, Template, files::Missing, prelude::*};
 
 use crate::{
-    http::bad_row,
+    blame::{Blame, Tolerance},
     remote::local_files,
     text::{Formatters, as_markup, lone_value},
     tls,
@@ -26,7 +26,8 @@ use crate::{
 ///
 /// An address is `ada@example.com` or `Ada <ada@example.com>`. Several may be joined by `;` or `,`, in the
 /// job's own text or in a `{{ }}` that stands alone. Any other value is part of one address, and no value
-/// can add a header. A message that the server refuses, for any one recipient, is a bad row.
+/// can add a header. A message that the server refuses, for any one recipient, is a bad row. A failure that
+/// any row would meet, such as a refused login, [fails the subjob](../network.md#whose-fault-it-is) instead.
 ///
 /// ```toml
 /// [context]
@@ -103,6 +104,8 @@ pub struct SendMail {
     /// More headers, such as `Importance`.
     #[default]
     headers: IndexMap<String, RowTemplate>,
+    #[serde(flatten)]
+    tolerance: Tolerance,
 }
 
 #[settings]
@@ -136,8 +139,15 @@ impl Component for SendMail {
             let mut bad = Vec::new();
             for row in 0..rows.len() {
                 let message = letter.write(&rows.slice(row, 1), &attachments, out);
-                if let Err(error) = message.and_then(|message| self.send(&message, &transport)) {
-                    bad.push(BadRow { row, ..bad_row(error, out)? });
+                let message = message.map_err(|error| (error, Blame::Row));
+                match message.and_then(|message| self.send(&message, &transport)) {
+                    Ok(()) => {
+                        out.note_lasting(format!("mail has been sent through {}", self.host))?;
+                        self.tolerance.note_success(out)?;
+                    }
+                    Err((error, blame)) => {
+                        bad.push(BadRow { row, ..self.tolerance.bad_row(error, blame, out)? })
+                    }
                 }
             }
             out.reject(rows, bad)
@@ -192,16 +202,29 @@ impl SendMail {
         Ok(parts)
     }
 
-    fn send(&self, message: &Message, transport: &SmtpTransport) -> Result<()> {
+    fn send(&self, message: &Message, transport: &SmtpTransport) -> Result<(), (Error, Blame)> {
         transport.send(message).map(drop).map_err(|cause| {
             let code = cause.status();
             let mut error = tls::explained(cause.into()).context(format!("can't send through {}", self.host));
             if error.message.contains("STARTTLS is not supported") {
-                error = error.help("if the network can be trusted, set `security = \"none\"`");
+                error = error.help("check `port` and `security`. With `security = \"none\"`, anyone on the network can read the mail and the password");
             }
             error.code = code.map(|code| code.to_string());
-            error
+            let blame = blame(&error);
+            (error, blame)
         })
+    }
+}
+
+/// A server refuses a recipient, a sender and relaying with the same status. Only the finer code that it may
+/// add (RFC 3463) tells them apart.
+fn blame(error: &Error) -> Blame {
+    let says = |words: &[&str]| words.iter().any(|word| error.message.contains(word));
+    match error.code.as_deref() {
+        None if says(&["non-ascii"]) => Blame::Row,
+        None | Some("421" | "432" | "454" | "521" | "530" | "534" | "535" | "538") => Blame::Job,
+        Some(_) if says(&["5.1.1 ", "5.1.2 ", "5.1.3 ", "5.2.1 ", "5.2.2 "]) => Blame::Row,
+        Some(_) => Blame::Unsure,
     }
 }
 

@@ -1,12 +1,12 @@
 //! tFTPDelete and tFTPRename.
 
-use rowmill_sdk::{files::Missing, prelude::*};
+use rowmill_sdk::{Template, files::Missing, prelude::*};
 
 use super::{
     connection::Access,
-    session::{Session, join},
+    session::{Directory, Session, join},
 };
-use crate::remote::{IfExists, MaskSettings, Store};
+use crate::remote::{self, IfExists, MaskSettings, Store};
 
 /// Deletes files in a folder of an FTP or SFTP server.
 ///
@@ -46,9 +46,8 @@ use crate::remote::{IfExists, MaskSettings, Store};
 /// ```
 #[settings]
 pub struct Delete {
-    /// The folder on the server.
-    #[default(".")]
-    directory: String,
+    #[serde(flatten)]
+    directory: Directory,
     #[serde(flatten)]
     masks: MaskSettings,
     /// What to do if the folder is not there, or a mask finds no file.
@@ -70,7 +69,9 @@ impl Component for Delete {
                 error!("the setting `masks` is missing").help("to delete every file, write `masks = \"*\"`")
             );
         }
-        let (masks, link) = (masks.plan(plan), access.plan(plan)?);
+        let directory = directory.path()?;
+        let masks = masks.plan_strictly(plan);
+        let link = access.plan(plan)?;
         Ok(Work::action(move |run| {
             link.with(run, |session| {
                 let names = session.files(&directory, &masks, missing)?;
@@ -121,16 +122,15 @@ impl Component for Delete {
 /// ```
 #[settings]
 pub struct Rename {
-    /// The folder on the server.
-    #[default(".")]
-    directory: String,
+    #[serde(flatten)]
+    directory: Directory,
     #[serde(flatten)]
     masks: MaskSettings,
     /// The one file's new path, or if it ends with `/`, the folder that all the files move to. A relative
     /// path starts at `directory`. Folders are made if need be.
-    to: String,
+    to: Template,
     /// What to do about a file that has the new path already.
-    #[default]
+    #[default(IfExists::Fail)]
     if_exists: IfExists,
     /// What to do if the folder is not there, or a mask finds no file.
     #[default]
@@ -146,7 +146,10 @@ impl Component for Rename {
 
     fn plan(self, plan: &Plan) -> Result<Work> {
         let Self { directory, masks, to, if_exists, missing, access } = self;
-        let (masks, link) = (masks.plan(plan), access.plan(plan)?);
+        let directory = directory.path()?;
+        let masks = masks.plan_strictly(plan);
+        let link = access.plan(plan)?;
+        let to = remote::path(&to, "to")?;
         let to = if to.starts_with('/') { to } else { join(&directory, &to) };
         Ok(Work::action(move |run| {
             link.with(run, |session| {
@@ -172,11 +175,12 @@ impl Component for Rename {
 
 /// Says whether it was wanted.
 fn rename(session: &mut Session, old: &str, new: &str, if_exists: IfExists) -> Result<bool> {
-    if let Some(taken) = session.facts(new)?
+    let taken = session.facts(new)?;
+    if let Some(taken) = taken
         && !if_exists.replaces(|| Ok(session.facts(old)?.and_then(|own| own.size) != taken.size))?
     {
         return Ok(false);
     }
     session.make_folders(new.rsplit_once('/').map_or("", |(folder, _)| folder))?;
-    session.replace(old, new).map(|()| true)
+    if taken.is_some() { session.replace(old, new) } else { session.rename(old, new) }.map(|()| true)
 }

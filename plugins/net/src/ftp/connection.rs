@@ -25,7 +25,8 @@ pub struct Login {
     /// For SFTP, the fingerprints that the server's key may have, such as `SHA256:uNiV…`.
     #[default]
     pub host_key: Vec<String>,
-    /// With no `host_key`, the file that lists the server's key. By default it is `~/.ssh/known_hosts`.
+    /// The file that lists revoked keys, and with no `host_key` the server's. By default it is
+    /// `~/.ssh/known_hosts`.
     pub known_hosts: Option<FilePath>,
     /// For TLS, the PEM file of the authorities to trust, in place of the machine's.
     pub ca_file: Option<FilePath>,

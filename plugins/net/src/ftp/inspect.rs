@@ -1,12 +1,12 @@
 //! tFTPFileList, tFTPFileExist and tFTPFileProperties.
 
-use rowmill_sdk::{DateTime, Splits, Variable, files::Missing, jiff::tz::TimeZone, prelude::*};
+use rowmill_sdk::{DateTime, Splits, Template, Variable, files::Missing, jiff::tz::TimeZone, prelude::*};
 
 use super::{
     connection::{Access, Site},
-    session::join,
+    session::{Directory, join},
 };
-use crate::remote::{Facts, Link, MaskSettings, Store};
+use crate::remote::{self, Facts, Link, MaskSettings, Store};
 
 /// Runs the subjobs that iterate over it once for each file in a folder of an FTP or SFTP server.
 ///
@@ -34,9 +34,8 @@ use crate::remote::{Facts, Link, MaskSettings, Store};
 /// ```
 #[settings]
 pub struct FileList {
-    /// The folder on the server.
-    #[default(".")]
-    directory: String,
+    #[serde(flatten)]
+    directory: Directory,
     #[serde(flatten)]
     masks: MaskSettings,
     /// What to list.
@@ -71,6 +70,7 @@ impl Component for FileList {
 
     fn plan(self, plan: &Plan) -> Result<Work> {
         let Self { directory, masks, list, missing, access } = self;
+        let directory = directory.path()?;
         let (masks, link, own) = (masks.plan(plan), access.plan(plan)?, plan.name().to_owned());
         Ok(Work::action(move |run| {
             let mut entries = link.with(run, |session| session.entries(&directory, &masks, missing))?;
@@ -91,11 +91,10 @@ impl Component for FileList {
 /// One path on a server.
 #[settings]
 struct Named {
-    /// The folder on the server.
-    #[default(".")]
-    directory: String,
+    #[serde(flatten)]
+    directory: Directory,
     /// The name in that folder, which is no glob.
-    name: String,
+    name: Template,
     #[serde(flatten)]
     access: Access,
 }
@@ -108,7 +107,8 @@ struct Place {
 
 impl Named {
     fn plan(self, plan: &Plan) -> Result<Place> {
-        Ok(Place { link: self.access.plan(plan)?, path: join(&self.directory, &self.name) })
+        let path = join(&self.directory.path()?, &remote::path(&self.name, "name")?);
+        Ok(Place { link: self.access.plan(plan)?, path })
     }
 }
 
@@ -156,7 +156,7 @@ impl Component for Exist {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
-        let name = self.named.name.clone();
+        let name = self.named.name.to_text();
         let place = self.named.plan(plan)?;
         Ok(Work::action(move |run| {
             run.set_own("FILENAME", name.as_str())?;

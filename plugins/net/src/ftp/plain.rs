@@ -210,8 +210,8 @@ impl Folders for Ftp {
 
 impl Drop for Ftp {
     fn drop(&mut self) {
-        // All the work is done or has failed, so a server that is slow to part is not waited for.
-        let _ = self.stream.get_ref().set_read_timeout(Some(Duration::from_secs(1)));
+        // All the work is done or has failed, so the server's goodbye is not waited for.
+        let _ = self.stream.get_ref().set_nonblocking(true);
         let _ = self.stream.quit();
     }
 }

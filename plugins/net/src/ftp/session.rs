@@ -5,9 +5,21 @@ use std::{
     io::Read,
 };
 
-use rowmill_sdk::{files::Missing, prelude::*};
+use rowmill_sdk::{Template, files::Missing, prelude::*};
 
-use crate::remote::{Facts, Masks, Store, Take, check_stays_inside};
+use crate::remote::{self, Facts, Masks, Store, Take, check_stays_inside};
+
+#[settings]
+pub struct Directory {
+    /// The folder on the server. By default it is the one that the user logs in to.
+    directory: Option<Template>,
+}
+
+impl Directory {
+    pub fn path(&self) -> Result<String> {
+        self.directory.as_ref().map_or(Ok(".".into()), |directory| remote::path(directory, "directory"))
+    }
+}
 
 /// A name in a folder.
 pub struct Entry {
@@ -76,8 +88,11 @@ impl Session {
     /// The names in `folder` that the masks take, in order, each with whether it is a folder.
     pub fn entries(&mut self, folder: &str, masks: &Masks, missing: Missing) -> Result<Vec<(String, bool)>> {
         let listed = self.0.list(folder).context(|| format!("can't list {folder}"))?;
+        if listed.is_none() && self.is_listed_above(folder) {
+            bail!("{folder} is on the server, but it can't be entered");
+        }
         if listed.is_none() && missing == Missing::Fail {
-            return Err(error!("there is no folder {folder} on the server, or it can't be entered")
+            return Err(error!("there is no folder {folder} on the server")
                 .help("check `directory`, or set `missing = \"skip\"`"));
         }
         let mut entries = Vec::new();
@@ -97,6 +112,14 @@ impl Session {
         }
         entries.sort();
         Ok(entries)
+    }
+
+    /// FTP has one status for a folder that is missing and one that is forbidden.
+    fn is_listed_above(&mut self, folder: &str) -> bool {
+        let folder = folder.trim_end_matches('/');
+        let (above, name) = folder.split_at(folder.rfind('/').map_or(0, |slash| slash + 1));
+        let entries = self.0.list(above).ok().flatten().unwrap_or_default();
+        entries.iter().any(|entry| entry.name == name && entry.kind != Kind::Link)
     }
 
     /// The files among the [`Session::entries`]. Each mask must find one, unless they may be `missing`.
@@ -124,6 +147,11 @@ impl Session {
             Err(_) if self.facts(path)?.is_some() => Ok(()),
             made => made.context(|| format!("can't make the folder {path}")),
         }
+    }
+
+    /// Renames a file to a path that is free.
+    pub fn rename(&mut self, from: &str, to: &str) -> Result<()> {
+        self.0.rename(from, to)
     }
 
     /// Renames a file, in place of any at `to`.
@@ -159,7 +187,8 @@ impl Store for Session {
         written.map_err(|error| {
             // It may never have been made, or the connection may be gone.
             let _ = self.delete(&hidden);
-            error.help("if the server allows no renaming or no hidden files, set `in_place = true`")
+            let help = "if the server allows no renaming or no hidden files, set `in_place = true`: others can then see a part of a file";
+            if error.help.is_none() { error.help(help) } else { error }
         })
     }
 

@@ -1,6 +1,6 @@
 //! SFTP.
 
-use std::{io::Read, sync::Arc};
+use std::{io::Read, path::Path, sync::Arc, time::Duration};
 
 use rowmill_sdk::{jiff::Timestamp, prelude::*};
 use russh::{
@@ -23,6 +23,9 @@ use super::{
 };
 use crate::remote::{Facts, Store, Take, pour};
 
+/// How long a server has to take a goodbye.
+const PARTING: Duration = Duration::from_millis(50);
+
 pub struct Sftp {
     files: SftpSession,
     ssh: Handle<Trusted>,
@@ -34,20 +37,22 @@ pub struct Sftp {
 struct Trusted {
     fingerprints: Vec<String>,
     known: Vec<PublicKey>,
+    /// These are refused, whatever else vouches for them.
+    revoked: Vec<PublicKey>,
 }
 
 impl Trusted {
     fn of(site: &Site) -> Result<Self> {
         let fingerprints = site.login.host_key.clone();
-        let known = match &site.login.known_hosts {
-            _ if !fingerprints.is_empty() => Vec::new(),
-            Some(file) => {
-                file.metadata().context(|| format!("can't read {}", file.display()))?;
-                keys::known_hosts::known_host_keys_path(&site.host, site.port, &**file)?
-            }
-            None => keys::known_hosts::known_host_keys(&site.host, site.port)?,
+        let usual_file =
+            || Some(std::env::home_dir()?.join(".ssh/known_hosts")).filter(|file| file.is_file());
+        let file = site.login.known_hosts.as_ref().map(|file| file.path.clone()).or_else(usual_file);
+        let revoked = file.as_deref().map(revoked_keys).transpose()?.unwrap_or_default();
+        let known = match file.filter(|_| fingerprints.is_empty()) {
+            Some(file) => keys::known_hosts::known_host_keys_path(&site.host, site.port, file)?,
+            None => Vec::new(),
         };
-        Ok(Self { fingerprints, known: known.into_iter().map(|(_, key)| key).collect() })
+        Ok(Self { fingerprints, known: known.into_iter().map(|(_, key)| key).collect(), revoked })
     }
 
     /// A server has keys of several kinds, and is asked first for the kinds that are on record.
@@ -62,6 +67,17 @@ impl Trusted {
         preferred.key.to_mut().sort_by_key(|kind| !is_on_record(kind));
         preferred
     }
+}
+
+/// The keys that a file of known hosts marks `@revoked`. One that is revoked for any host is trusted for none.
+fn revoked_keys(file: &Path) -> Result<Vec<PublicKey>> {
+    let bytes = std::fs::read(file).context(|| format!("can't read {}", file.display()))?;
+    let revoked = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
+        // A key of a kind that can't be read is one that no server can show either.
+        ["@revoked", _hosts, _kind, key, ..] => keys::parse_public_key_base64(key).ok(),
+        _ => None,
+    };
+    Ok(String::from_utf8_lossy(&bytes).lines().filter_map(revoked).collect())
 }
 
 /// An [`Error`] as russh carries it.
@@ -80,6 +96,12 @@ impl client::Handler for Trusted {
     async fn check_server_key(&mut self, shown: &PublicKeyOrCertificate) -> Result<bool, Refusal> {
         let PublicKeyOrCertificate::PublicKey { key, .. } = shown else { return Ok(false) };
         let fingerprint = key.fingerprint(HashAlg::Sha256).to_string();
+        if self.revoked.iter().any(|revoked| revoked.key_data() == key.key_data()) {
+            return Err(Refusal(
+                error!("the server's key, {fingerprint}, is marked `@revoked` among the known hosts")
+                    .help("another machine may be posing as the server: ask its owner for the new key"),
+            ));
+        }
         if self.fingerprints.contains(&fingerprint)
             || self.known.iter().any(|own| own.key_data() == key.key_data())
         {
@@ -238,7 +260,8 @@ impl Drop for Sftp {
     fn drop(&mut self) {
         // All the work is done or has failed, and the socket closes anyway.
         let _ = self.runtime.block_on(async {
-            let parted = self.ssh.disconnect(Disconnect::ByApplication, "", "en").await;
+            let parted =
+                tokio::time::timeout(PARTING, self.ssh.disconnect(Disconnect::ByApplication, "", "en")).await;
             tokio::task::yield_now().await;
             parted
         });

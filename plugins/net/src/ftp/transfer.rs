@@ -1,15 +1,17 @@
 //! tFTPGet and tFTPPut.
 
 use rowmill_sdk::{
+    Template,
     files::{Destination, Missing},
     prelude::*,
 };
 
 use super::{
     connection::Access,
-    session::{check_name, join},
+    session::{Directory, check_name, join},
 };
-use crate::remote::{IfExists, MaskSettings, download, local_files, upload};
+use crate::remote::{self, IfExists, MaskSettings, download, local_files, upload};
+use crate::text::lone_value;
 
 /// The name that each of `names` gets, none of them twice.
 fn new_names(names: &[String], rename: Option<&String>) -> Result<Vec<String>> {
@@ -23,8 +25,13 @@ fn new_names(names: &[String], rename: Option<&String>) -> Result<Vec<String>> {
     Ok(given.into_keys().collect())
 }
 
-fn check_rename(rename: Option<&String>) -> Result<()> {
-    rename.map_or(Ok(()), |name| check_name(name, "rename"))
+fn new_name(rename: Option<Template>) -> Result<Option<String>> {
+    // A lone null leaves the setting out.
+    let Some(rename) = rename.filter(|rename| !lone_value(rename).is_some_and(Value::is_null)) else {
+        return Ok(None);
+    };
+    let name = remote::path(&rename, "rename")?;
+    check_name(&name, "rename").map(|()| Some(name))
 }
 
 /// Downloads files from a folder of an FTP or SFTP server.
@@ -52,15 +59,14 @@ fn check_rename(rename: Option<&String>) -> Result<()> {
 /// ```
 #[settings]
 pub struct Get {
-    /// The folder on the server.
-    #[default(".")]
-    directory: String,
+    #[serde(flatten)]
+    directory: Directory,
     #[serde(flatten)]
     masks: MaskSettings,
     /// The local folder, which is made if need be.
     to: FilePath,
     /// The name that the one file gets there.
-    rename: Option<String>,
+    rename: Option<Template>,
     /// What to do about a local file that is there already.
     #[default]
     if_exists: IfExists,
@@ -78,7 +84,8 @@ impl Component for Get {
 
     fn plan(self, plan: &Plan) -> Result<Work> {
         let Self { directory, masks, to, rename, if_exists, missing, access } = self;
-        plan.report(check_rename(rename.as_ref()));
+        let rename = new_name(rename)?;
+        let directory = directory.path()?;
         let (masks, link) = (masks.plan(plan), access.plan(plan)?);
         let destination = Destination::unclaimed(plan, &to, Some(false));
         Ok(Work::action(move |run| {
@@ -94,7 +101,7 @@ impl Component for Get {
     }
 }
 
-/// Uploads files to a folder of an FTP or SFTP server.
+/// Uploads files to a folder of an FTP or SFTP server, which is made if need be.
 ///
 /// Each is written under a hidden name and then renamed, so nobody sees a part of it. If one fails, those
 /// before it stay on the server.
@@ -128,11 +135,10 @@ impl Component for Get {
 pub struct Put {
     /// The local files or globs.
     file: Vec<FilePath>,
-    /// The folder on the server, which is made if need be.
-    #[default(".")]
-    directory: String,
+    #[serde(flatten)]
+    directory: Directory,
     /// The name that the one file gets there.
-    rename: Option<String>,
+    rename: Option<Template>,
     /// What to do about a file that the server has already.
     #[default]
     if_exists: IfExists,
@@ -153,7 +159,8 @@ impl Component for Put {
 
     fn plan(self, plan: &Plan) -> Result<Work> {
         let Self { file, directory, rename, if_exists, missing, in_place, access } = self;
-        plan.report(check_rename(rename.as_ref()));
+        let rename = new_name(rename)?;
+        let directory = directory.path()?;
         let link = access.plan(plan)?;
         Ok(Work::action(move |run| {
             let found = file.iter().map(|file| local_files(file, missing)).collect::<Result<Vec<_>>>()?;

@@ -18,6 +18,10 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 const MAX_REDIRECTS: usize = 10;
 
+/// The `errorCode`s of a request that got no status.
+pub const NO_CONNECTION: &str = "no_connection";
+pub const NO_ANSWER: &str = "no_answer";
+
 /// How requests travel.
 #[settings]
 #[derive(Clone, rowmill_sdk::serde::Serialize)]
@@ -121,7 +125,8 @@ impl Client {
                 },
                 Err(error) => {
                     let may_repeat = error.is_connect() || (is_repeatable && !error.is_redirect());
-                    let cause = self.unanswered(error);
+                    let code = if error.is_connect() { NO_CONNECTION } else { NO_ANSWER };
+                    let cause = self.unanswered(error).with_code(code);
                     if retries == 0 || !may_repeat || tls::is_distrust(&cause) {
                         return Err(cause.context(shown));
                     }

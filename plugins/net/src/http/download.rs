@@ -5,7 +5,6 @@ use std::sync::Arc;
 use rowmill_sdk::{Splits, files::Destination, prelude::*};
 
 use super::{
-    bad_row,
     reply::{Reply, keep},
     request::{Request, Sender},
 };
@@ -55,7 +54,7 @@ impl Component for HttpRequest {
             plan.reach(Reach::Reads);
         }
         Ok(Work::source(move |_| {
-            fetch.sender.client()?;
+            fetch.sender.check()?;
             Ok(Splits::new([Ok(fetch.clone())], |fetch: Arc<Fetch>, out: &mut Out| fetch.run(out)))
         }))
     }
@@ -70,10 +69,9 @@ struct Fetch {
 impl Fetch {
     fn run(&self, out: &mut Out) -> Result<()> {
         out.set_own("RESPONSE_CODE", Value::Null)?;
-        let (content, bad) = match self.start(out) {
-            Ok(reply) => (self.receive(reply, out)?, None),
-            Err(error) => (None, Some(bad_row(error, out)?)),
-        };
+        let started = self.start(out);
+        let bad = self.sender.judge(started.as_ref().err().cloned(), out)?;
+        let content = started.map_or(Ok(None), |reply| self.receive(reply, out))?;
         let good = out.reject(Batch::new(1, vec![Column::from_texts([content])])?, Vec::from_iter(bad))?;
         out.deliver(self.main, good)
     }
@@ -94,6 +92,6 @@ impl Fetch {
             if self.main.is_read() { keep(piece, &mut bytes) } else { Ok(()) }
         };
         pour(&mut reply.response, &mut take).context(|| &reply.request)?;
-        self.main.is_read().then(|| reply.decode(&bytes)).transpose()
+        self.main.is_read().then(|| reply.text_of(&bytes, run)).transpose()
     }
 }

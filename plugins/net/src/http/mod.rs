@@ -1,6 +1,8 @@
 //! HTTP.
 
+mod body;
 mod client;
+mod credentials;
 mod download;
 mod reply;
 mod request;
@@ -8,5 +10,5 @@ mod rest;
 
 pub use client::{Client, Redirects, Transport};
 pub use download::HttpRequest;
-pub use reply::{bad_row, read_all};
+pub use reply::read_all;
 pub use rest::RestClient;

@@ -6,10 +6,11 @@ use reqwest::{
     blocking::Response,
     header::{CONTENT_ENCODING, CONTENT_TYPE, LOCATION},
 };
-use rowmill_sdk::{ErrorKind, files::Encoding, prelude::*};
+use rowmill_sdk::{files::Encoding, prelude::*, secrets::without_passwords};
 
 use crate::{
     remote::pour,
+    secrets::{hide_answer, hide_tokens},
     text::{decode, gist},
 };
 
@@ -24,6 +25,8 @@ pub struct Reply {
     /// Whether its status makes a bad row.
     pub is_refusal: bool,
     pub encoding: Option<Encoding>,
+    /// Whether the job says that all of it is secret.
+    pub is_secret: bool,
 }
 
 impl Reply {
@@ -43,27 +46,41 @@ impl Reply {
         let mut bytes = Vec::new();
         // The status is the news, however little of the body arrives.
         let _ = (&mut self.response).take(MAX_REFUSAL).read_to_end(&mut bytes);
-        let body =
-            run.mask(self.decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into()))?;
+        let body = self.decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
+        hide_tokens(&body, run)?;
+        let body = run.mask(body)?;
         let status = self.response.status();
         let error = match self.header(LOCATION).filter(|_| status.is_redirection()) {
             Some(location) => error!(
                 "the server answered {status}, and points to {}",
-                location.split('?').next().unwrap_or_default()
+                without_passwords(location.split(['?', '#']).next().unwrap_or_default())
             )
-            .help("put that address in `url`, or see `redirects`"),
+            .help("if you trust that address with the request, put it in `url`, or see `redirects`"),
             None if body.trim().is_empty() => error!("the server answered {status}"),
             None => error!("the server answered {status}: {}", gist(&body)),
+        };
+        let error = match status.as_u16() {
+            401 | 403 => error.help("check the credentials, and what they are allowed to do"),
+            407 => error.help("check the user and the password in `proxy`"),
+            429 => error.help("send fewer requests at a time, or raise `retries`"),
+            _ => error,
         };
         Ok((error.context(&self.request).with_code(status.as_str()), body))
     }
 
     pub fn text(&mut self, run: &Run) -> Result<String> {
         let bytes = read_all(&mut self.response, run).context(|| &self.request)?;
-        self.decode(&bytes)
+        self.text_of(&bytes, run)
     }
 
-    pub fn decode(&self, bytes: &[u8]) -> Result<String> {
+    /// The text of its body, whose secrets are hidden from now on.
+    pub fn text_of(&self, bytes: &[u8], run: &Run) -> Result<String> {
+        let text = self.decode(bytes)?;
+        if self.is_secret { hide_answer(&text, run) } else { hide_tokens(&text, run) }?;
+        Ok(text)
+    }
+
+    fn decode(&self, bytes: &[u8]) -> Result<String> {
         let read = || {
             if let Some(packing) = self.header(CONTENT_ENCODING).filter(|packing| packing != "identity") {
                 return Err(
@@ -96,13 +113,4 @@ pub fn keep(piece: &[u8], bytes: &mut Vec<u8>) -> Result<()> {
     }
     bytes.extend_from_slice(piece);
     Ok(())
-}
-
-/// A failure as a bad row, whose message may reach a file. A stop is no fault of the row's.
-pub fn bad_row(mut error: Error, run: &Run) -> Result<BadRow> {
-    if error.kind != ErrorKind::Failure {
-        return Err(error);
-    }
-    error.message = run.mask(std::mem::take(&mut error.message))?;
-    Ok(BadRow::new(0, error))
 }

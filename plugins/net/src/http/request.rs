@@ -7,10 +7,20 @@ use reqwest::{
     blocking::{Body, Response},
     header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
 };
-use rowmill_sdk::{Part, RowTemplate, Secret, Template, files::Encoding, prelude::*, serde_json};
+use rowmill_sdk::{Part, RowTemplate, Secret, Template, files::Encoding, language::Formula, prelude::*};
 
-use super::{Client, Redirects, Transport, client::describe, reply::Reply};
-use crate::text::{Formatters, as_markup, lone_value};
+use super::{
+    Client, Redirects, Transport,
+    body::{FORM, body, in_form},
+    client::{NO_ANSWER, NO_CONNECTION, describe},
+    credentials::{self, is_credential},
+    reply::Reply,
+};
+use crate::{
+    blame::{Blame, Tolerance},
+    secrets::hide_named,
+    text::{Formatters, lone_value},
+};
 
 /// What the HTTP components have in common.
 #[settings]
@@ -44,11 +54,20 @@ pub struct Request {
     /// Which redirects are followed. By default it is `same_server` for a request with `headers` or
     /// something to send, and otherwise `any`.
     redirects: Option<Redirects>,
-    /// Whether a status outside 200 to 299 makes a bad row.
+    /// Whether a status outside 200 to 299 is a failure. Otherwise it is an answer like any other.
     #[default(true)]
     check_status: bool,
     /// The encoding of the answer. By default it is the one that the server names, or else UTF-8.
     encoding: Option<Encoding>,
+    /// Whether the answer is a secret. It is then starred out of all that is shown, as is each value in it if
+    /// it is JSON or a form. Members with names such as `access_token` always are.
+    #[default]
+    secret: bool,
+    /// Whether the request does no harm if it is sent twice, so that `retries` and `retry` may repeat it. By
+    /// default that holds for all but `post` and `patch`.
+    idempotent: Option<bool>,
+    #[serde(flatten)]
+    tolerance: Tolerance,
     #[serde(flatten)]
     transport: Transport,
 }
@@ -64,8 +83,6 @@ enum Method {
     Options,
 }
 
-const FORM: &str = "application/x-www-form-urlencoded";
-
 /// A planned [`Request`].
 pub struct Sender {
     settings: Request,
@@ -75,6 +92,8 @@ pub struct Sender {
     headers: Formatters,
     body: Formatters,
     form: Formatters,
+    /// Whether a column names the server, so that one which can't be reached is that row's fault.
+    server_varies: bool,
     client: OnceLock<Result<Client>>,
 }
 
@@ -91,8 +110,12 @@ impl Request {
             let mistake = |_| error!("`{name}` can't be the name of a header").at(["headers", name]);
             plan.report(HeaderName::try_from(name).map_err(mistake));
             if let ([Part::Text(text)], true) = (&value.parts[..], is_credential(name)) {
-                plan.hide(text.rsplit(' ').next().unwrap_or(text))?;
+                plan.hide(credentials::in_header(text))?;
             }
+        }
+        // An error quotes the line of the job that these are written in.
+        for secret in credentials::in_url(&self.written_url()) {
+            plan.hide(&secret)?;
         }
         if let Some(Part::Text(start)) = self.url.parts.first().filter(|_| self.url.parts.len() == 1) {
             plan.report(parse_url(start).map_err(|error| error.at(["url"])));
@@ -105,19 +128,52 @@ impl Request {
             headers: Formatters::plan(self.headers.values(), plan),
             body: Formatters::plan(&self.body, plan),
             form: Formatters::plan(self.form.values(), plan),
+            server_varies: server_varies(&self.url, plan),
             client: OnceLock::new(),
             settings: self,
         })
     }
+
+    /// The URL and its query as the job has them.
+    fn written_url(&self) -> String {
+        let written = |template: &RowTemplate| template.fill(|_| Value::from("{{}}")).to_text();
+        let query = self.query.iter().map(|(name, value)| format!("&{name}={}", written(value)));
+        written(&self.url) + &query.collect::<String>()
+    }
 }
 
-fn is_credential(header: &str) -> bool {
-    let header = header.to_lowercase();
-    ["authorization", "cookie", "key", "secret", "token"].iter().any(|word| header.ends_with(word))
+fn server_varies(url: &RowTemplate, plan: &Plan) -> bool {
+    let starts_path =
+        |part: &&Part<_>| matches!(part, Part::Text(text) if text.replace("://", "").contains(['/', '?']));
+    let parts = url.parts.iter().take_while(|part| !starts_path(part)).cloned().collect();
+    let server = RowTemplate { parts, folder: Default::default() };
+    let values: Vec<_> = server.holes().cloned().map(Formula::from).collect();
+    // A mistake in them is reported with the whole URL's.
+    !values.is_empty() && plan.section(None, values).is_ok_and(|program| !program.reads().is_empty())
 }
 
 impl Sender {
-    pub fn client(&self) -> Result<&Client> {
+    /// Fails on a mistake in the settings, which is no fault of a row's.
+    pub fn check(&self) -> Result<()> {
+        self.settings.body_file.iter().try_for_each(|file| open(file).map(drop))?;
+        self.client().map(drop)
+    }
+
+    /// The bad row that the outcome of a request makes, if it makes one. It fails if no row is at fault.
+    pub fn judge(&self, failure: Option<Error>, run: &Run) -> Result<Option<BadRow>> {
+        let tolerance = self.settings.tolerance;
+        let Some(error) = failure else { return tolerance.note_success(run).map(|()| None) };
+        let blame = match error.code.as_deref().unwrap_or_default() {
+            NO_CONNECTION | "401" | "429" | "503" if self.server_varies => Blame::Unsure,
+            NO_CONNECTION | "401" | "407" | "429" | "503" | "511" => Blame::Job,
+            NO_ANSWER | "402" | "403" | "405" | "406" | "408" | "415" | "421" | "426" => Blame::Unsure,
+            status if status.starts_with(['3', '5']) => Blame::Unsure,
+            _ => Blame::Row,
+        };
+        tolerance.bad_row(error, blame, run).map(Some)
+    }
+
+    fn client(&self) -> Result<&Client> {
         let Request { transport, redirects, headers, body, body_file, form, .. } = &self.settings;
         let sends = body.is_some() || body_file.is_some() || !form.is_empty();
         let is_private = sends || !headers.is_empty() || !self.method.is_safe();
@@ -128,11 +184,20 @@ impl Sender {
     /// Sends the request for one row.
     pub fn send(&self, row: &Batch, run: &Run) -> Result<Reply> {
         let settings = &self.settings;
-        let mut url = url(&self.url.fill(row, run)?[0])?;
+        let filled = self.url.fill(row, run)?.remove(0);
+        let mut url = url(&filled)?;
+        // Messages show a URL without its query, and a secret that is cut short would not be recognised.
+        if let Some(Part::Value(Value::String(start))) = filled.parts.first()
+            && !run.mask(start.to_string())?.contains("://")
+        {
+            let path = Url::parse(start).map(|start| start.path().to_owned()).unwrap_or_default();
+            hide_named("url", &path, run)?;
+        }
         let query = named(&settings.query, self.query.fill(row, run)?);
         if !query.is_empty() {
             url.query_pairs_mut().extend_pairs(query);
         }
+        credentials::in_url(url.as_str()).try_for_each(|secret| hide_named("url", &secret, run))?;
         let mut headers = self.headers(row, run)?;
         let text = self.text(&mut headers, row, run)?;
 
@@ -144,19 +209,24 @@ impl Sender {
             }
             request = match (&text, &settings.body_file) {
                 (Some(text), _) => request.body(text.clone()),
-                (_, Some(file)) => {
-                    let opened = File::open(&**file).context(|| format!("can't read {}", file.display()))?;
-                    request.body(Body::from(opened))
-                }
+                (_, Some(file)) => request.body(Body::from(open(file)?)),
                 // Some servers refuse a write that doesn't state its length.
                 _ if !self.method.is_safe() => request.header(reqwest::header::CONTENT_LENGTH, 0),
                 _ => request,
             };
             Ok(request.headers(headers.clone()).build().map_err(reqwest::Error::without_url)?)
         };
-        let response: Response = self.client()?.send(build, self.method.is_idempotent(), run)?;
+        let is_repeatable = settings.idempotent.unwrap_or(self.method.is_idempotent());
+        let response: Response = self.client()?.send(build, is_repeatable, run)?;
+        let request = describe(&self.method, &url);
+        // A server that has taken a form often answers with a redirect.
+        if !is_repeatable
+            && (response.status().is_success() || matches!(response.status().as_u16(), 302 | 303))
+        {
+            run.note_lasting(format!("the server has accepted {request}, which is not `idempotent`"))?;
+        }
         let is_refusal = settings.check_status && !response.status().is_success();
-        Ok(Reply { request: describe(&self.method, &url), response, is_refusal, encoding: settings.encoding })
+        Ok(Reply { request, response, is_refusal, encoding: settings.encoding, is_secret: settings.secret })
     }
 
     fn headers(&self, row: &Batch, run: &Run) -> Result<HeaderMap> {
@@ -166,6 +236,9 @@ impl Sender {
         let kind = settings.content_type.iter().map(|kind| (CONTENT_TYPE.as_str(), kind.clone()));
         let mut headers = HeaderMap::new();
         for (name, text) in token.chain(kind).chain(named(&settings.headers, self.headers.fill(row, run)?)) {
+            if is_credential(name) {
+                hide_named(name, credentials::in_header(&text), run)?;
+            }
             let value = HeaderValue::from_bytes(text.trim().as_bytes())
                 .map_err(|_| error!("the header `{name}` would hold a line break or a control character"))?;
             headers.insert(HeaderName::try_from(name)?, value);
@@ -192,6 +265,10 @@ impl Sender {
     }
 }
 
+fn open(file: &FilePath) -> Result<File> {
+    File::open(&**file).context(|| format!("can't read {}", file.display()))
+}
+
 /// The names in a table of settings, with those of their values that are not null.
 fn named(table: &IndexMap<String, RowTemplate>, filled: Vec<Template>) -> Vec<(&str, String)> {
     let given = table.keys().zip(filled).filter(|(_, value)| !lone_value(value).is_some_and(Value::is_null));
@@ -214,55 +291,4 @@ fn url(template: &Template) -> Result<Url> {
 fn parse_url(text: &str) -> Result<Url> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or_else(|| error!("this is not a URL that starts with `http://` or `https://`"))
-}
-
-fn in_form(text: &str) -> String {
-    percent_encoding::utf8_percent_encode(text, percent_encoding::NON_ALPHANUMERIC).to_string()
-}
-
-fn body(template: &Template, content_type: &str) -> String {
-    match content_type {
-        _ if lone_value(template).is_some() => template.to_text(),
-        kind if kind.contains("json") => json(template),
-        kind if kind.contains("xml") || kind.contains("html") => template.render(in_xml),
-        kind if kind.starts_with(FORM) => template.render(|_, value| in_form(&value)),
-        _ => template.to_text(),
-    }
-}
-
-/// In a CDATA section nothing is escaped, and only its end needs care.
-fn in_xml(before: &str, value: String) -> String {
-    match before.rfind("<![CDATA[") > before.rfind("]]>") {
-        // Each `>` starts a new section, whatever brackets come before it.
-        true => value.replace('>', "]]><![CDATA[>"),
-        false => as_markup(&value),
-    }
-}
-
-/// Inside a string, a value is escaped. Outside one, it is a JSON value of its own.
-fn json(template: &Template) -> String {
-    let (mut json, mut in_string, mut is_escaped) = (String::new(), false, false);
-    for part in &template.parts {
-        let text = Template { parts: vec![part.clone()], folder: Default::default() }.to_text();
-        let quoted = serde_json::Value::from(text.as_str()).to_string();
-        let piece = match part {
-            Part::Text(_) | Part::Raw(_) => &text,
-            _ if in_string => &quoted[1..quoted.len() - 1],
-            Part::Value(Value::Null) => "null",
-            Part::Value(Value::Boolean(_)) => &text,
-            // JSON has no number for NaN or Infinity.
-            Part::Value(value)
-                if value.kind().is_some_and(Type::is_number) && !text.ends_with(['N', 'y']) =>
-            {
-                &text
-            }
-            _ => &quoted,
-        };
-        for letter in piece.chars() {
-            in_string ^= letter == '"' && !is_escaped;
-            is_escaped = letter == '\\' && !is_escaped;
-        }
-        json.push_str(piece);
-    }
-    json
 }

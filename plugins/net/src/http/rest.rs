@@ -5,14 +5,16 @@ use std::sync::Arc;
 use rowmill_sdk::{Inputs, Splits, prelude::*};
 
 use super::{
-    bad_row,
+    credentials::is_credential,
     request::{Request, Sender},
 };
+use crate::secrets::hide_named;
 
 /// Calls a web service, once or for each row.
 ///
 /// Each answer gives a row: the input's columns, then `statusCode` and `body`. A status outside 200 to 299
-/// is a bad row, and so is no answer at all. On the `reject` port it has its `statusCode` and `body` too.
+/// is a bad row, which has its `statusCode` and `body` on the `reject` port too. A failure that any row would
+/// meet, such as 401 or a refused connection, [fails the subjob](../network.md#whose-fault-it-is) instead.
 ///
 /// Rows are sent one at a time, in order. A request is tried again after 408, 429, 500, 502, 503 or 504, or
 /// if there is no answer. A POST or a PATCH is sent again only when it can't have taken effect: after 429,
@@ -108,14 +110,13 @@ struct Caller {
 
 impl Caller {
     fn call(&self, row: &Batch, out: &mut Out) -> Result<()> {
-        // A mistake in the settings is no fault of the row's.
-        self.sender.client()?;
+        self.sender.check()?;
         let mut values = row.row(0);
         values.resize(self.schema.len(), Value::Null);
         let own = [self.status, self.body].into_iter().chain(self.headers.iter().map(|(column, _)| *column));
         own.for_each(|column| values[column] = Value::Null);
 
-        let bad = self.answer(row, &mut values, out).err().map(|error| bad_row(error, out)).transpose()?;
+        let bad = self.sender.judge(self.answer(row, &mut values, out).err(), out)?;
         let answered = Batch::from_rows(&self.schema, [values])?.with_origin(row.origin().cloned());
         let good = out.reject(answered, Vec::from_iter(bad))?;
         out.deliver(self.main, good)
@@ -125,7 +126,16 @@ impl Caller {
         let mut reply = self.sender.send(row, run)?;
         values[self.status] = reply.status().into();
         for (column, header) in &self.headers {
-            values[*column] = reply.header(header).into();
+            let value = reply.header(header);
+            match &value {
+                Some(value) if reply.is_secret => run.hide(value.clone())?,
+                // A cookie's attributes follow its value.
+                Some(value) if is_credential(header) => {
+                    hide_named(header, value.split(';').next().unwrap_or(value), run)?;
+                }
+                _ => {}
+            }
+            values[*column] = value.into();
         }
         if reply.is_refusal {
             let (error, body) = reply.refusal(run)?;

@@ -4,6 +4,8 @@ use glob::{MatchOptions, Pattern};
 use regex::{Regex, RegexBuilder};
 use rowmill_sdk::{Template, prelude::*};
 
+use super::{empty_value, is_empty_value};
+
 #[settings]
 pub struct MaskSettings {
     /// The names to take, as globs such as `*.csv`. A `{{ }}` value is literal, unless it is `raw`. With
@@ -40,6 +42,17 @@ enum Test {
 impl MaskSettings {
     pub fn is_empty(&self) -> bool {
         self.masks.is_empty()
+    }
+
+    /// For a component that takes files away, where `{{ x }}*` with an empty value would take them all.
+    pub fn plan_strictly(&self, plan: &Plan) -> Masks {
+        for (position, mask) in self.masks.iter().enumerate() {
+            if mask.parts.len() > 1 && mask.parts.iter().any(is_empty_value) {
+                let error = empty_value("a value in this mask is empty, so the mask would match other files");
+                plan.report(Err::<(), _>(error.at(["masks", &position.to_string()])));
+            }
+        }
+        self.plan(plan)
     }
 
     pub fn plan(&self, plan: &Plan) -> Masks {

@@ -8,7 +8,7 @@ use std::io::{self, Read};
 
 pub use link::{Link, Server, Sessions, close, is_open, share};
 pub use masks::{MaskSettings, Masks};
-use rowmill_sdk::{jiff::Timestamp, prelude::*};
+use rowmill_sdk::{Part, Template, jiff::Timestamp, prelude::*};
 pub use transfer::{IfExists, download, local_files, upload};
 
 /// Takes a file's bytes, a piece at a time.
@@ -46,6 +46,28 @@ pub fn pour(mut bytes: impl Read, take: Take) -> Result<()> {
             Err(error) => return Err(error).context(|| "the transfer broke off"),
         }
     }
+}
+
+/// The path or the key in a setting, in which a value stays text.
+pub fn path(template: &Template, setting: &str) -> Result<String> {
+    if template.holes().any(Value::is_null) {
+        return Err(error!("a part of this path is null").at([setting]));
+    }
+    let path = template.to_path().map_err(|error| error.at([setting]))?;
+    // With nothing at its start, a path would begin at the server's root or at the user's home.
+    if template.parts.first().is_some_and(is_empty_value) && (path.is_empty() || path.starts_with('/')) {
+        return Err(empty_value("the value that starts this path is empty").at([setting]));
+    }
+    Ok(path)
+}
+
+pub fn is_empty_value(part: &Part) -> bool {
+    matches!(part, Part::Value(value) if value.as_str() == Some(""))
+}
+
+/// The error for an empty value that would widen what a component works on.
+pub fn empty_value(message: &str) -> Error {
+    Error::new(message).help("if the value may be empty, write it as `{{ raw(…) }}`")
 }
 
 /// Refuses a path from a server that, added to a local folder, could lead outside it.

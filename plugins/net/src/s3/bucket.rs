@@ -150,6 +150,14 @@ impl<'a> Bucket<'a> {
         })
     }
 
+    /// The answer to a HEAD has no body, so it can't tell a missing object from a misspelt bucket or endpoint.
+    fn check_only_key_is_missing(&self, key: &str) -> Result<()> {
+        match self.open(key) {
+            Err(error) if error.code.as_deref() != Some("NoSuchKey") => Err(error),
+            _ => Ok(()),
+        }
+    }
+
     fn write_parts(&self, key: &str, upload: &str, bytes: &mut dyn Read, size: u64) -> Result<()> {
         let (part_size, mut parts) = (PART.max(size.div_ceil(MAX_PARTS)), String::new());
         for number in 1..=size.div_ceil(part_size) {
@@ -182,7 +190,7 @@ impl Store for Bucket<'_> {
     fn facts(&mut self, key: &str) -> Result<Option<Facts>> {
         let response = self.send(Method::Head, object(key)?, Extras::default())?;
         if response.status() == StatusCode::NOT_FOUND {
-            return Ok(None);
+            return self.check_only_key_is_missing(key).map(|()| None);
         }
         let response = self.accepted(response)?;
         let size = response.headers().get(CONTENT_LENGTH).and_then(|size| size.to_str().ok()?.parse().ok());
@@ -235,7 +243,9 @@ fn next_bytes(bytes: &mut dyn Read, most: u64) -> Result<Vec<u8>> {
 
 pub fn refusal(status: StatusCode, xml: &str) -> Error {
     match (field(xml, "Code"), field(xml, "Message")) {
-        (Ok(code), Ok(message)) => error!("the store answered {}: {}", gist(&code), gist(&message)),
+        (Ok(code), Ok(message)) => {
+            error!("the store answered {}: {}", gist(&code), gist(&message)).with_code(code)
+        }
         _ => error!("the store answered {status}"),
     }
 }

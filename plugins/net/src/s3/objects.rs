@@ -1,13 +1,13 @@
 //! tS3List, tS3Get, tS3Put and tS3Delete.
 
 use rowmill_sdk::{
-    Variable,
+    Template, Variable,
     files::{Destination, Missing},
     prelude::*,
 };
 
 use super::connection::Access;
-use crate::remote::{IfExists, MaskSettings, Store, check_stays_inside, download, local_files, upload};
+use crate::remote::{self, IfExists, MaskSettings, Store, check_stays_inside, download, local_files, upload};
 
 /// Runs the subjobs that iterate over it once for each object in an S3 bucket.
 ///
@@ -40,8 +40,7 @@ use crate::remote::{IfExists, MaskSettings, Store, check_stays_inside, download,
 #[settings]
 pub struct List {
     /// What the keys start with.
-    #[default]
-    prefix: String,
+    prefix: Option<Template>,
     #[serde(flatten)]
     masks: MaskSettings,
     #[serde(flatten)]
@@ -61,9 +60,15 @@ impl Component for List {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
+        if self.prefix.as_ref().and_then(|prefix| prefix.parts.last()).is_some_and(remote::is_empty_value) {
+            let error =
+                remote::empty_value("the value that ends this prefix is empty, so other keys would match");
+            return Err(error.at(["prefix"]));
+        }
+        let prefix = self.prefix.map_or(Ok(String::new()), |prefix| remote::path(&prefix, "prefix"))?;
         let (masks, place, own) = (self.masks.plan(plan), self.access.plan(plan)?, plan.name().to_owned());
         Ok(Work::action(move |run| {
-            let listed = place.with(run, |bucket| bucket.list(&self.prefix));
+            let listed = place.with(run, |bucket| bucket.list(&prefix));
             let mut objects = listed.context(|| format!("can't list the bucket {}", place.bucket))?;
             objects.retain(|(key, _)| !key.ends_with('/') && masks.take(name_of(key)));
             objects.iter().try_for_each(|(key, _)| check_stays_inside(key))?;
@@ -114,7 +119,7 @@ fn name_of(key: &str) -> &str {
 #[settings]
 pub struct Get {
     /// The object's key.
-    key: String,
+    key: Template,
     /// The local file, or `-` for standard output.
     file: FilePath,
     /// What to do if that file is there already.
@@ -134,6 +139,7 @@ impl Component for Get {
 
     fn plan(self, plan: &Plan) -> Result<Work> {
         let Self { key, file, if_exists, missing, access } = self;
+        let key = remote::path(&key, "key")?;
         let (place, destination) = (access.plan(plan)?, Destination::plan(plan, &file, Some(false)));
         Ok(Work::action(move |run| {
             place.with(run, |bucket| {
@@ -183,8 +189,7 @@ pub struct Put {
     /// The local file, or a glob.
     file: FilePath,
     /// The object's key. If it is empty or ends with `/`, each file's name is added to it.
-    #[default]
-    key: String,
+    key: Option<Template>,
     /// What to do about an object that is there already.
     #[default]
     if_exists: IfExists,
@@ -208,6 +213,7 @@ impl Component for Put {
 
     fn plan(self, plan: &Plan) -> Result<Work> {
         let Self { file, key, if_exists, missing, content_type, encryption, kms_key_id, access } = self;
+        let key = key.map_or(Ok(String::new()), |key| remote::path(&key, "key"))?;
         // In name order, as the signature needs them.
         let headers = [
             ("content-type", content_type),
@@ -266,7 +272,7 @@ impl Component for Put {
 #[settings]
 pub struct Delete {
     /// The object's key.
-    key: String,
+    key: Template,
     #[serde(flatten)]
     access: Access,
 }
@@ -277,7 +283,8 @@ impl Component for Delete {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
-        let (key, place) = (self.key, self.access.plan(plan)?);
+        let key = remote::path(&self.key, "key")?;
+        let place = self.access.plan(plan)?;
         Ok(Work::action(move |run| {
             place.with(run, |bucket| bucket.delete(&key)).context(|| format!("can't delete {key}"))
         }))

@@ -8,6 +8,9 @@ use std::{
 
 use rowmill_sdk::{Part, Template, prelude::*};
 
+#[cfg(not(windows))]
+use super::shell::reference;
+
 /// A program and its arguments. A relative path to the program starts where it is to run.
 pub fn direct(items: &[Template], directory: Option<&Path>) -> Result<Command> {
     if let Some(position) = items.iter().position(|item| item.holes().any(Value::is_null)) {
@@ -30,7 +33,7 @@ fn words(item: &Template) -> Vec<String> {
     let mut words = vec![String::new()];
     let mut has_raw = false;
     for part in &item.parts {
-        let text = Template { parts: vec![part.clone()], folder: Default::default() }.to_text();
+        let text = part.to_text();
         let is_raw = matches!(part, Part::Raw(_));
         let mut pieces = text.split(|letter: char| is_raw && letter.is_whitespace());
         if let (Some(word), Some(first)) = (words.last_mut(), pieces.next()) {
@@ -64,58 +67,6 @@ fn shell(script: &str) -> Command {
     let mut command = Command::new("sh");
     command.args(["-c", script]);
     command
-}
-
-/// What a place in a script is inside of.
-#[cfg(not(windows))]
-#[derive(Clone, Copy, PartialEq)]
-enum Inside {
-    SingleQuotes,
-    DoubleQuotes,
-    Brackets,
-    Backticks,
-    Arithmetic,
-}
-
-/// A variable as one word, or as part of the quoted text that `before` has begun.
-#[cfg(not(windows))]
-fn reference(name: &str, before: &str) -> Result<String> {
-    let refuse = |place: &str| error!("a value can't stand {place}").help("pass it through `env` or `stdin`");
-    let (mut open, mut letters) = (Vec::new(), std::iter::once('\n').chain(before.chars()).peekable());
-    while let Some(letter) = letters.next() {
-        match (open.last().copied(), letter) {
-            (Some(Inside::SingleQuotes), '\'')
-            | (Some(Inside::DoubleQuotes), '"')
-            | (Some(Inside::Backticks), '`') => {
-                open.pop();
-            }
-            (Some(Inside::SingleQuotes), _) => {}
-            (_, '\\') => drop(letters.next()),
-            (_, '`') => open.push(Inside::Backticks),
-            (_, '$') if letters.next_if_eq(&'(').is_some() => {
-                open.push(if letters.peek() == Some(&'(') { Inside::Arithmetic } else { Inside::Brackets });
-            }
-            (Some(Inside::DoubleQuotes), _) => {}
-            (_, '\'') => open.push(Inside::SingleQuotes),
-            (_, '"') => open.push(Inside::DoubleQuotes),
-            (_, '(') => open.push(Inside::Brackets),
-            (Some(Inside::Brackets | Inside::Arithmetic), ')') => drop(open.pop()),
-            (_, '<') if letters.peek() == Some(&'<') && !open.contains(&Inside::Arithmetic) => {
-                return Err(refuse("in or after a here-document"));
-            }
-            (_, ' ' | '\t' | '\n' | ';' | '&' | '|') if letters.peek() == Some(&'#') => {
-                while letters.next_if(|&next| next != '\n').is_some() {}
-            }
-            _ => {}
-        }
-    }
-    // Some shells run the commands that they find in a sum's variables.
-    if open.contains(&Inside::Arithmetic) {
-        return Err(refuse("in `$(( ))`"));
-    }
-    // This is neither split nor globbed, whether double quotes are around it or not.
-    let whole = format!("${{{name}+\"${name}\"}}");
-    Ok(if open.last() == Some(&Inside::SingleQuotes) { format!("'{whole}'") } else { whole })
 }
 
 #[cfg(windows)]

@@ -1,24 +1,32 @@
 //! tSystem.
 
 mod command;
+#[cfg(unix)]
+mod guard;
 mod process;
+#[cfg(not(windows))]
+mod shell;
 
 use std::{collections::VecDeque, process::Command, sync::Arc};
 
-use process::{Process, Stream};
+use process::{Lines, Process, Stream};
 use rowmill_sdk::{Period, Splits, Template, files::Encoding, prelude::*, tracing};
 
-use crate::text::{decode, gist};
+use crate::{
+    secrets::{MAX_SECRET_ANSWER, hide_answer, hide_tokens},
+    text::{decode, gist},
+};
 
 /// Runs another program, and waits for it.
 ///
 /// `command` involves no shell: each item is one argument, whatever its `{{ }}` values hold. Only the
 /// spaces in a `{{ raw(x) }}` start new arguments. In `shell` too a value is never read as code, inside
-/// quotes or outside them. It can't stand in `$(( ))`, or after the start of a here-document.
+/// quotes or outside them, unless the script hands it to `eval` or the like. Where shells would not keep it as
+/// text, as in `$(( ))` or after the start of a here-document, `check` refuses it.
 ///
 /// What the program prints goes to standard output, or, if a component reads the port, becomes rows
 /// with the one column `line`. Its error output goes to the log. An exit status other than 0 fails the
-/// job. When the job is stopped or the time is up, the program is killed, with all that it started.
+/// job. When the job is stopped or killed, or the time is up, the program is killed, with all that it started.
 ///
 /// ```toml
 /// [context]
@@ -64,6 +72,13 @@ pub struct System {
     check_exit: bool,
     /// How long it may run.
     timeout: Option<Period>,
+    /// Whether its output is a secret. It is then not printed, and is starred out of all that is shown, as is
+    /// each value in it if it is JSON or a form. Members with names such as `access_token` always are.
+    #[default]
+    secret: bool,
+    /// Whether it does no harm to run it twice, so that a `retry` may repeat it after it has succeeded.
+    #[default]
+    idempotent: bool,
 }
 
 /// How many of its last lines of error output a failure quotes.
@@ -111,7 +126,7 @@ impl System {
     fn run(&self, main: Port, out: &mut Out) -> Result<()> {
         let mut command = self.command()?;
         let program = command.get_program().to_string_lossy().into_owned();
-        let mut process = Process::start(&mut command, &self.stdin, self.timeout).map_err(|error| {
+        let mut process = Process::start(&mut command, &self.stdin, self.timeout, out).map_err(|error| {
             let error = error.context(format!("can't run `{program}`"));
             match program.contains(' ') {
                 true => {
@@ -121,14 +136,36 @@ impl System {
             }
         })?;
 
+        let outcome = self.follow(&program, &mut process, main, out);
+        // A program that is cut short because its rows have failed may have done its work too.
+        let has_failed = outcome.is_err() && process.has_failed();
+        if !self.idempotent && !has_failed {
+            out.note_lasting(format!("`{program}` has run, and is not `idempotent`"))?;
+        }
+        outcome
+    }
+
+    /// Passes on what the program prints, until it has ended.
+    fn follow(&self, program: &str, process: &mut Process, main: Port, out: &mut Out) -> Result<()> {
         let (mut output, mut errors, mut last_errors) = (Vec::new(), Vec::new(), VecDeque::new());
-        while let Some((stream, lines)) = process.next_lines(out).context(|| format!("`{program}`"))? {
+        let mut held = if self.secret {
+            self.hold_secret(process, out).context(|| format!("`{program}`"))?
+        } else {
+            Vec::new()
+        }
+        .into_iter();
+        let mut next_lines =
+            |run: &Run| held.next().map_or_else(|| process.next_lines(run), |lines| Ok(Some(lines)));
+        while let Some((stream, lines)) = next_lines(out).context(|| format!("`{program}`"))? {
+            if stream == Stream::Output && (self.capture || main.is_read()) {
+                hide_tokens(&String::from_utf8_lossy(&lines), out)?;
+            }
             if self.capture {
                 keep(&lines, if stream == Stream::Output { &mut output } else { &mut errors })?;
             }
             match stream {
                 Stream::Output if main.is_read() => out.send(main, self.rows(&lines)?)?,
-                Stream::Output if self.print => out.print(lines.into())?,
+                Stream::Output if self.print && !self.secret => out.print(lines.into())?,
                 Stream::Output => {}
                 Stream::Errors => self.log(&lines, &mut last_errors, out)?,
             }
@@ -146,6 +183,25 @@ impl System {
             bail!("`{program}` ended with {status}{said}");
         }
         Ok(())
+    }
+
+    /// All that the program prints, since none of it may be shown before the whole secret is known.
+    fn hold_secret(&self, process: &mut Process, run: &Run) -> Result<Vec<Lines>> {
+        let mut held = Vec::new();
+        let mut output = Vec::new();
+        let mut size = 0;
+        while let Some((stream, lines)) = process.next_lines(run)? {
+            size += lines.len();
+            if size > MAX_SECRET_ANSWER {
+                bail!("with `secret = true`, it may print 1 MiB at most");
+            }
+            if stream == Stream::Output {
+                output.extend_from_slice(&lines);
+            }
+            held.push((stream, lines));
+        }
+        hide_answer(&self.text(&output)?, run)?;
+        Ok(held)
     }
 
     fn text(&self, bytes: &[u8]) -> Result<String> {

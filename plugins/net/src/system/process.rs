@@ -10,6 +10,9 @@ use std::{
 
 use rowmill_sdk::{Period, prelude::*};
 
+#[cfg(unix)]
+use super::guard::{Guard, kill_group};
+
 /// The longest line.
 pub const MAX_TEXT: usize = 64 << 20;
 const PATIENCE: Duration = Duration::from_millis(50);
@@ -21,18 +24,20 @@ pub enum Stream {
 }
 
 /// Whole lines, but for the very last.
-type Lines = (Stream, Vec<u8>);
+pub type Lines = (Stream, Vec<u8>);
 
 pub struct Process {
     child: Child,
     lines: Receiver<io::Result<Lines>>,
     started: Instant,
     timeout: Option<Period>,
-    has_ended: bool,
+    status: Option<ExitStatus>,
+    #[cfg(unix)]
+    _guard: Guard,
 }
 
 impl Process {
-    pub fn start(command: &mut Command, stdin: &str, timeout: Option<Period>) -> Result<Self> {
+    pub fn start(command: &mut Command, stdin: &str, timeout: Option<Period>, run: &Run) -> Result<Self> {
         // With a group of its own, all that it starts can be killed with it.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(command, 0);
@@ -48,7 +53,15 @@ impl Process {
         thread::spawn(move || input.write_all(text.as_bytes()));
         forward(output, Stream::Output, sender.clone());
         forward(errors, Stream::Errors, sender);
-        Ok(Self { child, lines, started: Instant::now(), timeout, has_ended: false })
+        Ok(Self {
+            #[cfg(unix)]
+            _guard: Guard::start(&child, run),
+            child,
+            lines,
+            started: Instant::now(),
+            timeout,
+            status: None,
+        })
     }
 
     /// What it prints next, until it has closed both its outputs.
@@ -67,8 +80,9 @@ impl Process {
         let mut pause = Duration::from_micros(100);
         loop {
             if let Some(status) = self.child.try_wait()? {
-                self.has_ended = true;
-                return Ok(status);
+                self.status = Some(status);
+                // A signal may be why it has ended.
+                return run.check_signal().map(|()| status);
             }
             self.check(run)?;
             thread::sleep(pause);
@@ -76,9 +90,18 @@ impl Process {
         }
     }
 
+    /// Whether it has ended with an error, or has run out of time.
+    pub fn has_failed(&self) -> bool {
+        self.status.map_or_else(|| self.is_late(), |status| !status.success())
+    }
+
+    fn is_late(&self) -> bool {
+        self.timeout.is_some_and(|Period(limit)| self.started.elapsed() > limit)
+    }
+
     fn check(&self, run: &Run) -> Result<()> {
         match self.timeout {
-            Some(Period(limit)) if self.started.elapsed() > limit => {
+            Some(Period(limit)) if self.is_late() => {
                 Err(error!("it was still running after {limit:?}, and was killed").help("raise `timeout`"))
             }
             _ => run.check_stopped(),
@@ -88,15 +111,12 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        if self.has_ended {
+        if self.status.is_some() {
             return;
         }
         // Any of these fails only if there is nothing left to kill.
         #[cfg(unix)]
-        let _ = rustix::process::kill_process_group(
-            rustix::process::Pid::from_child(&self.child),
-            rustix::process::Signal::KILL,
-        );
+        kill_group(rustix::process::Pid::from_child(&self.child));
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
