@@ -4,7 +4,7 @@
     relay.py HUB_URL LOG_FOLDER [OPERATION:FAULT[:TIMES] ...]
 
 It hides what only a hub does, and as Talend's server does, it keeps a session in a cookie and
-ignores `skip` in a search with no limit. A fault strikes the requests whose body holds OPERATION.
+ignores `skip` in a search with no limit. A fault strikes the requests whose first line or body holds OPERATION.
 """
 
 import http.client
@@ -26,6 +26,10 @@ FAULT = (
     b"<faultcode>s:Server</faultcode><faultstring>; nested exception is: \n\tThe index is offline."
     b"\n\tat com.example.Storage.fetch(Storage.java:1)</faultstring></s:Fault></s:Body></s:Envelope>"
 )
+VETOED = (
+    b'<s:Envelope xmlns:s="http://schemas.xmlsoap.org/soap/envelope/"><s:Body><Response><return>'
+    b"<conceptName>Product</conceptName></return></Response></s:Body></s:Envelope>"
+)
 INSTEAD = {"busy": (503, PAGE), "page": (200, PAGE), "crash": (500, PAGE), "fault": (500, FAULT)}
 
 
@@ -37,15 +41,18 @@ class Relay(BaseHTTPRequestHandler):
         due = (
             rule
             for rule, count in zip(FAULTS, STRUCK, strict=True)
-            if rule[0].encode() in body and next(count) <= int(rule[2])
+            if rule[0].encode() in head.encode() + body and next(count) <= int(rule[2])
         )
         fault = next((name for _, name, _ in due), "")
         if fault in INSTEAD:
             return self.answer(*INSTEAD[fault])
         if fault == "redirect":
             return self.answer(307, b"", Location=f"http://localhost:{server.server_port}/elsewhere")
-        if fault == "slow":
-            time.sleep(5)
+        if fault in ("slow", "silent"):
+            time.sleep(5 if fault == "slow" else 600)
+        if fault == "veto":
+            # As after a before-saving warning or a before-deleting error, nothing is done, and no fault says so.
+            return self.answer(200, VETOED)
         if re.search(rb"<maxItems>(0|-\d+|2147483647)<", body):
             body = re.sub(rb"<skip>\d+<", b"<skip>0<", body)
         if fault == "capped":
@@ -60,6 +67,8 @@ class Relay(BaseHTTPRequestHandler):
         content = reply.read()
         if fault == "frank":
             self.server_version, self.sys_version = reply.getheader("Server", ""), ""
+        if fault == "unordered":
+            content = content.replace(b"<name>", b"<sortField>None</sortField><name>")
         if fault == "recount":
             content = re.sub(rb"totalCount&gt;\d+", b"totalCount&gt;2", content)
         if fault == "empty":

@@ -1,6 +1,6 @@
 //! What the components ask of a server or a hub.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, sync::Arc, time::Duration};
 
 use rowmill_sdk::{Result, settings};
 
@@ -14,6 +14,17 @@ use crate::{
 ///
 /// An error with a `code` refuses one record and leaves the store as it was. Any other is a failure.
 pub trait Store: Send {
+    /// From now on, `watch` can end a wait for a server or a lock.
+    fn watch(&mut self, watch: Watch);
+
+    /// A name for the lock that a write takes, if the store is a hub.
+    fn lock_name(&self) -> Option<String>;
+
+    /// How many requests to change something a server has accepted.
+    fn accepted_writes(&self) -> u64 {
+        0
+    }
+
     /// Fails unless the store can be reached with these credentials.
     fn ping(&mut self) -> Result<()>;
 
@@ -58,6 +69,12 @@ pub trait Store: Send {
 
     fn rollback(&mut self) -> Result<()>;
 }
+
+/// Is asked now and then during a wait, and fails if the wait must end.
+pub type Watch = Arc<dyn Fn() -> Result<()> + Send + Sync>;
+
+/// How soon a wait asks its [`Watch`] again.
+pub const NAP: Duration = Duration::from_millis(50);
 
 pub type Each<'a> = dyn FnMut(&str) -> Result<()> + 'a;
 
@@ -172,7 +189,7 @@ pub struct Range {
 pub struct Put {
     pub container: Container,
     pub method: Method,
-    pub report: Option<Report>,
+    pub journal: Journal,
     /// The most records in one request to a server.
     pub batch: usize,
 }
@@ -210,6 +227,43 @@ pub struct Patch {
     pub position: Option<u32>,
 }
 
+/// Whether changes to master get entries in the journal.
+#[derive(Clone, PartialEq)]
+pub enum Journal {
+    Off,
+    /// A hub makes them, and names this source. Talend's server doesn't, since they set off its triggers.
+    Usual(String),
+    Asked(Report),
+}
+
+impl Journal {
+    /// `is_wanted` is what the job says, if it says anything.
+    pub fn new(is_wanted: Option<bool>, report: Report) -> Self {
+        match is_wanted {
+            Some(true) => Self::Asked(report),
+            Some(false) => Self::Off,
+            None => Self::Usual(report.source),
+        }
+    }
+
+    /// What a server is asked for.
+    pub fn report(&self) -> Option<&Report> {
+        if let Self::Asked(report) = self { Some(report) } else { None }
+    }
+
+    /// The source that a hub's entries name, if it makes any.
+    pub fn source(&self) -> Option<&str> {
+        match self {
+            Self::Off => None,
+            Self::Usual(source) | Self::Asked(Report { source, .. }) => Some(source),
+        }
+    }
+
+    pub fn runs_process(&self) -> bool {
+        self.report().is_some_and(|report| report.run_process)
+    }
+}
+
 /// An entry in the journal for each change.
 #[derive(Clone, PartialEq)]
 pub struct Report {
@@ -224,5 +278,5 @@ pub struct Removal {
     pub recycle: bool,
     /// Whether foreign keys that allow it may be left pointing at nothing.
     pub force: bool,
-    pub report: Option<Report>,
+    pub journal: Journal,
 }

@@ -56,7 +56,7 @@ impl Init {
             setup.container = Some((name.clone(), xsd));
             setup.views.splice(..0, views);
         }
-        let contents = setup.apply(&self.hub)?;
+        let contents = setup.apply(&self.hub, None)?;
         Ok(writeln!(std::io::stderr(), "{} is ready ({contents})", self.hub.display())?)
     }
 

@@ -1,18 +1,12 @@
 //! How a component reaches its store, and whose transaction it writes in.
 
-use std::{
-    path::PathBuf,
-    sync::{Arc, Mutex, MutexGuard},
-    time::Duration,
-};
+use std::{path::PathBuf, time::Duration};
 
-use rowmill_sdk::{
-    ComponentName, Handle, Lifetime, Period, Secret, Template, Transaction, TransactionRef, prelude::*,
-};
+use rowmill_sdk::{ComponentName, Handle, Lifetime, Period, Secret, Template, TransactionRef, prelude::*};
 
-use super::connection::Connection;
+use super::{connection::Connection, session::Session};
 use crate::{
-    hub::Hub,
+    hub::{self, Hub},
     soap::{Client, Dialect, Server},
     store::{Area, Container, Store},
 };
@@ -83,7 +77,8 @@ impl Access {
 }
 
 impl Address {
-    pub fn open(&self) -> Result<Session> {
+    /// With `holds_for`, changes wait for a commit.
+    pub fn open(&self, holds_for: Option<Lifetime>, run: &Run) -> Result<Session> {
         let store: Box<dyn Store> = match self {
             Self::Hub { path, user, patience } => {
                 let mut hub = Hub::open(path, *patience)?;
@@ -94,50 +89,24 @@ impl Address {
                 Box::new(Client::new((**server).clone(), *check_conditions)?)
             }
         };
-        Ok(Session(Arc::new(Mutex::new(store))))
+        Ok(Session::new(store, holds_for, run))
     }
 
     /// A name for the lock that a writer takes, if it takes one.
     fn lock_name(&self) -> Option<String> {
-        let Self::Hub { path, .. } = self else { return None };
-        Some(format!("mdm/hub/{}", path.canonicalize().as_ref().unwrap_or(path).display()))
+        if let Self::Hub { path, .. } = self { Some(hub::lock_name(path)) } else { None }
     }
 
     /// A hub has one writer at a time, so those of a subjob share a transaction, which ends with it.
     fn open_to_write(&self, run: &Run) -> Result<Session> {
-        let Some(name) = self.lock_name() else { return self.open() };
+        let Some(name) = self.lock_name() else { return self.open(None, run) };
         if let Some(shared) = run.find_shared(name.clone())?.and_then(|shared| shared.open::<Session>()) {
             return Ok((*shared).clone());
         }
-        let session = self.open()?;
-        session.lock()?.hold_changes();
+        let session = self.open(Some(Lifetime::Subjob), run)?;
         run.share(Lifetime::Subjob, name, Handle::new(session.clone()))?;
         run.enlist(Lifetime::Subjob, TransactionRef::new(session.clone()))?;
         Ok(session)
-    }
-}
-
-/// An open store, which components may share.
-#[derive(Clone)]
-pub struct Session(Arc<Mutex<Box<dyn Store>>>);
-
-impl Session {
-    pub fn lock(&self) -> Result<MutexGuard<'_, Box<dyn Store>>> {
-        Ok(self.0.lock()?)
-    }
-}
-
-impl Transaction for Session {
-    fn prepare(&self) -> Result<()> {
-        self.lock()?.prepare()
-    }
-
-    fn commit(&self) -> Result<()> {
-        self.lock()?.commit()
-    }
-
-    fn abort(&self) -> Result<()> {
-        self.lock()?.rollback()
     }
 }
 
@@ -200,13 +169,14 @@ impl Route {
     }
 
     pub fn open_to_read(&self, run: &Run) -> Result<Session> {
-        self.session(run, Address::open)
+        self.session(run, |address| address.open(None, run))
     }
 
     /// A container that is missing fails here, and doesn't make every record a bad row.
     pub fn open_to_write(&self, run: &Run) -> Result<Session> {
         let session = self.session(run, |address| address.open_to_write(run))?;
-        session.lock()?.check_container(&self.container)?;
+        session.admit_writer(run)?;
+        session.lock(run)?.check_container(&self.container)?;
         Ok(session)
     }
 }

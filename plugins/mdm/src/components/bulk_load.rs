@@ -6,7 +6,7 @@ use super::{
     access::Target,
     writing::{Putting, Shape},
 };
-use crate::store::{Method, Put, Report};
+use crate::store::{Journal, Method, Put, Report};
 
 /// Loads many records into a Talend MDM server, through its bulk service, or into a hub.
 ///
@@ -58,9 +58,9 @@ pub struct BulkLoad {
     #[default(500)]
     #[schemars(range(min = 1))]
     batch_size: usize,
-    /// Whether each record in master gets an entry in the journal, and each in staging its `source`.
-    #[default]
-    report: bool,
+    /// Whether each record in master gets an entry in the journal, and each in staging its `source`. By default
+    /// only a hub's journal gets entries.
+    report: Option<bool>,
     /// What is named as the origin of the records.
     #[default("Rowmill")]
     source: String,
@@ -82,7 +82,7 @@ impl Component for BulkLoad {
                 generate_keys: self.generate_ids,
                 insert_only: self.insert_only,
             },
-            report: self.report.then_some(Report { source: self.source, run_process: false }),
+            journal: Journal::new(self.report, Report { source: self.source, run_process: false }),
             batch: self.batch_size,
         };
         Ok(Putting { route, recipe, put, id_columns: Vec::new(), task_column: None, output, main }.work())

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use rowmill_sdk::{ComponentName, Handle, Inputs, Lifetime, Transaction, TransactionRef, prelude::*};
 
-use super::access::{Access, Address, Session};
+use super::{
+    access::{Access, Address},
+    session::Session,
+};
 
 pub enum Connection {
     /// Each component commits as it would with a `url` of its own.
@@ -48,7 +51,7 @@ struct Leftovers {
 
 impl Transaction for Leftovers {
     fn prepare(&self) -> Result<()> {
-        if self.session.lock()?.has_changes() {
+        if self.session.has_changes()? {
             self.abort()?;
             return Err(error!(
                 "the changes made through `{}` were never committed, so they are rolled back",
@@ -64,7 +67,7 @@ impl Transaction for Leftovers {
     }
 
     fn abort(&self) -> Result<()> {
-        self.session.abort()
+        self.session.undo()
     }
 }
 
@@ -92,12 +95,11 @@ impl Component for Connect {
     fn plan(self, plan: &Plan) -> Result<Work> {
         let (address, name) = (self.access.address(plan)?, plan.name().to_owned());
         Ok(Work::action(move |run| {
-            let session = address.open()?;
-            session.lock()?.ping()?;
+            let session = address.open((!self.auto_commit).then_some(Lifetime::Job), run)?;
+            session.lock(run)?.ping()?;
             if self.auto_commit {
                 return Connection::AutoCommit(address.clone()).share(run, &name);
             }
-            session.lock()?.hold_changes();
             run.enlist(
                 Lifetime::Job,
                 TransactionRef::new(Leftovers { name: name.clone(), session: session.clone() }),
@@ -174,7 +176,7 @@ impl Component for Commit {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
-        Ok(self.ending.plan(plan, |session, _| session.commit()))
+        Ok(self.ending.plan(plan, Session::keep))
     }
 }
 
@@ -196,10 +198,10 @@ impl Component for Rollback {
 
     fn plan(self, plan: &Plan) -> Result<Work> {
         Ok(self.ending.plan(plan, |session, run| {
-            if session.lock()?.has_changes() {
+            if session.has_changes()? {
                 run.hold_back_state("changes to MDM records were rolled back".into())?;
             }
-            session.abort()
+            session.undo()
         }))
     }
 }

@@ -10,10 +10,11 @@ use rowmill_sdk::{Inputs, prelude::*};
 use super::{
     access::{Route, Target},
     reading::Operation,
+    session::Written,
     writing::{Reporting, Sender},
     xml_text,
 };
-use crate::store::{Key, Removal};
+use crate::store::{Key, Removal, Store};
 
 const DELETED: &str = "NB_DELETED";
 
@@ -84,7 +85,7 @@ impl Component for Delete {
             container: route.container.clone(),
             recycle: self.recycle,
             force: false,
-            report: self.reporting.report()?,
+            journal: self.reporting.journal()?,
         };
         if let Some(main) = main {
             if self.all || !self.operations.is_empty() {
@@ -102,7 +103,7 @@ impl Component for Delete {
             }));
         }
 
-        if self.key.is_some() || removal.recycle || removal.report.is_some() {
+        if self.key.is_some() || removal.recycle || removal.journal.report().is_some() {
             return Err(error!("`key`, `recycle` and `report` need an input")
                 .help("read the records with a tMDMInput, and delete those"));
         }
@@ -113,7 +114,9 @@ impl Component for Delete {
                 .help("if that is meant, set `all = true`"));
         }
         Ok(Work::action(move |run| {
-            let count = route.open_to_write(run)?.lock()?.delete_where(&removal, &entity, &filter)?;
+            let count = route.open_to_write(run)?.write(run, true, |store| {
+                Ok(Written { outcome: store.delete_where(&removal, &entity, &filter)?, rows: 0 })
+            })?;
             run.set_own(DELETED, Value::integer(count as i64))
         }))
     }
@@ -155,9 +158,12 @@ impl Transform for Deleter {
                 plan.columns.iter().map(|&column| xml_text(rows.column(column).value(row))).collect();
             Ok(Key { entity: plan.entity.clone(), ids: ids.ok_or_else(|| error!("the key is null"))? })
         };
-        let (deleted, bad) = self
-            .sender
-            .send(&rows, out, key, |store, keys, on_refusal| store.delete(&plan.removal, keys, on_refusal))?;
+        // A key that is deleted again makes a bad row.
+        let is_repeatable = |_: &mut dyn Store, _: &[Key]| false;
+        let (deleted, bad) =
+            self.sender.send(&rows, out, key, is_repeatable, |store, keys, on_refusal| {
+                store.delete(&plan.removal, keys, on_refusal)
+            })?;
         self.count.fetch_add(deleted.len() as i64, Ordering::Relaxed);
         let good = out.reject(rows, bad)?;
         out.deliver(plan.main, good)

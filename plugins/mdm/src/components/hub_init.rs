@@ -2,7 +2,8 @@
 
 use rowmill_sdk::prelude::*;
 
-use crate::setup::Setup;
+use super::session::watch_over_write;
+use crate::{hub, setup::Setup};
 
 /// Makes a hub from inside a job, as `rowmill hub init` does.
 ///
@@ -56,10 +57,10 @@ impl Component for HubInit {
 
     fn plan(self, _plan: &Plan) -> Result<Work> {
         let views = self.views.map(|views| views.path);
-        Ok(Work::action(move |_| {
+        Ok(Work::action(move |run| {
             let setup =
                 Setup::read(Some((&self.container, &self.model)), views.as_slice(), self.users.as_deref())?;
-            setup.apply(&self.file).map(drop)
+            setup.apply(&self.file, Some(watch_over_write(run, Some(hub::lock_name(&self.file))))).map(drop)
         }))
     }
 }

@@ -8,6 +8,7 @@ mod hub_init;
 mod input;
 mod output;
 mod reading;
+mod session;
 mod view_search;
 mod writing;
 

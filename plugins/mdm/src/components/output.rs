@@ -6,7 +6,7 @@ use super::{
     access::Target,
     writing::{Putting, Reporting, Shape},
 };
-use crate::store::{Area, Method, Patch, Put};
+use crate::store::{Area, Journal, Method, Patch, Put};
 
 /// What is done with each record.
 #[settings]
@@ -91,10 +91,11 @@ impl Component for Output {
             .transpose()?;
         let (recipe, route) = (self.shape.recipe(plan.input())?, self.target.route_to_write(plan)?);
         let plain = if self.action == Action::Merge { Method::Merge } else { Method::Create };
+        let journal = self.reporting.journal()?;
         let put = Put {
             container: route.container.clone(),
             method: self.partial.map_or(plain, Method::Patch),
-            report: self.reporting.report()?.filter(|_| route.container.area == Area::Master),
+            journal: if route.container.area == Area::Master { journal } else { Journal::Off },
             batch: self.batch_size,
         };
         Ok(Putting { route, recipe, put, id_columns, task_column, output, main }.work())

@@ -5,35 +5,38 @@ use std::sync::Arc;
 use rowmill_sdk::{ErrorKind, prelude::*};
 
 use super::{
-    access::{Route, Session},
+    access::Route,
+    session::{Session, Written},
     xml_text,
 };
 use crate::{
-    store::{Key, OnRefusal, Put, Report, Store, refusal},
+    model::Model,
+    store::{Journal, Key, Method, OnRefusal, Put, Report, Store, refusal},
     xml::{self, Element},
 };
 
 #[settings]
 pub struct Reporting {
-    /// Whether each change to master gets an entry in the journal.
-    #[default]
-    report: bool,
+    /// Whether each change to master gets an entry in the journal. By default it does in a hub, and not on
+    /// Talend's server. A served hub makes one even with `false`.
+    report: Option<bool>,
     /// What the journal names as the origin of the change.
     #[default("Rowmill")]
     source: String,
-    /// Whether a Talend server runs the entity's before-saving or before-deleting process. It needs `report`.
+    /// Whether a Talend server runs the entity's before-saving or before-deleting process. It needs
+    /// `report = true`. A record that the process holds back is a bad row.
     #[default]
     run_process: bool,
 }
 
 impl Reporting {
-    pub fn report(self) -> Result<Option<Report>> {
-        if self.run_process && !self.report {
+    pub fn journal(self) -> Result<Journal> {
+        if self.run_process && self.report != Some(true) {
             return Err(error!("the server runs a process only for a change that it reports")
                 .help("set `report = true`")
                 .at(["run_process"]));
         }
-        Ok(self.report.then_some(Report { source: self.source, run_process: self.run_process }))
+        Ok(Journal::new(self.report, Report { source: self.source, run_process: self.run_process }))
     }
 }
 
@@ -146,11 +149,13 @@ impl Sender {
     }
 
     /// `make` runs on many threads, and `send` in turn. It gives what the good rows gave, and the bad rows.
+    /// `is_repeatable` says whether it does no harm to send the same items twice.
     pub fn send<I, T>(
         &self,
         rows: &Batch,
         out: &Out,
         make: impl Fn(usize) -> Result<I>,
+        is_repeatable: impl FnOnce(&mut dyn Store, &[I]) -> bool,
         send: impl FnOnce(&mut dyn Store, Vec<I>, OnRefusal) -> Result<Vec<Result<T>>>,
     ) -> Result<(Vec<T>, Vec<BadRow>)> {
         let on_refusal = if out.stops_at_bad_row() { OnRefusal::Stop } else { OnRefusal::GoOn };
@@ -167,7 +172,13 @@ impl Sender {
         let outcomes = if items.is_empty() {
             Vec::new()
         } else {
-            send(self.session.lock()?.as_mut(), items, on_refusal)?
+            // Only a retry cares, and finding out may take a request.
+            let is_repeatable =
+                out.may_be_retried()? && is_repeatable(self.session.lock(out)?.as_mut(), &items);
+            self.session.write(out, is_repeatable, |store| {
+                let outcome = send(store, items, on_refusal)?;
+                Ok(Written { rows: outcome.iter().filter(|outcome| outcome.is_ok()).count(), outcome })
+            })?
         };
         let (good, _) = sort_out(outcomes, origins, &mut bad);
         *stopped = on_refusal == OnRefusal::Stop && !bad.is_empty();
@@ -205,6 +216,31 @@ impl Putting {
         Work::transform(move |run| Ok(Putter { sender: Sender::open(&plan.route, run)?, plan: plan.clone() }))
     }
 
+    /// Whether writing these records again would leave the store as writing them once does.
+    fn is_repeatable<'a>(
+        &self,
+        store: &mut dyn Store,
+        mut records: impl Iterator<Item = &'a Element>,
+    ) -> bool {
+        let replaces = match &self.put.method {
+            Method::Create | Method::Merge => true,
+            Method::Patch(patch) => patch.overwrite || patch.delete,
+            Method::Load { insert_only, .. } => !insert_only,
+        };
+        let has_own_keys = |model: Arc<Model>| {
+            records.all(|record| {
+                let Ok(entity) = model.entity(record.local_name()) else { return true };
+                let entity = &model.entities[entity];
+                entity
+                    .leaves()
+                    .all(|(field, _, simple)| simple.generator.is_none() || !entity.keys.contains(&field))
+            })
+        };
+        replaces
+            && !self.put.journal.runs_process()
+            && store.model(&self.put.container).is_ok_and(has_own_keys)
+    }
+
     fn with_ids(&self, rows: Batch, keys: &[Key], run: &Run) -> Result<Batch> {
         let mut columns = rows.columns().to_vec();
         for (part, &position) in self.id_columns.iter().enumerate() {
@@ -236,16 +272,20 @@ impl Transform for Putter {
                 plan.task_column.and_then(|column| xml_text(rows.column(column).value(row))),
             ))
         };
-        let (keys, mut bad) = self.sender.send(&rows, out, make, |store, items, on_refusal| {
-            let (records, tasks): (Vec<_>, Vec<_>) = items.into_iter().unzip();
-            let outcomes = store.put(&plan.put, records, on_refusal)?;
-            for (key, task) in
-                outcomes.iter().zip(&tasks).filter_map(|(key, task)| key.as_ref().ok().zip(task.as_ref()))
-            {
-                store.set_task(&plan.put.container, key, task)?;
-            }
-            Ok(outcomes)
-        })?;
+        let is_repeatable = |store: &mut dyn Store, items: &[(Element, _)]| {
+            plan.is_repeatable(store, items.iter().map(|(record, _)| record))
+        };
+        let (keys, mut bad) =
+            self.sender.send(&rows, out, make, is_repeatable, |store, items, on_refusal| {
+                let (records, tasks): (Vec<_>, Vec<_>) = items.into_iter().unzip();
+                let outcomes = store.put(&plan.put, records, on_refusal)?;
+                for (key, task) in
+                    outcomes.iter().zip(&tasks).filter_map(|(key, task)| key.as_ref().ok().zip(task.as_ref()))
+                {
+                    store.set_task(&plan.put.container, key, task)?;
+                }
+                Ok(outcomes)
+            })?;
         bad.iter_mut().for_each(|bad| bad.record = plan.recipe.text(&rows, bad.row));
         let good = out.reject(rows, bad)?;
         out.deliver(plan.main, plan.with_ids(good, &keys, out)?)

@@ -65,8 +65,8 @@ impl Hub {
         if shelf.area == Area::Master {
             self.check_unreferenced(stock, shelf, &rows, removal.force)?;
             run(format!("DELETE FROM {table}_text WHERE rowid IN {DOOMED}"), &[&rows])?;
-            if let Some(report) = &removal.report {
-                let entry = params![rows, now(), self.user, report.source, stock.name, entity];
+            if let Some(source) = removal.journal.source() {
+                let entry = params![rows, now(), self.user, source, stock.name, entity];
                 run(format!("INSERT INTO journal SELECT ?2, ?3, ?4, 'delete', ?5, ?6, xml {doomed}"), entry)?;
             }
         }
@@ -102,8 +102,9 @@ impl Hub {
                 };
                 let stays =
                     if number == shelf.entity { format!("AND {row} NOT IN {DOOMED}") } else { String::new() };
+                // Without the `+`, SQLite would convert each pointer to the key's type, and use no index on them.
                 let query = format!(
-                    "SELECT own.xml FROM {} own JOIN {pointers} = own.key WHERE own.rowid IN {DOOMED} {stays}",
+                    "SELECT own.xml FROM {} own CROSS JOIN {pointers} = +own.key WHERE own.rowid IN {DOOMED} {stays}",
                     shelf.table
                 );
                 let held: Option<String> =

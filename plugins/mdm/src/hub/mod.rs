@@ -13,7 +13,7 @@ use std::{
     collections::HashMap,
     path::{Path, PathBuf},
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use rowmill_sdk::{Context, Result, bail, error, jiff::Timestamp};
@@ -24,7 +24,7 @@ pub use users::{Profile, verify_password};
 use crate::{
     filter::Filter,
     model::Model,
-    store::{Container, Each, Key, OnRefusal, Put, Range, Removal, Search, Store},
+    store::{Container, Each, Key, NAP, OnRefusal, Put, Range, Removal, Search, Store, Watch},
     xml::Element,
 };
 
@@ -42,6 +42,8 @@ pub struct Hub {
     stocks: HashMap<String, Arc<catalog::Stock>>,
     changes: Changes,
     growth: write::Growth,
+    patience: Duration,
+    watch: Option<Watch>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -68,9 +70,19 @@ impl Hub {
     }
 
     fn connect(path: &Path, patience: Duration, may_create: bool) -> Result<Self> {
+        let patience = patience.min(Duration::from_secs(86_400));
         let db = open_file(path, patience, may_create).context(|| path.display())?;
         let (user, stocks, growth) = Default::default();
-        Ok(Self { db, path: path.into(), user, stocks, changes: Changes::CommitAtOnce, growth })
+        Ok(Self {
+            db,
+            path: path.into(),
+            user,
+            stocks,
+            changes: Changes::CommitAtOnce,
+            growth,
+            patience,
+            watch: None,
+        })
     }
 
     /// Runs `read` on one state of the hub, whatever others write meanwhile.
@@ -140,14 +152,26 @@ impl Hub {
     }
 
     fn lock(&self) -> Result<()> {
-        self.db.execute_batch("BEGIN IMMEDIATE").map_err(|error| match error.sqlite_error_code() {
-            Some(ErrorCode::DatabaseBusy) => {
-                error!("the hub {} is locked by another transaction", self.path.display()).help(
-                    "commit that one first, write through the same `connection`, or raise `read_timeout`",
-                )
+        // SQLite's own wait can't be ended, so it is made in short steps.
+        self.db.busy_timeout(NAP)?;
+        let locked = self.wait_for_lock();
+        self.db.busy_timeout(self.patience)?;
+        locked
+    }
+
+    fn wait_for_lock(&self) -> Result<()> {
+        let started = Instant::now();
+        while let Err(error) = self.db.execute_batch("BEGIN IMMEDIATE") {
+            if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) {
+                return Err(error).context(|| self.path.display());
             }
-            _ => rowmill_sdk::Error::from(error).context(self.path.display()),
-        })
+            self.watch.as_ref().map_or(Ok(()), |watch| watch())?;
+            if started.elapsed() > self.patience {
+                return Err(error!("the hub {} is locked by another transaction", self.path.display())
+                    .help("let that one end first, or raise `read_timeout`"));
+            }
+        }
+        Ok(())
     }
 
     fn end(&mut self, statement: &str) -> Result<()> {
@@ -167,11 +191,13 @@ impl Hub {
 }
 
 fn open_file(path: &Path, patience: Duration, may_create: bool) -> Result<Connection> {
-    let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    flags.set(OpenFlags::SQLITE_OPEN_CREATE, may_create);
+    if may_create {
+        create_private(path)?;
+    }
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     // SQLite gives a meaning of its own to some relative names, such as `:memory:`.
     let db = Connection::open_with_flags(std::path::absolute(path)?, flags)?;
-    db.busy_timeout(patience.min(Duration::from_secs(86_400)))?;
+    db.busy_timeout(patience)?;
     let number = |pragma| db.pragma_query_value(None, pragma, |row| row.get::<_, i32>(0));
     let not_a_hub =
         || error!("this file is not a hub").help("`rowmill hub init` makes one, under a new name");
@@ -196,11 +222,36 @@ fn open_file(path: &Path, patience: Duration, may_create: bool) -> Result<Connec
     Ok(db)
 }
 
+/// Makes an empty file that only its owner can read, unless there is one. SQLite gives the files that it
+/// keeps beside a hub the same permissions.
+fn create_private(path: &Path) -> Result<()> {
+    let mut options = std::fs::OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    match options.write(true).create_new(true).open(path) {
+        Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+/// A name for the lock that a writer of the hub at `path` takes.
+pub fn lock_name(path: &Path) -> String {
+    format!("mdm/hub/{}", path.canonicalize().as_deref().unwrap_or(path).display())
+}
+
 fn now() -> i64 {
     Timestamp::now().as_millisecond()
 }
 
 impl Store for Hub {
+    fn watch(&mut self, watch: Watch) {
+        self.watch = Some(watch);
+    }
+
+    fn lock_name(&self) -> Option<String> {
+        Some(lock_name(&self.path))
+    }
+
     fn ping(&mut self) -> Result<()> {
         self.revision().map(drop)
     }

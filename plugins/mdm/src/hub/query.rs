@@ -88,10 +88,12 @@ impl<'a> Query<'a> {
             let (from, to, about) =
                 (self.alias(entity)?, self.alias(join.to)?, &self.stock.model.entities[entity]);
             let values = format!("FROM {}_values WHERE field = {field}", self.table(entity));
+            // Without the `+`, SQLite would convert each pointer to the key's type, and use no index on them.
             let link = match (about.fields[field].many, joined == join.to) {
-                (false, _) => format!("{to}.key = {from}.{}", column(about, field)),
+                (false, true) => format!("{to}.key = {from}.{}", column(about, field)),
+                (false, false) => format!("{from}.{} = +{to}.key", column(about, field)),
                 (true, true) => format!("{to}.key IN (SELECT value {values} AND record = {from}.rowid)"),
-                (true, false) => format!("{from}.rowid IN (SELECT record {values} AND value = {to}.key)"),
+                (true, false) => format!("{from}.rowid IN (SELECT record {values} AND value = +{to}.key)"),
             };
             let mut holders = about.fields.iter().filter(|holder| {
                 holder.path == about.fields[field].path

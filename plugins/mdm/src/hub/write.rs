@@ -137,9 +137,11 @@ impl Writer<'_> {
             return Err(error!("there is a record {key} already").with_code(refusal::DUPLICATE_KEY));
         }
 
-        let (xml, source) = (record.to_xml(), put.report.as_ref().map(|report| report.source.as_str()));
+        let (xml, source) = (record.to_xml(), put.journal.report().map(|report| report.source.as_str()));
         let (_, created) = self.store(shelf, checked, &xml, self.time, source)?;
-        if source.is_some() && self.area == Area::Master {
+        if let Some(source) = put.journal.source()
+            && self.area == Area::Master
+        {
             let action = if created { "create" } else { "update" };
             let entry = params![self.time, self.hub.user, source, action, self.stock.name, entity.name, xml];
             db.prepare_cached("INSERT INTO journal VALUES (?, ?, ?, ?, ?, ?, ?)")?.execute(entry)?;

@@ -25,7 +25,7 @@ use rowmill_sdk::{Error, Result, bail, error};
 use crate::{
     hub::verify_password,
     soap::{self, Dialect, XML, messages},
-    store::{self, Put, Report, refusal},
+    store::{self, Put, refusal},
     xml::{self, Element},
 };
 
@@ -131,10 +131,9 @@ impl Service {
                 generate_keys: flag("smartpk"),
                 insert_only: flag("insertonly"),
             },
-            report: flag("updateReport").then(|| Report {
-                source: query.get("source").cloned().unwrap_or_default(),
-                run_process: false,
-            }),
+            journal: operations::journal(
+                flag("updateReport").then(|| query.get("source").map_or("", String::as_str)),
+            ),
             batch: records.len(),
         };
         let transaction = request.headers().get(soap::TRANSACTION).map(HeaderValue::to_str).transpose()?;

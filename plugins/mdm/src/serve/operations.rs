@@ -12,7 +12,7 @@ use crate::{
             self, flag, item_pk, nil, number, pk, read_cluster, read_filter, read_key, read_order, read_pk,
         },
     },
-    store::{Method, OnRefusal, Patch, Put, Removal, Report, Search, Store, Subject, refusal},
+    store::{Journal, Method, OnRefusal, Patch, Put, Removal, Report, Search, Store, Subject, refusal},
     xml::Element,
 };
 
@@ -33,7 +33,7 @@ pub fn perform(hub: &mut Hub, pages: &Pages, dialect: Dialect, call: &Call) -> R
                 container: read_cluster(given)?,
                 recycle: false,
                 force: flag(given, "override"),
-                report: None,
+                journal: journal(None),
             };
             let count = hub.delete_where(
                 &removal,
@@ -41,6 +41,13 @@ pub fn perform(hub: &mut Hub, pages: &Pages, dialect: Dialect, call: &Call) -> R
                 &read_filter(given, "wsWhereItem")?,
             )?;
             Element::new("WSInt").field("value", count)
+        }
+        "existsItem" => {
+            let item = given.need("wsItemPK")?;
+            match hub.item(&read_cluster(item)?, &read_key(item)?) {
+                Err(error) if error.code.as_deref() != Some(refusal::UNKNOWN_KEY) => return Err(error),
+                found => messages::boolean("WSBoolean", found.is_ok()),
+            }
         }
         "existsDataCluster" => {
             messages::boolean("WSBoolean", hub.containers()?.contains(&read_cluster(given)?.name))
@@ -90,8 +97,14 @@ fn search(hub: &mut Hub, pages: &Pages, given: &Element, of_view: bool) -> Resul
     Ok(Element::new("WSStringArray").fields("strings", count.into_iter().chain(rows)))
 }
 
-fn report(given: &Element, wanted: bool) -> Option<Report> {
-    wanted.then(|| Report { source: given.value("source").unwrap_or_default().into(), run_process: false })
+/// A served hub journals every change. `source` is that of a request that asks for a report.
+pub fn journal(source: Option<&str>) -> Journal {
+    let asked = |source: &str| Journal::Asked(Report { source: source.into(), run_process: false });
+    source.map_or_else(|| Journal::Usual("hub serve".into()), asked)
+}
+
+fn journal_for(given: &Element, is_asked: bool) -> Journal {
+    journal(is_asked.then(|| given.value("source").unwrap_or_default()))
 }
 
 fn on_item(hub: &mut Hub, operation: &str, given: &Element) -> Result<Element> {
@@ -112,9 +125,9 @@ fn on_item(hub: &mut Hub, operation: &str, given: &Element) -> Result<Element> {
         }
         "updateItemMetadata" => hub.set_task(&container, &key, given.value("taskId").unwrap_or_default())?,
         _ => {
-            let report = report(given, flag(given, "withReport"));
+            let journal = journal_for(given, flag(given, "withReport"));
             let removal =
-                Removal { container: container.clone(), recycle, force: flag(given, "override"), report };
+                Removal { container: container.clone(), recycle, force: flag(given, "override"), journal };
             hub.delete(&removal, vec![key.clone()], OnRefusal::Stop)?.into_iter().collect::<Result<()>>()?;
         }
     }
@@ -154,7 +167,7 @@ fn read_put(item: &Element) -> Result<(Put, Element)> {
         });
         let container = messages::container_named(&item.need("datacluster")?.text);
         return Ok((
-            Put { container, method, report: report(item, flag(item, "report")), batch: 1 },
+            Put { container, method, journal: journal_for(item, flag(item, "report")), batch: 1 },
             record(xml)?,
         ));
     }
@@ -162,7 +175,12 @@ fn read_put(item: &Element) -> Result<(Put, Element)> {
     let plain = reported.unwrap_or(item);
     let method = if flag(plain, "isUpdate") { Method::Merge } else { Method::Create };
     Ok((
-        Put { container: read_cluster(plain)?, method, report: report(item, reported.is_some()), batch: 1 },
+        Put {
+            container: read_cluster(plain)?,
+            method,
+            journal: journal_for(item, reported.is_some()),
+            batch: 1,
+        },
         record(plain.need("xmlString")?)?,
     ))
 }

@@ -13,6 +13,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use crate::{
     hub::{Hub, PATIENCE, Profile},
     model::Model,
+    store::{Store, Watch},
     view::View,
     xml,
 };
@@ -50,10 +51,12 @@ impl Setup {
     }
 
     /// Does all of it or none, and says what the hub has then.
-    pub fn apply(&self, path: &Path) -> Result<String> {
+    pub fn apply(&self, path: &Path, watch: Option<Watch>) -> Result<String> {
         let is_new = !path.exists();
         path.parent().map(std::fs::create_dir_all).transpose().context(|| path.display())?;
-        let outcome = Hub::open_or_create(path, PATIENCE)?.writing(|hub| {
+        let mut hub = Hub::open_or_create(path, PATIENCE)?;
+        watch.into_iter().for_each(|watch| hub.watch(watch));
+        let outcome = hub.writing(|hub| {
             self.container.iter().try_for_each(|(name, xsd)| hub.put_model(name, xsd))?;
             self.views.iter().try_for_each(|view| hub.put_view(view))?;
             self.users.iter().try_for_each(|(name, user)| {
@@ -62,6 +65,7 @@ impl Setup {
             })?;
             Ok(format!("containers: {}; views: {}", hub.containers()?.join(", "), hub.view_names()?.len()))
         });
+        drop(hub);
         if outcome.is_err() && is_new {
             std::fs::remove_file(path)?;
         }
@@ -80,5 +84,12 @@ fn read_text(path: &Path) -> Result<String> {
 }
 
 fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    toml::from_str(&read_text(path)?).context(|| path.display())
+    let text = read_text(path)?;
+    // The parser's own wording quotes the line, where someone may have typed a password.
+    toml::from_str(&text).map_err(|error| {
+        let line = error
+            .span()
+            .map_or(0, |span| text.bytes().take(span.start).filter(|&byte| byte == b'\n').count());
+        error!("{}, line {}: {}", path.display(), line + 1, error.message())
+    })
 }

@@ -15,7 +15,7 @@ use crate::{
     model::{Model, Users},
     store::{
         Area, Container, Each, Key, Method, OnRefusal, Patch, Put, Range, Removal, Search, Store, Subject,
-        refusal,
+        Watch, refusal,
     },
     view::View,
     xml::{self, Element},
@@ -23,6 +23,8 @@ use crate::{
 
 /// The rows in one request of a search, unless the job says.
 const USUAL_PAGE: u64 = 2000;
+/// So many records that are refused in the same words, before any is accepted, are not at fault themselves.
+const MAX_LIKE_REFUSALS: u32 = 50;
 
 pub struct Client {
     http: Http,
@@ -31,6 +33,9 @@ pub struct Client {
     models: HashMap<String, Arc<Model>>,
     holds_changes: bool,
     transaction: Option<String>,
+    accepted_writes: u64,
+    /// The words of the latest refusal, and how often they have come in a row.
+    like_refusals: (String, u32),
 }
 
 impl Client {
@@ -41,6 +46,8 @@ impl Client {
             models: HashMap::new(),
             holds_changes: false,
             transaction: None,
+            accepted_writes: 0,
+            like_refusals: Default::default(),
         })
     }
 
@@ -57,9 +64,11 @@ impl Client {
 
     /// The outer error is the server's, and the inner one says why a hub can't have this view.
     pub fn view(&mut self, name: &str) -> Result<Result<View>> {
-        Ok(messages::read_view(
-            &self.call(Effect::Reads, Element::new("WSGetView").with(pk("wsViewPK", name)))?,
-        ))
+        Ok(messages::read_view(&self.view_message(name)?))
+    }
+
+    fn view_message(&mut self, name: &str) -> Result<Element> {
+        self.call(Effect::Reads, Element::new("WSGetView").with(pk("wsViewPK", name)))
     }
 
     fn dialect(&self) -> Dialect {
@@ -67,6 +76,7 @@ impl Client {
     }
 
     fn call(&mut self, effect: Effect, message: Element) -> Result<Element> {
+        self.http.check_watch()?;
         if effect == Effect::Writes {
             self.begin()?;
         }
@@ -75,8 +85,8 @@ impl Client {
         xml::check_characters(&body).map_err(|error| error.with_code(refusal::INVALID))?;
         let request = self.http.request(Verb::POST, self.http.server.url.clone());
         let request = request.header(CONTENT_TYPE, XML).header("SOAPAction", "\"\"").body(body);
-        self.http.exchange(&request, effect, |reply| {
-            match Element::parse(&reply.text).and_then(super::open) {
+        self.http
+            .exchange(&request, effect, |reply| match Element::parse(&reply.text).and_then(super::open) {
                 Ok(body) if body.local_name() == "Fault" => {
                     let error = Error::new(gist(body.value("faultstring").unwrap_or_default()));
                     Err(refused(error, &reply, in_transaction && effect == Effect::Writes))
@@ -89,8 +99,8 @@ impl Client {
                     Err(Failed::ForNow(cause.context("the reply was cut short or garbled")))
                 }
                 _ => Err(Failed::ForGood(reply.unexpected())),
-            }
-        })
+            })
+            .inspect(|_| self.accepted_writes += u64::from(effect == Effect::Writes))
     }
 
     fn transactions(&mut self, verb: Verb, id: Option<&str>) -> Result<String> {
@@ -156,25 +166,29 @@ impl Client {
     }
 
     /// Whether pages can't overlap. Talend's server orders by key only when nothing else sorts the rows,
-    /// and leaves ties to its database. A view that can't be read may be sorted.
+    /// and leaves ties to its database. A view that can't be read may be sorted, and one whose
+    /// `sortField` is `None` is in no order at all.
     fn has_steady_order(&mut self, search: &Search) -> bool {
         match &search.subject {
             _ if self.http.is_hub => true,
             _ if search.order.is_some() => false,
-            Subject::View(name) => self.view(name).flatten().is_ok_and(|view| view.order.is_none()),
+            Subject::View(name) => self.view_message(name).is_ok_and(|view| {
+                view.value("sortField").is_none_or(|field| field != "None" && !field.contains('/'))
+            }),
             Subject::Entity(_) => true,
         }
     }
 
-    /// Writes all of `records`, or none.
-    fn put_together(&mut self, put: &Put, records: &[Element]) -> Result<Vec<Key>> {
+    /// Writes all of `records` or none, apart from those that a before-saving process holds back.
+    fn put_together(&mut self, put: &Put, records: &[Element]) -> Result<Vec<Result<Key>>> {
+        let report = put.journal.report();
         let item = |name: &str, record: &Element| {
-            let plain = Element::new(if put.report.is_some() { "wsPutItem" } else { name })
+            let plain = Element::new(if report.is_some() { "wsPutItem" } else { name })
                 .with(cluster(&put.container))
                 .field("xmlString", record.to_xml())
                 .with(pk("wsDataModelPK", &put.container.model))
                 .field("isUpdate", put.method == Method::Merge);
-            match &put.report {
+            match report {
                 Some(report) => Element::new(name)
                     .with(plain)
                     .field("source", &report.source)
@@ -182,16 +196,16 @@ impl Client {
                 None => plain,
             }
         };
-        let name = if put.report.is_some() { "WSPutItemWithReport" } else { "WSPutItem" };
+        let name = if report.is_some() { "WSPutItemWithReport" } else { "WSPutItem" };
         let message = match (&put.method, records) {
             (&Method::Load { validate, generate_keys, insert_only }, _) => {
                 let flags = [
                     ("validate", validate),
                     ("smartpk", generate_keys),
                     ("insertonly", insert_only),
-                    ("updateReport", put.report.is_some()),
+                    ("updateReport", report.is_some()),
                 ];
-                return self.load(put, flags, records).map(|()| vec![Key::default(); records.len()]);
+                return self.load(put, flags, records).map(|()| vec![Ok(Key::default()); records.len()]);
             }
             (Method::Patch(patch), [record]) => self.patch(put, patch, record)?,
             (_, [record]) => item(name, record),
@@ -203,10 +217,38 @@ impl Client {
         if keys.len() != records.len() {
             bail!("the server confirmed {} of {} records", keys.len(), records.len());
         }
-        keys.into_iter().map(messages::read_key).collect()
+        // A warning from the process skips the save, and only the lack of ids shows that.
+        let outcome = |key: &Element| match put.journal.runs_process() && key.value("ids").is_none() {
+            true => Ok(Err(vetoed("before-saving"))),
+            false => messages::read_key(key).map(Ok),
+        };
+        keys.into_iter().map(outcome).collect()
+    }
+
+    /// Talend's server words a missing right or a broken database as it does a bad record.
+    fn check_record_is_at_fault(&mut self, refusal: &Error) -> Result<()> {
+        let (words, count) = &mut self.like_refusals;
+        *count = if *words == refusal.message { *count + 1 } else { 1 };
+        words.clone_from(&refusal.message);
+        if *count >= MAX_LIKE_REFUSALS && self.accepted_writes == 0 && !self.http.is_hub {
+            return Err(error!("no record was accepted, and {count} in a row were refused alike: {words}")
+                .help("check the user's rights, `model`, and what makes the records"));
+        }
+        Ok(())
+    }
+
+    fn exists(&mut self, container: &Container, key: &Key) -> Result<bool> {
+        let message = Element::new("WSExistsItem").with(item_pk("wsItemPK", container, key));
+        let reply = self.call(Effect::Reads, message);
+        // Whatever goes wrong here is no refusal of the record.
+        Ok(messages::read_boolean(&reply.map_err(|mut error| {
+            error.code = None;
+            error
+        })?))
     }
 
     fn patch(&self, put: &Put, patch: &Patch, record: &Element) -> Result<Element> {
+        let report = put.journal.report();
         if patch.delete && self.dialect() == Dialect::Five {
             bail!("Talend MDM 5.6 can't delete from a list in a partial update");
         }
@@ -218,13 +260,15 @@ impl Client {
             .fields("keyXPath", &patch.key)
             .field("startingPosition", patch.position.map_or(-1, i64::from))
             .field("overwrite", patch.overwrite)
-            .field("report", put.report.is_some())
-            .fields("source", put.report.as_ref().map(|report| &report.source))
+            .field("report", report.is_some())
+            .fields("source", report.map(|report| &report.source))
             .fields("delete", (self.dialect() == Dialect::Six).then_some(patch.delete)))
     }
 
     fn load(&mut self, put: &Put, flags: [(&str, bool); 4], records: &[Element]) -> Result<()> {
+        self.http.check_watch()?;
         self.begin()?;
+        let report = put.journal.report();
         let mut url = self.http.server.service(self.dialect().paths().bulk);
         url.query_pairs_mut()
             .append_pair("action", "load")
@@ -232,7 +276,7 @@ impl Client {
             .append_pair("datamodel", &put.container.model)
             .extend_pairs(records.first().map(|first| ("concept", first.local_name())))
             .extend_pairs(flags.map(|(name, truth)| (name, truth.to_string())))
-            .extend_pairs(put.report.as_ref().map(|report| ("source", &report.source)));
+            .extend_pairs(report.map(|report| ("source", &report.source)));
         let mut body = String::new();
         records.iter().for_each(|record| record.write(&mut body));
         let mut request = self.http.request(Verb::PUT, url).header(CONTENT_TYPE, XML).body(body);
@@ -240,15 +284,21 @@ impl Client {
             request = request.header(TRANSACTION, id);
         }
         let in_transaction = self.transaction.is_some();
-        self.http.exchange(&request, Effect::Writes, |reply| match reply.status {
-            _ if is_done(&reply) => Ok(()),
-            StatusCode::INTERNAL_SERVER_ERROR if reply.code.is_some() => {
-                Err(refused(Error::new(gist(&reply.text)), &reply, in_transaction))
-            }
-            StatusCode::INTERNAL_SERVER_ERROR => Err(refused(reply.unexpected(), &reply, in_transaction)),
-            _ => Err(Failed::ForGood(reply.unexpected())),
-        })
+        self.http
+            .exchange(&request, Effect::Writes, |reply| match reply.status {
+                _ if is_done(&reply) => Ok(()),
+                StatusCode::INTERNAL_SERVER_ERROR if reply.code.is_some() => {
+                    Err(refused(Error::new(gist(&reply.text)), &reply, in_transaction))
+                }
+                StatusCode::INTERNAL_SERVER_ERROR => Err(refused(reply.unexpected(), &reply, in_transaction)),
+                _ => Err(Failed::ForGood(reply.unexpected())),
+            })
+            .inspect(|()| self.accepted_writes += 1)
     }
+}
+
+fn vetoed(process: &str) -> Error {
+    error!("the server's {process} process did not allow it").with_code(refusal::BY_SERVER)
 }
 
 /// Whether a request that is not SOAP has worked. A proxy's login page comes with a 200 too.
@@ -262,7 +312,7 @@ fn refused(error: Error, reply: &Reply, writes_in_transaction: bool) -> Failed {
         Some(FAILURE) => error,
         Some(code) => error.with_code(code),
         // Talend's server answers a commit with success even if it has had to roll back instead.
-        None if writes_in_transaction => error.help("a refusal can spoil the server's transaction, so to go on past bad records, set `auto_commit = true`"),
+        None if writes_in_transaction => error.help("a refusal can spoil the server's transaction, so mend the record. With `auto_commit = true` it is a bad row, but the others can't be rolled back"),
         None => error.context("the server refused").with_code(refusal::BY_SERVER),
     })
 }
@@ -275,6 +325,18 @@ fn unwrapped(row: &str) -> &str {
 }
 
 impl Store for Client {
+    fn watch(&mut self, watch: Watch) {
+        self.http.watch = Some(watch);
+    }
+
+    fn lock_name(&self) -> Option<String> {
+        self.http.is_hub.then(|| format!("mdm/hub/{}", self.http.server.service("")))
+    }
+
+    fn accepted_writes(&self) -> u64 {
+        self.accepted_writes
+    }
+
     fn ping(&mut self) -> Result<()> {
         self.call(Effect::Reads, Element::new("WSPing").field("echo", "Rowmill")).map(drop)
     }
@@ -302,7 +364,7 @@ impl Store for Client {
     }
 
     fn model_to_check(&mut self, container: &Container) -> Result<Option<Arc<Model>>> {
-        let help = "name it in `model`, or set `check_conditions = false` to search without it";
+        let help = "name it in `model`. With `check_conditions = false` it is not needed, but then a misspelt condition matches every record";
         let model = self.check_searches.then(|| self.model(container)).transpose();
         model.map_err(|error| if error.help.is_none() { error.help(help) } else { error })
     }
@@ -349,7 +411,9 @@ impl Store for Client {
     }
 
     fn put(&mut self, put: &Put, records: Vec<Element>, on_refusal: OnRefusal) -> Result<Vec<Result<Key>>> {
-        let size = if matches!(put.method, Method::Patch(_)) { 1 } else { put.batch };
+        // The records after one that a process holds back would be saved with it.
+        let may_stop_midway = put.journal.runs_process() && on_refusal == OnRefusal::Stop;
+        let size = if may_stop_midway || matches!(put.method, Method::Patch(_)) { 1 } else { put.batch };
         let together = |one: &Element, next: &Element| {
             one.name == next.name || !matches!(put.method, Method::Load { .. })
         };
@@ -358,9 +422,12 @@ impl Store for Client {
         let mut outcomes = Vec::new();
         while let Some(batch) = waiting.pop().filter(|_| !on_refusal.ends(&outcomes)) {
             match self.put_together(put, batch) {
-                Ok(keys) => outcomes.extend(keys.into_iter().map(Ok)),
+                Ok(keys) => outcomes.extend(keys),
                 Err(failure) if failure.code.is_none() => return Err(failure),
-                Err(refusal) if batch.len() == 1 => outcomes.push(Err(refusal)),
+                Err(refusal) if batch.len() == 1 => {
+                    self.check_record_is_at_fault(&refusal)?;
+                    outcomes.push(Err(refusal));
+                }
                 // The server has undone the whole request, so halving it finds the records at fault.
                 Err(_) => {
                     let (first, second) = batch.split_at(batch.len() / 2);
@@ -384,7 +451,7 @@ impl Store for Client {
         keys: Vec<Key>,
         on_refusal: OnRefusal,
     ) -> Result<Vec<Result<()>>> {
-        let report = removal.report.as_ref();
+        let report = removal.journal.report();
         on_refusal.each(keys, |key| {
             let message = Element::new(if removal.recycle { "WSDropItem" } else { "WSDeleteItem" })
                 .with(item_pk("wsItemPK", &removal.container, &key))
@@ -392,8 +459,13 @@ impl Store for Client {
                 .field("override", removal.force)
                 .field("withReport", report.is_some())
                 .field("source", report.map_or("", |report| &report.source))
-                .field("invokeBeforeDeleting", report.is_some_and(|report| report.run_process));
-            self.call(Effect::Writes, message).map(drop)
+                .field("invokeBeforeDeleting", removal.journal.runs_process());
+            self.call(Effect::Writes, message)?;
+            // The server answers a delete that the process has vetoed as it does one that was done.
+            if removal.journal.runs_process() && self.exists(&removal.container, &key)? {
+                return Err(vetoed("before-deleting"));
+            }
+            Ok(())
         })
     }
 

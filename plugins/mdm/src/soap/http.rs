@@ -1,20 +1,35 @@
 //! The client's HTTP: addresses, credentials, retries, and what a failed exchange means.
 
-use std::{collections::BTreeMap, io::Read, net::IpAddr, path::PathBuf, sync::LazyLock, time::Duration};
+use std::{
+    collections::BTreeMap,
+    io::{self, Read},
+    net::IpAddr,
+    path::PathBuf,
+    sync::{
+        LazyLock,
+        mpsc::{RecvTimeoutError, channel},
+    },
+    time::{Duration, Instant},
+};
 
 use regex::Regex;
 use reqwest::{
     Certificate, Method, StatusCode, Url,
     blocking::{Client, RequestBuilder},
-    header::{COOKIE, LOCATION, SERVER, SET_COOKIE},
+    header::{COOKIE, HeaderMap, LOCATION, SERVER, SET_COOKIE},
     redirect,
 };
-use rowmill_sdk::{Context, Error, Result, bail, error, tracing};
+use rowmill_sdk::{Context, Error, ErrorKind, Result, bail, error, secrets::without_passwords, tracing};
 
 use super::{Dialect, ERROR_CODE, HUB};
-use crate::xml;
+use crate::{
+    store::{NAP, Watch},
+    xml,
+};
 
 const MAX_REPLY: u64 = 1 << 30;
+/// How long a request is still waited for after a signal, which lets a rollback get through.
+const GRACE: Duration = Duration::from_millis(300);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 
@@ -150,7 +165,11 @@ pub struct Http {
     answers: bool,
     /// Whether the last reply came from a served hub.
     pub is_hub: bool,
+    pub watch: Option<Watch>,
 }
+
+/// A response's status and headers, and its body or what cut that short.
+type Fetched = (StatusCode, HeaderMap, io::Result<Vec<u8>>);
 
 impl Http {
     pub fn new(server: Server) -> Result<Self> {
@@ -176,7 +195,19 @@ impl Http {
         if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback()) {
             builder = builder.no_proxy();
         }
-        Ok(Self { client: builder.build()?, server, cookies: BTreeMap::new(), answers: false, is_hub: false })
+        Ok(Self {
+            client: builder.build()?,
+            server,
+            cookies: BTreeMap::new(),
+            answers: false,
+            is_hub: false,
+            watch: None,
+        })
+    }
+
+    /// Fails if no further work may start.
+    pub fn check_watch(&self) -> Result<()> {
+        self.watch.as_ref().map_or(Ok(()), |watch| watch())
     }
 
     /// Whether the server keeps a session for this client, and still answers.
@@ -205,7 +236,9 @@ impl Http {
             self.answers = reply.is_ok();
             let error = match reply.and_then(&read) {
                 Ok(value) => return Ok(value),
-                Err(Failed::ForGood(error)) if error.code.is_some() => return Err(error),
+                Err(Failed::ForGood(error)) if error.code.is_some() || error.kind == ErrorKind::Stopped => {
+                    return Err(error);
+                }
                 Err(Failed::ForGood(error)) => return Err(error.context(&self.server.url)),
                 Err(Failed::ForNow(error)) => error.context(&self.server.url),
             };
@@ -217,23 +250,55 @@ impl Http {
                 return Err(error);
             }
             tracing::warn!("{error}; trying again in {pause:?}");
-            std::thread::sleep(pause);
+            for _ in 0..pause.div_duration_f32(NAP) as u32 {
+                self.check_watch()?;
+                std::thread::sleep(NAP);
+            }
             (retries, pause) = (retries - 1, LONGEST_PAUSE.min(pause * 2));
         }
     }
 
+    /// The request runs on a thread of its own, so that the wait for it can be given up.
+    fn fetch(&self, request: RequestBuilder) -> Result<Fetched, Failed> {
+        let (sender, answer) = channel();
+        std::thread::spawn(move || {
+            let fetched = request.send().map(|response| {
+                let (status, headers) = (response.status(), response.headers().clone());
+                let mut bytes = Vec::new();
+                (status, headers, response.take(MAX_REPLY + 1).read_to_end(&mut bytes).map(|_| bytes))
+            });
+            // Nobody may be waiting any more.
+            let _ = sender.send(fetched);
+        });
+        let mut told_to_stop = None;
+        loop {
+            match answer.recv_timeout(NAP) {
+                Ok(fetched) => return fetched.map_err(|error| self.unanswered(error)),
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(Failed::ForGood(error!("the request was lost")));
+                }
+                Err(RecvTimeoutError::Timeout) => {}
+            }
+            if let Err(stop) = self.check_watch()
+                && told_to_stop.get_or_insert_with(Instant::now).elapsed() >= GRACE
+            {
+                return Err(Failed::ForGood(stop));
+            }
+        }
+    }
+
     fn send(&mut self, request: RequestBuilder) -> Result<Reply, Failed> {
-        let response = request.send().map_err(|error| self.unanswered(error))?;
-        let cookies = response
-            .headers()
+        let (status, headers, body) = self.fetch(request)?;
+        let cookies = headers
             .get_all(SET_COOKIE)
             .iter()
             .filter_map(|cookie| cookie.to_str().ok()?.split(';').next()?.split_once('='));
         self.cookies.extend(cookies.map(|(name, value)| (name.into(), value.into())));
-        let header =
-            |name: &str| response.headers().get(name).and_then(|value| value.to_str().ok()).map(String::from);
+        let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).map(String::from);
         self.is_hub = header(SERVER.as_str()).as_deref() == Some(HUB);
-        let (status, code, user) = (response.status(), header(ERROR_CODE), &self.server.username);
+        let code = header(ERROR_CODE);
+        let user = &self.server.username;
+        let location = header(LOCATION.as_str()).unwrap_or_default();
         let refusal = match status {
             StatusCode::UNAUTHORIZED => Some(
                 error!("the server did not accept the password of the user `{user}` (401)")
@@ -244,16 +309,17 @@ impl Http {
                 Some(error!("the request is too large for the server (413)").help("lower `batch_size`"))
             }
             _ if status.is_redirection() => Some(
-                error!("the server redirects to {}", header(LOCATION.as_str()).unwrap_or_default())
-                    .help("the password goes to `url` alone, so put that address there if you trust it"),
+                error!(
+                    "the server redirects to {}",
+                    without_passwords(location.split(['?', ';', '#']).next().unwrap_or_default())
+                )
+                .help("the password goes to `url` alone, so put that address there if you trust it"),
             ),
             _ => None,
         };
         refusal.map_or(Ok(()), |error| Err(Failed::ForGood(error)))?;
 
-        let mut bytes = Vec::new();
-        let read = response.take(MAX_REPLY + 1).read_to_end(&mut bytes);
-        read.context(|| "the reply was cut short").map_err(Failed::ForNow)?;
+        let bytes = body.context(|| "the reply was cut short").map_err(Failed::ForNow)?;
         if bytes.len() as u64 > MAX_REPLY {
             return Err(Failed::ForGood(error!("the reply is larger than 1 GiB").help("lower `batch_size`")));
         }
