@@ -14,7 +14,7 @@ use std::{
         mpsc::{Receiver, RecvTimeoutError, sync_channel},
     },
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use rowmill_sdk::{prelude::*, serde_json::Value as Json, tracing};
@@ -33,6 +33,9 @@ const SHORT_RUN_BYTES: u64 = 4 << 30;
 
 /// How soon a wait notices a signal.
 const NAP: Duration = Duration::from_millis(50);
+
+/// How long Spark has to leave a cluster, which may no longer answer.
+const PARTING: Duration = Duration::from_secs(10);
 
 /// The lines of Spark's log that a user needs without asking. The rest are shown by `--verbose`.
 const NOTABLE: [&str; 3] = ["has not accepted any resources", "Lost executor", "Lost task"];
@@ -170,7 +173,12 @@ impl Spark {
             self.link.lock().ok().and_then(|mut link| link.take())
         {
             drop((requests, answers));
-            let _ = process.wait();
+            let asked = Instant::now();
+            while process.try_wait().is_ok_and(|status| status.is_none()) && asked.elapsed() < PARTING {
+                thread::sleep(NAP);
+            }
+            // This fails only if it has left already.
+            let _ = process.kill().and_then(|()| process.wait());
         }
         let _ = std::fs::remove_dir_all(&self.copies);
     }

@@ -1,5 +1,6 @@
 //! Starting and ending, the context, and child jobs.
 
+use rowmill_sdk::secrets::is_secret_name;
 use serde_json::{Value, json};
 
 use super::Translator;
@@ -7,7 +8,7 @@ use crate::{
     document::Table,
     java,
     project::{Column, Item, Job},
-    translate::{Step, Topic, names_a_secret},
+    translate::{Step, Topic},
 };
 
 pub fn find(kind: &str) -> Option<Translator> {
@@ -46,7 +47,7 @@ fn set_global_var(step: &Step) {
     let entries: Vec<_> = entries.map(|(key, value)| (key, value.unwrap_or("null"))).collect();
     let constant = |(key, value): &(&str, &str)| {
         let key = java::constant(key)?;
-        let is_password = names_a_secret(&key) && java::constant(value).is_some_and(|text| !text.is_empty());
+        let is_password = is_secret_name(&key) && java::constant(value).is_some_and(|text| !text.is_empty());
         let secret =
             is_password.then(|| step.secret(Some(&key), "value").trim_matches(['{', '}', ' ']).to_owned());
         Some((key, json!(secret.unwrap_or_else(|| step.expression_of(value)))))
@@ -154,7 +155,7 @@ fn child_context(step: &Step, children: &[&Job]) {
         let (name, java) = (row.get("PARAM_NAME_COLUMN").trim_matches('"'), row.get("PARAM_VALUE_COLUMN"));
         if !contexts().flat_map(|context| &context.variables).any(|variable| variable.name == name) {
             step.notice(Topic::LeftOut, "a value for a context variable that the child job lacks");
-        } else if names_a_secret(name) && java::constant(java).is_some_and(|text| !text.is_empty()) {
+        } else if is_secret_name(name) && java::constant(java).is_some_and(|text| !text.is_empty()) {
             values.insert(name.into(), json!(step.secret(None, name)));
         } else if !java::is_blank(java) {
             values.insert(name.into(), step.value_of(java));

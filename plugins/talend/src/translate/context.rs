@@ -1,9 +1,10 @@
 //! A job's context variables, and their values in each environment.
 
 use indexmap::IndexMap;
+use rowmill_sdk::secrets::is_secret_name;
 use serde_json::{Value, json};
 
-use super::{Scope, Topic};
+use super::{Scope, Topic, passwords::typed_passwords};
 use crate::{
     document::{Document, Table},
     project::{Column, Job, Variable},
@@ -140,51 +141,21 @@ fn environment_name(name: &str) -> String {
 }
 
 fn is_secret(variable: &Variable) -> bool {
-    variable.kind == "Password" || variable.kind == "String" && names_a_secret(&variable.name)
-}
-
-/// Whether a variable or a setting sounds as if it held a password. People often keep one as plain text.
-pub fn names_a_secret(name: &str) -> bool {
-    let name = name.to_lowercase().replace('_', "");
-    let name = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
-    let ends = [
-        "pass",
-        "passwd",
-        "passphrase",
-        "pwd",
-        "pw",
-        "mdp",
-        "motdepasse",
-        "senha",
-        "secret",
-        "secretkey",
-        "token",
-        "apikey",
-        "accesskey",
-    ];
-    name.contains("password") || ends.iter().any(|end| name.ends_with(end))
-}
-
-/// Whether some text has a URL with a password in it.
-pub fn has_login(text: &str) -> bool {
-    let mut hosts = text.split("://").skip(1).filter_map(|rest| rest.split('/').next());
-    let is_oracles = |(login, _): (&str, &str)| login.contains("jdbc:oracle:") && login.contains('/');
-    hosts.any(|host| host.split_once('@').is_some_and(|(login, _)| login.contains(':')))
-        || text.split_once('@').is_some_and(is_oracles)
-        || ["password=", "pwd="].iter().any(|key| text.to_lowercase().contains(key))
+    variable.kind == "Password" || variable.kind == "String" && is_secret_name(&variable.name)
 }
 
 /// Makes a secret, in all contexts, of each variable that holds a password in any, or is used as one.
 pub fn mark_secrets(job: &mut Job) {
     let parameters = job.nodes.iter().flat_map(|node| &node.parameters);
     let passwords: Vec<_> =
-        parameters.filter(|(name, own)| own.field == "PASSWORD" || names_a_secret(name)).collect();
+        parameters.filter(|(name, own)| own.field == "PASSWORD" || is_secret_name(name)).collect();
     let is_used_as_one = |variable: &Variable| {
         passwords.iter().any(|(_, own)| own.value.trim().strip_prefix("context.") == Some(&variable.name))
     };
+    let holds_one = |variable: &Variable| !typed_passwords(unquoted(&variable.value)).is_empty();
     let all = job.contexts.iter().flat_map(|context| &context.variables).filter(|own| !is_empty(own));
     let secrets: Vec<_> =
-        all.filter(|own| is_secret(own) || has_login(&own.value) || is_used_as_one(own)).cloned().collect();
+        all.filter(|own| is_secret(own) || holds_one(own) || is_used_as_one(own)).cloned().collect();
     for variable in job.contexts.iter_mut().flat_map(|context| &mut context.variables) {
         if secrets.iter().any(|secret| secret.name == variable.name) {
             (variable.kind, variable.value) = ("Password".into(), "stored".into());

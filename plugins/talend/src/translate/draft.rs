@@ -17,6 +17,8 @@ pub struct Draft {
     pub includes: IndexSet<String>,
     /// The context variables that stand for stored passwords.
     pub secrets: IndexSet<String>,
+    /// The passwords that were typed into the job, each with its variable among the secrets.
+    pub moved_passwords: HashMap<String, String>,
     pub notices: IndexSet<Notice>,
     /// The port that gives the rows of each link.
     pub ports: HashMap<String, String>,

@@ -9,6 +9,7 @@ mod expand;
 mod layout;
 mod notice;
 mod order;
+mod passwords;
 mod paths;
 mod rewrite;
 mod shared;
@@ -16,7 +17,6 @@ mod step;
 
 use std::{cell::RefCell, collections::BTreeMap, path::PathBuf};
 
-pub use context::names_a_secret;
 use draft::Draft;
 use layout::Layout;
 pub use notice::{Notice, Topic};
@@ -67,6 +67,7 @@ pub fn workspace(workspace: &Workspace, paths: &[PathMap]) -> Translation {
         };
         let scope = Scope::translated(&import, item, &expanded);
         let file = import.layout.job(item).to_owned();
+        scope.report_passwords();
         files.insert(file.clone(), scope.text());
         jobs.push(Imported {
             name: item.name.clone(),

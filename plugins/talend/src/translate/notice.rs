@@ -18,6 +18,8 @@ pub enum Topic {
     Differs,
     LeftOut,
     WindowsPath,
+    /// One that was typed into Java, a command, SQL, a URL or a header.
+    Password,
     Secret,
 }
 
@@ -29,6 +31,7 @@ impl Topic {
             Self::Differs => "Not quite as in Talend",
             Self::LeftOut => "Left out, since Talend did not run them",
             Self::WindowsPath => "Windows paths, which --map-path can rewrite",
+            Self::Password => "Passwords that were typed into the jobs",
             Self::Secret => "Secrets to set in the environment",
         }
     }

@@ -5,10 +5,13 @@
 
 use std::{collections::HashMap, ops::Range};
 
-use super::Scope;
+use super::{
+    Scope,
+    passwords::{may_move, typed_passwords},
+};
 use crate::{
     components,
-    java::{self, Kind, Token},
+    java::{self, Kind, Piece, Token},
     project::{Column, Link, Node, Role},
 };
 
@@ -95,6 +98,7 @@ impl Rewriter<'_> {
                 .or_else(|| self.null_test(&code, at))
                 .or_else(|| self.global(&code, at))
                 .or_else(|| self.key(&code, at))
+                .or_else(|| self.password(&code, at))
                 .or_else(|| self.path(&code, at));
             let Some((span, text)) = change else {
                 at += 1;
@@ -105,6 +109,29 @@ impl Rewriter<'_> {
             (written[first], at) = (text, span.end);
         }
         written.concat()
+    }
+
+    /// A string in statements that is a password, or has one in it. Other Java may end up in SQL, where a
+    /// value can't stand for every literal.
+    fn password(&self, code: &Code, at: usize) -> Option<(Range<usize>, String)> {
+        /// Enough tokens to hold a call's name and its arguments so far.
+        const LOOKS_BACK: usize = 16;
+        let text = (self.is_code && code.is(at, Kind::Text)).then(|| java::unquote(code.text(at)))?;
+        let before: String =
+            (at.saturating_sub(LOOKS_BACK)..at).map(|at| format!(" {}", code.text(at))).collect();
+        let before = before.replace(" (", "(").replace(" . ", ".");
+        let whole = before.len() + 1..before.len() + code.text(at).len() - 1;
+        let is_password = typed_passwords(&(before + code.text(at))).contains(&whole);
+        if is_password && may_move(&text) && code.text(at + 1) != "+" {
+            return Some((at..at + 1, self.scope.move_password(&self.node.name, &text)));
+        }
+        let pieces = self.scope.without_passwords(&self.node.name, &text);
+        let term = |piece: &Piece| match piece {
+            Piece::Text(text) => java::quote(text),
+            Piece::Java(java) => java.clone(),
+        };
+        let terms: Vec<_> = pieces.iter().map(term).collect();
+        (terms.len() > 1).then(|| (at..at + 1, format!("({})", terms.join(" + "))))
     }
 
     fn path(&self, code: &Code, at: usize) -> Option<(Range<usize>, String)> {

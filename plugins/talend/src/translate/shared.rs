@@ -39,6 +39,7 @@ impl Scope<'_> {
                 shared.spellings.entry(path.to_string_lossy().to_lowercase()).or_insert(path.clone());
             let fits = *spelling == path && *shared.files.entry(path.clone()).or_insert(text.clone()) == text;
             if fits {
+                self.report_password(&path.display().to_string(), &shared.files[&path]);
                 self.draft.borrow_mut().includes.insert(self.import.layout.relative(self.item, &path));
             }
             fits
@@ -53,6 +54,7 @@ impl Scope<'_> {
         let (mut paths, mut next) = (Vec::new(), 0);
         while let Some(name) = names.get_index(next) {
             if let Some((item, source)) = own.iter().find(|(item, _)| item.name == *name) {
+                self.report_password(&format!("the routine {}", item.name), source);
                 let tokens = java::tokens(source);
                 names.extend(
                     tokens.iter().filter(|own| own.kind == Kind::Name).map(|own| own.text.to_owned()),

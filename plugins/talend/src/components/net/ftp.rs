@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Translator, always_dies, close, period, shares_connection};
+use super::{Translator, always_dies, close, period, remote_path, shares_connection};
 use crate::{
     components::filesystem::{gives_facts, mask, masks},
     java,
@@ -69,7 +69,8 @@ fn reach<'a>(step: &Step<'a>) -> &'a Node {
     if !shares {
         log_in(step);
     }
-    step.set("directory", step.text("REMOTEDIR").filter(|folder| !["", "."].contains(&folder.as_str())));
+    let directory = step.java("REMOTEDIR").map(|java| remote_path(step, java));
+    step.set("directory", directory.filter(|folder| !["", "."].contains(&folder.as_str())));
     if step.word("MODE") == "ascii" && !owner.is_on("SFTP") {
         step.notice(
             Topic::Differs,
@@ -172,10 +173,11 @@ fn delete(step: &Step) {
 
 fn rename(step: &Step) {
     step.runs_once_for_each_row();
+    step.set("if_exists", "replace");
     overwrite(step, reach(step));
     choose(step);
     match step.rows("FILES") {
-        [only] => step.set("to", step.text_of(only.get("NEWNAME"))),
+        [only] => step.set("to", remote_path(step, only.get("NEWNAME"))),
         _ => step.block_setting("FILES"),
     }
 }

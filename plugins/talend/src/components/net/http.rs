@@ -1,14 +1,15 @@
 //! The components that send HTTP requests.
 
+use rowmill_sdk::secrets::is_secret_name;
 use serde_json::{Value, json};
 
-use super::{Translator, period, spliced};
+use super::{Translator, period, rejects_any_failure, spliced, without_passwords};
 use crate::{
     components::text,
     document::Table,
     java::{self, Piece},
     project::{Column, Row},
-    translate::{Step, Topic, names_a_secret},
+    translate::{Step, Topic},
 };
 
 pub fn find(kind: &str) -> Option<Translator> {
@@ -27,7 +28,7 @@ pub fn spliced_url(step: &Step, java: &str) -> String {
 
 /// A value that is a parameter's, and that the job doesn't encode itself, is better encoded.
 fn url_of(step: &Step, pieces: Vec<Piece>) -> String {
-    spliced(step, pieces, |before, java| {
+    spliced(step, without_passwords(step, pieces), |before, java| {
         before.is_empty() || before.ends_with('=') && !java.contains("ncode")
     })
 }
@@ -40,14 +41,12 @@ pub fn named_values(step: &Step, table: &str, name: &str) -> Table {
         };
         let (name, java) = (step.text_of(cell(name)), cell("VALUE"));
         let plain = name.to_lowercase().replace('-', "_");
-        let is_secret = names_a_secret(&plain)
-            || ["authorization", "cookie"].contains(&&*plain)
-            || plain.ends_with("key");
+        let is_secret = is_secret_name(&plain) || plain.ends_with("key");
         let value = match java::constant(java) {
-            Some(_) if is_secret => {
+            Some(text) if is_secret && !text.is_empty() => {
                 step.secret(None, &plain.replace(|letter: char| !letter.is_alphanumeric(), "_"))
             }
-            _ => step.text_of(java),
+            _ => java::template(&without_passwords(step, step.pieces_of(java))),
         };
         (name, json!(value))
     };
@@ -202,6 +201,9 @@ fn rest_ports(step: &Step, accepted: &str) {
     if !step.flag("DIE_ON_ERROR") && !has_faults {
         step.set_lossy("die_on_error", false, "a request that fails gives no row");
     }
+    if !step.flag("DIE_ON_ERROR") || has_faults {
+        rejects_any_failure(step);
+    }
 }
 
 fn rest(step: &Step) {
@@ -212,7 +214,8 @@ fn rest(step: &Step) {
     let body = step.java("BODY").filter(|_| sends);
     step.set(
         "body",
-        body.map(|java| spliced(step, step.pieces_of(java), |_, _| false)).filter(|body| !body.is_empty()),
+        body.map(|java| spliced(step, without_passwords(step, step.pieces_of(java)), |_, _| false))
+            .filter(|body| !body.is_empty()),
     );
     step.set_lossy("check_status", false, "an answer with a status such as 404 is a row like any other");
     step.gives_all(&answers_in(step, "ERROR_CODE", "Body"));
@@ -245,6 +248,7 @@ fn request(step: &Step) {
 fn may_fail(step: &Step) {
     if !step.flag_or("DIE_ON_ERROR", true) {
         step.set_lossy("die_on_error", false, "a request that fails gives no row and no file");
+        rejects_any_failure(step);
     }
 }
 

@@ -59,6 +59,7 @@ pub fn send(step: &Step) {
     step.set("headers", headers);
     if !step.flag_or("DIE_ON_ERROR", true) {
         step.set_lossy("die_on_error", false, "a message that can't be sent is dropped");
+        super::rejects_any_failure(step);
     }
     step.ignore(&[
         "AUTH_USERNAME",

@@ -44,6 +44,29 @@ fn spliced(step: &Step, pieces: Vec<Piece>, is_safe: impl Fn(&str, &str) -> bool
     java::template(&pieces.into_iter().map(piece).collect::<Vec<_>>())
 }
 
+/// The pieces of a URL, a body or a command, with secrets in place of the passwords that were typed into them.
+fn without_passwords(step: &Step, pieces: Vec<Piece>) -> Vec<Piece> {
+    let cleaned = |piece| match piece {
+        Piece::Text(text) => step.scope.without_passwords(&step.node.name, &text),
+        java => vec![java],
+    };
+    pieces.into_iter().flat_map(cleaned).collect()
+}
+
+/// A path or a key on a server. As in Talend, the context may leave a part of it empty or name any place.
+fn remote_path(step: &Step, java: &str) -> String {
+    let trusted = |piece| match piece {
+        Piece::Java(java) if java.starts_with("context.") => Piece::Java(format!("raw({java})")),
+        piece => piece,
+    };
+    java::template(&step.pieces_of(java).into_iter().map(trusted).collect::<Vec<_>>())
+}
+
+/// For a component that goes on after any failure in Talend.
+fn rejects_any_failure(step: &Step) {
+    step.set_lossy("reject_any_failure", true, "even a refused login only makes bad rows");
+}
+
 /// Says whether it uses another component's connection, and if so, names that.
 fn shares_connection(step: &Step) -> bool {
     let shares = step.flag("USE_EXISTING_CONNECTION");

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Translator, always_dies, close, shares_connection};
+use super::{Translator, always_dies, close, remote_path, shares_connection};
 use crate::translate::Step;
 
 pub fn find(kind: &str) -> Option<Translator> {
@@ -68,7 +68,7 @@ fn object(step: &Step) {
     step.runs_once_for_each_row();
     reach(step);
     step.set("bucket", step.text("BUCKET"));
-    step.set("key", step.text("KEY"));
+    step.set("key", step.java("KEY").map(|java| remote_path(step, java)));
     always_dies(step);
 }
 
@@ -96,6 +96,6 @@ fn list(step: &Step) {
     };
     reach(step);
     step.set("bucket", step.text_of(bucket.get("BUCKET_NAME")));
-    step.set_unless("prefix", step.text_of(bucket.get("OBJECT_PREFIX")), "");
+    step.set_unless("prefix", remote_path(step, bucket.get("OBJECT_PREFIX")), "");
     always_dies(step);
 }

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
+use super::{http::named_values, without_passwords};
 use crate::{
-    document::Table,
     java::{self, Piece},
     project::Column,
     translate::{Step, Topic},
@@ -17,19 +17,18 @@ pub fn system(step: &Step) {
         return step.block_whole("tSystem: rows other than its output's lines");
     }
     if step.flag("USE_ARRAY_COMMAND") {
+        let argument = |java: &str| java::template(&without_passwords(step, step.pieces_of(java)));
         step.set(
             "command",
-            step.rows("ARRAY_COMMAND").iter().map(|row| step.text_of(row.get("VALUE"))).collect::<Vec<_>>(),
+            step.rows("ARRAY_COMMAND").iter().map(|row| argument(row.get("VALUE"))).collect::<Vec<_>>(),
         );
     } else {
-        single(step, step.pieces_of(step.word("COMMAND")));
+        single(step, without_passwords(step, step.pieces_of(step.word("COMMAND"))));
     }
     if step.switch("ROOTDIR", &["DIRECTORY"]) {
         step.set("directory", step.path("DIRECTORY"));
     }
-    let variable =
-        |row: &crate::project::Row| (step.text_of(row.get("NAME")), json!(step.text_of(row.get("VALUE"))));
-    step.set("env", step.rows("PARAMS").iter().map(variable).collect::<Table>());
+    step.set("env", named_values(step, "PARAMS", "NAME"));
 
     let modes = [step.word("OUTPUT"), step.word("ERROROUTPUT")];
     step.set_unless("print", modes[0].contains("CONSOLE") || gives_rows, true);

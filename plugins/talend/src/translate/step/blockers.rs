@@ -1,5 +1,6 @@
 //! What can't be translated stays in the job, as a tBlocker with Talend's own text.
 
+use rowmill_sdk::secrets::is_secret_name;
 use serde_json::{Value, json};
 
 use super::Step;
@@ -7,7 +8,7 @@ use crate::{
     components::is_among,
     document::Table,
     project::{Node, Parameter, Role},
-    translate::context::{has_login, names_a_secret},
+    translate::passwords::typed_passwords,
 };
 
 /// Parameters of any component that are only for Studio, or for how Talend lays out its code.
@@ -89,12 +90,12 @@ impl Step<'_> {
 pub(super) fn is_secret(node: &Node, name: &str) -> bool {
     let own = &node.parameters[name];
     let holds_one = |text: &str| {
-        has_login(text)
+        !typed_passwords(text).is_empty()
             || ["password", "secret", "token", "bearer"].iter().any(|word| text.to_lowercase().contains(word))
     };
     let in_cells = own.rows.iter().flat_map(|row| row.0.values()).any(|cell| holds_one(cell));
     let is_text = !matches!(&*own.field, "CHECK" | "RADIO" | "CLOSED_LIST");
-    is_text && (own.field.contains("PASSWORD") || names_a_secret(name) || holds_one(&own.value) || in_cells)
+    is_text && (own.field.contains("PASSWORD") || is_secret_name(name) || holds_one(&own.value) || in_cells)
 }
 
 /// A parameter as Talend had it.
