@@ -1,5 +1,6 @@
 //! The driver for `mssql://` URLs.
 
+mod browser;
 mod transport;
 mod types;
 
@@ -25,6 +26,8 @@ rowmill_sdk::pack! { name: "mssql", needs: ["instant"], services: { "sql/mssql":
 
 const PRODUCT: &str = "Microsoft SQL Server";
 
+const USUAL_PORT: u16 = 1433;
+
 /// The server takes 1,000 rows and 2,100 values in a statement, and compiles long ones slowly.
 const INSERT_VALUES: usize = 1000;
 
@@ -49,12 +52,17 @@ impl Driver for SqlServer {
     }
 
     fn connect(&self, mut address: Address) -> Result<ConnectionRef> {
+        let option = ["instance", "instanceName"].map(|name| address.take_option(name));
         address.refuse_options()?;
-        if let Some(instance) = address.host.find('\\') {
-            if address.port.is_none() {
-                return Err(error!("the host names an instance").help("give that instance's `port` too"));
-            }
-            address.host.truncate(instance);
+        // Tools write the usual port beside an instance's name, though it is the default instance's.
+        let mut instance = option.into_iter().flatten().find(|name| !name.is_empty());
+        instance.take_if(|_| address.port.is_some_and(|port| port != USUAL_PORT));
+        if let Some(place) = address.host.find('\\') {
+            let name = address.host.split_off(place).split_off(1);
+            instance = instance.or(address.port.is_none().then_some(name));
+        }
+        if let Some(instance) = instance {
+            address.port = Some(browser::port_of(&address.host, &instance)?);
         }
         let (client, socket) = match log_in(&address)? {
             // Azure's gateway sends each client on to the machine that has its database.
@@ -206,7 +214,9 @@ impl Connection for Open {
         self.server.lock()?.run(&text(&statement), &values(&statement), |item| {
             match (item, &mut collector) {
                 (QueryItem::Metadata(heading), None) => {
-                    collector = Some(Collector::new(vec![None; heading.columns().len()], receiver.clone()));
+                    let receiver =
+                        receiver.clone().named(heading.columns().iter().map(|column| column.name()));
+                    collector = Some(Collector::new(vec![None; heading.columns().len()], receiver));
                     Ok(())
                 }
                 (QueryItem::Row(row), Some(collector)) if row.result_index() == 0 => {

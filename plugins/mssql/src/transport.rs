@@ -47,7 +47,7 @@ enum Stream {
 impl Transport {
     /// Reads time out until that is turned off on the socket that comes with it.
     pub fn open(address: &Address) -> Result<(Self, TcpStream)> {
-        let mut socket = address.open_socket(1433)?;
+        let mut socket = address.open_socket(crate::USUAL_PORT)?;
         socket.set_read_timeout(Some(CONNECT_TIMEOUT))?;
         socket2::SockRef::from(&socket)
             .set_tcp_keepalive(&socket2::TcpKeepalive::new().with_time(KEEPALIVE))?;

@@ -146,6 +146,7 @@ impl Connection for Open {
         let mut results = server.exec_iter(types::text(&statement), values).map_err(explain)?;
         let described = results.columns().as_ref().to_vec();
         let columns = self.columns(&described)?;
+        let receiver = receiver.named(described.iter().map(mysql::Column::name_str));
         let mut collector = Collector::new(vec![None; columns.len()], receiver);
         for row in results.by_ref() {
             for (position, value) in row.map_err(explain)?.unwrap().into_iter().enumerate() {

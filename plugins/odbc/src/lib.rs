@@ -132,6 +132,7 @@ impl Connection for Open {
             while columns.is_empty() && query.next_result()? {
                 columns = self.columns(query)?;
             }
+            let receiver = receiver.named(columns.iter().map(|column| &column.name));
             let (mut collector, mut cell) = (Collector::new(vec![None; columns.len()], receiver), Vec::new());
             while !columns.is_empty() && query.fetch()? {
                 for (position, column) in columns.iter().enumerate() {

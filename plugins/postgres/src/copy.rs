@@ -115,6 +115,14 @@ fn put<'a>(column: &'a Column, oid: Oid, zone: &'a TimeZone) -> Option<Put<'a>> 
         (Type::Decimal { precision: ..=Type::NARROW_PRECISION, scale }, NUMERIC) => {
             narrow_numeric(column.numbers::<Decimal64Type>(), scale)
         }
+        // It is a count of the smallest coin, and the column has been given that coin's scale.
+        (Type::Decimal { scale, .. }, MONEY) => Box::new(move |row, out| {
+            let Value::Decimal(amount) = column.value(row) else { bail!("an amount of money is no decimal") };
+            let coins = amount.unscaled_at(scale.into()).and_then(|coins| i64::try_from(coins).ok());
+            let coins =
+                coins.ok_or_else(|| error!("{amount} is too large for `money`").with_code("22003"))?;
+            field(&coins.to_be_bytes(), out)
+        }),
         (Type::Decimal { .. } | Type::BigDecimal, NUMERIC) => numeric(column),
         _ => return None,
     })

@@ -3,18 +3,19 @@
 //! It speaks through `postgres-protocol` rather than a whole client, which lets it ask for each
 //! column in binary or as text, so that every type can be read, and needs no async runtime.
 
+mod bound;
 mod copy;
 mod login;
 mod socket;
 mod types;
 mod wire;
 
-use std::sync::Mutex;
+use std::{collections::HashMap, sync::Mutex};
 
 use fallible_iterator::FallibleIterator;
 use postgres_protocol::{Oid, message::backend::Message};
 use rowmill_sdk::{
-    Handle,
+    Decimal, Handle,
     jiff::tz::TimeZone,
     prelude::*,
     sql::{
@@ -22,7 +23,7 @@ use rowmill_sdk::{
         Statement,
     },
 };
-use wire::Wire;
+use wire::{Described, Wire};
 
 rowmill_sdk::pack! { name: "postgres", needs: ["instant"], services: { "sql/postgres": driver } }
 
@@ -30,6 +31,12 @@ const PRODUCT: &str = "PostgreSQL";
 
 /// The most values in one `INSERT`, where `COPY` can't be used.
 const INSERT_VALUES: usize = 4096;
+
+/// The most statements whose values' types are remembered.
+const REMEMBERED: usize = 256;
+
+/// The digits of the largest `money`.
+const MONEY_DIGITS: i64 = 19;
 
 fn driver() -> Handle {
     DriverRef::new(Postgres).0
@@ -45,7 +52,8 @@ impl Driver for Postgres {
     fn connect(&self, address: Address) -> Result<ConnectionRef> {
         let zone = address.zone()?;
         let (wire, cancel_key) = login::log_in(&address, &zone)?;
-        let state = Mutex::new(State { wire, targets: Vec::new() });
+        let state =
+            Mutex::new(State { wire, targets: Vec::new(), inferred: HashMap::new(), money_scale: None });
         Ok(ConnectionRef::new(Open { state, zone, address, cancel_key }))
     }
 }
@@ -61,21 +69,41 @@ struct State {
     wire: Wire,
     /// The types of the columns that rows have gone to, for the tables that take `COPY`.
     targets: Vec<(Insert, Option<Vec<Oid>>)>,
-}
-
-fn numbered(number: usize) -> String {
-    format!("${number}")
-}
-
-/// A statement's SQL. Beside a date, the server would take a time for a date too, and cut it.
-fn text(statement: &Statement) -> String {
-    statement.text(|number| match statement.values()[number - 1] {
-        Value::DateTime(time) if time.time_of_day() != 0 => format!("CAST(${number} AS timestamp)"),
-        _ => numbered(number),
-    })
+    /// The types that the server has inferred for the values of some statements.
+    inferred: HashMap<String, Vec<Oid>>,
+    money_scale: Option<u8>,
 }
 
 impl State {
+    fn text(&mut self, statement: &Statement) -> Result<String> {
+        let plain = bound::text(statement, &[]);
+        if !bound::needs_types(statement) {
+            return Ok(plain);
+        }
+        if !self.inferred.contains_key(&plain) {
+            if self.inferred.len() == REMEMBERED {
+                self.inferred.clear();
+            }
+            self.inferred.insert(plain.clone(), self.wire.parameter_types(&plain)?);
+        }
+        Ok(bound::text(statement, &self.inferred[&plain]))
+    }
+
+    fn execute(&mut self, statement: &Statement) -> Result<u64> {
+        let sql = self.text(statement)?;
+        self.wire.run(&sql, statement.values(), &[], |_| Ok(()))
+    }
+
+    /// If one of `columns` is `money`, its decimal places, which the server's locale decides.
+    fn money_scale(&mut self, columns: &[Described]) -> Result<u8> {
+        if self.money_scale.is_none() && columns.iter().any(|column| column.oid == types::MONEY) {
+            // A row for each place spares reading a value.
+            let places = "SELECT FROM generate_series(1, scale(CAST(CAST(1 AS money) AS numeric)))";
+            self.money_scale = Some(self.wire.run(places, &[], &[], |_| Ok(()))?.try_into()?);
+        }
+        Ok(self.money_scale.unwrap_or_default())
+    }
+
     fn copy_types(&mut self, insert: &Insert) -> Result<Option<Vec<Oid>>> {
         if let Some((_, types)) = self.targets.iter().find(|(known, _)| known == insert) {
             return Ok(types.clone());
@@ -102,20 +130,29 @@ impl Connection for Open {
         let mut state = self.state.lock()?;
         // A writer describes its table first, which may be a new one with an old name.
         state.targets.clear();
-        Ok(state.wire.describe(&text(&statement))?.iter().map(types::column).collect())
+        state.inferred.clear();
+        let described = state.wire.describe(&bound::text(&statement, &[]))?;
+        let money_scale = state.money_scale(&described)?;
+        let column = |column: &Described| match column.oid {
+            types::MONEY => SqlColumn::decimal(&column.name, MONEY_DIGITS, money_scale.into()),
+            _ => types::column(column),
+        };
+        Ok(described.iter().map(column).collect())
     }
 
     fn query(&self, statement: Statement, receiver: ReceiverRef) -> Result<()> {
-        let wire = &mut self.state.lock()?.wire;
-        let sql = text(&statement);
-        let kinds: Vec<_> = wire
-            .describe(&sql)?
-            .iter()
-            .map(|column| types::binary_kind(column.oid).map(|kind| (column.oid, kind)))
-            .collect();
+        let mut state = self.state.lock()?;
+        let sql = state.text(&statement)?;
+        let described = state.wire.describe(&sql)?;
+        let money_scale = state.money_scale(&described)?;
+        let binary_kind =
+            |oid| if oid == types::MONEY { Some(Type::BigDecimal) } else { types::binary_kind(oid) };
+        let kinds: Vec<_> =
+            described.iter().map(|column| binary_kind(column.oid).map(|kind| (column.oid, kind))).collect();
+        let receiver = receiver.named(described.iter().map(|column| &column.name));
         let formats: Vec<i16> = kinds.iter().map(|kind| kind.is_some().into()).collect();
         let mut collector = Collector::new(kinds.iter().map(|kind| Some((*kind)?.1)), receiver);
-        wire.run(&sql, statement.values(), &formats, |message| {
+        state.wire.run(&sql, statement.values(), &formats, |message| {
             let Message::DataRow(row) = message else { return Ok(()) };
             let mut cells = row.ranges();
             for (column, kind) in kinds.iter().enumerate() {
@@ -124,6 +161,10 @@ impl Connection for Open {
                 match (cell.and_then(|range| row.buffer().get(range)), kind) {
                     (None, _) => collector.push(column, &Value::Null),
                     (Some(text), None) => collector.push_text(column, text),
+                    (Some(coins), Some((types::MONEY, _))) => {
+                        let coins = i64::from_be_bytes(coins.try_into()?);
+                        collector.push(column, &Decimal::new(coins.into(), money_scale.into()).into())
+                    }
                     (Some(bytes), Some((oid, _))) => {
                         collector.push(column, &types::decode(*oid, bytes, &self.zone)?)
                     }
@@ -135,7 +176,7 @@ impl Connection for Open {
     }
 
     fn execute(&self, statement: Statement) -> Result<u64> {
-        self.state.lock()?.wire.run(&text(&statement), statement.values(), &[], |_| Ok(()))
+        self.state.lock()?.execute(&statement)
     }
 
     fn insert(&self, insert: Insert, rows: Batch) -> Result<()> {
@@ -148,8 +189,13 @@ impl Connection for Open {
             return state.wire.copy(&sql, |send| encoder.encode(send));
         }
         insert.runs(&rows, INSERT_VALUES).try_for_each(|run| {
-            let values: Vec<Value> = run.clone().flat_map(|row| rows.row(row)).collect();
-            state.wire.run(&insert.text(run.len(), numbered), &values, &[], |_| Ok(())).map(drop)
+            let mut statement = Statement::default();
+            let mut values = run.clone().flat_map(|row| rows.row(row));
+            for piece in insert.text(run.len(), |_| "\0".into()).split('\0') {
+                statement.push(piece);
+                values.next().map(|value| statement.bind(value));
+            }
+            state.execute(&statement).map(drop)
         })
     }
 

@@ -21,7 +21,7 @@ pub const TEXT: Oid = 25;
 pub const JSON: Oid = 114;
 pub const FLOAT4: Oid = 700;
 pub const FLOAT8: Oid = 701;
-const MONEY: Oid = 790;
+pub const MONEY: Oid = 790;
 const INET: Oid = 869;
 pub const BPCHAR: Oid = 1042;
 pub const VARCHAR: Oid = 1043;
@@ -68,12 +68,11 @@ pub fn column(described: &Described) -> SqlColumn {
         (oid, _) => SqlColumn::new(name, binary_kind(oid).unwrap_or(Type::String)),
     };
     column.zoned = described.oid == TIMESTAMPTZ;
-    column.respells = matches!(described.oid, UUID | JSONB | TIME | INTERVAL | INET | MONEY);
+    column.respells = matches!(described.oid, UUID | JSONB | TIME | INTERVAL | INET);
     match described.oid {
         TIMESTAMP | TIMESTAMPTZ => {
             column.scale = described.modifier.try_into().ok().filter(|&places| places >= 0)
         }
-        MONEY => column.scale = Some(2),
         _ => {}
     }
     column

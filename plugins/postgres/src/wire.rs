@@ -40,12 +40,8 @@ impl Wire {
     }
 
     pub fn describe(&mut self, sql: &str) -> Result<Vec<Described>> {
-        self.start()?;
-        frontend::parse("", sql, [], &mut self.outgoing)?;
-        frontend::describe(b'S', "", &mut self.outgoing)?;
-        frontend::sync(&mut self.outgoing);
         let mut columns = Vec::new();
-        self.answer(|message| {
+        self.parse(sql, |message| {
             if let Message::RowDescription(row) = message {
                 let described = row.fields().map(|field| {
                     Ok(Described {
@@ -59,6 +55,26 @@ impl Wire {
             Ok(())
         })?;
         Ok(columns)
+    }
+
+    /// The types that the server infers for a statement's values.
+    pub fn parameter_types(&mut self, sql: &str) -> Result<Vec<Oid>> {
+        let mut types = Vec::new();
+        self.parse(sql, |message| {
+            if let Message::ParameterDescription(described) = message {
+                types = described.parameters().collect()?;
+            }
+            Ok(())
+        })?;
+        Ok(types)
+    }
+
+    fn parse(&mut self, sql: &str, receive: impl FnMut(Message) -> Result<()>) -> Result<()> {
+        self.start()?;
+        frontend::parse("", sql, [], &mut self.outgoing)?;
+        frontend::describe(b'S', "", &mut self.outgoing)?;
+        frontend::sync(&mut self.outgoing);
+        self.answer(receive)
     }
 
     /// Runs a statement, and gives its number of rows. Values go as text, so that the server infers

@@ -52,7 +52,8 @@ interface! {
         fn product() -> String;
         /// The columns that a statement would give, found without changing anything.
         fn describe(statement: Statement) -> Vec<SqlColumn>;
-        /// Runs a statement, and hands its rows to a [`Collector`] as they arrive.
+        /// Runs a statement, and hands its rows to a [`Collector`] as they arrive, once
+        /// [`ReceiverRef::named`] has given the names of its columns.
         fn query(statement: Statement, receiver: ReceiverRef) -> ();
         /// Runs a statement, and gives the number of rows that it matched, changed or not.
         fn execute(statement: Statement) -> u64;
@@ -75,6 +76,16 @@ interface! {
     pub trait Receiver => ReceiverRef {
         /// Takes some rows. If it fails, the query stops with that error.
         fn rows(rows: Batch) -> ();
+        /// Takes the names of the query's columns, ahead of its rows. Without them, columns go by position.
+        fn names(names: Vec<String>) -> ();
+    }
+}
+
+impl ReceiverRef {
+    /// Tells the receiver the query's [names](Receiver::names), unless it is of a pack that takes none.
+    pub fn named(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let _ = self.names(names.into_iter().map(Into::into).collect());
+        self
     }
 }
 

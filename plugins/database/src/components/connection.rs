@@ -62,8 +62,8 @@ impl Component for Connection {
         let (endpoint, name) = (self.server.plan(plan)?, plan.name().to_owned());
         Ok(Work::action(move |run| {
             let open = |lifetime, name: &str| -> Result<Handle> {
-                let session = Session::connect(run, &endpoint, self.auto_commit)?;
-                session.hold()?.adopt(self.manners);
+                let session = Session::connect(run, &endpoint, self.auto_commit, lifetime)?;
+                session.hold(run)?.adopt(self.manners);
                 run.enlist(
                     lifetime,
                     TransactionRef::new(JobEnd {
@@ -80,7 +80,7 @@ impl Component for Connection {
                     .filter(|shared| Session::inside(shared).is_some())
                 {
                     Some(shared) => {
-                        shared_session(run, common)?.hold()?.adopt(self.manners);
+                        shared_session(run, common)?.hold(run)?.adopt(self.manners);
                         shared
                     }
                     None => replace(run, Lifetime::RootJob, common, open(Lifetime::RootJob, common)?)?,
@@ -99,7 +99,7 @@ fn replace(run: &Run, lifetime: Lifetime, name: &str, session: Handle) -> Result
         return Ok(session);
     }
     if let Some(earlier) = Session::inside(&there) {
-        close(&mut earlier.hold()?, name)?;
+        close(&mut earlier.hold(run)?, name)?;
     }
     run.unshare(shared_key(name))?;
     run.share(lifetime, shared_key(name), session)
@@ -132,9 +132,12 @@ struct JobEnd {
 }
 
 impl JobEnd {
-    /// The session, unless it commits by itself. Then it stays open for a catcher of the job's end.
+    /// The session, unless it is stuck. One that commits by itself stays open for a catcher of the job's end.
     fn ending(&self) -> Result<Option<Held<'_>>> {
-        let held = self.session.hold()?;
+        if self.session.is_stuck() {
+            return Ok(None);
+        }
+        let held = self.session.hold(&self.run)?;
         Ok((!self.session.auto_commit || held.pending_work().is_some()).then_some(held))
     }
 }
@@ -173,16 +176,17 @@ struct Ending {
 }
 
 impl Ending {
-    fn plan(self, plan: &Plan, end: fn(&mut Held) -> Result<()>) -> Result<Work> {
+    fn plan(self, plan: &Plan, keeps: bool) -> Result<Work> {
         let main = plan.output("main", plan.input());
         let ending = Arc::new(self);
-        Ok(Work::transform(move |_| Ok(AtEnd { ending: ending.clone(), end, main })))
+        Ok(Work::transform(move |_| Ok(AtEnd { ending: ending.clone(), keeps, main })))
     }
 }
 
 struct AtEnd {
     ending: Arc<Ending>,
-    end: fn(&mut Held) -> Result<()>,
+    /// Whether it commits, rather than rolls back.
+    keeps: bool,
     main: Port,
 }
 
@@ -197,10 +201,15 @@ impl Transform for AtEnd {
         if shared.is_some_and(|shared| Session::inside(&shared).is_none()) {
             return Ok(None);
         }
-        shared_session(run, &self.ending.connection)?.watched(run, |held| {
-            (self.end)(held)?;
-            if self.ending.close { close(held, &self.ending.connection) } else { Ok(()) }
-        })?;
+        let session = shared_session(run, &self.ending.connection)?;
+        if session.is_stuck() && !self.keeps {
+            return Ok(None);
+        }
+        let mut held = session.hold(run)?;
+        if self.keeps { held.commit() } else { held.rollback() }?;
+        if self.ending.close {
+            close(&mut held, &self.ending.connection)?;
+        }
         Ok(None)
     }
 }
@@ -249,7 +258,7 @@ impl Component for Commit {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
-        self.ending.plan(plan, |held| held.commit())
+        self.ending.plan(plan, true)
     }
 }
 
@@ -296,7 +305,7 @@ impl Component for Rollback {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
-        self.ending.plan(plan, |held| held.rollback())
+        self.ending.plan(plan, false)
     }
 }
 
@@ -341,8 +350,8 @@ impl Component for Close {
     fn plan(self, _plan: &Plan) -> Result<Work> {
         Ok(Work::action(move |run| {
             match run.find_shared(shared_key(&self.connection))?.as_ref().and_then(Session::inside) {
-                Some(session) => close(&mut session.hold()?, &self.connection),
-                None => Ok(()),
+                Some(session) if !session.is_stuck() => close(&mut session.hold(run)?, &self.connection),
+                _ => Ok(()),
             }
         }))
     }

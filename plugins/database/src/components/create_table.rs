@@ -50,12 +50,12 @@ impl Component for CreateTable {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
-        let database = self.link.plan_writing(plan)?;
+        let tables = self.table.tables();
+        let database = self.link.plan_writing(plan, &tables)?;
         Ok(Work::action(move |run| {
-            let done = database
-                .writer(run)?
-                .watched(run, |held| self.table.act(held, self.table_action, &self.schema));
-            done.map_err(|error| error.at(["table"]))
+            let client = database.writer(run, &tables)?;
+            let done = self.table.act(&mut client.hold()?, self.table_action, &self.schema);
+            done.map(drop).map_err(|error| error.at(["table"]))
         }))
     }
 }

@@ -1,21 +1,25 @@
 use std::sync::{
-    Arc,
+    Arc, OnceLock,
     atomic::{AtomicU64, Ordering},
 };
 
 use rowmill_sdk::{Origin, Template, prelude::*, sql::SqlColumn};
 
+use super::arrangement;
 use crate::{
     fit::{Excess, Fits},
-    link::{Database, Link, Reading, Session},
-    sql::{Dialect, Effect, Step, check_script, only_reads, script},
+    link::{Database, Link, Reading, Repeat, Session},
+    sql::{Dialect, Effect, Step, Tables, check_script, only_reads, script},
     table::positions,
 };
 
 /// Reads the rows of an SQL query.
 ///
 /// Rows stream, in the query's order. Columns go by position, and those past the schema's last are
-/// left out. A value that doesn't fit its column is a bad row, and a time with a zone is read in the
+/// left out. If the query has the schema's names in another order, they go by name, and if it has only
+/// some of them at other positions, the job fails.
+///
+/// A value that doesn't fit its column is a bad row, and a time with a zone is read in the
 /// job's zone. Of several statements, the last gives the rows.
 ///
 /// ```toml
@@ -44,6 +48,9 @@ pub struct Input {
     query: Template,
     /// The columns. With none, they are the query's own.
     schema: Option<Schema>,
+    /// Takes the query's columns by position, whatever their names.
+    #[default]
+    by_position: bool,
     /// Rounds a number that has more decimal places than its column, instead of making it a bad row.
     #[default]
     round: bool,
@@ -72,18 +79,20 @@ impl Component for Input {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
-        let Self { link, query, schema, round, truncate, check_fields, trim, trim_columns } = self;
+        let Self { link, query, schema, by_position, round, truncate, check_fields, trim, trim_columns } =
+            self;
         let database = plan.report(link.plan(plan));
         let dialect = database.as_ref().and_then(Database::dialect);
         let checked = plan.report(check_script(&query, dialect));
         if !only_reads(&query, dialect) {
             plan.reach(Reach::Writes);
         }
+        let tables = Tables::of(&query, dialect);
         let schema = match (schema, &database, checked) {
             (Some(schema), ..) => schema,
             (None, Some(database), Some(())) if plan.may_read_data() => {
                 let last = |dialect| Ok(steps(&query, dialect)?.1.statement);
-                schema_of(database.describe(plan, last).map_err(|error| error.at(["query"]))?)?
+                schema_of(database.describe(plan, &tables, last).map_err(|error| error.at(["query"]))?)?
             }
             _ => {
                 plan.unknown_output("main");
@@ -102,6 +111,7 @@ impl Component for Input {
         let shape = Arc::new(Shape {
             fits: Fits::to_schema(&schema, excess, plan.job())?,
             schema,
+            by_position,
             check_fields,
             trimmed,
         });
@@ -109,23 +119,31 @@ impl Component for Input {
 
         Ok(Work::source(move |run| {
             run.set_own("QUERY", query.to_text())?;
-            let session = database.reader(run)?;
+            let session = database.reader(run, &tables)?;
             let (earlier, last) = steps(&query, session.dialect)?;
             // A query that takes values may well run again, and leaves nothing behind in its session.
             let recurs =
                 earlier.is_empty() && last.effect == Effect::Query && !last.statement.values().is_empty();
             let borrowed = recurs.then(|| (database.clone(), session.clone()));
-            if !earlier.is_empty() {
-                session
-                    .watched(run, |held| earlier.into_iter().try_for_each(|step| held.run(step).map(drop)))?;
-            }
-            let mut held = session.hold()?;
+            let changes =
+                last.effect != Effect::Query || earlier.iter().any(|step| step.effect != Effect::Setting);
+            let client = changes.then(|| database.changing_reader(run, session.clone())).transpose()?;
+            let mut held = client.as_ref().map_or_else(|| session.hold(run), |client| client.hold())?;
+            earlier.into_iter().try_for_each(|step| held.run(step).map(drop))?;
             if last.effect != Effect::Query {
                 held.expect(last.effect)?;
+                held.credit(0, Repeat::Unknown)?;
             }
-            let reading = held.read(run, last.statement)?;
+            let reading = held.read(last.statement)?;
             drop(held);
-            Ok(Rows { reading, borrowed, shape: shape.clone(), main, count: AtomicU64::new(0) })
+            Ok(Rows {
+                reading,
+                borrowed,
+                shape: shape.clone(),
+                places: OnceLock::new(),
+                main,
+                count: AtomicU64::new(0),
+            })
         }))
     }
 }
@@ -157,20 +175,37 @@ fn schema_of(columns: Vec<SqlColumn>) -> Result<Schema> {
     }
 }
 
+type Places = Option<Vec<Option<usize>>>;
+
 /// Turns a query's columns into the schema's.
 struct Shape {
     schema: Schema,
     fits: Fits,
+    by_position: bool,
     check_fields: bool,
     trimmed: Vec<usize>,
 }
 
 impl Shape {
-    fn apply(&self, rows: &Batch) -> Result<(Batch, Vec<BadRow>)> {
-        let mut columns = rows.columns().to_vec();
-        for field in self.schema.iter().skip(columns.len()).filter(|_| !self.check_fields) {
+    /// For each of the schema's columns, the query's. With none, they go by position.
+    fn places(&self, names: &[String]) -> Result<Places> {
+        if self.by_position {
+            Ok(None)
+        } else {
+            arrangement::by_name(&self.schema, names, !self.check_fields)
+        }
+    }
+
+    fn apply(&self, rows: &Batch, places: &Places) -> Result<(Batch, Vec<BadRow>)> {
+        let mut columns = Vec::new();
+        for (position, field) in self.schema.iter().enumerate() {
+            let place = places.as_ref().map_or(Some(position), |places| places[position]);
             let filler = if field.nullable { Value::Null } else { Value::Int(0) };
-            columns.push(Column::from_values(Type::Int, vec![filler; rows.len()])?);
+            match place.and_then(|place| rows.columns().get(place)) {
+                Some(column) => columns.push(column.clone()),
+                None if self.check_fields => break,
+                None => columns.push(Column::from_values(Type::Int, vec![filler; rows.len()])?),
+            }
         }
         for &position in &self.trimmed {
             if let Some(column) = columns.get_mut(position).filter(|column| column.kind() == Type::String) {
@@ -186,6 +221,7 @@ struct Rows {
     /// The session to give back at the end.
     borrowed: Option<(Database, Arc<Session>)>,
     shape: Arc<Shape>,
+    places: OnceLock<Result<Places>>,
     main: Port,
     count: AtomicU64,
 }
@@ -202,7 +238,9 @@ impl Source for Rows {
     }
 
     fn read(&self, rows: Batch, out: &mut Out) -> Result<()> {
-        let (rows, bad) = self.shape.apply(&rows)?;
+        let places = self.places.get_or_init(|| self.shape.places(self.reading.names()));
+        let places = places.as_ref().map_err(|error| error.clone().at(["query"]))?;
+        let (rows, bad) = self.shape.apply(&rows, places)?;
         let good = out.reject(rows, bad)?;
         out.send(self.main, good)
     }

@@ -1,3 +1,4 @@
+mod arrangement;
 mod connection;
 mod create_table;
 mod input;

@@ -1,11 +1,11 @@
-use std::{num::NonZeroU64, sync::Arc};
+use std::num::NonZeroU64;
 
 use rowmill_sdk::prelude::*;
 
 use crate::{
     fit::{Excess, Fits},
-    link::{Link, Session},
-    table::{Action, Batches, Computed, Mapping, Table, TableAction, Writer, positions},
+    link::{Link, Repeat},
+    table::{Action, Batches, Computed, Mapping, Route, Table, TableAction, Writer, positions},
 };
 
 /// Inserts, updates or deletes the rows of a table.
@@ -15,6 +15,9 @@ use crate::{
 /// refuses is still a bad row of its own, with its SQLSTATE as `errorCode`. So is a value that the
 /// table's column would cut. A key needs no index, null keys match each other, and of rows with one
 /// key the last wins.
+///
+/// A row that an `update` or a `delete` doesn't find, or that `insert_if_absent` finds, counts as dropped.
+/// If a component reads `main`, such rows go on with the others, and a warning gives their number.
 ///
 /// ```toml
 /// [components.prices]
@@ -81,7 +84,7 @@ pub struct Output {
     /// that the rows have too, `?` stands for the row's value. Rows are then written one by one.
     #[default]
     sql_columns: IndexMap<String, String>,
-    /// Lets SQL Server take the rows' values for an identity column.
+    /// Lets SQL Server or PostgreSQL take the rows' values for an identity column.
     #[default]
     identity_insert: bool,
 }
@@ -114,37 +117,66 @@ impl Component for Output {
         let used: Schema = used.into_iter().collect();
         let mapping = if self.action == Action::Delete { mapping.of_key_alone() } else { mapping };
         plan.effects(|effects| effects.bulk = self.commit_every.is_none());
-        let database = self.link.plan_writing(plan)?;
+        let tables = self.table.tables().followed(main.is_read() || self.table_action.empties());
+        let repeat = self.repeat(&schema);
+        let skip_reason =
+            if self.action == Action::InsertIfAbsent { "already in the table" } else { "not in the table" };
+        let database = self.link.plan_writing(plan, &tables)?;
         let Self { table, table_action, round, commit_every, sql_columns, .. } = self;
 
         Ok(Work::transform(move |run| {
-            let session = database.writer(run)?;
-            let found = session.watched(run, |held| {
-                table.act(held, table_action, &schema)?;
-                table.columns(held, &used)
-            });
+            let client = database.writer(run, &tables)?;
+            let dialect = client.session.dialect;
+            let mut held = client.hold()?;
+            let found =
+                table.act(&mut held, table_action, &schema).and_then(|_| table.columns(&mut held, &used));
             let fits = Fits::to_table(
                 &used,
                 found.map_err(|error| error.at(["table"]))?,
                 Excess::rounding(round),
                 &run.job()?,
-                session.dialect,
+                dialect,
             )?;
-            let undoable = table.is_undoable(&mut session.hold()?)?;
+            if mapping.inserts() && !mapping.identity_insert {
+                let inserted = mapping.inserted.iter().map(|&position| &used[position]);
+                let help = "list it in `skip_on_insert`, or set `identity_insert = true` and then advance its sequence";
+                table.refuse_identity(&mut held, inserted).map_err(|error| error.help(help))?;
+            }
+            let undoable = table.is_undoable(&mut held)?;
+            drop(held);
             let computed = sql_columns.iter().map(|(name, sql)| Computed {
-                column: table.quote(name, session.dialect),
+                column: table.quote(name, dialect),
                 sql: sql.clone(),
                 own: used.iter().position(|field| field.source_name() == name),
             });
             let mapping = Mapping { computed: computed.collect(), ..mapping.clone() };
-            let writer = Writer::new(mapping, table.insert(&used, session.dialect));
-            let batches = Batches::new(columns.clone(), fits, main, undoable, (writer, 0));
-            Ok(Writing { session, batches, commit_every })
+            let writer = Writer::new(mapping, table.insert(&used, dialect));
+            let columns = columns.clone();
+            Ok(Batches::new(
+                Route { client, columns, fits, main, undoable, repeat, skip_reason, commit_every },
+                writer,
+            ))
         }))
     }
 }
 
 impl Output {
+    fn repeat(&self, schema: &Schema) -> Repeat {
+        let may_miss_own_row = !self.match_nulls && schema.iter().any(|field| field.key && field.nullable);
+        match self.action {
+            _ if self.table_action.empties() => Repeat::Harmless,
+            Action::Insert => Repeat::Harmful,
+            Action::InsertIfAbsent | Action::Upsert if may_miss_own_row => Repeat::Harmful,
+            // The SQL may count, as in `visits + 1`.
+            Action::Update | Action::Upsert
+                if self.sql_columns.iter().any(|(name, sql)| uses_column(sql, name)) =>
+            {
+                Repeat::Harmful
+            }
+            _ => Repeat::Harmless,
+        }
+    }
+
     fn mapping(&self, schema: &Schema) -> Result<Mapping> {
         let all_but = |left: Vec<usize>| (0..schema.len()).filter(move |position| !left.contains(position));
         let key: Vec<usize> = (0..schema.len()).filter(|&position| schema[position].key).collect();
@@ -171,11 +203,16 @@ impl Output {
                     match_nulls,
                     identity_insert,
                     computed: Vec::new(),
+                    only: None,
                 });
             }
         };
         Err(mistake.at(["action"]))
     }
+}
+
+fn uses_column(sql: &str, column: &str) -> bool {
+    sql.to_lowercase().contains(&column.to_lowercase())
 }
 
 /// Declares what a component that writes to a table counts.
@@ -185,6 +222,11 @@ pub fn counting(descriptor: Descriptor) -> Descriptor {
         .sets("NB_LINE_INSERTED", Type::Int, "The rows that were added to the table.")
         .sets("NB_LINE_UPDATED", Type::Int, "The table's rows that were updated.")
         .sets("NB_LINE_DELETED", Type::Int, "The table's rows that were deleted.")
+        .sets(
+            "NB_LINE_SKIPPED",
+            Type::Int,
+            "The good rows that were not written, such as an update's with no match.",
+        )
         .sets("NB_LINE_REJECTED", Type::Int, "The bad rows.")
 }
 
@@ -198,36 +240,4 @@ pub fn table_columns(input: &Schema, schema: Option<&Schema>) -> Result<(Vec<usi
     };
     let columns = schema.names().map(|name| input.find(name).map_err(|error| error.at(["schema"])));
     Ok((columns.collect::<Result<_>>()?, schema.clone()))
-}
-
-struct Writing {
-    session: Arc<Session>,
-    /// With the writer, the rows that it has written since the last commit.
-    batches: Batches<(Writer, u64)>,
-    commit_every: Option<NonZeroU64>,
-}
-
-impl Transform for Writing {
-    fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
-        let every = self.commit_every.map_or(u64::MAX, NonZeroU64::get);
-        let room =
-            |(_, uncommitted): &(Writer, u64)| usize::try_from(every - uncommitted).unwrap_or(usize::MAX);
-        self.batches.process(&self.session, rows, out, room, |held, (writer, uncommitted), rows| {
-            let outcome = writer.write(held, rows)?;
-            *uncommitted += if outcome.is_ok() { rows.len() as u64 } else { 0 };
-            if *uncommitted == every {
-                *uncommitted = 0;
-                held.commit()?;
-            }
-            Ok(outcome)
-        })
-    }
-
-    fn finish(&self, run: &Run) -> Result<Option<Rest>> {
-        self.batches.finish(run, |(writer, _)| {
-            writer.close(&mut self.session.hold()?)?;
-            writer.counts.publish(run)
-        })?;
-        Ok(None)
-    }
 }

@@ -4,8 +4,8 @@ use rowmill_sdk::{Inputs, prelude::*};
 
 use crate::{
     fit::{Excess, Fits},
-    link::{Database, Held, Link},
-    sql::{Argument, Call, Effect},
+    link::{Client, Database, Held, Link, Repeat},
+    sql::{Argument, Call, Effect, Tables},
 };
 
 /// Calls a stored procedure or function: once, or once for each row of its input.
@@ -118,7 +118,7 @@ impl Component for Procedure {
             plan.job(),
         )?;
         let Self { link, procedure, quote_names, .. } = self;
-        let database = link.plan_writing(plan)?;
+        let database = link.plan_writing(plan, &Tables::default())?;
         let calling = Arc::new(Calling {
             database,
             procedure,
@@ -133,11 +133,11 @@ impl Component for Procedure {
 
         plan.effects(|effects| effects.ordered = true);
         Ok(match plan.input_port() {
-            Some(_) => Work::each_batch(move |rows, out| calling.process(rows, out)),
-            None => Work::source(move |_| {
-                let calling = calling.clone();
+            Some(_) => Work::transform(move |run| Caller::start(&calling, run)),
+            None => Work::source(move |run| {
+                let caller = Caller::start(&calling, run)?;
                 Ok(rowmill_sdk::Splits::new([Batch::new(1, Vec::new())], move |row, out| {
-                    calling.process(row, out)
+                    caller.process(row, out)
                 }))
             }),
         })
@@ -158,15 +158,33 @@ struct Calling {
     main: Port,
 }
 
-impl Calling {
+struct Caller {
+    calling: Arc<Calling>,
+    client: Client,
+}
+
+impl Caller {
+    fn start(calling: &Arc<Calling>, run: &Run) -> Result<Self> {
+        Ok(Self { calling: calling.clone(), client: calling.database.writer(run, &Tables::default())? })
+    }
+}
+
+impl Transform for Caller {
     fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
+        self.calling.process(&self.client, rows, out)
+    }
+}
+
+impl Calling {
+    fn process(&self, client: &Client, rows: Batch, out: &mut Out) -> Result<()> {
         let (stops, mut done) = (out.stops_at_bad_row(), Vec::new());
-        let bad = self.database.writer(out)?.each_row(out, 0..rows.len(), stops, |held, row| {
+        let bad = client.each_row(0..rows.len(), stops, |held, row| {
             let mut values = rows.row(row);
             let results = match held.tolerating(!stops, true, |held| self.call(held, &values))? {
                 Ok(results) => results,
                 Err(error) => return Ok(Err(error)),
             };
+            held.credit(1, Repeat::Unknown)?;
             values.resize(self.schema.len(), Value::Null);
             self.outs.iter().zip(results).for_each(|(&position, value)| values[position] = value);
             done.push(values);

@@ -1,10 +1,10 @@
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use rowmill_sdk::{Inputs, RowTemplate, Template, language::RowFormatter, prelude::*};
 
 use crate::{
-    link::{Database, Held, Link, Session},
-    sql::{Step, check_script, script},
+    link::{Client, Database, Held, Link, Repeat},
+    sql::{Step, Tables, check_script, script},
     table::Counts,
 };
 
@@ -70,22 +70,33 @@ impl Component for Row {
     fn plan(self, plan: &Plan) -> Result<Work> {
         let main = plan.output("main", plan.input());
         plan.reject_output(plan.input());
-        let database = plan.report(self.link.plan_writing(plan));
+        let database =
+            plan.report(self.link.plan_writing(plan, &Tables::of(&self.query.fill(|_| Value::Null), None)));
         plan.report(check_script(&self.query, database.as_ref().and_then(Database::dialect)));
         let query = plan.template(&self.query)?;
         let Some(database) = database else { return Ok(Work::unplanned()) };
         let has_input = plan.input_port().is_some();
         plan.effects(|effects| effects.ordered = true);
-        Ok(Work::transform(move |run| {
-            let session =
-                if self.auto_commit { database.auto_committing(run) } else { database.writer(run) }?;
-            Ok(Running { session, query: query.clone(), main, has_input, tally: Mutex::default() })
+        let auto_commit = self.auto_commit;
+        Ok(Work::transform(move |_| {
+            Ok(Runner(Arc::new(Running {
+                database: database.clone(),
+                auto_commit,
+                client: OnceLock::new(),
+                query: query.clone(),
+                main,
+                has_input,
+                tally: Mutex::default(),
+            })))
         }))
     }
 }
 
 struct Running {
-    session: Arc<Session>,
+    database: Database,
+    auto_commit: bool,
+    /// Chosen for the first row, since the tables that its SQL names decide the session.
+    client: OnceLock<Client>,
     query: RowFormatter,
     main: Port,
     has_input: bool,
@@ -94,17 +105,33 @@ struct Running {
 }
 
 impl Running {
+    fn client(&self, run: &Run, query: Option<&Template>) -> Result<&Client> {
+        if let Some(client) = self.client.get() {
+            return Ok(client);
+        }
+        let tables = query.map(|query| Tables::of(query, self.database.dialect())).unwrap_or_default();
+        let tables = tables.followed(self.main.is_read());
+        let client = if self.auto_commit {
+            self.database.auto_committing(run)
+        } else {
+            self.database.writer(run, &tables)
+        }?;
+        Ok(self.client.get_or_init(|| client))
+    }
+
     /// Runs the statements for each row, and gives the rows that go on.
     fn run(&self, rows: Batch, out: &mut Out) -> Result<Batch> {
         let stops = out.stops_at_bad_row();
         let filled = self.query.fill(&rows, stops, out)?;
         let mut latest = None;
-        let bad = self.session.each_row(out, filled, stops, |held, query| {
+        let client = self.client(out, filled.iter().flatten().next())?;
+        let bad = client.each_row(filled, stops, |held, query| {
             latest = query.as_ref().ok().map(Template::to_text);
             let outcome = match query.and_then(|query| script(&query, held.dialect())) {
                 Ok(steps) => self.run_steps(held, steps, stops).map_err(|error| error.at(["query"]))?,
                 Err(error) => Err(error),
             };
+            held.credit((self.has_input && outcome.is_ok()).into(), Repeat::Harmless)?;
             Ok(outcome.map_err(|error| error.at(["query"])))
         });
         out.set_own("QUERY", latest)?;
@@ -141,25 +168,22 @@ impl Running {
     }
 }
 
-impl Transform for Running {
+struct Runner(Arc<Running>);
+
+impl Transform for Runner {
     fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
-        let good = self.run(rows, out)?;
-        out.deliver(self.main, good)
+        let good = self.0.run(rows, out)?;
+        out.deliver(self.0.main, good)
     }
 
     fn finish(&self, run: &Run) -> Result<Option<Rest>> {
-        if self.has_input {
-            return self.publish(run).map(|()| None);
+        if self.0.has_input {
+            return self.0.publish(run).map(|()| None);
         }
-        let once = Self {
-            session: self.session.clone(),
-            query: self.query.clone(),
-            tally: Mutex::default(),
-            ..*self
-        };
+        let running = self.0.clone();
         Ok(Some(Rest::once(move |out| {
-            once.run(Batch::new(1, Vec::new())?, out)?;
-            once.publish(out)
+            running.run(Batch::new(1, Vec::new())?, out)?;
+            running.publish(out)
         })))
     }
 }

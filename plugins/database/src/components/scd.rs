@@ -1,13 +1,11 @@
-use std::sync::Arc;
-
 use rowmill_sdk::{prelude::*, sql::SqlColumn};
 
 use super::output::{counting, table_columns};
 use crate::{
     fit::{Excess, Fits},
-    link::{Link, Session},
+    link::{Link, Repeat},
     sql::Dialect,
-    table::{Batches, History, Roles, Table, TableAction, positions},
+    table::{Batches, History, Roles, Route, Table, TableAction, positions},
 };
 
 /// Keeps a slowly changing dimension up to date.
@@ -15,6 +13,10 @@ use crate::{
 /// A row with a new key is added. For a known key, each column's type says what a change does. Rows
 /// take effect in order, so one run can add several versions of a key. The current version of every
 /// key is held in memory. Its work commits as a tDBOutput's does.
+///
+/// Rows that come again leave the dimension as it was. A row whose `effective` time is before the
+/// current version's start is dropped if the table has its values for that time, and is otherwise a
+/// bad row. With no such time to go by, rows that retrace a key's latest versions add none.
 ///
 /// ```toml
 /// [components.people]
@@ -117,28 +119,49 @@ impl Component for Scd {
             .convert(&Field::new("open_end", Type::DateTime), plan.job());
         let open_end = open_end.map_err(|error| error.at(["open_end"]))?;
         let Self { link, table, table_action, round, .. } = self;
-        let database = link.plan_writing(plan)?;
+        plan.effects(|effects| effects.bulk = true);
+        let tables = table.tables().followed(main.is_read() || table_action.empties());
+        let database = link.plan_writing(plan, &tables)?;
 
         Ok(Work::transform(move |run| {
-            let (session, job) = (database.writer(run)?, run.job()?);
-            let (history, mut found) = session.watched(run, |held| {
-                table.act(held, table_action, &schema)?;
-                let found = table.columns(held, &schema)?;
-                let target = table.insert(&schema, held.dialect());
-                Ok((History::load(held, run, roles.clone(), target, (&schema, &found), &open_end)?, found))
-            })?;
+            let client = database.writer(run, &tables)?;
+            let dialect = client.session.dialect;
+            let job = run.job()?;
+            let mut held = client.hold()?;
+            if table.act(&mut held, table_action, &schema)? {
+                table.index(&mut held, &schema[..roles.key.len()])?;
+            }
+            let mut found = table.columns(&mut held, &schema)?;
+            let help = "leave that column out, and the database numbers the versions";
+            table.refuse_identity(&mut held, schema.iter()).map_err(|error| error.help(help))?;
+            let target = table.insert(&schema, dialect);
+            let history = History::load(&mut held, run, roles.clone(), target, (&schema, &found), &open_end)?;
+            let undoable = table.is_undoable(&mut held)?;
+            drop(held);
+            // A time is rounded as the table will keep it, or it would seem late when it comes again.
+            let mut effective = SqlColumn::new("effective", Type::DateTime);
+            effective.scale = roles.start.or(roles.end).and_then(|position| found[position].scale);
             let mut given = schema.clone();
             given.truncate(roles.given);
             found.truncate(roles.given);
             // Times are compared here, so they can't stay text. SQL Server's never do.
-            found.iter_mut().for_each(|column| column.zoned &= session.dialect == Dialect::SqlServer);
+            found.iter_mut().for_each(|column| column.zoned &= dialect == Dialect::SqlServer);
             if roles.has_effective {
                 given.push(Field::new("effective", Type::DateTime));
-                found.push(SqlColumn::new("effective", Type::DateTime));
+                found.push(effective);
             }
-            let fits = Fits::to_table(&given, found, Excess::rounding(round), &job, session.dialect)?;
-            let undoable = table.is_undoable(&mut session.hold()?)?;
-            Ok(Tracking { session, batches: Batches::new(columns.clone(), fits, main, undoable, history) })
+            let fits = Fits::to_table(&given, found, Excess::rounding(round), &job, dialect)?;
+            let route = Route {
+                client,
+                columns: columns.clone(),
+                fits,
+                main,
+                undoable,
+                repeat: Repeat::Harmless,
+                skip_reason: "already in the history",
+                commit_every: None,
+            };
+            Ok(Batches::new(route, history))
         }))
     }
 }
@@ -222,26 +245,5 @@ impl Scd {
             return Err(error.help("name an `end_date` or an `active` column").at(["type2"]));
         }
         Ok((columns, schema, roles))
-    }
-}
-
-struct Tracking {
-    session: Arc<Session>,
-    batches: Batches<History>,
-}
-
-impl Transform for Tracking {
-    fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
-        self.batches.process(
-            &self.session,
-            rows,
-            out,
-            |_| usize::MAX,
-            |held, history, rows| history.write(held, rows),
-        )
-    }
-
-    fn finish(&self, run: &Run) -> Result<Option<Rest>> {
-        self.batches.finish(run, |history| history.counts.publish(run)).map(|()| None)
     }
 }

@@ -18,6 +18,15 @@ pub fn is_statement_fault(error: &Error) -> bool {
     error.code.is_some() && !is_of(error, &["08", "25", "40", "53", "57", "58"])
 }
 
+/// Whether the server or the connection failed it, so that it says nothing about the statement.
+pub fn is_session_fault(error: &Error) -> bool {
+    error.code.is_some() && !is_statement_fault(error)
+}
+
+pub fn is_lost(error: &Error) -> bool {
+    is_of(error, &["08"])
+}
+
 /// Whether the database has rolled the transaction back, as it does after a deadlock.
 pub fn undoes_transaction(error: &Error) -> bool {
     is_of(error, &["40"])

@@ -1,28 +1,38 @@
 //! How a component reaches its database.
 
+mod apart;
+mod client;
+mod deadlock;
 mod faults;
+mod ledger;
 mod reading;
+mod retry;
 mod session;
 mod spare;
+mod transaction;
 mod url;
+mod watch;
 
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
     sync::Arc,
+    time::{Duration, Instant},
 };
 
-pub use faults::is_row_fault;
+pub use client::Client;
+pub use faults::{is_row_fault, is_session_fault};
+pub use ledger::Repeat;
 pub use reading::Reading;
 use rowmill_sdk::{
-    ErrorKind, Handle, Lifetime, Secret, Template, Transaction, TransactionRef,
+    ErrorKind, Period, Secret, Template,
     prelude::*,
-    sql::{Address, ConnectionRef, DriverRef, SqlColumn, Statement},
+    sql::{Address, CONNECT_TIMEOUT, ConnectionRef, DriverRef, SqlColumn, Statement},
 };
-pub use session::{Held, Manners, Session, Uncommitted};
-use spare::Spare;
+pub use session::{Manners, Session, Uncommitted};
+pub use transaction::Held;
 use url::{Url, is_loopback};
 
-use crate::sql::Dialect;
+use crate::sql::{Dialect, Tables};
 
 #[settings]
 pub struct Server {
@@ -46,6 +56,8 @@ pub struct Server {
     tls_ca: Option<FilePath>,
     /// Further options of the URL, as `name=value` with `&` or `;` between them.
     options: Option<String>,
+    /// How long connecting and logging in may take. By default, a minute.
+    connect_timeout: Option<Period>,
 }
 
 #[settings]
@@ -66,6 +78,7 @@ pub struct Endpoint {
     name: String,
     /// The same for all that connect to it in the same way.
     key: String,
+    connect_timeout: Duration,
 }
 
 /// A planned [`Link`].
@@ -114,7 +127,10 @@ impl Server {
         let mut hasher = DefaultHasher::new();
         address.hash(&mut hasher);
         let key = format!("database {scheme} {:x}", hasher.finish());
-        Ok(Arc::new(Endpoint { driver, address, dialect: product.as_deref().map(Dialect::of), name, key }))
+        let dialect = product.as_deref().map(Dialect::of);
+        // A driver has time to try a host's second address.
+        let connect_timeout = self.connect_timeout.map_or(2 * CONNECT_TIMEOUT, |limit| limit.0);
+        Ok(Arc::new(Endpoint { driver, address, dialect, name, key, connect_timeout }))
     }
 }
 
@@ -126,16 +142,32 @@ fn real_path(path: &str) -> String {
 }
 
 impl Endpoint {
-    fn connect(&self, must_exist: bool) -> Result<ConnectionRef> {
+    /// Connects, unless a signal comes or the time limit passes first.
+    fn connect(self: &Arc<Self>, run: &Run, must_exist: bool) -> Result<ConnectionRef> {
+        let endpoint = self.clone();
+        let started = Instant::now();
+        let keep_waiting = || match started.elapsed() < self.connect_timeout {
+            true => run.check_signal(),
+            false => Err(error!("the server has not answered in {:?}", self.connect_timeout)
+                .help("check the host and the port, or raise `connect_timeout`")),
+        };
+        let connection = match self.dialect {
+            Some(Dialect::Sqlite) => self.connect_now(must_exist),
+            _ => apart::apart(move || endpoint.connect_now(must_exist), keep_waiting),
+        };
+        connection.context(|| format!("can't connect to {}", self.name))
+    }
+
+    fn connect_now(&self, must_exist: bool) -> Result<ConnectionRef> {
         let mut address = self.address.clone();
         address.must_exist = must_exist;
-        self.driver.connect(address).context(|| format!("can't connect to {}", self.name))
+        self.driver.connect(address)
     }
 
     /// Connects, and creates no file: an empty database in memory stands in for one that is missing.
-    fn rehearse(&self) -> Result<ConnectionRef> {
+    fn rehearse(self: &Arc<Self>, run: &Run) -> Result<ConnectionRef> {
         if self.dialect != Some(Dialect::Sqlite) || std::path::Path::new(&self.address.location).exists() {
-            return self.connect(true);
+            return self.connect(run, true);
         }
         let mut address = Address::default();
         address.location = ":memory:".into();
@@ -157,14 +189,17 @@ impl Link {
         }
     }
 
-    /// As [`Link::plan`], for a component that changes the database.
-    pub fn plan_writing(self, plan: &Plan) -> Result<Database> {
+    /// As [`Link::plan`], for a component that changes `tables`.
+    pub fn plan_writing(self, plan: &Plan, tables: &Tables) -> Result<Database> {
         let database = self.plan(plan)?;
         match &database {
             Database::Own(endpoint) if endpoint.dialect == Some(Dialect::Sqlite) => {
                 plan.claim_lock(&endpoint.key)
             }
-            _ => {}
+            Database::Own(endpoint) => {
+                tables.written.iter().for_each(|table| plan.claim_lock(format!("{} {table}", endpoint.key)))
+            }
+            Database::Shared(_) => {}
         }
         Ok(database)
     }
@@ -182,107 +217,17 @@ impl Database {
     pub fn describe(
         &self,
         plan: &Plan,
+        tables: &Tables,
         query: impl Fn(Dialect) -> Result<Statement>,
     ) -> Result<Vec<SqlColumn>> {
-        match self {
-            Self::Own(endpoint) => {
-                let connection = endpoint.connect(true)?;
-                connection.describe(query(Dialect::of(&connection.product()?))?)
-            }
-            Self::Shared(name) => {
-                // No tDBConnection has run during `check --connect`.
-                let session = plan.run().and_then(|run| shared_session(&run, name));
-                let session = session.map_err(|error| error.of_kind(ErrorKind::NeedsData))?;
-                session.hold()?.describe(query(session.dialect)?)
-            }
-        }
+        let run = plan.run()?;
+        let session = self.reader(&run, tables).map_err(|error| match self {
+            // No tDBConnection has run during `check --connect`.
+            Self::Shared(_) => error.of_kind(ErrorKind::NeedsData),
+            Self::Own(_) => error,
+        })?;
+        session.hold(&run)?.describe(query(session.dialect)?)
     }
-
-    /// A session for a query. Each query streams over its own, unless it would wait for a writer
-    /// that is waiting for it.
-    pub fn reader(&self, run: &Run) -> Result<Arc<Session>> {
-        match self {
-            Self::Shared(name) => shared_session(run, name),
-            Self::Own(endpoint) => match writers_session(run, endpoint)? {
-                Some(session) if !session.dialect.reads_snapshots() => Ok(session),
-                _ => match Spare::of(run, endpoint)?.take()? {
-                    Some(session) => Ok(session),
-                    None => Session::open(run, endpoint, endpoint.connect(true)?, true),
-                },
-            },
-        }
-    }
-
-    /// Takes back a reader's session, for when the same component runs again.
-    pub fn release(&self, run: &Run, session: &Arc<Session>) -> Result<()> {
-        match self {
-            Self::Own(endpoint) if session.auto_commit => Spare::of(run, endpoint)?.keep(session),
-            _ => Ok(()),
-        }
-    }
-
-    /// A session for changes. All that write to one database in a subjob share one transaction, so
-    /// they can't wait for each other's locks, and they commit together.
-    pub fn writer(&self, run: &Run) -> Result<Arc<Session>> {
-        let endpoint = match self {
-            Self::Shared(name) => return shared_session(run, name),
-            Self::Own(endpoint) => endpoint,
-        };
-        let slot = run.shared::<Slot>(Lifetime::Subjob, &format!("{} writers", endpoint.key))?;
-        let mut slot = slot.0.lock()?;
-        if let Some(session) = &*slot {
-            return Ok(session.clone());
-        }
-        // SQLite has one writer at a time, and the subjob that this one runs inside may be it.
-        let outer = writers_session(run, endpoint)?.filter(|session| session.dialect == Dialect::Sqlite);
-        let is_guest = outer.is_some();
-        let session =
-            outer.map_or_else(|| Session::open(run, endpoint, endpoint.connect(false)?, false), Ok)?;
-        run.share(Lifetime::Subjob, endpoint.key.clone(), Handle::new(session.clone()))?;
-        run.enlist(Lifetime::Subjob, TransactionRef::new(SubjobWork { session: session.clone(), is_guest }))?;
-        Ok(slot.insert(session).clone())
-    }
-
-    /// A session in which each statement commits by itself, unless the connection is shared.
-    pub fn auto_committing(&self, run: &Run) -> Result<Arc<Session>> {
-        match self {
-            Self::Shared(name) => shared_session(run, name),
-            Self::Own(endpoint) => Session::connect(run, endpoint, true),
-        }
-    }
-}
-
-#[derive(Default)]
-struct Slot(std::sync::Mutex<Option<Arc<Session>>>);
-
-/// What the writers of one subjob have done to one database.
-struct SubjobWork {
-    session: Arc<Session>,
-    /// Whether the transaction is an enclosing subjob's.
-    is_guest: bool,
-}
-
-impl Transaction for SubjobWork {
-    fn prepare(&self) -> Result<()> {
-        if self.is_guest { Ok(()) } else { self.session.hold()?.prepare() }
-    }
-
-    fn commit(&self) -> Result<()> {
-        if self.is_guest { Ok(()) } else { self.session.hold()?.commit() }
-    }
-
-    fn abort(&self) -> Result<()> {
-        let mut held = self.session.hold()?;
-        match self.is_guest {
-            true => held.spoil("a subjob that wrote to it inside this one has failed"),
-            false => held.close(),
-        }
-        Ok(())
-    }
-}
-
-fn writers_session(run: &Run, endpoint: &Endpoint) -> Result<Option<Arc<Session>>> {
-    Ok(run.find_shared(endpoint.key.clone())?.as_ref().and_then(Session::inside))
 }
 
 /// The key under which a tDBConnection shares its session.

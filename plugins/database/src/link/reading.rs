@@ -1,11 +1,8 @@
 //! A query whose rows are read as they are wanted, or put aside when the connection is needed.
 
-use std::{
-    sync::{
-        Arc, Mutex, Weak,
-        mpsc::{self, RecvTimeoutError, SyncSender},
-    },
-    time::Duration,
+use std::sync::{
+    Arc, Mutex, OnceLock, Weak,
+    mpsc::{self, RecvTimeoutError, SyncSender},
 };
 
 use rowmill_sdk::{
@@ -15,8 +12,10 @@ use rowmill_sdk::{
     sql::{ConnectionRef, Receiver, ReceiverRef, Statement},
 };
 
-/// How often a wait for the database looks whether the run has been told to stop.
-pub const POLL: Duration = Duration::from_millis(100);
+use super::{
+    apart::{POLL, cancel},
+    watch::Watchdog,
+};
 
 /// How many batches the driver may read ahead.
 const AHEAD: usize = 2;
@@ -26,7 +25,9 @@ type Arrival = Result<Option<Batch>>;
 
 pub struct Reading {
     run: Run,
+    watchdog: Arc<Watchdog>,
     connection: ConnectionRef,
+    names: Arc<OnceLock<Vec<String>>>,
     state: Mutex<State>,
 }
 
@@ -37,27 +38,47 @@ struct State {
     end: Option<Result<()>>,
 }
 
-struct Forward(SyncSender<Arrival>);
+struct Forward {
+    sender: SyncSender<Arrival>,
+    names: Arc<OnceLock<Vec<String>>>,
+}
 
 impl Receiver for Forward {
     fn rows(&self, rows: Batch) -> Result<()> {
-        self.0.send(Ok(Some(rows))).map_err(|_| error!("the query's rows are no longer wanted"))
+        self.sender.send(Ok(Some(rows))).map_err(|_| error!("the query's rows are no longer wanted"))
+    }
+
+    fn names(&self, names: Vec<String>) -> Result<()> {
+        self.names.get_or_init(|| names);
+        Ok(())
     }
 }
 
 impl Reading {
     /// Drivers hand rows over from inside a call, so the call gets a thread to wait on.
-    pub(super) fn start(run: &Run, connection: ConnectionRef, query: Statement) -> Result<Arc<Self>> {
+    pub(super) fn start(
+        run: &Run,
+        watchdog: &Arc<Watchdog>,
+        connection: ConnectionRef,
+        query: Statement,
+    ) -> Result<Arc<Self>> {
         let (sender, arrivals) = mpsc::sync_channel(AHEAD);
+        let names = Arc::<OnceLock<_>>::default();
+        let forward = Forward { sender: sender.clone(), names: names.clone() };
         let querying = connection.clone();
         std::thread::Builder::new().name("query".into()).spawn(move || {
-            let end = guard(|| querying.query(query, ReceiverRef::new(Forward(sender.clone()))));
+            let end = guard(|| querying.query(query, ReceiverRef::new(forward)));
             drop(querying);
             // This fails only if nobody is reading any more.
             let _ = sender.send(end.map(|()| None));
         })?;
         let state = Mutex::new(State { arrivals, aside: None, end: None });
-        Ok(Arc::new(Self { run: run.clone(), connection, state }))
+        Ok(Arc::new(Self { run: run.clone(), watchdog: watchdog.clone(), connection, names, state }))
+    }
+
+    /// The names of the query's columns. If its driver tells them, it has by the first batch.
+    pub fn names(&self) -> &[String] {
+        self.names.get().map_or(&[], Vec::as_slice)
     }
 
     /// The next rows. A query gives at least one batch, which may be empty.
@@ -83,33 +104,40 @@ impl Reading {
             let kept =
                 aside.and_then(|aside| state.aside.insert(aside).put(Position(number, 0), vec![(0, rows)]));
             if let Err(error) = kept {
-                self.give_up(&mut state, error);
+                state.end = Some(Err(error));
+                self.give_up(&mut state);
             }
         }
         Ok(())
     }
 
     fn receive(&self, state: &mut State) -> Option<Batch> {
-        while state.end.is_none() {
-            match state.arrivals.recv_timeout(POLL) {
-                Ok(Ok(Some(rows))) => return Some(rows),
-                Ok(end) => state.end = Some(end.map(drop)),
-                Err(RecvTimeoutError::Disconnected) => state.end = Some(Err(error!("the query broke off"))),
-                Err(RecvTimeoutError::Timeout) => {
-                    if let Err(stopped) = self.run.check_stopped() {
-                        self.give_up(state, stopped);
-                    }
-                }
-            }
+        if state.end.is_some() {
+            return None;
+        }
+        match self.watchdog.during(&self.run, &self.connection, || self.wait(state)) {
+            Ok(Some(rows)) => return Some(rows),
+            end => state.end = Some(end.map(drop)),
         }
         None
     }
 
-    fn give_up(&self, state: &mut State, error: Error) {
-        state.end = Some(Err(error));
+    fn wait(&self, state: &mut State) -> Arrival {
+        loop {
+            match state.arrivals.recv_timeout(POLL) {
+                Ok(arrival) => return arrival,
+                Err(RecvTimeoutError::Disconnected) => bail!("the query broke off"),
+                Err(RecvTimeoutError::Timeout) => {
+                    self.run.check_stopped().inspect_err(|_| self.give_up(state))?
+                }
+            }
+        }
+    }
+
+    fn give_up(&self, state: &mut State) {
         // With its channel gone, the driver stops at its next batch even if it can't be cancelled.
         state.arrivals = mpsc::sync_channel(0).1;
-        let _ = self.connection.cancel();
+        cancel(&self.connection);
     }
 }
 

@@ -5,10 +5,10 @@ use std::{net::IpAddr, path::Path};
 use percent_encoding::percent_decode_str;
 use rowmill_sdk::{Template, prelude::*, sql::Address};
 
-/// Options that only tune a JDBC driver, in lower case. An instance of SQL Server is found by its port.
+/// Options that only tune a JDBC driver, in lower case.
 const JDBC_ONLY: &str = "allowloadlocalinfile allowmultiqueries allowpublickeyretrieval autoreconnect \
     cacheprepstmts characterencoding charactersetresults connecttimeout defaultrowfetchsize \
-    enabledtlsprotocols instance instancename logintimeout nodatetimestringsync preparethreshold \
+    enabledtlsprotocols logintimeout nodatetimestringsync preparethreshold \
     requiressl rewritebatchedinserts rewritebatchedstatements selectmethod sendstringparametersasunicode \
     servertimezone sockettimeout stringtype tcpkeepalive usecompression \
     usecursorfetch usejdbccomplianttimezoneshift uselegacydatetimecode useserverprepstmts useunicode \

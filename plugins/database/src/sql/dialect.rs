@@ -15,6 +15,14 @@ pub enum Dialect {
 
 use Dialect::*;
 
+/// The statements of one savepoint.
+pub struct Savepoint {
+    pub set: String,
+    pub back: String,
+    /// With none, the next savepoint of that name takes its place.
+    pub release: Option<String>,
+}
+
 impl Dialect {
     pub const ALL: [Self; 7] = [Standard, Sqlite, Postgres, MySql, SqlServer, Oracle, Snowflake];
 
@@ -48,25 +56,64 @@ impl Dialect {
         self == Postgres
     }
 
-    /// Whether a trigger can have an update pass over a row, which then isn't counted.
-    pub fn triggers_skip_rows(self) -> bool {
-        matches!(self, Postgres | Sqlite)
-    }
-
     /// What raises the errors that would otherwise wait for the commit.
     pub fn before_commit(self) -> Option<&'static str> {
         matches!(self, Postgres | Oracle).then_some("SET CONSTRAINTS ALL IMMEDIATE")
     }
 
-    /// The statements that set a savepoint, go back to it, and let it go where that is needed.
     /// Snowflake has none, and a database that we don't know may have none.
-    pub fn savepoint(self) -> Option<(&'static str, &'static str, Option<&'static str>)> {
-        let (set, back) = ("SAVEPOINT rowmill", "ROLLBACK TO SAVEPOINT rowmill");
+    pub fn has_savepoints(self) -> bool {
+        !matches!(self, Snowflake | Standard)
+    }
+
+    pub fn savepoint(self, name: &str) -> Option<Savepoint> {
+        let (set, back) = match self {
+            SqlServer => ("SAVE TRANSACTION", "ROLLBACK TRANSACTION"),
+            _ => ("SAVEPOINT", "ROLLBACK TO SAVEPOINT"),
+        };
+        self.has_savepoints().then(|| Savepoint {
+            set: format!("{set} {name}"),
+            back: format!("{back} {name}"),
+            release: matches!(self, Sqlite | Postgres).then(|| format!("RELEASE SAVEPOINT {name}")),
+        })
+    }
+
+    /// The query for a text that tells this server from others, and for its number for the connection.
+    pub fn identity_query(self) -> Option<&'static str> {
         match self {
-            Sqlite | Postgres => Some((set, back, Some("RELEASE SAVEPOINT rowmill"))),
-            SqlServer => Some(("SAVE TRANSACTION rowmill", "ROLLBACK TRANSACTION rowmill", None)),
-            MySql | Oracle => Some((set, back, None)),
-            Snowflake | Standard => None,
+            Postgres => {
+                Some("SELECT CAST(EXTRACT(EPOCH FROM pg_postmaster_start_time()) AS text), pg_backend_pid()")
+            }
+            MySql => Some("SELECT CONCAT(@@hostname, ':', @@port), CONNECTION_ID()"),
+            _ => None,
+        }
+    }
+
+    /// The queries for the numbers of the connections that the connection `waiter` is waiting for.
+    pub fn blockers_of(self, waiter: i64) -> Vec<String> {
+        match self {
+            Postgres => vec![format!(
+                "WITH RECURSIVE chain (pid) AS (SELECT unnest(pg_blocking_pids({waiter})) \
+                 UNION SELECT unnest(pg_blocking_pids(pid)) FROM chain) SELECT pid FROM chain"
+            )],
+            MySql => vec![
+                // MariaDB's row locks, and then MySQL's.
+                format!(
+                    "SELECT holder.trx_mysql_thread_id FROM information_schema.innodb_lock_waits \
+                     JOIN information_schema.innodb_trx holder ON holder.trx_id = blocking_trx_id \
+                     JOIN information_schema.innodb_trx waiter ON waiter.trx_id = requesting_trx_id \
+                     WHERE waiter.trx_mysql_thread_id = {waiter}"
+                ),
+                format!("SELECT blocking_pid FROM sys.innodb_lock_waits WHERE waiting_pid = {waiter}"),
+                // No table names the holder of a lock on a whole table, and the wait may last a year. So
+                // after a while, each connection that has been idle for all of that wait is a suspect.
+                format!(
+                    "SELECT idle.id FROM information_schema.processlist waiter, information_schema.processlist idle \
+                     WHERE waiter.id = {waiter} AND waiter.state LIKE 'Waiting for table%lock' AND waiter.time >= 7 \
+                     AND idle.command = 'Sleep' AND idle.time >= waiter.time - 1"
+                ),
+            ],
+            _ => Vec::new(),
         }
     }
 

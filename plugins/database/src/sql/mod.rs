@@ -5,12 +5,14 @@ mod dialect;
 mod one_row;
 mod script;
 mod staging;
+mod tables;
 #[cfg(test)]
 mod tests;
 mod tokens;
 
 pub use call::{Argument, Call};
 pub use dialect::Dialect;
-pub use one_row::{Term, insert, update, where_equal};
+pub use one_row::{Term, and_equal, insert, update, where_equal};
 pub use script::{Effect, Step, check_script, only_reads, script};
-pub use staging::Staging;
+pub use staging::{Joins, Staging};
+pub use tables::Tables;

@@ -10,10 +10,6 @@ pub struct Term<'a> {
 }
 
 impl Term<'_> {
-    pub fn of(value: Value) -> Self {
-        Self { sql: "?", value: Some(value) }
-    }
-
     fn add_to(self, statement: &mut Statement) {
         match self.sql.split_once('?').zip(self.value) {
             Some(((before, after), value)) => statement.push(before).bind(value).push(after),
@@ -22,10 +18,11 @@ impl Term<'_> {
     }
 }
 
-/// `INSERT INTO table (column, …) VALUES (term, …)`.
-pub fn insert(table: &str, terms: Vec<(&str, Term)>) -> Statement {
+/// `INSERT INTO table (column, …) VALUES (term, …)`, with `clause` ahead of `VALUES`.
+pub fn insert(table: &str, clause: &str, terms: Vec<(&str, Term)>) -> Statement {
     let columns: Vec<&str> = terms.iter().map(|(column, _)| *column).collect();
-    let mut statement = Statement::from(format!("INSERT INTO {table} ({}) VALUES (", columns.join(", ")));
+    let mut statement =
+        Statement::from(format!("INSERT INTO {table} ({}){clause} VALUES (", columns.join(", ")));
     for (number, (_, term)) in terms.into_iter().enumerate() {
         term.add_to(statement.push(if number == 0 { "" } else { ", " }));
     }
@@ -43,12 +40,23 @@ pub fn update<'a>(table: &str, terms: impl IntoIterator<Item = (&'a str, Term<'a
 }
 
 /// Adds `WHERE column = value AND …`, in which null equals null.
-pub fn where_equal<'a>(
+pub fn where_equal<'a>(statement: Statement, values: impl Iterator<Item = (&'a str, Value)>) -> Statement {
+    add_tests(statement, " WHERE ", "", values)
+}
+
+/// Adds the same tests to a `WHERE` clause, for columns of the table called `t`.
+pub fn and_equal<'a>(statement: Statement, values: impl Iterator<Item = (&'a str, Value)>) -> Statement {
+    add_tests(statement, " AND ", "t.", values)
+}
+
+fn add_tests<'a>(
     mut statement: Statement,
+    opening: &str,
+    owner: &str,
     values: impl Iterator<Item = (&'a str, Value)>,
 ) -> Statement {
     for (number, (column, value)) in values.enumerate() {
-        statement.push(if number == 0 { " WHERE " } else { " AND " }).push(column);
+        statement.push(if number == 0 { opening } else { " AND " }).push(owner).push(column);
         match value {
             Value::Null => statement.push(" IS NULL"),
             value => statement.push(" = ").bind(value),

@@ -16,6 +16,8 @@ pub struct Step {
     pub effect: Effect,
     /// Its first word, in lower case.
     pub verb: String,
+    /// Whether running it twice is sure to leave what running it once does, or else to fail.
+    pub is_idempotent: bool,
 }
 
 /// What a statement means for the transaction, as far as its first words tell.
@@ -114,6 +116,8 @@ struct Draft {
     is_program: bool,
     /// Whether it has a word with which even a query changes rows.
     writes: bool,
+    /// Whether it has a word with which a `DELETE` takes other rows the next time, or hands them over.
+    consumes: bool,
 }
 
 impl Draft {
@@ -172,6 +176,7 @@ impl Draft {
             ("for" | "key", "update") => false,
             (_, word) => ["into", "update", "delete", "merge"].contains(&word),
         };
+        self.consumes |= ["limit", "fetch", "rownum", "returning", "select"].contains(&word.as_str());
         self.last_word = word;
     }
 
@@ -214,10 +219,19 @@ impl Draft {
             | ["create" | "drop", "database", ..]
             | ["create" | "drop", "index", "concurrently", ..]
             | ["create", "unique", "index", "concurrently", ..] => Effect::Setting,
+            // Unlike other definitions, these commit nothing on MySQL.
+            ["create" | "drop", "temporary", ..] => Effect::Change,
             ["create" | "alter" | "drop" | "truncate" | "rename", ..] => Effect::Definition,
             _ => Effect::Change,
         };
+        let is_idempotent = match self.words()[..] {
+            // The words that follow may be those of another statement.
+            _ if dialect == Dialect::SqlServer => false,
+            ["delete", ..] => !self.consumes,
+            ["create" | "drop" | "truncate" | "analyze" | "set", ..] => true,
+            _ => effect == Effect::Setting,
+        };
         let verb = self.opening.into_iter().next().unwrap_or_default();
-        self.has_code.then_some(Step { statement: self.statement, effect, verb })
+        self.has_code.then_some(Step { statement: self.statement, effect, verb, is_idempotent })
     }
 }

@@ -4,81 +4,83 @@ use rowmill_sdk::sql::Insert;
 
 use super::Dialect;
 
+/// The stage's column for how many rows of the flow a staged row stands for.
+const WEIGHT: &str = "rowmill_rows";
+
 #[derive(Debug)]
 pub struct Staging {
-    /// The temporary table, which has the columns of the rows.
+    /// The temporary table, which has the columns of the rows, and then their weight if it is weighed.
     pub stage: Insert,
     pub create: Vec<String>,
     pub clear: String,
     /// With none, the stage lasts as long as the session.
     pub drop: Option<String>,
-    /// Sets the columns of the target's rows that have a staged key.
+    pub is_weighed: bool,
+    dialect: Dialect,
+    table: String,
+    key: Vec<String>,
+    updated: Vec<String>,
+    inserted: Vec<String>,
+}
+
+/// The statements that join the stage to the target, which they call `t`.
+pub struct Joins {
+    /// Sets the columns of the target's rows that have a staged key. It ends in its `WHERE` clause.
     pub update: String,
     /// Deletes those rows.
     pub delete: String,
     /// Takes out of the stage the keys that the target has.
     pub forget_present: String,
-    /// Copies the stage to the target.
-    pub insert: String,
+    /// Counts the staged rows whose key the target has, by their weight.
+    pub count_present: String,
+}
+
+fn each<'a>(
+    names: impl IntoIterator<Item = &'a String>,
+    between: &str,
+    spell: impl Fn(&str) -> String,
+) -> String {
+    names.into_iter().map(|name| spell(name)).collect::<Vec<_>>().join(between)
 }
 
 impl Staging {
     /// `key`, `updated` and `inserted` are among the columns of `target`. `number` sets this stage
-    /// apart from others. `has_whole_key` says that the key is all whole numbers. Some dialects have no temporary table that is safe in a transaction.
+    /// apart from others. `has_whole_key` says that the key is all whole numbers. Some dialects have no
+    /// temporary table that is safe in a transaction.
     pub fn new(
         dialect: Dialect,
         number: usize,
         target: &Insert,
-        [key, updated, inserted]: [&[String]; 3],
+        [key, updated, inserted]: [Vec<String>; 3],
         has_whole_key: bool,
+        is_weighed: bool,
     ) -> Option<Self> {
-        let each = |names: &[String], between: &str, spell: &dyn Fn(&str) -> String| {
-            names.iter().map(|name| spell(name)).collect::<Vec<_>>().join(between)
-        };
-        let (table, columns, keys) = (&target.table, target.columns.join(", "), key.join(", "));
+        let table = target.table.clone();
+        let keys = key.join(", ");
+        let weight = if is_weighed { format!(", 1000000000 AS {WEIGHT}") } else { String::new() };
+        let columns = target.columns.join(", ") + &weight;
         let stage = format!("{}rowmill_stage_{number}", if dialect == Dialect::SqlServer { "#" } else { "" });
         let no_rows = format!("SELECT {columns} FROM {table} WHERE 1 = 0");
-        let same_key = each(key, " AND ", &|name| format!("t.{name} = s.{name}"));
-        let joined = format!("{table} AS t JOIN {stage} AS s ON {same_key}");
-        let set = |owner: &str| each(updated, ", ", &|name| format!("{owner}{name} = s.{name}"));
 
         // Keys that differ in case may be equal to the database. Its unique index finds those repeats.
         let temporary = format!("CREATE TEMPORARY TABLE {stage}");
         let index = format!("CREATE UNIQUE INDEX rowmill_key_{number} ON {stage} ({keys})");
         let copy = format!("{temporary} AS {no_rows}");
-        let update_from = format!("UPDATE {table} AS t SET {} FROM {stage} AS s WHERE {same_key}", set(""));
-        let (create, update) = match dialect {
+        let create = match dialect {
             // It joins well without the index, and numbers have no case.
-            Dialect::Postgres if has_whole_key => (vec![copy], update_from),
-            Dialect::Sqlite | Dialect::Postgres => (vec![copy, index], update_from),
-            Dialect::Snowflake => (vec![copy], update_from),
-            Dialect::MySql => (
-                vec![format!("{temporary} (UNIQUE ({keys})) {no_rows}")],
-                format!("UPDATE {joined} SET {}", set("t.")),
-            ),
+            Dialect::Postgres if has_whole_key => vec![copy],
+            Dialect::Sqlite | Dialect::Postgres => vec![copy, index],
+            Dialect::Snowflake => vec![copy],
+            Dialect::MySql => vec![format!("{temporary} (UNIQUE ({keys})) {no_rows}")],
             // The union keeps an identity column from being one in the stage too.
-            Dialect::SqlServer => (
+            Dialect::SqlServer => {
                 vec![
                     format!("SELECT {columns} INTO {stage} FROM {table} WHERE 1 = 0 UNION ALL {no_rows}"),
                     index,
-                ],
-                format!("UPDATE t SET {} FROM {joined}", set("")),
-            ),
+                ]
+            }
             Dialect::Oracle | Dialect::Standard => return None,
         };
-        let [delete, forget_present] =
-            [(table, "t", &stage, "s"), (&stage, "s", table, "t")].map(|(victim, own, other, others)| {
-                match dialect {
-                    Dialect::Postgres | Dialect::Snowflake => {
-                        format!("DELETE FROM {victim} AS {own} USING {other} AS {others} WHERE {same_key}")
-                    }
-                    Dialect::Sqlite => {
-                        let own_keys = each(key, ", ", &|name| format!("{own}.{name}"));
-                        format!("DELETE FROM {victim} WHERE ({keys}) IN (SELECT {own_keys} FROM {joined})")
-                    }
-                    _ => format!("DELETE {own} FROM {joined}"),
-                }
-            });
         let (clear, drop) = match dialect {
             // Without the word TEMPORARY it would commit, as TRUNCATE would.
             Dialect::MySql => (format!("DELETE FROM {stage}"), Some(format!("DROP TEMPORARY TABLE {stage}"))),
@@ -86,9 +88,66 @@ impl Staging {
             Dialect::Snowflake => (dialect.truncate(&stage), None),
             _ => (dialect.truncate(&stage), Some(format!("DROP TABLE {stage}"))),
         };
-        let inserted = inserted.join(", ");
-        let insert = format!("INSERT INTO {table} ({inserted}) SELECT {inserted} FROM {stage}");
-        let stage = Insert { table: stage, columns: target.columns.clone() };
-        Some(Self { stage, create, clear, drop, update, delete, forget_present, insert })
+        let columns = target.columns.iter().cloned().chain(is_weighed.then(|| WEIGHT.into()));
+        let stage = Insert { table: stage, columns: columns.collect() };
+        Some(Self { stage, create, clear, drop, is_weighed, dialect, table, key, updated, inserted })
+    }
+
+    /// Copies the stage to the target, with `clause` ahead of the `SELECT`.
+    pub fn insert(&self, clause: &str) -> String {
+        let columns = self.inserted.join(", ");
+        format!("INSERT INTO {} ({columns}){clause} SELECT {columns} FROM {}", self.table, self.stage.table)
+    }
+
+    /// The joins for staged rows that all have nulls in the same columns of their key. A test that
+    /// let null equal null would keep the database from using an index or a hash table.
+    pub fn joins(&self, is_null: &[bool]) -> Joins {
+        let Self { dialect, table, key, updated, .. } = self;
+        let stage = &self.stage.table;
+        let columns_with =
+            |nulls| key.iter().zip(is_null).filter(move |pair| *pair.1 == nulls).map(|pair| pair.0);
+        let equal = columns_with(false).map(|name| format!("t.{name} = s.{name}"));
+        let null = columns_with(true).map(|name| format!("t.{name} IS NULL AND s.{name} IS NULL"));
+        let same_key = equal.chain(null).collect::<Vec<_>>().join(" AND ");
+        let joined = format!("{table} AS t JOIN {stage} AS s ON {same_key}");
+
+        let set = |owner: &str| each(updated, ", ", |name| format!("{owner}{name} = s.{name}"));
+        let update = match dialect {
+            Dialect::MySql => format!("UPDATE {table} AS t, {stage} AS s SET {} WHERE {same_key}", set("t.")),
+            Dialect::SqlServer => {
+                format!("UPDATE t SET {} FROM {table} AS t, {stage} AS s WHERE {same_key}", set(""))
+            }
+            _ => format!("UPDATE {table} AS t SET {} FROM {stage} AS s WHERE {same_key}", set("")),
+        };
+        let delete_from = |victim: &str, alias: &str, other: &str, other_alias: &str| match dialect {
+            Dialect::Postgres | Dialect::Snowflake => {
+                format!("DELETE FROM {victim} AS {alias} USING {other} AS {other_alias} WHERE {same_key}")
+            }
+            Dialect::Sqlite => {
+                let is_joined = match each(columns_with(false), ", ", str::to_owned) {
+                    keys if keys.is_empty() => format!("EXISTS (SELECT 1 FROM {joined})"),
+                    keys => {
+                        let joined_keys = each(columns_with(false), ", ", |name| format!("{alias}.{name}"));
+                        format!("({keys}) IN (SELECT {joined_keys} FROM {joined})")
+                    }
+                };
+                let nulls = each(columns_with(true), "", |name| format!(" AND {name} IS NULL"));
+                format!("DELETE FROM {victim} WHERE {is_joined}{nulls}")
+            }
+            _ => format!("DELETE {alias} FROM {joined}"),
+        };
+        let keys = each(key, ", ", |name| format!("s.{name}"));
+        let count_present = match self.is_weighed {
+            true => format!(
+                "SELECT SUM({WEIGHT}) FROM (SELECT DISTINCT {keys}, s.{WEIGHT} FROM {joined}) AS matched"
+            ),
+            false => format!("SELECT COUNT(*) FROM (SELECT DISTINCT {keys} FROM {joined}) AS matched"),
+        };
+        Joins {
+            update,
+            delete: delete_from(table, "t", stage, "s"),
+            forget_present: delete_from(stage, "s", table, "t"),
+            count_present,
+        }
     }
 }

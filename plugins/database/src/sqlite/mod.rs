@@ -2,7 +2,13 @@
 
 mod types;
 
-use std::{sync::Mutex, time::Duration};
+use std::{
+    sync::{
+        Arc, Mutex, MutexGuard,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
 
 use rowmill_sdk::{
     Handle,
@@ -35,9 +41,10 @@ impl Driver for Sqlite {
     }
 
     fn connect(&self, address: Address) -> Result<ConnectionRef> {
+        create_if_missing(&address)?;
         let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         flags.set(OpenFlags::SQLITE_OPEN_CREATE, !address.must_exist);
-        let file = rusqlite::Connection::open_with_flags(&address.location, flags).map_err(|error| {
+        let mut file = rusqlite::Connection::open_with_flags(&address.location, flags).map_err(|error| {
             let path = std::path::Path::new(&address.location);
             match path.parent() {
                 Some(folder) if !folder.exists() => error!("there is no such folder"),
@@ -45,15 +52,55 @@ impl Driver for Sqlite {
                 _ => explain(error),
             }
         })?;
-        file.busy_timeout(BUSY_TIMEOUT)?;
+        let is_cancelled = Arc::new(AtomicBool::new(false));
+        file.busy_handler(Some(wait_for_lock(is_cancelled.clone())))?;
         file.set_prepared_statement_cache_capacity(64);
-        Ok(ConnectionRef::new(Open { interrupt: file.get_interrupt_handle(), file: Mutex::new(file) }))
+        Ok(ConnectionRef::new(Open {
+            interrupt: file.get_interrupt_handle(),
+            file: Mutex::new(file),
+            is_cancelled,
+        }))
+    }
+}
+
+/// SQLite would never let the group write a new file, whatever the umask allows.
+fn create_if_missing(address: &Address) -> Result<()> {
+    // Closing a file drops all the process's locks on it, so no connection may open it in between.
+    static CREATING: Mutex<()> = Mutex::new(());
+    let _alone = CREATING.lock()?;
+    if !address.must_exist && address.location != ":memory:" {
+        // If this fails, SQLite finds the file there, or says why it can't make it.
+        let _ = std::fs::File::create_new(&address.location);
+    }
+    Ok(())
+}
+
+/// SQLite's own wait for a lock can't be interrupted. This one is told how often it has been called
+/// for the same lock, and says whether to try again.
+fn wait_for_lock(is_cancelled: Arc<AtomicBool>) -> impl FnMut(i32) -> bool + Send {
+    let mut started = Instant::now();
+    move |tries| {
+        if tries == 0 {
+            started = Instant::now();
+        }
+        std::thread::sleep(Duration::from_millis(1 << tries.clamp(0, 5)));
+        !is_cancelled.load(Relaxed) && started.elapsed() < BUSY_TIMEOUT
     }
 }
 
 struct Open {
     file: Mutex<rusqlite::Connection>,
     interrupt: InterruptHandle,
+    is_cancelled: Arc<AtomicBool>,
+}
+
+impl Open {
+    /// The file, for a new call that no earlier cancellation concerns.
+    fn start(&self) -> Result<MutexGuard<'_, rusqlite::Connection>> {
+        let file = self.file.lock()?;
+        self.is_cancelled.store(false, Relaxed);
+        Ok(file)
+    }
 }
 
 impl Connection for Open {
@@ -62,7 +109,7 @@ impl Connection for Open {
     }
 
     fn describe(&self, statement: Statement) -> Result<Vec<SqlColumn>> {
-        let file = self.file.lock()?;
+        let file = self.start()?;
         // A statement that is cached would keep the columns of a table that has since been replaced.
         file.flush_prepared_statement_cache();
         let mut prepared = prepare(&file, &statement)?;
@@ -88,10 +135,11 @@ impl Connection for Open {
     }
 
     fn query(&self, statement: Statement, receiver: ReceiverRef) -> Result<()> {
-        let file = self.file.lock()?;
+        let file = self.start()?;
         let mut prepared = prepare(&file, &statement)?;
+        let explain = explainer(&file);
         let width = prepared.column_count();
-        let mut collector = Collector::new(vec![None; width], receiver);
+        let mut collector = Collector::new(vec![None; width], receiver.named(prepared.column_names()));
         let mut rows = prepared.raw_query();
         while let Some(row) = rows.next().map_err(explain)? {
             for column in 0..width {
@@ -109,12 +157,9 @@ impl Connection for Open {
     }
 
     fn execute(&self, statement: Statement) -> Result<u64> {
-        let file = self.file.lock()?;
-        let (before, in_transaction) = (file.total_changes(), !file.is_autocommit());
-        let explain = |error| match explain(error) {
-            error if in_transaction && file.is_autocommit() => error.with_code("40000"),
-            error => error,
-        };
+        let file = self.start()?;
+        let before = file.total_changes();
+        let explain = explainer(&file);
         let mut prepared = prepare(&file, &statement)?;
         let mut rows = prepared.raw_query();
         while rows.next().map_err(explain)?.is_some() {}
@@ -123,7 +168,8 @@ impl Connection for Open {
     }
 
     fn insert(&self, insert: Insert, rows: Batch) -> Result<()> {
-        let file = self.file.lock()?;
+        let file = self.start()?;
+        let explain = explainer(&file);
         let mut current: Option<(usize, CachedStatement)> = None;
         let mut scratch = Vec::new();
         for run in insert.runs(&rows, INSERT_VALUES) {
@@ -159,6 +205,7 @@ impl Connection for Open {
     }
 
     fn cancel(&self) -> Result<()> {
+        self.is_cancelled.store(true, Relaxed);
         self.interrupt.interrupt();
         Ok(())
     }
@@ -173,6 +220,15 @@ fn prepare<'a>(file: &'a rusqlite::Connection, statement: &Statement) -> Result<
         bind(&mut prepared, position + 1, value, &mut Vec::new())?;
     }
     Ok(prepared)
+}
+
+/// As [`explain`], but tells of an error that has rolled the open transaction back.
+fn explainer(file: &rusqlite::Connection) -> impl Fn(rusqlite::Error) -> Error + Copy {
+    let in_transaction = !file.is_autocommit();
+    move |error| match explain(error) {
+        error if in_transaction && file.is_autocommit() => error.with_code("40000"),
+        error => error,
+    }
 }
 
 /// SQLite has no SQLSTATE, so its errors get the one that a server would give.

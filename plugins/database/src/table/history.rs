@@ -1,4 +1,4 @@
-//! The versions of a slowly changing dimension.
+//! What a flow's rows do to the versions of a slowly changing dimension.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -6,66 +6,79 @@ use std::{
 };
 
 use rowmill_sdk::{
-    DateTime, JobInfo,
+    DateTime,
     prelude::*,
-    sql::{Insert, SqlColumn, Statement},
+    sql::{Insert, SqlColumn},
 };
 
-use super::writer::{Counts, key_of};
-use crate::{
-    fit::{Excess, Fits},
-    link::Held,
-    sql::{Term, update, where_equal},
+use super::{
+    Counts, Target,
+    dimension::{Dimension, Roles, Version, is_same, number},
+    past::{Ended, Lateness, Past, Retracing, judge_late},
+    rounds::{Change, Rounds, Sender},
 };
+use crate::{link::Held, sql::Effect};
 
-/// What each of the table's columns is for, by position.
-#[derive(Clone)]
-pub struct Roles {
-    /// How many of them, from the first, come from the input.
-    pub given: usize,
-    /// Whether the input's next column says when a change takes effect.
-    pub has_effective: bool,
-    pub key: Vec<usize>,
-    pub type1: Vec<usize>,
-    pub type2: Vec<usize>,
-    /// Each with the column for its previous value.
-    pub type3: Vec<(usize, usize)>,
-    /// Those that a new version takes from its row, though their change adds none.
-    pub untracked: Vec<usize>,
-    pub surrogate: Option<usize>,
-    pub start: Option<usize>,
-    pub end: Option<usize>,
-    pub version: Option<usize>,
-    pub active: Option<usize>,
-}
-
-/// A row of the table, in the table's types.
-type Version = Vec<Value>;
+/// A row of the flow, and when it takes effect.
+type Timed = (Version, Value);
 
 pub struct History {
-    roles: Roles,
-    target: Insert,
-    /// The table's columns, in its own types.
-    schema: Schema,
+    table: Dimension,
+    sender: Sender,
     /// The input's columns whose text the database spells in its own way.
     respelled: Vec<usize>,
-    job: JobInfo,
     now: DateTime,
-    open_end: Value,
-    current: HashMap<Vec<u8>, Version>,
+    keys: HashMap<Vec<u8>, Key>,
+    /// The versions that had ended before this run. They are read when the first row needs them.
+    past: Option<Past>,
     /// A hash of each key in lower case.
     folded: HashSet<u64>,
     last_surrogate: i64,
-    pub counts: Counts,
+    /// How many keys have begun to retrace, which gives their rows an order at the end.
+    retracings: usize,
+}
+
+/// What is known of one key.
+#[derive(Clone)]
+struct Key {
+    current: Version,
+    /// The versions that this run has ended.
+    ended: Vec<Ended>,
+    /// Whether this run has added a version, so that no later row can be retracing an earlier run.
+    has_new_version: bool,
+    retracing: Option<Box<(usize, Retracing<Timed>)>>,
 }
 
 /// What some rows change, which counts only if the database takes it all.
 #[derive(Default)]
 struct Changes {
-    current: HashMap<Vec<u8>, Version>,
-    /// The versions that wait to be inserted together, by key.
-    new: IndexMap<Vec<u8>, Version>,
+    keys: HashMap<Vec<u8>, Key>,
+    folded: HashSet<u64>,
+    waiting: Rounds,
     counts: Counts,
+}
+
+impl Target for History {
+    fn write(&mut self, held: &mut Held, rows: &Batch) -> Result<Result<Counts>> {
+        self.change(held, rows.len(), |history, held, changes| {
+            (0..rows.len()).try_for_each(|row| history.take(held, rows.row(row), changes))
+        })
+    }
+
+    /// Rows that are still retracing have not come back to the current version, so they are changes.
+    fn close(&mut self, held: &mut Held) -> Result<Counts> {
+        let mut retracings: Vec<_> = self.keys.values_mut().filter_map(|key| key.retracing.take()).collect();
+        retracings.sort_by_key(|retracing| retracing.0);
+        let rows: Vec<Timed> =
+            retracings.into_iter().flat_map(|retracing| retracing.1.into_changes()).collect();
+        let mut counts = Counts::default();
+        for rows in rows.chunks(Batch::USUAL_ROWS) {
+            counts += self.change(held, rows.len(), |history, _, changes| {
+                rows.iter().try_for_each(|row| history.apply(history.table.key(&row.0), row.clone(), changes))
+            })??;
+        }
+        self.sender.close(held).map(|()| counts)
+    }
 }
 
 impl History {
@@ -81,150 +94,230 @@ impl History {
         let own_type = |(field, column): (&Field, &SqlColumn)| {
             Field::new(&field.name, column.kind.unwrap_or(field.kind))
         };
+        let schema = declared.iter().zip(found).map(own_type).collect();
+        let table = Dimension { roles, target, schema, job: run.job()?, open_end: open_end.clone() };
+        let being_current = table.being_current()?;
+        let being_current =
+            table.named(&being_current).map(|(column, value)| (column.into(), value)).collect();
+        held.expect(Effect::Change)?;
+        let current = table.read_current(held)?.into_iter();
+        let keys = current.map(|(key, current)| {
+            (key, Key { current, ended: Vec::new(), has_new_version: false, retracing: None })
+        });
+        let now = run.now()?;
         let mut history = Self {
-            respelled: (0..roles.given).filter(|&position| found[position].respells).collect(),
-            roles,
-            target,
-            schema: declared.iter().zip(found).map(own_type).collect(),
-            job: run.job()?,
-            now: run.now()?,
-            open_end: open_end.clone(),
-            current: HashMap::new(),
+            sender: Sender::new(&table.target, &table.schema, &table.roles, being_current),
+            respelled: (0..table.roles.given).filter(|&position| found[position].respells).collect(),
+            // A table may hold less than a microsecond, and a start must equal the end before it.
+            now: DateTime(now.0 - now.0.rem_euclid(DateTime::SECOND)),
+            keys: keys.collect(),
+            past: None,
             folded: HashSet::new(),
-            last_surrogate: 0,
-            counts: Counts::default(),
+            last_surrogate: table.largest_surrogate(held)?,
+            retracings: 0,
+            table,
         };
-        // A table may hold less than a microsecond, and a start must equal the end before it.
-        history.now.0 -= history.now.0.rem_euclid(DateTime::SECOND);
-        let Insert { table, columns } = &history.target;
-        held.expect(crate::sql::Effect::Change)?;
-        let all = format!("SELECT {} FROM {table}", columns.join(", "));
-        let query = where_equal(all.into(), history.named(&history.being_current()?));
-        let (reading, fits) =
-            (held.read(run, query)?, Fits::to_schema(&history.schema, Excess::Refuse, &history.job)?);
-        while let Some(rows) = reading.next()? {
-            let (rows, bad) = fits.apply(&rows)?;
-            if let Some(bad) = bad.into_iter().next() {
-                return Err(bad.error.context("a row of the table"));
-            }
-            for version in (0..rows.len()).map(|row| rows.row(row)) {
-                if let Some(other) = history.current.insert(history.key(&version), version) {
-                    let key: Vec<_> =
-                        history.roles.key.iter().map(|&position| other[position].to_string()).collect();
-                    bail!("the table has two current versions of the key {}", key.join(", "));
-                }
-            }
-        }
-        history.folded.extend(history.current.keys().map(|key| history.fold(key)).collect::<Vec<_>>());
-        if let Some(surrogate) = history.roles.surrogate {
-            let largest = held.fetch(format!("SELECT MAX({}) FROM {table}", columns[surrogate]).into())?;
-            let largest = largest.iter().flat_map(|rows| rows.column(0).values()).next().unwrap_or_default();
-            let largest =
-                largest.convert(&Field::new(&history.schema[surrogate].name, Type::Long), &history.job)?;
-            history.last_surrogate = largest.as_long().unwrap_or(0);
-        }
+        history.folded.extend(history.keys.keys().map(|key| history.fold(key)).collect::<Vec<_>>());
         Ok(history)
     }
 
-    /// Takes all of `rows` or none. See [`Held::attempt`].
-    pub fn write(&mut self, held: &mut Held, rows: &Batch) -> Result<Result<()>> {
-        let mut changes = Changes { counts: self.counts, ..Changes::default() };
+    /// Has the database take all that `gather` finds for so many rows, or none of it.
+    fn change(
+        &mut self,
+        held: &mut Held,
+        rows: usize,
+        gather: impl FnOnce(&mut Self, &mut Held, &mut Changes) -> Result<()>,
+    ) -> Result<Result<Counts>> {
+        self.sender.expect(held, rows)?;
+        let mut changes = Changes::default();
         let outcome = held.attempt(|held| {
-            (0..rows.len()).try_for_each(|row| self.apply(held, rows.row(row), &mut changes))?;
-            self.insert_new(held, &mut changes)
+            gather(self, held, &mut changes)?;
+            self.send(held, &mut changes)
         })?;
         Ok(outcome.map(|()| {
-            self.current.extend(changes.current);
-            self.counts = changes.counts;
+            self.keys.extend(changes.keys);
+            self.folded.extend(changes.folded);
+            self.last_surrogate += changes.counts.inserted as i64;
+            changes.counts
         }))
     }
 
-    fn apply(&mut self, held: &mut Held, mut row: Version, changes: &mut Changes) -> Result<()> {
-        let moment = if self.roles.has_effective { row.pop().unwrap_or_default() } else { self.now.into() };
+    fn send(&self, held: &mut Held, changes: &mut Changes) -> Result<()> {
+        changes.counts.updated += self.sender.send(held, std::mem::take(&mut changes.waiting))?;
+        Ok(())
+    }
+
+    fn known<'a>(&'a self, key: &[u8], changes: &'a Changes) -> Option<&'a Key> {
+        changes.keys.get(key).or_else(|| self.keys.get(key))
+    }
+
+    /// What is known of a key that has a current version, ready to be changed.
+    fn edit<'a>(&self, key: &[u8], changes: &'a mut Changes) -> Result<&'a mut Key> {
+        if let Some(known) = self.keys.get(key).filter(|_| !changes.keys.contains_key(key)) {
+            changes.keys.insert(key.into(), known.clone());
+        }
+        changes.keys.get_mut(key).ok_or_else(|| error!("a key has lost its current version"))
+    }
+
+    fn take(&mut self, held: &mut Held, mut row: Version, changes: &mut Changes) -> Result<()> {
+        let has_effective = self.table.roles.has_effective;
+        let moment = if has_effective { row.pop().unwrap_or_default() } else { self.now.into() };
         if moment.is_null() {
             return Err(error!("the `effective` time is null").with_code("22004"));
         }
-        row.resize(self.schema.len(), Value::Null);
+        row.resize(self.table.schema.len(), Value::Null);
         self.respell(held, &mut row)?;
-        let key = self.key(&row);
-        let Some(old) = changes.current.get(&key).or_else(|| self.current.get(&key)).cloned() else {
+        let key = self.table.key(&row);
+        if self.known(&key, changes).is_none() {
             self.check_new_key(held, &key, &row, changes)?;
-            return self.add(key, row, (1, moment), changes);
+            let first = self.numbered(row, 1, moment, changes)?;
+            changes.waiting.push(key.clone(), Change { added: Some(first.clone()), ..Change::default() });
+            changes.keys.insert(
+                key,
+                Key { current: first, ended: Vec::new(), has_new_version: true, retracing: None },
+            );
+            return Ok(());
+        }
+        self.take_known(held, key, (row, moment), changes)
+    }
+
+    /// Sorts a row of a known key into a change, a replay, or one that only later rows can tell apart.
+    fn take_known(&mut self, held: &mut Held, key: Vec<u8>, row: Timed, changes: &mut Changes) -> Result<()> {
+        let Roles { has_effective, start, ref type2, .. } = self.table.roles;
+        let Some(known) = self.known(&key, changes).filter(|_| !type2.is_empty()) else {
+            return self.apply(key, row, changes);
         };
-        let roles = &self.roles;
+        let current = self.table.ended(&known.current);
+        let values = self.table.tracked_values(&row.0);
+        let time = self.table.as_start(&row.1)?;
+        let is_retracing = known.retracing.is_some();
+        let may_be_late = has_effective && time.is_some() && (start.is_none() || time < current.start);
+        if values == current.values && !may_be_late && !is_retracing {
+            return self.apply(key, row, changes);
+        }
+        if self.past.is_none() {
+            self.past = Some(self.table.read_past(held)?);
+        }
+        let Some(known) = self.known(&key, changes) else { return Ok(()) };
+        let before_run = self.past.as_ref().and_then(|past| past.get(&key)).map_or(&[][..], Vec::as_slice);
+        let since = current.start.or_else(|| known.ended.last().or(before_run.last())?.end);
 
+        if let Some((time, since)) = time.zip(since).filter(|(time, since)| time < since) {
+            return match judge_late(&[before_run, &known.ended].concat(), current.values, values, time) {
+                Lateness::Replay => {
+                    changes.counts.skipped += 1;
+                    Ok(())
+                }
+                Lateness::Current => self.apply(key, row, changes),
+                Lateness::Change => Err(too_late(time, since)),
+            };
+        }
+        let is_surely_new = has_effective && time.is_some() && time > since;
+        if !is_retracing {
+            let is_timely = |version: &&Ended| !has_effective || time.is_none() || version.start == time;
+            let trail =
+                before_run.iter().filter(is_timely).map(|version| version.values).chain([current.values]);
+            let may_retrace = !is_surely_new && !known.has_new_version && values != current.values;
+            let Some(retracing) = may_retrace.then(|| Retracing::start(trail.collect(), values)).flatten()
+            else {
+                return self.apply(key, row, changes);
+            };
+            self.retracings += 1;
+            self.edit(&key, changes)?.retracing = Some(Box::new((self.retracings, retracing)));
+        }
+        let retracing = &mut self.edit(&key, changes)?.retracing;
+        let stray = match retracing {
+            Some(retracing) if !is_surely_new => retracing.1.follow(row, values),
+            _ => Some(row),
+        };
+        let Some(stray) = stray else { return Ok(()) };
+        let earlier = retracing.take().into_iter().flat_map(|retracing| retracing.1.into_changes());
+        earlier.chain([stray]).try_for_each(|row| self.apply(key.clone(), row, changes))
+    }
+
+    /// Makes the changes that a row of a known key calls for.
+    fn apply(&self, key: Vec<u8>, (row, moment): Timed, changes: &mut Changes) -> Result<()> {
+        let roles = &self.table.roles;
+        let Some(old) = self.known(&key, changes).map(|known| &known.current) else { return Ok(()) };
         let changed = |&position: &usize| !is_same(&old[position], &row[position]);
-        let overwritten: Vec<_> =
-            roles.type1.iter().filter(|own| changed(own)).map(|&own| (own, row[own].clone())).collect();
-        let shifted = roles.type3.iter().filter(|(current, _)| changed(current));
-        let shifted: Vec<_> = shifted
-            .flat_map(|&(current, previous)| {
-                [(current, row[current].clone()), (previous, old[current].clone())]
-            })
-            .collect();
+        let overwrites = roles.type1.iter().any(changed);
+        let shifts = roles.type3.iter().any(|(current, _)| changed(current));
         let is_new_version = roles.type2.iter().any(changed);
-        if overwritten.is_empty() && shifted.is_empty() && !is_new_version {
+        if !overwrites && !shifts && !is_new_version {
             return Ok(());
-        }
-        if changes.new.contains_key(&key) {
-            self.insert_new(held, changes)?;
         }
 
-        let of_key = self.of_key(&old);
-        let of_current = [of_key.clone(), self.being_current()?].concat();
         let mut next = old.clone();
-        overwritten.iter().chain(&shifted).for_each(|(position, value)| next[*position] = value.clone());
-        changes.counts.updated += self.update(held, &overwritten, &of_key)?;
-        if !is_new_version {
-            changes.counts.updated += self.update(held, &shifted, &of_current)?;
-            changes.current.insert(key, next);
-            return Ok(());
+        roles.type1.iter().for_each(|&position| next[position] = row[position].clone());
+        for &(current, previous) in roles.type3.iter().filter(|(current, _)| changed(current)) {
+            next[previous] = std::mem::replace(&mut next[current], row[current].clone());
         }
-        let ending = self.fitted([(roles.end, moment.clone()), (roles.active, false.into())])?;
-        changes.counts.updated += self.update(held, &ending, &of_current)?;
-        roles
-            .type2
-            .iter()
-            .chain(&roles.untracked)
-            .for_each(|&position| next[position] = row[position].clone());
-        let number =
-            roles.version.and_then(|position| old[position].to_string().parse().ok()).unwrap_or(0i64);
-        self.add(key, next, (number + 1, moment), changes)
+        let mut change = Change { overwritten: overwrites.then(|| next.clone()), ..Change::default() };
+        if is_new_version {
+            let ended =
+                self.table.with(old.clone(), [(roles.end, moment.clone()), (roles.active, false.into())])?;
+            let number = number(old, roles.version).unwrap_or(0) + 1;
+            roles
+                .type2
+                .iter()
+                .chain(&roles.untracked)
+                .for_each(|&position| next[position] = row[position].clone());
+            next = self.numbered(next, number, moment.clone(), changes)?;
+            let known = self.edit(&key, changes)?;
+            known.has_new_version = true;
+            // Only a row with a time of its own can turn out to be older than this change.
+            if roles.has_effective {
+                known.ended.push(Ended { end: self.table.as_start(&moment)?, ..self.table.ended(&ended) });
+            }
+            change.ended = Some(ended);
+            change.added = Some(next.clone());
+        } else {
+            change.shifted = shifts.then(|| next.clone());
+        }
+        self.edit(&key, changes)?.current = next;
+        changes.waiting.push(key, change);
+        Ok(())
+    }
+
+    /// Makes `version` the current one, with the next surrogate key.
+    fn numbered(
+        &self,
+        version: Version,
+        number: i64,
+        start: Value,
+        changes: &mut Changes,
+    ) -> Result<Version> {
+        changes.counts.inserted += 1;
+        let roles = &self.table.roles;
+        let values = [
+            (roles.surrogate, (self.last_surrogate + changes.counts.inserted as i64).into()),
+            (roles.start, start),
+            (roles.end, self.table.open_end.clone()),
+            (roles.version, number.into()),
+            (roles.active, true.into()),
+        ];
+        self.table.with(version, values)
     }
 
     /// Has the database spell a UUID, say, so that another spelling is not taken for a change.
     fn respell(&self, held: &mut Held, row: &mut Version) -> Result<()> {
         for &position in &self.respelled {
-            let known = self.current.get(&self.key(row)).map(|old| &old[position]);
-            if row[position].is_null() || known == Some(&row[position]) {
-                continue;
+            let known = self.keys.get(&self.table.key(row)).map(|known| &known.current[position]);
+            if !row[position].is_null() && known != Some(&row[position]) {
+                row[position] = self.table.respelled(held, position, row[position].clone())?;
             }
-            let mut query = Statement::from("SELECT COALESCE(");
-            let Insert { table, columns } = &self.target;
-            query
-                .bind(row[position].clone())
-                .push(&format!(", (SELECT {} FROM {table} WHERE 1 = 0))", columns[position]));
-            row[position] =
-                held.fetch(query)?.iter().flat_map(|rows| rows.column(0).values()).next().unwrap_or_default();
         }
         Ok(())
     }
 
     /// A database that ignores case would apply the changes of one key to the other too.
-    fn check_new_key(
-        &mut self,
-        held: &mut Held,
-        key: &[u8],
-        row: &Version,
-        changes: &mut Changes,
-    ) -> Result<()> {
-        if self.folded.insert(self.fold(key)) {
+    fn check_new_key(&self, held: &mut Held, key: &[u8], row: &Version, changes: &mut Changes) -> Result<()> {
+        let folded = self.fold(key);
+        if !self.folded.contains(&folded) && changes.folded.insert(folded) {
             return Ok(());
         }
-        self.insert_new(held, changes)?;
-        let query = format!("SELECT 1 FROM {}", self.target.table).into();
-        let of_current = [self.of_key(row), self.being_current()?].concat();
-        match held.finds_any(where_equal(query, self.named(&of_current)))? {
+        self.send(held, changes)?;
+        match self.table.has_current(held, row)? {
             true => {
                 Err(error!("its key differs only in case from another, which the table can't tell apart")
                     .with_code("23505"))
@@ -236,78 +329,11 @@ impl History {
     fn fold(&self, key: &[u8]) -> u64 {
         self.folded.hasher().hash_one(String::from_utf8_lossy(key).to_lowercase())
     }
-
-    fn of_key(&self, version: &Version) -> Vec<(usize, Value)> {
-        self.roles.key.iter().map(|&position| (position, version[position].clone())).collect()
-    }
-
-    fn add(
-        &self,
-        key: Vec<u8>,
-        mut version: Version,
-        (number, start): (i64, Value),
-        changes: &mut Changes,
-    ) -> Result<()> {
-        changes.counts.inserted += 1;
-        let own = self.fitted([
-            (self.roles.surrogate, (self.last_surrogate + changes.counts.inserted as i64).into()),
-            (self.roles.start, start),
-            (self.roles.end, self.open_end.clone()),
-            (self.roles.version, number.into()),
-            (self.roles.active, true.into()),
-        ])?;
-        own.into_iter().for_each(|(position, value)| version[position] = value);
-        changes.new.insert(key.clone(), version.clone());
-        changes.current.insert(key, version);
-        Ok(())
-    }
-
-    fn insert_new(&self, held: &mut Held, changes: &mut Changes) -> Result<()> {
-        let new = Batch::from_rows(&self.schema, changes.new.drain(..).map(|(_, version)| version))?;
-        if new.is_empty() { Ok(()) } else { held.insert(&self.target, new) }
-    }
-
-    fn update(&self, held: &mut Held, values: &[(usize, Value)], test: &[(usize, Value)]) -> Result<u64> {
-        if values.is_empty() {
-            return Ok(0);
-        }
-        let terms = self.named(values).map(|(column, value)| (column, Term::of(value)));
-        held.execute(where_equal(update(&self.target.table, terms), self.named(test)))
-    }
-
-    /// What marks a current version.
-    fn being_current(&self) -> Result<Vec<(usize, Value)>> {
-        let end = self.roles.end.filter(|_| self.roles.active.is_none());
-        self.fitted([(self.roles.active, true.into()), (end, self.open_end.clone())])
-    }
-
-    /// The values for those of the columns that the table has, in its types.
-    fn fitted<const N: usize>(&self, values: [(Option<usize>, Value); N]) -> Result<Vec<(usize, Value)>> {
-        let fit = |position: usize, value| {
-            let value = match (value, self.schema[position].kind) {
-                (Value::DateTime(time), Type::Date) => time.date().into(),
-                (Value::Boolean(truth), kind) if kind != Type::Boolean => i32::from(truth).into(),
-                (value, _) => value,
-            };
-            Ok((position, value.convert(&self.schema[position], &self.job)?))
-        };
-        values.into_iter().filter_map(|(position, value)| Some(fit(position?, value))).collect()
-    }
-
-    fn named<'a>(&'a self, values: &'a [(usize, Value)]) -> impl Iterator<Item = (&'a str, Value)> {
-        values.iter().map(|(position, value)| (self.target.columns[*position].as_str(), value.clone()))
-    }
-
-    fn key(&self, version: &Version) -> Vec<u8> {
-        key_of(self.roles.key.iter().map(|&position| unpadded(&version[position])))
-    }
 }
 
-/// A `CHAR` column gives its text back with spaces added, which is no change.
-fn unpadded(value: &Value) -> Value {
-    value.as_str().map_or_else(|| value.clone(), |text| text.trim_end_matches(' ').into())
-}
-
-fn is_same(old: &Value, new: &Value) -> bool {
-    old == new || key_of([unpadded(old)].into_iter()) == key_of([unpadded(new)].into_iter())
+fn too_late(time: DateTime, since: DateTime) -> Error {
+    let (time, since) = (Value::from(time), Value::from(since));
+    error!("the change takes effect at {time}, before its key's current version began at {since}")
+        .help("sort the rows by their `effective` time, or read the `reject` port to keep late changes")
+        .with_code("22008")
 }

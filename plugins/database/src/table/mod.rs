@@ -1,7 +1,11 @@
 //! Tables: their names, their creation, and the writing of rows to them.
 
+mod batches;
+mod dimension;
 mod history;
-mod isolate;
+mod keys;
+mod past;
+mod rounds;
 mod writer;
 
 use rowmill_sdk::{
@@ -10,11 +14,15 @@ use rowmill_sdk::{
     tracing,
 };
 
-pub use history::{History, Roles};
-pub use isolate::Batches;
+pub use batches::{Batches, Route, Target};
+pub use dimension::Roles;
+pub use history::History;
 pub use writer::{Action, Computed, Counts, Mapping, Writer};
 
-use crate::{link::Held, sql::Dialect};
+use crate::{
+    link::{Held, is_session_fault},
+    sql::{Dialect, Tables},
+};
 
 #[settings]
 pub struct Table {
@@ -50,7 +58,18 @@ pub enum TableAction {
     Truncate,
 }
 
+impl TableAction {
+    /// Whether it leaves no rows, so that none can come twice.
+    pub fn empties(self) -> bool {
+        !matches!(self, Self::None | Self::CreateIfNotExists)
+    }
+}
+
 impl Table {
+    pub fn tables(&self) -> Tables {
+        Tables::writing(&self.table)
+    }
+
     /// A name as it stands in SQL.
     pub fn quote(&self, name: &str, dialect: Dialect) -> String {
         dialect.name(name, self.quote_names)
@@ -77,6 +96,9 @@ impl Table {
         let Insert { table, columns } = self.insert(fields, held.dialect());
         let found = held.describe(format!("SELECT {} FROM {table} WHERE 1 = 0", columns.join(", ")).into());
         found.map_err(|error| {
+            if is_session_fault(&error) {
+                return error;
+            }
             let error = error.context(format!("table `{}`", self.table));
             let Ok(all) = self.all_columns(held) else {
                 return error
@@ -120,35 +142,102 @@ impl Table {
         Ok(!lacks)
     }
 
+    /// Fails if one of `inserted` is `GENERATED ALWAYS AS IDENTITY`. An `INSERT` refuses such a column, but
+    /// PostgreSQL's `COPY` takes it, and leaves its sequence to hand out the same numbers again.
+    pub fn refuse_identity<'a>(
+        &self,
+        held: &mut Held,
+        mut inserted: impl Iterator<Item = &'a Field>,
+    ) -> Result<()> {
+        if !held.copies() {
+            return Ok(());
+        }
+        let mut query = Statement::from("SELECT attname FROM pg_attribute a WHERE attrelid = CAST(");
+        query.bind(self.name(held.dialect()).into());
+        query.push(" AS regclass) AND NOT attisdropped AND to_jsonb(a) ->> 'attidentity' = 'a'");
+        let found = held.fetch(query)?;
+        let names: Vec<String> =
+            found.iter().flat_map(|rows| rows.column(0).values()).map(|name| name.to_string()).collect();
+        let is_identity = |field: &&Field| {
+            let name = field.source_name();
+            names.contains(&if self.quote_names { name.into() } else { name.to_lowercase() })
+        };
+        inserted.find(is_identity).map_or(Ok(()), |field| {
+            Err(error!("the table always generates `{}` itself", field.source_name()))
+        })
+    }
+
     fn all_columns(&self, held: &mut Held) -> Result<Vec<SqlColumn>> {
         held.describe(format!("SELECT * FROM {} WHERE 1 = 0", self.name(held.dialect())).into())
     }
 
-    /// Does `action`. A new table has the columns of `schema`, and its `key` columns as primary key.
-    pub fn act(&self, held: &mut Held, action: TableAction, schema: &Schema) -> Result<()> {
+    fn exists(&self, held: &mut Held) -> Result<bool> {
+        match self.all_columns(held) {
+            Err(error) if is_session_fault(&error) => Err(error),
+            found => Ok(found.is_ok()),
+        }
+    }
+
+    /// Does `action`, and tells whether that has made a new table. Such a table has the columns of
+    /// `schema`, and its `key` columns as primary key.
+    pub fn act(&self, held: &mut Held, action: TableAction, schema: &Schema) -> Result<bool> {
         self.try_act(held, action, schema).context(|| format!("table `{}`", self.table))
     }
 
-    fn try_act(&self, held: &mut Held, action: TableAction, schema: &Schema) -> Result<()> {
+    fn try_act(&self, held: &mut Held, action: TableAction, schema: &Schema) -> Result<bool> {
         use TableAction::*;
         let (dialect, name) = (held.dialect(), self.name(held.dialect()));
         if dialect == Dialect::Sqlite && action != None {
             // With the write lock held, no other run can create the table in between.
             held.expect(crate::sql::Effect::Change)?;
         }
+        let create = |held: &mut Held| held.define(self.create(schema, dialect)).map(|()| true);
         match action {
-            None => Ok(()),
-            Clear => held.attempt(|held| held.execute(format!("DELETE FROM {name}")))?.map(drop),
-            Truncate => held.define(dialect.truncate(&name)),
-            CreateIfNotExists if self.all_columns(held).is_ok() => Ok(()),
-            DropIfExistsAndCreate if self.all_columns(held).is_err() => {
-                held.define(self.create(schema, dialect))
+            None => Ok(false),
+            Clear => held.attempt(|held| held.execute(format!("DELETE FROM {name}")))?.map(|_| false),
+            Truncate => held.define(dialect.truncate(&name)).map(|()| false),
+            Create => create(held),
+            CreateIfNotExists if self.exists(held)? => Ok(false),
+            CreateIfNotExists => {
+                // A parallel item or another run may create it first. PostgreSQL waits for that to commit.
+                let created =
+                    if dialect.errors_end_transactions() { held.attempt(create)? } else { create(held) };
+                created.or_else(|error| {
+                    if !is_session_fault(&error) && self.exists(held)? { Ok(false) } else { Err(error) }
+                })
             }
-            Create | CreateIfNotExists => held.define(self.create(schema, dialect)),
+            DropIfExistsAndCreate if !self.exists(held)? => create(held),
             DropAndCreate | DropIfExistsAndCreate => {
                 held.define(format!("DROP TABLE {name}"))?;
-                held.define(self.create(schema, dialect))
+                create(held)
             }
+        }
+    }
+
+    /// Indexes `key` in a table that has just been made, where the database names an index for its table.
+    pub fn index(&self, held: &mut Held, key: &[Field]) -> Result<()> {
+        let dialect = held.dialect();
+        let Insert { table, columns } = self.insert(key, dialect);
+        let columns = columns.join(", ");
+        let is_bounded = |field: &Field| !matches!(field.kind, Type::String | Type::Bytes);
+        match dialect {
+            Dialect::Sqlite if self.db_schema.is_none() && !self.table.contains('.') => {
+                // A table that was renamed has kept its index, and that index its name.
+                let name = dialect.quote(&format!("{}_rowmill_key", self.table));
+                held.define(format!("CREATE INDEX IF NOT EXISTS {name} ON {table} ({columns})"))
+            }
+            // An ordinary index refuses long text.
+            Dialect::Postgres if key.iter().all(is_bounded) => {
+                held.define(format!("CREATE INDEX ON {table} ({columns})"))
+            }
+            Dialect::Postgres => {
+                let first = self.quote(key[0].source_name(), dialect);
+                held.define(format!("CREATE INDEX ON {table} USING hash ({first})"))
+            }
+            Dialect::MySql | Dialect::SqlServer if key.iter().all(is_bounded) => {
+                held.define(format!("CREATE INDEX rowmill_key ON {table} ({columns})"))
+            }
+            _ => Ok(()),
         }
     }
 

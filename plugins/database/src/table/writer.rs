@@ -1,21 +1,21 @@
 //! Inserting, updating and deleting rows by key.
 
-use std::{
-    collections::HashMap,
-    sync::atomic::{AtomicUsize, Ordering},
-};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rowmill_sdk::{
-    arrow_buffer::BooleanBuffer,
+    arrow_array::{Int32Array, UInt32Array},
     prelude::*,
     sql::{Insert, Statement},
-    text::write_value,
     tracing,
 };
 
+use super::{
+    Target,
+    keys::{by_nulls, groups},
+};
 use crate::{
     link::Held,
-    sql::{Dialect, Staging, Term, insert, update, where_equal},
+    sql::{Dialect, Joins, Staging, Term, and_equal, insert, update, where_equal},
 };
 
 /// Fewer rows than this are quicker one by one than through a temporary table.
@@ -44,10 +44,13 @@ pub struct Mapping {
     pub updated: Vec<usize>,
     /// Whether a null in a key matches a null.
     pub match_nulls: bool,
-    /// Whether SQL Server is to take the values of an identity column.
+    /// Whether the database is to take the values of an identity column.
     pub identity_insert: bool,
     /// The columns that SQL gives.
     pub computed: Vec<Computed>,
+    /// For an update that a dimension makes, the values that a row must have besides its key. Rows that
+    /// match nothing are not counted then.
+    pub only: Option<Vec<(String, Value)>>,
 }
 
 /// A column of the table whose value is an SQL expression.
@@ -61,6 +64,10 @@ pub struct Computed {
 }
 
 impl Mapping {
+    pub fn inserts(&self) -> bool {
+        matches!(self.action, Action::Insert | Action::InsertIfAbsent | Action::Upsert)
+    }
+
     /// The same, for rows that hold nothing but the key.
     pub fn of_key_alone(self) -> Self {
         Self { key: (0..self.key.len()).collect(), inserted: Vec::new(), updated: Vec::new(), ..self }
@@ -72,6 +79,17 @@ pub struct Counts {
     pub inserted: u64,
     pub updated: u64,
     pub deleted: u64,
+    /// The flow's rows that left the table as it was.
+    pub skipped: u64,
+}
+
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, more: Self) {
+        self.inserted += more.inserted;
+        self.updated += more.updated;
+        self.deleted += more.deleted;
+        self.skipped += more.skipped;
+    }
 }
 
 impl Counts {
@@ -92,27 +110,11 @@ pub struct Writer {
     insert: Insert,
     /// Set once the first large batch has tried to make the stage.
     staging: Option<Option<Staging>>,
-    pub counts: Counts,
 }
 
-impl Writer {
-    pub fn new(mapping: Mapping, target: Insert) -> Self {
-        let insert =
-            Insert { table: target.table.clone(), columns: pick(&target.columns, &mapping.inserted) };
-        Self { mapping, target, insert, staging: None, counts: Counts::default() }
-    }
-
-    /// Writes all of `rows` or none. See [`Held::attempt`].
-    pub fn write(&mut self, held: &mut Held, rows: &Batch) -> Result<Result<()>> {
-        let is_plain = self.mapping.computed.is_empty();
-        if self.mapping.action != Action::Insert
-            && is_plain
-            && rows.len() >= STAGED_ROWS
-            && self.staging.is_none()
-        {
-            self.staging = Some(self.make_stage(held, rows)?);
-        }
-        let mut counts = self.counts;
+impl Target for Writer {
+    fn write(&mut self, held: &mut Held, rows: &Batch) -> Result<Result<Counts>> {
+        self.expect(held, rows.len(), |position| rows.column(position).kind())?;
         // Only one table of a session may have this on.
         let identity = |held: &mut Held, switch: &str| match held.dialect() {
             Dialect::SqlServer if self.mapping.identity_insert => {
@@ -121,27 +123,46 @@ impl Writer {
             _ => Ok(()),
         };
         identity(held, "ON")?;
-        let outcome = held.attempt(|held| self.apply(held, rows, &mut counts))?;
+        let outcome = held.attempt(|held| self.apply(held, rows))?;
         identity(held, "OFF")?;
-        Ok(outcome.map(|()| self.counts = counts))
+        Ok(outcome)
     }
 
-    pub fn close(&mut self, held: &mut Held) -> Result<()> {
-        match self.staging.take().flatten().and_then(|staging| staging.drop) {
-            Some(sql) => held.execute(sql).map(drop),
-            None => Ok(()),
+    fn close(&mut self, held: &mut Held) -> Result<Counts> {
+        if let Some(sql) = self.staging.take().flatten().and_then(|staging| staging.drop) {
+            held.execute(sql)?;
         }
+        Ok(Counts::default())
+    }
+}
+
+impl Writer {
+    pub fn new(mapping: Mapping, target: Insert) -> Self {
+        let insert =
+            Insert { table: target.table.clone(), columns: pick(&target.columns, &mapping.inserted) };
+        Self { mapping, target, insert, staging: None }
+    }
+
+    /// Gets ready for so many rows, whose columns have these types. Since it may make the stage, it comes
+    /// ahead of the attempt that may be undone.
+    pub fn expect(&mut self, held: &mut Held, rows: usize, kind: impl Fn(usize) -> Type) -> Result<()> {
+        let is_keyed = self.mapping.action != Action::Insert;
+        if is_keyed && self.mapping.computed.is_empty() && rows >= STAGED_ROWS && self.staging.is_none() {
+            let has_whole_key = self.mapping.key.iter().all(|&position| kind(position).is_integer());
+            self.staging = Some(self.make_stage(held, has_whole_key)?);
+        }
+        Ok(())
     }
 
     /// A user may lack the right to make a temporary table, and can still write row by row.
-    fn make_stage(&self, held: &mut Held, rows: &Batch) -> Result<Option<Staging>> {
+    fn make_stage(&self, held: &mut Held, has_whole_key: bool) -> Result<Option<Staging>> {
         static STAGES: AtomicUsize = AtomicUsize::new(1);
-        let Mapping { key, updated, inserted, .. } = &self.mapping;
-        let has_whole_key = key.iter().all(|&position| rows.column(position).kind().is_integer());
-        let [key, updated, inserted] = [key, updated, inserted].map(|own| pick(&self.target.columns, own));
+        let Mapping { action, key, updated, inserted, only, .. } = &self.mapping;
+        let names = [key, updated, inserted].map(|positions| pick(&self.target.columns, positions));
         let number = STAGES.fetch_add(1, Ordering::Relaxed);
+        let is_weighed = *action == Action::Update && only.is_none();
         let Some(staging) =
-            Staging::new(held.dialect(), number, &self.target, [&key, &updated, &inserted], has_whole_key)
+            Staging::new(held.dialect(), number, &self.target, names, has_whole_key, is_weighed)
         else {
             return Ok(None);
         };
@@ -157,103 +178,164 @@ impl Writer {
         Ok(made.ok().map(|()| staging))
     }
 
-    fn apply(&self, held: &mut Held, rows: &Batch, counts: &mut Counts) -> Result<()> {
-        let action = self.mapping.action;
-        if action == Action::Insert && self.mapping.computed.is_empty() {
-            counts.inserted += rows.len() as u64;
-            return held.insert(&self.insert, rows.select(&self.mapping.inserted));
+    /// Writes `rows` inside an attempt that the caller has begun.
+    pub fn apply(&self, held: &mut Held, rows: &Batch) -> Result<Counts> {
+        let mut counts = Counts::default();
+        if self.mapping.action == Action::Insert && self.mapping.computed.is_empty() {
+            held.insert(&self.insert, rows.select(&self.mapping.inserted))?;
+            return Ok(Counts { inserted: rows.len() as u64, ..counts });
         }
         let Some(Some(staging)) = self.staging.as_ref().filter(|_| rows.len() >= STAGED_ROWS) else {
-            return self.apply_each(held, rows, counts);
+            return self.apply_each(held, rows);
         };
-        // A join doesn't match null keys.
-        let keys = rows.select(&self.mapping.key);
-        let nulls = keys.columns().iter().filter_map(Column::validity);
-        let whole = nulls.fold(BooleanBuffer::new_set(rows.len()), |whole, nulls| &whole & nulls.inner());
-        self.apply_each(held, &rows.filter(&!&whole)?, counts)?;
-
-        let (first, last) = first_and_last(&keys);
-        let rounds = match action {
-            Action::Update => vec![last],
-            // The first row of a new key gives the columns that no update sets.
-            Action::Upsert => {
-                counts.updated += (&whole & &!&(&first | &last)).count_set_bits() as u64;
-                let later = &last & &!&first;
-                vec![first, later]
-            }
-            _ => vec![first],
-        };
-        for round in rounds {
-            let rows = rows.filter(&(&round & &whole))?;
-            if !rows.is_empty() {
-                self.apply_staged(held, staging, rows, counts)?;
-            }
+        for (is_null, rows) in by_nulls(rows, &self.mapping.key)? {
+            let may_match = self.mapping.match_nulls || !is_null.contains(&true);
+            counts += match may_match && rows.len() >= STAGED_ROWS {
+                true => self.apply_by_key(held, staging, &staging.joins(&is_null), &rows)?,
+                false => self.apply_each(held, &rows)?,
+            };
         }
-        Ok(())
+        Ok(counts)
     }
 
+    /// Stages one row for each key at a time.
+    fn apply_by_key(
+        &self,
+        held: &mut Held,
+        staging: &Staging,
+        joins: &Joins,
+        rows: &Batch,
+    ) -> Result<Counts> {
+        let action = self.mapping.action;
+        let groups = groups(&rows.select(&self.mapping.key));
+        let take = |chosen: UInt32Array| {
+            if chosen.len() == rows.len() { Ok(rows.clone()) } else { rows.take(&chosen) }
+        };
+        // In an upsert, the first row of a new key gives the columns that no update sets.
+        let chosen =
+            groups.iter().map(|group| if action == Action::Update { group.last } else { group.first });
+        let mut staged = take(chosen.collect())?;
+        if staging.is_weighed {
+            let weights =
+                Column::new(Type::Int, groups.iter().map(|group| group.rows).collect::<Int32Array>())?;
+            staged = staged.with_columns([staged.columns(), &[weights]].concat())?;
+        }
+        let (mut counts, present) = self.apply_staged(held, staging, joins, staged)?;
+        match action {
+            Action::Upsert => {
+                let repeated = || groups.iter().filter(|group| group.rows > 1);
+                counts.updated += repeated().map(|group| group.rows as u64 - 2).sum::<u64>();
+                if repeated().next().is_some() {
+                    counts += self
+                        .apply_staged(
+                            held,
+                            staging,
+                            joins,
+                            take(repeated().map(|group| group.last).collect())?,
+                        )?
+                        .0;
+                }
+            }
+            Action::InsertIfAbsent => counts.skipped = (rows.len() - groups.len()) as u64 + present,
+            _ => counts.skipped = (rows.len() as u64).saturating_sub(present),
+        }
+        Ok(counts)
+    }
+
+    /// Also gives how many of the rows have a key that the table had, where the action needs to know.
     fn apply_staged(
         &self,
         held: &mut Held,
         staging: &Staging,
+        joins: &Joins,
         rows: Batch,
-        counts: &mut Counts,
-    ) -> Result<()> {
-        let (action, staged) = (self.mapping.action, rows.len() as u64);
+    ) -> Result<(Counts, u64)> {
+        let Mapping { action, only, .. } = &self.mapping;
+        let staged = rows.len() as u64;
+        let mut counts = Counts::default();
         held.insert(&staging.stage, rows)?;
         // Left to itself, PostgreSQL reads the whole table for each batch rather than use its index.
         let favours_index = held.dialect() == Dialect::Postgres;
         if favours_index {
             held.execute("SET LOCAL random_page_cost = 0.01")?;
         }
-        if action == Action::Delete {
-            counts.deleted += held.execute(&staging.delete)?;
+        // The count of an update or a delete can't tell, since a key may match several rows, a trigger
+        // may pass over a row, and some ODBC drivers count only the rows that changed.
+        let mut present = match action {
+            Action::Update | Action::Delete if only.is_none() => {
+                held.fetch_value(&joins.count_present)?.to_string().parse().unwrap_or(0)
+            }
+            _ => staged,
+        };
+        if *action == Action::Delete && present > 0 {
+            counts.deleted = held.execute(&joins.delete)?;
         }
-        let updated = if self.updates() { Some(held.execute(&staging.update)?) } else { None };
-        counts.updated += updated.unwrap_or(0);
-        let all_are_new = updated == Some(0) && !held.dialect().triggers_skip_rows();
-        if self.inserts() && (all_are_new || held.execute(&staging.forget_present)? < staged) {
-            counts.inserted += held.execute(&staging.insert)?;
+        if self.updates() && present > 0 {
+            counts.updated = held.execute(and_equal((&joins.update).into(), self.only()))?;
+        }
+        if self.mapping.inserts() {
+            present = held.execute(&joins.forget_present)?;
+            if present < staged {
+                counts.inserted = held.execute(staging.insert(self.overriding(held.dialect())))?;
+            }
         }
         if favours_index {
             held.execute("SET LOCAL random_page_cost TO DEFAULT")?;
         }
-        held.execute(&staging.clear).map(drop)
+        held.execute(&staging.clear).map(|_| (counts, present))
     }
 
-    fn apply_each(&self, held: &mut Held, rows: &Batch, counts: &mut Counts) -> Result<()> {
+    fn apply_each(&self, held: &mut Held, rows: &Batch) -> Result<Counts> {
         let Mapping { action, key, inserted, updated, match_nulls, computed, .. } = &self.mapping;
         let Insert { table, columns } = &self.target;
+        let mut counts = Counts::default();
         for row in 0..rows.len() {
+            held.check_stopped()?;
             let values = rows.row(row);
             let pair = |&position: &usize| (columns[position].as_str(), values[position].clone());
-            let with_key = |start: Statement| where_equal(start, key.iter().map(pair));
+            let with_key = |start: Statement| where_equal(start, key.iter().map(pair).chain(self.only()));
             let lookup = || with_key(format!("SELECT 1 FROM {table}").into());
             let may_match = *match_nulls || !key.iter().any(|&position| values[position].is_null());
             let present = match action {
                 _ if !may_match => false,
                 Action::Insert => false,
                 Action::Delete => {
-                    counts.deleted += held.execute(with_key(format!("DELETE FROM {table}").into()))?;
-                    continue;
+                    let deleted = held.execute(with_key(format!("DELETE FROM {table}").into()))?;
+                    counts.deleted += deleted;
+                    deleted > 0
                 }
                 _ if self.updates() => {
                     let matched = held.execute(with_key(update(table, self.terms(updated, &values))))?;
                     counts.updated += matched;
-                    matched > 0
-                        || self.inserts() && held.dialect().triggers_skip_rows() && held.finds_any(lookup())?
+                    matched > 0 || held.finds_any(lookup())?
                 }
                 _ => held.finds_any(lookup())?,
             };
-            if self.inserts() && !present {
-                match computed.is_empty() {
-                    true => held.insert(&self.insert, rows.slice(row, 1).select(inserted))?,
-                    false => _ = held.execute(insert(table, self.terms(inserted, &values)))?,
+            match (action, present) {
+                (Action::Update | Action::Delete, false) | (Action::InsertIfAbsent, true) => {
+                    counts.skipped += 1
                 }
-                counts.inserted += 1;
+                (_, true) => {}
+                (_, false) => {
+                    match computed.is_empty() {
+                        true => held.insert(&self.insert, rows.slice(row, 1).select(inserted))?,
+                        false => {
+                            _ = held.execute(insert(
+                                table,
+                                self.overriding(held.dialect()),
+                                self.terms(inserted, &values),
+                            ))?
+                        }
+                    }
+                    counts.inserted += 1;
+                }
             }
         }
-        Ok(())
+        Ok(counts)
+    }
+
+    fn only(&self) -> impl Iterator<Item = (&str, Value)> {
+        self.mapping.only.iter().flatten().map(|(column, value)| (column.as_str(), value.clone()))
     }
 
     /// What a row sets the columns at `positions` to, and the computed ones that aren't among its own.
@@ -273,38 +355,16 @@ impl Writer {
         matches!(action, Action::Update | Action::Upsert) && sets_any
     }
 
-    fn inserts(&self) -> bool {
-        matches!(self.mapping.action, Action::Insert | Action::InsertIfAbsent | Action::Upsert)
+    /// What has PostgreSQL take the values of an identity column.
+    fn overriding(&self, dialect: Dialect) -> &'static str {
+        if self.mapping.identity_insert && dialect == Dialect::Postgres {
+            " OVERRIDING SYSTEM VALUE"
+        } else {
+            ""
+        }
     }
 }
 
 fn pick(names: &[String], positions: &[usize]) -> Vec<String> {
     positions.iter().map(|&position| names[position].clone()).collect()
-}
-
-/// Bytes that are the same for equal keys, and only for them.
-pub fn key_of(values: impl Iterator<Item = Value>) -> Vec<u8> {
-    let mut key = Vec::new();
-    for value in values {
-        let start = key.len();
-        match &value {
-            Value::Bytes(bytes) => key.extend_from_slice(bytes),
-            Value::Decimal(number) => key.extend(number.to_big().normalized().to_string().bytes()),
-            other => write_value(other, &mut key),
-        }
-        let length = if value.is_null() { u32::MAX } else { (key.len() - start) as u32 };
-        key.extend(length.to_le_bytes());
-    }
-    key
-}
-
-/// Which rows are the first with their key, and which the last.
-fn first_and_last(keys: &Batch) -> (BooleanBuffer, BooleanBuffer) {
-    let mut latest = HashMap::with_capacity(keys.len());
-    let mut is_last = vec![true; keys.len()];
-    let first = BooleanBuffer::collect_bool(keys.len(), |row| {
-        let earlier = latest.insert(key_of(keys.columns().iter().map(|column| column.value(row))), row);
-        earlier.inspect(|&earlier| is_last[earlier] = false).is_none()
-    });
-    (first, is_last.into())
 }

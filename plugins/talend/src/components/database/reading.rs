@@ -11,6 +11,7 @@ pub fn input(step: &Step) {
     server::link(step);
     let query = query(step);
     step.set("schema", (!columns.is_empty()).then(|| step.schema(columns)));
+    step.set_unless("by_position", columns.len() > 1, false);
     if columns
         .iter()
         .any(|own| matches!(&*own.kind, "Integer" | "Long" | "Short" | "Byte" | "Float" | "Character"))

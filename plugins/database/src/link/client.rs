@@ -1,0 +1,257 @@
+//! Which session a component gets, and how the work of a subjob's writers ends with the subjob.
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
+
+use rowmill_sdk::{Handle, Lifetime, Transaction, TransactionRef, prelude::*};
+
+use super::{Database, Endpoint, Held, Session, ledger::Author, shared_session, spare::Spare};
+use crate::sql::{Dialect, Tables};
+
+/// A component's way to change a database, in one run of its subjob.
+#[derive(Clone)]
+pub struct Client {
+    pub session: Arc<Session>,
+    author: Arc<Author>,
+}
+
+impl Client {
+    pub fn hold(&self) -> Result<Held<'_>> {
+        let mut held = self.session.hold(&self.author.run)?;
+        held.author = Some(&self.author);
+        Ok(held)
+    }
+
+    /// Does `work` for each of `rows`, and lists those for which it gave an inner error. If the job
+    /// `stops` at a bad row, so does this.
+    pub fn each_row<T>(
+        &self,
+        rows: impl IntoIterator<Item = T>,
+        stops: bool,
+        mut work: impl FnMut(&mut Held, T) -> Result<Result<()>>,
+    ) -> Result<Vec<BadRow>> {
+        let mut held = self.hold()?;
+        let mut bad = Vec::new();
+        for (position, row) in rows.into_iter().enumerate() {
+            self.author.run.check_stopped()?;
+            bad.extend(work(&mut held, row)?.err().map(|error| BadRow::new(position, error)));
+            if stops && !bad.is_empty() {
+                break;
+            }
+        }
+        Ok(bad)
+    }
+}
+
+impl Database {
+    /// A session for a query of `tables`. Each query streams over its own, unless it has to see the
+    /// work of a writer that is waiting for it.
+    pub fn reader(&self, run: &Run, tables: &Tables) -> Result<Arc<Session>> {
+        let endpoint = match self {
+            Self::Shared(name) => return shared_session(run, name),
+            Self::Own(endpoint) => endpoint,
+        };
+        if let Some(session) = session_to_join(run, endpoint, tables, Purpose::Reading)? {
+            return Ok(session);
+        }
+        match Spare::of(run, endpoint)?.take()? {
+            Some(session) => Ok(session),
+            None => Session::open(run, endpoint, endpoint.connect(run, true)?, true, Lifetime::RootJob),
+        }
+    }
+
+    /// Takes back a reader's session, for when the same component runs again.
+    pub fn release(&self, run: &Run, session: &Arc<Session>) -> Result<()> {
+        match self {
+            Self::Own(endpoint) if session.auto_commit => Spare::of(run, endpoint)?.keep(session),
+            _ => Ok(()),
+        }
+    }
+
+    /// A client for changes to `tables`. All that write to one database in a subjob share one
+    /// transaction, so they can't wait for each other's locks, and they commit together.
+    pub fn writer(&self, run: &Run, tables: &Tables) -> Result<Client> {
+        let endpoint = match self {
+            Self::Shared(name) => return SubjobWork::join(run, shared_session(run, name)?, Role::Sharer),
+            Self::Own(endpoint) => endpoint,
+        };
+        let slot = run.shared::<Slot>(Lifetime::Subjob, &format!("{} writers", endpoint.key))?;
+        let mut slot = slot.0.lock()?;
+        let joined = session_to_join(run, endpoint, tables, Purpose::Writing)?;
+        let session = match joined.or_else(|| slot.clone()) {
+            Some(session) => session,
+            None => {
+                let session = Session::connect(run, endpoint, false, Lifetime::Subjob)?;
+                let outer = OpenWork::nearest(run, endpoint)?;
+                let open = OpenWork { session: session.clone(), tables: Mutex::default(), outer };
+                run.share(Lifetime::Subjob, endpoint.key.clone(), Handle::new(open))?;
+                slot.insert(session).clone()
+            }
+        };
+        for open in OpenWork::outwards(run, endpoint)?.filter(|open| Arc::ptr_eq(&open.session, &session)) {
+            let mut written = open.tables.lock()?;
+            tables
+                .written
+                .iter()
+                .for_each(|name| *written.entry(name.clone()).or_default() |= tables.is_followed);
+        }
+        let is_owner = slot.as_ref().is_some_and(|own| Arc::ptr_eq(own, &session));
+        SubjobWork::join(run, session, if is_owner { Role::Owner } else { Role::Guest })
+    }
+
+    /// A client whose statements each commit by themselves, unless the connection is shared.
+    pub fn auto_committing(&self, run: &Run) -> Result<Client> {
+        match self {
+            Self::Shared(_) => self.writer(run, &Tables::default()),
+            Self::Own(endpoint) => {
+                SubjobWork::join(run, Session::connect(run, endpoint, true, Lifetime::Subjob)?, Role::Owner)
+            }
+        }
+    }
+
+    /// A client for a query that changes rows, on the session that [`Database::reader`] gave.
+    pub fn changing_reader(&self, run: &Run, session: Arc<Session>) -> Result<Client> {
+        let is_guest = matches!(self, Self::Own(_)) && !session.auto_commit;
+        SubjobWork::join(run, session, if is_guest { Role::Guest } else { Role::Sharer })
+    }
+}
+
+/// The session of a subjob's writers to one URL.
+#[derive(Default)]
+struct Slot(Mutex<Option<Arc<Session>>>);
+
+/// The transaction of a running subjob, as what runs inside that subjob sees it.
+struct OpenWork {
+    session: Arc<Session>,
+    /// The tables whose changes another connection would miss or wait for, each with whether it
+    /// [is followed](Tables::is_followed).
+    tables: Mutex<HashMap<String, bool>>,
+    /// That of a subjob further out.
+    outer: Option<Arc<OpenWork>>,
+}
+
+impl OpenWork {
+    fn nearest(run: &Run, endpoint: &Endpoint) -> Result<Option<Arc<Self>>> {
+        Ok(run.find_shared(endpoint.key.clone())?.and_then(|shared| shared.open()))
+    }
+
+    fn outwards(run: &Run, endpoint: &Endpoint) -> Result<impl Iterator<Item = Arc<Self>> + use<>> {
+        Ok(std::iter::successors(Self::nearest(run, endpoint)?, |open| open.outer.clone()))
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Purpose {
+    Reading,
+    Writing,
+}
+
+/// The session of this subjob, or of one that it runs inside, whose work on `tables` another
+/// connection would miss or wait for.
+fn session_to_join(
+    run: &Run,
+    endpoint: &Endpoint,
+    tables: &Tables,
+    purpose: Purpose,
+) -> Result<Option<Arc<Session>>> {
+    for open in OpenWork::outwards(run, endpoint)? {
+        let written = open.tables.lock()?;
+        let mut shared_tables = tables.named.iter().filter_map(|name| written.get(name));
+        let joins = match purpose {
+            Purpose::Reading => {
+                !open.session.dialect.reads_snapshots() || shared_tables.any(|&is_followed| is_followed)
+            }
+            // SQLite has one writer at a time, whatever the table.
+            Purpose::Writing => open.session.dialect == Dialect::Sqlite || shared_tables.next().is_some(),
+        };
+        if joins {
+            return Ok(Some(open.session.clone()));
+        }
+    }
+    Ok(None)
+}
+
+/// What a subjob is to the transaction that it writes in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    /// The transaction ends with the subjob.
+    Owner,
+    /// The transaction ends with a subjob that this one runs inside.
+    Guest,
+    /// The transaction is a tDBConnection's.
+    Sharer,
+}
+
+/// What the writers of one attempt of a subjob have done on one session.
+struct SubjobWork {
+    session: Arc<Session>,
+    role: Role,
+    run: Run,
+    attempt: usize,
+    wants_undo: bool,
+}
+
+#[derive(Default)]
+struct Enlisted(Mutex<Vec<Arc<SubjobWork>>>);
+
+impl SubjobWork {
+    fn join(run: &Run, session: Arc<Session>, role: Role) -> Result<Client> {
+        static ATTEMPTS: AtomicUsize = AtomicUsize::new(0);
+        let enlisted = run.shared::<Enlisted>(Lifetime::Subjob, "database work")?;
+        let mut enlisted = enlisted.0.lock()?;
+        let work = match enlisted.iter().find(|work| Arc::ptr_eq(&work.session, &session)) {
+            Some(work) => work.clone(),
+            None => {
+                let work = Arc::new(Self {
+                    session: session.clone(),
+                    role,
+                    run: run.clone(),
+                    attempt: ATTEMPTS.fetch_add(1, Ordering::Relaxed),
+                    wants_undo: role == Role::Guest || (role == Role::Sharer && run.may_be_retried()?),
+                });
+                run.enlist(Lifetime::Subjob, TransactionRef::sharing(work.clone()))?;
+                enlisted.push(work.clone());
+                work
+            }
+        };
+        Ok(Client { session, author: Author::new(run, work.attempt, work.wants_undo)? })
+    }
+}
+
+impl Transaction for SubjobWork {
+    fn prepare(&self) -> Result<()> {
+        if self.role == Role::Owner { self.session.hold(&self.run)?.prepare() } else { Ok(()) }
+    }
+
+    fn commit(&self) -> Result<()> {
+        let mut held = self.session.hold(&self.run)?;
+        if self.role != Role::Owner {
+            return held.keep_attempt(self.attempt);
+        }
+        held.commit()?;
+        held.close();
+        Ok(())
+    }
+
+    fn abort(&self) -> Result<()> {
+        if self.session.is_stuck() {
+            return Ok(());
+        }
+        let mut held = self.session.hold(&self.run)?;
+        match self.role {
+            Role::Owner => held.close(),
+            Role::Guest if !held.undo_attempt(self.attempt)? => {
+                held.spoil("a subjob that wrote to it inside this one has failed");
+            }
+            Role::Guest => {}
+            Role::Sharer if self.wants_undo => _ = held.undo_attempt(self.attempt)?,
+            Role::Sharer => held.state.ledger.end_attempt(self.attempt),
+        }
+        Ok(())
+    }
+}

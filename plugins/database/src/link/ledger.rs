@@ -1,0 +1,122 @@
+//! Whose work an open transaction holds, so that its end can be reported to the kernel.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
+
+use rowmill_sdk::prelude::*;
+
+/// One component, in one attempt of its subjob.
+pub struct Author {
+    pub run: Run,
+    /// The number of that attempt, which the subjob's other writers share.
+    pub attempt: usize,
+    /// Whether the attempt's work is to be undone by itself if the attempt fails.
+    pub wants_undo: bool,
+    job: String,
+    component: String,
+    has_lasting_work: AtomicBool,
+}
+
+impl Author {
+    pub fn new(run: &Run, attempt: usize, wants_undo: bool) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            run: run.clone(),
+            attempt,
+            wants_undo,
+            job: run.job()?.name,
+            component: run.component()?,
+            has_lasting_work: false.into(),
+        }))
+    }
+
+    /// Has the kernel refuse a retry that would repeat this work. `fate` ends the sentence.
+    pub fn note_lasting(&self, fate: impl FnOnce() -> String) -> Result<()> {
+        if self.has_lasting_work.swap(true, Relaxed) {
+            return Ok(());
+        }
+        self.run.note_lasting(format!("its work {}", fate()))
+    }
+}
+
+/// What comes of doing some work twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Repeat {
+    /// The same as of doing it once, as with an upsert.
+    Harmless,
+    /// The table may get rows twice.
+    Harmful,
+    /// It is the job's own SQL, which may do anything to any table.
+    Unknown,
+}
+
+pub struct Entry {
+    pub author: Arc<Author>,
+    /// The rows that its author counts as delivered.
+    rows: u64,
+    pub repeat: Repeat,
+    /// Whether its attempt is over.
+    has_ended: bool,
+}
+
+impl Entry {
+    pub fn note_lasting(&self, fate: impl FnOnce() -> String) -> Result<()> {
+        if self.repeat == Repeat::Harmless { Ok(()) } else { self.author.note_lasting(fate) }
+    }
+
+    pub fn note_undone(&self) -> Result<()> {
+        self.author.run.undo_rows(Some(self.rows))
+    }
+
+    fn is_running_in(&self, attempt: usize) -> bool {
+        !self.has_ended && self.author.attempt == attempt
+    }
+}
+
+#[derive(Default)]
+pub struct Ledger(Vec<Entry>);
+
+impl Ledger {
+    pub fn add(&mut self, author: &Arc<Author>, rows: u64, repeat: Repeat) {
+        match self.0.iter_mut().rfind(|entry| Arc::ptr_eq(&entry.author, author)) {
+            Some(entry) => {
+                entry.rows += rows;
+                entry.repeat = entry.repeat.max(repeat);
+            }
+            None => self.0.push(Entry { author: author.clone(), rows, repeat, has_ended: false }),
+        }
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        &self.0
+    }
+
+    pub fn of_attempt(&self, attempt: usize) -> impl Iterator<Item = &Entry> {
+        self.0.iter().filter(move |entry| entry.is_running_in(attempt))
+    }
+
+    pub fn take_attempt(&mut self, attempt: usize) -> Vec<Entry> {
+        self.0.extract_if(.., |entry| entry.is_running_in(attempt)).collect()
+    }
+
+    pub fn take_all(&mut self) -> Vec<Entry> {
+        std::mem::take(&mut self.0)
+    }
+
+    /// Keeps one entry for all the ended runs of a component, so that a long loop doesn't grow the ledger.
+    pub fn end_attempt(&mut self, attempt: usize) {
+        for mut entry in self.take_attempt(attempt) {
+            let Author { job, component, .. } = &*entry.author;
+            let is_earlier_run = |other: &Entry| {
+                other.has_ended && other.author.job == *job && other.author.component == *component
+            };
+            if let Some(position) = self.0.iter().position(is_earlier_run) {
+                let earlier = self.0.swap_remove(position);
+                entry.rows += earlier.rows;
+                entry.repeat = entry.repeat.max(earlier.repeat);
+            }
+            self.0.push(Entry { has_ended: true, ..entry });
+        }
+    }
+}

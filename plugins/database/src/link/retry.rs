@@ -1,0 +1,147 @@
+//! Undoing one failed attempt of a subjob in a transaction that outlives it.
+
+use super::{
+    Held,
+    ledger::{Entry, Repeat},
+};
+use crate::sql::Dialect;
+use rowmill_sdk::prelude::*;
+
+const SAVEPOINT: &str = "rowmill_attempt";
+
+/// MySQL's number for the warning that some tables could not be rolled back.
+const INCOMPLETE_ROLLBACK: &str = "1196";
+
+/// The attempt whose changes are the last in the transaction, with nobody else's among them.
+#[derive(Clone, Copy)]
+pub(super) struct Undoable {
+    attempt: usize,
+    /// If false, the attempt began the transaction.
+    has_savepoint: bool,
+}
+
+impl Held<'_> {
+    /// Begins a transaction unless one is open, and marks where the author's attempt starts in it.
+    pub(super) fn begin_own(&mut self) -> Result<()> {
+        let Some(author) = self.author else { return self.begin() };
+        let attempt = author.attempt;
+        if self.state.undoable.is_none_or(|undoable| undoable.attempt != attempt) {
+            self.release_savepoint()?;
+            let has_savepoint = self.in_transaction();
+            self.begin()?;
+            if author.wants_undo && self.state.ledger.of_attempt(attempt).next().is_none() {
+                let savepoint = self.dialect().savepoint(SAVEPOINT).filter(|_| has_savepoint);
+                let is_marked = savepoint.map(|savepoint| self.execute(savepoint.set)).transpose()?.is_some();
+                self.state.undoable =
+                    (is_marked || !has_savepoint).then_some(Undoable { attempt, has_savepoint });
+            }
+        }
+        self.state.ledger.add(author, 0, Repeat::Harmless);
+        Ok(())
+    }
+
+    fn release_savepoint(&mut self) -> Result<()> {
+        let has_savepoint = self.state.undoable.take().is_some_and(|undoable| undoable.has_savepoint);
+        let savepoint = self.dialect().savepoint(SAVEPOINT).filter(|_| has_savepoint);
+        savepoint.and_then(|savepoint| savepoint.release).map_or(Ok(()), |sql| self.execute(sql).map(drop))
+    }
+
+    /// Records work that the author has just done, for which it counts `rows` as delivered.
+    pub fn credit(&mut self, rows: u64, repeat: Repeat) -> Result<()> {
+        match self.author {
+            Some(author) if self.in_transaction() => self.state.ledger.add(author, rows, repeat),
+            Some(author) if repeat != Repeat::Harmless => {
+                author.note_lasting(|| format!("is committed to {}", self.session.peer.endpoint.name))?
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Records work that the author does to a table that no rollback reaches.
+    pub fn credit_without_transaction(&self, repeat: Repeat) -> Result<()> {
+        let author = self.author.filter(|_| repeat != Repeat::Harmless);
+        author.map_or(Ok(()), |author| author.note_lasting(in_myisam))
+    }
+
+    /// Leaves the work of an attempt that has succeeded in the transaction.
+    pub(super) fn keep_attempt(&mut self, attempt: usize) -> Result<()> {
+        // If the transaction outlives this job, a retry of the job would find the work still there.
+        if self.run.job()?.pid != self.session.job {
+            self.note_attempt_lasting(attempt, "is in the transaction of a job that runs this one")?;
+        }
+        self.state.ledger.end_attempt(attempt);
+        Ok(())
+    }
+
+    /// Undoes the work of an attempt that has failed, if that can be done without undoing anybody
+    /// else's. Tells whether none of it is left.
+    pub(super) fn undo_attempt(&mut self, attempt: usize) -> Result<bool> {
+        // No retry follows a signal, and the server may not be answering.
+        let undoable = self.state.undoable.filter(|_| self.run.check_signal().is_ok());
+        let obstacle = match undoable.filter(|undoable| undoable.attempt == attempt) {
+            _ if self.state.ledger.of_attempt(attempt).next().is_none() => return Ok(true),
+            Some(Undoable { has_savepoint: false, .. }) => return self.undo_transaction().map(|()| true),
+            Some(_) if self.return_to_savepoint(attempt)? => return Ok(true),
+            Some(_) => {
+                self.spoil("the work of a failed subjob could not be undone");
+                let lost = "the transaction is lost, with the work that earlier subjobs did in it";
+                self.run.note_lasting(lost.into())?;
+                "is lost"
+            }
+            None if self.dialect().has_savepoints() => {
+                "can't be undone without what other subjobs did on the connection at the same time"
+            }
+            None => "can't be undone by itself, since this database has no savepoints",
+        };
+        self.note_attempt_lasting(attempt, obstacle)?;
+        self.state.ledger.end_attempt(attempt);
+        Ok(false)
+    }
+
+    fn return_to_savepoint(&mut self, attempt: usize) -> Result<bool> {
+        let savepoint = self.dialect().savepoint(SAVEPOINT);
+        if savepoint.is_none_or(|savepoint| self.execute(savepoint.back).is_err()) {
+            return Ok(false);
+        }
+        // The transaction was sound when the savepoint was set.
+        self.state.spoiled = None;
+        let undone = self.state.ledger.take_attempt(attempt);
+        undone.iter().try_for_each(Entry::note_undone)?;
+        if self.may_stay_in_myisam(&undone) {
+            self.note_what_stays(&undone)?;
+        }
+        self.release_savepoint().map(|()| true)
+    }
+
+    fn note_attempt_lasting(&self, attempt: usize, fate: &str) -> Result<()> {
+        self.state.ledger.of_attempt(attempt).try_for_each(|entry| entry.note_lasting(|| fate.into()))
+    }
+
+    /// Whether the job's own SQL may have changed a table with no transactions, ahead of a retry.
+    pub(super) fn may_stay_in_myisam(&self, undone: &[Entry]) -> bool {
+        let may_repeat = |entry: &Entry| {
+            entry.repeat == Repeat::Unknown && entry.author.run.may_be_retried().unwrap_or(true)
+        };
+        self.dialect() == Dialect::MySql
+            && undone.iter().any(may_repeat)
+            && self.session.opener.check_signal().is_ok()
+    }
+
+    /// Comes straight after a rollback, which warns if it could not reach every table.
+    pub(super) fn note_what_stays(&mut self, undone: &[Entry]) -> Result<()> {
+        // `SHOW WARNINGS` can't be prepared, as a query must be.
+        let warning = self
+            .execute("GET DIAGNOSTICS CONDITION 1 @rowmill_warning = MYSQL_ERRNO")
+            .and_then(|_| self.fetch_value("SELECT CAST(@rowmill_warning AS CHAR)"));
+        _ = self.execute("SET @rowmill_warning = NULL");
+        if !warning.is_ok_and(|warning| warning.to_string() == INCOMPLETE_ROLLBACK) {
+            return Ok(());
+        }
+        undone.iter().try_for_each(|entry| entry.note_lasting(in_myisam))
+    }
+}
+
+fn in_myisam() -> String {
+    "is in a table whose engine has no transactions".into()
+}

@@ -1,0 +1,412 @@
+//! The statements and the transaction of a session that is held.
+
+use std::{
+    sync::{Arc, Mutex, MutexGuard, Weak, atomic::Ordering::Relaxed},
+    time::Instant,
+};
+
+use rowmill_sdk::{
+    prelude::*,
+    sql::{ConnectionRef, Insert, Receiver, ReceiverRef, SqlColumn, Statement},
+};
+
+use super::{
+    Manners, Session, Uncommitted,
+    apart::{GRACE, apart, silent},
+    faults::{is_lost, is_statement_fault, undoes_transaction},
+    ledger::{Author, Entry, Ledger, Repeat},
+    reading::Reading,
+    retry::Undoable,
+};
+use crate::sql::{Dialect, Effect, Step};
+
+pub(super) struct State {
+    /// None once it is closed.
+    connection: Option<ConnectionRef>,
+    has_undone_work: bool,
+    /// Those of its tDBConnection, if it has one.
+    manners: Option<Manners>,
+    /// Why the transaction must not be committed.
+    pub spoiled: Option<String>,
+    /// The query that the connection is busy with.
+    pub reading: Weak<Reading>,
+    pub ledger: Ledger,
+    pub undoable: Option<Undoable>,
+}
+
+impl State {
+    pub fn new(connection: ConnectionRef) -> Self {
+        Self {
+            connection: Some(connection),
+            has_undone_work: false,
+            manners: None,
+            spoiled: None,
+            reading: Weak::new(),
+            ledger: Ledger::default(),
+            undoable: None,
+        }
+    }
+}
+
+/// A session that one component has to itself.
+pub struct Held<'a> {
+    pub(super) session: &'a Session,
+    pub(super) state: MutexGuard<'a, State>,
+    pub(super) run: &'a Run,
+    /// Whose changes these are. A component that only reads, commits or closes has none.
+    pub(super) author: Option<&'a Arc<Author>>,
+}
+
+#[derive(Default)]
+struct AllRows(Mutex<Vec<Batch>>);
+
+impl Receiver for AllRows {
+    fn rows(&self, rows: Batch) -> Result<()> {
+        self.0.lock()?.push(rows);
+        Ok(())
+    }
+
+    fn names(&self, _names: Vec<String>) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// All the rows of a small query, in at least one batch.
+pub(super) fn fetch(connection: &ConnectionRef, query: Statement) -> Result<Vec<Batch>> {
+    let all = Arc::new(AllRows::default());
+    connection.query(query, ReceiverRef::sharing(all.clone()))?;
+    Ok(std::mem::take(&mut *all.0.lock()?))
+}
+
+impl Held<'_> {
+    pub fn dialect(&self) -> Dialect {
+        self.session.dialect
+    }
+
+    fn connection(&self) -> Result<&ConnectionRef> {
+        self.state.connection.as_ref().ok_or_else(|| error!("the connection has been closed"))
+    }
+
+    /// Whether inserts go by PostgreSQL's `COPY`, as they don't through ODBC.
+    pub fn copies(&self) -> bool {
+        self.session.peer.endpoint.dialect == Some(Dialect::Postgres)
+    }
+
+    pub fn in_transaction(&self) -> bool {
+        self.session.peer.in_transaction.load(Relaxed)
+    }
+
+    /// Fails if the work has been told to stop.
+    pub fn check_stopped(&self) -> Result<()> {
+        self.run.check_stopped()
+    }
+
+    /// Calls the driver, under the watchdog's eye.
+    fn call<T>(&mut self, call: impl FnOnce(&ConnectionRef) -> Result<T>) -> Result<T> {
+        let connection = self.connection()?;
+        let outcome = self.session.watchdog.during(self.run, connection, || call(connection));
+        // After a deadlock the database would commit what follows alone, and so would a driver that
+        // reconnects by itself.
+        match &outcome {
+            Err(error) if undoes_transaction(error) => {
+                self.spoil("the database has rolled the transaction back")
+            }
+            Err(error) if is_lost(error) => {
+                self.spoil("the connection was lost, and the transaction with it")
+            }
+            _ => {}
+        }
+        outcome
+    }
+
+    /// Undoes what is uncommitted, and disconnects.
+    pub fn close(&mut self) {
+        // The database undoes the work of a connection that is lost, so there is nothing to add.
+        self.rollback().unwrap_or_else(|error| rowmill_sdk::tracing::debug!("{error}"));
+        self.session.closed.store(true, Relaxed);
+        if let Some(connection) = self.state.connection.take() {
+            let hang_up = move || {
+                drop(connection);
+                Ok(())
+            };
+            _ = self.unless_silent(hang_up);
+        }
+    }
+
+    /// Makes a call that must run to its end, unless a signal has come and the server doesn't answer.
+    fn unless_silent(&self, call: impl FnOnce() -> Result<()> + Send + 'static) -> Result<()> {
+        if self.dialect() == Dialect::Sqlite {
+            return call();
+        }
+        let started = Instant::now();
+        apart(call, || match started.elapsed() > GRACE && self.session.opener.check_signal().is_err() {
+            true => Err(silent()),
+            false => Ok(()),
+        })
+    }
+
+    /// Of several tDBConnections with one shared name, the first says how it closes.
+    pub fn adopt(&mut self, manners: Manners) {
+        self.state.manners.get_or_insert(manners).table_actions_commit |= manners.table_actions_commit;
+    }
+
+    /// If there is work that is neither committed nor rolled back, what is to become of it.
+    pub fn pending_work(&self) -> Option<Uncommitted> {
+        let uncommitted = self.state.manners.map_or(Uncommitted::Fail, |manners| manners.uncommitted);
+        self.in_transaction().then_some(uncommitted)
+    }
+
+    pub fn has_undone_work(&self) -> bool {
+        self.state.has_undone_work
+    }
+
+    /// Whether [`Held::attempt`] can undo several statements.
+    pub fn can_undo(&self) -> bool {
+        self.session.auto_commit || self.dialect().has_savepoints()
+    }
+
+    /// Does one row's `work`, which is one statement or `several`. The inner error is the row's own.
+    /// If the job `goes_on` after that, the row leaves nothing behind.
+    pub fn tolerating<T>(
+        &mut self,
+        goes_on: bool,
+        several: bool,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<Result<T>> {
+        let leaves_traces =
+            !self.session.auto_commit && (several || self.dialect().errors_end_transactions());
+        match if goes_on && leaves_traces { self.attempt(work)? } else { work(self) } {
+            Err(error) if !is_statement_fault(&error) => Err(error),
+            outcome => Ok(outcome),
+        }
+    }
+
+    /// Runs a statement as it is. A change comes after [`Held::expect`] or inside [`Held::attempt`].
+    pub fn execute(&mut self, statement: impl Into<Statement>) -> Result<u64> {
+        self.call(|connection| connection.execute(statement.into()))
+    }
+
+    pub fn insert(&mut self, insert: &Insert, rows: Batch) -> Result<()> {
+        self.call(|connection| connection.insert(insert.clone(), rows))
+    }
+
+    /// The columns of a query. If there is no such table, the transaction goes on all the same.
+    pub fn describe(&mut self, query: Statement) -> Result<Vec<SqlColumn>> {
+        let describe = |held: &mut Self| held.call(|connection| connection.describe(query));
+        match self.in_transaction() && self.dialect().errors_end_transactions() {
+            true => self.check_sound().and_then(|()| self.behind_savepoint(describe))?,
+            false => describe(self),
+        }
+    }
+
+    /// Starts a query, whose rows are read as they are wanted.
+    pub fn read(&mut self, query: Statement) -> Result<Arc<Reading>> {
+        let reading = Reading::start(self.run, &self.session.watchdog, self.connection()?.clone(), query)?;
+        self.state.reading = Arc::downgrade(&reading);
+        self.session.peer.readings.add(&reading)?;
+        Ok(reading)
+    }
+
+    /// All the rows of a small query, in at least one batch.
+    pub fn fetch(&mut self, query: Statement) -> Result<Vec<Batch>> {
+        self.call(|connection| fetch(connection, query))
+    }
+
+    /// The first value that a query gives, or null.
+    pub fn fetch_value(&mut self, query: impl Into<Statement>) -> Result<Value> {
+        let found = self.fetch(query.into())?;
+        Ok(found.iter().flat_map(|rows| rows.column(0).values()).next().unwrap_or_default())
+    }
+
+    pub fn finds_any(&mut self, query: Statement) -> Result<bool> {
+        Ok(self.fetch(query)?.iter().any(|rows| !rows.is_empty()))
+    }
+
+    /// Runs a statement of the job's, and gives the number of rows that it changed.
+    pub fn run(&mut self, step: Step) -> Result<u64> {
+        match step.effect {
+            Effect::Begin => return self.check_sound().and_then(|()| self.begin_own()).map(|()| 0),
+            Effect::Commit => return self.commit().map(|()| 0),
+            Effect::Rollback => return self.rollback().map(|()| 0),
+            effect => self.expect(effect)?,
+        }
+        if step.effect == Effect::Definition && self.dialect().commits_definitions() {
+            // The server commits ahead of the statement, even of one that then fails.
+            self.note_committed()?;
+        }
+        let rows = self.execute(step.statement)?;
+        if !step.is_idempotent {
+            self.credit(0, Repeat::Unknown)?;
+        }
+        Ok(rows)
+    }
+
+    /// Makes way for a statement with this effect.
+    pub fn expect(&mut self, effect: Effect) -> Result<()> {
+        self.make_way(effect)?;
+        let needs_transaction = !self.session.auto_commit && effect != Effect::Setting;
+        if needs_transaction || self.in_transaction() { self.begin_own() } else { Ok(()) }
+    }
+
+    fn make_way(&mut self, effect: Effect) -> Result<()> {
+        self.check_sound()?;
+        if effect == Effect::Definition || !self.dialect().reads_snapshots() {
+            self.session.peer.readings.put_aside()?;
+        }
+        Ok(())
+    }
+
+    /// Creates, drops or truncates a table, without committing anybody's work.
+    pub fn define(&mut self, sql: String) -> Result<()> {
+        if !self.dialect().commits_definitions() {
+            return self.expect(Effect::Definition).and_then(|()| self.execute(sql)).map(drop);
+        }
+        self.session.peer.readings.put_aside()?;
+        if self.state.manners.is_some_and(|manners| manners.table_actions_commit) {
+            self.commit()?;
+        }
+        if !self.in_transaction() {
+            return self.execute(sql).map(drop);
+        }
+        let aside = self.session.peer.endpoint.connect(self.run, false)?;
+        let defined = self.session.watchdog.during(self.run, &aside, || {
+            if self.dialect() == Dialect::MySql {
+                // If the transaction has used the table, the default is to wait for it for a day.
+                aside.execute("SET SESSION lock_wait_timeout = 5".into())?;
+            }
+            aside.execute(sql.into())
+        });
+        defined.map(drop).map_err(|error| {
+            error.help("this database can't do that to a table that uncommitted work has used: commit first, or use `clear`")
+        })
+    }
+
+    /// Does all of `work` or none of it. The inner error is that of work that has been undone, after
+    /// which the session can go on.
+    pub fn attempt<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<Result<T>> {
+        self.expect(Effect::Change)?;
+        if self.in_transaction() {
+            return self.behind_savepoint(work);
+        }
+        self.begin()?;
+        match work(self).and_then(|done| self.commit().map(|()| done)) {
+            Err(error) if self.rollback().is_err() => Err(error),
+            outcome => Ok(outcome),
+        }
+    }
+
+    fn behind_savepoint<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<Result<T>> {
+        let Some(savepoint) = self.dialect().savepoint("rowmill") else { return Ok(work(self)) };
+        self.execute(savepoint.set)?;
+        let outcome = work(self);
+        if let Err(error) = &outcome
+            && self.execute(savepoint.back).is_err()
+        {
+            self.spoil("a failed statement could not be undone");
+            return Err(error.clone());
+        }
+        if let Some(release) = savepoint.release.filter(|_| self.in_transaction()) {
+            self.execute(release)?;
+        }
+        Ok(outcome)
+    }
+
+    pub(super) fn begin(&mut self) -> Result<()> {
+        // It is set first, since the watchdog takes it to mean that the session wants to write.
+        if !self.session.peer.in_transaction.swap(true, Relaxed) {
+            self.call(ConnectionRef::begin).inspect_err(|_| self.forget_transaction())?;
+        }
+        Ok(())
+    }
+
+    fn forget_transaction(&mut self) {
+        self.session.peer.in_transaction.store(false, Relaxed);
+        self.state.spoiled = None;
+        self.state.undoable = None;
+    }
+
+    /// Keeps the transaction from being committed.
+    pub fn spoil(&mut self, reason: &str) {
+        if self.in_transaction() {
+            self.state.spoiled.get_or_insert_with(|| reason.into());
+        }
+    }
+
+    /// Does what can be done to know that a commit will succeed.
+    pub fn prepare(&mut self) -> Result<()> {
+        self.check_sound()?;
+        match self.dialect().before_commit().filter(|_| self.in_transaction()) {
+            Some(check) => self.execute(check).map(drop).context(|| self.cannot_commit()),
+            None => Ok(()),
+        }
+    }
+
+    pub fn commit(&mut self) -> Result<()> {
+        if !self.in_transaction() {
+            return Ok(());
+        }
+        self.make_way(Effect::Change)?;
+        if let Err(error) = self.call(ConnectionRef::commit) {
+            let error = error.context(self.cannot_commit());
+            if is_lost(&error) {
+                // The server may have committed before its answer was lost.
+                self.note_all_lasting("may have been committed to")?;
+            } else if self.dialect().errors_end_transactions() {
+                self.spoil("an earlier commit has failed, and rolled the transaction back");
+            }
+            return Err(error);
+        }
+        self.forget_transaction();
+        self.note_committed()
+    }
+
+    fn note_committed(&mut self) -> Result<()> {
+        self.note_all_lasting("is committed to")?;
+        self.state.ledger.take_all();
+        self.state.undoable = None;
+        Ok(())
+    }
+
+    fn note_all_lasting(&self, fate: &str) -> Result<()> {
+        let fate = || format!("{fate} {}", self.session.peer.endpoint.name);
+        self.state.ledger.entries().iter().try_for_each(|entry| entry.note_lasting(fate))
+    }
+
+    pub fn rollback(&mut self) -> Result<()> {
+        self.state.has_undone_work |= self.in_transaction() && !self.session.auto_commit;
+        self.undo_transaction()
+    }
+
+    /// As [`Held::rollback`], for work that the kernel knows to have failed.
+    pub(super) fn undo_transaction(&mut self) -> Result<()> {
+        if !self.in_transaction() {
+            return Ok(());
+        }
+        let undone = self.state.ledger.take_all();
+        undone.iter().try_for_each(Entry::note_undone)?;
+        if self.may_stay_in_myisam(&undone) && self.execute("ROLLBACK").is_ok() {
+            self.note_what_stays(&undone)?;
+        }
+        self.forget_transaction();
+        let connection = self.connection()?.clone();
+        let outcome = self.unless_silent(move || connection.rollback());
+        if outcome.is_err() && self.session.opener.check_signal().is_err() {
+            // The thread that was left behind has the connection, which ends with the process.
+            self.state.connection = None;
+            self.session.closed.store(true, Relaxed);
+            return Ok(());
+        }
+        outcome
+    }
+
+    fn check_sound(&self) -> Result<()> {
+        self.state
+            .spoiled
+            .as_ref()
+            .map_or(Ok(()), |reason| Err(Error::new(reason).context(self.cannot_commit())))
+    }
+
+    fn cannot_commit(&self) -> String {
+        format!("can't commit to {}", self.session.peer.endpoint.name)
+    }
+}

@@ -1,0 +1,63 @@
+//! Which tables some SQL uses, as far as its words tell.
+
+use std::collections::HashSet;
+
+use rowmill_sdk::{Part, Template};
+
+use super::{
+    Dialect,
+    tokens::{Token, tokens},
+};
+
+/// Names in lower case, with no quotes and no schema.
+#[derive(Clone, Default)]
+pub struct Tables {
+    /// Every name that may be a table's.
+    pub named: HashSet<String>,
+    /// The tables that are changed.
+    pub written: HashSet<String>,
+    /// Whether a query inside the subjob has to see those changes: it follows the writer, or would wait
+    /// for its table action. A lookup that merely stands beside the writer reads what is committed.
+    pub is_followed: bool,
+}
+
+impl Tables {
+    /// Those of a component that writes to `table`.
+    pub fn writing(table: &str) -> Self {
+        let name = table.rsplit('.').next().unwrap_or(table).to_lowercase();
+        Self { named: [name.clone()].into(), written: [name].into(), is_followed: false }
+    }
+
+    pub fn of(template: &Template, dialect: Option<Dialect>) -> Self {
+        let dialect = dialect.unwrap_or(Dialect::Standard);
+        let spell = |part: &Part| match part {
+            Part::Text(text) => text.clone(),
+            Part::Raw(code) => code.to_string(),
+            Part::Value(_) => "?".into(),
+            Part::Identifier(names) => {
+                names.last().map(|name| dialect.quote(&name.to_string())).unwrap_or_default()
+            }
+        };
+        let sql = template.parts.iter().map(spell).collect::<String>().to_lowercase();
+        let words =
+            tokens(&sql, dialect).filter(|(token, _)| !matches!(token, Token::Space | Token::Comment));
+        let words: Vec<&str> = words.map(|(_, range)| &sql[range]).collect();
+        let unquoted = |word: &str| word.trim_matches(['"', '`', '[', ']']).to_owned();
+        let written = (0..words.len()).filter_map(|start| {
+            let mut rest = match &words[start..] {
+                ["delete", "from", rest @ ..] | ["into" | "update" | "table" | "truncate", rest @ ..] => rest,
+                _ => return None,
+            };
+            while let ["if" | "not" | "exists" | "only" | "table", after @ ..] | [_, ".", after @ ..] = rest {
+                rest = after;
+            }
+            rest.first().filter(|&&name| name != "set").map(|name| unquoted(name))
+        });
+        let named = words.iter().map(|word| unquoted(word)).collect();
+        Self { written: written.collect(), named, is_followed: false }
+    }
+
+    pub fn followed(self, is_followed: bool) -> Self {
+        Self { is_followed, ..self }
+    }
+}
