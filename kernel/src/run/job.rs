@@ -116,6 +116,7 @@ fn describe(session: &Session, scope: &Scope, given: &Given, outer: Option<&Atte
     info.root_pid = parent.map_or(&info.pid, |parent| &parent.root_pid).clone();
     info.timezone = scope.file.timezone.clone();
     info.threads = session.threads;
+    info.has_fixed_clock = session.now.is_some();
     (info.folder, info.rehearsal) = (scope.file.folder().into(), session.rehearsal.is_some());
     info
 }

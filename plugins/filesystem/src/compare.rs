@@ -1,14 +1,13 @@
 //! tFileCompare.
 
 use std::{
-    fs::File,
     io::{BufRead, BufReader},
     path::Path,
 };
 
 use rowmill_sdk::{Splits, prelude::*};
 
-use crate::paths::{self, Stoppable};
+use crate::paths;
 
 /// Finds out whether two files are the same, and gives one row that says so.
 ///
@@ -82,7 +81,7 @@ impl Component for Compare {
         let schema: Schema = COLUMNS.into_iter().map(|(name, kind)| Field::new(name, kind)).collect();
         let main = plan.output("main", &schema);
         Ok(Work::source(move |run| {
-            let identical = self.identical(run)?;
+            let identical = are_identical([&self.file, &self.reference], self.ignore_line_endings, run)?;
             run.set_own("IDENTICAL", identical)?;
             let row: [Value; 7] = [
                 paths::text(&self.file).into(),
@@ -98,27 +97,23 @@ impl Component for Compare {
     }
 }
 
-impl Compare {
-    fn identical(&self, run: &Run) -> Result<bool> {
-        let open = |path: &Path| {
-            let file = File::open(path).context(|| format!("can't read {}", path.display()))?;
-            Ok::<_, Error>(BufReader::with_capacity(1 << 18, Stoppable(file, run)))
+pub fn are_identical([one, other]: [&Path; 2], ignore_line_endings: bool, run: &Run) -> Result<bool> {
+    let open = |path| paths::open(path, run).map(|file| BufReader::with_capacity(1 << 18, file));
+    let mut one = open(one)?;
+    let mut other = open(other)?;
+    loop {
+        let (left, right) = (one.fill_buf()?, other.fill_buf()?);
+        let shared = left.len().min(right.len());
+        let same = match left[..shared] == right[..shared] {
+            true => shared,
+            false => left.iter().zip(right).take_while(|(left, right)| left == right).count(),
         };
-        let (mut one, mut other) = (open(&self.file)?, open(&self.reference)?);
-        loop {
-            let (left, right) = (one.fill_buf()?, other.fill_buf()?);
-            let shared = left.len().min(right.len());
-            let same = match left[..shared] == right[..shared] {
-                true => shared,
-                false => left.iter().zip(right).take_while(|(left, right)| left == right).count(),
-            };
-            match (same, left.first(), right.first()) {
-                (1.., _, _) => [&mut one, &mut other].into_iter().for_each(|file| file.consume(same)),
-                (_, None, None) => return Ok(true),
-                (_, Some(b'\r'), Some(b'\n')) if self.ignore_line_endings => one.consume(1),
-                (_, Some(b'\n'), Some(b'\r')) if self.ignore_line_endings => other.consume(1),
-                _ => return Ok(false),
-            }
+        match (same, left.first(), right.first()) {
+            (1.., _, _) => [&mut one, &mut other].into_iter().for_each(|file| file.consume(same)),
+            (_, None, None) => return Ok(true),
+            (_, Some(b'\r'), Some(b'\n')) if ignore_line_endings => one.consume(1),
+            (_, Some(b'\n'), Some(b'\r')) if ignore_line_endings => other.consume(1),
+            _ => return Ok(false),
         }
     }
 }

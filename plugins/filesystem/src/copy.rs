@@ -2,15 +2,22 @@
 
 use std::{
     fs::{self, File},
+    io::{self, Read},
     path::{Path, PathBuf},
 };
 
-use rowmill_sdk::{files::Missing, prelude::*};
+use rowmill_sdk::{
+    files::{self, Missing},
+    prelude::*,
+};
 
 use crate::{
     paths::{self, Entry},
     staging::{IfExists, Staging},
 };
+
+/// So many bytes are copied between two looks at whether the job has been told to stop.
+const PIECE: u64 = 16 << 20;
 
 /// Copies or moves files and folders into a folder.
 ///
@@ -53,9 +60,9 @@ pub struct FileCopy {
     /// Whether a copy keeps its source's time of change, as a moved file does.
     #[default]
     keep_time: bool,
-    /// What to do about a file that is already there.
-    #[default]
-    if_exists: IfExists,
+    /// What to do about a file that is already there. By default a move fails. A copy replaces a file from
+    /// before this run, and fails at one that this run has written. A file with the same bytes fails neither.
+    if_exists: Option<IfExists>,
     /// What to do if there is no source.
     #[default]
     missing: Missing,
@@ -80,7 +87,7 @@ impl Component for FileCopy {
 impl FileCopy {
     fn run(&self, run: &Run) -> Result<()> {
         let sources = paths::named(&self.file, self.missing)?;
-        let mut staging = Staging::new(&self.to, self.if_exists)?;
+        let mut staging = Staging::new(&self.to, self.if_exists, self.r#move, run)?;
         for source in &sources {
             let real = source.canonicalize().context(|| source.display())?;
             let name = match self.rename.as_deref() {
@@ -94,7 +101,7 @@ impl FileCopy {
             }
             for entry in paths::tree(source, &name) {
                 run.check_stopped()?;
-                self.add(entry?, source, &mut staging)?;
+                self.add(entry?, source, &mut staging, run)?;
             }
             run.set_own("SOURCE_DIRECTORY", paths::text(paths::folder(source)))?;
             run.set_own("DESTINATION_FILEPATH", paths::text(&self.to.join(&name)))?;
@@ -102,23 +109,32 @@ impl FileCopy {
         }
         run.set_own("DESTINATION_DIRECTORY", paths::text(&self.to))?;
         run.set_own("NB_FILE", Value::integer(staging.file_count() as i64))?;
-        staging.enlist(run)
+        staging.enlist()
     }
 
-    fn add(&self, Entry { path, inner, is_folder }: Entry, root: &Path, staging: &mut Staging) -> Result<()> {
+    fn add(
+        &self,
+        Entry { path, inner, is_folder }: Entry,
+        root: &Path,
+        staging: &mut Staging,
+        run: &Run,
+    ) -> Result<()> {
         // What a link leads to is copied, but it is not ours to delete.
         let is_behind_link =
             path.ancestors().skip(1).take_while(|own| own.starts_with(root)).any(Path::is_symlink);
         let is_ours = self.r#move && !is_behind_link;
         let is_taken = match is_folder {
             true => staging.add_folder(&inner).map(|()| true)?,
-            false => staging.add_file(&inner, |copy| self.copy(&path, copy, is_ours))?,
+            false => staging.add_file(&inner, |copy| self.copy(&path, copy, is_ours, run))?,
         };
-        staging.moved.extend((is_taken && is_ours).then_some(path));
+        if is_taken && is_ours {
+            staging.add_moved(path, &inner);
+        }
         Ok(())
     }
 
-    fn copy(&self, source: &Path, copy: &Path, is_moved: bool) -> Result<()> {
+    fn copy(&self, source: &Path, copy: &Path, is_moved: bool, run: &Run) -> Result<()> {
+        files::repair(source, run)?;
         // Within one file system, a move need not touch the bytes.
         if is_moved && !source.is_symlink() && fs::hard_link(source, copy).is_ok() {
             return Ok(());
@@ -126,7 +142,9 @@ impl FileCopy {
         let (mut original, mut file) = (File::open(source)?, File::create(copy)?);
         let facts = original.metadata()?;
         file.set_permissions(facts.permissions())?;
-        std::io::copy(&mut original, &mut file)?;
+        while io::copy(&mut (&mut original).take(PIECE), &mut file)? > 0 {
+            run.check_stopped()?;
+        }
         if self.keep_time || self.r#move {
             file.set_modified(facts.modified()?)?;
         }

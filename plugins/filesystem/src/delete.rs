@@ -61,6 +61,10 @@ impl Component for Delete {
             // With a slash at its end, a link's path would stand for the folder that it leads to.
             let doomed: Vec<PathBuf> = named.iter().map(|path| path.components().collect()).collect();
             doomed.iter().try_for_each(|path| self.check(path))?;
+            // A second attempt would fail for the lack of them.
+            if self.missing == Missing::Fail {
+                run.note_lasting(format!("{} is deleted", self.file.display()))?;
+            }
             for path in &doomed {
                 run.check_stopped()?;
                 let deleted = if is_folder(path) { fs::remove_dir_all(path) } else { fs::remove_file(path) };

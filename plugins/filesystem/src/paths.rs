@@ -1,11 +1,14 @@
 //! The files and folders that a setting names.
 
 use std::{
-    io::{self, Read},
+    io::{self, Read, Write},
     path::{Path, PathBuf},
 };
 
-use rowmill_sdk::{files::Missing, prelude::*};
+use rowmill_sdk::{
+    files::{InputFile, InputFiles, Missing},
+    prelude::*,
+};
 
 /// What `file` names, or else what it matches as a glob, in name order.
 pub fn named(file: &FilePath, missing: Missing) -> Result<Vec<PathBuf>> {
@@ -40,10 +43,11 @@ pub struct Entry {
 }
 
 /// `root` under the name `inner`, then all that it holds, in name order. Links are followed, and
-/// copies that are not committed are left out.
+/// the hidden files and folders of commits that are under way are left out.
 pub fn tree(root: &Path, inner: &Path) -> impl Iterator<Item = Result<Entry>> {
     let is_staging = |entry: &walkdir::DirEntry| {
-        entry.file_type().is_dir() && entry.file_name().to_string_lossy().starts_with(crate::staging::PREFIX)
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() > 0 && name.starts_with('.') && name.contains(".rowmill-")
     };
     let entries = walkdir::WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
     entries.filter_entry(move |entry| !is_staging(entry)).map(move |entry| {
@@ -80,12 +84,35 @@ pub fn check_name(name: &str, setting: &str) -> Result<()> {
     Ok(())
 }
 
-/// A reader that notices when the job is told to stop, however large the file.
+/// The bytes of a file or a pipe as they are stored. A wait for them ends when the job is told to stop.
+pub fn open<'a>(path: &Path, run: &'a Run) -> Result<Stoppable<'a, InputFile>> {
+    let file = InputFiles::find(&FilePath::new(path), Missing::Skip, run)?.unpacking(false).next();
+    Ok(Stoppable(file.ok_or_else(|| error!("can't read {}: there is no such file", path.display()))??, run))
+}
+
+/// A reader or a writer that notices when the job is told to stop, however large the file.
 pub struct Stoppable<'a, R>(pub R, pub &'a Run);
+
+impl<T> Stoppable<'_, T> {
+    fn check(&self) -> io::Result<()> {
+        self.1.check_stopped().map_err(|error| io::Error::other(error.to_string()))
+    }
+}
+
+impl<W: Write> Write for Stoppable<'_, W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.check()?;
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
 
 impl<R: Read> Read for Stoppable<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.1.check_stopped().map_err(|error| io::Error::other(error.to_string()))?;
+        self.check()?;
         self.0.read(buffer)
     }
 }

@@ -1,24 +1,24 @@
 //! Many files that appear in a folder together, when their subjob succeeds.
 
 use std::{
-    collections::BTreeSet,
-    fs,
+    collections::{BTreeSet, HashSet},
+    fs, io,
     path::{Path, PathBuf},
     sync::Mutex,
 };
 
-use rowmill_sdk::{Lifetime, Transaction, TransactionRef, prelude::*};
-use tempfile::TempDir;
+use rowmill_sdk::{
+    Lifetime, Transaction, TransactionRef,
+    files::{Scratch, WrittenFiles},
+    prelude::*,
+};
 
-/// How the name of a staging folder starts.
-pub const PREFIX: &str = ".rowmill-";
+use crate::{compare, paths};
 
 /// What to do about a file that is already there.
 #[settings]
-#[derive(Default)]
 pub enum IfExists {
     /// Replaces it.
-    #[default]
     Replace,
     /// Keeps it, and leaves the new one out.
     Skip,
@@ -26,28 +26,41 @@ pub enum IfExists {
     Fail,
 }
 
-/// Files wait in a hidden folder inside their target, from where a rename takes each to its place.
+/// Files wait in a hidden folder inside their target, from where each is taken to its place.
 pub struct Staging {
     target: PathBuf,
-    if_exists: IfExists,
-    waiting: TempDir,
+    if_exists: Option<IfExists>,
+    is_move: bool,
+    run: Run,
+    written: WrittenFiles,
+    waiting: Scratch,
     folders: Vec<PathBuf>,
-    /// Where each file goes, and where it waits.
-    files: IndexMap<PathBuf, PathBuf>,
-    /// What is deleted once they are all in place.
-    pub moved: Vec<PathBuf>,
+    /// By where each goes.
+    files: IndexMap<PathBuf, Waiting>,
+    /// What is deleted once they are all in place, each with the place of its copy.
+    moved: Vec<(PathBuf, PathBuf)>,
+}
+
+struct Waiting {
+    path: PathBuf,
+    /// Whether another file had its place when it was added.
+    replaces: bool,
 }
 
 impl Staging {
-    pub fn new(target: &Path, if_exists: IfExists) -> Result<Self> {
+    pub fn new(target: &Path, if_exists: Option<IfExists>, is_move: bool, run: &Run) -> Result<Self> {
         let open = || -> Result<_> {
             fs::create_dir_all(target)?;
-            Ok((target.canonicalize()?, tempfile::Builder::new().prefix(PREFIX).tempdir_in(target)?))
+            let target = target.canonicalize()?;
+            Ok((Scratch::new(&target, run)?, target))
         };
-        let (target, waiting) = open().context(|| format!("can't write in {}", target.display()))?;
+        let (waiting, target) = open().context(|| format!("can't write in {}", target.display()))?;
         Ok(Self {
             target,
             if_exists,
+            is_move,
+            run: run.clone(),
+            written: WrittenFiles::of(run)?,
             waiting,
             folders: Vec::new(),
             files: IndexMap::new(),
@@ -81,17 +94,42 @@ impl Staging {
     /// Has `make` make the file `inner` at the path that it is given. Says whether it was wanted.
     pub fn add_file(&mut self, inner: &Path, make: impl FnOnce(&Path) -> Result<()>) -> Result<bool> {
         let place = self.place(inner)?;
-        match (place.symlink_metadata(), self.if_exists) {
-            _ if self.files.contains_key(&place) => bail!("two files would both be {}", place.display()),
-            (Ok(existing), _) if existing.is_dir() => bail!("{} is a folder", place.display()),
-            (Ok(_), IfExists::Fail) => bail!("{} is there already", place.display()),
-            (Ok(_), IfExists::Skip) => return Ok(false),
-            _ => {}
+        if self.files.contains_key(&place) {
+            bail!("two files would both be {}", place.display());
         }
-        let waiting = self.waiting.path().join(self.files.len().to_string());
-        make(&waiting).context(|| inner.display())?;
-        self.files.insert(place, waiting);
+        let replaces = is_taken(&place)?;
+        let path = self.waiting.new_path();
+        // With no `if_exists`, the answer depends on the bytes and on what else moves.
+        if replaces && self.if_exists.is_some() && !self.may_replace(&place, &path)? {
+            return Ok(false);
+        }
+        make(&path).context(|| inner.display())?;
+        self.files.insert(place, Waiting { path, replaces });
         Ok(true)
+    }
+
+    /// Has the commit delete `source`, whose copy is `inner`.
+    pub fn add_moved(&mut self, source: PathBuf, inner: &Path) {
+        self.moved.push((source, self.target.join(inner)));
+    }
+
+    /// Whether the file `new` takes the place of the one at `place`, or is left out. It fails if neither is right.
+    fn may_replace(&self, place: &Path, new: &Path) -> Result<bool> {
+        let shown = place.display();
+        let problem = match (self.if_exists, self.written.writer(place)?) {
+            (Some(IfExists::Replace), _) => return Ok(true),
+            (Some(IfExists::Skip), _) => return Ok(false),
+            (Some(IfExists::Fail), _) => bail!("{shown} is there already"),
+            (None, Some(writer)) => error!("{writer} has written {shown} in this run"),
+            (None, None) if self.is_move => error!("{shown} is there already, with other contents"),
+            (None, None) => return Ok(true),
+        };
+        // Nothing is lost then, and a move that was killed before it deleted its source can be run again.
+        if place.is_file() && compare::are_identical([place, new], false, &self.run)? {
+            return Ok(true);
+        }
+        Err(problem
+            .help("give each file a name of its own; `if_exists = \"replace\"` would lose the old one"))
     }
 
     /// Refuses a file where a folder has to be, which would stop the commit half way.
@@ -107,34 +145,73 @@ impl Staging {
         Ok(())
     }
 
-    pub fn enlist(self, run: &Run) -> Result<()> {
+    pub fn enlist(self) -> Result<()> {
         self.check_folders()?;
-        run.enlist(Lifetime::Subjob, TransactionRef::new(Enlisted(Mutex::new(Some(self)))))
+        let leaving: HashSet<_> = self.moved.iter().filter_map(|(source, _)| real_place(source)).collect();
+        for (place, file) in
+            self.files.iter().filter(|(place, file)| file.replaces && !leaving.contains(*place))
+        {
+            self.may_replace(place, &file.path)?;
+        }
+        self.run.clone().enlist(Lifetime::Subjob, TransactionRef::new(Enlisted(Mutex::new(Some(self)))))
     }
 
     /// Whether one of the new files takes the place of `source`, as when a folder's contents move up.
     fn has_replaced(&self, source: &Path) -> bool {
-        let folder = crate::paths::folder(source).canonicalize().ok();
-        folder
-            .zip(source.file_name())
-            .is_some_and(|(folder, name)| self.files.contains_key(&folder.join(name)))
+        real_place(source).is_some_and(|place| self.files.contains_key(&place))
+    }
+
+    /// Takes a file to its place, and gives whether it was wanted there.
+    fn put(&self, place: &Path, file: &Waiting) -> Result<bool> {
+        fs::create_dir_all(paths::folder(place))?;
+        // Unlike a rename, a link fails if another run or another item of a loop has taken the name since.
+        let linked = (!file.replaces).then(|| fs::hard_link(&file.path, place));
+        match linked {
+            Some(Ok(())) => {}
+            Some(Err(error))
+                if error.kind() == io::ErrorKind::AlreadyExists
+                    && !self.may_replace(place, &file.path)? =>
+            {
+                return Ok(false);
+            }
+            _ => fs::rename(&file.path, place)?,
+        }
+        self.written.note(place).map(|()| true)
     }
 
     fn commit(self) -> Result<()> {
         self.folders.iter().try_for_each(|folder| fs::create_dir_all(folder).context(|| folder.display()))?;
-        for (place, waiting) in &self.files {
-            let put =
-                || fs::create_dir_all(crate::paths::folder(place)).and_then(|()| fs::rename(waiting, place));
-            put().context(|| format!("can't write {}", place.display()))?;
+        let mut left_out = HashSet::new();
+        for (place, file) in &self.files {
+            if !self.put(place, file).context(|| format!("can't write {}", place.display()))? {
+                left_out.insert(place);
+            }
+        }
+        if let Some((source, _)) = self.moved.first() {
+            self.run.note_lasting(format!("{} is moved to {}", source.display(), self.target.display()))?;
         }
         // A folder comes before what it holds, and stays if a file in it was left out.
-        for source in self.moved.iter().rev().filter(|source| !self.has_replaced(source)) {
+        let arrived = self.moved.iter().rev().filter(|(_, place)| !left_out.contains(place));
+        for (source, _) in arrived.filter(|(source, _)| !self.has_replaced(source)) {
             match source.is_dir() && !source.is_symlink() {
                 true => drop(fs::remove_dir(source)),
                 false => fs::remove_file(source).context(|| format!("can't remove {}", source.display()))?,
             }
         }
         Ok(())
+    }
+}
+
+/// `path` with the links to its folder followed.
+fn real_place(path: &Path) -> Option<PathBuf> {
+    Some(paths::folder(path).canonicalize().ok()?.join(path.file_name()?))
+}
+
+/// Whether a file has the name `place`. It fails if a folder has.
+fn is_taken(place: &Path) -> Result<bool> {
+    match place.symlink_metadata() {
+        Ok(existing) if existing.is_dir() => bail!("{} is a folder", place.display()),
+        found => Ok(found.is_ok()),
     }
 }
 

@@ -1,14 +1,13 @@
 //! tCreateTemporaryFile.
 
-use std::path::PathBuf;
-
-use rowmill_sdk::{Lifetime, Transaction, TransactionRef, prelude::*};
+use rowmill_sdk::{files::Scratch, prelude::*};
 
 use crate::paths;
 
 /// Makes an empty file with a new name, which only this user can read.
 ///
-/// It is deleted when the outermost job ends, however that ends.
+/// It is deleted when the outermost job ends. After a kill, the next run that makes one in that folder
+/// deletes it.
 ///
 /// ```toml
 /// [components.scratch]
@@ -51,33 +50,11 @@ impl Component for CreateTemporaryFile {
             let folder =
                 self.directory.as_ref().map_or_else(std::env::temp_dir, |folder| folder.path.clone());
             std::fs::create_dir_all(&folder).context(|| folder.display())?;
-            let (_, path) = tempfile::Builder::new()
-                .prefix(&self.prefix)
-                .suffix(&self.suffix)
-                .tempfile_in(folder)?
-                .keep()?;
-            run.set_own("FILEPATH", paths::text(&path))?;
-            if self.keep { Ok(()) } else { run.enlist(Lifetime::RootJob, TransactionRef::new(Removal(path))) }
+            let scratch = (!self.keep).then(|| Scratch::of_run(&folder, run)).transpose()?;
+            let file =
+                tempfile::Builder::new().prefix(&self.prefix).suffix(&self.suffix).tempfile_in(folder)?;
+            scratch.map(|scratch| scratch.adopt(&paths::name(file.path()))).transpose()?;
+            run.set_own("FILEPATH", paths::text(&file.keep()?.1))
         }))
-    }
-}
-
-struct Removal(PathBuf);
-
-impl Transaction for Removal {
-    fn prepare(&self) -> Result<()> {
-        Ok(())
-    }
-
-    fn commit(&self) -> Result<()> {
-        self.abort()
-    }
-
-    fn abort(&self) -> Result<()> {
-        match std::fs::remove_file(&self.0) {
-            // The job may have moved or deleted it.
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
-            removed => removed.context(|| format!("can't delete {}", self.0.display())),
-        }
     }
 }

@@ -31,6 +31,10 @@ impl Component for Touch {
 
     fn plan(self, _plan: &Plan) -> Result<Work> {
         Ok(Work::action(move |_| {
+            // Opening a pipe would wait for its reader.
+            if self.file.metadata().is_ok_and(|facts| !facts.is_file()) {
+                bail!("can't touch {}: it is not a file", self.file.display());
+            }
             let touch = || {
                 fs::create_dir_all(paths::folder(&self.file))?;
                 fs::File::options()

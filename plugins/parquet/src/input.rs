@@ -211,6 +211,8 @@ fn seekable(input: &mut InputFile) -> Result<File> {
         && let Ok(mut file) = File::open(path)
         && io::Read::read_exact(&mut file, &mut start).is_ok_and(|()| start == MAGIC)
     {
+        // A loop that adds to the file uses an old version again, unless a reader still holds that.
+        let _ = file.try_lock_shared();
         return Ok(file);
     }
     let mut copy = tempfile::tempfile()?;

@@ -1,40 +1,39 @@
 //! tFileOutputParquet.
 
+mod append;
+mod groups;
+
 use std::{
     collections::BTreeMap,
-    fs::File,
     sync::{Arc, Mutex},
 };
 
 use arrow_schema::{Field as ArrowField, Schema as ArrowSchema, SchemaRef};
+use groups::{Compact, GROUP_BYTES, Group};
 use parquet::{
     arrow::arrow_writer::{
         ArrowColumnChunk, ArrowRowGroupWriterFactory, ArrowWriter, ArrowWriterOptions, compute_leaves,
     },
     basic::Compression as Codec,
-    column::writer::ColumnCloseResult,
     file::{
-        metadata::ParquetMetaDataReader,
         properties::{EnabledStatistics, WriterProperties},
         writer::SerializedFileWriter,
     },
 };
 use rowmill_sdk::{
-    files::{Assembly, Destination, OutputFile, Picker},
+    ReservationRef,
+    files::{Destination, OutputFile, Picker},
     prelude::*,
     text::Formatter,
 };
 
-/// A row group ends with the batch that brings it to either of these.
-const GROUP_ROWS: usize = 100_000;
-const GROUP_BYTES: usize = 128 << 20;
 /// A column whose distinct values outgrow this is written plainly, which is faster and no larger.
 const DICTIONARY_BYTES: usize = 64 << 10;
 
 /// Writes rows to a Parquet file, and passes them on.
 ///
 /// The file is committed as tFileOutputDelimited's is, but adding rows to it costs a copy of the old
-/// ones, which must have the same columns. A `datetime` is a timestamp in microseconds with no zone. A
+/// ones in each run, and they must have the same columns. A `datetime` is a timestamp in microseconds with no zone. A
 /// `char` is a string, and so is a `decimal` with no fixed scale.
 ///
 /// ```toml
@@ -68,8 +67,8 @@ const DICTIONARY_BYTES: usize = 64 << 10;
 pub struct FileOutputParquet {
     /// The file to write, or `-` for standard output.
     file: FilePath,
-    /// Whether rows are added to the file. If it is not set, the file is replaced the first time that
-    /// the component writes it in a run, and added to after that.
+    /// Whether rows are added to the file. If it is not set, the file is replaced the first time that a
+    /// run writes it, and [added to](../jobs.md#output-files) after that.
     append: Option<bool>,
     /// Whether a file that exists may be replaced. If false, that fails the job.
     #[default(true)]
@@ -92,10 +91,22 @@ enum Compression {
     None,
 }
 
-struct Planned {
-    picker: Picker,
+/// How rows are encoded.
+#[derive(Clone)]
+struct Format {
     layout: SchemaRef,
     properties: WriterProperties,
+}
+
+impl Format {
+    fn options(&self) -> ArrowWriterOptions {
+        ArrowWriterOptions::new().with_properties(self.properties.clone()).with_skip_arrow_metadata(true)
+    }
+}
+
+struct Planned {
+    picker: Picker,
+    format: Format,
     destination: Destination,
     main: Port,
 }
@@ -108,8 +119,7 @@ impl Component for FileOutputParquet {
     fn plan(self, plan: &Plan) -> Result<Work> {
         let main = plan.output("main", plan.input());
         plan.reject_output(plan.input());
-        let destination =
-            Destination::plan(plan, &self.file, self.append).may_replace(self.replace).assembled(join);
+        let destination = Destination::plan(plan, &self.file, self.append).may_replace(self.replace);
         let picker = Picker::typed(self.schema, plan)?;
         if picker.fields.is_empty() {
             bail!("there are no columns to write");
@@ -131,20 +141,28 @@ impl Component for FileOutputParquet {
             .set_dictionary_page_size_limit(DICTIONARY_BYTES)
             .set_statistics_enabled(EnabledStatistics::Chunk)
             .build();
-        let planned = Arc::new(Planned { picker, layout, properties, destination, main });
+        let format = Format { layout, properties };
+        let for_joining = format.clone();
+        let destination = destination
+            .holding(("Parquet", &format.layout))
+            .assembled(move |parts| append::join(parts, &for_joining));
+        let planned = Arc::new(Planned { picker, format, destination, main });
         Ok(Work::transform(move |run| {
             run.set_own("FILE_NAME", planned.destination.name())?;
-            let options = ArrowWriterOptions::new()
-                .with_properties(planned.properties.clone())
-                .with_skip_arrow_metadata(true);
             let writer = ArrowWriter::try_new_with_options(
                 planned.destination.open(run)?,
-                planned.layout.clone(),
-                options,
+                planned.format.layout.clone(),
+                planned.format.options(),
             )?;
             let (file, encoders) = writer.into_serialized_writer()?;
             let written = Mutex::new(Written { file, waiting: BTreeMap::new() });
-            Ok(Writing { planned: planned.clone(), encoders, filling: Ordered::default(), written })
+            Ok(Writing {
+                planned: planned.clone(),
+                encoders,
+                filling: Ordered::default(),
+                written,
+                memory: run.reserve()?,
+            })
         }))
     }
 }
@@ -155,14 +173,7 @@ struct Writing {
     encoders: ArrowRowGroupWriterFactory,
     filling: Ordered<Group>,
     written: Mutex<Written>,
-}
-
-#[derive(Default)]
-struct Group {
-    number: usize,
-    batches: Vec<Batch>,
-    rows: usize,
-    bytes: usize,
+    memory: ReservationRef,
 }
 
 struct Written {
@@ -172,11 +183,18 @@ struct Written {
 }
 
 impl Writing {
+    /// Whether the group `filling` may fill while all before it that are not written yet are encoded.
+    fn has_room(&self, filling: usize) -> Result<bool> {
+        let unwritten = filling - self.written.lock()?.file.flushed_row_groups().len();
+        // A group that is being encoded is held twice.
+        self.memory.resize((2 * unwritten + 1) * GROUP_BYTES)
+    }
+
     fn write(&self, group: Group) -> Result<()> {
         let encoders = self.encoders.create_column_writers(group.number)?;
-        let chunks = encoders.into_iter().zip(self.planned.layout.fields()).enumerate().map(
+        let chunks = encoders.into_iter().zip(self.planned.format.layout.fields()).enumerate().map(
             |(position, (mut encoder, field))| {
-                for rows in &group.batches {
+                for rows in &group.chunks {
                     let column = plain_decimals(rows.column(position))?;
                     compute_leaves(field, column.array())?.iter().try_for_each(|leaf| encoder.write(leaf))?;
                 }
@@ -211,69 +229,26 @@ impl Transform for Writing {
         let mut bad = Vec::new();
         let picked = self.planned.picker.pick(&rows, &mut bad)?;
         let good = out.reject_among(&rows, bad)?;
-        let picked = picked.filter(&good)?;
-        // String columns of one batch share a buffer, so the largest column says more than their sum.
-        let bytes = picked.columns().iter().map(|column| column.array().get_buffer_memory_size()).max();
+        let picked = Compact::new(&picked.filter(&good)?)?;
 
-        let mut group = out.turn(&self.filling)?;
-        (group.rows, group.bytes) = (group.rows + picked.len(), group.bytes + bytes.unwrap_or(0));
-        group.batches.push(picked);
-        let is_full =
-            group.rows >= GROUP_ROWS || (group.bytes >= GROUP_BYTES && group.rows >= Batch::USUAL_ROWS);
-        let next = Group { number: group.number + 1, ..Group::default() };
-        let full = is_full.then(|| std::mem::replace(&mut *group, next));
-        drop(group);
-        full.map_or(Ok(()), |full| self.write(full))?;
+        let mut filling = out.turn(&self.filling)?;
+        let full = filling.add(&picked)?;
+        drop(picked);
+        // Keeping the turn keeps the next group from filling while this one is encoded.
+        let turn = (!full.is_empty() && !self.has_room(filling.number)?).then_some(filling);
+        full.into_iter().try_for_each(|group| self.write(group))?;
+        drop(turn);
         out.deliver(self.planned.main, rows.filter(&good)?)
     }
 
     fn finish(&self, _run: &Run) -> Result<Option<Rest>> {
-        let last = std::mem::take(&mut *self.filling.lock()?);
-        if last.rows > 0 {
-            self.write(last)?;
+        self.filling.lock()?.take()?.map_or(Ok(()), |last| self.write(last))?;
+        self.memory.resize(0)?;
+        let file = &mut self.written.lock()?.file;
+        if file.flushed_row_groups().is_empty() {
+            file.inner().note_no_rows();
         }
-        self.written.lock()?.file.finish()?;
+        file.finish()?;
         Ok(None)
     }
-}
-
-/// The row groups of the old file and then the new ones, copied without being decoded.
-fn join(parts: Assembly) -> Result<File> {
-    let Some(old) = parts.old.as_ref().filter(|old| old.metadata().is_ok_and(|facts| facts.len() > 0)) else {
-        return Ok(parts.written);
-    };
-    let footer = |file| ParquetMetaDataReader::new().parse_and_finish(file);
-    let sources = [(old, footer(old)?), (&parts.written, footer(&parts.written)?)];
-    let [old_facts, new_facts] = sources.each_ref().map(|(_, footer)| footer.file_metadata());
-    if old_facts.schema_descr().columns() != new_facts.schema_descr().columns() {
-        return Err(error!(
-            "its columns or their types differ from those of the new rows, so those can't be added"
-        )
-        .help("write the same columns, or write to another file"));
-    }
-    let properties =
-        WriterProperties::builder().set_key_value_metadata(old_facts.key_value_metadata().cloned()).build();
-    let mut joined = SerializedFileWriter::new(
-        parts.scratch()?,
-        old_facts.schema_descr().root_schema_ptr(),
-        properties.into(),
-    )?;
-    for (file, footer) in &sources {
-        for group in footer.row_groups() {
-            let mut copy = joined.next_row_group()?;
-            for column in group.columns() {
-                let chunk = ColumnCloseResult {
-                    bytes_written: column.compressed_size() as u64,
-                    rows_written: group.num_rows() as u64,
-                    metadata: column.clone(),
-                    bloom_filter: None,
-                    column_index: None,
-                    offset_index: None,
-                };
-                copy.append_column(*file, chunk)?;
-            }
-            copy.close()?;
-        }
-    }
-    Ok(joined.into_inner()?)
 }

@@ -32,6 +32,8 @@ pub struct JobInfo {
     pub folder: PathBuf,
     /// Whether it runs as a test or a preview, which must change nothing outside the process.
     pub rehearsal: bool,
+    /// Whether `--now` has fixed its clock, so that what it writes should hold no other time.
+    pub has_fixed_clock: bool,
 }
 
 impl JobInfo {

@@ -73,7 +73,7 @@ struct Strings {
     numbers: HashMap<String, u32>,
 }
 
-fn words(words: &[u16]) -> Vec<u8> {
+pub fn words(words: &[u16]) -> Vec<u8> {
     words.iter().flat_map(|word| word.to_le_bytes()).collect()
 }
 
@@ -130,7 +130,7 @@ impl LegacyBook {
             .and_then(|mut file| file.open_stream("Workbook")?.read_to_end(&mut stream));
         read.ok().and_then(|_| book.take_records(&stream)).ok_or_else(|| {
             error!("rows can be added to an xls workbook only if no other program has saved it")
-                .help("save it as xlsx, or set `append = false`")
+                .help("save it as xlsx; `append = false` would replace all that it holds")
         })?;
         book.old =
             Some(Workbook::new(path.file_name().unwrap_or_default().to_string_lossy().into(), bytes.into())?);

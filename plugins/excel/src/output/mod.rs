@@ -1,6 +1,8 @@
 //! tFileOutputExcel.
 
+mod archive;
 mod cells;
+mod growing;
 mod legacy;
 mod overlay;
 mod package;
@@ -34,7 +36,7 @@ use crate::{
 ///
 /// Several components may write sheets of one workbook, in one subjob or in several. The file is
 /// committed as tFileOutputDelimited's is. Adding to a workbook keeps all else that it holds, and costs a
-/// copy of it. A sheet holds 1,048,576 rows, and text of more than 32,767 characters makes a bad row.
+/// copy of it, except where a loop adds rows to its last xlsx sheet. A sheet holds 1,048,576 rows, and text of more than 32,767 characters makes a bad row.
 ///
 /// An xls sheet holds 65,536 rows and 256 columns. Such a workbook can be added to only as long as no other
 /// program has saved it.
@@ -180,7 +182,9 @@ impl NewSheet {
         let is_same = || header::find(&top, &names).is_ok_and(|found| found.columns.into_iter().eq(columns));
         if plan.header && !top.is_empty() && !is_same() {
             return Err(error!("its sheet `{name}` has another header, so these rows can't be added to it")
-                .help("write the same columns, write to another sheet, or set `old_sheet = \"replace\"`"));
+                .help(
+                    "write the same columns or another sheet; `old_sheet = \"replace\"` would lose its rows",
+                ));
         }
         Ok(!top.is_empty())
     }
@@ -195,10 +199,10 @@ impl Component for FileOutputExcel {
         let main = plan.output("main", plan.input());
         plan.reject_output(plan.input());
         plan.report(self.check());
-        // Unless the job says so, whether the old workbook is kept is settled when it is assembled.
-        let destination = Destination::unclaimed(plan, &self.file, self.append.or(Some(true)));
         let format =
             self.format.unwrap_or(if self.has_extension("xls") { Format::Xls } else { Format::Xlsx });
+        let destination = Destination::unclaimed(plan, &self.file, self.append)
+            .in_sections(if format == Format::Xls { "xls" } else { "xlsx" });
         let place: Area = self.first_cell.parse().map_err(|error: Error| error.at(["first_cell"]))?;
         let (first_row, first_column) = (*place.rows.start(), *place.columns.start());
         let picker = Picker::typed(self.schema, plan)?;

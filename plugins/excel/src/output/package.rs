@@ -1,19 +1,21 @@
 //! A workbook as the zip archive of its parts. A new one is a blank one that is added to.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashMap},
     fs::File,
-    io::{BufReader, BufWriter, Cursor, Read, Write},
+    io::{BufReader, Cursor, Read, Write},
     path::Path,
     sync::Arc,
 };
 
 use rowmill_sdk::prelude::*;
-use zip::{ZipArchive, ZipWriter, write::SimpleFileOptions};
+use zip::{CompressionMethod, ZipArchive};
 
 use super::{
     NewSheet,
+    archive::{Archive, DEFLATED, Entry, STORED},
     cells::{Epoch, RowWriter},
+    growing::{OpenSheet, Written},
     sheet::SheetWriter,
     styles,
     xml::Xml,
@@ -141,7 +143,7 @@ impl Package {
             let links = &self.parts[LINKS].0;
             links.contains(&format!("/sheet{number}.xml")) || links.contains(&format!("rIdSheet{number}\""))
         };
-        let number = (1..).find(|number| !is_taken(number)).unwrap_or(0);
+        let number = (id..u32::MAX).chain(1..id).find(|number| !is_taken(number)).unwrap_or(0);
         let (target, link) = (format!("worksheets/sheet{number}.xml"), format!("rIdSheet{number}"));
         let (kind, content) = (format!("{RELATIONSHIPS}/worksheet"), format!("{SPREADSHEET}.worksheet+xml"));
         self.part(LINKS).add_last(
@@ -160,16 +162,15 @@ impl Package {
         Ok(format!("xl/{target}"))
     }
 
-    pub fn write(mut self, file: File) -> Result<File> {
+    /// `open` are the sheets of the old workbook that rows can follow, which stay so if they are only copied.
+    pub fn write(mut self, file: File, mut open: HashMap<String, OpenSheet>) -> Result<(File, Written)> {
         // It would name formulas that have been replaced.
         self.part(TYPES).remove(&["Override"], |part| part.get("PartName").ends_with(CHAIN))?;
         self.part(LINKS).remove(&["Relationship"], |link| link.get("Type").ends_with("/calcChain"))?;
 
-        let (mut zip, options) =
-            (ZipWriter::new(BufWriter::new(file)), SimpleFileOptions::default().compression_level(Some(2)));
+        let mut archive = Archive::new(file, 0, Vec::new());
         for (name, Xml(text)) in &self.parts {
-            zip.start_file(name, options)?;
-            zip.write_all(text.as_bytes())?;
+            archive.add(name, |part| Ok(part.write_all(text.as_bytes())?))?;
         }
         let mut old = self.old.map(|(archive, _)| archive);
         if let Some(old) = &mut old {
@@ -180,22 +181,36 @@ impl Package {
                     && !self.parts.contains_key(name.as_str())
                     && !self.sheets.contains_key(&name)
                 {
-                    zip.raw_copy_file(part)?;
+                    let method = match part.compression() {
+                        _ if part.encrypted() => bail!("its part {name} is encrypted"),
+                        CompressionMethod::STORE => STORED,
+                        CompressionMethod::DEFLATE => DEFLATED,
+                        _ => bail!("its part {name} is not compressed with Deflate, the usual method"),
+                    };
+                    let entry = Entry {
+                        name,
+                        method,
+                        checksum: part.crc32(),
+                        packed_size: part.compressed_size(),
+                        size: part.size(),
+                    };
+                    archive.add_packed(entry, part)?;
                 }
             }
         }
-        for (name, sheet) in self.sheets {
-            zip.start_file(&name, options)?;
-            let mut out = BufWriter::with_capacity(1 << 16, &mut zip);
-            match old.as_mut().and_then(|old| old.by_name(&name).ok()) {
-                Some(old) => sheet.write_into(BufReader::new(old), &mut out)?,
-                None => {
-                    out.write_all(DECLARATION.as_bytes())?;
-                    sheet.write_new(&mut out)?;
-                }
-            }
-            out.into_inner().map_err(|error| error.into_error())?;
+        for (name, mut sheet) in self.sheets {
+            let seam =
+                archive.add(&name, |part| match old.as_mut().and_then(|old| old.by_name(&name).ok()) {
+                    Some(old) => sheet.write_into(BufReader::new(old), part),
+                    None => {
+                        part.write_all(DECLARATION.as_bytes())?;
+                        sheet.write_new(part)
+                    }
+                })?;
+            open.remove(&name);
+            open.extend(sheet.left_open(seam).map(|sheet| (name, sheet)));
         }
-        Ok(zip.finish()?.into_inner()?)
+        let (file, directory) = archive.finish()?;
+        Ok((file, Written { directory, sheets: open }))
     }
 }

@@ -1,7 +1,7 @@
 //! One workbook, which several components may write sheets of.
 
 use std::{
-    collections::HashSet,
+    collections::VecDeque,
     fs::File,
     path::PathBuf,
     sync::{
@@ -11,15 +11,18 @@ use std::{
 };
 
 use rowmill_sdk::{
-    Lifetime, Transaction, TransactionRef,
-    files::{Assembly, Destination, OutputFile},
+    Lifetime,
+    files::{Assembly, Destination, OutputFile, undo_rows_on_abort},
     prelude::*,
 };
 
-use super::{Format, NewSheet, legacy::LegacyBook, package::Package};
+use super::{Format, NewSheet, growing::Written, legacy::LegacyBook, package::Package};
 
-/// The workbooks that the run has written, whichever components did.
-type Written = Mutex<HashSet<PathBuf>>;
+/// The workbooks that the run has written last, the latest at the end.
+type Recent = Mutex<VecDeque<(PathBuf, Written)>>;
+
+/// A loop that writes a workbook for each item must not keep something of them all.
+const REMEMBERED: usize = 256;
 
 /// The sheets that a subjob writes to one workbook.
 type Sheets = Mutex<Vec<Arc<NewSheet>>>;
@@ -37,18 +40,18 @@ impl Shared {
     pub fn end_sheet(&self) -> Result<()> {
         let sheets = self.sheets.lock()?;
         let is_last = self.ended.fetch_add(1, Relaxed) + 1 == sheets.len();
-        let is_unwanted = is_last && !sheets.iter().any(|sheet| sheet.is_wanted());
-        self.file.get().filter(|_| is_unwanted).map_or(Ok(()), OutputFile::discard)
+        let Some(file) = self.file.get().filter(|_| is_last) else { return Ok(()) };
+        if sheets.iter().all(|sheet| sheet.count.load(Relaxed) == 0) {
+            file.note_no_rows();
+        }
+        if sheets.iter().any(|sheet| sheet.is_wanted()) { Ok(()) } else { file.discard() }
     }
 }
 
 struct Workbook {
-    path: PathBuf,
-    append: Option<bool>,
     format: Format,
     sheets: Arc<Sheets>,
-    written: Arc<Written>,
-    is_first_of_run: Mutex<bool>,
+    recent: Arc<Recent>,
 }
 
 /// Adds `sheet` to the subjob's workbook, which the first of its sheets opens.
@@ -70,18 +73,10 @@ pub fn join(sheet: Arc<NewSheet>, destination: &Destination, run: &Run) -> Resul
     }
     others.push(sheet);
     if others.len() > 1 {
-        return Ok(shared);
+        return undo_rows_on_abort(run).map(|()| shared);
     }
-    let written = run.shared(Lifetime::RootJob, "the workbooks written")?;
-    let book = Arc::new(Workbook {
-        path,
-        append: plan.append,
-        format: plan.format,
-        sheets: sheets.clone(),
-        written,
-        is_first_of_run: false.into(),
-    });
-    run.enlist(Lifetime::Subjob, TransactionRef::sharing(book.clone()))?;
+    let recent = run.shared(Lifetime::RootJob, "the recent workbooks")?;
+    let book = Workbook { format: plan.format, sheets: sheets.clone(), recent };
     let file = destination.clone().assembled(move |parts| book.assemble(parts)).open(run)?;
     shared.file.get_or_init(|| file);
     Ok(shared)
@@ -89,9 +84,7 @@ pub fn join(sheet: Arc<NewSheet>, destination: &Destination, run: &Run) -> Resul
 
 impl Workbook {
     fn assemble(&self, parts: Assembly) -> Result<File> {
-        let is_first = self.written.lock()?.insert(self.path.clone());
-        *self.is_first_of_run.lock()? = is_first;
-        let old = parts.old.as_ref().filter(|_| self.append.unwrap_or(!is_first));
+        let old = parts.old.as_ref();
         let sheets = self.sheets.lock()?;
         let mut wanted = sheets.iter().filter(|sheet| sheet.is_wanted()).cloned();
         if self.format == Format::Xls {
@@ -99,26 +92,31 @@ impl Workbook {
             wanted.try_for_each(|sheet| book.add(sheet))?;
             return book.write(parts.scratch()?);
         }
-        let mut package = Package::open(old, &parts.path)?;
-        wanted.try_for_each(|sheet| package.add(sheet))?;
-        package.write(parts.scratch()?)
-    }
-}
-
-impl Transaction for Workbook {
-    fn prepare(&self) -> Result<()> {
-        Ok(())
-    }
-
-    fn commit(&self) -> Result<()> {
-        Ok(())
-    }
-
-    /// The file is still an earlier run's, which the next attempt must not add to.
-    fn abort(&self) -> Result<()> {
-        if *self.is_first_of_run.lock()? {
-            self.written.lock()?.remove(&self.path);
+        let wanted: Vec<_> = wanted.collect();
+        let known = self.recall(&parts)?;
+        let (file, written) = match (known.as_ref().and_then(|known| known.parts_for(&wanted)), known) {
+            (Some(extended), Some(known)) if !wanted.is_empty() => known.extend(extended, &parts)?,
+            (_, known) => {
+                let mut package = Package::open(old, &parts.path)?;
+                wanted.into_iter().try_for_each(|sheet| package.add(sheet))?;
+                package.write(parts.scratch()?, known.map(|known| known.sheets).unwrap_or_default())?
+            }
+        };
+        let mut recent = self.recent.lock()?;
+        if recent.len() == REMEMBERED {
+            recent.pop_front();
         }
-        Ok(())
+        recent.push_back((parts.path, written));
+        Ok(file)
+    }
+
+    /// What is known of the old workbook. It may have been changed since, or its commit may have failed.
+    fn recall(&self, parts: &Assembly) -> Result<Option<Written>> {
+        let mut recent = self.recent.lock()?;
+        let position = recent.iter().rposition(|(path, _)| *path == parts.path);
+        match (position.and_then(|position| recent.remove(position)), &parts.old) {
+            (Some((_, written)), Some(old)) if written.directory.is_of(old)? => Ok(Some(written)),
+            _ => Ok(None),
+        }
     }
 }

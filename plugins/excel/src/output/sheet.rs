@@ -8,7 +8,14 @@ use std::{
 use quick_xml::{Reader, Writer, events::Event};
 use rowmill_sdk::prelude::*;
 
-use super::{NewSheet, OldSheet, cells::RowWriter, overlay::Rows, xml::MAIN};
+use super::{
+    NewSheet, OldSheet,
+    archive::{Part, Seam},
+    cells::RowWriter,
+    growing::OpenSheet,
+    overlay::Rows,
+    xml::MAIN,
+};
 use crate::address::MAX_ROWS;
 
 pub fn too_many_rows(most: u32) -> Error {
@@ -24,7 +31,7 @@ pub struct SheetWriter {
 }
 
 impl SheetWriter {
-    pub fn write_new(mut self, out: &mut impl Write) -> Result<()> {
+    pub fn write_new(&mut self, out: &mut Part) -> Result<()> {
         write!(out, "<worksheet xmlns=\"{MAIN}\"><cols>")?;
         for (width, column) in self.sheet.column_widths().zip(self.sheet.plan.first_column + 1..) {
             write!(out, "<col min=\"{column}\" max=\"{column}\" width=\"{width}\" customWidth=\"1\"/>")?;
@@ -35,7 +42,7 @@ impl SheetWriter {
     }
 
     /// Copies the `old` sheet with the new rows in it.
-    pub fn write_into(mut self, old: impl BufRead, out: &mut impl Write) -> Result<()> {
+    pub fn write_into(&mut self, old: impl BufRead, out: &mut Part) -> Result<()> {
         let (mut reader, mut writer, mut buffer) = (Reader::from_reader(old), Writer::new(out), Vec::new());
         let (mut is_in_rows, mut is_done) = (false, false);
         loop {
@@ -78,7 +85,7 @@ impl SheetWriter {
     }
 
     /// Writes the new rows, among the `old` ones that they overwrite.
-    fn write_rows(&mut self, mut old: Option<Rows>, out: &mut impl Write) -> Result<()> {
+    pub fn write_rows(&mut self, mut old: Option<Rows>, out: &mut Part) -> Result<()> {
         let (plan, mut xml) = (&self.sheet.plan, Vec::new());
         let columns = plan.first_column..plan.first_column + plan.picker.fields.len() as u32;
         for rows in self.sheet.batches(!self.keeps_rows) {
@@ -92,6 +99,14 @@ impl SheetWriter {
                 None => out.write_all(&xml)?,
             }
         }
-        old.map_or(Ok(()), |old| old.write(out))
+        match old {
+            Some(old) => old.write(out),
+            None => Ok(out.mark_seam()?),
+        }
+    }
+
+    /// What adding more rows at `seam` takes.
+    pub fn left_open(self, seam: Option<Seam>) -> Option<OpenSheet> {
+        seam.map(|seam| OpenSheet { plan: self.sheet.plan.clone(), rows: self.rows, seam })
     }
 }

@@ -8,6 +8,9 @@ use super::{MultiFormat, keys::Key, kind::Kind, source::Reader};
 use crate::records::{self, Divisible, Grammar, Head, LineOptions, Record, Rows};
 
 pub(super) fn spread<F: MultiFormat>(reader: &Arc<Reader<F>>) -> Spread {
+    if reader.kinds.iter().any(Kind::is_counted_by_file) {
+        return Spread::Not("it counts the records of a whole file".into());
+    }
     match reader.kinds.iter().filter(|kind| is_eldest(kind)).count() {
         0 | 1 => records::spread(reader.clone()),
         _ => Spread::Not("its families have no one type at their head".into()),

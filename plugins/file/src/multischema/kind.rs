@@ -17,7 +17,8 @@ pub struct RecordSettings {
     pub schema: Schema,
     /// The name of the record that it belongs to.
     parent: Option<String>,
-    /// How many of it each parent has: `"2"`, `"0..3"` or `"1..*"`. With none, any number.
+    /// How many of it each parent has, or with no `parent` each file: `"2"`, `"0..3"` or `"1..*"`. With
+    /// none, any number. A file that has too few or too many fails the job.
     cardinality: Option<String>,
 }
 
@@ -67,9 +68,6 @@ impl Kind {
         }
         let parent = record.find_parent(name, records).map_err(at("parent"))?;
         let cardinality = match &record.cardinality {
-            Some(_) if parent.is_none() => {
-                Err(error!("`cardinality` counts a parent's children, so it needs a `parent`"))
-            }
             Some(text) => cardinality(text).ok_or_else(|| {
                 error!("{text:?} is not a cardinality")
                     .help("write a number or a range: \"2\", \"0..3\" or \"1..*\"")
@@ -88,6 +86,11 @@ impl Kind {
             children: children.map(|(child, _)| child).collect(),
             cardinality: cardinality.map_err(at("cardinality"))?,
         })
+    }
+
+    /// Whether each file must have a certain number of it.
+    pub fn is_counted_by_file(&self) -> bool {
+        self.parent.is_none() && self.cardinality != (0..=u64::MAX)
     }
 
     /// Its cardinality, as a job writes it.

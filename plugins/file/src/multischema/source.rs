@@ -25,6 +25,10 @@ struct Reading<F: MultiFormat> {
 
 struct Relations<F: MultiFormat> {
     families: Families,
+    /// For each type, how many records the current file has had.
+    in_file: Vec<u64>,
+    /// How many records all the files have had.
+    records: u64,
     /// Morsels that wait for the verdict on these families.
     waiting: VecDeque<(Sorted<F>, Vec<Arc<Family>>)>,
 }
@@ -57,8 +61,12 @@ pub(super) fn work(plan: &Plan, format: impl MultiFormat, kinds: Vec<Kind>) -> W
     plan.spreads(super::divide::spread(&reader));
     Work::source(move |run| {
         let options = reader.format.options();
-        let relations =
-            Relations { families: Families::new(reader.kinds.len(), run)?, waiting: VecDeque::new() };
+        let relations = Relations {
+            families: Families::new(reader.kinds.len(), run)?,
+            in_file: vec![0; reader.kinds.len()],
+            records: 0,
+            waiting: VecDeque::new(),
+        };
         Ok(Reading {
             feed: Feed::new(Cutter::new(&options.source, run)?, options, relations),
             reader: reader.clone(),
@@ -76,9 +84,18 @@ impl<F: MultiFormat> Source for Reading<F> {
     fn read(&self, split: Self::Split, out: &mut Out) -> Result<()> {
         let reader = &*self.reader;
         let Some((mut morsel, mut progress)) = self.feed.join(split, out)? else { return Ok(()) };
-        let (failure, is_last) = (morsel.failure.take(), morsel.is_last);
-        let ready = if reader.kinds.iter().any(|kind| kind.parent.is_some()) {
-            let ready = progress.state.relate(reader, Sorted::new(reader, morsel, out)?, is_last, out);
+        let mut failure = morsel.failure.take();
+        let is_last = morsel.is_last;
+        let ready = if reader.kinds.iter().any(|kind| kind.parent.is_some() || kind.is_counted_by_file()) {
+            let name = morsel.file.name.clone();
+            let sorted = Sorted::new(reader, morsel, out)?;
+            progress.state.records += sorted.kinds.len() as u64;
+            // Where a `limit` ends the reading, the rest of the file is not known.
+            let is_cut = reader.format.options().limit.is_some_and(|limit| progress.state.records >= limit);
+            let is_whole = is_last && failure.is_none() && !is_cut;
+            let counted = progress.state.count(&reader.kinds, &sorted, is_whole);
+            failure = failure.or(counted.context(|| name).err());
+            let ready = progress.state.relate(reader, sorted, is_last, out);
             drop(progress);
             ready?
         } else {
@@ -99,6 +116,29 @@ impl<F: MultiFormat> Source for Reading<F> {
 }
 
 impl<F: MultiFormat> Relations<F> {
+    /// Counts a morsel's records, and fails if its file has too many of a type, or ends with too few.
+    fn count(&mut self, kinds: &[Kind], sorted: &Sorted<F>, ends_file: bool) -> Result<()> {
+        let counts = kinds.iter().zip(&sorted.groups).zip(&mut self.in_file);
+        for ((kind, group), count) in counts.filter(|((kind, _), _)| kind.is_counted_by_file()) {
+            *count += group.records.len() as u64;
+            let (least, most) = kind.cardinality.clone().into_inner();
+            let found = match *count {
+                many if many > most => format!("more than {most}"),
+                few if few < least && ends_file => few.to_string(),
+                _ => continue,
+            };
+            bail!(
+                "it has {found} of `{}`, whose `cardinality` is \"{}\"",
+                kind.name,
+                kind.cardinality_text()
+            );
+        }
+        if ends_file {
+            self.in_file.fill(0);
+        }
+        Ok(())
+    }
+
     /// Ties a morsel's children to their parents, and gives the morsels whose rows are now all decided.
     fn relate(
         &mut self,

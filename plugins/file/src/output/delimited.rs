@@ -58,9 +58,12 @@ impl Component for FileOutputDelimited {
             return Ok(Work::unplanned());
         };
         let (fields, formatters) = (writer.encoder.fields(), writer.encoder.formatters.clone());
-        let header =
-            self.header.then(|| self.dialect.header(&delimiters, fields.iter().map(Field::source_name)));
-        let lines = LineWriter::new(fields, formatters, delimiters)?;
-        writer.of_lines(plan, lines, header, "csv")
+        let header = self
+            .header
+            .then(|| self.dialect.header(&delimiters, &writer.text, fields.iter().map(Field::source_name)));
+        let layout = format!("{delimiters:?}");
+        let lines = LineWriter::new(fields, formatters, delimiters)?
+            .guarding_formulas(self.dialect.guards_formulas(&writer.text));
+        writer.of_lines(plan, lines, header, &layout, "csv")
     }
 }

@@ -1,6 +1,11 @@
 //! The settings that the delimited writers share.
 
-use rowmill_sdk::{prelude::*, text::Delimiters};
+use std::borrow::Cow;
+
+use rowmill_sdk::{
+    prelude::*,
+    text::{Delimiters, guard_formula},
+};
 
 use super::text_file::TextFile;
 use crate::records::spelled_out;
@@ -21,6 +26,9 @@ pub struct Dialect {
     /// Which fields are quoted.
     #[default(Quoting::Needed)]
     quoting: Quoting,
+    /// Whether text that a spreadsheet would run as a formula, such as `=1+1`, gets an apostrophe ahead of
+    /// it. Numbers stay as they are. By default it is on for `UTF-8-BOM`, the encoding for Excel.
+    guard_formulas: Option<bool>,
 }
 
 #[settings]
@@ -59,8 +67,23 @@ impl Dialect {
         Ok(Delimiters { separator, row_separator, quote, escape, quote_all })
     }
 
+    pub fn guards_formulas(&self, file: &TextFile) -> bool {
+        self.guard_formulas.unwrap_or(file.encoding.is_utf8() && !file.encoding.mark().is_empty())
+    }
+
+    /// `text` as a field of `file` holds it, before any quoting.
+    pub fn guarded<'a>(&self, text: &'a str, file: &TextFile) -> Cow<'a, str> {
+        if self.guards_formulas(file) { guard_formula(text) } else { text.into() }
+    }
+
     /// The line of these names, without its row separator.
-    pub fn header<'a>(&self, delimiters: &Delimiters, names: impl Iterator<Item = &'a str>) -> String {
-        Delimiters { quote_all: self.quoting == Quoting::All, ..delimiters.clone() }.join(names)
+    pub fn header<'a>(
+        &self,
+        delimiters: &Delimiters,
+        file: &TextFile,
+        names: impl Iterator<Item = &'a str>,
+    ) -> String {
+        let of_header = Delimiters { quote_all: self.quoting == Quoting::All, ..delimiters.clone() };
+        of_header.join(names.map(|name| self.guarded(name, file)))
     }
 }

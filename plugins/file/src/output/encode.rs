@@ -54,6 +54,11 @@ impl Encoder {
         &self.picker.fields
     }
 
+    /// The name of each column in the file, and its pattern.
+    pub fn spelled_columns(&self) -> Vec<(&str, Option<&str>)> {
+        self.fields().iter().map(|field| (field.source_name(), field.pattern.as_deref())).collect()
+    }
+
     /// Rejects the bad ones among `rows`, and gives the others with their bytes.
     pub fn encode_good(&self, rows: Batch, lines: &impl Lines, out: &mut Out) -> Result<(Batch, Encoded)> {
         let mut bad = Vec::new();

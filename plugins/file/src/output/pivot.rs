@@ -110,11 +110,17 @@ impl Component for PivotToColumnsDelimited {
         let of_group = Delimiters { row_separator: delimiters.separator.clone(), ..delimiters.clone() };
         let lines =
             || LineWriter::new(&fields, fields.iter().map(formatter).collect::<Result<_>>()?, of_group);
-        let groups = (!fields.is_empty()).then(lines).transpose()?.map(|lines| (positions, lines));
+        let groups = (!fields.is_empty())
+            .then(lines)
+            .transpose()?
+            .map(|lines| (positions, lines.guarding_formulas(self.dialect.guards_formulas(&self.text))));
         let (pivot, value) = ((pivot, formatter(&input[pivot])?), (value, formatter(&cell)?));
         let planned =
             Arc::new(Planned { settings: self, destination, delimiters, groups, pivot, value, main });
-        Ok(Work::transform(move |_| Ok(Pivoting { planned: planned.clone(), table: Ordered::default() })))
+        Ok(Work::transform(move |run| {
+            rowmill_sdk::files::undo_rows_on_abort(run)?;
+            Ok(Pivoting { planned: planned.clone(), table: Ordered::default() })
+        }))
     }
 }
 
@@ -163,20 +169,29 @@ impl Transform for Pivoting {
         let Planned { settings, destination, delimiters, value: (_, formatter), .. } = &*self.planned;
         let Table { groups, columns, cells } = std::mem::take(&mut *self.table.lock()?);
         let names = columns.iter().map(|name| str::from_utf8(name).unwrap_or_default());
-        let header =
-            settings.dialect.header(delimiters, settings.group_by.iter().map(String::as_str).chain(names));
-        let destination = settings.text.frame(destination.clone(), Some(header), "csv")?;
+        let header = settings.dialect.header(
+            delimiters,
+            &settings.text,
+            settings.group_by.iter().map(String::as_str).chain(names),
+        );
+        let destination =
+            settings.text.frame(destination.clone(), Some(header), &format!("{delimiters:?}"), "csv")?;
         let file = destination.open(run)?;
         run.set_own("FILE_NAME", destination.name())?;
         run.set_own("NB_LINE_OUT", groups.len() as i64)?;
-        if groups.is_empty() && !settings.text.keep_empty {
-            file.discard()?;
+        if groups.is_empty() {
+            settings.text.end_empty(&file)?;
         }
 
         let mut text = String::new();
         for (group, start) in groups.iter().enumerate() {
-            let cell =
-                |column| cells.get(&(group, column)).map_or(String::new(), |value| formatter.text(value));
+            let cell = |column| match cells.get(&(group, column)) {
+                Some(value @ (Value::String(_) | Value::Bytes(_))) => {
+                    settings.dialect.guarded(&formatter.text(value), &settings.text).into_owned()
+                }
+                Some(value) => formatter.text(value),
+                None => String::new(),
+            };
             text.extend([
                 str::from_utf8(start)?,
                 &delimiters.join((0..columns.len()).map(cell)),

@@ -114,7 +114,8 @@ impl Component for FileOutputPositional {
         let (formatters, row_separator) = (writer.encoder.formatters.clone(), writer.text.row_separator());
         let lines = Positional { slots, formatters, ruler, unit, row_separator };
         let header = self.header.then(|| lines.header(fields)).transpose()?;
-        writer.of_lines(plan, lines, header, "txt")
+        let slots: Vec<_> = lines.slots.iter().map(|slot| (slot.width, slot.align, slot.padding)).collect();
+        writer.of_lines(plan, lines, header, &format!("{slots:?} {unit}"), "txt")
     }
 }
 

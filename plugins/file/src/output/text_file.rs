@@ -1,7 +1,7 @@
 //! The settings that all writers of text share.
 
 use rowmill_sdk::{
-    files::{Destination, Encoding, Framing, InputFiles, Missing},
+    files::{Destination, Encoding, Framing, InputFiles, Missing, OutputFile},
     prelude::*,
     text::WriteOptions,
 };
@@ -12,8 +12,8 @@ use crate::records::spelled_out;
 pub struct TextFile {
     /// The file to write, or `-` for standard output. One named `.gz`, `.zst` or `.zip` is compressed.
     pub file: FilePath,
-    /// Whether rows are added to the file. If it is not set, the file is replaced the first time that
-    /// the component writes it in a run, and added to after that.
+    /// Whether rows are added to the file. If it is not set, the file is replaced the first time that a
+    /// run writes it, and [added to](../jobs.md#output-files) after that.
     pub append: Option<bool>,
     /// Whether a file that exists may be replaced. If false, that fails the job.
     #[default(true)]
@@ -21,7 +21,7 @@ pub struct TextFile {
     /// Whether a file is written when there are no rows. If false, the one that it would have replaced
     /// is removed.
     #[default(true)]
-    pub keep_empty: bool,
+    keep_empty: bool,
     /// The file's encoding. `UTF-8-BOM` starts it with the byte-order mark that Excel looks for.
     #[default]
     pub encoding: Encoding,
@@ -56,18 +56,27 @@ impl TextFile {
         Some(start[..memchr::memchr(b'\n', &start)?].ends_with(b"\r"))
     }
 
+    /// Ends a file that got no rows.
+    pub fn end_empty(&self, file: &OutputFile) -> Result<()> {
+        file.note_no_rows();
+        if self.keep_empty { Ok(()) } else { file.discard() }
+    }
+
     pub fn claim(&self, plan: &Plan) -> Destination {
         Destination::plan(plan, &self.file, self.append).may_replace(self.replace)
     }
 
-    /// `claimed`, once its header is known. `extension` is the usual one for its format.
+    /// `claimed`, once its header is known. `layout` is all that decides how its rows look, and `extension`
+    /// is the usual one for its format.
     pub fn frame(
         &self,
         claimed: Destination,
         header: Option<String>,
+        layout: &str,
         extension: &'static str,
     ) -> Result<Destination> {
         let framing = Framing::text(self.encoding, header, &self.row_separator());
-        Ok(claimed.of_kind(extension).framed(framing.map_err(|error| error.at(["encoding"]))?))
+        let rows = format!("{layout} {:?}", self.numbers);
+        Ok(claimed.holding(rows).of_kind(extension).framed(framing.map_err(|error| error.at(["encoding"]))?))
     }
 }

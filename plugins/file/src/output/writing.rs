@@ -9,7 +9,7 @@ use std::{
 };
 
 use rowmill_sdk::{
-    files::{Destination, OutputFile, Parts},
+    files::{Destination, OutputFile, Parts, Pending},
     prelude::*,
     spread::Spread,
 };
@@ -28,7 +28,8 @@ pub struct RowsFile {
     /// shows only its day. Any other value that its new type can't hold exactly makes a bad row.
     schema: Option<Schema>,
     /// Starts a new file after this many rows: `out.csv` becomes `out0.csv`, `out1.csv` and so on, each
-    /// with its header. Written again in one run, it goes on with the next number.
+    /// with its header. Written again in one run, it goes on with the next number. Parts that an earlier,
+    /// longer run has left are deleted.
     split_every: Option<NonZeroUsize>,
 }
 
@@ -59,8 +60,12 @@ impl Writer {
         self.split_every.is_some()
     }
 
-    pub fn framed(self, header: Option<String>, extension: &'static str) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { destination: self.text.frame(self.destination, header, extension)?, ..self }))
+    /// `layout` is what decides how the rows look, besides their columns.
+    pub fn framed(self, header: Option<String>, layout: &str, extension: &'static str) -> Result<Arc<Self>> {
+        let columns = self.encoder.spelled_columns();
+        let destination =
+            self.text.frame(self.destination, header, &format!("{layout} {columns:?}"), extension)?;
+        Ok(Arc::new(Self { destination, ..self }))
     }
 
     /// The work of writing `lines`.
@@ -69,9 +74,10 @@ impl Writer {
         plan: &Plan,
         lines: impl Lines,
         header: Option<String>,
+        layout: &str,
         extension: &'static str,
     ) -> Result<Work> {
-        let (writer, lines) = (self.framed(header, extension)?, Arc::new(lines));
+        let (writer, lines) = (self.framed(header, layout, extension)?, Arc::new(lines));
         plan.spreads(match writer.is_split() {
             true => Spread::Not("it has `split_every`".into()),
             false => writer.destination.spread(),
@@ -112,24 +118,29 @@ impl<L: Lines> Writing<L> {
 
 impl<L: Lines> Transform for Writing<L> {
     fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
-        let Writer { encoder, destination, main, .. } = &*self.writer;
+        let Writer { encoder, main, .. } = &*self.writer;
         let (rows, encoded) = encoder.encode_good(rows, &*self.lines, out)?;
         self.has_rows.fetch_or(!rows.is_empty(), Relaxed);
         match &self.files {
             Files::One(file) => file.write_in_turn(encoded.bytes(), out)?,
             Files::Split(parts) => {
-                let (packed, mut done) = (destination.pack(encoded.bytes())?, 0);
                 let mut parts = out.turn(parts)?;
+                let mut done = 0;
+                let mut pending = None;
                 while done < rows.len() {
-                    let count = parts.make_room(rows.len() - done, out)?;
-                    match count == rows.len() {
-                        true => parts.file.write_packed(&packed)?,
-                        false => parts
-                            .file
-                            .write_now(encoder.encode(&rows.slice(done, count), &*self.lines)?.bytes())?,
-                    }
+                    // Each part that is pending holds its file open.
+                    pending.take().map_or(Ok(()), Pending::write)?;
+                    let count = parts.make_room(rows.len() - done)?;
+                    pending = Some(match count == rows.len() {
+                        true => parts.file.put(encoded.bytes())?,
+                        false => {
+                            parts.file.put(encoder.encode(&rows.slice(done, count), &*self.lines)?.bytes())?
+                        }
+                    });
                     done += count;
                 }
+                drop(parts);
+                pending.map_or(Ok(()), Pending::write)?;
             }
         }
         // The next writer of these rows takes the same buffers.
@@ -138,14 +149,10 @@ impl<L: Lines> Transform for Writing<L> {
     }
 
     fn finish(&self, _run: &Run) -> Result<Option<Rest>> {
-        let is_unwanted = !self.writer.text.keep_empty && !self.has_rows.load(Relaxed);
-        let end = |file: &OutputFile| if is_unwanted { file.discard() } else { Ok(()) };
-        match &self.files {
-            Files::One(file) => end(file)?,
-            Files::Split(parts) => {
-                let parts = parts.lock()?;
-                end(&parts.file)?;
-                parts.warn_of_leftovers();
+        if !self.has_rows.load(Relaxed) {
+            match &self.files {
+                Files::One(file) => self.writer.text.end_empty(file)?,
+                Files::Split(parts) => self.writer.text.end_empty(&parts.lock()?.file)?,
             }
         }
         Ok(None)

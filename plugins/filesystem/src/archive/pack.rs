@@ -10,7 +10,7 @@ use flate2::{Compression, write::GzEncoder};
 use glob::Pattern;
 use rowmill_sdk::{
     Template,
-    files::{Destination, Missing},
+    files::{self, Destination, Missing},
     jiff,
     prelude::*,
 };
@@ -22,7 +22,7 @@ use crate::paths::{self, Entry, Stoppable};
 /// Packs files or a folder into an archive.
 ///
 /// A folder's contents go in without the folder's own name, and the matches of a glob with theirs. The
-/// archive appears whole, as any output file does.
+/// archive appears whole, as any output file does. Under `--now`, each entry of a zip has that time.
 ///
 /// `reports/may.csv`:
 ///
@@ -62,9 +62,9 @@ pub struct Archive {
     /// Whether the folders inside a folder are packed too.
     #[default(true)]
     recursive: bool,
-    /// Whether an archive that exists may be replaced. If false, that fails the job.
-    #[default(true)]
-    replace: bool,
+    /// Whether an archive that exists may be replaced. If false, that fails the job. If it is not set, one
+    /// from before this run is replaced, and one that this run has written fails the job.
+    replace: Option<bool>,
     /// Its kind, if its name doesn't say. A `gz` holds one file.
     format: Option<Format>,
     /// How hard to compress, from 1 to 9.
@@ -86,8 +86,11 @@ impl Component for Archive {
 
     fn plan(self, plan: &Plan) -> Result<Work> {
         let format = Format::of(self.format, &self.file)?;
-        let (destination, zone) =
-            (Destination::plan(plan, &self.file, Some(false)).may_replace(self.replace), plan.job().zone()?);
+        let append = (self.replace == Some(true)).then_some(false);
+        let destination = Destination::plan(plan, &self.file, append)
+            .may_replace(self.replace != Some(false))
+            .written_once("give each archive a name of its own; `replace = true` would lose the first");
+        let zone = plan.job().zone()?;
         let masks = self.masks.iter().map(|mask| mask.render(|_, value| Pattern::escape(&value)).parse());
         let masks: Vec<Pattern> =
             masks.collect::<Result<_, _>>().map_err(|error| Error::from(error).at(["masks"]))?;
@@ -108,6 +111,9 @@ impl Component for Archive {
             if sources.is_empty() {
                 return Ok(());
             }
+            entries
+                .iter()
+                .try_for_each(|entry| files::repair(&entry.path, run).context(|| entry.path.display()))?;
             let mut file = BufWriter::with_capacity(1 << 18, destination.open(run)?);
             let gzip = |file| GzEncoder::new(file, Compression::new(self.level.into()));
             match (format, &entries[..]) {
@@ -157,9 +163,14 @@ impl Archive {
         run: &Run,
     ) -> Result<()> {
         let mut zip = ZipWriter::new_stream(file);
+        let now = jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::from_microsecond(run.now()?.0)?);
+        let fixed_time = run.job()?.has_fixed_clock.then_some(now);
         for entry in entries {
             let facts = entry.path.metadata()?;
-            let changed = zone.to_datetime(facts.modified()?.try_into()?).try_into().unwrap_or_default();
+            let changed = fixed_time
+                .unwrap_or(zone.to_datetime(facts.modified()?.try_into()?))
+                .try_into()
+                .unwrap_or_default();
             let options = SimpleFileOptions::default().compression_method(CompressionMethod::Deflated);
             let options = options.compression_level(Some(self.level.into())).last_modified_time(changed);
             #[cfg(unix)]
@@ -178,12 +189,11 @@ impl Archive {
 }
 
 fn write_tar<W: Write>(entries: &[Entry], file: W, run: &Run) -> Result<W> {
-    let mut tar = tar::Builder::new(file);
+    let mut tar = tar::Builder::new(Stoppable(file, run));
     for entry in entries {
-        run.check_stopped()?;
         tar.append_path_with_name(&entry.path, &entry.inner).context(|| entry.path.display())?;
     }
-    Ok(tar.into_inner()?)
+    Ok(tar.into_inner()?.0)
 }
 
 fn open<'a>(entry: &Entry, run: &'a Run) -> Result<Stoppable<'a, File>> {

@@ -68,9 +68,9 @@ pub struct Unarchive {
     /// How many entries it may have.
     #[default(100_000)]
     max_entries: u64,
-    /// What to do about a file that is already there.
-    #[default]
-    if_exists: IfExists,
+    /// What to do about a file that is already there. By default one from before this run is replaced, and
+    /// one that this run has written with other bytes fails the job.
+    if_exists: Option<IfExists>,
     /// What to do if there is no archive.
     #[default]
     missing: Missing,
@@ -84,35 +84,36 @@ impl Component for Unarchive {
     fn plan(self, _plan: &Plan) -> Result<Work> {
         Ok(Work::action(move |run| {
             let archives = paths::named(&self.file, self.missing)?;
-            let mut staging = Staging::new(&self.to, self.if_exists)?;
+            let mut staging = Staging::new(&self.to, self.if_exists, false, run)?;
             for archive in archives {
                 let format = Format::of(self.format, &archive)?;
                 self.unpack(&archive, format, &mut staging, run)
                     .context(|| format!("can't unpack {}", archive.display()))?;
             }
             run.set_own("NB_FILE", Value::integer(staging.file_count() as i64))?;
-            staging.enlist(run)
+            staging.enlist()
         }))
     }
 }
 
 impl Unarchive {
     fn unpack(&self, archive: &Path, format: Format, staging: &mut Staging, run: &Run) -> Result<()> {
-        let file = File::open(archive)?;
-        let max_mib = self.max_mib.unwrap_or(USUAL_MIB.max((file.metadata()?.len() * USUAL_RATIO) >> 20));
+        let max_mib = self.max_mib.unwrap_or(USUAL_MIB.max((archive.metadata()?.len() * USUAL_RATIO) >> 20));
         let name = paths::name(archive);
         let stem =
             name.strip_suffix(".tar.gz").or(name.rsplit_once('.').map(|(stem, _)| stem)).unwrap_or(&name);
         let folder = if self.own_folder { stem.trim_start_matches('.').into() } else { PathBuf::new() };
         let mut unpacking = Unpacking { settings: self, folder, staging, run, max_mib, bytes: 0, entries: 0 };
-        let file = BufReader::with_capacity(1 << 18, file);
+        let stream = || paths::open(archive, run).map(|file| BufReader::with_capacity(1 << 18, file));
         match format {
-            Format::Zip => unpacking.zip(file),
-            Format::Tar => unpacking.tar(file),
-            Format::TarGz => unpacking.tar(MultiGzDecoder::new(file)),
+            // Its index is at its end, and opening a pipe might wait for ever.
+            Format::Zip if !archive.is_file() => bail!("a zip archive must be a file"),
+            Format::Zip => unpacking.zip(BufReader::with_capacity(1 << 18, File::open(archive)?)),
+            Format::Tar => unpacking.tar(stream()?),
+            Format::TarGz => unpacking.tar(MultiGzDecoder::new(stream()?)),
             Format::Gz => {
                 let name = archive.file_stem().unwrap_or_default().to_string_lossy();
-                unpacking.entry(&name, Kind::File(None), &mut MultiGzDecoder::new(file))
+                unpacking.entry(&name, Kind::File(None), &mut MultiGzDecoder::new(stream()?))
             }
         }
     }

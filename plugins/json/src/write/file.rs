@@ -45,7 +45,7 @@ pub struct FileOutput {
     root: Option<String>,
     #[serde(flatten)]
     layout: Layout,
-    /// Whether to add to the file. By default it does only when it has written the file in this run.
+    /// Whether to add to the file. By default it does only when [this run has written it](../jobs.md#output-files).
     append: Option<bool>,
 }
 
@@ -69,7 +69,9 @@ impl Component for FileOutput {
                 Framing::enclosed([b"{", &key(root)[..], b"["].concat(), BETWEEN.into(), b"\n]}\n".into())
             }
         };
-        let destination = Destination::plan(plan, &self.file, self.append).framed(framing);
+        let destination = Destination::plan(plan, &self.file, self.append)
+            .holding(self.layout.places(plan))
+            .framed(framing);
         plan.spreads(destination.spread());
         Ok(Work::transform(move |run| {
             run.set_own("FILE_NAME", destination.name())?;
@@ -81,6 +83,21 @@ impl Component for FileOutput {
                 main,
             })
         }))
+    }
+}
+
+impl Layout {
+    /// The place of each column that is written, and its pattern.
+    fn places(&self, plan: &Plan) -> Vec<(String, Option<String>)> {
+        let place = |field: &Field| match &self.columns {
+            Some(columns) => columns.get(&field.name).cloned(),
+            None => Some(field.name.clone()),
+        };
+        let mut places: Vec<_> =
+            plan.input().iter().filter_map(|field| Some((place(field)?, field.pattern.clone()))).collect();
+        // The members of an object have no order.
+        places.sort();
+        places
     }
 }
 
@@ -105,8 +122,17 @@ impl Transform for Writing {
         if !json.is_empty() {
             let mut has_rows = out.turn(&self.has_rows)?;
             let is_first_item = !std::mem::replace(&mut *has_rows, true) && !self.lines;
-            self.file.write_now(&json[if is_first_item { BETWEEN.len() } else { 0 }..])?;
+            let pending = self.file.put(&json[if is_first_item { BETWEEN.len() } else { 0 }..])?;
+            drop(has_rows);
+            pending.write()?;
         }
         out.deliver(self.main, rows)
+    }
+
+    fn finish(&self, _run: &Run) -> Result<Option<Rest>> {
+        if !*self.has_rows.lock()? {
+            self.file.note_no_rows();
+        }
+        Ok(None)
     }
 }

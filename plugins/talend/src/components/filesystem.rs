@@ -76,9 +76,7 @@ fn copy(step: &Step) {
     }
     step.set_unless("move", step.flag("REMOVE_FILE") && !is_folder, false);
     step.set_unless("keep_time", step.flag("PRESERVE_LAST_MODIFIED_TIME"), false);
-    if !step.flag_or("REPLACE_FILE", true) && !is_folder {
-        step.set("if_exists", "skip");
-    }
+    step.set("if_exists", if step.flag_or("REPLACE_FILE", true) || is_folder { "replace" } else { "skip" });
     may_be_missing(step, step.flag_or("FAILON", true));
     step.ignore(&[
         "SOURCE_DERECTORY",
@@ -181,7 +179,7 @@ fn archive(step: &Step) {
         step.set("masks", masks);
     }
     step.set_unless("recursive", step.flag("SUB_DIRECTROY") || format != "zip", true);
-    step.set_unless("replace", step.flag_or("OVERWRITE", true), true);
+    step.set("replace", step.flag_or("OVERWRITE", true));
     step.set("level", step.number("LEVEL").filter(|level| *level == 9));
     step.switch("ENCRYPT_FILES", &["ENCRYPT_METHOD", "AES_KEY_STRENGTH", "PASSWORD"]);
     step.ignore(&["SOURCE", "SOURCE_FILE", "MASK", "MKDIR", "ENCODING", "ZIP64_MODE", "USE_SYNC_FLUSH"]);
@@ -193,6 +191,7 @@ fn unarchive(step: &Step) {
     let file = step.path("ZIPFILE");
     step.set("file", &file);
     step.set("to", step.path("DIRECTORY"));
+    step.set("if_exists", "replace");
     step.set_unless("own_folder", step.flag("ROOTNAME"), false);
     step.set_unless("keep_folders", step.flag_or("EXTRACTPATH", true), true);
     // Talend takes any other name for a zip's.

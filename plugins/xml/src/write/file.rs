@@ -10,7 +10,6 @@ use std::{
 };
 
 use rowmill_sdk::{
-    Lifetime,
     files::{Destination, Encoding, Framing, OutputFile, Parts, Picker},
     prelude::*,
 };
@@ -25,7 +24,7 @@ pub struct FileSettings {
     /// The file to write, or `-` for standard output. One named `.gz`, `.zst` or `.zip` is compressed.
     file: FilePath,
     /// Whether rows are added to a file that starts and ends as this one would. If it is not set, the file
-    /// is replaced the first time that the component writes it in a run, and added to after that.
+    /// is replaced the first time that a run writes it, and [added to](../jobs.md#output-files) after that.
     append: Option<bool>,
     /// Starts a new file after this many rows: `out.xml` becomes `out0.xml`, `out1.xml` and so on.
     split_every: Option<NonZeroUsize>,
@@ -85,6 +84,12 @@ impl FileSettings {
         let framing = Framing::enclosed(opening, Vec::new(), closing);
 
         let destination = Destination::plan(plan, &self.file, self.append).of_kind("xml").framed(framing);
+        let destination = match is_framed || self.split_every.is_some() {
+            true => destination.holding(&layout.names),
+            false => destination.written_once(
+                "its root element depends on its rows: give each file its own name; `append = false` would replace it",
+            ),
+        };
         if self.split_every.is_some() {
             destination.check_splits()?;
         }
@@ -127,22 +132,8 @@ struct Progress {
 
 impl Writing {
     fn start(writer: Arc<Writer>, run: &Run) -> Result<Self> {
-        let Writer { settings, destination, is_framed, .. } = &*writer;
+        let Writer { settings, destination, .. } = &*writer;
         run.set_own("FILE_NAME", destination.name())?;
-        if !is_framed
-            && settings.append.is_none()
-            && settings.split_every.is_none()
-            && !destination.is_stream()
-        {
-            let key = format!("xml/{} has written {}", run.component()?, destination.name());
-            if run.shared::<AtomicBool>(Lifetime::RootJob, &key)?.swap(true, Relaxed) {
-                return Err(error!(
-                    "it has written {} before, and can't add to that root element",
-                    destination.name()
-                )
-                .help("give each file a name of its own, or set `append = false`"));
-            }
-        }
         let parts = settings.split_every.map(|rows| Parts::open(destination, rows, run)).transpose()?;
         let whole = parts.is_none().then(|| destination.open(run)).transpose()?;
         let progress = Ordered::new(Progress { parts, ..Progress::default() });
@@ -158,14 +149,14 @@ impl Writing {
         self.file(progress)?.write_now(&encoded(xml, self.writer.settings.encoding)?)
     }
 
-    fn add(&self, laid: &Laid, progress: &mut Progress, run: &Run) -> Result<()> {
+    fn add(&self, laid: &Laid, progress: &mut Progress) -> Result<()> {
         let mut done = 0;
         while done < laid.len() {
             if progress.parts.as_ref().is_some_and(Parts::is_full) {
                 self.end(progress)?;
             }
             let left = laid.len() - done;
-            let count = progress.parts.as_mut().map_or(Ok(left), |parts| parts.make_room(left, run))?;
+            let count = progress.parts.as_mut().map_or(Ok(left), |parts| parts.make_room(left))?;
             if self.writer.layout.is_single && (count > 1 || progress.end.is_some()) {
                 return Err(error!("there is more than one row, and each would be the file's root element")
                     .help("put the loop's element inside another, or set `split_every = 1`"));
@@ -203,7 +194,7 @@ impl Transform for Writing {
             Some(file) if *is_framed && layout.frames.len() == 1 => {
                 file.write_in_turn(&encoded(laid.items(), settings.encoding)?, out)?;
             }
-            _ => self.add(&laid, &mut *out.turn(&self.progress)?, out)?,
+            _ => self.add(&laid, &mut *out.turn(&self.progress)?)?,
         }
         out.deliver(*main, rows.filter(&good)?)
     }
@@ -212,13 +203,14 @@ impl Transform for Writing {
         let Writer { settings, layout, is_framed, .. } = &*self.writer;
         let mut progress = self.progress.lock()?;
         if self.has_rows.load(Relaxed) {
-            self.end(&mut progress)?;
-        } else if !settings.keep_empty || layout.is_single {
+            return self.end(&mut progress).map(|()| None);
+        }
+        self.file(&progress)?.note_no_rows();
+        if !settings.keep_empty || layout.is_single {
             self.file(&progress)?.discard()?;
         } else if !is_framed {
             self.write(&frame(layout, &layout.no_cells(), 0).concat(), &progress)?;
         }
-        progress.parts.iter().for_each(Parts::warn_of_leftovers);
         Ok(None)
     }
 }

@@ -12,9 +12,15 @@ use super::{
     find::has_extension,
     pipe::{self, Carried},
 };
-use crate::{Error, Result, Run, bail, files::Encoding};
+use crate::{
+    Error, Result, Run, bail,
+    files::{
+        Encoding,
+        output::{Committed, note_read},
+    },
+};
 
-/// A file up to this size is read to its end, since those of `/proc` and its like don't know theirs.
+/// A file up to this size is read as a stream, since those of `/sys` are shorter than they say.
 const SMALL: u64 = 64 << 10;
 
 /// The bytes of a file, a pipe or an archive's entry, already decompressed.
@@ -49,16 +55,17 @@ impl InputFile {
         if facts.is_dir() {
             bail!("it is a folder; to read the files in it, write a glob such as {name}/*.csv");
         }
-        let bytes: Box<dyn Read + Send> = match facts.is_file() {
-            true if facts.len() > SMALL && !is_packed(path) => {
-                let file = File::open(path)?;
-                let range = FileRange { end: file.metadata()?.len(), file: Arc::new(file), start: 0 };
-                return Ok(Self::from_range(name, range));
-            }
-            true => Box::new(File::open(path)?),
-            false => Box::new(pipe::open(path, run)?),
-        };
-        Self::unpacked(bytes, path, name, unpacks)
+        if !facts.is_file() {
+            return Self::unpacked(pipe::open(path, run)?, path, name, unpacks);
+        }
+        let file = File::open(path)?;
+        run.map_or(Ok(()), |run| note_read(path, run))?;
+        let Committed { length, closing } = Committed::of(&file, path)?;
+        if let Some(end) = length.filter(|&length| length > SMALL && closing.is_empty() && !is_packed(path)) {
+            return Ok(Self::from_range(name, FileRange { file: Arc::new(file), start: 0, end }));
+        }
+        let bytes = file.take(length.unwrap_or(u64::MAX));
+        Self::unpacked(bytes.chain(Cursor::new(closing)), path, name, unpacks)
     }
 
     pub(super) fn unpacked(

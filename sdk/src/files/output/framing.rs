@@ -2,6 +2,7 @@
 
 use std::{
     fs::File,
+    hash::{Hash, Hasher},
     io::{self, Read, Seek, SeekFrom},
 };
 
@@ -68,6 +69,14 @@ impl Framing {
         Ok(self)
     }
 
+    /// Feeds `hasher` all that must be the same for two writers to share a file.
+    pub(super) fn hash_format(&self, hasher: &mut impl Hasher) {
+        (&self.opening, &self.closing).hash(hasher);
+        if let Joining::Lines(lines) = &self.joining {
+            (lines.encoding.name(), &lines.row_separator).hash(hasher);
+        }
+    }
+
     pub(super) fn is_enclosed(&self) -> bool {
         matches!(self.joining, Joining::Enclosed { .. })
     }
@@ -113,7 +122,7 @@ impl Framing {
 
 fn other_document() -> crate::Error {
     error!("it doesn't start and end as this component's files do, so rows can't be added to it")
-        .help("write to another file, or set `append = false`")
+        .help("write to another file; `append = false` would replace all that this one holds")
 }
 
 impl Lines {

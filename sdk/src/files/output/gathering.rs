@@ -5,21 +5,19 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Seek, SeekFrom, Write},
+    io::{self, Seek, SeekFrom},
     path::{Path, PathBuf},
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+    sync::{Arc, Mutex},
 };
 
 use tempfile::TempDir;
 
 use super::{
     Destination,
-    ledger::{Ledger, Writer},
+    body::{Body, Outlet},
     lock::Lock,
     target::{beside, if_exists, nearest_folder},
+    transaction::Context,
 };
 use crate::{Result, Transaction, bail, error, spread::PartsRef};
 
@@ -53,12 +51,12 @@ impl Gathering {
     }
 
     /// Moves the rows of each part to the end of `content`, and gives whether there were any.
-    pub fn join(self, content: &mut File) -> Result<bool> {
+    pub fn join(self, mut content: &File) -> Result<bool> {
         let mut bytes = 0;
         for path in self.written()? {
             let mut part = File::open(&path)?;
             part.seek(SeekFrom::Start(self.opening))?;
-            bytes += io::copy(&mut part, content)?;
+            bytes += io::copy(&mut part, &mut content)?;
             fs::remove_file(path)?;
         }
         Ok(bytes > 0)
@@ -66,31 +64,25 @@ impl Gathering {
 }
 
 /// One part, as it is written.
-pub(super) struct Part {
-    file: Mutex<File>,
-    pub is_discarded: AtomicBool,
-}
+pub(super) struct Part(pub Arc<Body>);
 
 impl Part {
-    pub fn create(to: &Destination, path: &Path) -> Result<Arc<Self>> {
+    pub fn create(to: &Destination, path: &Path) -> Result<Self> {
         let file = File::create_new(path).map_err(|cause| {
             error!("a task can't write its part: {cause}").help(
                 "its folder must be at the same path on every machine, and let the executors' user write",
             )
         })?;
-        let part = Self { file: Mutex::new(file), is_discarded: false.into() };
-        part.write(&to.framing.opening).map(|()| part.into())
-    }
-
-    pub fn write(&self, bytes: &[u8]) -> Result<()> {
-        Ok(self.file.lock()?.write_all(bytes)?)
+        let body = Body::new(to, Outlet::File(file));
+        body.send(&to.framing.opening).map(|()| Self(body))
     }
 }
 
 /// A network drive may tell of a failed write only when the file is synced.
 impl Transaction for Part {
     fn prepare(&self) -> Result<()> {
-        Ok(self.file.lock()?.sync_data()?)
+        self.0.end()?;
+        Ok(self.0.file()?.sync_data()?)
     }
 
     fn commit(&self) -> Result<()> {
@@ -105,24 +97,19 @@ impl Transaction for Part {
 /// A folder of parts, which takes the place of the old one at the commit.
 pub(super) struct Folder {
     destination: Destination,
-    writer: Writer,
-    ledger: Arc<Ledger>,
+    path: PathBuf,
+    context: Context,
     gathering: Gathering,
     /// For the rows that come to this process.
-    pub own: Arc<Part>,
+    pub own: Part,
     lock: Mutex<Option<Lock>>,
 }
 
 impl Folder {
-    pub fn open(
-        to: Destination,
-        writer: Writer,
-        ledger: Arc<Ledger>,
-        parts: Option<PartsRef>,
-    ) -> Result<Self> {
-        let gathering = Gathering::begin(&to, &writer.path, parts)?;
+    pub fn open(to: Destination, path: PathBuf, context: Context, parts: Option<PartsRef>) -> Result<Self> {
+        let gathering = Gathering::begin(&to, &path, parts)?;
         let own = Part::create(&to, &gathering.folder.path().join("own"))?;
-        let folder = Self { destination: to, writer, ledger, gathering, own, lock: Mutex::default() };
+        let folder = Self { destination: to, path, context, gathering, own, lock: Mutex::default() };
         folder.kept().map(|_| folder)
     }
 
@@ -132,10 +119,10 @@ impl Folder {
 
     /// The old parts that stay. It fails if the target is anything but a folder of parts.
     fn kept(&self) -> Result<Vec<PathBuf>> {
-        if self.writer.path.is_file() {
+        if self.path.is_file() {
             return Err(error!("it is a file, and not a folder of parts").help("remove it first"));
         }
-        let Some(entries) = if_exists(self.writer.path.read_dir())? else { return Ok(Vec::new()) };
+        let Some(entries) = if_exists(self.path.read_dir())? else { return Ok(Vec::new()) };
         let mut old: Vec<_> = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
         let is_part = |path: &&PathBuf| {
             path.is_file() && path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PART))
@@ -144,13 +131,15 @@ impl Folder {
             bail!("it holds {}, which is not a part", other.display());
         }
         old.sort();
-        Ok(if self.destination.adds(&self.writer, &self.ledger)? { old } else { Vec::new() })
+        let earlier = self.context.ledger.entry_of(&self.path)?;
+        Ok(if self.destination.adds(earlier.as_ref())? { old } else { Vec::new() })
     }
 
     fn stage(&self) -> Result<()> {
-        let (target, new) = (&self.writer.path, self.staged("new"));
+        self.own.0.end()?;
+        let (target, new) = (&self.path, self.staged("new"));
         fs::create_dir_all(target.parent().unwrap_or(target))?;
-        *self.lock.lock()? = Some(Lock::take(target)?);
+        *self.lock.lock()? = Some(Lock::take(target, &self.context)?);
         fs::create_dir(&new)?;
         if let Some(old) = if_exists(target.metadata())? {
             fs::set_permissions(&new, old.permissions())?;
@@ -168,22 +157,29 @@ impl Folder {
         for part in [self.staged("own")].into_iter().chain(self.gathering.written()?) {
             parts.extend((part.metadata()?.len() > self.gathering.opening).then_some(part));
         }
-        if parts.is_empty() && kept.is_empty() && !self.own.is_discarded.load(Relaxed) {
+        if parts.is_empty() && self.destination.leaves_old(target, &self.context)? {
+            return Ok(fs::remove_dir_all(new)?);
+        }
+        if parts.is_empty() && kept.is_empty() && !self.own.0.is_discarded() {
             parts.push(self.staged("own"));
         }
         for (part, name) in parts.iter().zip(names) {
             fs::rename(part, new.join(&name))?;
-            self.ledger.sync_later(&target.join(name))?;
+            self.context.syncs.sync_later(&target.join(name))?;
         }
-        target.ancestors().take(2).try_for_each(|folder| self.ledger.sync_later(folder))
+        target.ancestors().take(2).try_for_each(|folder| self.context.syncs.sync_later(folder))
     }
 
     fn swap(&self) -> Result<()> {
-        let had_old = if_exists(fs::rename(&self.writer.path, self.staged("old")))?.is_some();
-        fs::rename(self.staged("new"), &self.writer.path).or_else(|cause| {
-            had_old.then(|| fs::rename(self.staged("old"), &self.writer.path)).transpose().and(Err(cause))
+        if !self.staged("new").exists() {
+            return self.release();
+        }
+        let had_old = if_exists(fs::rename(&self.path, self.staged("old")))?.is_some();
+        fs::rename(self.staged("new"), &self.path).or_else(|cause| {
+            had_old.then(|| fs::rename(self.staged("old"), &self.path)).transpose().and(Err(cause))
         })?;
-        self.ledger.note_written(self.writer.clone())?;
+        self.context.ledger.note_file(&self.path, self.destination.entry())?;
+        self.destination.note_lasting(&self.context.run)?;
         self.release()
     }
 
@@ -203,6 +199,7 @@ impl Transaction for Folder {
     }
 
     fn abort(&self) -> Result<()> {
+        self.context.run.undo_rows(None)?;
         self.release().map_err(|error| self.destination.failed(error))
     }
 }

@@ -1,72 +1,100 @@
-//! The lock on a target, which is also the journal of an append.
+//! The lock on a target, which also holds the [journal](super::journal) of an append.
 //!
 //! It is a file beside the target that exists only while it is held. So one that is found unheld was
 //! left by a run that was killed while it committed, and says what to undo.
 
 use std::{
-    fs::{self, File},
+    fs::{self, File, Metadata},
     io::{self, Read, Seek, Write},
     path::{Path, PathBuf},
+    time::{Duration, Instant},
 };
-
-use serde::{Deserialize, Serialize};
 
 use super::{
-    framing::read_at,
-    target::{beside, if_exists},
+    journal::{Append, Journal, Tail, lock_path, rows_path},
+    target::{beside, identity, if_exists, inherit, is_at, open_old, open_to_lock, try_lock},
+    transaction::Context,
 };
-use crate::{Result, error};
+use crate::{Error, Result, Run, bail};
 
-const FORMAT: u32 = 1;
-
-#[derive(Serialize, Deserialize)]
-struct Journal {
-    format: u32,
-    append: Append,
-}
-
-/// An append that has begun and not committed.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Append {
-    pub start: u64,
-    pub end: u64,
-    /// The first bytes that it adds, which show that the file is still the one that was added to.
-    pub first_bytes: Vec<u8>,
-    /// What the file had from `start` on.
-    pub old_closing: Vec<u8>,
-}
+/// A wait for a lock looks again after a tenth of the time that it has waited, within these bounds.
+const SHORTEST_NAP: Duration = Duration::from_micros(200);
+const LONGEST_NAP: Duration = Duration::from_millis(20);
+/// A wait that lasts so long is logged.
+const LONG_WAIT: Duration = Duration::from_secs(5);
 
 pub(super) struct Lock {
     file: File,
     target: PathBuf,
+    /// Why a killed run's append could not be undone. Its journal then stays, until the target is replaced.
+    damage: Option<Error>,
+}
+
+/// Takes back an append to `path` that a kill has cut off, and waits for one that is going on. It is for a
+/// component that hands a file on as it is stored, as a copy does. [`InputFiles`](crate::files::InputFiles)
+/// leaves out such an append by itself.
+pub fn repair(path: &Path, run: &Run) -> Result<()> {
+    let target = if path.is_symlink() { path.canonicalize()? } else { path.into() };
+    if !lock_path(&target).metadata().is_ok_and(|facts| facts.len() > 0) {
+        return Ok(());
+    }
+    let lock = Lock::wait(&target, run, |_| Ok(()))?;
+    let whole = lock.check_whole();
+    lock.release().and(whole)
 }
 
 impl Lock {
     /// Waits for the lock on `target`, and undoes what a killed run has left.
-    pub fn take(target: &Path) -> Result<Self> {
-        let path = beside(target, "lock");
-        let mut options = File::options();
-        options.read(true).write(true).create(true);
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::custom_flags(
-            &mut options,
-            rustix::fs::OFlags::NOFOLLOW.bits() as i32,
-        );
+    pub fn take(target: &Path, context: &Context) -> Result<Self> {
+        let name = |file: &File| -> Result<_> {
+            Ok(identity(&file.metadata()?).map(|(device, inode)| format!("the lock {device}:{inode}")))
+        };
+        // Two paths can be one file, as on a drive that ignores letter case.
+        let lock = Self::wait(target, &context.run, |file| match name(file)? {
+            Some(name) if context.files.is_claimed(name.clone())? => {
+                bail!("another component of the subjob writes it too, by another name")
+            }
+            _ => Ok(()),
+        })?;
+        name(&lock.file)?.map(|name| context.files.claim(name)).transpose()?;
+        Ok(lock)
+    }
+
+    /// `may_wait` is asked before each wait for a lock file that is held.
+    fn wait(target: &Path, run: &Run, may_wait: impl Fn(&File) -> Result<()>) -> Result<Self> {
+        let started = Instant::now();
+        let mut is_logged = false;
         loop {
-            let file = options.open(&path)?;
-            file.lock()?;
-            // Whoever held it before has removed it.
-            if is_at(&file, &path)? {
-                let mut lock = Self { file, target: target.into() };
-                lock.undo()?;
+            let file = open_to_lock(&lock_path(target))?;
+            if !try_lock(&file)? {
+                may_wait(&file)?;
+                if started.elapsed() >= LONG_WAIT && !std::mem::replace(&mut is_logged, true) {
+                    tracing::info!("waiting for another run to finish writing {}", target.display());
+                }
+                run.sleep((started.elapsed() / 10).clamp(SHORTEST_NAP, LONGEST_NAP))?;
+            } else if let Some(lock) = Self::enter(file, target)? {
                 return Ok(lock);
             }
         }
     }
 
-    /// Undoes what a killed run has left at `target`, if anything.
+    /// Gives nothing if the holder before has removed `file`, which is locked.
+    fn enter(file: File, target: &Path) -> Result<Option<Self>> {
+        if !is_at(&file, &lock_path(target))? {
+            return Ok(None);
+        }
+        let mut lock = Self { file, target: target.into(), damage: None };
+        lock.undo()?;
+        Ok(Some(lock))
+    }
+
+    /// Undoes what a killed run has left at `target`, if anything. A live holder has done that already.
     pub fn recover(target: &Path) -> Result<()> {
-        if beside(target, "lock").exists() { Self::take(target)?.release() } else { Ok(()) }
+        if !lock_path(target).exists() {
+            return Ok(());
+        }
+        let file = open_to_lock(&lock_path(target))?;
+        if try_lock(&file)? { Self::enter(file, target)?.map_or(Ok(()), Self::release) } else { Ok(()) }
     }
 
     /// The name that the holder may give to the file that will replace the target.
@@ -74,11 +102,22 @@ impl Lock {
         beside(&self.target, "new")
     }
 
-    /// Notes an append before it begins.
-    pub fn note(&mut self, append: Append) -> Result<()> {
-        let journal = Journal { format: FORMAT, append };
+    /// Fails if the target has a torn row that could not be taken back.
+    pub fn check_whole(&self) -> Result<()> {
+        self.damage.clone().map_or(Ok(()), Err)
+    }
+
+    /// Says that the target has been replaced or removed, and any torn row with it.
+    pub fn forget_damage(&mut self) {
+        self.damage = None;
+    }
+
+    /// Notes an append before it begins. The note quotes rows, so it gets the permissions of the `target`.
+    pub fn note(&mut self, append: Append, target: &Metadata) -> Result<()> {
+        // A lock file that another user's killed run has left is not ours to change.
+        let _ = inherit(&self.file, Some(target));
         self.file.rewind()?;
-        Ok(self.file.write_all(&serde_json::to_vec(&journal)?)?)
+        Ok(self.file.write_all(&serde_json::to_vec(&Journal::new(append))?)?)
     }
 
     /// Has the note of an append reach the disk ahead of the rows.
@@ -91,56 +130,50 @@ impl Lock {
         if_exists(fs::remove_file(self.successor()))?;
         let mut text = Vec::new();
         self.file.rewind()?;
-        if self.file.read_to_end(&mut text)? == 0 {
-            return Ok(());
+        self.file.read_to_end(&mut text)?;
+        if let Some(journal) = Journal::parse(&text)? {
+            self.take_back(&journal.append)?;
         }
-        // A journal that was itself cut off is of an append that never began.
-        if let Ok(journal) = serde_json::from_slice::<Journal>(&text) {
-            self.take_back(&journal)?;
-        }
-        Ok(self.file.set_len(0)?)
+        if self.damage.is_none() { Ok(self.clear()?) } else { Ok(()) }
     }
 
-    fn take_back(&self, journal: &Journal) -> Result<()> {
-        if journal.format > FORMAT {
-            return Err(error!("a newer Rowmill was cut off while it added to it").help("run that one again"));
+    fn take_back(&mut self, append: &Append) -> Result<()> {
+        let Some(mut target) = open_old(&self.target)? else { return Ok(()) };
+        match append.tail(&target, &self.target)? {
+            Tail::Untouched => {}
+            Tail::Mixed => self.damage = Some(append.torn(&self.target)),
+            Tail::Changed => {
+                let name = self.target.display();
+                tracing::warn!("{name} has changed since an append to it was cut off, so that is not undone");
+            }
+            Tail::Ours => {
+                target.set_len(append.start)?;
+                target.seek(io::SeekFrom::End(0))?;
+                target.write_all(&append.old_closing)?;
+                target.sync_data()?;
+            }
         }
-        let Some(mut target) = if_exists(File::options().read(true).write(true).open(&self.target))? else {
-            return Ok(());
-        };
-        let (length, Append { start, end, first_bytes, old_closing }) =
-            (target.metadata()?.len(), &journal.append);
-        let added = read_at(&target, *start, first_bytes.len().max(old_closing.len()))?;
-        if length == start + old_closing.len() as u64 && added == *old_closing {
-            return Ok(());
+        Ok(())
+    }
+
+    /// Drops the journal, and then the rows that it refers to.
+    fn clear(&self) -> io::Result<()> {
+        if self.file.metadata()?.len() > 0 {
+            self.file.set_len(0)?;
         }
-        let is_ours = first_bytes.iter().zip(&added).all(|(ours, found)| ours == found);
-        if !(start..=end).contains(&&length) || !is_ours {
-            let name = self.target.display();
-            tracing::warn!("{name} has changed since an append to it was cut off, so that is not undone");
-            return Ok(());
-        }
-        target.set_len(*start)?;
-        target.seek(io::SeekFrom::End(0))?;
-        target.write_all(old_closing)?;
-        Ok(target.sync_data()?)
+        if_exists(fs::remove_file(rows_path(&self.target))).map(drop)
     }
 
     /// Lets the next writer in. An append is committed by this.
     pub fn release(self) -> Result<()> {
+        if self.damage.is_some() {
+            return Ok(());
+        }
+        self.clear()?;
         // Only Unix can tell a waiter that the file it has locked is gone, so elsewhere it stays.
-        Ok(if cfg!(unix) { fs::remove_file(beside(&self.target, "lock")) } else { self.file.set_len(0) }?)
+        if cfg!(unix) {
+            fs::remove_file(lock_path(&self.target))?;
+        }
+        Ok(())
     }
-}
-
-#[cfg(unix)]
-fn is_at(file: &File, path: &Path) -> io::Result<bool> {
-    use std::os::unix::fs::MetadataExt;
-    let own = file.metadata()?;
-    Ok(if_exists(path.metadata())?.is_some_and(|named| (named.dev(), named.ino()) == (own.dev(), own.ino())))
-}
-
-#[cfg(not(unix))]
-fn is_at(_: &File, _: &Path) -> io::Result<bool> {
-    Ok(true)
 }

@@ -5,40 +5,50 @@
 //! or is copied to its end under a journal.
 
 mod assembly;
+mod body;
 mod direct;
 mod framing;
 mod gathering;
+mod journal;
 mod ledger;
 mod lock;
 mod packing;
 mod parts;
+mod scratch;
+mod spare;
 mod staged;
 mod stream;
+mod syncs;
 mod target;
 mod transaction;
 
 use std::{
-    borrow::Cow,
     fs::File,
-    io::{self, Write},
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, atomic::Ordering::Relaxed},
+    sync::Arc,
 };
 
 use assembly::Assemble;
 pub use assembly::Assembly;
-use direct::Direct;
+use body::Body;
+pub use body::{OutputFile, Pending};
 pub use framing::Framing;
 use gathering::{Folder, Gathering, Part};
-use ledger::{Ledger, Writer};
+pub(super) use journal::Committed;
+use ledger::Sharing;
+pub use ledger::WrittenFiles;
+pub(super) use ledger::note_read;
+pub use lock::repair;
 use packing::Codec;
 pub use parts::Parts;
+pub use scratch::Scratch;
 use staged::Staged;
 use stream::Stream;
-use transaction::Outputs;
+use transaction::Context;
+pub use transaction::undo_rows_on_abort;
 
 use crate::{
-    Error, FilePath, Lifetime, Ordered, Out, Plan, Result, Run, TransactionRef, error,
+    Error, FilePath, Lifetime, Plan, Result, Run, TransactionRef, error,
     files::input::has_extension,
     settings::url_scheme,
     spread::{Role, Spread},
@@ -56,13 +66,14 @@ pub struct Destination {
     assemble: Option<Arc<Assemble>>,
     /// The job and the component, which tell who has written a file before.
     component: Arc<str>,
+    sharing: Sharing,
 }
 
 impl Destination {
     /// Claims `file` for the component.
     ///
-    /// `append` is the component's setting. With none, the file is replaced, unless the component has
-    /// written it before in this run.
+    /// `append` is the component's setting. With none, the file is replaced, unless this run has
+    /// written it before. The rows are then added, or refused if they don't [fit](Destination::holding).
     pub fn plan(plan: &Plan, file: &FilePath, append: Option<bool>) -> Self {
         let destination = Self::unclaimed(plan, file, append);
         if plan.is_known("file") && !destination.is_stream() {
@@ -76,7 +87,7 @@ impl Destination {
         if target::is_standard_output(file) {
             plan.effects(|effects| effects.prints = true);
         }
-        let component = format!("{}/{}/{}", plan.job().project, plan.job().name, plan.name()).into();
+        let component = ledger::name_of(plan.name(), plan.job()).into();
         let (path, framing) = (file.path.clone(), Arc::default());
         Self {
             path,
@@ -87,6 +98,7 @@ impl Destination {
             usual_extension: "",
             assemble: None,
             component,
+            sharing: Sharing::Alone,
         }
     }
 
@@ -114,7 +126,7 @@ impl Destination {
         Self { assemble: Some(Arc::new(assemble)), ..self }
     }
 
-    /// Whether a file that the component hasn't written in this run may be replaced. It starts out true.
+    /// Whether a file that this run hasn't written may be replaced. It starts out true.
     pub fn may_replace(self, may_replace: bool) -> Self {
         Self { may_replace, ..self }
     }
@@ -157,67 +169,47 @@ impl Destination {
 
     /// Opens it for this run of the subjob, which then commits or aborts it.
     pub fn open(&self, run: &Run) -> Result<OutputFile> {
-        let ledger = Ledger::of(run)?;
         let open = || {
-            if self.path.to_str().and_then(url_scheme).is_some() {
-                return Err(error!("a writer takes no URL").help("write a local file, and then upload it"));
-            }
-            if self.is_stream() {
-                let is_printed = target::is_standard_output(&self.path);
-                let direct = (!is_printed).then(|| Direct::open(&self.path, run)).transpose()?;
-                let is_first = ledger.note_written(self.writer(self.path.clone()))?;
-                return Ok(Channel::Stream(Stream::open(self, direct, is_first, run)?));
-            }
-            self.stage(ledger, run)
+            self.check_local()?;
+            let context = Context::of(run)?;
+            if self.is_stream() { Stream::open(self, &context) } else { self.stage(context) }
         };
-        let channel = open().map_err(|error: Error| self.failed(error))?;
-        Ok(OutputFile { destination: self.clone(), channel, turn: Ordered::default() })
+        let body = open().map_err(|error| self.failed(error))?;
+        Ok(OutputFile::new(body))
     }
 
-    fn writer(&self, path: PathBuf) -> Writer {
-        Writer { component: self.component.clone(), path }
+    fn check_local(&self) -> Result<()> {
+        match self.path.to_str().and_then(url_scheme) {
+            Some(_) => Err(error!("a writer takes no URL").help("write a local file, and then upload it")),
+            None => Ok(()),
+        }
     }
 
     /// Where the bytes of a file wait for the commit.
-    fn stage(&self, ledger: Arc<Ledger>, run: &Run) -> Result<Channel> {
-        let parts = match run.role()? {
+    fn stage(&self, context: Context) -> Result<Arc<Body>> {
+        let parts = match context.run.role()? {
             Role::Part(path) => {
                 let part = Part::create(self, &path)?;
-                run.enlist(Lifetime::Subjob, TransactionRef::sharing(part.clone()))?;
-                return Ok(Channel::Part(part));
+                let body = part.0.clone();
+                context.run.enlist(Lifetime::Subjob, TransactionRef::new(part))?;
+                return Ok(body);
             }
             Role::Gather { parts, as_folder: true } => {
                 let real = self.path.canonicalize().or_else(|_| target::resolve(&self.path))?;
-                let folder = Folder::open(self.clone(), self.writer(real), ledger, parts)?;
-                let own = folder.own.clone();
-                run.enlist(Lifetime::Subjob, TransactionRef::new(folder))?;
-                return Ok(Channel::Part(own));
+                let folder = Folder::open(self.clone(), real.clone(), context.clone(), parts)?;
+                let body = folder.own.0.clone();
+                context.enlist(&real, TransactionRef::new(folder))?;
+                return Ok(body);
             }
             Role::Gather { parts, .. } => parts,
             _ => None,
         };
-        let mut staged = Staged::open(self.clone(), self.writer(target::resolve(&self.path)?), ledger)?;
-        staged.gathering =
-            parts.map(|parts| Gathering::begin(self, staged.path(), Some(parts))).transpose()?;
-        Ok(Channel::Staged(Outputs::add(run, staged)?))
-    }
-
-    /// `bytes` as they go into the file.
-    pub fn pack<'b>(&self, bytes: &'b [u8]) -> Result<Packed<'b>> {
-        Ok(Packed(match self.codec {
-            Some(codec) if !bytes.is_empty() => codec.pack(bytes)?.into(),
-            _ => bytes.into(),
-        }))
-    }
-
-    /// Whether the rows go after those of a file that exists. It fails if they may not replace them either.
-    fn adds(&self, writer: &Writer, ledger: &Ledger) -> Result<bool> {
-        let is_ours = ledger.has_written(writer)?;
-        let adds = self.append.unwrap_or(is_ours);
-        if !adds && !is_ours && !self.may_replace {
-            return Err(error!("it exists already").help("remove it first, or set `replace = true`"));
-        }
-        Ok(adds)
+        let path = target::resolve(&self.path)?;
+        let mut staged = Staged::open(self.clone(), path.clone(), context.clone())?;
+        staged.gathering = parts.map(|parts| Gathering::begin(self, &path, Some(parts))).transpose()?;
+        let body = staged.body.clone();
+        context.enlist(&path, transaction::of(staged))?;
+        Ok(body)
     }
 
     fn failed(&self, error: impl Into<Error>) -> Error {
@@ -227,76 +219,9 @@ impl Destination {
     }
 }
 
-/// An open [`Destination`]. All must be written by the end of [`Transform::finish`](crate::Transform::finish).
-///
-/// It is also an [`io::Write`], with no buffer, for a library that writes a format.
-pub struct OutputFile {
-    destination: Destination,
-    channel: Channel,
-    turn: Ordered<()>,
-}
-
-enum Channel {
-    Stream(Arc<Stream>),
-    Staged(Arc<Mutex<Staged>>),
-    Part(Arc<Part>),
-}
-
-/// Bytes that [`Destination::pack`] has compressed, if the file is.
-pub struct Packed<'b>(Cow<'b, [u8]>);
-
-impl OutputFile {
-    /// Writes the bytes of a batch after those of all earlier rows. It takes the call's [turn](Out::turn).
-    pub fn write_in_turn(&self, bytes: &[u8], out: &mut Out) -> Result<()> {
-        if matches!(&self.channel, Channel::Stream(stream) if stream.is_printed()) {
-            return out.print_rows(bytes.to_vec());
-        }
-        let packed = self.destination.pack(bytes)?;
-        let _turn = out.turn(&self.turn)?;
-        self.write_packed(&packed)
-    }
-
-    /// Writes at once, for a caller that keeps the order itself. Each call is compressed on its own,
-    /// so write large pieces.
-    pub fn write_now(&self, bytes: &[u8]) -> Result<()> {
-        self.write_packed(&self.destination.pack(bytes)?)
-    }
-
-    /// As [`OutputFile::write_now`], for a caller that has packed the bytes ahead of its turn.
-    pub fn write_packed(&self, bytes: &Packed) -> Result<()> {
-        match &self.channel {
-            Channel::Stream(stream) => stream.write(&bytes.0),
-            Channel::Part(part) => part.write(&bytes.0).map_err(|error| self.destination.failed(error)),
-            Channel::Staged(staged) => {
-                staged.lock()?.write(&bytes.0).map_err(|error| self.destination.failed(error))
-            }
-        }
-    }
-
-    /// Has the commit leave no file in place of this one. A file that was to be added to stays as it is.
-    pub fn discard(&self) -> Result<()> {
-        match &self.channel {
-            Channel::Staged(staged) => staged.lock()?.is_discarded = true,
-            Channel::Part(part) => part.is_discarded.store(true, Relaxed),
-            Channel::Stream(_) => {}
-        }
-        Ok(())
-    }
-}
-
-impl Write for OutputFile {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.write_now(bytes).map(|()| bytes.len()).map_err(|error| io::Error::other(error.to_string()))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
 /// The key under which this pack shares something. Each pack has its own copy of the SDK, and can't
 /// open another's values.
-fn own_key(what: &str) -> String {
+fn pack_key(what: &str) -> String {
     static THIS_PACK: u8 = 0;
     format!("{what} of {:p}", &THIS_PACK)
 }

@@ -15,8 +15,8 @@ use crate::{Result, error, files::input::has_extension};
 /// Past this level, Deflate takes twice as long to save a few bytes in a hundred.
 const DEFLATE_LEVEL: u32 = 3;
 
-/// A format in which compressed pieces may follow one another. So each batch is packed on its own
-/// thread, and an append is only more pieces.
+/// A format in which compressed pieces may follow one another. So blocks are packed on many
+/// threads, and an append is only more pieces.
 #[derive(Clone, Copy)]
 pub(super) enum Codec {
     Gzip,
@@ -53,8 +53,9 @@ impl Codec {
 /// no extension, it gets `usual_extension`.
 pub(super) fn zip(mut parts: Assembly, usual_extension: &str) -> Result<File> {
     if parts.old.is_some() {
-        return Err(error!("rows can't be added to a zip archive")
-            .help("write a `.gz` file, give each archive its own name, or set `append = false`"));
+        return Err(error!("rows can't be added to a zip archive").help(
+            "write a `.gz` file or give each archive its own name; `append = false` would replace it",
+        ));
     }
     let mut name = Path::new(parts.path.file_stem().unwrap_or_default()).to_path_buf();
     if name.extension().is_none() {
@@ -62,9 +63,7 @@ pub(super) fn zip(mut parts: Assembly, usual_extension: &str) -> Result<File> {
     }
     let options = SimpleFileOptions::default()
         .compression_level(Some(DEFLATE_LEVEL.into()))
-        .last_modified_time(
-            jiff::tz::TimeZone::system().to_datetime(jiff::Timestamp::now()).try_into().unwrap_or_default(),
-        )
+        .last_modified_time(parts.now.try_into().unwrap_or_default())
         .large_file(parts.written.metadata()?.len() >= 1 << 31);
     let mut archive = ZipWriter::new(BufWriter::new(parts.scratch()?));
     archive.start_file(name.to_string_lossy(), options)?;

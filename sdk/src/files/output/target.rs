@@ -1,8 +1,8 @@
 //! What a path leads to.
 
 use std::{
-    fs,
-    io::{self, ErrorKind},
+    fs::{self, File, Metadata, TryLockError},
+    io::{self, ErrorKind, Seek},
     path::{Component, Path, PathBuf},
 };
 
@@ -63,6 +63,79 @@ pub(super) fn beside(path: &Path, role: &str) -> PathBuf {
         name = format!("{}{sum:x}", &name[..name.floor_char_boundary(KEPT)]);
     }
     path.with_file_name(format!(".{name}.rowmill-{role}"))
+}
+
+/// Makes `content` the file at `path`, with the owner and permissions of `old`, and gives that file.
+pub(super) fn give_name(mut content: &File, path: &Path, old: Option<&Metadata>) -> io::Result<File> {
+    inherit(content, old)?;
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::fs::{AtFlags, CWD, linkat};
+        let unnamed = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(content));
+        if linkat(CWD, unnamed, CWD, path, AtFlags::SYMLINK_FOLLOW).is_ok() {
+            return content.try_clone();
+        }
+    }
+    // Other systems, and network drives, can't give a name to a file that has none.
+    let mut copy = File::create_new(path)?;
+    inherit(&copy, old)?;
+    content.rewind()?;
+    io::copy(&mut content, &mut copy)?;
+    Ok(copy)
+}
+
+/// Gives `file` the owner and permissions of `old`.
+pub(super) fn inherit(file: &File, old: Option<&Metadata>) -> io::Result<()> {
+    let Some(old) = old else { return Ok(()) };
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        // Only root may give a file away, and only a member may give it to a group.
+        let _ =
+            fchown(file, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(file, None, Some(old.gid())));
+    }
+    match file.metadata()?.permissions() == old.permissions() {
+        true => Ok(()),
+        false => file.set_permissions(old.permissions()),
+    }
+}
+
+/// Opening a file for writing is also what keeps a read-only one from being replaced.
+pub(super) fn open_old(path: &Path) -> io::Result<Option<File>> {
+    if_exists(File::options().read(true).write(true).open(path))
+}
+
+/// Opens or makes a file whose only use is to be locked. It never follows a link.
+pub(super) fn open_to_lock(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    options.read(true).write(true).create(true);
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, rustix::fs::OFlags::NOFOLLOW.bits() as i32);
+    options.open(path)
+}
+
+/// Locks `file` if nobody holds it, and gives whether it did.
+pub(super) fn try_lock(file: &File) -> io::Result<bool> {
+    match file.try_lock() {
+        Ok(()) => Ok(true),
+        Err(TryLockError::WouldBlock) => Ok(false),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
+}
+
+/// A file's device and inode, on a system that has them.
+#[cfg_attr(not(unix), allow(unused_variables))]
+pub(super) fn identity(facts: &Metadata) -> Option<(u64, u64)> {
+    #[cfg(unix)]
+    return Some((std::os::unix::fs::MetadataExt::dev(facts), std::os::unix::fs::MetadataExt::ino(facts)));
+    #[cfg(not(unix))]
+    return None;
+}
+
+/// Whether `path` still names `file`.
+pub(super) fn is_at(file: &File, path: &Path) -> io::Result<bool> {
+    let opened = identity(&file.metadata()?);
+    Ok(if_exists(path.metadata())?.is_some_and(|named| identity(&named) == opened))
 }
 
 /// The result of an operation on a file, or nothing if there is no such file.

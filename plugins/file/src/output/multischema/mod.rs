@@ -100,19 +100,23 @@ impl Component for FileOutputMsDelimited {
 
     fn plan(self, plan: &Plan) -> Result<Work> {
         let writer = self.rows.plan(plan)?;
-        let kind = |name: &str, code: Option<String>, encoder: &Encoder, dialect: &Dialect| -> Result<Kind> {
-            let delimiters = dialect.delimiters(&writer.text)?;
-            let code = code.map_or(String::new(), |code| delimiters.join([code]) + &delimiters.separator);
-            writer.text.encoding.encoded(&code).map_err(|error| error.at(["code"]))?;
-            let lines = LineWriter::new(encoder.fields(), encoder.formatters.clone(), delimiters)?;
-            Ok(Kind {
-                name: name.into(),
-                code,
-                lines,
-                fields: encoder.fields().clone(),
-                children: Vec::new(),
-            })
-        };
+        let mut layout = String::new();
+        let mut kind =
+            |name: &str, code: Option<String>, encoder: &Encoder, dialect: &Dialect| -> Result<Kind> {
+                let delimiters = dialect.delimiters(&writer.text)?;
+                let code = code.map_or(String::new(), |code| delimiters.join([code]) + &delimiters.separator);
+                writer.text.encoding.encoded(&code).map_err(|error| error.at(["code"]))?;
+                layout += &format!("{code} {delimiters:?} {:?}", encoder.spelled_columns());
+                let lines = LineWriter::new(encoder.fields(), encoder.formatters.clone(), delimiters)?
+                    .guarding_formulas(dialect.guards_formulas(&writer.text));
+                Ok(Kind {
+                    name: name.into(),
+                    code,
+                    lines,
+                    fields: encoder.fields().clone(),
+                    children: Vec::new(),
+                })
+            };
         let (mut kinds, mut feeds) = (vec![kind("", self.code, &writer.encoder, &self.dialect)?], Vec::new());
         for (name, record) in self.records {
             let (input, mut dialect) = (plan.lookup(record.input), self.dialect.clone());
@@ -134,7 +138,7 @@ impl Component for FileOutputMsDelimited {
             return Err(error!("a file with records that have no parent can't be split").at(["split_every"]));
         }
         let (writer, kinds, feeds) =
-            (writer.framed(None, "txt")?, Arc::<[_]>::from(kinds), Arc::<[_]>::from(feeds));
+            (writer.framed(None, &layout, "txt")?, Arc::<[_]>::from(kinds), Arc::<[_]>::from(feeds));
         Ok(Work::transform(move |run| {
             let tree = Arc::new(Tree::new(kinds.clone()));
             let writing = Writing::start(writer.clone(), tree.clone(), run)?;

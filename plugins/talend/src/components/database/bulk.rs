@@ -47,7 +47,7 @@ fn warn(step: &Step) {
 pub fn write_file(step: &Step) {
     step.becomes("tFileOutputDelimited");
     step.set("file", step.path("FILENAME"));
-    step.set("append", (step.flag("APPEND") || step.may_repeat()).then(|| step.flag("APPEND")));
+    step.set("append", step.flag("APPEND"));
     step.set("separator", separator(step));
     step.set("header", step.flag("INCLUDEHEADER"));
     let marks_nulls = Vendor::of(step.node) == Vendor::MySql;

@@ -5,6 +5,7 @@
 //! cell, and no row waits for the length of the one before. The slots are then copied out.
 
 mod delimiters;
+mod formulas;
 mod quoter;
 mod texts;
 mod tile;
@@ -12,6 +13,7 @@ mod values;
 
 use arrow_array::{Array, builder::StringViewBuilder};
 pub use delimiters::Delimiters;
+pub use formulas::guard_formula;
 use quoter::Quoter;
 use texts::Texts;
 use tile::{ROWS, Tail, Tile};
@@ -33,6 +35,7 @@ pub struct LineWriter {
     fields: Vec<FieldWriter>,
     /// The bytes of a line that are not its fields'.
     bare_length: usize,
+    guards_formulas: bool,
 }
 
 struct FieldWriter {
@@ -113,7 +116,13 @@ impl LineWriter {
             bare_length: quote.len() + (fields.len() - 1) * between.len() + last.len(),
             quoter,
             delimiters,
+            guards_formulas: false,
         })
+    }
+
+    /// Whether each text goes through [`guard_formula`]. It starts out false.
+    pub fn guarding_formulas(self, guards_formulas: bool) -> Self {
+        Self { guards_formulas, ..self }
     }
 
     /// Appends a line for each of `rows`.
@@ -130,6 +139,8 @@ impl LineWriter {
     }
 
     fn write_to(&self, rows: &Batch, out: &mut Output) {
+        let guarded = self.guards_formulas.then(|| formulas::guard_rows(rows)).flatten();
+        let rows = guarded.as_ref().unwrap_or(rows);
         let columns = || self.fields.iter().zip(rows.columns());
         let spelled: Vec<_> = columns().map(|(field, column)| field.spell(column)).collect();
         let mut cells: Vec<_> = (columns().zip(&spelled))
