@@ -1,6 +1,7 @@
 //! The pack that docs/packs.md walks through.
 
 mod blocking;
+mod column;
 mod function;
 mod sink;
 mod source;
@@ -9,6 +10,7 @@ mod transform;
 rowmill_sdk::pack! {
     name: "guide",
     components: {
+        tDomain: column::Domain,
         tFilled: transform::Filled,
         tNumbers: source::Numbers,
         tLines: sink::Lines,

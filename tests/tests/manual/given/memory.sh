@@ -1,0 +1,2 @@
+# Any job will do.
+cp jobs/orders/* .
