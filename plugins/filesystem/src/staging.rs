@@ -179,6 +179,21 @@ impl Staging {
         self.written.note(place).map(|()| true)
     }
 
+    /// Has the names of the copies reach their disk, if the sources are about to go from another. A power cut
+    /// could otherwise take both.
+    #[cfg(unix)]
+    fn sync_copies(&self) {
+        let device = |path: &Path| {
+            path.symlink_metadata().map(|facts| std::os::unix::fs::MetadataExt::dev(&facts)).ok()
+        };
+        let crossing = self.moved.iter().filter(|(source, place)| device(source) != device(place));
+        let folders: BTreeSet<_> = crossing.map(|(_, place)| paths::folder(place)).collect();
+        // Some drives can't sync a folder, and a folder may let files be written and not listed.
+        folders
+            .into_iter()
+            .for_each(|folder| drop(fs::File::open(folder).and_then(|folder| folder.sync_all())));
+    }
+
     fn commit(self) -> Result<()> {
         self.folders.iter().try_for_each(|folder| fs::create_dir_all(folder).context(|| folder.display()))?;
         let mut left_out = HashSet::new();
@@ -190,6 +205,8 @@ impl Staging {
         if let Some((source, _)) = self.moved.first() {
             self.run.note_lasting(format!("{} is moved to {}", source.display(), self.target.display()))?;
         }
+        #[cfg(unix)]
+        self.sync_copies();
         // A folder comes before what it holds, and stays if a file in it was left out.
         let arrived = self.moved.iter().rev().filter(|(_, place)| !left_out.contains(place));
         for (source, _) in arrived.filter(|(source, _)| !self.has_replaced(source)) {

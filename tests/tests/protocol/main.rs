@@ -36,6 +36,8 @@ const ENTRIES: &[(&str, &str)] = &[
     ("setting secret", "Secret"),
     ("setting template", "Template"),
     ("share of files", "Share"),
+    ("shared rowmill/the files of the run", "FileLedgerRef"),
+    ("shared rowmill/the files of the subjob", "FileSetRef"),
     ("journal of an append", "Journal"),
     ("lock file", "Lock"),
 ];

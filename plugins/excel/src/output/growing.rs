@@ -42,6 +42,18 @@ impl OpenSheet {
 }
 
 impl Written {
+    /// For a workbook that has been read: fails if `new` may be another component's rows, written back.
+    pub fn check_not_written_back(&self, new: &SheetPlan) -> Result<()> {
+        let mut plans = self.sheets.values().map(|open| &open.plan);
+        let other = plans
+            .find(|old| old.name.to_lowercase() == new.name.to_lowercase() && old.component != new.component);
+        match other.filter(|_| new.append.is_none() && new.old_sheet == OldSheet::Extend) {
+            Some(other) => Err(error!("{} has written its sheet `{}` in this run, and it has been read since", other.component, new.name)
+                .help("set `append = true` to add these rows, or `old_sheet = \"replace\"` to make them the sheet's new version")),
+            None => Ok(()),
+        }
+    }
+
     /// Each of the `new` sheets by the part that it extends, if they all extend one.
     pub fn parts_for(&self, new: &[Arc<NewSheet>]) -> Option<HashMap<String, Arc<NewSheet>>> {
         let part = |sheet: &Arc<NewSheet>| {

@@ -128,6 +128,7 @@ enum OldSheet {
 
 /// What one component writes.
 struct SheetPlan {
+    component: String,
     name: String,
     append: Option<bool>,
     old_sheet: OldSheet,
@@ -216,6 +217,7 @@ impl Component for FileOutputExcel {
         let formatters = Formatter::for_each(&picker.fields, &WriteOptions::default(), plan.job())?;
         let Self { sheet: name, old_sheet, header, append, keep_empty, .. } = self;
         let sheet = Arc::new(SheetPlan {
+            component: format!("`{}` of {}", plan.name(), plan.job().name),
             name,
             append,
             old_sheet,

@@ -94,6 +94,9 @@ impl Workbook {
         }
         let wanted: Vec<_> = wanted.collect();
         let known = self.recall(&parts)?;
+        if let Some(known) = known.as_ref().filter(|_| parts.was_read) {
+            wanted.iter().try_for_each(|sheet| known.check_not_written_back(&sheet.plan))?;
+        }
         let (file, written) = match (known.as_ref().and_then(|known| known.parts_for(&wanted)), known) {
             (Some(extended), Some(known)) if !wanted.is_empty() => known.extend(extended, &parts)?,
             (_, known) => {

@@ -140,6 +140,10 @@ struct Unpacking<'a> {
 impl Unpacking<'_> {
     fn zip(&mut self, file: BufReader<File>) -> Result<()> {
         let mut zip = zip::ZipArchive::new(file)?;
+        if zip.has_duplicate_names() {
+            return Err(error!("it has several entries of one name, and only one of them could be unpacked")
+                .help("unpack it with a tool that renames them, or have it made again"));
+        }
         (0..zip.len()).try_for_each(|position| {
             let mut entry = zip.by_index(position)?;
             let kind = match (entry.is_dir(), entry.is_symlink()) {

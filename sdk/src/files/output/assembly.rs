@@ -23,6 +23,8 @@ pub struct Assembly {
     pub written: File,
     /// The time on the job's clock, for a format that records one.
     pub now: jiff::civil::DateTime,
+    /// Whether the run has read the old file since it wrote it. The new rows may then be its own, changed.
+    pub was_read: bool,
     folder: PathBuf,
     pub(super) reuse: Arc<Mutex<Reuse>>,
 }
@@ -42,6 +44,7 @@ impl Assembly {
             old: old.map(from_start).transpose()?,
             written: from_start(written)?,
             now,
+            was_read: false,
             folder: folder.into(),
             reuse: Arc::default(),
         })

@@ -39,6 +39,7 @@ pub(super) struct Body {
     outlet: Outlet,
     filling: Mutex<Block>,
     packed: Mutex<Packed>,
+    has_bytes: AtomicBool,
     has_ended: AtomicBool,
     is_discarded: AtomicBool,
     has_no_rows: AtomicBool,
@@ -71,6 +72,7 @@ impl Body {
             outlet,
             filling: Mutex::default(),
             packed: Mutex::default(),
+            has_bytes: false.into(),
             has_ended: false.into(),
             is_discarded: false.into(),
             has_no_rows: false.into(),
@@ -80,6 +82,11 @@ impl Body {
     pub fn file(&self) -> Result<&File> {
         let Outlet::File(file) = &self.outlet else { bail!("it is a stream, and not a file") };
         Ok(file)
+    }
+
+    /// Whether the component has written anything.
+    pub fn has_bytes(&self) -> bool {
+        self.has_bytes.load(Relaxed)
     }
 
     pub fn is_discarded(&self) -> bool {
@@ -103,6 +110,7 @@ impl Body {
         if self.has_ended.load(Relaxed) {
             bail!("it was written to after its subjob had ended");
         }
+        self.has_bytes.fetch_or(!bytes.is_empty(), Relaxed);
         let mut full = Vec::new();
         if self.destination.codec.is_none() {
             return self.send(bytes).map(|()| full);
@@ -175,6 +183,7 @@ impl OutputFile {
     /// Writes the bytes of a batch after those of all earlier rows. It takes the call's [turn](Out::turn).
     pub fn write_in_turn(&self, bytes: &[u8], out: &mut Out) -> Result<()> {
         if matches!(self.body.outlet, Outlet::Printed(_)) {
+            self.body.has_bytes.fetch_or(!bytes.is_empty(), Relaxed);
             return out.print_rows(bytes.to_vec());
         }
         let turn = out.turn(&self.turn)?;

@@ -120,7 +120,8 @@ impl Folder {
     /// The old parts that stay. It fails if the target is anything but a folder of parts.
     fn kept(&self) -> Result<Vec<PathBuf>> {
         if self.path.is_file() {
-            return Err(error!("it is a file, and not a folder of parts").help("remove it first"));
+            return Err(error!("it is a file, and not a folder of parts")
+                .help("move it away, or write to another name"));
         }
         let Some(entries) = if_exists(self.path.read_dir())? else { return Ok(Vec::new()) };
         let mut old: Vec<_> = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;

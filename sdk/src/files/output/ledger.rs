@@ -156,8 +156,9 @@ impl Destination {
         LedgerEntry { component: self.component.to_string(), shape: self.shape(), ..LedgerEntry::default() }
     }
 
+    /// Whether the rows that were last committed are known to look as these do.
     pub(super) fn has_shape_of(&self, earlier: &LedgerEntry) -> bool {
-        earlier.shape.is_some() && earlier.shape == self.shape()
+        earlier.shape == self.shape() && (earlier.shape.is_some() || *earlier.component == *self.component)
     }
 
     /// Whether the rows go after those of a file that exists. It fails if they may not replace them either.

@@ -106,7 +106,7 @@ impl Staged {
                 let is_ours = earlier.is_some_and(|earlier| self.destination.has_shape_of(&earlier));
                 (self.append(&old, lock, is_ours, is_synced)?, Change::Append)
             }
-            Some(old) if adds => (self.extend(&old, lock, earlier.is_some())?, Change::Extend),
+            Some(old) if adds => (self.extend(&old, lock, earlier)?, Change::Extend),
             old => {
                 let assembled =
                     self.destination.assemble.as_ref().map(|assemble| assemble(self.assembly(None)?));
@@ -130,10 +130,11 @@ impl Staged {
 
     /// Assembles the successor from `old` and the new rows, and gives that file. If the run has written
     /// the file before, it will likely do so again.
-    fn extend(&self, old: &File, lock: &Lock, is_repeated: bool) -> Result<File> {
+    fn extend(&self, old: &File, lock: &Lock, earlier: Option<LedgerEntry>) -> Result<File> {
         let run = &self.context.run;
         let assemble = self.destination.assemble.as_ref().ok_or_else(|| error!("it can't be assembled"))?;
-        let parts = self.assembly(Some(old))?;
+        let mut parts = self.assembly(Some(old))?;
+        parts.was_read = earlier.as_ref().is_some_and(|earlier| earlier.was_read);
         let reuse = parts.reuse.clone();
         *reuse.lock()? = Reuse::of(&self.path, old, run)?;
         let new = assemble(parts)?;
@@ -147,7 +148,7 @@ impl Staged {
             }
             None => give_name(&new, &lock.successor(), Some(&facts))?,
         };
-        if is_repeated {
+        if earlier.is_some() {
             Spare::keep(&self.path, &new, reuse.kept, run)?;
         }
         Ok(new)

@@ -1,20 +1,28 @@
 //! Standard output, a device or a pipe, which gets the bytes as they come.
 
 use std::{
+    collections::HashSet,
     io::{Read, Seek},
-    sync::Arc,
+    path::Path,
+    sync::{Arc, Mutex},
 };
 
 use super::{
     Assembly, Destination,
     body::{Body, Outlet},
     direct::Direct,
-    target,
+    pack_key, target,
     transaction::Context,
 };
 use crate::{Lifetime, Result, Run, Transaction, TransactionRef};
 
+/// The streams that a failed attempt has sent an opening and nothing more, which the next attempt goes on from.
+type Opened = Mutex<HashSet<String>>;
+
 pub(super) struct Stream {
+    /// The component and the path.
+    name: String,
+    opened: Arc<Opened>,
     destination: Destination,
     run: Run,
     body: Arc<Body>,
@@ -35,19 +43,46 @@ impl Stream {
         };
         let body = Body::new(destination, outlet);
         let name = format!("{} to {}", destination.component, destination.path.display());
-        let is_first = context.ledger.note(name, destination.entry())?;
+        let is_first = context.ledger.note(name.clone(), destination.entry())?;
         let is_whole = destination.framing.is_enclosed() || waiting.is_some();
-        if is_whole || is_first || destination.append == Some(false) {
+        let opened = run.shared::<Opened>(Lifetime::RootJob, &pack_key("the streams left open"))?;
+        let is_open = opened.lock()?.remove(&name);
+        if !is_open && (is_whole || is_first || destination.append == Some(false)) {
             body.send(&destination.framing.opening)?;
         }
-        let stream = Self { destination: destination.clone(), run: run.clone(), body: body.clone(), waiting };
+        let stream = Self {
+            name,
+            opened,
+            destination: destination.clone(),
+            run: run.clone(),
+            body: body.clone(),
+            waiting,
+        };
         run.enlist(Lifetime::Subjob, TransactionRef::new(stream))?;
         Ok(body)
+    }
+
+    fn note_sent(&self) -> Result<()> {
+        match self.destination.path == Path::new("/dev/null") {
+            true => Ok(()),
+            false => self.run.note_lasting(format!("its rows have gone to {}", self.shown())),
+        }
+    }
+
+    fn shown(&self) -> String {
+        match target::is_standard_output(&self.destination.path) {
+            true => "standard output".into(),
+            false => self.destination.path.display().to_string(),
+        }
     }
 }
 
 impl Transaction for Stream {
     fn prepare(&self) -> Result<()> {
+        // A whole document is sent even with no rows.
+        if self.body.has_bytes() || self.waiting.is_some() || self.destination.framing.is_enclosed() {
+            self.note_sent()?;
+        }
         self.body.end()?;
         let (Some(assemble), Some(stream)) = (&self.destination.assemble, &self.waiting) else {
             return Ok(());
@@ -71,10 +106,15 @@ impl Transaction for Stream {
 
     /// Rows that count as delivered can't be taken back, so those in the last block are sent too.
     fn abort(&self) -> Result<()> {
-        match self.waiting {
-            Some(_) => self.run.undo_rows(None),
-            None if self.destination.framing.is_enclosed() => Ok(()),
-            None => self.body.end(),
+        if self.waiting.is_some() {
+            return self.run.undo_rows(None);
         }
+        if !self.body.has_bytes() {
+            self.opened.lock()?.insert(self.name.clone());
+            return Ok(());
+        }
+        self.note_sent()?;
+        // A document must not look whole.
+        if self.destination.framing.is_enclosed() { Ok(()) } else { self.body.end() }
     }
 }
