@@ -8,6 +8,7 @@ rowmill_sdk::pack! {
     name: "excel",
     needs: ["instant"],
     components: {
+        tFileExcelSheetList: input::SheetList,
         tFileInputExcel: input::FileInputExcel,
         tFileOutputExcel: output::FileOutputExcel,
     },

@@ -35,6 +35,8 @@ pub struct Tape<'a> {
     source: &'a str,
     entries: Vec<Entry>,
     unescaped: String,
+    /// How many values it has parsed.
+    generation: u64,
 }
 
 /// Why some text is not JSON, and how far into it.
@@ -54,13 +56,19 @@ impl Malformed {
         Self { at, cause: cause.into() }
     }
 
+    /// Whether `source` is right as far as it goes.
+    pub fn is_at_end(&self, source: &str) -> bool {
+        self.at >= source.len()
+    }
+
     /// The error, which quotes `source` from where it goes wrong.
     pub fn error(&self, source: &str) -> Error {
         let rest = &source[source.floor_char_boundary(self.at)..];
-        match rest[..rest.floor_char_boundary(30)].lines().next() {
+        let error = match rest[..rest.floor_char_boundary(30)].lines().next() {
             Some(near) => error!("it is not JSON: {}, at {near:?}", self.cause),
             None => error!("it is not JSON, or it is cut short: {}", self.cause),
-        }
+        };
+        error.with_code(BadRow::MALFORMED)
     }
 }
 
@@ -68,6 +76,7 @@ impl<'a> Tape<'a> {
     /// Parses `source`, which is one value, and gives that value.
     pub fn parse(&mut self, source: &'a str) -> Result<Node<'_>, Malformed> {
         self.source = source;
+        self.generation += 1;
         self.entries.clear();
         self.unescaped.clear();
         let mut parser = Jiter::new(source.as_bytes());
@@ -142,6 +151,11 @@ impl<'t> Node<'t> {
 
     pub fn kind(self) -> Kind {
         self.entry().kind
+    }
+
+    /// What tells it from any other value that its tape has held.
+    pub fn identity(self) -> (u64, usize) {
+        (self.tape.generation, self.at)
     }
 
     /// Its name in its object.

@@ -20,8 +20,8 @@ use parquet::{
 };
 use rowmill_sdk::{
     ErrorKind, JobInfo, Origin,
-    arrow_array::RecordBatch,
-    files::{InputFile, InputFiles, Missing, by_file},
+    arrow_array::{ArrayRef, RecordBatch, cast::AsArray},
+    files::{InputFile, InputFiles, MAX_RECORD_BYTES, Missing, by_file},
     prelude::*,
     spread::Spread,
 };
@@ -105,8 +105,16 @@ impl Component for FileInputParquet {
             Some(_) => Spread::Not("it has a `limit`".into()),
             None => by_file(&self.file, self.missing),
         });
-        let (planned, begun) =
-            (Arc::new(Planned { schema, takes_all, job: plan.job().clone(), main }), Mutex::new(begun));
+        let (planned, begun) = (
+            Arc::new(Planned {
+                schema,
+                takes_all,
+                job: plan.job().clone(),
+                may_be_several: InputFiles::may_be_several(&self.file),
+                main,
+            }),
+            Mutex::new(begun),
+        );
         Ok(Work::source(move |run| {
             let (files, first) = match begun.lock()?.take() {
                 Some(begun) => begun,
@@ -197,11 +205,30 @@ impl Opened {
         decoded.dedup();
         let positions = wanted.iter().map(|column| decoded.partition_point(|other| other < column)).collect();
         let mask = ProjectionMask::roots(self.footer.parquet_schema(), decoded);
+        // A page is unpacked whole, so what the footer gives away is refused before any is read.
+        let chunks =
+            self.footer.metadata().row_groups().iter().flat_map(|group| group.columns().iter().enumerate());
+        for (_, chunk) in chunks.filter(|(leaf, _)| mask.leaf_included(*leaf)) {
+            if chunk.uncompressed_size() / chunk.num_values().max(1) > MAX_RECORD_BYTES as i64 {
+                return Err(too_long().in_column(chunk.column_path().string()).context(&self.name));
+            }
+        }
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.file, self.footer);
         let batches = builder.with_projection(mask).with_batch_size(Batch::USUAL_ROWS).build();
         let batches = batches.context(|| format!("can't read {}", self.name))?;
         Ok(Decoder { name: self.name, batches, positions, next_row: 1 })
     }
+}
+
+fn too_long() -> Error {
+    error!("a value is longer than the limit of {} MiB", MAX_RECORD_BYTES >> 20)
+}
+
+fn first_too_long(array: &ArrayRef) -> Option<usize> {
+    let views = array.as_string_view_opt().map(|texts| texts.views());
+    let views = views.or_else(|| array.as_binary_view_opt().map(|bytes| bytes.views()))?;
+    // A view starts with its length.
+    views.iter().position(|&view| view as u32 as usize > MAX_RECORD_BYTES)
 }
 
 /// The file itself, or a copy if it came out of a pipe or an archive.
@@ -233,6 +260,7 @@ struct Planned {
     /// Whether the job gave no schema, and so wants every column.
     takes_all: bool,
     job: JobInfo,
+    may_be_several: bool,
     main: Port,
 }
 
@@ -261,7 +289,8 @@ impl Source for Reading {
                 let batch = batch.context(|| format!("can't read {}", decoder.name))?;
                 let (rows, origin) = (
                     (*rows_left).min(batch.num_rows() as u64),
-                    Origin::consecutive(decoder.name.clone(), decoder.next_row),
+                    Origin::consecutive(decoder.name.clone(), decoder.next_row)
+                        .among_several(self.planned.may_be_several),
                 );
                 (*rows_left, decoder.next_row) = (*rows_left - rows, decoder.next_row + rows);
                 return Ok(Some((batch.slice(0, rows as usize).project(&decoder.positions)?, origin)));
@@ -275,6 +304,10 @@ impl Source for Reading {
     fn read(&self, (batch, origin): Self::Split, out: &mut Out) -> Result<()> {
         let (Planned { schema, job, main, .. }, mut bad) = (&*self.planned, Vec::new());
         let columns = schema.iter().zip(batch.columns()).map(|(field, array)| {
+            if let Some(row) = first_too_long(array) {
+                let place = format!("{}, line {}", origin.source(), origin.line(row));
+                return Err(too_long().in_column(&field.name).context(place));
+            }
             let column =
                 column_of(array, job, |row, error| bad.push(BadRow::new(row, error.in_column(&field.name))))?;
             column.convert(field, job, &mut bad)

@@ -46,7 +46,7 @@ impl Component for FilterRow {
         let condition = plan.condition(&self.condition)?;
         plan.reads_only(condition.reads().to_vec());
         plan.carries_all(main);
-        let is_false = error!("`{}` is false", self.condition.text.trim());
+        let is_false = error!("`{}` is false", self.condition.text.trim()).with_code("condition_false");
         Ok(crate::tally::work(plan, ["NB_LINE_OK", "NB_LINE_REJECT"], move |rows, out| {
             let (kept, mut bad) = condition.test(&rows, out)?;
             if reject.is_read() {

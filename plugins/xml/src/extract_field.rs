@@ -119,7 +119,9 @@ impl Extractor {
     }
 
     pub fn judge(&self, survey: &Survey) -> Result<()> {
-        self.mapping.judge(survey)
+        self.mapping.judge(survey)?;
+        self.mapping.warn_of_columns([survey].into_iter(), &format!("`{}`", self.field_name));
+        Ok(())
     }
 
     fn waiting(&self) -> Waiting {
@@ -156,9 +158,10 @@ impl Extractor {
             let document = match Document::parse(text) {
                 Ok(document) => document,
                 Err(malformed) => {
-                    waiting
-                        .bad
-                        .push(BadRow::new(waiting.cells.rows(), malformed.error.in_column(&self.field_name)));
+                    waiting.bad.push(BadRow::new(
+                        waiting.cells.rows(),
+                        malformed.error.with_code(BadRow::MALFORMED).in_column(&self.field_name),
+                    ));
                     waiting.cells.push_absent();
                     waiting.origins.push(row);
                     continue;

@@ -22,7 +22,7 @@ use rowmill_sdk::{
 use crate::{
     document::{Axis, Document, Id, ROOT},
     mapping::{Mapping, MappingOptions, Survey},
-    stream::{Cutter, Needs, Piece},
+    stream::{Cutter, Needs, Piece, too_long},
     xpath::{Evaluator, Path, Start, XPath},
 };
 
@@ -81,6 +81,9 @@ pub struct FileInputXml {
     encoding: Option<Encoding>,
     /// The most rows to read, bad ones included.
     limit: Option<u64>,
+    /// A loop's element that is longer than this many MiB fails the job. One text may have 64 MiB at most.
+    #[default(64)]
+    max_record_mib: usize,
     /// What to do if there is no such file.
     #[default]
     missing: Missing,
@@ -105,7 +108,9 @@ impl Component for FileInputXml {
             Ok(XmlFiles {
                 mapping: mapping.clone(),
                 needs: needs.clone(),
+                file: self.file.clone(),
                 encoding: self.encoding,
+                max_record: self.max_record_mib.saturating_mul(1 << 20),
                 main,
                 size: files.size(),
                 rows_left: self.limit.map(Ordered::new),
@@ -119,7 +124,9 @@ impl Component for FileInputXml {
 struct XmlFiles {
     mapping: Arc<Mapping>,
     needs: Arc<Needs>,
+    file: FilePath,
     encoding: Option<Encoding>,
+    max_record: usize,
     main: Port,
     size: Option<u64>,
     rows_left: Option<Ordered<u64>>,
@@ -159,7 +166,12 @@ impl Source for XmlFiles {
             let name = input.name().clone();
             let encoding =
                 if self.encoding.is_some() { self.encoding } else { declared_encoding(&mut input)? };
-            let cutter = Cutter::new(input.text(encoding)?.into_reader(), self.needs.clone(), PIECE_SIZE);
+            let cutter = Cutter::new(
+                input.text(encoding)?.into_reader(),
+                self.needs.clone(),
+                PIECE_SIZE,
+                self.max_record,
+            );
             let file = Arc::new(File { name, survey: self.mapping.survey(), wrong_root: OnceLock::new() });
             cutting.opened.push(file.clone());
             cutting.cutter = Some((cutter, file));
@@ -185,7 +197,12 @@ impl Source for XmlFiles {
             out.check_stopped()?;
             let mut cells = self.mapping.cells();
             while cells.rows() < nodes.len() && !cells.is_full() {
-                reading.push_row(nodes[cells.rows()], &mut cells);
+                let (node, before) = (nodes[cells.rows()], cells.size());
+                reading.push_row(node, &mut cells);
+                // Where a piece is not cut by rows, the cutter has not measured them.
+                if !self.needs.are_rows && cells.size() - before > self.max_record {
+                    return Err(too_long(&file.name, lines.at(document.offset(node)), self.max_record));
+                }
             }
             let taken: &[Id];
             (taken, nodes) = nodes.split_at(cells.rows());
@@ -195,7 +212,9 @@ impl Source for XmlFiles {
             bad.iter_mut().for_each(|bad| bad.record = Some(document.to_xml(taken[bad.row])));
             let lines = taken.iter().map(|&node| lines.at(document.offset(node)) as i64).collect();
             let fails = !bad.is_empty() && out.stops_at_bad_row();
-            let good = out.reject(rows.with_origin(Origin::on_lines(file.name.clone(), lines)), bad)?;
+            let origin = Origin::on_lines(file.name.clone(), lines)
+                .among_several(InputFiles::may_be_several(&self.file));
+            let good = out.reject(rows.with_origin(origin), bad)?;
             out.send(self.main, good)?;
             if fails {
                 break;
@@ -218,7 +237,8 @@ impl Source for XmlFiles {
             return Ok(());
         }
         let each = &self.mapping.each_text;
-        for file in &self.cutting.lock()?.opened {
+        let opened = &self.cutting.lock()?.opened;
+        for file in opened {
             self.mapping.judge(&file.survey).map_err(|error| error.context(&file.name))?;
             if let Some(root) = file.wrong_root.get() {
                 return Err(error!(
@@ -231,6 +251,8 @@ impl Source for XmlFiles {
                 tracing::warn!("{}: `{each}` finds nothing, so there are no rows", file.name);
             }
         }
+        self.mapping
+            .warn_of_columns(opened.iter().map(|file| &file.survey), &self.file.display().to_string());
         Ok(())
     }
 }

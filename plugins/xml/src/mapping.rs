@@ -5,11 +5,12 @@ use std::borrow::Cow;
 use rowmill_sdk::{
     prelude::*,
     text::{Parser, ReadOptions, Span, TextBuffer},
+    tracing,
 };
 
 use crate::{
     document::{Document, Id, ROOT},
-    survey::Finds,
+    survey::{DeadEnd, Finds},
     xpath::{Evaluator, Outcome, Prefixes, XPath},
 };
 
@@ -30,7 +31,8 @@ pub struct MappingOptions {
     /// Matches names whatever their prefixes and namespaces.
     #[default]
     ignore_namespaces: bool,
-    /// Fails if a path never finds anything, but would in another letter case or namespace.
+    /// Fails if a path never finds anything but would in another letter case or namespace, or if `loop`
+    /// finds nothing where other elements have the columns. Warns of a column that no row has.
     #[default(true)]
     check_names: bool,
     #[serde(flatten)]
@@ -54,6 +56,7 @@ struct Mapped {
 /// What the loop and each column have found in one input.
 pub struct Survey {
     pub each: Finds,
+    dead_end: DeadEnd,
     columns: Vec<Finds>,
 }
 
@@ -72,6 +75,11 @@ impl Cells {
 
     pub fn rows(&self) -> usize {
         self.rows
+    }
+
+    /// The bytes of their text.
+    pub fn size(&self) -> usize {
+        self.text.size()
     }
 
     /// Adds a row with no values.
@@ -126,7 +134,11 @@ impl Mapping {
     }
 
     pub fn survey(&self) -> Survey {
-        Survey { each: Finds::default(), columns: self.columns.iter().map(|_| Finds::default()).collect() }
+        Survey {
+            each: Finds::default(),
+            dead_end: DeadEnd::default(),
+            columns: self.columns.iter().map(|_| Finds::default()).collect(),
+        }
     }
 
     /// Fails for each path that `survey` has seen to be misspelled.
@@ -141,8 +153,27 @@ impl Mapping {
                     .at(under(within, &["schema", &field.name])),
             )
         });
-        let each = survey.each.complaint(&self.each_text).map(|error| error.at(under(within, &["loop"])));
+        let dead_end = || survey.dead_end.complaint(&self.each_text).filter(|_| !survey.each.has_hit());
+        let each = survey
+            .each
+            .complaint(&self.each_text)
+            .or_else(dead_end)
+            .map(|error| error.at(under(within, &["loop"])));
         each.into_iter().chain(columns).next().map_or(Ok(()), Err)
+    }
+
+    /// A column may be rare, so one that no row of any input has is only warned of.
+    pub fn warn_of_columns<'a>(&self, surveys: impl Iterator<Item = &'a Survey> + Clone, source: &str) {
+        if !self.check_names || !surveys.clone().any(|survey| survey.each.has_hit()) {
+            return;
+        }
+        for (position, column) in
+            self.columns.iter().enumerate().filter(|(_, column)| column.path.gives_nodes())
+        {
+            if !surveys.clone().any(|survey| survey.columns[position].has_hit()) {
+                tracing::warn!("no row of {source} has the column `{}`", column.parser.field().name);
+            }
+        }
     }
 
     pub fn cells(&self) -> Cells {
@@ -181,6 +212,9 @@ impl<'a> Reading<'a> {
     pub fn nodes(&self) -> Outcome<'a> {
         let nodes = self.exact.evaluate(&self.mapping.each, ROOT);
         self.note(&self.survey.each, nodes.boolean(), &self.mapping.each, ROOT);
+        if self.mapping.check_names && !self.survey.each.has_hit() {
+            self.survey.dead_end.note(self.document, &self.mapping.each, self.mapping.paths());
+        }
         nodes
     }
 

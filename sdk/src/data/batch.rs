@@ -26,6 +26,8 @@ pub struct Batch {
 pub struct Origin {
     source: Arc<str>,
     lines: Lines,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_one_of_several: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,12 +39,23 @@ enum Lines {
 impl Origin {
     /// Rows on consecutive lines of `source`, the first of them on `first_line`.
     pub fn consecutive(source: Arc<str>, first_line: u64) -> Self {
-        Self { source, lines: Lines::From(first_line) }
+        Self { source, lines: Lines::From(first_line), is_one_of_several: false }
     }
 
     /// Rows that start on these lines of `source`.
     pub fn on_lines(source: Arc<str>, lines: Vec<i64>) -> Self {
-        Self { source, lines: Lines::Each(Column::unchecked(Type::Long, Arc::new(Int64Array::from(lines)))) }
+        let lines = Lines::Each(Column::unchecked(Type::Long, Arc::new(Int64Array::from(lines))));
+        Self { source, lines, is_one_of_several: false }
+    }
+
+    /// Says whether its reader may read other sources too, as with a glob. A reject's `errorMessage`
+    /// then names the source.
+    pub fn among_several(self, is_one_of_several: bool) -> Self {
+        Self { is_one_of_several, ..self }
+    }
+
+    pub(crate) fn is_one_of_several(&self) -> bool {
+        self.is_one_of_several
     }
 
     /// The file, or whatever else was read.
@@ -67,7 +80,7 @@ impl Origin {
                 rows.map(|row| lines[row]).collect()
             }
         };
-        Self::on_lines(self.source.clone(), lines)
+        Self::on_lines(self.source.clone(), lines).among_several(self.is_one_of_several)
     }
 
     fn filter(&self, filter: &FilterPredicate, rows: usize) -> Result<Self> {
@@ -76,7 +89,11 @@ impl Origin {
                 .filter(&Int64Array::from_iter_values((0..rows as i64).map(|row| first as i64 + row)))?,
             Lines::Each(lines) => filter.filter(lines.array())?,
         };
-        Ok(Self { source: self.source.clone(), lines: Lines::Each(Column::unchecked(Type::Long, lines)) })
+        Ok(Self {
+            source: self.source.clone(),
+            lines: Lines::Each(Column::unchecked(Type::Long, lines)),
+            ..*self
+        })
     }
 
     fn slice(&self, start: usize, rows: usize) -> Self {
@@ -84,7 +101,7 @@ impl Origin {
             Lines::From(first) => Lines::From(first + start as u64),
             Lines::Each(lines) => Lines::Each(lines.slice(start, rows)),
         };
-        Self { source: self.source.clone(), lines }
+        Self { source: self.source.clone(), lines, ..*self }
     }
 }
 
@@ -129,7 +146,7 @@ impl Batch {
                 let own = part.origin.as_ref().filter(|own| own.source == origin.source)?;
                 lines.extend((0..part.rows).map(|row| own.line(row) as i64));
             }
-            Some(Origin::on_lines(origin.source.clone(), lines))
+            Some(Origin::on_lines(origin.source.clone(), lines).among_several(origin.is_one_of_several))
         });
         let serials: Option<Vec<_>> = parts.iter().map(Self::serials).collect();
         joined

@@ -26,6 +26,8 @@ pub struct BatchLayout {
     columns: Box<[(Type, bool)]>,
     /// Where the rows were read, with the first one's line unless the bytes end with each one's.
     origin: Option<(Arc<str>, Option<u64>)>,
+    #[serde(default)]
+    is_one_of_several: bool,
     /// Whether the last column is the serial numbers.
     has_serials: bool,
 }
@@ -44,7 +46,17 @@ impl BatchLayout {
             (origin.source().into(), first)
         });
         let columns = columns().map(|column| (column.kind(), column.validity().is_some())).collect();
-        (Self { rows: rows.len(), columns, origin, has_serials: rows.serials().is_some() }, writer.0)
+        let is_one_of_several = rows.origin().is_some_and(Origin::is_one_of_several);
+        (
+            Self {
+                rows: rows.len(),
+                columns,
+                origin,
+                is_one_of_several,
+                has_serials: rows.serials().is_some(),
+            },
+            writer.0,
+        )
     }
 
     /// The rows again. `bytes` must be aligned as Arrow's own buffers are.
@@ -54,10 +66,11 @@ impl BatchLayout {
         let mut columns: Vec<_> = columns.collect::<Result<_>>()?;
         let serials = columns.pop_if(|_| self.has_serials);
         let rows = Batch::new(self.rows, columns)?.with_serials(serials)?;
-        Ok(rows.with_origin(self.origin.clone().map(|(source, first)| match first {
+        let origin = self.origin.clone().map(|(source, first)| match first {
             Some(first) => Origin::consecutive(source, first),
             None => Origin::on_lines(source, reader.part(self.rows * size_of::<u64>()).typed_data().to_vec()),
-        })))
+        });
+        Ok(rows.with_origin(origin.map(|origin| origin.among_several(self.is_one_of_several))))
     }
 }
 

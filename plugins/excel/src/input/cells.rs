@@ -2,12 +2,14 @@
 
 use std::borrow::Cow;
 
-use calamine::{Data, ExcelDateTime};
+use calamine::{CellErrorType, Data, ExcelDateTime};
 use rowmill_sdk::{
     Date, DateTime, Decimal, JobInfo,
     prelude::*,
     text::{Parser, ReadOptions},
 };
+
+use super::workbook::UNCALCULATED;
 
 pub struct CellReader {
     /// For cells of text.
@@ -32,7 +34,14 @@ impl CellReader {
             (Data::Empty, _) => self.texts.parse(""),
             (Data::String(text), _) => self.texts.parse(text),
             (Data::Error(error), _) if !self.nulls.contains(&error.to_string()) => {
-                refuse(error!("the cell holds {error}"))
+                let refusal = error!("the cell holds {error}");
+                // That is the fault of the program that wrote the file, and holds for all its formulas.
+                let is_uncalculated = matches!(error, CellErrorType::Other(text) if text == UNCALCULATED);
+                refuse(if is_uncalculated {
+                    refusal.help("open the workbook in a spreadsheet, and save it")
+                } else {
+                    refusal
+                })
             }
             (&Data::Float(number), Type::Double) if self.nulls.is_empty() => Ok(number.into()),
             (Data::Float(_) | Data::Int(_), Type::Date | Type::DateTime) if field.pattern.is_none() => {

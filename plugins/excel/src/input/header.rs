@@ -1,5 +1,7 @@
 //! Finding the row that names the columns.
 
+use std::collections::HashSet;
+
 use calamine::Data;
 use rowmill_sdk::prelude::*;
 
@@ -58,6 +60,16 @@ pub fn find(top: &[Row], wanted: &[&str]) -> Result<Header> {
         }
         None => error!("there is no header: none of the first {TOP_ROWS} rows names a column")
             .help("if it has none, set `header = false`; otherwise check `sheets`, `range` and `skip`"),
+    })
+}
+
+/// Whether one of the `top` rows has over half of the `wanted` names, as a header with a renamed column does.
+pub fn names_most(top: &[Row], wanted: &[&str]) -> bool {
+    let wanted: HashSet<_> = wanted.iter().map(|name| Field::plain_name(name)).collect();
+    top.iter().any(|row| {
+        let names: HashSet<_> =
+            row.cells.iter().map(|(_, value)| Field::plain_name(&text_of(value))).collect();
+        2 * names.intersection(&wanted).count() > wanted.len()
     })
 }
 

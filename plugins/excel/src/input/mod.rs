@@ -2,8 +2,13 @@
 
 mod cells;
 pub mod header;
+mod limits;
+mod ods;
 mod rows;
+mod sheet_list;
+mod sole_sheet;
 pub mod workbook;
+mod xls;
 
 use std::sync::{Arc, Mutex};
 
@@ -14,7 +19,8 @@ use rowmill_sdk::{
     prelude::*,
     text::ReadOptions,
 };
-use rows::SheetReader;
+use rows::{Part, SheetReader};
+pub use sheet_list::SheetList;
 use workbook::Workbook;
 
 use crate::address::Area;
@@ -30,7 +36,7 @@ use crate::address::Area;
 /// row, unless `null` lists it, and so does a formula that was never calculated. Text is read as a
 /// delimited file's is.
 ///
-/// The file is held in memory, and its shared strings may unpack to 1 GiB at most.
+/// The file is held in memory. A row may have 64 MiB, and the shared strings may unpack to 1 GiB.
 ///
 /// ```toml
 /// [components.orders]
@@ -68,7 +74,8 @@ pub struct FileInputExcel {
     #[default]
     missing: Missing,
     /// The sheets, each a name in any case, a name with the wildcards `*` and `?`, or a position from 1.
-    /// Wildcards pass over hidden sheets. By default it is the first sheet that shows and has the header.
+    /// Wildcards pass over hidden sheets. By default it is the one sheet that shows and has the header, or
+    /// with no `schema` or `header`, the one that holds data. If several do, the job fails and asks which.
     #[default]
     sheets: Vec<Value>,
     /// The part of each sheet to read, such as `"B3:F100"`, `"B:F"`, or `"B3"` for all from that cell on.
@@ -167,9 +174,16 @@ impl Component for FileInputExcel {
 
 impl FileInputExcel {
     fn guess_names(&self, book: &mut Workbook, area: &Area) -> Result<Vec<String>> {
-        let Some(sheet) = book.choose(&self.sheets)?.into_iter().next() else { return Ok(Vec::new()) };
-        let top = book.top(&sheet, &self.below_skipped(area))?;
-        Ok(header::guess(&top, area, self.header).into_iter().flat_map(|found| found.names).collect())
+        book.chosen = Some(self.sheets_of(book, area, None)?);
+        // With empty sheets alone, there are no columns.
+        for sheet in book.chosen.clone().into_iter().flatten() {
+            if let Some(found) =
+                header::guess(&book.top(&sheet, &self.below_skipped(area))?, area, self.header)
+            {
+                return Ok(found.names);
+            }
+        }
+        Ok(Vec::new())
     }
 
     fn below_skipped(&self, area: &Area) -> Area {
@@ -178,24 +192,16 @@ impl FileInputExcel {
 }
 
 impl Planned {
-    /// With no `sheets`, a cover or a summary that comes ahead of the data is passed over.
-    fn sheets_of(&self, book: &mut Workbook) -> Result<Vec<String>> {
-        let settings = &self.settings;
-        if settings.sheets.is_empty() && settings.header && !self.is_guessed {
-            for sheet in book.choose(&["*".into()])? {
-                if self.header(&book.top(&sheet, &settings.below_skipped(&self.area))?).is_ok() {
-                    return Ok(vec![sheet]);
-                }
-            }
-        }
-        book.choose(&settings.sheets)
-    }
-
     fn read(&self, books: impl Iterator<Item = Result<Workbook>>, out: &mut Out) -> Result<()> {
         let mut rows_left = self.settings.limit.unwrap_or(u64::MAX);
         for book in books {
             let mut book = book?;
-            let sheets = self.sheets_of(&mut book)?;
+            let names: Vec<_> = self.schema.iter().map(Field::source_name).collect();
+            let names = (self.settings.header && !self.is_guessed).then_some(&names[..]);
+            let sheets = match book.chosen.take() {
+                Some(sheets) => sheets,
+                None => self.settings.sheets_of(&mut book, &self.area, names)?,
+            };
             for (position, sheet) in sheets.iter().enumerate() {
                 if rows_left == 0 {
                     return Ok(());
@@ -208,7 +214,8 @@ impl Planned {
                     self.area.clone()
                 };
                 let footer = if is_apart || position + 1 == sheets.len() { settings.footer } else { 0 };
-                SheetReader::read(self, &mut book, sheet, (area, footer), &mut rows_left, out)?;
+                let part = Part { sheet, area, footer, is_only_sheet: sheets.len() == 1 };
+                SheetReader::read(self, &mut book, part, &mut rows_left, out)?;
             }
         }
         Ok(())

@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, ops::ControlFlow, sync::Arc};
 
 use calamine::Data;
-use rowmill_sdk::{Origin, prelude::*};
+use rowmill_sdk::{Origin, files::InputFiles, prelude::*};
 
 use super::{
     Planned,
@@ -13,33 +13,49 @@ use super::{
 };
 use crate::address::{Area, MAX_ROWS, letters};
 
+/// A batch ends at this many cells or bytes of text, so that wide rows don't fill memory.
+const MOST_CELLS: usize = 1 << 20;
+const MOST_BYTES: usize = 16 << 20;
+
+/// What to read of one sheet.
+pub struct Part<'a> {
+    pub sheet: &'a str,
+    pub area: Area,
+    pub footer: usize,
+    /// Whether no other sheet of its workbook is read.
+    pub is_only_sheet: bool,
+}
+
 pub struct SheetReader<'a> {
     planned: &'a Planned,
     place: Arc<str>,
     /// The sheet's column for each of the schema's.
     columns: Vec<u32>,
     rows: Vec<Row>,
+    /// The text in `rows`.
+    bytes: usize,
+    is_one_of_several: bool,
 }
 
 impl<'a> SheetReader<'a> {
     pub fn read(
         planned: &'a Planned,
         book: &mut Workbook,
-        sheet: &str,
-        (area, footer): (Area, usize),
+        Part { sheet, area, footer, is_only_sheet }: Part,
         rows_left: &mut u64,
         out: &mut Out,
     ) -> Result<()> {
         let (settings, place) = (&planned.settings, book.place(sheet));
         let top = book.top(sheet, &area)?;
         // Workbooks are often saved with spare sheets, so only a sheet that was asked for by itself must have a header.
-        if top.is_empty()
-            && (!settings.header || planned.schema.is_empty() || book.choose(&settings.sheets)?.len() > 1)
-        {
+        if top.is_empty() && (!settings.header || planned.schema.is_empty() || !is_only_sheet) {
             return Ok(());
         }
         let Header { row: header_row, columns, .. } = planned.header(&top).context(|| &place)?;
-        let mut reader = Self { planned, place: place.into(), columns, rows: Vec::new() };
+        let is_one_of_several = !is_only_sheet || InputFiles::may_be_several(&settings.file);
+        let most_rows = (MOST_CELLS / columns.len().max(1)).clamp(1, Batch::USUAL_ROWS);
+        let mut reader =
+            Self { planned, place: place.into(), columns, rows: Vec::new(), bytes: 0, is_one_of_several };
 
         let first = header_row.map(|row| row + 1).or(settings.keep_empty_rows.then_some(*area.rows.start()));
         let (mut held, mut expected) = (VecDeque::new(), first);
@@ -57,14 +73,15 @@ impl<'a> SheetReader<'a> {
             }
             let kept = if settings.keep_empty_rows { gap.min(MAX_ROWS) } else { 0 };
             (empty, has_begun) = (empty + (gap - kept) as usize, true);
-            let empty_rows = (row.number - kept..row.number).map(|number| Row { number, cells: Vec::new() });
+            let empty_rows = (row.number - kept..row.number).map(|number| Row { number, ..Row::default() });
             for row in empty_rows.chain([row]) {
                 held.push_back(row);
                 if held.len() > footer && *rows_left > 0 {
                     *rows_left -= 1;
+                    reader.bytes += held[0].bytes;
                     reader.rows.extend(held.pop_front());
                 }
-                if reader.rows.len() == Batch::USUAL_ROWS {
+                if reader.rows.len() == most_rows || reader.bytes >= MOST_BYTES {
                     reader.send(out)?;
                 }
             }
@@ -80,7 +97,10 @@ impl<'a> SheetReader<'a> {
         let Planned { schema, readers, is_guessed, main, .. } = self.planned;
         let mut builders: Vec<_> = schema.iter().map(|field| ColumnBuilder::new(field.kind)).collect();
         let (rows, mut bad) = (std::mem::take(&mut self.rows), Vec::new());
-        for (position, Row { number, cells }) in rows.iter().enumerate() {
+        self.bytes = 0;
+        let mut sorted_columns = self.columns.clone();
+        sorted_columns.sort_unstable();
+        for (position, Row { number, cells, .. }) in rows.iter().enumerate() {
             let mut refuse = |error: Error| {
                 let texts: Vec<_> = cells.iter().map(|(_, value)| text_of(value)).collect();
                 bad.push(BadRow { row: position, error, record: Some(texts.join("\t")) });
@@ -93,16 +113,19 @@ impl<'a> SheetReader<'a> {
             }
             // With no schema every column is wanted, so a value outside them all would be lost.
             if *is_guessed
-                && let Some((column, _)) = cells.iter().find(|cell| !self.columns.contains(&cell.0))
+                && let Some((column, _)) =
+                    cells.iter().find(|cell| sorted_columns.binary_search(&cell.0).is_err())
             {
                 refuse(
                     error!("the cell {}{} is under no column", letters(*column), number + 1)
+                        .with_code(BadRow::TOO_MANY_FIELDS)
                         .help("give a `schema` or a `range`"),
                 );
             }
         }
         let origin =
-            Origin::on_lines(self.place.clone(), rows.iter().map(|row| i64::from(row.number) + 1).collect());
+            Origin::on_lines(self.place.clone(), rows.iter().map(|row| i64::from(row.number) + 1).collect())
+                .among_several(self.is_one_of_several);
         let batch = Batch::new(rows.len(), builders.iter_mut().map(ColumnBuilder::finish).collect())?;
         let (stops, good) =
             (!bad.is_empty() && out.stops_at_bad_row(), out.reject(batch.with_origin(origin), bad)?);

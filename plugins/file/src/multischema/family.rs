@@ -36,7 +36,10 @@ impl Family {
     pub fn fault_of_children(&self) -> Option<Error> {
         let mut ancestors = std::iter::successors(Some(self), |family| family.parent.as_deref());
         let (line, cause) = ancestors.find_map(|family| Some((family.line, family.own_fault()?)))?;
-        Some(error!("it belongs to the parent on line {line}, which is a bad row: {cause}"))
+        Some(
+            error!("it belongs to the parent on line {line}, which is a bad row: {cause}")
+                .with_code("bad_parent"),
+        )
     }
 }
 
@@ -62,11 +65,11 @@ impl Families {
     /// Counts a record of the type `child`, and gives the family that it joins.
     pub fn adopt(&mut self, kinds: &[Kind], child: usize, parent: usize) -> Result<Arc<Family>> {
         let Some(family) = self.latest[parent].clone() else {
-            bail!(
+            return Err(error!(
                 "the `{}` record has no parent: no `{}` comes before it",
-                kinds[child].name,
-                kinds[parent].name
-            );
+                kinds[child].name, kinds[parent].name
+            )
+            .with_code("no_parent"));
         };
         self.counts[child] += 1;
         let most = *kinds[child].cardinality.end();
@@ -119,7 +122,7 @@ impl Families {
     fn repeated(&mut self, kind: usize, key: &[Value], line: u64) -> Result<Option<Error>> {
         Ok(self.keys[kind].note(Key::new(key), line)?.map(|first| {
             let shown: Vec<_> = key.iter().map(|value| quoted(&value.to_string())).collect();
-            error!("the key {} repeats that of line {first}", shown.join(", "))
+            error!("the key {} repeats that of line {first}", shown.join(", ")).with_code("duplicate_key")
         }))
     }
 }
@@ -135,4 +138,5 @@ pub struct Parent {
 fn miscount(parent: &Kind, child: &Kind, count: String) -> Error {
     let (parent, cardinality, child) = (&parent.name, child.cardinality_text(), &child.name);
     error!("the `{parent}` record has {count} of `{child}`, whose `cardinality` is \"{cardinality}\"")
+        .with_code("cardinality")
 }

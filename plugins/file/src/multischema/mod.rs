@@ -73,8 +73,9 @@ impl Codes {
         match code {
             Some(code) => {
                 error!("{} is not the `code` of any record, which are {}", quoted(code), codes.join(", "))
+                    .with_code("unknown_record")
             }
-            None => error!("the row is too short to hold its `indicator`"),
+            None => error!("the row is too short to hold its `indicator`").with_code(BadRow::TOO_FEW_FIELDS),
         }
     }
 }

@@ -39,6 +39,7 @@ pub struct File<L> {
     /// Whatever else the reader has found.
     pub layout: L,
     pub(super) invalid_text: Error,
+    pub(super) is_one_of_several: bool,
     /// Whether reading can start at any record's offset, and find its way from a guess.
     pub(super) can_be_cut: bool,
 }
@@ -65,6 +66,7 @@ struct Start {
 
 pub struct Cutter<L> {
     files: Box<dyn Iterator<Item = Result<InputFile>> + Send>,
+    may_be_several: bool,
     size: Option<u64>,
     encoding: Option<Encoding>,
     /// The size of every split, if that doesn't depend on the file.
@@ -83,11 +85,18 @@ pub struct Cutter<L> {
 
 impl<L> Cutter<L> {
     pub fn new(options: &FileOptions, run: &Run) -> Result<Self> {
+        let may_be_several = InputFiles::may_be_several(&options.file);
         if let Role::Share(share) = run.role()? {
-            return Self::of_stretch(serde_json::from_value(share)?, options.encoding, run);
+            let cutter = Self::of_stretch(serde_json::from_value(share)?, options.encoding, run)?;
+            return Ok(Self { may_be_several, ..cutter });
         }
         let files = InputFiles::find(&options.file, options.missing, run)?;
-        Ok(Self { size: files.size(), encoding: options.encoding, ..Self::of(files, forced_size()) })
+        Ok(Self {
+            may_be_several,
+            size: files.size(),
+            encoding: options.encoding,
+            ..Self::of(files, forced_size())
+        })
     }
 
     pub(super) fn of_stretch(stretch: Stretch, encoding: Option<Encoding>, run: &Run) -> Result<Self> {
@@ -108,6 +117,7 @@ impl<L> Cutter<L> {
         let files = Box::new(files);
         Self {
             files,
+            may_be_several: false,
             size: None,
             encoding: None,
             fixed_size,
@@ -161,6 +171,7 @@ impl<L> Cutter<L> {
         let offset = input.position() - bytes.len() as u64;
         let file = Arc::new(File {
             name: input.name().clone(),
+            is_one_of_several: self.may_be_several,
             can_be_cut,
             grammar,
             layout,
@@ -201,6 +212,16 @@ impl<L> Split<L> {
         // Growing the cells step by step would copy them all several times.
         table.cells.reserve(bytes.len() / 6);
         file.grammar.read_all(&bytes, is_last, &mut table);
-        Ok(Morsel { file, bytes, offset, table, is_last, first_line, dropped, failure: None })
+        Ok(Morsel {
+            file,
+            bytes,
+            offset,
+            table,
+            is_last,
+            first_line,
+            dropped,
+            failure: None,
+            unended_line: None,
+        })
     }
 }

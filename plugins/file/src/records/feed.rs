@@ -14,6 +14,7 @@ pub struct Feed<L, S> {
     cutter: Mutex<Cutter<L>>,
     progress: Ordered<Progress<S>>,
     footer: usize,
+    check_end: bool,
     until: Option<u64>,
     /// Whether no more splits are wanted. Those already cut give nothing.
     is_done: AtomicBool,
@@ -33,7 +34,14 @@ impl<L, S> Feed<L, S> {
     pub fn new(cutter: Cutter<L>, options: &LineOptions, state: S) -> Self {
         let progress = Ordered::new(Progress { state, seam: Seam::default(), allowed: options.limit });
         let (footer, until) = (options.footer, cutter.until);
-        Self { cutter: Mutex::new(cutter), progress, footer, until, is_done: AtomicBool::new(false) }
+        Self {
+            cutter: Mutex::new(cutter),
+            progress,
+            footer,
+            check_end: options.check_end,
+            until,
+            is_done: AtomicBool::new(false),
+        }
     }
 
     pub fn next(&self, survey: impl FnOnce(&mut Head) -> Result<(Grammar, L)>) -> Result<Option<Split<L>>> {
@@ -62,6 +70,9 @@ impl<L, S> Feed<L, S> {
                 morsel.table.records.truncate(end);
                 (morsel.failure, morsel.is_last) = (None, true);
             }
+        }
+        if self.check_end {
+            morsel.note_unended_record();
         }
         self.is_done.store(ends_share || progress.allowed == Some(0) || morsel.failure.is_some(), Relaxed);
         Ok(Some((morsel, progress)))

@@ -41,6 +41,10 @@ pub struct LineOptions {
     /// Makes a row with bytes that are not of the `encoding` a bad row. If false, they are read as U+FFFD.
     #[default(true)]
     pub check_encoding: bool,
+    /// Fails the job if a file's last row has no line ending and lacks fields or a closing quote, as in a
+    /// file that was cut short. If false, that is one bad row.
+    #[default(true)]
+    pub check_end: bool,
 }
 
 impl LineOptions {

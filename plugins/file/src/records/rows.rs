@@ -17,6 +17,8 @@ pub struct Rows<L> {
     pub text: SharedText,
     cells: Vec<Span>,
     first_line: u64,
+    /// The line of the file's last record, if nothing ends that record.
+    unended_line: Option<u32>,
     /// The records that are not UTF-8, by where they start, with those bytes spelled as `\xE9`.
     misencoded: HashMap<u32, String>,
 }
@@ -96,7 +98,7 @@ impl<L> Morsel<L> {
 
     pub(super) fn check(mut self) -> Result<Rows<L>> {
         self.unescape();
-        let Self { file, bytes, mut table, first_line, .. } = self;
+        let Self { file, bytes, mut table, first_line, unended_line, .. } = self;
         let mut misencoded = HashMap::new();
         let text = SharedText::new(bytes).or_else(|mut bytes| {
             let is_invalid = |span: Span| str::from_utf8(&bytes[span.range()]).is_err();
@@ -114,7 +116,7 @@ impl<L> Morsel<L> {
             SharedText::new(bytes).map_err(|_| error!("{}: its footer is too large to keep back", file.name))
         })?;
         let (records, cells, first_line) = (table.records, table.cells, first_line.unwrap_or(1));
-        Ok(Rows { file, records, text, cells, first_line, misencoded })
+        Ok(Rows { file, records, text, cells, first_line, unended_line, misencoded })
     }
 
     /// Points each escaped cell at a plain copy, since a bad row must keep its text as it came.
@@ -155,12 +157,13 @@ impl<L> Rows<L> {
 
     pub fn origin(&self, records: &[Record]) -> Origin {
         let name = self.file.name.clone();
-        match (records.first(), records.last()) {
+        let origin = match (records.first(), records.last()) {
             (Some(first), Some(last)) if (last.line - first.line) as usize == records.len() - 1 => {
                 Origin::consecutive(name, self.line(first))
             }
             _ => Origin::on_lines(name, records.iter().map(|record| self.line(record) as i64).collect()),
-        }
+        };
+        origin.among_several(self.file.is_one_of_several)
     }
 
     /// What is wrong with a record, whatever its columns are.
@@ -168,11 +171,11 @@ impl<L> Rows<L> {
         Some(match record.flaw? {
             Flaw::Encoding => self.file.invalid_text.clone(),
             Flaw::UnclosedQuote => {
-                error!("a quote is never closed; if quotes are plain text here, set `quote = \"\"`")
+                error!("a quote is never closed; if quotes are plain text here, set `quote = \"\"`").with_code(BadRow::MALFORMED)
             }
             Flaw::TextAfterQuote => error!(
                 "a field goes on after its closing quote; double a quote inside quotes, or set `escape` or `quote = \"\"`"
-            ),
+            ).with_code(BadRow::MALFORMED),
         })
     }
 
@@ -231,6 +234,14 @@ impl<L> Rows<L> {
         let parse =
             |(column, parser): (usize, &Parser)| parser.parse_column(&self.text, cells(column), &mut bad);
         let columns = parsers.iter().enumerate().map(parse).collect::<Result<_>>()?;
+        if let Some(last) = records.last().filter(|last| Some(last.line) == self.unended_line)
+            && let Some(bad) = bad.iter_mut().find(|bad| bad.row == records.len() - 1)
+            && (last.flaw == Some(Flaw::UnclosedQuote)
+                || bad.error.code.as_deref() == Some(BadRow::TOO_FEW_FIELDS))
+        {
+            bad.error = BadRow::cut_short(bad.error.clone())
+                .help("get the whole file; if each file ends with a line that is no row, set `footer = 1`");
+        }
         Ok((Batch::new(records.len(), columns)?.with_origin(self.origin(records)), bad))
     }
 
@@ -239,14 +250,15 @@ impl<L> Rows<L> {
         let has_empty_extras = self.cells[record.cells()]
             .get(least..)
             .is_some_and(|extras| extras.iter().all(|cell| cell.is_empty()));
-        match has_empty_extras {
-            true if fields <= most => None,
-            true => Some(error!(
+        let error = match has_empty_extras {
+            true if fields <= most => return None,
+            true => error!(
                 "the row has {fields} fields, not {usual}; if it only ends with a separator, set `check_fields = false`"
-            )),
-            false if fields == 1 => Some(error!("the row has 1 field, not {usual} fields")),
-            false => Some(error!("the row has {fields} fields, not {usual}")),
-        }
+            ),
+            false if fields == 1 => error!("the row has 1 field, not {usual} fields"),
+            false => error!("the row has {fields} fields, not {usual}"),
+        };
+        Some(error.with_code(if fields < usual { BadRow::TOO_FEW_FIELDS } else { BadRow::TOO_MANY_FIELDS }))
     }
 
     /// Gives each bad row among `records` its text as it came.

@@ -30,6 +30,8 @@ pub struct Morsel<L> {
     pub dropped: Vec<(usize, &'static str)>,
     /// What fails the job once its records have been sent.
     pub failure: Option<Error>,
+    /// The line of the file's last record, if nothing ends that record.
+    pub(super) unended_line: Option<u32>,
 }
 
 /// The end of the text so far, which no record has taken yet.
@@ -101,6 +103,12 @@ impl<L> Morsel<L> {
     pub(super) fn footer_records(&self, rows: usize) -> usize {
         let first = |last| self.filled().nth_back(last).unwrap_or(0);
         rows.checked_sub(1).map_or(0, |last| self.table.records.len() - first(last))
+    }
+
+    pub(super) fn note_unended_record(&mut self) {
+        let last = self.table.records.last().filter(|_| self.is_last);
+        self.unended_line =
+            last.filter(|last| last.text.range().end == self.bytes.len()).map(|last| last.line);
     }
 
     /// Ends it ahead of the record at the offset `until`, if it has that one.

@@ -3,7 +3,7 @@
 use rowmill_sdk::text::Span;
 
 /// The longest record, in bytes.
-pub const LONGEST_RECORD: usize = 64 << 20;
+pub const LONGEST_RECORD: usize = rowmill_sdk::files::MAX_RECORD_BYTES;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Record {

@@ -12,17 +12,17 @@ use rowmill_sdk::{
     prelude::*,
 };
 
-/// All the bytes of the file `name`, unless they are more than `mebibytes`.
-fn all_bytes(name: &str, file: impl Read, mebibytes: u64) -> Result<Vec<u8>> {
+/// All the bytes of the file `name`, unless they are more than `mebibytes`. Then the error has `help`.
+fn all_bytes(name: &str, file: impl Read, mebibytes: u64, help: &str) -> Result<Vec<u8>> {
     let (mut bytes, most) = (Vec::new(), mebibytes << 20);
     file.take(most + 1).read_to_end(&mut bytes).map_err(|error| TextReader::cause(&error))?;
     if bytes.len() as u64 > most {
-        bail!("{name}: the file is larger than the limit of {mebibytes} MiB");
+        return Err(error!("{name}: the file is larger than the limit of {mebibytes} MiB").help(help));
     }
     Ok(bytes)
 }
 
-fn all_text(file: InputFile, encoding: Option<Encoding>, mebibytes: u64) -> Result<String> {
+fn all_text(file: InputFile, encoding: Option<Encoding>, mebibytes: u64, help: &str) -> Result<String> {
     let name = file.name().clone();
-    Ok(String::from_utf8(all_bytes(&name, file.text(encoding)?.into_reader(), mebibytes)?)?)
+    Ok(String::from_utf8(all_bytes(&name, file.text(encoding)?.into_reader(), mebibytes, help)?)?)
 }

@@ -83,41 +83,61 @@ impl Component for FileInputProperties {
         if section.is_some() && !is_ini {
             return Err(error!("only an INI file has sections").at(["section"]));
         }
+        let may_be_several = InputFiles::may_be_several(&file);
         let read = move |file: InputFile, out: &mut Out| {
             let name = file.name().clone();
-            let text = super::all_text(file, encoding, LARGEST)?.replace("\r\n", "\n").replace('\r', "\n");
-            let mut entries = if is_ini { ini(&text) } else { properties(&text) };
-            if let Some(wanted) = &section {
-                keep_section(&mut entries, wanted, &text, out).context(|| &name)?;
+            let text = super::all_text(file, encoding, LARGEST, "read it by lines with tFileInputFullRow")?;
+            let text = text.replace("\r\n", "\n").replace('\r', "\n");
+            let wanted =
+                section.as_deref().map(|wanted| find_section(wanted, &text)).transpose().context(|| &name)?;
+            let mut all: Box<dyn Iterator<Item = Entry>> =
+                if is_ini { Box::new(ini(&text)) } else { Box::new(properties(&text)) };
+            loop {
+                let mut entries: Vec<_> = all.by_ref().take(Batch::USUAL_ROWS).collect();
+                let count = entries.len();
+                if let Some(wanted) = &wanted {
+                    entries.retain(|entry| entry.section.unwrap_or_default().to_lowercase() == *wanted);
+                    out.drop_rows(count - entries.len(), "other sections");
+                }
+                let (rows, bad) = rows_of(&entries, &schema)?;
+                let lines = entries.iter().map(|entry| entry.line as i64).collect();
+                let origin = Origin::on_lines(name.clone(), lines).among_several(may_be_several);
+                let stops = !bad.is_empty() && out.stops_at_bad_row();
+                let good = out.reject(rows.with_origin(origin), bad)?;
+                out.send(main, good)?;
+                if stops || count < Batch::USUAL_ROWS {
+                    return Ok(());
+                }
             }
-            let (mut rows, mut bad) = (Vec::new(), Vec::new());
-            for (row, Entry { text, section, pair, .. }) in entries.iter().enumerate() {
-                let (key, value) = pair.clone().ok().unzip();
-                rows.push([key.into(), value.into(), Value::from(*section)]);
-                bad.extend(pair.clone().err().map(|error| BadRow {
-                    row,
-                    error,
-                    record: Some((*text).into()),
-                }));
-            }
-            let origin = Origin::on_lines(name, entries.iter().map(|entry| entry.line as i64).collect());
-            let good = out.reject(Batch::from_rows(&schema, rows)?.with_origin(origin), bad)?;
-            out.send(main, good)
         };
         Ok(Work::source(move |run| Ok(Splits::new(InputFiles::find(&file, missing, run)?, read.clone()))))
     }
 }
 
-fn keep_section(entries: &mut Vec<Entry>, wanted: &str, text: &str, out: &mut Out) -> Result<()> {
-    let is_wanted = |section: &str| section.to_lowercase() == wanted.to_lowercase();
+fn rows_of(entries: &[Entry], schema: &Schema) -> Result<(Batch, Vec<BadRow>)> {
+    let (mut rows, mut bad) = (Vec::new(), Vec::new());
+    for (row, Entry { text, section, pair, .. }) in entries.iter().enumerate() {
+        let (key, value) = pair.clone().ok().unzip();
+        rows.push([key.into(), value.into(), Value::from(*section)]);
+        if let Err(error) = pair {
+            bad.push(BadRow {
+                row,
+                error: error.clone().with_code(BadRow::MALFORMED),
+                record: Some((*text).into()),
+            });
+        }
+    }
+    Ok((Batch::from_rows(schema, rows)?, bad))
+}
+
+/// The name of the `wanted` section in lower case, if the file has that section.
+fn find_section(wanted: &str, text: &str) -> Result<String> {
+    let lower = wanted.to_lowercase();
     let sections = || text.lines().filter_map(section_name);
-    if !wanted.is_empty() && !sections().any(is_wanted) {
+    if !wanted.is_empty() && !sections().any(|section| section.to_lowercase() == lower) {
         return Err(error!("there is no section `{wanted}`").suggest(wanted, sections()));
     }
-    let all = entries.len();
-    entries.retain(|entry| is_wanted(entry.section.unwrap_or_default()));
-    out.drop_rows(all - entries.len(), "other sections");
-    Ok(())
+    Ok(lower)
 }
 
 fn section_name(line: &str) -> Option<&str> {
@@ -125,45 +145,49 @@ fn section_name(line: &str) -> Option<&str> {
     (rest.is_empty() || rest.trim_start().starts_with([';', '#'])).then(|| name.trim())
 }
 
-fn ini(text: &str) -> Vec<Entry<'_>> {
-    let (mut entries, mut section) = (Vec::new(), None);
-    for (line, text) in (1..).zip(text.lines()) {
+fn ini(text: &str) -> impl Iterator<Item = Entry<'_>> {
+    let mut section = None;
+    (1..).zip(text.lines()).filter_map(move |(line, text)| {
         if let Some(name) = section_name(text) {
             section = Some(name);
-        } else if !text.trim().is_empty() && !text.trim_start().starts_with([';', '#']) {
-            let pair = text.split_once('=').or_else(|| text.split_once(':')).map(|(key, value)| {
-                let value = value.trim();
-                let inner = value.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
-                (key.trim().into(), inner.filter(|inner| !inner.contains('"')).unwrap_or(value).into())
-            });
-            // The line may hold a password, so the message doesn't show it.
-            let pair = pair.ok_or_else(|| error!("the line is neither `key = value` nor `[section]`"));
-            entries.push(Entry { line, text, section, pair });
+            return None;
         }
-    }
-    entries
+        if text.trim().is_empty() || text.trim_start().starts_with([';', '#']) {
+            return None;
+        }
+        let pair = text.split_once('=').or_else(|| text.split_once(':')).map(|(key, value)| {
+            let value = value.trim();
+            let inner = value.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+            (key.trim().into(), inner.filter(|inner| !inner.contains('"')).unwrap_or(value).into())
+        });
+        // The line may hold a password, so the message doesn't show it.
+        let pair = pair.ok_or_else(|| error!("the line is neither `key = value` nor `[section]`"));
+        Some(Entry { line, text, section, pair })
+    })
 }
 
-fn properties(all: &str) -> Vec<Entry<'_>> {
-    let (mut entries, mut lines, mut end) = (Vec::new(), (1..).zip(all.split('\n')), 0);
-    while let Some((line, first)) = lines.next() {
-        let start = end;
-        end += first.len() + 1;
-        let mut part = first.trim_start_matches(SPACES);
-        if part.is_empty() || part.starts_with(['#', '!']) {
-            continue;
+fn properties(all: &str) -> impl Iterator<Item = Entry<'_>> {
+    let (mut lines, mut end) = ((1..).zip(all.split('\n')), 0);
+    std::iter::from_fn(move || {
+        loop {
+            let (line, first) = lines.next()?;
+            let start = end;
+            end += first.len() + 1;
+            let mut part = first.trim_start_matches(SPACES);
+            if part.is_empty() || part.starts_with(['#', '!']) {
+                continue;
+            }
+            let mut joined = String::new();
+            while (part.len() - part.trim_end_matches('\\').len()) % 2 == 1 {
+                joined += &part[..part.len() - 1];
+                let next = lines.next().map(|(_, next)| next);
+                end += next.map_or(0, |next| next.len() + 1);
+                part = next.unwrap_or_default().trim_start_matches(SPACES);
+            }
+            joined += part;
+            return Some(Entry { line, text: &all[start..end - 1], section: None, pair: pair(&joined) });
         }
-        let mut joined = String::new();
-        while (part.len() - part.trim_end_matches('\\').len()) % 2 == 1 {
-            joined += &part[..part.len() - 1];
-            let next = lines.next().map(|(_, next)| next);
-            end += next.map_or(0, |next| next.len() + 1);
-            part = next.unwrap_or_default().trim_start_matches(SPACES);
-        }
-        joined += part;
-        entries.push(Entry { line, text: &all[start..end - 1], section: None, pair: pair(&joined) });
-    }
-    entries
+    })
 }
 
 /// The key ends at the first `=`, `:` or space that is not escaped.

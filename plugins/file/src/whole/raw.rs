@@ -8,13 +8,15 @@ use rowmill_sdk::{
 
 use crate::records::FileOptions;
 
-/// The largest file, in MiB.
+/// The most that `max_record_mib` may be.
 const LARGEST: u64 = 1024;
+const TOO_LARGE: &str =
+    "read it by lines with tFileInputFullRow, or if there is memory for it, raise `max_record_mib`";
 
 /// Reads each file whole, as one row of one column.
 ///
 /// Text keeps its line endings, and loses only a byte-order mark. With `bytes = true` the file comes
-/// just as it is stored, so it is not unpacked. A file of more than 1024 MiB fails the job.
+/// just as it is stored, so it is not unpacked.
 ///
 /// `letter.txt`:
 /// ```csv
@@ -47,6 +49,9 @@ pub struct FileInputRaw {
     /// Makes the column `bytes`, and not a `string`.
     #[default]
     bytes: bool,
+    /// A file that is larger than this many MiB, once unpacked, fails the job. It may be up to 1024.
+    #[default(64)]
+    max_record_mib: u64,
 }
 
 impl Component for FileInputRaw {
@@ -55,17 +60,21 @@ impl Component for FileInputRaw {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
-        let Self { source: FileOptions { file, missing, encoding }, column, bytes } = self;
+        let Self { source: FileOptions { file, missing, encoding }, column, bytes, max_record_mib } = self;
         let kind = if bytes { Type::Bytes } else { Type::String };
         let main = plan.output("main", &Schema::from_iter([Field::new(column, kind)]));
+        if max_record_mib > LARGEST {
+            return Err(error!("it may be {LARGEST} at most").at(["max_record_mib"]));
+        }
+        let may_be_several = InputFiles::may_be_several(&file);
         let read = move |file: InputFile, out: &mut Out| {
             let name = file.name().clone();
             let content: Value = match bytes {
-                true => super::all_bytes(&name, file, LARGEST)?.into(),
-                false => super::all_text(file, encoding, LARGEST)?.into(),
+                true => super::all_bytes(&name, file, max_record_mib, TOO_LARGE)?.into(),
+                false => super::all_text(file, encoding, max_record_mib, TOO_LARGE)?.into(),
             };
             let row = Batch::new(1, vec![Column::from_values(kind, [content])?])?;
-            out.send(main, row.with_origin(Origin::consecutive(name, 1)))
+            out.send(main, row.with_origin(Origin::consecutive(name, 1).among_several(may_be_several)))
         };
         Ok(Work::source(move |run| {
             Ok(Splits::new(InputFiles::find(&file, missing, run)?.unpacking(!bytes), read))

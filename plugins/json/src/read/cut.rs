@@ -4,14 +4,14 @@ use std::{io::BufRead, ops::Range, sync::Arc};
 
 use jiter::Jiter;
 use rowmill_sdk::{
-    files::{TextInput, TextReader},
+    files::{MAX_RECORD_BYTES, TextInput, TextReader},
     prelude::*,
 };
 
 use crate::tape::Malformed;
 
 const CHUNK_BYTES: usize = 512 << 10;
-const MAX_RECORD_MIB: usize = 64;
+const MAX_RECORD_MIB: usize = MAX_RECORD_BYTES >> 20;
 
 pub struct Chunk {
     pub name: Arc<str>,
@@ -24,6 +24,8 @@ pub struct Chunk {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Record {
     Document,
+    /// The last document of JSON Lines, if no line ending follows it.
+    UnendedLine,
     /// What the loop's names lead to.
     Place,
     /// An item of the array that they lead to.
@@ -119,19 +121,21 @@ impl Cutter {
         malformed.error(&self.text).context(format!("{}, line {}", self.name, self.line_at(malformed.at)))
     }
 
+    /// Fails if the value that the scan is at has too many `bytes`.
+    fn check_size(&self, bytes: usize) -> Result<()> {
+        if bytes <= MAX_RECORD_BYTES {
+            return Ok(());
+        }
+        let line = self.line_at(self.at);
+        Err(error!("{}, line {line}: a value is larger than {MAX_RECORD_MIB} MiB", self.name).help(
+            "a larger file is read when `loop` is names and then `[*]`, and no `source` has `$` or `../`",
+        ))
+    }
+
     /// Reads at least as much again as is unscanned, so that a long record is not scanned over and over.
     fn read_more(&mut self) -> Result<bool> {
         let unscanned = self.text.len() - self.at;
-        if unscanned > MAX_RECORD_MIB << 20 {
-            let error = error!(
-                "{}, line {}: a value is larger than {MAX_RECORD_MIB} MiB",
-                self.name,
-                self.line_at(self.at)
-            );
-            return Err(error.help(
-                "a larger file is read when `loop` is names and then `[*]`, and no `source` has `$` or `../`",
-            ));
-        }
+        self.check_size(unscanned)?;
         let before = self.text.len();
         while !self.has_ended && self.text.len() - before <= unscanned.min(MAX_RECORD_MIB << 18) {
             let block = self.input.fill_buf().map_err(|error| TextReader::cause(&error))?;
@@ -183,6 +187,7 @@ impl Cutter {
             }
             return match end {
                 Ok(length) => {
+                    self.check_size(length)?;
                     self.at += length;
                     Ok(self.at - length..self.at)
                 }
@@ -254,7 +259,9 @@ impl Cutter {
         self.lines = Some(lines);
         if lines {
             let end = self.line_end(usize::MAX)?.unwrap_or(self.text.len());
-            records.push((std::mem::replace(&mut self.at, end)..end, Record::Document));
+            self.check_size(end - self.at)?;
+            let record = if end == self.text.len() { Record::UnendedLine } else { Record::Document };
+            records.push((std::mem::replace(&mut self.at, end)..end, record));
             return Ok(());
         }
         self.descend(records)

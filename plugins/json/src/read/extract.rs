@@ -1,17 +1,21 @@
 //! tExtractJSONFields.
 
-use rowmill_sdk::{arrow_array::UInt32Array, prelude::*};
+use std::sync::Arc;
+
+use rowmill_sdk::{arrow_array::UInt32Array, prelude::*, tracing};
 
 use super::{
     Loop, Mapping,
     rows::{Columns, Rows},
+    survey::Survey,
 };
 use crate::tape::Tape;
 
 /// Reads the JSON in one column as new, typed columns, in as many rows as its loop finds.
 ///
 /// Values are found as tFileInputJSON finds them. Text that is not JSON is a bad row. A row whose text
-/// is null or empty, or has nothing at `loop`, goes on once, with its new columns null.
+/// is null or empty, or has nothing at `loop`, goes on once, with its new columns null. It warns of a `loop`
+/// or a column that no row has.
 ///
 /// ```toml
 /// [components.replies]
@@ -54,6 +58,7 @@ struct Extractor {
     field: usize,
     name: String,
     kept: Vec<usize>,
+    mapping: Mapping,
     way: Loop,
     columns: Columns,
     ignore_empty: bool,
@@ -78,22 +83,62 @@ impl Component for ExtractFields {
         let main = plan.output("main", &schema);
         plan.reject_output(&schema);
         let (way, columns) = (self.mapping.plan_loop()?, Columns::plan(&self.mapping, plan.job())?);
-        let extractor =
-            Extractor { field, name: self.field, kept, way, columns, ignore_empty: self.ignore_empty, main };
-        Ok(Work::each_batch(move |rows, out| extractor.extract(&rows, out)))
+        let extractor = Arc::new(Extractor {
+            field,
+            name: self.field,
+            kept,
+            mapping: self.mapping,
+            way,
+            columns,
+            ignore_empty: self.ignore_empty,
+            main,
+        });
+        plan.spreads(rowmill_sdk::spread::Spread::Rows);
+        Ok(Work::transform(move |_| {
+            Ok(Extraction { survey: Survey::new(&extractor.columns), extractor: extractor.clone() })
+        }))
+    }
+}
+
+struct Extraction {
+    extractor: Arc<Extractor>,
+    survey: Survey,
+}
+
+impl Transform for Extraction {
+    fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
+        self.extractor.extract(&rows, &self.survey, out)
+    }
+
+    /// A reply often leaves out a list that is empty, so a `loop` that is never found doesn't fail the job.
+    fn finish(&self, _run: &Run) -> Result<Option<Rest>> {
+        let Extractor { name, mapping, way, columns, .. } = &*self.extractor;
+        if mapping.check_names {
+            let source = format!("`{name}`");
+            self.survey.warn_of_columns(&source, columns);
+            if let Some(complaint) = self.survey.complaint(&source, &mapping.rows_at, &way.steps)? {
+                tracing::warn!("{complaint}; {}", complaint.help.as_deref().unwrap_or_default());
+            }
+        }
+        Ok(None)
     }
 }
 
 impl Extractor {
-    fn extract(&self, input: &Batch, out: &mut Out) -> Result<()> {
+    fn extract(&self, input: &Batch, survey: &Survey, out: &mut Out) -> Result<()> {
         let (mut tape, mut rows, mut sources) = (Tape::default(), Rows::new(&self.columns), Vec::new());
         let mut empty = 0;
         for (source, text) in input.column(self.field).texts().iter().enumerate() {
             let before = rows.len();
             if let Some(text) = text.filter(|text| !text.trim().is_empty()) {
-                match tape.parse(text).map(|document| self.way.enter(document)) {
-                    Ok(place) => {
-                        place.into_iter().for_each(|place| self.way.rows(place, &mut |row| rows.push(row)))
+                match tape.parse(text) {
+                    Ok(document) => {
+                        if let Some(place) = self.way.enter(document) {
+                            self.way.rows(place, &mut |row| rows.push(row));
+                        }
+                        if rows.pushed == 0 {
+                            survey.note_no_rows(&self.way.steps, 0, document)?;
+                        }
                     }
                     Err(malformed) => rows.push_bad(malformed.error(text).in_column(&self.name)),
                 }
@@ -108,6 +153,7 @@ impl Extractor {
                 self.send(input, &mut rows, std::mem::take(&mut sources), out)?;
             }
         }
+        survey.note_rows(&rows);
         out.drop_rows(empty, "nothing at `loop`");
         self.send(input, &mut rows, sources, out)
     }

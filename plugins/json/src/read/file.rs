@@ -15,6 +15,7 @@ use super::{
     Loop, Mapping,
     cut::{Chunk, Cutter, Descent, Record},
     rows::{Columns, Rows},
+    survey::Survey,
 };
 use crate::{
     path,
@@ -26,7 +27,8 @@ use crate::{
 /// A value that is missing or null gives the column's `default`, or null. Numbers keep their digits. An
 /// object or an array gives a string column its JSON, and so do the values of a path that can lead to
 /// several. It fails if the file has nothing at `loop`, or none of the columns, and warns of a column
-/// that no row has. In JSON Lines a broken line is a bad row; in other JSON it fails the job.
+/// that no row has. In JSON Lines a broken line is a bad row, unless the file is cut short in it. In other
+/// JSON it fails the job.
 ///
 /// A file of any size streams, if `loop` is some names and then `[*]` or a filter, and no `source` has
 /// `$` or `../`. Otherwise a document is one record, which may have 64 MiB. Values nest 200 deep at most.
@@ -102,6 +104,7 @@ impl Component for FileInput {
                 planned: planned.clone(),
                 cutting: Mutex::new((files, None)),
                 seen: Mutex::default(),
+                survey: Survey::new(&planned.columns),
             })
         }))
     }
@@ -112,13 +115,14 @@ struct Reading {
     cutting: Mutex<(InputFiles, Option<Cutter>)>,
     /// One for each file.
     seen: Mutex<Vec<Arc<Seen>>>,
+    survey: Survey,
 }
 
 /// What a file has turned out to hold. A file in which nothing is found is a mistake, not a blank.
 struct Seen {
     name: Arc<str>,
     has_place: AtomicBool,
-    columns: Vec<AtomicBool>,
+    has_column: AtomicBool,
     /// The members of some row that has any.
     members: Mutex<Vec<String>>,
 }
@@ -127,7 +131,7 @@ impl Source for Reading {
     type Split = (Chunk, Arc<Seen>);
 
     fn next_split(&self, _run: &Run) -> Result<Option<Self::Split>> {
-        let (Planned { settings, descent, columns, .. }, (files, cutter)) =
+        let (Planned { settings, descent, .. }, (files, cutter)) =
             (&*self.planned, &mut *self.cutting.lock()?);
         let mut seen = self.seen.lock()?;
         loop {
@@ -145,9 +149,12 @@ impl Source for Reading {
                 settings.lines.unwrap_or_else(|| !opens_list && crate::is_named_as_lines(file.name()));
             // No lines are no rows, but no text is no document.
             let has_place = (is_lines && file.peek(8)?.trim_ascii().is_empty()).into();
-            let (name, columns) =
-                (file.name().clone(), columns.names().map(|_| AtomicBool::new(false)).collect());
-            seen.push(Arc::new(Seen { name, has_place, columns, members: Mutex::default() }));
+            seen.push(Arc::new(Seen {
+                name: file.name().clone(),
+                has_place,
+                has_column: false.into(),
+                members: Mutex::default(),
+            }));
             *cutter = Some(Cutter::new(
                 file.text(settings.encoding)?,
                 descent.clone(),
@@ -163,6 +170,7 @@ impl Source for Reading {
             chunk: &chunk,
             written: Vec::new(),
             counted: (0, chunk.first_line),
+            is_one_of_several: InputFiles::may_be_several(&self.planned.settings.file),
         };
         let (mut tape, mut sent, mut members) = (Tape::default(), Ok(()), Vec::new());
         for (range, record) in &chunk.records {
@@ -171,7 +179,9 @@ impl Source for Reading {
                 Ok(node) => node,
                 Err(malformed) => {
                     seen.has_place.store(true, Relaxed);
-                    batch.rows.push_bad(malformed.error(text));
+                    let is_cut_short = *record == Record::UnendedLine && malformed.is_at_end(text);
+                    let error = malformed.error(text);
+                    batch.rows.push_bad(if is_cut_short { BadRow::cut_short(error) } else { error });
                     batch.written.push(range.clone());
                     continue;
                 }
@@ -191,17 +201,22 @@ impl Source for Reading {
             match record {
                 Record::Item => path::select(way.steps_for_item().unwrap_or_default(), node, &mut row),
                 Record::Place => way.rows(node, &mut row),
-                Record::Document => way.enter(node).into_iter().for_each(|place| {
+                Record::Document | Record::UnendedLine => way.enter(node).into_iter().for_each(|place| {
                     seen.has_place.store(true, Relaxed);
                     way.rows(place, &mut row);
                 }),
             }
+            if batch.rows.pushed == 0 {
+                let taken = match record {
+                    Record::Item => way.steps.len() - way.steps_for_item().unwrap_or_default().len(),
+                    Record::Place => way.names.len(),
+                    Record::Document | Record::UnendedLine => 0,
+                };
+                self.survey.note_no_rows(&way.steps, taken, node)?;
+            }
         }
-        seen.columns
-            .iter()
-            .zip(&batch.rows.found)
-            .filter(|(_, found)| **found)
-            .for_each(|(seen, _)| seen.store(true, Relaxed));
+        self.survey.note_rows(&batch.rows);
+        seen.has_column.fetch_or(batch.rows.found.contains(&true), Relaxed);
         if !members.is_empty() {
             *seen.members.lock()? = members;
         }
@@ -209,30 +224,24 @@ impl Source for Reading {
     }
 
     fn close(&self, _run: &Run) -> Result<()> {
-        let files = self.seen.lock()?;
-        let mut has_members = false;
-        for Seen { name, has_place, columns, members } in files.iter().map(Arc::as_ref) {
+        let Planned { settings: FileInput { file, mapping, .. }, way, columns, .. } = &*self.planned;
+        for Seen { name, has_place, has_column, members } in self.seen.lock()?.iter().map(Arc::as_ref) {
             let members = members.lock()?;
-            has_members |= !members.is_empty();
             if !has_place.load(Relaxed) {
-                bail!("{name} has nothing at {}, which is the `loop`", self.planned.settings.mapping.rows_at);
+                bail!("{name} has nothing at {}, which is the `loop`", mapping.rows_at);
             }
-            if !members.is_empty() && !columns.iter().any(|found| found.load(Relaxed)) {
+            if !members.is_empty() && !has_column.load(Relaxed) {
                 let shown = members[..members.len().min(10)].join("`, `");
                 return Err(error!("no row of {name} has any of the columns; one has `{shown}`")
                     .help("set `loop` to where the rows are, as in \"$.items[*]\"; a `source` starts at the row unless it has `$`"));
             }
         }
-        let is_found = |column: usize| files.iter().any(|file| file.columns[column].load(Relaxed));
-        for (_, column) in
-            self.planned.columns.names().enumerate().filter(|(column, _)| has_members && !is_found(*column))
-        {
-            rowmill_sdk::tracing::warn!(
-                "no row of {} has the column `{column}`",
-                self.planned.settings.file.display()
-            );
+        if !mapping.check_names {
+            return Ok(());
         }
-        Ok(())
+        let source = file.display().to_string();
+        self.survey.warn_of_columns(&source, columns);
+        self.survey.complaint(&source, &mapping.rows_at, &way.steps)?.map_or(Ok(()), Err)
     }
 }
 
@@ -244,6 +253,7 @@ struct Building<'a> {
     written: Vec<std::ops::Range<usize>>,
     /// A place in the chunk, and its line.
     counted: (usize, u64),
+    is_one_of_several: bool,
 }
 
 impl Building<'_> {
@@ -260,8 +270,9 @@ impl Building<'_> {
         let lines = written.iter().map(|row| self.line_at(row.start)).collect();
         let (columns, mut bad) = self.rows.take()?;
         bad.iter_mut().for_each(|bad| bad.record = Some(self.chunk.text[written[bad.row].clone()].into()));
-        let rows =
-            Batch::new(written.len(), columns)?.with_origin(Origin::on_lines(self.chunk.name.clone(), lines));
+        let rows = Batch::new(written.len(), columns)?.with_origin(
+            Origin::on_lines(self.chunk.name.clone(), lines).among_several(self.is_one_of_several),
+        );
         let good = out.reject(rows, bad)?;
         out.send(main, good)
     }

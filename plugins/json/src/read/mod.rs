@@ -4,6 +4,7 @@ mod cut;
 mod extract;
 mod file;
 mod rows;
+mod survey;
 
 pub use extract::ExtractFields;
 pub use file::FileInput;
@@ -24,6 +25,14 @@ struct Mapping {
     /// `../`, or from the root with `$`. With none, it is the member of that name, whatever its case,
     /// spaces or underscores.
     schema: Schema,
+    /// The columns that take their value's JSON as it is written, so that `"1"` keeps its quotes, `null`
+    /// is that word, and only a missing value is null.
+    #[default]
+    as_json: Vec<String>,
+    /// Looks for a name in `loop` or a column that is never found, and makes a row that names a column twice
+    /// a bad row. If false, of a repeated name the last counts.
+    #[default(true)]
+    check_names: bool,
     #[serde(flatten)]
     options: ReadOptions,
 }
@@ -34,6 +43,8 @@ struct Loop {
     /// The members that lead to where the rows are.
     names: Vec<String>,
     rest: Path,
+    /// The steps for the names, and then the rest.
+    steps: Vec<Step>,
 }
 
 impl Mapping {
@@ -44,7 +55,9 @@ impl Mapping {
         while let Some(Step::Name(name)) = steps.next_if(|step| matches!(step, Step::Name(_))) {
             names.push(name);
         }
-        Ok(Loop { names, rest: Path { steps: steps.collect() } })
+        let rest = Path { steps: steps.collect() };
+        let steps = names.iter().cloned().map(Step::Name).chain(rest.steps.iter().cloned()).collect();
+        Ok(Loop { names, rest, steps })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Picking each column's text out of a row's value, and reading it as the column's type.
 
-use std::collections::HashMap;
+use std::{borrow::Cow, collections::HashMap};
 
 use rowmill_sdk::{
     JobInfo,
@@ -23,12 +23,16 @@ pub struct Columns {
     by_folded_name: HashMap<String, Vec<usize>>,
     /// What the parsers take for a decimal point, unless that is JSON's own.
     point: Option<String>,
+    refuses_repeats: bool,
 }
 
 struct Picked {
     from_member: bool,
     path: Path,
+    /// How many of the path's first steps lead out of the row, as `$` and `../` do.
+    steps_out: usize,
     has_many: bool,
+    as_json: bool,
     parser: Parser,
 }
 
@@ -41,8 +45,16 @@ impl Columns {
         let options = &mapping.options;
         let implied = (options.thousands_separator.as_deref() == Some(".")).then(|| ",".to_string());
         let point = options.decimal_separator.clone().or(implied).filter(|point| point != ".");
-        let mut own =
-            Self { columns: Vec::new(), by_name: HashMap::new(), by_folded_name: HashMap::new(), point };
+        let mut own = Self {
+            columns: Vec::new(),
+            by_name: HashMap::new(),
+            by_folded_name: HashMap::new(),
+            point,
+            refuses_repeats: mapping.check_names,
+        };
+        for name in &mapping.as_json {
+            mapping.schema.find(name).map_err(|error| error.at(["as_json"]))?;
+        }
         for (position, field) in mapping.schema.iter().enumerate() {
             let mut path: Path = match &field.source {
                 Some(source) => {
@@ -59,7 +71,13 @@ impl Columns {
             }
             own.columns.push(Picked {
                 from_member,
+                steps_out: path
+                    .steps
+                    .iter()
+                    .take_while(|step| matches!(step, Step::Root | Step::Holder))
+                    .count(),
                 has_many: path.has_many(),
+                as_json: mapping.as_json.contains(&field.name),
                 path,
                 parser: Parser::new(field, options, job)?,
             });
@@ -73,6 +91,40 @@ impl Columns {
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.columns.iter().map(|column| column.parser.field().name.as_str())
+    }
+
+    /// The text of what `steps` lead to from `start`. It sets `is_found` if they lead anywhere, even to null.
+    ///
+    /// A path that can lead to several values gives a string column a JSON array of them. Another
+    /// column can take one.
+    #[inline]
+    fn text<'t>(
+        &self,
+        picked: &Picked,
+        steps: &[Step],
+        start: Node<'t>,
+        is_found: &mut bool,
+    ) -> Option<Cow<'t, str>> {
+        let kind = picked.parser.field().kind;
+        let value = if picked.has_many {
+            let mut all = Vec::new();
+            path::select(steps, start, &mut |found| all.push(found));
+            if all.len() > 1 || (all.len() == 1 && kind == Type::String) {
+                *is_found = true;
+                let written: Vec<_> = all.iter().map(|value| value.written()).collect();
+                return Some(format!("[{}]", written.join(",")).into());
+            }
+            all.pop()?
+        } else {
+            path::first(steps, start)?
+        };
+        *is_found = true;
+        match (value.kind(), &self.point) {
+            _ if picked.as_json => Some(value.written().into()),
+            (Kind::Null, _) => None,
+            (Kind::Number, Some(point)) if kind.is_number() => Some(value.text().replace('.', point).into()),
+            _ => Some(value.text().into()),
+        }
     }
 
     /// The columns that a member feeds, and whether its name is exactly theirs.
@@ -93,8 +145,23 @@ pub struct Rows<'c> {
     count: usize,
     /// Whether each column's path has led anywhere.
     pub found: Vec<bool>,
+    /// How many rows the loop has found, in all batches.
+    pub pushed: u64,
+    /// For each column, the last of those rows that fed it, and whether by the column's exact name.
+    fed: Vec<Option<(u64, bool)>>,
+    outside: Vec<Option<Outside>>,
     /// The last row's members. Rows mostly repeat them, which saves looking each up.
     members: Vec<(String, (&'c [usize], bool))>,
+}
+
+/// What a column last found outside its row. The next rows mostly start from the same value, and
+/// searching that for each of them would take the square of its size.
+#[derive(Clone)]
+struct Outside {
+    start: (u64, usize),
+    text: Option<String>,
+    /// Where `text` is in the current batch.
+    span: Option<Span>,
 }
 
 impl<'c> Rows<'c> {
@@ -107,6 +174,9 @@ impl<'c> Rows<'c> {
             bad: Vec::new(),
             count: 0,
             found,
+            pushed: 0,
+            fed: vec![None; columns.columns.len()],
+            outside: vec![None; columns.columns.len()],
             members: Vec::new(),
         }
     }
@@ -133,12 +203,16 @@ impl<'c> Rows<'c> {
 
     pub fn push(&mut self, row: Node) {
         let columns = self.columns;
+        self.pushed += 1;
         if !matches!(row.kind(), Kind::Object | Kind::Null)
             && columns.columns.iter().all(|column| column.from_member)
         {
             let error = error!("this row's value is not an object, so it has no members");
-            return self
-                .push_bad(error.help("change `loop`, or take the value itself with `source = \"@\"`"));
+            return self.push_bad(
+                error
+                    .with_code(BadRow::MALFORMED)
+                    .help("change `loop`, or take the value itself with `source = \"@\"`"),
+            );
         }
         self.push_absent();
         for (position, member) in row.children().filter(|_| row.kind() == Kind::Object).enumerate() {
@@ -148,7 +222,14 @@ impl<'c> Rows<'c> {
             }
             let (fed, is_exact) = self.members[position].1;
             for &column in fed {
-                if is_exact || self.cells[column][self.count - 1] == Span::ABSENT {
+                let was_exact =
+                    self.fed[column].filter(|(number, _)| *number == self.pushed).map(|(_, exact)| exact);
+                if was_exact == Some(is_exact) && columns.refuses_repeats {
+                    let error = error!("the row has several members that are named like `{}`", member.key());
+                    self.bad.push(BadRow::new(self.count - 1, error.with_code(BadRow::MALFORMED)));
+                }
+                if is_exact || was_exact.is_none() {
+                    self.fed[column] = Some((self.pushed, is_exact));
                     self.pick(column, member);
                 }
             }
@@ -160,42 +241,22 @@ impl<'c> Rows<'c> {
 
     fn pick(&mut self, column: usize, start: Node) {
         let picked = &self.columns.columns[column];
-        let span = match picked.has_many {
-            true => {
-                let mut all = Vec::new();
-                path::select(&picked.path.steps, start, &mut |found| all.push(found));
-                self.found[column] |= !all.is_empty();
-                self.many(&all, picked)
-            }
-            false => path::first(&picked.path.steps, start).map_or(Span::ABSENT, |value| {
-                self.found[column] = true;
-                self.one(value, picked)
-            }),
+        let (steps_out, steps) = picked.path.steps.split_at(picked.steps_out);
+        let found = &mut self.found[column];
+        let span = if steps_out.is_empty() {
+            self.columns.text(picked, steps, start, found).map(|text| self.text.push(&text))
+        } else {
+            path::first(steps_out, start).and_then(|start| {
+                self.outside[column].take_if(|outside| outside.start != start.identity());
+                let outside = self.outside[column].get_or_insert_with(|| {
+                    let text = self.columns.text(picked, steps, start, found).map(String::from);
+                    Outside { start: start.identity(), text, span: None }
+                });
+                let text = outside.text.as_ref()?;
+                Some(*outside.span.get_or_insert_with(|| self.text.push(text)))
+            })
         };
-        self.cells[column][self.count - 1] = span;
-    }
-
-    fn one(&mut self, value: Node, picked: &Picked) -> Span {
-        match (value.kind(), &self.columns.point) {
-            (Kind::Null, _) => Span::ABSENT,
-            (Kind::Number, Some(point)) if picked.parser.field().kind.is_number() => {
-                self.text.push(&value.text().replace('.', point))
-            }
-            _ => self.text.push(value.text()),
-        }
-    }
-
-    /// A path that can lead to several values gives a string column a JSON array of them. Another
-    /// column can take one.
-    fn many(&mut self, all: &[Node], picked: &Picked) -> Span {
-        match all {
-            [] => Span::ABSENT,
-            [only] if picked.parser.field().kind != Type::String => self.one(*only, picked),
-            _ => self.text.push(&format!(
-                "[{}]",
-                all.iter().map(|value| value.written()).collect::<Vec<_>>().join(",")
-            )),
-        }
+        self.cells[column][self.count - 1] = span.unwrap_or(Span::ABSENT);
     }
 
     /// The typed columns of the rows so far, and the bad rows among them. It starts again from empty.
@@ -207,6 +268,7 @@ impl<'c> Rows<'c> {
             .map(|(parser, cells)| parser.parse_column(&text, cells.drain(..), &mut bad));
         let columns = columns.collect::<Result<_>>()?;
         self.count = 0;
+        self.outside.iter_mut().flatten().for_each(|outside| outside.span = None);
         Ok((columns, bad))
     }
 }

@@ -73,7 +73,8 @@ impl Component for ExtractDelimitedFields {
                     let fields = if count == 1 { "field" } else { "fields" };
                     let error =
                         error!("{text} has {count} {fields} when cut at {shown}, but `schema` has {wanted}");
-                    bad.push(BadRow::new(row, error.in_column(&extractor.name)));
+                    let code = if count < wanted { BadRow::TOO_FEW_FIELDS } else { BadRow::TOO_MANY_FIELDS };
+                    bad.push(BadRow::new(row, error.with_code(code).in_column(&extractor.name)));
                 }
             }
             let cells = |column: usize| {

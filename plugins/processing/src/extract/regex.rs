@@ -107,7 +107,8 @@ impl Component for ExtractRegexFields {
                 }
                 if sources.len() == before {
                     if let Some(text) = text.filter(|text| every_match || !text.is_empty()) {
-                        let error = error!("{} does not match `pattern`", quoted(text));
+                        let error =
+                            error!("{} does not match `pattern`", quoted(text)).with_code(BadRow::NO_MATCH);
                         bad.push(BadRow::new(before, error.in_column(&extractor.name)));
                     }
                     cells.iter_mut().for_each(|cells| cells.push(Span::ABSENT));

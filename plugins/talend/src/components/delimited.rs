@@ -29,6 +29,7 @@ fn input(step: &Step) {
     }
     text::lenient_values(step, step.flag("CHECK_DATE") || checks_fields, columns);
     text::lenient_reading(step);
+    text::lenient_end(step);
     step.switch("RANDOM", &["NB_RANDOM"]).then(|| step.block_setting("NB_RANDOM"));
     step.switch("ENABLE_DECODE", &["DECODE_COLS"]);
     step.ignore(&["UNCOMPRESS", "TEMP_DIR", "DESTINATION", "SKIP_BOM", "SPLITRECORD"]);

@@ -21,7 +21,7 @@ fn input(step: &Step) {
     step.set("file", step.path("FILENAME"));
     let sheets = sheets(step);
     let may_be_many = sheets.len() > 1 || sheets.contains(&json!("*"));
-    step.set("sheets", sheets);
+    step.set("sheets", if sheets.is_empty() { vec![json!(1)] } else { sheets });
     step.set("range", range(step));
     step.set("schema", text::reading_schema(step, columns));
     step.set("header", false);

@@ -66,6 +66,11 @@ fn mapping(step: &Step, table: &str) {
         let each = step.text("JSON_LOOP_QUERY");
         step.set_unless("loop", each.as_deref().map(|each| each.trim_end_matches('.')), "$");
     }
+    step.set_lossy(
+        "check_names",
+        false,
+        "a misspelled JSONPath gives no rows, and of a repeated name the last counts",
+    );
     let starts_at_row = step.flag_or("USE_LOOP_AS_ROOT", true) || table == "MAPPING";
     queries::schema(step, &queried, |query| match query.strip_prefix('$').filter(|_| starts_at_row) {
         Some(rest) if rest.starts_with("..") || !rest.starts_with('.') => format!("@{rest}"),

@@ -54,6 +54,7 @@ fn raw(step: &Step) {
     let is_bytes = step.flag("AS_BYTEARRAY");
     sole_column(step, "content", if is_bytes { "byte[]" } else { "String" });
     step.set_unless("bytes", is_bytes, false);
+    step.set("max_record_mib", 1024);
     if !step.flag("DIE_ON_ERROR") {
         step.set_lossy("missing", "skip", "a missing file gives no rows");
     }

@@ -25,6 +25,7 @@ fn input(step: &Step) {
     let columns: Vec<Column> = step.node.schemas.iter().flat_map(|own| own.columns.clone()).collect();
     text::lenient_values(step, step.flag("CHECK_DATE"), &columns);
     text::bad_rows(step, step.flag("DIE_ON_ERROR"));
+    text::lenient_end(step);
     let records = step.rows("SCHEMAS").iter().map(|row| (row.get("SCHEMA").into(), record(step, row)));
     step.set("records", records.collect::<Table>());
     step.ignore(&["MULTI_SEPARATORS", "MULTI_KEYVALUES"]);

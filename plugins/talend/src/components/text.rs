@@ -32,6 +32,13 @@ pub fn lenient_reading(step: &Step) {
     bad_rows(step, dies);
 }
 
+/// To Talend, the torn last row of a file that was cut short is a bad row like any other.
+pub fn lenient_end(step: &Step) {
+    if !step.flag("DIE_ON_ERROR") && (step.flag("CSV_OPTION") || step.flag("CHECK_FIELDS_NUM")) {
+        step.set_lossy("check_end", false, "a file that is cut short gives one bad row");
+    }
+}
+
 pub fn encoding(step: &Step) {
     let encoding = step.text("ENCODING").filter(|name| !name.is_empty()).unwrap_or("ISO-8859-15".into());
     if !matches!(&*encoding.to_uppercase(), "UTF-8" | "UTF8") {

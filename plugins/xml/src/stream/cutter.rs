@@ -2,14 +2,18 @@
 
 use std::{io::BufRead, sync::Arc};
 
-use memchr::memchr;
+use memchr::{memchr, memrchr};
 use quick_xml::{
     Reader,
     errors::SyntaxError,
     events::Event,
     parser::{ElementParser, Parser},
 };
-use rowmill_sdk::{Result, error, files::TextReader, text::SharedText};
+use rowmill_sdk::{
+    Error, Result, error,
+    files::{MAX_RECORD_BYTES, TextReader},
+    text::SharedText,
+};
 
 use super::{Needs, needs::Header};
 use crate::{
@@ -25,10 +29,21 @@ pub struct Piece {
     pub first_line: u64,
 }
 
+impl Piece {
+    fn line_at(&self, offset: usize) -> u64 {
+        self.first_line
+            + memchr::memchr_iter(b'\n', self.text.get(self.start..offset).unwrap_or_default()).count() as u64
+    }
+}
+
 pub struct Cutter<R> {
     input: R,
     needs: Arc<Needs>,
     piece_size: usize,
+    /// The most bytes of an element that must not be cut.
+    max_element: usize,
+    /// The bytes that have been read since the last `<`.
+    since_tag: usize,
     /// The piece so far, and whatever has been read beyond `scanned`.
     piece: Option<Piece>,
     scanned: usize,
@@ -59,12 +74,15 @@ enum Markup {
 }
 
 impl<R: BufRead> Cutter<R> {
-    pub fn new(input: R, needs: Arc<Needs>, piece_size: usize) -> Self {
+    pub fn new(input: R, needs: Arc<Needs>, piece_size: usize, max_record: usize) -> Self {
+        let max_element = if needs.are_rows { max_record } else { usize::MAX };
         let piece = Some(Piece { text: Vec::new(), start: 0, first_line: 1 });
         Self {
             input,
             needs,
             piece_size,
+            max_element,
+            since_tag: 0,
             piece,
             scanned: 0,
             doctype: Vec::new(),
@@ -79,6 +97,12 @@ impl<R: BufRead> Cutter<R> {
         let Some(mut piece) = self.piece.take() else { return Ok(None) };
         loop {
             match self.scan(&piece) {
+                Scanned::TooLong => {
+                    return Err(too_long(file, piece.line_at(self.scanned), self.max_element));
+                }
+                Scanned::All if piece.text.len() - self.scanned > self.max_element => {
+                    return Err(too_long(file, piece.line_at(self.scanned), self.max_element));
+                }
                 Scanned::Cut => return Ok(Some(self.cut(piece))),
                 Scanned::Malformed => return Ok(Some(piece)),
                 Scanned::All => {}
@@ -90,9 +114,19 @@ impl<R: BufRead> Cutter<R> {
                 && let count @ 1.. = bytes.len()
             {
                 piece.text.extend_from_slice(bytes);
+                self.since_tag = memrchr(b'<', bytes).map_or(self.since_tag + count, |at| count - at);
                 self.input.consume(count);
+                if self.since_tag > MAX_RECORD_BYTES {
+                    let line = piece.line_at(piece.text.len().saturating_sub(self.since_tag));
+                    return Err(error!(
+                        "{file}, line {line}: a value is longer than the limit of {} MiB",
+                        MAX_RECORD_BYTES >> 20
+                    ));
+                }
                 self.progress += count as u64;
-                if piece.text.len() - before > unscanned || piece.text.len() > SharedText::MAX_LEN {
+                let is_too_long = piece.text.len() - self.scanned > self.max_element
+                    || piece.text.len() > SharedText::MAX_LEN;
+                if piece.text.len() - before > unscanned || is_too_long {
                     break;
                 }
             }
@@ -131,6 +165,7 @@ impl<R: BufRead> Cutter<R> {
                     if let Markup::Start { .. } = markup {
                         if is_header || records.include(depth, name) {
                             length = match element_length(rest, name, length) {
+                                Ok(length) if length > self.max_element => return Scanned::TooLong,
                                 Ok(length) => length,
                                 Err(stop) => return stop,
                             };
@@ -199,8 +234,7 @@ impl<R: BufRead> Cutter<R> {
         text.reserve(self.piece_size + (128 << 10));
         text.extend_from_slice(&piece.text[self.scanned..]);
         piece.text.truncate(self.scanned);
-        let lines = memchr::memchr_iter(b'\n', &piece.text[piece.start..]).count() as u64;
-        self.piece = Some(Piece { text, start, first_line: piece.first_line + lines });
+        self.piece = Some(Piece { text, start, first_line: piece.line_at(self.scanned) });
         (self.scanned, self.blocked) = (start, (0, 0));
         self.close_all(&mut piece.text);
         piece
@@ -223,6 +257,13 @@ enum Scanned {
     /// It needs more text.
     All,
     Malformed,
+    TooLong,
+}
+
+pub fn too_long(file: &str, line: u64, most_bytes: usize) -> Error {
+    error!("{file}, line {line}: the record is longer than the limit of {} MiB", most_bytes >> 20).help(
+        "look there for a tag that is never closed, loop over a smaller element, or raise `max_record_mib`",
+    )
 }
 
 /// The markup that `text` starts with, and its length.

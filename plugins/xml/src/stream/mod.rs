@@ -5,5 +5,5 @@ mod needs;
 #[cfg(test)]
 mod tests;
 
-pub use cutter::{Cutter, Piece};
+pub use cutter::{Cutter, Piece, too_long};
 pub use needs::Needs;

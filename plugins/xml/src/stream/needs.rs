@@ -13,6 +13,8 @@ use crate::{
 pub struct Needs {
     /// The elements that must not be cut, unless that is the whole document.
     pub records: Option<Elements>,
+    /// Whether each of those is one row, and not an element around many.
+    pub are_rows: bool,
     pub headers: Vec<Header>,
 }
 
@@ -45,7 +47,7 @@ impl Elements {
 impl Needs {
     pub fn of<'a>(each: &XPath, columns: impl IntoIterator<Item = &'a XPath>) -> Self {
         let XPath::Path(Path { start: Start::Here | Start::Root, steps }) = each else {
-            return Self { records: None, headers: Vec::new() };
+            return Self { records: None, are_rows: false, headers: Vec::new() };
         };
         let goes_down = |step: &&Step| {
             matches!(step.axis, Axis::Child | Axis::Descendant) && step.test.kind == Some(Kind::Element)
@@ -70,7 +72,11 @@ impl Needs {
             }
         }
         headers.retain(|header| header.depth < walk.whole);
-        Self { records: (walk.whole > 0).then(|| walk.elements(walk.whole)), headers }
+        Self {
+            records: (walk.whole > 0).then(|| walk.elements(walk.whole)),
+            are_rows: walk.whole > 0 && walk.whole == spine.len(),
+            headers,
+        }
     }
 }
 

@@ -81,7 +81,7 @@ fn rows(text: &str, each: &XPath, columns: &[XPath]) -> Vec<Vec<(bool, String)>>
 
 fn pieces(text: &str, each: &XPath, columns: &[XPath], read_size: usize) -> Vec<String> {
     let input = BufReader::with_capacity(read_size, text.as_bytes());
-    let mut cutter = Cutter::new(input, Arc::new(Needs::of(each, columns)), 1);
+    let mut cutter = Cutter::new(input, Arc::new(Needs::of(each, columns)), 1, usize::MAX);
     std::iter::from_fn(|| cutter.next("test", || Ok(())).unwrap())
         .map(|piece| String::from_utf8(piece.text).unwrap())
         .collect()

@@ -1,6 +1,6 @@
 //! Runs an XPath on a document.
 
-use std::{cell::RefCell, rc::Rc};
+use std::{cell::RefCell, collections::HashMap, rc::Rc};
 
 use super::{Operator, Outcome, Path, Space, Start, Step, Test, XPath};
 use crate::document::{Axis, Document, Id, Kind, ROOT};
@@ -20,11 +20,13 @@ pub struct Evaluator<'a> {
     /// The last result of each expression that starts at an ancestor, with that ancestor. Without it,
     /// `../header` would go through all of a row's siblings for each of them.
     remembered: RefCell<Vec<(&'a XPath, Id, Outcome<'a>)>>,
+    /// What the step after an `ancestor::` has found from each ancestor, which rows of many parents share.
+    below_ancestors: RefCell<HashMap<(*const Step, Id), Vec<Id>>>,
 }
 
 impl<'a> Evaluator<'a> {
     pub fn new(document: &'a Document<'a>) -> Self {
-        Self { document, loose: false, remembered: RefCell::default() }
+        Self { document, loose: false, remembered: RefCell::default(), below_ancestors: RefCell::default() }
     }
 
     /// One that finds what the job's author may have meant.
@@ -63,7 +65,11 @@ impl<'a> Evaluator<'a> {
     }
 
     fn at(&self, xpath: &'a XPath, focus: Focus) -> Outcome<'a> {
-        let climb = if matches!(xpath, XPath::Path(_) | XPath::Call(..)) { xpath.climb() } else { 0 };
+        let climb = if matches!(xpath, XPath::Path(_) | XPath::Call(..) | XPath::Binary(Operator::Union, _)) {
+            xpath.climb()
+        } else {
+            0
+        };
         if climb == 0 {
             return self.compute(xpath, focus);
         }
@@ -125,11 +131,16 @@ impl<'a> Evaluator<'a> {
                 nodes
             }
         };
+        let mut is_at_ancestors = false;
         for step in &path.steps {
             let mut found = Vec::new();
             let mut tidy_at = 1 << 16;
             for node in nodes {
-                self.take_step(step, node, &mut found);
+                if is_at_ancestors {
+                    self.take_step_from_ancestor(step, node, &mut found);
+                } else {
+                    self.take_step(step, node, &mut found);
+                }
                 // Nodes whose axes overlap find the same ones over and over.
                 if found.len() > tidy_at {
                     found = in_order(found);
@@ -137,8 +148,23 @@ impl<'a> Evaluator<'a> {
                 }
             }
             nodes = in_order(found);
+            is_at_ancestors = matches!(step.axis, Axis::Ancestor | Axis::AncestorOrSelf);
         }
         nodes
+    }
+
+    /// As [`Evaluator::take_step`], but it searches a large ancestor only once.
+    fn take_step_from_ancestor(&self, step: &'a Step, from: Id, found: &mut Vec<Id>) {
+        if !matches!(step.axis, Axis::Child | Axis::Descendant) {
+            return self.take_step(step, from, found);
+        }
+        let key = (std::ptr::from_ref(step), from);
+        if let Some(known) = self.below_ancestors.borrow().get(&key) {
+            return found.extend(known);
+        }
+        let start = found.len();
+        self.take_step(step, from, found);
+        self.below_ancestors.borrow_mut().insert(key, found[start..].to_vec());
     }
 
     /// Adds the nodes that a step finds from one node.

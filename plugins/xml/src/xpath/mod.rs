@@ -129,7 +129,11 @@ impl XPath {
     /// How many levels above its node it starts to look. All nodes with that ancestor get one result.
     fn climb(&self) -> usize {
         match self {
-            Self::Path(path @ Path { start: Start::Here, .. }) => path.parents(),
+            Self::Path(path @ Path { start: Start::Here, steps }) => {
+                // Siblings have the same ancestors.
+                let goes_higher = steps.get(path.parents()).is_some_and(|step| step.axis == Axis::Ancestor);
+                path.parents() + usize::from(goes_higher)
+            }
             Self::Call(Function::Position | Function::Last | Function::Lang, _) => 0,
             _ => self.operands().iter().map(Self::climb).min().unwrap_or(usize::MAX),
         }

@@ -10,9 +10,7 @@ use super::{
     remote::{self, PieceReader},
     zip::Entries,
 };
-use crate::{
-    Context, Error, FilePath, Result, Run, bail, error, settings, settings::url_scheme, spread::Role,
-};
+use crate::{Context, FilePath, Result, Run, bail, error, settings, settings::url_scheme, spread::Role};
 
 /// What a reader does when its file is not there.
 #[settings]
@@ -64,7 +62,7 @@ impl InputFiles {
                 vec![file.path.clone()]
             }
             // A name such as `sales [1].csv` is a file before it is a glob.
-            Some(glob) if !file.is_file() => matches(glob)?,
+            Some(glob) if !file.is_file() => super::glob::matches(glob)?,
             _ => match file.metadata() {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
                 _ => vec![file.path.clone()],
@@ -109,6 +107,11 @@ impl InputFiles {
             Ok(facts.map(|facts| Located { name, path, size: facts.len(), pass: None }))
         };
         paths.map(locate).collect()
+    }
+
+    /// Whether `file` may stand for more than one file, for [`Origin::among_several`](crate::Origin::among_several).
+    pub fn may_be_several(file: &FilePath) -> bool {
+        file.glob.is_some() || has_extension(file, "zip")
     }
 
     /// Whether compressed files and archives are unpacked, as they are to start with.
@@ -164,16 +167,6 @@ impl InputFiles {
         }
         InputFile::open(&path, name, self.unpacks, self.run.as_ref()).map(Some)
     }
-}
-
-fn matches(glob: &str) -> Result<Vec<PathBuf>> {
-    // As in a shell, `*` passes over hidden files, which include outputs that are still being written.
-    let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-    let found = glob::glob_with(glob, options).context(|| format!("{glob} is not a glob"))?;
-    let mut paths: Vec<PathBuf> = found.map(|path| path.map_err(Error::from)).collect::<Result<_>>()?;
-    paths.retain(|path| !path.is_dir());
-    paths.sort();
-    Ok(paths)
 }
 
 pub(in crate::files) fn has_extension(path: &Path, wanted: &str) -> bool {

@@ -3,6 +3,7 @@
 mod decode;
 mod file;
 mod find;
+mod glob;
 mod pipe;
 mod remote;
 mod share;
@@ -16,3 +17,6 @@ pub use find::{InputFiles, Missing};
 pub use remote::{Pieces, PiecesRef, Scheme, SchemeRef};
 pub use share::{Located, Share, by_file};
 pub use text::{Block, TextInput, TextReader};
+
+/// The most bytes that one record may have, in any format.
+pub const MAX_RECORD_BYTES: usize = 64 << 20;

@@ -11,7 +11,7 @@ use super::{
     file::{FileRange, Rest, failure},
     pipe::Carried,
 };
-use crate::{Error, Result, error, files::Encoding, text::SharedText};
+use crate::{BadRow, Error, Result, error, files::Encoding, text::SharedText};
 
 /// A file's text as UTF-8 that has not been checked yet. Whatever was invalid in the file's own
 /// encoding is invalid here.
@@ -59,6 +59,7 @@ impl TextInput {
             "the text is not {}; set `encoding` to the file's own, such as \"{example}\"",
             self.encoding.unmarked()
         )
+        .with_code(BadRow::WRONG_ENCODING)
     }
 
     /// Cuts the next `size` bytes, wherever that falls. Of a plain file it reads nothing yet.

@@ -11,7 +11,7 @@ use flate2::{CrcReader, read::DeflateDecoder};
 use zip::{CompressionMethod, ZipArchive};
 
 use super::{InputFile, file::FileRange};
-use crate::{Context, Result, bail};
+use crate::{Context, Result, bail, error};
 
 /// An archive's files, in name order.
 pub(super) struct Entries {
@@ -25,14 +25,26 @@ pub(super) struct Entries {
 impl Entries {
     pub fn open(path: PathBuf, name: &str) -> Result<Self> {
         let mut archive = ZipArchive::new(BufReader::new(File::open(&path)?))?;
+        if archive.has_duplicate_names() {
+            return Err(error!(
+                "the archive has several entries of one name, and only one of them could be read"
+            )
+            .help("unpack it with a tool that renames them, or have it made again"));
+        }
         let mut entries = Vec::new();
         for position in 0..archive.len() {
             let entry = archive.by_index_raw(position)?;
             let inner = entry.name()?.into_owned();
+            let base_name = inner.rsplit('/').next().unwrap_or_default();
             // macOS adds hidden files of its own, with the names and extensions of the real ones.
-            let is_hidden = inner.rsplit('/').next().is_some_and(|last| last.starts_with('.'));
-            if entry.is_file() && !is_hidden {
+            let is_from_macos = base_name.starts_with("._") || base_name == ".DS_Store";
+            if entry.is_dir() || is_from_macos {
+                continue;
+            }
+            if entry.is_file() && !base_name.starts_with('.') {
                 entries.push((inner, position));
+            } else if entry.size() > 0 {
+                tracing::warn!("{name}/{inner} is not read, since it is a hidden file or a link");
             }
         }
         if entries.is_empty() {

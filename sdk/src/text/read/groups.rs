@@ -3,7 +3,7 @@
 use regex::Regex;
 
 use super::{SharedText, Span, quoted};
-use crate::{Field, Result, bail, error};
+use crate::{BadRow, Field, Result, error};
 
 /// Compiles a regular expression that a job has given.
 pub fn regex(pattern: &str) -> Result<Regex> {
@@ -46,7 +46,7 @@ impl Groups {
         move |span, cells| {
             let (line, first) = (text.cell(span).unwrap_or_default(), span.start as usize);
             if pattern.captures_read(&mut places, line).is_none() {
-                bail!("{} does not match `pattern`", quoted(line));
+                return Err(error!("{} does not match `pattern`", quoted(line)).with_code(BadRow::NO_MATCH));
             }
             for (cell, &group) in cells.iter_mut().zip(&self.groups) {
                 *cell = places

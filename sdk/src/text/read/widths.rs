@@ -1,7 +1,7 @@
 //! Fields that are known by their widths.
 
 use super::{SharedText, Span};
-use crate::{Error, Field, Result, Type, error, files::Encoding, settings};
+use crate::{BadRow, Error, Field, Result, Type, error, files::Encoding, settings};
 
 /// What the width of a field counts.
 #[settings]
@@ -146,13 +146,15 @@ impl Widths {
         // A line that ends with its padding has not lost any, so it is short for another reason.
         if !is_plain && whole.len() == total && whole.ends_with(b" ") && ruler.measure(whole, total).1 < total
         {
-            return Err(error!("the row has {total} bytes, but fewer characters; set `units = \"bytes\"`"));
+            return Err(error!("the row has {total} bytes, but fewer characters; set `units = \"bytes\"`")
+                .with_code(BadRow::WRONG_ENCODING));
         }
         if !bytes[at..line.end].iter().all(|&byte| byte == b' ' || Some(byte) == self.padding) {
             let width = ruler.measure(whole, usize::MAX).1;
-            problem.get_or_insert(error!(
-                "the row is {width} wide, but the `length`s of its fields add up to {total}"
-            ));
+            problem.get_or_insert(
+                error!("the row is {width} wide, but the `length`s of its fields add up to {total}")
+                    .with_code(BadRow::TOO_MANY_FIELDS),
+            );
         }
         problem.map_or(Ok(()), Err)
     }
@@ -162,10 +164,11 @@ impl Widths {
     fn misfit(&self, slot: &Slot, width: usize, is_filled: bool) -> Option<Error> {
         let error = if width > slot.width {
             error!("the field ends inside a character; check `length`, `units` and `encoding`")
+                .with_code(BadRow::WRONG_ENCODING)
         } else if self.check && is_filled && !slot.is_text && slot.width < SharedText::MAX_LEN {
             error!(
                 "the row ends inside the field, which may have been cut short; if not, set `check_fields = false`"
-            )
+            ).with_code(BadRow::TOO_FEW_FIELDS)
         } else {
             return None;
         };

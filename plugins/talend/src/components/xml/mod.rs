@@ -26,6 +26,7 @@ fn input(step: &Step) {
     step.set("file", step.path("FILENAME"));
     text::encoding(step);
     mapping(step);
+    step.set("max_record_mib", 2047);
     text::number_separators(step);
     text::lenient_reading(step);
     step.switch("USE_SEPARATOR", &["FIELD_SEPARATOR"]).then(|| step.block_setting("USE_SEPARATOR"));

@@ -1,11 +1,10 @@
 //! tReplaceList.
 
-use std::{
-    borrow::Cow,
-    sync::{Arc, OnceLock},
-};
+mod parts;
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use std::sync::{Arc, OnceLock};
+
+use parts::Parts;
 use rowmill_sdk::{Lookup, prelude::*};
 
 use crate::{
@@ -109,8 +108,7 @@ impl Component for ReplaceList {
 
 struct Replacing {
     planned: Arc<Planned>,
-    /// What finds parts, and the text for each.
-    parts: OnceLock<Result<(AhoCorasick, Vec<String>)>>,
+    parts: OnceLock<Result<Parts>>,
 }
 
 impl Replacing {
@@ -122,21 +120,16 @@ impl Replacing {
     }
 
     fn replace_parts(&self, texts: &Column, table: &Table) -> Result<Column> {
-        let (finder, with) = self.parts.get_or_init(|| self.rules(table)).as_ref().map_err(Error::clone)?;
-        let replace = |text| {
-            if finder.is_match(text) { finder.replace_all(text, with).into() } else { Cow::Borrowed(text) }
-        };
-        Ok(Column::from_texts(texts.texts().iter().map(|text| text.map(replace))))
+        let parts = self.parts.get_or_init(|| self.rules(table)).as_ref().map_err(Error::clone)?;
+        Ok(Column::from_texts(texts.texts().iter().map(|text| text.map(|text| parts.replace(text)))))
     }
 
-    fn rules(&self, table: &Table) -> Result<(AhoCorasick, Vec<String>)> {
+    fn rules(&self, table: &Table) -> Result<Parts> {
         let pair = table.columns(self.planned.pair)?;
         let rules = pair[0].texts().iter().zip(pair[1].texts()).filter_map(|(find, with)| {
             Some((find.filter(|find| !find.is_empty())?, with.unwrap_or_default().to_owned()))
         });
-        let rules: IndexMap<_, _> = rules.collect();
-        let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(rules.keys())?;
-        Ok((finder, rules.into_values().collect()))
+        Parts::new(rules.collect())
     }
 }
 
