@@ -5,6 +5,7 @@ mod command;
 mod diff;
 mod editor;
 mod infer;
+mod json;
 mod parts;
 mod picture;
 mod preview;

@@ -27,6 +27,11 @@ pub struct Location {
     pub format: Format,
 }
 
+pub struct Sheet {
+    pub name: String,
+    pub is_hidden: bool,
+}
+
 /// Any other scheme, such as `s3`, leads to a file.
 const DATABASES: [&str; 9] =
     ["jdbc", "sqlite", "postgres", "postgresql", "mysql", "mariadb", "mssql", "sqlserver", "odbc"];
@@ -55,6 +60,20 @@ impl Location {
             _ => Format::Delimited,
         };
         Ok(Self { address: address.into(), part, format })
+    }
+
+    /// The sheets of a workbook that hold anything.
+    pub fn filled_sheets(&self) -> Result<Vec<Sheet>> {
+        let list = Reader::default().with("type", "tFileExcelSheetList").with("file", literal(&self.address));
+        let batches = list.tap(usize::MAX).collect()?.batches;
+        let rows = batches.iter().flat_map(|rows| (0..rows.len()).map(|row| rows.row(row)));
+        let filled = rows.filter_map(|row| match &row[..] {
+            [name, Value::Boolean(is_hidden), Value::Boolean(false)] => {
+                Some(Sheet { name: name.to_string(), is_hidden: *is_hidden })
+            }
+            _ => None,
+        });
+        Ok(filled.collect())
     }
 
     /// Its name with no folder and no extension, or its table's.

@@ -9,7 +9,15 @@ use crate::words;
 pub const NULL: &str = "<null>";
 
 pub fn cell(value: &Value) -> String {
-    if value.is_null() { NULL.into() } else { value.to_string() }
+    if value.is_null() { NULL.into() } else { text(value) }
+}
+
+/// As `to_string`, but bytes that are not UTF-8 are escaped, so that different ones never look alike.
+pub fn text(value: &Value) -> String {
+    match value {
+        Value::Bytes(bytes) if str::from_utf8(bytes).is_err() => bytes.escape_ascii().to_string(),
+        value => value.to_string(),
+    }
 }
 
 #[derive(Default)]

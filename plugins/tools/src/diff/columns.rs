@@ -15,7 +15,7 @@ use super::{
     Arguments,
     side::{Row, Side},
 };
-use crate::infer::numbers::has_leading_zero;
+use crate::{infer::numbers::has_leading_zero, json::Json, table};
 
 #[derive(Clone)]
 pub struct Columns {
@@ -29,6 +29,8 @@ pub struct Columns {
     tolerance: Option<Decimal>,
     /// Whether both sides can tell null from an empty string.
     tells_null: bool,
+    /// Whether the cells are JSON, so that null stands for a missing member.
+    is_json: bool,
 }
 
 /// A column that both sides have.
@@ -37,6 +39,8 @@ pub struct Pair {
     pub name: String,
     /// Its position on each side.
     pub at: [usize; 2],
+    /// Whether it is a JSON object whose members are compared by themselves.
+    is_shell: bool,
     /// Where either side has a type, these read the other's text as that, and the first that can counts.
     parsers: Vec<Parser>,
 }
@@ -68,6 +72,14 @@ impl Columns {
             .filter(|(at, _)| pairs.iter().all(|pair| pair.at[1] != *at));
         unpaired[1] = others.map(|(_, field)| field.name.clone()).collect();
 
+        for pair in &mut pairs {
+            let is_shell = |which: usize| {
+                let name = &sides[which].schema[pair.at[which]].name;
+                sides[which].json_shells.as_ref().is_some_and(|shells| shells.contains(name))
+            };
+            pair.is_shell = is_shell(0) && is_shell(1);
+        }
+
         let shared: Schema = pairs.iter().map(|pair| Field::new(&pair.name, Type::String)).collect();
         let key = arguments.key.iter().map(|name| find(&shared, name).map_or_else(|| shared.find(name), Ok));
         let key = match key.collect::<Result<Vec<_>>>() {
@@ -76,7 +88,8 @@ impl Columns {
             key => key.unwrap_or_default(),
         };
         let (tolerance, tells_null) = (arguments.tolerance.clone(), sides.iter().all(|side| !side.is_text));
-        Ok(Self { pairs, key, unpaired, key_is_row: arguments.any_order, tolerance, tells_null })
+        let is_json = sides[0].json_shells.is_some();
+        Ok(Self { pairs, key, unpaired, key_is_row: arguments.any_order, tolerance, tells_null, is_json })
     }
 
     pub fn has_key(&self) -> bool {
@@ -90,6 +103,7 @@ impl Columns {
     /// A cell as a text that is the same for equal values, unless it is null.
     fn spelled<'a>(&self, pair: &Pair, which: usize, row: &'a Row) -> Option<Cow<'a, str>> {
         let value = match row.text(pair.at[which]) {
+            Some(text) if self.is_json => return Some(pair.spelled_json(text)),
             Some(text) if pair.parsers.is_empty() => return Some(text.into()),
             Some(text) => {
                 let parsed = pair.parsers.iter().find_map(|parser| parser.parse(text).ok());
@@ -106,8 +120,13 @@ impl Columns {
                 let text = value.to_string();
                 Some(number(&text).map_or(text, |number| number.strip_trailing_zeros().to_string()).into())
             }
-            value => Some(value.to_string().into()),
+            value => Some(table::text(&value).into()),
         }
+    }
+
+    /// A cell as a table shows it.
+    pub fn shown(&self, value: &Value) -> String {
+        if self.is_json && value.is_null() { "<missing>".into() } else { table::cell(value) }
     }
 
     pub fn are_equal(&self, pair: &Pair, old: &Row, new: &Row) -> bool {
@@ -161,7 +180,22 @@ impl Pair {
                 Parser::new(&field, &ReadOptions::default(), &JobInfo::default())
             })
         });
-        Ok(Self { name: fields[0].name.clone(), at, parsers: parsers.collect::<Result<_>>()? })
+        Ok(Self {
+            name: fields[0].name.clone(),
+            at,
+            is_shell: false,
+            parsers: parsers.collect::<Result<_>>()?,
+        })
+    }
+
+    fn spelled_json<'a>(&self, written: &'a str) -> Cow<'a, str> {
+        if !written.starts_with(['{', '[']) && !written.contains('\\') {
+            return written.into();
+        }
+        match Json::parse(written) {
+            Ok(Json::Object(_)) if self.is_shell => "{}".into(),
+            value => value.map_or(written.into(), |value| value.to_string().into()),
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     command,
-    table::{self, Table},
+    table::Table,
     words::{self, counted, grouped},
 };
 
@@ -71,7 +71,7 @@ impl Findings {
     fn add_alone(&mut self, which: usize, row: &Row) {
         self.alone[which] += 1;
         if self.first_alone[which].len() < self.room {
-            let cells = self.columns.pairs.iter().map(|pair| table::cell(&row.value(pair.at[which])));
+            let cells = self.columns.pairs.iter().map(|pair| self.columns.shown(&row.value(pair.at[which])));
             self.first_alone[which].push([row.line().to_string()].into_iter().chain(cells).collect());
         }
     }
@@ -93,10 +93,10 @@ impl Findings {
             } else {
                 format!("{} → {}", old.line(), new.line())
             };
-            let key = columns.key.iter().map(|&key| table::cell(&old.value(columns.pairs[key].at[0])));
+            let key = columns.key.iter().map(|&key| columns.shown(&old.value(columns.pairs[key].at[0])));
             let place =
                 [lines].into_iter().chain(key).map(|text| if is_first { text } else { String::new() });
-            let values = [old.value(pair.at[0]), new.value(pair.at[1])].map(|value| table::cell(&value));
+            let values = [old.value(pair.at[0]), new.value(pair.at[1])].map(|value| columns.shown(&value));
             self.changes.push(place.chain([pair.name.clone()]).chain(values).collect());
             is_first = false;
         }

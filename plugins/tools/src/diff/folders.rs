@@ -52,15 +52,15 @@ fn compare_files(old: &Path, new: &Path, arguments: &Arguments) -> Result<Option
         return Ok(None);
     }
     match super::compare(&old.to_string_lossy(), &new.to_string_lossy(), arguments, false) {
-        Ok(findings) if findings.are_same() => {
+        Ok(verdict) if verdict.are_same => {
             // The bytes differ, so what was left out of the comparison must not go unsaid.
-            findings
+            verdict
                 .notes
                 .iter()
                 .try_for_each(|note| command::print(&format!("note: {}\n", words::visible(note))))?;
             Ok(None)
         }
-        Ok(findings) => findings.describe().map(Some),
+        Ok(verdict) => Ok(Some(verdict.text)),
         Err(error) => Ok(Some(format!("the bytes differ, and can't be read as rows: {error}\n"))),
     }
 }
@@ -77,7 +77,8 @@ fn list(root: &Path, folder: &Path, above: &[PathBuf], files: &mut BTreeSet<Path
         let name = folder.join(entry.file_name());
         if entry.path().is_dir() {
             list(root, &name, &above, files)?;
-        } else if entry.path().is_file() {
+        } else if entry.path().is_file() || !entry.path().exists() {
+            // A broken link is listed too, and then can't be compared.
             files.insert(name);
         }
     }

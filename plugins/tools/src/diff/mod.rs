@@ -5,6 +5,7 @@ mod findings;
 mod folders;
 mod outside;
 mod pairing;
+mod sheets;
 mod side;
 
 use std::path::Path;
@@ -68,9 +69,9 @@ pub fn main(arguments: Arguments) -> Result<i32> {
     let (old, new) = (Path::new(&arguments.old), Path::new(&arguments.new));
     let are_same = match (old.is_dir(), new.is_dir()) {
         (true, true) => folders::compare(old, new, &arguments),
-        (false, false) => compare(&arguments.old, &arguments.new, &arguments, true).and_then(|findings| {
-            command::print(&findings.describe()?)?;
-            Ok(findings.are_same())
+        (false, false) => compare(&arguments.old, &arguments.new, &arguments, true).and_then(|verdict| {
+            command::print(&verdict.text)?;
+            Ok(verdict.are_same)
         }),
         _ => Err(error!("a folder can only be compared with a folder")),
     };
@@ -78,12 +79,29 @@ pub fn main(arguments: Arguments) -> Result<i32> {
     Ok(if are_same.map_err(command::invalid)? { 0 } else { FAILED })
 }
 
+/// How a comparison has come out.
+struct Verdict {
+    are_same: bool,
+    text: String,
+    /// What was left out of it. The text says that too.
+    notes: Vec<String>,
+}
+
 /// Unless it `insists`, the columns that the options name need not be there.
-fn compare(old: &str, new: &str, arguments: &Arguments, insists: bool) -> Result<Findings> {
-    let locations = [&Location::new(old)?, &Location::new(new)?];
-    let is_whole = outside::counts(locations, arguments);
-    let (old, new) =
-        (Side::open(locations[0], is_whole, arguments)?, Side::open(locations[1], is_whole, arguments)?);
+fn compare(old: &str, new: &str, arguments: &Arguments, insists: bool) -> Result<Verdict> {
+    sheets::compare([&Location::new(old)?, &Location::new(new)?], arguments, insists)
+}
+
+/// If it `is_whole`, what lies outside the rows is compared too.
+fn compare_rows(
+    locations: [&Location; 2],
+    is_whole: bool,
+    arguments: &Arguments,
+    insists: bool,
+) -> Result<Verdict> {
+    let is_exact = locations[0].format == locations[1].format;
+    let old = Side::open(locations[0], is_whole, is_exact, arguments)?;
+    let new = Side::open(locations[1], is_whole, is_exact, arguments)?;
     let columns = Columns::new([&old, &new], arguments, insists)?;
     let mut findings = Findings::new(&columns, [&old, &new], arguments.show);
     if is_whole {
@@ -100,5 +118,5 @@ fn compare(old: &str, new: &str, arguments: &Arguments, insists: bool) -> Result
     for side in sides {
         findings.notes.extend(side.end()?);
     }
-    Ok(findings)
+    Ok(Verdict { are_same: findings.are_same(), text: findings.describe()?, notes: findings.notes })
 }

@@ -17,8 +17,8 @@ const LONGEST_HEAD: usize = 1000;
 /// Whether what lies outside the rows of these two is compared.
 pub fn counts([old, new]: [&Location; 2], arguments: &Arguments) -> bool {
     let are_whole = old.part.is_none() && new.part.is_none();
-    let is_text = matches!(old.format, Format::Delimited | Format::Json | Format::Xml);
-    old.format == new.format && is_text && are_whole && !arguments.lines && !arguments.rows_only
+    let has_outside = matches!(old.format, Format::Delimited | Format::Excel | Format::Json | Format::Xml);
+    old.format == new.format && has_outside && are_whole && !arguments.lines && !arguments.rows_only
 }
 
 /// A sentence for each difference.
@@ -39,6 +39,7 @@ pub fn differences(
     if old? != new? {
         found.push(match locations[0].format {
             Format::Delimited => "The lines above the header differ; `--lines` shows how".into(),
+            Format::Excel => "The rows above the header differ; `--no-header` shows how".into(),
             _ => "What stands around the rows differs; `--lines` shows how".into(),
         });
     }
@@ -51,6 +52,9 @@ fn fingerprint(location: &Location, arguments: &Arguments) -> Result<u64> {
     match location.format {
         Format::Json => infer::json::around_rows(&reader, &mut add)?,
         Format::Xml => infer::xml::around_rows(&reader, &mut add)?,
+        Format::Excel => {
+            titles_of_sheet(reader, !arguments.reader.no_header)?.iter().for_each(|title| add(title))
+        }
         _ => titles(reader, !arguments.reader.no_header)?.iter().for_each(|title| add(title)),
     }
     Ok(hasher.finish())
@@ -58,8 +62,7 @@ fn fingerprint(location: &Location, arguments: &Arguments) -> Result<u64> {
 
 /// The lines that the reader passes over ahead of the header, but for the blank ones.
 fn titles(reader: Reader, has_header: bool) -> Result<Vec<String>> {
-    let line = |rows: &Batch, row: usize| rows.origin().map_or(0, |origin| origin.line(row));
-    let first_row = reader.tap(1).collect()?.batches.first().map_or(u64::MAX, |rows| line(rows, 0));
+    let first_row = first_row(&reader)?;
     let is_filled = |text: &&str| text.chars().any(|own| !own.is_whitespace() && !",;|\"".contains(own));
     let mut head = Vec::new();
     for rows in reader.of_lines().tap(LONGEST_HEAD).collect()?.batches {
@@ -69,4 +72,28 @@ fn titles(reader: Reader, has_header: bool) -> Result<Vec<String>> {
     }
     head.truncate(head.len().saturating_sub(has_header.into()));
     Ok(head)
+}
+
+/// As [`titles`], each as its cells with tabs between them.
+fn titles_of_sheet(reader: Reader, has_header: bool) -> Result<Vec<String>> {
+    let first_row = first_row(&reader)?;
+    let mut head = Vec::new();
+    for rows in reader.with("header", false).with("die_on_error", false).tap(LONGEST_HEAD).collect()?.batches
+    {
+        for row in (0..rows.len()).filter(|&row| line(&rows, row) < first_row) {
+            let cells: Vec<_> = rows.row(row).iter().map(Value::to_string).collect();
+            head.push(cells.join("\t").trim_matches('\t').to_owned());
+        }
+    }
+    head.truncate(head.len().saturating_sub(has_header.into()));
+    Ok(head)
+}
+
+/// The line of the first row that a reader gives.
+fn first_row(reader: &Reader) -> Result<u64> {
+    Ok(reader.tap(1).collect()?.batches.first().map_or(u64::MAX, |rows| line(rows, 0)))
+}
+
+fn line(rows: &Batch, row: usize) -> u64 {
+    rows.origin().map_or(0, |origin| origin.line(row))
 }

@@ -1,8 +1,11 @@
 //! The rows of one side of a comparison.
 
-use std::sync::{
-    Arc, Mutex,
-    atomic::{AtomicBool, Ordering::Relaxed},
+use std::{
+    collections::HashSet,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use rowmill_sdk::{
@@ -60,6 +63,8 @@ pub struct Side {
     pub schema: Schema,
     /// Whether its format has no null but an empty field.
     pub is_text: bool,
+    /// If its cells are JSON, the columns of objects whose members are all columns too.
+    pub json_shells: Option<HashSet<String>>,
     is_file: bool,
     /// Dropped ahead of `stream`, so that a sort that is no longer wanted stops taking rows.
     unsorted: Option<Unsorted>,
@@ -83,10 +88,12 @@ impl Drop for Unsorted {
 }
 
 impl Side {
-    /// If it `is_whole`, what lies outside its rows is compared too.
-    pub fn open(location: &Location, is_whole: bool, arguments: &Arguments) -> Result<Self> {
+    /// If it `is_whole`, what lies outside its rows is compared too. If it `is_exact`, the other side has
+    /// the same format, so all that the format tells apart counts.
+    pub fn open(location: &Location, is_whole: bool, is_exact: bool, arguments: &Arguments) -> Result<Self> {
         let (Location { address, part, format }, mut notes) = (location, Vec::new());
         let reader = || Reader::new(location, &arguments.reader);
+        let mut json_shells = None;
         let tap = match format {
             Format::Job => {
                 let tap = preview::tap(arguments.job.setup(address.as_ref())?, part.clone())?;
@@ -100,11 +107,8 @@ impl Side {
                 let found = tree.reader.settings.get("loop").and_then(toml::Value::as_str);
                 let found = found.filter(|_| part.is_none() && !is_whole);
                 notes.extend(found.map(|path| format!("{address}: only the rows at {path} were compared")));
-                tree.whole_rows().tap(usize::MAX)
-            }
-            Format::Excel if part.is_none() => {
-                notes.push(format!("{address}: only one sheet was compared; name another as FILE#SHEET"));
-                reader()?.tap(usize::MAX)
+                json_shells = (is_exact && *format == Format::Json).then(|| tree.shells());
+                tree.whole_rows(*format, is_exact).tap(usize::MAX)
             }
             _ => reader()?.tap(usize::MAX),
         };
@@ -114,12 +118,14 @@ impl Side {
             stream::succeeded(&stream.end()?)?;
             bail!("the job never came to {name}");
         };
-        let is_text = matches!(format, Format::Delimited | Format::Excel | Format::Xml);
+        let is_text =
+            matches!(format, Format::Delimited | Format::Excel) || (*format == Format::Xml && !is_exact);
         let is_file = !matches!(format, Format::Job | Format::Database);
         Ok(Self {
             name,
             schema,
             is_text,
+            json_shells,
             is_file,
             unsorted: None,
             stream,
@@ -157,7 +163,18 @@ impl Side {
         tap.setup.memory.clone_from(&arguments.memory);
         tap.rehearsal.added.insert("rows".into(), Added { inputs: Vec::new(), part });
         let (unsorted, stream, notes) = (Some(unsorted), tap.open()?, Vec::new());
-        Ok(Self { name, schema, is_text, is_file, unsorted, stream, rows_read: 0, current: None, notes })
+        Ok(Self {
+            name,
+            schema,
+            is_text,
+            json_shells: None,
+            is_file,
+            unsorted,
+            stream,
+            rows_read: 0,
+            current: None,
+            notes,
+        })
     }
 
     /// With each row's line in its file, or else its number, as the last column.

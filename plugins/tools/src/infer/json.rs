@@ -1,114 +1,130 @@
 //! The rows and the columns of a JSON file.
 
-use rowmill_sdk::{
-    prelude::*,
-    serde_json::{self, Value as Json},
-};
+use std::collections::HashSet;
 
-use super::tree::{self, Leaf, Tree};
-use crate::reader::{Reader, literal};
+use rowmill_sdk::prelude::*;
+
+use super::tree::{self, Holds, Leaf, Leaves, Tree};
+use crate::{
+    json::Json,
+    reader::{Reader, literal},
+};
 
 pub fn find(mut reader: Reader, limit: usize) -> Result<Tree> {
     if !reader.settings.contains_key("loop") {
-        reader = reader.clone().with_any("loop", inner_list(&reader)?.as_deref().map(literal));
+        let path = lone_document(&reader)?
+            .as_mut()
+            .and_then(longest_list)
+            .map(|(names, _)| format!("${}[*]", steps(&names)));
+        reader = reader.with_any("loop", path.as_deref().map(literal));
     }
-    let mut leaves = IndexMap::new();
-    let rows = reader.clone().with("die_on_error", false).with_texts([("row", ".")]);
-    tree::each_text(&rows, limit, |text| {
-        // A row that is a plain string comes without its quotes.
-        gather(&serde_json::from_str(text).unwrap_or_else(|_| text.into()), &mut Vec::new(), &mut leaves);
+    let mut leaves = Leaves::default();
+    let mut rows = 0;
+    tree::each_text(&values(&reader, "."), limit, |text| {
+        gather(&Json::parse(text)?, &mut Vec::new(), &mut leaves);
+        rows += 1;
         Ok(())
     })?;
-    // An object that is null in some rows is no column besides its members.
-    let paths: Vec<String> = leaves.keys().cloned().collect();
-    let has_members = |path: &str| {
-        paths.iter().any(|other| other.strip_prefix(path).is_some_and(|rest| rest.starts_with(['.', '['])))
-    };
-    leaves.retain(|path, leaf| !(leaf.is_always_null && has_members(path)));
-    Ok(Tree { reader, leaves, repeats: Vec::new() })
+    let folded = tree::fold_rare(&mut leaves, rows);
+    let holders: HashSet<&[String]> =
+        leaves.keys().flat_map(|names| (0..names.len()).map(|length| &names[..length])).collect();
+    let leaves = leaves.iter().map(|(names, leaf)| {
+        let name = if names.is_empty() { "value".into() } else { names.join(" ") };
+        let is_shell = leaf.holds == Holds::Nothing && holders.contains(&names[..]);
+        (path(names), Leaf { name, holds: if is_shell { Holds::Shell } else { leaf.holds }, ..*leaf })
+    });
+    let folded = folded.iter().map(|names| path(names)).collect();
+    Ok(Tree { reader, leaves: leaves.collect(), repeats: Vec::new(), folded })
 }
 
-/// The path of the rows, if the file is one object that holds a list of them.
-fn inner_list(reader: &Reader) -> Result<Option<String>> {
-    let document = lone_document(reader)?;
-    Ok(longest_list(&document, &mut Vec::new()).map(|(_, path)| format!("${path}[*]")))
-}
-
-/// Calls `visit` with the path and the text of each value that is outside the rows, in the paths' order.
+/// Calls `visit` with the path of the rows, and with all that is outside them.
 pub fn around_rows(reader: &Reader, visit: &mut impl FnMut(&str)) -> Result<()> {
-    let document = lone_document(reader)?;
-    let Some((_, rows)) = longest_list(&document, &mut Vec::new()) else { return Ok(()) };
-    let (mut waiting, mut values) = (vec![(String::new(), &document)], Vec::new());
-    while let Some((path, value)) = waiting.pop() {
-        match value.as_object() {
-            Some(members) => {
-                waiting.extend(
-                    members
-                        .iter()
-                        .map(|(name, member)| (format!("{path}{}", steps(&[name.as_str()])), member)),
-                );
-            }
-            None if path == rows => {}
-            None => values.push(format!("{path} {value}")),
-        }
-    }
-    values.sort();
-    values.iter().for_each(|text| visit(text));
+    let Some(mut document) = lone_document(reader)? else { return Ok(()) };
+    let Some((names, rows)) = longest_list(&mut document) else { return Ok(()) };
+    rows.clear();
+    visit(&steps(&names));
+    visit(&document.to_string());
     Ok(())
 }
 
-/// The file's value if it would be read as a single row, or else null.
-fn lone_document(reader: &Reader) -> Result<Json> {
-    let texts = |source, limit| {
-        let mut texts = Vec::new();
-        let reader = reader.clone().with("die_on_error", false).with_texts([("value", source)]);
-        tree::each_text(&reader, limit, |text| {
-            texts.push(text.to_owned());
-            Ok(())
+/// The reader that gives the JSON at `source` in each row.
+fn values(reader: &Reader, source: &str) -> Reader {
+    reader.clone().with("die_on_error", false).with_texts([("value", source)]).with("as_json", "value")
+}
+
+/// The file's value, if it would be read as a single row.
+fn lone_document(reader: &Reader) -> Result<Option<Json>> {
+    let mut rows = 0;
+    tree::each_text(&values(reader, "."), 2, |_| {
+        rows += 1;
+        Ok(())
+    })?;
+    let mut document = None;
+    if rows == 1 {
+        tree::each_text(&values(reader, "$"), 1, |text| {
+            Json::parse(text).map(|value| document = Some(value))
         })?;
-        Ok::<_, Error>(texts)
-    };
-    if texts(".", 2)?.len() != 1 {
-        return Ok(Json::Null);
     }
-    Ok(serde_json::from_str(&texts("$", 1)?.concat()).unwrap_or_default())
+    Ok(document)
 }
 
-/// The length and the steps of the longest list of objects that is in no other list.
-fn longest_list<'a>(value: &'a Json, names: &mut Vec<&'a str>) -> Option<(usize, String)> {
-    let lists = value.as_object()?.iter().filter_map(|(name, member)| {
-        names.push(name);
-        let found = match member.as_array() {
-            Some(items) if items.iter().any(Json::is_object) => Some((items.len(), steps(names))),
-            _ => longest_list(member, names),
+/// The longest list of objects that is in no other list, and the names that lead to it.
+fn longest_list(value: &mut Json) -> Option<(Vec<String>, &mut Vec<Json>)> {
+    let Json::Object(members) = value else { return None };
+    if !have_paths(members) {
+        return None;
+    }
+    let lists = members.iter_mut().rev().filter_map(|(name, member)| {
+        let (mut names, items) = match member {
+            Json::Array(items) => {
+                items.iter().any(|item| matches!(item, Json::Object(_))).then_some((Vec::new(), items))?
+            }
+            _ => longest_list(member)?,
         };
-        names.pop();
-        found
+        names.insert(0, name.clone());
+        Some((names, items))
     });
-    lists.collect::<Vec<_>>().into_iter().rev().max_by_key(|(length, _)| *length)
+    lists.max_by_key(|(_, items)| items.len())
 }
 
-fn gather<'a>(value: &'a Json, names: &mut Vec<&'a str>, leaves: &mut IndexMap<String, Leaf>) {
-    let path = |names: &[&str]| {
-        if names.is_empty() { ".".into() } else { steps(names).trim_start_matches('.').to_owned() }
+fn gather(value: &Json, names: &mut Vec<String>, leaves: &mut Leaves) {
+    let holds = match value {
+        Json::Object(members) if !members.is_empty() && have_paths(members) => {
+            for (name, member) in members {
+                names.push(name.clone());
+                gather(member, names, leaves);
+                names.pop();
+            }
+            return;
+        }
+        Json::Object(members) if members.is_empty() => Holds::Nothing,
+        _ if value.is_null() => Holds::Nothing,
+        _ => Holds::Values,
     };
-    let Some(members) = value.as_object() else {
-        let name = if names.is_empty() { "value".into() } else { names.join(" ") };
-        let leaf =
-            leaves.entry(path(names)).or_insert(Leaf { name, are_strings: true, is_always_null: true });
-        leaf.are_strings &= !value.is_number() && !value.is_boolean();
-        leaf.is_always_null &= value.is_null();
-        return;
+    let leaf = match leaves.get_index_of(&names[..]) {
+        Some(known) => &mut leaves[known],
+        None => leaves.entry(names.clone()).or_insert(Leaf { are_strings: true, ..Leaf::new(holds) }),
     };
-    for (name, member) in members {
-        names.push(name);
-        gather(member, names, leaves);
-        names.pop();
+    leaf.count += 1;
+    leaf.are_strings &= !matches!(value, Json::Word(_)) || value.is_null();
+    if holds == Holds::Values {
+        leaf.holds = holds;
     }
 }
 
-fn steps(names: &[&str]) -> String {
-    let step = |name: &&str| match name.chars().all(|letter| letter.is_alphanumeric() || letter == '_') {
+/// Whether a path can name each of an object's members.
+fn have_paths(members: &[(String, Json)]) -> bool {
+    let mut seen = HashSet::new();
+    let can_be_quoted = |name: &str| !(name.contains('\\') || (name.contains('\'') && name.contains('"')));
+    members.iter().all(|(name, _)| can_be_quoted(name) && seen.insert(name))
+}
+
+fn path(names: &[String]) -> String {
+    if names.is_empty() { ".".into() } else { steps(names).trim_start_matches('.').into() }
+}
+
+fn steps(names: &[String]) -> String {
+    let step = |name: &String| match name.chars().all(|letter| letter.is_alphanumeric() || letter == '_') {
         true if !name.is_empty() => format!(".{name}"),
         _ if name.contains('\'') => format!("[\"{name}\"]"),
         _ => format!("['{name}']"),

@@ -21,7 +21,8 @@ pub use tree::Tree;
 
 use crate::{
     command,
-    reader::{Format, Location, Reader, ReaderOptions},
+    reader::{Format, Location, Reader, ReaderOptions, literal},
+    words,
 };
 
 /// Print a reader and its schema, ready to paste into a job
@@ -71,8 +72,11 @@ pub fn main(Arguments { source, query, name, options, hints }: Arguments) -> Res
     let reader = Reader::new(&location, &options).map_err(command::invalid)?;
     let mut draft = match location.format {
         Format::Delimited => delimited::infer(reader, &hints)?,
+        Format::Excel if location.part.is_none() => first_sheet(reader, &location, &hints)?,
         Format::Excel => tabular::infer(reader, &hints)?,
-        Format::Json | Format::Xml => Tree::find(reader, location.format, hints.rows.get())?.infer(&hints)?,
+        Format::Json | Format::Xml => {
+            Tree::find(reader, location.format, hints.rows.get())?.infer(location.format, &hints)?
+        }
         _ => typed(reader)?,
     };
     let name = name.unwrap_or_else(|| types::identifier(location.stem(), "rows"));
@@ -81,6 +85,19 @@ pub fn main(Arguments { source, query, name, options, hints }: Arguments) -> Res
     command::print(&draft.to_toml(&name))?;
     draft.doubts().for_each(|doubt| tracing::warn!("{doubt}"));
     Ok(0)
+}
+
+/// Where several sheets hold data, the reader names the first that shows, and a warning the others.
+fn first_sheet(reader: Reader, location: &Location, hints: &Hints) -> Result<Draft> {
+    let mut sheets = location.filled_sheets()?;
+    let first = sheets.iter().position(|sheet| !sheet.is_hidden).filter(|_| sheets.len() > 1);
+    let Some(first) = first.map(|position| sheets.remove(position)) else {
+        return tabular::infer(reader, hints);
+    };
+    let mut draft = tabular::infer(reader.with("sheets", literal(&first.name)), hints)?;
+    let others = words::listed(sheets.iter().map(|sheet| &sheet.name));
+    draft.warnings.push(format!("There is data in {others} too. Name another sheet as FILE#SHEET."));
+    Ok(draft)
 }
 
 /// For a source that knows the types of its columns.
@@ -109,7 +126,7 @@ fn without_password(mut draft: Draft, location: &Location) -> Result<Draft> {
             // A connection string may hold one too.
             None => command::mask(&location.address)?,
         };
-        draft.reader = draft.reader.with("url", crate::reader::literal(&url));
+        draft.reader = draft.reader.with("url", literal(&url));
     }
     Ok(draft)
 }

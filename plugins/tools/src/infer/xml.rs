@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use quick_xml::events::{BytesStart, Event};
 use rowmill_sdk::prelude::*;
 
-use super::tree::{self, Leaf, Tree};
+use super::tree::{self, Holds, Leaf, Leaves, Tree};
 use crate::reader::Reader;
 
 /// How many of the root's children are looked at to find what repeats.
@@ -30,33 +30,58 @@ pub fn find(mut reader: Reader, limit: usize) -> Result<Tree> {
         reader = reader.clone().with("loop", find_loop(&reader)?);
     }
     let mut shapes = Shapes::default();
-    tree::each_text(&elements(&reader), limit, |xml| shapes.add(xml, false))?;
+    let mut rows = 0;
+    tree::each_text(&elements(&reader), limit, |xml| {
+        rows += 1;
+        shapes.add(xml, false)
+    })?;
 
-    let (mut leaves, mut repeats) = (IndexMap::new(), Vec::new());
+    let mut leaves = Leaves::default();
+    let mut repeats = Vec::new();
     for (names, shape) in &shapes.0 {
-        let path = if names.len() == 1 { ".".into() } else { names[1..].join("/") };
-        let is_inside_repeat = (2..names.len()).any(|length| shapes.0[&names[..length]].repeats);
-        let is_value = shape.has_text || !(shape.has_elements || shape.has_attributes);
-        if shape.repeats && !is_inside_repeat {
-            repeats.push(path);
-        } else if is_value && !is_inside_repeat {
-            let local = |name: &String| name.rsplit(':').next().unwrap_or_default().to_owned();
-            let words: Vec<_> = names[usize::from(names.len() > 1)..].iter().map(local).collect();
-            leaves.insert(path, Leaf { name: words.join(" "), are_strings: false, is_always_null: false });
+        if (2..names.len()).any(|length| shapes.0[&names[..length]].repeats) {
+            continue;
+        }
+        let is_mark = names.last().is_some_and(|name| name.starts_with("@xsi:"));
+        let is_value = !is_mark && (shape.has_text || !(shape.has_elements || shape.has_attributes));
+        if shape.repeats {
+            repeats.push(&names[1..]);
+        } else if is_value || is_mark || shape.count < rows {
+            let leaf = leaves.entry(names[1..].to_vec()).or_insert(Leaf::new(Holds::Shell));
+            leaf.count += shape.count;
+            if is_value {
+                leaf.holds = Holds::Values;
+            }
         }
     }
-    Ok(Tree { reader, leaves, repeats })
+    let folded = tree::fold_rare(&mut leaves, rows);
+    repeats.retain(|names| !folded.iter().any(|holder| names.starts_with(holder)));
+
+    let path = |names: &[String]| if names.is_empty() { ".".into() } else { names.join("/") };
+    let row_name = shapes.0.keys().next().map_or(&[][..], |names| &names[..1]);
+    let leaves = leaves.into_iter().map(|(names, leaf)| {
+        let words = if names.is_empty() { row_name } else { &names };
+        let words: Vec<_> = words.iter().map(|name| name.rsplit(':').next().unwrap_or_default()).collect();
+        (path(&names), Leaf { name: words.join(" "), ..leaf })
+    });
+    let repeats = repeats.into_iter().map(path).collect();
+    Ok(Tree {
+        reader,
+        leaves: leaves.collect(),
+        repeats,
+        folded: folded.iter().map(|names| path(names)).collect(),
+    })
 }
 
 /// Calls `visit` with each name, attribute and text that is outside the rows.
 pub fn around_rows(reader: &Reader, visit: &mut impl FnMut(&str)) -> Result<()> {
     let found = find_loop(reader)?;
     let rows: Vec<_> = found.split('/').skip(2).collect();
+    visit(&found);
     if rows.is_empty() {
         return Ok(());
     }
-    let children = reader.clone().with("loop", "/*/*");
-    visit(&found);
+    let children = children(reader);
     root_attributes(&children)?.iter().for_each(|attribute| visit(attribute));
     tree::each_text(&elements(&children), usize::MAX, |xml| {
         let (mut events, mut names) = (quick_xml::Reader::from_str(xml), Vec::<String>::new());
@@ -86,7 +111,7 @@ pub fn around_rows(reader: &Reader, visit: &mut impl FnMut(&str)) -> Result<()> 
     })
 }
 
-/// In name order. They are asked of the first child, since the root as a row would be the whole file.
+/// In name order, and then the namespaces of the root and its first child. They are asked of the first child, since the root as a row would be the whole file.
 fn root_attributes(children: &Reader) -> Result<Vec<String>> {
     let ask = |path: &str| {
         let mut answer = String::new();
@@ -100,7 +125,14 @@ fn root_attributes(children: &Reader) -> Result<Vec<String>> {
     let attributes = (1..=count).map(|at| ask(&format!("concat(name(../@*[{at}]), '=', ../@*[{at}])")));
     let mut attributes = attributes.collect::<Result<Vec<_>>>()?;
     attributes.sort();
+    attributes.push(ask("namespace-uri(..)")?);
+    attributes.push(ask("namespace-uri()")?);
     Ok(attributes)
+}
+
+/// The reader of the root's children, one of which may be a wrapper around all the rows.
+fn children(reader: &Reader) -> Reader {
+    reader.clone().with("loop", "/*/*").with("max_record_mib", 2047).with("check_names", false)
 }
 
 /// The reader that gives each element of its loop as XML.
@@ -110,14 +142,20 @@ fn elements(reader: &Reader) -> Reader {
 
 /// The outermost element that repeats and holds something. If none does, the one under the wrappers.
 fn find_loop(reader: &Reader) -> Result<String> {
-    let children = reader.clone().with("loop", "/*/*");
+    let children = children(reader);
     let (mut root, mut shapes) = (None, Shapes::default());
     tree::each_text(&children.clone().with_texts([("root", "name(..)")]), 1, |name| {
         root = Some(name.to_owned());
         Ok(())
     })?;
     tree::each_text(&elements(&children), LOOKED_AT, |xml| shapes.add(xml, true))?;
-    let Some(root) = root else { return Ok("/*".into()) };
+    if root.is_none() {
+        tree::each_text(&reader.clone().with("loop", "/*").with_texts([("root", "name()")]), 1, |name| {
+            root = Some(name.to_owned());
+            Ok(())
+        })?;
+    }
+    let root = root.unwrap_or_else(|| "*".into());
 
     let holds_something = |shape: &Shape| shape.has_elements || shape.has_attributes;
     let repeating = shapes.0.iter().filter(|(_, shape)| shape.repeats);
@@ -173,8 +211,8 @@ impl Shapes {
     fn add_attributes(&mut self, tag: &BytesStart, names: &[String]) -> Result<()> {
         for attribute in tag.attributes() {
             let key = attribute?.key;
-            if key.as_namespace_binding().is_none() && !key.as_ref().starts_with("xsi:") {
-                self.0[names].has_attributes = true;
+            if key.as_namespace_binding().is_none() {
+                self.0[names].has_attributes |= !key.as_ref().starts_with("xsi:");
                 self.0.entry([names, &[format!("@{}", key.as_ref())]].concat()).or_default().count += 1;
             }
         }

@@ -75,7 +75,7 @@ impl Seen {
         // Only among strings could an empty field be taken for something else.
         let text = |row: &[Value], column: usize| match self.schema[column].kind {
             Type::String => table::cell(&row[column]),
-            _ => row[column].to_string(),
+            _ => table::text(&row[column]),
         };
         let rows = self.rows.iter().map(|row| bench.mask(columns.iter().map(|&at| text(row, at)).collect()));
         let header = columns.iter().map(|&column| self.schema[column].name.clone()).collect();
@@ -125,7 +125,7 @@ impl Seen {
         let compared = |field: usize, value: &Value| match value {
             Value::Null if tells_null[field] => NULL.into(),
             Value::Decimal(number) => number.strip_trailing_zeros().to_string(),
-            value => value.to_string(),
+            value => table::text(value),
         };
         // `--update` writes no secret, so stars stand for one. Elsewhere, two secrets must not look alike.
         let is_starred: Vec<_> =
