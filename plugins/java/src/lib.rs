@@ -9,6 +9,7 @@ mod components;
 mod exception;
 mod files;
 mod functions;
+mod landmarks;
 mod limits;
 mod objects;
 mod operators;

@@ -51,11 +51,15 @@ impl Class for OutputStream {
 }
 
 impl OutputStream {
-    pub fn open(name: &str, how: &mut OpenOptions, files: WriteFiles) -> io::Result<Self> {
+    pub fn open(name: &str, how: &mut OpenOptions, appends: bool, files: WriteFiles) -> io::Result<Self> {
         let target = match files.zone().job.rehearsal {
             true => Target::Nowhere,
-            false => Target::File(how.write(true).open(located(name, &files))?),
+            false => Target::File(how.write(true).append(appends).open(located(name, &files))?),
         };
+        if appends && let Ok(run) = files.run() {
+            let noted = run.note_lasting(format!("Java code has added to {name}"));
+            noted.map_err(|error| io::Error::other(error.to_string()))?;
+        }
         Ok(Self(Contents::new(target).into()))
     }
 
@@ -102,7 +106,7 @@ plain_functions!(
     #[java("new FileOutputStream")]
     fn open_as_told(name: &str, appends: bool, files: WriteFiles) -> Result<OutputStream> {
         let mut how = OpenOptions::new();
-        OutputStream::open(name, how.create(true).append(appends).truncate(!appends), files)
+        OutputStream::open(name, how.create(true).truncate(!appends), appends, files)
             .map_err(not_opened(name))
     }
 

@@ -136,11 +136,8 @@ plain_functions!(
             if given.is_empty() { &[CREATE, TRUNCATE_EXISTING] } else { &given[..] }.contains(&option)
         };
         let mut how = OpenOptions::new();
-        how.append(has(APPEND))
-            .truncate(has(TRUNCATE_EXISTING))
-            .create(has(CREATE))
-            .create_new(has(CREATE_NEW));
-        OutputStream::open(&path.0, &mut how, files).map_err(failed(&path.0))
+        how.truncate(has(TRUNCATE_EXISTING)).create(has(CREATE)).create_new(has(CREATE_NEW));
+        OutputStream::open(&path.0, &mut how, has(APPEND), files).map_err(failed(&path.0))
     }
 
     #[java("static Files.newBufferedWriter")]

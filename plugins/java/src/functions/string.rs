@@ -7,7 +7,7 @@ use crate::{
     exception::throw,
     limits::check_text,
     objects::Collection,
-    table::{Spelling, functions},
+    table::{Indexed, Spelling, functions},
     value::{Char, Val},
 };
 
@@ -54,11 +54,71 @@ fn difference(text: &str, other: &str, fold: impl Fn(u32) -> u32) -> i32 {
     differences.find(|difference| *difference != 0).unwrap_or_else(|| length(text) - length(other))
 }
 
+#[inline]
+pub fn length(text: &str) -> i32 {
+    (if text.is_ascii() { text.len() } else { text.encode_utf16().count() }) as i32
+}
+
+#[inline]
+pub fn substring(text: &str, begin: i32, end: i32) -> Result<&str> {
+    if let Some(start) = text.get(..end as usize).filter(|start| start.is_ascii())
+        && let Some(part) = start.get(begin as usize..)
+    {
+        return Ok(part);
+    }
+    match byte_at(text, begin).zip(byte_at(text, end)) {
+        Some((from, to)) if begin <= end => Ok(&text[from..to]),
+        _ => throw!(
+            StringIndexOutOfBoundsException,
+            "{} has no part from {begin} to {end}",
+            Val::from(text).shown()
+        ),
+    }
+}
+
+#[inline]
+pub fn char_at(text: &str, index: i32) -> Result<Char> {
+    let unit = usize::try_from(index).ok().and_then(|index| match text.as_bytes().get(..=index) {
+        Some(start) if start.is_ascii() => Some(start[index].into()),
+        _ => text.encode_utf16().nth(index),
+    });
+    match unit {
+        Some(unit) => Ok(Char(unit.into())),
+        None => {
+            throw!(StringIndexOutOfBoundsException, "{} has no index {index}", Val::from(text).shown())
+        }
+    }
+}
+
+#[inline]
+pub fn index_from(text: &str, part: &str, from: i32) -> i32 {
+    let from = nearest_byte(text, from);
+    find(&text[from..], part).map_or(-1, |start| length(&text[..from + start]))
+}
+
+/// As [`substring`], given the `rest` of `text` from near `begin`. An error tells of the whole text.
+#[inline]
+pub fn substring_near<'a>(
+    text: &'a str,
+    (rest, skipped): (&'a str, i32),
+    begin: i32,
+    end: i32,
+) -> Result<&'a str> {
+    substring(rest, begin - skipped, end.saturating_sub(skipped)).or_else(|_| substring(text, begin, end))
+}
+
+/// As [`char_at`], likewise.
+#[inline]
+pub fn char_near(text: &str, (rest, skipped): (&str, i32), index: i32) -> Result<Char> {
+    char_at(rest, index - skipped).or_else(|_| char_at(text, index))
+}
+
 functions!(
     /// "é😀".length() => 3
     #[java("String.length")]
-    pub fn length(text: &str) -> i32 {
-        (if text.is_ascii() { text.len() } else { text.encode_utf16().count() }) as i32
+    fn indexed_length(text: Indexed) -> i32 {
+        let (rest, skipped) = text.near(i32::MAX);
+        skipped + length(rest)
     }
 
     #[java("String.isEmpty")]
@@ -99,47 +159,29 @@ functions!(
     /// "héllo".substring(1, 3) => él
     /// "abc".substring(2, 9) => error "abc"
     #[java("String.substring", "String.subSequence")]
-    pub fn substring(text: &str, begin: i32, end: i32) -> Result<&str> {
-        if let Some(start) = text.get(..end as usize).filter(|start| start.is_ascii())
-            && let Some(part) = start.get(begin as usize..)
-        {
-            return Ok(part);
-        }
-        match byte_at(text, begin).zip(byte_at(text, end)) {
-            Some((from, to)) if begin <= end => Ok(&text[from..to]),
-            _ => throw!(
-                StringIndexOutOfBoundsException,
-                "{} has no part from {begin} to {end}",
-                Val::from(text).shown()
-            ),
-        }
+    fn indexed_substring<'a>(text: Indexed<'a>, begin: i32, end: i32) -> Result<&'a str> {
+        substring_near(text.text, text.near(begin), begin, end)
     }
 
     #[java("String.substring")]
-    fn substring_from(text: &str, begin: i32) -> Result<&str> {
-        substring(text, begin, length(text))
+    fn substring_from<'a>(text: Indexed<'a>, begin: i32) -> Result<&'a str> {
+        indexed_substring(text, begin, indexed_length(text))
     }
 
     /// "abc".charAt(1) => b
     #[java("String.charAt")]
-    pub fn char_at(text: &str, index: i32) -> Result<Char> {
-        let unit = usize::try_from(index).ok().and_then(|index| match text.as_bytes().get(..=index) {
-            Some(start) if start.is_ascii() => Some(start[index].into()),
-            _ => text.encode_utf16().nth(index),
-        });
-        match unit {
-            Some(unit) => Ok(Char(unit.into())),
-            None => {
-                throw!(StringIndexOutOfBoundsException, "{} has no index {index}", Val::from(text).shown())
-            }
-        }
+    fn indexed_char_at(text: Indexed, index: i32) -> Result<Char> {
+        char_near(text.text, text.near(index), index)
     }
 
     #[java("String.codePointAt")]
-    fn code_point_at(text: &str, index: i32) -> Result<i32> {
-        let unit = char_at(text, index)?.0;
-        let pair =
-            text[nearest_byte(text, index)..].chars().next().filter(|_| (0xd800..0xdc00).contains(&unit));
+    fn code_point_at(text: Indexed, index: i32) -> Result<i32> {
+        let unit = indexed_char_at(text, index)?.0;
+        let (rest, skipped) = text.near(index);
+        let pair = rest[nearest_byte(rest, index - skipped)..]
+            .chars()
+            .next()
+            .filter(|_| (0xd800..0xdc00).contains(&unit));
         Ok(pair.map_or(unit, u32::from) as i32)
     }
 
@@ -155,20 +197,21 @@ functions!(
     }
 
     #[java("String.indexOf")]
-    pub fn index_from(text: &str, part: &str, from: i32) -> i32 {
-        let from = nearest_byte(text, from);
-        find(&text[from..], part).map_or(-1, |start| length(&text[..from + start]))
+    fn indexed_index_from(text: Indexed, part: &str, from: i32) -> i32 {
+        let (rest, skipped) = text.near(from);
+        let found = index_from(rest, part, from - skipped);
+        if found < 0 { found } else { skipped + found }
     }
 
     #[java("String.indexOf")]
-    fn index_of_char(text: &str, letter: i32) -> i32 {
+    fn index_of_char(text: Indexed, letter: i32) -> i32 {
         index_of_char_from(text, letter, 0)
     }
 
     #[java("String.indexOf")]
-    fn index_of_char_from(text: &str, letter: i32, from: i32) -> i32 {
+    fn index_of_char_from(text: Indexed, letter: i32, from: i32) -> i32 {
         char::from_u32(letter as u32)
-            .map_or(-1, |letter| index_from(text, letter.encode_utf8(&mut [0; 4]), from))
+            .map_or(-1, |letter| indexed_index_from(text, letter.encode_utf8(&mut [0; 4]), from))
     }
 
     #[java("String.lastIndexOf")]
@@ -209,8 +252,9 @@ functions!(
     }
 
     #[java("String.startsWith")]
-    fn starts_with_at(text: &str, start: &str, at: i32) -> bool {
-        byte_at(text, at).is_some_and(|at| text[at..].starts_with(start))
+    fn starts_with_at(text: Indexed, start: &str, at: i32) -> bool {
+        let (rest, skipped) = text.near(at);
+        byte_at(rest, at - skipped).is_some_and(|at| rest[at..].starts_with(start))
     }
 
     #[java("String.endsWith")]
@@ -299,20 +343,20 @@ functions!(
     /// "aXb".regionMatches(true, 1, "x", 0, 1) => true
     #[java("String.regionMatches")]
     fn part_matches_as_told(
-        text: &str,
+        text: Indexed,
         any_case: bool,
         start: i32,
-        other: &str,
+        other: Indexed,
         from: i32,
         count: i32,
     ) -> bool {
-        let part = |text, start: i32| substring(text, start, start.saturating_add(count.max(0))).ok();
+        let part = |text, start: i32| indexed_substring(text, start, start.saturating_add(count.max(0))).ok();
         let parts = part(text, start).zip(part(other, from));
         parts.is_some_and(|(own, other)| own == other || (any_case && equals_ignoring_case(own, Some(other))))
     }
 
     #[java("String.regionMatches")]
-    fn part_matches(text: &str, start: i32, other: &str, from: i32, count: i32) -> bool {
+    fn part_matches(text: Indexed, start: i32, other: Indexed, from: i32, count: i32) -> bool {
         part_matches_as_told(text, false, start, other, from, count)
     }
 

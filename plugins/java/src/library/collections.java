@@ -47,7 +47,7 @@ class List<E> {
     void addLast(E item) { add(item); }
     void addFirst(E item) { add(0, item); }
     E elementAt(int at) { return get(at); }
-    E getFirst() { return iterator().next(); }
+    E getFirst() { return isEmpty() ? iterator().next() : get(0); }
     E getLast() { return isEmpty() ? getFirst() : get(size() - 1); }
     E peekFirst() { return isEmpty() ? null : get(0); }
     E peekLast() { return isEmpty() ? null : getLast(); }

@@ -8,6 +8,7 @@ use super::Contents;
 use crate::{
     exception::throw,
     functions::string,
+    landmarks::Landmarks,
     limits::check_text,
     run::Zone,
     table::{Mut, functions},
@@ -23,8 +24,7 @@ struct Text {
     text: String,
     /// The first half of a pair that was appended last. It stands in `text` as `?` until the second comes.
     half: Option<u16>,
-    /// How many of its first bytes are known to be ASCII, so that asking its length in a loop is cheap.
-    ascii: usize,
+    landmarks: Landmarks,
 }
 
 impl Class for Builder {
@@ -49,8 +49,7 @@ impl Builder {
 
 impl Text {
     fn length(&mut self) -> i32 {
-        self.ascii += self.text[self.ascii..].bytes().take_while(u8::is_ascii).count();
-        self.ascii as i32 + string::length(&self.text[self.ascii..])
+        self.landmarks.index(&self.text, self.text.len())
     }
 
     /// The bytes of a range of UTF-16 units, whose end may be past the text's.
@@ -62,12 +61,11 @@ impl Text {
                 "a text of length {length} has no part from {start} to {end}"
             );
         }
-        let byte = |index: i32| match index as usize <= self.ascii {
-            true => Ok(index as usize),
-            false => string::substring(&self.text, 0, index)
-                .map(|before| self.text.ceil_char_boundary(before.len())),
+        let mut byte = |index: i32| {
+            let (rest, skipped) = self.landmarks.near(&self.text, index);
+            self.text.len() - rest.len() + string::nearest_byte(rest, index - skipped)
         };
-        Ok(byte(start)?..byte(end.min(length))?)
+        Ok(byte(start)..byte(end.min(length)))
     }
 }
 
@@ -107,7 +105,8 @@ functions!(
         match pair {
             Some(letter) => {
                 own.text.pop();
-                own.ascii = own.ascii.min(own.text.len());
+                let end = own.text.len();
+                own.landmarks.forget_after(end);
                 own.text.push(letter);
             }
             None => object.as_ref().unwrap_or(value).write(&mut own.text, zone)?,
@@ -121,7 +120,11 @@ functions!(
         let mut own = builder.0.0.write();
         check_text(own.text.len() + text.len())?;
         let bytes = own.bytes(start, end)?;
-        (own.half, own.ascii) = (None, own.ascii.min(bytes.start));
+        own.half = None;
+        // A change that keeps both lengths, as `setCharAt` mostly does, moves no landmark.
+        if !(text.len() == bytes.len() && text.is_ascii() && own.text[bytes.clone()].is_ascii()) {
+            own.landmarks.forget_after(bytes.start);
+        }
         own.text.replace_range(bytes, text);
         Ok(builder.1.clone())
     }
@@ -178,7 +181,8 @@ functions!(
 
     #[java("StringBuilder.charAt")]
     fn char_at(builder: &Builder, index: i32) -> Result<Char> {
-        string::char_at(&builder.0.read().text, index)
+        let Text { text, landmarks, .. } = &mut *builder.0.write();
+        string::char_near(text, landmarks.near(text, index), index)
     }
 
     #[java("StringBuilder.indexOf")]
@@ -196,7 +200,8 @@ functions!(
     /// new StringBuilder("abc").substring(1, 2) => b
     #[java("StringBuilder.substring")]
     fn substring(builder: &Builder, start: i32, end: i32) -> Result<String> {
-        string::substring(&builder.0.read().text, start, end).map(String::from)
+        let Text { text, landmarks, .. } = &mut *builder.0.write();
+        string::substring_near(text, landmarks.near(text, start), start, end).map(String::from)
     }
 
     #[java("StringBuilder.substring")]

@@ -1,13 +1,15 @@
 //! Lists and sets.
 
-use std::sync::RwLockWriteGuard;
+use std::{collections::VecDeque, sync::RwLockWriteGuard};
 
 use rowmill_sdk::Result;
 
 use super::{
     Array, Contents, array,
     hashed::{Hashed, Key, Order, compare, sort},
-    inside, write_items,
+    inside,
+    map::View,
+    write_items,
 };
 use crate::{
     exception::throw,
@@ -20,20 +22,22 @@ use crate::{
 
 pub struct Collection {
     items: Contents<Items>,
-    /// Whether it is a copy of a map's keys or values, which a change would not reach.
+    /// Whether it is a view of a map or a copy of part of a list, which a change would not reach.
     frozen: bool,
     /// Whether `push` adds at its end, and not at its start as in a `Deque`.
     is_stack: bool,
 }
 
 enum Items {
-    List(Vec<Val>),
+    /// It serves as a queue and a stack too, so both its ends must be cheap.
+    List(VecDeque<Val>),
     Set(Hashed),
+    View(View),
 }
 
 impl Default for Items {
     fn default() -> Self {
-        Self::List(Vec::new())
+        Self::List(VecDeque::new())
     }
 }
 
@@ -43,19 +47,19 @@ impl Items {
             (Self::Set(set), Some(key)) => Ok(set.insert(key, Val::Null)?.is_none()),
             (items, _) => {
                 let list = items.list()?;
-                check_items(list.len() + 1).map(|()| list.push(item.clone())).map(|()| true)
+                check_items(list.len() + 1).map(|()| list.push_back(item.clone())).map(|()| true)
             }
         }
     }
 
-    fn list(&mut self) -> Result<&mut Vec<Val>> {
+    fn list(&mut self) -> Result<&mut VecDeque<Val>> {
         if let Self::List(list) = self { Ok(list) } else { throw!(ClassCastException, "a Set is no List") }
     }
 }
 
 impl Collection {
     pub fn list(items: Vec<Val>) -> Self {
-        Self { items: Contents::new(Items::List(items)), frozen: false, is_stack: false }
+        Self { items: Contents::new(Items::List(items.into())), frozen: false, is_stack: false }
     }
 
     pub fn set(order: Order, items: &[Val]) -> Result<Self> {
@@ -64,12 +68,20 @@ impl Collection {
         Ok(Self { items: Contents::new(Items::Set(set)), frozen: false, is_stack: false })
     }
 
+    pub fn view(view: View) -> Self {
+        Self { items: Contents::new(Items::View(view)), frozen: true, is_stack: false }
+    }
+
     pub fn frozen(self) -> Self {
         Self { frozen: true, ..self }
     }
 
     pub fn is_set(&self) -> bool {
-        matches!(*self.items.read(), Items::Set(_))
+        match &*self.items.read() {
+            Items::List(_) => false,
+            Items::Set(_) => true,
+            Items::View(view) => view.is_set(),
+        }
     }
 
     /// The index of the item that was pushed last.
@@ -87,7 +99,8 @@ impl Collection {
 
     pub fn to_vec(&self) -> Vec<Val> {
         match &*self.items.read() {
-            Items::List(list) => list.clone(),
+            Items::List(list) => list.iter().cloned().collect(),
+            Items::View(view) => view.items(),
             Items::Set(set) => set.pairs().into_iter().map(|(key, _)| key).collect(),
         }
     }
@@ -104,7 +117,8 @@ impl Collection {
         let (kept, gone): (Vec<_>, Vec<_>) = self.to_vec().into_iter().partition(keep);
         let keys: Vec<Key> = gone.iter().filter_map(|item| self.key(item)).collect();
         match &mut *self.change()? {
-            Items::List(list) => *list = kept,
+            Items::List(list) => *list = kept.into(),
+            Items::View(_) => {}
             Items::Set(set) => keys.iter().for_each(|key| drop(set.remove(key))),
         }
         Ok(!gone.is_empty())
@@ -146,6 +160,14 @@ fn position(index: i32, end: usize, size: usize) -> Result<usize> {
 }
 
 fn extreme(collection: &Collection, wanted: std::cmp::Ordering) -> Result<Val> {
+    let known = match &*collection.items.read() {
+        Items::List(_) => None,
+        Items::Set(set) => set.extreme(wanted),
+        Items::View(view) => view.extreme(wanted),
+    };
+    if let Some(known) = known {
+        return Ok(known);
+    }
     let mut items = collection.to_vec().into_iter();
     let Some(first) = items.next() else { throw!(NoSuchElementException, "the collection is empty") };
     items.try_fold(first, |best, item| Ok(if compare(&item, &best)? == wanted { item } else { best }))
@@ -277,6 +299,7 @@ plain_functions!(
         match &*collection.items.read() {
             Items::List(list) => list.len() as i32,
             Items::Set(set) => set.len() as i32,
+            Items::View(view) => view.size(),
         }
     }
 
@@ -290,6 +313,7 @@ plain_functions!(
         match &*collection.items.read() {
             Items::List(list) => list.iter().any(|own| own.equals(item)),
             Items::Set(set) => set.get(&Key::new(item)).is_some(),
+            Items::View(view) => view.contains(item),
         }
     }
 
@@ -312,6 +336,7 @@ plain_functions!(
     #[java("Collection.remove")]
     pub fn remove(collection: Mut<Collection>, item: &Val) -> Result<bool> {
         let Some(key) = collection.0.key(item) else {
+            drop(collection.0.change()?);
             let index = index_of(collection.0, item);
             return if index < 0 { Ok(false) } else { remove_at(collection, index).map(|_| true) };
         };
@@ -384,7 +409,7 @@ plain_functions!(
     pub fn remove_at(list: Mut<Collection>, index: i32) -> Result<Val> {
         let mut guard = list.0.change()?;
         let items = guard.list()?;
-        Ok(items.remove(position(index, items.len(), items.len())?))
+        Ok(items.remove(position(index, items.len(), items.len())?).unwrap_or_default())
     }
 
     /// A copy, which can't be changed.
@@ -395,12 +420,12 @@ plain_functions!(
 
     #[java("static Collections.sort")]
     fn sort_list(list: Mut<Collection>) -> Result<()> {
-        sort(list.0.change()?.list()?)
+        sort(list.0.change()?.list()?.make_contiguous())
     }
 
     #[java("static Collections.reverse")]
     fn reverse(list: Mut<Collection>) -> Result<()> {
-        list.0.change()?.list().map(|items| items.reverse())
+        list.0.change()?.list().map(|items| items.make_contiguous().reverse())
     }
 
     /// Collections.max(Arrays.asList(3, 11, 2)) => 11

@@ -2,6 +2,7 @@
 
 use std::{
     cmp::Ordering,
+    collections::BTreeSet,
     hash::{BuildHasher, Hash, Hasher},
 };
 
@@ -48,11 +49,36 @@ impl PartialEq for Key {
 
 impl Eq for Key {}
 
+/// A key in its natural order. Of those that tie, as 1.0 and 1.00 do, the first to be added comes first.
+struct Ranked(Val, usize);
+
+impl Ord for Ranked {
+    fn cmp(&self, other: &Self) -> Ordering {
+        compare(&self.0, &other.0).unwrap_or(Ordering::Equal).then(self.1.cmp(&other.1))
+    }
+}
+
+impl PartialOrd for Ranked {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Ranked {
+    fn eq(&self, other: &Self) -> bool {
+        self.1 == other.1
+    }
+}
+
+impl Eq for Ranked {}
+
 #[derive(Default)]
 pub struct Hashed {
     order: Order,
     /// Each value, after the number of keys that had been added before its own.
     entries: HashMap<Key, (usize, Val)>,
+    /// The keys again, if they are sorted, so that the first and the last are found without a search.
+    ranked: BTreeSet<Ranked>,
     added: usize,
     /// The most keys that it has had, which decides Java's number of buckets.
     largest: usize,
@@ -78,7 +104,8 @@ impl Hashed {
         }
         check_items(self.len() + 1)?;
         if self.order == Order::Sorted {
-            compare(&key.1, self.entries.keys().next().map_or(&key.1, |other| &other.1))?;
+            compare(&key.1, self.ranked.first().map_or(&key.1, |other| &other.0))?;
+            self.ranked.insert(Ranked(key.1.clone(), self.added));
         }
         self.entries.insert(key, (self.added, value));
         (self.added, self.largest) = (self.added + 1, self.largest.max(self.len()));
@@ -86,11 +113,20 @@ impl Hashed {
     }
 
     pub fn remove(&mut self, key: &Key) -> Option<Val> {
-        self.entries.remove(key).map(|(_, value)| value)
+        let (key, (added, value)) = self.entries.remove_entry(key)?;
+        self.ranked.remove(&Ranked(key.1, added));
+        Some(value)
     }
 
     pub fn clear(&mut self) {
         self.entries.clear();
+        self.ranked.clear();
+    }
+
+    /// Its least or its greatest key, if it is sorted and has any.
+    pub fn extreme(&self, wanted: Ordering) -> Option<Val> {
+        let end = if wanted.is_lt() { self.ranked.first() } else { self.ranked.last() };
+        end.map(|ranked| ranked.0.clone())
     }
 
     /// Its keys and values, in order.

@@ -1,5 +1,7 @@
 //! Maps.
 
+use std::{cmp::Ordering, sync::Arc};
+
 use rowmill_sdk::Result;
 
 use super::{
@@ -20,20 +22,68 @@ use crate::{
     value::{Class, Val},
 };
 
-/// Its entries, and whether it stands for `globalMap` and has none of its own.
-pub struct Map(Contents<Hashed>, bool);
+/// Its entries, and whether it stands for `globalMap` and has none of its own. A clone shares them.
+#[derive(Clone)]
+pub struct Map(Arc<Contents<Hashed>>, bool);
 
 pub struct Entry([Val; 2]);
 
+/// A map's keys, values or entries, as they are whenever it is asked.
+#[derive(Clone)]
+pub struct View {
+    map: Map,
+    part: Part,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    Keys,
+    Values,
+    Entries,
+}
+
+impl View {
+    pub fn is_set(&self) -> bool {
+        self.part != Part::Values
+    }
+
+    pub fn size(&self) -> i32 {
+        size(&self.map)
+    }
+
+    pub fn items(&self) -> Vec<Val> {
+        match self.part {
+            Part::Keys => self.map.pairs().map(|(key, _)| key).collect(),
+            Part::Values => self.map.pairs().map(|(_, value)| value).collect(),
+            Part::Entries => self.map.entries(),
+        }
+    }
+
+    pub fn contains(&self, item: &Val) -> bool {
+        match self.part {
+            Part::Keys => contains_key(&self.map, item),
+            Part::Values => contains_value(&self.map, item),
+            Part::Entries => item.object().is_some_and(|Entry([key, value])| {
+                self.map.find(key).is_some_and(|found| found.equals(value))
+            }),
+        }
+    }
+
+    /// As [`Hashed::extreme`], if it is of the keys.
+    pub fn extreme(&self, wanted: Ordering) -> Option<Val> {
+        self.map.0.read().extreme(wanted).filter(|_| self.part == Part::Keys)
+    }
+}
+
 impl Map {
     pub fn new(order: Order) -> Self {
-        Self(Contents::new(Hashed::new(order)), false)
+        Self(Contents::new(Hashed::new(order)).into(), false)
     }
 
     fn copy(order: Order, other: &Self) -> Result<Self> {
         let mut entries = Hashed::new(order);
         other.pairs().try_for_each(|(key, value)| entries.insert(Key::new(&key), value).map(drop))?;
-        Ok(Self(Contents::new(entries), false))
+        Ok(Self(Contents::new(entries).into(), false))
     }
 
     fn pairs(&self) -> impl Iterator<Item = (Val, Val)> + use<> {
@@ -100,7 +150,7 @@ plain_functions!(
     /// `globalMap` as a value. Code that has it may write any entry.
     #[java("operator globalMap")]
     fn globals(_any: WriteGlobal) -> Map {
-        Map(Contents::default(), true)
+        Map(Arc::default(), true)
     }
 
     /// new HashMap<String, Integer>().get("a") => null
@@ -150,7 +200,7 @@ plain_functions!(
             };
             entries.insert(Key::new(key), value.clone())?;
         }
-        Ok(Map(Contents::new(entries), false))
+        Ok(Map(Contents::new(entries).into(), false))
     }
 
     #[java("Map.size")]
@@ -221,22 +271,21 @@ plain_functions!(
         Ok(())
     }
 
-    /// A copy, which can't be changed. So are the values and the entries.
+    /// A view, through which the map can't be changed. So are the values and the entries.
     #[java("Map.keySet -> Set<K>")]
-    pub fn keys(map: &Map) -> Result<Collection> {
-        Collection::set(Order::Inserted, &map.pairs().map(|(key, _)| key).collect::<Vec<_>>())
-            .map(Collection::frozen)
+    pub fn keys(map: &Map) -> Collection {
+        Collection::view(View { map: map.clone(), part: Part::Keys })
     }
 
     #[java("Map.values -> Collection<V>")]
     fn values(map: &Map) -> Collection {
-        Collection::list(map.pairs().map(|(_, value)| value).collect()).frozen()
+        Collection::view(View { map: map.clone(), part: Part::Values })
     }
 
     /// Map.of("a", 1).entrySet() => [a=1]
     #[java("Map.entrySet -> Set<Entry<K,V>>")]
-    fn entries(map: &Map) -> Result<Collection> {
-        Collection::set(Order::Inserted, &map.entries()).map(Collection::frozen)
+    fn entries(map: &Map) -> Collection {
+        Collection::view(View { map: map.clone(), part: Part::Entries })
     }
 
     #[java("Entry.getKey -> K")]

@@ -13,6 +13,7 @@ use crate::{
         regex::{self, Extent, Regex},
         string,
     },
+    landmarks::Landmarks,
     run::Zone,
     table::{Mut, constants, functions},
     types::Ty,
@@ -48,6 +49,7 @@ struct Search {
     groups: Vec<Option<NonMaxUsize>>,
     /// The byte up to which `appendReplacement` has got.
     appended: usize,
+    landmarks: Landmarks,
 }
 
 impl Class for Matcher {
@@ -81,8 +83,9 @@ impl Search {
         }
     }
 
-    fn index(&self, byte: Option<usize>) -> i32 {
-        byte.map_or(-1, |byte| string::length(&self.text[..byte]))
+    /// The index of one `edge` of a group, or -1 if it took no part.
+    fn index(&mut self, number: i32, edge: fn(Range<usize>) -> usize) -> Result<i32> {
+        Ok(self.group(number)?.map_or(-1, |bytes| self.landmarks.index(&self.text, edge(bytes))))
     }
 }
 
@@ -195,14 +198,12 @@ functions!(
 
     #[java("Matcher.start")]
     fn group_start(matcher: &Matcher, number: i32) -> Result<i32> {
-        let search = matcher.search.read();
-        Ok(search.index(search.group(number)?.map(|bytes| bytes.start)))
+        matcher.search.write().index(number, |bytes| bytes.start)
     }
 
     #[java("Matcher.end")]
     fn group_end(matcher: &Matcher, number: i32) -> Result<i32> {
-        let search = matcher.search.read();
-        Ok(search.index(search.group(number)?.map(|bytes| bytes.end)))
+        matcher.search.write().index(number, |bytes| bytes.end)
     }
 
     #[java("Matcher.start")]

@@ -139,7 +139,8 @@ plain_functions!(
 
     #[java("Map.stringPropertyNames -> Set<String>")]
     fn names(properties: &Map) -> Result<Collection> {
-        map::keys(properties)
+        Collection::set(super::hashed::Order::Inserted, &map::keys(properties).to_vec())
+            .map(Collection::frozen)
     }
 
     /// One that code has set, or `line.separator`, `file.separator`, `path.separator`, `file.encoding`,

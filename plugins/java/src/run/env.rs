@@ -83,6 +83,9 @@ impl Env {
         let own = Rc::new(self);
         let outer = CURRENT.replace(Some(own.clone()));
         let outcome = work(&own);
+        if outer.is_none() {
+            crate::landmarks::forget_all();
+        }
         CURRENT.set(outer);
         outcome
     }

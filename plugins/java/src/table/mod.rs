@@ -40,6 +40,7 @@
 
 pub mod access;
 mod argument;
+mod indexed;
 mod macros;
 mod output;
 mod reader;
@@ -48,6 +49,7 @@ mod spelling;
 mod text_sink;
 
 pub use argument::{Argument, Bytes, Columns, Mut, MutBytes, Narrow, Row, Target, Wide};
+pub use indexed::Indexed;
 pub(crate) use macros::{column_loop, constants, define, enumeration, functions, no_loop, plain_functions};
 pub use output::{Fresh, Output};
 use reader::Rest;
