@@ -59,6 +59,7 @@ impl Database {
         if let Some(session) = session_to_join(run, endpoint, tables, Purpose::Reading)? {
             return Ok(session);
         }
+        endpoint.claim_file(run)?;
         match Spare::of(run, endpoint)?.take()? {
             Some(session) => Ok(session),
             None => Session::open(run, endpoint, endpoint.connect(run, true)?, true, Lifetime::RootJob),

@@ -50,6 +50,27 @@ pub enum Uncommitted {
     Commit,
 }
 
+impl Endpoint {
+    /// Another pack with its own SQLite, such as the MDM hub's, can't see this one's locks. Whichever has a
+    /// file open says so under this key.
+    pub(super) fn claim_file(&self, run: &Run) -> Result<()> {
+        if self.dialect != Some(Dialect::Sqlite) {
+            return Ok(());
+        }
+        let key = format!("sqlite file {}", self.address.location);
+        match run.find_shared(key.clone())?.map(|claim| claim.open::<FileClaim>()) {
+            Some(None) => {
+                Err(error!("{} is open as a hub, and can't be a database at the same time", self.name)
+                    .help("query it in a later subjob, with no tMDMConnection holding it, or in another run"))
+            }
+            Some(Some(_)) => Ok(()),
+            None => run.share(Lifetime::RootJob, key, Handle::new(FileClaim)).map(drop),
+        }
+    }
+}
+
+struct FileClaim;
+
 impl Session {
     /// Opens a session for changes, whose transaction may stay open until `lifetime` ends.
     pub fn connect(
@@ -58,6 +79,7 @@ impl Session {
         auto_commit: bool,
         lifetime: Lifetime,
     ) -> Result<Arc<Self>> {
+        endpoint.claim_file(run)?;
         let connection =
             if run.job()?.rehearsal { endpoint.rehearse(run) } else { endpoint.connect(run, false) };
         let session = Self::open(run, endpoint, connection?, auto_commit, lifetime)?;

@@ -1,6 +1,9 @@
 //! How a component reaches its store, and whose transaction it writes in.
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use rowmill_sdk::{ComponentName, Handle, Lifetime, Period, Secret, Template, TransactionRef, prelude::*};
 
@@ -81,6 +84,7 @@ impl Address {
     pub fn open(&self, holds_for: Option<Lifetime>, run: &Run) -> Result<Session> {
         let store: Box<dyn Store> = match self {
             Self::Hub { path, user, patience } => {
+                claim_file(path, holds_for.unwrap_or(Lifetime::Subjob), run)?;
                 let mut hub = Hub::open(path, *patience)?;
                 hub.user.clone_from(user);
                 Box::new(hub)
@@ -108,6 +112,18 @@ impl Address {
         run.enlist(Lifetime::Subjob, TransactionRef::new(session.clone()))?;
         Ok(session)
     }
+}
+
+/// Each pack has its own SQLite, and two in one process can't see each other's locks: one would delete the log
+/// that the other is writing to. So a pack shares a value of its own under this key while it has a file open.
+pub fn claim_file(path: &Path, lifetime: Lifetime, run: &Run) -> Result<()> {
+    struct Claim;
+    let key = format!("sqlite file {}", path.canonicalize().as_deref().unwrap_or(path).display());
+    if run.find_shared(key.clone())?.is_some_and(|claim| claim.open::<Claim>().is_none()) {
+        return Err(error!("a database component of this run has opened the hub {}", path.display())
+            .help("query the hub's file after the last MDM component, or in another run"));
+    }
+    run.share(lifetime, key, Handle::new(Claim)).map(drop)
 }
 
 #[settings]

@@ -1,8 +1,8 @@
 //! tMDMHubInit.
 
-use rowmill_sdk::prelude::*;
+use rowmill_sdk::{Lifetime, prelude::*};
 
-use super::session::watch_over_write;
+use super::{access::claim_file, session::watch_over_write};
 use crate::{hub, setup::Setup};
 
 /// Makes a hub from inside a job, as `rowmill hub init` does.
@@ -58,6 +58,7 @@ impl Component for HubInit {
     fn plan(self, _plan: &Plan) -> Result<Work> {
         let views = self.views.map(|views| views.path);
         Ok(Work::action(move |run| {
+            claim_file(&self.file, Lifetime::Subjob, run)?;
             let setup =
                 Setup::read(Some((&self.container, &self.model)), views.as_slice(), self.users.as_deref())?;
             setup.apply(&self.file, Some(watch_over_write(run, Some(hub::lock_name(&self.file))))).map(drop)
