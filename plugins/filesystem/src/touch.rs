@@ -6,7 +6,7 @@ use rowmill_sdk::prelude::*;
 
 use crate::paths;
 
-/// Makes an empty file, with its folders, or sets the time of change of one that is there.
+/// Makes an empty file and its folders, or updates the modification time of a file that exists.
 ///
 /// ```toml
 /// [components.signal]

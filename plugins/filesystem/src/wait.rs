@@ -13,9 +13,9 @@ use crate::paths;
 
 /// Watches a folder, and iterates over the files that arrive, change or go.
 ///
-/// A file counts as there only when two looks in a row find it the same, so that one which is still
-/// being written is left alone. Hidden folders are passed over, and so are hidden files unless a mask
-/// starts with a dot.
+/// A file counts as arrived only when it has not changed between two polls, so a file that is still being
+/// written is left alone. Hidden folders are passed over, and so are hidden files unless a mask starts with
+/// a dot.
 ///
 /// `inbox/orders.csv`:
 ///

@@ -216,8 +216,8 @@ pub struct Patch {
     pub pivot: String,
     /// What tells its entries apart: a path from the pivot, or `.` for the entry's own text.
     pub key: Option<String>,
-    /// Whether the entries given replace those with the same `key`, or with no `key` the whole list.
-    /// Otherwise they are added.
+    /// Whether the given entries replace stored ones: those with the same `key`, or the whole list if there
+    /// is no `key`. If false, the entries are added.
     #[default(true)]
     pub overwrite: bool,
     /// Whether the entries given are taken out of the list instead.

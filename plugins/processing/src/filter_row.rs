@@ -4,8 +4,9 @@ use rowmill_sdk::prelude::*;
 
 /// Keeps the rows for which a condition is true.
 ///
-/// The others go to `reject` if it is read, and are otherwise counted as dropped. They are not bad
-/// rows, and never fail the job. A row for which the condition can't be computed is a bad row.
+/// The other rows go to the `reject` port if a component reads it, and are otherwise counted as dropped.
+/// They are not bad rows, and never fail the job. A row for which the condition can't be computed is a bad
+/// row.
 ///
 /// ```toml
 /// [components.books]

@@ -9,7 +9,7 @@ use crate::{columns, separator};
 
 /// Finds text in string columns, and puts other text in its place.
 ///
-/// The rules apply from first to last, each to what those before it have made.
+/// The rules apply from first to last. Each rule works on the result of the rules before it.
 ///
 /// ```toml
 /// [components.addresses]

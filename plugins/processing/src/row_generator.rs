@@ -38,7 +38,7 @@ use crate::{columns, store::cells};
 pub struct RowGenerator {
     /// Its columns.
     schema: Schema,
-    /// The expression for each column. One that has none is its `default`, or null.
+    /// The expression for each column. A column with no expression gets its `default`, or null.
     columns: IndexMap<String, Expression>,
     /// How many rows to make.
     #[default(100)]

@@ -6,8 +6,8 @@ use crate::once;
 
 /// Counts from one number to another, or for as long as a condition holds.
 ///
-/// The subjobs that say `iterate` with its name run once for each number. It needs `to`, `while`, or
-/// both. The condition is tested before each iteration, and sees that iteration's variables.
+/// Each subjob that names it in `iterate` runs once for each number. It needs `to`, `while`, or both. The
+/// condition is tested before each iteration, and sees that iteration's variables.
 ///
 /// ```toml
 /// [components.each]

@@ -33,7 +33,8 @@ use crate::once;
 pub struct IterateToFlow {
     /// Each column, and the expression for its value.
     columns: IndexMap<String, Expression>,
-    /// Fixes the order and the types of the columns. One that `columns` doesn't set is its `default`, or null.
+    /// Fixes the order and the types of the columns. A column that `columns` doesn't set gets its
+    /// `default`, or null.
     schema: Option<Schema>,
 }
 

@@ -12,10 +12,10 @@ use crate::records::{Cutter, DelimitedOptions, Format, Output};
 ///
 /// Columns are found by name in the header, whatever their order, case, spaces or underscores, and
 /// those that the schema doesn't ask for are left out. The header is the first of the first 100 lines
-/// that names every column. Titles above it, blank lines, rows of bare separators, and a header of
-/// several columns that comes again, as in files joined end to end, are passed over and counted.
-/// Each file of a glob or an archive has its own header, separator, `skip` and `footer`.
-/// If the separator is not given, and the header has a space after each, such spaces belong to no field.
+/// that names every column. Titles above the header, blank lines and rows of only separators are skipped
+/// and counted. So is a repeat of a header of several columns, as in files that were joined end to end.
+/// Each file of a glob or an archive has its own header, separator, `skip` and `footer`. If `separator` is
+/// not set, and the header has a space after each separator, those spaces are removed in every row.
 ///
 /// A quote opens a field only as its first character, so `3" nail` is plain text. A quote that is never
 /// closed, text after a closing quote, and bytes that are not of the `encoding` each make one bad row,

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::tape::Tape;
 
-/// Reads the JSON in one column as new, typed columns, in as many rows as its loop finds.
+/// Reads the JSON in one column as new, typed columns, with a row for each value that `loop` finds.
 ///
 /// Values are found as tFileInputJSON finds them. Text that is not JSON is a bad row. A row whose text
 /// is null or empty, or has nothing at `loop`, goes on once, with its new columns null. It warns of a `loop`

@@ -36,7 +36,8 @@ pub struct Access {
     /// The PEM certificate of the authority that signed the server's, in place of the system's authorities.
     ca_file: Option<FilePath>,
     /// Whether the conditions of a search are checked against the server's data model first, since the
-    /// server takes one that it can't apply to be true. Those of a delete always are.
+    /// server treats a condition that it can't apply as true. The conditions of a delete are always
+    /// checked.
     #[default(true)]
     check_conditions: bool,
 }

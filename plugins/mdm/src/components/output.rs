@@ -21,9 +21,9 @@ pub enum Action {
 
 /// Writes records to a Talend MDM server or a hub.
 ///
-/// Each record that is refused is a bad row of its own, and costs no other record of its batch. A hub
-/// keeps the records when the subjob succeeds. A server keeps each batch as it is sent, unless the
-/// `connection` has `auto_commit = false`.
+/// A record that is refused is a bad row, and the other records of its batch stay good. A hub keeps the
+/// records when the subjob succeeds. A server keeps each batch as it is sent, unless the `connection` has
+/// `auto_commit = false`.
 #[doc = include_str!("example_hub.md")]
 /// ```toml
 /// [components.products]

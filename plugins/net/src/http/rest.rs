@@ -60,7 +60,7 @@ pub struct RestClient {
     /// The column for the status. It takes the place of an input column with its name.
     #[default("statusCode")]
     status_column: String,
-    /// The column for the answer, likewise.
+    /// The column for the answer. It takes the place of an input column with its name.
     #[default("body")]
     body_column: String,
 }

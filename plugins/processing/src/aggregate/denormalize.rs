@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{columns, keys::KeyColumns};
 
-/// Makes one row of the rows that differ only in some columns, whose values it joins as text.
+/// Merges rows that differ only in some columns, and joins the values of those columns as text.
 ///
 /// Groups come in the order that they were first seen. Values keep their order.
 ///

@@ -10,10 +10,10 @@ use super::{
 };
 use crate::{keys::Form, sieve::Sieve, store::cells};
 
-/// Makes one row of each run of rows with the same key, and holds only the current run's totals.
+/// Makes one row from each group of consecutive rows with the same key, holding one group at a time.
 ///
-/// It has tAggregateRow's functions. A key that comes again after another starts a new run, and so gets
-/// a second row.
+/// It has tAggregateRow's functions. Sort the input first: a key that comes again after another key starts
+/// a new group, and so gets a second row.
 ///
 /// ```toml
 /// [components.days]

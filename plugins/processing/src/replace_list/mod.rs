@@ -15,8 +15,8 @@ use crate::{
 
 /// Replaces text in string columns, as the rows of a lookup say.
 ///
-/// Letter case counts, and what was put in is never replaced again. Of two rows with the same text to
-/// find, the last is used.
+/// Letter case counts, and replacement text is never replaced again. If two lookup rows have the same text
+/// to find, the last row is used.
 ///
 /// ```toml
 /// [components.people]
