@@ -63,9 +63,8 @@ impl Driver for MySql {
             .into();
         let mut server = Conn::new(options.clone()).map_err(|error| match error {
             mysql::Error::MySqlError(_) => explain(error),
-            other if address.tls => {
-                cause(other).help("name the server's authority in `tls_ca`, or set `tls = false`")
-            }
+            other if address.tls => cause(other)
+                .help("if the server's certificate has an authority of its own, name that in `tls_ca`"),
             other => cause(other),
         })?;
         [STRICT, ISOLATION].iter().try_for_each(|sql| server.query_drop(sql)).map_err(explain)?;

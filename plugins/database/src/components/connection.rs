@@ -10,7 +10,8 @@ use crate::link::{Held, Manners, Server, Session, Uncommitted, shared_key, share
 /// `connection`, in this job and the jobs that it runs.
 ///
 /// Nothing is kept until a tDBCommit runs. Work that is neither committed nor rolled back when the
-/// job ends is rolled back, and fails the job. A reader and any number of writers may use it at once.
+/// job ends is rolled back, and fails the job. The work of a subjob that fails is undone. A reader and
+/// any number of writers may use it at once.
 ///
 /// ```toml
 /// [components.shop]

@@ -20,7 +20,8 @@ use crate::{
 /// some of them at other positions, the job fails.
 ///
 /// A value that doesn't fit its column is a bad row, and a time with a zone is read in the
-/// job's zone. Of several statements, the last gives the rows.
+/// job's zone. Of several statements, the last gives the rows. If that one changes rows too, as
+/// `DELETE … RETURNING` does, it commits as a tDBOutput would.
 ///
 /// ```toml
 /// [context]
@@ -88,6 +89,11 @@ impl Component for Input {
             plan.reach(Reach::Writes);
         }
         let tables = Tables::of(&query, dialect);
+        // With `DELETE … RETURNING`, rows that committed by themselves would be lost if the subjob failed.
+        let takes_rows_away = steps(&query, dialect.unwrap_or(Dialect::Standard)).is_ok_and(|(_, last)| {
+            last.effect == Effect::Change
+                && ["insert", "update", "delete", "merge", "with"].contains(&&*last.verb)
+        });
         let schema = match (schema, &database, checked) {
             (Some(schema), ..) => schema,
             (None, Some(database), Some(())) if plan.may_read_data() => {
@@ -119,7 +125,10 @@ impl Component for Input {
 
         Ok(Work::source(move |run| {
             run.set_own("QUERY", query.to_text())?;
-            let session = database.reader(run, &tables)?;
+            let session = match takes_rows_away {
+                true => database.writer(run, &tables)?.session,
+                false => database.reader(run, &tables)?,
+            };
             let (earlier, last) = steps(&query, session.dialect)?;
             // A query that takes values may well run again, and leaves nothing behind in its session.
             let recurs =
@@ -127,7 +136,7 @@ impl Component for Input {
             let borrowed = recurs.then(|| (database.clone(), session.clone()));
             let changes =
                 last.effect != Effect::Query || earlier.iter().any(|step| step.effect != Effect::Setting);
-            let client = changes.then(|| database.changing_reader(run, session.clone())).transpose()?;
+            let client = changes.then(|| Database::changing_reader(run, session.clone())).transpose()?;
             let mut held = client.as_ref().map_or_else(|| session.hold(run), |client| client.hold())?;
             earlier.into_iter().try_for_each(|step| held.run(step).map(drop))?;
             if last.effect != Effect::Query {

@@ -131,7 +131,9 @@ impl Running {
                 Ok(steps) => self.run_steps(held, steps, stops).map_err(|error| error.at(["query"]))?,
                 Err(error) => Err(error),
             };
-            held.credit((self.has_input && outcome.is_ok()).into(), Repeat::Harmless)?;
+            if self.has_input && outcome.is_ok() {
+                held.credit(1, Repeat::Harmless)?;
+            }
             Ok(outcome.map_err(|error| error.at(["query"])))
         });
         out.set_own("QUERY", latest)?;

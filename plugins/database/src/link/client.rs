@@ -78,7 +78,7 @@ impl Database {
     /// transaction, so they can't wait for each other's locks, and they commit together.
     pub fn writer(&self, run: &Run, tables: &Tables) -> Result<Client> {
         let endpoint = match self {
-            Self::Shared(name) => return SubjobWork::join(run, shared_session(run, name)?, Role::Sharer),
+            Self::Shared(name) => return SubjobWork::join(run, shared_session(run, name)?, false),
             Self::Own(endpoint) => endpoint,
         };
         let slot = run.shared::<Slot>(Lifetime::Subjob, &format!("{} writers", endpoint.key))?;
@@ -102,7 +102,7 @@ impl Database {
                 .for_each(|name| *written.entry(name.clone()).or_default() |= tables.is_followed);
         }
         let is_owner = slot.as_ref().is_some_and(|own| Arc::ptr_eq(own, &session));
-        SubjobWork::join(run, session, if is_owner { Role::Owner } else { Role::Guest })
+        SubjobWork::join(run, session, is_owner)
     }
 
     /// A client whose statements each commit by themselves, unless the connection is shared.
@@ -110,15 +110,14 @@ impl Database {
         match self {
             Self::Shared(_) => self.writer(run, &Tables::default()),
             Self::Own(endpoint) => {
-                SubjobWork::join(run, Session::connect(run, endpoint, true, Lifetime::Subjob)?, Role::Owner)
+                SubjobWork::join(run, Session::connect(run, endpoint, true, Lifetime::Subjob)?, true)
             }
         }
     }
 
     /// A client for a query that changes rows, on the session that [`Database::reader`] gave.
-    pub fn changing_reader(&self, run: &Run, session: Arc<Session>) -> Result<Client> {
-        let is_guest = matches!(self, Self::Own(_)) && !session.auto_commit;
-        SubjobWork::join(run, session, if is_guest { Role::Guest } else { Role::Sharer })
+    pub fn changing_reader(run: &Run, session: Arc<Session>) -> Result<Client> {
+        SubjobWork::join(run, session, false)
     }
 }
 
@@ -177,31 +176,20 @@ fn session_to_join(
     Ok(None)
 }
 
-/// What a subjob is to the transaction that it writes in.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Role {
-    /// The transaction ends with the subjob.
-    Owner,
-    /// The transaction ends with a subjob that this one runs inside.
-    Guest,
-    /// The transaction is a tDBConnection's.
-    Sharer,
-}
-
 /// What the writers of one attempt of a subjob have done on one session.
 struct SubjobWork {
     session: Arc<Session>,
-    role: Role,
+    /// Whether the transaction ends with the subjob. If not, it is a tDBConnection's or an enclosing subjob's.
+    owns_transaction: bool,
     run: Run,
     attempt: usize,
-    wants_undo: bool,
 }
 
 #[derive(Default)]
 struct Enlisted(Mutex<Vec<Arc<SubjobWork>>>);
 
 impl SubjobWork {
-    fn join(run: &Run, session: Arc<Session>, role: Role) -> Result<Client> {
+    fn join(run: &Run, session: Arc<Session>, owns_transaction: bool) -> Result<Client> {
         static ATTEMPTS: AtomicUsize = AtomicUsize::new(0);
         let enlisted = run.shared::<Enlisted>(Lifetime::Subjob, "database work")?;
         let mut enlisted = enlisted.0.lock()?;
@@ -210,28 +198,27 @@ impl SubjobWork {
             None => {
                 let work = Arc::new(Self {
                     session: session.clone(),
-                    role,
+                    owns_transaction,
                     run: run.clone(),
                     attempt: ATTEMPTS.fetch_add(1, Ordering::Relaxed),
-                    wants_undo: role == Role::Guest || (role == Role::Sharer && run.may_be_retried()?),
                 });
                 run.enlist(Lifetime::Subjob, TransactionRef::sharing(work.clone()))?;
                 enlisted.push(work.clone());
                 work
             }
         };
-        Ok(Client { session, author: Author::new(run, work.attempt, work.wants_undo)? })
+        Ok(Client { session, author: Author::new(run, work.attempt)? })
     }
 }
 
 impl Transaction for SubjobWork {
     fn prepare(&self) -> Result<()> {
-        if self.role == Role::Owner { self.session.hold(&self.run)?.prepare() } else { Ok(()) }
+        if self.owns_transaction { self.session.hold(&self.run)?.prepare() } else { Ok(()) }
     }
 
     fn commit(&self) -> Result<()> {
         let mut held = self.session.hold(&self.run)?;
-        if self.role != Role::Owner {
+        if !self.owns_transaction {
             return held.keep_attempt(self.attempt);
         }
         held.commit()?;
@@ -244,15 +231,10 @@ impl Transaction for SubjobWork {
             return Ok(());
         }
         let mut held = self.session.hold(&self.run)?;
-        match self.role {
-            Role::Owner => held.close(),
-            Role::Guest if !held.undo_attempt(self.attempt)? => {
-                held.spoil("a subjob that wrote to it inside this one has failed");
-            }
-            Role::Guest => {}
-            Role::Sharer if self.wants_undo => _ = held.undo_attempt(self.attempt)?,
-            Role::Sharer => held.state.ledger.end_attempt(self.attempt),
+        if !self.owns_transaction {
+            return held.undo_attempt(self.attempt);
         }
+        held.close();
         Ok(())
     }
 }

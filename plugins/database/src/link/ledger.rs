@@ -12,19 +12,18 @@ pub struct Author {
     pub run: Run,
     /// The number of that attempt, which the subjob's other writers share.
     pub attempt: usize,
-    /// Whether the attempt's work is to be undone by itself if the attempt fails.
-    pub wants_undo: bool,
+    pub may_be_retried: bool,
     job: String,
     component: String,
     has_lasting_work: AtomicBool,
 }
 
 impl Author {
-    pub fn new(run: &Run, attempt: usize, wants_undo: bool) -> Result<Arc<Self>> {
+    pub fn new(run: &Run, attempt: usize) -> Result<Arc<Self>> {
         Ok(Arc::new(Self {
             run: run.clone(),
             attempt,
-            wants_undo,
+            may_be_retried: run.may_be_retried()?,
             job: run.job()?.name,
             component: run.component()?,
             has_lasting_work: false.into(),
@@ -43,6 +42,8 @@ impl Author {
 /// What comes of doing some work twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Repeat {
+    /// No statement of it has succeeded.
+    Nothing,
     /// The same as of doing it once, as with an upsert.
     Harmless,
     /// The table may get rows twice.
@@ -62,7 +63,7 @@ pub struct Entry {
 
 impl Entry {
     pub fn note_lasting(&self, fate: impl FnOnce() -> String) -> Result<()> {
-        if self.repeat == Repeat::Harmless { Ok(()) } else { self.author.note_lasting(fate) }
+        if self.repeat <= Repeat::Harmless { Ok(()) } else { self.author.note_lasting(fate) }
     }
 
     pub fn note_undone(&self) -> Result<()> {

@@ -2,9 +2,9 @@
 
 use super::{
     Held,
-    ledger::{Entry, Repeat},
+    ledger::{Author, Entry, Repeat},
 };
-use crate::sql::Dialect;
+use crate::sql::{Dialect, Savepoint};
 use rowmill_sdk::prelude::*;
 
 const SAVEPOINT: &str = "rowmill_attempt";
@@ -29,15 +29,19 @@ impl Held<'_> {
             self.release_savepoint()?;
             let has_savepoint = self.in_transaction();
             self.begin()?;
-            if author.wants_undo && self.state.ledger.of_attempt(attempt).next().is_none() {
+            if self.undoes_failed_work(author) && self.state.ledger.of_attempt(attempt).next().is_none() {
                 let savepoint = self.dialect().savepoint(SAVEPOINT).filter(|_| has_savepoint);
                 let is_marked = savepoint.map(|savepoint| self.execute(savepoint.set)).transpose()?.is_some();
                 self.state.undoable =
                     (is_marked || !has_savepoint).then_some(Undoable { attempt, has_savepoint });
             }
         }
-        self.state.ledger.add(author, 0, Repeat::Harmless);
+        self.state.ledger.add(author, 0, Repeat::Nothing);
         Ok(())
+    }
+
+    fn undoes_failed_work(&self, author: &Author) -> bool {
+        author.may_be_retried || !self.state.manners.is_some_and(|manners| manners.keep_failed_work)
     }
 
     fn release_savepoint(&mut self) -> Result<()> {
@@ -50,7 +54,7 @@ impl Held<'_> {
     pub fn credit(&mut self, rows: u64, repeat: Repeat) -> Result<()> {
         match self.author {
             Some(author) if self.in_transaction() => self.state.ledger.add(author, rows, repeat),
-            Some(author) if repeat != Repeat::Harmless => {
+            Some(author) if repeat > Repeat::Harmless => {
                 author.note_lasting(|| format!("is committed to {}", self.session.peer.endpoint.name))?
             }
             _ => {}
@@ -60,48 +64,68 @@ impl Held<'_> {
 
     /// Records work that the author does to a table that no rollback reaches.
     pub fn credit_without_transaction(&self, repeat: Repeat) -> Result<()> {
-        let author = self.author.filter(|_| repeat != Repeat::Harmless);
+        let author = self.author.filter(|_| repeat > Repeat::Harmless);
         author.map_or(Ok(()), |author| author.note_lasting(in_myisam))
     }
 
     /// Leaves the work of an attempt that has succeeded in the transaction.
     pub(super) fn keep_attempt(&mut self, attempt: usize) -> Result<()> {
-        // If the transaction outlives this job, a retry of the job would find the work still there.
-        if self.run.job()?.pid != self.session.job {
-            self.note_attempt_lasting(attempt, "is in the transaction of a job that runs this one")?;
+        // A retry of the subjob around this one would find the work still there. A child job that has
+        // opened the connection itself takes the work with it when it fails.
+        let job = self.run.job()?;
+        if job.pid != self.session.job || job.pid == job.root_pid {
+            self.note_attempt_lasting(attempt, "stays in a transaction that the retry would go on with")?;
         }
         self.state.ledger.end_attempt(attempt);
         Ok(())
     }
 
-    /// Undoes the work of an attempt that has failed, if that can be done without undoing anybody
-    /// else's. Tells whether none of it is left.
-    pub(super) fn undo_attempt(&mut self, attempt: usize) -> Result<bool> {
-        // No retry follows a signal, and the server may not be answering.
-        let undoable = self.state.undoable.filter(|_| self.run.check_signal().is_ok());
-        let obstacle = match undoable.filter(|undoable| undoable.attempt == attempt) {
-            _ if self.state.ledger.of_attempt(attempt).next().is_none() => return Ok(true),
-            Some(Undoable { has_savepoint: false, .. }) => return self.undo_transaction().map(|()| true),
-            Some(_) if self.return_to_savepoint(attempt)? => return Ok(true),
+    /// Undoes the work of an attempt that has failed. If that would undo somebody else's too, the work
+    /// is kept from being repeated or committed.
+    pub(super) fn undo_attempt(&mut self, attempt: usize) -> Result<()> {
+        let most_harmful = self.state.ledger.of_attempt(attempt).max_by_key(|entry| entry.repeat);
+        let Some((author, repeat)) = most_harmful.map(|entry| (entry.author.clone(), entry.repeat)) else {
+            return Ok(());
+        };
+        match self.state.undoable.filter(|undoable| undoable.attempt == attempt) {
+            Some(Undoable { has_savepoint: false, .. }) => return self.undo_transaction(),
+            Some(_) if self.return_to_savepoint(attempt)? => return Ok(()),
             Some(_) => {
                 self.spoil("the work of a failed subjob could not be undone");
-                let lost = "the transaction is lost, with the work that earlier subjobs did in it";
-                self.run.note_lasting(lost.into())?;
-                "is lost"
+                self.run.note_lasting(
+                    "the transaction is lost, with the work that earlier subjobs did in it".into(),
+                )?;
             }
-            None if self.dialect().has_savepoints() => {
-                "can't be undone without what other subjobs did on the connection at the same time"
+            None if !self.undoes_failed_work(&author) || repeat == Repeat::Nothing => {}
+            // The retry will write the same rows over it.
+            None if author.may_be_retried && repeat == Repeat::Harmless => {}
+            None => {
+                let obstacle = match self.dialect().has_savepoints() {
+                    true => {
+                        "can't be undone without what other subjobs did on the connection at the same time"
+                    }
+                    false => "can't be undone by itself, since this database has no savepoints",
+                };
+                self.note_attempt_lasting(attempt, obstacle)?;
+                self.spoil(&format!("a subjob has failed, and its work {obstacle}"));
             }
-            None => "can't be undone by itself, since this database has no savepoints",
-        };
-        self.note_attempt_lasting(attempt, obstacle)?;
+        }
         self.state.ledger.end_attempt(attempt);
-        Ok(false)
+        Ok(())
     }
 
     fn return_to_savepoint(&mut self, attempt: usize) -> Result<bool> {
-        let savepoint = self.dialect().savepoint(SAVEPOINT);
-        if savepoint.is_none_or(|savepoint| self.execute(savepoint.back).is_err()) {
+        let Some(Savepoint { back, release, .. }) = self.dialect().savepoint(SAVEPOINT) else {
+            return Ok(false);
+        };
+        self.state.undoable = None;
+        let returned = self.clean_up(move |connection| {
+            [Some(back), release]
+                .into_iter()
+                .flatten()
+                .try_for_each(|sql| connection.execute(sql.into()).map(drop))
+        });
+        if returned.is_err() {
             return Ok(false);
         }
         // The transaction was sound when the savepoint was set.
@@ -111,7 +135,7 @@ impl Held<'_> {
         if self.may_stay_in_myisam(&undone) {
             self.note_what_stays(&undone)?;
         }
-        self.release_savepoint().map(|()| true)
+        Ok(true)
     }
 
     fn note_attempt_lasting(&self, attempt: usize, fate: &str) -> Result<()> {
@@ -120,9 +144,7 @@ impl Held<'_> {
 
     /// Whether the job's own SQL may have changed a table with no transactions, ahead of a retry.
     pub(super) fn may_stay_in_myisam(&self, undone: &[Entry]) -> bool {
-        let may_repeat = |entry: &Entry| {
-            entry.repeat == Repeat::Unknown && entry.author.run.may_be_retried().unwrap_or(true)
-        };
+        let may_repeat = |entry: &Entry| entry.repeat == Repeat::Unknown && entry.author.may_be_retried;
         self.dialect() == Dialect::MySql
             && undone.iter().any(may_repeat)
             && self.session.opener.check_signal().is_ok()

@@ -38,6 +38,10 @@ pub struct Manners {
     /// given it on another connection.
     #[default]
     pub(super) table_actions_commit: bool,
+    /// Leaves the work of a subjob that fails in the transaction, unless a retry may follow. Otherwise
+    /// that work is undone, and what earlier subjobs did stays.
+    #[default]
+    pub(super) keep_failed_work: bool,
 }
 
 #[settings]

@@ -13,7 +13,7 @@ use rowmill_sdk::{
 use super::{
     Manners, Session, Uncommitted,
     apart::{GRACE, apart, silent},
-    faults::{is_lost, is_statement_fault, undoes_transaction},
+    faults::{is_lost, is_row_fault, is_statement_fault, undoes_transaction},
     ledger::{Author, Entry, Ledger, Repeat},
     reading::Reading,
     retry::Undoable,
@@ -25,7 +25,7 @@ pub(super) struct State {
     connection: Option<ConnectionRef>,
     has_undone_work: bool,
     /// Those of its tDBConnection, if it has one.
-    manners: Option<Manners>,
+    pub manners: Option<Manners>,
     /// Why the transaction must not be committed.
     pub spoiled: Option<String>,
     /// The query that the connection is busy with.
@@ -152,7 +152,11 @@ impl Held<'_> {
 
     /// If there is work that is neither committed nor rolled back, what is to become of it.
     pub fn pending_work(&self) -> Option<Uncommitted> {
-        let uncommitted = self.state.manners.map_or(Uncommitted::Fail, |manners| manners.uncommitted);
+        let uncommitted = match self.session.opener.check_signal() {
+            Ok(()) => self.state.manners.map_or(Uncommitted::Fail, |manners| manners.uncommitted),
+            // The job has failed already, and the rest of its tPostjob is still to run.
+            Err(_) => Uncommitted::Rollback,
+        };
         self.in_transaction().then_some(uncommitted)
     }
 
@@ -177,6 +181,10 @@ impl Held<'_> {
             !self.session.auto_commit && (several || self.dialect().errors_end_transactions());
         match if goes_on && leaves_traces { self.attempt(work)? } else { work(self) } {
             Err(error) if !is_statement_fault(&error) => Err(error),
+            // Without advice of its own, it would get that of going on past bad rows, and so past all of them.
+            Err(error) if !is_row_fault(&error) && error.help.is_none() => {
+                Ok(Err(error.help("check the SQL, its names and the user's rights")))
+            }
             outcome => Ok(outcome),
         }
     }
@@ -235,9 +243,7 @@ impl Held<'_> {
             self.note_committed()?;
         }
         let rows = self.execute(step.statement)?;
-        if !step.is_idempotent {
-            self.credit(0, Repeat::Unknown)?;
-        }
+        self.credit(0, if step.is_idempotent { Repeat::Harmless } else { Repeat::Unknown })?;
         Ok(rows)
     }
 
@@ -388,13 +394,25 @@ impl Held<'_> {
             self.note_what_stays(&undone)?;
         }
         self.forget_transaction();
+        // After a signal, a server that is gone undoes the work by itself.
+        self.clean_up(|connection| connection.rollback()).or_else(|error| {
+            match self.session.opener.check_signal() {
+                Ok(()) => Err(error),
+                Err(_) => Ok(()),
+            }
+        })
+    }
+
+    /// Undoes work, which a signal doesn't cancel. A server that is silent then loses its connection.
+    pub(super) fn clean_up(
+        &mut self,
+        undo: impl FnOnce(ConnectionRef) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
         let connection = self.connection()?.clone();
-        let outcome = self.unless_silent(move || connection.rollback());
+        let outcome = self.unless_silent(move || undo(connection));
         if outcome.is_err() && self.session.opener.check_signal().is_err() {
-            // The thread that was left behind has the connection, which ends with the process.
+            // If a thread was left behind, it has the connection until the process ends.
             self.state.connection = None;
-            self.session.closed.store(true, Relaxed);
-            return Ok(());
         }
         outcome
     }

@@ -3,7 +3,7 @@
 use std::{net::IpAddr, path::Path};
 
 use percent_encoding::percent_decode_str;
-use rowmill_sdk::{Template, prelude::*, sql::Address};
+use rowmill_sdk::{Template, prelude::*, secrets::is_secret_name, sql::Address};
 
 /// Options that only tune a JDBC driver, in lower case.
 const JDBC_ONLY: &str = "allowloadlocalinfile allowmultiqueries allowpublickeyretrieval autoreconnect \
@@ -118,7 +118,12 @@ impl Url {
                 "trustservercertificate" => is_unverified |= value == "true",
                 "verifyservercertificate" => is_unverified |= value == "false",
                 known if JDBC_ONLY.split(' ').any(|own| own == known) => {}
-                _ => address.options.push((name.into(), decode(value))),
+                other => {
+                    if is_secret_name(other) {
+                        [value, &decode(value)].into_iter().try_for_each(&hide)?;
+                    }
+                    address.options.push((name.into(), decode(value)));
+                }
             }
         }
         self.tls = modes.into_iter().map(wants_tls).try_fold(self.tls, |_, wanted| wanted)?;
@@ -194,7 +199,7 @@ fn in_connection_string(before: &str, value: String) -> String {
 fn passwords(pairs: &str) -> impl Iterator<Item = String> {
     let names_password = |&(place, _): &(usize, &str)| {
         let name = pairs[..place].rsplit(';').next().unwrap_or_default().trim();
-        name.eq_ignore_ascii_case("pwd") || name.eq_ignore_ascii_case("password")
+        is_secret_name(name)
     };
     pairs.match_indices('=').filter(names_password).flat_map(|(place, _)| {
         let value = pairs[place + 1..].trim_start();

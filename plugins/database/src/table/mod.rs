@@ -20,7 +20,7 @@ pub use history::History;
 pub use writer::{Action, Computed, Counts, Mapping, Writer};
 
 use crate::{
-    link::{Held, is_session_fault},
+    link::{Held, Repeat, is_session_fault},
     sql::{Dialect, Tables},
 };
 
@@ -181,7 +181,11 @@ impl Table {
     /// Does `action`, and tells whether that has made a new table. Such a table has the columns of
     /// `schema`, and its `key` columns as primary key.
     pub fn act(&self, held: &mut Held, action: TableAction, schema: &Schema) -> Result<bool> {
-        self.try_act(held, action, schema).context(|| format!("table `{}`", self.table))
+        let is_new = self.try_act(held, action, schema).context(|| format!("table `{}`", self.table))?;
+        if action.empties() {
+            held.credit(0, Repeat::Harmless)?;
+        }
+        Ok(is_new)
     }
 
     fn try_act(&self, held: &mut Held, action: TableAction, schema: &Schema) -> Result<bool> {

@@ -28,6 +28,9 @@ pub fn open(step: &Step) {
     } else if !has("Commit") && !only_reads {
         step.set_lossy("uncommitted", "rollback", "work that nothing commits is lost");
     }
+    if !only_reads && !step.flag("AUTO_COMMIT") {
+        step.set("keep_failed_work", true);
+    }
     let defines = |node: &Node| {
         node.kind == "tCreateTable" || !matches!(node.value("TABLE_ACTION"), "" | "NONE" | "CLEAR")
     };
