@@ -65,12 +65,12 @@ class Usage(NamedTuple):
     mebibytes: float
 
 
-def generator(name: str, rows: int, more: str = "", **columns: tuple[str, str]) -> str:
+def generator(component: str, rows: int, more: str = "", **columns: tuple[str, str]) -> str:
     """A tRowGenerator, with a type and an expression for each column."""
     schema = ", ".join(f'{column} = "{kind}"' for column, (kind, _) in columns.items())
     values = ", ".join(f"{column} = '{code}'" for column, (_, code) in columns.items())
     settings = f"{more}rows = {rows}, schema = {{ {schema} }}, columns = {{ {values} }}"
-    return f'{name} = {{ type = "tRowGenerator", {settings} }}'
+    return f'{component} = {{ type = "tRowGenerator", {settings} }}'
 
 
 def dimension(bench: Bench, rows: int) -> list[str]:
