@@ -2,6 +2,7 @@
 
 use std::{
     env, fs,
+    path::PathBuf,
     process::{Command, Stdio},
     time::{Duration, Instant},
 };
@@ -19,8 +20,13 @@ struct Case {
     files: Vec<(String, String)>,
 }
 
+/// The checkout whose cases are run: the one that `ROWMILL_CHECKOUT` names, or else this one.
+fn checkout() -> PathBuf {
+    env::var_os("ROWMILL_CHECKOUT").map_or_else(|| repository().into(), PathBuf::from)
+}
+
 fn main() {
-    let entries = fs::read_dir(repository().join("tests/cases")).expect("the cases are there");
+    let entries = fs::read_dir(checkout().join("tests/cases")).expect("the cases are there");
     let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "cases"));
     paths.sort();
@@ -72,7 +78,7 @@ fn run(case: &Case) -> Result<Completion, Failed> {
     let log = fs::File::create(&log_path)?;
     let mut shell = Command::new("bash");
     shell.arg("-c").arg(format!("{PRELUDE}{}", case.script)).current_dir(&folder);
-    isolate(&mut shell, scratch.path()).env("PATH", search_path).env("ROWMILL_REPO", repository());
+    isolate(&mut shell, scratch.path()).env("PATH", search_path).env("ROWMILL_REPO", checkout());
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut shell, 0);
     let mut shell = shell.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn()?;
