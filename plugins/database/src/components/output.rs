@@ -142,6 +142,8 @@ impl Component for Output {
                 let help = "list it in `skip_on_insert`, or set `identity_insert = true` and then advance its sequence";
                 table.refuse_identity(&mut held, inserted).map_err(|error| error.help(help))?;
             }
+            let key: Vec<&str> = mapping.key.iter().map(|&position| used[position].source_name()).collect();
+            let is_key_unique = !mapping.inserts() && table.has_unique(&mut held, &key)?;
             let undoable = table.is_undoable(&mut held)?;
             drop(held);
             let computed = sql_columns.iter().map(|(name, sql)| Computed {
@@ -149,7 +151,7 @@ impl Component for Output {
                 sql: sql.clone(),
                 own: used.iter().position(|field| field.source_name() == name),
             });
-            let mapping = Mapping { computed: computed.collect(), ..mapping.clone() };
+            let mapping = Mapping { computed: computed.collect(), is_key_unique, ..mapping.clone() };
             let writer = Writer::new(mapping, table.insert(&used, dialect));
             let columns = columns.clone();
             Ok(Batches::new(
@@ -204,6 +206,7 @@ impl Output {
                     identity_insert,
                     computed: Vec::new(),
                     only: None,
+                    is_key_unique: false,
                 });
             }
         };

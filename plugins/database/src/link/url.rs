@@ -135,6 +135,8 @@ impl Url {
 
 /// Whether the traffic to `host` stays on this machine. A path is a socket's.
 pub fn is_loopback(host: &str) -> bool {
+    // An instance of SQL Server may follow the host.
+    let host = host.split('\\').next().unwrap_or(host);
     host.eq_ignore_ascii_case("localhost")
         || host.starts_with('/')
         || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())

@@ -33,6 +33,7 @@ pub struct Joins {
     pub forget_present: String,
     /// Counts the staged rows whose key the target has, by their weight.
     pub count_present: String,
+    pub has_nulls: bool,
 }
 
 fn each<'a>(
@@ -148,6 +149,7 @@ impl Staging {
             delete: delete_from(table, "t", stage, "s"),
             forget_present: delete_from(stage, "s", table, "t"),
             count_present,
+            has_nulls: is_null.contains(&true),
         }
     }
 }

@@ -8,6 +8,8 @@ mod past;
 mod rounds;
 mod writer;
 
+use std::collections::HashMap;
+
 use rowmill_sdk::{
     prelude::*,
     sql::{Insert, SqlColumn, Statement},
@@ -165,6 +167,46 @@ impl Table {
         inserted.find(is_identity).map_or(Ok(()), |field| {
             Err(error!("the table always generates `{}` itself", field.source_name()))
         })
+    }
+
+    /// Whether the catalogue shows that no two rows have the same `key`, nulls aside.
+    pub fn has_unique(&self, held: &mut Held, key: &[&str]) -> Result<bool> {
+        let dialect = held.dialect();
+        let is_in_own_schema = self.db_schema.is_none() && !self.table.contains('.');
+        // Each gives the columns of the unique indexes, after the name of their index.
+        let (sql, name) = match dialect {
+            Dialect::Sqlite if is_in_own_schema => (
+                "SELECT list.name, info.name FROM pragma_index_list(?) list, pragma_index_info(list.name) info \
+                 WHERE list.\"unique\" AND NOT list.partial UNION ALL SELECT '', name FROM pragma_table_info(?) WHERE pk",
+                self.table.clone(),
+            ),
+            Dialect::Postgres if held.copies() => (
+                "SELECT indexrelid, attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey) \
+                 WHERE indrelid = CAST(? AS regclass) AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL",
+                self.name(dialect),
+            ),
+            Dialect::MySql if is_in_own_schema => (
+                "SELECT index_name, column_name FROM information_schema.statistics \
+                 WHERE table_schema = DATABASE() AND table_name = ? AND non_unique = 0",
+                self.table.clone(),
+            ),
+            _ => return Ok(false),
+        };
+        let mut query = Statement::default();
+        for (number, piece) in sql.split('?').enumerate() {
+            if number > 0 {
+                query.bind(name.as_str().into());
+            }
+            query.push(piece);
+        }
+        let mut is_within_key: HashMap<String, bool> = HashMap::new();
+        for rows in held.fetch(query)? {
+            for (index, column) in rows.column(0).values().zip(rows.column(1).values()) {
+                *is_within_key.entry(index.to_string()).or_insert(true) &=
+                    key.contains(&&*column.to_string());
+            }
+        }
+        Ok(is_within_key.into_values().any(|is_within| is_within))
     }
 
     fn all_columns(&self, held: &mut Held) -> Result<Vec<SqlColumn>> {

@@ -66,6 +66,7 @@ impl Sender {
                 identity_insert: false,
                 computed: Vec::new(),
                 only: Some(only),
+                is_key_unique: false,
             };
             let names = columns.iter().map(|&position| target.columns[position].clone()).collect();
             let writer = Writer::new(mapping, Insert { table: target.table.clone(), columns: names });

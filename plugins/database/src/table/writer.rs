@@ -51,6 +51,8 @@ pub struct Mapping {
     /// For an update that a dimension makes, the values that a row must have besides its key. Rows that
     /// match nothing are not counted then.
     pub only: Option<Vec<(String, Value)>>,
+    /// Whether a key is known to match one row at most.
+    pub is_key_unique: bool,
 }
 
 /// A column of the table whose value is an SQL expression.
@@ -220,7 +222,7 @@ impl Writer {
                 Column::new(Type::Int, groups.iter().map(|group| group.rows).collect::<Int32Array>())?;
             staged = staged.with_columns([staged.columns(), &[weights]].concat())?;
         }
-        let (mut counts, present) = self.apply_staged(held, staging, joins, staged)?;
+        let (mut counts, present) = self.apply_staged(held, staging, joins, staged, rows.len() as u64)?;
         match action {
             Action::Upsert => {
                 let repeated = || groups.iter().filter(|group| group.rows > 1);
@@ -232,6 +234,7 @@ impl Writer {
                             staging,
                             joins,
                             take(repeated().map(|group| group.last).collect())?,
+                            0,
                         )?
                         .0;
                 }
@@ -242,15 +245,17 @@ impl Writer {
         Ok(counts)
     }
 
-    /// Also gives how many of the rows have a key that the table had, where the action needs to know.
+    /// `rows` stand for so many `flow_rows`. Also gives how many have a key that the table had: of the
+    /// flow's rows for an update, and otherwise of the staged ones.
     fn apply_staged(
         &self,
         held: &mut Held,
         staging: &Staging,
         joins: &Joins,
         rows: Batch,
+        flow_rows: u64,
     ) -> Result<(Counts, u64)> {
-        let Mapping { action, only, .. } = &self.mapping;
+        let Mapping { action, is_key_unique, .. } = &self.mapping;
         let staged = rows.len() as u64;
         let mut counts = Counts::default();
         held.insert(&staging.stage, rows)?;
@@ -259,19 +264,23 @@ impl Writer {
         if favours_index {
             held.execute("SET LOCAL random_page_cost = 0.01")?;
         }
-        // The count of an update or a delete can't tell, since a key may match several rows, a trigger
-        // may pass over a row, and some ODBC drivers count only the rows that changed.
-        let mut present = match action {
-            Action::Update | Action::Delete if only.is_none() => {
-                held.fetch_value(&joins.count_present)?.to_string().parse().unwrap_or(0)
-            }
-            _ => staged,
+        // The count of an update or a delete tells only if each key matches one row at most, and even
+        // then a trigger may pass over a row, and some ODBC drivers count only the rows that changed.
+        let is_unique = *is_key_unique && !joins.has_nulls;
+        let count_present = |held: &mut Held| -> Result<u64> {
+            Ok(held.fetch_value(&joins.count_present)?.to_string().parse().unwrap_or(0))
         };
-        if *action == Action::Delete && present > 0 {
+        let mut present = flow_rows;
+        if *action == Action::Delete {
+            let counted = if is_unique { None } else { Some(count_present(held)?) };
             counts.deleted = held.execute(&joins.delete)?;
+            present = counted.unwrap_or(counts.deleted);
         }
-        if self.updates() && present > 0 {
+        if self.updates() {
             counts.updated = held.execute(and_equal((&joins.update).into(), self.only()))?;
+        }
+        if staging.is_weighed && !(is_unique && counts.updated == staged) {
+            present = count_present(held)?;
         }
         if self.mapping.inserts() {
             present = held.execute(&joins.forget_present)?;
