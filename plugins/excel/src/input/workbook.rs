@@ -81,7 +81,10 @@ impl Book {
         let book = if is_ods {
             let mut archive = ZipArchive::new(file)?;
             let content = archive.by_name("content.xml").map_err(|_| damaged())?;
-            ods::read(BufReader::new(content)).map(Self::Ods).map_err(|error| error.context(damaged()))
+            let sheets = ods::read(BufReader::new(content));
+            sheets.map(Self::Ods).map_err(|cause| {
+                cause.context(damaged()).help("check that it opens in a spreadsheet, with no password")
+            })
         } else {
             let book = Xlsx::new(file.clone()).map(|book| Self::Xlsx(book, guard.clone()));
             book.or_else(|_| Xlsb::new(file).map(Self::Xlsb)).map_err(|_| damaged())
