@@ -9,7 +9,7 @@ use std::{
 };
 
 use arrow_schema::{Field as ArrowField, Schema as ArrowSchema, SchemaRef};
-use groups::{Compact, GROUP_BYTES, Group};
+use groups::{Compact, Group, group_bytes};
 use parquet::{
     arrow::arrow_writer::{
         ArrowColumnChunk, ArrowRowGroupWriterFactory, ArrowWriter, ArrowWriterOptions, compute_leaves,
@@ -186,25 +186,28 @@ impl Writing {
     /// Whether the group `filling` may fill while all before it that are not written yet are encoded.
     fn has_room(&self, filling: usize) -> Result<bool> {
         let unwritten = filling - self.written.lock()?.file.flushed_row_groups().len();
-        // A group that is being encoded is held twice.
-        self.memory.resize((2 * unwritten + 1) * GROUP_BYTES)
+        // A group that is being encoded may be held twice.
+        self.memory.resize((2 * unwritten + 1) * group_bytes(self.planned.picker.fields.len()))
     }
 
     fn write(&self, group: Group) -> Result<()> {
-        let encoders = self.encoders.create_column_writers(group.number)?;
-        let chunks = encoders.into_iter().zip(self.planned.format.layout.fields()).enumerate().map(
-            |(position, (mut encoder, field))| {
-                for rows in &group.chunks {
-                    let column = plain_decimals(rows.column(position))?;
+        let number = group.number;
+        let encoders = self.encoders.create_column_writers(number)?;
+        let chunks = encoders
+            .into_iter()
+            .zip(self.planned.format.layout.fields())
+            .zip(group.into_columns())
+            .map(|((mut encoder, field), pieces)| {
+                for piece in pieces {
+                    let column = plain_decimals(&piece)?;
                     compute_leaves(field, column.array())?.iter().try_for_each(|leaf| encoder.write(leaf))?;
                 }
                 Ok(encoder.close()?)
-            },
-        );
+            });
         let chunks = chunks.collect::<Result<_>>()?;
 
         let Written { file, waiting } = &mut *self.written.lock()?;
-        waiting.insert(group.number, chunks);
+        waiting.insert(number, chunks);
         while let Some(chunks) = waiting.remove(&file.flushed_row_groups().len()) {
             let mut row_group = file.next_row_group()?;
             chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut row_group))?;

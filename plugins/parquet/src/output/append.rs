@@ -22,7 +22,7 @@ use rowmill_sdk::{files::Assembly, prelude::*};
 
 use super::{
     Format,
-    groups::{GROUP_BYTES, GROUP_ROWS},
+    groups::{GROUP_ROWS, group_bytes},
 };
 
 /// The length of the `PAR1` that a file starts with.
@@ -91,7 +91,7 @@ fn count_kept(old: &[RowGroupMetaData], new: &[RowGroupMetaData]) -> usize {
         let is_small = group.num_rows() <= rows.saturating_mul(2);
         rows = rows.saturating_add(group.num_rows());
         bytes = bytes.saturating_add(group.total_byte_size());
-        is_small && rows <= GROUP_ROWS as i64 && bytes <= GROUP_BYTES as i64
+        is_small && rows <= GROUP_ROWS as i64 && bytes <= group_bytes(new.num_columns()) as i64
     };
     old.len() - old.iter().rev().take_while(merges).count()
 }

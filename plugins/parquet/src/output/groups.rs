@@ -5,11 +5,16 @@
 
 use rowmill_sdk::{arrow_array::cast::AsArray, prelude::*};
 
-/// A row group ends with the row that brings it to either of these.
+/// A row group ends with the row that brings it to this many, or to [`group_bytes`].
 pub const GROUP_ROWS: usize = 100_000;
-pub const GROUP_BYTES: usize = 16 << 20;
 /// The encoder gets so many rows at a time, and may end a page after any such chunk.
 const CHUNK_ROWS: usize = 1024;
+
+/// The most bytes in a row group. The footer describes each column of each group, and stays in memory, so
+/// a wide file needs larger groups.
+pub fn group_bytes(columns: usize) -> usize {
+    (columns * (128 << 10)).clamp(8 << 20, 128 << 20)
+}
 
 /// Rows that share no buffer with anything else, so holding them costs only their own bytes.
 pub struct Compact {
@@ -55,7 +60,7 @@ impl Compact {
 #[derive(Default)]
 pub struct Group {
     pub number: usize,
-    pub chunks: Vec<Batch>,
+    chunks: Vec<Batch>,
     /// The rows of the next chunk so far.
     pieces: Vec<Batch>,
     rows: usize,
@@ -66,10 +71,11 @@ impl Group {
     /// Takes `new` rows, and gives the groups that they have filled.
     pub fn add(&mut self, new: &Compact) -> Result<Vec<Self>> {
         let mut full = Vec::new();
+        let most_bytes = group_bytes(new.rows.columns().len());
         let mut start = 0;
         while start < new.rows.len() {
             let before = new.bytes_before(start);
-            let fitting = new.ends[start..].partition_point(|end| self.bytes + end - before < GROUP_BYTES);
+            let fitting = new.ends[start..].partition_point(|end| self.bytes + end - before < most_bytes);
             let count = (new.rows.len() - start)
                 .min(fitting + 1)
                 .min(GROUP_ROWS - self.rows)
@@ -78,7 +84,7 @@ impl Group {
             start += count;
             self.rows += count;
             self.bytes += new.bytes_before(start) - before;
-            if self.rows == GROUP_ROWS || self.bytes >= GROUP_BYTES {
+            if self.rows == GROUP_ROWS || self.bytes >= most_bytes {
                 full.extend(self.take()?);
             } else if self.rows.is_multiple_of(CHUNK_ROWS) {
                 self.end_chunk()?;
@@ -94,6 +100,14 @@ impl Group {
         };
         self.chunks.extend(chunk);
         Ok(())
+    }
+
+    /// The chunks of each column, which can then be freed one by one as they are encoded.
+    pub fn into_columns(self) -> Vec<Vec<Column>> {
+        let count = self.chunks.first().map_or(0, |chunk| chunk.columns().len());
+        (0..count)
+            .map(|position| self.chunks.iter().map(|chunk| chunk.column(position).clone()).collect())
+            .collect()
     }
 
     /// Ends the group and gives it, unless it is empty. This becomes the next one.
