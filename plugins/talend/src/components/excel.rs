@@ -115,11 +115,7 @@ fn output(step: &Step) {
 
     // Talend starts the workbook afresh each time, where Rowmill would add to it.
     let (keeps_book, keeps_sheet) = (step.flag("APPEND_FILE"), step.flag("APPEND_SHEET"));
-    let has_twin = step.scope.job.nodes.iter().filter(|node| node.kind == step.node.kind).count() > 1;
-    step.set(
-        "append",
-        (keeps_book || has_twin || step.may_repeat() || step.flag("DELETE_EMPTYFILE")).then_some(keeps_book),
-    );
+    step.set("append", keeps_book);
     let is_placed = step.switch("FIRST_CELL_Y_ABSOLUTE", &["FIRST_CELL_X", "FIRST_CELL_Y"]);
     match (keeps_book, keeps_sheet) {
         (true, false) => step.set("old_sheet", "replace"),

@@ -83,7 +83,7 @@ fn mapping(step: &Step, table: &str) {
 
 fn output(step: &Step) {
     step.set("file", step.path("FILENAME"));
-    step.set("append", step.may_repeat().then_some(false));
+    step.set("append", false);
     if !step.flag("GENERATE_JSON_ARRAY") {
         step.set("root", step.text("DATABLOCKNAME"));
     }

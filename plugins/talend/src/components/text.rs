@@ -175,6 +175,10 @@ pub fn spell_columns(step: &Step) -> bool {
 /// Where and how a text file is written.
 pub fn output_file(step: &Step) {
     any_output_file(step);
+    let is_for_excel = step.text("ENCODING").is_some_and(|name| name.to_uppercase().ends_with("BOM"));
+    if is_for_excel && step.node.kind.ends_with("Delimited") {
+        step.set("guard_formulas", false);
+    }
     if !step.text("ENCODING").is_some_and(|name| name.to_uppercase().starts_with("UTF")) {
         step.set_lossy("check_encoding", false, "a character that the encoding lacks is written as ?");
     }
@@ -191,8 +195,8 @@ pub fn any_output_file(step: &Step) {
             file.as_ref().map(|file| format!("{}.zip", file.rsplit_once('.').map_or(&**file, |cut| cut.0))),
         );
     }
-    // Talend starts the file afresh each time, where Rowmill would add to it.
-    step.set("append", (appends || step.may_repeat()).then_some(appends));
+    // Talend starts the file afresh each time, where Rowmill would add to what the run has written.
+    step.set("append", appends);
     step.set_unless("replace", !step.flag("FILE_EXIST_EXCEPTION") || appends, true);
     step.set_unless("keep_empty", !step.flag("DELETE_EMPTYFILE"), true);
     encoding(step);

@@ -8,7 +8,7 @@ mod node;
 mod xml;
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashMap,
     path::{Path, PathBuf},
 };
 
@@ -33,8 +33,6 @@ pub struct Workspace {
     /// The source of each of the user's routines.
     pub routines: Vec<(Item, String)>,
     project_names: HashMap<PathBuf, String>,
-    /// The files of the jobs that others run.
-    called: HashSet<PathBuf>,
 }
 
 impl Workspace {
@@ -51,13 +49,11 @@ impl Workspace {
             waiting.extend(Some(Item::read(&files, &files.wanted)).filter(|item| item.kind == Kind::Job));
         }
         let (routines, project_names) = (routines.collect(), project_names(&files));
-        let mut workspace =
-            Self { files, items, jobs: Vec::new(), routines, project_names, called: HashSet::new() };
+        let mut workspace = Self { files, items, jobs: Vec::new(), routines, project_names };
         while !waiting.is_empty() {
             let jobs = parallel::map(&waiting, |item| workspace.read_job(item));
             workspace.jobs.extend(waiting.into_iter().zip(jobs));
             waiting = workspace.all_children();
-            workspace.called = waiting.iter().map(|child| child.path.clone()).collect();
             waiting.retain(|child| workspace.jobs.iter().all(|(item, _)| item.path != child.path));
         }
         Ok(workspace)
@@ -90,10 +86,6 @@ impl Workspace {
             })
         };
         ids.filter_map(child).collect()
-    }
-
-    pub fn is_child(&self, item: &Item) -> bool {
-        self.called.contains(&item.path)
     }
 
     pub fn job(&self, item: &Item) -> Option<&Job> {

@@ -20,7 +20,7 @@ use super::{RowName, Scope, Topic, draft::Component, layout::numbered};
 use crate::{
     components,
     document::Table,
-    project::{Column, Node, Role},
+    project::{Column, Node},
 };
 
 pub struct Step<'a> {
@@ -119,15 +119,6 @@ impl<'a> Step<'a> {
                 draft.components.contains_key(name) || followers.iter().any(|(own, _)| own == name);
             !is_added && self.scope.job.node(name).is_none()
         })
-    }
-
-    /// Whether it may run more than once in one run.
-    pub fn may_repeat(&self) -> bool {
-        let job = self.scope.job;
-        let links = job.ancestry(&self.node.name);
-        let has_twin = |target| job.links_to(target).filter(|link| !link.has_rows()).count() > 1;
-        let is_in_loop = links.iter().any(|link| link.role == Role::Iterate || has_twin(&link.target));
-        is_in_loop || self.scope.import.workspace.is_child(self.scope.item)
     }
 
     /// Its caption in Studio, as plain text.
