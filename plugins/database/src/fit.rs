@@ -1,7 +1,7 @@
 //! Values in the type of the column that they go to, with nothing cut off.
 
 use rowmill_sdk::{
-    DateTime, Decimal, JobInfo,
+    DateTime, Decimal, Instant, JobInfo,
     arrow_array::{Array, cast::AsArray, types::*},
     bigdecimal::RoundingMode,
     jiff::tz::TimeZone,
@@ -38,7 +38,7 @@ struct Fit {
     plain: Option<Parser>,
     /// The table's column, if the values are on their way to one.
     target: Option<SqlColumn>,
-    /// The zone of times that have to go to the table in UTC.
+    /// The zone of times that have to go to the table in UTC, through a driver that doesn't know `instant`.
     from_zone: Option<TimeZone>,
     excess: Excess,
     job: JobInfo,
@@ -65,8 +65,9 @@ impl Fits {
     ) -> Result<Self> {
         let fits = schema.iter().zip(columns).map(|(own, column)| {
             // SQL Server takes a time with no offset for UTC, where others use the session's zone.
-            let from_zone =
-                (column.zoned && dialect == Dialect::SqlServer).then(|| job.zone()).transpose()?;
+            let from_zone = (takes_moments_as_times(&column) && dialect == Dialect::SqlServer)
+                .then(|| job.zone())
+                .transpose()?;
             // MySQL's boolean is a small number, and takes any.
             let is_number =
                 dialect == Dialect::MySql && column.kind == Some(Type::Boolean) && own.kind.is_number();
@@ -109,6 +110,18 @@ impl Fit {
                 Type::Long,
                 column.array().as_primitive::<Int32Type>().unary::<_, Int64Type>(i64::from),
             )?,
+            (Type::Instant, Type::DateTime) => {
+                let zone = self.job.zone()?;
+                let on_clocks =
+                    column.map_times(Type::DateTime, |micros| Ok(Instant(micros).clock_in(&zone)?.0));
+                on_clocks.or_else(|_| self.each_value(column, bad))?
+            }
+            (Type::DateTime, Type::Instant) => {
+                let zone = self.job.zone()?;
+                let moments =
+                    column.map_times(Type::Instant, |micros| Ok(DateTime(micros).instant_in(&zone)?.0));
+                moments.or_else(|_| self.each_value(column, bad))?
+            }
             (Type::String, to) if to != Type::Bytes && !(self.target.is_some() && is_float(to)) => {
                 self.parsed(column, bad)?
             }
@@ -121,7 +134,11 @@ impl Fit {
         };
         bad[known..].iter_mut().for_each(|bad| bad.error.code = Some(state.into()));
         bad.extend(self.too_long(&fitted));
-        if fitted.kind() == Type::DateTime { self.as_kept(fitted) } else { Ok(fitted) }
+        if matches!(fitted.kind(), Type::DateTime | Type::Instant) {
+            self.as_kept(fitted)
+        } else {
+            Ok(fitted)
+        }
     }
 
     /// Times as the table will hold them, since a key or a tracked value must match that.
@@ -138,8 +155,7 @@ impl Fit {
             let time = later.unwrap_or(DateTime(earlier));
             self.from_zone.as_ref().map_or(time.0, |zone| to_utc(time, zone))
         };
-        let times = times.array().as_primitive::<TimestampMicrosecondType>();
-        Column::new(Type::DateTime, times.unary::<_, TimestampMicrosecondType>(keep))
+        times.map_times(times.kind(), |time| Ok(keep(time)))
     }
 
     fn parsed(&self, column: &Column, bad: &mut Vec<BadRow>) -> Result<Column> {
@@ -152,7 +168,7 @@ impl Fit {
         }
         bad.append(&mut unread);
         let keeps_offset =
-            self.from_zone.is_none() && self.target.as_ref().is_some_and(|target| target.zoned);
+            self.from_zone.is_none() && self.target.as_ref().is_some_and(takes_moments_as_times);
         if self.plain.is_some() || !keeps_offset {
             return Ok(parsed);
         }
@@ -165,7 +181,7 @@ impl Fit {
     fn limits_digits(&self) -> bool {
         self.target.as_ref().is_some_and(|target| match (target.kind, target.significant) {
             (Some(Type::Decimal { precision, .. }), Some(significant)) => precision > significant,
-            (Some(Type::DateTime), _) => false,
+            (Some(Type::DateTime | Type::Instant), _) => false,
             (_, significant) => significant.is_some() || target.scale.is_some(),
         })
     }
@@ -238,6 +254,12 @@ impl Fit {
     fn trimmed_to_fit(&self, value: Value) -> Value {
         let scale = match (self.parser.field().kind, &value) {
             (Type::Date, Value::DateTime(time)) => return time.date().into(),
+            (Type::Date, &Value::Instant(moment)) => {
+                let day =
+                    self.job.zone().and_then(|zone| moment.clock_in(&zone)).map(|time| time.date().into());
+                return day.unwrap_or(value);
+            }
+            (Type::Instant, _) => return self.as_java_would(&value).unwrap_or(value),
             (Type::Char, Value::String(text)) if self.excess == Excess::Truncate => {
                 return text.chars().next().unwrap_or_default().into();
             }
@@ -252,6 +274,21 @@ impl Fit {
         let mode = if self.excess == Excess::Truncate { RoundingMode::Down } else { ROUNDING };
         digits(&value)
             .map_or(value, |number| self.shortened(&to_scale(&number, scale.map(i32::from), mode)).into())
+    }
+
+    /// The moment that Java takes for a time that the job's clocks show twice, or never.
+    fn as_java_would(&self, value: &Value) -> Option<Value> {
+        let time = match value {
+            Value::DateTime(time) => *time,
+            Value::String(text) if self.parser.parse(text).is_err() => {
+                let mut field = self.parser.field().clone();
+                field.kind = Type::DateTime;
+                let Ok(Value::DateTime(time)) = value.clone().convert(&field, &self.job) else { return None };
+                time
+            }
+            _ => return None,
+        };
+        Instant::from_micros(to_utc(time, &self.job.zone().ok()?)).map(Value::from)
     }
 
     /// The nearest number that the table's column keeps as it is.
@@ -294,6 +331,11 @@ impl Fit {
             _ => Vec::new(),
         }
     }
+}
+
+/// Whether a column holds moments, though its driver doesn't know the type `instant`.
+fn takes_moments_as_times(column: &SqlColumn) -> bool {
+    column.zoned && column.kind != Some(Type::Instant)
 }
 
 fn is_float(kind: Type) -> bool {

@@ -1,6 +1,7 @@
 //! The driver for `mssql://` URLs.
 
 mod browser;
+mod moments;
 mod transport;
 mod types;
 
@@ -76,7 +77,8 @@ impl Driver for SqlServer {
         socket.set_read_timeout(None)?;
         let mut server = Server { client: client.map_err(explain)?, in_transaction: false };
         server.run(SETTINGS, &[], |_| Ok(()))?;
-        Ok(ConnectionRef::new(Open { server: Mutex::new(server), socket, zone: address.zone()? }))
+        let neighbours = address.knows_instants.then(Mutex::default);
+        Ok(ConnectionRef::new(Open { server: Mutex::new(server), socket, zone: address.zone()?, neighbours }))
     }
 }
 
@@ -111,6 +113,8 @@ struct Open {
     server: Mutex<Server>,
     socket: TcpStream,
     zone: TimeZone,
+    /// Absent for an older pack, which turns the times that it writes into UTC itself.
+    neighbours: Option<Mutex<moments::Neighbours>>,
 }
 
 struct Server {
@@ -175,8 +179,42 @@ fn text(statement: &Statement) -> String {
     })
 }
 
-fn values(statement: &Statement) -> Vec<ColumnData<'static>> {
-    statement.values().iter().map(|value| types::bound(value.clone(), Type::String)).collect()
+impl Open {
+    /// The columns of a statement, or why it can't be compiled. `odd` is declared as a `uniqueidentifier`.
+    fn compile(&self, statement: &Statement, odd: Option<usize>) -> Result<Result<Vec<SqlColumn>, String>> {
+        let declared = statement.values().iter().enumerate().map(|(position, value)| {
+            let kind = if odd == Some(position) { "uniqueidentifier".into() } else { types::name(value) };
+            format!("@P{} {kind}", position + 1)
+        });
+        let asked = [text(statement), declared.collect::<Vec<_>>().join(", ")];
+        let (mut columns, mut first_mistake) = (Vec::new(), None);
+        self.server.lock()?.run(
+            DESCRIBE,
+            &asked.map(|text| ColumnData::String(Some(text.into()))),
+            |item| {
+                let Some(row) = item.as_row() else { return Ok(()) };
+                match [0, 1, 2].map(|position| row.try_get::<&str, _>(position).ok().flatten()) {
+                    [_, _, Some(mistake)] => drop(first_mistake.get_or_insert_with(|| mistake.to_owned())),
+                    [name, kind, None] => {
+                        columns.push(types::column(name.unwrap_or_default(), kind.unwrap_or_default()))
+                    }
+                }
+                Ok(())
+            },
+        )?;
+        Ok(first_mistake.map_or(Ok(columns), Err))
+    }
+
+    fn values(&self, statement: &Statement) -> Result<Vec<ColumnData<'static>>> {
+        let clash = |position| Ok(self.compile(statement, Some(position))?.err().unwrap_or_default());
+        let values = match &self.neighbours {
+            Some(neighbours) if !statement.is_fitted => {
+                neighbours.lock()?.fit(statement, &self.zone, clash)?
+            }
+            _ => statement.values().to_vec(),
+        };
+        Ok(values.into_iter().map(|value| types::bound(value, Type::String, &self.zone)).collect())
+    }
 }
 
 impl Connection for Open {
@@ -185,48 +223,25 @@ impl Connection for Open {
     }
 
     fn describe(&self, statement: Statement) -> Result<Vec<SqlColumn>> {
-        let declared = statement
-            .values()
-            .iter()
-            .zip(1..)
-            .map(|(value, number)| format!("@P{number} {}", types::name(value)));
-        let asked = [text(&statement), declared.collect::<Vec<_>>().join(", ")];
-        let mut columns = Vec::new();
-        self.server.lock()?.run(
-            DESCRIBE,
-            &asked.map(|text| ColumnData::String(Some(text.into()))),
-            |item| {
-                let Some(row) = item.as_row() else { return Ok(()) };
-                match [0, 1, 2].map(|position| row.try_get::<&str, _>(position).ok().flatten()) {
-                    [_, _, Some(mistake)] => return Err(Error::new(mistake).with_code("42000")),
-                    [name, kind, None] => {
-                        columns.push(types::column(name.unwrap_or_default(), kind.unwrap_or_default()))
-                    }
-                }
-                Ok(())
-            },
-        )?;
-        Ok(columns)
+        self.compile(&statement, None)?.map_err(|mistake| Error::new(mistake).with_code("42000"))
     }
 
     fn query(&self, statement: Statement, receiver: ReceiverRef) -> Result<()> {
+        let values = self.values(&statement)?;
         let mut collector = None;
-        self.server.lock()?.run(&text(&statement), &values(&statement), |item| {
-            match (item, &mut collector) {
-                (QueryItem::Metadata(heading), None) => {
-                    let receiver =
-                        receiver.clone().named(heading.columns().iter().map(|column| column.name()));
-                    collector = Some(Collector::new(vec![None; heading.columns().len()], receiver));
-                    Ok(())
-                }
-                (QueryItem::Row(row), Some(collector)) if row.result_index() == 0 => {
-                    for (position, (column, value)) in row.cells().enumerate() {
-                        collector.push(position, &types::read(value, column, &self.zone)?);
-                    }
-                    collector.end_row()
-                }
-                _ => Ok(()),
+        self.server.lock()?.run(&text(&statement), &values, |item| match (item, &mut collector) {
+            (QueryItem::Metadata(heading), None) => {
+                let receiver = receiver.clone().named(heading.columns().iter().map(|column| column.name()));
+collector = Some(Collector::new(vec![None; heading.columns().len()], receiver));
+                Ok(())
             }
+            (QueryItem::Row(row), Some(collector)) if row.result_index() == 0 => {
+                for (position, (column, value)) in row.cells().enumerate() {
+                    collector.push(position, &types::read(value, column)?);
+                }
+                collector.end_row()
+            }
+            _ => Ok(()),
         })?;
         collector.unwrap_or_else(|| Collector::new([], receiver)).finish()
     }
@@ -240,8 +255,9 @@ impl Connection for Open {
         if counts {
             sql.push_str("\n;SELECT ROWCOUNT_BIG()");
         }
+        let values = self.values(&statement)?;
         let mut rows = 0;
-        self.server.lock()?.run(&sql, &values(&statement), |item| keep_number(item, &mut rows))?;
+        self.server.lock()?.run(&sql, &values, |item| keep_number(item, &mut rows))?;
         Ok(if counts { rows.unsigned_abs() } else { 0 })
     }
 
@@ -249,8 +265,11 @@ impl Connection for Open {
         let mut server = self.server.lock()?;
         insert.runs(&rows, INSERT_VALUES).try_for_each(|run| {
             let sql = insert.text(run.len(), |number| format!("@P{number}"));
-            let cells =
-                |row| rows.columns().iter().map(move |column| types::bound(column.value(row), column.kind()));
+            let cells = |row| {
+                rows.columns()
+                    .iter()
+                    .map(move |column| types::bound(column.value(row), column.kind(), &self.zone))
+            };
             server.run(&sql, &run.flat_map(cells).collect::<Vec<_>>(), |_| Ok(()))
         })
     }

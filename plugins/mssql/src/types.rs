@@ -1,11 +1,6 @@
 //! SQL Server's types and values.
 
-use rowmill_sdk::{
-    Date, DateTime, Decimal,
-    jiff::tz::TimeZone,
-    prelude::*,
-    sql::{SqlColumn, from_utc},
-};
+use rowmill_sdk::{Date, DateTime, Decimal, Instant, jiff::tz::TimeZone, prelude::*, sql::SqlColumn};
 use tiberius::{ColumnData, ColumnType, numeric::Numeric, time};
 
 /// The day from which `datetime` and `smalldatetime` count. The newer types count from the year 1.
@@ -31,7 +26,8 @@ pub fn column(name: &str, declared: &str) -> SqlColumn {
         "money" => return SqlColumn::decimal(name, 19, 4),
         "smallmoney" => return SqlColumn::decimal(name, 10, 4),
         "date" => Type::Date,
-        "datetime" | "datetime2" | "smalldatetime" | "datetimeoffset" => Type::DateTime,
+        "datetime" | "datetime2" | "smalldatetime" => Type::DateTime,
+        "datetimeoffset" => Type::Instant,
         "binary" | "varbinary" | "image" | "timestamp" => {
             return SqlColumn::new(name, Type::Bytes).with_length(size());
         }
@@ -42,13 +38,15 @@ pub fn column(name: &str, declared: &str) -> SqlColumn {
     };
     let mut column = SqlColumn::new(name, kind);
     column.zoned = base == "datetimeoffset";
-    column.scale = size().filter(|_| kind == Type::DateTime).and_then(|places| places.try_into().ok());
+    column.scale = size()
+        .filter(|_| matches!(kind, Type::DateTime | Type::Instant))
+        .and_then(|places| places.try_into().ok());
     column
 }
 
 /// The type that a bound value is declared with.
 pub fn name(value: &Value) -> String {
-    let name = match bound(value.clone(), Type::String) {
+    let name = match bound(value.clone(), Type::String, &TimeZone::UTC) {
         ColumnData::Bit(_) => "bit",
         ColumnData::I32(_) => "int",
         ColumnData::I64(_) => "bigint",
@@ -59,15 +57,20 @@ pub fn name(value: &Value) -> String {
         }
         ColumnData::Date(_) => "date",
         ColumnData::DateTime2(_) => "datetime2",
+        ColumnData::DateTimeOffset(_) => "datetimeoffset",
         ColumnData::Binary(_) => "varbinary(max)",
         _ => "nvarchar(max)",
     };
     name.into()
 }
 
-/// `kind` is the type of a null, since the server won't turn text into bytes even then.
-pub fn bound(value: Value, kind: Type) -> ColumnData<'static> {
+/// `kind` is the type of a null, since the server won't turn text into bytes even then. A moment has
+/// the offset of `zone`.
+pub fn bound(value: Value, kind: Type, zone: &TimeZone) -> ColumnData<'static> {
     let day = |date: Date| time::Date::new((date.0 - Date::MIN.0) as u32);
+    let both = |time: DateTime| {
+        time::DateTime2::new(day(time.date()), time::Time::new(time.time_of_day() as u64 * 10, 7))
+    };
     match value {
         Value::Null if kind == Type::Bytes => ColumnData::Binary(None),
         Value::Null => ColumnData::String(None),
@@ -77,9 +80,13 @@ pub fn bound(value: Value, kind: Type) -> ColumnData<'static> {
         Value::Double(number) => ColumnData::F64(Some(number)),
         Value::Decimal(number) if let Some(numeric) = numeric(&number) => ColumnData::Numeric(Some(numeric)),
         Value::Date(date) => ColumnData::Date(Some(day(date))),
-        Value::DateTime(moment) => {
-            let clock = time::Time::new(moment.time_of_day() as u64 * 10, 7);
-            ColumnData::DateTime2(Some(time::DateTime2::new(day(moment.date()), clock)))
+        Value::DateTime(time) => ColumnData::DateTime2(Some(both(time))),
+        Value::Instant(moment) => {
+            let minutes = moment.clock_in(zone).map_or(0, |_| moment.offset(zone) / 60);
+            ColumnData::DateTimeOffset(Some(time::DateTimeOffset::new(
+                both(moment.clock_at(0)),
+                minutes as i16,
+            )))
         }
         Value::Bytes(bytes) => ColumnData::Binary(Some(bytes.into())),
         _ if let Some(number) = value.as_long() => ColumnData::I32(Some(number as i32)),
@@ -93,7 +100,7 @@ fn numeric(number: &Decimal) -> Option<Numeric> {
     Some(Numeric::new_with_scale(number.fit(Type::MAX_PRECISION, scale)?, scale))
 }
 
-pub fn read(value: &ColumnData, column: &tiberius::Column, zone: &TimeZone) -> Result<Value> {
+pub fn read(value: &ColumnData, column: &tiberius::Column) -> Result<Value> {
     let since_1900 = |days: i32, micros: i64| DateTime(Date(YEAR_1900.0 + days).midnight().0 + micros);
     let day = |date: time::Date| Date(Date::MIN.0 + date.days() as i32);
     let micros = |time: time::Time| {
@@ -142,13 +149,6 @@ pub fn read(value: &ColumnData, column: &tiberius::Column, zone: &TimeZone) -> R
         }
         ColumnData::DateTime2(both) => both.map(|both| DateTime(moment(both))).into(),
         // Its date and time are in UTC, whatever its offset.
-        ColumnData::DateTimeOffset(None) => Value::Null,
-        ColumnData::DateTimeOffset(Some(both)) => {
-            DateTime::from_micros(from_utc(moment(both.datetime2()), zone))
-                .ok_or_else(|| {
-                    error!("a time in `{}` is outside the years 1 to 9999 in the job's zone", column.name())
-                })?
-                .into()
-        }
+        ColumnData::DateTimeOffset(both) => both.map(|both| Instant(moment(both.datetime2()))).into(),
     })
 }

@@ -1,6 +1,7 @@
 //! The driver for `mysql://` URLs, which serves MariaDB too.
 
 mod types;
+mod zone;
 
 use std::sync::Mutex;
 
@@ -10,14 +11,14 @@ use mysql::{
     prelude::Queryable,
 };
 use rowmill_sdk::{
-    DateTime, Handle,
-    jiff::tz::TimeZone,
+    Handle,
     prelude::*,
     sql::{
-        Address, CONNECT_TIMEOUT, Collector, Connection, ConnectionRef, Driver, DriverRef, Insert, KEEPALIVE,
-        ReceiverRef, SqlColumn, Statement, from_utc, lost,
+        Address, CONNECT_TIMEOUT, Collector, Connection, ConnectionRef, Driver, DriverRef, Gives, Insert,
+        KEEPALIVE, ReceiverRef, SqlColumn, Statement, lost,
     },
 };
+use zone::SessionZone;
 
 rowmill_sdk::pack! { name: "mysql", needs: ["instant"], services: { "sql/mysql": driver } }
 
@@ -72,56 +73,52 @@ impl Driver for MySql {
             server.query_drop(format!("CREATE DATABASE IF NOT EXISTS `{name}`")).map_err(explain)?;
             server.query_drop(format!("USE `{name}`")).map_err(explain)?;
         }
-        let knows_zone = set_zone(&mut server, &address.zone()?)?;
+        let zone = SessionZone::set(&mut server, address.zone()?)?;
         Ok(ConnectionRef::new(Open {
             id: server.connection_id(),
             server: Mutex::new(server),
             options,
-            knows_zone,
+            takes_moments: address.knows_instants || zone.clock.server_knows_zone || zone.clock.is_steady(),
+            zone,
         }))
     }
-}
-
-/// Puts the session in the job's zone, and tells whether its `TIMESTAMP`s are right all year round.
-/// A server knows zones by name only if its tables of them have been loaded.
-fn set_zone(server: &mut Conn, zone: &TimeZone) -> Result<bool> {
-    if zone.iana_name().is_some_and(|name| server.exec_drop("SET time_zone = ?", (name,)).is_ok()) {
-        return Ok(true);
-    }
-    let now = rowmill_sdk::jiff::Timestamp::now().as_second();
-    let east = |moment: i64| from_utc(moment * DateTime::SECOND, zone) / DateTime::SECOND - moment;
-    let months: Vec<i64> = (0..12).map(|month| now - month * 30 * 86_400).collect();
-    let own_east = "SELECT TIMESTAMPDIFF(SECOND, '1970-01-01', FROM_UNIXTIME(?)) - ?";
-    let mut agrees = true;
-    for &moment in &months {
-        agrees = agrees
-            && server.exec_first(own_east, (moment, moment)).map_err(explain)? == Some(Some(east(moment)));
-    }
-    if !agrees {
-        let (sign, minutes) = (if east(now) < 0 { '-' } else { '+' }, east(now).abs() / 60);
-        let offset = format!("SET time_zone = '{sign}{:02}:{:02}'", minutes / 60, minutes % 60);
-        server.query_drop(offset).map_err(explain)?;
-    }
-    Ok(agrees || months.iter().all(|&moment| east(moment) == east(now)))
 }
 
 struct Open {
     server: Mutex<Conn>,
     id: u32,
     options: Opts,
-    knows_zone: bool,
+    zone: SessionZone,
+    /// An older pack writes a `TIMESTAMP` as a time on the job's clocks, which the server must then know.
+    takes_moments: bool,
 }
 
 impl Open {
     fn columns(&self, described: &[mysql::Column]) -> Result<Vec<SqlColumn>> {
         match described.iter().find(|column| column.column_type() == ColumnType::MYSQL_TYPE_TIMESTAMP) {
-            Some(column) if !self.knows_zone => Err(error!(
+            Some(column) if !self.takes_moments => Err(error!(
                 "`{}` is a TIMESTAMP, and the server doesn't know the job's time zone",
                 column.name_str()
             )
             .help("load the server's time zone tables, or set `timezone = \"UTC\"` in the job")),
             _ => Ok(described.iter().map(types::column).collect()),
         }
+    }
+
+    /// Readies the session for `statement`. Gives its values, and the session's offset if that is fixed.
+    fn ready(
+        &self,
+        server: &mut Conn,
+        statement: &Statement,
+        gives: Gives,
+    ) -> Result<(Vec<mysql::Value>, Option<i32>)> {
+        let offset = self.zone.clock.offset_for(statement, gives)?;
+        self.zone.move_to(server, offset)?;
+        Ok((self.bound(statement.values().iter().cloned(), offset)?, offset))
+    }
+
+    fn bound(&self, values: impl Iterator<Item = Value>, offset: Option<i32>) -> Result<Vec<mysql::Value>> {
+        values.map(|value| types::bound(self.zone.clock.bound(value, offset)?)).collect()
     }
 }
 
@@ -141,15 +138,26 @@ impl Connection for Open {
 
     fn query(&self, statement: Statement, receiver: ReceiverRef) -> Result<()> {
         let mut server = self.server.lock()?;
-        let values: Vec<_> = statement.values().iter().cloned().map(types::bound).collect::<Result<_>>()?;
-        let mut results = server.exec_iter(types::text(&statement), values).map_err(explain)?;
+        let prepared = server.prep(types::text(&statement)).map_err(explain)?;
+        let has_moments =
+            prepared.columns().iter().any(|column| column.column_type() == ColumnType::MYSQL_TYPE_TIMESTAMP);
+        let (values, offset) =
+            self.ready(&mut server, &statement, if has_moments { Gives::Moments } else { Gives::Rows })?;
+        let mut results = server.exec_iter(prepared, values).map_err(explain)?;
         let described = results.columns().as_ref().to_vec();
         let columns = self.columns(&described)?;
         let receiver = receiver.named(described.iter().map(mysql::Column::name_str));
         let mut collector = Collector::new(vec![None; columns.len()], receiver);
         for row in results.by_ref() {
             for (position, value) in row.map_err(explain)?.unwrap().into_iter().enumerate() {
-                collector.push(position, &types::read(value, &described[position], columns[position].kind));
+                let kind = columns[position].kind;
+                let value = match types::read(value, &described[position], kind) {
+                    Value::DateTime(time) if kind == Some(Type::Instant) => {
+                        self.zone.clock.read(time, offset)
+                    }
+                    value => value,
+                };
+                collector.push(position, &value);
             }
             collector.end_row()?;
         }
@@ -160,7 +168,7 @@ impl Connection for Open {
     fn execute(&self, statement: Statement) -> Result<u64> {
         let mut server = self.server.lock()?;
         let sql = types::text(&statement);
-        let values: Vec<_> = statement.values().iter().cloned().map(types::bound).collect::<Result<_>>()?;
+        let (values, _) = self.ready(&mut server, &statement, Gives::Nothing)?;
         // Some statements can't be prepared.
         match values.is_empty() {
             true => drain(server.query_iter(&sql).map_err(explain)?),
@@ -170,10 +178,11 @@ impl Connection for Open {
 
     fn insert(&self, insert: Insert, rows: Batch) -> Result<()> {
         let mut server = self.server.lock()?;
+        let offset = self.zone.clock.offset_for_rows(&rows);
+        self.zone.move_to(&mut server, offset)?;
         insert.runs(&rows, INSERT_VALUES).try_for_each(|run| {
             let sql = insert.text(run.len(), |_| "?".into());
-            let values: Vec<_> =
-                run.flat_map(|row| rows.row(row)).map(types::bound).collect::<Result<_>>()?;
+            let values = self.bound(run.flat_map(|row| rows.row(row)), offset)?;
             server.exec_drop(sql, values).map_err(explain)
         })
     }

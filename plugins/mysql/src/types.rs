@@ -39,7 +39,8 @@ pub fn column(described: &mysql::Column) -> SqlColumn {
         (MYSQL_TYPE_FLOAT, _) => Type::Float,
         (MYSQL_TYPE_DOUBLE, _) => Type::Double,
         (MYSQL_TYPE_DATE | MYSQL_TYPE_NEWDATE, _) => Type::Date,
-        (MYSQL_TYPE_DATETIME | MYSQL_TYPE_TIMESTAMP, _) => Type::DateTime,
+        (MYSQL_TYPE_DATETIME, _) => Type::DateTime,
+        (MYSQL_TYPE_TIMESTAMP, _) => Type::Instant,
         (MYSQL_TYPE_JSON | MYSQL_TYPE_TIME | MYSQL_TYPE_NULL, _) => Type::String,
         (MYSQL_TYPE_STRING | MYSQL_TYPE_VAR_STRING, _) if !is_binary && !is_choice => {
             return SqlColumn::new(name, Type::String).with_length(Some(size / CHARACTER_BYTES));
@@ -48,7 +49,7 @@ pub fn column(described: &mysql::Column) -> SqlColumn {
         _ => Type::String,
     };
     let mut column = SqlColumn::new(name, kind);
-    if matches!(kind, Type::Float | Type::Double | Type::DateTime) {
+    if matches!(kind, Type::Float | Type::Double | Type::DateTime | Type::Instant) {
         column.scale = Some(described.decimals()).filter(|&places| places < ANY_PLACES).map(i16::from);
     }
     column

@@ -5,20 +5,22 @@ mod manager;
 mod parameters;
 mod types;
 mod vendors;
+mod zone;
 
 use std::sync::Mutex;
 
 use manager::{Query, Source};
 use parameters::Parameter;
 use rowmill_sdk::{
-    Handle,
+    Handle, JobInfo,
     prelude::*,
     sql::{
-        Address, Collector, Connection, ConnectionRef, Driver, DriverRef, Insert, ReceiverRef, SqlColumn,
-        Statement, lost,
+        Address, Collector, Connection, ConnectionRef, Driver, DriverRef, Gives, Insert, ReceiverRef,
+        SqlColumn, Statement, lost,
     },
 };
 use vendors::Vendor;
+use zone::SessionZone;
 
 rowmill_sdk::pack! { name: "odbc", needs: ["instant"], services: { "sql/odbc": any, "sql/oracle": oracle, "sql/snowflake": snowflake, "sql/db2": db2 } }
 
@@ -65,7 +67,10 @@ impl Driver for Odbc {
         }
         let source = Source::connect(&keys::connection_string(&address))?;
         let product = source.product()?.to_lowercase();
-        let open = Open { source, product, turn: Mutex::new(()) };
+        let zone = SessionZone::set(&source, &product, address.zone()?);
+        let mut job = JobInfo::default();
+        job.timezone = address.timezone;
+        let open = Open { source, product, zone, job, turn: Mutex::new(()) };
         if open.product.contains("mysql") || open.product.contains("mariadb") {
             open.execute(
                 "SET sql_mode = CONCAT_WS(',', NULLIF(@@sql_mode, ''), 'STRICT_ALL_TABLES')".into(),
@@ -78,6 +83,9 @@ impl Driver for Odbc {
 struct Open {
     source: Source,
     product: String,
+    /// Absent if the session has no zone that can be set.
+    zone: Option<SessionZone>,
+    job: JobInfo,
     turn: Mutex<()>,
 }
 
@@ -93,12 +101,40 @@ impl Open {
     fn with_values<T>(
         &self,
         statement: &Statement,
+        offset: Option<i32>,
         work: impl FnOnce(&mut Query, &str) -> Result<T>,
     ) -> Result<T> {
         let bound =
-            |value: &Value| Parameter::new(value.kind().unwrap_or(Type::String), std::slice::from_ref(value));
-        let parameters = statement.values().iter().map(bound).collect();
-        self.in_turn(|source| work(&mut source.statement(parameters, 1)?, &statement.with_question_marks()))
+            |value: &Value| self.parameter(value.kind().unwrap_or(Type::String), vec![value.clone()], offset);
+        let parameters = statement.values().iter().map(bound).collect::<Result<_>>()?;
+        self.at(offset, |source| {
+            work(&mut source.statement(parameters, 1)?, &statement.with_question_marks())
+        })
+    }
+
+    /// Does `work` in its turn, with the session at `offset` if there is one.
+    fn at<T>(&self, offset: Option<i32>, work: impl FnOnce(&Source) -> Result<T>) -> Result<T> {
+        self.in_turn(|source| match &self.zone {
+            Some(zone) => zone.at(source, offset, || work(source)),
+            None => work(source),
+        })
+    }
+
+    fn offset_for(&self, statement: &Statement, gives: Gives) -> Result<Option<i32>> {
+        self.zone.as_ref().map_or(Ok(None), |zone| zone.clock.offset_for(statement, gives))
+    }
+
+    /// A moment goes as a time on the session's clocks, or else as text with the job's offset.
+    fn parameter(&self, kind: Type, values: Vec<Value>, offset: Option<i32>) -> Result<Parameter> {
+        if kind != Type::Instant {
+            return Ok(Parameter::new(kind, &values));
+        }
+        let kind = if self.zone.is_some() { Type::DateTime } else { Type::String };
+        let sent = values.into_iter().map(|value| match &self.zone {
+            Some(zone) => zone.clock.bound(value, offset),
+            None => value.convert(&Field::new("", kind), &self.job),
+        });
+        Ok(Parameter::new(kind, &sent.collect::<Result<Vec<_>>>()?))
     }
 
     fn columns(&self, query: &mut Query) -> Result<Vec<SqlColumn>> {
@@ -122,11 +158,16 @@ impl Connection for Open {
     }
 
     fn describe(&self, statement: Statement) -> Result<Vec<SqlColumn>> {
-        self.with_values(&statement, |query, sql| query.prepare(sql).and_then(|()| self.columns(query)))
+        self.with_values(&statement, None, |query, sql| query.prepare(sql).and_then(|()| self.columns(query)))
     }
 
     fn query(&self, statement: Statement, receiver: ReceiverRef) -> Result<()> {
-        self.with_values(&statement, |query, sql| {
+        // Describing costs a round trip, and can only matter in a zone whose offset changes.
+        let may_matter = self.zone.as_ref().is_some_and(|zone| zone.clock.has_changes());
+        let described = if may_matter { self.describe(statement.clone())? } else { Vec::new() };
+        let has_moments = described.iter().any(|column| column.kind == Some(Type::Instant));
+        let offset = self.offset_for(&statement, if has_moments { Gives::Moments } else { Gives::Rows })?;
+        self.with_values(&statement, offset, |query, sql| {
             query.run(sql)?;
             let mut columns = self.columns(query)?;
             while columns.is_empty() && query.next_result()? {
@@ -139,7 +180,7 @@ impl Connection for Open {
                     let has_value = query.read(position, types::c_type(column.kind), &mut cell)?;
                     collector.push(
                         position,
-                        &if has_value { types::decode(&cell, column.kind)? } else { Value::Null },
+                        &if has_value { types::decode(&cell, column.kind, offset)? } else { Value::Null },
                     );
                 }
                 collector.end_row()?;
@@ -150,7 +191,7 @@ impl Connection for Open {
     }
 
     fn execute(&self, statement: Statement) -> Result<u64> {
-        self.with_values(&statement, |query, sql| {
+        self.with_values(&statement, self.offset_for(&statement, Gives::Nothing)?, |query, sql| {
             query.run(sql)?;
             let rows = query.row_count()?;
             drain(query).map(|()| rows)
@@ -170,10 +211,12 @@ impl Connection for Open {
         };
         let room: usize = rows.columns().iter().map(|column| 2 * longest(column) + 64).sum();
         let most = (INSERT_BYTES / room.max(1)).clamp(1, INSERT_ROWS);
+        let offset = self.zone.as_ref().and_then(|zone| zone.clock.offset_for_rows(&rows));
         rows.slices(most).try_for_each(|part| {
-            let bound = |column: &Column| Parameter::new(column.kind(), &column.values().collect::<Vec<_>>());
-            self.in_turn(|source| {
-                let mut query = source.statement(part.columns().iter().map(bound).collect(), part.len())?;
+            let bound = |column: &Column| self.parameter(column.kind(), column.values().collect(), offset);
+            let parameters = part.columns().iter().map(bound).collect::<Result<_>>()?;
+            self.at(offset, |source| {
+                let mut query = source.statement(parameters, part.len())?;
                 query.run(&sql).and_then(|()| drain(&mut query))
             })
         })

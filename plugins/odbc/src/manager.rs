@@ -50,6 +50,7 @@ functions! {
     SQLExecDirectW(Raw, *const u16, i32);
     SQLNumResultCols(Raw, *mut i16);
     SQLDescribeColW(Raw, u16, *mut u16, i16, *mut i16, *mut i16, *mut usize, *mut i16, *mut i16);
+    SQLColAttributeW(Raw, u16, u16, *mut u16, i16, *mut i16, *mut isize);
     SQLFetch(Raw);
     SQLGetData(Raw, u16, i16, *mut u8, isize, *mut isize);
     SQLRowCount(Raw, *mut isize);
@@ -82,6 +83,7 @@ const ATTR_ODBC_VERSION: i32 = 200;
 const ATTR_AUTOCOMMIT: i32 = 102;
 const ATTR_PARAM_STATUS_PTR: i32 = 20;
 const ATTR_PARAMSET_SIZE: i32 = 22;
+const DESC_TYPE_NAME: u16 = 14;
 const DBMS_NAME: u16 = 17;
 const FETCH_NEXT: u16 = 1;
 const PARAM_INPUT: i16 = 1;
@@ -327,6 +329,8 @@ pub struct Query<'a> {
 pub struct Described {
     pub name: String,
     pub sql_type: i16,
+    /// The database's own name for the type, or nothing if the driver doesn't say.
+    pub type_name: String,
     pub size: usize,
     pub scale: i16,
 }
@@ -369,7 +373,20 @@ impl Query<'_> {
                     &mut 0,
                 )
             })?;
-            Ok(Described { name: narrow(&name), ..column })
+            let mut type_name = [0; 128];
+            // SAFETY: the name's room is given in bytes, and each other pointer is to one number.
+            unsafe {
+                (manager.SQLColAttributeW)(
+                    *raw,
+                    position,
+                    DESC_TYPE_NAME,
+                    type_name.as_mut_ptr(),
+                    254,
+                    &mut 0,
+                    &mut 0,
+                )
+            };
+            Ok(Described { name: narrow(&name), type_name: narrow(&type_name), ..column })
         };
         (1..=count.unsigned_abs()).map(describe).collect()
     }

@@ -1,6 +1,9 @@
 //! ODBC's types, and how their values are read.
 
-use rowmill_sdk::{prelude::*, sql::SqlColumn};
+use rowmill_sdk::{
+    prelude::*,
+    sql::{SqlColumn, spell_offset},
+};
 
 use crate::manager::{C_BINARY, C_DOUBLE, C_FLOAT, C_WCHAR, Described};
 
@@ -15,6 +18,9 @@ pub const DOUBLE: i16 = 8;
 const VARCHAR: i16 = 12;
 pub const TYPE_DATE: i16 = 91;
 pub const TYPE_TIMESTAMP: i16 = 93;
+const TYPE_TIMESTAMP_WITH_TIMEZONE: i16 = 95;
+/// SQL Server's `datetimeoffset`.
+const SS_TIMESTAMPOFFSET: i16 = -155;
 const BINARY: i16 = -2;
 pub const VARBINARY: i16 = -3;
 pub const LONGVARBINARY: i16 = -4;
@@ -40,6 +46,8 @@ pub fn column(described: &Described, product: &str) -> SqlColumn {
         (REAL, ..) => Type::Float,
         (FLOAT | DOUBLE, ..) => Type::Double,
         (TYPE_DATE, ..) => Type::Date,
+        (TYPE_TIMESTAMP_WITH_TIMEZONE | SS_TIMESTAMPOFFSET, ..) => Type::Instant,
+        (TYPE_TIMESTAMP, ..) if holds_moments(&described.type_name.to_lowercase(), product) => Type::Instant,
         (TYPE_TIMESTAMP, ..) => Type::DateTime,
         (BINARY | VARBINARY | LONGVARBINARY, ..) => Type::Bytes,
         (CHAR | VARCHAR | WCHAR | WVARCHAR, 1..255, _) if !product.contains("sqlite") => {
@@ -48,6 +56,14 @@ pub fn column(described: &Described, product: &str) -> SqlColumn {
         _ => Type::String,
     };
     SqlColumn::new(name, kind)
+}
+
+/// Most drivers give one number to timestamps with a zone and without.
+fn holds_moments(type_name: &str, product: &str) -> bool {
+    let is_mysql = product.contains("mysql") || product.contains("mariadb");
+    let has_zone = ["timestamptz", "_tz", "_ltz", "with time zone", "with local time zone"];
+    (is_mysql && type_name == "timestamp")
+        || (!product.contains("sqlite") && has_zone.iter().any(|end| type_name.ends_with(end)))
 }
 
 /// What a column is asked for as. As text, the driver loses no digit and makes up no date.
@@ -60,7 +76,8 @@ pub fn c_type(kind: Option<Type>) -> i16 {
     }
 }
 
-pub fn decode(bytes: &[u8], kind: Option<Type>) -> Result<Value> {
+/// `offset` is the session's, if that is fixed. A moment with no offset is otherwise in the job's zone.
+pub fn decode(bytes: &[u8], kind: Option<Type>, offset: Option<i32>) -> Result<Value> {
     Ok(match c_type(kind) {
         C_BINARY => bytes.to_vec().into(),
         C_FLOAT => f32::from_ne_bytes(bytes.try_into()?).into(),
@@ -69,10 +86,16 @@ pub fn decode(bytes: &[u8], kind: Option<Type>) -> Result<Value> {
             let units = bytes.as_chunks().0.iter().copied().map(u16::from_ne_bytes);
             let mut text = char::decode_utf16(units).collect::<Result<String, _>>()?;
             // A clock may tick in less than our microseconds.
-            if let (Some(Type::DateTime), Some((whole, fraction))) = (kind, text.split_once('.'))
-                && fraction.bytes().all(|digit| digit.is_ascii_digit())
+            if let (Some(Type::DateTime | Type::Instant), Some((whole, rest))) = (kind, text.split_once('.'))
+                && let digits @ 7.. = rest.bytes().take_while(u8::is_ascii_digit).count()
             {
-                text.truncate(whole.len() + 7);
+                text.drain(whole.len() + 7..=whole.len() + digits);
+            }
+            if let (Some(Type::Instant), Some(offset), Some((_, clock))) =
+                (kind, offset, text.split_once(':'))
+                && clock.bytes().all(|byte| byte.is_ascii_digit() || b":.".contains(&byte))
+            {
+                text.push_str(&spell_offset(offset));
             }
             text.into()
         }

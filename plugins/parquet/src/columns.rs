@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, TimeUnit};
 use rowmill_sdk::{
-    Date, DateTime, JobInfo,
+    Date, DateTime,
     arrow_array::{Array, ArrayRef, ArrowPrimitiveType, BinaryViewArray, cast::AsArray, types::*},
-    jiff::Timestamp,
     prelude::*,
 };
 
@@ -25,7 +24,8 @@ pub fn kind_of(layout: &DataType) -> Option<Type> {
             Type::Decimal { precision, scale: scale as u8 }
         }
         DataType::Date32 => Type::Date,
-        DataType::Timestamp(..) => Type::DateTime,
+        DataType::Timestamp(_, None) => Type::DateTime,
+        DataType::Timestamp(_, Some(_)) => Type::Instant,
         DataType::Utf8 | DataType::Utf8View | DataType::Null | DataType::Time32(_) | DataType::Time64(_) => {
             Type::String
         }
@@ -35,7 +35,7 @@ pub fn kind_of(layout: &DataType) -> Option<Type> {
 }
 
 /// `array` as a column of the type that [`kind_of`] gives. A value that it can't hold joins `bad`.
-pub fn column_of(array: &ArrayRef, job: &JobInfo, mut bad: impl FnMut(usize, Error)) -> Result<Column> {
+pub fn column_of(array: &ArrayRef, mut bad: impl FnMut(usize, Error)) -> Result<Column> {
     let Some(kind) = kind_of(array.data_type()) else { bail!("it has a type that can't be read") };
     let array: ArrayRef = match array.data_type() {
         DataType::Null => return Ok(Column::nulls(kind, array.len())),
@@ -50,29 +50,30 @@ pub fn column_of(array: &ArrayRef, job: &JobInfo, mut bad: impl FnMut(usize, Err
         DataType::FixedSizeBinary(_) => Arc::new(BinaryViewArray::from_iter(array.as_fixed_size_binary())),
         DataType::Date32 => {
             let day = |day| (Date::MIN.0..=Date::MAX.0).contains(&day).then_some(day).ok_or(OUT_OF_RANGE);
-            checked::<Date32Type, Date32Type>(array, &mut bad, day)
+            checked::<Date32Type, Date32Type>(array, kind, &mut bad, day)
         }
-        DataType::Timestamp(unit, utc) => {
-            let zone = utc.as_ref().map(|_| job.zone()).transpose()?;
-            let local = |micros: Option<i64>| {
-                let micros = micros.ok_or(OUT_OF_RANGE)?;
-                let instant = || Timestamp::from_microsecond(micros).unwrap_or(Timestamp::MAX);
-                let east = zone.as_ref().map_or(0, |zone| zone.to_offset(instant()).seconds());
-                let local = DateTime::from_micros(micros.saturating_add(i64::from(east) * DateTime::SECOND));
-                local.map(|time| time.0).ok_or(OUT_OF_RANGE)
+        DataType::Timestamp(unit, _) => {
+            let in_range = |micros: Option<i64>| {
+                micros.and_then(DateTime::from_micros).map(|time| time.0).ok_or(OUT_OF_RANGE)
             };
             type Micros = TimestampMicrosecondType;
             match unit {
-                TimeUnit::Second => checked::<TimestampSecondType, Micros>(array, &mut bad, |it| {
-                    local(it.checked_mul(DateTime::SECOND))
+                TimeUnit::Second => checked::<TimestampSecondType, Micros>(array, kind, &mut bad, |it| {
+                    in_range(it.checked_mul(DateTime::SECOND))
                 }),
-                TimeUnit::Millisecond => checked::<TimestampMillisecondType, Micros>(array, &mut bad, |it| {
-                    local(it.checked_mul(1000))
-                }),
-                TimeUnit::Microsecond => checked::<Micros, Micros>(array, &mut bad, |it| local(Some(it))),
-                TimeUnit::Nanosecond => checked::<TimestampNanosecondType, Micros>(array, &mut bad, |it| {
-                    if it % 1000 == 0 { local(Some(it / 1000)) } else { Err(TOO_FINE) }
-                }),
+                TimeUnit::Millisecond => {
+                    checked::<TimestampMillisecondType, Micros>(array, kind, &mut bad, |it| {
+                        in_range(it.checked_mul(1000))
+                    })
+                }
+                TimeUnit::Microsecond => {
+                    checked::<Micros, Micros>(array, kind, &mut bad, |it| in_range(Some(it)))
+                }
+                TimeUnit::Nanosecond => {
+                    checked::<TimestampNanosecondType, Micros>(array, kind, &mut bad, |it| {
+                        if it % 1000 == 0 { in_range(Some(it / 1000)) } else { Err(TOO_FINE) }
+                    })
+                }
             }
         }
         DataType::Time32(_) => return Ok(clocks::<Time32MillisecondType>(array, 1_000_000)),
@@ -97,14 +98,16 @@ fn map<From: ArrowPrimitiveType, To: ArrowPrimitiveType>(
 /// As [`map`], where a value that can't be converted is bad, and becomes null.
 fn checked<From: ArrowPrimitiveType, To: ArrowPrimitiveType>(
     array: &ArrayRef,
+    kind: Type,
     bad: &mut impl FnMut(usize, Error),
     convert: impl Fn(From::Native) -> Result<To::Native, &'static str>,
 ) -> ArrayRef {
     let values = array.as_primitive::<From>();
-    Arc::new(values.try_unary::<_, To, _>(&convert).unwrap_or_else(|_| {
+    let converted = values.try_unary::<_, To, _>(&convert).unwrap_or_else(|_| {
         let each = values.iter().enumerate();
         each.map(|(row, value)| convert(value?).map_err(|cause| bad(row, Error::new(cause))).ok()).collect()
-    }))
+    });
+    Arc::new(converted.with_data_type(kind.arrow()))
 }
 
 /// Times of day, which no type of ours holds, as `HH:mm:ss` and any fraction.

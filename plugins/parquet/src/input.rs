@@ -7,7 +7,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use arrow_schema::{DataType, Field as ArrowField, Schema as ArrowSchema, TimeUnit};
+use arrow_schema::{DataType, Field as ArrowField, Schema as ArrowSchema};
 use parquet::{
     arrow::{
         ProjectionMask,
@@ -153,10 +153,8 @@ impl Opened {
                 ArrowField::clone(field).with_data_type(match field.data_type() {
                     DataType::Utf8 => DataType::Utf8View,
                     DataType::Binary => DataType::BinaryView,
-                    // In nanoseconds, these would wrap around after the year 2262.
-                    DataType::Timestamp(_, zone) if is_legacy => {
-                        DataType::Timestamp(TimeUnit::Microsecond, zone.clone())
-                    }
+                    // In nanoseconds, these would wrap around after the year 2262. Spark and Hive write them in UTC.
+                    DataType::Timestamp(..) if is_legacy => Type::Instant.arrow(),
                     other => other.clone(),
                 })
             });
@@ -309,7 +307,7 @@ impl Source for Reading {
                 return Err(too_long().in_column(&field.name).context(place));
             }
             let column =
-                column_of(array, job, |row, error| bad.push(BadRow::new(row, error.in_column(&field.name))))?;
+                column_of(array, |row, error| bad.push(BadRow::new(row, error.in_column(&field.name))))?;
             column.convert(field, job, &mut bad)
         });
         let rows = Batch::new(batch.num_rows(), columns.collect::<Result<_>>()?)?.with_origin(origin);

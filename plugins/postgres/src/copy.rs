@@ -82,7 +82,7 @@ fn put<'a>(column: &'a Column, oid: Oid, zone: &'a TimeZone) -> Option<Put<'a>> 
         (Type::Float, FLOAT4) => fixed(column.numbers::<Float32Type>(), f32::to_be_bytes),
         (Type::Double, FLOAT8) => fixed(column.numbers::<Float64Type>(), f64::to_be_bytes),
         (Type::Date, DATE) => fixed(column.numbers::<Date32Type>(), |days| (days - EPOCH.0).to_be_bytes()),
-        (Type::DateTime, TIMESTAMP) => {
+        (Type::DateTime, TIMESTAMP) | (Type::Instant, TIMESTAMPTZ) => {
             fixed(column.numbers::<TimestampMicrosecondType>(), move |time| (time - epoch).to_be_bytes())
         }
         (Type::DateTime, TIMESTAMPTZ) => fixed(column.numbers::<TimestampMicrosecondType>(), move |time| {

@@ -166,7 +166,7 @@ impl Connection for Open {
                         collector.push(column, &Decimal::new(coins.into(), money_scale.into()).into())
                     }
                     (Some(bytes), Some((oid, _))) => {
-                        collector.push(column, &types::decode(*oid, bytes, &self.zone)?)
+                        collector.push(column, &types::decode(*oid, bytes)?)
                     }
                 }
             }

@@ -7,7 +7,11 @@ use postgres_protocol::{
     },
     message::{backend::Message, frontend},
 };
-use rowmill_sdk::{jiff::tz::TimeZone, prelude::*, sql::Address};
+use rowmill_sdk::{
+    jiff::tz::TimeZone,
+    prelude::*,
+    sql::{Address, zone_name, zone_rule},
+};
 
 use crate::{
     socket,
@@ -33,7 +37,12 @@ pub fn log_in(address: &Address, zone: &TimeZone) -> Result<(Wire, (i32, i32))> 
         ("DateStyle", "ISO"),
         ("standard_conforming_strings", "on"),
     ]);
-    parameters.extend(zone.iana_name().map(|name| ("TimeZone", name)));
+    // Left in its own zone, the server would take each time with no offset for another moment.
+    let zone = zone_name(zone).or_else(|| zone_rule(zone)).ok_or_else(|| {
+        error!("this machine's time zone has no name or rule that the server would know")
+            .help("set `timezone` in the job, or `TZ`, to one such as \"Europe/Paris\"")
+    })?;
+    parameters.push(("TimeZone", &zone));
 
     let (stream, tcp) = socket::open(address)?;
     let mut wire = Wire::new(stream);

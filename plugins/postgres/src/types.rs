@@ -1,12 +1,7 @@
 //! PostgreSQL's types, and how their values are read.
 
 use postgres_protocol::Oid;
-use rowmill_sdk::{
-    Date, DateTime,
-    jiff::tz::TimeZone,
-    prelude::*,
-    sql::{SqlColumn, from_utc},
-};
+use rowmill_sdk::{Date, DateTime, Instant, prelude::*, sql::SqlColumn};
 
 use crate::wire::Described;
 
@@ -48,7 +43,8 @@ pub fn binary_kind(oid: Oid) -> Option<Type> {
         FLOAT4 => Type::Float,
         FLOAT8 => Type::Double,
         DATE => Type::Date,
-        TIMESTAMP | TIMESTAMPTZ => Type::DateTime,
+        TIMESTAMP => Type::DateTime,
+        TIMESTAMPTZ => Type::Instant,
         _ => return None,
     })
 }
@@ -80,7 +76,7 @@ pub fn column(described: &Described) -> SqlColumn {
 
 /// A value of a type that has a [`binary_kind`].
 #[inline]
-pub fn decode(oid: Oid, bytes: &[u8], zone: &TimeZone) -> Result<Value> {
+pub fn decode(oid: Oid, bytes: &[u8]) -> Result<Value> {
     Ok(match oid {
         BOOL => (bytes != [0]).into(),
         INT2 => i16::from_be_bytes(bytes.try_into()?).into(),
@@ -99,14 +95,22 @@ pub fn decode(oid: Oid, bytes: &[u8], zone: &TimeZone) -> Result<Value> {
             micros @ (i64::MIN | i64::MAX) => infinity(micros < 0),
             micros => {
                 let micros = micros.saturating_add(EPOCH.midnight().0);
-                let micros = if oid == TIMESTAMPTZ { from_utc(micros, zone) } else { micros };
                 let far =
                     || far_off(micros.div_euclid(DateTime::DAY), Some(micros.rem_euclid(DateTime::DAY)));
-                DateTime::from_micros(micros).map_or_else(far, Value::from)
+                match oid {
+                    TIMESTAMPTZ => Instant::from_micros(micros).map_or_else(|| in_utc(&far()), Value::from),
+                    _ => DateTime::from_micros(micros).map_or_else(far, Value::from),
+                }
             }
         },
         _ => bytes.to_vec().into(),
     })
+}
+
+/// The text of a time that is [far off](far_off), as that of a moment.
+fn in_utc(time: &Value) -> Value {
+    let text = time.to_string();
+    text.strip_suffix(" BC").map_or_else(|| format!("{text}+00:00"), |time| format!("{time}+00:00 BC")).into()
 }
 
 fn infinity(negative: bool) -> Value {

@@ -33,6 +33,19 @@ pub fn zone_name(zone: &TimeZone) -> Option<String> {
     last.get_or_insert_with(|| (zone.clone(), search(zone))).1.clone()
 }
 
+/// The POSIX rule, such as `CET-1CEST,M3.5.0,M10.5.0/3`, that the machine's nameless `zone` follows today.
+pub fn zone_rule(zone: &TimeZone) -> Option<String> {
+    let in_file = || {
+        let path = std::env::var("TZ").unwrap_or_else(|_| "/etc/localtime".into());
+        let file = std::fs::read(path.trim_start_matches(':')).ok()?;
+        // A zone's file ends with its rule, on a line of its own.
+        let rule = str::from_utf8(file.rsplit(|&byte| byte == b'\n').nth(1)?).ok()?;
+        TimeZone::posix(rule).is_ok().then(|| rule.into())
+    };
+    let printed = jiff::fmt::temporal::DateTimePrinter::new().time_zone_to_string(zone).ok();
+    printed.filter(|rule| TimeZone::posix(rule).is_ok()).or_else(in_file)
+}
+
 fn search(zone: &TimeZone) -> Option<String> {
     let names = tz::db().available().map(|name| name.to_string());
     let regional =

@@ -7,6 +7,7 @@
 
 mod clock;
 mod collector;
+mod session_clock;
 mod statement;
 
 use std::{
@@ -15,10 +16,11 @@ use std::{
     time::Duration,
 };
 
-pub use clock::{from_utc, to_utc, zone_name};
+pub use clock::{from_utc, to_utc, zone_name, zone_rule};
 pub use collector::Collector;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
+pub use session_clock::{Gives, SessionClock, spell_offset};
 pub use statement::{Insert, Statement};
 
 use crate::{Batch, Error, Result, Type, interface};
@@ -114,6 +116,9 @@ pub struct Address {
     pub tls_ca: Option<PathBuf>,
     /// The name of the job's time zone, if it is not the machine's.
     pub timezone: Option<String>,
+    /// Whether the caller writes an `instant` to each column that is described as one. An older pack sees a
+    /// `datetime` there, and writes that.
+    pub knows_instants: bool,
     /// Whether a database that is a file must be there already.
     pub must_exist: bool,
 }
@@ -166,7 +171,8 @@ pub struct SqlColumn {
     pub scale: Option<i16>,
     /// The most significant digits that it keeps of a `decimal`.
     pub significant: Option<u8>,
-    /// Whether it holds a moment. Text that is written to it then stays text, and keeps its offset.
+    /// Whether it holds a moment. If its type is `datetime` all the same, as from a driver that doesn't know
+    /// `instant`, text that is written to it stays text, and keeps its offset.
     pub zoned: bool,
     /// Whether the database gives its text back in a spelling of its own, as for a UUID.
     pub respells: bool,

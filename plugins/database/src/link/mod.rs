@@ -108,6 +108,7 @@ impl Server {
         address.tls_ca = self.tls_ca.map(|file| file.path).or(address.tls_ca);
         address.tls = self.tls.or(tls).unwrap_or(address.tls_ca.is_some() || !is_loopback(&address.host));
         address.timezone.clone_from(&plan.job().timezone);
+        address.knows_instants = true;
 
         let driver = DriverRef(plan.service(&format!("sql/{scheme}"))?.ok_or_else(|| {
             error!("no pack has a driver for `{scheme}`")

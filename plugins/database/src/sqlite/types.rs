@@ -20,12 +20,13 @@ pub fn declared(name: &str, declaration: &str) -> SqlColumn {
         column.significant = (!has(&["TEXT"])).then_some(DOUBLE_DIGITS);
         return column;
     }
-    let kinds: [(&[&str], Type); 7] = [
+    let kinds: [(&[&str], Type); 8] = [
         (&["INT"], Type::Long),
         (&["CHAR", "CLOB", "TEXT"], Type::String),
         (&["BLOB"], Type::Bytes),
         (&["REAL", "FLOA", "DOUB"], Type::Double),
         (&["BOOL"], Type::Boolean),
+        (&["TIMESTAMP_UTC"], Type::Instant),
         (&["DATETIME", "TIMESTAMP"], Type::DateTime),
         (&["DATE"], Type::Date),
     ];

@@ -44,7 +44,9 @@ impl CellReader {
                 })
             }
             (&Data::Float(number), Type::Double) if self.nulls.is_empty() => Ok(number.into()),
-            (Data::Float(_) | Data::Int(_), Type::Date | Type::DateTime) if field.pattern.is_none() => {
+            (Data::Float(_) | Data::Int(_), Type::Date | Type::DateTime | Type::Instant)
+                if field.pattern.is_none() =>
+            {
                 refuse(error!("{} is a number, and its cell is not formatted as a date", text_of(cell)))
             }
             (Data::DateTime(time), kind) if kind.is_number() && is_length_of_time(time) => {

@@ -1,10 +1,11 @@
 //! Rows as the XML of a sheet.
 
 use rowmill_sdk::{
-    Date, DateTime,
+    Date, DateTime, Instant, JobInfo, Occurs,
     arrow_array::{cast::AsArray, types::*},
+    jiff::tz::TimeZone,
     prelude::*,
-    text::{Formatter, Spelled, write_double, write_integer},
+    text::{Formatter, Spelled, WriteOptions, write_double, write_integer},
 };
 
 use super::SheetPlan;
@@ -37,6 +38,35 @@ pub fn find_unwritable(fields: &Schema, rows: &Batch, bad: &mut Vec<BadRow>) {
     }
 }
 
+/// The job's clocks. A sheet has no time zones, so it shows each moment on those.
+#[derive(Clone)]
+pub struct Clocks {
+    zone: TimeZone,
+    moments: Formatter,
+}
+
+impl Clocks {
+    pub fn new(fields: &Schema, job: &JobInfo) -> Result<Self> {
+        if fields.iter().all(|field| field.kind != Type::Instant) {
+            return Ok(Self { zone: TimeZone::UTC, moments: Formatter::default() });
+        }
+        let moments = Formatter::new(&Field::new("", Type::Instant), &WriteOptions::default(), job)?;
+        Ok(Self { zone: job.zone()?, moments })
+    }
+
+    /// The plain spelling of each column.
+    pub fn spell(&self, rows: &Batch) -> Result<Vec<Spelled>> {
+        let plain = Formatter::default();
+        let formatter = |column: &Column| if column.kind() == Type::Instant { &self.moments } else { &plain };
+        rows.columns().iter().map(|column| formatter(column).spell(column)).collect()
+    }
+
+    /// What they show at `moment`, unless they show that twice. Only text with an offset then keeps the moment.
+    fn show(&self, moment: Instant) -> Option<DateTime> {
+        moment.clock_in(&self.zone).ok().filter(|time| time.occurs_in(&self.zone) == Occurs::Once(moment))
+    }
+}
+
 /// Writes the rows of one sheet.
 pub struct RowWriter {
     /// For each column, a cell's start tag up to its row's number, and what its style adds after that.
@@ -44,6 +74,7 @@ pub struct RowWriter {
     /// What a row's start tag needs, in a sheet whose own elements have a prefix.
     pub namespace: String,
     epoch: Epoch,
+    clocks: Clocks,
     /// The number of the last row so far.
     pub last_row: u32,
 }
@@ -54,12 +85,17 @@ impl RowWriter {
         let columns = (plan.first_column..)
             .zip(styles)
             .map(|(column, &own)| (format!("<c r=\"{}", letters(column)), style(own)));
-        Self { columns: columns.collect(), namespace: String::new(), epoch, last_row: plan.first_row }
+        Self {
+            columns: columns.collect(),
+            namespace: String::new(),
+            epoch,
+            clocks: plan.clocks.clone(),
+            last_row: plan.first_row,
+        }
     }
 
     pub fn write(&mut self, rows: &Batch, xml: &mut Vec<u8>) -> Result<()> {
-        let texts: Vec<Spelled> =
-            rows.columns().iter().map(|column| Formatter::default().spell(column)).collect::<Result<_>>()?;
+        let texts = self.clocks.spell(rows)?;
         let nulls: Vec<_> = rows.columns().iter().map(Column::validity).collect();
         let mut number = Vec::new();
         for row in 0..rows.len() {
@@ -80,7 +116,7 @@ impl RowWriter {
 
     /// All of a cell after its address.
     fn write_cell(&self, column: &Column, row: usize, text: &[u8], style: &str, xml: &mut Vec<u8>) {
-        match Cell::of(column, row, text, self.epoch) {
+        match Cell::of(column, row, text, self.epoch, &self.clocks) {
             Cell::Time(days) => {
                 push(xml, &[style.as_bytes(), b"><v>"]);
                 write_double(days, xml);
@@ -129,10 +165,11 @@ pub enum Cell {
 impl Cell {
     /// `text` is the value's plain spelling.
     #[inline]
-    pub fn of(column: &Column, row: usize, text: &[u8], epoch: Epoch) -> Self {
+    pub fn of(column: &Column, row: usize, text: &[u8], epoch: Epoch, clocks: &Clocks) -> Self {
         let time = match column.kind() {
             Type::Date => Some(Date(column.numbers::<Date32Type>()[row]).midnight()),
             Type::DateTime => Some(DateTime(column.numbers::<TimestampMicrosecondType>()[row])),
+            Type::Instant => clocks.show(Instant(column.numbers::<TimestampMicrosecondType>()[row])),
             _ => None,
         };
         let is_number = match column.kind() {

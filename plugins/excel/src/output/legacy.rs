@@ -9,7 +9,7 @@ use std::{
 };
 
 use cfb::{CompoundFile, Version};
-use rowmill_sdk::{prelude::*, text::Formatter};
+use rowmill_sdk::prelude::*;
 
 use super::{
     NewSheet, OldSheet,
@@ -200,31 +200,27 @@ impl LegacyBook {
 
         for rows in new.batches(!keeps_rows) {
             let rows = rows?;
-            let texts = rows
-                .columns()
-                .iter()
-                .map(|column| Formatter::default().spell(column))
-                .collect::<Result<Vec<_>>>()?;
+            let texts = plan.clocks.spell(&rows)?;
             for (row, number) in (0..rows.len()).zip(&mut numbers) {
                 let number = u16::try_from(number).map_err(|_| super::sheet::too_many_rows(MAX_ROWS))?;
                 for (position, column) in rows.columns().iter().enumerate() {
                     let place = (number, (plan.first_column as usize + position) as u16);
                     let text = str::from_utf8(texts[position].row(row))?;
-                    let (kind, style, value) = match Cell::of(column, row, text.as_bytes(), Epoch::of(false))
-                    {
-                        _ if column.array().is_null(row) => {
-                            sheet.cells.remove(&place);
-                            continue;
-                        }
-                        Cell::Time(days) => (NUMBER, styles[position], days.to_le_bytes().to_vec()),
-                        Cell::Number => {
-                            (NUMBER, styles[position], text.parse::<f64>()?.to_le_bytes().to_vec())
-                        }
-                        Cell::Boolean(flag) => (BOOLEAN, PLAIN_STYLE, vec![flag.into(), 0]),
-                        Cell::Text => {
-                            (STRING, PLAIN_STYLE, self.strings.number_of(text).to_le_bytes().to_vec())
-                        }
-                    };
+                    let (kind, style, value) =
+                        match Cell::of(column, row, text.as_bytes(), Epoch::of(false), &plan.clocks) {
+                            _ if column.array().is_null(row) => {
+                                sheet.cells.remove(&place);
+                                continue;
+                            }
+                            Cell::Time(days) => (NUMBER, styles[position], days.to_le_bytes().to_vec()),
+                            Cell::Number => {
+                                (NUMBER, styles[position], text.parse::<f64>()?.to_le_bytes().to_vec())
+                            }
+                            Cell::Boolean(flag) => (BOOLEAN, PLAIN_STYLE, vec![flag.into(), 0]),
+                            Cell::Text => {
+                                (STRING, PLAIN_STYLE, self.strings.number_of(text).to_le_bytes().to_vec())
+                            }
+                        };
                     sheet.cells.insert(place, (kind, [words(&[place.0, place.1, style]), value].concat()));
                 }
             }

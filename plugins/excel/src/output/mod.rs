@@ -137,6 +137,7 @@ struct SheetPlan {
     first_row: u32,
     first_column: u32,
     keep_empty: bool,
+    clocks: cells::Clocks,
     picker: Picker,
     formatters: Vec<Formatter>,
 }
@@ -226,6 +227,7 @@ impl Component for FileOutputExcel {
             first_row,
             first_column,
             keep_empty,
+            clocks: cells::Clocks::new(&picker.fields, plan.job())?,
             picker,
             formatters,
         });

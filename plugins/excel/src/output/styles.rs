@@ -52,7 +52,7 @@ pub fn format_of(field: &Field) -> Option<String> {
     let own = || field.pattern.as_deref().and_then(date_format);
     match field.kind {
         Type::Date => own().or(Some(r"yyyy\-mm\-dd".into())),
-        Type::DateTime => own().or(Some(r"yyyy\-mm\-dd\ hh:mm:ss".into())),
+        Type::DateTime | Type::Instant => own().or(Some(r"yyyy\-mm\-dd\ hh:mm:ss".into())),
         // The general format would show twelve digits or more with an exponent.
         Type::Long | Type::Decimal { scale: 0, .. } => Some("0".into()),
         Type::Decimal { scale, .. } => Some(format!("0.{}", "0".repeat(scale.min(30).into()))),

@@ -63,9 +63,10 @@ impl Component for Join {
         columns::all(self.on.iter().map(|(own, other)| {
             let mut add = || {
                 let (left, right) = (lookup.find(own)?, input.find(other)?);
-                let forms = Form::common((own, lookup[left].kind), (other, input[right].kind))?;
-                stored.push(left, forms[0]);
-                key.push(right, forms[1]);
+                let [stored_form, key_form] =
+                    Form::common((own, lookup[left].kind), (other, input[right].kind), plan.job())?;
+                stored.push(left, stored_form);
+                key.push(right, key_form);
                 Ok(())
             };
             add().map_err(|error: Error| error.at(["on", own]))

@@ -120,7 +120,7 @@ impl Component for IntervalMatch {
         if lookup[max].kind != kind {
             return Err(error!("`{}` must have the type of `{}`, {kind}", self.max, self.min).at(["max"]));
         }
-        let forms = Form::common((&self.min, kind), (&self.column, input[column].kind))
+        let forms = Form::common((&self.min, kind), (&self.column, input[column].kind), plan.job())
             .map_err(|error| error.at(["column"]))?;
         let ranges = Ranges { column, ends: [min, max], forms, includes_max: self.includes_max };
         plan.reads_only([column]);
@@ -133,7 +133,8 @@ impl Search for Ranges {
 
     fn index(&self, table: &Table) -> Result<Self::Index> {
         let ends = table.columns(self.ends)?;
-        let (starts, stops) = (ascending(&ends[0], self.forms[0])?, ascending(&ends[1], self.forms[0])?);
+        let (starts, stops) =
+            (ascending(&ends[0], self.forms[0].clone())?, ascending(&ends[1], self.forms[0].clone())?);
         let mut changes = Vec::new();
         for row in 0..ends[0].len() {
             // Null is smallest, which suits an open start as it is.
@@ -156,7 +157,7 @@ impl Search for Ranges {
 
     fn matches(&self, rows: &Batch, _table: &Table, cuts: &Self::Index) -> Result<Vec<u32>> {
         let column = rows.column(self.column);
-        let values = ascending(column, self.forms[1])?;
+        let values = ascending(column, self.forms[1].clone())?;
         let heads = Vec::from_iter((0..rows.len()).map(|row| head(values.value(row))));
         let starts = cuts.below(&heads);
         let find = |row: usize| {

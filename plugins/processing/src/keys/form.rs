@@ -1,8 +1,9 @@
 //! Bringing key columns to a form in which equal values have equal bytes.
 
 use rowmill_sdk::{
-    Decimal,
+    Decimal, Instant, JobInfo,
     arrow_array::types::{Float32Type, Float64Type},
+    jiff::tz::TimeZone,
     prelude::*,
 };
 
@@ -11,12 +12,14 @@ use crate::store::cells;
 const MICROSECONDS_A_DAY: i64 = 86_400_000_000;
 
 /// How the values of a key column are compared.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub enum Form {
     /// As they are.
     Plain,
     /// As 64-bit integers, after multiplying by this.
     Scaled(i64),
+    /// Moments, as the times that the clocks of this zone show.
+    Clocks(TimeZone),
     /// As floats, with one zero and one NaN.
     Float,
     /// As the digits of numbers of any type. A float has the digits that it prints with.
@@ -36,14 +39,24 @@ impl Form {
     }
 
     /// The forms for comparing values of two types, each given with its name for messages.
-    pub fn common((stored, left): (&str, Type), (sought, right): (&str, Type)) -> Result<[Self; 2]> {
+    pub fn common(
+        (stored, left): (&str, Type),
+        (sought, right): (&str, Type),
+        job: &JobInfo,
+    ) -> Result<[Self; 2]> {
+        let on_clocks = |kind| -> Result<Self> {
+            Ok(match kind {
+                Type::Date => Self::Scaled(MICROSECONDS_A_DAY),
+                Type::Instant => Self::Clocks(job.zone()?),
+                _ => Self::Plain,
+            })
+        };
         Ok(match (left, right) {
-            _ if left == right => [Self::of(left); 2],
-            (Type::String | Type::Char, Type::String | Type::Char) => [Self::Plain; 2],
-            (Type::Date, Type::DateTime) => [Self::Scaled(MICROSECONDS_A_DAY), Self::Plain],
-            (Type::DateTime, Type::Date) => [Self::Plain, Self::Scaled(MICROSECONDS_A_DAY)],
+            _ if left == right => [left; 2].map(Self::of),
+            (Type::String | Type::Char, Type::String | Type::Char) => [Self::Plain, Self::Plain],
+            _ if left.is_temporal() && right.is_temporal() => [on_clocks(left)?, on_clocks(right)?],
             _ if left.is_number() && right.is_number() => {
-                Self::scaled(left, right).unwrap_or([Self::Digits; 2])
+                Self::scaled(left, right).unwrap_or([Self::Digits, Self::Digits])
             }
             _ => {
                 return Err(error!(
@@ -73,14 +86,17 @@ impl Form {
         Some([form(left)?, form(right)?])
     }
 
-    pub fn apply(self, column: &Column) -> Result<Column> {
+    pub fn apply(&self, column: &Column) -> Result<Column> {
         let nulls = column.validity().cloned();
         match (self, column.kind()) {
             (Self::Plain, _) => Ok(column.clone()),
             (Self::Scaled(factor), _) => {
-                let scaled = cells::longs(column).iter().map(|number| number.wrapping_mul(factor)).collect();
+                let scaled = cells::longs(column).iter().map(|number| number.wrapping_mul(*factor)).collect();
                 cells::from_words::<i64>(Type::Long, scaled, nulls)
             }
+            (Self::Clocks(zone), _) => column.map_times(Type::DateTime, |micros| {
+                Ok(Instant(micros).clock_at(Instant(micros).offset(zone)).0)
+            }),
             // Adding zero turns -0.0 into 0.0.
             (Self::Float, Type::Float) => {
                 let plain = |number: &f32| if number.is_nan() { f32::NAN } else { number + 0.0 };

@@ -63,8 +63,11 @@ impl Join {
         let keys = settings.on.iter().zip(sources).map(|((column, expression), source)| {
             let at = |error: Error| error.at(["lookups", &name, "on", column]);
             let position = plan.report(schema.find(column).map_err(at))?;
-            let forms =
-                Form::common((column, schema[position].kind), (&expression.text, source.kind(scope, types)?));
+            let forms = Form::common(
+                (column, schema[position].kind),
+                (&expression.text, source.kind(scope, types)?),
+                plan.job(),
+            );
             let [own, given] = plan.report(forms.map_err(at))?;
             Some(((position, own), (source, given)))
         });

@@ -32,7 +32,7 @@ pub fn of(mapping: &Arc<Mapping>) -> Spread {
 
 fn bare_key(join: &Join) -> Option<KeyColumns> {
     let columns = join.keys.iter().map(|(source, form)| match source {
-        Source::Column(Origin { table: 0, column }) => Some((*column, *form)),
+        Source::Column(Origin { table: 0, column }) => Some((*column, form.clone())),
         _ => None,
     });
     columns.collect::<Option<_>>().map(|(positions, forms)| KeyColumns { positions, forms })

@@ -43,6 +43,8 @@ pub struct Pair {
     is_shell: bool,
     /// Where either side has a type, these read the other's text as that, and the first that can counts.
     parsers: Vec<Parser>,
+    /// Whether a side has times or days. Moments on the other side are then taken on the machine's clocks.
+    has_times: bool,
 }
 
 impl Columns {
@@ -116,6 +118,10 @@ impl Columns {
         match value {
             Value::Null if self.tells_null => None,
             Value::Date(date) => Some(Value::from(date.midnight()).to_string().into()),
+            moment @ Value::Instant(_) if pair.has_times => {
+                let time = moment.clone().convert(&Field::new("", Type::DateTime), &JobInfo::default());
+                Some(time.unwrap_or(moment).to_string().into())
+            }
             value if value.kind().is_some_and(Type::is_number) => {
                 let text = value.to_string();
                 Some(number(&text).map_or(text, |number| number.strip_trailing_zeros().to_string()).into())
@@ -168,10 +174,11 @@ impl Pair {
     fn new(at: [usize; 2], fields: [&Field; 2]) -> Result<Self> {
         let typed =
             fields.into_iter().find(|field| !matches!(field.kind, Type::String | Type::Char | Type::Bytes));
+        let has_times = fields.iter().any(|field| matches!(field.kind, Type::Date | Type::DateTime));
         let parsers = typed.into_iter().flat_map(|typed| {
             let kind = match typed.kind {
                 kind if kind.is_number() => Type::BigDecimal,
-                kind if kind.is_temporal() => Type::DateTime,
+                kind if kind.is_temporal() && has_times => Type::DateTime,
                 kind => kind,
             };
             [typed.pattern.clone(), None].map(|pattern| {
@@ -184,6 +191,7 @@ impl Pair {
             name: fields[0].name.clone(),
             at,
             is_shell: false,
+            has_times,
             parsers: parsers.collect::<Result<_>>()?,
         })
     }

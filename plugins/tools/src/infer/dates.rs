@@ -94,6 +94,12 @@ pub fn fitting<'a>(
     Some((first, first.order.and_then(|_| all.find(is_opposite))))
 }
 
+/// Whether the text of a time says how far its clocks are from UTC.
+pub fn has_offset(text: &str) -> bool {
+    let time = text.split_once(':').map_or("", |(_, time)| time).to_lowercase();
+    time.contains(['+', '-']) || ["z", "utc", "gmt"].iter().any(|name| time.ends_with(name))
+}
+
 /// Whether a column of eight digits may be a date, going by its name.
 pub fn is_named_as_date(name: &str) -> bool {
     const WORDS: [&str; 8] = ["date", "day", "dt", "dob", "datum", "fecha", "born", "birthday"];

@@ -168,19 +168,23 @@ impl Style {
                 )));
             }
         };
+        if texts.iter().any(|text| dates::has_offset(text)) {
+            let guess = Guess::of(Type::Instant);
+            return Some(match texts.iter().find(|text| !dates::has_offset(text)) {
+                Some(text) => guess.doubting(format!(
+                    "{} has no offset, so it is read in the job's time zone",
+                    quoted(text)
+                )),
+                None => guess,
+            });
+        }
         let guess = Guess::known(spelling.field().clone());
-        let has_offset =
-            |text: &&&str| text.split_once(':').is_some_and(|(_, time)| time.contains(['+', '-']));
-        Some(match texts.iter().find(has_offset) {
-            Some(text) => guess.doubting(format!(
-                "a datetime has no zone, so the offset in {} is applied and not kept",
-                quoted(text)
-            )),
-            None if spelling.has_short_year() => guess.doubting(format!(
+        Some(match spelling.has_short_year() {
+            true => guess.doubting(format!(
                 "the year in {} is taken to come last, and to be within 80 years before and 20 after now",
                 quoted(texts.first()?)
             )),
-            None => guess,
+            false => guess,
         })
     }
 
