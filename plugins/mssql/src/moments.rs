@@ -5,7 +5,12 @@
 
 use std::collections::HashMap;
 
-use rowmill_sdk::{jiff::tz::TimeZone, prelude::*, sql::Statement};
+use rowmill_sdk::{
+    Date, DateTime, Instant,
+    jiff::tz::TimeZone,
+    prelude::*,
+    sql::{Statement, to_utc},
+};
 
 /// A loop may build a new text for each of its items.
 const MOST_REMEMBERED: usize = 1000;
@@ -46,14 +51,20 @@ impl Neighbours {
                 None => *self.0.entry(key).or_insert(named_in(&clash(position)?)),
             };
             *value = match (beside, std::mem::take(value)) {
-                (Beside::Moment, Value::DateTime(time)) => time.occurs_in(zone).latest().into(),
-                (Beside::Moment, Value::Date(day)) => day.midnight().occurs_in(zone).latest().into(),
+                (Beside::Moment, Value::DateTime(time)) => moment_of(time, zone),
+                (Beside::Moment, Value::Date(day)) => moment_of(day.midnight(), zone),
                 (Beside::Time, Value::Instant(moment)) => moment.clock_in(zone)?.into(),
                 (_, value) => value,
             };
         }
         Ok(fitted)
     }
+}
+
+/// The first and last days often stand for no limit, and must stay within the server's years.
+fn moment_of(time: DateTime, zone: &TimeZone) -> Value {
+    let last = Date::MAX.midnight().0 + DateTime::DAY - 1;
+    Instant(to_utc(time, zone).clamp(Date::MIN.midnight().0, last)).into()
 }
 
 fn named_in(complaint: &str) -> Beside {

@@ -68,8 +68,9 @@ impl SessionClock {
             return Ok(Some(self.present_offset()));
         }
         // At its own offset, a bound time is right beside a column of either kind.
-        let first = moments().next().map(|moment| moment.offset(&self.zone));
-        let has_one_offset = moments().all(|moment| Some(moment.offset(&self.zone)) == first);
+        let offset = |moment: Instant| moment.offset(&self.zone) / 60 * 60;
+        let first = moments().next().map(offset);
+        let has_one_offset = moments().all(|moment| Some(offset(moment)) == first);
         let binds_only_instants = moments().count() == instants().count();
         let keeps_meaning =
             (has_one_offset || binds_only_instants) && !reads_clocks(&statement.with_question_marks());

@@ -58,12 +58,17 @@ impl Ledger {
 
     pub fn begin_pass(self: Arc<Self>, layout: Arc<Layout>) -> Result<Arc<Pass>> {
         let (start, mark) = match &self.stored {
-            Some(stored) => (stored.start.clone(), stored.mark.clone()),
+            Some(stored) => {
+                let on_scale =
+                    |point: &Option<Point>| point.clone().map(|point| stored.on_scale(point, layout.scale));
+                (on_scale(&stored.start), on_scale(&stored.mark))
+            }
             None => (layout.start.clone(), None),
         };
         let addition = State {
             column: layout.column_name.clone(),
             scale: layout.scale,
+            zone: layout.zone.clone(),
             start,
             mark,
             passed: Vec::new(),
@@ -115,6 +120,11 @@ fn highest(marks: impl Iterator<Item = (Point, Scale)>) -> Option<(Point, Scale)
 }
 
 impl Admission<'_> {
+    /// Whether an earlier run has passed a row with this fingerprint.
+    pub fn is_stored(&self, fingerprint: Fingerprint) -> bool {
+        self.book.seen.get(&fingerprint) == Some(&None)
+    }
+
     /// Whether a row is new. If so, it is remembered.
     pub fn admit(&mut self, point: Point, fingerprint: Fingerprint, moves_mark: bool) -> Result<bool> {
         let Book { seen, additions, .. } = &mut *self.book;
@@ -144,7 +154,14 @@ impl Progress for Pass {
         let Some(mut state) = additions.next() else {
             return self.ledger.stored.as_ref().map(State::to_json).transpose();
         };
-        for other in self.ledger.stored.iter().cloned().chain(additions) {
+        // Each addition has started from the stored mark.
+        if let Some(stored) = &self.ledger.stored {
+            let scale = state.scale;
+            state.passed.extend(
+                stored.passed.iter().map(|(point, row)| (stored.on_scale(point.clone(), scale), *row)),
+            );
+        }
+        for other in additions {
             state.mark = state.mark.max(other.mark);
             state.passed.extend(other.passed);
         }

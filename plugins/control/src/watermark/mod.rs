@@ -1,5 +1,6 @@
 //! tWatermark.
 
+mod clocks;
 mod ledger;
 mod point;
 mod sieve;
@@ -9,7 +10,7 @@ use std::sync::Arc;
 
 use ledger::Ledger;
 use point::Scale;
-use rowmill_sdk::{Date, ProgressRef, prelude::*};
+use rowmill_sdk::{Date, Instant, ProgressRef, jiff::Timestamp, prelude::*};
 use sieve::{Layout, Sieve};
 use state::State;
 
@@ -48,7 +49,7 @@ use state::State;
 /// ```
 #[settings]
 pub struct Watermark {
-    /// The column that grows: a date, a datetime or a number.
+    /// The column that grows: a date, a datetime, an instant or a number.
     column: String,
     /// The columns that tell rows with the same value apart. By default they are the schema's `key`
     /// columns, or else the whole row, and then equal rows are counted rather than merged.
@@ -106,7 +107,7 @@ impl Component for Watermark {
         let column = input.find(&self.column).map_err(|error| error.at(["column"]))?;
         let Some(scale) = Scale::of(input[column].kind) else {
             return Err(error!("`{}` is a {}, which has no mark", self.column, input[column].kind)
-                .help("give the column a date, a datetime or a number type in its schema")
+                .help("give the column a date, a datetime, an instant or a number type in its schema")
                 .at(["column"]));
         };
         let start = self.start.clone().filter(|start| !start.is_null());
@@ -115,8 +116,9 @@ impl Component for Watermark {
         let lookback = scale.distance(self.lookback.as_ref(), plan.job())?;
 
         let column_name = self.column.clone();
+        let zone = plan.job().zone()?;
         let layout =
-            Arc::new(Layout { column, column_name, scale, key, counts_repeats, start, lookback, main });
+            Arc::new(Layout { column, column_name, scale, zone, key, counts_repeats, start, lookback, main });
         Ok(Work::transform(move |run| {
             let ledger = Ledger::of(self.scope.as_deref(), run)?;
             ledger.stored.iter().try_for_each(|state| self.check_fits(state, scale))?;
@@ -131,6 +133,10 @@ impl Watermark {
     /// Never null, which no row of a query would be at or after.
     fn first_mark(self) -> Value {
         match (self.start, self.lookback) {
+            // TOML's time with an offset comes as text, which a database may not take for a moment.
+            (Some(Value::String(text)), _) if let Ok(moment) = text.parse::<Timestamp>() => {
+                Instant(moment.as_microsecond()).into()
+            }
             (Some(start), _) if !start.is_null() => start,
             (_, Some(Value::String(text))) if text.parse::<f64>().is_err() => Date::MIN.midnight().into(),
             _ => i64::MIN.into(),

@@ -1,9 +1,9 @@
 //! Times and numbers as points on one line, so that a mark works alike for both.
 
-use rowmill_sdk::{Date, DateTime, Decimal, JobInfo, Period, prelude::*};
+use rowmill_sdk::{Date, DateTime, Decimal, Instant, JobInfo, Period, prelude::*};
 use serde::{Deserialize, Serialize};
 
-/// A number, or a time in microseconds from 1970.
+/// A number, or a time or a moment in microseconds from 1970.
 pub type Point = Decimal;
 
 /// What a watermark's column holds.
@@ -12,6 +12,7 @@ pub type Point = Decimal;
 pub enum Scale {
     Date,
     DateTime,
+    Instant,
     Number,
 }
 
@@ -20,6 +21,7 @@ impl Scale {
         match kind {
             Type::Date => Some(Self::Date),
             Type::DateTime => Some(Self::DateTime),
+            Type::Instant => Some(Self::Instant),
             kind => kind.is_number().then_some(Self::Number),
         }
     }
@@ -33,9 +35,14 @@ impl Scale {
         if let Some(number) = value.as_long().filter(|_| !self.is_time()) {
             return Ok(whole(number));
         }
-        let field = Field::new("", if self.is_time() { Type::DateTime } else { Type::BigDecimal });
-        match value.convert(&field, job).map_err(|error| Error::new(&error.message))? {
+        let kind = match self {
+            Self::Date | Self::DateTime => Type::DateTime,
+            Self::Instant => Type::Instant,
+            Self::Number => Type::BigDecimal,
+        };
+        match value.convert(&Field::new("", kind), job).map_err(|error| Error::new(&error.message))? {
             Value::DateTime(time) => Ok(whole(time.0)),
+            Value::Instant(moment) => Ok(whole(moment.0)),
             Value::Decimal(number) => Ok(number),
             _ => bail!("it is null, so it can't be compared with the mark"),
         }
@@ -43,11 +50,12 @@ impl Scale {
 
     /// The value at a point. A time is kept within the calendar, and a date is the day that holds it.
     pub fn value(self, point: &Point) -> Value {
-        let whole = point.unscaled_at(0).and_then(|whole| i64::try_from(whole).ok());
+        let whole = as_long(point);
         let time = || whole.and_then(DateTime::from_micros).unwrap_or(Date::MIN.midnight());
         match self {
             Self::Date => time().date().into(),
             Self::DateTime => time().into(),
+            Self::Instant => Instant(time().0).into(),
             Self::Number => whole.map_or_else(|| point.clone().into(), Value::Long),
         }
     }
@@ -65,10 +73,12 @@ impl Scale {
                         "the column holds numbers, so the lookback is a number of 0 or more, not `{lookback}`"
                     )
                 }),
-            Self::Date | Self::DateTime => lookback.to_string().parse().map(|Period(period)| {
-                let unit = if self == Self::Date { DateTime::DAY as u128 } else { 1 };
-                Decimal::new(period.as_micros().next_multiple_of(unit) as i128, 0)
-            }),
+            Self::Date | Self::DateTime | Self::Instant => {
+                lookback.to_string().parse().map(|Period(period)| {
+                    let unit = if self == Self::Date { DateTime::DAY as u128 } else { 1 };
+                    Decimal::new(period.as_micros().next_multiple_of(unit) as i128, 0)
+                })
+            }
         };
         distance.map_err(|error| error.at(["lookback"]))
     }
@@ -76,6 +86,10 @@ impl Scale {
 
 pub fn whole(number: i64) -> Point {
     Decimal::new(number.into(), 0)
+}
+
+pub fn as_long(point: &Point) -> Option<i64> {
+    point.unscaled_at(0)?.try_into().ok()
 }
 
 /// The point that lies `distance` before `point`.

@@ -2,10 +2,13 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use rowmill_sdk::{DateTime, JobInfo, arrow_buffer::BooleanBufferBuilder, prelude::*, text};
+use rowmill_sdk::{
+    DateTime, JobInfo, Occurs, arrow_buffer::BooleanBufferBuilder, jiff::tz::TimeZone, prelude::*, text,
+};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::{
+    clocks,
     ledger::Pass,
     point::{self, Point, Scale},
     state::Fingerprint,
@@ -16,6 +19,7 @@ pub struct Layout {
     pub column: usize,
     pub column_name: String,
     pub scale: Scale,
+    pub zone: TimeZone,
     pub key: Vec<usize>,
     /// Whether the key is the whole row, for want of a real one. Equal rows are then separate rows.
     pub counts_repeats: bool,
@@ -42,18 +46,52 @@ impl Sieve {
         Ok(Self { layout, job: run.job()?, horizon, pass, met: Ordered::default() })
     }
 
-    /// Each cell is followed by its length, or a mark for null, so that no two keys spell alike.
     fn fingerprint(&self, rows: &Batch, row: usize, point: &Point, bytes: &mut Vec<u8>) -> Fingerprint {
-        bytes.clear();
         let key = self.layout.key.iter().map(|&column| rows.column(column).value(row));
-        for value in key.chain([point.clone().into()]) {
-            let start = bytes.len();
-            text::write_value(&value, bytes);
-            let length = if value.is_null() { u32::MAX } else { (bytes.len() - start) as u32 };
-            bytes.extend(length.to_le_bytes());
-        }
-        xxh3_128(bytes)
+        // As a number, a moment would spell like some other moment's time on the clocks.
+        let last = if self.layout.scale == Scale::Instant {
+            self.layout.scale.value(point)
+        } else {
+            point.clone().into()
+        };
+        hash(key.chain([last]), bytes)
     }
+
+    /// The fingerprint that a row had while its instants were read as datetimes. There is none if one of
+    /// those times comes twice, since it could then be another row's.
+    fn former_fingerprint(
+        &self,
+        rows: &Batch,
+        row: usize,
+        point: &Point,
+        bytes: &mut Vec<u8>,
+    ) -> Option<Fingerprint> {
+        let zone = &self.layout.zone;
+        let clock = |moment| {
+            Some(clocks::shown(moment, zone)).filter(|time| time.occurs_in(zone) == Occurs::Once(moment))
+        };
+        let key = self.layout.key.iter().map(|&column| match rows.column(column).value(row) {
+            Value::Instant(moment) => clock(moment).map(Value::from),
+            value => Some(value),
+        });
+        let point = match self.layout.scale.value(point) {
+            Value::Instant(moment) => point::whole(clock(moment)?.0),
+            _ => point.clone(),
+        };
+        Some(hash(key.collect::<Option<Vec<_>>>()?.into_iter().chain([point.into()]), bytes))
+    }
+}
+
+/// Each cell is followed by its length, or a mark for null, so that no two keys spell alike.
+fn hash(values: impl Iterator<Item = Value>, bytes: &mut Vec<u8>) -> Fingerprint {
+    bytes.clear();
+    for value in values {
+        let start = bytes.len();
+        text::write_value(&value, bytes);
+        let length = if value.is_null() { u32::MAX } else { (bytes.len() - start) as u32 };
+        bytes.extend(length.to_le_bytes());
+    }
+    xxh3_128(bytes)
 }
 
 impl Transform for Sieve {
@@ -73,14 +111,24 @@ impl Transform for Sieve {
         let mut repeated = 0;
         let mut met = out.turn(&self.met)?;
         let mut admission = self.pass.admission()?;
-        for (row, mut fingerprint, point) in candidates.into_iter().filter(|(row, ..)| good.value(*row)) {
+        let is_instant = |&column: &usize| rows.column(column).kind() == Type::Instant;
+        let has_former = self.pass.ledger.stored.is_some()
+            && self.layout.key.iter().chain([&self.layout.column]).any(is_instant);
+        for (row, fingerprint, point) in candidates.into_iter().filter(|(row, ..)| good.value(*row)) {
+            let mut repeats = 0;
             if self.layout.counts_repeats {
                 let times = met.entry(fingerprint).or_default();
-                fingerprint = fingerprint.wrapping_add((*times).into());
+                repeats = Fingerprint::from(*times);
                 *times = times.saturating_add(1);
             }
+            let former =
+                has_former.then(|| self.former_fingerprint(&rows, row, &point, &mut bytes)).flatten();
+            if former.is_some_and(|former| admission.is_stored(former.wrapping_add(repeats))) {
+                repeated += 1;
+                continue;
+            }
             let moves_mark = self.horizon.as_ref().is_none_or(|horizon| point <= *horizon);
-            match admission.admit(point, fingerprint, moves_mark)? {
+            match admission.admit(point, fingerprint.wrapping_add(repeats), moves_mark)? {
                 true => new.set_bit(row, true),
                 false => repeated += 1,
             }

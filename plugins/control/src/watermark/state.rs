@@ -2,12 +2,16 @@
 
 use std::{collections::BTreeMap, fmt::Write};
 
-use rowmill_sdk::{JobInfo, prelude::*, serde_json};
+use rowmill_sdk::{DateTime, Instant, JobInfo, jiff::tz::TimeZone, prelude::*, serde_json};
 use serde::{Deserialize, Serialize};
 
-use super::point::{self, Point, Scale};
+use super::{
+    clocks,
+    point::{self, Point, Scale},
+};
 
-const VERSION: u64 = 1;
+/// Format 2 adds the scale `instant`. State of any other scale is still written as format 1.
+const VERSION: u64 = 2;
 
 /// A hash of a row's value and key. It is stored, so the way that it is made must not change.
 pub type Fingerprint = u128;
@@ -17,6 +21,8 @@ const HEX_DIGITS: usize = 32;
 pub struct State {
     pub column: String,
     pub scale: Scale,
+    /// The job's zone, on whose clocks a `datetime` is.
+    pub zone: TimeZone,
     /// The `start` of the first run, which a lookback never reaches behind.
     pub start: Option<Point>,
     /// The highest value that has passed.
@@ -33,6 +39,9 @@ struct Stored {
     scale: Scale,
     start: Option<String>,
     mark: Option<String>,
+    /// The moment of a `datetime` mark, which tells the next run whether the job's zone has changed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    moment: Option<String>,
     /// For each value, the fingerprints of its rows in hexadecimal, end to end.
     passed: BTreeMap<String, String>,
 }
@@ -40,8 +49,26 @@ struct Stored {
 impl State {
     /// The lowest value that may pass, unless all may.
     pub fn floor(&self, lookback: &Point) -> Result<Option<Point>> {
-        let behind_mark = self.mark.as_ref().map(|mark| point::before(mark, lookback)).transpose()?;
+        let behind_mark = match self.clock_mark().zip(point::as_long(lookback)) {
+            Some((mark, lookback)) => Some(point::whole(clocks::floor(mark, lookback, &self.zone).0)),
+            None => self.mark.as_ref().map(|mark| point::before(mark, lookback)).transpose()?,
+        };
         Ok(behind_mark.max(self.start.clone()))
+    }
+
+    /// The mark, if it is a `datetime`.
+    fn clock_mark(&self) -> Option<DateTime> {
+        self.mark.as_ref().filter(|_| self.scale == Scale::DateTime).and_then(point::as_long).map(DateTime)
+    }
+
+    /// One of its points on `scale`, for a column that has become an `instant` or is one no longer. A time
+    /// that comes twice is taken for the earlier moment, so that no row is skipped.
+    pub fn on_scale(&self, point: Point, scale: Scale) -> Point {
+        match (self.scale == Scale::Instant, scale == Scale::Instant, point::as_long(&point)) {
+            (false, true, Some(time)) => point::whole(clocks::earliest(DateTime(time), &self.zone).0),
+            (true, false, Some(moment)) => point::whole(clocks::shown(Instant(moment), &self.zone).0),
+            _ => point,
+        }
     }
 
     /// Lets go of the rows that the next run will drop by their value alone.
@@ -64,7 +91,7 @@ impl State {
     }
 
     fn from_stored(
-        Stored { column, scale, start, mark, passed: by_value, .. }: Stored,
+        Stored { column, scale, start, mark, moment, passed: by_value, .. }: Stored,
         job: &JobInfo,
     ) -> Result<Self> {
         let point = |text: String| scale.point(text.into(), job);
@@ -75,13 +102,12 @@ impl State {
                 passed.push((point.clone(), Fingerprint::from_str_radix(str::from_utf8(digits)?, 16)?));
             }
         }
-        Ok(Self {
-            column,
-            scale,
-            start: start.map(point).transpose()?,
-            mark: mark.map(point).transpose()?,
-            passed,
-        })
+        let mut mark = mark.map(point).transpose()?;
+        // Further west, the source may give its next rows with earlier times than the mark.
+        if let Some(on_todays_clocks) = moment.and_then(|moment| point(moment).ok()) {
+            mark = mark.min(Some(on_todays_clocks));
+        }
+        Ok(Self { column, scale, zone: job.zone()?, start: start.map(point).transpose()?, mark, passed })
     }
 
     pub fn to_json(&self) -> Result<serde_json::Value> {
@@ -92,8 +118,11 @@ impl State {
             rows.iter().try_for_each(|(_, fingerprint)| write!(digits, "{fingerprint:0HEX_DIGITS$x}"))?;
         }
         let (start, mark) = (self.start.as_ref().map(text), self.mark.as_ref().map(text));
+        let moment =
+            self.clock_mark().map(|mark| Value::from(clocks::earliest(mark, &self.zone)).to_string());
+        let version = if self.scale == Scale::Instant { VERSION } else { 1 };
         let stored =
-            Stored { version: VERSION, column: self.column.clone(), scale: self.scale, start, mark, passed };
+            Stored { version, column: self.column.clone(), scale: self.scale, start, mark, moment, passed };
         Ok(serde_json::to_value(stored)?)
     }
 }
