@@ -10,7 +10,7 @@ use std::{
 };
 
 use indexmap::IndexMap;
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::tz::TimeZone;
 use rowmill_sdk::{
     Effects, Error, Field, JobInfo, Result, Value, Variable, error,
     language::{Owned, Routine},
@@ -104,15 +104,11 @@ pub(super) fn export(subjob: &Subjob, names: &[String]) -> Result<Export> {
 
 /// An executor's own zone may be another.
 fn zone_name(zone: &TimeZone) -> Result<String> {
-    let is_utc = || {
-        zone.to_offset(Timestamp::UNIX_EPOCH).is_zero()
-            && zone.following(Timestamp::UNIX_EPOCH).next().is_none()
-    };
     let unnamed = || {
         error!("this machine's time zone has no name that another machine would know")
             .help("set `timezone` in the job, or `TZ`, to one such as \"Europe/Paris\"")
     };
-    zone.iana_name().or_else(|| is_utc().then_some("UTC")).map(String::from).ok_or_else(unnamed)
+    rowmill_sdk::sql::zone_name(zone).ok_or_else(unnamed)
 }
 
 impl Step {

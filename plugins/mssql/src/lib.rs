@@ -232,7 +232,7 @@ impl Connection for Open {
         self.server.lock()?.run(&text(&statement), &values, |item| match (item, &mut collector) {
             (QueryItem::Metadata(heading), None) => {
                 let receiver = receiver.clone().named(heading.columns().iter().map(|column| column.name()));
-collector = Some(Collector::new(vec![None; heading.columns().len()], receiver));
+                collector = Some(Collector::new(vec![None; heading.columns().len()], receiver));
                 Ok(())
             }
             (QueryItem::Row(row), Some(collector)) if row.result_index() == 0 => {

@@ -33,7 +33,8 @@ const DICTIONARY_BYTES: usize = 64 << 10;
 /// Writes rows to a Parquet file, and passes them on.
 ///
 /// The file is committed as tFileOutputDelimited's is, but adding rows to it costs a copy of the old
-/// ones in each run, and they must have the same columns. A `datetime` is a timestamp in microseconds with no zone. A
+/// ones in each run, and they must have the same columns. A `datetime` is a timestamp in microseconds with no zone, and
+/// an `instant` is one in UTC. A
 /// `char` is a string, and so is a `decimal` with no fixed scale.
 ///
 /// ```toml

@@ -22,6 +22,7 @@ pub fn text(statement: &Statement, inferred: &[Oid]) -> String {
         match (value, oid.copied()) {
             // Beside a date, the server would take a time for a date too, and cut it.
             (Value::DateTime(time), _) if time.time_of_day() != 0 => cast("timestamp"),
+            (Value::Instant(_), _) => cast("timestamptz"),
             // As money, the text would be read in the server's locale, where a point may set off thousands.
             (_, Some(MONEY)) => format!("CAST({} AS money)", cast("numeric")),
             (Value::Double(number), Some(FLOAT4)) if !is_real(*number) => cast("double precision"),

@@ -165,9 +165,7 @@ impl Connection for Open {
                         let coins = i64::from_be_bytes(coins.try_into()?);
                         collector.push(column, &Decimal::new(coins.into(), money_scale.into()).into())
                     }
-                    (Some(bytes), Some((oid, _))) => {
-                        collector.push(column, &types::decode(*oid, bytes)?)
-                    }
+                    (Some(bytes), Some((oid, _))) => collector.push(column, &types::decode(*oid, bytes)?),
                 }
             }
             collector.end_row()

@@ -10,8 +10,7 @@ use super::{
     point::{self, Point, Scale},
 };
 
-/// Format 2 adds the scale `instant`. State of any other scale is still written as format 1.
-const VERSION: u64 = 2;
+const VERSION: u64 = 1;
 
 /// A hash of a row's value and key. It is stored, so the way that it is made must not change.
 pub type Fingerprint = u128;
@@ -120,9 +119,15 @@ impl State {
         let (start, mark) = (self.start.as_ref().map(text), self.mark.as_ref().map(text));
         let moment =
             self.clock_mark().map(|mark| Value::from(clocks::earliest(mark, &self.zone)).to_string());
-        let version = if self.scale == Scale::Instant { VERSION } else { 1 };
-        let stored =
-            Stored { version, column: self.column.clone(), scale: self.scale, start, mark, moment, passed };
+        let stored = Stored {
+            version: VERSION,
+            column: self.column.clone(),
+            scale: self.scale,
+            start,
+            mark,
+            moment,
+            passed,
+        };
         Ok(serde_json::to_value(stored)?)
     }
 }

@@ -72,7 +72,7 @@ pub struct Output {
     #[default]
     skip_on_update: Vec<String>,
     /// Rounds a number that has more digits than its column keeps, and drops the time of day for a
-    /// column of dates, instead of making a bad row.
+    /// column of dates, instead of making a bad row. A time that comes twice is then the later moment.
     #[default]
     round: bool,
     /// Commits after each so many rows, which a failure then leaves in the table.

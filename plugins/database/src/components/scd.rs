@@ -139,8 +139,10 @@ impl Component for Scd {
             let undoable = table.is_undoable(&mut held)?;
             drop(held);
             // A time is rounded as the table will keep it, or it would seem late when it comes again.
-            let mut effective = SqlColumn::new("effective", Type::DateTime);
-            effective.scale = roles.start.or(roles.end).and_then(|position| found[position].scale);
+            let start = roles.start.or(roles.end).map(|position| &found[position]);
+            let kind = start.and_then(|start| start.kind).filter(|&kind| kind == Type::Instant);
+            let mut effective = SqlColumn::new("effective", kind.unwrap_or(Type::DateTime));
+            effective.scale = start.and_then(|start| start.scale);
             let mut given = schema.clone();
             given.truncate(roles.given);
             found.truncate(roles.given);
@@ -208,6 +210,9 @@ impl Scd {
             Ok((current, add(&mut schema, field, "type3")?))
         });
         let type3 = previous.collect::<Result<_>>()?;
+        let effective = self.effective.as_ref().and_then(|name| input.position(name));
+        let time = effective.map(|position| input[position].kind).filter(|&kind| kind == Type::Instant);
+        let time = time.unwrap_or(Type::DateTime);
         let mut own = |name: &Option<String>, kind, setting| {
             name.as_ref().map(|name| add(&mut schema, Field::new(name, kind), setting)).transpose()
         };
@@ -217,8 +222,8 @@ impl Scd {
                 Type::Long,
                 "surrogate_key",
             )?,
-            start: own(&self.start_date, Type::DateTime, "start_date")?,
-            end: own(&self.end_date, Type::DateTime, "end_date")?,
+            start: own(&self.start_date, time, "start_date")?,
+            end: own(&self.end_date, time, "end_date")?,
             version: own(&self.version, Type::Int, "version")?,
             active: own(&self.active, Type::Boolean, "active")?,
             has_effective: self.effective.is_some(),

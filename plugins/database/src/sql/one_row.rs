@@ -26,13 +26,14 @@ pub fn insert(table: &str, clause: &str, terms: Vec<(&str, Term)>) -> Statement 
     for (number, (_, term)) in terms.into_iter().enumerate() {
         term.add_to(statement.push(if number == 0 { "" } else { ", " }));
     }
-    statement.push(")");
+    statement.push(")").is_fitted = true;
     statement
 }
 
 /// `UPDATE table SET column = term, …`.
 pub fn update<'a>(table: &str, terms: impl IntoIterator<Item = (&'a str, Term<'a>)>) -> Statement {
     let mut statement = Statement::from(format!("UPDATE {table}"));
+    statement.is_fitted = true;
     for (number, (column, term)) in terms.into_iter().enumerate() {
         term.add_to(statement.push(if number == 0 { " SET " } else { ", " }).push(column).push(" = "));
     }
@@ -55,6 +56,7 @@ fn add_tests<'a>(
     owner: &str,
     values: impl Iterator<Item = (&'a str, Value)>,
 ) -> Statement {
+    statement.is_fitted = true;
     for (number, (column, value)) in values.enumerate() {
         statement.push(if number == 0 { opening } else { " AND " }).push(owner).push(column);
         match value {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use rowmill_sdk::{
-    DateTime, JobInfo,
+    DateTime, Instant, JobInfo,
     prelude::*,
     sql::{Insert, Statement},
 };
@@ -208,11 +208,29 @@ impl Dimension {
         Ok(kept.into_iter().next().and_then(|(_, start)| self.time(start)))
     }
 
+    /// Whether versions start and end at moments, and not at times on the job's clocks.
+    pub fn has_moments(&self) -> bool {
+        self.roles
+            .start
+            .or(self.roles.end)
+            .is_some_and(|position| self.schema[position].kind == Type::Instant)
+    }
+
+    /// What [`Dimension::time`] has made of a value, for a message.
+    pub fn shown(&self, time: DateTime) -> Value {
+        if self.has_moments() { Instant(time.0).into() } else { time.into() }
+    }
+
+    /// A start or an end as a time that sorts rightly. For a moment, that is the time in UTC.
     pub fn time(&self, value: Value) -> Option<DateTime> {
         match value {
+            Value::Instant(moment) if self.has_moments() => Some(moment.clock_at(0)),
+            Value::Null => None,
+            other if self.has_moments() => {
+                self.time(other.convert(&Field::new("time", Type::Instant), &self.job).ok()?)
+            }
             Value::DateTime(time) => Some(time),
             Value::Date(date) => Some(date.midnight()),
-            Value::Null => None,
             other => self.time(other.convert(&Field::new("time", Type::DateTime), &self.job).ok()?),
         }
     }

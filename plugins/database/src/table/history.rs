@@ -6,7 +6,8 @@ use std::{
 };
 
 use rowmill_sdk::{
-    DateTime,
+    DateTime, Occurs,
+    jiff::Timestamp,
     prelude::*,
     sql::{Insert, SqlColumn},
 };
@@ -27,7 +28,7 @@ pub struct History {
     sender: Sender,
     /// The input's columns whose text the database spells in its own way.
     respelled: Vec<usize>,
-    now: DateTime,
+    now: Value,
     keys: HashMap<Vec<u8>, Key>,
     /// The versions that had ended before this run. They are read when the first row needs them.
     past: Option<Past>,
@@ -104,12 +105,11 @@ impl History {
         let keys = current.map(|(key, current)| {
             (key, Key { current, ended: Vec::new(), has_new_version: false, retracing: None })
         });
-        let now = run.now()?;
+        let now = now(&table, run)?;
         let mut history = Self {
             sender: Sender::new(&table.target, &table.schema, &table.roles, being_current),
             respelled: (0..table.roles.given).filter(|&position| found[position].respells).collect(),
-            // A table may hold less than a microsecond, and a start must equal the end before it.
-            now: DateTime(now.0 - now.0.rem_euclid(DateTime::SECOND)),
+            now,
             keys: keys.collect(),
             past: None,
             folded: HashSet::new(),
@@ -161,7 +161,7 @@ impl History {
 
     fn take(&mut self, held: &mut Held, mut row: Version, changes: &mut Changes) -> Result<()> {
         let has_effective = self.table.roles.has_effective;
-        let moment = if has_effective { row.pop().unwrap_or_default() } else { self.now.into() };
+        let moment = if has_effective { row.pop().unwrap_or_default() } else { self.now.clone() };
         if moment.is_null() {
             return Err(error!("the `effective` time is null").with_code("22004"));
         }
@@ -209,7 +209,7 @@ impl History {
                     Ok(())
                 }
                 Lateness::Current => self.apply(key, row, changes),
-                Lateness::Change => Err(too_late(time, since)),
+                Lateness::Change => Err(too_late(&self.table.shown(time), &self.table.shown(since))),
             };
         }
         let is_surely_new = has_effective && time.is_some() && time > since;
@@ -331,8 +331,19 @@ impl History {
     }
 }
 
-fn too_late(time: DateTime, since: DateTime) -> Error {
-    let (time, since) = (Value::from(time), Value::from(since));
+/// When a version starts that has no `effective` time.
+fn now(table: &Dimension, run: &Run) -> Result<Value> {
+    // A table may hold less than a microsecond, and a start must equal the end before it.
+    let now = run.now()?.0;
+    let now = DateTime(now - now.rem_euclid(DateTime::SECOND));
+    Ok(match table.has_moments().then(|| table.job.zone()).transpose()?.map(|zone| now.occurs_in(&zone)) {
+        Some(Occurs::Twice(first, second)) if second.0 > Timestamp::now().as_microsecond() => first.into(),
+        Some(occurs) => occurs.latest().into(),
+        None => now.into(),
+    })
+}
+
+fn too_late(time: &Value, since: &Value) -> Error {
     error!("the change takes effect at {time}, before its key's current version began at {since}")
         .help("sort the rows by their `effective` time, or read the `reject` port to keep late changes")
         .with_code("22008")
