@@ -11,10 +11,10 @@ use crate::{
 /// Inserts, updates or deletes the rows of a table.
 ///
 /// With a `url`, its rows and its table action commit when the subjob succeeds, or not at all. With
-/// a `connection`, they wait for a tDBCommit. It loads in bulk by itself, and a row that the database
-/// refuses is still a bad row of its own, with its SQLSTATE as `errorCode`. So is a value that the
-/// table's column would cut. A key needs no index, null keys match each other, and of rows with one
-/// key the last wins.
+/// a `connection`, they wait for a tDBCommit. Rows are sent in bulk. A row that the database refuses is a
+/// bad row, with its SQLSTATE as `errorCode`. The other rows of its batch stay good. A value that the
+/// table's column would cut short makes a bad row too. A key needs no index, null keys match each other,
+/// and if several rows have the same key, the last one counts.
 ///
 /// A row that an `update` or a `delete` doesn't find, or that `insert_if_absent` finds, counts as dropped.
 /// If a component reads `main`, such rows go on with the others, and a warning gives their number.
@@ -80,8 +80,8 @@ pub struct Output {
     /// If false, a key with a null in it matches no row, as in SQL.
     #[default(true)]
     match_nulls: bool,
-    /// Columns of the table that an SQL expression gives, such as `{ changed = "now()" }`. For one
-    /// that the rows have too, `?` stands for the row's value. Rows are then written one by one.
+    /// Columns of the table that an SQL expression gives, such as `{ changed = "now()" }`. If the input has
+    /// a column of that name, `?` stands for its value. Rows are then written one by one.
     #[default]
     sql_columns: IndexMap<String, String>,
     /// Lets SQL Server or PostgreSQL take the rows' values for an identity column.

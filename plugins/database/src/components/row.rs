@@ -11,8 +11,8 @@ use crate::{
 /// Runs SQL statements: once, or once for each row of its input.
 ///
 /// With a `url`, its work commits when the subjob succeeds, or not at all. With a `connection`, it
-/// waits for a tDBCommit. The statements run one by one. If one fails for a row, that is a bad row,
-/// and its earlier statements are undone. Rows pass on unchanged.
+/// waits for a tDBCommit. The statements run one by one. If a statement fails for a row, the row is a bad
+/// row, and the earlier statements for that row are undone. Rows pass on unchanged.
 ///
 /// ```toml
 /// [components.prepare]

@@ -11,8 +11,8 @@ use crate::{
 
 /// Adds columns from the row of a lookup that has the same key.
 ///
-/// Keys match as in tMap, and of several matches the last is used. The rows that an inner join misses
-/// go to `reject` as they came, or are counted as dropped.
+/// Keys match as in tMap. If several lookup rows match, the last is used. The rows that an inner join
+/// misses go to `reject` as they came, or are counted as dropped.
 ///
 /// ```toml
 /// [components.cities]

@@ -13,8 +13,8 @@ use crate::{
 
 /// Adds columns from the row of a lookup whose range holds a value.
 ///
-/// Of ranges that overlap, the first in the lookup is used. A null `min` or `max` leaves that end open,
-/// and a null value is in no range. Values compare in tSortRow's order.
+/// If several ranges hold the value, the first in the lookup is used. A null `min` or `max` leaves that end
+/// open, and a null value is in no range. Values compare in tSortRow's order.
 ///
 /// ```toml
 /// [components.parcels]
