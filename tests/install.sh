@@ -8,7 +8,7 @@
 repo=$(cd "$(dirname "$0")/.." && pwd)
 . "$repo/tests/cases/prelude.sh"
 set -E
-few='logs packs processing'
+few='logs packs processing tools'
 stages=${*:-release new git path abi}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

@@ -2,7 +2,7 @@
 
 use rowmill_sdk::{Error, ErrorKind, Place};
 
-use crate::job::{SourceFile, Span};
+use crate::source::{SourceFile, Span};
 
 pub const FAILED: u8 = 1;
 pub const INVALID: u8 = 2;
@@ -15,7 +15,7 @@ pub struct Problem {
     pub component: Option<String>,
 }
 
-/// What gives every mistake at once.
+/// A value, or all the mistakes that stand in its way.
 pub type Checked<T> = Result<T, Vec<Problem>>;
 
 impl Problem {
@@ -67,7 +67,7 @@ impl From<Error> for Problem {
     }
 }
 
-/// `value`, unless there are problems.
-pub fn unless<T>(problems: Vec<Problem>, value: T) -> Checked<T> {
+/// Gives `value` if there are no problems, and otherwise fails with them.
+pub fn unless_any<T>(problems: Vec<Problem>, value: T) -> Checked<T> {
     if problems.is_empty() { Ok(value) } else { Err(problems) }
 }

@@ -5,7 +5,12 @@ use std::{collections::BTreeMap, fmt::Write, path::PathBuf, sync::OnceLock};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use sha2::{Digest, Sha256};
 
-use crate::{Result, boundary::abi, error, interface, protocol::HostRef};
+use crate::{
+    Result,
+    boundary::abi,
+    error, interface,
+    protocol::{HostRef, PackRef},
+};
 
 pub(crate) static HOST: OnceLock<HostRef> = OnceLock::new();
 
@@ -105,6 +110,17 @@ interface! {
 
 /// The name of the [`Catalog`] service.
 pub const CATALOG: &str = "catalog";
+
+interface! {
+    /// Stands between the kernel and a pack under `pack test`. It is offered as the service [`EXAMINER`].
+    pub trait Examiner => ExaminerRef {
+        /// `pack`, as the kernel is to see it during the trial with this name.
+        fn examine(pack: PackRef, trial: String) -> PackRef;
+    }
+}
+
+/// The name of the [`Examiner`] service.
+pub const EXAMINER: &str = "examiner";
 
 /// The `format` key of a stored file, which refuses one from a later release.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

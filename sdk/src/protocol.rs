@@ -21,10 +21,20 @@ interface! {
     pub trait Host => HostRef {
         fn log_level() -> String;
         fn log(level: String, message: String) -> ();
+        /// Opens a span inside the calling thread's current one, unless the log shows no spans.
+        fn open_span(description: String) -> Option<LogSpanRef>;
         fn home() -> PathBuf;
         fn packs() -> Vec<Manifest>;
         fn inspect(path: PathBuf) -> Manifest;
         fn workbench() -> Workbench;
+    }
+}
+
+interface! {
+    /// A span of the kernel's log. It closes when this is dropped.
+    pub trait LogSpan => LogSpanRef {
+        fn enter() -> ();
+        fn exit() -> ();
     }
 }
 
@@ -177,6 +187,12 @@ interface! {
         /// Sends rows on before the call returns.
         fn emit(emitted: Emitted) -> ();
     }
+}
+
+/// The reason that rows are dropped for when no step reads their port. The kernel counts them into a
+/// source's `NB_LINE` by this key, so its spelling is part of the protocol.
+pub fn unread_reason(port: &str) -> String {
+    format!("nothing reads `{port}`")
 }
 
 /// What a step did with some rows.

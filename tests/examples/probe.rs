@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rowmill_sdk::{Splits, prelude::*};
+use rowmill_sdk::{Splits, prelude::*, tracing};
 
 #[settings]
 enum Moment {
@@ -74,4 +74,22 @@ impl Component for Lie {
     }
 }
 
-rowmill_sdk::pack! { name: "probe", components: { tPanic: Panic, tCount: Count, tLie: Lie } }
+/// Logs a line inside a span of its own.
+#[settings]
+struct Traced {}
+
+impl Component for Traced {
+    fn describe() -> Descriptor {
+        Descriptor::source()
+    }
+
+    fn plan(self, _plan: &Plan) -> Result<Work> {
+        Ok(Work::action(|_| {
+            tracing::info_span!("fetch", page = 7).in_scope(|| tracing::warn!("inside"));
+            tracing::warn!("outside");
+            Ok(())
+        }))
+    }
+}
+
+rowmill_sdk::pack! { name: "probe", components: { tPanic: Panic, tCount: Count, tLie: Lie, tTraced: Traced } }

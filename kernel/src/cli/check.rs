@@ -1,18 +1,13 @@
 //! `rowmill check`.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
+use std::path::{Path, PathBuf};
+
+use rowmill::{
+    problem::Checked,
+    run::{self, Drive, Options},
 };
 
-use super::{ContextArguments, invalid};
-use crate::{
-    console::Style,
-    packs::Packs,
-    plan::check,
-    problem::Checked,
-    run::{self, Options, Session},
-};
+use super::{Cli, ContextArguments, LogArguments};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -25,23 +20,23 @@ pub struct Arguments {
     #[command(flatten)]
     context: ContextArguments,
     #[command(flatten)]
-    pub style: Style,
+    pub(super) log: LogArguments,
 }
 
-pub fn main(arguments: &Arguments, packs: &Arc<Packs>) -> u8 {
-    let check = |path: &Path| -> Checked<_> {
-        let session = Session::new(
-            packs.clone(),
-            Options { checks_with_data: arguments.connect, ..Options::default() },
-        );
-        check::job(&run::open(&session, session.read(path)?, &arguments.context.given()?, None)?)
-    };
-    let statuses = arguments.jobs.iter().map(|path| match check(path) {
-        Ok(_) => {
-            tracing::info!("{} has no mistakes", path.display());
-            0
-        }
-        Err(mistakes) => invalid(&mistakes),
-    });
-    statuses.max().unwrap_or(0)
+impl Cli {
+    pub fn check(&self, arguments: &Arguments) -> u8 {
+        let check = |path: &Path| -> Checked<_> {
+            let drive = Drive::Check { opens_data: arguments.connect };
+            let session = self.session(Options { drive, ..Options::default() });
+            run::open(&session, session.read(path)?, &arguments.context.given()?, None)?.planner().check()
+        };
+        let statuses = arguments.jobs.iter().map(|path| match check(path) {
+            Ok(_) => {
+                tracing::info!("{} has no mistakes", path.display());
+                0
+            }
+            Err(mistakes) => self.invalid(&mistakes),
+        });
+        statuses.max().unwrap_or(0)
+    }
 }

@@ -1,9 +1,9 @@
-//! `rowmill components`.
+//! `rowmill components`. The kernel gathers what the packs say of themselves, and a pack lays it out.
 
-use rowmill_sdk::Result;
+use rowmill::{job::Common, packs::Packs, settings, workbench};
+use rowmill_sdk::{Result, workbench::Offering};
 
-use super::{invalid, reference, status};
-use crate::{console, job::Common, packs::Packs, settings, workbench};
+use super::Cli;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -18,74 +18,64 @@ pub struct Arguments {
     json_schema: bool,
 }
 
-pub fn main(arguments: &Arguments, packs: &Packs) -> u8 {
-    let text = match &arguments.component {
-        Some(name) => page(packs, name),
-        None if arguments.json_schema => job_schema(packs),
-        None => Ok(list(packs, arguments.index)),
-    };
-    match text {
-        Ok(text) => status(console::print(text.as_bytes()).map(|()| 0)),
-        Err(error) => invalid(&[error.into()]),
+impl Cli {
+    pub fn components(&self, arguments: &Arguments) -> u8 {
+        match text(arguments, &self.packs) {
+            Ok(text) => self.status(self.console.print(text.as_bytes()).map(|()| 0)),
+            Err(error) => self.invalid(&[error.into()]),
+        }
+    }
+}
+
+fn text(arguments: &Arguments, packs: &Packs) -> Result<String> {
+    let presenter = workbench::presenter(packs, "components")?;
+    let common = Common::schema().clone();
+    match &arguments.component {
+        Some(name) => presenter.reference_page(one_offering(packs, name)?, common),
+        None if arguments.json_schema => {
+            let named = offerings(packs).into_iter().flat_map(|Offering { pack, components, .. }| {
+                components.into_iter().map(move |(name, descriptor)| (format!("{pack}:{name}"), descriptor))
+            });
+            presenter.job_schema(named.collect(), common, settings::COLUMN.clone())
+        }
+        None => presenter.reference_list(offerings(packs), arguments.index),
     }
 }
 
-fn page(packs: &Packs, name: &str) -> Result<String> {
-    packs.component(name).map(|kind| reference::page(&kind)).or_else(|error| {
-        let function = packs.function(name)?.ok_or(error)?;
-        Ok(format!("# {}\n\n`{}`\n\n{}\n", function.name, function.signature(), function.about))
-    })
-}
-
-fn job_schema(packs: &Packs) -> Result<String> {
-    let names = packs.iter().flat_map(|pack| {
-        pack.manifest.components.iter().map(|name| format!("{}:{name}", pack.manifest.name))
-    });
-    let kinds = names.filter_map(|name| {
-        let kind = packs.component(&name).inspect_err(|error| tracing::warn!("{error}")).ok()?;
-        Some((name, kind.descriptor.clone()))
-    });
-    let presenter = workbench::presenter(packs, "--json-schema")?;
-    presenter.job_schema(kinds.collect(), Common::schema().clone(), settings::COLUMN.clone())
-}
-
-fn list(packs: &Packs, as_index: bool) -> String {
-    let mut text = String::from(if as_index {
-        "# Components\n\n`rowmill components TYPE` prints each page.\n"
-    } else {
-        ""
-    });
-    for manifest in packs.iter().map(|pack| &pack.manifest) {
-        if manifest.components.is_empty() && manifest.functions.is_empty() {
-            continue;
+/// The component, or else the function, that a job would mean by `name`.
+fn one_offering(packs: &Packs, name: &str) -> Result<Offering> {
+    let mut offering = Offering::default();
+    match packs.component(name) {
+        Ok(kind) => {
+            offering.pack.clone_from(&kind.pack_name);
+            offering.components.push((kind.name.clone(), kind.descriptor.clone()));
         }
-        let kinds =
-            manifest.components.iter().map(|name| packs.component(&format!("{}:{name}", manifest.name)));
-        let Ok(kinds) = kinds.collect::<Result<Vec<_>>>().inspect_err(|error| tracing::warn!("{error}"))
-        else {
-            continue;
-        };
-        let width = kinds.iter().map(|kind| kind.name.len()).max().unwrap_or(0);
-        text += &match as_index {
-            true => format!("\n## The {} pack\n\n| Component | Purpose |\n|---|---|\n", manifest.name),
-            false => format!("{} {}\n", manifest.name, manifest.version),
-        };
-        for kind in kinds {
-            let (name, purpose) = (&kind.name, reference::purpose(&kind));
-            text += &match as_index {
-                true => format!("| [{name}]({name}.md) | {purpose} |\n"),
-                false => format!("  {name:width$}  {purpose}\n"),
-            };
-        }
-        for name in manifest.functions.iter().filter(|_| !as_index) {
-            if let Ok(Some(function)) = packs.function(&format!("{}:{name}", manifest.name)) {
-                text += &format!(
-                    "  {}  {}\n",
-                    function.signature(),
-                    function.about.lines().next().unwrap_or_default()
-                );
-            }
-        }
+        Err(error) => offering.functions.push(packs.function(name)?.ok_or(error)?),
     }
-    text
+    Ok(offering)
+}
+
+/// What each pack offers. One that can't be loaded is left out with a warning.
+fn offerings(packs: &Packs) -> Vec<Offering> {
+    let manifests = packs.iter().map(|pack| &pack.manifest);
+    let offering =
+        manifests.filter(|manifest| !manifest.components.is_empty() || !manifest.functions.is_empty());
+    let described = offering.map(|manifest| {
+        let in_pack = |name: &String| format!("{}:{name}", manifest.name);
+        let component =
+            |name: &String| Ok((name.clone(), packs.component(&in_pack(name))?.descriptor.clone()));
+        Ok(Offering {
+            pack: manifest.name.clone(),
+            version: manifest.version.clone(),
+            components: manifest.components.iter().map(component).collect::<Result<_>>()?,
+            functions: manifest
+                .functions
+                .iter()
+                .filter_map(|name| packs.function(&in_pack(name)).ok()?)
+                .collect(),
+        })
+    });
+    described
+        .filter_map(|offering: Result<_>| offering.inspect_err(|error| tracing::warn!("{error}")).ok())
+        .collect()
 }

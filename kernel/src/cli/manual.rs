@@ -5,16 +5,14 @@ use clap_complete::Shell;
 use clap_mangen::Man;
 use rowmill_sdk::Result;
 
-use crate::console;
-
-pub fn completions(shell: Shell, mut grammar: Command) -> Result<u8> {
+pub fn completions(shell: Shell, mut grammar: Command) -> Vec<u8> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut grammar, "rowmill", &mut script);
-    console::print(&script).map(|()| 0)
+    script
 }
 
 /// One page, with a part for each command.
-pub fn page(grammar: Command) -> Result<u8> {
+pub fn page(grammar: Command) -> Result<Vec<u8>> {
     let mut grammar = grammar.disable_help_subcommand(true);
     grammar.build();
     let mut page = Vec::new();
@@ -31,5 +29,5 @@ pub fn page(grammar: Command) -> Result<u8> {
         page.extend(format!(".SH \"ROWMILL {}\"\n", command.get_name().to_uppercase()).bytes());
         page.extend(String::from_utf8(part)?.replace("\n.SH ", "\n.SS ").bytes());
     }
-    console::print(&page).map(|()| 0)
+    Ok(page)
 }

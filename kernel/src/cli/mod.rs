@@ -1,23 +1,31 @@
-//! The command line: the kernel's own commands, and those that packs offer.
+//! The command line: the kernel's own commands, and those that packs offer. It is the only place with
+//! state that is the whole process's: the terminal, the log's destination and the signals.
 
 mod check;
 mod components;
 mod eval;
 mod manual;
-mod reference;
-pub mod run;
+mod run;
+mod signals;
 mod summary;
 
-use std::{ffi::OsString, path::PathBuf, sync::Arc};
+use std::{
+    ffi::OsString,
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use rowmill_sdk::{Result, error, testing::Trial};
+use rowmill_sdk::{Result, error, workbench::Workbench};
+use tracing::Level;
 
-use crate::{
-    console::{self, Style},
-    packs::Packs,
+use rowmill::{
+    console::{Console, LogFormat, Style},
+    job::{Given, GivenValue},
+    packs::{Embedder, Packs},
     problem::{FAILED, INVALID, Problem},
-    run::context::{Given, GivenValue},
+    run::{Drive, Options, Session},
+    workbench::KernelBench,
 };
 
 /// An ETL engine that runs jobs of Talend's components
@@ -28,8 +36,8 @@ struct Arguments {
     #[arg(long, global = true, value_name = "DIR")]
     packs: Vec<PathBuf>,
     /// Run under one trial of `pack test`'s conformance check
-    #[arg(long, global = true, hide = true, value_parser = trial)]
-    trial: Option<Trial>,
+    #[arg(long, global = true, hide = true)]
+    trial: Option<String>,
     #[command(subcommand)]
     command: Command,
 }
@@ -81,49 +89,141 @@ impl ContextArguments {
     }
 }
 
-fn trial(text: &str) -> Result<Trial, String> {
-    text.parse::<Trial>().map_err(|error| error.to_string())
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum LogFormatChoice {
+    /// Lines for people
+    #[default]
+    Text,
+    /// One JSON object on each line
+    Json,
+}
+
+/// The ways to choose how much is logged, and how.
+#[derive(Clone, Copy, Default, clap::Args)]
+struct LogArguments {
+    /// How to write the log on standard error
+    #[arg(long, value_enum, default_value_t)]
+    log_format: LogFormatChoice,
+    /// Show only warnings and errors
+    #[arg(long, short)]
+    quiet: bool,
+    /// Show debugging messages too
+    #[arg(long, short, conflicts_with = "quiet")]
+    verbose: bool,
+}
+
+impl LogArguments {
+    fn style(self) -> Style {
+        let format = match self.log_format {
+            LogFormatChoice::Text => LogFormat::Text,
+            LogFormatChoice::Json => LogFormat::Json,
+        };
+        let level = match self {
+            Self { quiet: true, .. } => Level::WARN,
+            Self { verbose: true, .. } => Level::TRACE,
+            _ => Level::INFO,
+        };
+        Style { format, level }
+    }
+}
+
+/// What every command works with.
+#[derive(Clone)]
+struct Cli {
+    packs: Arc<Packs>,
+    console: Arc<Console>,
+}
+
+/// The workbench needs the packs, and the packs need a way to it, so it is filled in once they are found.
+#[derive(Default)]
+struct LateWorkbench(OnceLock<Workbench>);
+
+impl Embedder for LateWorkbench {
+    fn workbench(&self) -> Result<Workbench> {
+        self.0.get().cloned().ok_or_else(|| error!("the workbench is not ready"))
+    }
 }
 
 /// Gives the exit status.
 pub fn main() -> u8 {
-    // The packs decide what commands there are, so their folders are needed before the real parse.
-    let early = Arguments::command().ignore_errors(true).disable_help_flag(true).disable_version_flag(true);
-    let early = early.allow_external_subcommands(true).try_get_matches().ok();
-    let named = early.iter().flat_map(|matches| matches.get_many::<PathBuf>("packs")).flatten().cloned();
-    let named = named.chain(early.iter().flat_map(packs_after_command));
-    let trial = early.as_ref().and_then(|matches| matches.get_one::<Trial>("trial")).cloned();
-    let packs = Arc::new(Packs::find(&named.collect::<Vec<_>>(), trial));
+    let console = Arc::new(Console::default());
+    // A pack's own threads log through this too.
+    let _ = tracing::dispatcher::set_global_default(console.dispatch());
+    Cli::new(console).main()
+}
 
-    crate::workbench::install(packs.clone());
+impl Cli {
+    fn new(console: Arc<Console>) -> Self {
+        // The packs decide what commands there are, so their folders are needed before the real parse.
+        let early =
+            Arguments::command().ignore_errors(true).disable_help_flag(true).disable_version_flag(true);
+        let early = early.allow_external_subcommands(true).try_get_matches().ok();
+        let folders =
+            early.iter().flat_map(|matches| matches.get_many::<PathBuf>("packs")).flatten().cloned();
+        let folders: Vec<_> = folders.chain(early.iter().flat_map(packs_after_command)).collect();
 
-    let grammar = with_pack_commands(Arguments::command(), &packs);
-    let matches = grammar.clone().get_matches();
-    let Ok(Arguments { command, .. }) = Arguments::from_arg_matches(&matches) else {
-        console::start(Style::default());
-        packs.warn_of_passed_over();
-        return matches.subcommand().map_or(INVALID, |(name, own)| status(pack_command(&packs, name, own)));
-    };
-    console::start(match &command {
-        Command::Run(arguments) => arguments.style,
-        Command::Check(arguments) => arguments.style,
-        _ => Style::default(),
-    });
-    packs.warn_of_passed_over();
-    match command {
-        Command::Run(arguments) => run::main(arguments, packs, None),
-        Command::Check(arguments) => check::main(&arguments, &packs),
-        Command::Eval(arguments) => eval::main(arguments, packs),
-        Command::Components(arguments) => components::main(&arguments, &packs),
-        Command::Completions { shell } => status(manual::completions(shell, grammar)),
-        Command::Man => status(manual::page(grammar)),
+        let workbench = Arc::new(LateWorkbench::default());
+        let cli = Self { packs: Arc::new(Packs::find(&folders, workbench.clone())), console };
+        let bench = KernelBench::new(cli.packs.clone(), cli.console.clone(), Box::new(cli.clone()));
+        workbench.0.get_or_init(|| Workbench::new(bench));
+        cli
+    }
+
+    fn main(&self) -> u8 {
+        let grammar = with_pack_commands(Arguments::command(), &self.packs);
+        let matches = grammar.clone().get_matches();
+        let Ok(Arguments { command, trial, .. }) = Arguments::from_arg_matches(&matches) else {
+            self.packs.warn_of_passed_over();
+            let run = |(name, words)| self.status(pack_command(&self.packs, name, words));
+            return matches.subcommand().map_or(INVALID, run);
+        };
+        match &command {
+            Command::Run(run::Arguments { log, .. }) | Command::Check(check::Arguments { log, .. }) => {
+                self.console.set_style(log.style());
+            }
+            _ => {}
+        }
+        self.packs.warn_of_passed_over();
+        if let Some(Err(error)) = trial.map(|trial| self.packs.start_trial(trial)) {
+            return self.invalid(&[error.into()]);
+        }
+        let print =
+            |text: Result<Vec<u8>>| self.status(text.and_then(|text| self.console.print(&text)).map(|()| 0));
+        match command {
+            Command::Run(arguments) => self.run_job(arguments, Drive::Run),
+            Command::Check(arguments) => self.check(&arguments),
+            Command::Eval(arguments) => self.eval(arguments),
+            Command::Components(arguments) => self.components(&arguments),
+            Command::Completions { shell } => print(Ok(manual::completions(shell, grammar))),
+            Command::Man => print(manual::page(grammar)),
+        }
+    }
+
+    fn session(&self, options: Options) -> Arc<Session> {
+        Session::new(self.packs.clone(), self.console.clone(), options)
+    }
+
+    /// Reports a command's failure, if it has one, and gives its exit status.
+    fn status(&self, outcome: Result<u8>) -> u8 {
+        outcome.unwrap_or_else(|error| {
+            let problems: Vec<Problem> = error.into_each().into_iter().map(Problem::from).collect();
+            problems.iter().for_each(|problem| self.console.report(problem));
+            problems[0].exit_status()
+        })
+    }
+
+    /// Reports the mistakes of an invalid job or command line, and gives the exit status for that.
+    fn invalid(&self, problems: &[Problem]) -> u8 {
+        problems.iter().for_each(|problem| self.console.report(problem));
+        INVALID
     }
 }
 
 /// What `--packs` names among the words of a pack's command, which the grammar doesn't reach.
 fn packs_after_command(matches: &clap::ArgMatches) -> Vec<PathBuf> {
-    let words = matches.subcommand().and_then(|(_, own)| own.try_get_many::<OsString>("").ok()?);
-    let (mut words, mut folders) = (words.into_iter().flatten(), Vec::new());
+    let words = matches.subcommand().and_then(|(_, words)| words.try_get_many::<OsString>("").ok()?);
+    let mut words = words.into_iter().flatten();
+    let mut folders = Vec::new();
     while let Some(word) = words.next() {
         match word.to_str().and_then(|word| word.strip_prefix("--packs")) {
             Some("") => folders.extend(words.next().map(PathBuf::from)),
@@ -148,26 +248,11 @@ fn with_pack_commands(command: clap::Command, packs: &Packs) -> clap::Command {
 }
 
 fn pack_command(packs: &Packs, name: &str, matches: &clap::ArgMatches) -> Result<u8> {
-    let pack = packs.iter().find(|pack| pack.manifest.commands.iter().any(|(own, _)| own == name));
+    let pack = packs.iter().find(|pack| pack.manifest.commands.iter().any(|(offered, _)| offered == name));
     let arguments = matches.get_many::<String>(REST).into_iter().flatten().cloned().collect();
     let status = pack
         .ok_or_else(|| error!("there is no command `{name}`"))?
         .load()?
         .command(name.into(), arguments)?;
     Ok(u8::try_from(status).unwrap_or(FAILED))
-}
-
-/// Reports a command's failure, if it has one, and gives its exit status.
-fn status(outcome: Result<u8>) -> u8 {
-    outcome.unwrap_or_else(|error| {
-        let problems: Vec<Problem> = error.into_each().into_iter().map(Problem::from).collect();
-        problems.iter().for_each(console::report);
-        problems[0].exit_status()
-    })
-}
-
-/// Reports the mistakes of an invalid job or command line.
-fn invalid(problems: &[Problem]) -> u8 {
-    problems.iter().for_each(console::report);
-    INVALID
 }

@@ -5,7 +5,6 @@ use std::{
     io::{self, Write},
     num::NonZeroUsize,
     path::{Path, PathBuf},
-    sync::Arc,
     time::Instant,
 };
 
@@ -15,17 +14,15 @@ use rowmill_sdk::{
     workbench::{Account, DelegateRef, Outline},
 };
 
-use super::{ContextArguments, invalid, status, summary::Summary};
-use crate::{
-    console::{self, Style},
-    delegate,
+use super::{Cli, ContextArguments, LogArguments, signals, summary::Summary};
+use rowmill::{
+    console::Console,
+    delegate::{self, Delegation},
     memory::{self, Memory},
-    packs::Packs,
-    plan::check,
     private,
-    problem::{Checked, FAILED, Problem},
-    run::{self, Frame, Options, Session, StateOptions},
-    workbench,
+    problem::{Checked, FAILED, INVALID, Problem},
+    run::{self, Drive, Frame, Options, StateOptions},
+    workbench::{self, CommandLine},
 };
 
 #[derive(clap::Args)]
@@ -56,7 +53,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
     #[command(flatten)]
-    pub style: Style,
+    pub(super) log: LogArguments,
 }
 
 /// The same, as a pack's command passes them on.
@@ -70,102 +67,131 @@ struct Passed {
     packs: Vec<PathBuf>,
 }
 
-/// Parses words that a pack's command has passed on, and gives the exit status of `then`.
-pub fn with_words(words: Vec<String>, then: impl FnOnce(Arguments) -> u8) -> u8 {
-    match <Passed as clap::Parser>::try_parse_from(words) {
-        Ok(Passed { arguments, .. }) => {
-            console::start(arguments.style);
-            then(arguments)
+impl CommandLine for Cli {
+    fn run(&self, words: Vec<String>, delegate: DelegateRef) -> u8 {
+        self.with_words(words, |arguments| {
+            self.run_job(arguments, Drive::Delegate(Box::new(Delegation(delegate))))
+        })
+    }
+
+    fn preview(&self, words: Vec<String>, opens_data: bool, delegate: DelegateRef) -> u8 {
+        self.with_words(words, |Arguments { job, context, now, .. }| {
+            let session =
+                self.session(Options { drive: Drive::Check { opens_data }, now, ..Options::default() });
+            let checked = || -> Checked<_> {
+                let frame = run::open(&session, session.read(&job)?, &context.given()?, None)?;
+                frame.planner().check().map(|_| frame)
+            };
+            match checked() {
+                Ok(frame) => self.status(delegate::preview(&delegate, &frame).map(|()| 0)),
+                Err(mistakes) => self.invalid(&mistakes),
+            }
+        })
+    }
+}
+
+impl Cli {
+    /// Parses words that a pack's command has passed on, and gives the exit status of `then`.
+    fn with_words(&self, words: Vec<String>, then: impl FnOnce(Arguments) -> u8) -> u8 {
+        match <Passed as clap::Parser>::try_parse_from(words) {
+            Ok(Passed { arguments, .. }) => {
+                self.console.set_style(arguments.log.style());
+                then(arguments)
+            }
+            Err(usage) => self.status(usage.print().map(|()| usage.exit_code() as u8).map_err(Into::into)),
         }
-        Err(usage) => status(usage.print().map(|()| usage.exit_code() as u8).map_err(Into::into)),
     }
-}
 
-/// Checks the job, and shows each of its subjobs to `delegate`.
-pub fn preview(arguments: Arguments, packs: Arc<Packs>, connect: bool, delegate: &DelegateRef) -> u8 {
-    let session =
-        Session::new(packs, Options { now: arguments.now, checks_with_data: connect, ..Options::default() });
-    let checked = || -> Checked<_> {
-        let frame = run::open(&session, session.read(&arguments.job)?, &arguments.context.given()?, None)?;
-        check::job(&frame).map(|_| frame)
-    };
-    match checked() {
-        Ok(frame) => status(delegate::preview(delegate, &frame).map(|()| 0)),
-        Err(mistakes) => invalid(&mistakes),
-    }
-}
-
-pub fn main(arguments: Arguments, packs: Arc<Packs>, delegate: Option<DelegateRef>) -> u8 {
-    let started = Instant::now();
-    let Arguments { job, context, threads, memory, state, same_source, now, stats, report, .. } = arguments;
-    let report =
-        report.map(|path| workbench::presenter(&packs, "--report").map(|presenter| (path, presenter)));
-    let report = match report.transpose() {
-        Ok(report) => report,
-        Err(error) => return invalid(&[error.into()]),
-    };
-    let session = Session::new(
-        packs,
-        Options {
+    pub fn run_job(&self, arguments: Arguments, drive: Drive) -> u8 {
+        let started = Instant::now();
+        let Arguments { job, context, threads, memory, state, same_source, now, stats, report, .. } =
+            arguments;
+        let session = self.session(Options {
+            drive,
             threads: threads.map(usize::from),
             memory: Some(Memory::new(memory)),
             now,
             state: StateOptions { folder: state, same_source },
             keeps_account: report.is_some(),
-            delegate,
-            ..Options::default()
-        },
-    );
-    let opened = session.read(&job).and_then(|scope| run::open(&session, scope, &context.given()?, None));
-    let outcome = opened.clone().and_then(|frame| run::run_until_signal(&frame));
-    let (summary, account) = match (outcome, &opened) {
-        (Ok(outcome), Ok(frame)) => conclude(frame, outcome, started),
-        (outcome, _) => refuse(&job, opened.as_ref().ok(), &outcome.err().unwrap_or_default(), started),
-    };
-    // The process is about to end, and a large job takes a while to free.
-    std::mem::forget(opened);
+        });
+        let report = report
+            .map(|path| workbench::presenter(&self.packs, "--report").map(|presenter| (path, presenter)));
+        let report = match report.transpose() {
+            Ok(report) => report,
+            Err(error) => return self.invalid(&[error.into()]),
+        };
 
-    let stats = stats.map(|path| write(&path, summary.to_json()?, |path| File::create(path)));
-    let report = report.map(|(path, presenter)| write(&path, presenter.report(account)?, private::create));
-    let errors = stats.into_iter().chain(report).filter_map(Result::err);
-    errors.fold(summary.exit_code, |exit_code, error| {
-        console::report(&error.into());
-        exit_code.max(FAILED)
-    })
+        let opened = session.read(&job).and_then(|file| run::open(&session, file, &context.given()?, None));
+        let outcome = opened.clone().and_then(|frame| {
+            signals::forward_to(&session.cancel).map_err(|error| vec![error.into()])?;
+            run::run_until_signal(&frame)
+        });
+        let (summary, account) = match (outcome, &opened) {
+            (Ok(outcome), Ok(frame)) => conclude(frame, outcome, started),
+            (outcome, _) => {
+                refuse(&self.console, &job, opened.as_ref().ok(), &outcome.err().unwrap_or_default(), started)
+            }
+        };
+        // The process is about to end, and a large job takes a while to free.
+        std::mem::forget(opened);
+
+        let stats = stats.map(|path| write(&path, summary.to_json()?, |path| File::create(path)));
+        let report =
+            report.map(|(path, presenter)| write(&path, presenter.report(account)?, private::create));
+        let errors = stats.into_iter().chain(report).filter_map(Result::err);
+        errors.fold(summary.exit_code, |exit_code, error| {
+            self.console.report(&error.into());
+            exit_code.max(FAILED)
+        })
+    }
 }
 
 /// Stores the state of a job that has run, and shows its counts. The account is empty unless one is kept.
 fn conclude(frame: &Frame, outcome: Result<(), Problem>, started: Instant) -> (Summary, Account) {
-    let session = &frame.run.session;
+    let session = frame.session();
+    let console = &session.console;
     if let spilled @ 1.. = session.memory.spilled() {
         tracing::info!("{} did not fit in memory, and went through temporary files", ByteSize(spilled));
     }
-    let store_state = |()| session.state.commit().map_err(Problem::from).inspect_err(console::report);
+    let store_state = |()| {
+        session
+            .state
+            .commit(&console.secrets)
+            .map_err(Problem::from)
+            .inspect_err(|failure| console.report(failure))
+    };
     let failure = outcome.and_then(store_state).err();
-    let exit_code = match (&failure, session.signals.received()) {
+    let exit_code = match (&failure, session.cancel.received()) {
         (None, _) => 0,
         (Some(_), Some(signal)) => 128 + signal,
         (Some(failure), None) => failure.exit_status(),
     };
     let time = started.elapsed();
     let summary =
-        Summary::new(frame.run.info.clone(), failure.as_ref(), exit_code, time, session.stats.all());
-    summary.show();
+        Summary::new(console, &frame.run.info, failure.as_ref(), exit_code, time, session.stats.all());
+    summary.show(console);
     let account = session.keeps_account.then(|| workbench::account(frame, failure.as_ref(), time));
     (summary, Account { exit_code, ..account.unwrap_or_default() })
 }
 
 /// Reports the mistakes of a job that can't start. Whoever watches its figures must still hear of the run.
-fn refuse(path: &Path, frame: Option<&Frame>, mistakes: &[Problem], started: Instant) -> (Summary, Account) {
-    let mut job = frame.map(|frame| frame.run.info.clone()).unwrap_or_default();
-    let mut account = workbench::account_of_invalid(frame, mistakes, started.elapsed());
+fn refuse(
+    console: &Console,
+    path: &Path,
+    frame: Option<&Frame>,
+    mistakes: &[Problem],
+    started: Instant,
+) -> (Summary, Account) {
+    mistakes.iter().for_each(|mistake| console.report(mistake));
+    let mut job = frame.map(|frame| (*frame.run.info).clone()).unwrap_or_default();
+    let mut account = workbench::account_of_invalid(console, frame, mistakes, started.elapsed());
     if frame.is_none() {
         job.name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         account.jobs.push(Outline { name: job.name.clone(), path: path.into(), ..Outline::default() });
     }
     account.failure = account.mistakes.first().cloned();
     account.failures.clone_from(&account.mistakes);
-    (Summary::new(job, mistakes.first(), invalid(mistakes), started.elapsed(), Vec::new()), account)
+    (Summary::new(console, &job, mistakes.first(), INVALID, started.elapsed(), Vec::new()), account)
 }
 
 fn write(path: &Path, text: String, create: fn(&Path) -> io::Result<File>) -> Result<()> {

@@ -6,10 +6,10 @@ use indicatif::HumanCount;
 use rowmill_sdk::{ErrorKind, JobInfo, Result};
 use serde::Serialize;
 
-use crate::{
-    console::{self, LogFormat, secrets},
+use rowmill::{
+    console::{Console, LogFormat},
     problem::Problem,
-    run::stats::ComponentStats,
+    run::ComponentStats,
 };
 
 #[derive(Serialize)]
@@ -29,24 +29,26 @@ pub struct Summary {
 
 impl Summary {
     pub fn new(
-        job: JobInfo,
+        console: &Console,
+        job: &JobInfo,
         failure: Option<&Problem>,
         exit_code: u8,
         time: Duration,
         components: Vec<ComponentStats>,
     ) -> Self {
         Self {
-            job: job.name,
-            context: job.context_name,
-            pid: job.pid,
+            job: job.name.clone(),
+            context: job.context_name.clone(),
+            pid: job.pid.clone(),
             status: if failure.is_some() { "failed" } else { "succeeded" },
             exit_code,
-            error: failure.map(|failure| secrets::mask(&failure.clone().into_error().to_string())),
-            help: failure.and_then(|failure| failure.error.help.as_deref().map(secrets::mask)),
+            error: failure.map(|failure| console.secrets.mask(&failure.clone().into_error().to_string())),
+            help: failure
+                .and_then(|failure| failure.error.help.as_deref().map(|help| console.secrets.mask(help))),
             seconds: time.as_secs_f64(),
             components,
-            is_silent: console::style().quiet
-                || failure.is_some_and(|own| own.error.kind == ErrorKind::OutputClosed),
+            is_silent: !console.shows_information()
+                || failure.is_some_and(|failure| failure.error.kind == ErrorKind::OutputClosed),
         }
     }
 
@@ -54,27 +56,27 @@ impl Summary {
         Ok(serde_json::to_string_pretty(self)? + "\n")
     }
 
-    pub fn show(&self) {
+    pub fn show(&self, console: &Console) {
         let ending = format!("{} {} in {:.3} s", self.job, self.status, self.seconds);
-        match console::style().log_format {
+        match console.style().format {
             _ if self.is_silent => {}
-            LogFormat::Text => console::show(&(self.table() + &ending)),
-            LogFormat::Json => console::show_json(
-                tracing::Level::INFO,
-                serde_json::json!({ "message": ending, "run": self }),
-            ),
+            LogFormat::Text => console.show(&(self.table(console) + &ending)),
+            LogFormat::Json => {
+                console.show_json(tracing::Level::INFO, serde_json::json!({ "message": ending, "run": self }))
+            }
         }
     }
 
-    fn table(&self) -> String {
+    fn table(&self, console: &Console) -> String {
         let mut lines = vec![["component", "in", "out", "rejected", "dropped", ""].map(String::from)];
-        for ComponentStats { job, name, counts, .. } in self.components.iter().filter(|own| own.has_rows) {
+        for ComponentStats { job, name, counts, .. } in self.components.iter().filter(|stats| stats.has_rows)
+        {
             let name = if *job == self.job { name.clone() } else { format!("{job}/{name}") };
             let noted = [("added", &counts.added), ("lookup rows", &counts.lookup_rows)].into_iter();
             let noted = noted.chain(counts.dropped_as.iter().map(|(reason, rows)| (reason.as_str(), rows)));
             let notes = noted
                 .filter(|(_, rows)| **rows > 0)
-                .map(|(what, rows)| format!("{}: {}", console::one_line(what), HumanCount(*rows)));
+                .map(|(what, rows)| format!("{}: {}", console.one_line(what), HumanCount(*rows)));
             let [rows_in, out, rejected, dropped] =
                 [counts.rows_in, counts.out, counts.rejected, counts.dropped]
                     .map(|rows| HumanCount(rows).to_string());

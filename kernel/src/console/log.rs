@@ -1,76 +1,124 @@
-//! The `tracing` subscriber, for the kernel's events and those that packs forward.
+//! The log: `tracing` events and spans, from the kernel and from packs, as lines on a console.
 
-use std::{fmt, sync::Mutex};
+use std::{fmt, sync::Arc, time::Instant};
 
-use tracing::{Event, Level, Metadata, Subscriber, field::Field, span};
+use rowmill_sdk::protocol::Json;
+use serde_json::Map;
+use tracing::{Dispatch, Event, Level, Metadata, field::Field, span, subscriber::Interest};
+use tracing_subscriber::{
+    Layer, Registry,
+    layer::{Context, SubscriberExt},
+};
 
-use super::{LogFormat, level, one_line, show, show_json, style};
+use super::{Console, Destination, LogFormat};
 use crate::threads::lock;
 
-/// How many lines a task's report holds.
+/// How many messages a task's report holds.
 const MOST_DIVERTED: usize = 100_000;
 
-/// In a task, each line so far after its level.
-static DIVERTED: Mutex<Option<Vec<(String, String)>>> = Mutex::new(None);
-
-pub fn install() {
-    // It is only ever set here.
-    let _ = tracing::subscriber::set_global_default(Log);
-}
-
-/// Logs a line that comes from a pack or a task.
-pub fn log(level: &str, message: &str) {
-    match level.parse() {
-        Ok(Level::ERROR) => tracing::error!("{message}"),
-        Ok(Level::WARN) => tracing::warn!("{message}"),
-        Ok(Level::INFO) | Err(_) => tracing::info!("{message}"),
-        Ok(Level::DEBUG) => tracing::debug!("{message}"),
-        Ok(Level::TRACE) => tracing::trace!("{message}"),
-    }
-}
-
-/// From now on, keeps the log for the process that has the job, and knows all its secrets.
-pub fn divert_log() {
-    lock(&DIVERTED).get_or_insert_default();
-}
-
-pub fn diverted_log() -> Vec<(String, String)> {
-    lock(&DIVERTED).as_mut().map(std::mem::take).unwrap_or_default()
-}
-
-struct Log;
-
-impl Subscriber for Log {
-    fn enabled(&self, metadata: &Metadata) -> bool {
-        metadata.is_event() && *metadata.level() <= level()
+impl Console {
+    /// What `tracing` logs to this console through.
+    pub fn dispatch(self: &Arc<Self>) -> Dispatch {
+        Dispatch::new(Registry::default().with(Log(self.clone())))
     }
 
-    fn event(&self, event: &Event) {
-        let mut message = String::new();
-        event.record(&mut |_: &Field, value: &dyn fmt::Debug| message = format!("{value:?}"));
-        if let Some(lines) = &mut *lock(&DIVERTED) {
-            match lines.len() {
-                ..MOST_DIVERTED => lines.push((event.metadata().level().to_string(), message)),
+    /// From now on, keeps the log for the process that has the job, and that knows all its secrets.
+    pub fn divert(&self) {
+        let mut destination = lock(&self.destination);
+        if !matches!(*destination, Destination::Diverted(_)) {
+            *destination = Destination::Diverted(Vec::new());
+        }
+    }
+
+    /// The messages that have been [diverted](Console::divert), each after its level.
+    pub fn take_diverted_log(&self) -> Vec<(String, String)> {
+        match &mut *lock(&self.destination) {
+            Destination::Diverted(messages) => std::mem::take(messages),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Logs a message. `place` holds the fields of the spans that it is in, which only the JSON log shows.
+    pub fn log(&self, level: Level, message: String, place: Map<String, Json>) {
+        if level > self.style().level {
+            return;
+        }
+        if let Destination::Diverted(messages) = &mut *lock(&self.destination) {
+            match messages.len() {
+                ..MOST_DIVERTED => messages.push((level.to_string(), message)),
                 MOST_DIVERTED => {
-                    lines.push((Level::WARN.to_string(), "the rest of a task's log is left out".into()))
+                    messages.push((Level::WARN.to_string(), "the rest of a task's log is left out".into()))
                 }
                 _ => {}
             }
             return;
         }
-        match (style().log_format, *event.metadata().level()) {
-            (LogFormat::Json, level) => show_json(level, serde_json::json!({ "message": message })),
-            (_, Level::WARN) => show(&format!("warning: {}", one_line(&message))),
-            (_, level) => show(&format!("{}: {}", level.as_str().to_lowercase(), one_line(&message))),
+        match (self.style().format, level) {
+            (LogFormat::Json, _) => {
+                let fields = [("message".into(), message.into())].into_iter().chain(place);
+                self.show_json(level, Json::Object(fields.collect()));
+            }
+            (_, Level::WARN) => self.show(&format!("warning: {}", self.one_line(&message))),
+            _ => self.show(&format!("{}: {}", level.as_str().to_lowercase(), self.one_line(&message))),
+        }
+    }
+}
+
+struct Log(Arc<Console>);
+
+/// What the log keeps of an open span.
+struct OpenSpan {
+    fields: Map<String, Json>,
+    started: Instant,
+}
+
+/// The fields of some spans, given from the outermost in. An inner one wins, as a child job's name does.
+fn place<'a>(
+    spans: impl Iterator<Item = tracing_subscriber::registry::SpanRef<'a, Registry>>,
+) -> Map<String, Json> {
+    spans.filter_map(|span| Some(span.extensions().get::<OpenSpan>()?.fields.clone())).flatten().collect()
+}
+
+impl Layer<Registry> for Log {
+    /// The style may change, and other consoles may have another, so no answer can be cached.
+    fn register_callsite(&self, _: &'static Metadata<'static>) -> Interest {
+        Interest::sometimes()
+    }
+
+    fn enabled(&self, metadata: &Metadata, _: Context<Registry>) -> bool {
+        let style = self.0.style();
+        match metadata.is_span() {
+            // A loop opens spans for each item, so they are kept only where something shows them.
+            true => style.format == LogFormat::Json || style.level == Level::TRACE,
+            false => *metadata.level() <= style.level,
         }
     }
 
-    fn new_span(&self, _: &span::Attributes) -> span::Id {
-        span::Id::from_u64(1)
+    fn on_event(&self, event: &Event, context: Context<Registry>) {
+        let mut message = String::new();
+        event.record(&mut |_: &Field, value: &dyn fmt::Debug| message = format!("{value:?}"));
+        let spans = context.event_scope(event).into_iter().flat_map(|scope| scope.from_root());
+        self.0.log(*event.metadata().level(), message, place(spans));
     }
 
-    fn record(&self, _: &span::Id, _: &span::Record) {}
-    fn record_follows_from(&self, _: &span::Id, _: &span::Id) {}
-    fn enter(&self, _: &span::Id) {}
-    fn exit(&self, _: &span::Id) {}
+    fn on_new_span(&self, attributes: &span::Attributes, id: &span::Id, context: Context<Registry>) {
+        let mut fields = Map::new();
+        attributes.record(&mut |field: &Field, value: &dyn fmt::Debug| {
+            fields.insert(field.name().into(), format!("{value:?}").into());
+        });
+        if let Some(span) = context.span(id) {
+            span.extensions_mut().insert(OpenSpan { fields, started: Instant::now() });
+        }
+    }
+
+    fn on_close(&self, id: span::Id, context: Context<Registry>) {
+        let Some(span) = context.span(&id).filter(|_| self.0.style().level == Level::TRACE) else { return };
+        let ended = span.extensions().get::<OpenSpan>().map(|open| {
+            let names: Vec<_> = open.fields.values().filter_map(Json::as_str).collect();
+            format!("the {} `{}` ended after {:.1?}", span.name(), names.join(" "), open.started.elapsed())
+        });
+        if let Some(message) = ended {
+            self.0.log(Level::TRACE, message, place(span.scope().from_root()));
+        }
+    }
 }

@@ -2,117 +2,156 @@
 //! standard error, with its secrets starred out.
 
 mod diagnostic;
-mod hold;
 mod log;
-pub mod progress;
-pub mod secrets;
+mod progress;
 
 use std::{
     io::{self, Write},
-    sync::Mutex,
+    sync::{Arc, Mutex},
 };
 
-pub use diagnostic::{render, report};
-pub use hold::holding;
-pub use log::{divert_log, diverted_log, log};
+use indicatif::ProgressBar;
+pub use progress::Progress;
 use rowmill_sdk::{Error, ErrorKind, Result, protocol::Json};
 use tracing::Level;
 
-use crate::threads::lock;
+use crate::{secrets::Secrets, threads::lock};
 
-#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+/// How much of a held log is kept.
+const MOST_HELD_BYTES: usize = 64 << 10;
+
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum LogFormat {
-    /// Lines for people
     #[default]
     Text,
-    /// One JSON object on each line
     Json,
 }
 
-#[derive(Clone, Copy, Default, clap::Args)]
+#[derive(Clone, Copy)]
 pub struct Style {
-    /// How to write the log on standard error
-    #[arg(long, value_enum, default_value_t)]
-    pub log_format: LogFormat,
-    /// Show only warnings and errors
-    #[arg(long, short)]
-    pub quiet: bool,
-    /// Show debugging messages too
-    #[arg(long, short, conflicts_with = "quiet")]
-    pub verbose: bool,
+    pub format: LogFormat,
+    /// The least important messages that are shown.
+    pub level: Level,
 }
 
-static STYLE: Mutex<Option<Style>> = Mutex::new(None);
-
-/// Sets the style, before anything is shown.
-pub fn start(style: Style) {
-    *lock(&STYLE) = Some(style);
-    log::install();
-}
-
-pub fn style() -> Style {
-    lock(&STYLE).unwrap_or_default()
-}
-
-pub fn level() -> Level {
-    match style() {
-        Style { quiet: true, .. } => Level::WARN,
-        Style { verbose: true, .. } => Level::TRACE,
-        _ => Level::INFO,
+impl Default for Style {
+    fn default() -> Self {
+        Self { format: LogFormat::Text, level: Level::INFO }
     }
 }
 
-/// Writes data to standard output.
-pub fn print(bytes: &[u8]) -> Result<()> {
-    if hold::is_on() {
-        return Ok(());
+/// Where a run prints and logs.
+#[derive(Default)]
+pub struct Console {
+    pub secrets: Arc<Secrets>,
+    style: Mutex<Style>,
+    destination: Mutex<Destination>,
+    /// The progress bar, while one is shown.
+    bar: Mutex<Option<ProgressBar>>,
+}
+
+#[derive(Default)]
+enum Destination {
+    #[default]
+    Terminal,
+    /// A job is on the workbench: nothing is printed, and the start of the log is kept.
+    Held(String),
+    /// In a task, each message is kept with its level, for the process that has the job.
+    Diverted(Vec<(String, String)>),
+}
+
+impl Console {
+    /// A console that shows nothing, for a job that a command checks or rehearses. This one learns its
+    /// secrets too, since the command will speak of that job.
+    pub fn held(&self) -> Arc<Self> {
+        Arc::new(Self {
+            secrets: Arc::new(Secrets::inside(self.secrets.clone())),
+            style: Mutex::new(self.style()),
+            destination: Mutex::new(Destination::Held(String::new())),
+            bar: Mutex::default(),
+        })
     }
-    let written = progress::hidden_for_output(|| {
-        let mut output = io::stdout().lock();
-        output.write_all(bytes).and_then(|()| output.flush())
-    });
-    written.map_err(|error| {
-        let closed = error.kind() == io::ErrorKind::BrokenPipe;
-        let kind = if closed { ErrorKind::OutputClosed } else { ErrorKind::Failure };
-        Error::from(error).context("standard output").of_kind(kind)
-    })
-}
 
-/// Writes lines for people to standard error.
-pub fn show(text: &str) {
-    write_line(secrets::mask(text));
-}
-
-/// A message with its secrets starred, and with escapes for all that could start a line or steer a terminal.
-pub fn one_line(message: &str) -> String {
-    let mut line = String::new();
-    for letter in secrets::mask(message).chars() {
-        let turns_text = matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        match (letter.is_control() && letter != '\t') || turns_text {
-            true => line.extend(letter.escape_default()),
-            false => line.push(letter),
+    /// What a [held](Console::held) console would have logged.
+    pub fn take_held_log(&self) -> String {
+        match &mut *lock(&self.destination) {
+            Destination::Held(log) => std::mem::take(log),
+            _ => String::new(),
         }
     }
-    line
-}
 
-/// Writes one entry of the JSON log.
-pub fn show_json(level: Level, fields: Json) {
-    let mut entry = serde_json::json!({
-        "time": jiff::Timestamp::now().to_string(),
-        "level": level.as_str().to_lowercase(),
-    });
-    if let (Some(entry), Json::Object(fields)) = (entry.as_object_mut(), secrets::mask_json(fields)) {
-        entry.extend(fields.into_iter().filter(|(_, value)| !value.is_null()));
+    pub fn style(&self) -> Style {
+        *lock(&self.style)
     }
-    write_line(entry.to_string());
-}
 
-fn write_line(mut line: String) {
-    line.push('\n');
-    if hold::keep(&line) {
-        return;
+    pub fn set_style(&self, style: Style) {
+        *lock(&self.style) = style;
     }
-    // If standard error has gone, there is nowhere to say so.
-    let _ = progress::hidden(|| io::stderr().write_all(line.as_bytes()));
+
+    /// Whether it shows more than warnings and errors.
+    pub fn shows_information(&self) -> bool {
+        self.style().level >= Level::INFO
+    }
+
+    fn is_held(&self) -> bool {
+        matches!(*lock(&self.destination), Destination::Held(_))
+    }
+
+    /// Writes data to standard output.
+    pub fn print(&self, bytes: &[u8]) -> Result<()> {
+        if self.is_held() {
+            return Ok(());
+        }
+        let written = self.without_bar_on_output(|| {
+            let mut output = io::stdout().lock();
+            output.write_all(bytes).and_then(|()| output.flush())
+        });
+        written.map_err(|error| {
+            let closed = error.kind() == io::ErrorKind::BrokenPipe;
+            let kind = if closed { ErrorKind::OutputClosed } else { ErrorKind::Failure };
+            Error::from(error).context("standard output").of_kind(kind)
+        })
+    }
+
+    /// Writes lines for people to standard error.
+    pub fn show(&self, text: &str) {
+        self.write_line(self.secrets.mask(text));
+    }
+
+    /// A message with its secrets starred, and with escapes for all that could start a line or steer a terminal.
+    pub fn one_line(&self, message: &str) -> String {
+        let mut line = String::new();
+        for letter in self.secrets.mask(message).chars() {
+            let turns_text = matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+            match (letter.is_control() && letter != '\t') || turns_text {
+                true => line.extend(letter.escape_default()),
+                false => line.push(letter),
+            }
+        }
+        line
+    }
+
+    /// Writes one entry of the JSON log.
+    pub fn show_json(&self, level: Level, fields: Json) {
+        let mut entry = serde_json::json!({
+            "time": jiff::Timestamp::now().to_string(),
+            "level": level.as_str().to_lowercase(),
+        });
+        if let (Some(entry), Json::Object(fields)) = (entry.as_object_mut(), self.secrets.mask_json(fields)) {
+            entry.extend(fields.into_iter().filter(|(_, value)| !value.is_null()));
+        }
+        self.write_line(entry.to_string());
+    }
+
+    fn write_line(&self, mut line: String) {
+        line.push('\n');
+        if let Destination::Held(log) = &mut *lock(&self.destination) {
+            if log.len() < MOST_HELD_BYTES {
+                log.push_str(&line);
+            }
+            return;
+        }
+        // If standard error has gone, there is nowhere to say so.
+        let _ = self.without_bar(|| io::stderr().write_all(line.as_bytes()));
+    }
 }

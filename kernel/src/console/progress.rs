@@ -2,23 +2,21 @@
 
 use std::{
     io::{IsTerminal, stderr, stdout},
-    sync::Mutex,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::{LogFormat, style};
+use super::{Console, LogFormat};
 use crate::threads::lock;
 
 /// A quicker run would only flicker.
 const PATIENCE: Duration = Duration::from_millis(300);
 
-/// The one bar. Of sources that run inside each other, the first to be slow gets it.
-static SHOWN: Mutex<Option<ProgressBar>> = Mutex::new(None);
-
-/// How far one source has come.
+/// How far one source has come. Of sources that run inside each other, the first to be slow gets the bar.
 pub struct Progress {
+    console: Arc<Console>,
     name: String,
     started: Instant,
     state: State,
@@ -31,8 +29,8 @@ enum State {
 }
 
 impl Progress {
-    pub fn new(name: &str) -> Self {
-        Self { name: name.into(), started: Instant::now(), state: State::Waiting }
+    pub fn new(console: &Arc<Console>, name: &str) -> Self {
+        Self { console: console.clone(), name: name.into(), started: Instant::now(), state: State::Waiting }
     }
 
     pub fn update(&mut self, rows: u64, done_of: Option<(u64, u64)>) {
@@ -49,12 +47,10 @@ impl Progress {
     }
 
     fn claim_bar(&self, has_end: bool) -> State {
-        let mut shown = lock(&SHOWN);
-        if shown.is_some()
-            || style().quiet
-            || style().log_format != LogFormat::Text
-            || !stderr().is_terminal()
-        {
+        let console = &self.console;
+        let is_for_people = console.shows_information() && console.style().format == LogFormat::Text;
+        let mut shown = lock(&console.bar);
+        if shown.is_some() || !is_for_people || console.is_held() || !stderr().is_terminal() {
             return State::Unwanted;
         }
         let layout = match has_end {
@@ -72,21 +68,23 @@ impl Drop for Progress {
     fn drop(&mut self) {
         if let State::Shown(bar) = &self.state {
             bar.finish_and_clear();
-            *lock(&SHOWN) = None;
+            *lock(&self.console.bar) = None;
         }
     }
 }
 
-/// Takes the bar off the screen while `write` writes there.
-pub fn hidden<T>(write: impl FnOnce() -> T) -> T {
-    let shown = lock(&SHOWN).clone();
-    match shown {
-        Some(bar) => bar.suspend(write),
-        None => write(),
+impl Console {
+    /// Takes the bar off the screen while `write` writes there.
+    pub(super) fn without_bar<T>(&self, write: impl FnOnce() -> T) -> T {
+        let shown = lock(&self.bar).clone();
+        match shown {
+            Some(bar) => bar.suspend(write),
+            None => write(),
+        }
     }
-}
 
-/// As [`hidden`], for standard output, which may not be the screen.
-pub fn hidden_for_output<T>(write: impl FnOnce() -> T) -> T {
-    if lock(&SHOWN).is_some() && stdout().is_terminal() { hidden(write) } else { write() }
+    /// As [`Console::without_bar`], for standard output, which may not be the screen.
+    pub(super) fn without_bar_on_output<T>(&self, write: impl FnOnce() -> T) -> T {
+        if lock(&self.bar).is_some() && stdout().is_terminal() { self.without_bar(write) } else { write() }
+    }
 }

@@ -13,78 +13,87 @@ use std::{
 use indexmap::IndexMap;
 use rowmill_sdk::{
     Effects, Error, Result, Run, Value, Variable, error,
-    protocol::{Json, Planned, PlannedPort},
+    protocol::{Json, PlanInput, PlanRequest, PlannedPort},
     spread::Role,
     workbench::{DelegateRef, Engine, Engines, Export, Feed, Member, Outlet, Part, Step, Steps},
 };
 pub use snapshot::resume;
 
 use crate::{
-    flow::{self, Link, Node},
-    plan::{self, Blueprint},
+    flow::{self, Rewiring, Wire},
+    job::Common,
+    plan::{Blueprint, graph::Link},
     problem::Problem,
-    run::{Attempt, Frame},
+    run::{self, ActiveComponent, Attempt, Frame, RowMover},
     threads::lock,
 };
 
-/// One try of a subjob, or in a task, some of its steps.
-struct Subjob {
+/// One attempt of a subjob, as a delegate drives it. In a task it has only some of the steps.
+struct DelegatedSubjob {
     attempt: Arc<Attempt>,
-    nodes: IndexMap<String, Arc<Node>>,
+    steps: IndexMap<String, ActiveComponent>,
     /// The steps that have been in a flow here, by their positions.
     ran_here: Mutex<BTreeSet<usize>>,
-    /// Those that tasks have reported on.
+    /// The steps that tasks have reported on.
     ran_elsewhere: Mutex<BTreeSet<usize>>,
     /// The first failure, whose component and place would not survive the way through the delegate.
     failure: Mutex<Option<Problem>>,
 }
 
-/// Has `delegate` move the rows of planned components, each of which comes after all that it reads.
-pub fn run(delegate: &DelegateRef, attempt: &Arc<Attempt>, plans: &[Arc<Blueprint>]) -> Result<(), Problem> {
-    let subjob = Subjob::planned(attempt, plans);
-    let outcome = delegate.run(subjob.steps(), Engine::sharing(subjob.clone()));
-    let failure = lock(&subjob.failure).take();
-    let outcome = outcome.map_err(|error| failure.unwrap_or_else(|| error.into()));
-    subjob.count_inputs();
-    subjob.nodes.values().for_each(|node| node.conclude(outcome.is_ok()));
-    outcome
+/// Leaves each subjob's rows to a pack's command.
+pub struct Delegation(pub DelegateRef);
+
+impl RowMover for Delegation {
+    fn move_rows(&self, attempt: &Arc<Attempt>, plans: &[Arc<Blueprint>]) -> Result<(), Problem> {
+        let subjob = DelegatedSubjob::new(attempt, run::activate(attempt, plans));
+        let outcome = self.0.run(subjob.described(), Engine::sharing(subjob.clone()));
+        let failure = lock(&subjob.failure).take();
+        let outcome = outcome.map_err(|error| failure.unwrap_or_else(|| error.into()));
+        subjob.count_inputs();
+        subjob.steps.values().for_each(|step| step.conclude(outcome.is_ok()));
+        outcome
+    }
 }
 
 /// Shows `delegate` each subjob of a job that has been checked.
 pub fn preview(delegate: &DelegateRef, frame: &Frame) -> Result<()> {
     let attempt = Attempt::new(frame.clone());
     for components in frame.job.graph.subjobs.iter().map(|subjob| &subjob.components) {
-        let subjob = Subjob::planned(&attempt, &plan::foreseen(&attempt, components));
+        let plans = attempt.planner().plan_ahead(components);
+        let subjob = DelegatedSubjob::new(&attempt, run::activate(&attempt, &plans));
         let names = components.iter().map(|&id| frame.job.component(id).name.clone());
-        let unplanned = names.filter(|name| !subjob.nodes.contains_key(name)).collect();
-        delegate.preview(subjob.steps(), unplanned, Engine::sharing(subjob.clone()))?;
+        let unplanned = names.filter(|name| !subjob.steps.contains_key(name)).collect();
+        delegate.preview(subjob.described(), unplanned, Engine::sharing(subjob.clone()))?;
     }
     Ok(())
 }
 
-impl Subjob {
-    fn new(attempt: &Arc<Attempt>, nodes: Vec<Arc<Node>>) -> Arc<Self> {
-        let nodes = nodes.into_iter().map(|node| (node.name().to_owned(), node)).collect();
-        let (ran_here, ran_elsewhere, failure) = Default::default();
-        Arc::new(Self { attempt: attempt.clone(), nodes, ran_here, ran_elsewhere, failure })
+impl DelegatedSubjob {
+    fn new(attempt: &Arc<Attempt>, steps: Vec<ActiveComponent>) -> Arc<Self> {
+        Arc::new(Self {
+            attempt: attempt.clone(),
+            steps: steps.into_iter().map(|step| (step.name().to_owned(), step)).collect(),
+            ran_here: Mutex::default(),
+            ran_elsewhere: Mutex::default(),
+            failure: Mutex::default(),
+        })
     }
 
-    fn planned(attempt: &Arc<Attempt>, plans: &[Arc<Blueprint>]) -> Arc<Self> {
-        Self::new(attempt, flow::nodes(attempt, plans, &flow::links(attempt, plans), &[]))
-    }
-
-    fn node(&self, name: &str) -> Result<(usize, &Arc<Node>)> {
-        let found = self.nodes.get_full(name).map(|(position, _, node)| (position, node));
+    /// The step with this name, after its position.
+    fn find(&self, name: &str) -> Result<(usize, &ActiveComponent)> {
+        let found = self.steps.get_full(name).map(|(position, _, step)| (position, step));
         found.ok_or_else(|| error!("the subjob has no step named `{name}`"))
     }
 
-    fn steps(&self) -> Steps {
-        self.nodes.iter().map(|(name, node)| (name.clone(), self.step(node))).collect()
+    /// The steps, as the delegate is told of them.
+    fn described(&self) -> Steps {
+        self.steps.iter().map(|(name, step)| (name.clone(), self.describe(step))).collect()
     }
 
-    fn step(&self, node: &Node) -> Step {
-        let (job, planned) = (&self.attempt.frame.job, &node.plan.planned);
-        let feed = |link: &crate::job::graph::Link| {
+    fn describe(&self, active: &ActiveComponent) -> Step {
+        let job = &self.attempt.frame.job;
+        let planned = &active.plan.planned;
+        let feed = |link: &Link| {
             (!link.reloaded)
                 .then(|| Feed { from: job.component(link.from).name.clone(), port: link.port.clone() })
         };
@@ -94,13 +103,15 @@ impl Subjob {
                 Outlet { schema: port.schema.clone().unwrap_or_default(), wanted: wanted.clone() },
             )
         };
-        let (kind, mut step) = (job.component(node.plan.id).kind.as_deref(), Step::default());
-        step.kind = kind.map(|kind| kind.name.clone()).unwrap_or_default();
-        step.inputs = job.graph.inputs[node.plan.id].iter().map(feed).collect();
-        step.ports = planned.ports.iter().zip(&node.host.wanted).map(outlet).collect();
-        step.reach = planned.reach.or(kind.map(|kind| kind.descriptor.reach)).unwrap_or_default();
-        (step.main_inputs, step.iterates) = (node.main_inputs(), node.iterates());
-        (step.effects, step.spread) = (planned.effects.clone(), planned.spread.clone());
+        let mut step = Step::default();
+        step.kind = active.host.component().kind.as_ref().map(|kind| kind.name.clone()).unwrap_or_default();
+        step.inputs = job.graph.inputs[active.plan.id].iter().map(feed).collect();
+        step.ports = planned.ports.iter().zip(&active.host.wanted).map(outlet).collect();
+        step.reach = active.host.reach;
+        step.main_inputs = active.node.spec.main_inputs;
+        step.iterates = active.node.spec.iterates;
+        step.spread = planned.spread.clone();
+        step.effects = planned.effects.clone();
         step.effects.local |= !self.can_travel(&planned.effects);
         step
     }
@@ -119,66 +130,82 @@ impl Subjob {
         read.map(|key| (key.clone(), globals.get(&key)))
     }
 
+    /// Keeps the first failure, and gives it in the form that can cross to the delegate.
     fn fail(&self, problem: Problem) -> Error {
         lock(&self.failure).get_or_insert(problem).clone().into_error()
     }
 
-    fn wire(&self, members: &IndexMap<String, Member>) -> Result<(Vec<Arc<Node>>, Vec<Link>)> {
-        let (mut nodes, mut links) = (Vec::<Arc<Node>>::new(), Vec::new());
+    /// The steps of a flow that the delegate has put together, and the wires between them.
+    fn wire(&self, members: &IndexMap<String, Member>) -> Result<(Vec<ActiveComponent>, Vec<Wire>)> {
+        let mut steps = Vec::<ActiveComponent>::new();
+        let mut wires = Vec::new();
         for (to, (name, member)) in members.iter().enumerate() {
-            let first = links.len();
+            let first_wire = wires.len();
             for (input, feed) in member.inputs.iter().enumerate() {
                 let Some(Feed { from, port }) = feed else { continue };
                 let found = members
                     .get_index_of(from)
-                    .and_then(|from| Some((from, nodes.get(from)?.plan.port(port)?)));
+                    .and_then(|from| Some((from, steps.get(from)?.plan.port(port)?)));
                 let (from, port) = found.ok_or_else(|| error!("`{name}` comes before `{from}.{port}`"))?;
-                links.push(Link { from, port, to, input });
+                wires.push(Wire { from, port, to, input });
             }
-            let (position, node) = self.node(&member.step)?;
+            let (position, step) = self.find(&member.step)?;
             let Some(part) = &member.part else {
                 lock(&self.ran_here).insert(position);
-                nodes.push(node.clone());
+                steps.push(step.clone());
                 continue;
             };
             let feeds = members.values().flat_map(|reader| reader.inputs.iter().flatten());
-            let read = feeds.filter(|feed| feed.from == *name).map(|feed| feed.port.clone()).collect();
-            let inputs: Vec<_> = links[first..].iter().map(|link| (&*nodes[link.from], link.port)).collect();
-            nodes.push(self.part(node.plan.id, part, &inputs, read)?);
+            let read_ports = feeds.filter(|feed| feed.from == *name).map(|feed| feed.port.clone()).collect();
+            let inputs =
+                wires[first_wire..].iter().map(|wire| plan_input(&steps[wire.from], wire.port)).collect();
+            steps.push(self.plan_part(step.plan.id, part, inputs, read_ports)?);
         }
-        Ok((nodes, links))
+        Ok((steps, wires))
     }
 
-    /// The node of a part that takes these inputs, each as its node and its port.
-    fn part(
+    /// Plans a delegate's own part, which borrows the name of the component `id`.
+    fn plan_part(
         &self,
         id: usize,
         part: &Part,
-        inputs: &[(&Node, usize)],
-        read: Vec<String>,
-    ) -> Result<Arc<Node>> {
-        let inputs = inputs.iter().map(|(node, port)| (node.name(), &node.plan.planned.ports[*port]));
-        let planned: Planned =
-            part.plan(plan::request_of_part(&self.attempt, id, inputs, read), IndexMap::new())?;
+        inputs: Vec<PlanInput>,
+        read_ports: Vec<String>,
+    ) -> Result<ActiveComponent> {
+        let main_inputs = inputs.len();
+        let request = self.attempt.planner().request(id, &[], &Common::default(), false);
+        let planned =
+            part.plan(PlanRequest { main_inputs, inputs, read_ports, ..request }, IndexMap::new())?;
         Error::all(planned.mistakes.clone())?;
-        Ok(Arc::new(Node::of_part(&self.attempt, Blueprint::of_part(id, planned, Default::default()))))
+        let plan = Blueprint::single_use(id, planned, Common::default());
+        // All the inputs of a part are main ones, even those that get no rows.
+        Ok(ActiveComponent::share(&self.attempt, plan, Vec::new(), usize::MAX))
     }
 }
 
-impl Engines for Subjob {
+fn plan_input(step: &ActiveComponent, port: usize) -> PlanInput {
+    let PlannedPort { name, schema } = &step.plan.planned.ports[port];
+    PlanInput {
+        component: step.name().into(),
+        port: name.clone(),
+        schema: schema.clone().unwrap_or_default(),
+    }
+}
+
+impl Engines for DelegatedSubjob {
     fn run_of(&self, step: String) -> Result<Run> {
-        Ok(Run::sharing(self.node(&step)?.1.host.clone()))
+        Ok(Run::sharing(self.find(&step)?.1.host.clone()))
     }
 
     fn assign(&self, step: String, role: Role) -> Result<()> {
-        *lock(&self.node(&step)?.1.host.role) = role;
+        *lock(&self.find(&step)?.1.host.role) = role;
         Ok(())
     }
 
     fn flow(&self, members: IndexMap<String, Member>) -> Result<()> {
-        let wired = self.wire(&members).map_err(Problem::from);
-        wired
-            .and_then(|(nodes, links)| flow::join(&self.attempt, nodes, &links))
+        let (steps, wires) = self.wire(&members).map_err(|error| self.fail(error.into()))?;
+        let nodes: Vec<_> = steps.into_iter().map(|step| step.node).collect();
+        flow::run(&self.attempt.environment(), &nodes, &wires, &Rewiring::None)
             .map_err(|problem| self.fail(problem))
     }
 
@@ -187,7 +214,7 @@ impl Engines for Subjob {
     }
 
     fn report(&self) -> Result<Json> {
-        Ok(serde_json::to_value(self.own_report())?)
+        Ok(serde_json::to_value(self.make_report())?)
     }
 
     fn absorb(&self, reports: Vec<Json>) -> Result<()> {

@@ -3,11 +3,7 @@
 //! The job's files stay behind. A snapshot has the steps' settings with every `{{ }}` filled in, and only
 //! those variables that they read, so a secret travels only if one of them uses it.
 
-use std::{
-    env,
-    path::PathBuf,
-    sync::{Arc, Mutex},
-};
+use std::{env, path::PathBuf, sync::Arc};
 
 use indexmap::IndexMap;
 use jiff::tz::TimeZone;
@@ -19,22 +15,18 @@ use rowmill_sdk::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::Subjob;
+use super::DelegatedSubjob;
 use crate::{
-    console,
-    flow::Node,
+    console::Console,
     job::{
-        Common, Component, JobFile,
+        Common, Component, Given, GivenValue, JobFile,
         context::{Declaration, Flavour},
     },
     memory::Memory,
     packs::{Choice, Packs},
-    plan::{self, Blueprint, Job, Scope},
+    plan::{Blueprint, Expressions, Job},
     problem::Problem,
-    run::{
-        self, Attempt, Frame, Options, Session, Task,
-        context::{Given, GivenValue},
-    },
+    run::{self, ActiveComponent, Attempt, Frame, Options, Session},
 };
 
 #[derive(Serialize, Deserialize)]
@@ -47,14 +39,14 @@ struct Snapshot {
     packs: Choice,
     routines: Vec<Routine>,
     names: IndexMap<String, Owned>,
-    /// Each with whether it is a secret.
+    /// Each context variable, whether it is a secret, and its value.
     context: Vec<(Field, bool, Value)>,
     globals: IndexMap<String, Value>,
-    steps: IndexMap<String, Step>,
+    steps: IndexMap<String, StepSnapshot>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Step {
+struct StepSnapshot {
     /// As `pack:tName`.
     kind: String,
     settings: Json,
@@ -68,15 +60,16 @@ struct Step {
     wanted: Vec<Vec<bool>>,
 }
 
-pub(super) fn export(subjob: &Subjob, names: &[String]) -> Result<Export> {
+pub(super) fn export(subjob: &DelegatedSubjob, names: &[String]) -> Result<Export> {
     let Frame { run, job, .. } = &subjob.attempt.frame;
-    let (mut effects, mut steps) = (Effects::default(), IndexMap::new());
+    let mut effects = Effects::default();
+    let mut steps = IndexMap::new();
     for name in names {
-        let (_, node) = subjob.node(name)?;
-        effects.merge(&node.plan.planned.effects);
-        steps.insert(name.clone(), Step::of(node, &subjob.attempt));
+        let (_, step) = subjob.find(name)?;
+        effects.merge(&step.plan.planned.effects);
+        steps.insert(name.clone(), StepSnapshot::of(step, &subjob.attempt));
     }
-    let context = job.scope.file.context.iter().filter_map(|(name, declaration)| {
+    let context = job.file.context.iter().filter_map(|(name, declaration)| {
         let value = run
             .context
             .get(name)
@@ -84,17 +77,17 @@ pub(super) fn export(subjob: &Subjob, names: &[String]) -> Result<Export> {
             .filter(|_| effects.may_read(&Variable::Context(name.clone()).effect()))?;
         Some((declaration.field.clone(), declaration.flavour == Flavour::Secret, value))
     });
-    let mut info = run.info.clone();
+    let mut info = (*run.info).clone();
     info.timezone = Some(zone_name(&info.zone()?)?);
-    let (choice, packs) = job.scope.file.packs.loaded();
+    let (choice, packs) = job.file.packs.loaded();
     let snapshot = Snapshot {
         job: info,
         folder: env::current_dir().unwrap_or_default(),
         now: run.session.now.clone(),
         keeps_account: run.session.keeps_account,
         packs: choice,
-        routines: job.scope.routines()?,
-        names: job.scope.all_names()?,
+        routines: job.expressions.routines()?,
+        names: job.expressions.all_names()?,
         context: context.collect(),
         globals: subjob.globals_read(&effects).collect(),
         steps,
@@ -102,7 +95,7 @@ pub(super) fn export(subjob: &Subjob, names: &[String]) -> Result<Export> {
     Ok(Export { snapshot: serde_json::to_value(snapshot)?, packs })
 }
 
-/// An executor's own zone may be another.
+/// The name of a zone, for a task on a machine whose own zone may be another.
 fn zone_name(zone: &TimeZone) -> Result<String> {
     let unnamed = || {
         error!("this machine's time zone has no name that another machine would know")
@@ -111,10 +104,10 @@ fn zone_name(zone: &TimeZone) -> Result<String> {
     rowmill_sdk::sql::zone_name(zone).ok_or_else(unnamed)
 }
 
-impl Step {
-    fn of(node: &Node, attempt: &Arc<Attempt>) -> Self {
-        let Blueprint { id, planned, common, settings, inputs, .. } = &*node.plan;
-        let request = plan::request(attempt, *id, &Vec::from_iter(inputs), common, false);
+impl StepSnapshot {
+    fn of(step: &ActiveComponent, attempt: &Arc<Attempt>) -> Self {
+        let Blueprint { id, planned, common, settings, inputs, .. } = &*step.plan;
+        let request = attempt.planner().request(*id, &Vec::from_iter(inputs), common, false);
         let kind = attempt.frame.job.component(*id).kind.as_ref();
         Self {
             kind: kind.map(|kind| format!("{}:{}", kind.pack_name, kind.name)).unwrap_or_default(),
@@ -126,39 +119,57 @@ impl Step {
             main_inputs: request.main_inputs,
             read_ports: request.read_ports,
             ports: planned.ports.clone(),
-            wanted: node.host.wanted.clone(),
+            wanted: step.host.wanted.clone(),
         }
     }
 
-    fn plan(self, attempt: &Arc<Attempt>, id: usize) -> Result<Arc<Node>> {
+    fn plan(self, attempt: &Arc<Attempt>, id: usize) -> Result<ActiveComponent> {
         let Self { label, die_on_error, max_rejects, inputs, ports: settled, .. } = self;
         let common = Common { label, die_on_error, max_rejects, ..Common::default() };
-        let request = PlanRequest { inputs, settled, ..plan::request(attempt, id, &[], &common, false) };
-        let kind = attempt.frame.job.scope.file.packs.component(&self.kind)?;
+        let request = PlanRequest { inputs, settled, ..attempt.planner().request(id, &[], &common, false) };
+        let kind = attempt.frame.job.file.packs.component(&self.kind)?;
         let planned = kind.pack(&request.job).plan(kind.name.clone(), self.settings, request)?;
         Error::all(planned.mistakes.clone())?;
-        Ok(Arc::new(Node::new(
+        Ok(ActiveComponent::share(
             attempt,
-            Arc::new(Blueprint::of_part(id, planned, common)),
+            Blueprint::single_use(id, planned, common),
             self.wanted,
-            false,
-        )))
+            self.main_inputs,
+        ))
     }
 }
 
-pub fn resume(packs: &Packs, snapshot: Json, threads: usize, memory: usize) -> Result<(Steps, Engine)> {
-    let Snapshot { job, folder, now, keeps_account, packs: choice, routines, names, context, globals, steps } =
-        serde_json::from_value(snapshot)?;
-    console::divert_log();
+/// Plans the steps of a snapshot in this process, which from then on keeps its log for their report.
+pub fn resume(
+    packs: &Packs,
+    console: &Arc<Console>,
+    snapshot: Json,
+    threads: usize,
+    memory: usize,
+) -> Result<(Steps, Engine)> {
+    let Snapshot {
+        job: mut info,
+        folder,
+        now,
+        keeps_account,
+        packs: choice,
+        routines,
+        names,
+        context,
+        globals,
+        steps,
+    } = serde_json::from_value(snapshot)?;
+    info.threads = threads;
+    console.divert();
     // Shares have absolute paths, so a machine that lacks this folder can still read them.
     let _ = env::set_current_dir(folder);
 
-    let (mut file, mut given) =
-        (JobFile { packs: Arc::new(packs.as_chosen(choice)), ..JobFile::default() }, Given::default());
+    let mut file = JobFile { packs: Arc::new(packs.as_chosen(choice)), ..JobFile::default() };
     for (name, step) in &steps {
         let kind = Some(file.packs.component(&step.kind)?);
         file.components.insert(name.clone(), Component { kind, ..Component::added(name, &[]) });
     }
+    let mut given = Given::default();
     for (field, is_secret, value) in context {
         given.strong.push(GivenValue { name: field.name.clone(), value, folder: PathBuf::new(), at: None });
         file.context.insert(field.name.clone(), Declaration::unwritten(field, is_secret));
@@ -168,20 +179,22 @@ pub fn resume(packs: &Packs, snapshot: Json, threads: usize, memory: usize) -> R
         memory: Some(Memory::new(Some(memory))),
         now,
         keeps_account,
-        task: Some(Task { job, events: Mutex::default() }),
         ..Options::default()
     };
-    let (session, scope) = (Session::new(file.packs.clone(), options), Scope::resumed(file, routines, names));
-    let frame = run::open(&session, scope.clone(), &given, None);
+    let session = Session::new(file.packs.clone(), console.clone(), options);
+    let expressions = Expressions::resumed(file, routines, names);
+    let frame = run::open_as(&session, expressions.clone(), info, &given, None);
     let frame = frame.map_err(|mut problems| Problem::into_error(problems.remove(0)))?;
     globals.iter().for_each(|(key, value)| drop(frame.globals.set(key, value)));
+    // The catchers are in the process that has the job, so from here on events are kept for the report.
+    frame.run.catchers.take_recorded();
 
-    let mut job = Job::new(scope, &vec![true; steps.len()]);
-    (job.graph.main_inputs, job.graph.read_ports) =
-        steps.values().map(|step| (step.main_inputs, step.read_ports.clone())).unzip();
+    let mut job = Job::new(expressions, &vec![true; steps.len()], &console.secrets);
+    job.graph.main_inputs = steps.values().map(|step| step.main_inputs).collect();
+    job.graph.read_ports = steps.values().map(|step| step.read_ports.clone()).collect();
     // A layer of its own shows what the task has set.
     let attempt = Attempt::new(Frame { job: Arc::new(job), globals: frame.globals.layer(), ..frame });
-    let nodes = steps.into_values().enumerate().map(|(id, step)| step.plan(&attempt, id));
-    let subjob = Subjob::new(&attempt, nodes.collect::<Result<_>>()?);
-    Ok((subjob.steps(), Engine::sharing(subjob)))
+    let steps = steps.into_values().enumerate().map(|(id, step)| step.plan(&attempt, id));
+    let subjob = DelegatedSubjob::new(&attempt, steps.collect::<Result<_>>()?);
+    Ok((subjob.described(), Engine::sharing(subjob)))
 }

@@ -44,9 +44,9 @@ impl Exchange {
     /// Moves the batches of `other`'s first partition to the end of this one's.
     pub fn append(&self, other: &Self) {
         let batches = other.take_all();
-        let mut own = lock(&self.partitions[0]);
-        let last = own.last_key_value().map(|(position, _)| *position).unwrap_or_default();
-        batches.for_each(|batch| own.entry(last).or_default().push_back(batch));
+        let mut partition = lock(&self.partitions[0]);
+        let last = partition.last_key_value().map(|(position, _)| *position).unwrap_or_default();
+        batches.for_each(|batch| partition.entry(last).or_default().push_back(batch));
     }
 
     /// Takes out a partition's earliest batch, but leaves the reading of it to any thread.

@@ -17,8 +17,9 @@ use rowmill_sdk::{
 use super::{
     pipeline::{Piece, Pipeline},
     stages::{Stage, Target},
+    stopped,
 };
-use crate::{run::stopped, threads::lock};
+use crate::threads::lock;
 
 pub struct Morsel {
     pipeline: Arc<Pipeline>,
@@ -27,7 +28,9 @@ pub struct Morsel {
 }
 
 struct State {
+    /// How many batches it has been numbered into so far.
     batches: u64,
+    /// For each turnstile, whether it has passed.
     passed: Vec<bool>,
     /// For each stage that regathers, its rows so far.
     single_rows: Vec<Vec<Batch>>,
@@ -40,7 +43,7 @@ struct Halted;
 /// counting its bad rows.
 const SERIAL: usize = 0;
 
-fn own_turnstile(stage: usize) -> usize {
+fn step_turnstile(stage: usize) -> usize {
     1 + 2 * stage
 }
 
@@ -50,7 +53,7 @@ fn tally_turnstile(stage: usize) -> usize {
 
 impl Morsel {
     pub fn turnstiles_for(stages: usize) -> usize {
-        own_turnstile(stages)
+        step_turnstile(stages)
     }
 
     pub fn new(pipeline: Arc<Pipeline>, number: u64) -> Arc<Self> {
@@ -83,7 +86,7 @@ impl Morsel {
     }
 
     fn fail(&self, stage: usize, error: Error) -> Halted {
-        self.pipeline.fail(self.number, self.stage(stage).node.failure(error));
+        self.pipeline.fail(self.number, self.stage(stage).node.owner.failure(error));
         Halted
     }
 
@@ -95,11 +98,11 @@ impl Morsel {
 
     fn wait(&self, turnstile: usize) -> Result<()> {
         self.pipeline.turnstiles.wait(turnstile, self.number);
-        self.pipeline.attempt.check_stopped()
+        self.pipeline.environment.stop.check()
     }
 
     fn take_turn(&self, stage: usize) -> Result<()> {
-        self.wait(if self.stage(stage).serial { SERIAL } else { own_turnstile(stage) })
+        self.wait(if self.stage(stage).serial { SERIAL } else { step_turnstile(stage) })
     }
 
     fn pass(&self, turnstiles: impl IntoIterator<Item = usize>) {
@@ -117,29 +120,32 @@ impl Morsel {
         step: impl FnOnce(Position, CallRef) -> Result<Emitted>,
     ) -> Result<(), Halted> {
         let stage = self.stage(id);
-        let ready = if stage.ordered { self.take_turn(id) } else { self.pipeline.attempt.check_stopped() };
+        let ready = if stage.ordered { self.take_turn(id) } else { self.pipeline.environment.stop.check() };
         ready.map_err(|error| self.fail(id, error))?;
 
         let visit = Arc::new(Visit { morsel: self.clone(), stage: id, last, elsewhere: Mutex::default() });
         let started = Instant::now();
-        let emitted = step(self.next_position(), CallRef::sharing(visit.clone()));
+        let emitted =
+            stage.node.span.in_scope(|| step(self.next_position(), CallRef::sharing(visit.clone())));
         let Elsewhere { time, has_halted } = *lock(&visit.elsewhere);
-        stage.node.spend(started.elapsed().saturating_sub(time));
+        stage.node.counts().time += started.elapsed().saturating_sub(time);
         if has_halted {
             return Err(Halted);
         }
         self.forward(id, emitted.map_err(|error| self.fail(id, error))?, last)
     }
 
+    /// Accounts for what a step has given, and sends its rows on.
     fn forward(self: &Arc<Self>, id: usize, mut emitted: Emitted, last: bool) -> Result<(), Halted> {
         let node = &self.stage(id).node;
+        node.owner.inspect(&emitted);
         // The failure is noted first, so that no later morsel slips through the turns passed below.
         let failed = emitted.failure.take().map(|error| self.fail(id, error));
         let last = last || failed.is_some();
         self.account(id, &emitted).map_err(|error| self.fail(id, error))?;
         node.count_out(&emitted);
         if last {
-            self.pass([own_turnstile(id), tally_turnstile(id)]);
+            self.pass([step_turnstile(id), tally_turnstile(id)]);
         }
         self.route(id, emitted.batches, last)?;
         failed.map_or(Ok(()), Err)
@@ -149,18 +155,19 @@ impl Morsel {
     fn account(&self, id: usize, emitted: &Emitted) -> Result<()> {
         let node = &self.stage(id).node;
         if emitted.bad_rows > 0 {
-            if node.tallies_in_order() {
+            if node.rejects.need_order() {
                 self.wait(tally_turnstile(id))?;
             }
-            node.tally(emitted)?;
+            node.span.in_scope(|| node.rejects.add(&node.spec.name, emitted.bad_rows, &emitted.first_bad))?;
         }
         if let Some(text) = &emitted.printed {
             self.wait(SERIAL)?;
-            node.host.print_rows(text)?;
+            node.owner.print(text)?;
         }
         Ok(())
     }
 
+    /// Hands each port's rows to the stages and spools that read it.
     fn route(
         self: &Arc<Self>,
         id: usize,
@@ -168,8 +175,10 @@ impl Morsel {
         last: bool,
     ) -> Result<(), Halted> {
         for (port, targets) in self.stage(id).ports.iter().enumerate() {
-            let rows = batches.iter().position(|(own, _)| *own == port).map(|at| batches.swap_remove(at).1);
-            let (mut row_by_row, mut whole) = (Vec::new(), Vec::new());
+            let rows =
+                batches.iter().position(|(sent_to, _)| *sent_to == port).map(|at| batches.swap_remove(at).1);
+            let mut row_by_row = Vec::new();
+            let mut whole = Vec::new();
             for target in targets {
                 match (target, &rows) {
                     (Target::Stage(next), Some(_)) if self.stage(*next).one_row => row_by_row.push(*next),
@@ -195,6 +204,7 @@ impl Morsel {
         Ok(())
     }
 
+    /// Gives rows to a stage. With none, it only tells the stages below that the morsel is done.
     fn feed(self: &Arc<Self>, id: usize, rows: Option<Batch>, last: bool) -> Result<(), Halted> {
         let stage = self.stage(id);
         let rows = if stage.regathers {
@@ -240,6 +250,7 @@ struct Elsewhere {
 }
 
 impl Visit {
+    /// Does the kernel's work in the middle of the step's call, so that its time is not laid to the step.
     fn away(&self, work: impl FnOnce() -> Result<(), Halted>) -> Result<()> {
         let started = Instant::now();
         let has_halted = lock(&self.elsewhere).has_halted || work().is_err();
@@ -256,7 +267,7 @@ impl Call for Visit {
 
     fn pass_turn(&self) -> Result<()> {
         if self.last && !self.morsel.stage(self.stage).ordered {
-            self.morsel.pass([own_turnstile(self.stage)]);
+            self.morsel.pass([step_turnstile(self.stage)]);
         }
         Ok(())
     }

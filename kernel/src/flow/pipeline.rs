@@ -2,22 +2,21 @@
 
 use std::{
     sync::{Arc, Mutex},
-    thread::Scope,
     time::Instant,
 };
 
 use rowmill_sdk::{ErrorKind, Handle, Result, protocol::SplitsRef};
 
-use super::{Exchange, morsel::Morsel, stages::Stage, turnstile::Turnstiles};
+use super::{Environment, Exchange, morsel::Morsel, stages::Stage, stop::carrying, turnstile::Turnstiles};
 use crate::{
-    console::progress::Progress,
+    console::Progress,
     memory::Kept,
     problem::Problem,
-    run::Attempt,
-    threads::{self, lock},
+    threads::{Group, lock},
 };
 
-pub enum Feed {
+/// Where a pipeline's rows come from.
+pub enum Supply {
     Splits(SplitsRef),
     /// Rows that a node gave earlier, at the port with this number.
     Spool(usize, Arc<Exchange>),
@@ -31,16 +30,19 @@ pub enum Piece {
 }
 
 pub struct Pipeline {
-    pub attempt: Arc<Attempt>,
+    pub environment: Environment,
     pub stages: Vec<Stage>,
     pub turnstiles: Turnstiles,
-    feed: Feed,
+    supply: Supply,
+    helpers: Arc<Group>,
     cutter: Mutex<Cutter>,
     /// The failure of the earliest morsel.
     failure: Mutex<Option<(u64, Problem)>>,
 }
 
+/// What one thread at a time uses to cut the next morsel.
 struct Cutter {
+    /// The numbers of the first morsel and of the next.
     first: u64,
     next: u64,
     has_ended: bool,
@@ -49,68 +51,84 @@ struct Cutter {
 }
 
 impl Pipeline {
-    pub fn new(attempt: Arc<Attempt>, stages: Vec<Stage>, feed: Feed, first: u64) -> Arc<Self> {
-        let progress = Progress::new(stages[0].node.name());
+    pub fn new(environment: Environment, stages: Vec<Stage>, supply: Supply, first: u64) -> Arc<Self> {
+        let progress = Progress::new(&environment.console, &stages[0].node.spec.name);
         let cutter =
             Mutex::new(Cutter { first, next: first, has_ended: false, has_helpers: false, progress });
-        let turnstiles = Turnstiles::new(Morsel::turnstiles_for(stages.len()), first);
-        Arc::new(Self { attempt, stages, turnstiles, feed, cutter, failure: Mutex::default() })
+        // Behind an iterator a thread waits for whole subjobs, which can make good use of its place.
+        let lent_to = stages.iter().any(|stage| stage.node.spec.iterates).then(|| environment.pool.clone());
+        let turnstiles = Turnstiles::new(Morsel::turnstiles_for(stages.len()), first, lent_to);
+        Arc::new(Self {
+            environment,
+            stages,
+            turnstiles,
+            supply,
+            helpers: Arc::default(),
+            cutter,
+            failure: Mutex::default(),
+        })
     }
 
     /// Gives the number for the next pipeline's first morsel.
     pub fn run(self: &Arc<Self>) -> Result<u64, Problem> {
-        std::thread::scope(|scope| self.work(scope));
+        self.work();
+        if lock(&self.cutter).has_helpers {
+            self.environment.pool.withdraw(&self.helpers);
+        }
         let failure = lock(&self.failure).take();
         failure.map_or(Ok(lock(&self.cutter).next), |(_, problem)| Err(problem))
     }
 
-    fn work<'scope>(self: &'scope Arc<Self>, scope: &'scope Scope<'scope, '_>) {
-        while let Some((number, piece)) = self.cut(scope) {
-            Attempt::carrying(number, || Morsel::new(self.clone(), number).carry(piece));
+    fn work(self: &Arc<Self>) {
+        while let Some((number, piece)) = self.cut() {
+            carrying(number, || Morsel::new(self.clone(), number).carry(piece));
         }
     }
 
-    fn cut<'scope>(self: &'scope Arc<Self>, scope: &'scope Scope<'scope, '_>) -> Option<(u64, Piece)> {
+    fn cut(self: &Arc<Self>) -> Option<(u64, Piece)> {
         let mut cutter = lock(&self.cutter);
         if cutter.has_ended {
             return None;
         }
-        let (number, source, started) = (cutter.next, &self.stages[0].node, Instant::now());
-        let cut = Attempt::carrying(number, || self.attempt.check_stopped().and_then(|()| self.next_piece()));
-        source.spend(started.elapsed());
-        let Some((piece, progress)) =
-            cut.map_err(|error| self.fail(number, source.failure(error))).ok().flatten()
-        else {
+        let number = cutter.next;
+        let source = &self.stages[0].node;
+        let started = Instant::now();
+        let next = || self.environment.stop.check().and_then(|()| self.next_piece());
+        let cut = source.span.in_scope(|| carrying(number, next));
+        source.counts().time += started.elapsed();
+        let cut = cut.map_err(|error| self.fail(number, source.owner.failure(error)));
+        let Ok(Some((piece, progress))) = cut else {
             cutter.has_ended = true;
             return None;
         };
         cutter.next += 1;
-        cutter.progress.update(source.rows_out(), progress);
+        let rows = source.counts().accounted();
+        cutter.progress.update(rows, progress);
 
         // A small input is done before another thread could start.
         let has_more = number > cutter.first || progress.is_some_and(|(done, total)| done < total);
         if has_more && !std::mem::replace(&mut cutter.has_helpers, true) {
-            for _ in 1..self.attempt.frame.run.session.threads {
-                // If no thread can be had, those that there are do the work.
-                let _ = threads::builder().spawn_scoped(scope, || self.work(scope));
-            }
+            let pipeline = self.clone();
+            self.environment.pool.offer(&self.helpers, usize::MAX, move || pipeline.work());
         }
         Some((number, piece))
     }
 
     fn next_piece(&self) -> Result<Option<(Piece, Option<DoneOf>)>> {
-        Ok(match &self.feed {
-            Feed::Splits(splits) => {
+        Ok(match &self.supply {
+            Supply::Splits(splits) => {
                 splits.cut()?.map(|cut| (Piece::Split(splits.clone(), cut.split), cut.progress))
             }
-            Feed::Spool(port, spool) => spool.take_kept(0)?.map(|(_, rows)| (Piece::Rows(*port, rows), None)),
+            Supply::Spool(port, spool) => {
+                spool.take_kept(0)?.map(|(_, rows)| (Piece::Rows(*port, rows), None))
+            }
         })
     }
 
-    /// Stops the later morsels. Within one morsel only the rows ahead of a failure go on, so a second
-    /// failure there is in an earlier row.
+    /// Stops the later morsels, and keeps the earliest failure. Within one morsel only the rows ahead of a
+    /// failure go on, so a second failure there is in an earlier row, and replaces the first.
     pub fn fail(&self, morsel: u64, problem: Problem) {
-        self.attempt.fail_at(morsel);
+        self.environment.stop.fail_at(morsel);
         let rank = |morsel, problem: &Problem| (problem.error.kind == ErrorKind::Stopped, morsel);
         let mut failure = lock(&self.failure);
         if failure.as_ref().is_none_or(|(earlier, known)| rank(morsel, &problem) <= rank(*earlier, known)) {

@@ -31,13 +31,13 @@ pub enum Target {
     Spool(Arc<Exchange>),
 }
 
-/// The first is the source, and each comes after its parent.
+/// The stages of a pipeline. The first is the source, and each comes after its parent.
 #[derive(Default)]
 pub struct Stages(Vec<Stage>);
 
 impl Stages {
     pub fn add(&mut self, node: Arc<Node>, parent: Option<usize>, input: usize) -> usize {
-        let ports = node.plan.planned.ports.iter().map(|_| Vec::new()).collect();
+        let ports = node.spec.planned.ports.iter().map(|_| Vec::new()).collect();
         self.0.push(Stage {
             node,
             input,
@@ -67,7 +67,7 @@ impl Stages {
         // A step's effects are those of its main rows.
         let effects: Vec<_> = nodes
             .iter()
-            .map(|(node, is_lookup)| if *is_lookup { &none } else { &node.plan.planned.effects })
+            .map(|(node, is_lookup)| if *is_lookup { &none } else { &node.spec.planned.effects })
             .collect();
 
         for writer in (0..count).filter(|&stage| !effects[stage].writes.is_empty()) {
@@ -87,7 +87,7 @@ impl Stages {
             stage.one_row |= effects[id].one_row || below_irreversible[id];
             stage.serial = stage.one_row || effects[id].prints;
             stage.ordered =
-                stage.one_row || effects[id].needs_order() || (parent.is_some() && stage.node.iterates());
+                stage.one_row || effects[id].needs_order() || (parent.is_some() && stage.node.spec.iterates);
             stage.regathers = parent_has_one_row && !stage.one_row;
             stage.may_hold_back = !stage.one_row;
         }
@@ -97,18 +97,19 @@ impl Stages {
         self.0
     }
 
-    /// A step sets variables such as `NB_LINE` when it ends. Rows that waited below it would see other values.
+    /// A step sets variables such as `NB_LINE` when it ends. If `reader` reads one, no step between the two may
+    /// hold rows back until then, since they would see another value.
     fn keep_ahead_of_ends(&mut self, reader: usize, effects: &Effects) {
         let path = Vec::from_iter(std::iter::successors(Some(reader), |&stage| self.0[stage].parent));
         let is_read = |&stage: &usize| {
-            let start = Variable::of(self.0[stage].node.name(), "").effect();
+            let start = Variable::of(self.0[stage].node.spec.name.as_str(), "").effect();
             effects.reads.iter().any(|name| name.starts_with(&start))
         };
         let highest = path.iter().rposition(is_read).unwrap_or(0);
         path[..highest].iter().for_each(|&stage| self.0[stage].may_hold_back = false);
     }
 
-    /// Has rows go one at a time through two stages, and from where their paths part.
+    /// Has rows go one at a time to two stages, starting at the last stage that feeds them both.
     fn mark_span(&mut self, mut one: usize, mut other: usize) {
         loop {
             self.0[one].one_row = true;
@@ -124,6 +125,6 @@ impl Stages {
 
 impl Stage {
     fn is_lookup(&self) -> bool {
-        self.parent.is_some() && self.input >= self.node.main_inputs()
+        self.parent.is_some() && self.input >= self.node.spec.main_inputs
     }
 }

@@ -6,13 +6,13 @@
 use std::{
     collections::BTreeSet,
     sync::{
-        Condvar, Mutex, PoisonError,
+        Arc, Condvar, Mutex, PoisonError,
         atomic::{AtomicU64, Ordering},
     },
     time::{Duration, Instant},
 };
 
-use crate::threads::lock;
+use crate::threads::{Pool, lock};
 
 /// Most waits are for one write of one morsel, which is over before a sleeping thread would wake.
 const SPIN: Duration = Duration::from_millis(1);
@@ -22,19 +22,21 @@ pub struct Turnstiles {
     turn: Vec<AtomicU64>,
     waiting: Mutex<Waiting>,
     changed: Condvar,
+    /// The pool that a sleeping thread lends its place to, if waits are long.
+    lent_to: Option<Arc<Pool>>,
 }
 
 #[derive(Default)]
 struct Waiting {
-    /// Turnstiles with morsels that have passed them ahead of their turn, having no use for it.
+    /// Each turnstile and morsel where the morsel needed no turn, and has passed before its turn came.
     passed_early: BTreeSet<(usize, u64)>,
     sleepers: usize,
 }
 
 impl Turnstiles {
-    pub fn new(count: usize, first_morsel: u64) -> Self {
+    pub fn new(count: usize, first_morsel: u64, lent_to: Option<Arc<Pool>>) -> Self {
         let turn = (0..count).map(|_| AtomicU64::new(first_morsel)).collect();
-        Self { turn, waiting: Mutex::default(), changed: Condvar::new() }
+        Self { turn, waiting: Mutex::default(), changed: Condvar::new(), lent_to }
     }
 
     pub fn count(&self) -> usize {
@@ -54,10 +56,16 @@ impl Turnstiles {
                 return;
             }
         }
-        let mut waiting = lock(&self.waiting);
-        waiting.sleepers += 1;
-        waiting = self.changed.wait_while(waiting, |_| !is_due()).unwrap_or_else(PoisonError::into_inner);
-        waiting.sleepers -= 1;
+        let sleep = || {
+            let mut waiting = lock(&self.waiting);
+            waiting.sleepers += 1;
+            waiting = self.changed.wait_while(waiting, |_| !is_due()).unwrap_or_else(PoisonError::into_inner);
+            waiting.sleepers -= 1;
+        };
+        match &self.lent_to {
+            Some(pool) => pool.idle(sleep),
+            None => sleep(),
+        }
     }
 
     /// Says that `morsel` is done with these turnstiles.

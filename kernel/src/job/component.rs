@@ -9,14 +9,12 @@ use rowmill_sdk::{
     Descriptor, Error, Expression, Inputs, Period, error, protocol::Json, secrets::is_secret_name, settings,
 };
 
-use super::{
-    Span,
-    document::{self, Item, Node, Table},
-};
 use crate::{
-    console::secrets,
+    document::{self, Content, Item, Table},
     packs::{ComponentType, Packs},
     problem::Problem,
+    secrets::{Secrets, sounds_secret},
+    source::Span,
 };
 
 const WIRING_KEYS: [&str; 4] = ["type", "input", "use", "enabled"];
@@ -78,11 +76,11 @@ impl Common {
 
 pub struct Component {
     pub name: String,
-    /// Absent after a mistake.
+    /// Its type, which is absent after a mistake.
     pub kind: Option<Arc<ComponentType>>,
     /// Its whole table, with what it takes through `use`.
     pub written: Item,
-    /// Its own settings.
+    /// The settings that its pack reads.
     pub settings: Item,
     /// The settings of [`Common`].
     pub common: Item,
@@ -146,11 +144,11 @@ impl Component {
         let part = |keep: &dyn Fn(&str) -> bool| {
             let kept =
                 table.iter().filter(|(key, _)| keep(key)).map(|(key, item)| (key.clone(), item.clone()));
-            Item { node: Node::Table(kept.collect()), at: item.at.clone(), key_at: item.key_at.clone() }
+            Item { content: Content::Table(kept.collect()), at: item.at.clone(), key_at: item.key_at.clone() }
         };
 
         let enabled = table.get("enabled").cloned();
-        // One that is switched off may be half written.
+        // A disabled component may be half written, so its mistakes are not reported.
         let switched_off = enabled.as_ref().is_some_and(|item| matches!(item.flag(), Ok(false)));
         let kind =
             if switched_off { None } else { component_type(item, &table, packs).map_err(&mut note).ok() };
@@ -159,10 +157,12 @@ impl Component {
         let triggers = triggers(&table, &mut note);
 
         let descriptor = kind.as_ref().map(|kind| &kind.descriptor);
-        let is_common =
-            |key: &str| descriptor.is_some_and(|own| Common::keys(own).any(|common| common == key));
-        let is_declared =
-            |key: &str| descriptor.is_some_and(|own| own.settings["properties"].get(key).is_some());
+        let is_common = |key: &str| {
+            descriptor.is_some_and(|descriptor| Common::keys(descriptor).any(|common| common == key))
+        };
+        let is_declared = |key: &str| {
+            descriptor.is_some_and(|descriptor| descriptor.settings["properties"].get(key).is_some())
+        };
         let is_wiring = |key: &str| Self::wiring_keys().any(|wiring| wiring == key);
         let component = Self {
             name: name.into(),
@@ -174,8 +174,6 @@ impl Component {
             inputs,
             triggers,
         };
-        let schema = component.descriptor().map_or(&Json::Null, |descriptor| &descriptor.settings);
-        hide_secrets("", &component.settings, schema);
         if !switched_off {
             found.extend(component.check_name().err().into_iter().chain(component.check_inputs().err()));
             mistakes.extend(found.into_iter().map(|problem| problem.in_component(name)));
@@ -183,10 +181,16 @@ impl Component {
         component
     }
 
-    /// One that a rehearsal adds, which has no type and no settings.
+    /// Learns the secrets that are written in its settings, before an error can quote them.
+    pub fn hide_secrets(&self, secrets: &Secrets) {
+        let schema = self.descriptor().map_or(&Json::Null, |descriptor| &descriptor.settings);
+        hide_written("", &self.settings, schema, secrets);
+    }
+
+    /// A component that a rehearsal adds, which has no type and no settings.
     pub fn added(name: &str, inputs: &[String]) -> Self {
         let at = Span::unwritten(name, inputs.join(", "));
-        let nothing = Item { node: Node::Table(Table::new()), at: at.clone(), key_at: at.clone() };
+        let nothing = Item { content: Content::Table(Table::new()), at: at.clone(), key_at: at.clone() };
         Self {
             name: name.into(),
             kind: None,
@@ -207,13 +211,18 @@ impl Component {
         self.kind.as_ref().map(|kind| &kind.descriptor)
     }
 
-    /// One of its mistakes, which points at the component if it points at none of its settings.
+    /// Whether it runs other subjobs, once for each of its items.
+    pub fn iterates(&self) -> bool {
+        self.descriptor().is_some_and(|descriptor| descriptor.iterates)
+    }
+
+    /// Places a mistake at the setting that it names, or else at the component.
     pub fn mistake(&self, error: Error) -> Problem {
         let keys = error.place.as_ref().map(|place| place.setting.clone()).unwrap_or_default();
         self.written.descend(&keys).problem_within(error).in_component(&self.name)
     }
 
-    /// One of its failures, which points at the job only if the error does.
+    /// Lays a failure of the run to this component. The job is quoted only if the error names a setting.
     pub fn failure(&self, error: Error) -> Problem {
         match error.place {
             Some(_) => self.mistake(error),
@@ -244,24 +253,25 @@ impl Component {
     }
 }
 
-/// Hides the secrets that are written in a setting, before anything can quote them. `schema` is false
+/// Hides the secrets that are written in one setting. `schema` is false
 /// for a setting that is not known, whose name may be misspelt.
-fn hide_secrets(key: &str, item: &Item, schema: &Json) {
-    match &item.node {
-        Node::Table(table) if schema["format"] != "schema" => {
+fn hide_written(key: &str, item: &Item, schema: &Json, secrets: &Secrets) {
+    match &item.content {
+        Content::Table(table) if schema["format"] != "schema" => {
             for (key, item) in table {
-                hide_secrets(
+                hide_written(
                     key,
                     item,
                     schema["properties"].get(key).unwrap_or(&schema["additionalProperties"]),
+                    secrets,
                 );
             }
         }
-        Node::Text(text) => {
+        Content::Text(text) => {
             let is_plain_text =
                 matches!(schema["format"].as_str(), None | Some("template" | "row-template" | "value"));
             let is_secret = match schema {
-                Json::Bool(_) => secrets::sounds_secret(key),
+                Json::Bool(_) => sounds_secret(key),
                 _ => {
                     schema["format"] == "secret"
                         || (is_secret_name(key)
@@ -270,10 +280,10 @@ fn hide_secrets(key: &str, item: &Item, schema: &Json) {
                 }
             };
             if is_secret && !text.contains("{{") {
-                secrets::hide(text);
-                secrets::hide(item.at.text().trim_matches(['"', '\'']));
+                secrets.hide(text);
+                secrets.hide(item.at.text().trim_matches(['"', '\'']));
             } else if is_plain_text && text.contains("://") {
-                secrets::hide_passwords(text);
+                secrets.hide_passwords(text);
             }
         }
         _ => {}
@@ -282,9 +292,9 @@ fn hide_secrets(key: &str, item: &Item, schema: &Json) {
 
 /// The component's table, laid over each `[settings.NAME]` that it uses.
 fn with_shared(item: &Item, shared: &Table, note: &mut impl FnMut(Problem)) -> Table {
-    let own = item.table().map_err(&mut *note).cloned().unwrap_or_default();
+    let written = item.table().map_err(&mut *note).cloned().unwrap_or_default();
     let mut table = Table::new();
-    for used in own.get("use").into_iter().flat_map(Item::items) {
+    for used in written.get("use").into_iter().flat_map(Item::items) {
         let settings = used.text().and_then(|name| {
             let unknown =
                 || used.problem(error!("there is no `[settings.{name}]`").suggest(name, shared.keys()));
@@ -292,7 +302,7 @@ fn with_shared(item: &Item, shared: &Table, note: &mut impl FnMut(Problem)) -> T
         });
         table.extend(settings.map_err(&mut *note).cloned().unwrap_or_default());
     }
-    table.extend(own);
+    table.extend(written);
     table
 }
 

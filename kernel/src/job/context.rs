@@ -4,13 +4,12 @@ use std::path::Path;
 
 use rowmill_sdk::{Error, Field, JobInfo, Result, Type, Value, error, secrets::is_secret_name};
 
-use super::{
-    JobFile, Span,
-    document::{self, Item, Node},
-};
+use super::JobFile;
 use crate::{
-    console::secrets,
-    problem::{Checked, Problem, unless},
+    document::{self, Content, Item},
+    problem::{Checked, Problem, unless_any},
+    secrets::Secrets,
+    source::Span,
 };
 
 #[derive(Clone)]
@@ -23,7 +22,7 @@ pub struct Declaration {
     pub at: Span,
 }
 
-/// What a string is for.
+/// What a string variable holds.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Flavour {
     Plain,
@@ -33,10 +32,10 @@ pub enum Flavour {
 
 impl Declaration {
     /// Reads `name = item`. A bare value keeps the type that an `earlier` file gave the name.
-    pub fn read(name: &str, item: &Item, earlier: Option<&Self>) -> Checked<Self> {
+    pub fn read(name: &str, item: &Item, earlier: Option<&Self>, secrets: &Secrets) -> Checked<Self> {
         let mut problems = Vec::new();
-        let declaration = match (&item.node, earlier) {
-            (Node::Table(table), _) => {
+        let declaration = match (&item.content, earlier) {
+            (Content::Table(table), _) => {
                 problems.extend(document::unknown_keys(
                     table,
                     &["type", "value", "env", "pattern", "description"],
@@ -48,11 +47,11 @@ impl Declaration {
             (_, None) => Self::from_value(name, Some(item), &item.key_at),
         };
         let declaration = declaration.map_err(|problem| vec![problem])?;
-        declaration.value.iter().for_each(|item| declaration.hide_written(item));
-        unless(problems, declaration)
+        declaration.value.iter().for_each(|item| declaration.hide_written(item, secrets));
+        unless_any(problems, declaration)
     }
 
-    /// One that comes to a task without the file that declared it.
+    /// A variable in a task, which lacks the file that declared it.
     pub fn unwritten(field: Field, is_secret: bool) -> Self {
         let at = Span::unwritten(&field.name, String::new());
         Self {
@@ -95,19 +94,19 @@ impl Declaration {
     }
 
     /// Hides a secret both as its value and as the file spells it.
-    fn hide_written(&self, item: &Item) {
+    fn hide_written(&self, item: &Item, secrets: &Secrets) {
         if let (Flavour::Secret, Ok(value)) = (self.flavour, item.value()) {
-            secrets::hide(&value.to_string());
-            secrets::hide(item.at.text().trim_matches(['"', '\'']));
+            secrets.hide(&value.to_string());
+            secrets.hide(item.at.text().trim_matches(['"', '\'']));
         }
     }
 
     /// `value` as this variable holds it. A relative path starts at `folder`.
-    pub fn accept(&self, value: Value, folder: &Path, job: &JobInfo) -> Result<Value> {
+    pub fn accept(&self, value: Value, folder: &Path, job: &JobInfo, secrets: &Secrets) -> Result<Value> {
         let text = value.to_string();
         match self.flavour {
-            Flavour::Secret => secrets::hide(&text),
-            _ => secrets::hide_passwords(&text),
+            Flavour::Secret => secrets.hide(&text),
+            _ => secrets.hide_passwords(&text),
         }
         let named = |error: Error| error.context(format_args!("the context variable `{}`", self.field.name));
         // A date that is spelled year first can't be misread, so it is taken whatever the pattern.
@@ -129,14 +128,14 @@ pub fn unknown_variable(job: &JobFile, name: &str) -> Error {
 }
 
 /// The mistakes in every `[contexts.NAME]`, chosen or not.
-pub fn check_named(job: &JobFile) -> Vec<Problem> {
+pub fn check_named(job: &JobFile, secrets: &Secrets) -> Vec<Problem> {
     let check = |(name, item): (&String, &Item)| {
         let declaration = job.context.get(name);
         let declaration =
             declaration.ok_or_else(|| Problem::new(unknown_variable(job, name), &item.key_at))?;
-        declaration.hide_written(item);
+        declaration.hide_written(item, secrets);
         declaration
-            .accept(item.value()?, Path::new(""), &JobInfo::default())
+            .accept(item.value()?, Path::new(""), &JobInfo::default(), secrets)
             .map_err(|error| item.problem(error))
     };
     job.named_contexts.values().flatten().filter_map(|entry| check(entry).err()).collect()

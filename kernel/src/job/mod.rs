@@ -2,9 +2,7 @@
 
 mod component;
 pub mod context;
-pub mod document;
-pub mod graph;
-mod source;
+mod values;
 
 use std::{
     path::{Path, PathBuf},
@@ -13,21 +11,24 @@ use std::{
 
 pub use component::{Common, Component, PortName, Retry, When};
 use context::Declaration;
-use document::{Item, Table};
 use indexmap::IndexMap;
 use rowmill_sdk::error;
-pub use source::{SourceFile, Span};
+pub use values::{ContextValues, DEFAULT_CONTEXT, Given, GivenValue};
 
 use crate::{
+    document::{self, Item, Table},
     packs::Packs,
     problem::{Checked, Problem},
+    secrets::Secrets,
+    source::SourceFile,
 };
 
 const SHARED_KEYS: [&str; 8] =
     ["description", "include", "packs", "routines", "context", "contexts", "schemas", "settings"];
-const OWN_KEYS: [&str; 7] =
+const JOB_KEYS: [&str; 7] =
     ["name", "project", "timezone", "default_context", "keep_going", "components", "tests"];
 
+/// A job's file, with all that it includes.
 #[derive(Default)]
 pub struct JobFile {
     pub path: PathBuf,
@@ -44,13 +45,13 @@ pub struct JobFile {
     pub named_contexts: IndexMap<String, Table>,
     pub schemas: Table,
     pub components: IndexMap<String, Component>,
-    /// What was wrong in it. The rest is checked all the same, to show every mistake in one go.
+    /// The mistakes found while reading. The rest is checked all the same, to show every mistake in one go.
     pub mistakes: Vec<Problem>,
 }
 
 impl JobFile {
     /// Fails only if a file can't be read or parsed. `text` stands in for what the file holds.
-    pub fn read(path: &Path, text: Option<String>, packs: &Packs) -> Checked<Self> {
+    pub fn read(path: &Path, text: Option<String>, packs: &Packs, secrets: &Arc<Secrets>) -> Checked<Self> {
         let table = match text {
             Some(text) => document::parse(Arc::new(SourceFile { path: path.into(), text })),
             None => document::read(path),
@@ -65,11 +66,11 @@ impl JobFile {
             project: name_of(real_path.parent().and_then(Path::file_name)),
             ..Self::default()
         };
-        let mut reader = Reader { job, open: vec![real_path], ..Reader::default() };
+        let mut reader = Reader { job, secrets: secrets.clone(), open: vec![real_path], ..Reader::default() };
         reader
-            .shared_parts(&table, &[&SHARED_KEYS[..], &OWN_KEYS].concat())
+            .shared_parts(&table, &[&SHARED_KEYS[..], &JOB_KEYS].concat())
             .map_err(|problem| vec![problem])?;
-        reader.own_parts(&table, packs);
+        reader.job_parts(&table, packs);
         Ok(reader.job)
     }
 
@@ -81,6 +82,8 @@ impl JobFile {
 #[derive(Default)]
 struct Reader {
     job: JobFile,
+    secrets: Arc<Secrets>,
+    /// `[packs]` and `[settings]`, from all the files so far.
     packs: Table,
     settings: Table,
     /// The files that are being read, each included by the one before.
@@ -101,7 +104,7 @@ impl Reader {
         table.get(key).and_then(|item| self.note(item.table())).into_iter().flatten()
     }
 
-    /// What an included file may hold too. What is read later wins.
+    /// Reads the keys that an included file may hold too. A value that is read later wins.
     fn shared_parts(&mut self, table: &Table, keys: &[&str]) -> Result<(), Problem> {
         self.job.mistakes.extend(document::unknown_keys(table, keys, "key"));
         for item in table.get("include").into_iter().flat_map(Item::items) {
@@ -112,7 +115,7 @@ impl Reader {
             self.job.routines.extend(path.filter(|path| !self.job.routines.contains(path)));
         }
         for (name, item) in self.section(table, "context") {
-            match Declaration::read(name, item, self.job.context.get(name)) {
+            match Declaration::read(name, item, self.job.context.get(name), &self.secrets) {
                 Ok(declaration) => drop(self.job.context.insert(name.clone(), declaration)),
                 Err(problems) => self.job.mistakes.extend(problems),
             }
@@ -149,7 +152,8 @@ impl Reader {
         Ok(())
     }
 
-    fn own_parts(&mut self, table: &Table, packs: &Packs) {
+    /// Reads the keys that only the job's own file may hold.
+    fn job_parts(&mut self, table: &Table, packs: &Packs) {
         let mut text = |key| table.get(key).and_then(|item| self.note(item.text())).map(String::from);
         let (name, project, timezone) = (text("name"), text("project"), text("timezone"));
         (self.job.description, self.job.default_context) = (text("description"), text("default_context"));
@@ -164,13 +168,14 @@ impl Reader {
         });
         self.job.keep_going =
             table.get("keep_going").and_then(|item| self.note(item.flag())).unwrap_or(false);
-        self.job.mistakes.extend(context::check_named(&self.job));
+        self.job.mistakes.extend(context::check_named(&self.job, &self.secrets));
 
         let folder = self.job.folder().to_owned();
         let packs = Arc::new(packs.for_job(&folder, &self.packs, &mut self.job.mistakes));
         self.job.packs = packs.clone();
         for (name, item) in self.section(table, "components") {
             let component = Component::read(name, item, &self.settings, &packs, &mut self.job.mistakes);
+            component.hide_secrets(&self.secrets);
             self.job.components.insert(name.clone(), component);
         }
         if self.job.components.is_empty() {

@@ -70,10 +70,11 @@ impl Memory {
 
 /// The machine's memory, or less if the process's cgroup says so.
 fn allowed() -> Option<usize> {
-    let (mut system, own) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
+    let mut system = System::new().ok()?;
+    let pid = sysinfo::get_current_pid().ok()?;
     system.refresh_memory();
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, ProcessRefreshKind::nothing());
-    let of_cgroup = system.process(own).and_then(Process::cgroup_limits);
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, ProcessRefreshKind::nothing());
+    let of_cgroup = system.process(pid).and_then(Process::cgroup_limits);
     of_cgroup.map_or(system.total_memory(), |limits| limits.total_memory).try_into().ok()
 }
 
@@ -83,7 +84,7 @@ pub struct Reservation {
 }
 
 impl Reservation {
-    /// Gives what all reservations then hold together.
+    /// Changes its size, and gives the bytes that all reservations then hold together.
     fn set(&self, bytes: usize) -> usize {
         // The sum wraps round, which takes away when the reservation shrinks.
         let change = bytes.wrapping_sub(self.bytes.swap(bytes, Relaxed));

@@ -16,11 +16,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Pack, Packs};
 use crate::{
-    job::{
-        SourceFile, Span,
-        document::{Item, Table},
-    },
+    document::{Item, Table},
     problem::Problem,
+    source::{SourceFile, Span},
 };
 
 pub const INSTALL_LOCKED: &str = "run `rowmill pack install --locked` in the lock's folder";
@@ -57,16 +55,17 @@ pub struct Choice {
 }
 
 impl Packs {
-    /// Those that have been loaded, with their libraries.
+    /// The packs that have been loaded, and the paths of their libraries.
     pub fn loaded(&self) -> (Choice, Vec<PathBuf>) {
         let loaded = self.iter().filter(|pack| pack.is_loaded()).map(|pack| pack.manifest.clone());
-        let (versions, paths) = loaded.map(|own| ((own.name, own.version), own.path)).unzip();
+        let (versions, paths) =
+            loaded.map(|manifest| ((manifest.name, manifest.version), manifest.path)).unzip();
         (Choice { versions, stated: self.stated.clone() }, paths)
     }
 
     pub fn as_chosen(&self, Choice { versions, stated }: Choice) -> Self {
         let chosen =
-            versions.iter().filter_map(|(name, version)| best(&self.all, name, |own| own == version));
+            versions.iter().filter_map(|(name, version)| best(&self.all, name, |found| found == version));
         Self { all: self.all.clone(), chosen: chosen.cloned().collect(), stated, ..Self::default() }
     }
 
@@ -92,7 +91,7 @@ impl Packs {
     fn prefer(&mut self, name: &str, suits: impl Fn(&str) -> bool) -> bool {
         let found = best(&self.all, name, suits);
         if let (Some(found), Some(chosen)) =
-            (found, self.chosen.iter_mut().find(|own| own.manifest.name == name))
+            (found, self.chosen.iter_mut().find(|pack| pack.manifest.name == name))
         {
             *chosen = found.clone();
         }

@@ -26,7 +26,7 @@ pub fn home() -> Result<PathBuf> {
 pub struct Search {
     /// In order of preference.
     pub manifests: Vec<Manifest>,
-    /// What should have given a pack, and didn't.
+    /// Why each file or folder that should have held a pack gave none.
     pub passed_over: Vec<Error>,
 }
 
@@ -61,7 +61,8 @@ impl Search {
             self.passed_over.extend((found != Found::Bundled).then(|| error.context(path.display())));
         };
         let mut paths = entries(folder).map_err(|error| pass_over(folder, error)).unwrap_or_default();
-        paths.retain(|path| path.extension().is_some_and(|own| own == env::consts::DLL_EXTENSION));
+        paths
+            .retain(|path| path.extension().is_some_and(|extension| extension == env::consts::DLL_EXTENSION));
         for path in paths {
             match manifest::read(&path) {
                 Ok(manifest) => self.manifests.push(Manifest { found, ..manifest }),

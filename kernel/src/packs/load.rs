@@ -9,33 +9,47 @@ use rowmill_sdk::{
     Error, Result,
     boundary::abi::{self, LoadError},
     error,
-    manage::Manifest,
-    protocol::{Host, HostRef, PackRef},
-    testing::Trial,
+    manage::{ExaminerRef, Manifest},
+    protocol::{Host, HostRef, LogSpan, LogSpanRef, PackRef},
     workbench::Workbench,
 };
+use tracing::{Level, Span};
 
 use super::{choose::Pinned, find, manifest};
-use crate::{console, workbench};
 
-pub struct Kernel {
-    pub manifests: Vec<Manifest>,
-    pub trial: Option<Trial>,
+/// What the layers above give to the packs that are loaded.
+pub trait Embedder: Send + Sync {
+    fn workbench(&self) -> Result<Workbench>;
 }
 
+/// The kernel, as a pack sees it outside any job.
+pub struct PackHost {
+    pub manifests: Vec<Manifest>,
+    pub embedder: Arc<dyn Embedder>,
+    /// Under `pack test`, what stands between the kernel and each pack that is loaded from then on.
+    pub trial: OnceLock<Trial>,
+}
+
+/// One part of a conformance check, and the pack that carries it out.
+pub struct Trial {
+    pub name: String,
+    pub examiner: ExaminerRef,
+}
+
+/// A pack that has been found. It is loaded when it is first used.
 #[derive(Clone)]
 pub struct Pack {
     pub manifest: Manifest,
-    /// What the job's lock says of it.
+    /// The version and the checksum that the job's lock demands.
     pub pinned: Option<Arc<Pinned>>,
-    kernel: Arc<Kernel>,
+    pub(super) host: Arc<PackHost>,
     /// Shared by all jobs that choose it.
     loaded: Arc<OnceLock<Result<PackRef>>>,
 }
 
 impl Pack {
-    pub fn new(manifest: Manifest, kernel: Arc<Kernel>) -> Self {
-        Self { manifest, pinned: None, kernel, loaded: Arc::default() }
+    pub fn new(manifest: Manifest, host: Arc<PackHost>) -> Self {
+        Self { manifest, pinned: None, host, loaded: Arc::default() }
     }
 
     pub fn load(&self) -> Result<PackRef> {
@@ -53,26 +67,42 @@ impl Pack {
         if let Some(refusal) = refusal {
             return Err(refuse(refusal));
         }
-        let pack = match abi::load(path, HostRef::sharing(self.kernel.clone()).0.into()) {
+        let pack = match abi::load(path, HostRef::sharing(self.host.clone()).0.into()) {
             Ok(object) => PackRef(object.into()),
             Err(LoadError::Library(error)) => return Err(refuse(&Error::from(error).message)),
             Err(LoadError::Layout) => return Err(refuse("it was built against another ABI")),
         };
-        Ok(match &self.kernel.trial {
-            Some(trial) => trial.wrap(pack),
-            None => pack,
-        })
+        match self.host.trial.get() {
+            Some(trial) => trial.examiner.examine(pack, trial.name.clone()),
+            None => Ok(pack),
+        }
     }
 }
 
-impl Host for Kernel {
+impl Host for PackHost {
     fn log_level(&self) -> Result<String> {
-        Ok(console::level().to_string())
+        let level = match () {
+            () if tracing::enabled!(Level::TRACE) => Level::TRACE,
+            () if tracing::enabled!(Level::INFO) => Level::INFO,
+            () => Level::WARN,
+        };
+        Ok(level.to_string())
     }
 
     fn log(&self, level: String, message: String) -> Result<()> {
-        console::log(&level, &message);
+        match level.parse() {
+            Ok(Level::ERROR) => tracing::error!("{message}"),
+            Ok(Level::WARN) => tracing::warn!("{message}"),
+            Ok(Level::INFO) | Err(_) => tracing::info!("{message}"),
+            Ok(Level::DEBUG) => tracing::debug!("{message}"),
+            Ok(Level::TRACE) => tracing::trace!("{message}"),
+        }
         Ok(())
+    }
+
+    fn open_span(&self, description: String) -> Result<Option<LogSpanRef>> {
+        let span = tracing::info_span!("work", work = %description);
+        Ok((!span.is_disabled()).then(|| LogSpanRef::new(PackSpan(span))))
     }
 
     fn home(&self) -> Result<PathBuf> {
@@ -88,6 +118,21 @@ impl Host for Kernel {
     }
 
     fn workbench(&self) -> Result<Workbench> {
-        workbench::get()
+        self.embedder.workbench()
+    }
+}
+
+/// The kernel's twin of a span that a pack has opened.
+struct PackSpan(Span);
+
+impl LogSpan for PackSpan {
+    fn enter(&self) -> Result<()> {
+        self.0.with_subscriber(|(id, dispatch)| dispatch.enter(id));
+        Ok(())
+    }
+
+    fn exit(&self) -> Result<()> {
+        self.0.with_subscriber(|(id, dispatch)| dispatch.exit(id));
+        Ok(())
     }
 }

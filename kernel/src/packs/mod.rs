@@ -10,20 +10,20 @@ mod older;
 use std::{
     collections::HashMap,
     path::PathBuf,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 pub use choose::Choice;
 use find::Search;
-use load::Kernel;
-pub use load::Pack;
+pub use load::{Embedder, Pack};
+use load::{PackHost, Trial};
 pub use older::Clocks;
 use rowmill_sdk::{
     Descriptor, Error, Handle, JobInfo, Result, error,
     language::{Function, LanguageRef},
-    manage::{CATALOG, CatalogRef, Lock},
+    manage::{CATALOG, CatalogRef, EXAMINER, ExaminerRef, Lock},
     protocol::PackRef,
-    testing::Trial,
+    workbench::Shape,
 };
 
 use crate::threads::lock;
@@ -48,7 +48,7 @@ pub struct ComponentType {
     pack: PackRef,
     pub knows_instants: bool,
     pub descriptor: Descriptor,
-    /// If not, its settings need not be searched for any.
+    /// Whether any of its settings names a port. If none does, wiring need not resolve them.
     pub may_have_lookups: bool,
 }
 
@@ -62,11 +62,21 @@ impl ComponentType {
 impl Packs {
     /// Looks in the folders that the user names, among those that come with Rowmill, and among those
     /// that are installed.
-    pub fn find(named: &[PathBuf], trial: Option<Trial>) -> Self {
+    pub fn find(named: &[PathBuf], embedder: Arc<dyn Embedder>) -> Self {
         let Search { manifests, passed_over } = Search::everywhere(named);
-        let kernel = Arc::new(Kernel { manifests, trial });
-        let all = kernel.manifests.iter().map(|manifest| Pack::new(manifest.clone(), kernel.clone()));
+        let host = Arc::new(PackHost { manifests, embedder, trial: OnceLock::new() });
+        let all = host.manifests.iter().map(|manifest| Pack::new(manifest.clone(), host.clone()));
         Self { passed_over, ..Self::choosing(all.collect()) }
+    }
+
+    /// Puts each pack that is loaded from now on under one trial of `pack test`.
+    pub fn start_trial(&self, name: String) -> Result<()> {
+        let examiner =
+            self.service(EXAMINER)?.ok_or_else(|| error!("no pack offers the service `{EXAMINER}`"))?;
+        if let Some(pack) = self.all.first() {
+            pack.host.trial.get_or_init(|| Trial { name, examiner: ExaminerRef(examiner) });
+        }
+        Ok(())
     }
 
     fn choosing(all: Arc<[Pack]>) -> Self {
@@ -90,7 +100,7 @@ impl Packs {
             written.split_once(':').map_or((None, written), |(pack, name)| (Some(pack), name));
         let offers = |pack: &&Pack| {
             pack_name.is_none_or(|wanted| wanted == pack.manifest.name)
-                && list(pack).iter().any(|own| own == name)
+                && list(pack).iter().any(|offered| offered == name)
         };
         let offering = self.iter().filter(offers).collect();
         (name, narrowed(offering, |pack| pack.manifest.refusal.is_none()))
@@ -111,7 +121,7 @@ impl Packs {
             pack_name: pack.manifest.name.clone(),
             pack: loaded,
             knows_instants: pack.manifest.knows_instants,
-            may_have_lookups: crate::settings::has_port(&descriptor.settings),
+            may_have_lookups: Shape::names_a_port(&descriptor.settings),
             descriptor,
         };
         Ok(lock(&self.types).entry(written.into()).or_insert(Arc::new(found)).clone())
@@ -171,7 +181,7 @@ impl Packs {
     }
 
     fn offering_service(&self, name: &str) -> Option<&Pack> {
-        self.iter().find(|pack| pack.manifest.services.iter().any(|own| own == name))
+        self.iter().find(|pack| pack.manifest.services.iter().any(|offered| offered == name))
     }
 
     /// A service, as a component of `job` must call it.
@@ -194,7 +204,7 @@ impl Packs {
     }
 }
 
-/// Only the `preferred` ones, if there are any.
+/// Keeps only the `preferred` packs, unless none is.
 fn narrowed(mut packs: Vec<&Pack>, preferred: impl Fn(&&Pack) -> bool) -> Vec<&Pack> {
     if packs.iter().any(&preferred) {
         packs.retain(preferred);

@@ -5,149 +5,157 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use rowmill_sdk::{ErrorKind, Expression, Field, JobInfo, Starts, Type, Value, error};
+use rowmill_sdk::{Error, ErrorKind, Expression, Field, Result, Starts, Type, Value, error};
 
-use super::{Blueprint, Mistake, Mode, plan_all, values::Values};
+use super::{
+    Blueprint, JobPlanner, Mode,
+    graph::Firing,
+    mistakes::{Mistake, problems},
+    values::Values,
+};
 use crate::{
-    job::{Component, graph::Firing},
-    problem::{Checked, Problem, unless},
-    run::{Attempt, Frame},
-    settings::Resolver,
-    threads::{self, lock},
+    problem::{Checked, Problem, unless_any},
+    threads::lock,
 };
 
-/// With fewer, a further thread would not pay for itself.
+/// With fewer subjobs than this to check, a further thread would not pay for itself.
 const SUBJOBS_A_THREAD: usize = 16;
 
 /// What a run needs to know of the whole job before it starts.
 #[derive(Clone, Default)]
-pub struct Summary {
+pub struct CheckedJob {
     /// Whether some component may set context variables.
     pub sets_context: bool,
     /// Each catcher's subjob, with the kinds of event that it wants.
     pub catchers: Vec<(usize, Vec<String>)>,
 }
 
-/// Checks a job, once.
-pub fn job(frame: &Frame) -> Checked<Summary> {
-    frame.job.checked.get_or_init(|| check(frame)).clone()
-}
+/// The blueprints and the mistakes of each subjob, by its position.
+type PlannedSubjobs = BTreeMap<usize, (Vec<Arc<Blueprint>>, Vec<Mistake>)>;
 
-fn check(frame: &Frame) -> Checked<Summary> {
-    let (job, attempt) = (&frame.job, Attempt::new(frame.clone()));
-    let known = job.scope.file.mistakes.iter().chain(&job.graph.mistakes);
-    let mut mistakes: Vec<Mistake> = known.cloned().map(Mistake::from).collect();
-    if !job.scope.file.routines.is_empty() {
-        let errors =
-            job.scope.compiler(&frame.run.info).err().into_iter().flat_map(|error| error.into_each());
-        mistakes.extend(errors.map(|error| Problem::from(error).into()));
+impl JobPlanner {
+    /// Checks the job. A second call gives the first one's answer.
+    pub fn check(&self) -> Checked<CheckedJob> {
+        self.job.checked.get_or_init(|| self.check_anew()).clone()
     }
 
-    let mut summary = Summary::default();
-    for (subjob, (plans, found)) in plan_subjobs(&attempt) {
-        let own = &job.graph.subjobs[subjob];
-        mistakes.extend(found);
-        summary.sets_context |=
-            own.components.iter().any(|&id| match plans.iter().find(|plan| plan.id == id) {
-                Some(plan) if plan.planned.work.is_some() => plan.planned.effects.may_write("context.*"),
-                _ => job.component(id).descriptor().is_some_and(|descriptor| descriptor.sets_context),
-            });
-        if own.starts == Some(Starts::OnEvent) {
-            summary
-                .catchers
-                .push((subjob, plans.iter().flat_map(|plan| plan.planned.listens_to.clone()).collect()));
+    fn check_anew(&self) -> Checked<CheckedJob> {
+        let job = &self.job;
+        let known = job.file.mistakes.iter().chain(&job.graph.mistakes);
+        let mut mistakes: Vec<Mistake> = known.cloned().map(Mistake::from).collect();
+        if !job.file.routines.is_empty() {
+            let errors = job.expressions.compiler(&self.info).err().into_iter().flat_map(Error::into_each);
+            mistakes.extend(errors.map(|error| Problem::from(error).into()));
         }
-        mistakes
-            .extend(own.fires.iter().flat_map(|firing| check_condition(frame, firing)).map(Mistake::from));
+
+        let mut checked = CheckedJob::default();
+        for (position, (plans, found)) in self.plan_subjobs().map_err(|error| vec![error.into()])? {
+            let subjob = &job.graph.subjobs[position];
+            mistakes.extend(found);
+            checked.sets_context |= subjob.components.iter().any(|&id| self.may_set_context(id, &plans));
+            if subjob.starts == Some(Starts::OnEvent) {
+                let kinds = plans.iter().flat_map(|plan| plan.planned.listens_to.clone());
+                checked.catchers.push((position, kinds.collect()));
+            }
+            mistakes.extend(
+                subjob.fires.iter().flat_map(|firing| self.check_condition(firing)).map(Mistake::from),
+            );
+        }
+
+        // A child job is checked once, whatever values its parent will pass.
+        let context_may_change = checked.sets_context || self.is_child_job();
+        let certain =
+            mistakes.into_iter().filter(|mistake| !(mistake.depends_on_context && context_may_change));
+        unless_any(in_file_order(problems(certain)), checked)
     }
 
-    // A child is checked once, whatever values its parent will pass.
-    let context_may_change = summary.sets_context || frame.outer.is_some();
-    let certain = mistakes.into_iter().filter(|mistake| !(mistake.from_context && context_may_change));
-    unless(in_file_order(certain.map(|mistake| mistake.problem).collect()), summary)
-}
-
-/// The plans and the mistakes of each subjob, by its position.
-fn plan_subjobs(attempt: &Arc<Attempt>) -> BTreeMap<usize, (Vec<Arc<Blueprint>>, Vec<Mistake>)> {
-    let (Frame { job, run, outer, .. }, all) = (&attempt.frame, Mutex::new(BTreeMap::new()));
-    let plan = |subjob: usize| {
-        let mut mistakes = Vec::new();
-        let plans = plan_all(attempt, &job.graph.subjobs[subjob].components, Mode::Check, &mut mistakes);
-        lock(&all).insert(subjob, (plans, mistakes));
-    };
-    // An iterator is planned ahead of its loop, which may name the columns of its current row.
-    let iterates = |id: &usize| job.component(*id).descriptor().is_some_and(|own| own.iterates);
-    let (first, others): (Vec<_>, Vec<_>) = job
-        .graph
-        .sort_by_triggers()
-        .0
-        .into_iter()
-        .partition(|&own| job.graph.subjobs[own].components.iter().any(iterates));
-    first.into_iter().for_each(plan);
-
-    let threads = if outer.is_none() { run.session.threads.min(others.len() / SUBJOBS_A_THREAD) } else { 1 };
-    let _infallible = threads::spread(threads, others.len(), |at| {
-        plan(others[at]);
-        Ok(())
-    });
-    std::mem::take(&mut lock(&all))
-}
-
-fn check_condition(frame: &Frame, firing: &Firing) -> Vec<Problem> {
-    let Some(condition) = &firing.condition else { return Vec::new() };
-    let errors = match frame.job.scope.scalar(condition, &frame.run.info).map(|compiled| compiled.kind) {
-        Ok(None | Some(Type::Boolean)) => Vec::new(),
-        Ok(Some(kind)) => {
-            vec![error!("a condition should give a boolean, but this gives {kind}").at(&condition.setting)]
+    fn may_set_context(&self, id: usize, plans: &[Arc<Blueprint>]) -> bool {
+        match plans.iter().find(|plan| plan.id == id) {
+            Some(plan) if plan.planned.work.is_some() => plan.planned.effects.may_write("context.*"),
+            _ => self.job.component(id).descriptor().is_some_and(|descriptor| descriptor.sets_context),
         }
-        Err(error) => error.into_each(),
-    };
-    let real = errors.into_iter().filter(|error| error.kind != ErrorKind::NeedsData);
-    real.map(|error| frame.job.component(firing.holder).mistake(error)).collect()
+    }
+
+    fn plan_subjobs(&self) -> Result<PlannedSubjobs> {
+        let all = Arc::new(Mutex::new(PlannedSubjobs::new()));
+        let (planner, planned) = (self.clone(), all.clone());
+        let plan = move |subjob: usize| {
+            let mut mistakes = Vec::new();
+            let plans =
+                planner.plan_all(&planner.job.graph.subjobs[subjob].components, Mode::Check, &mut mistakes);
+            lock(&planned).insert(subjob, (plans, mistakes));
+        };
+        // An iterator is planned ahead of its loop, which may name the columns of its current row.
+        let graph = &self.job.graph;
+        let has_iterator = |&subjob: &usize| {
+            graph.subjobs[subjob].components.iter().any(|&id| self.job.component(id).iterates())
+        };
+        let (iterators, others): (Vec<_>, Vec<_>) =
+            graph.sort_by_triggers().0.into_iter().partition(has_iterator);
+        iterators.into_iter().for_each(&plan);
+
+        let helpers =
+            if self.is_child_job() { 0 } else { (others.len() / SUBJOBS_A_THREAD).saturating_sub(1) };
+        self.options.pool.spread(others.len(), helpers, move |position| {
+            plan(others[position]);
+            Ok(())
+        })?;
+        Ok(std::mem::take(&mut lock(&all)))
+    }
+
+    fn check_condition(&self, firing: &Firing) -> Vec<Problem> {
+        let Some(condition) = &firing.condition else { return Vec::new() };
+        let errors = match self.job.expressions.scalar(condition, &self.info).map(|compiled| compiled.kind) {
+            Ok(None | Some(Type::Boolean)) => Vec::new(),
+            Ok(Some(kind)) => {
+                vec![
+                    error!("a condition should give a boolean, but this gives {kind}").at(&condition.setting),
+                ]
+            }
+            Err(error) => error.into_each(),
+        };
+        let real = errors.into_iter().filter(|error| error.kind != ErrorKind::NeedsData);
+        real.map(|error| self.job.component(firing.holder).mistake(error)).collect()
+    }
+
+    /// Whether each component is enabled, with the context as the job starts.
+    pub fn enabled(&self) -> Checked<Vec<bool>> {
+        let mut problems = Vec::new();
+        let flag = |id| self.is_enabled(id).map_err(|found| problems.extend(found)).unwrap_or(true);
+        let flags = (0..self.job.file.components.len()).map(flag).collect();
+        unless_any(problems, flags)
+    }
+
+    fn is_enabled(&self, id: usize) -> Checked<bool> {
+        let component = self.job.component(id);
+        let Some(item) = &component.enabled else { return Ok(true) };
+        let mut values = Values::new(self, id, Mode::Check);
+        let mut resolver = self.resolver(&mut values);
+        let flag = resolver.resolve(item, &serde_json::json!({ "type": "boolean", "default": true }));
+        let mut problems: Vec<_> = resolver.found.mistakes.into_iter().map(|(_, problem)| problem).collect();
+        if problems.is_empty() && values.is_incomplete && self.context.missing().is_empty() {
+            let error = error!("`enabled` is settled before the job starts, so it can only use the context");
+            problems.push(item.problem(error.help("to decide during the run, write `run_if`")));
+        }
+        let problems = problems.into_iter().map(|problem| problem.in_component(&component.name));
+        unless_any(problems.collect(), flag != Some(false.into()))
+    }
+
+    /// Whether the condition of a trigger on the component `holder` holds now.
+    pub fn holds(&self, holder: usize, condition: &Expression) -> Result<bool> {
+        let value = self.job.expressions.scalar(condition, &self.info)?.scalar.value(self.run_of(holder))?;
+        match value.convert(&Field::new("", Type::Boolean), &self.info)? {
+            Value::Boolean(holds) => Ok(holds),
+            _ => Err(error!("this condition gives null").at(&condition.setting)),
+        }
+    }
 }
 
-/// Sorted, and with a mistake in something shared, such as a schema, shown once.
+/// Sorts problems by their place. A mistake in something shared, such as a schema, is kept once.
 fn in_file_order(mut problems: Vec<Problem>) -> Vec<Problem> {
     let place = |problem: &Problem| problem.at.as_ref().map(|at| (at.file.path.clone(), at.range.start));
     problems.sort_by_cached_key(place);
     let mut seen = HashSet::new();
     problems.retain(|problem| seen.insert((place(problem), problem.error.message.clone())));
     problems
-}
-
-/// Whether each component is enabled, with the context as the job starts.
-pub fn enabled(frame: &Frame) -> Checked<Vec<bool>> {
-    let attempt = Attempt::new(frame.clone());
-    let (mut flags, mut problems) = (Vec::new(), Vec::new());
-    for (id, component) in frame.job.scope.file.components.values().enumerate() {
-        let flag = is_enabled(&attempt, id, component).map_err(|found| problems.extend(found));
-        flags.push(flag.unwrap_or(true));
-    }
-    unless(problems, flags)
-}
-
-fn is_enabled(attempt: &Arc<Attempt>, id: usize, component: &Component) -> Checked<bool> {
-    let Some(item) = &component.enabled else { return Ok(true) };
-    let (frame, mut values) = (&attempt.frame, Values::new(attempt, id, Mode::Check));
-    let mut resolver = Resolver::new(&frame.job.scope.file, &frame.run.info, &mut values);
-    let flag = resolver.resolve(item, &serde_json::json!({ "type": "boolean", "default": true }));
-    let mut problems: Vec<_> = resolver.found.mistakes.into_iter().map(|(_, problem)| problem).collect();
-    if problems.is_empty() && values.incomplete && frame.run.context.missing().is_empty() {
-        let error = error!("`enabled` is settled before the job starts, so it can only use the context");
-        problems.push(item.problem(error.help("to decide during the run, write `run_if`")));
-    }
-    unless(
-        problems.into_iter().map(|problem| problem.in_component(&component.name)).collect(),
-        flag != Some(false.into()),
-    )
-}
-
-/// Whether a trigger's condition holds now.
-pub fn holds(attempt: &Arc<Attempt>, holder: usize, condition: &Expression) -> rowmill_sdk::Result<bool> {
-    let info: &JobInfo = &attempt.frame.run.info;
-    let value = attempt.frame.job.scope.scalar(condition, info)?.scalar.value(attempt.handle(holder))?;
-    match value.convert(&Field::new("", Type::Boolean), info)? {
-        Value::Boolean(holds) => Ok(holds),
-        _ => Err(error!("this condition gives null").at(&condition.setting)),
-    }
 }

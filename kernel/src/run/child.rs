@@ -4,25 +4,22 @@ use std::{path::Path, sync::Arc};
 
 use rowmill_sdk::{ChildJob, ChildOutcome, Error, Result, error};
 
-use super::{
-    Attempt, Frame,
-    context::{Given, GivenValue},
-};
+use super::{Attempt, Frame};
 use crate::{
-    console,
-    plan::{Scope, check},
+    job::{Given, GivenValue},
+    plan::Expressions,
     problem::{Checked, INVALID, Problem},
     threads::lock,
 };
 
-/// Reads a job, unless it is one of those that led here.
-fn read(parent: &Attempt, path: &Path) -> Checked<Arc<Scope>> {
-    let scope = parent.frame.run.session.read(path)?;
-    let mut callers: Vec<_> = parent.outwards().map(|attempt| &attempt.frame.job.scope).collect();
+/// Reads a child job, and refuses one that is among the jobs that have led to it.
+fn read(parent: &Attempt, path: &Path) -> Checked<Arc<Expressions>> {
+    let job = parent.frame.session().read(path)?;
+    let mut callers: Vec<_> = parent.outwards().map(|attempt| &attempt.frame.job.expressions).collect();
     callers.dedup_by(|one, other| Arc::ptr_eq(one, other));
-    let Some(start) = callers.iter().position(|caller| Arc::ptr_eq(caller, &scope)) else { return Ok(scope) };
+    let Some(start) = callers.iter().position(|caller| Arc::ptr_eq(caller, &job)) else { return Ok(job) };
     let names: Vec<_> =
-        callers[..=start].iter().rev().chain([&&scope]).map(|job| job.file.name.as_str()).collect();
+        callers[..=start].iter().rev().chain([&&job]).map(|caller| caller.file.name.as_str()).collect();
     Err(vec![error!("the jobs run each other in a cycle: {}", names.join(" runs ")).into()])
 }
 
@@ -30,9 +27,9 @@ pub fn check(parent: &Arc<Attempt>, path: &Path) -> Result<()> {
     let session = &parent.frame.run.session;
     // Two threads that entered a cycle of jobs at different places would wait for each other's check.
     let _one_at_a_time = parent.frame.outer.is_none().then(|| lock(&session.checking_child));
-    let frame = read(parent, path)
-        .and_then(|scope| super::open(session, scope, &Given::default(), Some(parent.clone())));
-    let problems = frame.and_then(|frame| check::job(&frame)).err().unwrap_or_default();
+    let frame =
+        read(parent, path).and_then(|job| super::open(session, job, &Given::default(), Some(parent.clone())));
+    let problems = frame.and_then(|frame| frame.planner().check()).err().unwrap_or_default();
     Error::all(problems.into_iter().map(Problem::into_error))
 }
 
@@ -43,8 +40,8 @@ pub fn run(parent: &Arc<Attempt>, child: ChildJob) -> Result<ChildOutcome> {
         Ok(Err(failure)) if failure.ends_run() => return Err(failure.error),
         Ok(Err(failure)) => (failure.exit_status(), failure),
         Err(mut mistakes) => {
-            parent.frame.run.session.state.hold_back("a child job could not start");
-            mistakes.iter().for_each(console::report);
+            parent.frame.session().state.hold_back("a child job could not start");
+            mistakes.iter().for_each(|mistake| parent.frame.session().console.report(mistake));
             (INVALID, mistakes.remove(0))
         }
     };
@@ -54,8 +51,8 @@ pub fn run(parent: &Arc<Attempt>, child: ChildJob) -> Result<ChildOutcome> {
 }
 
 fn open(parent: &Arc<Attempt>, child: ChildJob) -> Checked<Frame> {
-    let scope = read(parent, &child.path)?;
-    let folder = parent.frame.job.scope.file.folder();
+    let job = read(parent, &child.path)?;
+    let folder = parent.frame.job.file.folder();
     let passed = if child.pass_context { parent.frame.run.context.values() } else { Vec::new() };
     let listed = child.context.into_iter().map(|(name, value)| GivenValue {
         name,
@@ -64,14 +61,14 @@ fn open(parent: &Arc<Attempt>, child: ChildJob) -> Checked<Frame> {
         at: None,
     });
     // A child that is given no context of its own takes the parent's, if it has one of that name.
-    let inherited = Some(&parent.frame.run.info.context_name)
-        .filter(|name| scope.file.named_contexts.contains_key(*name));
+    let inherited =
+        Some(&parent.frame.run.info.context_name).filter(|name| job.file.named_contexts.contains_key(*name));
     let given = Given {
         context_name: child.context_name.or(inherited.cloned()),
-        weak: passed.into_iter().filter(|value| scope.file.context.contains_key(&value.name)).collect(),
+        weak: passed.into_iter().filter(|value| job.file.context.contains_key(&value.name)).collect(),
         strong: listed.collect(),
     };
-    let frame = super::open(&parent.frame.run.session, scope, &given, Some(parent.clone()))?;
+    let frame = super::open(&parent.frame.run.session, job, &given, Some(parent.clone()))?;
     child.globals.iter().for_each(|(key, value)| drop(frame.globals.set(key, value)));
     Ok(frame)
 }

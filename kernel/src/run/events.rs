@@ -7,17 +7,21 @@ use std::{
 
 use rowmill_sdk::{Event, Value};
 
-use super::{Attempt, Frame, subjob};
-use crate::{console::secrets, plan, threads::lock};
+use super::{Frame, subjob};
+use crate::{plan::Blueprint, threads::lock};
 
+/// The catchers of one run of a job.
 #[derive(Default)]
 pub struct Catchers {
     /// The frame that they run in, while the job runs.
     frame: Mutex<Option<Frame>>,
     queues: Mutex<Vec<Queue>>,
     delivering: Mutex<()>,
+    /// All the events, once they are being kept for the catchers of another process.
+    recorded: Mutex<Option<Vec<Event>>>,
 }
 
+/// The events that wait for one catcher.
 struct Queue {
     subjob: usize,
     kinds: Vec<String>,
@@ -34,12 +38,17 @@ impl Catchers {
             .collect();
     }
 
+    /// From now on keeps every event, and gives those that were kept so far.
+    pub fn take_recorded(&self) -> Vec<Event> {
+        lock(&self.recorded).replace(Vec::new()).unwrap_or_default()
+    }
+
     /// Whether any of them wants events of this kind.
     pub fn listen_to(&self, kind: &str) -> bool {
         lock(&self.queues).iter().any(|queue| queue.kinds.iter().any(|wanted| wanted == kind))
     }
 
-    /// Lets go of the frame, which holds the run that holds this.
+    /// Drops the frame. It holds the run that holds these catchers, so neither would ever be freed.
     pub fn close(&self) {
         lock(&self.frame).take();
     }
@@ -51,19 +60,22 @@ pub fn end(success: bool, started: Instant) -> Event {
 
 /// Says where and when an event happened, and stars out its secrets.
 pub fn stamp(frame: &Frame, origin: Option<&str>, mut event: Event) -> Event {
-    (event.origin, event.moment) = (origin.map(String::from), frame.run.now());
+    event.origin = origin.map(String::from);
+    event.moment = frame.run.now();
     for value in event.fields.values_mut() {
         if let Value::String(text) = value {
-            *text = secrets::mask(text);
+            *text = frame.session().console.secrets.mask(text);
         }
     }
     event
 }
 
 pub fn publish(frame: &Frame, origin: Option<&str>, events: Vec<Event>) {
-    if let Some(task) = &frame.run.session.task {
-        lock(&task.events).extend(events.into_iter().map(|event| stamp(frame, origin, event)));
-    } else if !lock(&frame.run.catchers.queues).is_empty() {
+    if let Some(recorded) = &mut *lock(&frame.run.catchers.recorded) {
+        recorded.extend(events.into_iter().map(|event| stamp(frame, origin, event)));
+        return;
+    }
+    if !lock(&frame.run.catchers.queues).is_empty() {
         enqueue(frame, events.into_iter().map(|event| stamp(frame, origin, event)).collect());
     }
 }
@@ -92,8 +104,8 @@ pub fn deliver(frame: &Frame, last_chance: bool) {
         let waiting: Vec<_> = queues
             .iter()
             .enumerate()
-            .filter(|(_, own)| !own.waiting.is_empty())
-            .map(|(at, own)| (at, own.subjob))
+            .filter(|(_, queue)| !queue.waiting.is_empty())
+            .map(|(at, queue)| (at, queue.subjob))
             .collect();
         drop(queues);
         let Some((at, subjob)) =
@@ -103,17 +115,18 @@ pub fn deliver(frame: &Frame, last_chance: bool) {
         };
         let events = Some(Arc::new(std::mem::take(&mut lock(&catchers.queues)[at].waiting)));
         let catch = || subjob::run(&Frame { events, ..frame.clone() }, subjob);
-        if let Err(mut failure) = frame.run.session.signals.cleaning_up(catch) {
+        if let Err(mut failure) = frame.session().watch.cleaning_up(catch) {
             failure.error = failure.error.context("a catcher could not keep its events");
             lock(&frame.run.late_failure).get_or_insert(failure);
         }
     }
 }
 
+/// Whether a catcher needs a file or a database that a running subjob holds.
 fn is_held_up(frame: &Frame, subjob: usize) -> bool {
-    let held = lock(&frame.run.session.claims).clone();
-    let plans = || plan::for_run(&Attempt::new(frame.clone()), &frame.job.graph.subjobs[subjob].components);
+    let held = lock(&frame.session().claims).clone();
+    let plans = || frame.planner().plan_for_run(&frame.job.graph.subjobs[subjob].components);
     let is_held =
-        |plan: &Arc<plan::Blueprint>| plan.planned.claims.iter().any(|claim| held.contains(&claim.resource));
+        |plan: &Arc<Blueprint>| plan.planned.claims.iter().any(|claim| held.contains(&claim.resource));
     !held.is_empty() && plans().is_ok_and(|plans| plans.iter().any(is_held))
 }

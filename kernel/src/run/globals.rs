@@ -30,7 +30,7 @@ impl Globals {
         self.layers().find_map(|values| lock(values).get(key).cloned()).unwrap_or_default()
     }
 
-    /// Gives what it held.
+    /// Sets an entry in every layer, and gives its earlier value in the nearest one that had it.
     pub fn set(&self, key: &str, value: &Value) -> Value {
         let held = self.layers().map(|values| lock(values).insert(key.into(), value.clone()));
         held.fold(None, Option::or).unwrap_or_default()
@@ -40,8 +40,8 @@ impl Globals {
         self.layers().map(|values| lock(values).remove(key)).fold(None, Option::or).unwrap_or_default()
     }
 
-    /// What has been set through this layer.
-    pub fn own(&self) -> BTreeMap<String, Value> {
+    /// The entries that have been set through this layer.
+    pub fn of_this_layer(&self) -> BTreeMap<String, Value> {
         lock(&self.values).clone()
     }
 

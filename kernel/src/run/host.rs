@@ -5,7 +5,7 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use rowmill_sdk::{
@@ -14,25 +14,17 @@ use rowmill_sdk::{
     TaskRef, TransactionRef, Value, Variable, error, protocol::Json, spread::Role,
 };
 
-use super::{Attempt, child, events, loops::Loop, resources::Resources, subjob};
-use crate::{
-    console::{self, secrets},
-    flow::Exchange,
-    job::Component,
-    problem::Problem,
-    threads::{self, lock},
-};
+use super::{Attempt, child, events, loops::Loop, resources::Resources, subjob, watch};
+use crate::{flow::Exchange, job::Component, problem::Problem, threads::lock};
 
-/// How soon a sleep notices that it should stop.
-const NAP: Duration = Duration::from_millis(20);
+const NB_LINE: &str = "NB_LINE";
 
-pub const NB_LINE: &str = "NB_LINE";
-
-/// The kernel, as one component sees it in one try of its subjob.
-pub struct Host {
-    attempt: Arc<Attempt>,
+/// The kernel, as one component sees it in one attempt of its subjob.
+pub struct ComponentHost {
+    pub attempt: Arc<Attempt>,
     id: usize,
-    pub own_loop: Loop,
+    /// The loop over its items, if it is an iterator.
+    pub(super) iteration: Loop,
     /// For each port and each of its columns, whether a step below reads it.
     pub wanted: Vec<Vec<bool>>,
     pub favours_bulk: bool,
@@ -44,10 +36,10 @@ pub struct Host {
     has_set_row_count: AtomicBool,
 }
 
-impl Host {
+impl ComponentHost {
     pub fn new(attempt: Arc<Attempt>, id: usize) -> Self {
         Self {
-            own_loop: Loop::new(attempt.clone(), id),
+            iteration: Loop::new(attempt.clone(), id),
             attempt,
             id,
             wanted: Vec::new(),
@@ -59,14 +51,14 @@ impl Host {
         }
     }
 
-    pub fn own(&self) -> &Component {
+    pub fn component(&self) -> &Component {
         self.attempt.frame.job.component(self.id)
     }
 
     /// Sets `NB_LINE`, unless the component has.
     pub fn offer_row_count(&self, rows: u64) {
         if !self.has_set_row_count.load(Relaxed) {
-            self.attempt.frame.set_own(&self.own().name, NB_LINE, Value::integer(rows as i64));
+            self.attempt.frame.set_variable_of(&self.component().name, NB_LINE, Value::integer(rows as i64));
         }
     }
 
@@ -81,7 +73,7 @@ impl Host {
     fn print_or_hold(&self, text: &[u8]) -> Result<()> {
         let can_wait = self.takes_rows() && self.reach != Reach::Writes;
         let held = self.attempt.if_tentative(|tentative| can_wait.then(|| tentative.print(text)));
-        held.flatten().unwrap_or_else(|| console::print(text))
+        held.flatten().unwrap_or_else(|| self.attempt.frame.session().console.print(text))
     }
 
     /// A retry undoes what such a component has printed and set. What a lone tJava does stays, so that
@@ -111,9 +103,9 @@ impl Host {
     }
 }
 
-impl Runner for Host {
+impl Runner for ComponentHost {
     fn job(&self) -> Result<JobInfo> {
-        Ok(self.attempt.frame.run.info.clone())
+        Ok((*self.attempt.frame.run.info).clone())
     }
 
     fn now(&self) -> Result<DateTime> {
@@ -126,7 +118,7 @@ impl Runner for Host {
 
     fn set(&self, variable: Variable, value: Value) -> Result<Value> {
         if matches!(&variable, Variable::Global(key) if key.ends_with(NB_LINE))
-            && variable == Variable::of(&self.own().name, NB_LINE)
+            && variable == Variable::of(&self.component().name, NB_LINE)
         {
             self.has_set_row_count.store(true, Relaxed);
         }
@@ -144,7 +136,7 @@ impl Runner for Host {
     }
 
     fn component(&self) -> Result<String> {
-        Ok(self.own().name.clone())
+        Ok(self.component().name.clone())
     }
 
     fn context(&self) -> Result<Vec<ContextEntry>> {
@@ -160,16 +152,16 @@ impl Runner for Host {
     }
 
     fn mask(&self, text: String) -> Result<String> {
-        Ok(secrets::mask(&text))
+        Ok(self.attempt.frame.session().console.secrets.mask(&text))
     }
 
     fn hide(&self, secret: String) -> Result<()> {
-        secrets::hide(&secret);
+        self.attempt.frame.session().console.secrets.hide(&secret);
         Ok(())
     }
 
     fn publish(&self, mut events: Vec<Event>) -> Result<()> {
-        let (frame, origin) = (&self.attempt.frame, Some(self.own().name.as_str()));
+        let (frame, origin) = (&self.attempt.frame, Some(self.component().name.as_str()));
         self.attempt.if_tentative(|tentative| {
             let wanted = events.drain(..).filter(|event| frame.run.catchers.listen_to(&event.kind));
             tentative.events.extend(wanted.map(|event| events::stamp(frame, origin, event)));
@@ -185,7 +177,7 @@ impl Runner for Host {
     }
 
     fn iterate(&self, item: Vec<(Variable, Value)>) -> Result<()> {
-        self.own_loop.iterate(item)
+        self.iteration.iterate(item)
     }
 
     fn reload(&self, lookup: Reloaded, variables: Vec<(Variable, Value)>) -> Result<Vec<Batch>> {
@@ -202,7 +194,7 @@ impl Runner for Host {
     }
 
     fn fail_at_end(&self, error: Error) -> Result<()> {
-        let failure = self.own().failure(error);
+        let failure = self.component().failure(error);
         let held = self.attempt.if_tentative(|tentative| {
             tentative.late_failure.get_or_insert_with(|| failure.clone());
         });
@@ -213,7 +205,7 @@ impl Runner for Host {
     }
 
     fn check_stopped(&self) -> Result<()> {
-        self.attempt.check_stopped()
+        self.attempt.stop.check()
     }
 
     fn check_signal(&self) -> Result<()> {
@@ -221,18 +213,18 @@ impl Runner for Host {
     }
 
     fn sleep(&self, duration: Duration) -> Result<()> {
-        sleep(duration, || self.attempt.check_stopped())
+        watch::sleep(duration, || self.attempt.stop.check())
     }
 
     fn enlist(&self, lifetime: Lifetime, transaction: TransactionRef) -> Result<()> {
-        self.resources(lifetime).enlist(&self.own().name, transaction);
+        self.resources(lifetime).enlist(&self.component().name, transaction);
         Ok(())
     }
 
     fn undo_rows(&self, rows: Option<u64>) -> Result<()> {
         let run = &self.attempt.frame.run;
         let rows = rows.unwrap_or_else(|| self.delivered.swap(0, Relaxed));
-        run.session.stats.roll_back(&run.info.name, &self.own().name, rows);
+        run.session.stats.roll_back(&run.info.name, &self.component().name, rows);
         Ok(())
     }
 
@@ -240,9 +232,9 @@ impl Runner for Host {
         // What stays inside the process, such as a buffer, is gone when a child job starts again.
         let reached = if self.reach == Reach::Writes { usize::MAX } else { 1 };
         for attempt in self.attempt.outwards().take(reached) {
-            attempt
-                .lasting
-                .get_or_init(|| format!("`{}`: {what}", self.attempt.frame.full_name(&self.own().name)));
+            attempt.lasting.get_or_init(|| {
+                format!("`{}`: {what}", self.attempt.frame.full_name(&self.component().name))
+            });
         }
         Ok(())
     }
@@ -265,45 +257,45 @@ impl Runner for Host {
     }
 
     fn service(&self, name: String) -> Result<Option<Handle>> {
-        self.attempt.service(self.id, &name)
+        self.attempt.frame.job.service(self.id, &name, &self.attempt.frame.run.info)
     }
 
     fn load_state(&self, scope: Option<String>) -> Result<Option<Json>> {
-        self.attempt.frame.run.session.state.load(&self.attempt, self.id, scope.as_deref())
+        self.attempt.frame.session().state.load(&self.attempt, self.id, scope.as_deref())
     }
 
     fn save_state(&self, scope: Option<String>, state: Json) -> Result<()> {
-        self.attempt.frame.run.session.state.save(&self.attempt, self.id, scope.as_deref(), state)
+        self.attempt.frame.session().state.save(&self.attempt, self.id, scope.as_deref(), state)
     }
 
     fn track_state(&self, scope: Option<String>, progress: ProgressRef) -> Result<()> {
-        self.attempt.frame.run.session.state.track(&self.attempt, self.id, scope.as_deref(), progress)
+        self.attempt.frame.session().state.track(&self.attempt, self.id, scope.as_deref(), progress)
     }
 
     fn hold_back_state(&self, reason: String) -> Result<()> {
-        self.attempt.frame.run.session.state.hold_back(&reason);
+        self.attempt.frame.session().state.hold_back(&reason);
         Ok(())
     }
 
     fn keep(&self, rows: Batch) -> Result<KeptRef> {
-        self.attempt.frame.memory().keep(rows).map(KeptRef::new)
+        self.attempt.frame.session().memory.keep(rows).map(KeptRef::new)
     }
 
     fn spill(&self, rows: Batch) -> Result<KeptRef> {
-        self.attempt.check_stopped()?;
-        self.attempt.frame.memory().spill(&rows).map(KeptRef::new)
+        self.attempt.stop.check()?;
+        self.attempt.frame.session().memory.spill(&rows).map(KeptRef::new)
     }
 
     fn exchange(&self, partitions: usize) -> Result<ExchangeRef> {
-        Ok(ExchangeRef::new(Exchange::new(self.attempt.frame.memory(), partitions)))
+        Ok(ExchangeRef::new(Exchange::new(&self.attempt.frame.session().memory, partitions)))
     }
 
     fn reserve(&self) -> Result<ReservationRef> {
-        Ok(ReservationRef::new(self.attempt.frame.memory().reserve()))
+        Ok(ReservationRef::new(self.attempt.frame.session().memory.reserve()))
     }
 
     fn budget(&self) -> Result<Budget> {
-        Ok(self.attempt.frame.memory().budget())
+        Ok(self.attempt.frame.session().memory.budget())
     }
 
     fn wanted_columns(&self, port: usize) -> Result<Vec<bool>> {
@@ -322,19 +314,10 @@ impl Runner for Host {
     }
 
     fn spread(&self, count: usize, task: TaskRef) -> Result<()> {
-        threads::spread(self.attempt.frame.run.session.threads, count, |part| {
-            self.attempt.frame.check_signal()?;
+        let attempt = self.attempt.clone();
+        self.attempt.frame.session().pool.spread(count, usize::MAX, move |part| {
+            attempt.frame.check_signal()?;
             task.run(part)
         })
     }
-}
-
-/// Waits for `duration`, or until `check` fails.
-pub fn sleep(duration: Duration, check: impl Fn() -> Result<()>) -> Result<()> {
-    let started = Instant::now();
-    while let Some(left) = duration.checked_sub(started.elapsed()) {
-        check()?;
-        std::thread::sleep(left.min(NAP));
-    }
-    check()
 }

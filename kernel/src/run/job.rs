@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
     time::Instant,
 };
 
@@ -10,38 +10,38 @@ use jiff::tz::TimeZone;
 use rowmill_sdk::{DateTime, Error, Event, Field, JobInfo, Starts, Type, Value, protocol::Json};
 
 use super::{
-    Attempt, Frame, Session,
-    context::{Context, DEFAULT_NAME, Given},
+    Attempt, Drive, Frame, Session,
     events::{self, Catchers},
     resources::Resources,
-    stopped, subjob,
+    subjob,
 };
 use crate::{
-    console,
-    plan::{Scope, check},
-    problem::{Checked, Problem, unless},
+    flow::stopped,
+    job::{ContextValues, DEFAULT_CONTEXT, Given, JobFile},
+    plan::Expressions,
+    problem::{Checked, Problem, unless_any},
     threads::lock,
 };
 
 pub struct JobRun {
     pub session: Arc<Session>,
-    pub info: JobInfo,
-    pub context: Context,
+    pub info: Arc<JobInfo>,
+    pub context: Arc<ContextValues>,
     pub resources: Resources,
     pub catchers: Catchers,
-    /// What lets the job go on, but fails it at its end.
+    /// A failure, such as a false assertion, that lets the job go on and fails it at its end.
     pub late_failure: Mutex<Option<Problem>>,
     /// The settings that each component was last primed with.
     pub primed: Mutex<HashMap<usize, Json>>,
     fixed_now: Option<DateTime>,
-    zone: std::sync::OnceLock<TimeZone>,
+    zone: OnceLock<TimeZone>,
 }
 
 impl JobRun {
     pub fn now(&self) -> DateTime {
         self.fixed_now.unwrap_or_else(|| {
-            let (now, zone) =
-                (jiff::Timestamp::now(), self.zone.get_or_init(|| self.info.zone().unwrap_or(TimeZone::UTC)));
+            let now = jiff::Timestamp::now();
+            let zone = self.zone.get_or_init(|| self.info.zone().unwrap_or(TimeZone::UTC));
             // Java's clock has milliseconds, and jobs expect no more digits than that.
             DateTime(
                 now.as_millisecond() * 1000 + i64::from(zone.to_offset(now).seconds()) * DateTime::SECOND,
@@ -50,88 +50,97 @@ impl JobRun {
     }
 }
 
-/// Sets up a run of a job, inside `outer` if it is a child. Nothing has run yet.
+/// Sets up a run of a job, inside `outer` if it is a child job. Nothing has run yet.
 pub fn open(
     session: &Arc<Session>,
-    scope: Arc<Scope>,
+    job: Arc<Expressions>,
     given: &Given,
     outer: Option<Arc<Attempt>>,
 ) -> Checked<Frame> {
-    let info = describe(session, &scope, given, outer.as_deref());
-    let fixed_now = match session
-        .now
-        .as_deref()
-        .map(|now| Value::from(now).convert(&Field::new("", Type::DateTime), &info))
-    {
+    let info = describe(session, &job.file, given, outer.as_deref());
+    open_as(session, job, info, given, outer)
+}
+
+/// As [`open`], with the facts of a run that another process has begun.
+pub fn open_as(
+    session: &Arc<Session>,
+    job: Arc<Expressions>,
+    info: JobInfo,
+    given: &Given,
+    outer: Option<Arc<Attempt>>,
+) -> Checked<Frame> {
+    let info = Arc::new(info);
+    let fixed_now =
+        session.now.as_deref().map(|now| Value::from(now).convert(&Field::new("", Type::DateTime), &info));
+    let fixed_now = match fixed_now {
         Some(Ok(Value::DateTime(now))) => Some(now),
         Some(Err(error)) => return Err(vec![error.context("--now").into()]),
         _ => None,
     };
-    // Wiring hides the job's passwords, so it comes before anything that can quote the job.
-    let written =
-        scope.file.components.values().map(|own| own.enabled.as_ref().and_then(|item| item.flag().ok()));
-    let job = session.wire(&scope, written.map(|flag| flag.unwrap_or(true)).collect());
-    let context = Context::new(scope.clone(), info.clone(), given);
-    let context = context.map_err(|problems| [scope.file.mistakes.clone(), problems].concat())?;
-
-    let (resources, catchers, late_failure, primed, zone) = Default::default();
+    let context = ContextValues::new(&job.file, info.clone(), given, session.console.secrets.clone());
+    let context = context.map_err(|problems| [job.file.mistakes.clone(), problems].concat())?;
     let run = JobRun {
         session: session.clone(),
         info,
-        context,
-        resources,
-        catchers,
-        late_failure,
-        primed,
+        context: Arc::new(context),
+        resources: Resources::default(),
+        catchers: Catchers::default(),
+        late_failure: Mutex::default(),
+        primed: Mutex::default(),
         fixed_now,
-        zone,
+        zone: OnceLock::new(),
     };
-    let must_finish = outer.as_ref().is_some_and(|outer| outer.frame.must_finish);
+
+    // `enabled` may be an expression, and evaluating that takes a wired job. So the job is first wired
+    // with only the plain flags heeded.
+    let plain_flags = job
+        .file
+        .components
+        .values()
+        .map(|component| component.enabled.as_ref().and_then(|item| item.flag().ok()));
     let frame = Frame {
         run: Arc::new(run),
-        job,
+        job: session.wire(&job, plain_flags.map(|flag| flag.unwrap_or(true)).collect()),
         globals: Arc::default(),
+        must_finish: outer.as_ref().is_some_and(|outer| outer.frame.must_finish),
         outer,
         items: Vec::new(),
         retries: Vec::new(),
         events: None,
-        must_finish,
     };
-    Ok(Frame { job: session.wire(&scope, check::enabled(&frame)?), ..frame })
+    Ok(Frame { job: session.wire(&job, frame.planner().enabled()?), ..frame })
 }
 
-fn describe(session: &Session, scope: &Scope, given: &Given, outer: Option<&Attempt>) -> JobInfo {
-    if let Some(task) = &session.task {
-        let mut info = task.job.clone();
-        info.threads = session.threads;
-        return info;
-    }
+fn describe(session: &Session, file: &JobFile, given: &Given, outer: Option<&Attempt>) -> JobInfo {
     let parent = outer.map(|outer| &outer.frame.run.info);
     let mut info = JobInfo::default();
-    (info.name, info.project) = (scope.file.name.clone(), scope.file.project.clone());
+    info.name = file.name.clone();
+    info.project = file.project.clone();
     info.context_name =
-        given.context_name.clone().or(scope.file.default_context.clone()).unwrap_or(DEFAULT_NAME.into());
+        given.context_name.clone().or(file.default_context.clone()).unwrap_or(DEFAULT_CONTEXT.into());
     info.pid = std::iter::repeat_with(fastrand::alphanumeric).take(6).collect();
     info.father_pid = parent.map_or(&info.pid, |parent| &parent.pid).clone();
     info.root_pid = parent.map_or(&info.pid, |parent| &parent.root_pid).clone();
-    info.timezone = scope.file.timezone.clone();
-    info.threads = session.threads;
+    info.timezone = file.timezone.clone();
+    info.threads = session.pool.limit();
     info.has_fixed_clock = session.now.is_some();
-    (info.folder, info.rehearsal) = (scope.file.folder().into(), session.rehearsal.is_some());
+    info.folder = file.folder().into();
+    info.rehearsal = matches!(session.drive, Drive::Rehearse(_));
     info
 }
 
 /// Checks a job and runs it. The outer error is an invalid job, and the inner one the run's first
 /// failure, which has been reported.
 pub fn run(frame: &Frame) -> Checked<Result<(), Problem>> {
-    let summary = check::job(frame)?;
+    let _in_run = tracing::info_span!("run", job = %frame.run.info.name).entered();
+    let checked = frame.planner().check()?;
     // A rehearsal needs no credentials for the components that it leaves out.
-    let may_lack_values = summary.sets_context || frame.run.session.rehearsal.is_some();
-    unless(if may_lack_values { Vec::new() } else { frame.run.context.missing() }, ())?;
-    frame.run.catchers.open(frame, summary.catchers);
+    let may_lack_values = checked.sets_context || frame.run.info.rehearsal;
+    unless_any(if may_lack_values { Vec::new() } else { frame.run.context.missing() }, ())?;
+    frame.run.catchers.open(frame, checked.catchers);
 
     let begin = events::stamp(frame, None, Event::new(Event::BEGIN));
-    let unfinished = &frame.run.session.unfinished;
+    let unfinished = &frame.session().unfinished;
     lock(unfinished).push(Unfinished { frame: frame.clone(), started: Instant::now() });
     let mut failures = Vec::new();
     run_roots(frame, Starts::First, &mut failures);
@@ -149,17 +158,16 @@ pub fn run(frame: &Frame) -> Checked<Result<(), Problem>> {
 pub fn run_until_signal(frame: &Frame) -> Checked<Result<(), Problem>> {
     let session = &frame.run.session;
     let failed = |error: Error| vec![Problem::from(error)];
-    session.signals.listen().map_err(failed)?;
     // A delegate has other processes to stop, and must not be left before it has.
-    if session.delegate.is_some() {
+    if let Drive::Delegate(_) = session.drive {
         return run(frame);
     }
     let running = frame.clone();
-    if let Some(outcome) = session.signals.watch(move || run(&running)).map_err(failed)? {
+    if let Some(outcome) = session.watch.run(&session.cancel, move || run(&running)).map_err(failed)? {
         return outcome;
     }
 
-    let failure = Problem::from(session.signals.check().err().unwrap_or_else(stopped));
+    let failure = Problem::from(session.cancel.check().err().unwrap_or_else(stopped));
     let mut unfinished = std::mem::take(&mut *lock(&session.unfinished));
     tracing::warn!("a subjob has not stopped within a second, so the job ends without it");
     let mut announced = Some(failure.clone());
@@ -169,9 +177,9 @@ pub fn run_until_signal(frame: &Frame) -> Checked<Result<(), Problem>> {
             announced.iter().for_each(|failure| subjob::announce(&job.frame, failure));
             job.finish(vec![failure])
         };
-        let _already_failed = session.signals.watch(finish).map_err(failed)?;
+        let _already_failed = session.watch.run(&session.cancel, finish).map_err(failed)?;
     }
-    announced.iter().for_each(console::report);
+    announced.iter().for_each(|failure| session.console.report(failure));
     Ok(Err(failure))
 }
 
@@ -186,7 +194,7 @@ impl Unfinished {
     fn finish(self, mut failures: Vec<Problem>) -> Result<(), Problem> {
         let frame = Frame { must_finish: true, ..self.frame };
         let session = &frame.run.session;
-        session.signals.cleaning_up(|| run_roots(&frame, Starts::Last, &mut failures));
+        session.watch.cleaning_up(|| run_roots(&frame, Starts::Last, &mut failures));
         events::deliver(&frame, true);
 
         let outcome = end(&frame, failures.into_iter().next().map_or(Ok(()), Err));
@@ -203,10 +211,11 @@ impl Unfinished {
     }
 }
 
+/// Runs the subjobs that have no trigger, and that start at this point of the job.
 fn run_roots(frame: &Frame, starts: Starts, failures: &mut Vec<Problem>) {
     let subjobs = frame.job.graph.subjobs.iter().enumerate();
     for (id, _) in subjobs.filter(|(_, subjob)| subjob.starts == Some(starts)) {
-        let keeps_going = frame.job.scope.file.keep_going && !failures.iter().any(Problem::ends_run);
+        let keeps_going = frame.job.file.keep_going && !failures.iter().any(Problem::ends_run);
         if failures.is_empty() || keeps_going || starts == Starts::Last {
             failures.extend(subjob::run(frame, id).err());
         }
@@ -215,7 +224,8 @@ fn run_roots(frame: &Frame, starts: Starts, failures: &mut Vec<Problem>) {
 
 /// Ends the job's own transactions, and reports a failure that is new.
 fn end(frame: &Frame, outcome: Result<(), Problem>) -> Result<(), Problem> {
-    let late = lock(&frame.run.late_failure).take().inspect(console::report);
+    let late =
+        lock(&frame.run.late_failure).take().inspect(|failure| frame.session().console.report(failure));
     let outcome = outcome.and(late.map_or(Ok(()), Err));
     let had_failed = outcome.is_err();
     let outcome = frame.run.resources.settle(outcome);

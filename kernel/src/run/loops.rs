@@ -1,24 +1,22 @@
 //! `iterate`: running subjobs once for each item of a component.
 
-use std::{
-    sync::{
-        Arc, Mutex,
-        mpsc::{Receiver, SyncSender, sync_channel},
-    },
-    thread::JoinHandle,
+use std::sync::{Arc, Mutex};
+
+use rowmill_sdk::{Result, Value, Variable, boundary::guard};
+
+use super::{
+    Attempt, Frame, subjob,
+    wiring::{ComponentRows, Detour},
 };
-
-use rowmill_sdk::{Result, Value, Variable};
-
-use super::{Attempt, Frame, stopped, subjob};
 use crate::{
-    flow::{PortRows, Rewiring},
+    flow::stopped,
     job::When,
+    plan::graph::Firing,
     problem::Problem,
-    threads::{self, lock},
+    threads::{Group, lock},
 };
 
-/// One component's loop, in one try of its subjob.
+/// One component's loop, in one attempt of its subjob.
 pub struct Loop {
     attempt: Arc<Attempt>,
     iterator: usize,
@@ -29,14 +27,18 @@ pub struct Loop {
 /// A subjob that the loop starts.
 struct Body {
     subjob: usize,
-    how: How,
+    schedule: Schedule,
 }
 
-enum How {
-    InTurn,
-    Parallel(Lanes),
-    /// Its source runs for each item, and the rest once, on all the rows.
-    Gathered(PortRows),
+enum Schedule {
+    OneByOne,
+    /// Up to `limit` items run at a time.
+    Parallel {
+        limit: usize,
+        items: Arc<Group>,
+    },
+    /// Its source runs for each item, and the rest of it once, on all those rows.
+    Gathered(ComponentRows),
 }
 
 impl Loop {
@@ -46,47 +48,52 @@ impl Loop {
 
     fn make_bodies(&self) -> Vec<Body> {
         let frame = &self.attempt.frame;
+        let body = |firing: &Firing| {
+            let gathers =
+                frame.job.component(firing.holder).descriptor().is_some_and(|descriptor| descriptor.gathers);
+            let parallel =
+                frame.commons_with(firing.target, "parallel").filter_map(|common| common.parallel).max();
+            let schedule = match parallel.map_or(1, usize::from) {
+                _ if gathers => Schedule::Gathered(ComponentRows::empty(frame, firing.holder, "main")),
+                1 => Schedule::OneByOne,
+                limit => Schedule::Parallel { limit, items: Arc::default() },
+            };
+            Body { subjob: firing.target, schedule }
+        };
         let firings = frame.job.graph.subjobs.iter().flat_map(|subjob| &subjob.fires);
-        let own = firings.filter(|firing| firing.when == When::EachItem && firing.after == self.iterator);
-        let mut bodies: Vec<Body> = own
-            .map(|firing| {
-                let gathers = frame.job.component(firing.holder).descriptor().is_some_and(|own| own.gathers);
-                let lanes = subjob::commons(frame, firing.target).filter_map(|common| common.parallel).max();
-                let how = match lanes.map_or(1, usize::from) {
-                    _ if gathers => How::Gathered(PortRows::new(frame, firing.holder, "main")),
-                    1 => How::InTurn,
-                    lanes => How::Parallel(Lanes::new(lanes)),
-                };
-                Body { subjob: firing.target, how }
-            })
-            .collect();
+        let of_this_loop =
+            firings.filter(|firing| firing.when == When::EachItem && firing.after == self.iterator);
+        let mut bodies: Vec<Body> = of_this_loop.map(body).collect();
         bodies.dedup_by_key(|body| body.subjob);
         bodies
     }
 
+    /// Runs each body for one item, which is some variables with their values.
     pub fn iterate(&self, item: Vec<(Variable, Value)>) -> Result<()> {
-        self.attempt.check_stopped()?;
-        let mut frame = self.attempt.loop_frame();
-        let enter = |frame: &Frame| {
+        self.attempt.stop.check()?;
+        let set_item = |frame: &Frame| {
             item.iter().try_for_each(|(variable, value)| frame.set(variable, value.clone()).map(drop))
         };
+        let mut frame = self.attempt.loop_frame();
         frame.items.extend(item.iter().cloned());
-        enter(&frame)?;
-        for body in lock(&self.bodies).get_or_insert_with(|| self.make_bodies()) {
-            if !matches!(body.how, How::Gathered(_)) {
-                self.pass_point_of_no_return()?;
-            }
-            match &mut body.how {
-                How::InTurn => note(&self.attempt, subjob::run(&frame, body.subjob)),
-                How::Gathered(given) => {
-                    let rows = subjob::collect(&frame, &[given.component], given.component, &given.port);
-                    let rows = rows.inspect_err(|problem| subjob::announce(&frame, problem));
-                    note(&self.attempt, rows.map(|rows| given.rows.append(&rows)));
+        set_item(&frame)?;
+        for Body { subjob, schedule } in lock(&self.bodies).get_or_insert_with(|| self.make_bodies()) {
+            match schedule {
+                Schedule::OneByOne => {
+                    self.pass_point_of_no_return()?;
+                    note(&self.attempt, subjob::run(&frame, *subjob));
                 }
-                How::Parallel(lanes) => {
+                Schedule::Parallel { limit, items } => {
+                    self.pass_point_of_no_return()?;
                     let frame = Frame { globals: frame.globals.layer(), ..frame.clone() };
-                    enter(&frame)?;
-                    lanes.hand_over(&self.attempt, frame, body.subjob)?;
+                    set_item(&frame)?;
+                    self.start_beside(frame, *subjob, items, *limit)?;
+                }
+                Schedule::Gathered(gathered) => {
+                    let rows =
+                        subjob::collect(&frame, &[gathered.component], gathered.component, &gathered.port);
+                    let rows = rows.inspect_err(|problem| subjob::announce(&frame, problem));
+                    note(&self.attempt, rows.map(|rows| gathered.rows.append(&rows)));
                 }
             }
             self.check_items()?;
@@ -94,31 +101,42 @@ impl Loop {
         Ok(())
     }
 
+    /// Starts an item on a thread of the pool, once fewer than `limit` are running.
+    fn start_beside(&self, frame: Frame, subjob: usize, items: &Arc<Group>, limit: usize) -> Result<()> {
+        let pool = &self.attempt.frame.session().pool;
+        pool.keep_places(items, limit);
+        pool.idle(|| items.wait_for(limit - 1));
+        self.check_items()?;
+        let iterator = self.attempt.clone();
+        pool.run_now(items, move || {
+            let outcome = guard(|| Ok(subjob::run(&frame, subjob)));
+            note(&iterator, outcome.unwrap_or_else(|panic| Err(panic.into())));
+        })
+    }
+
     /// Waits for the items that are still running. If the iterator has `succeeded`, the subjobs that
     /// gathered rows then run.
     pub fn end(&self, succeeded: bool) -> Result<()> {
-        let iterates =
-            self.attempt.frame.job.component(self.iterator).descriptor().is_some_and(|own| own.iterates);
-        if !iterates {
+        if !self.attempt.frame.job.component(self.iterator).iterates() {
             return Ok(());
         }
-        let mut gathered = Vec::new();
-        let bodies = lock(&self.bodies).replace(Vec::new());
-        for Body { subjob, how } in bodies.unwrap_or_else(|| self.make_bodies()) {
-            match how {
-                How::InTurn => {}
-                How::Parallel(lanes) => lanes.join()?,
-                How::Gathered(given) => gathered.push((subjob, given)),
+        let bodies = lock(&self.bodies).replace(Vec::new()).unwrap_or_else(|| self.make_bodies());
+        for body in &bodies {
+            if let Schedule::Parallel { items, .. } = &body.schedule {
+                let pool = &self.attempt.frame.session().pool;
+                pool.keep_places(items, 0);
+                pool.idle(|| items.wait_for(0));
             }
         }
-        for (subjob, given) in gathered.into_iter().filter(|_| succeeded) {
-            self.check_items()?;
-            self.pass_point_of_no_return()?;
-            let frame = self.attempt.loop_frame();
-            note(
-                &self.attempt,
-                subjob::run_rewired(&frame, subjob, &Rewiring { given: vec![given], taps: Vec::new() }),
-            );
+        for Body { subjob, schedule } in bodies.into_iter().filter(|_| succeeded) {
+            if let Schedule::Gathered(rows) = schedule {
+                self.check_items()?;
+                self.pass_point_of_no_return()?;
+                note(
+                    &self.attempt,
+                    subjob::run_with(&self.attempt.loop_frame(), subjob, &Detour::Given(rows)),
+                );
+            }
         }
         self.check_items()
     }
@@ -132,53 +150,15 @@ impl Loop {
         self.attempt.confirm()
     }
 
+    /// Fails if an item has.
     fn check_items(&self) -> Result<()> {
-        if lock(&self.attempt.inner_failure).is_some() { Err(stopped()) } else { Ok(()) }
+        if lock(&self.attempt.item_failure).is_some() { Err(stopped()) } else { Ok(()) }
     }
 }
 
 /// Keeps the first failure of an item, which ends the loop.
 fn note(iterator: &Attempt, outcome: Result<(), Problem>) {
     if let Err(problem) = outcome {
-        lock(&iterator.inner_failure).get_or_insert(problem);
-    }
-}
-
-/// The threads of `parallel = N`. An item is handed over only when one of them is free.
-struct Lanes {
-    limit: usize,
-    sender: SyncSender<Frame>,
-    receiver: Arc<Mutex<Receiver<Frame>>>,
-    threads: Vec<JoinHandle<()>>,
-}
-
-impl Lanes {
-    fn new(limit: usize) -> Self {
-        let (sender, receiver) = sync_channel(0);
-        Self { limit, sender, receiver: Arc::new(Mutex::new(receiver)), threads: Vec::new() }
-    }
-
-    fn hand_over(&mut self, iterator: &Arc<Attempt>, frame: Frame, subjob: usize) -> Result<()> {
-        if self.threads.len() < self.limit {
-            let (receiver, iterator) = (self.receiver.clone(), iterator.clone());
-            self.threads.push(threads::spawn(move || {
-                let next = || lock(&receiver).recv().ok();
-                while let Some(frame) = next() {
-                    if lock(&iterator.inner_failure).is_none() {
-                        let run = || Ok(subjob::run(&frame, subjob));
-                        note(
-                            &iterator,
-                            rowmill_sdk::boundary::guard(run).unwrap_or_else(|error| Err(error.into())),
-                        );
-                    }
-                }
-            })?);
-        }
-        self.sender.send(frame).map_err(|_| stopped())
-    }
-
-    fn join(self) -> Result<()> {
-        drop(self.sender);
-        self.threads.into_iter().try_for_each(threads::join)
+        lock(&iterator.item_failure).get_or_insert(problem);
     }
 }

@@ -1,27 +1,40 @@
 //! Running a job: its subjobs in order, with all that they share.
 //!
-//! A [`Session`] is one command. Each job in it has a [`JobRun`], each loop item and each catcher a
-//! [`Frame`] of that run, and each try of a subjob an [`Attempt`] in a frame. One primitive,
-//! [`subjob::run`], serves them all, and may be called from inside itself.
+//! | Type | One for each |
+//! |---|---|
+//! | [`Session`] | command |
+//! | [`JobRun`] | run of a job in that command, child jobs included |
+//! | [`Frame`] | item of a loop, and run of a catcher, in that job |
+//! | [`Attempt`] | attempt of a subjob in a frame |
+//! | [`ActiveComponent`] | component in that attempt |
+//!
+//! `subjob::run` is the one way that anything runs. Loops, triggers, catchers and child jobs all call it.
 
+mod active;
 mod attempt;
-pub mod child;
-pub mod context;
+mod child;
 pub mod events;
+mod frame;
 mod globals;
 mod host;
 mod job;
 mod loops;
+mod prime;
 mod resources;
 mod retry;
 mod session;
-mod signals;
 mod state;
-pub mod stats;
+mod stats;
 mod subjob;
+mod triggers;
+mod watch;
+mod wiring;
 
-pub use attempt::{Attempt, Frame, stopped};
-pub use host::Host;
-pub use job::{JobRun, open, run, run_until_signal};
-pub use session::{Options, Session, Task};
+pub use active::ActiveComponent;
+pub use attempt::Attempt;
+pub use frame::Frame;
+pub use job::{JobRun, open, open_as, run, run_until_signal};
+pub use session::{Drive, Options, RowMover, Session};
 pub use state::StateOptions;
+pub use stats::ComponentStats;
+pub use wiring::activate;

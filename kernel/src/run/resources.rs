@@ -9,7 +9,7 @@ use crate::{problem::Problem, threads::lock};
 #[derive(Default)]
 pub struct Resources {
     pub shared: Mutex<HashMap<String, Handle>>,
-    /// Each with the name of its component.
+    /// Each transaction, after the name of the component that enlisted it.
     transactions: Mutex<Vec<(String, TransactionRef)>>,
 }
 
@@ -31,11 +31,11 @@ impl Resources {
         let failure = |component: &str, error| Problem::from(error).in_component(component);
         let mut committed = 0;
         let outcome = outcome.and_then(|()| {
-            transactions
-                .iter()
-                .try_for_each(|(name, each)| each.prepare().map_err(|error| failure(name, error)))?;
-            transactions.iter().try_for_each(|(name, each)| {
-                each.commit().map(|()| committed += 1).map_err(|error| failure(name, error))
+            transactions.iter().try_for_each(|(name, transaction)| {
+                transaction.prepare().map_err(|error| failure(name, error))
+            })?;
+            transactions.iter().try_for_each(|(name, transaction)| {
+                transaction.commit().map(|()| committed += 1).map_err(|error| failure(name, error))
             })
         });
         for (name, transaction) in transactions[committed..].iter().rev() {

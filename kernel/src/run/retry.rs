@@ -12,21 +12,59 @@ use indexmap::IndexMap;
 use rowmill_sdk::{Event, Result, Value, Variable};
 use tempfile::SpooledTempFile;
 
-use super::{Frame, events};
-use crate::{console, job::Retry, problem::Problem, threads::lock};
+use super::{Attempt, Frame, events, subjob::Failure, watch};
+use crate::{job::Retry, problem::Problem, threads::lock};
 
 /// Printed rows past this size wait in a temporary file.
 const PRINTED_IN_MEMORY: usize = 1 << 20;
 
+/// Runs attempts of a subjob until one succeeds, or no retry may follow.
+pub fn with_retries(
+    frame: &Frame,
+    subjob: usize,
+    run: impl Fn(&Arc<Attempt>) -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    let written = frame.commons_with(subjob, "retry").filter_map(|common| common.retry);
+    let allowance = written.max_by_key(|retry| retry.times).map(Allowance::new);
+    let retries: Vec<_> = frame.retries.iter().cloned().chain(allowance).collect();
+    loop {
+        let attempt = Attempt::with_retries(frame.clone(), retries.clone());
+        let Err(failure) = run(&attempt) else { return Ok(()) };
+        let Some((Retry { times, wait }, number)) = next_retry(&attempt, &failure) else {
+            // The subjob has its failure already.
+            let _ = attempt.confirm();
+            return Err(failure);
+        };
+        attempt.discard().map_err(Problem::from)?;
+        let cause = failure.problem.into_error();
+        tracing::warn!("{cause}; trying again in {:?}, {number} of {times}", wait.0);
+        watch::sleep(wait.0, || frame.check_signal()).map_err(Problem::from)?;
+    }
+}
+
+/// The `retry` that the next attempt goes by, and that attempt's number, if there is to be one.
+fn next_retry(attempt: &Attempt, failure: &Failure) -> Option<(Retry, u32)> {
+    if failure.problem.ends_run() || !attempt.retries.iter().any(|allowance| allowance.has_left()) {
+        return None;
+    }
+    if let Some(work) = attempt.lasting.get() {
+        if !failure.is_of_item {
+            tracing::warn!("there is no retry, since it would do again what can't be undone: {work}");
+        }
+        return None;
+    }
+    attempt.retries.iter().rev().find_map(|allowance| Some((allowance.retry.clone(), allowance.take()?)))
+}
+
 /// What is left of one `retry` setting. The subjobs of a loop share that of their iterator, so that a
 /// failed one is retried in its place, and no item that has committed runs again.
 pub struct Allowance {
-    pub retry: Retry,
+    retry: Retry,
     used: AtomicU32,
 }
 
 impl Allowance {
-    pub fn new(retry: Retry) -> Arc<Self> {
+    fn new(retry: Retry) -> Arc<Self> {
         Arc::new(Self { retry, used: AtomicU32::new(0) })
     }
 
@@ -35,7 +73,7 @@ impl Allowance {
     }
 
     /// Uses up one retry, and gives its number, from 1.
-    pub fn take(&self) -> Option<u32> {
+    fn take(&self) -> Option<u32> {
         let next = |used: u32| (used < self.retry.times).then_some(used + 1);
         self.used.fetch_update(Relaxed, Relaxed, next).ok().map(|used| used + 1)
     }
@@ -73,7 +111,7 @@ impl Tentative {
         self.printed.rewind()?;
         let mut piece = Vec::new();
         while io::copy(&mut (&mut self.printed).take(PRINTED_IN_MEMORY as u64), &mut piece)? > 0 {
-            console::print(&std::mem::take(&mut piece))?;
+            frame.session().console.print(&std::mem::take(&mut piece))?;
         }
         Ok(())
     }

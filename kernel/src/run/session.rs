@@ -6,75 +6,84 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use rowmill_sdk::{
-    Event, JobInfo,
-    workbench::{DelegateRef, Rehearsal},
-};
+use rowmill_sdk::workbench::Rehearsal;
 
 use super::{
+    Attempt,
     job::Unfinished,
-    signals::Signals,
     state::{StateOptions, Store},
     stats::Stats,
+    watch::Watch,
 };
 use crate::{
+    console::Console,
     job::{Component, JobFile},
     memory::Memory,
     packs::Packs,
-    plan::{Job, Scope},
+    plan::{Blueprint, Expressions, Job, PlanOptions},
     problem::{Checked, Problem},
-    threads::lock,
+    threads::{Cancel, Pool, lock},
 };
 
 /// How many failures an account tells of.
 const NOTED_FAILURES: usize = 100;
 
+/// How the jobs of a session are driven.
+#[derive(Default)]
+pub enum Drive {
+    /// They run, and the kernel moves their rows.
+    #[default]
+    Run,
+    /// They are only checked. Readers may open their data to learn its columns, if `opens_data` says so.
+    Check { opens_data: bool },
+    /// They run with a command's parts in place of their writers, and no state is stored.
+    Rehearse(Arc<Rehearsal>),
+    /// They run, and something else moves each subjob's rows.
+    Delegate(Box<dyn RowMover>),
+}
+
+/// Moves a subjob's rows in the kernel's place. Triggers, retries, transactions and state stay the kernel's.
+pub trait RowMover: Send + Sync {
+    /// `plans` has each component after all that it reads.
+    fn move_rows(&self, attempt: &Arc<Attempt>, plans: &[Arc<Blueprint>]) -> Result<(), Problem>;
+}
+
 #[derive(Default)]
 pub struct Options {
+    pub drive: Drive,
     pub threads: Option<usize>,
     /// The budget to stay within, if not the default.
     pub memory: Option<Arc<Memory>>,
     /// The time that the clock is fixed at, as it was typed.
     pub now: Option<String>,
     pub state: StateOptions,
-    /// Whether `check` may open files and connections to learn their columns.
-    pub checks_with_data: bool,
     /// Whether to keep what a report tells besides the counts.
     pub keeps_account: bool,
-    pub rehearsal: Option<Rehearsal>,
-    /// What moves each subjob's rows, if the kernel does not.
-    pub delegate: Option<DelegateRef>,
-    pub task: Option<Task>,
-}
-
-/// What a process has that runs some steps of another's job.
-pub struct Task {
-    pub job: JobInfo,
-    /// For that job's catchers.
-    pub events: Mutex<Vec<Event>>,
 }
 
 pub struct Session {
     pub packs: Arc<Packs>,
-    pub threads: usize,
+    pub console: Arc<Console>,
+    pub cancel: Cancel,
+    pub pool: Arc<Pool>,
     pub memory: Arc<Memory>,
+    pub drive: Drive,
     pub now: Option<String>,
-    pub checks_with_data: bool,
     pub keeps_account: bool,
-    pub rehearsal: Option<Rehearsal>,
-    pub delegate: Option<DelegateRef>,
-    pub task: Option<Task>,
     pub state: Store,
     pub stats: Stats,
-
+    /// The first failures, recovered or not.
     pub failures: Mutex<Vec<Problem>>,
-    /// What the running subjobs hold, once for each holder.
-    pub claims: Mutex<Vec<String>>,
-    pub checking_child: Mutex<()>,
-    pub signals: Signals,
+
+    pub(super) plan_options: Arc<PlanOptions>,
+    pub(super) watch: Watch,
     /// The jobs that have begun and have yet to run their postjob, the outermost first.
-    pub unfinished: Mutex<Vec<Unfinished>>,
-    scopes: Mutex<HashMap<PathBuf, Arc<Scope>>>,
+    pub(super) unfinished: Mutex<Vec<Unfinished>>,
+    /// The files and databases that the running subjobs hold, once for each holder.
+    pub(super) claims: Mutex<Vec<String>>,
+    pub(super) checking_child: Mutex<()>,
+    /// The job files that have been read, by their real paths.
+    files: Mutex<HashMap<PathBuf, Arc<Expressions>>>,
     jobs: Mutex<BTreeMap<JobKey, Arc<Job>>>,
 }
 
@@ -82,68 +91,78 @@ pub struct Session {
 type JobKey = (PathBuf, Vec<bool>);
 
 impl Session {
-    pub fn new(packs: Arc<Packs>, options: Options) -> Arc<Self> {
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+    pub fn new(packs: Arc<Packs>, console: Arc<Console>, options: Options) -> Arc<Self> {
+        let Options { drive, threads, memory, now, state, keeps_account } = options;
+        let pool = Pool::new(threads);
+        let plan_options = PlanOptions {
+            secrets: console.secrets.clone(),
+            pool: pool.clone(),
+            rehearsal: if let Drive::Rehearse(rehearsal) = &drive { Some(rehearsal.clone()) } else { None },
+            opens_data: matches!(drive, Drive::Check { opens_data: true }),
+            keeps_account,
+            keeps_settings: matches!(drive, Drive::Delegate(_)),
+        };
         Arc::new(Self {
             packs,
-            threads: options.threads.unwrap_or_else(cores),
-            memory: options.memory.unwrap_or_else(|| Memory::new(None)),
-            now: options.now,
-            checks_with_data: options.checks_with_data,
-            keeps_account: options.keeps_account,
-            state: Store::new(options.state, options.rehearsal.is_none()),
-            rehearsal: options.rehearsal,
-            delegate: options.delegate,
-            task: options.task,
-            failures: Mutex::default(),
+            console,
+            cancel: Cancel::default(),
+            pool,
+            memory: memory.unwrap_or_else(|| Memory::new(None)),
+            now,
+            keeps_account,
+            state: Store::new(state, plan_options.rehearsal.is_none()),
+            drive,
             stats: Stats::default(),
-
+            failures: Mutex::default(),
+            plan_options: Arc::new(plan_options),
+            watch: Watch::default(),
+            unfinished: Mutex::default(),
             claims: Mutex::default(),
             checking_child: Mutex::default(),
-            signals: Signals::default(),
-            unfinished: Mutex::default(),
-            scopes: Mutex::default(),
+            files: Mutex::default(),
             jobs: Mutex::default(),
         })
     }
 
-    /// Reads a job, once.
-    pub fn read(&self, path: &Path) -> Checked<Arc<Scope>> {
-        let known = lock(&self.scopes).get(&real_path(path)).cloned();
-        known.map_or_else(|| Ok(self.keep(JobFile::read(path, None, &self.packs)?)), Ok)
+    /// Reads a job, unless it has been read before.
+    pub fn read(&self, path: &Path) -> Checked<Arc<Expressions>> {
+        let known = lock(&self.files).get(&real_path(path)).cloned();
+        known
+            .map_or_else(|| Ok(self.keep(JobFile::read(path, None, &self.packs, &self.console.secrets)?)), Ok)
     }
 
-    /// Reads the outermost job, from `text` if there is one, with what a rehearsal adds to it.
-    pub fn read_root(&self, path: &Path, text: Option<String>) -> Checked<Arc<Scope>> {
-        let mut file = JobFile::read(path, text, &self.packs)?;
-        for (name, added) in self.rehearsal.iter().flat_map(|rehearsal| &rehearsal.added) {
+    /// Reads the outermost job, from `text` if there is one, with the components that a rehearsal adds.
+    pub fn read_root(&self, path: &Path, text: Option<String>) -> Checked<Arc<Expressions>> {
+        let mut file = JobFile::read(path, text, &self.packs, &self.console.secrets)?;
+        for (name, added) in self.plan_options.rehearsal.iter().flat_map(|rehearsal| &rehearsal.added) {
             file.components.insert(name.clone(), Component::added(name, &added.inputs));
         }
         Ok(self.keep(file))
     }
 
-    fn keep(&self, file: JobFile) -> Arc<Scope> {
-        lock(&self.scopes).entry(real_path(&file.path)).or_insert(Scope::new(file)).clone()
+    fn keep(&self, file: JobFile) -> Arc<Expressions> {
+        lock(&self.files).entry(real_path(&file.path)).or_insert(Expressions::new(file)).clone()
     }
 
-    /// The jobs that have been checked, by their paths.
+    /// The jobs that have been checked, in the order of their paths.
     pub fn checked_jobs(&self) -> Vec<Arc<Job>> {
         let jobs = lock(&self.jobs);
         jobs.values().filter(|job| job.checked.get().is_some()).cloned().collect()
     }
 
-    pub fn note_failure(&self, failure: Problem) {
+    pub(super) fn note_failure(&self, failure: Problem) {
         let mut failures = lock(&self.failures);
         if failures.len() < NOTED_FAILURES {
             failures.push(failure);
         }
     }
 
-    /// Wires a job, once for each choice of components.
-    pub fn wire(&self, scope: &Arc<Scope>, enabled: Vec<bool>) -> Arc<Job> {
+    /// Wires a job, once for each choice of enabled components.
+    pub(super) fn wire(&self, expressions: &Arc<Expressions>, enabled: Vec<bool>) -> Arc<Job> {
         let mut jobs = lock(&self.jobs);
-        let entry = jobs.entry((scope.file.path.clone(), enabled));
-        entry.or_insert_with_key(|(_, enabled)| Arc::new(Job::new(scope.clone(), enabled))).clone()
+        let wired =
+            |(_, enabled): &JobKey| Arc::new(Job::new(expressions.clone(), enabled, &self.console.secrets));
+        jobs.entry((expressions.file.path.clone(), enabled)).or_insert_with_key(wired).clone()
     }
 }
 

@@ -6,11 +6,7 @@ use rowmill_sdk::{FilePath, Part, Period, Template, Type, Value, error, protocol
 use serde::Serialize;
 
 use super::{Resolver, template::Filled};
-use crate::{
-    console::secrets,
-    job::{PortName, document::Item},
-    problem::Problem,
-};
+use crate::{document::Item, job::PortName, problem::Problem};
 
 const WILDCARDS: [char; 3] = ['*', '?', '['];
 
@@ -29,7 +25,7 @@ impl Resolver<'_> {
             }
             "template" => {
                 let template = self.fill(item)?.template;
-                secrets::hide_passwords(&template.to_url());
+                self.secrets.hide_passwords(&template.to_url());
                 json(template)
             }
             "port" | "reloaded-port" => {
@@ -61,7 +57,7 @@ impl Resolver<'_> {
                 Err(error!("there is no component named `{text}`").suggest(&text, components.keys()))
             }
             "secret" => {
-                secrets::hide(&text);
+                self.secrets.hide(&text);
                 Ok(())
             }
             _ => Ok(()),

@@ -4,28 +4,24 @@
 mod formats;
 mod scalars;
 mod schema;
-pub mod shape;
 mod template;
 
 use std::path::PathBuf;
 
-use rowmill_sdk::{Expression, JobInfo, Result, Value, error, protocol::Json};
+use rowmill_sdk::{Expression, JobInfo, Result, Value, error, protocol::Json, workbench::Shape};
 pub use schema::COLUMN;
-use shape::Shape;
-pub use shape::has_port;
 
 use crate::{
-    job::{
-        Common, Component, JobFile, PortName,
-        document::{self, Item},
-    },
+    document::{self, Content, Item},
+    job::{Common, Component, JobFile, PortName},
     packs::Clocks,
     problem::Problem,
+    secrets::Secrets,
 };
 
 /// Gives the values of the expressions in `{{ }}`.
 pub trait Evaluator {
-    /// Its value, unless only a run can tell.
+    /// The value of an expression, or nothing if only a run can tell it.
     fn evaluate(&mut self, expression: &Expression) -> Result<Option<Evaluated>>;
 
     /// Checks the syntax of a list of expressions, and gives its items.
@@ -55,9 +51,11 @@ pub struct Findings {
     lookups: Vec<PortName>,
 }
 
+/// Resolves the settings of one component.
 pub struct Resolver<'a> {
     job: &'a JobFile,
     info: &'a JobInfo,
+    secrets: &'a Secrets,
     evaluator: &'a mut dyn Evaluator,
     /// The number that the first lookup gets among the component's inputs.
     first_lookup: usize,
@@ -70,7 +68,7 @@ pub struct Resolver<'a> {
 }
 
 /// The ports that a component names in its settings.
-pub fn lookups(job: &JobFile, component: &Component) -> Vec<PortName> {
+pub fn lookups(job: &JobFile, component: &Component, secrets: &Secrets) -> Vec<PortName> {
     struct Nothing;
 
     impl Evaluator for Nothing {
@@ -87,16 +85,22 @@ pub fn lookups(job: &JobFile, component: &Component) -> Vec<PortName> {
         return Vec::new();
     }
     let (info, mut evaluator) = (JobInfo::default(), Nothing);
-    let mut resolver = Resolver::new(job, &info, &mut evaluator);
+    let mut resolver = Resolver::new(job, &info, secrets, &mut evaluator);
     resolver.component(component, 0);
     resolver.found.lookups
 }
 
 impl<'a> Resolver<'a> {
-    pub fn new(job: &'a JobFile, info: &'a JobInfo, evaluator: &'a mut dyn Evaluator) -> Self {
+    pub fn new(
+        job: &'a JobFile,
+        info: &'a JobInfo,
+        secrets: &'a Secrets,
+        evaluator: &'a mut dyn Evaluator,
+    ) -> Self {
         Self {
             job,
             info,
+            secrets,
             evaluator,
             first_lookup: 0,
             other_keys: Vec::new(),
@@ -121,7 +125,7 @@ impl<'a> Resolver<'a> {
         let resolved = match Shape::of(schema) {
             Shape::Table => self.table(item, schema),
             Shape::List(of) => self.list(item, of),
-            Shape::Either(schemas) => Ok(self.resolve(item, shape::choose(&schemas, item))),
+            Shape::Either(schemas) => Ok(self.resolve(item, choose(&schemas, item))),
             Shape::Format(format) => self.formatted(item, format),
             shape => self.scalar(item, &shape, schema),
         };
@@ -143,10 +147,10 @@ impl<'a> Resolver<'a> {
         let table = item.table()?;
         let others = schema.get("additionalProperties").filter(|others| **others != false);
         if others.is_none() {
-            let own =
+            let declared =
                 schema["properties"].as_object().into_iter().flat_map(|keys| keys.keys().map(String::as_str));
             let known: Vec<_> =
-                own.chain(self.other_keys.iter().copied().filter(|_| self.path.is_empty())).collect();
+                declared.chain(self.other_keys.iter().copied().filter(|_| self.path.is_empty())).collect();
             document::unknown_keys(table, &known, "setting").for_each(|problem| self.note(problem));
         }
 
@@ -182,5 +186,25 @@ impl<'a> Resolver<'a> {
             items.map(|(at, item)| self.under(at, |resolver| resolver.resolve(item, of))).collect();
         let whole = self.found.mistakes.len() == mistakes || resolved.iter().all(Option::is_some);
         Ok(whole.then(|| resolved.into_iter().flatten().collect()))
+    }
+}
+
+/// Of the alternatives of a setting, the one that suits how `item` is written, or else the first.
+fn choose<'a>(schemas: &[&'a Json], item: &Item) -> &'a Json {
+    schemas.iter().find(|schema| suits(schema, item)).unwrap_or(&schemas[0])
+}
+
+fn suits(schema: &Json, item: &Item) -> bool {
+    match (Shape::of(schema), &item.content) {
+        (Shape::Either(schemas), _) => schemas.iter().any(|schema| suits(schema, item)),
+        (Shape::Table | Shape::Format("schema"), Content::Table(_)) | (Shape::List(_), Content::List(_)) => {
+            true
+        }
+        (Shape::Table | Shape::List(_), _) | (_, Content::Table(_) | Content::List(_)) => false,
+        (Shape::Boolean, Content::Scalar(_)) => item.flag().is_ok(),
+        (Shape::Integer, Content::Scalar(value)) => value.as_long().is_some(),
+        (Shape::Boolean | Shape::Integer | Shape::Number, Content::Text(_)) => false,
+        (Shape::Choice(choices), Content::Text(text)) => choices.contains(&text.as_str()),
+        _ => true,
     }
 }

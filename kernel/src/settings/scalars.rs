@@ -1,11 +1,12 @@
 //! Settings that are plain text, a number, a boolean or one of some choices.
 
-use rowmill_sdk::{Field, Result, Type, Value, bail, error, protocol::Json, secrets::is_secret_name};
+use rowmill_sdk::{
+    Field, Result, Type, Value, bail, error, protocol::Json, secrets::is_secret_name, workbench::Shape,
+};
 
-use super::{Resolver, shape::Shape};
+use super::Resolver;
 use crate::{
-    console::secrets,
-    job::document::{Item, Node},
+    document::{Content, Item},
     problem::Problem,
 };
 
@@ -16,7 +17,7 @@ impl Resolver<'_> {
         shape: &Shape,
         schema: &Json,
     ) -> Result<Option<Json>, Problem> {
-        let is_plain_text = matches!(&item.node, Node::Text(text) if !text.contains("{{"));
+        let is_plain_text = matches!(&item.content, Content::Text(text) if !text.contains("{{"));
         match shape {
             Shape::Boolean if is_plain_text => return Err(item.mismatch("true or false, with no quotes")),
             Shape::Integer | Shape::Number if is_plain_text => {
@@ -26,9 +27,9 @@ impl Resolver<'_> {
         }
         let Some(value) = self.value(item)? else { return Ok(Some(stand_in(shape, schema))) };
         match (self.path.last(), &value) {
-            (Some(key), Value::String(text)) if is_secret_name(key) => secrets::hide(text),
-            (Some(key), _) if key.ends_with("password") => secrets::hide(&value.to_string()),
-            (_, Value::String(text)) => secrets::hide_passwords(text),
+            (Some(key), Value::String(text)) if is_secret_name(key) => self.secrets.hide(text),
+            (Some(key), _) if key.ends_with("password") => self.secrets.hide(&value.to_string()),
+            (_, Value::String(text)) => self.secrets.hide_passwords(text),
             _ => {}
         }
         let json = (!value.is_null()).then(|| self.fit(value, shape, schema));

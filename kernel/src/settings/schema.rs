@@ -6,7 +6,7 @@ use rowmill_sdk::{Descriptor, Field, Schema, Type, Value, error, protocol::Json,
 
 use super::Resolver;
 use crate::{
-    job::document::{Item, Node},
+    document::{Content, Item},
     problem::Problem,
 };
 
@@ -39,9 +39,9 @@ pub static COLUMN: LazyLock<Json> =
 impl Resolver<'_> {
     /// The schema, unless one of its columns has a mistake.
     pub(super) fn schema(&mut self, item: &Item) -> Result<Option<Schema>, Problem> {
-        let item = match &item.node {
-            Node::Table(_) => item,
-            Node::Text(_) => {
+        let item = match &item.content {
+            Content::Table(_) => item,
+            Content::Text(_) => {
                 let Some(name) = self.value(item)?.map(|name| name.to_string()) else { return Ok(None) };
                 let unknown =
                     || error!("there is no `[schemas.{name}]`").suggest(&name, self.job.schemas.keys());
@@ -60,7 +60,7 @@ impl Resolver<'_> {
     }
 
     fn field(&mut self, name: &str, item: &Item) -> Option<Field> {
-        if let Node::Text(text) = &item.node
+        if let Content::Text(text) = &item.content
             && let Ok(kind) = text.parse()
         {
             return Some(Field::new(name, self.known(kind)));

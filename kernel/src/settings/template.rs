@@ -6,7 +6,7 @@ use rowmill_sdk::{Expression, Part, RowTemplate, Template, Value, error};
 
 use super::Resolver;
 use crate::{
-    job::document::{Item, Node},
+    document::{Content, Item},
     problem::Problem,
 };
 
@@ -21,8 +21,8 @@ pub struct Filled {
 impl Resolver<'_> {
     /// `item`'s text as an expression that knows its place.
     pub(super) fn expression(&self, item: &Item) -> Result<Expression, Problem> {
-        let text = match &item.node {
-            Node::Scalar(Value::Long(number)) => format!("{number}L"),
+        let text = match &item.content {
+            Content::Scalar(Value::Long(number)) => format!("{number}L"),
             _ => item.value()?.to_string(),
         };
         Ok(Expression { text, setting: self.path.clone(), offset: 0 })
@@ -105,7 +105,7 @@ impl Resolver<'_> {
 
     /// `item`'s value, unless only a run can tell. A `{{ }}` that stands alone keeps its type.
     pub(super) fn value(&mut self, item: &Item) -> Result<Option<Value>, Problem> {
-        if !matches!(&item.node, Node::Text(text) if text.contains("{{")) {
+        if !matches!(&item.content, Content::Text(text) if text.contains("{{")) {
             return item.value().map(Some);
         }
         let Filled { template, known, .. } = self.fill(item)?;

@@ -4,7 +4,7 @@ mod account;
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, OnceLock},
+    sync::{Arc, Mutex},
     time::Instant,
 };
 
@@ -14,127 +14,125 @@ use rowmill_sdk::{
     protocol::Json,
     workbench::{
         Account, Bench, DelegateRef, Engine, Message, PRESENTER, PresenterRef, Rehearsal, Setup, Steps,
-        Workbench,
     },
 };
 
 use crate::{
-    cli,
-    console::{self, secrets},
+    console::Console,
     delegate,
+    job::{Given, GivenValue},
     memory::{self, Memory},
     packs::Packs,
-    plan::check,
     problem::{Checked, Problem},
-    run::{
-        self, Frame, Options, Session, StateOptions,
-        context::{Given, GivenValue},
-    },
+    run::{self, Drive, Frame, Options, Session, StateOptions},
     threads::{self, lock},
 };
 
-static WORKBENCH: OnceLock<Workbench> = OnceLock::new();
+/// What the workbench needs from the command line, since a delegate passes on the words that its user typed.
+/// Both methods give an exit status.
+pub trait CommandLine: Send + Sync {
+    /// Does what `rowmill run` does with these words, but leaves each subjob's rows to `delegate`.
+    fn run(&self, words: Vec<String>, delegate: DelegateRef) -> u8;
 
-/// Makes the workbench, once the packs have been found.
-pub fn install(packs: Arc<Packs>) {
-    WORKBENCH.get_or_init(|| Workbench::new(Kernel { packs, budgets: Mutex::default() }));
-}
-
-pub fn get() -> Result<Workbench> {
-    WORKBENCH.get().cloned().ok_or_else(|| error!("the workbench is not ready"))
+    /// Checks the job that such words name, and shows `delegate` each subjob.
+    fn preview(&self, words: Vec<String>, opens_data: bool, delegate: DelegateRef) -> u8;
 }
 
 /// The pack that makes what the command line's `option` asks for.
 pub fn presenter(packs: &Packs, option: &str) -> Result<PresenterRef> {
-    let missing = || error!("`{option}` needs a pack that offers the service `{PRESENTER}`");
+    let missing =
+        || error!("`{option}` needs a pack that offers the service `{PRESENTER}`, as the tools pack does");
     packs.service(PRESENTER)?.map(PresenterRef).ok_or_else(missing)
 }
 
-struct Kernel {
+pub struct KernelBench {
     packs: Arc<Packs>,
+    /// The console of the command that uses the workbench.
+    console: Arc<Console>,
+    command_line: Box<dyn CommandLine>,
     /// By their limits. Jobs may be on the workbench at the same time, so they share their budget.
     budgets: Mutex<HashMap<Option<usize>, Arc<Memory>>>,
 }
 
-impl Kernel {
-    /// Works on a thread of the kernel's own, since the caller's may have too small a stack.
-    fn attend(&self, setup: Setup, rehearsal: Option<Rehearsal>) -> Result<Account> {
+impl KernelBench {
+    pub fn new(packs: Arc<Packs>, console: Arc<Console>, command_line: Box<dyn CommandLine>) -> Self {
+        Self { packs, console, command_line, budgets: Mutex::default() }
+    }
+
+    /// Checks or rehearses a job in a session of its own, which shows nothing.
+    fn in_session(&self, setup: Setup, drive: Drive) -> Result<Account> {
         let limit = setup.memory.as_deref().map(memory::parse_size).transpose();
         let limit = limit.map_err(|help| error!("`--memory` is not a size").help(help))?;
-        let memory = lock(&self.budgets).entry(limit).or_insert_with(|| Memory::new(limit)).clone();
-        let packs = self.packs.clone();
-        threads::join(threads::spawn(move || {
-            let (account, log) = console::holding(|| attend(packs, memory, setup, rehearsal));
-            Account { log, ..account }
-        })?)
+        let options = Options {
+            drive,
+            now: setup.now.clone(),
+            state: StateOptions { folder: setup.state_folder.clone(), same_source: false },
+            keeps_account: true,
+            memory: Some(lock(&self.budgets).entry(limit).or_insert_with(|| Memory::new(limit)).clone()),
+            threads: None,
+        };
+        let console = self.console.held();
+        let session = Session::new(self.packs.clone(), console.clone(), options);
+        // The caller's thread may have too small a stack.
+        let account = threads::join(threads::spawn(move || {
+            tracing::dispatcher::with_default(&session.console.dispatch(), || drive_job(&session, setup))
+        })?)?;
+        Ok(Account { log: console.take_held_log(), ..account })
     }
 }
 
-impl Bench for Kernel {
+impl Bench for KernelBench {
     fn outline(&self, setup: Setup) -> Result<Account> {
-        self.attend(setup, None)
+        let opens_data = setup.connect;
+        self.in_session(setup, Drive::Check { opens_data })
     }
 
     fn rehearse(&self, setup: Setup, rehearsal: Rehearsal) -> Result<Account> {
-        self.attend(setup, Some(rehearsal))
+        self.in_session(setup, Drive::Rehearse(Arc::new(rehearsal)))
     }
 
     fn run(&self, words: Vec<String>, delegate: DelegateRef) -> Result<i32> {
-        Ok(cli::run::with_words(words, |given| cli::run::main(given, self.packs.clone(), Some(delegate)))
-            .into())
+        Ok(self.command_line.run(words, delegate).into())
     }
 
     fn preview(&self, words: Vec<String>, connect: bool, delegate: DelegateRef) -> Result<i32> {
-        Ok(cli::run::with_words(words, |given| {
-            cli::run::preview(given, self.packs.clone(), connect, &delegate)
-        })
-        .into())
+        Ok(self.command_line.preview(words, connect, delegate).into())
     }
 
     fn resume(&self, snapshot: Json, threads: usize, memory: usize) -> Result<(Steps, Engine)> {
-        delegate::resume(&self.packs, snapshot, threads, memory)
+        delegate::resume(&self.packs, &self.console, snapshot, threads, memory)
     }
 
     fn mask(&self, texts: Vec<String>) -> Result<Vec<String>> {
-        Ok(texts.iter().map(|text| secrets::mask(text)).collect())
+        Ok(texts.iter().map(|text| self.console.secrets.mask(text)).collect())
     }
 
     fn explain(&self, error: Error) -> Result<Message> {
-        Ok(account::message(&error.into()))
+        Ok(account::message(&self.console, &error.into()))
     }
 }
 
-fn attend(packs: Arc<Packs>, memory: Arc<Memory>, setup: Setup, rehearsal: Option<Rehearsal>) -> Account {
+fn drive_job(session: &Arc<Session>, setup: Setup) -> Account {
     let started = Instant::now();
-    let options = Options {
-        now: setup.now.clone(),
-        state: StateOptions { folder: setup.state_folder.clone(), same_source: false },
-        checks_with_data: setup.connect,
-        keeps_account: true,
-        memory: Some(memory),
-        rehearsal,
-        ..Options::default()
-    };
-    let session = Session::new(packs, options);
-    let frame = match open(&session, setup) {
+    let frame = match open(session, setup) {
         Ok(frame) => frame,
-        Err(mistakes) => return account_of_invalid(None, &mistakes, started.elapsed()),
+        Err(mistakes) => return account_of_invalid(&session.console, None, &mistakes, started.elapsed()),
     };
-    let outcome = match session.rehearsal {
-        Some(_) => run::run(&frame),
-        None => check::job(&frame).map(|_| Ok(())),
+    let outcome = match session.drive {
+        Drive::Check { .. } => frame.planner().check().map(|_| Ok(())),
+        _ => run::run(&frame),
     };
     match outcome {
         Ok(outcome) => account(&frame, outcome.as_ref().err(), started.elapsed()),
-        Err(mistakes) => account_of_invalid(Some(&frame), &mistakes, started.elapsed()),
+        Err(mistakes) => account_of_invalid(&session.console, Some(&frame), &mistakes, started.elapsed()),
     }
 }
 
 fn open(session: &Arc<Session>, setup: Setup) -> Checked<Frame> {
-    let scope = session.read_root(&setup.path, setup.text)?;
+    let job = session.read_root(&setup.path, setup.text)?;
     let files = setup.context_files.iter().map(|path| GivenValue::read_file(path));
     let weak = files.collect::<Result<Vec<_>, Problem>>().map_err(|problem| vec![problem])?.concat();
     let value = |(name, value)| GivenValue { name, value, folder: setup.context_folder.clone(), at: None };
     let strong = setup.context.into_iter().map(value).collect();
-    run::open(session, scope, &Given { context_name: setup.context_name, weak, strong }, None)
+    run::open(session, job, &Given { context_name: setup.context_name, weak, strong }, None)
 }

@@ -1,4 +1,4 @@
-//! `rowmill pack test`: each example, and then the same example under each trial of the SDK's test kit.
+//! `rowmill pack test`: each example, and then the same example under each trial.
 
 use std::{
     env, fs,
@@ -9,10 +9,14 @@ use std::{
 use rowmill_sdk::{
     Context, Result, bail, error,
     manage::{self, Found},
-    testing::{Example, Ran, Stress, Trial, function_examples},
+    testing::{Example, Ran, function_examples},
 };
 
-use crate::{cargo, command::print};
+use crate::{
+    cargo,
+    command::print,
+    trial::{Stress, Trial},
+};
 
 const MANY_THREADS: &str = "16";
 

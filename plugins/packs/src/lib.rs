@@ -12,12 +12,13 @@ mod names;
 mod new;
 mod store;
 mod stored;
+mod trial;
 
-use rowmill_sdk::manage::CatalogRef;
+use rowmill_sdk::manage::{CatalogRef, ExaminerRef};
 
 rowmill_sdk::pack! {
     name: "packs",
     needs: ["instant"],
     commands: { "pack": command::main => "Make, test, ship and install packs of components" },
-    services: { "catalog": || CatalogRef::new(index::Known).0 },
+    services: { "catalog": || CatalogRef::new(index::Known).0, "examiner": || ExaminerRef::new(trial::Trials).0 },
 }

@@ -10,6 +10,7 @@ mod parts;
 mod picture;
 mod preview;
 mod reader;
+mod reference;
 mod stream;
 mod table;
 mod test;
@@ -18,7 +19,7 @@ mod words;
 use rowmill_sdk::{
     Descriptor, Result,
     serde_json::Value as Json,
-    workbench::{Account, Presenter, PresenterRef},
+    workbench::{Account, Offering, Presenter, PresenterRef},
 };
 
 rowmill_sdk::pack! {
@@ -39,6 +40,14 @@ struct Tools;
 impl Presenter for Tools {
     fn report(&self, run: Account) -> Result<String> {
         picture::report(&run)
+    }
+
+    fn reference_page(&self, offering: Offering, common: Json) -> Result<String> {
+        Ok(reference::pages(&offering, &common))
+    }
+
+    fn reference_list(&self, offerings: Vec<Offering>, as_index: bool) -> Result<String> {
+        Ok(if as_index { reference::index(&offerings) } else { reference::list(&offerings) })
     }
 
     fn job_schema(

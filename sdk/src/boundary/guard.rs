@@ -8,7 +8,7 @@ use std::{
 use crate::{Error, Result};
 
 /// The help of an error that only the pack's author can mend.
-pub(crate) const BUG: &str = "this is a bug in the pack, not in the job";
+pub const BUG: &str = "this is a bug in the pack, not in the job";
 
 thread_local! {
     static GUARDS: Cell<usize> = const { Cell::new(0) };

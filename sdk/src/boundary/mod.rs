@@ -8,7 +8,7 @@ mod packet;
 #[doc(hidden)]
 pub mod translate;
 
-pub use guard::guard;
+pub use guard::{BUG, guard};
 pub use handle::Handle;
 #[doc(hidden)]
 pub use handle::{Serve, serve, unknown_method};
@@ -17,4 +17,4 @@ pub(crate) use packet::arrays;
 #[doc(hidden)]
 pub use rowmill_abi as abi;
 
-pub(crate) use guard::{BUG, silence_guarded_panics};
+pub(crate) use guard::silence_guarded_panics;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::plan::Wiring;
 use crate::{
     Batch, Blob, Result, Run, bail,
-    protocol::{CallRef, Emitted},
+    protocol::{CallRef, Emitted, unread_reason},
 };
 
 /// A port that [`Plan::output`](super::Plan::output) has declared.
@@ -71,7 +71,7 @@ impl<'a> Out<'a> {
     pub fn send(&mut self, port: Port, rows: Batch) -> Result<()> {
         let declared = &self.wiring.ports[port.position];
         if !port.read {
-            self.drop_rows(rows.len(), &format!("nothing reads `{}`", declared.name));
+            self.drop_rows(rows.len(), &unread_reason(&declared.name));
             return Ok(());
         }
         let kinds = rows.columns().iter().map(|column| column.kind());

@@ -4,6 +4,7 @@
 mod account;
 mod delegate;
 mod rehearsal;
+mod shape;
 
 use std::path::PathBuf;
 
@@ -11,8 +12,9 @@ pub use account::*;
 pub use delegate::*;
 pub use rehearsal::{Added, Part, Rehearsal};
 use serde::{Deserialize, Serialize};
+pub use shape::Shape;
 
-use crate::{Descriptor, Error, Result, Value, interface, manage};
+use crate::{Descriptor, Error, Result, Value, interface, language::Function, manage};
 
 interface! {
     /// The kernel's side of the workbench. [`open`] gives it.
@@ -80,6 +82,10 @@ interface! {
     pub trait Presenter => PresenterRef {
         /// The page for `run --report`.
         fn report(run: Account) -> String;
+        /// The page for `components TYPE`, of the one component or function in `offering`.
+        fn reference_page(offering: Offering, common: serde_json::Value) -> String;
+        /// The list for `components`, in Markdown if it is the reference's index.
+        fn reference_list(offerings: Vec<Offering>, as_index: bool) -> String;
         /// The text for `components --json-schema`. `common` is the schema of the settings that the
         /// kernel reads on any component, and `column` that of a column.
         fn job_schema(
@@ -88,6 +94,20 @@ interface! {
             column: serde_json::Value,
         ) -> String;
     }
+}
+
+/// What one pack offers to jobs.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Offering {
+    /// The pack's name.
+    pub pack: String,
+    /// The pack's version.
+    pub version: String,
+    /// Its components, each after its name.
+    pub components: Vec<(String, Descriptor)>,
+    /// Its functions.
+    pub functions: Vec<Function>,
 }
 
 /// The name of the [`Presenter`] service.

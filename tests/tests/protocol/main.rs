@@ -20,6 +20,7 @@ const ENTRIES: &[(&str, &str)] = &[
     ("host", "HostRef"),
     ("failure of a call", "Error"),
     ("service catalog", "CatalogRef"),
+    ("service examiner", "ExaminerRef"),
     ("service files/*", "SchemeRef"),
     ("service presenter", "PresenterRef"),
     ("service sql/*", "DriverRef"),
@@ -44,10 +45,10 @@ const ENTRIES: &[(&str, &str)] = &[
 
 type Files = Vec<(PathBuf, String)>;
 
-/// The SDK's files, and those of the packs that declare an interface.
+/// The SDK's files, and those of the packs that declare an interface or run the trials.
 fn files() -> Files {
     let mut files = rust_files(&repository().join("plugins"));
-    files.retain(|(_, text)| text.contains("interface! {"));
+    files.retain(|(_, text)| text.contains("interface! {") || text.contains("impl Examiner"));
     files.extend(rust_files(&repository().join("sdk")));
     files
 }

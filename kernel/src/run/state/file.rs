@@ -12,7 +12,7 @@ use rowmill_sdk::{Result, bail, error, protocol::Json, secrets::without_password
 use serde::{Deserialize, Serialize};
 
 use super::origin::{Origin, digest, without_logins};
-use crate::{console::secrets, private};
+use crate::{private, secrets::Secrets};
 
 const FORMAT: u32 = 1;
 
@@ -67,13 +67,13 @@ impl Entry {
         Self { component, context, scope: scope.map(String::from), scope_digest: None, origin, value }
     }
 
-    fn without_secrets(&self, key: &Key) -> Self {
-        let scope = self.scope.as_deref().map(|scope| secrets::mask(&without_passwords(scope)));
+    fn without_secrets(&self, key: &Key, secrets: &Secrets) -> Self {
+        let scope = self.scope.as_deref().map(|scope| secrets.mask(&without_passwords(scope)));
         let has_stars = scope != self.scope || self.scope_digest.is_some();
         Self {
             scope,
             scope_digest: key.scope_digest.clone().filter(|_| has_stars),
-            origin: self.origin.without_secrets(),
+            origin: self.origin.without_secrets(secrets),
             ..self.clone()
         }
     }
@@ -108,9 +108,9 @@ impl StateFile {
     }
 
     /// Replaces the file in one step, even across a power cut.
-    pub fn store(&self, path: &Path) -> Result<()> {
+    pub fn store(&self, path: &Path, secrets: &Secrets) -> Result<()> {
         let kept = self.entries.iter().filter(|(_, entry)| !entry.value.is_null());
-        let entries = kept.map(|(key, entry)| entry.without_secrets(key)).collect();
+        let entries = kept.map(|(key, entry)| entry.without_secrets(key, secrets)).collect();
         let stored =
             Stored { format: FORMAT, project: self.project.clone(), salt: self.salt.clone(), entries };
 

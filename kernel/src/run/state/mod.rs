@@ -15,7 +15,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rowmill_sdk::{Context, ProgressRef, Result, error, protocol::Json};
 
 use super::{Attempt, Frame};
-use crate::threads::lock;
+use crate::{secrets::Secrets, threads::lock};
 
 /// Where state is kept, and how strictly it is matched to a run.
 #[derive(Default)]
@@ -120,7 +120,7 @@ impl Store {
         self.held_back.get_or_init(|| reason.into());
     }
 
-    pub fn commit(&self) -> Result<()> {
+    pub fn commit(&self, secrets: &Secrets) -> Result<()> {
         let mut files = lock(&self.files);
         for ((path, key), progress) in lock(&self.tracked).drain() {
             if let Some(entry) = files.get_mut(&path).and_then(|file| file.entries.get_mut(&key)) {
@@ -132,7 +132,7 @@ impl Store {
                 tracing::warn!("the state has not moved, since {reason}; the next run repeats these rows");
                 break;
             }
-            file.store(path).context(|| format!("can't store {}", path.display()))?;
+            file.store(path, secrets).context(|| format!("can't store {}", path.display()))?;
         }
         Ok(())
     }
@@ -163,7 +163,7 @@ impl Store {
 
     fn find(&self, frame: &Frame, id: usize, scope: Option<&str>) -> Result<(Address, Option<Entry>)> {
         const UNSAFE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-        let job = &frame.job.scope.file;
+        let job = &frame.job.file;
         let folder = self.options.folder.clone().unwrap_or_else(|| job.folder().join(".rowmill/state"));
         let path = folder.join(format!("{}.json", utf8_percent_encode(&job.name, UNSAFE)));
         let mut files = lock(&self.files);

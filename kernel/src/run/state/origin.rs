@@ -13,13 +13,10 @@ use rowmill_sdk::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    console::secrets,
-    job::{
-        Component,
-        context::Flavour,
-        document::{Item, Node},
-    },
+    document::{Content, Item},
+    job::{Component, context::Flavour},
     run::Frame,
+    secrets::Secrets,
 };
 
 /// The settings that say which server or database a component talks to.
@@ -58,15 +55,18 @@ impl Origin {
         Self { given: if has_scope { BTreeMap::new() } else { given(frame) }, source }
     }
 
-    pub fn without_secrets(&self) -> Self {
+    pub fn without_secrets(&self, secrets: &Secrets) -> Self {
         let given = self.given.iter().filter(|(name, _)| !is_secret_name(name));
-        Self { given: given.map(|(name, value)| (name.clone(), shown(value))).collect(), ..self.clone() }
+        Self {
+            given: given.map(|(name, value)| (name.clone(), shown(value, secrets))).collect(),
+            ..self.clone()
+        }
     }
 
     /// Refuses a run with other passed-in values than those of this stored origin, unless the user says
     /// that it `is_same_source`. Nobody can say that for all the items of a loop at once.
     pub fn check_given(&self, frame: &Frame, is_same_source: bool) -> Result<()> {
-        let (then, now) = (self.without_secrets().given, given(frame));
+        let (then, now) = (self.without_secrets(&frame.session().console.secrets).given, given(frame));
         let mut names =
             now.keys().chain(then.keys()).filter(|name| !(is_same_source && name.starts_with("context.")));
         let Some(name) = names.find(|name| then.get(*name) != now.get(*name)) else { return Ok(()) };
@@ -116,8 +116,8 @@ pub fn without_logins(text: &str) -> String {
     starred
 }
 
-fn shown(value: &str) -> String {
-    secrets::mask(&without_passwords(value))
+fn shown(value: &str, secrets: &Secrets) -> String {
+    secrets.mask(&without_passwords(value))
 }
 
 fn given(frame: &Frame) -> BTreeMap<String, String> {
@@ -125,14 +125,16 @@ fn given(frame: &Frame) -> BTreeMap<String, String> {
         Variable::Context(name) | Variable::Global(name) => (name.clone(), value.to_string()),
     });
     let all = frame.run.context.passed_in.clone().into_iter().chain(items);
-    all.filter(|(name, _)| !is_secret_name(name)).map(|(name, value)| (name, shown(&value))).collect()
+    all.filter(|(name, _)| !is_secret_name(name))
+        .map(|(name, value)| (name, shown(&value, &frame.session().console.secrets)))
+        .collect()
 }
 
 /// The components that fetch the rows which reach `id`, each with the frame of its job: those above it,
 /// those that ask for its variables, and those that they name, such as a connection.
 fn sources(frame: &Frame, id: usize) -> Vec<(&Frame, &Component)> {
     let Frame { job, outer, .. } = frame;
-    let components = &job.scope.file.components;
+    let components = &job.file.components;
     let variables_start = format!("{}.", job.component(id).name);
     let asks = |&other: &usize| {
         let texts = texts("", &components[other].settings);
@@ -140,7 +142,7 @@ fn sources(frame: &Frame, id: usize) -> Vec<(&Frame, &Component)> {
     };
     let of_caller = |name: &str| {
         let mut frames = outer.iter().flat_map(|outer| outer.outwards()).map(|attempt| &attempt.frame);
-        frames.find_map(|frame| Some((frame, frame.job.scope.file.components.get(name)?)))
+        frames.find_map(|frame| Some((frame, frame.job.file.components.get(name)?)))
     };
 
     let mut waiting: Vec<_> = (0..components.len()).filter(asks).chain([id]).collect();
@@ -195,7 +197,7 @@ fn variables_in<'a>(frame: &Frame, key: &'a str, item: &'a Item) -> Vec<(&'a str
     let mut variables = Vec::new();
     for (key, text) in texts(key, item) {
         for (hole, name) in holes(text).flat_map(|hole| names_in(hole).map(move |name| (hole, name))) {
-            let Some(declaration) = frame.job.scope.file.context.get(name) else { continue };
+            let Some(declaration) = frame.job.file.context.get(name) else { continue };
             let marked = text.replace(&format!("{{{{{hole}}}}}"), "\0");
             let is_credential = is_secret_name(key)
                 || (declaration.flavour == Flavour::Secret && is_secret_name(name))
@@ -204,7 +206,7 @@ fn variables_in<'a>(frame: &Frame, key: &'a str, item: &'a Item) -> Vec<(&'a str
             {
                 let value: Value = frame.run.context.get(name).unwrap_or_default();
                 // A path variable is absolute, and a job may be moved with its files.
-                let folder = std::path::absolute(frame.job.scope.file.folder().join(".")).unwrap_or_default();
+                let folder = std::path::absolute(frame.job.file.folder().join(".")).unwrap_or_default();
                 let text = value.to_string().replace(folder.to_string_lossy().trim_end_matches('/'), "");
                 variables.push((name, without_passwords(&text)));
             }
@@ -215,11 +217,11 @@ fn variables_in<'a>(frame: &Frame, key: &'a str, item: &'a Item) -> Vec<(&'a str
 
 /// Each text in `item`, with the nearest key above it.
 fn texts<'a>(key: &'a str, item: &'a Item) -> Vec<(&'a str, &'a str)> {
-    match &item.node {
-        Node::Text(text) => vec![(key, text)],
-        Node::Scalar(_) => Vec::new(),
-        Node::List(items) => items.iter().flat_map(|item| texts(key, item)).collect(),
-        Node::Table(table) => table.iter().flat_map(|(key, item)| texts(key, item)).collect(),
+    match &item.content {
+        Content::Text(text) => vec![(key, text)],
+        Content::Scalar(_) => Vec::new(),
+        Content::List(items) => items.iter().flat_map(|item| texts(key, item)).collect(),
+        Content::Table(table) => table.iter().flat_map(|(key, item)| texts(key, item)).collect(),
     }
 }
 

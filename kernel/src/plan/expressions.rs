@@ -19,20 +19,20 @@ use rowmill_sdk::{
 
 use crate::{job::JobFile, threads::lock};
 
-pub struct Scope {
-    pub file: JobFile,
+pub struct Expressions {
+    pub file: Arc<JobFile>,
     routines: OnceLock<Result<Vec<Routine>>>,
-    /// In a task, whose `file` has only some of the job, what the whole job's expressions may name.
+    /// In a task, `file` has only some of the job's components. These are the names of the whole job.
     given_names: Option<IndexMap<String, Owned>>,
     compiler: OnceLock<Result<CompilerRef>>,
     /// The columns of each current row, such as a tFlowToIterate's, once its component is planned.
     rows: Mutex<HashMap<String, Vec<(String, Type)>>>,
     scalars: Mutex<HashMap<Expression, CompiledScalar>>,
-    /// By component and source, so that a loop compiles nothing twice.
+    /// Compiled programs by component and source, so that a loop compiles nothing twice.
     programs: Mutex<HashMap<(usize, String), Compiled>>,
 }
 
-impl Scope {
+impl Expressions {
     pub fn new(file: JobFile) -> Arc<Self> {
         Self::with(file, OnceLock::new(), None)
     }
@@ -47,7 +47,7 @@ impl Scope {
         given_names: Option<IndexMap<String, Owned>>,
     ) -> Arc<Self> {
         let (compiler, rows, scalars, programs) = Default::default();
-        Arc::new(Self { file, routines, given_names, compiler, rows, scalars, programs })
+        Arc::new(Self { file: Arc::new(file), routines, given_names, compiler, rows, scalars, programs })
     }
 
     pub fn routines(&self) -> Result<Vec<Routine>> {
@@ -99,6 +99,7 @@ impl Scope {
         cached(&self.programs, &key, || self.compiler(job)?.compile(source, self.names()))
     }
 
+    /// Notes the columns of an iterator's current row. What was compiled against other columns is forgotten.
     pub fn declare_row(&self, component: &str, columns: &[(String, Type)]) {
         let earlier = lock(&self.rows).insert(component.into(), columns.to_vec());
         if earlier.is_some_and(|earlier| earlier != columns) {
@@ -128,7 +129,7 @@ fn cached<K: Clone + Eq + Hash, V: Clone>(
     Ok(made)
 }
 
-impl Names for Scope {
+impl Names for Expressions {
     fn functions(&self) -> Result<Vec<String>> {
         Ok(self.file.packs.iter().flat_map(|pack| pack.manifest.functions.clone()).collect())
     }
@@ -151,21 +152,26 @@ impl Names for Scope {
         let named = |name: &str, variable, kind| Named { name: name.into(), variable, kind };
         if owner == "context" {
             let declared = self.file.context.iter();
-            let variables = declared
-                .map(|(name, own)| named(name, Variable::Context(name.clone()), Some(own.field.kind)));
+            let variables = declared.map(|(name, declared)| {
+                named(name, Variable::Context(name.clone()), Some(declared.field.kind))
+            });
             return Ok(Some(Owned { variables: variables.collect(), open: false }));
         }
         let Some(component) = self.file.components.get(&owner) else { return Ok(None) };
         let descriptor = component.descriptor();
-        let declared =
-            descriptor.iter().flat_map(|own| &own.variables).map(|own| (own.name.as_str(), own.kind));
+        let declared = descriptor
+            .iter()
+            .flat_map(|descriptor| &descriptor.variables)
+            .map(|variable| (variable.name.as_str(), variable.kind));
         let universal = [("NB_LINE", Some(Type::Int)), ("ERROR_MESSAGE", Some(Type::String))];
         let row = lock(&self.rows).get(&owner).cloned();
         let of_row =
             row.iter().flatten().map(|(name, kind)| named(name, Variable::of_row(&owner, name), Some(*kind)));
-        let own = declared.chain(universal).map(|(name, kind)| named(name, Variable::of(&owner, name), kind));
-        let awaits_row =
-            descriptor.is_none_or(|own| own.iterates && own.inputs != Inputs::None) && row.is_none();
-        Ok(Some(Owned { variables: of_row.chain(own).collect(), open: awaits_row }))
+        let of_component =
+            declared.chain(universal).map(|(name, kind)| named(name, Variable::of(&owner, name), kind));
+        let awaits_row = descriptor
+            .is_none_or(|descriptor| descriptor.iterates && descriptor.inputs != Inputs::None)
+            && row.is_none();
+        Ok(Some(Owned { variables: of_row.chain(of_component).collect(), open: awaits_row }))
     }
 }

@@ -8,27 +8,28 @@ use std::{
 use indexmap::IndexMap;
 use rowmill_sdk::{ContextEntry, Error, JobInfo, Loaded, Result, Value, error};
 
+use super::{
+    JobFile,
+    context::{Declaration, Flavour, unknown_variable},
+};
 use crate::{
-    job::{
-        SourceFile, Span,
-        context::{Declaration, Flavour, unknown_variable},
-        document::{self, Item},
-    },
-    plan::Scope,
-    problem::{Checked, Problem, unless},
+    document::{self, Item},
+    problem::{Checked, Problem, unless_any},
+    secrets::Secrets,
+    source::{SourceFile, Span},
     threads::lock,
 };
 
 /// The named context that a job has without declaring it.
-pub const DEFAULT_NAME: &str = "Default";
+pub const DEFAULT_CONTEXT: &str = "Default";
 
 /// What the caller of a job gives it.
 #[derive(Default)]
 pub struct Given {
     pub context_name: Option<String>,
-    /// From files, or a parent's whole context. What the job loads wins over these.
+    /// Values from files, or a parent's whole context. tContextLoad overrides these.
     pub weak: Vec<GivenValue>,
-    /// From the command line or a parent's list. These win over what the job loads.
+    /// Values from the command line or a parent's list. These override tContextLoad.
     pub strong: Vec<GivenValue>,
 }
 
@@ -83,32 +84,39 @@ struct Slot {
     is_assigned: bool,
 }
 
-pub struct Context {
-    scope: Arc<Scope>,
-    info: JobInfo,
+/// The context of one run of a job.
+pub struct ContextValues {
+    file: Arc<JobFile>,
+    info: Arc<JobInfo>,
+    secrets: Arc<Secrets>,
     /// In the order of the declarations.
     slots: Mutex<Vec<Slot>>,
     /// The values from outside that differ from the job's own, secrets apart.
     pub passed_in: IndexMap<String, String>,
 }
 
-impl Context {
-    pub fn new(scope: Arc<Scope>, info: JobInfo, given: &Given) -> Checked<Self> {
-        let file = &scope.file;
+impl ContextValues {
+    pub fn new(
+        file: &Arc<JobFile>,
+        info: Arc<JobInfo>,
+        given: &Given,
+        secrets: Arc<Secrets>,
+    ) -> Checked<Self> {
         let slots = Mutex::new(vec![Slot::default(); file.context.len()]);
-        let mut context = Self { scope: scope.clone(), info, slots, passed_in: IndexMap::new() };
+        let mut context = Self { file: file.clone(), info, secrets, slots, passed_in: IndexMap::new() };
         let mut problems = Vec::new();
 
         let named = given.context_name.as_ref().or(file.default_context.as_ref()).and_then(|name| {
             let named = file.named_contexts.get(name);
-            if named.is_none() && name != DEFAULT_NAME {
+            if named.is_none() && name != DEFAULT_CONTEXT {
                 let unknown =
                     error!("the job has no context named `{name}`").help("it has no `[contexts.NAME]`");
                 problems.push(unknown.suggest(name, file.named_contexts.keys()).into());
             }
             named
         });
-        let declared = file.context.iter().filter_map(|(name, own)| Some((name, own.value.as_ref()?)));
+        let declared =
+            file.context.iter().filter_map(|(name, declared)| Some((name, declared.value.as_ref()?)));
         let written =
             declared.chain(named.into_iter().flatten()).filter(|(name, _)| file.context.contains_key(*name));
         for (name, item) in written {
@@ -116,7 +124,7 @@ impl Context {
                 .extend(GivenValue::written(name, item).and_then(|value| context.give(&value, false)).err());
         }
 
-        let own = lock(&context.slots).clone();
+        let defaults = lock(&context.slots).clone();
         let from_environment = file.context.iter().filter_map(|(name, declaration)| {
             let value = std::env::var(declaration.env.as_ref()?).ok()?.into();
             Some(GivenValue {
@@ -136,20 +144,21 @@ impl Context {
         problems.extend(given.strong.iter().filter_map(|value| context.give(value, true).err()));
 
         let now = lock(&context.slots).clone();
-        for ((name, declaration), (own, now)) in file.context.iter().zip(own.into_iter().zip(now)) {
-            if declaration.flavour != Flavour::Secret && own.value != now.value {
+        for ((name, declaration), (default, now)) in file.context.iter().zip(defaults.into_iter().zip(now)) {
+            if declaration.flavour != Flavour::Secret && default.value != now.value {
                 context
                     .passed_in
                     .insert(format!("context.{name}"), now.value.unwrap_or_default().to_string());
             }
         }
-        unless(problems, context)
+        unless_any(problems, context)
     }
 
     fn give(&self, given: &GivenValue, overrides_loading: bool) -> Result<(), Problem> {
         let give = || {
             let (position, declaration) = self.find(&given.name)?;
-            let value = Some(declaration.accept(given.value.clone(), &given.folder, &self.info)?);
+            let value =
+                Some(declaration.accept(given.value.clone(), &given.folder, &self.info, &self.secrets)?);
             lock(&self.slots)[position] =
                 Slot { value, folder: Some(given.folder.clone()), overrides_loading, is_assigned: false };
             Ok(())
@@ -158,12 +167,13 @@ impl Context {
     }
 
     fn find(&self, name: &str) -> Result<(usize, &Declaration)> {
-        let found = self.scope.file.context.get_full(name);
+        let found = self.file.context.get_full(name);
         found
             .map(|(position, _, declaration)| (position, declaration))
-            .ok_or_else(|| unknown_variable(&self.scope.file, name))
+            .ok_or_else(|| unknown_variable(&self.file, name))
     }
 
+    /// Whether the variable is declared, and has been given a value.
     pub fn has_value(&self, name: &str) -> bool {
         self.get(name).is_ok()
     }
@@ -185,10 +195,10 @@ impl Context {
         lock(&self.slots)[position].value.clone().ok_or_else(|| no_value(declaration))
     }
 
-    /// Assigns a variable, and gives what it held.
+    /// Assigns a variable, and gives its earlier value, as Java's assignment to a map does.
     pub fn set(&self, name: &str, value: Value) -> Result<Value> {
         let (position, declaration) = self.find(name)?;
-        let value = declaration.accept(value, self.scope.file.folder(), &self.info)?;
+        let value = declaration.accept(value, self.file.folder(), &self.info, &self.secrets)?;
         let slot = &mut lock(&self.slots)[position];
         slot.folder = None;
         slot.is_assigned = true;
@@ -212,31 +222,35 @@ impl Context {
             secret: declaration.flavour == Flavour::Secret,
             value: slot.value.clone().unwrap_or_default(),
         };
-        self.scope.file.context.values().zip(lock(&self.slots).iter()).map(entry).collect()
+        self.file.context.values().zip(lock(&self.slots).iter()).map(entry).collect()
     }
 
     /// Each value, for a child job to take.
     pub fn values(&self) -> Vec<GivenValue> {
         let given = |(name, slot): (&String, &Slot)| {
-            let folder = slot.folder.clone().unwrap_or_else(|| self.scope.file.folder().into());
+            let folder = slot.folder.clone().unwrap_or_else(|| self.file.folder().into());
             Some(GivenValue { name: name.clone(), value: slot.value.clone()?, folder, at: None })
         };
-        self.scope.file.context.keys().zip(lock(&self.slots).iter()).filter_map(given).collect()
+        self.file.context.keys().zip(lock(&self.slots).iter()).filter_map(given).collect()
     }
 
-    /// The mistake of each variable that has no value yet.
+    /// A mistake for each variable that has no value yet.
     pub fn missing(&self) -> Vec<Problem> {
         let slots = lock(&self.slots);
-        let missing =
-            self.scope.file.context.values().zip(slots.iter()).filter(|(_, slot)| slot.value.is_none());
+        let missing = self.file.context.values().zip(slots.iter()).filter(|(_, slot)| slot.value.is_none());
         missing.map(|(declaration, _)| Problem::new(no_value(declaration), &declaration.at)).collect()
     }
 }
 
 fn no_value(declaration: &Declaration) -> Error {
     let name = &declaration.field.name;
+    // Anyone on the machine can see a command line, and the shell's history keeps it.
+    let way = match declaration.flavour {
+        Flavour::Secret => "give it in a `--context-file`".into(),
+        _ => format!("pass `-p {name}=VALUE`"),
+    };
     error!("the context variable `{name}` has no value").help(match &declaration.env {
-        Some(variable) => format!("set the environment variable {variable}, or pass `-p {name}=VALUE`"),
-        None => format!("pass `-p {name}=VALUE`"),
+        Some(variable) => format!("set the environment variable {variable}, or {way}"),
+        None => way,
     })
 }

@@ -35,7 +35,7 @@ impl SourceFile {
         }))
     }
 
-    /// Where the relative paths in it start.
+    /// The folder that relative paths in the file start at.
     pub fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new(""))
     }
@@ -58,7 +58,7 @@ pub struct Line<'a> {
 }
 
 impl Span {
-    /// All of some text that is in no file.
+    /// A span over a text that comes from no file, and goes by `name` in errors.
     pub fn unwritten(name: &str, text: String) -> Self {
         Self { range: 0..text.len(), file: Arc::new(SourceFile { path: name.into(), text }) }
     }

@@ -4,8 +4,13 @@
 
 use rowmill_sdk::{Expression, Starts, error};
 
-use super::{JobFile, PortName, Span, When};
-use crate::{problem::Problem, settings};
+use crate::{
+    job::{JobFile, PortName, When},
+    problem::Problem,
+    secrets::Secrets,
+    settings,
+    source::Span,
+};
 
 pub struct Graph {
     /// In file order.
@@ -20,6 +25,7 @@ pub struct Graph {
     pub mistakes: Vec<Problem>,
 }
 
+/// One input of a component: the port of another that it reads.
 pub struct Link {
     pub from: usize,
     pub port: String,
@@ -27,18 +33,20 @@ pub struct Link {
     pub at: Span,
 }
 
+/// Components that are joined by rows.
 #[derive(Default)]
 pub struct Subjob {
-    /// Each after all that it reads.
+    /// Its components, each after all that it reads.
     pub components: Vec<usize>,
     /// When it starts, unless triggers start it.
     pub starts: Option<Starts>,
     /// The triggers that its components fire, by the file order of the subjobs that they start.
     pub fires: Vec<Firing>,
-    /// Whether it runs once for each item of some iterator, at any remove.
+    /// Whether it runs once for each item of an iterator, directly or through other triggers.
     pub in_loop: bool,
 }
 
+/// A trigger, as the subjob that fires it sees it.
 pub struct Firing {
     pub when: When,
     pub after: usize,
@@ -50,7 +58,7 @@ pub struct Firing {
 }
 
 impl Graph {
-    pub fn new(job: &JobFile, enabled: &[bool]) -> Self {
+    pub fn new(job: &JobFile, enabled: &[bool], secrets: &Secrets) -> Self {
         let count = job.components.len();
         let mut graph = Self {
             subjobs: Vec::new(),
@@ -60,15 +68,15 @@ impl Graph {
             unwired: vec![false; count],
             mistakes: Vec::new(),
         };
-        let names = Names { job, enabled };
-        (0..count).for_each(|component| graph.link_inputs(component, &names));
+        let names = Directory { job, enabled };
+        (0..count).for_each(|component| graph.link_inputs(component, &names, secrets));
         let subjob_of = graph.find_subjobs(&names);
         graph.link_triggers(&subjob_of, &names);
         graph.follow_triggers(job);
         graph
     }
 
-    fn link_inputs(&mut self, id: usize, names: &Names) {
+    fn link_inputs(&mut self, id: usize, names: &Directory, secrets: &Secrets) {
         let component = &names.job.components[id];
         let (mut main, mut lookups) = (Vec::new(), Vec::new());
         if names.enabled[id] {
@@ -79,7 +87,7 @@ impl Graph {
             if main.is_empty() {
                 main.clone_from(&component.inputs);
             }
-            lookups = settings::lookups(names.job, component);
+            lookups = settings::lookups(names.job, component, secrets);
         }
         self.main_inputs.push(main.len());
         let mut links = Vec::new();
@@ -99,7 +107,7 @@ impl Graph {
     }
 
     /// Groups the components, and gives each one's subjob.
-    fn find_subjobs(&mut self, names: &Names) -> Vec<usize> {
+    fn find_subjobs(&mut self, names: &Directory) -> Vec<usize> {
         let count = self.inputs.len();
         let mut neighbours = vec![Vec::new(); count];
         for (to, link) in links(&self.inputs).filter(|(_, link)| !link.reloaded) {
@@ -138,7 +146,7 @@ impl Graph {
         subjob_of
     }
 
-    fn link_triggers(&mut self, subjob_of: &[usize], names: &Names) {
+    fn link_triggers(&mut self, subjob_of: &[usize], names: &Directory) {
         let components = names.job.components.values().enumerate().filter(|(id, _)| names.enabled[*id]);
         for (holder, component) in components {
             let all_off = component.triggers.iter().all(|trigger| names.is_switched_off(&trigger.after));
@@ -155,8 +163,7 @@ impl Graph {
                 };
                 match after {
                     Ok(after) => {
-                        let iterates =
-                            names.job.components[after].descriptor().is_some_and(|own| own.iterates);
+                        let iterates = names.job.components[after].iterates();
                         let when = if trigger.when == When::EachItem && !iterates {
                             When::ComponentOk
                         } else {
@@ -206,9 +213,10 @@ impl Graph {
         }
     }
 
+    /// All the components of the subjob that `component` is in.
     pub fn subjob_holding(&self, component: usize) -> &[usize] {
-        let own = self.subjobs.iter().find(|subjob| subjob.components.contains(&component));
-        own.map_or(&[], |subjob| &subjob.components)
+        let holder = self.subjobs.iter().find(|subjob| subjob.components.contains(&component));
+        holder.map_or(&[], |subjob| &subjob.components)
     }
 
     /// The subjobs, each ahead of those that it starts, and the triggers that close a cycle.
@@ -225,12 +233,13 @@ fn links(inputs: &[Vec<Link>]) -> impl Iterator<Item = (usize, &Link)> {
     inputs.iter().enumerate().flat_map(|(to, links)| links.iter().map(move |link| (to, link)))
 }
 
-struct Names<'a> {
+/// Finds a job's components by name.
+struct Directory<'a> {
     job: &'a JobFile,
     enabled: &'a [bool],
 }
 
-impl Names<'_> {
+impl Directory<'_> {
     fn is_switched_off(&self, name: &str) -> bool {
         self.job.components.get_index_of(name).is_some_and(|component| !self.enabled[component])
     }
@@ -247,8 +256,8 @@ impl Names<'_> {
     }
 }
 
-/// The numbers below `count`, each after all that it `needs`, and each need that closes a cycle, as
-/// its owner and its position among that owner's needs.
+/// A topological sort of the numbers below `count`: each comes after all that it `needs`. It also gives
+/// each dependency that closes a cycle, as the number that has it and its position in that number's list.
 fn sort(count: usize, needs: impl Fn(usize) -> Vec<usize>) -> (Vec<usize>, Vec<(usize, usize)>) {
     #[derive(Clone, Copy, PartialEq)]
     enum Mark {

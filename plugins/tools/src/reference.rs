@@ -1,11 +1,9 @@
-//! A component's reference page, made from its descriptor.
+//! The reference that `rowmill components` prints, made from what the packs say of themselves.
 
-use rowmill_sdk::protocol::Json;
-
-use crate::{
-    job::Common,
-    packs::ComponentType,
-    settings::shape::{self, Shape},
+use rowmill_sdk::{
+    Descriptor,
+    serde_json::Value as Json,
+    workbench::{Offering, Shape},
 };
 
 fn description(schema: &Json) -> &str {
@@ -17,17 +15,59 @@ fn cell(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ").replace('|', "\\|")
 }
 
-pub fn purpose(kind: &ComponentType) -> String {
-    cell(description(&kind.descriptor.settings).split("\n\n").next().unwrap_or_default())
+fn purpose(descriptor: &Descriptor) -> String {
+    cell(description(&descriptor.settings).split("\n\n").next().unwrap_or_default())
 }
 
-pub fn page(kind: &ComponentType) -> String {
-    let descriptor = &kind.descriptor;
-    let mut page = format!("# {}\n\n{}\n", kind.name, description(&descriptor.settings).trim());
+/// A line for each component and function.
+pub fn list(offerings: &[Offering]) -> String {
+    let mut text = String::new();
+    for Offering { pack, version, components, functions } in offerings {
+        text += &format!("{pack} {version}\n");
+        let width = components.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
+        for (name, descriptor) in components {
+            text += &format!("  {name:width$}  {}\n", purpose(descriptor));
+        }
+        for function in functions {
+            text += &format!(
+                "  {}  {}\n",
+                function.signature(),
+                function.about.lines().next().unwrap_or_default()
+            );
+        }
+    }
+    text
+}
+
+/// A table of Markdown for each pack, with a link to each component's page.
+pub fn index(offerings: &[Offering]) -> String {
+    let mut text = String::from("# Components\n\n`rowmill components TYPE` prints each page.\n");
+    for Offering { pack, components, .. } in offerings {
+        text += &format!("\n## The {pack} pack\n\n| Component | Purpose |\n|---|---|\n");
+        for (name, descriptor) in components {
+            text += &format!("| [{name}]({name}.md) | {} |\n", purpose(descriptor));
+        }
+    }
+    text
+}
+
+/// The page of each component and function. `common` is the schema of the settings that the kernel reads.
+pub fn pages(offering: &Offering, common: &Json) -> String {
+    let components =
+        offering.components.iter().map(|(name, descriptor)| page(&offering.pack, name, descriptor, common));
+    let functions = offering
+        .functions
+        .iter()
+        .map(|function| format!("# {}\n\n`{}`\n\n{}\n", function.name, function.signature(), function.about));
+    components.chain(functions).collect()
+}
+
+fn page(pack: &str, name: &str, descriptor: &Descriptor, common: &Json) -> String {
+    let mut page = format!("# {name}\n\n{}\n", description(&descriptor.settings).trim());
     let mut settings = Vec::new();
     list_settings(&descriptor.settings, "", &mut settings);
     for name in ["die_on_error", "max_rejects"].into_iter().filter(|_| descriptor.rejects) {
-        let schema = &Common::schema()["properties"][name];
+        let schema = &common["properties"][name];
         let default = if name == "die_on_error" { "`true`" } else { "" };
         settings.push(format!(
             "| `{name}` | {} | {default} | {} |\n",
@@ -48,7 +88,7 @@ pub fn page(kind: &ComponentType) -> String {
         let kind = variable.kind.map_or("any".into(), |kind| kind.to_string());
         page += &format!("| `{}` | {kind} | {} |\n", variable.name, cell(&variable.about));
     }
-    page + &format!("\nIt comes from the {} pack.\n", kind.pack_name)
+    page + &format!("\nIt comes from the {pack} pack.\n")
 }
 
 /// A row for each setting inside `schema`, nested ones too.
@@ -57,20 +97,22 @@ fn list_settings(schema: &Json, prefix: &str, rows: &mut Vec<String>) {
         Shape::List(of) => list_settings(of, &format!("{}[].", prefix.trim_end_matches('.')), rows),
         Shape::Either(schemas) => schemas.into_iter().for_each(|schema| list_settings(schema, prefix, rows)),
         Shape::Table => {
-            for (name, own) in schema["properties"].as_object().into_iter().flatten() {
+            for (name, setting) in schema["properties"].as_object().into_iter().flatten() {
                 let is_required =
                     schema["required"].as_array().is_some_and(|names| names.contains(&name.as_str().into()));
-                let default = match &own["default"] {
+                // Code and expressions carry their place in the job, which a default has no use for.
+                let default = setting["default"].get("text").unwrap_or(&setting["default"]);
+                let default = match default {
                     _ if is_required => "required".into(),
                     Json::Null => String::new(),
                     default => format!("`{}`", default.to_string().replace('|', "\\|")),
                 };
                 rows.push(format!(
                     "| `{prefix}{name}` | {} | {default} | {} |\n",
-                    type_name(own),
-                    meaning(own)
+                    type_name(setting),
+                    meaning(setting)
                 ));
-                list_settings(own, &format!("{prefix}{name}."), rows);
+                list_settings(setting, &format!("{prefix}{name}."), rows);
             }
             if schema["additionalProperties"].is_object() {
                 list_settings(&schema["additionalProperties"], &format!("{prefix}NAME."), rows);
@@ -85,7 +127,7 @@ fn meaning(schema: &Json) -> String {
     fn choices(schema: &Json) -> String {
         match (schema["const"].as_str(), description(schema)) {
             (Some(name), about) if !about.is_empty() => format!(" `{name}`: {about}"),
-            _ => shape::branches(schema).map(choices).collect(),
+            _ => Shape::branches(schema).map(choices).collect(),
         }
     }
     cell(&format!("{}{}", description(schema), choices(schema)))

@@ -1,8 +1,7 @@
 //! The full check of a column, which is too slow for the boundary to make.
 
-use arrow_array::Array;
-
-use crate::{Column, Date, DateTime, Field, Instant, Result, Type, Value, bail};
+use rowmill_sdk::arrow_array::Array;
+use rowmill_sdk::{Column, Date, DateTime, Field, Instant, Result, Type, Value, bail};
 
 /// Fails unless `column` is valid Arrow data, and each of its values is one that `field` allows.
 pub fn validate(column: &Column, field: &Field) -> Result<()> {

@@ -9,19 +9,22 @@ use toml::{
     de::{DeTable, DeValue},
 };
 
-use super::{SourceFile, Span};
-use crate::problem::Problem;
+use crate::{
+    problem::Problem,
+    source::{SourceFile, Span},
+};
 
+/// A TOML value.
 #[derive(Clone, Debug)]
 pub struct Item {
-    pub node: Node,
+    pub content: Content,
     pub at: Span,
-    /// Its key, or in a list the item itself.
+    /// Where its key is written. In a list, that is where the item itself is.
     pub key_at: Span,
 }
 
 #[derive(Clone, Debug)]
-pub enum Node {
+pub enum Content {
     Text(String),
     /// A number, a boolean or a date. Dates stay text until it is known what they are for.
     Scalar(Value),
@@ -60,24 +63,24 @@ fn table(parsed: &DeTable, file: &Arc<SourceFile>) -> Result<Table, Problem> {
 fn item(parsed: &Spanned<DeValue>, file: &Arc<SourceFile>) -> Result<Item, Problem> {
     let at = Span { file: file.clone(), range: parsed.span() };
     let too_large = || Problem::new(error!("this number is too large").help("put it in quotes"), &at);
-    let node = match parsed.get_ref() {
-        DeValue::String(text) => Node::Text(text.to_string()),
-        DeValue::Integer(number) => Node::Scalar(Value::integer(
+    let content = match parsed.get_ref() {
+        DeValue::String(text) => Content::Text(text.to_string()),
+        DeValue::Integer(number) => Content::Scalar(Value::integer(
             i64::from_str_radix(number.as_str(), number.radix()).map_err(|_| too_large())?,
         )),
         // As a decimal, 0.10 keeps its digits. Only `inf` and `nan` are no decimals.
-        DeValue::Float(number) => Node::Scalar(match number.as_str().parse() {
+        DeValue::Float(number) => Content::Scalar(match number.as_str().parse() {
             Ok(decimal) => Value::Decimal(decimal),
             Err(_) => Value::Double(number.as_str().parse().map_err(|_| too_large())?),
         }),
-        DeValue::Boolean(value) => Node::Scalar(Value::Boolean(*value)),
-        DeValue::Datetime(time) => Node::Scalar(moment(time)),
+        DeValue::Boolean(value) => Content::Scalar(Value::Boolean(*value)),
+        DeValue::Datetime(time) => Content::Scalar(moment(time)),
         DeValue::Array(items) => {
-            Node::List(items.iter().map(|each| item(each, file)).collect::<Result<_, _>>()?)
+            Content::List(items.iter().map(|each| item(each, file)).collect::<Result<_, _>>()?)
         }
-        DeValue::Table(entries) => Node::Table(table(entries, file)?),
+        DeValue::Table(entries) => Content::Table(table(entries, file)?),
     };
-    Ok(Item { node, key_at: at.clone(), at })
+    Ok(Item { content, key_at: at.clone(), at })
 }
 
 /// A local date or time as a value. One with an offset stays text, for the job's zone to settle.
@@ -98,14 +101,14 @@ fn moment(written: &toml::value::Datetime) -> Value {
 
 impl Item {
     pub fn problem(&self, error: Error) -> Problem {
-        Problem::new(error, if matches!(self.node, Node::Table(_)) { &self.key_at } else { &self.at })
+        Problem::new(error, if matches!(self.content, Content::Table(_)) { &self.key_at } else { &self.at })
     }
 
-    /// An error that may point at some bytes of this text, or into another file.
+    /// Places an error that names some bytes of this item's text, or of another file.
     pub fn problem_within(&self, error: Error) -> Problem {
-        match (error.place.clone(), &self.node) {
+        match (error.place.clone(), &self.content) {
             (Some(place), _) if place.file.is_some() => error.into(),
-            (Some(rowmill_sdk::Place { range: Some(range), .. }), Node::Text(_)) => {
+            (Some(rowmill_sdk::Place { range: Some(range), .. }), Content::Text(_)) => {
                 Problem::new(error, &self.at.within_string(&range))
             }
             _ => self.problem(error),
@@ -114,59 +117,59 @@ impl Item {
 
     /// The mistake of not being what is `wanted`, such as "a list".
     pub fn mismatch(&self, wanted: &str) -> Problem {
-        let found = match &self.node {
-            Node::Text(_) => "text",
-            Node::Scalar(Value::Boolean(_)) => "a boolean",
-            Node::Scalar(value) if value.kind().is_some_and(|kind| kind.is_number()) => "a number",
-            Node::Scalar(_) => "a date",
-            Node::List(_) => "a list",
-            Node::Table(_) => "a table",
+        let found = match &self.content {
+            Content::Text(_) => "text",
+            Content::Scalar(Value::Boolean(_)) => "a boolean",
+            Content::Scalar(value) if value.kind().is_some_and(|kind| kind.is_number()) => "a number",
+            Content::Scalar(_) => "a date",
+            Content::List(_) => "a list",
+            Content::Table(_) => "a table",
         };
         self.problem(error!("this should be {wanted}, but is {found}"))
     }
 
     pub fn text(&self) -> Result<&str, Problem> {
-        match &self.node {
-            Node::Text(text) => Ok(text),
+        match &self.content {
+            Content::Text(text) => Ok(text),
             _ => Err(self.mismatch("text in quotes")),
         }
     }
 
     pub fn flag(&self) -> Result<bool, Problem> {
-        match self.node {
-            Node::Scalar(Value::Boolean(value)) => Ok(value),
+        match self.content {
+            Content::Scalar(Value::Boolean(value)) => Ok(value),
             _ => Err(self.mismatch("true or false")),
         }
     }
 
     pub fn table(&self) -> Result<&Table, Problem> {
-        match &self.node {
-            Node::Table(table) => Ok(table),
+        match &self.content {
+            Content::Table(table) => Ok(table),
             _ => Err(self.mismatch("a table")),
         }
     }
 
     pub fn value(&self) -> Result<Value, Problem> {
-        match &self.node {
-            Node::Text(text) => Ok(text.as_str().into()),
-            Node::Scalar(value) => Ok(value.clone()),
+        match &self.content {
+            Content::Text(text) => Ok(text.as_str().into()),
+            Content::Scalar(value) => Ok(value.clone()),
             _ => Err(self.mismatch("a single value")),
         }
     }
 
     /// The items of a list. Anything else is a list of one.
     pub fn items(&self) -> &[Item] {
-        match &self.node {
-            Node::List(items) => items,
+        match &self.content {
+            Content::List(items) => items,
             _ => std::slice::from_ref(self),
         }
     }
 
-    /// What `keys` lead to, or the last thing on the way that is there.
+    /// The item that `keys` lead to. If one of them is missing, it is the last item before that key.
     pub fn descend(&self, keys: &[String]) -> &Self {
         let Some((key, rest)) = keys.split_first() else { return self };
-        let inner = match (&self.node, key.parse::<usize>()) {
-            (Node::Table(table), _) if table.contains_key(key) => table.get(key),
+        let inner = match (&self.content, key.parse::<usize>()) {
+            (Content::Table(table), _) if table.contains_key(key) => table.get(key),
             (_, Ok(position)) => self.items().get(position),
             _ => None,
         };
@@ -174,7 +177,7 @@ impl Item {
     }
 }
 
-/// The mistake of each key in `table` that is not `known`.
+/// A mistake for each key in `table` that is not `known`.
 pub fn unknown_keys<'a>(
     table: &'a Table,
     known: &'a [&str],

@@ -1,18 +1,24 @@
 //! A layer between the kernel and its packs, which makes a job's input hard and checks all output.
 
+mod reshaped;
+mod validate;
+
 use std::{str::FromStr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{feed::Feed, validate};
-use crate::{
+use reshaped::Reshaped;
+use rowmill_sdk::{
     Batch, Date, Decimal, Descriptor, Error, ErrorKind, Field, Handle, Instant, Position, Result, Run, Type,
     Value,
     boundary::BUG,
     error,
     language::{Function, LanguageRef},
+    manage::Examiner,
     protocol::*,
+    serde_json,
 };
+use validate::validate;
 
 /// One part of the conformance check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,10 +62,14 @@ impl Trial {
     pub fn spell(subject: &str, stress: Stress) -> String {
         format!("{subject}:{}", format!("{stress:?}").to_lowercase())
     }
+}
 
-    /// `pack`, as the kernel is to see it during this trial.
-    pub fn wrap(&self, pack: PackRef) -> PackRef {
-        PackRef::new(OnTrial { pack, trial: self.clone() })
+/// The service through which the kernel puts its packs on trial.
+pub struct Trials;
+
+impl Examiner for Trials {
+    fn examine(&self, pack: PackRef, trial: String) -> Result<PackRef> {
+        Ok(PackRef::new(OnTrial { pack, trial: trial.parse()? }))
     }
 }
 
@@ -192,7 +202,7 @@ impl Step for Watched<StepRef> {
         let Some(mut splits) = self.0.finish()? else { return Ok(None) };
         let watch = &self.1;
         if watch.is_source && !watch.is_subject && !matches!(watch.stress, Stress::Valid | Stress::Cancel) {
-            splits = SplitsRef::new(Feed::new(splits, &watch.ports, watch.stress)?);
+            splits = SplitsRef::new(Reshaped::new(splits, &watch.ports, watch.stress)?);
         }
         Ok(Some(SplitsRef::new(Watched(splits, watch.clone()))))
     }

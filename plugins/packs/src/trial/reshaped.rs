@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::Stress;
-use crate::{
+use rowmill_sdk::{
     Batch, Column, Handle, Position, Result, error,
     protocol::{Call, CallRef, Cut, Emitted, PlannedPort, Splits, SplitsRef},
 };
@@ -15,12 +15,12 @@ use crate::{
 const REPEATS: usize = 200;
 
 /// Gives each of its pieces as a split.
-pub struct Feed {
+pub struct Reshaped {
     source: SplitsRef,
     pieces: Mutex<VecDeque<Emitted>>,
 }
 
-impl Feed {
+impl Reshaped {
     /// Reads all of `source` at once, since an example is small.
     pub fn new(source: SplitsRef, ports: &[PlannedPort], stress: Stress) -> Result<Self> {
         let collector = Arc::new(Collector::default());
@@ -64,7 +64,7 @@ fn reshape(rows: &Batch, port: &PlannedPort, stress: Stress) -> Result<Vec<Batch
     })
 }
 
-impl Splits for Feed {
+impl Splits for Reshaped {
     fn cut(&self) -> Result<Option<Cut>> {
         let piece = self.pieces.lock()?.pop_front();
         Ok(piece.map(|piece| Cut { split: Handle::new(Mutex::new(piece)), progress: None }))

@@ -1,0 +1,53 @@
+//! A planned component.
+
+use std::sync::Arc;
+
+use rowmill_sdk::{
+    Expression, Schema,
+    protocol::{Json, Planned},
+};
+
+use crate::{job::Common, settings::Evaluated};
+
+/// What a pack has declared for a component, with the settings that the kernel reads.
+pub struct Blueprint {
+    /// The component's position in its job.
+    pub id: usize,
+    pub planned: Arc<Planned>,
+    pub common: Common,
+    /// The columns that its schema declares secret, each as the positions of its port and of itself.
+    pub secret_columns: Vec<(usize, usize)>,
+    /// The columns of each of its inputs.
+    pub inputs: Vec<Schema>,
+    /// Its resolved settings, if the options say to keep them.
+    pub settings: Json,
+    /// Whether all its ports are declared. After a mistake, some may be missing.
+    pub(super) has_all_ports: bool,
+    /// The value of each `{{ }}` that went into it.
+    pub(super) values: Vec<(Expression, Evaluated)>,
+}
+
+impl Blueprint {
+    /// The blueprint of a command's part, or of a step in a task. It serves for one run only.
+    pub fn single_use(id: usize, planned: Planned, common: Common) -> Self {
+        Self {
+            id,
+            has_all_ports: planned.work.is_some(),
+            planned: Arc::new(planned),
+            common,
+            secret_columns: Vec::new(),
+            inputs: Vec::new(),
+            settings: Json::Null,
+            values: Vec::new(),
+        }
+    }
+
+    /// The position of a port.
+    pub fn port(&self, name: &str) -> Option<usize> {
+        self.planned.ports.iter().position(|port| port.name == name)
+    }
+
+    pub(super) fn reads_context(&self) -> bool {
+        self.values.iter().any(|(_, value)| value.reads_context)
+    }
+}

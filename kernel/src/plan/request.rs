@@ -1,0 +1,71 @@
+//! What a pack is told when it plans a component, and what it may ask back.
+
+use std::path::PathBuf;
+
+use rowmill_sdk::{
+    Handle, Result, Run, Schema,
+    language::{Compiled, CompilerRef, NamesRef, ProgramSource},
+    protocol::{PlanInput, PlanRequest, Planner, PlannerRef},
+};
+
+use super::{JobPlanner, graph::Link};
+use crate::job::Common;
+
+impl JobPlanner {
+    /// The request for the component `id`, whose inputs have these columns.
+    pub fn request(&self, id: usize, inputs: &[&Schema], common: &Common, checking: bool) -> PlanRequest {
+        let job = &self.job;
+        let as_input = |(link, schema): (&Link, &&Schema)| PlanInput {
+            component: job.component(link.from).name.clone(),
+            port: link.port.clone(),
+            schema: (*schema).clone(),
+        };
+        PlanRequest {
+            name: job.component(id).name.clone(),
+            label: common.label.clone(),
+            job: (*self.info).clone(),
+            checking,
+            unknown_settings: Vec::new(),
+            inputs: job.graph.inputs[id].iter().zip(inputs).map(as_input).collect(),
+            main_inputs: job.graph.main_inputs[id],
+            read_ports: job.graph.read_ports[id].clone(),
+            die_on_error: common.die_on_error.unwrap_or(common.max_rejects.is_none()),
+            planner: PlannerRef::new(ComponentPlanner { planner: self.clone(), id }),
+            settled: Vec::new(),
+        }
+    }
+}
+
+/// The kernel, as one component sees it while it is planned.
+struct ComponentPlanner {
+    planner: JobPlanner,
+    id: usize,
+}
+
+impl Planner for ComponentPlanner {
+    fn compile(&self, source: ProgramSource) -> Result<Compiled> {
+        self.planner.job.expressions.program(self.id, source, &self.planner.info)
+    }
+
+    fn compiler(&self) -> Result<(CompilerRef, NamesRef)> {
+        let expressions = &self.planner.job.expressions;
+        Ok((expressions.compiler(&self.planner.info)?, expressions.names()))
+    }
+
+    fn check_job(&self, path: PathBuf) -> Result<()> {
+        self.planner.runtime.clone().check_child(&path)
+    }
+
+    fn service(&self, name: String) -> Result<Option<Handle>> {
+        self.planner.job.service(self.id, &name, &self.planner.info)
+    }
+
+    fn run(&self) -> Result<Run> {
+        Ok(self.planner.run_of(self.id))
+    }
+
+    fn hide(&self, secret: String) -> Result<()> {
+        self.planner.options.secrets.hide(&secret);
+        Ok(())
+    }
+}

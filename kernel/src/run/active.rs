@@ -1,0 +1,149 @@
+//! A component while its subjob runs: what joins its node in the flow to its job.
+
+use std::sync::{Arc, atomic::Ordering::Relaxed};
+
+use rowmill_sdk::{
+    Batch, Error, Result, Run, error,
+    protocol::{Emitted, StepRef},
+};
+
+use super::{Attempt, ComponentStats, host::ComponentHost};
+use crate::{
+    flow::{Node, NodeSpec, Owner, RejectPolicy},
+    plan::Blueprint,
+    problem::Problem,
+};
+
+#[derive(Clone)]
+pub struct ActiveComponent {
+    pub plan: Arc<Blueprint>,
+    pub host: Arc<ComponentHost>,
+    pub node: Arc<Node>,
+}
+
+impl ActiveComponent {
+    /// `wanted` says, for each port and each of its columns, whether a step below reads it.
+    pub(super) fn new(
+        attempt: &Arc<Attempt>,
+        plan: Arc<Blueprint>,
+        wanted: Vec<Vec<bool>>,
+        favours_bulk: bool,
+    ) -> Self {
+        let main_inputs = attempt.frame.job.graph.main_inputs[plan.id];
+        let mut host = ComponentHost::new(attempt.clone(), plan.id);
+        host.wanted = wanted;
+        host.favours_bulk = favours_bulk;
+        Self::with_host(host, plan, main_inputs, true)
+    }
+
+    /// A step that does only a share of its component's work, as in a task. The component as a whole sets
+    /// `NB_LINE`, ends its loop and warns of bad rows.
+    pub fn share(
+        attempt: &Arc<Attempt>,
+        plan: Blueprint,
+        wanted: Vec<Vec<bool>>,
+        main_inputs: usize,
+    ) -> Self {
+        let mut host = ComponentHost::new(attempt.clone(), plan.id);
+        host.wanted = wanted;
+        Self::with_host(host, Arc::new(plan), main_inputs, false)
+    }
+
+    fn with_host(mut host: ComponentHost, plan: Arc<Blueprint>, main_inputs: usize, is_whole: bool) -> Self {
+        let declared = host.component().descriptor().map(|descriptor| descriptor.reach);
+        host.reach = plan.planned.reach.or(declared).unwrap_or_default();
+        let frame = &host.attempt.frame;
+        let spec = NodeSpec {
+            name: host.component().name.clone(),
+            planned: plan.planned.clone(),
+            main_inputs,
+            iterates: host.component().iterates(),
+            rejects: RejectPolicy {
+                keeps_rows: frame.job.graph.read_ports[plan.id].iter().any(|port| port == "reject"),
+                warns: is_whole,
+                max_rejects: plan.common.max_rejects,
+            },
+            keeps_sample: frame.session().keeps_account,
+        };
+        let host = Arc::new(host);
+        let node = Node::new(spec, Arc::new(NodeOwner { plan: plan.clone(), host: host.clone(), is_whole }));
+        Self { plan, host, node }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.node.spec.name
+    }
+
+    pub fn failure(&self, error: Error) -> Problem {
+        self.host.component().failure(error)
+    }
+
+    pub fn set_row_count(&self) {
+        self.host.offer_row_count(self.node.row_count());
+    }
+
+    /// Adds its counts to the run's. It comes when the subjob's rows have stopped moving, for whatever reason.
+    pub fn conclude(&self, succeeded: bool) {
+        if !succeeded {
+            self.set_row_count();
+            // The subjob has its failure already.
+            let _ = self.host.iteration.end(false);
+        }
+        self.node.rejects.warn_of_total(self.name());
+        let is_source = self.node.spec.main_inputs == 0;
+        let mut counts = std::mem::take(&mut *self.node.counts());
+        counts.balance(is_source, if succeeded { "not passed on" } else { "stopped by the failure" });
+        self.host.delivered.store(counts.out, Relaxed);
+        let run = &self.host.attempt.frame.run;
+        run.session.stats.record(ComponentStats {
+            job: run.info.name.clone(),
+            name: self.name().into(),
+            kind: self.host.component().kind.as_ref().map(|kind| kind.name.clone()).unwrap_or_default(),
+            has_rows: !is_source || !self.plan.planned.ports.is_empty(),
+            counts,
+        });
+    }
+}
+
+struct NodeOwner {
+    plan: Arc<Blueprint>,
+    host: Arc<ComponentHost>,
+    is_whole: bool,
+}
+
+impl NodeOwner {
+    fn hide_secrets(&self, port: usize, rows: &Batch) {
+        let secrets = &self.host.attempt.frame.session().console.secrets;
+        for &(_, column) in self.plan.secret_columns.iter().filter(|(holder, _)| *holder == port) {
+            let values = rows.columns().get(column).into_iter().flat_map(|column| column.values());
+            values.for_each(|value| secrets.hide(&value.to_string()));
+        }
+    }
+}
+
+impl Owner for NodeOwner {
+    fn start(self: Arc<Self>) -> Result<StepRef> {
+        let work = self.plan.planned.work.as_ref().ok_or_else(|| error!("it could not be planned"))?;
+        work.start(Run::sharing(self.host.clone()))
+    }
+
+    fn failure(&self, error: Error) -> Problem {
+        self.host.component().failure(error)
+    }
+
+    fn inspect(&self, emitted: &Emitted) {
+        emitted.batches.iter().for_each(|(port, rows)| self.hide_secrets(*port, rows));
+    }
+
+    fn print(&self, text: &[u8]) -> Result<()> {
+        self.host.print_rows(text)
+    }
+
+    fn end(&self, row_count: u64) -> Result<()> {
+        if !self.is_whole {
+            return Ok(());
+        }
+        self.host.offer_row_count(row_count);
+        self.host.iteration.end(true)
+    }
+}

@@ -1,0 +1,83 @@
+//! What a subjob sees of its job's run: its variables, and the loops and jobs that it is in.
+
+use std::sync::Arc;
+
+use rowmill_sdk::{Event, Result, Value, Variable};
+
+use super::{Attempt, JobRun, Session, globals::Globals, retry::Allowance};
+use crate::{
+    job::Common,
+    plan::{self, Job, JobPlanner},
+};
+
+#[derive(Clone)]
+pub struct Frame {
+    pub run: Arc<JobRun>,
+    pub job: Arc<Job>,
+    pub globals: Arc<Globals>,
+    /// The attempt whose loop, or whose child job, this is in.
+    pub outer: Option<Arc<Attempt>>,
+    /// The current item of each loop that this is in.
+    pub items: Vec<(Variable, Value)>,
+    /// The retries of the iterators that this is in, the nearest last.
+    pub retries: Vec<Arc<Allowance>>,
+    /// In a catcher, the events that it was started for.
+    pub events: Option<Arc<Vec<Event>>>,
+    /// Whether this is a postjob or a catcher, and so goes on after a signal.
+    pub must_finish: bool,
+}
+
+impl Frame {
+    pub fn session(&self) -> &Arc<Session> {
+        &self.run.session
+    }
+
+    /// A planner for work outside any subjob, such as checking the job or testing a trigger's condition.
+    pub fn planner(&self) -> JobPlanner {
+        Attempt::new(self.clone()).planner()
+    }
+
+    pub fn check_signal(&self) -> Result<()> {
+        if self.must_finish { Ok(()) } else { self.session().cancel.check() }
+    }
+
+    /// A component's name among all the jobs of the run. In a child job it is `job/component`.
+    pub fn full_name(&self, component: &str) -> String {
+        plan::full_name(&self.run.info, component)
+    }
+
+    pub fn get(&self, variable: &Variable) -> Result<Value> {
+        match variable {
+            Variable::Context(name) => self.run.context.get(name),
+            Variable::Global(key) => Ok(self.globals.get(key)),
+        }
+    }
+
+    /// Sets a variable, and gives its earlier value, which `globalMap.put` returns and a retry puts back.
+    pub fn set(&self, variable: &Variable, value: Value) -> Result<Value> {
+        match variable {
+            Variable::Context(name) => self.run.context.set(name, value),
+            Variable::Global(key) => Ok(self.globals.set(key, &value)),
+        }
+    }
+
+    /// Sets one of a component's variables, such as `NB_LINE`.
+    pub fn set_variable_of(&self, component: &str, name: &str, value: Value) {
+        if let Variable::Global(key) = Variable::of(component, name) {
+            self.globals.set(&key, &value);
+        }
+    }
+
+    /// The kernel's settings of those of a subjob's components that have the setting `key`. One with a
+    /// mistake is passed over, since planning the subjob will report it.
+    pub(super) fn commons_with(&self, subjob: usize, key: &str) -> impl Iterator<Item = Common> {
+        let has_key = move |&&id: &&usize| {
+            self.job.component(id).common.table().is_ok_and(|keys| keys.contains_key(key))
+        };
+        self.job.graph.subjobs[subjob]
+            .components
+            .iter()
+            .filter(has_key)
+            .filter_map(|&id| self.planner().common(id).ok())
+    }
+}
