@@ -1,8 +1,8 @@
 //! tSplitRow.
 
-use rowmill_sdk::{arrow_select::interleave::interleave, language::Formula, prelude::*};
+use rowmill_sdk::{language::Formula, prelude::*};
 
-use crate::columns;
+use crate::{columns, store::cells};
 
 /// Makes several rows of each row.
 ///
@@ -82,10 +82,7 @@ impl Component for SplitRow {
             for kept in kept.chunks(crate::MULTIPLIED_ROWS.div_ceil(each)) {
                 let picks: Vec<_> =
                     kept.iter().flat_map(|&row| (0..each).map(move |part| (part, row))).collect();
-                let columns = parts.iter().map(|own| {
-                    let arrays: Vec<_> = own.iter().map(|part| part.array().as_ref()).collect();
-                    Column::from_array(own[0].kind(), interleave(&arrays, &picks)?)
-                });
+                let columns = parts.iter().map(|values| cells::interleave(&Vec::from_iter(values), &picks));
                 let origin = rows.select(&[]).take(&picks.iter().map(|&(_, row)| sources[row]).collect())?;
                 out.send(main, origin.with_columns(columns.collect::<Result<_>>()?)?)?;
             }

@@ -137,18 +137,21 @@ impl<'de> Deserialize<'de> for Blob {
 }
 
 /// Arrow arrays as attachments. Each crosses alone, so keeping one doesn't pin its siblings.
-#[allow(unsafe_code, reason = "the Arrow C Data Interface")]
+#[allow(unsafe_code, reason = "the Arrow C Data Interface, and arrays that are known to be valid")]
 pub(crate) mod arrays {
     use std::sync::Arc;
 
     use arrow_array::{
-        Array, ArrayRef,
+        Array, GenericByteViewArray,
         ffi::{FFI_ArrowArray, from_ffi_and_data_type},
-        make_array,
+        types::ByteViewType,
     };
+    use arrow_buffer::NullBuffer;
+    use arrow_data::ArrayData;
     use arrow_schema::DataType;
 
     use super::{ATTACHED, ArrowArray};
+    use crate::data::Selection;
 
     /// An array as it came from another library. Most only pass through, and are never opened.
     #[derive(Clone)]
@@ -188,12 +191,24 @@ pub(crate) mod arrays {
         }
 
         /// `data_type` must be that of the column which the array was attached for.
-        pub fn open(&self, data_type: DataType) -> Option<ArrayRef> {
+        pub fn open(&self, data_type: DataType) -> Option<ArrayData> {
             // SAFETY: both types are the C Data Interface's `ArrowArray`.
             let array = unsafe { std::mem::transmute::<ArrowArray, FFI_ArrowArray>(self.0.share()) };
             // SAFETY: only `attach` makes attachments, from a column that holds `data_type`.
-            unsafe { from_ffi_and_data_type(array, data_type) }.ok().map(make_array)
+            unsafe { from_ffi_and_data_type(array, data_type) }.ok()
         }
+    }
+
+    /// The selected values of `array`, sharing its buffers. Arrow's own check would read every string again.
+    pub fn select_views<T: ByteViewType>(
+        array: &GenericByteViewArray<T>,
+        selection: &Selection,
+        nulls: Option<NullBuffer>,
+    ) -> GenericByteViewArray<T> {
+        let views = selection.values(array.views());
+        assert!(nulls.as_ref().is_none_or(|nulls| nulls.len() == views.len()));
+        // SAFETY: each view is a copy of one that points into these buffers, or is zero, the empty value.
+        unsafe { GenericByteViewArray::new_unchecked(views.into(), array.data_buffers().clone(), nulls) }
     }
 }
 

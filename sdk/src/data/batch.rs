@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow_array::{BooleanArray, Int64Array, UInt32Array, types::Int64Type};
+use arrow_array::{Int64Array, UInt32Array, types::Int64Type};
 use arrow_buffer::BooleanBuffer;
-use arrow_select::filter::{FilterBuilder, FilterPredicate};
 use serde::{Deserialize, Serialize};
 
-use super::{Column, ColumnBuilder, Schema, Type, Value};
+use super::{Column, ColumnBuilder, Schema, Selection, Type, Value};
 use crate::{Result, bail};
 
 /// Rows, as one [`Column`] for each field of the flow's [`Schema`]. Cloning it copies no data.
@@ -83,17 +82,14 @@ impl Origin {
         Self::on_lines(self.source.clone(), lines).among_several(self.is_one_of_several)
     }
 
-    fn filter(&self, filter: &FilterPredicate, rows: usize) -> Result<Self> {
+    fn select(&self, selection: &Selection, rows: usize) -> Self {
         let lines = match &self.lines {
-            &Lines::From(first) => filter
-                .filter(&Int64Array::from_iter_values((0..rows as i64).map(|row| first as i64 + row)))?,
-            Lines::Each(lines) => filter.filter(lines.array())?,
+            &Lines::From(first) => {
+                selection.values(&Vec::from_iter(first as i64..first as i64 + rows as i64))
+            }
+            Lines::Each(lines) => selection.values(lines.numbers::<Int64Type>()),
         };
-        Ok(Self {
-            source: self.source.clone(),
-            lines: Lines::Each(Column::unchecked(Type::Long, lines)),
-            ..*self
-        })
+        Self::on_lines(self.source.clone(), lines).among_several(self.is_one_of_several)
     }
 
     fn slice(&self, start: usize, rows: usize) -> Self {
@@ -233,15 +229,17 @@ impl Batch {
 
     /// The rows whose bit in `keep` is set.
     pub fn filter(&self, keep: &BooleanBuffer) -> Result<Self> {
+        if keep.len() > self.rows {
+            bail!("a batch of {} rows can't be filtered by {} bits", self.rows, keep.len());
+        }
         let rows = keep.count_set_bits();
         if rows == self.rows {
             return Ok(self.clone());
         }
-        let filter = FilterBuilder::new(&BooleanArray::from(keep.clone())).optimize().build();
-        let kept = |column: &Column| -> Result<_> { Ok(column.with_array(filter.filter(column.array())?)) };
-        let columns = self.columns.iter().map(kept).collect::<Result<_>>()?;
-        let origin = self.origin.as_ref().map(|origin| origin.filter(&filter, keep.len())).transpose()?;
-        Ok(Self { rows, columns, origin, serials: self.serials().map(kept).transpose()? })
+        let selection = Selection::mask(keep, rows);
+        let columns = self.columns.iter().map(|column| column.select(&selection)).collect();
+        let origin = self.origin.as_ref().map(|origin| origin.select(&selection, keep.len()));
+        Ok(Self { rows, columns, origin, serials: self.serials().map(|serials| serials.select(&selection)) })
     }
 
     /// The rows at these positions. A null position gives a row of nulls.

@@ -6,13 +6,13 @@ use std::{
 };
 
 use arrow_array::{
-    Array, ArrayRef, ArrowPrimitiveType, BooleanArray, StringViewArray, UInt32Array, cast::AsArray,
-    new_null_array, types::*,
+    Array, ArrayRef, ArrowPrimitiveType, BooleanArray, StringViewArray, UInt32Array, cast::AsArray, types::*,
 };
 use arrow_buffer::NullBuffer;
+use arrow_data::ArrayData;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::{ColumnBuilder, Date, DateTime, Decimal, Instant, Type, Value, types::Sent};
+use super::{ColumnBuilder, Date, DateTime, Decimal, Instant, Selection, Type, Value, kernels, types::Sent};
 use crate::{
     Result, bail,
     boundary::{
@@ -63,7 +63,7 @@ impl Column {
 
     /// A column of nulls.
     pub fn nulls(kind: Type, rows: usize) -> Self {
-        Self::unchecked(kind, new_null_array(&kind.arrow(), rows))
+        Self::unchecked(kind, kernels::of(kind).nulls(kind.arrow(), rows))
     }
 
     /// Its type.
@@ -76,7 +76,8 @@ impl Column {
     pub fn array(&self) -> &ArrayRef {
         self.array.get_or_init(|| {
             let opened = self.foreign.as_ref().and_then(|foreign| foreign.open(self.kind.arrow()));
-            opened.expect("another library has sent a column that is not valid Arrow data")
+            let data = opened.expect("another library has sent a column that is not valid Arrow data");
+            kernels::of(self.kind).open(data)
         })
     }
 
@@ -152,7 +153,7 @@ impl Column {
 
     /// The rows at these positions. A null position gives null.
     pub fn take(&self, rows: &UInt32Array) -> Result<Self> {
-        Ok(self.with_array(arrow_select::take::take(self.array(), rows, None)?))
+        Ok(self.select(&Selection::Positions(rows)))
     }
 
     /// A `datetime` or `instant` column as one of the type `kind`, with each value's microseconds changed.
@@ -168,13 +169,28 @@ impl Column {
     /// The rows of all `parts`, which are of the type `kind`.
     pub fn concat<'a>(kind: Type, parts: impl IntoIterator<Item = &'a Self>) -> Result<Self> {
         let arrays: Vec<&dyn Array> = parts.into_iter().map(|part| part.array().as_ref()).collect();
-        match arrays.is_empty() {
-            true => Ok(Self::nulls(kind, 0)),
-            false => Self::from_array(kind, arrow_select::concat::concat(&arrays)?),
+        let layout = kind.arrow();
+        if let Some(other) = arrays.iter().find(|array| *array.data_type() != layout) {
+            bail!("a {kind} column can't hold an Arrow array of {}", other.data_type());
         }
+        let joined = match arrays[..] {
+            [only] => only.slice(0, only.len()),
+            _ => kernels::of(kind).concat(layout, &arrays, arrays.iter().map(|array| array.len()).sum()),
+        };
+        Ok(Self::unchecked(kind, joined))
     }
 
-    pub(super) fn with_array(&self, array: ArrayRef) -> Self {
+    pub(super) fn select(&self, selection: &Selection) -> Self {
+        let nulls = selection.nulls(self.validity());
+        self.with_array(kernels::of(self.kind).select(self.array(), selection, nulls))
+    }
+
+    /// `data` must have the layout of `kind`.
+    pub(super) fn from_data(kind: Type, data: ArrayData) -> Self {
+        Self::unchecked(kind, kernels::of(kind).open(data))
+    }
+
+    fn with_array(&self, array: ArrayRef) -> Self {
         Self::unchecked(self.kind, array)
     }
 

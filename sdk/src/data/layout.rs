@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use arrow_array::{
     BinaryViewArray, BooleanArray, LargeBinaryArray, LargeStringArray, StringViewArray, cast::AsArray,
-    make_array,
 };
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer, ToByteSlice};
 use serde::{Deserialize, Serialize};
@@ -133,7 +132,7 @@ impl Reader {
             (_, Some(width)) => {
                 let empty = Column::nulls(kind, 0).array().to_data().into_builder();
                 let data = empty.len(self.rows).buffers(vec![self.part(self.rows * width)]).nulls(nulls);
-                Column::from_array(kind, make_array(data.build()?))
+                Ok(Column::from_data(kind, data.build()?))
             }
             (Type::Boolean, _) => Column::new(kind, BooleanArray::new(self.bits(), nulls)),
             (Type::Bytes, _) => Column::new(kind, BinaryViewArray::from(&self.texts(nulls)?)),

@@ -6,8 +6,10 @@ mod calendar;
 mod column;
 mod decimal;
 mod instant;
+mod kernels;
 mod layout;
 mod schema;
+mod selection;
 mod types;
 mod value;
 
@@ -19,5 +21,6 @@ pub use decimal::{Decimal, Rounding};
 pub use instant::{Instant, Occurs};
 pub use layout::BatchLayout;
 pub use schema::{Field, Schema};
+pub(crate) use selection::Selection;
 pub use types::Type;
 pub use value::Value;

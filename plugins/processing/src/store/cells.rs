@@ -5,7 +5,6 @@ use std::sync::Arc;
 use rowmill_sdk::{
     arrow_array::{BinaryViewArray, BooleanArray, builder::make_view, cast::AsArray, make_array},
     arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer, NullBuffer, ScalarBuffer},
-    arrow_select::interleave::interleave,
     prelude::*,
     text::Formatter,
 };
@@ -131,11 +130,66 @@ pub fn send_bounded(out: &mut Out, port: Port, rows: Batch) -> Result<()> {
 
 /// The rows at `places`, each of which is one of `parts` and a row of that. There must be a part.
 pub fn gather(parts: &[Batch], places: &[(usize, usize)]) -> Result<Batch> {
-    let columns = parts[0].columns().iter().enumerate().map(|(position, column)| {
-        let arrays: Vec<_> = parts.iter().map(|part| part.column(position).array().as_ref()).collect();
-        Column::from_array(column.kind(), interleave(&arrays, places)?)
-    });
+    let columns = (0..parts[0].columns().len())
+        .map(|position| interleave(&Vec::from_iter(parts.iter().map(|part| part.column(position))), places));
     Batch::new(places.len(), columns.collect::<Result<_>>()?)
+}
+
+/// As [`gather`], for columns of one type.
+pub fn interleave(parts: &[&Column], places: &[(usize, usize)]) -> Result<Column> {
+    let kind = parts[0].kind();
+    if let Some(other) = parts.iter().find(|part| part.kind() != kind) {
+        bail!("a {kind} column can't hold values of the type {}", other.kind());
+    }
+    let validity: Vec<_> = parts.iter().map(|part| part.validity()).collect();
+    let nulls = validity.iter().any(Option::is_some).then(|| {
+        NullBuffer::new(BooleanBuffer::collect_bool(places.len(), |slot| {
+            let (part, row) = places[slot];
+            validity[part].is_none_or(|valid| valid.is_valid(row))
+        }))
+    });
+    match width(kind) {
+        Some(_) if kind == Type::Boolean => {
+            let parts: Vec<_> = parts.iter().map(|part| part.booleans().values()).collect();
+            let values =
+                BooleanBuffer::collect_bool(places.len(), |slot| parts[places[slot].0].value(places[slot].1));
+            Column::new(kind, BooleanArray::new(values, nulls))
+        }
+        Some(width) => with_word!(width, Word => {
+            let parts: Vec<_> = parts.iter().map(|part| words::<Word>(part)).collect();
+            from_words(kind, places.iter().map(|&(part, row)| parts[part][row]).collect(), nulls)
+        }),
+        None => interleave_views(parts, places, nulls),
+    }
+}
+
+/// The result shares, and keeps alive, only those buffers of `parts` that its values are in.
+#[allow(unsafe_code, reason = "see `from_views`")]
+fn interleave_views(
+    parts: &[&Column],
+    places: &[(usize, usize)],
+    nulls: Option<NullBuffer>,
+) -> Result<Column> {
+    let arrays: Vec<_> = parts.iter().map(|part| bytes(part)).collect();
+    // For each buffer of each part, its number among `buffers` once a value has needed it.
+    let mut numbers: Vec<Vec<Option<u32>>> =
+        arrays.iter().map(|array| vec![None; array.data_buffers().len()]).collect();
+    let mut buffers = Vec::new();
+    let views = places.iter().map(|&(part, row)| {
+        let view = arrays[part].views()[row];
+        if view as u32 as usize <= INLINE {
+            return view;
+        }
+        let old_number = (view >> 64) as u32;
+        let number = *numbers[part][old_number as usize].get_or_insert_with(|| {
+            buffers.push(arrays[part].data_buffers()[old_number as usize].clone());
+            buffers.len() as u32 - 1
+        });
+        view ^ u128::from(old_number ^ number) << 64
+    });
+    let views = views.collect();
+    // SAFETY: each view is from a column of this type, and names the new number of the same buffer.
+    unsafe { from_views(parts[0].kind(), views, buffers.into(), nulls) }
 }
 
 /// A `string` column of the values of `column` as text. Null stays null, unless `null` spells it.
