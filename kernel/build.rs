@@ -1,6 +1,6 @@
 //! Builds the packs into the binary for `cargo install`, which copies nothing but binaries.
 //!
-//! That compiles their dependencies a second time, so it is done only for a release build with no
+//! That compiles the SDK's core and its dependencies a second time, so it is done only for a release build with no
 //! pack in it. Any other build leaves the packs beside the binary. `ROWMILL_EMBED` overrides this
 //! with a list of packs, which may be empty.
 
@@ -42,8 +42,9 @@ fn names() -> Result<Vec<String>> {
     if !is_release() || env::var_os("DEP_ROWMILL_SDK_WITH_PACKS").is_some() {
         return Ok(Vec::new());
     }
-    let folders = fs::read_dir("../plugins")?.flatten().filter(|own| own.path().join("Cargo.toml").exists());
-    let mut names: Vec<_> = folders.map(|own| own.file_name().to_string_lossy().into_owned()).collect();
+    let folders =
+        fs::read_dir("../plugins")?.flatten().filter(|entry| entry.path().join("Cargo.toml").exists());
+    let mut names: Vec<_> = folders.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
     names.sort();
     Ok(names)
 }

@@ -56,7 +56,7 @@ stands_alone() (
   "$1" components tShout | sed -n '/^```toml/,/^```$/{/^```/!p}' >shout.toml
   "$1" run shout.toml | is ADA
   "$1" pack new another
-  ls another/vendor/rowmill/sdk/src/lib.rs
+  ls another/vendor/rowmill/sdk/{,core/,files/}src/lib.rs
 )
 
 stage_release() {
@@ -74,6 +74,11 @@ stage_new() {
   before=$(cksum <"$rowmill")
   third_party
   (cd shout && building "$rowmill" pack test && building cargo test --quiet)
+  # It compiles no kit until it names one, and each kit can be had alone.
+  (cd shout && cargo tree --quiet --prefix none | grep -o '^rowmill-sdk[a-z-]*' | sort -u | is rowmill-sdk rowmill-sdk-core)
+  for kit in files host lines regex sql text; do
+    (cd shout && building cargo check --quiet --features "rowmill-sdk/$kit")
+  done
   fails 2 "$rowmill" run shout/jobs/example.toml
   commit shout && git -C shout tag first
   for source in shout-0.1.0.tar.gz ./shout "file://$work/shout#first"; do

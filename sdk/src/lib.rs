@@ -27,77 +27,54 @@
 //!
 //! rowmill_sdk::pack! { name: "keep", components: { tKeep: Keep } }
 //! ```
+//!
+//! The kits hold what only some packs need. Each is a feature, and all are on by default:
+//!
+//! | Feature | Module | For |
+//! |---|---|---|
+//! | `text` | `text` | parsing and formatting values, and date patterns |
+//! | `lines` | `text` | writing rows as delimited text |
+//! | `regex` | `text` | reading the groups of a regular expression as fields |
+//! | `files` | `files` | reading and committing files, with globs, compression and encodings |
+//! | `sql` | `sql` | a database driver |
+//! | `host` | `workbench`, `manage`, `testing` | a command that works on jobs or on packs |
+//! | `arrow-select` | `arrow_select` | Arrow's own selection kernels |
 #![warn(missing_docs)]
 
-// The macros name this crate as its users do.
-extern crate self as rowmill_sdk;
-
-pub mod boundary;
-mod component;
-mod data;
-mod error;
-pub mod files;
-pub mod function;
-pub mod language;
-pub mod manage;
-mod pack;
+#[cfg(feature = "arrow-select")]
+pub use arrow_select;
+#[doc(inline)]
+pub use rowmill_sdk_core::*;
+// Released packs import these from the top.
 #[doc(hidden)]
-pub mod protocol;
-mod run;
-pub mod secrets;
-mod settings;
-pub mod spread;
-pub mod sql;
-pub mod testing;
-pub mod text;
-pub mod workbench;
+pub use rowmill_sdk_core::{control::*, memory::*};
+#[cfg(feature = "files")]
+#[doc(inline)]
+pub use rowmill_sdk_files as files;
+#[cfg(feature = "host")]
+#[doc(inline)]
+pub use rowmill_sdk_host::{manage, testing, workbench};
+#[cfg(feature = "sql")]
+#[doc(inline)]
+pub use rowmill_sdk_sql as sql;
 
-pub use boundary::{Blob, Handle};
-pub use component::*;
-pub use data::*;
-pub use error::{Context, Error, ErrorDetails, ErrorKind, Place, Result};
-#[doc(hidden)]
-pub use pack::{Offer, joined, joined_length};
-/// Makes a plain Rust function for one value into one that expressions can call, once [`pack!`] lists it.
-///
-/// It takes up to six [arguments](function::Argument), and gives an [outcome](function::Outcome). A
-/// null argument gives null, unless its parameter is an `Option`. An error makes the row a bad one.
-/// The result must depend on the arguments alone, since calls may be reordered, repeated or left out.
-///
-/// Its doc comment is its reference page. Each line `call => result` there is a test, in which both
-/// sides are expressions, or the result is `fails`.
-///
-/// ```
-/// /// The text before the first `mark`, or all of it if there is none.
-/// ///
-/// /// before("DHL|250", "|") => "DHL"
-/// #[rowmill_sdk::function]
-/// fn before<'a>(text: &'a str, mark: &str) -> &'a str {
-///     text.split_once(mark).map_or(text, |(head, _)| head)
-/// }
-///
-/// rowmill_sdk::pack! { name: "texts", functions: { before: before } }
-/// # fn main() {}
-/// ```
-pub use rowmill_macros::function;
-/// Makes a struct or an enum into settings that a job can give.
-///
-/// Doc comments become the reference. A field is required unless it is an `Option`, or is marked
-/// `#[default]` or `#[default(value)]`. `#[serde(flatten)]` takes in another struct of settings.
-pub use rowmill_macros::settings;
-pub use run::*;
-pub use settings::*;
-pub use {
-    arrow_array, arrow_buffer, arrow_select, bigdecimal, indexmap, jiff, schemars, serde, serde_json, tracing,
-};
+/// Text to values and back.
+#[cfg(feature = "text")]
+pub mod text {
+    #[cfg(feature = "files")]
+    pub use rowmill_sdk_files::{Ruler, Units, WidthOptions, Widths};
+    #[cfg(feature = "lines")]
+    pub use rowmill_sdk_lines::*;
+    #[cfg(feature = "regex")]
+    pub use rowmill_sdk_regex::*;
+    pub use rowmill_sdk_text::*;
+}
 
-/// The names that nearly every component uses.
+/// The names that nearly every component uses, and the methods that the kits add to them.
 pub mod prelude {
-    pub use indexmap::IndexMap;
-
-    pub use crate::{
-        BadRow, Batch, Column, ColumnBuilder, Component, Context, Descriptor, Error, Expression, Field,
-        FilePath, Ordered, Out, Plan, Port, Reach, Rest, Result, Run, Schema, Sink, Source, Transform, Type,
-        Value, Work, bail, error, function, settings,
-    };
+    pub use rowmill_sdk_core::prelude::*;
+    #[cfg(feature = "lines")]
+    pub use rowmill_sdk_lines::SpellColumn as _;
+    #[cfg(feature = "text")]
+    pub use rowmill_sdk_text::{Convert as _, ConvertColumn as _};
 }

@@ -1,7 +1,8 @@
 //! `rowmill components`. The kernel gathers what the packs say of themselves, and a pack lays it out.
 
 use rowmill::{job::Common, packs::Packs, settings, workbench};
-use rowmill_sdk::{Result, workbench::Offering};
+use rowmill_sdk::Result;
+use rowmill_sdk_host::workbench::Offering;
 
 use super::Cli;
 

@@ -16,9 +16,6 @@ use std::{
 };
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use rowmill_sdk::{Result, error, workbench::Workbench};
-use tracing::Level;
-
 use rowmill::{
     console::{Console, LogFormat, Style},
     job::{Given, GivenValue},
@@ -27,6 +24,9 @@ use rowmill::{
     run::{Drive, Options, Session},
     workbench::KernelBench,
 };
+use rowmill_sdk::{Result, error};
+use rowmill_sdk_host::workbench::Workbench;
+use tracing::Level;
 
 /// An ETL engine that runs jobs of Talend's components
 #[derive(Parser)]

@@ -9,12 +9,6 @@ use std::{
 };
 
 use bytesize::ByteSize;
-use rowmill_sdk::{
-    Context, Result,
-    workbench::{Account, DelegateRef, Outline},
-};
-
-use super::{Cli, ContextArguments, LogArguments, signals, summary::Summary};
 use rowmill::{
     console::Console,
     delegate::{self, Delegation},
@@ -24,6 +18,10 @@ use rowmill::{
     run::{self, Drive, Frame, Options, StateOptions},
     workbench::{self, CommandLine},
 };
+use rowmill_sdk::{Context, Result};
+use rowmill_sdk_host::workbench::{Account, DelegateRef, Outline};
+
+use super::{Cli, ContextArguments, LogArguments, signals, summary::Summary};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -15,7 +15,9 @@ use rowmill_sdk::{
     Effects, Error, Result, Run, Value, Variable, error,
     protocol::{Json, PlanInput, PlanRequest, PlannedPort},
     spread::Role,
-    workbench::{DelegateRef, Engine, Engines, Export, Feed, Member, Outlet, Part, Step, Steps},
+};
+use rowmill_sdk_host::workbench::{
+    DelegateRef, Engine, Engines, Export, Feed, Member, Outlet, Part, Step, Steps,
 };
 pub use snapshot::resume;
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
-use rowmill_sdk::{Error, Event, Value};
+use rowmill_sdk::{Error, Value, control::Event};
 use serde::{Deserialize, Serialize};
 use tracing::Level;
 

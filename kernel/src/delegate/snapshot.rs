@@ -11,8 +11,8 @@ use rowmill_sdk::{
     Effects, Error, Field, JobInfo, Result, Value, Variable, error,
     language::{Owned, Routine},
     protocol::{Json, PlanInput, PlanRequest, PlannedPort},
-    workbench::{Engine, Export, Steps},
 };
+use rowmill_sdk_host::workbench::{Engine, Export, Steps};
 use serde::{Deserialize, Serialize};
 
 use super::DelegatedSubjob;
@@ -101,7 +101,7 @@ fn zone_name(zone: &TimeZone) -> Result<String> {
         error!("this machine's time zone has no name that another machine would know")
             .help("set `timezone` in the job, or `TZ`, to one such as \"Europe/Paris\"")
     };
-    rowmill_sdk::sql::zone_name(zone).ok_or_else(unnamed)
+    rowmill_sdk_sql::zone_name(zone).ok_or_else(unnamed)
 }
 
 impl StepSnapshot {

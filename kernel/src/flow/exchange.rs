@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use rowmill_sdk::{Batch, Kept as _, Position, Result, error};
+use rowmill_sdk::{Batch, Position, Result, error, memory::Kept as _};
 
 use crate::{
     memory::{Kept, Memory},
@@ -72,7 +72,7 @@ impl Exchange {
     }
 }
 
-impl rowmill_sdk::Exchange for Exchange {
+impl rowmill_sdk::memory::Exchange for Exchange {
     fn put(&self, position: Position, parts: Vec<(usize, Batch)>) -> Result<()> {
         for (partition, rows) in parts {
             let kept = Arc::new(self.memory.keep(rows)?);

@@ -9,8 +9,9 @@ use std::{
 };
 
 use rowmill_sdk::{
-    Batch, Error, Exchange as _, Kept as _, Position, Result,
+    Batch, Error, Position, Result,
     boundary::guard,
+    memory::{Exchange as _, Kept as _},
     protocol::{Call, CallRef, Emitted},
 };
 

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use rowmill_sdk::{Error, Field, JobInfo, Result, Type, Value, error, secrets::is_secret_name};
+use rowmill_sdk_text::Convert;
 
 use super::JobFile;
 use crate::{

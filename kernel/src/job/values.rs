@@ -6,7 +6,11 @@ use std::{
 };
 
 use indexmap::IndexMap;
-use rowmill_sdk::{ContextEntry, Error, JobInfo, Loaded, Result, Value, error};
+use rowmill_sdk::{
+    Error, JobInfo, Result, Value,
+    control::{ContextEntry, Loaded},
+    error,
+};
 
 use super::{
     JobFile,

@@ -9,7 +9,7 @@ use std::sync::{
 
 use bytesize::ByteSize;
 use disk::{Disk, Spilled};
-use rowmill_sdk::{Batch, Budget, Result};
+use rowmill_sdk::{Batch, Result, memory::Budget};
 use sysinfo::{Process, ProcessRefreshKind, ProcessesToUpdate, System};
 
 /// Any machine has this much, so a small job need not ask what the default limit is.
@@ -92,7 +92,7 @@ impl Reservation {
     }
 }
 
-impl rowmill_sdk::Reservation for Reservation {
+impl rowmill_sdk::memory::Reservation for Reservation {
     fn resize(&self, bytes: usize) -> Result<bool> {
         Ok(self.memory.allows(self.set(bytes)) || self.memory.allows(bytes.saturating_mul(8)))
     }
@@ -109,7 +109,7 @@ pub enum Kept {
     OnDisk(Spilled),
 }
 
-impl rowmill_sdk::Kept for Kept {
+impl rowmill_sdk::memory::Kept for Kept {
     fn rows(&self) -> Result<Batch> {
         match self {
             Self::InMemory { rows, .. } => Ok(rows.clone()),

@@ -7,9 +7,10 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use rowmill_sdk::{
-    Error, Result, bail, error,
-    manage::{self, Lock, Manifest, Pin},
+use rowmill_sdk::{Error, Result, bail, error};
+use rowmill_sdk_host::{
+    manage,
+    manage::{Lock, Manifest, Pin},
 };
 use semver::{Version, VersionReq};
 use serde::{Deserialize, Serialize};

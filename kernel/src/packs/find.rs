@@ -7,10 +7,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rowmill_sdk::{
-    Error, Result, error,
-    manage::{Found, Manifest},
-};
+use rowmill_sdk::{Error, Result, error};
+use rowmill_sdk_host::manage::{Found, Manifest};
 use semver::Version;
 
 use super::{bundled, manifest};

@@ -7,10 +7,13 @@ use std::{
 
 use rowmill_sdk::{
     Error, Result,
-    boundary::abi::{self, LoadError},
+    boundary::{abi, abi::LoadError},
     error,
+    protocol::{LogSpan, LogSpanRef, PackRef},
+};
+use rowmill_sdk_host::{
+    Host, HostRef,
     manage::{ExaminerRef, Manifest},
-    protocol::{Host, HostRef, LogSpan, LogSpanRef, PackRef},
     workbench::Workbench,
 };
 use tracing::{Level, Span};

@@ -7,10 +7,8 @@ use object::{
     elf::FileHeader64,
     read::elf::{FileHeader, ProgramHeader, SectionHeader},
 };
-use rowmill_sdk::{
-    Result, bail,
-    manage::{self, Manifest},
-};
+use rowmill_sdk::{Result, bail};
+use rowmill_sdk_host::{manage, manage::Manifest};
 
 const SECTION: &str = ".rowmill";
 

@@ -21,8 +21,10 @@ pub use older::Clocks;
 use rowmill_sdk::{
     Descriptor, Error, Handle, JobInfo, Result, error,
     language::{Function, LanguageRef},
-    manage::{CATALOG, CatalogRef, EXAMINER, ExaminerRef, Lock},
     protocol::PackRef,
+};
+use rowmill_sdk_host::{
+    manage::{CATALOG, CatalogRef, EXAMINER, ExaminerRef, Lock},
     workbench::Shape,
 };
 

@@ -20,8 +20,8 @@ use rowmill_sdk::{
     language::{BodyRef, CompilerRef, EvaluatorRef, LanguageRef, NamesRef, ScalarRef},
     protocol::{PackRef, PlannerRef, StarterRef, StepRef},
     spread::{DividerRef, KeyerRef},
-    sql::{ConnectionRef, DriverRef, ReceiverRef},
 };
+use rowmill_sdk_sql::{ConnectionRef, DriverRef, ReceiverRef};
 use serde::{Serialize, de::DeserializeOwned};
 
 /// A job's time zone, which is looked up only when an instant has to be shown in it.

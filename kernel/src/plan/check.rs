@@ -5,7 +5,8 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use rowmill_sdk::{Error, ErrorKind, Expression, Field, Result, Starts, Type, Value, error};
+use rowmill_sdk::{Error, ErrorKind, Expression, Field, Result, Type, Value, control::Starts, error};
+use rowmill_sdk_text::Convert;
 
 use super::{
     Blueprint, JobPlanner, Mode,

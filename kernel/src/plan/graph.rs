@@ -2,7 +2,7 @@
 //!
 //! A component is known by its position in the job's file, and a subjob by its position here.
 
-use rowmill_sdk::{Expression, Starts, error};
+use rowmill_sdk::{Expression, control::Starts, error};
 
 use crate::{
     job::{JobFile, PortName, When},

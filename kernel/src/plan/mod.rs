@@ -23,7 +23,8 @@ pub use blueprint::Blueprint;
 pub use check::CheckedJob;
 pub use expressions::Expressions;
 use graph::Graph;
-use rowmill_sdk::{Handle, JobInfo, Result, Run, protocol::Planned, workbench::Rehearsal};
+use rowmill_sdk::{Handle, JobInfo, Result, Run, protocol::Planned};
+use rowmill_sdk_host::workbench::Rehearsal;
 
 use crate::{
     job::{Component, ContextValues, JobFile},

@@ -3,11 +3,8 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use rowmill_sdk::{
-    Reach,
-    protocol::Planned,
-    workbench::{Part, Rehearsal},
-};
+use rowmill_sdk::{Reach, protocol::Planned};
+use rowmill_sdk_host::workbench::{Part, Rehearsal};
 
 use super::{Blueprint, JobPlanner, Mode, full_name, mistakes::Mistake, subjob::Upstream};
 

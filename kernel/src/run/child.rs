@@ -2,7 +2,11 @@
 
 use std::{path::Path, sync::Arc};
 
-use rowmill_sdk::{ChildJob, ChildOutcome, Error, Result, error};
+use rowmill_sdk::{
+    Error, Result,
+    control::{ChildJob, ChildOutcome},
+    error,
+};
 
 use super::{Attempt, Frame};
 use crate::{

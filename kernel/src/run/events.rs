@@ -5,7 +5,7 @@ use std::{
     time::Instant,
 };
 
-use rowmill_sdk::{Event, Value};
+use rowmill_sdk::{Value, control::Event};
 
 use super::{Frame, subjob};
 use crate::{plan::Blueprint, threads::lock};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rowmill_sdk::{Event, Result, Value, Variable};
+use rowmill_sdk::{Result, Value, Variable, control::Event};
 
 use super::{Attempt, JobRun, Session, globals::Globals, retry::Allowance};
 use crate::{

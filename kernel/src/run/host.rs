@@ -9,9 +9,13 @@ use std::{
 };
 
 use rowmill_sdk::{
-    Batch, Blob, Budget, ChildJob, ChildOutcome, ContextEntry, DateTime, Error, Event, ExchangeRef, Handle,
-    JobInfo, KeptRef, Lifetime, Loaded, ProgressRef, Reach, Reloaded, ReservationRef, Result, Runner,
-    TaskRef, TransactionRef, Value, Variable, error, protocol::Json, spread::Role,
+    Batch, Blob, DateTime, Error, ExchangeRef, Handle, JobInfo, Lifetime, Reach, Result, Runner, TaskRef,
+    TransactionRef, Value, Variable,
+    control::{ChildJob, ChildOutcome, ContextEntry, Event, Loaded, ProgressRef, Reloaded},
+    error,
+    memory::{Budget, KeptRef, ReservationRef},
+    protocol::Json,
+    spread::Role,
 };
 
 use super::{Attempt, child, events, loops::Loop, resources::Resources, subjob, watch};

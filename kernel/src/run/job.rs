@@ -7,7 +7,12 @@ use std::{
 };
 
 use jiff::tz::TimeZone;
-use rowmill_sdk::{DateTime, Error, Event, Field, JobInfo, Starts, Type, Value, protocol::Json};
+use rowmill_sdk::{
+    DateTime, Error, Field, JobInfo, Type, Value,
+    control::{Event, Starts},
+    protocol::Json,
+};
+use rowmill_sdk_text::Convert;
 
 use super::{
     Attempt, Drive, Frame, Session,

@@ -9,7 +9,7 @@ use std::{
 };
 
 use indexmap::IndexMap;
-use rowmill_sdk::{Event, Result, Value, Variable};
+use rowmill_sdk::{Result, Value, Variable, control::Event};
 use tempfile::SpooledTempFile;
 
 use super::{Attempt, Frame, events, subjob::Failure, watch};

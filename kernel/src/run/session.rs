@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use rowmill_sdk::workbench::Rehearsal;
+use rowmill_sdk_host::workbench::Rehearsal;
 
 use super::{
     Attempt,

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Instant};
 
-use rowmill_sdk::{ErrorKind, Event, Value};
+use rowmill_sdk::{ErrorKind, Value, control::Event};
 
 use super::{
     Attempt, Frame, events,

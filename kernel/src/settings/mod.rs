@@ -8,7 +8,8 @@ mod template;
 
 use std::path::PathBuf;
 
-use rowmill_sdk::{Expression, JobInfo, Result, Value, error, protocol::Json, workbench::Shape};
+use rowmill_sdk::{Expression, JobInfo, Result, Value, error, protocol::Json};
+use rowmill_sdk_host::workbench::Shape;
 pub use schema::COLUMN;
 
 use crate::{

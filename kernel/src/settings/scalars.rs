@@ -1,8 +1,8 @@
 //! Settings that are plain text, a number, a boolean or one of some choices.
 
-use rowmill_sdk::{
-    Field, Result, Type, Value, bail, error, protocol::Json, secrets::is_secret_name, workbench::Shape,
-};
+use rowmill_sdk::{Field, Result, Type, Value, bail, error, protocol::Json, secrets::is_secret_name};
+use rowmill_sdk_host::workbench::Shape;
+use rowmill_sdk_text::Convert;
 
 use super::Resolver;
 use crate::{

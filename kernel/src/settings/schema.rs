@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use rowmill_sdk::{Descriptor, Field, Schema, Type, Value, error, protocol::Json, settings};
+use rowmill_sdk_text::Convert;
 
 use super::Resolver;
 use crate::{

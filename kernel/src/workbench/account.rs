@@ -2,12 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use rowmill_sdk::{
-    ContextEntry, DateTime, Lineage, Value,
-    protocol::Json,
-    secrets::STARS,
-    workbench::{Account, Link, Message, Outline, Outlined, Subjob, Tally, Trigger},
-};
+use rowmill_sdk::{DateTime, Lineage, Value, control::ContextEntry, protocol::Json, secrets::STARS};
+use rowmill_sdk_host::workbench::{Account, Link, Message, Outline, Outlined, Subjob, Tally, Trigger};
 
 use crate::{
     console::Console,

@@ -9,12 +9,9 @@ use std::{
 };
 
 pub use account::{account, account_of_invalid};
-use rowmill_sdk::{
-    Error, Result, error,
-    protocol::Json,
-    workbench::{
-        Account, Bench, DelegateRef, Engine, Message, PRESENTER, PresenterRef, Rehearsal, Setup, Steps,
-    },
+use rowmill_sdk::{Error, Result, error, protocol::Json};
+use rowmill_sdk_host::workbench::{
+    Account, Bench, DelegateRef, Engine, Message, PRESENTER, PresenterRef, Rehearsal, Setup, Steps,
 };
 
 use crate::{

@@ -1,6 +1,6 @@
 //! tPrejob and tPostjob.
 
-use rowmill_sdk::{Starts, prelude::*};
+use rowmill_sdk::{control::Starts, prelude::*};
 
 /// Starts what must run before the rest of the job, wherever it stands in the file.
 ///

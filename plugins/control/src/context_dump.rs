@@ -1,6 +1,6 @@
 //! tContextDump.
 
-use rowmill_sdk::{ContextEntry, Splits, prelude::*};
+use rowmill_sdk::{Splits, control::ContextEntry, prelude::*};
 
 /// Gives a row for each context variable, with the string columns `key` and `value`.
 ///

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use rowmill_sdk::{Loaded, indexmap::IndexSet, prelude::*, tracing};
+use rowmill_sdk::{control::Loaded, indexmap::IndexSet, prelude::*, tracing};
 
 use crate::context_dump::STARS;
 

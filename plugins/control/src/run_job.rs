@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
-use rowmill_sdk::{ChildJob, ChildOutcome, Event, Handle, prelude::*};
+use rowmill_sdk::{
+    Handle,
+    control::{ChildJob, ChildOutcome, Event},
+    prelude::*,
+};
 
 use crate::store::{self, Reader, Store};
 

@@ -6,9 +6,9 @@ use rowmill_sdk::{
     bigdecimal::RoundingMode,
     jiff::tz::TimeZone,
     prelude::*,
-    sql::{SqlColumn, to_utc},
-    text::{Parser, ReadOptions, SharedText, quoted},
 };
+use rowmill_sdk_sql::{SqlColumn, to_utc};
+use rowmill_sdk_text::{Convert, Parser, ReadOptions, SharedText, quoted};
 
 use crate::sql::Dialect;
 

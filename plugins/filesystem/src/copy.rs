@@ -6,10 +6,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rowmill_sdk::{
-    files::{self, Missing},
-    prelude::*,
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_files as files;
+use rowmill_sdk_files::Missing;
 
 use crate::{
     paths::{self, Entry},

@@ -5,7 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rowmill_sdk::{files::Missing, prelude::*};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_files::Missing;
 
 use crate::paths;
 

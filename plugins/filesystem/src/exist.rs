@@ -1,6 +1,7 @@
 //! tFileExist.
 
-use rowmill_sdk::{files::Missing, prelude::*};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_files::Missing;
 
 use crate::paths;
 

@@ -5,10 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rowmill_sdk::{
-    files::{InputFile, InputFiles, Missing},
-    prelude::*,
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_files::{InputFile, InputFiles, Missing};
 
 /// What `file` names, or else what it matches as a glob, in name order.
 pub fn named(file: &FilePath, missing: Missing) -> Result<Vec<PathBuf>> {

@@ -3,7 +3,8 @@
 use std::{fs::File, io::Read, path::Path};
 
 use md5::{Digest, Md5};
-use rowmill_sdk::{DateTime, Splits, files::Missing, jiff, prelude::*};
+use rowmill_sdk::{DateTime, Splits, jiff, prelude::*};
+use rowmill_sdk_files::Missing;
 
 use crate::paths::{self, Stoppable};
 

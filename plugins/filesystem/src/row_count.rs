@@ -2,10 +2,8 @@
 
 use std::io::BufRead;
 
-use rowmill_sdk::{
-    files::{Encoding, InputFiles, Missing, TextReader},
-    prelude::*,
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_files::{Encoding, InputFiles, Missing, TextReader};
 
 /// Counts the lines of a text file.
 ///

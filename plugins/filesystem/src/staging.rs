@@ -7,11 +7,8 @@ use std::{
     sync::Mutex,
 };
 
-use rowmill_sdk::{
-    Lifetime, Transaction, TransactionRef,
-    files::{Scratch, WrittenFiles},
-    prelude::*,
-};
+use rowmill_sdk::{Lifetime, Transaction, TransactionRef, prelude::*};
+use rowmill_sdk_files::{Scratch, WrittenFiles};
 
 use crate::{compare, paths};
 

@@ -1,6 +1,7 @@
 //! tCreateTemporaryFile.
 
-use rowmill_sdk::{files::Scratch, prelude::*};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_files::Scratch;
 
 use crate::paths;
 

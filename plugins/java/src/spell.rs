@@ -2,7 +2,8 @@
 
 use std::fmt::Write;
 
-use rowmill_sdk::{Decimal, Result, text};
+use rowmill_sdk::{Decimal, Result};
+use rowmill_sdk_text as text;
 
 use crate::{run::Zone, value::Val};
 

@@ -2,7 +2,8 @@
 
 use std::{any::Any, cmp::Ordering, sync::Arc};
 
-use rowmill_sdk::{Date, Decimal, Handle, Result, Type, Value, text};
+use rowmill_sdk::{Date, Decimal, Handle, Result, Type, Value};
+use rowmill_sdk_text as text;
 use smol_str::SmolStr;
 
 use crate::{

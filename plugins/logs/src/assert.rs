@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use rowmill_sdk::{Event, Inputs, Lifetime, RowTemplate, prelude::*};
+use rowmill_sdk::{Inputs, Lifetime, RowTemplate, control::Event, prelude::*};
 
 use crate::notice::Message;
 

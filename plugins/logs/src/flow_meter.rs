@@ -5,7 +5,9 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering},
 };
 
-use rowmill_sdk::{ComponentName, Event, Lifetime, Transaction, TransactionRef, Variable, prelude::*};
+use rowmill_sdk::{
+    ComponentName, Lifetime, Transaction, TransactionRef, Variable, control::Event, prelude::*,
+};
 
 /// The kind of a meter's event. Its fields are `label`, `count`, `reference` and `thresholds`.
 pub const READING: &str = "flow_meter";

@@ -1,6 +1,6 @@
 //! What tDie and tWarn have in common: a message with a code and a priority.
 
-use rowmill_sdk::{Event, RowTemplate, language::RowFormatter, prelude::*};
+use rowmill_sdk::{RowTemplate, control::Event, language::RowFormatter, prelude::*};
 
 /// A message that may use the columns of a row.
 pub struct Message {

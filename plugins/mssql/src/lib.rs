@@ -11,14 +11,10 @@ use std::{
 };
 
 use futures_util::{FutureExt, TryStreamExt};
-use rowmill_sdk::{
-    Handle,
-    jiff::tz::TimeZone,
-    prelude::*,
-    sql::{
-        Address, Collector, Connection, ConnectionRef, Driver, DriverRef, Insert, ReceiverRef, SqlColumn,
-        Statement, lost,
-    },
+use rowmill_sdk::{Handle, jiff::tz::TimeZone, prelude::*};
+use rowmill_sdk_sql::{
+    Address, Collector, Connection, ConnectionRef, Driver, DriverRef, Insert, ReceiverRef, SqlColumn,
+    Statement, lost,
 };
 use tiberius::{AuthMethod, Client, ColumnData, Config, EncryptionLevel, QueryItem, ToSql};
 use transport::Transport;

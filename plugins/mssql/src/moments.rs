@@ -5,12 +5,8 @@
 
 use std::collections::HashMap;
 
-use rowmill_sdk::{
-    Date, DateTime, Instant,
-    jiff::tz::TimeZone,
-    prelude::*,
-    sql::{Statement, to_utc},
-};
+use rowmill_sdk::{Date, DateTime, Instant, jiff::tz::TimeZone, prelude::*};
+use rowmill_sdk_sql::{Statement, to_utc};
 
 /// A loop may build a new text for each of its items.
 const MOST_REMEMBERED: usize = 1000;

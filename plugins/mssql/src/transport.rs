@@ -13,10 +13,8 @@ use std::{
 };
 
 use futures_util::{AsyncRead, AsyncWrite};
-use rowmill_sdk::{
-    prelude::*,
-    sql::{Address, CONNECT_TIMEOUT, KEEPALIVE},
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_sql::{Address, CONNECT_TIMEOUT, KEEPALIVE};
 use rustls::{
     ClientConfig, ClientConnection, StreamOwned,
     pki_types::{CertificateDer, pem::PemObject},

@@ -1,6 +1,7 @@
 //! SQL Server's types and values.
 
-use rowmill_sdk::{Date, DateTime, Decimal, Instant, jiff::tz::TimeZone, prelude::*, sql::SqlColumn};
+use rowmill_sdk::{Date, DateTime, Decimal, Instant, jiff::tz::TimeZone, prelude::*};
+use rowmill_sdk_sql::SqlColumn;
 use tiberius::{ColumnData, ColumnType, numeric::Numeric, time};
 
 /// The day from which `datetime` and `smalldatetime` count. The newer types count from the year 1.

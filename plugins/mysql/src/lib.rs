@@ -10,13 +10,10 @@ use mysql::{
     consts::{CapabilityFlags, ColumnType},
     prelude::Queryable,
 };
-use rowmill_sdk::{
-    Handle,
-    prelude::*,
-    sql::{
-        Address, CONNECT_TIMEOUT, Collector, Connection, ConnectionRef, Driver, DriverRef, Gives, Insert,
-        KEEPALIVE, ReceiverRef, SqlColumn, Statement, lost,
-    },
+use rowmill_sdk::{Handle, prelude::*};
+use rowmill_sdk_sql::{
+    Address, CONNECT_TIMEOUT, Collector, Connection, ConnectionRef, Driver, DriverRef, Gives, Insert,
+    KEEPALIVE, ReceiverRef, SqlColumn, Statement, lost,
 };
 use zone::SessionZone;
 

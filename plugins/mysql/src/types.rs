@@ -1,11 +1,8 @@
 //! MySQL's types and values.
 
 use mysql::consts::{ColumnFlags, ColumnType::*};
-use rowmill_sdk::{
-    Date, DateTime, Decimal,
-    prelude::*,
-    sql::{SqlColumn, Statement},
-};
+use rowmill_sdk::{Date, DateTime, Decimal, prelude::*};
+use rowmill_sdk_sql::{SqlColumn, Statement};
 
 /// The number of the character set that marks bytes.
 const BINARY: u16 = 63;

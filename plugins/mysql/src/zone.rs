@@ -7,8 +7,8 @@ use rowmill_sdk::{
     DateTime, Instant,
     jiff::{Timestamp, tz::TimeZone},
     prelude::*,
-    sql::{SessionClock, spell_offset, zone_name},
 };
+use rowmill_sdk_sql::{SessionClock, spell_offset, zone_name};
 
 use crate::explain;
 

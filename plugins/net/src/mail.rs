@@ -13,7 +13,8 @@ use lettre::{
         client::{Certificate, CertificateStore, Tls, TlsParameters},
     },
 };
-use rowmill_sdk::{Inputs, Period, RowTemplate, Secret, Template, files::Missing, prelude::*};
+use rowmill_sdk::{Inputs, Period, RowTemplate, Secret, Template, prelude::*};
+use rowmill_sdk_files::Missing;
 
 use crate::{
     blame::{Blame, Tolerance},

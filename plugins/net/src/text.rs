@@ -1,6 +1,7 @@
 //! Text that goes to a server or comes from one.
 
-use rowmill_sdk::{Part, RowTemplate, Template, files::Encoding, language::RowFormatter, prelude::*};
+use rowmill_sdk::{Part, RowTemplate, Template, language::RowFormatter, prelude::*};
+use rowmill_sdk_files::Encoding;
 
 /// Some templates that are filled in together for one row.
 pub struct Formatters(Vec<RowFormatter>);

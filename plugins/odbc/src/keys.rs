@@ -1,6 +1,6 @@
 //! The `key=value;` pairs that a driver connects by.
 
-use rowmill_sdk::sql::Address;
+use rowmill_sdk_sql::Address;
 
 /// The URL's pairs, with the user, password and database that were set beside it in place of its own.
 /// Drivers disagree on which counts if a key comes twice.

@@ -11,14 +11,12 @@ use std::sync::Mutex;
 
 use manager::{Query, Source};
 use parameters::Parameter;
-use rowmill_sdk::{
-    Handle, JobInfo,
-    prelude::*,
-    sql::{
-        Address, Collector, Connection, ConnectionRef, Driver, DriverRef, Gives, Insert, ReceiverRef,
-        SqlColumn, Statement, lost,
-    },
+use rowmill_sdk::{Handle, JobInfo, prelude::*};
+use rowmill_sdk_sql::{
+    Address, Collector, Connection, ConnectionRef, Driver, DriverRef, Gives, Insert, ReceiverRef, SqlColumn,
+    Statement, lost,
 };
+use rowmill_sdk_text::Convert;
 use vendors::Vendor;
 use zone::SessionZone;
 

@@ -1,9 +1,7 @@
 //! ODBC's types, and how their values are read.
 
-use rowmill_sdk::{
-    prelude::*,
-    sql::{SqlColumn, spell_offset},
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_sql::{SqlColumn, spell_offset};
 
 use crate::manager::{C_BINARY, C_DOUBLE, C_FLOAT, C_WCHAR, Described};
 

@@ -1,6 +1,7 @@
 //! The databases that have URLs of their own, and the keys that their ODBC drivers take.
 
-use rowmill_sdk::{prelude::*, sql::Address};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_sql::Address;
 
 use crate::keys::in_braces;
 

@@ -1,10 +1,7 @@
 //! The session's time zone. ODBC's timestamps have no offset, so a moment crosses on the session's clocks.
 
-use rowmill_sdk::{
-    jiff::tz::TimeZone,
-    prelude::*,
-    sql::{SessionClock, spell_offset, zone_name, zone_rule},
-};
+use rowmill_sdk::{jiff::tz::TimeZone, prelude::*};
+use rowmill_sdk_sql::{SessionClock, spell_offset, zone_name, zone_rule};
 
 use crate::manager::Source;
 

@@ -10,9 +10,10 @@ use std::{
 };
 
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
-use rowmill_sdk::{
-    Context, Result, bail, error,
-    manage::{self, Format, Manifest, checksum},
+use rowmill_sdk::{Context, Result, bail, error};
+use rowmill_sdk_host::{
+    manage,
+    manage::{Format, Manifest, checksum},
 };
 use semver::Version;
 use serde::{Deserialize, Serialize};

@@ -43,8 +43,9 @@ pub fn library(path: &Path, debug: bool, target: Option<&str>) -> Result<PathBuf
     }
     let lines = built.stdout.split(|&byte| byte == b'\n');
     let artifacts = lines.filter_map(|line| serde_json::from_slice::<Artifact>(line).ok());
-    let own = artifacts.filter(|own| own.manifest_path.canonicalize().is_ok_and(|path| path == manifest));
-    own.flat_map(|own| own.filenames).find(|file| is_library(file)).ok_or_else(|| {
+    let of_pack =
+        artifacts.filter(|made| made.manifest_path.canonicalize().is_ok_and(|path| path == manifest));
+    of_pack.flat_map(|made| made.filenames).find(|file| is_library(file)).ok_or_else(|| {
         error!("the crate makes no dynamic library").help("write `crate-type = [\"cdylib\"]` under `[lib]`")
     })
 }

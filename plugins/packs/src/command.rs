@@ -6,11 +6,8 @@ use std::{
 };
 
 use clap::{Parser, Subcommand};
-use rowmill_sdk::{
-    Context, Error, ErrorKind, Result,
-    manage::{self, Found},
-    tracing::info,
-};
+use rowmill_sdk::{Context, Error, ErrorKind, Result, tracing::info};
+use rowmill_sdk_host::{manage, manage::Found};
 
 use crate::{archive::Archive, cargo, conformance, index, install, lock, names::Wanted, new, store, stored};
 

@@ -6,9 +6,10 @@ use std::{
     process::Command,
 };
 
-use rowmill_sdk::{
-    Context, Result, bail, error,
-    manage::{self, Found},
+use rowmill_sdk::{Context, Result, bail, error};
+use rowmill_sdk_host::{
+    manage,
+    manage::Found,
     testing::{Example, Ran, function_examples},
 };
 

@@ -7,8 +7,11 @@ use std::{
 
 use rowmill_sdk::{
     Context, Result, bail, error,
-    manage::{self, Catalog, Format, checksum},
     tracing::{info, warn},
+};
+use rowmill_sdk_host::{
+    manage,
+    manage::{Catalog, Format, checksum},
 };
 use serde::{Deserialize, Serialize};
 

@@ -2,7 +2,8 @@
 
 use std::{path::Path, process::Command};
 
-use rowmill_sdk::{Context, Result, bail, error, manage::checksum};
+use rowmill_sdk::{Context, Result, bail, error};
+use rowmill_sdk_host::manage::checksum;
 
 use crate::{
     archive::{Archive, EXTENSION},

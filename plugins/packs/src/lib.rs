@@ -14,7 +14,7 @@ mod store;
 mod stored;
 mod trial;
 
-use rowmill_sdk::manage::{CatalogRef, ExaminerRef};
+use rowmill_sdk_host::manage::{CatalogRef, ExaminerRef};
 
 rowmill_sdk::pack! {
     name: "packs",

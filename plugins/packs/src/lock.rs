@@ -6,10 +6,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rowmill_sdk::{
-    Context, Result, bail, error,
-    manage::{self, Lock, Pin, checksum},
-    tracing::info,
+use rowmill_sdk::{Context, Result, bail, error, tracing::info};
+use rowmill_sdk_host::{
+    manage,
+    manage::{Lock, Pin, checksum},
 };
 
 use crate::{archive::Archive, install, location::Location, names::Wanted, store, stored};

@@ -2,11 +2,8 @@
 
 use std::{fs, path::Path};
 
-use rowmill_sdk::{
-    Context, Result, bail, error,
-    manage::{self, Found},
-    tracing::info,
-};
+use rowmill_sdk::{Context, Result, bail, error, tracing::info};
+use rowmill_sdk_host::{manage, manage::Found};
 
 use crate::{names, store};
 
@@ -65,7 +62,7 @@ pub fn make(name: &str, sdk: Option<&str>) -> Result<()> {
     for (path, text) in TEMPLATE {
         write(
             path,
-            blanks.iter().fold(text.to_owned(), |text, (blank, own)| text.replace(blank, own)).as_bytes(),
+            blanks.iter().fold(text.to_owned(), |text, (blank, value)| text.replace(blank, value)).as_bytes(),
         )?;
     }
     write("Cargo.lock", CARGO_LOCK.as_bytes())?;
@@ -78,7 +75,7 @@ pub fn make(name: &str, sdk: Option<&str>) -> Result<()> {
     Ok(())
 }
 
-/// The dependency, as Cargo.toml writes it.
+/// Where the SDK is, as a dependency in Cargo.toml says it.
 fn sdk_source(sdk: Option<&str>) -> Result<String> {
     let (key, place) = match sdk {
         None => ("path", format!("{VENDORED}/sdk")),
@@ -91,7 +88,7 @@ fn sdk_source(sdk: Option<&str>) -> Result<String> {
             ("path", std::path::absolute(folder)?.display().to_string())
         }
     };
-    Ok(format!("{{ {key} = {} }}", toml::Value::from(place)))
+    Ok(format!("{key} = {}", toml::Value::from(place)))
 }
 
 /// Rowmill's own workspace, which the SDK inherits from, with no other members.

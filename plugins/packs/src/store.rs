@@ -7,8 +7,11 @@ use std::{
 
 use rowmill_sdk::{
     Context, Result, bail, error,
-    manage::{self, Format, Found},
     tracing::{info, warn},
+};
+use rowmill_sdk_host::{
+    manage,
+    manage::{Format, Found},
 };
 use semver::Version;
 use serde::{Deserialize, Serialize};

@@ -21,10 +21,11 @@ use parquet::{
 use rowmill_sdk::{
     ErrorKind, JobInfo, Origin,
     arrow_array::{ArrayRef, RecordBatch, cast::AsArray},
-    files::{InputFile, InputFiles, MAX_RECORD_BYTES, Missing, by_file},
     prelude::*,
     spread::Spread,
 };
+use rowmill_sdk_files::{InputFile, InputFiles, MAX_RECORD_BYTES, Missing, by_file};
+use rowmill_sdk_text::ConvertColumn;
 
 use crate::columns::{column_of, kind_of};
 

@@ -20,12 +20,9 @@ use parquet::{
         writer::SerializedFileWriter,
     },
 };
-use rowmill_sdk::{
-    ReservationRef,
-    files::{Destination, OutputFile, Picker},
-    prelude::*,
-    text::Formatter,
-};
+use rowmill_sdk::{memory::ReservationRef, prelude::*};
+use rowmill_sdk_files::{Destination, OutputFile, Picker};
+use rowmill_sdk_text::Formatter;
 
 /// A column whose distinct values outgrow this is written plainly, which is faster and no larger.
 const DICTIONARY_BYTES: usize = 64 << 10;

@@ -2,7 +2,8 @@
 //! beside, so a value that such a type would refuse or misread gets a cast.
 
 use postgres_protocol::Oid;
-use rowmill_sdk::{prelude::*, sql::Statement};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_sql::Statement;
 
 use crate::types::{FLOAT4, INT2, INT4, INT8, MONEY};
 

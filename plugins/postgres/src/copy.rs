@@ -7,9 +7,9 @@ use rowmill_sdk::{
     arrow_buffer::NullBuffer,
     jiff::tz::TimeZone,
     prelude::*,
-    sql::to_utc,
-    text::{quoted, write_value},
 };
+use rowmill_sdk_sql::to_utc;
+use rowmill_sdk_text::{quoted, write_value};
 
 use crate::types::*;
 

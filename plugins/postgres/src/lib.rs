@@ -14,14 +14,10 @@ use std::{collections::HashMap, sync::Mutex};
 
 use fallible_iterator::FallibleIterator;
 use postgres_protocol::{Oid, message::backend::Message};
-use rowmill_sdk::{
-    Decimal, Handle,
-    jiff::tz::TimeZone,
-    prelude::*,
-    sql::{
-        Address, Collector, Connection, ConnectionRef, Driver, DriverRef, Insert, ReceiverRef, SqlColumn,
-        Statement,
-    },
+use rowmill_sdk::{Decimal, Handle, jiff::tz::TimeZone, prelude::*};
+use rowmill_sdk_sql::{
+    Address, Collector, Connection, ConnectionRef, Driver, DriverRef, Insert, ReceiverRef, SqlColumn,
+    Statement,
 };
 use wire::{Described, Wire};
 

@@ -7,11 +7,8 @@ use postgres_protocol::{
     },
     message::{backend::Message, frontend},
 };
-use rowmill_sdk::{
-    jiff::tz::TimeZone,
-    prelude::*,
-    sql::{Address, zone_name, zone_rule},
-};
+use rowmill_sdk::{jiff::tz::TimeZone, prelude::*};
+use rowmill_sdk_sql::{Address, zone_name, zone_rule};
 
 use crate::{
     socket,

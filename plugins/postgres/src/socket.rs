@@ -10,10 +10,8 @@ use std::{
 
 use bytes::BytesMut;
 use postgres_protocol::message::frontend;
-use rowmill_sdk::{
-    prelude::*,
-    sql::{Address, CONNECT_TIMEOUT, KEEPALIVE},
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_sql::{Address, CONNECT_TIMEOUT, KEEPALIVE};
 use rustls::pki_types::{CertificateDer, ServerName, pem::PemObject};
 use rustls_platform_verifier::Verifier;
 

@@ -1,7 +1,8 @@
 //! PostgreSQL's types, and how their values are read.
 
 use postgres_protocol::Oid;
-use rowmill_sdk::{Date, DateTime, Instant, prelude::*, sql::SqlColumn};
+use rowmill_sdk::{Date, DateTime, Instant, prelude::*};
+use rowmill_sdk_sql::SqlColumn;
 
 use crate::wire::Described;
 

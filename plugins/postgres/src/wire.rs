@@ -11,7 +11,8 @@ use postgres_protocol::{
         frontend,
     },
 };
-use rowmill_sdk::{prelude::*, sql::lost};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_sql::lost;
 
 use crate::{socket::Stream, types};
 

@@ -1,9 +1,7 @@
 //! tNormalize.
 
-use rowmill_sdk::{
-    prelude::*,
-    text::{Parser, ReadOptions, SharedText, Span},
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_text::{Parser, ReadOptions, SharedText, Span};
 
 use crate::{columns, separator::Separator};
 

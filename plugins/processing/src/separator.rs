@@ -2,10 +2,8 @@
 
 use memchr::memmem::Finder;
 use regex::Regex;
-use rowmill_sdk::{
-    prelude::*,
-    text::{SharedText, Span},
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_text::{SharedText, Span};
 
 /// What stands between pieces.
 pub enum Separator {

@@ -5,7 +5,7 @@
 
 use std::{collections::BTreeMap, ops::Range, sync::Mutex};
 
-use rowmill_sdk::{KeptRef, Position, prelude::*};
+use rowmill_sdk::{Position, memory::KeptRef, prelude::*};
 
 use crate::{
     keys::{KeyTable, Keys, NONE, find_all},

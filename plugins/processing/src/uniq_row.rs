@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Once};
 
-use rowmill_sdk::{ReservationRef, Splits, prelude::*, spread::Spread};
+use rowmill_sdk::{Splits, memory::ReservationRef, prelude::*, spread::Spread};
 
 use crate::{
     columns,

@@ -10,10 +10,8 @@ mod task;
 mod wire;
 
 use options::Options;
-use rowmill_sdk::{
-    Result,
-    workbench::{self, DelegateRef},
-};
+use rowmill_sdk::Result;
+use rowmill_sdk_host::{workbench, workbench::DelegateRef};
 
 rowmill_sdk::pack! {
     name: "spark",

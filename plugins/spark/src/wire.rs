@@ -10,9 +10,10 @@ use rowmill_sdk::{
     BatchLayout,
     arrow_buffer::{Buffer, MutableBuffer},
     prelude::*,
-    serde_json::{self, Value as Json},
-    workbench::Feed,
+    serde_json,
+    serde_json::Value as Json,
 };
+use rowmill_sdk_host::workbench::Feed;
 use serde::{Deserialize, Serialize};
 
 use crate::stages::{Channel, Stage};

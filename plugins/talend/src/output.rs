@@ -7,7 +7,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rowmill_sdk::{Context, Result, error, manage::checksum};
+use rowmill_sdk::{Context, Result, error};
+use rowmill_sdk_host::manage::checksum;
 
 /// Holds the checksum of each file as it was last imported.
 const LEDGER: &str = ".rowmill-import.json";

@@ -6,9 +6,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rowmill_sdk::{
-    Result,
-    workbench::{self, Message, Setup},
+use rowmill_sdk::Result;
+use rowmill_sdk_host::{
+    workbench,
+    workbench::{Message, Setup},
 };
 use serde::Serialize;
 

@@ -5,9 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rowmill_sdk::{
-    Context, Error, ErrorKind, Result, error,
-    workbench::{self, Account, Message, Outline, Setup},
+use rowmill_sdk::{Context, Error, ErrorKind, Result, error};
+use rowmill_sdk_host::{
+    workbench,
+    workbench::{Account, Message, Outline, Setup},
 };
 
 pub const FAILED: i32 = 1;

@@ -16,11 +16,8 @@ mod table;
 mod test;
 mod words;
 
-use rowmill_sdk::{
-    Descriptor, Result,
-    serde_json::Value as Json,
-    workbench::{Account, Offering, Presenter, PresenterRef},
-};
+use rowmill_sdk::{Descriptor, Result, serde_json::Value as Json};
+use rowmill_sdk_host::workbench::{Account, Offering, Presenter, PresenterRef};
 
 rowmill_sdk::pack! {
     name: "tools",

@@ -2,12 +2,8 @@
 
 use std::sync::Arc;
 
-use rowmill_sdk::{
-    Lookup, Splits,
-    prelude::*,
-    tracing,
-    workbench::{Part, Rehearsal},
-};
+use rowmill_sdk::{Lookup, Splits, prelude::*, tracing};
+use rowmill_sdk_host::workbench::{Part, Rehearsal};
 
 pub type Ports = IndexMap<String, Option<Schema>>;
 

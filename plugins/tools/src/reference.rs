@@ -1,10 +1,7 @@
 //! The reference that `rowmill components` prints, made from what the packs say of themselves.
 
-use rowmill_sdk::{
-    Descriptor,
-    serde_json::Value as Json,
-    workbench::{Offering, Shape},
-};
+use rowmill_sdk::{Descriptor, serde_json::Value as Json};
+use rowmill_sdk_host::workbench::{Offering, Shape};
 
 fn description(schema: &Json) -> &str {
     schema["description"].as_str().unwrap_or_default()

@@ -9,10 +9,10 @@ use std::{
     thread::JoinHandle,
 };
 
-use rowmill_sdk::{
-    ErrorKind,
-    prelude::*,
-    workbench::{self, Account, Added, Message, Part, Rehearsal, Setup},
+use rowmill_sdk::{ErrorKind, prelude::*};
+use rowmill_sdk_host::{
+    workbench,
+    workbench::{Account, Added, Message, Part, Rehearsal, Setup},
 };
 
 use crate::parts;

@@ -1,6 +1,7 @@
 //! Rows lined up for a terminal.
 
-use rowmill_sdk::{Result, Value, workbench};
+use rowmill_sdk::{Result, Value};
+use rowmill_sdk_host::workbench;
 use unicode_width::UnicodeWidthStr;
 
 use crate::words;

@@ -10,14 +10,9 @@ use quick_xml::{
     encoding::{DetectedEncoding, detect_encoding},
     events::Event,
 };
-use rowmill_sdk::{
-    Origin,
-    files::{Encoding, InputFile, InputFiles, Missing, TextReader, by_file},
-    prelude::*,
-    spread::Spread,
-    text::SharedText,
-    tracing,
-};
+use rowmill_sdk::{Origin, prelude::*, spread::Spread, tracing};
+use rowmill_sdk_files::{Encoding, InputFile, InputFiles, Missing, TextReader, by_file};
+use rowmill_sdk_text::SharedText;
 
 use crate::{
     document::{Axis, Document, Id, ROOT},

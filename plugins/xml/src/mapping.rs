@@ -2,11 +2,8 @@
 
 use std::borrow::Cow;
 
-use rowmill_sdk::{
-    prelude::*,
-    text::{Parser, ReadOptions, Span, TextBuffer},
-    tracing,
-};
+use rowmill_sdk::{prelude::*, tracing};
+use rowmill_sdk_text::{Parser, ReadOptions, Span, TextBuffer};
 
 use crate::{
     document::{Document, Id, ROOT},

@@ -12,7 +12,7 @@ use std::{
 use file::{Entry, Key, StateFile};
 use origin::Origin;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use rowmill_sdk::{Context, ProgressRef, Result, error, protocol::Json};
+use rowmill_sdk::{Context, Result, control::ProgressRef, error, protocol::Json};
 
 use super::{Attempt, Frame};
 use crate::{secrets::Secrets, threads::lock};

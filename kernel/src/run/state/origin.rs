@@ -7,9 +7,10 @@ use std::{
 };
 
 use rowmill_sdk::{
-    Error, Result, Value, Variable, error, manage,
+    Error, Result, Value, Variable, error,
     secrets::{STARS, is_secret_name, passwords, without_passwords},
 };
+use rowmill_sdk_host::manage;
 use serde::{Deserialize, Serialize};
 
 use crate::{

@@ -7,7 +7,8 @@ use std::{
 };
 
 use regex::{Regex, RegexBuilder};
-use rowmill_sdk::{Template, files::Missing, prelude::*};
+use rowmill_sdk::{Template, prelude::*};
+use rowmill_sdk_files::Missing;
 use walkdir::WalkDir;
 
 /// Runs the subjobs that iterate over it once for each file in a folder.

@@ -5,7 +5,8 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use rowmill_sdk::{ComponentName, Lifetime, Transaction, TransactionRef, files::Missing, prelude::*};
+use rowmill_sdk::{ComponentName, Lifetime, Transaction, TransactionRef, prelude::*};
+use rowmill_sdk_files::Missing;
 
 use super::{Part, Reader, Store, Writer};
 

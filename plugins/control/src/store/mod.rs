@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 pub use buffer::{BUFFER, BufferInput, BufferOutput};
 pub use hash::{HashInput, HashOutput};
 pub use reader::Reader;
-use rowmill_sdk::{KeptRef, prelude::*};
+use rowmill_sdk::{memory::KeptRef, prelude::*};
 
 /// The rows of the subjobs that have committed to it, in that order.
 #[derive(Default)]

@@ -8,7 +8,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard},
 };
 
-use rowmill_sdk::{Handle, Lifetime, Progress, prelude::*, serde_json};
+use rowmill_sdk::{Handle, Lifetime, control::Progress, prelude::*, serde_json};
 
 use super::{
     point::{Point, Scale},

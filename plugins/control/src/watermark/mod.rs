@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use ledger::Ledger;
 use point::Scale;
-use rowmill_sdk::{Date, Instant, ProgressRef, jiff::Timestamp, prelude::*};
+use rowmill_sdk::{Date, Instant, control::ProgressRef, jiff::Timestamp, prelude::*};
 use sieve::{Layout, Sieve};
 use state::State;
 

@@ -1,6 +1,7 @@
 //! Times and numbers as points on one line, so that a mark works alike for both.
 
 use rowmill_sdk::{Date, DateTime, Decimal, Instant, JobInfo, Period, prelude::*};
+use rowmill_sdk_text::Convert;
 use serde::{Deserialize, Serialize};
 
 /// A number, or a time or a moment in microseconds from 1970.

@@ -3,8 +3,9 @@
 use std::{collections::HashMap, sync::Arc};
 
 use rowmill_sdk::{
-    DateTime, JobInfo, Occurs, arrow_buffer::BooleanBufferBuilder, jiff::tz::TimeZone, prelude::*, text,
+    DateTime, JobInfo, Occurs, arrow_buffer::BooleanBufferBuilder, jiff::tz::TimeZone, prelude::*,
 };
+use rowmill_sdk_text as text;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::{

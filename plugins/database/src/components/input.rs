@@ -3,7 +3,8 @@ use std::sync::{
     atomic::{AtomicU64, Ordering},
 };
 
-use rowmill_sdk::{Origin, Template, prelude::*, sql::SqlColumn};
+use rowmill_sdk::{Origin, Template, prelude::*};
+use rowmill_sdk_sql::SqlColumn;
 
 use super::arrangement;
 use crate::{

@@ -1,4 +1,6 @@
-use rowmill_sdk::{prelude::*, sql::SqlColumn};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_sql::SqlColumn;
+use rowmill_sdk_text::Convert;
 
 use super::output::{counting, table_columns};
 use crate::{

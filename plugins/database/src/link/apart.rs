@@ -5,7 +5,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rowmill_sdk::{boundary::guard, prelude::*, sql::ConnectionRef};
+use rowmill_sdk::{boundary::guard, prelude::*};
+use rowmill_sdk_sql::ConnectionRef;
 
 /// How often a wait for the database looks whether it should end.
 pub const POLL: Duration = Duration::from_millis(50);

@@ -7,7 +7,8 @@ use std::sync::{
     atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
 };
 
-use rowmill_sdk::{Handle, Lifetime, prelude::*, sql::ConnectionRef};
+use rowmill_sdk::{Handle, Lifetime, prelude::*};
+use rowmill_sdk_sql::ConnectionRef;
 
 use super::{Endpoint, reading::Readings, transaction::fetch};
 use crate::sql::Dialect;

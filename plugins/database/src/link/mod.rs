@@ -23,11 +23,8 @@ pub use client::Client;
 pub use faults::{is_row_fault, is_session_fault};
 pub use ledger::Repeat;
 pub use reading::Reading;
-use rowmill_sdk::{
-    ErrorKind, Period, Secret, Template,
-    prelude::*,
-    sql::{Address, CONNECT_TIMEOUT, ConnectionRef, DriverRef, SqlColumn, Statement},
-};
+use rowmill_sdk::{ErrorKind, Period, Secret, Template, prelude::*};
+use rowmill_sdk_sql::{Address, CONNECT_TIMEOUT, ConnectionRef, DriverRef, SqlColumn, Statement};
 pub use session::{Manners, Session, Uncommitted};
 pub use transaction::Held;
 use url::{Url, is_loopback};

@@ -5,12 +5,8 @@ use std::sync::{
     mpsc::{self, RecvTimeoutError, SyncSender},
 };
 
-use rowmill_sdk::{
-    ExchangeRef, Position,
-    boundary::guard,
-    prelude::*,
-    sql::{ConnectionRef, Receiver, ReceiverRef, Statement},
-};
+use rowmill_sdk::{ExchangeRef, Position, boundary::guard, prelude::*};
+use rowmill_sdk_sql::{ConnectionRef, Receiver, ReceiverRef, Statement};
 
 use super::{
     apart::{POLL, cancel},

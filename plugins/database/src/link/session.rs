@@ -5,7 +5,8 @@ use std::sync::{
     atomic::{AtomicBool, Ordering},
 };
 
-use rowmill_sdk::{ErrorKind, Handle, Lifetime, prelude::*, sql::ConnectionRef};
+use rowmill_sdk::{ErrorKind, Handle, Lifetime, prelude::*};
+use rowmill_sdk_sql::ConnectionRef;
 
 use super::{
     Endpoint,

@@ -5,10 +5,8 @@ use std::{
     time::Instant,
 };
 
-use rowmill_sdk::{
-    prelude::*,
-    sql::{ConnectionRef, Insert, Receiver, ReceiverRef, SqlColumn, Statement},
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_sql::{ConnectionRef, Insert, Receiver, ReceiverRef, SqlColumn, Statement};
 
 use super::{
     Manners, Session, Uncommitted,

@@ -3,7 +3,8 @@
 use std::{net::IpAddr, path::Path};
 
 use percent_encoding::percent_decode_str;
-use rowmill_sdk::{Template, prelude::*, secrets::is_secret_name, sql::Address};
+use rowmill_sdk::{Template, prelude::*, secrets::is_secret_name};
+use rowmill_sdk_sql::Address;
 
 /// Options that only tune a JDBC driver, in lower case.
 const JDBC_ONLY: &str = "allowloadlocalinfile allowmultiqueries allowpublickeyretrieval autoreconnect \

@@ -9,7 +9,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rowmill_sdk::{prelude::*, sql::ConnectionRef};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_sql::ConnectionRef;
 
 use super::{
     apart::{POLL, apart, cancel},

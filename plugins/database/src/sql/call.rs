@@ -1,6 +1,7 @@
 //! Calling a stored procedure or function, so that what it gives comes back as a query's one row.
 
-use rowmill_sdk::{prelude::*, sql::Statement};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_sql::Statement;
 
 use super::Dialect;
 

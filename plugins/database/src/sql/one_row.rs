@@ -1,6 +1,7 @@
 //! The statements that write one row.
 
-use rowmill_sdk::{prelude::*, sql::Statement};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_sql::Statement;
 
 /// What a column is set to.
 pub struct Term<'a> {

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use rowmill_sdk::{Decimal, ErrorKind, Part, Template, prelude::*, sql::Statement};
+use rowmill_sdk::{Decimal, ErrorKind, Part, Template, prelude::*};
+use rowmill_sdk_sql::Statement;
 
 use super::{
     Dialect,

@@ -1,6 +1,6 @@
 //! The statements that change many rows by key at once, through a temporary table.
 
-use rowmill_sdk::sql::Insert;
+use rowmill_sdk_sql::Insert;
 
 use super::Dialect;
 

@@ -10,13 +10,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rowmill_sdk::{
-    Handle,
-    prelude::*,
-    sql::{
-        Address, Collector, Connection, ConnectionRef, Driver, DriverRef, Insert, ReceiverRef, SqlColumn,
-        Statement,
-    },
+use rowmill_sdk::{Handle, prelude::*};
+use rowmill_sdk_sql::{
+    Address, Collector, Connection, ConnectionRef, Driver, DriverRef, Insert, ReceiverRef, SqlColumn,
+    Statement,
 };
 use rusqlite::{CachedStatement, InterruptHandle, OpenFlags, ffi, types::ValueRef};
 use types::{bind, bind_cell, declared};

@@ -1,6 +1,8 @@
 //! SQLite's five kinds of value, and the types that its columns declare.
 
-use rowmill_sdk::{arrow_array::Array, prelude::*, sql::SqlColumn, text::write_value};
+use rowmill_sdk::{arrow_array::Array, prelude::*};
+use rowmill_sdk_sql::SqlColumn;
+use rowmill_sdk_text::write_value;
 use rusqlite::{Statement, types::ValueRef};
 
 /// The decimal digits that survive being kept as a double.

@@ -5,11 +5,9 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
 };
 
-use rowmill_sdk::{
-    DateTime, Instant, JobInfo,
-    prelude::*,
-    sql::{Insert, Statement},
-};
+use rowmill_sdk::{DateTime, Instant, JobInfo, prelude::*};
+use rowmill_sdk_sql::{Insert, Statement};
+use rowmill_sdk_text::Convert;
 
 use super::{
     keys::key_of,

@@ -5,12 +5,8 @@ use std::{
     hash::BuildHasher,
 };
 
-use rowmill_sdk::{
-    DateTime, Occurs,
-    jiff::Timestamp,
-    prelude::*,
-    sql::{Insert, SqlColumn},
-};
+use rowmill_sdk::{DateTime, Occurs, jiff::Timestamp, prelude::*};
+use rowmill_sdk_sql::{Insert, SqlColumn};
 
 use super::{
     Counts, Target,

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use rowmill_sdk::{arrow_array::UInt32Array, prelude::*, text::write_value};
+use rowmill_sdk::{arrow_array::UInt32Array, prelude::*};
+use rowmill_sdk_text::write_value;
 
 /// Bytes that are the same for equal keys, and only for them.
 pub fn key_of(values: impl Iterator<Item = Value>) -> Vec<u8> {

@@ -10,15 +10,11 @@ mod writer;
 
 use std::collections::HashMap;
 
-use rowmill_sdk::{
-    prelude::*,
-    sql::{Insert, SqlColumn, Statement},
-    tracing,
-};
-
 pub use batches::{Batches, Route, Target};
 pub use dimension::Roles;
 pub use history::History;
+use rowmill_sdk::{prelude::*, tracing};
+use rowmill_sdk_sql::{Insert, SqlColumn, Statement};
 pub use writer::{Action, Computed, Counts, Mapping, Writer};
 
 use crate::{

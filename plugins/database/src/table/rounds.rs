@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use rowmill_sdk::{prelude::*, sql::Insert};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_sql::Insert;
 
 use super::{Action, Counts, Mapping, Roles, Target, Writer, dimension::Version};
 use crate::link::Held;

@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rowmill_sdk::{
     arrow_array::{Int32Array, UInt32Array},
     prelude::*,
-    sql::{Insert, Statement},
     tracing,
 };
+use rowmill_sdk_sql::{Insert, Statement};
 
 use super::{
     Target,

@@ -3,11 +3,8 @@
 use std::borrow::Cow;
 
 use calamine::{CellErrorType, Data, ExcelDateTime};
-use rowmill_sdk::{
-    Date, DateTime, Decimal, JobInfo,
-    prelude::*,
-    text::{Parser, ReadOptions},
-};
+use rowmill_sdk::{Date, DateTime, Decimal, JobInfo, prelude::*};
+use rowmill_sdk_text::{Convert, Parser, ReadOptions};
 
 use super::workbook::UNCALCULATED;
 

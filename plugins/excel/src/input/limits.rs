@@ -9,7 +9,8 @@ use std::{
     },
 };
 
-use rowmill_sdk::{files::MAX_RECORD_BYTES, prelude::*};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_files::MAX_RECORD_BYTES;
 use zip::ZipArchive;
 
 /// The most that a part which is held in memory may unpack to.

@@ -13,12 +13,9 @@ mod xls;
 use std::sync::{Arc, Mutex};
 
 use cells::CellReader;
-use rowmill_sdk::{
-    ErrorKind, Splits,
-    files::{InputFiles, Missing},
-    prelude::*,
-    text::ReadOptions,
-};
+use rowmill_sdk::{ErrorKind, Splits, prelude::*};
+use rowmill_sdk_files::{InputFiles, Missing};
+use rowmill_sdk_text::ReadOptions;
 use rows::{Part, SheetReader};
 pub use sheet_list::SheetList;
 use workbook::Workbook;

@@ -3,7 +3,8 @@
 use std::{collections::VecDeque, ops::ControlFlow, sync::Arc};
 
 use calamine::Data;
-use rowmill_sdk::{Origin, files::InputFiles, prelude::*};
+use rowmill_sdk::{Origin, prelude::*};
+use rowmill_sdk_files::InputFiles;
 
 use super::{
     Planned,

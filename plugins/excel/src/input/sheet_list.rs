@@ -1,10 +1,7 @@
 //! tFileExcelSheetList.
 
-use rowmill_sdk::{
-    Splits,
-    files::{InputFile, InputFiles, Missing},
-    prelude::*,
-};
+use rowmill_sdk::{Splits, prelude::*};
+use rowmill_sdk_files::{InputFile, InputFiles, Missing};
 
 use super::workbook::Workbook;
 

@@ -7,10 +7,8 @@ use std::{
 };
 
 use calamine::{CellErrorType, Data, DataRef, Reader, SheetType, SheetVisible, Xlsb, Xlsx};
-use rowmill_sdk::{
-    files::{InputFile, MAX_RECORD_BYTES},
-    prelude::*,
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_files::{InputFile, MAX_RECORD_BYTES};
 use zip::ZipArchive;
 
 use super::{

@@ -5,8 +5,9 @@ use rowmill_sdk::{
     arrow_array::{cast::AsArray, types::*},
     jiff::tz::TimeZone,
     prelude::*,
-    text::{Formatter, Spelled, WriteOptions, write_double, write_integer},
 };
+use rowmill_sdk_lines::{SpellColumn, Spelled};
+use rowmill_sdk_text::{Formatter, WriteOptions, write_double, write_integer};
 
 use super::SheetPlan;
 use crate::address::letters;

@@ -7,7 +7,8 @@ use std::{
     sync::Arc,
 };
 
-use rowmill_sdk::{files::Assembly, prelude::*};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_files::Assembly;
 
 use super::{
     NewSheet, OldSheet, SheetPlan,

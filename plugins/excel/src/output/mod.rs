@@ -16,12 +16,10 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
-use rowmill_sdk::{
-    ExchangeRef,
-    files::{Destination, Picker},
-    prelude::*,
-    text::{Formatter, WriteOptions},
-};
+use rowmill_sdk::{ExchangeRef, prelude::*};
+use rowmill_sdk_files::{Destination, Picker};
+use rowmill_sdk_lines::SpellColumn;
+use rowmill_sdk_text::{Formatter, WriteOptions};
 
 use crate::{
     address::{Area, MAX_COLUMNS, MAX_ROWS},

@@ -10,11 +10,8 @@ use std::{
     },
 };
 
-use rowmill_sdk::{
-    Lifetime,
-    files::{Assembly, Destination, OutputFile, undo_rows_on_abort},
-    prelude::*,
-};
+use rowmill_sdk::{Lifetime, prelude::*};
+use rowmill_sdk_files::{Assembly, Destination, OutputFile, undo_rows_on_abort};
 
 use super::{Format, NewSheet, growing::Written, legacy::LegacyBook, package::Package};
 

@@ -2,10 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use rowmill_sdk::{
-    prelude::*,
-    text::{Parser, Span},
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_text::{Parser, Span};
 
 use super::{BlankLines, FileInputDelimited, header::Wanted};
 use crate::records::{

@@ -1,9 +1,7 @@
 //! tFileInputFullRow.
 
-use rowmill_sdk::{
-    prelude::*,
-    text::{Parser, ReadOptions},
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_text::{Parser, ReadOptions};
 
 use crate::records::{Blank, Columns, Format, Grammar, Head, LineOptions, Output, Record, Rows};
 

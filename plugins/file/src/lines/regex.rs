@@ -1,9 +1,8 @@
 //! tFileInputRegex.
 
-use rowmill_sdk::{
-    prelude::*,
-    text::{Groups, Parser, ReadOptions},
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_regex::Groups;
+use rowmill_sdk_text::{Parser, ReadOptions};
 
 use crate::records::{Format, Grammar, Head, LineOptions, Output, Record, Rows};
 

@@ -1,6 +1,7 @@
 //! tFileInputMSDelimited.
 
-use rowmill_sdk::{prelude::*, text::Parser};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_text::Parser;
 
 use super::{
     Codes, MultiFormat,

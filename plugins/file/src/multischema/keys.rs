@@ -11,7 +11,7 @@ use std::{
 
 use foldhash::{HashMap, quality::RandomState};
 use rowmill_sdk::{
-    KeptRef, ReservationRef,
+    memory::{KeptRef, ReservationRef},
     prelude::*,
     serde::{Deserialize, Serialize},
 };

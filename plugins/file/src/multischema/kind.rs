@@ -2,10 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use rowmill_sdk::{
-    prelude::*,
-    text::{Parser, ReadOptions},
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_text::{Parser, ReadOptions};
 
 type Records<'a> = IndexMap<&'a str, &'a RecordSettings>;
 

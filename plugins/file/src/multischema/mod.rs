@@ -11,10 +11,8 @@ mod source;
 pub use delimited::FileInputMsDelimited;
 use kind::Kind;
 pub use positional::FileInputMsPositional;
-use rowmill_sdk::{
-    prelude::*,
-    text::{Parser, quoted},
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_text::{Parser, quoted};
 
 use crate::records::{Grammar, Head, LineOptions, Record, Rows};
 

@@ -1,9 +1,8 @@
 //! tFileInputMSPositional.
 
-use rowmill_sdk::{
-    prelude::*,
-    text::{Parser, ReadOptions, Ruler, WidthOptions, Widths},
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_files::{Ruler, WidthOptions, Widths};
+use rowmill_sdk_text::{Parser, ReadOptions};
 
 use super::{
     MultiFormat,

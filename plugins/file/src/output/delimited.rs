@@ -1,6 +1,7 @@
 //! tFileOutputDelimited.
 
-use rowmill_sdk::{prelude::*, text::LineWriter};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_lines::LineWriter;
 
 use super::{dialect::Dialect, text_file, writing::RowsFile};
 

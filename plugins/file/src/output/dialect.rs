@@ -2,10 +2,8 @@
 
 use std::borrow::Cow;
 
-use rowmill_sdk::{
-    prelude::*,
-    text::{Delimiters, guard_formula},
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_lines::{Delimiters, guard_formula};
 
 use super::text_file::TextFile;
 use crate::records::spelled_out;

@@ -2,13 +2,10 @@
 
 use std::cell::Cell;
 
-use rowmill_sdk::{
-    JobInfo,
-    arrow_array::cast::AsArray,
-    files::{Encoding, Picker},
-    prelude::*,
-    text::{Formatter, LineWriter, quoted},
-};
+use rowmill_sdk::{JobInfo, arrow_array::cast::AsArray, prelude::*};
+use rowmill_sdk_files::{Encoding, Picker};
+use rowmill_sdk_lines::{LineWriter, SpellColumn};
+use rowmill_sdk_text::{Formatter, quoted};
 
 use super::text_file::TextFile;
 

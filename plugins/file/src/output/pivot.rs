@@ -2,13 +2,10 @@
 
 use std::{cmp::Ordering, sync::Arc};
 
-use rowmill_sdk::{
-    Decimal,
-    files::Destination,
-    indexmap::IndexSet,
-    prelude::*,
-    text::{Delimiters, Formatter, LineWriter, quoted},
-};
+use rowmill_sdk::{Decimal, indexmap::IndexSet, prelude::*};
+use rowmill_sdk_files::Destination;
+use rowmill_sdk_lines::{Delimiters, LineWriter, SpellColumn};
+use rowmill_sdk_text::{Formatter, quoted};
 
 use super::{
     dialect::Dialect,
@@ -118,7 +115,7 @@ impl Component for PivotToColumnsDelimited {
         let planned =
             Arc::new(Planned { settings: self, destination, delimiters, groups, pivot, value, main });
         Ok(Work::transform(move |run| {
-            rowmill_sdk::files::undo_rows_on_abort(run)?;
+            rowmill_sdk_files::undo_rows_on_abort(run)?;
             Ok(Pivoting { planned: planned.clone(), table: Ordered::default() })
         }))
     }

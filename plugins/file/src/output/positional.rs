@@ -1,9 +1,9 @@
 //! tFileOutputPositional.
 
-use rowmill_sdk::{
-    prelude::*,
-    text::{Formatter, Ruler, Units, quoted},
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_files::{Ruler, Units};
+use rowmill_sdk_lines::SpellColumn;
+use rowmill_sdk_text::{Formatter, quoted};
 
 use super::{encode::Lines, text_file, writing::RowsFile};
 

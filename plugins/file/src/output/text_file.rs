@@ -1,10 +1,8 @@
 //! The settings that all writers of text share.
 
-use rowmill_sdk::{
-    files::{Destination, Encoding, Framing, InputFiles, Missing, OutputFile},
-    prelude::*,
-    text::WriteOptions,
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_files::{Destination, Encoding, Framing, InputFiles, Missing, OutputFile};
+use rowmill_sdk_text::WriteOptions;
 
 use crate::records::spelled_out;
 

@@ -8,11 +8,8 @@ use std::{
     },
 };
 
-use rowmill_sdk::{
-    files::{Destination, OutputFile, Parts, Pending},
-    prelude::*,
-    spread::Spread,
-};
+use rowmill_sdk::{prelude::*, spread::Spread};
+use rowmill_sdk_files::{Destination, OutputFile, Parts, Pending};
 
 use super::{
     encode::{Encoder, Lines},

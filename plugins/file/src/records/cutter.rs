@@ -2,12 +2,8 @@
 
 use std::sync::{Arc, LazyLock};
 
-use rowmill_sdk::{
-    files::{Block, Encoding, InputFile, InputFiles, TextInput},
-    prelude::*,
-    serde_json,
-    spread::Role,
-};
+use rowmill_sdk::{prelude::*, serde_json, spread::Role};
+use rowmill_sdk_files::{Block, Encoding, InputFile, InputFiles, TextInput};
 
 use super::{FileOptions, Grammar, Head, Morsel, divide::Stretch, seam::ROOM, table::Table};
 

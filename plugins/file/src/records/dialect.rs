@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use rowmill_sdk::text::Span;
+use rowmill_sdk_text::Span;
 
 use super::table::{Cursor, Flaw, Record, Table};
 

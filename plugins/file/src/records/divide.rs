@@ -7,12 +7,13 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use rowmill_sdk::{
-    files::{InputFiles, Share},
     prelude::*,
     serde::{Deserialize, Serialize, de::DeserializeOwned},
-    serde_json::{self, Value as Json},
+    serde_json,
+    serde_json::Value as Json,
     spread::{Divider, DividerRef, ScoutsRef, Spread},
 };
+use rowmill_sdk_files::{InputFiles, Share};
 
 use super::{Cutter, Grammar, Head, LineOptions, Record, Rows, seam::Seam};
 

@@ -1,6 +1,7 @@
 //! All that decides where the records of one file are.
 
-use rowmill_sdk::text::{Ruler, Span};
+use rowmill_sdk_files::Ruler;
+use rowmill_sdk_text::Span;
 
 use super::{
     Dialect, Record,

@@ -2,10 +2,8 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use rowmill_sdk::{
-    files::{Encoding, TextInput},
-    prelude::*,
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_files::{Encoding, TextInput};
 
 use super::{
     Dialect, Grammar, Record,

@@ -2,7 +2,7 @@
 //!
 //! It stops ahead of any record that it doesn't vouch for, such as one with a stray quote.
 
-use rowmill_sdk::text::{
+use rowmill_sdk_text::{
     Span,
     lanes::{Lanes, Vectorized, Width},
 };

@@ -1,10 +1,8 @@
 //! The settings that the readers share.
 
-use rowmill_sdk::{
-    files::{Encoding, Missing},
-    prelude::*,
-    text::ReadOptions,
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_files::{Encoding, Missing};
+use rowmill_sdk_text::ReadOptions;
 
 use super::{Dialect, dialect::Marks};
 

@@ -2,10 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use rowmill_sdk::{
-    prelude::*,
-    text::{Parser, ReadOptions},
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_text::{Parser, ReadOptions};
 
 use super::{Cutter, Divisible, Feed, Grammar, Head, LineOptions, Record, Rows, Split};
 

@@ -2,11 +2,8 @@
 
 use std::{borrow::Cow, collections::HashMap, fmt::Write, sync::Arc};
 
-use rowmill_sdk::{
-    Origin,
-    prelude::*,
-    text::{Parser, SharedText, Span},
-};
+use rowmill_sdk::{Origin, prelude::*};
+use rowmill_sdk_text::{Parser, SharedText, Span};
 
 use super::{Morsel, Record, cutter::File, table::Flaw};
 

@@ -1,9 +1,9 @@
 //! Where the records and cells of some text are.
 
-use rowmill_sdk::text::Span;
+use rowmill_sdk_text::Span;
 
 /// The longest record, in bytes.
-pub const LONGEST_RECORD: usize = rowmill_sdk::files::MAX_RECORD_BYTES;
+pub const LONGEST_RECORD: usize = rowmill_sdk_files::MAX_RECORD_BYTES;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Record {

@@ -1,7 +1,8 @@
 use std::io::Cursor;
 
 use fastrand::Rng;
-use rowmill_sdk::{files::InputFile, text::lanes::Width};
+use rowmill_sdk_files::InputFile;
+use rowmill_sdk_text::lanes::Width;
 
 use super::{dialect::Marks, index::Index, seam::Seam, table::Table, *};
 

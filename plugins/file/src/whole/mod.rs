@@ -7,10 +7,8 @@ use std::io::Read;
 
 pub use properties::FileInputProperties;
 pub use raw::FileInputRaw;
-use rowmill_sdk::{
-    files::{Encoding, InputFile, TextReader},
-    prelude::*,
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_files::{Encoding, InputFile, TextReader};
 
 /// All the bytes of the file `name`, unless they are more than `mebibytes`. Then the error has `help`.
 fn all_bytes(name: &str, file: impl Read, mebibytes: u64, help: &str) -> Result<Vec<u8>> {

@@ -1,10 +1,7 @@
 //! tFileInputRaw.
 
-use rowmill_sdk::{
-    Origin, Splits,
-    files::{InputFile, InputFiles},
-    prelude::*,
-};
+use rowmill_sdk::{Origin, Splits, prelude::*};
+use rowmill_sdk_files::{InputFile, InputFiles};
 
 use crate::records::FileOptions;
 

@@ -8,12 +8,9 @@ use std::{
 
 use flate2::{Compression, write::GzEncoder};
 use glob::Pattern;
-use rowmill_sdk::{
-    Template,
-    files::{self, Destination, Missing},
-    jiff,
-    prelude::*,
-};
+use rowmill_sdk::{Template, jiff, prelude::*};
+use rowmill_sdk_files as files;
+use rowmill_sdk_files::{Destination, Missing};
 use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
 
 use super::Format;

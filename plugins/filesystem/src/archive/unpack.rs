@@ -7,7 +7,8 @@ use std::{
 };
 
 use flate2::bufread::MultiGzDecoder;
-use rowmill_sdk::{files::Missing, prelude::*};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_files::Missing;
 
 use super::Format;
 use crate::{

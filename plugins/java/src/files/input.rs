@@ -6,10 +6,8 @@ use std::{
     sync::Arc,
 };
 
-use rowmill_sdk::{
-    Result,
-    files::{Decoder, Encoding},
-};
+use rowmill_sdk::Result;
+use rowmill_sdk_files::{Decoder, Encoding};
 
 use super::{failed, located, not_opened, path::File};
 use crate::{

@@ -7,7 +7,8 @@ use std::{
     sync::Arc,
 };
 
-use rowmill_sdk::{Result, files::Encoding};
+use rowmill_sdk::Result;
+use rowmill_sdk_files::Encoding;
 
 use super::{failed, located, not_opened, path::File};
 use crate::{

@@ -5,7 +5,8 @@ use std::{
     io::{self, ErrorKind},
 };
 
-use rowmill_sdk::{Result, files::Encoding};
+use rowmill_sdk::Result;
+use rowmill_sdk_files::Encoding;
 
 use super::{
     Reader, Writer, change, failed, file,

@@ -2,7 +2,8 @@
 
 use std::{cmp::Ordering, str::FromStr};
 
-use rowmill_sdk::{Error, Result, text};
+use rowmill_sdk::{Error, Result};
+use rowmill_sdk_text as text;
 
 use super::string::trim;
 use crate::{

@@ -7,7 +7,8 @@ use base64::{
     engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig},
 };
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
-use rowmill_sdk::{Result, text::quoted};
+use rowmill_sdk::Result;
+use rowmill_sdk_text::quoted;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::{

@@ -1,6 +1,7 @@
 //! `BigDecimal`, with `RoundingMode` and `MathContext`.
 
-use rowmill_sdk::{Decimal, Error, Result, Rounding, text};
+use rowmill_sdk::{Decimal, Error, Result, Rounding};
+use rowmill_sdk_text as text;
 
 use super::boxed::exact_int;
 use crate::{

@@ -1,6 +1,7 @@
 //! `Locale`, for the languages whose dates and numbers Rowmill can spell.
 
-use rowmill_sdk::{Result, text::DateLocale};
+use rowmill_sdk::Result;
+use rowmill_sdk_text::DateLocale;
 
 use crate::{
     exception::throw,

@@ -8,8 +8,8 @@ use rowmill_sdk::{
         BigDecimal, Signed, Zero,
         num_bigint::{BigInt, Sign},
     },
-    text::quoted,
 };
+use rowmill_sdk_text::quoted;
 
 use crate::{
     exception::throw,

@@ -1,6 +1,7 @@
 //! `byte[]`, and text to and from it.
 
-use rowmill_sdk::{Result, files::Encoding};
+use rowmill_sdk::Result;
+use rowmill_sdk_files::Encoding;
 
 use super::array::{padded_copy, position, range};
 use crate::{

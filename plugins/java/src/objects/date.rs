@@ -2,7 +2,8 @@
 
 use std::{sync::LazyLock, time::Instant};
 
-use rowmill_sdk::{DateTime, Result, jiff::tz, text::DatePattern};
+use rowmill_sdk::{DateTime, Result, jiff::tz};
+use rowmill_sdk_text::DatePattern;
 
 use super::Contents;
 use crate::{

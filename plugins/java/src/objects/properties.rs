@@ -2,7 +2,8 @@
 
 use std::path::MAIN_SEPARATOR_STR;
 
-use rowmill_sdk::{Result, files::Encoding};
+use rowmill_sdk::Result;
+use rowmill_sdk_files::Encoding;
 
 use super::{
     Collection,

@@ -1,6 +1,7 @@
 //! `java.sql.Timestamp` and `java.sql.Date`, which are dates that spell themselves in other ways.
 
-use rowmill_sdk::{DateTime, Result, text};
+use rowmill_sdk::{DateTime, Result};
+use rowmill_sdk_text as text;
 
 use super::time::{self, Temporal};
 use crate::{

@@ -4,8 +4,9 @@ use std::cmp::Ordering;
 
 use rowmill_sdk::{
     Column, DateTime, Instant, Occurs, Result, Type, Value, arrow_array::types::TimestampMicrosecondType,
-    jiff::tz::TimeZone, text::DatePattern,
+    jiff::tz::TimeZone,
 };
+use rowmill_sdk_text::DatePattern;
 
 use super::{Env, date_overflow, time_in};
 

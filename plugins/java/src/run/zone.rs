@@ -2,7 +2,8 @@
 
 use std::sync::OnceLock;
 
-use rowmill_sdk::{DateTime, Error, Instant, JobInfo, Occurs, Result, jiff::tz::TimeZone, text::DatePattern};
+use rowmill_sdk::{DateTime, Error, Instant, JobInfo, Occurs, Result, jiff::tz::TimeZone};
+use rowmill_sdk_text::DatePattern;
 
 use super::JavaDate;
 use crate::exception::exception;

@@ -3,14 +3,20 @@
 //! Reading bytes that were written a moment ago stalls the processor. So these are appended to one buffer,
 //! and are checked and given their views only when all rows are there.
 
-use rowmill_sdk::text::{self, DatePattern};
+use rowmill_sdk_text as text;
+use rowmill_sdk_text::DatePattern;
 
 use super::{
     Fault, Output, TextSink,
     sink::{Plain, Sink},
     text_sink::check_batch_text,
 };
-use crate::{limits::check_text, run::JavaDate, run::Vector, types::Ty, value::Val};
+use crate::{
+    limits::check_text,
+    run::{JavaDate, Vector},
+    types::Ty,
+    value::Val,
+};
 
 /// A result that has yet to be written.
 pub enum Spelling<'a> {

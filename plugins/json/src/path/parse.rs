@@ -29,7 +29,7 @@ impl FromStr for Path {
         let mut reader = Reader { rest: text.trim(), in_filter: false };
         let path = (text.len() <= MAX_LENGTH).then(|| reader.path()).flatten();
         path.filter(|_| reader.rest.is_empty()).ok_or_else(|| {
-            let near = if reader.rest.is_empty() { "its end".into() } else { rowmill_sdk::text::quoted(reader.rest) };
+            let near = if reader.rest.is_empty() { "its end".into() } else { rowmill_sdk_text::quoted(reader.rest) };
             error!("this JSONPath can't be read at {near}")
                 .help("write steps like `$.a.b`, `['a.b']`, `[0]`, `[*]`, `..a`, `[?(@.a > 1)]`, or `../a` for the object above")
         })

@@ -3,10 +3,8 @@
 use std::{io::BufRead, ops::Range, sync::Arc};
 
 use jiter::Jiter;
-use rowmill_sdk::{
-    files::{MAX_RECORD_BYTES, TextInput, TextReader},
-    prelude::*,
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_files::{MAX_RECORD_BYTES, TextInput, TextReader};
 
 use crate::tape::Malformed;
 

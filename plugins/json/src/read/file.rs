@@ -5,11 +5,8 @@ use std::sync::{
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
-use rowmill_sdk::{
-    Origin,
-    files::{Encoding, InputFiles, Missing},
-    prelude::*,
-};
+use rowmill_sdk::{Origin, prelude::*};
+use rowmill_sdk_files::{Encoding, InputFiles, Missing};
 
 use super::{
     Loop, Mapping,
@@ -96,7 +93,7 @@ impl Component for FileInput {
         let (way, columns) = (self.mapping.plan_loop()?, Columns::plan(&self.mapping, plan.job())?);
         let descent = Descent { names: way.names.clone(), into_array: way.steps_for_item().is_some() };
         let descent = Some(descent).filter(|_| !columns.look_outside() && !way.rest.filters_look_outside());
-        plan.spreads(rowmill_sdk::files::by_file(&self.file, self.missing));
+        plan.spreads(rowmill_sdk_files::by_file(&self.file, self.missing));
         let planned = Arc::new(Planned { settings: self, way, columns, descent, main });
         Ok(Work::source(move |run| {
             let files = InputFiles::find(&planned.settings.file, planned.settings.missing, run)?;

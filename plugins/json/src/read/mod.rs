@@ -8,7 +8,8 @@ mod survey;
 
 pub use extract::ExtractFields;
 pub use file::FileInput;
-use rowmill_sdk::{prelude::*, text::ReadOptions};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_text::ReadOptions;
 
 use crate::{
     path::{self, Path, Step},

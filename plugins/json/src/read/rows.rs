@@ -2,11 +2,8 @@
 
 use std::{borrow::Cow, collections::HashMap};
 
-use rowmill_sdk::{
-    JobInfo,
-    prelude::*,
-    text::{Parser, Span, TextBuffer},
-};
+use rowmill_sdk::{JobInfo, prelude::*};
+use rowmill_sdk_text::{Parser, Span, TextBuffer};
 
 use super::Mapping;
 use crate::{

@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
-use rowmill_sdk::{
-    files::{Destination, Encoding, Framing, OutputFile},
-    prelude::*,
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_files::{Destination, Encoding, Framing, OutputFile};
 
 use super::{Encoder, Layout, key};
 

@@ -5,11 +5,8 @@ mod file;
 
 pub use field::WriteField;
 pub use file::FileOutput;
-use rowmill_sdk::{
-    prelude::*,
-    serde_json,
-    text::{Formatter, WriteOptions},
-};
+use rowmill_sdk::{prelude::*, serde_json};
+use rowmill_sdk_text::{Formatter, WriteOptions};
 
 use crate::{
     path::{Path, Step},

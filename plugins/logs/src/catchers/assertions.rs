@@ -1,6 +1,6 @@
 //! tAssertCatcher.
 
-use rowmill_sdk::{Event, prelude::*};
+use rowmill_sdk::{control::Event, prelude::*};
 
 use super::{Cell, JOB, MOMENT, ORIGIN, PID, PROJECT};
 use crate::assert::ASSERTION;

@@ -1,6 +1,6 @@
 //! tLogCatcher.
 
-use rowmill_sdk::{Event, prelude::*};
+use rowmill_sdk::{control::Event, prelude::*};
 
 use super::{CONTEXT, Cell, FATHER_PID, JOB, MOMENT, ORIGIN, PID, PROJECT, ROOT_PID};
 use crate::notice;

@@ -1,6 +1,6 @@
 //! tFlowMeterCatcher.
 
-use rowmill_sdk::{Event, prelude::*};
+use rowmill_sdk::{control::Event, prelude::*};
 
 use super::{Cell, MONITORING};
 use crate::flow_meter::READING;

@@ -8,7 +8,11 @@ mod stats;
 pub use assertions::AssertCatcher;
 pub use log::LogCatcher;
 pub use meters::FlowMeterCatcher;
-use rowmill_sdk::{Event, JobInfo, Splits, Starts, prelude::*};
+use rowmill_sdk::{
+    JobInfo, Splits,
+    control::{Event, Starts},
+    prelude::*,
+};
 pub use stats::StatCatcher;
 
 /// A column's name and type, and how an event fills it.

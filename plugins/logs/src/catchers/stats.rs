@@ -1,6 +1,6 @@
 //! tStatCatcher.
 
-use rowmill_sdk::{Event, prelude::*};
+use rowmill_sdk::{control::Event, prelude::*};
 
 use super::{Cell, MONITORING};
 

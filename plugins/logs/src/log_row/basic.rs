@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use rowmill_sdk::{
-    prelude::*,
-    text::{Delimiters, Formatter, LineWriter},
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_lines::{Delimiters, LineWriter};
+use rowmill_sdk_text::Formatter;
 
 use super::{LogRow, boxes::width};
 

@@ -5,7 +5,8 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
-use rowmill_sdk::{prelude::*, text::Formatter};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_text::Formatter;
 
 /// The characters in some UTF-8, which is how Talend measures text.
 pub fn width(text: &[u8]) -> usize {

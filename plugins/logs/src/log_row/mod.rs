@@ -7,10 +7,8 @@ use std::sync::Arc;
 
 use basic::Basic;
 use boxes::{Cells, Table, Vertical};
-use rowmill_sdk::{
-    prelude::*,
-    text::{Formatter, WriteOptions},
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_text::{Formatter, WriteOptions};
 
 /// Prints rows on standard output, and passes them on.
 ///

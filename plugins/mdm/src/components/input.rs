@@ -2,11 +2,8 @@
 
 use std::sync::Arc;
 
-use rowmill_sdk::{
-    Splits,
-    prelude::*,
-    text::{Parser, ReadOptions},
-};
+use rowmill_sdk::{Splits, prelude::*};
+use rowmill_sdk_text::{Parser, ReadOptions};
 
 use super::{
     access::Target,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use rowmill_sdk::{ErrorKind, prelude::*};
+use rowmill_sdk_text::Convert;
 
 use super::{
     access::Route,

@@ -6,8 +6,8 @@ use regex::Regex;
 use rowmill_sdk::{
     Result, bail, error,
     jiff::{Timestamp, civil, tz::TimeZone},
-    text::quoted,
 };
+use rowmill_sdk_text::quoted;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Kind {

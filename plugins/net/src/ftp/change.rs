@@ -1,6 +1,7 @@
 //! tFTPDelete and tFTPRename.
 
-use rowmill_sdk::{Template, files::Missing, prelude::*};
+use rowmill_sdk::{Template, prelude::*};
+use rowmill_sdk_files::Missing;
 
 use super::{
     connection::Access,

@@ -1,6 +1,7 @@
 //! tFTPFileList, tFTPFileExist and tFTPFileProperties.
 
-use rowmill_sdk::{DateTime, Splits, Template, Variable, files::Missing, jiff::tz::TimeZone, prelude::*};
+use rowmill_sdk::{DateTime, Splits, Template, Variable, jiff::tz::TimeZone, prelude::*};
+use rowmill_sdk_files::Missing;
 
 use super::{
     connection::{Access, Site},

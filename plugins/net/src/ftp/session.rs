@@ -5,7 +5,8 @@ use std::{
     io::Read,
 };
 
-use rowmill_sdk::{Template, files::Missing, prelude::*};
+use rowmill_sdk::{Template, prelude::*};
+use rowmill_sdk_files::Missing;
 
 use crate::remote::{self, Facts, Masks, Store, Take, check_stays_inside};
 

@@ -1,17 +1,16 @@
 //! tFTPGet and tFTPPut.
 
-use rowmill_sdk::{
-    Template,
-    files::{Destination, Missing},
-    prelude::*,
-};
+use rowmill_sdk::{Template, prelude::*};
+use rowmill_sdk_files::{Destination, Missing};
 
 use super::{
     connection::Access,
     session::{Directory, check_name, join},
 };
-use crate::remote::{self, IfExists, MaskSettings, download, local_files, upload};
-use crate::text::lone_value;
+use crate::{
+    remote::{self, IfExists, MaskSettings, download, local_files, upload},
+    text::lone_value,
+};
 
 /// The name that each of `names` gets, none of them twice.
 fn new_names(names: &[String], rename: Option<&String>) -> Result<Vec<String>> {

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use rowmill_sdk::{Splits, files::Destination, prelude::*};
+use rowmill_sdk::{Splits, prelude::*};
+use rowmill_sdk_files::Destination;
 
 use super::{
     reply::{Reply, keep},

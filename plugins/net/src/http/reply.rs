@@ -6,7 +6,8 @@ use reqwest::{
     blocking::Response,
     header::{CONTENT_ENCODING, CONTENT_TYPE, LOCATION},
 };
-use rowmill_sdk::{files::Encoding, prelude::*, secrets::without_passwords};
+use rowmill_sdk::{prelude::*, secrets::without_passwords};
+use rowmill_sdk_files::Encoding;
 
 use crate::{
     remote::pour,

@@ -7,7 +7,8 @@ use reqwest::{
     blocking::{Body, Response},
     header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
 };
-use rowmill_sdk::{Part, RowTemplate, Secret, Template, files::Encoding, language::Formula, prelude::*};
+use rowmill_sdk::{Part, RowTemplate, Secret, Template, language::Formula, prelude::*};
+use rowmill_sdk_files::Encoding;
 
 use super::{
     Client, Redirects, Transport,

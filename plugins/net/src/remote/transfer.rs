@@ -6,10 +6,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rowmill_sdk::{
-    files::{Destination, Missing},
-    prelude::*,
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_files::{Destination, Missing};
 
 use super::Store;
 

@@ -1,10 +1,7 @@
 //! tS3List, tS3Get, tS3Put and tS3Delete.
 
-use rowmill_sdk::{
-    Template, Variable,
-    files::{Destination, Missing},
-    prelude::*,
-};
+use rowmill_sdk::{Template, Variable, prelude::*};
+use rowmill_sdk_files::{Destination, Missing};
 
 use super::connection::Access;
 use crate::remote::{self, IfExists, MaskSettings, Store, check_stays_inside, download, local_files, upload};

@@ -6,11 +6,12 @@ use glob::{MatchOptions, Pattern};
 use reqwest::{Method, StatusCode, blocking::Response, header::RANGE};
 use rowmill_sdk::{
     Blob, Handle,
-    files::{Pieces, PiecesRef, Scheme, SchemeRef},
     prelude::*,
     serde::{Deserialize, Serialize},
-    serde_json::{self, Value as Json},
+    serde_json,
+    serde_json::Value as Json,
 };
+use rowmill_sdk_files::{Pieces, PiecesRef, Scheme, SchemeRef};
 
 use super::{bucket::refusal, connection::Place};
 use crate::{

@@ -10,7 +10,8 @@ mod shell;
 use std::{collections::VecDeque, process::Command, sync::Arc};
 
 use process::{Lines, Process, Stream};
-use rowmill_sdk::{Period, Splits, Template, files::Encoding, prelude::*, tracing};
+use rowmill_sdk::{Period, Splits, Template, prelude::*, tracing};
+use rowmill_sdk_files::Encoding;
 
 use crate::{
     secrets::{MAX_SECRET_ANSWER, hide_answer, hide_tokens},

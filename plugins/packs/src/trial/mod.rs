@@ -5,8 +5,6 @@ mod validate;
 
 use std::{str::FromStr, sync::Arc};
 
-use serde::{Deserialize, Serialize};
-
 use reshaped::Reshaped;
 use rowmill_sdk::{
     Batch, Date, Decimal, Descriptor, Error, ErrorKind, Field, Handle, Instant, Position, Result, Run, Type,
@@ -14,10 +12,11 @@ use rowmill_sdk::{
     boundary::BUG,
     error,
     language::{Function, LanguageRef},
-    manage::Examiner,
     protocol::*,
     serde_json,
 };
+use rowmill_sdk_host::manage::Examiner;
+use serde::{Deserialize, Serialize};
 use validate::validate;
 
 /// One part of the conformance check.

@@ -18,7 +18,8 @@ use parquet::{
         RowGroupMetaData,
     },
 };
-use rowmill_sdk::{files::Assembly, prelude::*};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_files::Assembly;
 
 use super::{
     Format,

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use rowmill_sdk::{Decimal, arrow_array::types::*, arrow_buffer::NullBuffer, prelude::*, text::Formatter};
+use rowmill_sdk::{Decimal, arrow_array::types::*, arrow_buffer::NullBuffer, prelude::*};
+use rowmill_sdk_text::Formatter;
 
 use super::{
     lists::Lists,

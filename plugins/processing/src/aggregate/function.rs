@@ -4,8 +4,8 @@ use rowmill_sdk::{
     Decimal, JobInfo, Rounding,
     arrow_array::{Decimal128Array, Float64Array, Int64Array, types::*},
     prelude::*,
-    text::{Formatter, WriteOptions},
 };
+use rowmill_sdk_text::{Convert, Formatter, WriteOptions};
 
 use super::{Summary, folds::Fold, pick::Rule};
 

@@ -8,7 +8,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use rowmill_sdk::{ReservationRef, Splits, prelude::*};
+use rowmill_sdk::{Splits, memory::ReservationRef, prelude::*};
 
 use super::groups::{Grouping, Partial, Totals};
 use crate::{

@@ -1,9 +1,7 @@
 //! tSchemaComplianceCheck.
 
-use rowmill_sdk::{
-    prelude::*,
-    text::{ReadOptions, quoted},
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_text::{ReadOptions, quoted};
 
 use super::{Conversion, empty_as_null};
 use crate::columns;

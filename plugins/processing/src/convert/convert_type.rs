@@ -1,6 +1,7 @@
 //! tConvertType.
 
-use rowmill_sdk::{prelude::*, text::ReadOptions};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_text::ReadOptions;
 
 use super::{Conversion, empty_as_null};
 use crate::columns;

@@ -5,11 +5,8 @@ mod convert_type;
 
 pub use compliance::SchemaComplianceCheck;
 pub use convert_type::ConvertType;
-use rowmill_sdk::{
-    JobInfo,
-    prelude::*,
-    text::{Formatter, Parser, ReadOptions, SharedText, WriteOptions},
-};
+use rowmill_sdk::{JobInfo, prelude::*};
+use rowmill_sdk_text::{Convert, Formatter, Parser, ReadOptions, SharedText, WriteOptions};
 
 use crate::store::cells;
 

@@ -1,9 +1,7 @@
 //! tExtractDelimitedFields.
 
-use rowmill_sdk::{
-    prelude::*,
-    text::{Span, quoted},
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_text::{Span, quoted};
 
 use super::Extraction;
 use crate::separator::Separator;

@@ -7,11 +7,8 @@ mod regex;
 pub use delimited::ExtractDelimitedFields;
 pub use positional::ExtractPositionalFields;
 pub use regex::ExtractRegexFields;
-use rowmill_sdk::{
-    Lineage,
-    prelude::*,
-    text::{Parser, ReadOptions, SharedText, Span},
-};
+use rowmill_sdk::{Lineage, prelude::*};
+use rowmill_sdk_text::{Parser, ReadOptions, SharedText, Span};
 
 #[settings]
 struct Extraction {

@@ -1,10 +1,8 @@
 //! tExtractPositionalFields.
 
-use rowmill_sdk::{
-    files::Encoding,
-    prelude::*,
-    text::{Ruler, Span, WidthOptions, Widths},
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_files::{Encoding, Ruler, WidthOptions, Widths};
+use rowmill_sdk_text::Span;
 
 use super::Extraction;
 

@@ -1,10 +1,8 @@
 //! tExtractRegexFields.
 
 use regex::bytes::{Regex, RegexBuilder};
-use rowmill_sdk::{
-    prelude::*,
-    text::{Span, quoted},
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_text::{Span, quoted};
 
 use super::Extraction;
 use crate::separator;

@@ -1,10 +1,7 @@
 //! Rows that are written in the job as delimited text.
 
-use rowmill_sdk::{
-    JobInfo,
-    prelude::*,
-    text::{Parser, ReadOptions},
-};
+use rowmill_sdk::{JobInfo, prelude::*};
+use rowmill_sdk_text::{Parser, ReadOptions};
 
 const USUAL_SEPARATORS: [&str; 4] = [",", ";", "\t", "|"];
 

@@ -3,6 +3,7 @@
 mod content;
 
 use rowmill_sdk::{Origin, Splits, prelude::*};
+use rowmill_sdk_text::Convert;
 
 /// How many mistakes in the rows are shown at once.
 const SHOWN_MISTAKES: usize = 10;

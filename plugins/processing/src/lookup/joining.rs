@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, Once, OnceLock};
 
-use rowmill_sdk::{Lookup, ReservationRef, prelude::*};
+use rowmill_sdk::{Lookup, memory::ReservationRef, prelude::*};
 
 use super::{
     Packed, Shape, Table,

@@ -6,7 +6,9 @@
 
 use std::{iter::Peekable, ops::Range, sync::Arc, vec};
 
-use rowmill_sdk::{KeptRef, Splits, arrow_array::UInt32Array, arrow_buffer::BooleanBuffer, prelude::*};
+use rowmill_sdk::{
+    Splits, arrow_array::UInt32Array, arrow_buffer::BooleanBuffer, memory::KeptRef, prelude::*,
+};
 
 use super::{Joiner, Match, Packed, Shape, Table};
 use crate::{

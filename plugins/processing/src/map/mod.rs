@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use join::Join;
 use outputs::Outputs;
-use rowmill_sdk::{Lookup, Reloaded, prelude::*};
+use rowmill_sdk::{Lookup, control::Reloaded, prelude::*};
 use scope::Scope;
 
 use crate::{

@@ -11,8 +11,9 @@ use std::{
 };
 
 use rowmill_sdk::{
-    Reloaded, Variable,
+    Variable,
     arrow_buffer::BooleanBuffer,
+    control::Reloaded,
     language::{Formula, ProgramSource, Section},
     prelude::*,
 };

@@ -16,8 +16,9 @@ use std::{
 use key::SortKey;
 use order::Order;
 use rowmill_sdk::{
-    Position, ReservationRef, Splits,
+    Position, Splits,
     arrow_array::BinaryViewArray,
+    memory::ReservationRef,
     prelude::*,
     spread::{KeyerRef, Spread},
 };

@@ -5,7 +5,7 @@
 
 use std::vec;
 
-use rowmill_sdk::{KeptRef, arrow_array::cast::AsArray, prelude::*};
+use rowmill_sdk::{arrow_array::cast::AsArray, memory::KeptRef, prelude::*};
 
 use super::{Pages, Spill, numbers_in};
 use crate::{sort::order, store::cells};

@@ -9,7 +9,12 @@ mod scatter;
 use std::sync::{Arc, Mutex, Once};
 
 pub use merge::{Merge, in_order};
-use rowmill_sdk::{Budget, KeptRef, arrow_array::types::Int64Type, prelude::*, tracing};
+use rowmill_sdk::{
+    arrow_array::types::Int64Type,
+    memory::{Budget, KeptRef},
+    prelude::*,
+    tracing,
+};
 pub use scatter::{KEY, NUMBER, Scatter};
 
 use crate::store::cells;

@@ -6,8 +6,9 @@ use rowmill_sdk::{
     arrow_array::{BinaryViewArray, BooleanArray, builder::make_view, cast::AsArray, make_array},
     arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer, NullBuffer, ScalarBuffer},
     prelude::*,
-    text::Formatter,
 };
+use rowmill_sdk_lines::SpellColumn;
+use rowmill_sdk_text::Formatter;
 
 /// The longest text that a view holds itself.
 pub const INLINE: usize = 12;

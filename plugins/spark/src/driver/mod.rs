@@ -14,8 +14,8 @@ use std::{
 use rowmill_sdk::{
     prelude::*,
     spread::{Parts, PartsRef, Role, Spread},
-    workbench::{Delegate, Engine, Feed, Member, Part, Steps},
 };
+use rowmill_sdk_host::workbench::{Delegate, Engine, Feed, Member, Part, Steps};
 use spark::Spark;
 use stage::Subjob;
 

@@ -12,8 +12,8 @@ use rowmill_sdk::{
     serde_json::Value as Json,
     spread::{Scouts, ScoutsRef, Spread},
     tracing,
-    workbench::{Engine, Steps},
 };
+use rowmill_sdk_host::workbench::{Engine, Steps};
 
 use super::{
     Written,

@@ -1,7 +1,7 @@
 //! The stages of a subjob, for people.
 
 use bytesize::ByteSize;
-use rowmill_sdk::workbench::Steps;
+use rowmill_sdk_host::workbench::Steps;
 
 use super::{Channel, Place, Route, Stages, Start, Unit};
 

@@ -9,10 +9,8 @@ mod place;
 
 pub use explain::explain;
 pub use place::place;
-use rowmill_sdk::{
-    prelude::*,
-    workbench::{Feed, Outlet},
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_host::workbench::{Feed, Outlet};
 use serde::{Deserialize, Serialize};
 
 #[derive(Default)]
@@ -125,14 +123,14 @@ impl Stages {
     }
 
     /// The stages and the driver's steps, each after all that it needs.
-    pub fn in_order(&self, steps: &rowmill_sdk::workbench::Steps) -> Vec<Unit> {
+    pub fn in_order(&self, steps: &rowmill_sdk_host::workbench::Steps) -> Vec<Unit> {
         let mut order = Vec::new();
         steps.keys().for_each(|name| self.visit(self.unit_of(name), &feeds_of(steps), &mut order));
         order
     }
 }
 
-fn feeds_of(steps: &rowmill_sdk::workbench::Steps) -> impl Fn(&str) -> Vec<Feed> {
+fn feeds_of(steps: &rowmill_sdk_host::workbench::Steps) -> impl Fn(&str) -> Vec<Feed> {
     |name| steps[name].inputs.iter().flatten().cloned().collect()
 }
 

@@ -2,11 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use rowmill_sdk::{
-    prelude::*,
-    spread::Spread,
-    workbench::{Engine, Feed, Step, Steps},
-};
+use rowmill_sdk::{prelude::*, spread::Spread};
+use rowmill_sdk_host::workbench::{Engine, Feed, Step, Steps};
 
 use super::{Channel, Place, Route, Stage, Stages, Start, Unit, feeds_of};
 use crate::options::Options;

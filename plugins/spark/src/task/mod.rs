@@ -17,7 +17,10 @@ use rowmill_sdk::{
     prelude::*,
     serde_json::Value as Json,
     spread::{Role, Spread},
-    workbench::{self, Engine, Feed, Member, Part, Steps},
+};
+use rowmill_sdk_host::{
+    workbench,
+    workbench::{Engine, Feed, Member, Part, Steps},
 };
 use send::Sending;
 

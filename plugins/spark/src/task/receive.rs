@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use rowmill_sdk::{
-    KeptRef,
     arrow_array::{UInt32Array, types::Int64Type},
     arrow_buffer::Buffer,
+    memory::KeptRef,
     prelude::*,
 };
 

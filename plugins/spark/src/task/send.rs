@@ -10,8 +10,8 @@ use rowmill_sdk::{
     arrow_array::{Int64Array, cast::AsArray, types::Int64Type},
     prelude::*,
     spread::{Keyed, KeyerRef, Spread},
-    workbench::{Engine, Part, Steps},
 };
+use rowmill_sdk_host::workbench::{Engine, Part, Steps};
 
 use super::Task;
 use crate::{

@@ -5,11 +5,8 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
 };
 
-use rowmill_sdk::{
-    Decimal, JobInfo,
-    prelude::*,
-    text::{Parser, ReadOptions},
-};
+use rowmill_sdk::{Decimal, JobInfo, prelude::*};
+use rowmill_sdk_text::{Convert, Parser, ReadOptions};
 
 use super::{
     Arguments,

@@ -8,11 +8,8 @@ use std::{
     },
 };
 
-use rowmill_sdk::{
-    Splits,
-    prelude::*,
-    workbench::{Account, Added, Part},
-};
+use rowmill_sdk::{Splits, prelude::*};
+use rowmill_sdk_host::workbench::{Account, Added, Part};
 
 use super::{Arguments, columns::Columns};
 use crate::{

@@ -1,10 +1,7 @@
 //! Which columns are dates, and their patterns.
 
-use rowmill_sdk::{
-    JobInfo,
-    prelude::*,
-    text::{Parser, ReadOptions},
-};
+use rowmill_sdk::{JobInfo, prelude::*};
+use rowmill_sdk_text::{Parser, ReadOptions};
 
 /// Which comes first in a date of three numbers.
 #[derive(Clone, Copy, PartialEq)]

@@ -1,10 +1,7 @@
 //! Which columns are numbers, and how a file spells them.
 
-use rowmill_sdk::{
-    Decimal, JobInfo,
-    prelude::*,
-    text::{Parser, ReadOptions},
-};
+use rowmill_sdk::{Decimal, JobInfo, prelude::*};
+use rowmill_sdk_text::{Parser, ReadOptions};
 
 /// What stands ahead of decimal places, and between groups of digits.
 #[derive(Clone, Copy, PartialEq)]

@@ -1,6 +1,7 @@
 //! The first rows of a source, as text.
 
-use rowmill_sdk::{prelude::*, workbench::Account};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_host::workbench::Account;
 
 use crate::reader::Reader;
 

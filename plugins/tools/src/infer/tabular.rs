@@ -1,6 +1,7 @@
 //! A table in a file or a sheet: whether it has a header, and a last row that is no data.
 
-use rowmill_sdk::{prelude::*, text::quoted};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_text::quoted;
 
 use super::{
     Hints,

@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use rowmill_sdk::{prelude::*, text::quoted};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_text::quoted;
 
 use super::{
     Hints,

@@ -1,6 +1,7 @@
 //! The box of one component, and the tag on one link.
 
-use rowmill_sdk::{Reach, workbench::Outlined};
+use rowmill_sdk::Reach;
+use rowmill_sdk_host::workbench::Outlined;
 
 use super::{
     diagram::{self, Diagram, Wire},

@@ -2,10 +2,8 @@
 
 use std::path::PathBuf;
 
-use rowmill_sdk::{
-    Starts,
-    workbench::{Account, Link, Outline, Outlined, Subjob, Trigger},
-};
+use rowmill_sdk::control::Starts;
+use rowmill_sdk_host::workbench::{Account, Link, Outline, Outlined, Subjob, Trigger};
 
 /// The order in which triggers are drawn. The last two fire whenever all goes well.
 const TRIGGERS: [&str; 6] =

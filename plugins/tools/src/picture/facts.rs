@@ -3,8 +3,8 @@
 use rowmill_sdk::{
     Field,
     serde_json::{Value as Json, json},
-    workbench::{Outlined, Tally},
 };
+use rowmill_sdk_host::workbench::{Outlined, Tally};
 
 use super::diagram::Diagram;
 use crate::words;

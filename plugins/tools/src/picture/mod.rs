@@ -10,7 +10,8 @@ mod text;
 
 use std::path::PathBuf;
 
-use rowmill_sdk::{Result, error, workbench::Account};
+use rowmill_sdk::{Result, error};
+use rowmill_sdk_host::workbench::Account;
 
 use crate::command::{self, INVALID, JobOptions};
 

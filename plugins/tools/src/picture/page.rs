@@ -2,11 +2,8 @@
 
 use std::collections::HashSet;
 
-use rowmill_sdk::{
-    Result, Schema,
-    serde_json::{self, Value as Json},
-    workbench::{Account, Message, Outlined},
-};
+use rowmill_sdk::{Result, Schema, serde_json, serde_json::Value as Json};
+use rowmill_sdk_host::workbench::{Account, Message, Outlined};
 
 use super::{diagram::Diagram, facts, svg};
 use crate::words::{self, counted, grouped, markup};

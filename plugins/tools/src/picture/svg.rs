@@ -1,6 +1,6 @@
 //! A job as SVG. Subjobs go down the page in the order that they run, and rows flow across each.
 
-use rowmill_sdk::workbench::Account;
+use rowmill_sdk_host::workbench::Account;
 use unicode_width::UnicodeWidthStr;
 
 use super::{

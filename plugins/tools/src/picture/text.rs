@@ -1,6 +1,6 @@
 //! A job in the languages of Mermaid and Graphviz, which do their own layout.
 
-use rowmill_sdk::workbench::{Account, Trigger};
+use rowmill_sdk_host::workbench::{Account, Trigger};
 
 use super::diagram::{self, Diagram};
 use crate::words;

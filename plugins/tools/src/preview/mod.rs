@@ -4,10 +4,8 @@ mod needed;
 
 use std::{num::NonZeroUsize, path::PathBuf};
 
-use rowmill_sdk::{
-    prelude::*,
-    workbench::{Outline, Setup},
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_host::workbench::{Outline, Setup};
 
 use crate::{
     command::{self, FAILED, INVALID, JobOptions},
@@ -74,8 +72,8 @@ pub fn tap(setup: Setup, port: Option<String>) -> Result<Option<Tap>> {
     let mut rehearsal = parts::warning_rehearsal();
     rehearsal.replaced.extend(needed::all_but(job, name).map(|name| (name.clone(), parts::idle())));
     let subjob = job.subjobs.iter().find(|subjob| subjob.components.contains(name));
-    let repeats =
-        subjob.is_some_and(|subjob| subjob.in_loop || subjob.starts == Some(rowmill_sdk::Starts::OnEvent));
+    let repeats = subjob
+        .is_some_and(|subjob| subjob.in_loop || subjob.starts == Some(rowmill_sdk::control::Starts::OnEvent));
     Ok(Some(Tap { setup, rehearsal, port, limit: usize::MAX, repeats }))
 }
 

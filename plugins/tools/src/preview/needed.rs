@@ -2,11 +2,8 @@
 
 use std::collections::HashSet;
 
-use rowmill_sdk::{
-    Effects, Reach,
-    serde_json::Value as Json,
-    workbench::{Outline, Outlined},
-};
+use rowmill_sdk::{Effects, Reach, serde_json::Value as Json};
+use rowmill_sdk_host::workbench::{Outline, Outlined};
 
 use crate::command;
 

@@ -5,9 +5,10 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use rowmill_sdk::{
-    prelude::*,
-    workbench::{self, Account, Added, Message, Outlined, Rehearsal, Setup},
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_host::{
+    workbench,
+    workbench::{Account, Added, Message, Outlined, Rehearsal, Setup},
 };
 
 use super::{

@@ -2,11 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use rowmill_sdk::{
-    JobInfo,
-    prelude::*,
-    workbench::{self, Part},
-};
+use rowmill_sdk::{JobInfo, prelude::*};
+use rowmill_sdk_host::{workbench, workbench::Part};
 use similar::{Algorithm, DiffTag};
 
 use super::rows::{CellParser, Sheet};

@@ -2,11 +2,8 @@
 
 use std::sync::Arc;
 
-use rowmill_sdk::{
-    JobInfo, Origin, Variable,
-    prelude::*,
-    workbench::{Outlined, Part},
-};
+use rowmill_sdk::{JobInfo, Origin, Variable, prelude::*};
+use rowmill_sdk_host::workbench::{Outlined, Part};
 
 use super::{
     case::Mistakes,

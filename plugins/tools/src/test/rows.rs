@@ -1,10 +1,7 @@
 //! The CSV in which tests write rows.
 
-use rowmill_sdk::{
-    JobInfo,
-    prelude::*,
-    text::{Parser, ReadOptions},
-};
+use rowmill_sdk::{JobInfo, prelude::*};
+use rowmill_sdk_text::{Parser, ReadOptions};
 
 use super::spec::Rows;
 use crate::table::NULL;

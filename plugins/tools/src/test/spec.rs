@@ -6,7 +6,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rowmill_sdk::{Place, prelude::*, workbench::Setup};
+use rowmill_sdk::{Place, prelude::*};
+use rowmill_sdk_host::workbench::Setup;
 use toml::{
     Spanned,
     de::{DeTable, DeValue},

@@ -9,7 +9,7 @@ use std::borrow::Cow;
 
 pub use axes::Axis;
 pub use parse::MAX_DEPTH;
-use rowmill_sdk::text::Span;
+use rowmill_sdk_text::Span;
 
 /// A node's place in document order. An element is followed by its attributes, then its content.
 pub type Id = u32;

@@ -7,10 +7,8 @@ use quick_xml::{
     escape::{EscapeError, resolve_xml_entity},
     events::{BytesRef, BytesStart, Event, attributes::Attribute},
 };
-use rowmill_sdk::{
-    Error, Result, bail, error,
-    text::{SharedText, Span, quoted},
-};
+use rowmill_sdk::{Error, Result, bail, error};
+use rowmill_sdk_text::{SharedText, Span, quoted};
 
 use super::{Document, Id, Kind, Node, ROOT, declarations::Declarations};
 

@@ -9,11 +9,9 @@ use quick_xml::{
     events::Event,
     parser::{ElementParser, Parser},
 };
-use rowmill_sdk::{
-    Error, Result, error,
-    files::{MAX_RECORD_BYTES, TextReader},
-    text::SharedText,
-};
+use rowmill_sdk::{Error, Result, error};
+use rowmill_sdk_files::{MAX_RECORD_BYTES, TextReader};
+use rowmill_sdk_text::SharedText;
 
 use super::{Needs, needs::Header};
 use crate::{

@@ -1,8 +1,7 @@
 //! Rows as documents in a column: one for each row, for each run of rows with one key, or for them all.
 
-use rowmill_sdk::{
-    arrow_array::UInt32Array, arrow_buffer::BooleanBuffer, files::Encoding, language::Table, prelude::*,
-};
+use rowmill_sdk::{arrow_array::UInt32Array, arrow_buffer::BooleanBuffer, language::Table, prelude::*};
+use rowmill_sdk_files::Encoding;
 
 use super::{
     Shape,

@@ -9,10 +9,8 @@ use std::{
     },
 };
 
-use rowmill_sdk::{
-    files::{Destination, Encoding, Framing, OutputFile, Parts, Picker},
-    prelude::*,
-};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_files::{Destination, Encoding, Framing, OutputFile, Parts, Picker};
 
 use super::{
     layout::Layout,

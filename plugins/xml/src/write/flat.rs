@@ -1,6 +1,7 @@
 //! tFileOutputXML.
 
-use rowmill_sdk::{files::Picker, language::Table, prelude::*};
+use rowmill_sdk::{language::Table, prelude::*};
+use rowmill_sdk_files::Picker;
 
 use super::{
     Content, Detailed, Shape, Style,

@@ -1,6 +1,7 @@
 //! A planned [`Shape`].
 
-use rowmill_sdk::{language::Table, prelude::*, text::Formatter};
+use rowmill_sdk::{language::Table, prelude::*};
+use rowmill_sdk_text::Formatter;
 
 use super::{
     Content, Detailed, Formulas, Nulls, Shape, Style, Wanted,

@@ -20,7 +20,8 @@ pub use field::WriteField;
 pub use flat::FlatOutput;
 pub use formulas::{Formulas, Wanted};
 pub use nested::NestedOutput;
-use rowmill_sdk::{prelude::*, text::WriteOptions};
+use rowmill_sdk::prelude::*;
+use rowmill_sdk_text::WriteOptions;
 pub use spelling::Cells;
 
 /// The elements that rows are written as.

@@ -1,12 +1,8 @@
 //! Values as the text of XML.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use rowmill_sdk::{
-    arrow_array::StringViewArray,
-    arrow_buffer::NullBuffer,
-    prelude::*,
-    text::{Formatter, quoted},
-};
+use rowmill_sdk::{arrow_array::StringViewArray, arrow_buffer::NullBuffer, prelude::*};
+use rowmill_sdk_text::{Formatter, quoted};
 
 use crate::document::{Document, ROOT};
 

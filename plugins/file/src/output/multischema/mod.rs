@@ -7,7 +7,8 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering::AcqRel},
 };
 
-use rowmill_sdk::{Lookup, prelude::*, text::LineWriter};
+use rowmill_sdk::{Lookup, prelude::*};
+use rowmill_sdk_lines::LineWriter;
 use tree::{Kind, Link, Tree};
 
 use super::{

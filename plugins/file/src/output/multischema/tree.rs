@@ -8,11 +8,9 @@ use std::{
     },
 };
 
-use rowmill_sdk::{
-    Position,
-    prelude::*,
-    text::{Delimiters, Formatter, LineWriter, Spelled, quoted},
-};
+use rowmill_sdk::{Position, prelude::*};
+use rowmill_sdk_lines::{Delimiters, LineWriter, Spelled};
+use rowmill_sdk_text::{Formatter, quoted};
 
 use crate::output::encode::Lines;
 

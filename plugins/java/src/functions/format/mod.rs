@@ -3,7 +3,8 @@
 mod number;
 mod parse;
 
-use rowmill_sdk::{Result, text::DatePattern};
+use rowmill_sdk::Result;
+use rowmill_sdk_text::DatePattern;
 
 use super::{
     locale::{Locale, english},

@@ -2,7 +2,8 @@
 
 use std::fmt::Write;
 
-use rowmill_sdk::{Decimal, Result, Rounding, text};
+use rowmill_sdk::{Decimal, Result, Rounding};
+use rowmill_sdk_text as text;
 
 use super::{Locale, Specifier, ZEROS};
 use crate::{functions::boxed::in_radix, objects::BigInteger, spell, value::Val};

@@ -1,6 +1,7 @@
 //! Reading a format: `%[argument$][flags][width][.precision]conversion`.
 
-use rowmill_sdk::{Result, text::DatePattern};
+use rowmill_sdk::Result;
+use rowmill_sdk_text::DatePattern;
 
 use super::{Flags, Format, Specifier};
 use crate::{exception::exception, run::Zone};
@@ -45,7 +46,7 @@ impl Format {
                 continue;
             }
             let invalid = || {
-                let shown = rowmill_sdk::text::quoted(&rest[before.len()..]);
+                let shown = rowmill_sdk_text::quoted(&rest[before.len()..]);
                 exception("IllegalArgumentException", format!("the format can't be read at {shown}"))
             };
             let last = pieces.last().map(|(_, last)| last.argument);

@@ -10,7 +10,8 @@ use std::{
 
 use engine::Engine;
 pub use engine::{Groups, group};
-use rowmill_sdk::{Result, text::quoted};
+use rowmill_sdk::Result;
+use rowmill_sdk_text::quoted;
 
 use crate::{
     exception::{exception, throw},

@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use rowmill_sdk::{Date, DateTime, Instant, Result, jiff::tz::TimeZone, text::DatePattern};
+use rowmill_sdk::{Date, DateTime, Instant, Result, jiff::tz::TimeZone};
+use rowmill_sdk_text::DatePattern;
 
 use crate::{
     exception::throw,

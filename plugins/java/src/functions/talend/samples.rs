@@ -1,6 +1,7 @@
 //! The routines that make up data: `TalendDataGenerator`, and the random ones of the others.
 
-use rowmill_sdk::{DateTime, Result, text::DatePattern};
+use rowmill_sdk::{DateTime, Result};
+use rowmill_sdk_text::DatePattern;
 
 use crate::{
     exception::throw,

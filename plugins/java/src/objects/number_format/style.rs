@@ -2,10 +2,9 @@
 
 use std::fmt::Write;
 
-use rowmill_sdk::{
-    Decimal, Result, Rounding,
-    text::{self, quoted},
-};
+use rowmill_sdk::{Decimal, Result, Rounding};
+use rowmill_sdk_text as text;
+use rowmill_sdk_text::quoted;
 
 use crate::{
     exception::{exception, throw},

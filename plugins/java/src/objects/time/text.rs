@@ -4,13 +4,9 @@ use std::fmt::Write;
 
 use rowmill_sdk::{
     Date, DateTime, Error, Result,
-    jiff::{
-        civil,
-        fmt::temporal::Pieces,
-        tz::{self, Offset},
-    },
-    text::{DatePattern, quoted},
+    jiff::{civil, fmt::temporal::Pieces, tz, tz::Offset},
 };
+use rowmill_sdk_text::{DatePattern, quoted};
 
 use super::{Temporal, TimeZone};
 use crate::{

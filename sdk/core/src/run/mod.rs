@@ -1,0 +1,207 @@
+//! What the kernel gives a component while it runs.
+
+mod job;
+mod variable;
+
+use std::{any::Any, sync::Arc, time::Duration};
+
+pub use job::JobInfo;
+use serde::{Deserialize, Serialize};
+pub use variable::Variable;
+
+use crate::{
+    Batch, Blob, DateTime, Error, ExchangeRef, Handle, Result, Value,
+    control::{ChildJob, ChildOutcome, ContextEntry, Event, Loaded, ProgressRef, Reloaded},
+    error, interface,
+    memory::{Budget, KeptRef, ReservationRef},
+    spread::Role,
+};
+
+interface! {
+    /// The kernel's side of a [`Run`].
+    #[doc(hidden)]
+    pub trait Runner => Run {
+        /// The job that is running.
+        fn job() -> JobInfo;
+        /// The current time in the job's zone, or the time that `--now` has fixed.
+        fn now() -> DateTime;
+
+        /// The values of some variables. One that was never set is null.
+        fn get(variables: Vec<Variable>) -> Vec<Value>;
+        /// Sets a variable, and gives what it held. A context value is converted to its declared type.
+        fn set(variable: Variable, value: Value) -> Value;
+        /// Takes an entry out of `globalMap`, and gives what it held.
+        fn remove_global(key: String) -> Value;
+        /// The keys of `globalMap`.
+        fn global_keys() -> Vec<String>;
+        /// The component's own name, which its variables start with.
+        fn component() -> String;
+        /// Every context variable.
+        fn context() -> Vec<ContextEntry>;
+        /// Sets a context variable from data, unless the command line has set it.
+        fn load_context(name: String, value: Value) -> Loaded;
+
+        /// Writes to standard output at once.
+        fn print(text: Blob) -> ();
+        /// `text` with every secret starred out.
+        fn mask(text: String) -> String;
+        /// Keeps a secret that was learned during the run out of all that the kernel shows.
+        fn hide(secret: String) -> ();
+        /// Hands events to the job's catchers.
+        fn publish(events: Vec<Event>) -> ();
+        /// The events that this catcher's subjob was started for.
+        fn events() -> Vec<Event>;
+
+        /// Runs the subjobs that iterate over this component, with these variables set.
+        fn iterate(item: Vec<(Variable, Value)>) -> ();
+        /// Runs the components that feed `lookup`, with these variables set, and gives its rows.
+        fn reload(lookup: Reloaded, variables: Vec<(Variable, Value)>) -> Vec<Batch>;
+        /// Runs another job to its end.
+        fn run_job(child: ChildJob) -> ChildOutcome;
+        /// Lets the job go on, but has it fail at its end, unless this attempt of the subjob is retried.
+        fn fail_at_end(error: Error) -> ();
+        /// Fails if the work has been told to stop. Call it in any loop that may run for long.
+        fn check_stopped() -> ();
+        /// Fails only if a signal has come. It suits a thread of the pack's own, which the kernel can't
+        /// tell to be working on rows ahead of a failure.
+        fn check_signal() -> ();
+        /// Waits, and fails as soon as the work is told to stop.
+        fn sleep(duration: Duration) -> ();
+
+        /// Has `transaction` committed or aborted when `lifetime` ends.
+        fn enlist(lifetime: Lifetime, transaction: TransactionRef) -> ();
+        /// Says that rows which this component counted as delivered have been rolled back. With no
+        /// number, they are all that it delivered in this run of the subjob, which has ended.
+        fn undo_rows(rows: Option<u64>) -> ();
+        /// Tells of work that nothing will undo, and that a second attempt would do again, such as
+        /// "3 rows are committed to `orders`". A `retry` that would repeat it is then refused.
+        fn note_lasting(what: String) -> ();
+        /// Whether this subjob, or one that it runs inside, has a `retry`.
+        fn may_be_retried() -> bool;
+        /// What is shared under `key`, by this subjob or job, or by one that it runs inside.
+        fn find_shared(key: String) -> Option<Handle>;
+        /// Shares `value` under `key` until `lifetime` ends, unless something is shared there for
+        /// the same lifetime already. Gives whichever is shared now.
+        fn share(lifetime: Lifetime, key: String, value: Handle) -> Handle;
+        /// Stops sharing whatever [`Run::find_shared`] would find.
+        fn unshare(key: String) -> ();
+
+        /// As [`Plan::service`](crate::Plan::service).
+        fn service(name: String) -> Option<Handle>;
+
+        /// What this component last saved for `scope`, in this run or an earlier one.
+        fn load_state(scope: Option<String>) -> Option<serde_json::Value>;
+        /// Saves state. It is stored after the outputs, and only if the whole job succeeds.
+        fn save_state(scope: Option<String>, state: serde_json::Value) -> ();
+        /// Like [`Run::save_state`], but the kernel asks `progress` for the state once, when the job has
+        /// succeeded. So a loop pays nothing for each item, and [`Run::load_state`] goes on giving the
+        /// state that the run started with.
+        fn track_state(scope: Option<String>, progress: ProgressRef) -> ();
+        /// Keeps this run's state from being stored, because rows that it counts as delivered were undone.
+        fn hold_back_state(reason: String) -> ();
+
+        /// Keeps rows in memory if there is room, and otherwise on disk.
+        fn keep(rows: Batch) -> KeptRef;
+        /// Keeps rows on disk.
+        fn spill(rows: Batch) -> KeptRef;
+        /// A place to [keep](Run::keep) batches by partition and position.
+        fn exchange(partitions: usize) -> ExchangeRef;
+        /// Starts counting memory that the step holds itself.
+        fn reserve() -> ReservationRef;
+        /// How much memory there is for steps to hold.
+        fn budget() -> Budget;
+        /// What [`Run::wanted`] gives, for the port at this position.
+        fn wanted_columns(port: usize) -> Vec<bool>;
+        /// Whether a step of this subjob works best in [bulk](crate::Effects::bulk).
+        fn favours_bulk() -> bool;
+        /// Which part of its work the step is to do, if that is [spread](crate::spread) over tasks.
+        fn role() -> Role;
+        /// Runs `task` for each number below `count`, on the kernel's threads.
+        fn spread(count: usize, task: TaskRef) -> ();
+    }
+}
+
+/// How long something is shared, or when a transaction ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Lifetime {
+    /// This run of this subjob.
+    Subjob,
+    /// This run of this job.
+    Job,
+    /// The run of the outermost job.
+    RootJob,
+}
+
+interface! {
+    /// Work that is kept only if its subjob, or its job, succeeds.
+    pub trait Transaction => TransactionRef {
+        /// Does all that can still fail. All prepare before any commits.
+        fn prepare() -> ();
+        /// Lets the work be seen.
+        fn commit() -> ();
+        /// Undoes the work. It comes instead of a commit, or after one that failed.
+        fn abort() -> ();
+    }
+}
+
+interface! {
+    /// What [`Run::spread`] runs.
+    #[doc(hidden)]
+    pub trait Task => TaskRef {
+        /// Does one part.
+        fn run(part: usize) -> ();
+    }
+}
+
+struct Parts<F>(F);
+
+impl<F: Fn(usize) -> Result<()> + Send + Sync + 'static> Task for Parts<F> {
+    fn run(&self, part: usize) -> Result<()> {
+        (self.0)(part)
+    }
+}
+
+/// The key that is shared in a subjob whose watermark has passed nothing.
+const NO_NEW_ROWS: &str = "rowmill.no new rows";
+
+impl Run {
+    /// Says that this component passes only rows that no earlier run has, and has found none.
+    pub fn note_no_new_rows(&self) -> Result<()> {
+        self.share(Lifetime::Subjob, NO_NEW_ROWS.into(), Handle::new(())).map(drop)
+    }
+
+    /// Whether a component of this subjob has [found no new rows](Run::note_no_new_rows). A writer then
+    /// keeps what the run before wrote, since those rows will never come again.
+    pub fn has_no_new_rows(&self) -> Result<bool> {
+        Ok(self.find_shared(NO_NEW_ROWS.into())?.is_some())
+    }
+
+    /// The value of one variable.
+    pub fn value(&self, variable: Variable) -> Result<Value> {
+        Ok(self.get(vec![variable])?.pop().unwrap_or_default())
+    }
+
+    /// Sets one of this component's variables, such as `NB_FILE`.
+    pub fn set_own(&self, name: &str, value: impl Into<Value>) -> Result<()> {
+        self.set(Variable::of(&self.component()?, name), value.into()).map(drop)
+    }
+
+    /// This pack's value that is shared under `key` for `lifetime`, which starts as `T::default()`.
+    pub fn shared<T: Any + Default + Send + Sync>(&self, lifetime: Lifetime, key: &str) -> Result<Arc<T>> {
+        let shared = self.share(lifetime, key.into(), Handle::new(T::default()))?;
+        shared.open().ok_or_else(|| error!("`{key}` is in use by another pack"))
+    }
+
+    /// Runs `task` for each number below `count`, on the kernel's threads, and gives the results.
+    pub fn in_parallel<T: Send + 'static>(
+        &self,
+        count: usize,
+        task: impl Fn(usize) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<Vec<T>> {
+        let (sender, results) = std::sync::mpsc::channel();
+        self.spread(count, TaskRef::new(Parts(move |part| Ok(sender.send((part, task(part)?))?))))?;
+        let mut results: Vec<_> = results.try_iter().collect();
+        results.sort_by_key(|(part, _)| *part);
+        Ok(results.into_iter().map(|(_, result)| result).collect())
+    }
+}

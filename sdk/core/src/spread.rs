@@ -1,0 +1,140 @@
+//! How a step's work can be divided among the tasks of a cluster.
+//!
+//! Each task is a process that plans the component anew, from the same settings, and gives it some of the
+//! rows. The integers that the tasks leave in the component's own variables are added up. A step that says
+//! nothing runs whole in the process that has the job, which is always right.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use crate::{Batch, Column, Lookup, Plan, Result, Run, interface};
+
+/// What [`Plan::spreads`] declares. [`Effects`](crate::Effects) that need order overrule it.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Spread {
+    /// It can't be divided with these settings, for a reason such as "it has a `limit`".
+    Not(String),
+    /// What it does for a row depends on no other row, and each task gets the whole of each lookup.
+    /// [`Work::each_batch`](crate::Work::each_batch) declares this.
+    Rows,
+    /// As [`Spread::Rows`], but one of these lookups may be divided by key instead. The rows that it sends
+    /// must keep the [serial numbers](Batch::serials) of their main rows.
+    Joined(Vec<JoinKeys>),
+    /// A source, whose input can be cut into shares.
+    Shares(DividerRef),
+    /// Rows with equal keys must meet, in row order. Each row that it sends has the
+    /// [serial number](Batch::serials) of the row whose place it takes.
+    Groups(KeyerRef),
+    /// It sorts rows by keys of `bytes`, and equal ones keep their order.
+    Sorted(KeyerRef),
+    /// It writes one `Destination` of lines, which depend on their rows alone.
+    Parts,
+}
+
+/// The keys on both sides of a join.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct JoinKeys {
+    /// The lookup's position among all inputs.
+    pub input: usize,
+    /// For the lookup's rows.
+    pub of_lookup: KeyerRef,
+    /// For the main rows. One that seeks no match may have null.
+    pub of_main: KeyerRef,
+}
+
+impl JoinKeys {
+    /// The keys by which `lookup` is joined.
+    pub fn new(lookup: Lookup, of_lookup: KeyerRef, of_main: KeyerRef) -> Self {
+        Self { input: lookup.0, of_lookup, of_main }
+    }
+}
+
+interface! {
+    /// Tells where rows must go, ahead of a shuffle.
+    pub trait Keyer => KeyerRef {
+        /// The keys of some rows.
+        fn keys(rows: Batch, run: Run) -> Keyed;
+    }
+}
+
+/// What a [`Keyer`] gives.
+#[derive(Serialize, Deserialize)]
+pub struct Keyed {
+    /// To sort by, `bytes`. Otherwise a `long` hash of each key, which is the same in every process.
+    pub keys: Column,
+    /// What the step is to get in place of the rows, if they can be summed up. The keys are then theirs.
+    pub condensed: Option<Batch>,
+}
+
+impl From<Column> for Keyed {
+    fn from(keys: Column) -> Self {
+        Self { keys, condensed: None }
+    }
+}
+
+impl<F: Fn(Batch, Run) -> Result<Keyed> + Send + Sync + 'static> Keyer for F {
+    fn keys(&self, rows: Batch, run: Run) -> Result<Keyed> {
+        self(rows, run)
+    }
+}
+
+interface! {
+    /// Cuts a source's input into shares, which are plain data. For whole files, see
+    /// `files::by_file`.
+    pub trait Divider => DividerRef {
+        /// The bytes of the whole input, unless no other process could read it.
+        fn size(run: Run) -> Option<u64>;
+        /// Shares of about `bytes` each, in row order. Each becomes a task's [`Role::Share`].
+        fn divide(bytes: u64, scouts: ScoutsRef, run: Run) -> Vec<Json>;
+        /// Answers, in a task, a question that `divide` has asked.
+        fn scout(question: Json, run: Run) -> Json;
+    }
+}
+
+interface! {
+    /// Looks at an input on the cluster, so that the driver need not read it.
+    pub trait Scouts => ScoutsRef {
+        /// What [`Divider::scout`] answers to each question.
+        fn ask(questions: Vec<Json>) -> Vec<Json>;
+    }
+}
+
+/// What a step is to do in this process. See [`Run::role`].
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub enum Role {
+    /// All of its work, on the rows as they are.
+    #[default]
+    Whole,
+    /// A source reads this share.
+    Share(Json),
+    /// It gets its rows as its [`Keyer`] has left them.
+    Shuffled,
+    /// A writer writes this new file, in place of its own.
+    Part(PathBuf),
+    /// A writer's file is made of the parts that tasks write.
+    Gather {
+        /// None if the rows come to this process after all.
+        parts: Option<PartsRef>,
+        /// Whether the parts stay apart, in a folder with the file's name.
+        as_folder: bool,
+    },
+}
+
+interface! {
+    /// The parts of one file.
+    pub trait Parts => PartsRef {
+        /// Says in which folder the tasks are to write them.
+        fn write_in(folder: PathBuf) -> ();
+        /// One for each task, in row order. It is asked when the subjob prepares.
+        fn written() -> Vec<PathBuf>;
+    }
+}
+
+impl Plan {
+    /// Declares how the work can be divided among tasks.
+    pub fn spreads(&self, spread: Spread) {
+        self.planned.borrow_mut().spread = Some(spread);
+    }
+}

@@ -1,0 +1,184 @@
+//! The files that a path stands for.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+use rowmill_sdk::{Context, FilePath, Result, Run, bail, error, settings, spread::Role, url_scheme};
+
+use super::{
+    InputFile, Located, SchemeRef, Share, pipe,
+    remote::{self, PieceReader},
+    zip::Entries,
+};
+
+/// What a reader does when its file is not there.
+#[settings]
+#[derive(Default)]
+pub enum Missing {
+    /// Fails the job.
+    #[default]
+    Fail,
+    /// Reads no rows.
+    Skip,
+}
+
+/// The files of a reader, each opened when its turn comes.
+///
+/// A glob gives its matches in name order, and a `.zip` its entries. `-` is standard input.
+pub struct InputFiles {
+    paths: std::vec::IntoIter<PathBuf>,
+    /// In a task, its own files in place of those.
+    shared: std::vec::IntoIter<Located>,
+    entries: Option<Entries>,
+    run: Option<Run>,
+    /// What opens the paths, if they are URLs.
+    remote: Option<(SchemeRef, Run)>,
+    size: Option<u64>,
+    unpacks: bool,
+}
+
+impl InputFiles {
+    /// Finds the files. A read that waits keeps asking `run` whether to stop; a command has none.
+    pub fn find<'r>(file: &FilePath, missing: Missing, run: impl Into<Option<&'r Run>>) -> Result<Self> {
+        let run = run.into();
+        if let Some(run) = run
+            && let Role::Share(share) = run.role()?
+        {
+            return Ok(Self::of_share(serde_json::from_value(share)?, run));
+        }
+        let remote = file.scheme().map(|name| remote::scheme(name, run)).transpose()?;
+        let paths = match &file.glob {
+            _ if let Some((scheme, run)) = &remote => {
+                let found = scheme.find(name_of(file), file.glob.clone(), run.clone());
+                found
+                    .context(|| format!("can't read {}", name_of(file)))?
+                    .into_iter()
+                    .map(PathBuf::from)
+                    .collect()
+            }
+            _ if file.is_standard_stream() => {
+                run.map_or(Ok(()), pipe::claim_standard_input)?;
+                vec![file.path.clone()]
+            }
+            // A name such as `sales [1].csv` is a file before it is a glob.
+            Some(glob) if !file.is_file() => super::glob::matches(glob)?,
+            _ => match file.metadata() {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+                _ => vec![file.path.clone()],
+            },
+        };
+        if paths.is_empty() && missing == Missing::Fail {
+            let problem = if file.glob.is_some() { "no file matches" } else { "there is no file" };
+            let help = "check the path, or set `missing = \"skip\"` to read no rows when it is not there";
+            return Err(error!("{problem} {}", name_of(file)).help(help));
+        }
+        let size = paths.iter().map(|path| InputFile::plain_size(path)).sum();
+        Ok(Self { paths: paths.into_iter(), run: run.cloned(), remote, size, ..Self::none() })
+    }
+
+    fn none() -> Self {
+        let (paths, shared) = Default::default();
+        Self { paths, shared, entries: None, run: None, remote: None, size: None, unpacks: true }
+    }
+
+    /// The files of one task.
+    pub fn of_share(share: Share, run: &Run) -> Self {
+        Self { shared: share.files.into_iter(), run: Some(run.clone()), ..Self::none() }
+    }
+
+    /// Finds the files for other processes to read, unless one is a stream or is not a file.
+    pub fn locate(file: &FilePath, missing: Missing, run: &Run) -> Result<Option<Vec<Located>>> {
+        if file.is_standard_stream() {
+            return Ok(None);
+        }
+        let Self { paths, remote, .. } = Self::find(file, missing, run)?;
+        let locate = |path: PathBuf| {
+            let name = name_of(&path);
+            if let Some((scheme, run)) = &remote {
+                let (size, pass) =
+                    scheme.pass(name.clone(), run.clone()).context(|| format!("can't read {name}"))?;
+                return Ok(Some(Located { name, path, size, pass: Some(pass) }));
+            }
+            // `/dev/stdin` may lead to a file, but leads elsewhere in another process.
+            let is_own = ["/dev/stdin", "/dev/fd", "/proc"].iter().any(|own| path.starts_with(own));
+            let facts = path.metadata().ok().filter(|facts| facts.is_file() && !is_own);
+            let path = std::path::absolute(path)?;
+            Ok(facts.map(|facts| Located { name, path, size: facts.len(), pass: None }))
+        };
+        paths.map(locate).collect()
+    }
+
+    /// Whether `file` may stand for more than one file, for [`Origin::among_several`](rowmill_sdk::Origin::among_several).
+    pub fn may_be_several(file: &FilePath) -> bool {
+        file.glob.is_some() || has_extension(file, "zip")
+    }
+
+    /// Whether compressed files and archives are unpacked, as they are to start with.
+    pub fn unpacking(self, unpacks: bool) -> Self {
+        Self { unpacks, ..self }
+    }
+
+    /// The bytes of all the files, if they are known before they are read.
+    pub fn size(&self) -> Option<u64> {
+        self.size
+    }
+}
+
+impl Iterator for InputFiles {
+    type Item = Result<InputFile>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            if let Some(entry) = self.entries.as_mut().and_then(Iterator::next) {
+                return Some(entry);
+            }
+            let shared = self.shared.next();
+            let (path, name) = match &shared {
+                Some(file) => (file.path.clone(), file.name.clone()),
+                None => self.paths.next().map(|path| (path.clone(), name_of(&path)))?,
+            };
+            let opened = self.open(path, &name, shared).context(|| format!("can't read {name}"));
+            if let Some(file) = opened.transpose() {
+                return Some(file);
+            }
+        }
+    }
+}
+
+impl InputFiles {
+    /// Gives nothing for an archive, whose entries come next.
+    fn open(&mut self, path: PathBuf, name: &str, shared: Option<Located>) -> Result<Option<InputFile>> {
+        let is_archive = self.unpacks && has_extension(&path, "zip");
+        if is_archive && path.to_str().and_then(url_scheme).is_some() {
+            bail!("a zip archive has to be downloaded first");
+        }
+        let pieces = match (shared.zip(self.run.as_ref()), &self.remote) {
+            (Some((file, run)), _) => file.reach(0, run)?,
+            (None, Some((scheme, run))) => Some(scheme.open(name.into(), run.clone())?),
+            (None, None) => None,
+        };
+        if let Some(pieces) = pieces {
+            return InputFile::unpacked(PieceReader::new(pieces), &path, name, self.unpacks).map(Some);
+        }
+        if is_archive {
+            self.entries = Some(Entries::open(path, name)?);
+            return Ok(None);
+        }
+        InputFile::open(&path, name, self.unpacks, self.run.as_ref()).map(Some)
+    }
+}
+
+pub(crate) fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+/// A path as messages show it: from the working directory, if it is under that.
+fn name_of(path: &Path) -> String {
+    if path.as_os_str() == "-" {
+        return "standard input".into();
+    }
+    let here = std::env::current_dir().unwrap_or_default();
+    path.strip_prefix(here).unwrap_or(path).display().to_string()
+}

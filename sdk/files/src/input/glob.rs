@@ -1,0 +1,73 @@
+//! The files that a glob matches.
+//!
+//! The `glob` crate matches the names, but its own walk can't take a name that is not UTF-8.
+
+use std::{
+    fs, io,
+    path::{Component, Path, PathBuf},
+};
+
+use glob::{MatchOptions, Pattern};
+use rowmill_sdk::{Context, Result};
+
+/// In name order. As in a shell, a wildcard passes over hidden files, which include outputs that are
+/// still being written.
+pub(super) fn matches(glob: &str) -> Result<Vec<PathBuf>> {
+    let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
+    let mut found = vec![PathBuf::new()];
+    for part in Path::new(glob).components() {
+        let text = part.as_os_str().to_string_lossy();
+        if !matches!(part, Component::Normal(_)) || !text.contains(['*', '?', '[']) {
+            found.iter_mut().for_each(|path| path.push(part));
+            continue;
+        }
+        let pattern = Pattern::new(&text).context(|| format!("{glob} is not a glob"))?;
+        let is_match = |path: &PathBuf| {
+            pattern.matches_with(&path.file_name().unwrap_or_default().to_string_lossy(), options)
+        };
+        for folder in std::mem::take(&mut found) {
+            if text == "**" {
+                add_folders(folder, &mut found)?;
+            } else {
+                found.extend(entries(&folder)?.into_iter().filter(is_match));
+            }
+        }
+    }
+    found.retain(|path| path.symlink_metadata().is_ok() && !path.is_dir());
+    found.sort();
+    found.dedup();
+    Ok(found)
+}
+
+/// Adds `folder` and those under it, but for hidden ones and links that lead back up.
+fn add_folders(folder: PathBuf, found: &mut Vec<PathBuf>) -> Result<()> {
+    for entry in entries(&folder)? {
+        let is_hidden = entry.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b".");
+        if !is_hidden && entry.is_dir() && !leads_back(&entry)? {
+            add_folders(entry, found)?;
+        }
+    }
+    found.push(folder);
+    Ok(())
+}
+
+fn leads_back(folder: &Path) -> Result<bool> {
+    if !folder.is_symlink() {
+        return Ok(false);
+    }
+    let target = folder.canonicalize()?;
+    let is_target = |above: &Path| Path::new(".").join(above).canonicalize().is_ok_and(|real| real == target);
+    Ok(folder.ancestors().skip(1).any(is_target))
+}
+
+/// What a folder holds, which is nothing if there is no such folder.
+fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let listed = fs::read_dir(Path::new(".").join(folder))
+        .and_then(|entries| entries.map(|entry| Ok(folder.join(entry?.file_name()))).collect());
+    match listed {
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+            Ok(Vec::new())
+        }
+        listed => listed.context(|| format!("can't read {}", folder.display())),
+    }
+}

@@ -1,0 +1,59 @@
+//! Files that a pack reads for a reader, by the scheme of their URL.
+
+use std::io::{self, Read};
+
+use rowmill_sdk::{Blob, Result, Run, error, interface};
+
+use super::pipe::Carried;
+
+interface! {
+    /// What a pack offers as the service `files/SCHEME`, so that every reader takes `SCHEME://` as its file.
+    pub trait Scheme => SchemeRef {
+        /// The URL of each file that is there, in order: `url` itself, or else the matches of `glob`.
+        fn find(url: String, glob: Option<String>, run: Run) -> Vec<String>;
+        /// Opens one of those.
+        fn open(url: String, run: Run) -> PiecesRef;
+        /// The size of one of those, and a pass with which another process can read it.
+        fn pass(url: String, run: Run) -> (u64, serde_json::Value);
+        /// Opens the file that a pass is for, at the byte `start`.
+        fn redeem(pass: serde_json::Value, start: u64, run: Run) -> PiecesRef;
+    }
+}
+
+interface! {
+    /// The bytes of an open file.
+    pub trait Pieces => PiecesRef {
+        /// The next of them, or none at its end. It fails if the file is cut short.
+        fn next_piece() -> Blob;
+    }
+}
+
+pub(super) fn scheme(name: &str, run: Option<&Run>) -> Result<(SchemeRef, Run)> {
+    let run = run.ok_or_else(|| error!("only a job can read a URL"))?;
+    let service = run.service(format!("files/{name}"))?;
+    let unknown = || error!("no pack reads files at `{name}://`").help("download the file first");
+    Ok((SchemeRef(service.ok_or_else(unknown)?), run.clone()))
+}
+
+pub(super) struct PieceReader {
+    pieces: PiecesRef,
+    piece: Blob,
+    taken: usize,
+}
+
+impl PieceReader {
+    pub fn new(pieces: PiecesRef) -> Self {
+        Self { pieces, piece: Vec::new().into(), taken: 0 }
+    }
+}
+
+impl Read for PieceReader {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        if self.taken == self.piece.len() {
+            (self.piece, self.taken) = (self.pieces.next_piece().map_err(Carried::wrap)?, 0);
+        }
+        let count = (&self.piece[self.taken..]).read(into)?;
+        self.taken += count;
+        Ok(count)
+    }
+}

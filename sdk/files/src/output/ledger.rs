@@ -1,0 +1,220 @@
+//! Which files a run has written, whatever the pack or the child job, and so whether a writer adds to one.
+
+use std::{
+    collections::HashMap,
+    hash::{DefaultHasher, Hash, Hasher},
+    path::Path,
+    sync::Mutex,
+};
+
+use rowmill_sdk::{JobInfo, Lifetime, Result, Run, error, interface};
+use serde::{Deserialize, Serialize};
+
+use super::{Destination, transaction::Context};
+
+/// Every pack looks here, so the first to write a file keeps the ledger for them all.
+const KEY: &str = "rowmill/the files of the run";
+
+interface! {
+    /// What a run has committed, by the real path of each file.
+    pub(super) trait FileLedger => FileLedgerRef {
+        /// The last commit to `name`.
+        fn entry(name: String) -> Option<LedgerEntry>;
+        /// Records a commit, and gives whether it is the first to `name`.
+        fn note(name: String, entry: LedgerEntry) -> bool;
+        /// Records that a component has opened `name` to read it.
+        fn note_read(name: String) -> ();
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct LedgerEntry {
+    pub component: String,
+    /// A hash of the columns and the format, if the component has given them.
+    pub shape: Option<u64>,
+    pub was_read: bool,
+    /// For a file that is split, the number of its next part.
+    pub next_part: usize,
+}
+
+#[derive(Default)]
+struct Entries(Mutex<HashMap<String, LedgerEntry>>);
+
+impl FileLedger for Entries {
+    fn entry(&self, name: String) -> Result<Option<LedgerEntry>> {
+        Ok(self.0.lock()?.get(&name).cloned())
+    }
+
+    fn note(&self, name: String, entry: LedgerEntry) -> Result<bool> {
+        Ok(self.0.lock()?.insert(name, entry).is_none())
+    }
+
+    fn note_read(&self, name: String) -> Result<()> {
+        self.0.lock()?.entry(name).and_modify(|entry| entry.was_read = true);
+        Ok(())
+    }
+}
+
+impl FileLedgerRef {
+    pub fn of(run: &Run) -> Result<Self> {
+        run.share(Lifetime::RootJob, KEY.into(), Self::new(Entries::default()).0).map(Self)
+    }
+
+    pub fn entry_of(&self, path: &Path) -> Result<Option<LedgerEntry>> {
+        self.entry(path.to_string_lossy().into())
+    }
+
+    pub fn note_file(&self, path: &Path, entry: LedgerEntry) -> Result<()> {
+        self.note(path.to_string_lossy().into(), entry).map(drop)
+    }
+}
+
+/// A component, among those of all the jobs of a run.
+pub(super) fn name_of(component: &str, job: &JobInfo) -> String {
+    format!("`{component}` of {}", job.folder.join(&job.name).display())
+}
+
+/// The files that a run has written, for a component that puts files in place without a [`Destination`].
+/// Each path must have its folder's links followed.
+pub struct WrittenFiles {
+    ledger: FileLedgerRef,
+    component: String,
+}
+
+impl WrittenFiles {
+    /// Those of the outermost job, and of all the jobs that it runs.
+    pub fn of(run: &Run) -> Result<Self> {
+        Ok(Self { ledger: FileLedgerRef::of(run)?, component: name_of(&run.component()?, &run.job()?) })
+    }
+
+    /// The component that last wrote `path`, if one has.
+    pub fn writer(&self, path: &Path) -> Result<Option<String>> {
+        Ok(self.ledger.entry_of(path)?.map(|entry| entry.component))
+    }
+
+    /// Records that this component has written `path`, so that no other replaces it unasked.
+    pub fn note(&self, path: &Path) -> Result<()> {
+        self.ledger
+            .note_file(path, LedgerEntry { component: self.component.clone(), ..LedgerEntry::default() })
+    }
+}
+
+/// Records that the run reads `path`. Rows that are then written to it may be a new version of its own.
+pub(crate) fn note_read(path: &Path, run: &Run) -> Result<()> {
+    let Some(ledger) = run.find_shared(KEY.into())? else { return Ok(()) };
+    let Ok(real) = path.canonicalize() else { return Ok(()) };
+    FileLedgerRef(ledger).note_read(real.to_string_lossy().into())
+}
+
+/// Who may add to a file that this run has written, when `append` is not set.
+#[derive(Clone)]
+pub(super) enum Sharing {
+    /// Nobody, with this advice.
+    Never(&'static str),
+    /// Only the component that wrote it.
+    Alone,
+    /// Any component whose rows have this hash.
+    Rows(u64),
+    /// Any component that writes this format.
+    Sections(&'static str),
+}
+
+impl Destination {
+    /// Says what the rows look like: the names of the columns, and whatever decides their spelling. Another
+    /// component of the run adds to the file only if it has said the same, and has the same framing.
+    pub fn holding(self, rows: impl Hash) -> Self {
+        let mut hasher = DefaultHasher::new();
+        rows.hash(&mut hasher);
+        Self { sharing: Sharing::Rows(hasher.finish()), ..self }
+    }
+
+    /// For a `format` in which each component of the run has a section of its own, as the sheets of a workbook.
+    pub fn in_sections(self, format: &'static str) -> Self {
+        Self { sharing: Sharing::Sections(format), ..self }
+    }
+
+    /// For a file that can't be added to. Writing one that this run has written fails with `help`, unless
+    /// `append` is false.
+    pub fn written_once(self, help: &'static str) -> Self {
+        Self { sharing: Sharing::Never(help), ..self }
+    }
+
+    fn shape(&self) -> Option<u64> {
+        let mut hasher = DefaultHasher::new();
+        match self.sharing {
+            Sharing::Never(_) | Sharing::Alone => return None,
+            Sharing::Rows(rows) => rows.hash(&mut hasher),
+            Sharing::Sections(format) => format.hash(&mut hasher),
+        }
+        self.framing.hash_format(&mut hasher);
+        Some(hasher.finish())
+    }
+
+    /// What the ledger says of the file once this has been committed.
+    pub(super) fn entry(&self) -> LedgerEntry {
+        LedgerEntry { component: self.component.to_string(), shape: self.shape(), ..LedgerEntry::default() }
+    }
+
+    /// Whether the rows that were last committed are known to look as these do.
+    pub(super) fn has_shape_of(&self, earlier: &LedgerEntry) -> bool {
+        earlier.shape == self.shape() && (earlier.shape.is_some() || *earlier.component == *self.component)
+    }
+
+    /// Whether the rows go after those of a file that exists. It fails if they may not replace them either.
+    pub(super) fn adds(&self, earlier: Option<&LedgerEntry>) -> Result<bool> {
+        match (self.append, earlier) {
+            (Some(true), _) => Ok(true),
+            (None, Some(earlier)) => self.check_follows(earlier).map(|()| true),
+            (_, None) if !self.may_replace => {
+                Err(error!("it exists already")
+                    .help("write to another file, or set `replace = true` to lose it"))
+            }
+            _ => Ok(false),
+        }
+    }
+
+    fn check_follows(&self, earlier: &LedgerEntry) -> Result<()> {
+        let writer = &earlier.component;
+        match self.sharing {
+            Sharing::Never(help) => {
+                Err(error!("{writer} has written it before in this run, and it can't be added to").help(help))
+            }
+            _ if **writer == *self.component => Ok(()),
+            _ if !self.has_shape_of(earlier) => Err(error!(
+                "{writer} has written it in this run, and not with these columns in this format"
+            )
+            .help(
+                "write to another file, or set `append`: true keeps what it holds, and false replaces that",
+            )),
+            Sharing::Rows(_) if earlier.was_read => {
+                Err(error!("{writer} has written it in this run, and it has been read since")
+                    .help("set `append`: true adds these rows to it, and false makes them its new version"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// For a writer that got no rows: whether an earlier run's file at `path` stays, because nothing is new.
+    pub(super) fn leaves_old(&self, path: &Path, context: &Context) -> Result<bool> {
+        let leaves = self.append.is_none()
+            && context.run.has_no_new_rows()?
+            && path.exists()
+            && context.ledger.entry_of(path)?.is_none();
+        if leaves {
+            tracing::info!("there are no new rows, so {} is left as it was", self.path.display());
+        }
+        Ok(leaves)
+    }
+
+    /// Tells the kernel of committed rows that a second attempt would add to, and not replace.
+    pub(super) fn note_lasting(&self, run: &Run) -> Result<()> {
+        match self.append {
+            Some(false) => Ok(()),
+            _ if matches!(self.sharing, Sharing::Never(_)) => {
+                run.note_lasting(format!("{} is written", self.path.display()))
+            }
+            _ => run.note_lasting(format!("rows are committed to {}", self.path.display())),
+        }
+    }
+}

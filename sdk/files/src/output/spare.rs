@@ -1,0 +1,112 @@
+//! Adding to a workbook or a Parquet file many times in one run, without copying all of it each time.
+//!
+//! Such a file can't be changed in place, since a kill would leave it with no index. So the version that a
+//! commit replaces is kept, hidden, as a spare. The next commit brings the spare up to date, adds to it, and
+//! renames it over the file. The two take turns, and the one that has the name is always whole.
+
+use std::{
+    collections::HashMap,
+    fs::{self, File, Metadata},
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex},
+    time::SystemTime,
+};
+
+use rowmill_sdk::{Lifetime, Result, Run};
+
+use super::{
+    Scratch, pack_key,
+    target::{identity, open_old, try_lock},
+};
+
+/// Copying fewer bytes than this costs less than keeping a spare.
+const WORTH_KEEPING: u64 = 128 << 10;
+
+/// By the path of the file that each is an earlier version of.
+type Spares = Mutex<HashMap<PathBuf, Spare>>;
+
+/// What changes when a file does.
+type Stamp = (Option<(u64, u64)>, u64, Option<SystemTime>);
+
+fn stamp(facts: &Metadata) -> Stamp {
+    (identity(facts), facts.len(), facts.modified().ok())
+}
+
+pub(super) struct Spare {
+    pub path: PathBuf,
+    stamp: Stamp,
+    /// The version that replaced it.
+    successor: Stamp,
+    /// How many bytes the two have in common at their start.
+    shared: u64,
+    _folder: Arc<Scratch>,
+}
+
+impl Drop for Spare {
+    fn drop(&mut self) {
+        // It is gone if it has been used, and otherwise goes with its folder at the latest.
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+fn spares(run: &Run) -> Result<Arc<Spares>> {
+    run.shared(Lifetime::RootJob, &pack_key("the spare files"))
+}
+
+impl Spare {
+    /// Keeps the file at `target`, which is about to be replaced by `new`. Both start with the same
+    /// `shared` bytes. Nothing is kept where that is not worth it, or not possible.
+    pub fn keep(target: &Path, new: &File, shared: u64, run: &Run) -> Result<()> {
+        let Some(above) = target.parent().filter(|_| cfg!(unix) && shared >= WORTH_KEEPING) else {
+            return Ok(());
+        };
+        let folder = Scratch::of_run(above, run)?;
+        let path = folder.new_path();
+        if fs::hard_link(target, &path).is_ok() {
+            let successor = stamp(&new.metadata()?);
+            let spare = Self { stamp: stamp(&path.metadata()?), path, successor, shared, _folder: folder };
+            spares(run)?.lock()?.insert(target.into(), spare);
+        }
+        Ok(())
+    }
+
+    /// Opens it, unless either version has been changed, or somebody else can still see this one.
+    fn open(&self, current: &File) -> Option<File> {
+        let file = open_old(&self.path).ok()??;
+        let facts = file.metadata().ok()?;
+        #[cfg(unix)]
+        if std::os::unix::fs::MetadataExt::nlink(&facts) > 1 {
+            return None;
+        }
+        let is_as_left = stamp(&facts) == self.stamp && stamp(&current.metadata().ok()?) == self.successor;
+        // A reader that opened it while it had the name holds a shared lock.
+        (is_as_left && try_lock(&file).ok()? && file.unlock().is_ok()).then_some(file)
+    }
+}
+
+/// What one assembly does with the spare.
+#[derive(Default)]
+pub(super) struct Reuse {
+    offered: Option<(Spare, File)>,
+    /// The spare, once the new file is being made of it.
+    pub used: Option<Spare>,
+    /// How many of the old file's bytes the new one starts with.
+    pub kept: u64,
+}
+
+impl Reuse {
+    /// Offers the spare of `target`, whose current version is `old`.
+    pub fn of(target: &Path, old: &File, run: &Run) -> Result<Self> {
+        let spare = spares(run)?.lock()?.remove(target);
+        let offered = spare.and_then(|spare| spare.open(old).map(|file| (spare, file)));
+        Ok(Self { offered, ..Self::default() })
+    }
+
+    /// Gives the spare, if there is one, and how many of the `kept` bytes it has already.
+    pub fn begin(&mut self, kept: u64) -> Option<(File, u64)> {
+        self.kept = kept;
+        let (spare, file) = self.offered.take()?;
+        let shared = self.used.insert(spare).shared;
+        Some((file, shared.min(kept)))
+    }
+}

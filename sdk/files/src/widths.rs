@@ -1,0 +1,232 @@
+//! Fields that are known by their widths.
+
+use rowmill_sdk::{BadRow, Error, Field, Result, Type, error, settings};
+use rowmill_sdk_text::{SharedText, Span};
+
+use crate::Encoding;
+
+/// What the width of a field counts.
+#[settings]
+#[derive(Default)]
+pub enum Units {
+    /// Characters, however many bytes each has.
+    #[default]
+    Characters,
+    /// Bytes, in the text's own encoding.
+    Bytes,
+}
+
+/// Measures UTF-8 text in the units of the file that it came from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Ruler(Option<Encoding>);
+
+impl Ruler {
+    /// The ruler for text in `encoding`.
+    pub fn new(units: Units, encoding: Encoding) -> Self {
+        Self(Some(encoding).filter(|_| units == Units::Bytes && !encoding.is_single_byte()))
+    }
+
+    /// The shortest start of `text` that is `width` wide, or else all of it: its length, and its width.
+    /// That is above `width` if a character straddles the end.
+    #[inline]
+    pub fn measure(self, text: &[u8], width: usize) -> (usize, usize) {
+        let start = &text[..width.min(text.len())];
+        if self.counts_ascii() && start.is_ascii() {
+            (start.len(), start.len())
+        } else {
+            self.walk(text, width)
+        }
+    }
+
+    /// Whether each ASCII character is one unit wide.
+    #[inline]
+    fn counts_ascii(self) -> bool {
+        self.0.is_none_or(|encoding| encoding.is_utf8() || !encoding.is_unicode())
+    }
+
+    fn walk(self, text: &[u8], width: usize) -> (usize, usize) {
+        let (mut length, mut units, mut encoded) = (0, 0, Vec::new());
+        while units < width && length < text.len() {
+            let followers =
+                text[length + 1..].iter().take(3).take_while(|&&byte| byte & 0xc0 == 0x80).count();
+            let letter = &text[length..length + 1 + if text[length] < 0xc0 { 0 } else { followers }];
+            length += letter.len();
+            units += match self.0 {
+                None => 1,
+                Some(encoding) if encoding.is_utf8() || (letter.len() == 1 && self.counts_ascii()) => {
+                    letter.len()
+                }
+                Some(encoding) => {
+                    encoded.clear();
+                    let _ = encoding.encode(str::from_utf8(letter).unwrap_or("?"), &mut encoded);
+                    encoded.len().max(1)
+                }
+            };
+        }
+        (length, units)
+    }
+}
+
+/// The settings of all that read fields by their widths.
+#[settings]
+#[derive(Clone, Debug)]
+pub struct WidthOptions {
+    /// What a column's `length` counts.
+    #[default]
+    pub units: Units,
+    /// The character that fills a field, or `""` to keep it. It is taken off the end of a string, and
+    /// off the start of any other value unless it could be part of a number.
+    #[default(" ")]
+    padding: String,
+    /// Makes a bad row of one that goes on past its last field, or stops inside a value that is no
+    /// string. A row that has only lost its last spaces is always good.
+    #[default(true)]
+    check_fields: bool,
+}
+
+/// Cuts a line into the fields of a schema, each as wide as its column's `length`.
+#[derive(Clone, Debug)]
+pub struct Widths {
+    slots: Vec<Slot>,
+    total: Option<usize>,
+    padding: Option<u8>,
+    check: bool,
+}
+
+#[derive(Clone, Debug)]
+struct Slot {
+    name: String,
+    width: usize,
+    is_text: bool,
+}
+
+impl Widths {
+    /// Every column needs a `length`, but the last, which then takes the rest of the line.
+    pub fn new(schema: &[Field], options: &WidthOptions) -> Result<Self> {
+        let unmeasured = schema.iter().rev().skip(1).rev().filter(|field| field.length.is_none());
+        Error::all(unmeasured.map(|field| {
+            error!("column `{}` has no `length`, which is the width of its field", field.name)
+                .help(format!("write {} = {{ type = \"{}\", length = 10 }}", field.name, field.kind))
+        }))?;
+        let padding = match *options.padding.as_bytes() {
+            [] => None,
+            [byte] => Some(byte),
+            _ => return Err(error!("`padding` must be one ASCII character, or \"\"").at(["padding"])),
+        };
+        let slot = |field: &Field| Slot {
+            name: field.name.clone(),
+            width: field.length.map_or(SharedText::MAX_LEN, |length| length as usize),
+            is_text: matches!(field.kind, Type::String | Type::Char | Type::Bytes),
+        };
+        let total = schema.iter().map(|field| field.length.map(|length| length as usize)).sum();
+        Ok(Self { slots: schema.iter().map(slot).collect(), total, padding, check: options.check_fields })
+    }
+
+    /// The width of a line, unless its last field takes the rest.
+    pub fn total(&self) -> Option<usize> {
+        self.total
+    }
+
+    /// Puts the fields of `line` in `cells`, without their padding. Those past its end are empty.
+    pub fn cut(&self, text: &SharedText, line: Span, ruler: Ruler, cells: &mut [Span]) -> Result<()> {
+        let (bytes, line) = (text.as_bytes(), line.range());
+        let is_plain = ruler.counts_ascii() && bytes[line.clone()].is_ascii();
+        let (mut at, mut problem) = (line.start, None);
+        for (slot, cell) in self.slots.iter().zip(cells) {
+            let (length, width) = match is_plain {
+                true => (slot.width.min(line.end - at), slot.width.min(line.end - at)),
+                false => ruler.measure(&bytes[at..line.end], slot.width),
+            };
+            *cell = self.unpadded(bytes, at, at + length, slot);
+            at += length;
+            if width != slot.width && problem.is_none() {
+                problem = self.misfit(slot, width, !cell.is_empty());
+            }
+        }
+        let Some(total) = self.total.filter(|_| self.check) else { return problem.map_or(Ok(()), Err) };
+        let whole = &bytes[line.clone()];
+        // A line that ends with its padding has not lost any, so it is short for another reason.
+        if !is_plain && whole.len() == total && whole.ends_with(b" ") && ruler.measure(whole, total).1 < total
+        {
+            return Err(error!("the row has {total} bytes, but fewer characters; set `units = \"bytes\"`")
+                .with_code(BadRow::WRONG_ENCODING));
+        }
+        if !bytes[at..line.end].iter().all(|&byte| byte == b' ' || Some(byte) == self.padding) {
+            let width = ruler.measure(whole, usize::MAX).1;
+            problem.get_or_insert(
+                error!("the row is {width} wide, but the `length`s of its fields add up to {total}")
+                    .with_code(BadRow::TOO_MANY_FIELDS),
+            );
+        }
+        problem.map_or(Ok(()), Err)
+    }
+
+    /// What is wrong, if anything, with a field that is not as wide as its column.
+    #[cold]
+    fn misfit(&self, slot: &Slot, width: usize, is_filled: bool) -> Option<Error> {
+        let error = if width > slot.width {
+            error!("the field ends inside a character; check `length`, `units` and `encoding`")
+                .with_code(BadRow::WRONG_ENCODING)
+        } else if self.check && is_filled && !slot.is_text && slot.width < SharedText::MAX_LEN {
+            error!(
+                "the row ends inside the field, which may have been cut short; if not, set `check_fields = false`"
+            ).with_code(BadRow::TOO_FEW_FIELDS)
+        } else {
+            return None;
+        };
+        Some(error.in_column(&slot.name))
+    }
+
+    #[inline(always)]
+    fn unpadded(&self, bytes: &[u8], mut start: usize, mut end: usize, slot: &Slot) -> Span {
+        if !slot.is_text {
+            let padding = self.padding.filter(|padding| !matches!(padding, b'0'..=b'9' | b'-' | b'.' | b','));
+            start += leading(&bytes[start..], padding.unwrap_or(b' '), end - start);
+            if start < end && bytes[end - 1] == b' ' {
+                end -= trailing(&bytes[..end], b' ', end - start);
+            }
+        } else if let Some(padding) = self.padding {
+            end -= trailing(&bytes[..end], padding, end - start);
+        }
+        Span::new(start, end)
+    }
+}
+
+/// How many times `bytes` start with `byte`, up to `most`. Eight are looked at together, since a loop
+/// over each would end at a place that can't be predicted.
+#[inline(always)]
+fn leading(bytes: &[u8], byte: u8, most: usize) -> usize {
+    let (words, rest) = bytes.as_chunks();
+    let runs = words.iter().map(|word| differences(word, byte).trailing_zeros());
+    run(runs, rest.iter(), byte, most)
+}
+
+/// How many times `bytes` end with `byte`, up to `most`.
+#[inline(always)]
+fn trailing(bytes: &[u8], byte: u8, most: usize) -> usize {
+    let (rest, words) = bytes.as_rchunks();
+    let runs = words.iter().rev().map(|word| differences(word, byte).leading_zeros());
+    run(runs, rest.iter().rev(), byte, most)
+}
+
+#[inline(always)]
+fn differences(word: &[u8; 8], byte: u8) -> u64 {
+    u64::from_le_bytes(*word) ^ u64::from_le_bytes([byte; 8])
+}
+
+#[inline(always)]
+fn run<'a>(
+    same_bits: impl Iterator<Item = u32>,
+    rest: impl Iterator<Item = &'a u8>,
+    byte: u8,
+    most: usize,
+) -> usize {
+    let mut count = 0;
+    for bits in same_bits {
+        count += bits as usize / 8;
+        if (bits < 64) | (count >= most) {
+            return count.min(most);
+        }
+    }
+    most.min(count + rest.take_while(|&&other| other == byte).count())
+}

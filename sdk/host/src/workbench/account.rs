@@ -1,0 +1,163 @@
+//! What the kernel tells of a job and of its run. No text here holds a secret.
+
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use rowmill_sdk::{Descriptor, Effects, Lineage, Reach, Schema, control::Starts};
+use serde::{Deserialize, Serialize};
+
+/// A job, and its run if it has had one.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Account {
+    /// The job, then those that it runs. There is none if it can't be read.
+    pub jobs: Vec<Outline>,
+    /// What makes it invalid, so that it didn't run.
+    pub mistakes: Vec<Message>,
+    /// The first failures of its run, recovered or not.
+    pub failures: Vec<Message>,
+    /// The failure that it ended with.
+    pub failure: Option<Message>,
+    /// The status that `rowmill` exits with for it.
+    pub exit_code: u8,
+    /// When it started, in its own zone.
+    pub started: String,
+    /// How long it ran.
+    pub seconds: f64,
+    /// The named context.
+    pub context_name: String,
+    /// Each context variable, with its last value if it has one.
+    pub context: Vec<(String, Option<String>)>,
+    /// The start of what a rehearsal would have shown on standard error.
+    pub log: String,
+}
+
+/// A mistake or a failure.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Message {
+    /// What happened.
+    pub text: String,
+    /// What to try.
+    pub help: Option<String>,
+    /// The component that it is in, as `job/component` if that is in a child job.
+    pub component: Option<String>,
+    /// The file that it points at.
+    pub file: Option<PathBuf>,
+    /// The line that it points at, from 1.
+    pub line: Option<usize>,
+    /// All that, as the kernel shows it.
+    pub shown: String,
+}
+
+/// One job, as far as it could be planned.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Outline {
+    /// Its name.
+    pub name: String,
+    /// Its file.
+    pub path: PathBuf,
+    /// Its `description`.
+    pub description: Option<String>,
+    /// Those that are enabled, in file order.
+    pub components: Vec<Outlined>,
+    /// In file order.
+    pub subjobs: Vec<Subjob>,
+    /// What starts the subjobs that don't start by themselves.
+    pub triggers: Vec<Trigger>,
+}
+
+/// One component of a job.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Outlined {
+    /// Its name.
+    pub name: String,
+    /// Its type, such as `tMap`.
+    pub kind: String,
+    /// What holds for its type.
+    pub descriptor: Descriptor,
+    /// The line of the job's file on which it starts.
+    pub line: usize,
+    /// Its table as it is written, with what it takes through `use`.
+    pub settings: serde_json::Value,
+    /// Its main inputs, then its lookups.
+    pub inputs: Vec<Link>,
+    /// Its ports, each with its columns unless only data can tell.
+    pub ports: IndexMap<String, Option<Schema>>,
+    /// What it touches outside the process, with these settings.
+    pub reach: Reach,
+    /// What it reads and writes besides rows.
+    pub effects: Effects,
+    /// Where its columns come from, as far as it says.
+    pub lineage: Vec<Lineage>,
+    /// The files of the jobs that it runs.
+    pub children: Vec<PathBuf>,
+    /// What it did, if it has run.
+    pub tally: Option<Tally>,
+}
+
+/// A port that a component reads.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Link {
+    /// The component that has the port.
+    pub component: String,
+    /// The port's name.
+    pub port: String,
+    /// Whether it is a lookup, and no main input.
+    pub lookup: bool,
+    /// Whether its rows are made anew whenever the reader asks.
+    pub reloaded: bool,
+}
+
+/// Components that are joined by rows.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Subjob {
+    /// Their names, each after all that it reads.
+    pub components: Vec<String>,
+    /// When it starts, unless something starts it.
+    pub starts: Option<Starts>,
+    /// Whether it runs once for each item of some iterator.
+    pub in_loop: bool,
+}
+
+/// What starts a subjob.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Trigger {
+    /// Its key, such as `on_subjob_ok` or `iterate`.
+    pub key: String,
+    /// The component that it comes after.
+    pub after: String,
+    /// The component that it is written on.
+    pub holder: String,
+    /// The condition of a `run_if`.
+    pub condition: Option<String>,
+}
+
+/// What one component did, over all its runs.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tally {
+    /// How often its subjob ran.
+    pub runs: u64,
+    /// The rows of its main inputs or, for a source, the records that it read.
+    pub rows_in: u64,
+    /// The rows that it sent on or delivered.
+    pub out: u64,
+    /// The rows that it sent to `reject`.
+    pub rejected: u64,
+    /// The rows that it let go, by reason.
+    pub dropped: IndexMap<String, u64>,
+    /// The rows that it sent to each port that is read.
+    pub ports: IndexMap<String, u64>,
+    /// The time in it, summed over all threads.
+    pub seconds: f64,
+    /// Some of the rows that it sent to `reject`.
+    pub rejects: Vec<Vec<Option<String>>>,
+    /// The causes of some of its bad rows.
+    pub causes: Vec<String>,
+}

@@ -1,0 +1,270 @@
+//! What one cell of text means in a column.
+
+use std::sync::OnceLock;
+
+use jiff::tz::TimeZone;
+use rowmill_sdk::{
+    DateTime, Error, Field, Instant, JobInfo, Port, Result, Run, Type, Value, bail, error, settings,
+};
+
+use super::{
+    date::Written,
+    number::{Marks, a},
+};
+use crate::DatePattern;
+
+/// The settings that all readers of text share.
+#[settings]
+#[derive(Clone, Debug)]
+pub struct ReadOptions {
+    /// Takes the spaces off both ends of strings. Around numbers, dates and booleans they never count.
+    #[default]
+    pub trim: bool,
+    /// Makes a day that doesn't exist a bad row. If false, 30 February runs over into March.
+    #[default(true)]
+    pub validate_date: bool,
+    /// The character that groups the digits of large numbers. With none, digits can't be grouped.
+    pub thousands_separator: Option<String>,
+    /// The character ahead of decimal places: `.`, or `,` if `.` is the `thousands_separator`.
+    pub decimal_separator: Option<String>,
+    /// Texts that are read as null, such as `["NULL", "n/a"]`.
+    #[default]
+    pub null: Vec<String>,
+    /// Whose rules say what a text means.
+    #[default(Spelling::Usual)]
+    pub spelling: Spelling,
+}
+
+/// Rules for reading values.
+#[settings]
+pub enum Spelling {
+    /// Those in [Types](../jobs.md#types).
+    Usual,
+    /// Talend's. Any boolean but `true` or `1` is false, a char is a text's first, spaces spoil a whole
+    /// number or a decimal, an empty string takes its `default`, and what follows a `yyyy-MM-dd` or
+    /// `yyyy-MM-dd HH:mm:ss` date is passed over.
+    Talend,
+}
+
+impl Default for ReadOptions {
+    fn default() -> Self {
+        Self {
+            trim: false,
+            validate_date: true,
+            thousands_separator: None,
+            decimal_separator: None,
+            null: Vec::new(),
+            spelling: Spelling::Usual,
+        }
+    }
+}
+
+/// Reads text as the values of one column.
+#[derive(Clone, Debug)]
+pub struct Parser {
+    pub(super) field: Field,
+    pub(super) trim: bool,
+    pub(super) nulls: Vec<String>,
+    pub(super) marks: Marks,
+    pub(super) pattern: Option<DatePattern>,
+    pub(super) is_terse: bool,
+    pub(super) is_wanted: bool,
+    pub(super) as_talend: bool,
+    validate_date: bool,
+    job: JobInfo,
+    /// Looking up a zone reads files, and few columns need one.
+    zone: OnceLock<Result<TimeZone>>,
+}
+
+impl Parser {
+    /// The parser for `field`, unless its pattern or the options are wrong.
+    pub fn new(field: &Field, options: &ReadOptions, job: &JobInfo) -> Result<Self> {
+        let compile = |pattern| DatePattern::new(pattern)?.lenient(!options.validate_date).in_zone_of(job);
+        let pattern = field.pattern.as_deref().filter(|_| field.kind.is_temporal()).map(compile);
+        let as_talend = options.spelling == Spelling::Talend;
+        Ok(Self {
+            as_talend,
+            field: field.clone(),
+            trim: match field.kind {
+                Type::String | Type::Char | Type::Bytes => options.trim,
+                Type::Float | Type::Double | Type::Date | Type::DateTime | Type::Instant => true,
+                _ => options.trim || !as_talend,
+            },
+            nulls: options.null.clone(),
+            marks: Marks::new(options)?,
+            pattern: pattern.transpose().map_err(|error| error.in_column(&field.name))?,
+            is_terse: false,
+            is_wanted: true,
+            validate_date: options.validate_date,
+            job: job.clone(),
+            zone: OnceLock::new(),
+        })
+    }
+
+    /// A parser for each column of `schema`.
+    pub fn for_each(schema: &[Field], options: &ReadOptions, job: &JobInfo) -> Result<Vec<Self>> {
+        schema.iter().map(|field| Self::new(field, options, job)).collect()
+    }
+
+    /// The `parsers` of the columns of `main`, spared the work that this run has no use for. Unless
+    /// `reject` is read, they leave out strings that no step reads, and explain only the bad cells
+    /// that can be shown, since a message costs many times what a value does.
+    pub fn for_run(parsers: &[Self], main: Port, reject: Port, run: &Run) -> Result<Vec<Self>> {
+        if reject.is_read() {
+            return Ok(parsers.into());
+        }
+        let spared =
+            |(parser, is_wanted): (&Self, bool)| Self { is_terse: true, is_wanted, ..parser.clone() };
+        Ok(parsers.iter().zip(run.wanted(main)?).map(spared).collect())
+    }
+
+    /// The column that it reads.
+    pub fn field(&self) -> &Field {
+        &self.field
+    }
+
+    /// The value that `text` spells. An error names the column.
+    pub fn parse(&self, text: &str) -> Result<Value> {
+        let text = if self.trim { text.trim() } else { text };
+        let value = match self.field.kind {
+            _ if self.is_null_text(text) && self.field.nullable => Ok(Value::Null),
+            _ if self.is_null_text(text) => self.unset("null"),
+            Type::String if !(text.is_empty() && self.defaults_empty_text()) => Ok(text.into()),
+            _ if text.is_empty() => self.unset("empty"),
+            Type::Bytes => Ok(text.as_bytes().to_vec().into()),
+            Type::Char if self.as_talend => Ok(text.chars().next().map_or(Value::Null, Value::Char)),
+            Type::Boolean if self.as_talend => {
+                Ok(Value::Boolean(text == "1" || text.eq_ignore_ascii_case("true")))
+            }
+            Type::Char => {
+                text.parse().map(Value::Char).map_err(|_| error!("{} is not one character", quoted(text)))
+            }
+            Type::Boolean => boolean(text.as_bytes()).map(Value::Boolean).ok_or_else(|| {
+                error!("{} is not a boolean, which is true, yes, y or 1, or false, no, n or 0", quoted(text))
+            }),
+            Type::DateTime => self.time(text).map(Value::DateTime),
+            Type::Instant => self.instant(text).map(Value::Instant),
+            Type::Date => self.time(text).and_then(|time| day_of(time, text)),
+            kind if self.as_talend && kind.is_integer() && text.contains([self.marks.point, 'e', 'E']) => {
+                Err(error!("{} is not {}", quoted(text), a(kind)))
+            }
+            kind => self.marks.parse(text, kind),
+        };
+        value.map_err(|error| error.in_column(&self.field.name))
+    }
+
+    /// The value of a cell that is not there at all: the column's default, or null.
+    pub fn absent(&self) -> Result<Value> {
+        self.unset("missing").map_err(|error| error.in_column(&self.field.name))
+    }
+
+    /// Whether `text` doesn't even have the shape of a value, so that [`Parser::parse`] would refuse it.
+    pub(super) fn is_misshapen(&self, text: &str) -> bool {
+        let text = text.trim();
+        let has_shape = match (self.field.kind, &self.pattern) {
+            (kind, _) if self.as_talend && !kind.is_number() => true,
+            (Type::Instant, _) => self.as_written(text).is_ok(),
+            (_, Some(pattern)) => pattern.try_parse(text.as_bytes()).is_some(),
+            (Type::Date | Type::DateTime, None) => Written::read(text).is_some(),
+            (Type::Boolean, _) => boolean(text.as_bytes()).is_some(),
+            (kind, _) => !kind.is_number() || self.marks.has_shape(text, kind),
+        };
+        !has_shape && !text.is_empty() && !self.is_null_text(text)
+    }
+
+    pub(super) fn defaults_empty_text(&self) -> bool {
+        self.as_talend && self.field.default.is_some()
+    }
+
+    pub(super) fn is_null_text(&self, text: &str) -> bool {
+        self.nulls.iter().any(|null| null == text)
+    }
+
+    fn unset(&self, how: &str) -> Result<Value> {
+        match &self.field.default {
+            Some(default) => Ok(default.clone()),
+            None if self.field.nullable => Ok(Value::Null),
+            None => bail!("the value is {how}, but the column has `nullable = false` and no `default`"),
+        }
+    }
+
+    fn zone(&self) -> Result<&TimeZone> {
+        self.zone.get_or_init(|| self.job.zone()).as_ref().map_err(Error::clone)
+    }
+
+    fn time(&self, text: &str) -> Result<DateTime> {
+        match self.as_written(text)? {
+            (time, None) => Ok(time),
+            (time, Some(offset)) => {
+                Instant::at_offset(time, offset).clock_in(self.zone()?).map_err(|_| self.no_such_time(text))
+            }
+        }
+    }
+
+    fn instant(&self, text: &str) -> Result<Instant> {
+        let moment = match self.as_written(text)? {
+            (time, Some(offset)) => Instant::at_offset(time, offset),
+            (time, None) if self.as_talend => time.occurs_in(self.zone()?).latest(),
+            (time, None) => time.instant_in(self.zone()?)?,
+        };
+        Instant::from_micros(moment.0).ok_or_else(|| self.no_such_time(text))
+    }
+
+    fn no_such_time(&self, text: &str) -> Error {
+        error!("{} is not {} that exists", quoted(text), a(self.field.kind))
+    }
+
+    /// The time that `text` spells on its own clocks, and their seconds ahead of UTC if it says.
+    fn as_written(&self, text: &str) -> Result<(DateTime, Option<i32>)> {
+        if let Some(pattern) = &self.pattern {
+            let fixed = self.field.pattern.as_deref().filter(|_| self.as_talend);
+            return pattern
+                .parse_with_offset(fixed.and_then(|own| by_offsets(own, text)).as_deref().unwrap_or(text));
+        }
+        let Some(written) = Written::read(text) else {
+            bail!(
+                "{} is not {} with its year first or its month spelled; give the column a `pattern`, such as \"dd/MM/yyyy\" or \"MM/dd/yyyy\"",
+                quoted(text),
+                a(self.field.kind)
+            );
+        };
+        if written.too_fine {
+            bail!("{} has more than the 6 decimal places that {} holds", quoted(text), a(self.field.kind));
+        }
+        Ok((written.local(self.validate_date).ok_or_else(|| self.no_such_time(text))?, written.offset))
+    }
+}
+
+/// The date of a time that is its midnight.
+pub(super) fn day_of(time: DateTime, text: &str) -> Result<Value> {
+    if time.time_of_day() != 0 {
+        bail!("{} has a time, which a date would lose; make the column a `datetime`", quoted(text));
+    }
+    Ok(time.date().into())
+}
+
+#[inline]
+/// What Talend sees of a text under its two commonest patterns, whose digits it takes by their places.
+fn by_offsets(pattern: &str, text: &str) -> Option<String> {
+    let is_fixed = matches!(pattern, "yyyy-MM-dd" | "yyyy-MM-dd HH:mm:ss") && text.len() >= pattern.len();
+    let seen =
+        pattern.chars().zip(text.chars()).map(|(own, given)| if own.is_alphabetic() { given } else { own });
+    is_fixed.then(|| seen.collect())
+}
+
+pub(super) fn boolean(text: &[u8]) -> Option<bool> {
+    let is_among = |words: [&str; 4]| words.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(text));
+    match is_among(["true", "1", "yes", "y"]) {
+        true => Some(true),
+        false => is_among(["false", "0", "no", "n"]).then_some(false),
+    }
+}
+
+/// A value from a file as a message shows it: in quotes, and cut short if it is long.
+pub fn quoted(text: &str) -> String {
+    const SHOWN: usize = 60;
+    match text.char_indices().nth(SHOWN) {
+        Some((cut, _)) => format!("{:?}…", &text[..cut]),
+        None => format!("{text:?}"),
+    }
+}

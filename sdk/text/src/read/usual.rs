@@ -1,0 +1,139 @@
+//! The one spelling that a program gives every value of a column, read for 64 cells in step.
+//!
+//! Nothing here branches on a cell, so the loops become vector code. The cells that are spelled in any
+//! other way are left for a [kernel](super::kernels).
+
+use std::hint::select_unpredictable;
+
+use super::{
+    Span,
+    kernels::{self, ZEROS, join, non_digits},
+    shared::window_at,
+};
+use crate::lanes::{Lanes, Vectorized, Width};
+
+const CELLS: usize = 64;
+
+#[derive(Clone, Copy)]
+pub(super) enum Usual {
+    /// Up to 16 bytes, of which the last `scale`, at most 7, come after the `point`.
+    Number { scale: u8, point: u8, largest: u64 },
+    /// `yyyy-MM-dd`.
+    Date,
+    /// `yyyy-MM-dd HH:mm:ss`.
+    DateTime,
+}
+
+impl Usual {
+    pub const MOST_PLACES: u8 = 7;
+
+    /// Reads those of the `chosen` cells that have this spelling, and gives the others.
+    pub fn sweep<N: TryFrom<i64> + Default>(
+        self,
+        width: Width,
+        bytes: &[u8],
+        cells: &[Span],
+        chosen: u64,
+        values: &mut [N],
+    ) -> u64 {
+        let mut numbers = [0; CELLS];
+        let read = width.run(Sweep { usual: self, bytes, cells, chosen, numbers: &mut numbers });
+        for (value, &number) in values.iter_mut().zip(&numbers) {
+            *value = number.try_into().unwrap_or_default();
+        }
+        chosen & !read
+    }
+}
+
+struct Sweep<'a> {
+    usual: Usual,
+    bytes: &'a [u8],
+    cells: &'a [Span],
+    chosen: u64,
+    numbers: &'a mut [i64; CELLS],
+}
+
+impl Vectorized for Sweep<'_> {
+    type Output = u64;
+
+    #[inline(always)]
+    fn run(self, lanes: impl Lanes) -> u64 {
+        let are_read = match self.usual {
+            Usual::Number { scale, point, largest } => self.each(
+                [0, 8],
+                #[inline(always)]
+                |words, length| number(words, length, scale.into(), point, largest),
+            ),
+            Usual::Date => self.each(
+                [0, 2],
+                #[inline(always)]
+                |words, length| {
+                    let (day, is_day) = kernels::day(words);
+                    (day.0.into(), is_day & (length == 10))
+                },
+            ),
+            Usual::DateTime => self.each(
+                [0, 2, 10, 11],
+                #[inline(always)]
+                |words, length| {
+                    let (time, is_time) = kernels::second(words);
+                    (time.0, is_time & (length == 19))
+                },
+            ),
+        };
+        lanes.find(&are_read, [1])
+    }
+}
+
+impl Sweep<'_> {
+    /// Gives `read` the words at `offsets` in each cell, and its length. A byte says whether it was read.
+    #[inline(always)]
+    fn each<const N: usize>(
+        self,
+        offsets: [usize; N],
+        read: impl Fn([u64; N], u64) -> (i64, bool),
+    ) -> [u8; CELLS] {
+        let (mut columns, mut lengths, mut are_read) = ([[0; CELLS]; N], [0; CELLS], [0; CELLS]);
+        for (row, &cell) in self.cells[..self.cells.len().min(CELLS)].iter().enumerate() {
+            let Some(window) = window_at(self.bytes, cell) else { continue };
+            lengths[row] = cell.len() as u64;
+            for (column, offset) in columns.iter_mut().zip(offsets) {
+                column[row] = kernels::word(window, offset);
+            }
+        }
+        for row in 0..CELLS {
+            let mut words = [0; N];
+            for (word, column) in words.iter_mut().zip(&columns) {
+                *word = column[row];
+            }
+            let (number, is_usual) = read(words, lengths[row]);
+            let is_read = is_usual & (self.chosen >> row & 1 == 1);
+            (self.numbers[row], are_read[row]) = (select_unpredictable(is_read, number, 0), is_read.into());
+        }
+        are_read
+    }
+}
+
+/// The number that a cell's first `length` bytes spell, without its point, and whether they spell one.
+#[inline(always)]
+fn number([first, second]: [u64; 2], length: u64, scale: u64, point: u8, largest: u64) -> (i64, bool) {
+    // A minus sign becomes a zero.
+    let is_negative = first & 0xff == u64::from(b'-');
+    let (first, second) = ((first ^ ZEROS) & select_unpredictable(is_negative, !0xff, !0), second ^ ZEROS);
+
+    // The digits move up to end with the second word.
+    let (is_long, shift) = (length > 8, length.wrapping_mul(8).wrapping_neg() % 64);
+    let high = select_unpredictable(is_long, first << shift, 0);
+    let low = select_unpredictable(is_long, second << shift | first >> 1 >> (63 - shift), first << shift);
+
+    // Those ahead of the point move up into its place.
+    let (place, has_point) = (56 - 8 * (scale % 8), scale > 0);
+    let is_point = (low >> place) & 0xff == u64::from(point ^ b'0');
+    let closed = low & (!0xff << place) | (low & !(!0 << place)) << 8 | high >> 56;
+    let (high, low) = (high << (8 * u64::from(has_point)), select_unpredictable(has_point, closed, low));
+
+    let size = join(high) * 100_000_000 + join(low);
+    let is_number = (length > is_negative.into()) & (length <= 16) & (is_point | !has_point);
+    let is_read = is_number & (non_digits(high) | non_digits(low) == 0) & (size <= largest);
+    (select_unpredictable(is_negative, -(size as i64), size as i64), is_read)
+}
