@@ -17,7 +17,7 @@ use rowmill_sdk::{
     spread::Role,
 };
 use rowmill_sdk_host::workbench::{
-    DelegateRef, Engine, Engines, Export, Feed, Member, Outlet, Part, Step, Steps,
+    DelegateRef, Engine, Engines, Export, Member, Outlet, Part, PlannedStep, PlannedSteps, Upstream,
 };
 pub use snapshot::resume;
 
@@ -88,16 +88,16 @@ impl DelegatedSubjob {
     }
 
     /// The steps, as the delegate is told of them.
-    fn described(&self) -> Steps {
+    fn described(&self) -> PlannedSteps {
         self.steps.iter().map(|(name, step)| (name.clone(), self.describe(step))).collect()
     }
 
-    fn describe(&self, active: &ActiveComponent) -> Step {
+    fn describe(&self, active: &ActiveComponent) -> PlannedStep {
         let job = &self.attempt.frame.job;
         let planned = &active.plan.planned;
         let feed = |link: &Link| {
             (!link.reloaded)
-                .then(|| Feed { from: job.component(link.from).name.clone(), port: link.port.clone() })
+                .then(|| Upstream { from: job.component(link.from).name.clone(), port: link.port.clone() })
         };
         let outlet = |(port, wanted): (&PlannedPort, &Vec<bool>)| {
             (
@@ -105,7 +105,7 @@ impl DelegatedSubjob {
                 Outlet { schema: port.schema.clone().unwrap_or_default(), wanted: wanted.clone() },
             )
         };
-        let mut step = Step::default();
+        let mut step = PlannedStep::default();
         step.kind = active.host.component().kind.as_ref().map(|kind| kind.name.clone()).unwrap_or_default();
         step.inputs = job.graph.inputs[active.plan.id].iter().map(feed).collect();
         step.ports = planned.ports.iter().zip(&active.host.wanted).map(outlet).collect();
@@ -144,7 +144,7 @@ impl DelegatedSubjob {
         for (to, (name, member)) in members.iter().enumerate() {
             let first_wire = wires.len();
             for (input, feed) in member.inputs.iter().enumerate() {
-                let Some(Feed { from, port }) = feed else { continue };
+                let Some(Upstream { from, port }) = feed else { continue };
                 let found = members
                     .get_index_of(from)
                     .and_then(|from| Some((from, steps.get(from)?.plan.port(port)?)));

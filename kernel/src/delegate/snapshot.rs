@@ -12,7 +12,7 @@ use rowmill_sdk::{
     language::{Owned, Routine},
     protocol::{Json, PlanInput, PlanRequest, PlannedPort},
 };
-use rowmill_sdk_host::workbench::{Engine, Export, Steps};
+use rowmill_sdk_host::workbench::{Engine, Export, PlannedSteps};
 use serde::{Deserialize, Serialize};
 
 use super::DelegatedSubjob;
@@ -146,7 +146,7 @@ pub fn resume(
     snapshot: Json,
     threads: usize,
     memory: usize,
-) -> Result<(Steps, Engine)> {
+) -> Result<(PlannedSteps, Engine)> {
     let Snapshot {
         job: mut info,
         folder,

@@ -3,7 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use rowmill_sdk::{DateTime, Lineage, Value, control::ContextEntry, protocol::Json, secrets::STARS};
-use rowmill_sdk_host::workbench::{Account, Link, Message, Outline, Outlined, Subjob, Tally, Trigger};
+use rowmill_sdk_host::workbench::{
+    Account, Message, Outline, Outlined, OutlinedLink, OutlinedSubjob, Tally, Trigger,
+};
 
 use crate::{
     console::Console,
@@ -78,7 +80,7 @@ fn outline(job: &Job, stats: &[ComponentStats], secrets: &Secrets) -> Outline {
     let name = |id: usize| job.component(id).name.clone();
     let mut enabled: Vec<_> = graph.subjobs.iter().flat_map(|subjob| subjob.components.clone()).collect();
     enabled.sort();
-    let subjobs = graph.subjobs.iter().map(|subjob| Subjob {
+    let subjobs = graph.subjobs.iter().map(|subjob| OutlinedSubjob {
         components: subjob.components.iter().copied().map(name).collect(),
         starts: subjob.starts,
         in_loop: subjob.in_loop,
@@ -103,7 +105,7 @@ fn outline(job: &Job, stats: &[ComponentStats], secrets: &Secrets) -> Outline {
 fn component(job: &Job, id: usize, stats: &[ComponentStats], secrets: &Secrets) -> Outlined {
     let component = job.component(id);
     let planned = lock(&job.declared[id]).clone();
-    let inputs = job.graph.inputs[id].iter().enumerate().map(|(input, link)| Link {
+    let inputs = job.graph.inputs[id].iter().enumerate().map(|(input, link)| OutlinedLink {
         component: job.component(link.from).name.clone(),
         port: link.port.clone(),
         lookup: input >= job.graph.main_inputs[id],

@@ -11,7 +11,7 @@ use std::{
 pub use account::{account, account_of_invalid};
 use rowmill_sdk::{Error, Result, error, protocol::Json};
 use rowmill_sdk_host::workbench::{
-    Account, Bench, DelegateRef, Engine, Message, PRESENTER, PresenterRef, Rehearsal, Setup, Steps,
+    Account, Bench, DelegateRef, Engine, Message, PRESENTER, PlannedSteps, PresenterRef, Rehearsal, Setup,
 };
 
 use crate::{
@@ -96,7 +96,7 @@ impl Bench for KernelBench {
         Ok(self.command_line.preview(words, connect, delegate).into())
     }
 
-    fn resume(&self, snapshot: Json, threads: usize, memory: usize) -> Result<(Steps, Engine)> {
+    fn resume(&self, snapshot: Json, threads: usize, memory: usize) -> Result<(PlannedSteps, Engine)> {
         delegate::resume(&self.packs, &self.console, snapshot, threads, memory)
     }
 

@@ -13,7 +13,7 @@ use rowmill_sdk::{
     serde_json,
     serde_json::Value as Json,
 };
-use rowmill_sdk_host::workbench::Feed;
+use rowmill_sdk_host::workbench::Upstream;
 use serde::{Deserialize, Serialize};
 
 use crate::stages::{Channel, Stage};
@@ -89,7 +89,7 @@ pub struct Brief {
     pub snapshot: Json,
     pub stage: Stage,
     /// Where the inputs of each of its steps come from in the job.
-    pub inputs: BTreeMap<String, Vec<Option<Feed>>>,
+    pub inputs: BTreeMap<String, Vec<Option<Upstream>>>,
     /// Those that lead into the stage, and those that leave it, by their numbers.
     pub inlets: BTreeMap<usize, Channel>,
     pub outlets: BTreeMap<usize, Channel>,

@@ -26,23 +26,23 @@ pub struct ErrorDetails {
     pub column: Option<String>,
     /// A rejected row's `errorCode`.
     pub code: Option<String>,
-    /// The [serial number](crate::Batch::serials) of the row at fault, by which the earliest is told.
+    /// The [serial number](crate::Batch::serials) of the row at fault, to find the earliest failure.
     pub serial: Option<i64>,
     /// The status that the run exits with, if the job chose to fail.
     pub exit_code: Option<i32>,
     /// How the kernel treats it.
     pub kind: ErrorKind,
-    /// Further mistakes that were found in the same go.
+    /// Further mistakes that were found at the same time.
     pub also: Vec<Error>,
 }
 
-/// The errors that are no ordinary failures.
+/// How the kernel treats an error. Most errors are a plain `Failure`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// `check` can't tell without data. It is passed over there, and a failure in a run.
+    /// Only data can tell whether this is a mistake. `check` ignores it, and a run fails with it.
     NeedsData,
-    /// A mistake in the job's own text, which `check` reports even if its setting holds a stand-in.
+    /// A mistake in the job's own text, which `check` reports even if its setting holds a placeholder.
     Certain,
     /// The work was told to stop, by a signal or because an earlier row has failed.
     Stopped,
@@ -143,7 +143,7 @@ impl Error {
         self
     }
 
-    /// Marks it as no ordinary failure.
+    /// Sets how the kernel treats the error.
     pub fn of_kind(mut self, kind: ErrorKind) -> Self {
         self.kind = kind;
         self

@@ -6,11 +6,13 @@
 // The macros name this crate as its users do.
 extern crate self as rowmill_sdk;
 
+#[doc(hidden)]
 pub mod boundary;
 mod component;
 pub mod control;
 mod data;
 mod error;
+#[doc(hidden)]
 pub mod function;
 pub mod language;
 pub mod memory;
@@ -27,7 +29,8 @@ pub mod spread;
 pub use arrow_array;
 pub use arrow_buffer;
 pub use bigdecimal;
-pub use boundary::{Blob, Handle};
+#[doc(inline)]
+pub use boundary::{Blob, Handle, guard};
 pub use component::*;
 pub use data::*;
 pub use error::{Context, Error, ErrorDetails, ErrorKind, Place, Result};
@@ -38,9 +41,13 @@ pub use memory::ExchangeRef;
 pub use pack::{Offer, TARGET_SUFFIX, joined, joined_length};
 /// Makes a plain Rust function for one value into one that expressions can call, once [`pack!`] lists it.
 ///
-/// It takes up to six [arguments](function::Argument), and gives an [outcome](function::Outcome). A
-/// null argument gives null, unless its parameter is an `Option`. An error makes the row a bad one.
-/// The result must depend on the arguments alone, since calls may be reordered, repeated or left out.
+/// It takes up to six of `&str`, `bool`, `i8` to `i64`, `f32`, `f64`, `char`, [`Decimal`], [`Date`],
+/// [`DateTime`], [`Instant`] and `Vec<u8>`. It returns one of those, a `String` or a `Cow<str>`, which may
+/// be in an `Option` or a `Result`. A null argument gives null, unless its parameter is an `Option`. An
+/// error makes the row a bad one.
+///
+/// The kernel calls it on many threads at once. The result must depend on the arguments alone, since calls
+/// may be reordered, repeated or left out.
 ///
 /// Its doc comment is its reference page. Each line `call => result` there is a test, in which both
 /// sides are expressions, or the result is `fails`.

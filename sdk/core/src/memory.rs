@@ -15,9 +15,10 @@ pub struct Budget {
 }
 
 interface! {
-    /// Memory that a step holds itself. It is given back when this is dropped.
+    /// Counts the memory that a step holds itself against the budget, until the reservation is dropped.
+    #[doc(hidden)]
     pub trait Reservation => ReservationRef {
-        /// Says that the step now holds `bytes` in all, and gives whether it may. If not, it should spill.
+        /// Asks to hold `bytes` in all. If the answer is `false`, the step should spill rows to disk.
         /// A step may always hold an eighth of the budget, whatever the others do.
         fn resize(bytes: usize) -> bool;
     }
@@ -25,6 +26,7 @@ interface! {
 
 interface! {
     /// A batch that the kernel keeps, in memory or on disk, until this is dropped.
+    #[doc(hidden)]
     pub trait Kept => KeptRef {
         /// Its rows, which can be had any number of times.
         fn rows() -> Batch;
@@ -33,6 +35,7 @@ interface! {
 
 interface! {
     /// The batches of a blocking step or a lookup, kept by partition.
+    #[doc(hidden)]
     pub trait Exchange => ExchangeRef {
         /// Adds a batch to each of some partitions.
         fn put(position: Position, parts: Vec<(usize, Batch)>) -> ();

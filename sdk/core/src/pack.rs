@@ -155,7 +155,7 @@ impl Offer {
 }
 
 fn find<'a, T>(offered: &'a Named<T>, name: &str) -> Result<&'a T> {
-    let found = offered.iter().find(|(own, _)| *own == name);
+    let found = offered.iter().find(|(offered_name, _)| *offered_name == name);
     found.map(|(_, item)| item).ok_or_else(|| error!("the pack does not offer `{name}`"))
 }
 

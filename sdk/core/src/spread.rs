@@ -24,8 +24,8 @@ pub enum Spread {
     Joined(Vec<JoinKeys>),
     /// A source, whose input can be cut into shares.
     Shares(DividerRef),
-    /// Rows with equal keys must meet, in row order. Each row that it sends has the
-    /// [serial number](Batch::serials) of the row whose place it takes.
+    /// Rows with equal keys must reach the same task, in row order. Each row that the step sends must have the
+    /// [serial number](Batch::serials) of the input row whose place in the order it takes.
     Groups(KeyerRef),
     /// It sorts rows by keys of `bytes`, and equal ones keep their order.
     Sorted(KeyerRef),
@@ -40,7 +40,7 @@ pub struct JoinKeys {
     pub input: usize,
     /// For the lookup's rows.
     pub of_lookup: KeyerRef,
-    /// For the main rows. One that seeks no match may have null.
+    /// For the main rows. A row that needs no match may have a null key.
     pub of_main: KeyerRef,
 }
 
@@ -52,7 +52,21 @@ impl JoinKeys {
 }
 
 interface! {
-    /// Tells where rows must go, ahead of a shuffle.
+    /// Computes the keys by which a cluster shuffles rows. Any closure with the signature of `keys` is one.
+    ///
+    /// # Threads
+    /// It is called in the cluster's tasks, on many threads at once.
+    ///
+    /// # Example
+    /// ```
+    /// use rowmill_sdk::{prelude::*, spread::{Keyed, KeyerRef, Spread}};
+    ///
+    /// /// Brings together the rows with the same value in a `long` column, which serves as its own hash.
+    /// fn group_by(column: usize, plan: &Plan) {
+    ///     let keyer = move |rows: Batch, _run: Run| Ok(Keyed::from(rows.column(column).clone()));
+    ///     plan.spreads(Spread::Groups(KeyerRef::new(keyer)));
+    /// }
+    /// ```
     pub trait Keyer => KeyerRef {
         /// The keys of some rows.
         fn keys(rows: Batch, run: Run) -> Keyed;
@@ -64,7 +78,7 @@ interface! {
 pub struct Keyed {
     /// To sort by, `bytes`. Otherwise a `long` hash of each key, which is the same in every process.
     pub keys: Column,
-    /// What the step is to get in place of the rows, if they can be summed up. The keys are then theirs.
+    /// Partial aggregates to shuffle instead of the rows, if there are any. `keys` then has a key for each.
     pub condensed: Option<Batch>,
 }
 
@@ -81,8 +95,36 @@ impl<F: Fn(Batch, Run) -> Result<Keyed> + Send + Sync + 'static> Keyer for F {
 }
 
 interface! {
-    /// Cuts a source's input into shares, which are plain data. For whole files, see
-    /// `files::by_file`.
+    /// Cuts a source's input into shares, one for each task of a cluster. For a source that reads whole files,
+    /// the files kit has `by_file`.
+    ///
+    /// # Threads
+    /// The driver calls `size` and then `divide`, before the source starts. `scout` is called in a task, which
+    /// is another process.
+    ///
+    /// # Example
+    /// ```
+    /// use rowmill_sdk::{prelude::*, serde_json::{Value as Json, json}, spread::{Divider, ScoutsRef}};
+    ///
+    /// /// Shares out the numbers below a limit, which take eight bytes each.
+    /// struct Numbers(u64);
+    ///
+    /// impl Divider for Numbers {
+    ///     fn size(&self, _run: Run) -> Result<Option<u64>> {
+    ///         Ok(Some(self.0 * 8))
+    ///     }
+    ///
+    ///     fn divide(&self, bytes: u64, _scouts: ScoutsRef, _run: Run) -> Result<Vec<Json>> {
+    ///         let each = bytes.div_ceil(8).max(1);
+    ///         let starts = (0..self.0).step_by(each as usize);
+    ///         Ok(starts.map(|start| json!([start, self.0.min(start + each)])).collect())
+    ///     }
+    ///
+    ///     fn scout(&self, _question: Json, _run: Run) -> Result<Json> {
+    ///         bail!("`divide` asks no questions")
+    ///     }
+    /// }
+    /// ```
     pub trait Divider => DividerRef {
         /// The bytes of the whole input, unless no other process could read it.
         fn size(run: Run) -> Option<u64>;
@@ -95,6 +137,7 @@ interface! {
 
 interface! {
     /// Looks at an input on the cluster, so that the driver need not read it.
+    #[doc(hidden)]
     pub trait Scouts => ScoutsRef {
         /// What [`Divider::scout`] answers to each question.
         fn ask(questions: Vec<Json>) -> Vec<Json>;
@@ -124,6 +167,7 @@ pub enum Role {
 
 interface! {
     /// The parts of one file.
+    #[doc(hidden)]
     pub trait Parts => PartsRef {
         /// Says in which folder the tasks are to write them.
         fn write_in(folder: PathBuf) -> ();

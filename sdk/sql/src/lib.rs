@@ -37,7 +37,34 @@ pub fn lost(cause: impl Into<Error>) -> Error {
 }
 
 interface! {
-    /// Opens connections to one kind of database.
+    /// Opens connections to one kind of database. Offer it in `pack!` as `services: { "sql/shop": driver }`.
+    ///
+    /// # Threads
+    /// Any of the kernel's threads may call it, and several may connect at once.
+    ///
+    /// # Example
+    /// ```
+    /// use rowmill_sdk::{Handle, Result};
+    /// # use rowmill_sdk_sql as sql;
+    /// # fn log_in(_: std::net::TcpStream, _: &sql::Address) -> Result<sql::ConnectionRef> { rowmill_sdk::bail!("") }
+    ///
+    /// struct Shop;
+    ///
+    /// impl sql::Driver for Shop {
+    ///     fn product(&self) -> Result<String> {
+    ///         Ok("ShopDB".into())
+    ///     }
+    ///
+    ///     fn connect(&self, address: sql::Address) -> Result<sql::ConnectionRef> {
+    ///         address.refuse_options()?;
+    ///         log_in(address.open_socket(7000)?, &address)
+    ///     }
+    /// }
+    ///
+    /// fn driver() -> Handle {
+    ///     sql::DriverRef::new(Shop).0
+    /// }
+    /// ```
     pub trait Driver => DriverRef {
         /// What [`Connection::product`] will give, or nothing if only a connection can tell.
         fn product() -> String;
@@ -47,7 +74,29 @@ interface! {
 }
 
 interface! {
-    /// An open connection. Calls come from any thread, and must wait for each other.
+    /// An open connection, which [`Driver::connect`] returns. `plugins/mysql` in Rowmill's source is the shortest
+    /// whole one.
+    ///
+    /// # Threads
+    /// Components share a connection, so calls come from any thread, even at once. Keep the socket in a `Mutex`,
+    /// so that each call waits for the one before. Only `cancel` must not wait.
+    ///
+    /// # Example
+    /// The end of `query`, which hands over the rows that the server has sent:
+    ///
+    /// ```
+    /// use rowmill_sdk::{Result, Type, Value};
+    /// # use rowmill_sdk_sql as sql;
+    ///
+    /// fn hand_over(ids: &[i64], receiver: sql::ReceiverRef) -> Result<()> {
+    ///     let mut collector = sql::Collector::new([Some(Type::Long)], receiver.named(["id"]));
+    ///     for &id in ids {
+    ///         collector.push(0, &Value::Long(id));
+    ///         collector.end_row()?;
+    ///     }
+    ///     collector.finish()
+    /// }
+    /// ```
     pub trait Connection => ConnectionRef {
         /// The database's name for itself, such as `PostgreSQL`. One that the components don't know
         /// gets standard SQL.

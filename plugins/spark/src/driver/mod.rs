@@ -15,7 +15,7 @@ use rowmill_sdk::{
     prelude::*,
     spread::{Parts, PartsRef, Role, Spread},
 };
-use rowmill_sdk_host::workbench::{Delegate, Engine, Feed, Member, Part, Steps};
+use rowmill_sdk_host::workbench::{Delegate, Engine, Member, Part, PlannedSteps, Upstream};
 use spark::Spark;
 use stage::Subjob;
 
@@ -57,7 +57,7 @@ impl Driver {
     /// Opens each file whose parts the tasks write, so that what is wrong with it shows at once.
     fn open_files(
         &self,
-        steps: &Steps,
+        steps: &PlannedSteps,
         placed: &Stages,
         engine: &Engine,
     ) -> Result<IndexMap<String, Arc<Written>>> {
@@ -75,7 +75,7 @@ impl Driver {
 }
 
 impl Delegate for Driver {
-    fn run(&self, steps: Steps, engine: Engine) -> Result<()> {
+    fn run(&self, steps: PlannedSteps, engine: Engine) -> Result<()> {
         let placed = stages::place(&steps, &engine, &self.options);
         let files = self.open_files(&steps, &placed, &engine)?;
         let Some(first) = placed.stages.first() else {
@@ -95,7 +95,7 @@ impl Delegate for Driver {
         outcome
     }
 
-    fn preview(&self, steps: Steps, unplanned: Vec<String>, engine: Engine) -> Result<()> {
+    fn preview(&self, steps: PlannedSteps, unplanned: Vec<String>, engine: Engine) -> Result<()> {
         let text = stages::explain(&stages::place(&steps, &engine, &self.options), &steps, &unplanned);
         Ok(std::io::stdout().write_all(text.as_bytes())?)
     }
@@ -107,15 +107,15 @@ fn stage_name(stage: usize) -> String {
 }
 
 /// Where the driver's flow has the rows of a port.
-fn on_driver(feed: &Feed, placed: &Stages) -> Feed {
+fn on_driver(feed: &Upstream, placed: &Stages) -> Upstream {
     let channel = placed.channels(|channel| channel.feed == *feed && channel.to == Place::Driver).next();
     match channel.map(|(number, channel)| (number, channel.from)) {
-        Some((number, Place::Stage(stage))) => Feed { from: stage_name(stage), port: number.to_string() },
+        Some((number, Place::Stage(stage))) => Upstream { from: stage_name(stage), port: number.to_string() },
         _ => feed.clone(),
     }
 }
 
-fn own_step(name: &str, steps: &Steps, placed: &Stages) -> Member {
+fn own_step(name: &str, steps: &PlannedSteps, placed: &Stages) -> Member {
     let inputs = steps[name].inputs.iter().map(|feed| Some(on_driver(feed.as_ref()?, placed)));
     Member { step: name.into(), part: None, inputs: inputs.collect() }
 }
@@ -125,7 +125,7 @@ fn stand_in(subjob: &Arc<Subjob>, stage: usize) -> Member {
     let (placed, own) = (&subjob.placed, subjob.clone());
     let inlets = || placed.channels(|channel| channel.to == Place::Stage(stage));
     let inputs = inlets().map(|(_, channel)| match channel.from {
-        Place::Stage(earlier) => Some(Feed { from: stage_name(earlier), port: DONE.into() }),
+        Place::Stage(earlier) => Some(Upstream { from: stage_name(earlier), port: DONE.into() }),
         Place::Driver => Some(on_driver(&channel.feed, placed)),
     });
     let numbers: Vec<usize> = inlets().map(|(number, _)| number).collect();

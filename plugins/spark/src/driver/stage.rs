@@ -13,7 +13,7 @@ use rowmill_sdk::{
     spread::{Scouts, ScoutsRef, Spread},
     tracing,
 };
-use rowmill_sdk_host::workbench::{Engine, Steps};
+use rowmill_sdk_host::workbench::{Engine, PlannedSteps};
 
 use super::{
     Written,
@@ -32,7 +32,7 @@ const MOST_PARTITIONS: u64 = 10_000;
 const SPLITS_A_FETCH: usize = 2;
 
 pub struct Subjob {
-    pub steps: Steps,
+    pub steps: PlannedSteps,
     pub placed: Stages,
     pub engine: Engine,
     pub run: Run,
@@ -59,7 +59,7 @@ impl Subjob {
     pub fn new(
         spark: Arc<Spark>,
         options: &Options,
-        steps: Steps,
+        steps: PlannedSteps,
         placed: Stages,
         engine: Engine,
         files: IndexMap<String, Arc<Written>>,

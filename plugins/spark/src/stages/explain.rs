@@ -1,11 +1,11 @@
 //! The stages of a subjob, for people.
 
 use bytesize::ByteSize;
-use rowmill_sdk_host::workbench::Steps;
+use rowmill_sdk_host::workbench::PlannedSteps;
 
 use super::{Channel, Place, Route, Stages, Start, Unit};
 
-pub fn explain(placed: &Stages, steps: &Steps, unplanned: &[String]) -> String {
+pub fn explain(placed: &Stages, steps: &PlannedSteps, unplanned: &[String]) -> String {
     let order = placed.in_order(steps);
     let mut lines =
         vec![format!("Subjob `{}`", steps.keys().chain(unplanned).next().map_or("", String::as_str))];

@@ -10,7 +10,7 @@ mod place;
 pub use explain::explain;
 pub use place::place;
 use rowmill_sdk::prelude::*;
-use rowmill_sdk_host::workbench::{Feed, Outlet};
+use rowmill_sdk_host::workbench::{Outlet, Upstream};
 use serde::{Deserialize, Serialize};
 
 #[derive(Default)]
@@ -57,7 +57,7 @@ pub enum Start {
 /// The rows of a port, on their way to another process.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Channel {
-    pub feed: Feed,
+    pub feed: Upstream,
     pub columns: Outlet,
     pub from: Place,
     pub to: Place,
@@ -100,7 +100,7 @@ impl Stages {
     }
 
     /// What must be done before `unit`, given where each step's inputs come from.
-    fn needs(&self, unit: &Unit, feeds: &impl Fn(&str) -> Vec<Feed>) -> Vec<Unit> {
+    fn needs(&self, unit: &Unit, feeds: &impl Fn(&str) -> Vec<Upstream>) -> Vec<Unit> {
         match unit {
             Unit::Step(name) => feeds(name).iter().map(|feed| self.unit_of(&feed.from)).collect(),
             Unit::Stage(stage) => {
@@ -115,7 +115,7 @@ impl Stages {
     }
 
     /// Adds `unit` to `order`, after all that it needs.
-    fn visit(&self, unit: Unit, feeds: &impl Fn(&str) -> Vec<Feed>, order: &mut Vec<Unit>) {
+    fn visit(&self, unit: Unit, feeds: &impl Fn(&str) -> Vec<Upstream>, order: &mut Vec<Unit>) {
         if !order.contains(&unit) {
             self.needs(&unit, feeds).into_iter().for_each(|earlier| self.visit(earlier, feeds, order));
             order.push(unit);
@@ -123,14 +123,14 @@ impl Stages {
     }
 
     /// The stages and the driver's steps, each after all that it needs.
-    pub fn in_order(&self, steps: &rowmill_sdk_host::workbench::Steps) -> Vec<Unit> {
+    pub fn in_order(&self, steps: &rowmill_sdk_host::workbench::PlannedSteps) -> Vec<Unit> {
         let mut order = Vec::new();
         steps.keys().for_each(|name| self.visit(self.unit_of(name), &feeds_of(steps), &mut order));
         order
     }
 }
 
-fn feeds_of(steps: &rowmill_sdk_host::workbench::Steps) -> impl Fn(&str) -> Vec<Feed> {
+fn feeds_of(steps: &rowmill_sdk_host::workbench::PlannedSteps) -> impl Fn(&str) -> Vec<Upstream> {
     |name| steps[name].inputs.iter().flatten().cloned().collect()
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use rowmill_sdk::{prelude::*, spread::Spread};
-use rowmill_sdk_host::workbench::{Engine, Feed, Step, Steps};
+use rowmill_sdk_host::workbench::{Engine, PlannedStep, PlannedSteps, Upstream};
 
 use super::{Channel, Place, Route, Stage, Stages, Start, Unit, feeds_of};
 use crate::options::Options;
@@ -12,7 +12,7 @@ use crate::options::Options;
 const SMALL_INPUT: u64 = 1 << 20;
 
 struct Placing<'a> {
-    steps: &'a Steps,
+    steps: &'a PlannedSteps,
     engine: &'a Engine,
     options: &'a Options,
     placed: Stages,
@@ -25,7 +25,7 @@ struct Placing<'a> {
 /// A stage, or else why the step stays on the driver.
 type Placed = Result<usize, Option<String>>;
 
-pub fn place(steps: &Steps, engine: &Engine, options: &Options) -> Stages {
+pub fn place(steps: &PlannedSteps, engine: &Engine, options: &Options) -> Stages {
     let (mut kept, mut weights) = (HashMap::<&str, String>::new(), HashMap::new());
     if let Some(conflict) = conflict(steps) {
         let sources = steps.iter().filter(|(_, step)| step.main_inputs == 0);
@@ -49,7 +49,7 @@ pub fn place(steps: &Steps, engine: &Engine, options: &Options) -> Stages {
 /// `kept` has the steps that stay on the driver for the sake of others, with the reasons. Such a source
 /// keeps its weight, so that a large lookup is not broadcast after all.
 fn place_all<'a>(
-    steps: &'a Steps,
+    steps: &'a PlannedSteps,
     engine: &'a Engine,
     options: &'a Options,
     kept: &HashMap<&str, String>,
@@ -74,7 +74,7 @@ fn place_all<'a>(
 }
 
 /// Why a step can't be spread out, wherever its rows come from.
-fn obstacle(step: &Step) -> Option<String> {
+fn obstacle(step: &PlannedStep) -> Option<String> {
     let effects = &step.effects;
     let reason = match &step.spread {
         _ if step.iterates => "it runs other subjobs for each item",
@@ -92,16 +92,17 @@ fn obstacle(step: &Step) -> Option<String> {
 }
 
 /// Where one step writes what another uses, rows go through both one at a time.
-fn conflict(steps: &Steps) -> Option<String> {
+fn conflict(steps: &PlannedSteps) -> Option<String> {
     steps.iter().filter(|(_, writer)| !writer.effects.writes.is_empty()).find_map(|(name, writer)| {
-        let is_disturbed =
-            |(other, step): &(&String, &Step)| *other != name && writer.effects.conflicts_with(&step.effects);
+        let is_disturbed = |(other, step): &(&String, &PlannedStep)| {
+            *other != name && writer.effects.conflicts_with(&step.effects)
+        };
         let (other, _) = steps.iter().find(is_disturbed)?;
         Some(format!("`{name}` writes what `{other}` uses, so rows go through them one at a time"))
     })
 }
 
-fn for_lookups(steps: &Steps) -> HashSet<&str> {
+fn for_lookups(steps: &PlannedSteps) -> HashSet<&str> {
     let (mut read, mut ends_elsewhere) = (HashSet::new(), HashSet::new());
     for (name, step) in steps.iter().rev() {
         if !read.contains(name.as_str()) || ends_elsewhere.contains(name.as_str()) {
@@ -112,12 +113,12 @@ fn for_lookups(steps: &Steps) -> HashSet<&str> {
     &read - &ends_elsewhere
 }
 
-fn main_feeds(step: &Step) -> impl Iterator<Item = &Feed> {
+fn main_feeds(step: &PlannedStep) -> impl Iterator<Item = &Upstream> {
     step.inputs[..step.main_inputs].iter().flatten()
 }
 
 /// Each with the position of its input.
-fn lookups(step: &Step) -> impl Iterator<Item = (usize, &Feed)> {
+fn lookups(step: &PlannedStep) -> impl Iterator<Item = (usize, &Upstream)> {
     step.inputs
         .iter()
         .enumerate()
@@ -126,8 +127,8 @@ fn lookups(step: &Step) -> impl Iterator<Item = (usize, &Feed)> {
 }
 
 impl<'a> Placing<'a> {
-    fn place(&mut self, name: &'a str, step: &Step) -> Placed {
-        let mains: Vec<&Feed> = main_feeds(step).collect();
+    fn place(&mut self, name: &'a str, step: &PlannedStep) -> Placed {
+        let mains: Vec<&Upstream> = main_feeds(step).collect();
         let Some(&main) = mains.first() else { return self.source(name, step) };
         if mains.iter().any(|feed| self.placed.places[&feed.from] == Place::Driver) {
             return Err(None);
@@ -162,7 +163,7 @@ impl<'a> Placing<'a> {
         Ok(stage)
     }
 
-    fn source(&mut self, name: &'a str, step: &Step) -> Placed {
+    fn source(&mut self, name: &'a str, step: &PlannedStep) -> Placed {
         let Some(Spread::Shares(divider)) = &step.spread else {
             return Err(Some("it has no input to divide".into()));
         };
@@ -186,7 +187,7 @@ impl<'a> Placing<'a> {
     }
 
     /// Makes `step` the last of `stage`, and broadcasts the lookups that are not shuffled.
-    fn join(&mut self, name: &'a str, step: &Step, stage: usize) -> Place {
+    fn join(&mut self, name: &'a str, step: &PlannedStep, stage: usize) -> Place {
         let place = Place::Stage(stage);
         for (input, feed) in lookups(step) {
             let reader = Some((name.to_owned(), input));
@@ -201,24 +202,24 @@ impl<'a> Placing<'a> {
         place
     }
 
-    fn weight(&self, feed: &Feed) -> u64 {
+    fn weight(&self, feed: &Upstream) -> u64 {
         self.weights.get(feed.from.as_str()).copied().unwrap_or(0)
     }
 
-    fn waits_for(&self, feed: &Feed, stage: usize) -> bool {
+    fn waits_for(&self, feed: &Upstream, stage: usize) -> bool {
         let mut needed = Vec::new();
         self.placed.visit(self.placed.unit_of(&feed.from), &feeds_of(self.steps), &mut needed);
         needed.contains(&Unit::Stage(stage))
     }
 
     /// The stage of the step that sends `feed`, and whether its rows are out of order there.
-    fn sender(&self, feed: &Feed) -> Option<(usize, bool)> {
+    fn sender(&self, feed: &Upstream) -> Option<(usize, bool)> {
         let Place::Stage(stage) = self.placed.places[&feed.from] else { return None };
         Some((stage, self.placed.stages[stage].start == Start::Keys))
     }
 
     /// The stage that has the rows of a port on the cluster in order.
-    fn in_order(&mut self, feed: &Feed) -> usize {
+    fn in_order(&mut self, feed: &Upstream) -> usize {
         let (sender, is_shuffled) = self.sender(feed).unwrap_or_default();
         if !is_shuffled {
             return sender;
@@ -230,7 +231,7 @@ impl<'a> Placing<'a> {
         stage
     }
 
-    fn bring_to_driver(&mut self, feed: &Feed) {
+    fn bring_to_driver(&mut self, feed: &Upstream) {
         if let Some((sender, is_shuffled)) = self.sender(feed) {
             let route = if is_shuffled { Route::Serial } else { Route::Together { nth: 0, inputs: 1 } };
             self.connect(feed, Place::Stage(sender), Place::Driver, route, None);
@@ -244,7 +245,7 @@ impl<'a> Placing<'a> {
 
     fn connect(
         &mut self,
-        feed: &Feed,
+        feed: &Upstream,
         from: Place,
         to: Place,
         route: Route,

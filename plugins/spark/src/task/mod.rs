@@ -20,7 +20,7 @@ use rowmill_sdk::{
 };
 use rowmill_sdk_host::{
     workbench,
-    workbench::{Engine, Feed, Member, Part, Steps},
+    workbench::{Engine, Member, Part, PlannedSteps, Upstream},
 };
 use send::Sending;
 
@@ -85,7 +85,7 @@ impl Task {
 
     fn members(
         self: &Arc<Self>,
-        steps: &Steps,
+        steps: &PlannedSteps,
         engine: &Engine,
         host: &str,
         mut arrived: BTreeMap<usize, Arrived>,
@@ -93,10 +93,10 @@ impl Task {
         let Brief { stage, inlets, outlets, .. } = &self.brief;
         // No component's name has a dot.
         let name = |channel: usize| format!("channel.{channel}");
-        let find = |feed: &Feed, reader: Option<(String, usize)>| {
+        let find = |feed: &Upstream, reader: Option<(String, usize)>| {
             let is_for = |reader| inlets.iter().find(|(_, own)| own.feed == *feed && own.reader == reader);
             match is_for(reader).or_else(|| is_for(None)) {
-                Some((&channel, _)) => Some(Feed { from: name(channel), port: "main".into() }),
+                Some((&channel, _)) => Some(Upstream { from: name(channel), port: "main".into() }),
                 None => Some(feed.clone()),
             }
         };

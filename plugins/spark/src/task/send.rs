@@ -11,7 +11,7 @@ use rowmill_sdk::{
     prelude::*,
     spread::{Keyed, KeyerRef, Spread},
 };
-use rowmill_sdk_host::workbench::{Engine, Part, Steps};
+use rowmill_sdk_host::workbench::{Engine, Part, PlannedSteps};
 
 use super::Task;
 use crate::{
@@ -55,7 +55,7 @@ struct State {
 }
 
 impl Sending {
-    pub fn part(task: &Arc<Task>, number: usize, steps: &Steps, engine: &Engine) -> Result<Part> {
+    pub fn part(task: &Arc<Task>, number: usize, steps: &PlannedSteps, engine: &Engine) -> Result<Part> {
         let keyer = match &task.brief.outlets[&number] {
             Channel {
                 route: route @ (Route::Hash { .. } | Route::Range),

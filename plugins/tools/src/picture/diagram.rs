@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use rowmill_sdk::control::Starts;
-use rowmill_sdk_host::workbench::{Account, Link, Outline, Outlined, Subjob, Trigger};
+use rowmill_sdk_host::workbench::{Account, Outline, Outlined, OutlinedLink, OutlinedSubjob, Trigger};
 
 /// The order in which triggers are drawn. The last two fire whenever all goes well.
 const TRIGGERS: [&str; 6] =
@@ -34,7 +34,7 @@ pub struct Group<'a> {
 pub struct Wire<'a> {
     pub from: usize,
     pub to: usize,
-    pub link: &'a Link,
+    pub link: &'a OutlinedLink,
 }
 
 impl<'a> Diagram<'a> {
@@ -82,7 +82,7 @@ impl<'a> Diagram<'a> {
     }
 
     fn find_groups(&self) -> Vec<Group<'a>> {
-        let group = |subjob: &Subjob| Group {
+        let group = |subjob: &OutlinedSubjob| Group {
             components: subjob.components.iter().map(|name| self.position(name)).collect(),
             starts: subjob.starts,
             triggers: Vec::new(),
@@ -176,8 +176,8 @@ impl Wire<'_> {
     /// Its look: `rows`, `lookup` or `reject`.
     pub fn style(&self) -> &'static str {
         match self.link {
-            Link { lookup: true, .. } => "lookup",
-            Link { port, .. } if port == "reject" => "reject",
+            OutlinedLink { lookup: true, .. } => "lookup",
+            OutlinedLink { port, .. } if port == "reject" => "reject",
             _ => "rows",
         }
     }

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Type, control::Starts};
 
-/// A component's place in a job.
+/// The facts about a component that hold for any settings. [`Component::describe`](crate::Component::describe)
+/// returns one.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -51,15 +52,16 @@ pub enum Inputs {
 pub enum Reach {
     /// Nothing but standard output and the log.
     Nothing,
-    /// It reads, and changes nothing.
+    /// The component reads, and changes nothing.
     Reads,
-    /// It may change something. This is assumed unless a component denies it.
+    /// The component may change something. This is the default.
     #[default]
     Writes,
 }
 
 /// A variable that a component sets.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[doc(hidden)]
 pub struct DeclaredVariable {
     /// Its name, such as `CURRENT_FILE`.
     pub name: String,
@@ -101,18 +103,18 @@ impl Descriptor {
         self
     }
 
-    /// It can meet bad rows, so it takes the settings `die_on_error` and `max_rejects`.
+    /// The component can meet bad rows, so it takes the settings `die_on_error` and `max_rejects`.
     pub fn rejects(self) -> Self {
         Self { rejects: true, ..self }
     }
 
-    /// It calls [`Run::iterate`](crate::Run::iterate) for each of its items.
+    /// The component calls [`Run::iterate`](crate::Run::iterate) for each of its items.
     pub fn iterates(self) -> Self {
         Self { iterates: true, ..self }
     }
 
-    /// When this source is the target of `iterate`, it alone runs for each item, and the rest of its
-    /// subjob runs once, on all its rows.
+    /// Changes what happens when an iterator triggers this source. Only the source runs for each item. The rest
+    /// of its subjob runs once, on the rows of all the items.
     pub fn gathers(self) -> Self {
         Self { gathers: true, ..self }
     }
@@ -123,8 +125,8 @@ impl Descriptor {
         Self { primes: true, ..self }
     }
 
-    /// It may set context variables. `check` goes by this where it can't plan the component and
-    /// see its [`Effects`](crate::Effects).
+    /// The component may set context variables. `check` relies on this when it can't plan the component, and so
+    /// can't see its [`Effects`](crate::Effects).
     pub fn sets_context(self) -> Self {
         Self { sets_context: true, ..self }
     }

@@ -10,23 +10,23 @@ use serde::{Deserialize, Serialize};
 #[serde(default)]
 #[non_exhaustive]
 pub struct Effects {
-    /// What it reads for each row.
+    /// The names that the step reads for each row.
     pub reads: Vec<String>,
-    /// What it writes for each row. A step that writes gets its batches in order, and where another
-    /// step reads or writes the same, rows go through both one at a time.
+    /// The names that the step writes for each row. Such a step gets its batches in order. If another step
+    /// reads or writes one of these names, rows go through the two steps one at a time.
     pub writes: Vec<String>,
-    /// It keeps private state from row to row, so it gets its batches in order.
+    /// The step keeps private state from row to row, so it gets its batches in order.
     pub ordered: bool,
-    /// It prints whole batches, so it takes turns with the other steps that print.
+    /// The step prints whole batches, so it takes turns with the other steps that print.
     pub prints: bool,
-    /// It must get its rows one at a time.
+    /// The step must get its rows one at a time.
     pub one_row: bool,
-    /// What it does for a row can't be undone, so it gets a row only when the one before has gone
-    /// through the whole rest of the subjob.
+    /// The step's work on a row can't be undone. So it gets each row only after the previous row has gone
+    /// through all the later steps of the subjob.
     pub irreversible: bool,
-    /// Each batch costs it a trip to a server, so the sources of its subjob cut larger splits.
+    /// Each batch costs the step a trip to a server, so the sources of its subjob cut larger splits.
     pub bulk: bool,
-    /// It reads something that another machine would give otherwise, such as the environment.
+    /// The step reads something that differs between machines, such as the environment.
     pub local: bool,
 }
 
@@ -76,5 +76,5 @@ impl Effects {
 
 fn is_among(name: &str, names: &[String]) -> bool {
     let covers = |wide: &str, name: &str| wide.strip_suffix('*').is_some_and(|start| name.starts_with(start));
-    names.iter().any(|own| own == name || covers(own, name) || covers(name, own))
+    names.iter().any(|listed| listed == name || covers(listed, name) || covers(name, listed))
 }

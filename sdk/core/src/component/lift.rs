@@ -9,15 +9,15 @@ use crate::{
 };
 
 pub(super) fn starter(work: Work, wiring: Arc<Wiring>) -> StarterRef {
-    StarterRef::new(Planned { work, wiring })
+    StarterRef::new(PlannedWork { work, wiring })
 }
 
-struct Planned {
+struct PlannedWork {
     work: Work,
     wiring: Arc<Wiring>,
 }
 
-impl Starter for Planned {
+impl Starter for PlannedWork {
     fn start(&self, run: Run) -> Result<StepRef> {
         Ok(StepRef::new(Running { work: (self.work.start)(&run)?, run, wiring: self.wiring.clone() }))
     }
@@ -44,7 +44,8 @@ impl Step for Running<Arc<dyn Transform>> {
     }
 
     fn finish(&self) -> Result<Option<SplitsRef>> {
-        let (run, wiring) = (self.run.clone(), self.wiring.clone());
+        let run = self.run.clone();
+        let wiring = self.wiring.clone();
         Ok(self.work.finish(&run)?.map(|rest| SplitsRef::new(Running { work: rest.0, run, wiring })))
     }
 }

@@ -24,7 +24,7 @@ impl Port {
     }
 }
 
-/// Where a batch stands among those that reach a step. Sorting by it restores row order.
+/// A batch's place in row order, among the batches that reach a step. Sorting by it restores row order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Position(pub u64, pub u64);
 
@@ -54,7 +54,7 @@ impl<'a> Out<'a> {
         self.emitted
     }
 
-    /// Where the rows of this call stand.
+    /// The place in row order of the batch that this call is handling.
     pub fn position(&self) -> Position {
         self.position
     }
@@ -114,19 +114,19 @@ impl<'a> Out<'a> {
         Ok(())
     }
 
-    /// Sends on at once what is waiting, and returns when it has gone through the rest of the subjob.
+    /// Sends the waiting rows now, and returns when they have gone through the rest of the subjob.
     pub fn flush(&mut self) -> Result<()> {
         self.call.emit(std::mem::take(&mut self.emitted))
     }
 
-    /// Whether rows may be held back until the input has ended. They may not where they go through the
-    /// subjob one at a time, since a step below may read what one above has just written.
+    /// Whether the step may buffer rows until its input ends. It may not when rows go through the subjob one
+    /// at a time, because a later step may read a variable that an earlier step sets for each row.
     pub fn may_hold_back(&self) -> Result<bool> {
         self.call.may_hold_back()
     }
 
-    /// Waits until all earlier rows have had their turn at this step, and gives `state` until the
-    /// turn is dropped. Take it once in a call at most, and do the heavy work outside it.
+    /// Waits until every earlier batch has had its turn at this step, and locks `state` until the [`Turn`] is
+    /// dropped. Take at most one turn in a call, and do the heavy work outside the turn.
     pub fn turn<'s, T>(&self, state: &'s Ordered<T>) -> Result<Turn<'s, T>> {
         self.call.take_turn()?;
         Ok(Turn { state: state.0.lock()?, _pass: Pass(self.call.clone()) })
@@ -141,12 +141,12 @@ impl std::ops::Deref for Out<'_> {
     }
 }
 
-/// State that calls change in row order, through [`Out::turn`].
+/// State that a step changes in row order, although it runs on many threads. See [`Out::turn`].
 #[derive(Default)]
 pub struct Ordered<T>(Mutex<T>);
 
 impl<T> Ordered<T> {
-    /// Its first value.
+    /// Starts with `state`.
     pub fn new(state: T) -> Self {
         Self(Mutex::new(state))
     }

@@ -10,7 +10,8 @@ use crate::{
     spread::Spread,
 };
 
-/// One component's planning, for one subjob.
+/// What a component learns and declares in [`Component::plan`](super::Component::plan): its inputs, its
+/// ports, its expressions and its effects.
 pub struct Plan {
     request: PlanRequest,
     pub(crate) planned: RefCell<Planned>,
@@ -40,7 +41,8 @@ impl Plan {
 
     #[doc(hidden)]
     pub fn conclude(self, work: Result<Work>) -> Planned {
-        let (mut planned, mut wiring) = (self.planned.into_inner(), self.wiring.into_inner());
+        let mut planned = self.planned.into_inner();
+        let mut wiring = self.wiring.into_inner();
         wiring.ports.clone_from(&planned.ports);
         if wiring.reject.as_ref().is_some_and(|reject| reject.port.is_read()) {
             planned.reads_only.remove(&0);
@@ -65,13 +67,13 @@ impl Plan {
         self.request.label.as_deref().unwrap_or(self.name())
     }
 
-    /// The job that it is part of. A plan may outlive this run of the job, so take `pid` from the
+    /// The job that the component is part of. A plan may outlive this run of the job, so take `pid` from the
     /// [`Run`](crate::Run).
     pub fn job(&self) -> &JobInfo {
         &self.request.job
     }
 
-    /// The columns of its first main input. With no input, there are none.
+    /// The columns of the first main input. A component with no input gets an empty schema.
     pub fn input(&self) -> &Schema {
         self.main_inputs().first().map_or(&self.no_input, |input| &input.schema)
     }
@@ -117,10 +119,10 @@ impl Plan {
         self.request.read_ports.iter().any(|port| port == name)
     }
 
-    /// Declares the `reject` port that [`Out::reject`](super::Out::reject) sends to. Its columns are
-    /// `own`, then `errorCode`, `errorMessage`, `errorLine` and `errorRecord`.
-    pub fn reject_output(&self, own: &Schema) -> Port {
-        let (schema, kept) = reject::schema(own);
+    /// Declares the `reject` port that [`Out::reject`](super::Out::reject) sends to. The port has
+    /// `columns`, then `errorCode`, `errorMessage`, `errorLine` and `errorRecord`.
+    pub fn reject_output(&self, columns: &Schema) -> Port {
+        let (schema, kept) = reject::schema(columns);
         let port = self.output("reject", &schema);
         self.wiring.borrow_mut().reject = Some(reject::RejectPort { port, kept });
         port
@@ -139,8 +141,8 @@ impl Plan {
         self.request.settled.iter().find(|port| port.name == name)?.schema.as_ref()
     }
 
-    /// Whether a setting has its real value. During `check`, one that depends on the run holds a
-    /// stand-in, and errors that point at it are passed over.
+    /// Whether a setting has its real value. During `check`, a setting that depends on the run holds a
+    /// placeholder, and errors that point at that setting are ignored.
     pub fn is_known(&self, setting: &str) -> bool {
         !self.request.unknown_settings.iter().any(|unknown| unknown == setting)
     }
@@ -166,7 +168,7 @@ impl Plan {
         self.planned.borrow_mut().lineage.push(lineage);
     }
 
-    /// Declares that it writes this file, which no other component of the subjob then may.
+    /// Declares that the component writes this file. No other component of the subjob may claim the file too.
     pub fn claim_file(&self, path: &Path) {
         // Links and `..` give one file many names, and the file itself may not exist yet.
         let folder = path.parent().map(|folder| Path::new(".").join(folder));
@@ -177,13 +179,13 @@ impl Plan {
         self.planned.borrow_mut().claims.push(Claim { resource, sole: true });
     }
 
-    /// Declares that it locks something, such as a database, until its subjob ends. A catcher that
+    /// Declares that the component locks something, such as a database, until its subjob ends. A catcher that
     /// needs the same lock gets its events after that, instead of waiting for ever.
     pub fn claim_lock(&self, resource: impl Into<String>) {
         self.planned.borrow_mut().claims.push(Claim { resource: resource.into(), sole: false });
     }
 
-    /// Declares that it sets a variable for each column, as `name.column`, with
+    /// Declares that the component sets a variable for each column, as `name.column`, with
     /// [`Variable::of_row`](crate::Variable::of_row).
     pub fn declare_row(&self, schema: &Schema) {
         let columns = schema.iter().map(|field| -> (String, Type) { (field.name.clone(), field.kind) });
@@ -207,6 +209,7 @@ impl Plan {
     }
 
     /// The job's compiler and the names in its scope, for the components of the language's own pack.
+    #[doc(hidden)]
     pub fn compiler(&self) -> Result<(CompilerRef, NamesRef)> {
         self.request.planner.compiler()
     }

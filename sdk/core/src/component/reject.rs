@@ -19,11 +19,11 @@ const ERROR_COLUMNS: [(&str, Type); 4] = [
 /// A row of a batch that could not be handled.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BadRow {
-    /// Its position in the batch.
+    /// The row's position in the batch.
     pub row: usize,
     /// The cause, with the column and the value. The file and the line are added from the batch.
     pub error: Error,
-    /// Its text as it came, if it came as text.
+    /// The row's original text, for the column `errorRecord`.
     #[serde(default)]
     pub record: Option<String>,
 }
@@ -85,11 +85,11 @@ pub(super) struct RejectPort {
     pub kept: Vec<usize>,
 }
 
-pub(super) fn schema(own: &Schema) -> (Schema, Vec<usize>) {
-    let is_own = |position: &usize| ERROR_COLUMNS.iter().all(|(name, _)| *name != own[*position].name);
-    let kept: Vec<usize> = (0..own.len()).filter(is_own).collect();
+pub(super) fn schema(columns: &Schema) -> (Schema, Vec<usize>) {
+    let is_kept = |position: &usize| ERROR_COLUMNS.iter().all(|(name, _)| *name != columns[*position].name);
+    let kept: Vec<usize> = (0..columns.len()).filter(is_kept).collect();
     let errors = ERROR_COLUMNS.map(|(name, kind)| Field::new(name, kind));
-    (kept.iter().map(|&position| own[position].or_null()).chain(errors).collect(), kept)
+    (kept.iter().map(|&position| columns[position].or_null()).chain(errors).collect(), kept)
 }
 
 impl Out<'_> {
@@ -109,8 +109,8 @@ impl Out<'_> {
         rows.filter(&self.reject_among(&rows, bad)?)
     }
 
-    /// As [`Out::reject`], but marks the rows that go on: the good ones, or if the job fails, those
-    /// ahead of the first bad one.
+    /// As [`Out::reject`], but returns a mask of the rows that go on. Those are the good rows or, if a bad
+    /// row fails the job, the rows before the first bad one.
     pub fn reject_among(&mut self, rows: &Batch, mut bad: Vec<BadRow>) -> Result<BooleanBuffer> {
         bad.sort_by_key(|bad| bad.row);
         bad.dedup_by_key(|bad| bad.row);

@@ -6,19 +6,21 @@ use crate::{ColumnBuilder, Field, Result, Schema, Value, bail, error};
 impl Work {
     /// Calls `change` for each row, on many threads, and declares the ports `main` and `reject`.
     ///
-    /// It gets the input's values, and must leave those of `output`. If it fails, the row is a bad
-    /// one, so the component should say that it [`rejects`](super::Descriptor::rejects). Every value
-    /// is copied twice: where speed matters, use [`Work::each_batch`].
+    /// `change` gets the values of an input row, and must turn them into the values of an `output` row. An
+    /// error makes the row a bad one, so the component should declare [`rejects`](super::Descriptor::rejects).
+    /// Every value is copied twice: where speed matters, use [`Work::each_batch`].
     pub fn each_row(
         plan: &Plan,
         output: &Schema,
         change: impl Fn(&mut Vec<Value>) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
-        let (main, output) = (plan.output("main", output), output.clone());
+        let main = plan.output("main", output);
+        let output = output.clone();
         plan.reject_output(plan.input());
         Self::each_batch(move |rows, out| {
             let mut builders: Vec<_> = output.iter().map(|field| ColumnBuilder::new(field.kind)).collect();
-            let (mut bad, mut done) = (Vec::new(), 0);
+            let mut bad = Vec::new();
+            let mut done = 0;
             while done < rows.len() && (bad.is_empty() || !out.stops_at_bad_row()) {
                 let mut values = rows.row(done);
                 let mut outcome = change(&mut values);

@@ -4,11 +4,11 @@ use super::{Plan, Port};
 use crate::{Lookup, Result, Run, protocol::Carried};
 
 impl Plan {
-    /// Declares that, of its first main input, the work reads no columns but these and those that it
-    /// [carries](Plan::carries) to a step that reads them. The others may then hold any values. A second
-    /// call adds to the first.
+    /// Declares which columns of the first main input the work reads, so that earlier steps can skip the others.
+    /// A second call adds to the first.
     ///
-    /// Without it, and while the port for bad rows is read, the work gets all of them.
+    /// The work also gets the columns that it [carries](Plan::carries) to a step that reads them. Any other
+    /// column may hold any values. While the `reject` port is read, the work gets every column.
     pub fn reads_only(&self, columns: impl IntoIterator<Item = usize>) {
         self.lookup_reads_only(Lookup(0), columns);
     }
@@ -32,8 +32,8 @@ impl Plan {
 }
 
 impl Run {
-    /// For each column of `port`, whether any step below reads it. One that none reads may be sent with any
-    /// values, such as nulls, but a value that would make a bad row must still do so.
+    /// For each column of `port`, whether any later step reads it. An unread column may be sent with any values,
+    /// such as nulls. A value that would make its row a bad one must still be reported.
     pub fn wanted(&self, port: Port) -> Result<Vec<bool>> {
         self.wanted_columns(port.position)
     }

@@ -17,31 +17,99 @@ pub struct Work {
 
 type Start = dyn Fn(&Run) -> Result<Arc<dyn Transform>> + Send + Sync;
 
-/// Gives rows. They are cut into splits in order, and many splits are read at once.
+/// Produces rows. A source cuts its input into pieces, called splits, and turns each split into rows.
+///
+/// Return one from [`Work::source`]. If the splits come from an iterator, [`Splits`] saves implementing this.
+///
+/// # Threads
+/// The kernel calls `next_split` and `progress` on one thread at a time, though not always the same one. It
+/// calls `read` on many threads at once, and puts the rows in the order in which their splits were cut.
+///
+/// # Example
+/// ```
+/// use std::{ops::Range, sync::Mutex};
+///
+/// use rowmill_sdk::prelude::*;
+///
+/// struct Counter {
+///     next: Mutex<i64>,
+///     end: i64,
+///     main: Port,
+/// }
+///
+/// impl Source for Counter {
+///     type Split = Range<i64>;
+///
+///     fn next_split(&self, _run: &Run) -> Result<Option<Range<i64>>> {
+///         let mut next = self.next.lock()?;
+///         let numbers = *next..self.end.min(*next + Batch::USUAL_ROWS as i64);
+///         *next = numbers.end;
+///         Ok((!numbers.is_empty()).then_some(numbers))
+///     }
+///
+///     fn read(&self, numbers: Range<i64>, out: &mut Out) -> Result<()> {
+///         let column = Column::from_values(Type::Long, numbers)?;
+///         out.send(self.main, Batch::new(column.len(), vec![column])?)
+///     }
+/// }
+/// ```
 pub trait Source: Send + Sync + 'static {
     /// A piece of the input, about 256 KiB to 1 MiB of it. Where the cuts fall must depend on the
     /// input alone, and not on the number of threads.
     type Split: Send + 'static;
 
-    /// Cuts the next split. One thread calls it at a time, so it should do little.
+    /// Cuts the next split, or returns `None` at the end of the input. Other threads wait for this call, so
+    /// leave the parsing to `read`.
     fn next_split(&self, run: &Run) -> Result<Option<Self::Split>>;
 
     /// Sends the rows of one split.
     fn read(&self, split: Self::Split, out: &mut Out) -> Result<()>;
 
-    /// How much has been cut, and of how much, in any unit.
+    /// The amount of input that has been cut and the total amount, in any one unit, for the progress bar.
     fn progress(&self) -> Option<(u64, u64)> {
         None
     }
 
-    /// Comes after every split has been read.
+    /// Called once, after every split has been read.
     fn close(&self, _run: &Run) -> Result<()> {
         Ok(())
     }
 }
 
-/// Takes rows. Many threads call it at once; what must happen in row order goes under a
-/// [turn](Out::turn).
+/// Handles batches of rows, with state that lasts for one run of the subjob.
+///
+/// Return one from [`Work::transform`]. With no state and no lookups, [`Work::each_batch`] is shorter.
+///
+/// # Threads
+/// The kernel calls `process` and `load` on many threads at once, in any order, and restores the order of the
+/// rows that are sent. Keep state that depends on row order in an [`Ordered`](super::Ordered), and change it
+/// during a [turn](Out::turn). `loaded` and `finish` are called after the calls for those rows have returned.
+///
+/// # Example
+/// ```
+/// use rowmill_sdk::prelude::*;
+///
+/// /// Adds a column that numbers the rows.
+/// struct Numbering {
+///     rows_so_far: Ordered<i64>,
+///     main: Port,
+/// }
+///
+/// impl Transform for Numbering {
+///     fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
+///         let numbers = {
+///             let mut rows_so_far = out.turn(&self.rows_so_far)?;
+///             let first = *rows_so_far;
+///             *rows_so_far += rows.len() as i64;
+///             first..*rows_so_far
+///         };
+///         // The turn has ended, so this part runs in parallel.
+///         let mut columns = rows.columns().to_vec();
+///         columns.push(Column::from_values(Type::Long, numbers)?);
+///         out.send(self.main, rows.with_columns(columns)?)
+///     }
+/// }
+/// ```
 pub trait Transform: Send + Sync + 'static {
     /// Handles rows of a main input. The batch is never empty.
     fn process(&self, rows: Batch, out: &mut Out) -> Result<()>;
@@ -51,18 +119,58 @@ pub trait Transform: Send + Sync + 'static {
         bail!("it has a lookup, but doesn't load one")
     }
 
-    /// Comes after a lookup's last row.
+    /// Called after a lookup's last row.
     fn loaded(&self, _lookup: Lookup, _run: &Run) -> Result<()> {
         Ok(())
     }
 
-    /// Comes after the last row. A blocking step, such as a sort, gives its own rows from here.
+    /// Called after the last main row. A blocking step, such as a sort, returns its rows from here.
     fn finish(&self, _run: &Run) -> Result<Option<Rest>> {
         Ok(None)
     }
 }
 
-/// Writes rows somewhere, in order, so that they all appear or none do.
+/// Writes rows outside the job, so that either all of them appear or none do.
+///
+/// Return one from [`Work::sink`]. If the subjob succeeds, all of its sinks prepare, and then all commit.
+/// If anything fails first, each sink aborts.
+///
+/// # Threads
+/// The kernel makes one call at a time, though not always on the same thread. `write` gets the batches in
+/// row order.
+///
+/// # Example
+/// ```
+/// use std::{fs, path::PathBuf};
+///
+/// use rowmill_sdk::prelude::*;
+///
+/// /// Writes the number of rows to a file.
+/// struct Count {
+///     rows: usize,
+///     staged: PathBuf,
+///     file: PathBuf,
+/// }
+///
+/// impl Sink for Count {
+///     fn write(&mut self, rows: &Batch) -> Result<()> {
+///         self.rows += rows.len();
+///         Ok(())
+///     }
+///
+///     fn prepare(&mut self) -> Result<()> {
+///         Ok(fs::write(&self.staged, self.rows.to_string())?)
+///     }
+///
+///     fn commit(&mut self) -> Result<()> {
+///         Ok(fs::rename(&self.staged, &self.file)?)
+///     }
+///
+///     fn abort(&mut self) {
+///         let _ = fs::remove_file(&self.staged);
+///     }
+/// }
+/// ```
 pub trait Sink: Send + 'static {
     /// Writes rows where nobody sees them yet.
     fn write(&mut self, rows: &Batch) -> Result<()>;
@@ -79,7 +187,7 @@ pub trait Sink: Send + 'static {
     fn abort(&mut self) {}
 }
 
-/// The rows that a [`Transform`] gives after its input has ended.
+/// The rows that a blocking [`Transform`] produces after its input has ended.
 pub struct Rest(pub(super) Box<dyn lift::AnySource>);
 
 impl Rest {
@@ -150,8 +258,8 @@ impl Work {
         Self::without_input(move |run| act(run).map(|()| None))
     }
 
-    /// For a component whose input is optional. On a flow, `act` gets each batch and gives the rows to
-    /// pass on to `main`. Alone, it gets one row with no columns.
+    /// For a component whose input is optional. With an input, `act` gets each batch and returns the rows to
+    /// pass on to `main`. With no input, `act` is called once, with one row that has no columns.
     pub fn alone_or_on_flow(
         plan: &Plan,
         act: impl Fn(Batch, &mut Out) -> Result<Batch> + Send + Sync + 'static,

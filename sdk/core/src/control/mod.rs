@@ -85,7 +85,34 @@ pub enum Loaded {
 }
 
 interface! {
-    /// What one run of a subjob adds to a component's state. See [`Run::track_state`](crate::Run::track_state).
+    /// How far an incremental load has come, for [`Run::track_state`](crate::Run::track_state) to store.
+    ///
+    /// # Threads
+    /// The kernel calls `state` on the thread that ends the job, and `undo` on the thread that ends the failed
+    /// subjob. The component may still hold the value too, so both take `&self`.
+    ///
+    /// # Example
+    /// ```
+    /// use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+    ///
+    /// use rowmill_sdk::{Result, control::Progress, serde_json::Value};
+    ///
+    /// struct HighestId {
+    ///     at_start: i64,
+    ///     now: AtomicI64,
+    /// }
+    ///
+    /// impl Progress for HighestId {
+    ///     fn state(&self) -> Result<Option<Value>> {
+    ///         Ok(Some(self.now.load(Relaxed).into()))
+    ///     }
+    ///
+    ///     fn undo(&self) -> Result<()> {
+    ///         self.now.store(self.at_start, Relaxed);
+    ///         Ok(())
+    ///     }
+    /// }
+    /// ```
     pub trait Progress => ProgressRef {
         /// The whole state to store, if there is any. Only the last progress of a scope is asked.
         fn state() -> Option<serde_json::Value>;

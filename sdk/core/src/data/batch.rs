@@ -139,8 +139,8 @@ impl Batch {
         let origin = first.origin.as_ref().and_then(|origin| {
             let mut lines = Vec::with_capacity(joined.rows);
             for part in parts {
-                let own = part.origin.as_ref().filter(|own| own.source == origin.source)?;
-                lines.extend((0..part.rows).map(|row| own.line(row) as i64));
+                let part_origin = part.origin.as_ref().filter(|other| other.source == origin.source)?;
+                lines.extend((0..part.rows).map(|row| part_origin.line(row) as i64));
             }
             Some(Origin::on_lines(origin.source.clone(), lines).among_several(origin.is_one_of_several))
         });
@@ -173,7 +173,7 @@ impl Batch {
         })
     }
 
-    /// Its number of rows.
+    /// The number of rows.
     pub fn len(&self) -> usize {
         self.rows
     }
@@ -198,8 +198,8 @@ impl Batch {
         self.origin.as_ref()
     }
 
-    /// Numbers that rise with row order, which rows have while a shuffle keeps them from their neighbours.
-    /// They go along like the origin.
+    /// A `long` for each row that rises with row order. Rows have these serial numbers only on a cluster, where
+    /// they restore the order after a shuffle. `take`, `filter` and `slice` keep them.
     pub fn serials(&self) -> Option<&Column> {
         self.serials.as_ref()
     }
@@ -215,14 +215,14 @@ impl Batch {
         Self { rows: self.rows, columns, origin: self.origin.clone(), serials: self.serials.clone() }
     }
 
-    /// `rows` of its rows, from `start`.
+    /// A number of `rows` from `start`, with no data copied.
     pub fn slice(&self, start: usize, rows: usize) -> Self {
         let columns = self.columns.iter().map(|column| column.slice(start, rows)).collect();
         let origin = self.origin.as_ref().map(|origin| origin.slice(start, rows));
         Self { rows, columns, origin, serials: self.serials().map(|serials| serials.slice(start, rows)) }
     }
 
-    /// Its rows, `each` at a time, which must be one or more.
+    /// The batch in slices of `each` rows. `each` must not be zero.
     pub fn slices(&self, each: usize) -> impl Iterator<Item = Self> {
         (0..self.rows).step_by(each).map(move |start| self.slice(start, each.min(self.rows - start)))
     }
@@ -256,8 +256,8 @@ impl Batch {
         let mut buffers = Vec::new();
         for column in &self.columns {
             let data = column.array().to_data();
-            let own = data.buffers().iter().chain(data.nulls().map(|nulls| nulls.buffer()));
-            buffers.extend(own.map(|buffer| (buffer.data_ptr(), buffer.capacity().max(buffer.len()))));
+            let held = data.buffers().iter().chain(data.nulls().map(|nulls| nulls.buffer()));
+            buffers.extend(held.map(|buffer| (buffer.data_ptr(), buffer.capacity().max(buffer.len()))));
         }
         buffers.sort_unstable();
         buffers.dedup();

@@ -25,7 +25,7 @@ use crate::{
 #[derive(Clone)]
 pub struct Column {
     kind: Type,
-    /// One of these two is always there.
+    /// A column from another library has only `foreign` at first, and fills this in when it is first read.
     array: OnceLock<ArrayRef>,
     foreign: Option<Foreign>,
 }
@@ -66,7 +66,7 @@ impl Column {
         Self::unchecked(kind, kernels::of(kind).nulls(kind.arrow(), rows))
     }
 
-    /// Its type.
+    /// The type of the values.
     pub fn kind(&self) -> Type {
         self.kind
     }
@@ -81,7 +81,7 @@ impl Column {
         })
     }
 
-    /// Its number of rows.
+    /// The number of rows.
     pub fn len(&self) -> usize {
         self.foreign.as_ref().map_or_else(|| self.array().len(), Foreign::rows)
     }
@@ -106,8 +106,8 @@ impl Column {
         self.array().as_boolean()
     }
 
-    /// The values of a column whose Arrow type is `T`, with anything under its nulls. Panics for
-    /// any other.
+    /// The values of a column whose Arrow type is `T`. A null row holds an arbitrary number. Panics for
+    /// a column of another type.
     pub fn numbers<T: ArrowPrimitiveType>(&self) -> &[T::Native] {
         self.array().as_primitive::<T>().values()
     }
@@ -146,7 +146,7 @@ impl Column {
         (0..self.len()).map(|row| self.value(row))
     }
 
-    /// `rows` of its rows, from `start`.
+    /// A number of `rows` from `start`, with no data copied.
     pub fn slice(&self, start: usize, rows: usize) -> Self {
         self.with_array(self.array().slice(start, rows))
     }

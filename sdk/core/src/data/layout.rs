@@ -17,8 +17,9 @@ use crate::Result;
 /// Each part starts at a multiple of this, so that its numbers can be used where they are.
 const ALIGNMENT: usize = align_of::<i128>();
 
-/// What it takes to make sense of a batch's bytes. Neither is a format to store.
+/// What is needed to read a batch back from its bytes. Both may change between builds, so store neither.
 #[derive(Serialize, Deserialize)]
+#[doc(hidden)]
 pub struct BatchLayout {
     rows: usize,
     /// Each column's type, and whether it has nulls.

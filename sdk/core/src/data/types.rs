@@ -163,7 +163,7 @@ impl Serialize for Type {
 
 impl<'de> Deserialize<'de> for Type {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(match deserializer.deserialize_str(Spelling)? {
+        Ok(match deserializer.deserialize_str(TypeName)? {
             Self::Instant if without_instants().is_some() => Self::DateTime,
             kind => kind,
         })
@@ -175,14 +175,14 @@ pub(super) struct Sent(pub Type);
 
 impl<'de> Deserialize<'de> for Sent {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_str(Spelling).map(Self)
+        deserializer.deserialize_str(TypeName).map(Self)
     }
 }
 
 /// Reads a type without copying its name, since each column has one each time that it crosses.
-struct Spelling;
+struct TypeName;
 
-impl de::Visitor<'_> for Spelling {
+impl de::Visitor<'_> for TypeName {
     type Value = Type;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {

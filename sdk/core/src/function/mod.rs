@@ -2,7 +2,7 @@
 
 mod values;
 
-pub use values::{Argument, Outcome, Scalar};
+pub use values::{Argument, Outcome, ResultValue};
 
 use crate::{
     BadRow, Batch, Column, Field, Result, Type, bail,

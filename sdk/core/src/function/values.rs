@@ -17,7 +17,7 @@ pub trait Argument<'a>: Sized {
 }
 
 /// One value of a result: any plain [`Argument`], a `String` or a `Cow<str>`.
-pub trait Scalar: Sized {
+pub trait ResultValue: Sized {
     /// Its type in a job.
     const KIND: Type;
 
@@ -25,10 +25,10 @@ pub trait Scalar: Sized {
     fn collect(values: impl Iterator<Item = Option<Self>>) -> Result<Column>;
 }
 
-/// What a function can give: a [`Scalar`], an `Option` of one, or a `Result` of either.
+/// What a function can give: a [`ResultValue`], an `Option` of one, or a `Result` of either.
 pub trait Outcome {
     /// The value inside.
-    type Value: Scalar;
+    type Value: ResultValue;
 
     /// The value, null, or what makes the row a bad one.
     fn settle(self) -> Result<Option<Self::Value>>;
@@ -54,7 +54,7 @@ impl<'a, T: Argument<'a>> Argument<'a> for Option<T> {
 
 macro_rules! texts {
     ($($rust:ty),*) => {$(
-        impl Scalar for $rust {
+        impl ResultValue for $rust {
             const KIND: Type = Type::String;
 
             fn collect(values: impl Iterator<Item = Option<Self>>) -> Result<Column> {
@@ -80,7 +80,7 @@ macro_rules! values {
             }
         }
 
-        impl Scalar for $rust {
+        impl ResultValue for $rust {
             const KIND: Type = Type::$kind;
 
             fn collect(values: impl Iterator<Item = Option<Self>>) -> Result<Column> {
@@ -106,7 +106,7 @@ values! {
     Vec<u8> => Bytes, Bytes;
 }
 
-impl<T: Scalar> Outcome for T {
+impl<T: ResultValue> Outcome for T {
     type Value = T;
 
     fn settle(self) -> Result<Option<T>> {
@@ -114,7 +114,7 @@ impl<T: Scalar> Outcome for T {
     }
 }
 
-impl<T: Scalar> Outcome for Option<T> {
+impl<T: ResultValue> Outcome for Option<T> {
     type Value = T;
 
     fn settle(self) -> Result<Self> {

@@ -1,103 +1,22 @@
-//! Expressions: what a component asks of the job's language, and what a language pack implements.
+//! For components that compute many expressions at once, as tMap does.
+//!
+//! For one condition or one template, see [`Plan::condition`](crate::Plan::condition) and
+//! [`Plan::template`](crate::Plan::template).
 
 mod function;
 mod program;
+mod provider;
 mod source;
 
-use std::path::PathBuf;
-
+#[doc(hidden)]
 pub use function::{Applied, Body, BodyRef, Function};
 pub use program::{Condition, Program, RowFormatter};
+#[doc(hidden)]
+pub use provider::*;
 use serde::{Deserialize, Serialize};
 pub use source::{Formula, Gate, Local, ProgramSource, Section, Table};
 
-use crate::{BadRow, Batch, Column, Effects, Expression, JobInfo, Run, Type, Value, Variable, interface};
-
-interface! {
-    /// An expression language.
-    pub trait Language => LanguageRef {
-        /// Makes the compiler for one job, which serves every run of it.
-        fn open(job: JobInfo, routines: Vec<Routine>) -> CompilerRef;
-    }
-}
-
-/// A file of the job's own code.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Routine {
-    /// What messages call it.
-    pub path: PathBuf,
-    /// What it holds.
-    pub text: String,
-}
-
-interface! {
-    /// Compiles one job's expressions. An error holds every mistake, each with its place.
-    pub trait Compiler => CompilerRef {
-        /// Checks only the syntax of a list of expressions, and gives its items.
-        fn parse(list: Expression) -> Vec<Expression>;
-        /// Compiles a program over rows.
-        fn compile(source: ProgramSource, names: NamesRef) -> Compiled;
-        /// Compiles an expression that sees no row, such as the one in a `{{ }}`.
-        fn compile_scalar(expression: Expression, names: NamesRef) -> CompiledScalar;
-    }
-}
-
-interface! {
-    /// What an expression may name: variables, as `owner.name`, and the functions of packs.
-    pub trait Names => NamesRef {
-        /// `context`, and the job's components.
-        fn owners() -> Vec<String>;
-        /// The variables of one owner, if there is such an owner.
-        fn variables(owner: String) -> Option<Owned>;
-        /// The names of the functions that packs offer.
-        fn functions() -> Vec<String>;
-        /// One of those functions, if there is one of this name.
-        fn function(name: String) -> Option<Function>;
-    }
-}
-
-/// The variables of one owner.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Owned {
-    /// Those that are known.
-    pub variables: Vec<Named>,
-    /// Whether only data can tell if there are more. Another name is then an error of the kind
-    /// [`NeedsData`](crate::ErrorKind::NeedsData).
-    pub open: bool,
-}
-
-/// A variable, as an expression names it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Named {
-    /// Its name after the owner's.
-    pub name: String,
-    /// Where its value is.
-    pub variable: Variable,
-    /// Its type, unless that is only known at run time.
-    pub kind: Option<Type>,
-}
-
-/// A compiled [`ProgramSource`].
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Compiled {
-    /// The input columns that it reads, in the order that it wants them.
-    pub reads: Vec<usize>,
-    /// The type of each formula of each section.
-    pub types: Vec<Vec<Type>>,
-    /// What it does besides giving values.
-    pub effects: Effects,
-    /// What runs it.
-    pub evaluator: EvaluatorRef,
-}
-
-interface! {
-    /// Runs a compiled program. Any state that it keeps lasts for one run of one subjob.
-    pub trait Evaluator => EvaluatorRef {
-        /// `rows` holds the columns that the program reads. With `stop_at_failure`, nothing is done
-        /// for the rows after the first that fails, and they are in no section.
-        fn evaluate(rows: Batch, stop_at_failure: bool, run: Run) -> Evaluated;
-    }
-}
+use crate::{BadRow, Column};
 
 /// What a program gave for a batch.
 #[derive(Serialize, Deserialize)]
@@ -115,23 +34,4 @@ pub struct Taken {
     pub mask: Column,
     /// Each formula's values, for the rows that were taken only.
     pub columns: Vec<Column>,
-}
-
-/// A compiled expression that sees no row.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct CompiledScalar {
-    /// Its type, unless that is only known at run time.
-    pub kind: Option<Type>,
-    /// What it reads and writes. One that reads the clock or a random number reads `clock`.
-    pub effects: Effects,
-    /// What runs it.
-    pub scalar: ScalarRef,
-}
-
-interface! {
-    /// Runs a [`CompiledScalar`].
-    pub trait Scalar => ScalarRef {
-        /// Its value now.
-        fn value(run: Run) -> Value;
-    }
 }

@@ -21,7 +21,7 @@ pub struct ProgramSource {
     pub locals_when: Vec<Gate>,
     /// What it gives.
     pub sections: Vec<Section>,
-    /// Has its random numbers be the same in each run. The first input column must then be a `long`
+    /// Makes the random numbers the same in each run. The first input column must then be a `long`
     /// that numbers the rows, and the batches must be cut alike.
     pub seed: Option<u64>,
 }
@@ -39,8 +39,8 @@ pub struct Table {
     pub identity: bool,
 }
 
-/// A value that is computed once for each row. Read at or above its own line, it has the value
-/// from the row before.
+/// A value that is computed once for each row. Its own formula, and those of earlier locals, see the value
+/// that it had for the previous row.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Local {
     /// Its name.

@@ -1,12 +1,16 @@
 //! What the kernel gives a component while it runs.
 
 mod job;
+mod task;
 mod variable;
 
 use std::{any::Any, sync::Arc, time::Duration};
 
 pub use job::JobInfo;
 use serde::{Deserialize, Serialize};
+use task::EachPart;
+#[doc(hidden)]
+pub use task::{Task, TaskRef};
 pub use variable::Variable;
 
 use crate::{
@@ -28,9 +32,10 @@ interface! {
 
         /// The values of some variables. One that was never set is null.
         fn get(variables: Vec<Variable>) -> Vec<Value>;
-        /// Sets a variable, and gives what it held. A context value is converted to its declared type.
+        /// Sets a variable, and returns its previous value, as Java's `put` does. A context value is converted
+        /// to its declared type.
         fn set(variable: Variable, value: Value) -> Value;
-        /// Takes an entry out of `globalMap`, and gives what it held.
+        /// Takes an entry out of `globalMap`, and returns its value, or null if there was none.
         fn remove_global(key: String) -> Value;
         /// The keys of `globalMap`.
         fn global_keys() -> Vec<String>;
@@ -62,8 +67,8 @@ interface! {
         fn fail_at_end(error: Error) -> ();
         /// Fails if the work has been told to stop. Call it in any loop that may run for long.
         fn check_stopped() -> ();
-        /// Fails only if a signal has come. It suits a thread of the pack's own, which the kernel can't
-        /// tell to be working on rows ahead of a failure.
+        /// Fails only if a signal has come. Use this instead of `check_stopped` on a thread that the pack has
+        /// started, since the kernel can't tell whether that thread's rows come before a failed row.
         fn check_signal() -> ();
         /// Waits, and fails as soon as the work is told to stop.
         fn sleep(duration: Duration) -> ();
@@ -78,10 +83,10 @@ interface! {
         fn note_lasting(what: String) -> ();
         /// Whether this subjob, or one that it runs inside, has a `retry`.
         fn may_be_retried() -> bool;
-        /// What is shared under `key`, by this subjob or job, or by one that it runs inside.
+        /// The value that [`Run::share`] has put under `key`, in this subjob or job, or in an enclosing one.
         fn find_shared(key: String) -> Option<Handle>;
-        /// Shares `value` under `key` until `lifetime` ends, unless something is shared there for
-        /// the same lifetime already. Gives whichever is shared now.
+        /// Lets other components find `value` under `key` until `lifetime` ends. If the key already has a value
+        /// for that lifetime, the earlier value stays. Returns the value that the key now has.
         fn share(lifetime: Lifetime, key: String, value: Handle) -> Handle;
         /// Stops sharing whatever [`Run::find_shared`] would find.
         fn unshare(key: String) -> ();
@@ -97,7 +102,7 @@ interface! {
         /// succeeded. So a loop pays nothing for each item, and [`Run::load_state`] goes on giving the
         /// state that the run started with.
         fn track_state(scope: Option<String>, progress: ProgressRef) -> ();
-        /// Keeps this run's state from being stored, because rows that it counts as delivered were undone.
+        /// Stops this run's state from being stored. Call it when rows that the state covers were rolled back.
         fn hold_back_state(reason: String) -> ();
 
         /// Keeps rows in memory if there is room, and otherwise on disk.
@@ -133,7 +138,41 @@ pub enum Lifetime {
 }
 
 interface! {
-    /// Work that is kept only if its subjob, or its job, succeeds.
+    /// Work that is kept only if its subjob, or its job, succeeds. [`Run::enlist`] hands one to the kernel.
+    ///
+    /// A [`Sink`](crate::Sink) is already a transaction. Implement this for work that writes no rows, or that
+    /// ends with the job instead of the subjob.
+    ///
+    /// # Threads
+    /// The kernel calls it on the thread that ends its [`Lifetime`], after the rows of that lifetime have stopped.
+    ///
+    /// # Example
+    /// ```
+    /// use std::{fs, path::PathBuf};
+    ///
+    /// use rowmill_sdk::{Lifetime, Transaction, TransactionRef, prelude::*};
+    ///
+    /// /// Deletes a file once the job has succeeded.
+    /// struct Deletion(PathBuf);
+    ///
+    /// impl Transaction for Deletion {
+    ///     fn prepare(&self) -> Result<()> {
+    ///         Ok(fs::metadata(&self.0).map(drop)?)
+    ///     }
+    ///
+    ///     fn commit(&self) -> Result<()> {
+    ///         Ok(fs::remove_file(&self.0)?)
+    ///     }
+    ///
+    ///     fn abort(&self) -> Result<()> {
+    ///         Ok(())
+    ///     }
+    /// }
+    ///
+    /// fn delete_at_end(file: PathBuf, run: &Run) -> Result<()> {
+    ///     run.enlist(Lifetime::Job, TransactionRef::new(Deletion(file)))
+    /// }
+    /// ```
     pub trait Transaction => TransactionRef {
         /// Does all that can still fail. All prepare before any commits.
         fn prepare() -> ();
@@ -141,23 +180,6 @@ interface! {
         fn commit() -> ();
         /// Undoes the work. It comes instead of a commit, or after one that failed.
         fn abort() -> ();
-    }
-}
-
-interface! {
-    /// What [`Run::spread`] runs.
-    #[doc(hidden)]
-    pub trait Task => TaskRef {
-        /// Does one part.
-        fn run(part: usize) -> ();
-    }
-}
-
-struct Parts<F>(F);
-
-impl<F: Fn(usize) -> Result<()> + Send + Sync + 'static> Task for Parts<F> {
-    fn run(&self, part: usize) -> Result<()> {
-        (self.0)(part)
     }
 }
 
@@ -199,7 +221,7 @@ impl Run {
         task: impl Fn(usize) -> Result<T> + Send + Sync + 'static,
     ) -> Result<Vec<T>> {
         let (sender, results) = std::sync::mpsc::channel();
-        self.spread(count, TaskRef::new(Parts(move |part| Ok(sender.send((part, task(part)?))?))))?;
+        self.spread(count, TaskRef::new(EachPart(move |part| Ok(sender.send((part, task(part)?))?))))?;
         let mut results: Vec<_> = results.try_iter().collect();
         results.sort_by_key(|(part, _)| *part);
         Ok(results.into_iter().map(|(_, result)| result).collect())

@@ -85,7 +85,8 @@ impl Expression {
 #[serde(transparent)]
 pub struct Code(pub Expression);
 
-/// A path, which no longer depends on the file that it was written in. It derefs to a [`Path`].
+/// A path setting. The kernel has resolved a relative path against the folder of the file that gave it.
+/// It derefs to a [`Path`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FilePath {

@@ -174,8 +174,8 @@ pub fn wide_decimal(window: &mut Window, is_negative: bool, text: &[[u8; 8]], sc
     const DIGITS: usize = 40;
     let mut zeros = 0;
     for word in text[..DIGITS / 8].iter().rev() {
-        let own = (u64::from_le_bytes(*word) ^ ZEROS).trailing_zeros() as usize / 8;
-        zeros = own + own / 8 * zeros;
+        let in_word = (u64::from_le_bytes(*word) ^ ZEROS).trailing_zeros() as usize / 8;
+        zeros = in_word + in_word / 8 * zeros;
     }
     let (digits, places) = (text.as_flattened(), usize::from(scale));
     let (at, first) = (usize::from(is_negative), zeros.min(DIGITS - places - 1));

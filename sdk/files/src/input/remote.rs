@@ -7,7 +7,50 @@ use rowmill_sdk::{Blob, Result, Run, error, interface};
 use super::pipe::Carried;
 
 interface! {
-    /// What a pack offers as the service `files/SCHEME`, so that every reader takes `SCHEME://` as its file.
+    /// Reads the files at one kind of URL. Offer it in `pack!` as the service `files/SCHEME`, and every reader
+    /// takes `SCHEME://` as its file.
+    ///
+    /// # Threads
+    /// Any of the kernel's threads may call it, several at once. `redeem` is called in a cluster's task, which is
+    /// another process.
+    ///
+    /// # Example
+    /// ```
+    /// use std::sync::Mutex;
+    ///
+    /// use rowmill_sdk::{Blob, Result, Run, serde_json::Value};
+    /// # use rowmill_sdk_files as files;
+    ///
+    /// /// `echo://TEXT` is a file that holds the URL itself.
+    /// struct Echo;
+    ///
+    /// struct Unread(Mutex<Vec<u8>>);
+    ///
+    /// impl files::Scheme for Echo {
+    ///     fn find(&self, url: String, _glob: Option<String>, _run: Run) -> Result<Vec<String>> {
+    ///         Ok(vec![url])
+    ///     }
+    ///
+    ///     fn open(&self, url: String, run: Run) -> Result<files::PiecesRef> {
+    ///         self.redeem(url.into(), 0, run)
+    ///     }
+    ///
+    ///     fn pass(&self, url: String, _run: Run) -> Result<(u64, Value)> {
+    ///         Ok((url.len() as u64, url.into()))
+    ///     }
+    ///
+    ///     fn redeem(&self, pass: Value, start: u64, _run: Run) -> Result<files::PiecesRef> {
+    ///         let bytes = pass.as_str().unwrap_or_default().bytes().skip(start as usize);
+    ///         Ok(files::PiecesRef::new(Unread(Mutex::new(bytes.collect()))))
+    ///     }
+    /// }
+    ///
+    /// impl files::Pieces for Unread {
+    ///     fn next_piece(&self) -> Result<Blob> {
+    ///         Ok(std::mem::take(&mut *self.0.lock()?).into())
+    ///     }
+    /// }
+    /// ```
     pub trait Scheme => SchemeRef {
         /// The URL of each file that is there, in order: `url` itself, or else the matches of `glob`.
         fn find(url: String, glob: Option<String>, run: Run) -> Vec<String>;
@@ -21,9 +64,9 @@ interface! {
 }
 
 interface! {
-    /// The bytes of an open file.
+    /// The bytes of an open file, which one thread at a time asks for. [`Scheme`] has an example.
     pub trait Pieces => PiecesRef {
-        /// The next of them, or none at its end. It fails if the file is cut short.
+        /// The next bytes, or no bytes at the end of the file. It fails if the file is cut short.
         fn next_piece() -> Blob;
     }
 }

@@ -63,7 +63,7 @@ pub struct Outline {
     /// Those that are enabled, in file order.
     pub components: Vec<Outlined>,
     /// In file order.
-    pub subjobs: Vec<Subjob>,
+    pub subjobs: Vec<OutlinedSubjob>,
     /// What starts the subjobs that don't start by themselves.
     pub triggers: Vec<Trigger>,
 }
@@ -83,7 +83,7 @@ pub struct Outlined {
     /// Its table as it is written, with what it takes through `use`.
     pub settings: serde_json::Value,
     /// Its main inputs, then its lookups.
-    pub inputs: Vec<Link>,
+    pub inputs: Vec<OutlinedLink>,
     /// Its ports, each with its columns unless only data can tell.
     pub ports: IndexMap<String, Option<Schema>>,
     /// What it touches outside the process, with these settings.
@@ -101,7 +101,7 @@ pub struct Outlined {
 /// A port that a component reads.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Link {
+pub struct OutlinedLink {
     /// The component that has the port.
     pub component: String,
     /// The port's name.
@@ -115,7 +115,7 @@ pub struct Link {
 /// Components that are joined by rows.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Subjob {
+pub struct OutlinedSubjob {
     /// Their names, each after all that it reads.
     pub components: Vec<String>,
     /// When it starts, unless something starts it.

@@ -16,24 +16,24 @@ interface! {
     /// Takes over each subjob once it is planned. Triggers, retries, transactions and state stay the kernel's.
     pub trait Delegate => DelegateRef {
         /// Moves the rows of one subjob. It may be called from inside itself, and on many threads.
-        fn run(steps: Steps, engine: Engine) -> ();
+        fn run(steps: PlannedSteps, engine: Engine) -> ();
         /// Is shown a subjob as `check` plans it. Only a run can plan the components in `unplanned`.
-        fn preview(steps: Steps, unplanned: Vec<String>, engine: Engine) -> ();
+        fn preview(steps: PlannedSteps, unplanned: Vec<String>, engine: Engine) -> ();
     }
 }
 
 /// The components of a subjob by name, each after all that it reads.
-pub type Steps = IndexMap<String, Step>;
+pub type PlannedSteps = IndexMap<String, PlannedStep>;
 
 /// A planned component.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
-pub struct Step {
+pub struct PlannedStep {
     /// Its type, such as `tMap`.
     pub kind: String,
     /// Its main inputs, then its lookups. A reloaded lookup has none.
-    pub inputs: Vec<Option<Feed>>,
+    pub inputs: Vec<Option<Upstream>>,
     /// How many of those are main inputs.
     pub main_inputs: usize,
     /// Its ports, by name.
@@ -50,14 +50,14 @@ pub struct Step {
 
 /// A port that is read.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Feed {
+pub struct Upstream {
     /// The name of its step, or of its [`Member`].
     pub from: String,
     /// Its own name.
     pub port: String,
 }
 
-/// A port of a [`Step`].
+/// A port of a [`PlannedStep`].
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Outlet {
     /// Its columns.
@@ -74,7 +74,7 @@ pub struct Member {
     /// What runs in place of that step. All its inputs are main ones, and its rows are not counted.
     pub part: Option<Part>,
     /// Where each input comes from. One with none gets no rows.
-    pub inputs: Vec<Option<Feed>>,
+    pub inputs: Vec<Option<Upstream>>,
 }
 
 interface! {

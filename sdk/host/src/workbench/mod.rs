@@ -31,7 +31,7 @@ interface! {
         /// `check`. Gives the exit status.
         fn preview(words: Vec<String>, connect: bool, delegate: DelegateRef) -> i32;
         /// Plans the steps of an [`Export`], in another process. From then on the log is kept for their report.
-        fn resume(snapshot: serde_json::Value, threads: usize, memory: usize) -> (Steps, Engine);
+        fn resume(snapshot: serde_json::Value, threads: usize, memory: usize) -> (PlannedSteps, Engine);
         /// `texts` with every secret that a job has named starred out.
         fn mask(texts: Vec<String>) -> Vec<String>;
         /// An error as the kernel would show it, beside the line that it points at.
