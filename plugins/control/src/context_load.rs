@@ -8,8 +8,8 @@ use crate::context_dump::STARS;
 
 /// Sets context variables from rows, whose first column is the name and whose second is the value.
 ///
-/// Names are trimmed, and one that is empty or starts with `#` or `!` is a comment. Of two rows with
-/// one name the later wins, and a value given with `-p` or by a parent job wins over both. A value that
+/// Names are trimmed, and one that is empty or starts with `#` or `!` is a comment. If two rows have the
+/// same name, the later row counts. A value given with `-p` or by a parent job overrides both. A value that
 /// is not of the variable's type is a bad row.
 ///
 /// `settings.txt`:

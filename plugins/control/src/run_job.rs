@@ -12,9 +12,9 @@ use crate::store::{self, Reader, Store};
 
 /// Runs another job to its end.
 ///
-/// The child has its own `globalMap`, and its context doesn't flow back. What it sends to tBufferOutput
-/// comes out of this component's `main` port, if the child succeeds. Its state is stored when the
-/// outermost job succeeds. A job that leads back to itself is refused.
+/// The child has its own `globalMap`, and changes to its context don't reach the parent. What it sends to
+/// tBufferOutput comes out of this component's `main` port, if the child succeeds. Its state is stored when
+/// the outermost job succeeds. A job that leads back to itself is refused.
 ///
 /// `greet.toml`:
 ///

@@ -12,9 +12,9 @@ use crate::paths;
 
 /// Deletes files, or folders with all that they hold.
 ///
-/// A link is deleted, never what it leads to. It refuses the root, what is directly in the root, and
-/// any folder that holds the working directory or the user's home, which is where a path with an
-/// empty `{{ }}` tends to point.
+/// A link is deleted, never what it leads to. It refuses to delete the root, anything directly in the root,
+/// and any folder that holds the working directory or the user's home. A path with an empty `{{ }}` tends
+/// to point at one of those.
 ///
 /// `work/a.tmp`:
 ///

@@ -8,7 +8,7 @@ use rowmill_sdk_files::Missing;
 
 use crate::paths::{self, Stoppable};
 
-/// Gives a row of facts about each of some files.
+/// Gives a row for each file, with its path, size and time of change.
 ///
 /// Its columns are `abs_path`, `dirname`, `basename`, `mode_string` (`r` or `rw`), `size`, `mtime` (in
 /// milliseconds since 1970), `mtime_string` (a datetime in the job's zone), and `md5` if asked for.

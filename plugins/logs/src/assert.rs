@@ -9,7 +9,7 @@ use crate::notice::Message;
 /// The kind of an assertion's event. Its fields are `holds` and `description`.
 pub const ASSERTION: &str = "assertion";
 
-/// Tests a condition, and has the job fail at its end if it is false.
+/// Tests a condition. If the condition is false, the job fails at its end.
 ///
 /// The job goes on meanwhile, so one run shows every false assertion, and its outputs are written.
 /// To stop at once, use tDie. On a flow it tests each row, and the rows pass through. tAssertCatcher

@@ -36,7 +36,7 @@ use crate::{columns, store::cells};
 pub struct SplitRow {
     /// The columns of the new rows.
     schema: Schema,
-    /// The new rows, each a table with an expression for each column. One that it leaves out is its
+    /// The new rows, each a table with an expression for each column. A column that is left out gets its
     /// `default`, or null.
     rows: Vec<IndexMap<String, Expression>>,
 }

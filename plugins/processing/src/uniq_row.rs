@@ -15,8 +15,9 @@ use crate::{
 
 /// Keeps the first row of each key, and sends the later ones to `duplicates`.
 ///
-/// Rows keep their order, and go on as they come: only the keys are held. Once those outgrow memory, the
-/// later rows wait on disk until the input ends. Numbers compare by value, null equals null, and letter case counts.
+/// Rows keep their order, and go on as they come: only the keys are held. If the keys outgrow memory, the
+/// later rows wait on disk until the input ends. Numbers compare by value, null equals null, and letter
+/// case counts.
 ///
 /// ```toml
 /// [components.visits]

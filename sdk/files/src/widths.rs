@@ -78,8 +78,8 @@ pub struct WidthOptions {
     /// off the start of any other value unless it could be part of a number.
     #[default(" ")]
     padding: String,
-    /// Makes a bad row of one that goes on past its last field, or stops inside a value that is no
-    /// string. A row that has only lost its last spaces is always good.
+    /// Makes a line a bad row if it is longer than its fields, or ends inside a value that is not a string.
+    /// A line that lacks only trailing spaces is always good.
     #[default(true)]
     check_fields: bool,
 }

@@ -12,7 +12,7 @@ use super::{Part, Reader, Store, Writer};
 
 /// Keeps rows under its own name, for a tHashInput later in the job.
 ///
-/// The rows join the store when their subjob succeeds, so a failed or retried one leaves none.
+/// The rows are stored when their subjob succeeds, so a failed attempt stores none.
 ///
 /// ```toml
 /// [components.each]

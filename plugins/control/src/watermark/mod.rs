@@ -16,13 +16,13 @@ use state::State;
 
 /// Passes only the rows that no earlier run has passed, going by a column that grows.
 ///
-/// It stores the column's highest value, the mark, once the whole job has succeeded. `MARK` is that less
-/// the `lookback`, and is set before the job starts, so that a query can ask for `>= MARK`. Rows from
-/// `MARK` on pass once for each key and value. Older ones are dropped and counted, and null is a bad row.
-/// A time more than a day ahead of the clock passes, but doesn't move the mark. `MARK` stays the same for
-/// the whole run, so the pages of a loop may come in any order.
+/// It stores the column's highest value, the mark, once the whole job has succeeded. `MARK` is the mark
+/// minus the `lookback`. It is set before the job starts, so that a query can ask for `>= MARK`. Rows from
+/// `MARK` on pass once for each key and value. Older rows are dropped and counted. A null in the column
+/// makes a bad row. A time more than a day ahead of the clock passes, but doesn't move the mark. `MARK`
+/// stays the same for the whole run, so the pages of a loop may come in any order.
 ///
-/// The state holds 32 bytes for each row within the lookback of the mark. A run holds about 50 in
+/// The state holds 32 bytes for each row within the lookback of the mark. A run holds about 50 bytes in
 /// memory for each row from `MARK` on, or 100 with no key.
 ///
 /// ```toml
@@ -55,8 +55,8 @@ pub struct Watermark {
     /// columns, or else the whole row, and then equal rows are counted rather than merged.
     #[default]
     key: Vec<String>,
-    /// The first run's `MARK`, which no lookback reaches behind. It is stored with the mark, so
-    /// changing it later has no effect. Without it, the first `MARK` is the year 1 if the lookback is a
+    /// The first run's `MARK`. Rows below it never pass, whatever the lookback. It is stored with the mark,
+    /// so changing it later has no effect. Without it, the first `MARK` is the year 1 if the lookback is a
     /// length of time, and otherwise the lowest `long`.
     start: Option<Value>,
     /// How far behind the mark a late row may be: a length of time such as `"10m"`, or a number.

@@ -28,9 +28,9 @@ use crate::address::Area;
 /// is the first of a sheet's first 100 rows that names every column. Titles above it and empty rows are
 /// passed over and counted. Hidden rows are read, and of merged cells only the first has a value.
 ///
-/// A cell gives its value and not its look: a number has 15 significant digits, as in Excel, whatever
-/// its format shows. A formula gives its saved result. A cell with an error such as `#N/A` makes a bad
-/// row, unless `null` lists it, and so does a formula that was never calculated. Text is read as a
+/// A cell gives its stored value, not its formatted text: a number has 15 significant digits, as in Excel,
+/// whatever its format shows. A formula gives its saved result. A cell with an error such as `#N/A` makes a
+/// bad row, unless `null` lists it, and so does a formula that was never calculated. Text is read as a
 /// delimited file's is.
 ///
 /// The file is held in memory. A row may have 64 MiB, and the shared strings may unpack to 1 GiB.
@@ -91,7 +91,7 @@ pub struct FileInputExcel {
     /// Has `skip` count for the first sheet only, and `footer` for the last.
     #[default]
     join_sheets: bool,
-    /// Gives a row for each empty one that has data below it, in place of passing over it.
+    /// Keeps an empty row of the sheet if there is data below it. By default, empty rows are skipped.
     #[default]
     keep_empty_rows: bool,
     /// Whether a sheet ends at the first empty row after its data has begun.

@@ -29,8 +29,8 @@ use crate::{
 /// Writes rows to a sheet of an xlsx or xls workbook, and passes them on.
 ///
 /// Numbers, dates and booleans are cells of their own types, and a date's `pattern` becomes its cell's
-/// format. Text stays text, even if it starts with `=`. What Excel would change is written as text too: a
-/// `long` or a decimal of more than 15 significant digits, and a day before March 1900.
+/// format. Text stays text, even if it starts with `=`. Values that Excel can't hold exactly are written as
+/// text too: a `long` or a decimal of more than 15 significant digits, and a day before March 1900.
 ///
 /// Several components may write sheets of one workbook, in one subjob or in several. The file is
 /// committed as tFileOutputDelimited's is. Adding to a workbook keeps all else that it holds, and costs a

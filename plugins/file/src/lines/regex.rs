@@ -9,8 +9,8 @@ use crate::records::{Format, Grammar, Head, LineOptions, Output, Record, Rows};
 /// Finds a regular expression in each line of a file, and reads its groups as typed columns.
 ///
 /// The first match counts, wherever it is in the line, so write `^` and `$` to ask for all of it. A line
-/// with no match is a bad row, and a blank one is passed over and counted. A group that takes no part
-/// gives its column's `default`, or null.
+/// with no match is a bad row, and a blank one is passed over and counted. An optional group that matches
+/// nothing gives its column's `default`, or null.
 ///
 /// `access.log`:
 /// ```csv

@@ -18,10 +18,10 @@ use crate::records::{
 /// their empty last fields don't count. The `reject` port has only the four error columns.
 ///
 /// A child belongs to the latest record of its parent's type in the same file, and its row ends with
-/// that parent's `key` columns. If it has a column of the same name, the added one starts with the
-/// parent's, as in `disc_id`. A child with no parent is a bad row. So is a parent whose key has been
-/// seen before, or whose children are outside their `cardinality`, and the children of any bad row.
-/// Rows wait in memory until their parent's count is known to be right.
+/// that parent's `key` columns. If the child already has a column of that name, the added column gets the
+/// parent's name as a prefix, as in `disc_id`. A child with no parent is a bad row. So is a parent whose
+/// key has been seen before, or whose children are outside their `cardinality`, and the children of any bad
+/// row. A parent and its children wait in memory until their `cardinality` has been checked.
 ///
 /// `discs.txt`:
 /// ```csv

@@ -11,11 +11,11 @@ use super::{dialect::Dialect, text_file, writing::RowsFile};
 /// killed run leaves the old file as it was. Links are followed and permissions kept. Devices, pipes
 /// and `-`, which is standard output, are written as the rows come.
 ///
-/// Rows that are added to a file get a header only if it is empty, and are refused if it has another
-/// one. A missing last line break is added first.
+/// When rows are appended, a header is written only if the file is empty. A file with a different header is
+/// refused. A missing last line break is added first.
 ///
-/// Null and the empty string are both an empty field. A row of nothing else starts with `""`, so that
-/// it reads back as a row. A character that the `encoding` lacks makes a bad row.
+/// Null and the empty string are both an empty field. A row whose fields are all empty starts with `""`, so
+/// that it is not read back as a blank line. A character that the `encoding` lacks makes a bad row.
 ///
 /// ```toml
 /// [components.orders]

@@ -22,9 +22,9 @@ const USUAL_MIB: u64 = 256;
 
 /// Unpacks an archive into a folder.
 ///
-/// The files appear together, when the whole archive has been read. One with an entry that would land
-/// outside the folder, or with a link or a device in it, is refused, and so is one that grows past
-/// `max_mib` or `max_entries`.
+/// The files appear together, when the whole archive has been read. An archive is refused if it holds a
+/// link, a device, or an entry that would land outside the folder. It is also refused if it unpacks to more
+/// than `max_mib` or `max_entries`.
 ///
 /// `in/a.txt`:
 ///

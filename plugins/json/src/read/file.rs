@@ -22,10 +22,10 @@ use crate::{
 /// Reads rows from a file of JSON or JSON Lines.
 ///
 /// A value that is missing or null gives the column's `default`, or null. Numbers keep their digits. An
-/// object or an array gives a string column its JSON, and so do the values of a path that can lead to
-/// several. It fails if the file has nothing at `loop`, or none of the columns, and warns of a column
-/// that no row has. In JSON Lines a broken line is a bad row, unless the file is cut short in it. In other
-/// JSON it fails the job.
+/// object or an array goes into a string column as JSON text. So do the matches of a path that can match
+/// several values. The job fails if the file has nothing at `loop`, or has none of the columns. A column
+/// that no row has causes a warning. In JSON Lines a broken line is a bad row, unless the file is cut short
+/// in it. In other JSON it fails the job.
 ///
 /// A file of any size streams, if `loop` is some names and then `[*]` or a filter, and no `source` has
 /// `$` or `../`. Otherwise a document is one record, which may have 64 MiB. Values nest 200 deep at most.
@@ -64,8 +64,8 @@ pub struct FileInput {
     file: FilePath,
     #[serde(flatten)]
     mapping: Mapping,
-    /// Whether each line is a document. By default it is in a `.jsonl` or `.ndjson` file, or if the
-    /// first line is one and more follow.
+    /// Whether each line is a JSON document. By default that is so for a `.jsonl` or `.ndjson` file, and
+    /// for a file whose first line is a whole document with more after it.
     lines: Option<bool>,
     /// Its encoding. By default it is UTF-8, or what a byte-order mark says.
     encoding: Option<Encoding>,

@@ -22,9 +22,9 @@ struct Mapping {
     #[default("$")]
     #[serde(rename = "loop")]
     rows_at: String,
-    /// The columns. One's `source` is a JSONPath from the row's value, from the object above with
-    /// `../`, or from the root with `$`. With none, it is the member of that name, whatever its case,
-    /// spaces or underscores.
+    /// The columns. A column's `source` is a JSONPath, which starts at the row's value, at the enclosing
+    /// object with `../`, or at the root with `$`. With no `source`, a column takes the member of its own
+    /// name, whatever its case, spaces or underscores.
     schema: Schema,
     /// The columns that take their value's JSON as it is written, so that `"1"` keeps its quotes, `null`
     /// is that word, and only a missing value is null.

@@ -50,7 +50,7 @@ pub struct Request {
     username: Option<String>,
     /// The user's password.
     password: Option<Secret>,
-    /// In place of those, a bearer token.
+    /// A bearer token, in place of `username` and `password`.
     token: Option<Secret>,
     /// Which redirects are followed. By default it is `same_server` for a request with `headers` or
     /// something to send, and otherwise `any`.

@@ -10,7 +10,7 @@ use crate::separator;
 /// Finds a regular expression in the text of one column, and reads its groups as new, typed columns.
 ///
 /// The first match counts, wherever it is in the text, so write `^` and `$` to ask for all of it. A text
-/// with no match is a bad row, unless it is empty. A group that takes no part gives null.
+/// with no match is a bad row, unless it is empty. An optional group that matches nothing gives null.
 ///
 /// ```toml
 /// [components.log]

@@ -25,16 +25,16 @@ use crate::{
 
 /// Joins rows to lookups, computes columns, and sends each row to every output that takes it.
 ///
-/// Each row meets `filter`, then the lookups from top to bottom, then `vars` from top to bottom, then
-/// the outputs. An expression names a column of the main input as `price`, a lookup's as
+/// Each row goes through `filter`, then the lookups from top to bottom, then `vars` from top to bottom,
+/// then the outputs. An expression names a column of the main input as `price`, a lookup's as
 /// `customer.name`, and a variable as `Var.total`. Rows keep their order.
 ///
 /// Keys match by value: `1` matches `1.00`, and null matches null. Letter case and spaces count.
-/// Only the columns of a lookup that are read are held. If they outgrow memory, the main rows wait on disk
-/// until their input ends.
+/// Only the lookup columns that the tMap reads are held in memory. If they don't fit, the main rows wait on
+/// disk until the main input ends.
 ///
 /// A row for which an expression fails is a bad row, and goes to no output. The `reject` port has the
-/// columns of the main input. Rows that a filter or an inner join lets go are counted as dropped.
+/// columns of the main input. Rows that a filter or an inner join leaves out are counted as dropped.
 ///
 /// ```toml
 /// [components.orders]
@@ -73,8 +73,8 @@ pub struct Map {
     /// The flows to join, each under the name that expressions call it by.
     #[default]
     lookups: IndexMap<String, LookupSettings>,
-    /// Values that are computed once for each row. Read at or above its own line, a variable has its
-    /// value from the row before.
+    /// Values that are computed once for each row. An expression on or above a variable's own line sees the
+    /// value that the variable had for the previous row.
     #[default]
     vars: IndexMap<String, Short<Variable>>,
     /// Computes `vars` for the rows that an inner join missed, as Talend does. Otherwise that happens
@@ -141,7 +141,8 @@ struct OutputSettings {
     /// goes last.
     #[default]
     columns: IndexMap<String, Short<Computed>>,
-    /// Fixes the order and the types of its columns. One that nothing sets is its `default`, or null.
+    /// Fixes the order and the types of its columns. A column that nothing sets gets its `default`, or
+    /// null.
     schema: Option<Schema>,
 }
 
@@ -159,7 +160,7 @@ enum Catch {
 struct Variable {
     /// Its expression.
     value: Expression,
-    /// Its type, if not that of the expression. One that reads its own last value needs it.
+    /// Its type, if not that of the expression. A variable that reads its own last value must have a type.
     #[serde(rename = "type")]
     kind: Option<Type>,
 }

@@ -60,8 +60,8 @@ pub struct FlatOutput {
     /// Picks columns by name, and gives their order and their spelling. A column's `source` is its name in
     /// the file.
     schema: Option<Schema>,
-    /// In place of all those, a column that holds a whole document, which becomes the file. More than one
-    /// row then needs `split_every = 1`.
+    /// A column that holds a whole XML document, which is written as the file. It replaces the settings
+    /// that describe elements. More than one row then needs `split_every = 1`.
     document: Option<String>,
     #[serde(flatten)]
     style: Style,

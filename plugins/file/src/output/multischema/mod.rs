@@ -20,9 +20,9 @@ use super::{
 
 /// Writes several kinds of record to one delimited file, with children under their parents.
 ///
-/// The main input's rows are written in order and passed on. Each is followed by its children, kind by
-/// kind in the order of `records`, and each of those by its own. A kind with no `on` has no parent, and
-/// is written ahead of the main rows or after them. The file has no header.
+/// The main input's rows are written in order and passed on. Each row is followed by its children, kind by
+/// kind in the order of `records`. Each child is followed by its own children. A kind with no `on` has no
+/// parent, and is written ahead of the main rows or after them. The file has no header.
 ///
 /// The other kinds' rows are held in memory. A child with no parent, or a bad row among them, fails
 /// the job.
