@@ -77,7 +77,7 @@ stage_new() {
   # It compiles no kit until it names one, and each kit can be had alone.
   (cd shout && cargo tree --quiet --prefix none | grep -o '^rowmill-sdk[a-z-]*' | sort -u | is rowmill-sdk rowmill-sdk-core)
   for kit in files host lines regex sql text; do
-    (cd shout && building cargo check --quiet --features "rowmill-sdk/$kit")
+    (cd shout && building cargo build --quiet --features "rowmill-sdk/$kit")
   done
   fails 2 "$rowmill" run shout/jobs/example.toml
   commit shout && git -C shout tag first
