@@ -43,8 +43,22 @@
 
 #[cfg(feature = "arrow-select")]
 pub use arrow_select;
-#[doc(inline)]
+// The reference shows only what is named here. The macros and the kernel use the rest of the core.
+#[doc(hidden)]
 pub use rowmill_sdk_core::*;
+#[doc(inline)]
+pub use rowmill_sdk_core::{
+    BadRow, Batch, Blob, Code, Column, ColumnBuilder, Component, ComponentName, Context, Date, DateTime,
+    Decimal, Descriptor, Effects, Error, ErrorDetails, ErrorKind, ExchangeRef, Expression, Field, FilePath,
+    Handle, Inputs, Instant, JobInfo, Lifetime, Lineage, Lookup, Occurs, Ordered, Origin, Out, Part, Period,
+    Place, Plan, Port, Position, Reach, Rest, Result, Rounding, RowTemplate, Run, Schema, Secret, Sink,
+    Source, Splits, Template, Transaction, TransactionRef, Transform, Turn, Type, Value, Variable, Work,
+    bail, control, error, function, guard, interface, memory, pack, secrets, settings, spread,
+};
+#[doc(no_inline)]
+pub use rowmill_sdk_core::{
+    arrow_array, arrow_buffer, bigdecimal, indexmap, jiff, schemars, serde, serde_json, tracing,
+};
 // Released packs import these from the top.
 #[doc(hidden)]
 pub use rowmill_sdk_core::{control::*, memory::*};
@@ -57,6 +71,18 @@ pub use rowmill_sdk_host::{manage, testing, workbench};
 #[cfg(feature = "sql")]
 #[doc(inline)]
 pub use rowmill_sdk_sql as sql;
+
+/// For components that compute many expressions at once, as tMap does.
+///
+/// For one condition or one template, see [`Plan::condition`] and [`Plan::template`].
+pub mod language {
+    #[doc(hidden)]
+    pub use rowmill_sdk_core::language::*;
+    pub use rowmill_sdk_core::language::{
+        Condition, Evaluated, Formula, Gate, Local, Program, ProgramSource, RowFormatter, Section, Table,
+        Taken,
+    };
+}
 
 /// Text to values and back.
 #[cfg(feature = "text")]

@@ -110,7 +110,8 @@ impl InputFiles {
         paths.map(locate).collect()
     }
 
-    /// Whether `file` may stand for more than one file, for [`Origin::among_several`](rowmill_sdk::Origin::among_several).
+    /// Whether `file` may stand for more than one file, for
+    /// [`Origin::among_several`](rowmill_sdk::Origin::among_several).
     pub fn may_be_several(file: &FilePath) -> bool {
         file.glob.is_some() || has_extension(file, "zip")
     }
