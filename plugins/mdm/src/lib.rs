@@ -13,7 +13,8 @@ mod setup;
 mod soap;
 mod store;
 mod view;
-mod xml;
+
+use rowmill_sdk_xml as xml;
 
 rowmill_sdk::pack! {
     name: "mdm",

@@ -14,11 +14,9 @@ use std::{
 
 use futures_util::{AsyncRead, AsyncWrite};
 use rowmill_sdk::prelude::*;
+use rowmill_sdk_net::tls::{self, Trust};
 use rowmill_sdk_sql::{Address, CONNECT_TIMEOUT, KEEPALIVE};
-use rustls::{
-    ClientConfig, ClientConnection, StreamOwned,
-    pki_types::{CertificateDer, pem::PemObject},
-};
+use rustls::{ClientConnection, StreamOwned};
 
 const PRELOGIN: u8 = 0x12;
 const REPLY: u8 = 0x04;
@@ -99,18 +97,7 @@ fn read_packet(socket: &mut TcpStream) -> io::Result<Vec<u8>> {
 /// The handshake travels inside packets, and all later packets inside TLS. That needs TLS 1.2, in
 /// which the server has the last word.
 fn shake_hands(address: &Address, socket: &mut TcpStream) -> Result<ClientConnection> {
-    let mut trusted = Vec::new();
-    if let Some(file) = &address.tls_ca {
-        for certificate in CertificateDer::pem_file_iter(file).context(|| "can't read `tls_ca`")? {
-            trusted.push(certificate?);
-        }
-    }
-    #[allow(deprecated, reason = "ring lacks post-quantum algorithms, but needs no CMake to build")]
-    let builder = ClientConfig::builder_with_protocol_versions(&[&rustls::version::TLS12]);
-    let verifier =
-        rustls_platform_verifier::Verifier::new_with_extra_roots(trusted, builder.crypto_provider().clone())?;
-    let config =
-        builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth();
+    let config = tls::client(Trust::MachineAnd(address.tls_ca.as_deref()), &[&rustls::version::TLS12])?;
     let mut tls = ClientConnection::new(Arc::new(config), address.host.clone().try_into()?)?;
     while tls.is_handshaking() {
         let mut flight = Vec::new();
@@ -121,9 +108,7 @@ fn shake_hands(address: &Address, socket: &mut TcpStream) -> Result<ClientConnec
         let packet = read_packet(socket)?;
         let mut rest = packet.as_slice();
         while !rest.is_empty() && tls.read_tls(&mut rest)? > 0 {
-            let untrusted =
-                |error| Error::from(error).help("name the authority of the server's certificate in `tls_ca`");
-            tls.process_new_packets().map_err(untrusted)?;
+            tls.process_new_packets().map_err(|error| tls::explained(error.into(), "tls_ca"))?;
         }
     }
     Ok(tls)

@@ -9,7 +9,8 @@ mod s3;
 mod secrets;
 mod system;
 mod text;
-mod tls;
+
+use rowmill_sdk_net::tls;
 
 rowmill_sdk::pack! {
     name: "net",

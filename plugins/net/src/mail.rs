@@ -206,7 +206,7 @@ impl SendMail {
     fn send(&self, message: &Message, transport: &SmtpTransport) -> Result<(), (Error, Blame)> {
         transport.send(message).map(drop).map_err(|cause| {
             let code = cause.status();
-            let mut error = tls::explained(cause.into()).context(format!("can't send through {}", self.host));
+            let mut error = tls::explained(cause.into(), "ca_file").context(format!("can't send through {}", self.host));
             if error.message.contains("STARTTLS is not supported") {
                 error = error.help("check `port` and `security`. With `security = \"none\"`, anyone on the network can read the mail and the password");
             }

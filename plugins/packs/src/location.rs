@@ -52,9 +52,7 @@ impl Location {
         Ok(match self {
             Self::Path(path) => read_limited(File::open(path)?)??,
             Self::Url(url) => {
-                // It fails only if it has been done already.
-                #[allow(deprecated, reason = "ring lacks post-quantum algorithms, but needs no CMake")]
-                let _ = rustls::crypto::ring::default_provider().install_default();
+                rowmill_sdk_net::tls::cryptography();
                 let client = Client::builder().https_only(true).user_agent("rowmill").build()?;
                 let response = client.get(url.clone()).send().map_err(reqwest::Error::without_url)?;
                 if !response.status().is_success() {

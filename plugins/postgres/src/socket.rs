@@ -11,9 +11,9 @@ use std::{
 use bytes::BytesMut;
 use postgres_protocol::message::frontend;
 use rowmill_sdk::prelude::*;
+use rowmill_sdk_net::tls::{self, Trust};
 use rowmill_sdk_sql::{Address, CONNECT_TIMEOUT, KEEPALIVE};
-use rustls::pki_types::{CertificateDer, ServerName, pem::PemObject};
-use rustls_platform_verifier::Verifier;
+use rustls::{ClientConnection, pki_types::ServerName};
 
 pub trait Stream: Read + Write + Send {}
 
@@ -40,25 +40,10 @@ pub fn open(address: &Address) -> Result<(Box<dyn Stream>, TcpStream)> {
             error!("the server doesn't offer TLS").help("on a network that you trust, set `tls = false`")
         );
     }
-    let mut tls =
-        rustls::ClientConnection::new(verifying(address)?, ServerName::try_from(address.host.clone())?)?;
-    tls.complete_io(&mut socket).map_err(|error| {
-        Error::from(error)
-            .help("if the server's certificate has an authority of its own, name that in `tls_ca`")
-    })?;
-    Ok((Box::new(rustls::StreamOwned::new(tls, socket)), tcp))
-}
-
-fn verifying(address: &Address) -> Result<Arc<rustls::ClientConfig>> {
-    let read = |file| CertificateDer::pem_file_iter(file)?.collect::<Result<Vec<_>, _>>();
-    let authorities = address.tls_ca.as_ref().map(read).transpose().context(|| "can't read `tls_ca`")?;
-    #[allow(deprecated, reason = "ring lacks post-quantum algorithms, but needs no CMake to build")]
-    let builder = rustls::ClientConfig::builder();
-    let verifier =
-        Verifier::new_with_extra_roots(authorities.unwrap_or_default(), builder.crypto_provider().clone())?;
-    Ok(Arc::new(
-        builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth(),
-    ))
+    let config = tls::client(Trust::MachineAnd(address.tls_ca.as_deref()), tls::DEFAULT_VERSIONS)?;
+    let mut session = ClientConnection::new(Arc::new(config), ServerName::try_from(address.host.clone())?)?;
+    session.complete_io(&mut socket).map_err(|error| tls::explained(error.into(), "tls_ca"))?;
+    Ok((Box::new(rustls::StreamOwned::new(session, socket)), tcp))
 }
 
 /// Keeps listening while it writes. A server that can't get rid of a trigger's notices stops

@@ -40,44 +40,16 @@ pub fn number(span: &Span, negative: bool) -> Result<Val> {
 
 pub fn quoted(span: &Span) -> Result<Val> {
     let text = span.text();
-    let mut units: Vec<u16> = Vec::new();
-    let mut rest = &text[1..text.len() - 1];
-    while let Some((plain, escaped)) = rest.split_once('\\') {
-        units.extend(plain.encode_utf16());
-        let Some((unit, length)) = escape(escaped) else {
-            let start = span.end - escaped.len() - 2;
-            let escape = span.part(start, start + 1 + escaped.ceil_char_boundary(1));
-            let error = escape.error(format!("`{}` is not an escape in Java", escape.text()));
-            return Err(error.help("write `\\\\` for a backslash"));
-        };
-        units.push(unit);
-        rest = &escaped[length..];
+    let (units, mistake) = rowmill_sdk_java::unescape(text);
+    if let Some(backslash) = mistake {
+        let start = span.end - text.len();
+        let escape = span.part(start + backslash, start + text.ceil_char_boundary(backslash + 2));
+        let error = escape.error(format!("`{}` is not an escape in Java", escape.text()));
+        return Err(error.help("write `\\\\` for a backslash"));
     }
-    units.extend(rest.encode_utf16());
     match units[..] {
         _ if text.starts_with('"') => Ok(String::from_utf16_lossy(&units).into()),
         [unit] => Ok(Val::Char(Char(unit.into()))),
         _ => Err(span.error("single quotes hold one character").help("put text in double quotes")),
     }
-}
-
-/// What the text after a backslash stands for, and its length.
-fn escape(text: &str) -> Option<(u16, usize)> {
-    let byte = match *text.as_bytes().first()? {
-        b'u' => return Some((u16::from_str_radix(text.get(1..5)?, 16).ok()?, 5)),
-        first @ b'0'..=b'7' => {
-            let most = if first <= b'3' { 3 } else { 2 };
-            let length = text.bytes().take(most).take_while(|byte| matches!(byte, b'0'..=b'7')).count();
-            return Some((u16::from_str_radix(&text[..length], 8).ok()?, length));
-        }
-        b'n' => b'\n',
-        b't' => b'\t',
-        b'r' => b'\r',
-        b's' => b' ',
-        b'b' => 8,
-        b'f' => 12,
-        same @ (b'"' | b'\'' | b'\\') => same,
-        _ => return None,
-    };
-    Some((byte.into(), 1))
 }

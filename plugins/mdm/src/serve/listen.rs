@@ -45,7 +45,7 @@ impl Listening {
             .and_then(Iterator::collect)
             .context(|| certificate.display())?;
         let key = PrivateKeyDer::from_pem_file(key).context(|| key.display())?;
-        let builder = ServerConfig::builder_with_provider(crate::soap::cryptography().into());
+        let builder = ServerConfig::builder_with_provider(rowmill_sdk_net::tls::cryptography());
         let config =
             builder.with_safe_default_protocol_versions()?.with_no_client_auth().with_single_cert(chain, key);
         Ok(Arc::new(config.context(|| certificate.display())?).into())

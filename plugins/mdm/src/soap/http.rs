@@ -14,12 +14,16 @@ use std::{
 
 use regex::Regex;
 use reqwest::{
-    Certificate, Method, StatusCode, Url,
+    Method, StatusCode, Url,
     blocking::{Client, RequestBuilder},
     header::{COOKIE, HeaderMap, LOCATION, SERVER, SET_COOKIE},
     redirect,
 };
-use rowmill_sdk::{Context, Error, ErrorKind, Result, bail, error, secrets::without_passwords, tracing};
+use rowmill_sdk::{Context, Error, ErrorKind, Result, error, secrets::without_passwords};
+use rowmill_sdk_net::{
+    retry::Retries,
+    tls::{self, Trust},
+};
 
 use super::{Dialect, ERROR_CODE, HUB};
 use crate::{
@@ -30,13 +34,6 @@ use crate::{
 const MAX_REPLY: u64 = 1 << 30;
 /// How long a request is still waited for after a signal, which lets a rollback get through.
 const GRACE: Duration = Duration::from_millis(300);
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(4);
-
-#[allow(deprecated, reason = "ring has no post-quantum algorithms, but builds in seconds and needs no CMake")]
-pub fn cryptography() -> rustls::crypto::CryptoProvider {
-    rustls::crypto::ring::default_provider()
-}
 
 /// How to reach a server.
 #[derive(Clone)]
@@ -173,24 +170,17 @@ type Fetched = (StatusCode, HeaderMap, io::Result<Vec<u8>>);
 
 impl Http {
     pub fn new(server: Server) -> Result<Self> {
-        // This fails only if it has been done before.
-        let _ = cryptography().install_default();
+        let trust = match (&server.ca_file, server.url.scheme()) {
+            (None, "http") => Trust::Nobody,
+            (ca_file, _) => Trust::of_ca_file(ca_file.as_deref()),
+        };
         let mut builder = Client::builder()
+            .tls_backend_preconfigured(tls::client(trust, tls::DEFAULT_VERSIONS)?)
             .redirect(redirect::Policy::none())
             .connect_timeout(server.connect_timeout)
             .timeout(server.read_timeout)
             // A write on a connection that the server has just closed could not be tried again.
             .pool_idle_timeout(Duration::from_secs(4));
-        if let Some(file) = &server.ca_file {
-            let certificates =
-                Certificate::from_pem_bundle(&std::fs::read(file).context(|| file.display())?)?;
-            if certificates.is_empty() {
-                bail!("{} holds no PEM certificate", file.display());
-            }
-            builder = builder.tls_certs_only(certificates);
-        } else if server.url.scheme() == "http" {
-            builder = builder.tls_certs_only([]);
-        }
         let host = server.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
         if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback()) {
             builder = builder.no_proxy();
@@ -229,7 +219,7 @@ impl Http {
         effect: Effect,
         read: impl Fn(Reply) -> Result<T, Failed>,
     ) -> Result<T> {
-        let (mut retries, mut pause) = (self.server.retries, FIRST_PAUSE);
+        let mut retries = Retries::new(self.server.retries);
         loop {
             let reply =
                 self.send(request.try_clone().ok_or_else(|| error!("the request could not be built"))?);
@@ -246,16 +236,15 @@ impl Http {
                 return Err(
                     error.help("the change may have been made all the same, so it was not sent again")
                 );
-            } else if retries == 0 {
+            } else if !retries.wait(&error, None, |pause| self.sleep(pause))? {
                 return Err(error);
             }
-            tracing::warn!("{error}; trying again in {pause:?}");
-            for _ in 0..pause.div_duration_f32(NAP) as u32 {
-                self.check_watch()?;
-                std::thread::sleep(NAP);
-            }
-            (retries, pause) = (retries - 1, LONGEST_PAUSE.min(pause * 2));
         }
+    }
+
+    fn sleep(&self, pause: Duration) -> Result<()> {
+        (0..pause.div_duration_f32(NAP) as u32)
+            .try_for_each(|_| self.check_watch().map(|()| std::thread::sleep(NAP)))
     }
 
     /// The request runs on a thread of its own, so that the wait for it can be given up.
@@ -341,11 +330,9 @@ impl Http {
         let (connecting, late) = (error.is_connect(), error.is_timeout());
         let cause = Error::from(error.without_url());
         Failed::ForNow(match (connecting, late) {
-            (true, false) if cause.message.contains("certificate") => {
+            (true, false) if tls::is_distrust(&cause) => {
                 return Failed::ForGood(
-                    cause
-                        .context("the server can't be trusted")
-                        .help("if a private authority has signed its certificate, name that in `ca_file`"),
+                    tls::explained(cause, "ca_file").context("the server can't be trusted"),
                 );
             }
             (true, false) => cause.context("could not connect"),

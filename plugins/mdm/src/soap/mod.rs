@@ -9,7 +9,7 @@ mod http;
 pub mod messages;
 
 pub use client::Client;
-pub use http::{Server, cryptography};
+pub use http::Server;
 use rowmill_sdk::{Result, bail};
 
 use crate::xml::Element;

@@ -49,7 +49,7 @@ fn failure(error: FtpError) -> Error {
             error!("the server gave no answer in time")
                 .help("check the scheme and the port in `url`, or raise `timeout`")
         }
-        other => tls::explained(other.into()),
+        other => tls::explained(other.into(), "ca_file"),
     }
 }
 
@@ -72,8 +72,9 @@ impl Ftp {
         let peer = socket.peer_addr()?;
         // Servers demand that each transfer resumes the TLS session. In TLS 1.3 that uses up a ticket, and
         // ProFTPD gives out only two.
-        let trust = (site.protocol != Protocol::Ftp)
-            .then(|| tls::client(site.login.ca_file.as_deref(), &[&rustls::version::TLS12]));
+        let trust = (site.protocol != Protocol::Ftp).then(|| {
+            tls::client(tls::Trust::of_ca_file(site.login.ca_file.as_deref()), &[&rustls::version::TLS12])
+        });
         let trust = trust.transpose()?.map(|config| RustlsConnector::from(Arc::new(config)));
 
         let stream = Self::log_in(site, socket, trust).map_err(failure)?;

@@ -8,14 +8,14 @@ use reqwest::{
     header::RETRY_AFTER,
     redirect::{Attempt, Policy},
 };
-use rowmill_sdk::{Period, Template, jiff, prelude::*, tracing};
+use rowmill_sdk::{Period, Template, prelude::*};
+use rowmill_sdk_net::{
+    retry::{Retries, asked_wait},
+    tls::{self, Trust},
+};
 
-use crate::tls;
-
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(8);
-/// A server that asks for a longer wait gets no retry.
-const LONGEST_WAIT: Duration = Duration::from_secs(600);
+/// How long tidying up may take.
+const TIDYING_TIMEOUT: Duration = Duration::from_secs(8);
 const MAX_REDIRECTS: usize = 10;
 
 /// The `errorCode`s of a request that got no status.
@@ -83,7 +83,10 @@ impl Transport {
             false => attempt.stop(),
         });
         let mut builder = reqwest::blocking::Client::builder()
-            .tls_backend_preconfigured(tls::client(self.ca_file.as_deref(), rustls::DEFAULT_VERSIONS)?)
+            .tls_backend_preconfigured(tls::client(
+                Trust::of_ca_file(self.ca_file.as_deref()),
+                tls::DEFAULT_VERSIONS,
+            )?)
             .user_agent(concat!("Rowmill/", env!("CARGO_PKG_VERSION")))
             .redirect(policy)
             .referer(false)
@@ -113,35 +116,37 @@ impl Client {
         is_repeatable: bool,
         run: &Run,
     ) -> Result<Response> {
-        let (mut retries, mut pause) = (self.transport.retries, FIRST_PAUSE);
+        let mut retries = Retries::new(self.transport.retries);
+        let sleep = |wait| run.sleep(wait);
         loop {
             run.check_stopped()?;
             let request = request(&self.inner)?;
             let shown = describe(request.method(), request.url());
-            let (cause, wait) = match self.inner.execute(request) {
-                Ok(response) => match wait_after(&response, is_repeatable, pause).filter(|_| retries > 0) {
-                    Some(wait) => (error!("the server answered {}", response.status()), wait),
-                    None => return Ok(response),
-                },
+            match self.inner.execute(request) {
+                Ok(response) => {
+                    let retry_after =
+                        response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
+                    let cause = || error!("{shown}: the server answered {}", response.status());
+                    let may_repeat = calls_for_retry(response.status(), retry_after, is_repeatable);
+                    if !(may_repeat && retries.wait(&cause(), retry_after, sleep)?) {
+                        return Ok(response);
+                    }
+                }
                 Err(error) => {
                     let may_repeat = error.is_connect() || (is_repeatable && !error.is_redirect());
                     let code = if error.is_connect() { NO_CONNECTION } else { NO_ANSWER };
-                    let cause = self.unanswered(error).with_code(code);
-                    if retries == 0 || !may_repeat || tls::is_distrust(&cause) {
-                        return Err(cause.context(shown));
+                    let cause = self.unanswered(error).with_code(code).context(shown);
+                    if !(may_repeat && !tls::is_distrust(&cause) && retries.wait(&cause, None, sleep)?) {
+                        return Err(cause);
                     }
-                    (cause, pause)
                 }
-            };
-            tracing::warn!("{shown}: {cause}; trying again in {wait:?}");
-            run.sleep(wait)?;
-            (retries, pause) = (retries - 1, LONGEST_PAUSE.min(pause * 2));
+            }
         }
     }
 
     /// For tidying up after a failure or a stop, when nothing more can be done if it fails too.
     pub fn delete_once(&self, url: Url) {
-        let _ = self.inner.delete(url).timeout(LONGEST_PAUSE).send();
+        let _ = self.inner.delete(url).timeout(TIDYING_TIMEOUT).send();
     }
 
     fn unanswered(&self, error: reqwest::Error) -> Error {
@@ -151,7 +156,7 @@ impl Client {
             (false, true) => {
                 error!("the server gave no answer in {:?}", read_timeout.0).help("raise `read_timeout`")
             }
-            _ => tls::explained(error.without_url().into()),
+            _ => tls::explained(error.without_url().into(), "ca_file"),
         }
     }
 }
@@ -161,22 +166,11 @@ pub fn describe(method: &Method, url: &Url) -> String {
     format!("{method} {}{}", url.origin().ascii_serialization(), url.path())
 }
 
-/// How long to wait before another try, if the answer calls for one.
-fn wait_after(response: &Response, is_repeatable: bool, usual: Duration) -> Option<Duration> {
-    let asked = response.headers().get(RETRY_AFTER).and_then(|value| retry_after(value.to_str().ok()?));
-    let may_repeat = match response.status() {
+/// Whether an answer says that the request may be sent again.
+fn calls_for_retry(status: StatusCode, retry_after: Option<&str>, is_repeatable: bool) -> bool {
+    match status {
         StatusCode::TOO_MANY_REQUESTS => true,
-        StatusCode::SERVICE_UNAVAILABLE => is_repeatable || asked.is_some(),
+        StatusCode::SERVICE_UNAVAILABLE => is_repeatable || retry_after.and_then(asked_wait).is_some(),
         status => is_repeatable && matches!(status.as_u16(), 408 | 500 | 502 | 504),
-    };
-    Some(asked.unwrap_or(usual)).filter(|wait| may_repeat && *wait <= LONGEST_WAIT)
-}
-
-/// The header holds seconds or a date.
-fn retry_after(value: &str) -> Option<Duration> {
-    if let Ok(seconds) = value.trim().parse() {
-        return Some(Duration::from_secs(seconds));
     }
-    let time = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok()?;
-    Some(time.duration_since(jiff::Timestamp::now()).try_into().unwrap_or_default())
 }

@@ -6,7 +6,7 @@ use super::{Translator, convert, text};
 use crate::{
     document::Table,
     java,
-    project::{Column, Element, Link, Role},
+    project::{Attributes, Column, Element, Link, Role},
     translate::{RowName, Step, Topic},
 };
 

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::Attributes;
 use super::xml::Element;
 use crate::java;
 

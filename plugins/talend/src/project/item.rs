@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::Attributes;
 use super::{
     files::{Files, PROJECT_FILE},
     xml::Element,
@@ -38,7 +39,7 @@ pub enum Kind {
 impl Item {
     pub fn read(files: &Files, path: &Path) -> Self {
         let properties =
-            files.text(&path.with_extension("properties")).and_then(|text| Element::parse(&text));
+            files.text(&path.with_extension("properties")).and_then(|text| super::xml::parse(&text));
         let properties = properties.unwrap_or_default();
         let property = properties.child("Property").cloned().unwrap_or_default();
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();

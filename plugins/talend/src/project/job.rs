@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use rowmill_sdk::{Result, bail};
 
+use super::Attributes;
 use super::{Column, Node, node::Schema, xml::Element};
 
 const MAX_NODES: usize = 2000;

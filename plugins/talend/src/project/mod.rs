@@ -20,7 +20,7 @@ use item::Kind;
 pub use job::{Job, Link, Role, Variable};
 pub use node::{Node, Parameter, Row};
 use rowmill_sdk::Result;
-pub use xml::Element;
+pub use xml::{Attributes, Element};
 
 use crate::parallel;
 
@@ -60,7 +60,7 @@ impl Workspace {
     }
 
     fn read_job(&self, item: &Item) -> Result<Job> {
-        Job::read(&Element::parse(&self.files.text(&item.path)?)?)
+        Job::read(&xml::parse(&self.files.text(&item.path)?)?)
     }
 
     fn all_children(&self) -> Vec<Item> {
@@ -139,7 +139,7 @@ fn latest_items(files: &Files) -> Vec<Item> {
 
 fn project_names(files: &Files) -> HashMap<PathBuf, String> {
     let named = |path: &Path| {
-        let root = Element::parse(&files.text(path).ok()?).ok()?;
+        let root = xml::parse(&files.text(path).ok()?).ok()?;
         let name = root.child("Project")?.get("technicalLabel");
         Some((path.parent()?.into(), name.into()))
     };

@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 
+use super::Attributes;
 use super::{column::Column, xml::Element};
 
 #[derive(Clone, Default)]

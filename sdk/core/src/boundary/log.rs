@@ -53,11 +53,12 @@ impl Subscriber for Forwarder {
     fn enabled(&self, metadata: &Metadata) -> bool {
         // What a pack's libraries have to say is not addressed to the job's author.
         let is_ours = [self.pack_crate, "rowmill_"].iter().any(|name| metadata.target().starts_with(name));
-        is_ours && *metadata.level() <= self.level
+        // A warning names its spans at any level, so the kernel decides which spans to keep.
+        is_ours && (metadata.is_span() || *metadata.level() <= self.level)
     }
 
     fn max_level_hint(&self) -> Option<LevelFilter> {
-        Some(self.level)
+        Some(self.level.max(LevelFilter::INFO))
     }
 
     fn event(&self, event: &Event) {

@@ -3,7 +3,7 @@
 use super::vendor;
 use crate::{
     java,
-    project::{Element, Job, Link, Node, Role},
+    project::{Attributes, Element, Job, Link, Node, Role},
 };
 
 /// The parameters that name an ELT component's table.

@@ -13,7 +13,7 @@ use crate::{
     components::map as flat,
     document::Table,
     java,
-    project::{Column, Element, Link, Role},
+    project::{Attributes, Column, Element, Link, Role},
     translate::Step,
 };
 
@@ -96,9 +96,8 @@ pub fn map(step: &Step) {
     let variables = data.all("varTables").map(|table| as_table(table, "varTables"));
     let outputs = data.all("outputTrees").map(|tree| as_table(tree, "outputTables"));
     let mut flattened = Element::default();
-    flattened
-        .children
-        .extend(tables.into_iter().chain(variables).chain(outputs).map(|own| own.with_values(&respell)));
+    flattened.children.extend(tables.into_iter().chain(variables).chain(outputs));
+    flattened.respell(&|_, value| respell(value));
     step.becomes("tMap");
     flat::inputs(step, &flattened);
 
@@ -140,9 +139,11 @@ fn input(step: &Step, tree: &Element, columns: &mut IndexMap<String, String>) ->
                     name.clone(),
                     json!({ "type": column.rowmill_type(), "pattern": pattern, "source": source }),
                 );
-                table
-                    .children
-                    .push(Element::with("mapperTableEntries", &[("name", &name), ("expression", key)]));
+                table.children.push(
+                    Element::new("mapperTableEntries")
+                        .with_attribute("name", &name)
+                        .with_attribute("expression", key),
+                );
                 columns.insert(called, format!("{}.{name}", link.name));
             }
         }

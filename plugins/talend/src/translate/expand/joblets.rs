@@ -3,7 +3,7 @@
 use crate::{
     components,
     java::{self, Kind},
-    project::{Item, Job, Node, Role, Workspace},
+    project::{Attributes, Item, Job, Node, Role, Workspace},
 };
 
 /// Joblets may hold joblets, and a broken project may have one hold itself.

@@ -1,4 +1,4 @@
-//! A small XML tree, for records, messages and models.
+//! A small XML tree, for documents that fit in memory: messages, records, models and project files.
 
 use encoding_rs::{Encoding, UTF_8};
 use quick_xml::{
@@ -12,6 +12,7 @@ use rowmill_sdk::{Result, bail, error};
 pub const MAX_DEPTH: usize = 100;
 const MAX_ELEMENTS: usize = 2_000_000;
 
+/// An element, with all that is inside it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Element {
     /// Its name, with any prefix.
@@ -85,7 +86,7 @@ impl Element {
     }
 
     pub fn attribute(&self, name: &str) -> Option<&str> {
-        self.attributes.iter().find(|(own, _)| local(own) == name).map(|(_, value)| value.as_str())
+        self.attributes.iter().find(|(written, _)| local(written) == name).map(|(_, value)| value.as_str())
     }
 
     /// Its children of one name, less those that are marked as nil.
@@ -149,10 +150,20 @@ impl Element {
         }
     }
 
+    /// Reads a document that a careless program has saved. It may repeat an attribute, hold characters that XML
+    /// forbids, and have anything around its root.
+    pub fn parse_leniently(text: &str) -> Result<Self> {
+        Self::read_roots(text, Rules::Lenient)?.pop().ok_or_else(|| error!("the XML has no element"))
+    }
+
     /// Reads elements that stand one after another.
     pub fn parse_all(text: &str) -> Result<Vec<Self>> {
+        Self::read_roots(text, Rules::Strict)
+    }
+
+    fn read_roots(text: &str, rules: Rules) -> Result<Vec<Self>> {
         let mut reader = Reader::from_str(text);
-        read(&mut reader).map_err(|error| {
+        read(&mut reader, rules).map_err(|error| {
             let before = text.as_bytes().iter().take(reader.buffer_position() as usize);
             error.context(format!("bad XML on line {}", 1 + before.filter(|&&byte| byte == b'\n').count()))
         })
@@ -195,28 +206,49 @@ pub fn is_name(name: &str) -> bool {
         && name.chars().all(|letter| letter.is_alphanumeric() || "_-.".contains(letter))
 }
 
-fn read(reader: &mut Reader<&[u8]>) -> Result<Vec<Element>> {
-    let (mut parents, mut current, mut count) = (Vec::new(), Element::default(), 0);
+#[derive(Clone, Copy, PartialEq)]
+enum Rules {
+    Strict,
+    Lenient,
+}
+
+impl Rules {
+    fn check_characters(self, text: &str) -> Result<()> {
+        if self == Self::Strict { check_characters(text) } else { Ok(()) }
+    }
+
+    fn max_depth(self) -> usize {
+        if self == Self::Strict { MAX_DEPTH } else { 2 * MAX_DEPTH }
+    }
+}
+
+fn read(reader: &mut Reader<&[u8]>, rules: Rules) -> Result<Vec<Element>> {
+    let mut parents = Vec::new();
+    let mut current = Element::default();
+    let mut count = 0;
     reader.config_mut().expand_empty_elements = true;
     loop {
         match reader.read_event()? {
             Event::Start(tag) => {
                 count += 1;
-                if parents.len() == MAX_DEPTH {
-                    bail!("elements nest more than {MAX_DEPTH} deep");
+                if parents.len() == rules.max_depth() {
+                    bail!("elements nest more than {} deep", rules.max_depth());
                 } else if count > MAX_ELEMENTS {
                     bail!("there are more than {MAX_ELEMENTS} elements");
                 }
-                parents.push(std::mem::replace(&mut current, open(&tag)?));
+                parents.push(std::mem::replace(&mut current, open(&tag, rules)?));
             }
             Event::End(_) => {
                 let Some(parent) = parents.pop() else { bail!("an end tag has no start tag") };
                 let mut done = std::mem::replace(&mut current, parent);
-                check_characters(&done.text)?;
+                rules.check_characters(&done.text)?;
                 if !done.children.is_empty() && done.text.trim().is_empty() {
                     done.text.clear();
                 }
                 current.children.push(done);
+                if parents.is_empty() && rules == Rules::Lenient {
+                    return Ok(current.children);
+                }
             }
             Event::Text(text) => current.text.push_str(&text.xml10_content()),
             Event::CData(text) => current.text.push_str(&text.xml10_content()),
@@ -225,21 +257,21 @@ fn read(reader: &mut Reader<&[u8]>) -> Result<Vec<Element>> {
                 (_, Some(text)) => current.text.push_str(text),
                 _ => bail!("`&{};` is not one of XML's own entities", &*name),
             },
-            Event::DocType(_) => bail!("a DOCTYPE is not allowed"),
+            Event::DocType(_) if rules == Rules::Strict => bail!("a DOCTYPE is not allowed"),
             Event::Eof if !parents.is_empty() => bail!("it ends inside <{}>", current.name),
             Event::Eof if !current.text.trim().is_empty() => bail!("there is text outside any element"),
             Event::Eof => return Ok(current.children),
-            Event::Empty(_) | Event::Comment(_) | Event::Decl(_) | Event::PI(_) => {}
+            Event::DocType(_) | Event::Empty(_) | Event::Comment(_) | Event::Decl(_) | Event::PI(_) => {}
         }
     }
 }
 
-fn open(tag: &BytesStart) -> Result<Element> {
+fn open(tag: &BytesStart, rules: Rules) -> Result<Element> {
     let mut element = Element::new(tag.name().into_inner());
-    for attribute in tag.attributes() {
+    for attribute in tag.attributes().with_checks(rules == Rules::Strict) {
         let attribute = attribute?;
         let value = attribute.normalized_value(XmlVersion::default())?;
-        check_characters(&value)?;
+        rules.check_characters(&value)?;
         element.attributes.push((attribute.key.into_inner().into(), value.into()));
     }
     Ok(element)
