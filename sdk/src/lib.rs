@@ -28,7 +28,7 @@
 //! rowmill_sdk::pack! { name: "keep", components: { tKeep: Keep } }
 //! ```
 //!
-//! The kits hold what only some packs need. Each is a feature, and all are on by default:
+//! The kits hold what only some packs need. Each is a feature, and all but the last three are on by default:
 //!
 //! | Feature | Module | For |
 //! |---|---|---|
@@ -39,6 +39,9 @@
 //! | `sql` | `sql` | a database driver |
 //! | `host` | `workbench`, `manage`, `testing` | a command that works on jobs or on packs |
 //! | `arrow-select` | `arrow_select` | Arrow's own selection kernels |
+//! | `java` | `java` | cutting Java into tokens |
+//! | `net` | `net` | TLS trust, and the retrying of requests |
+//! | `xml` | `xml` | reading a small XML document as a tree |
 #![warn(missing_docs)]
 
 #[cfg(feature = "arrow-select")]
@@ -68,9 +71,18 @@ pub use rowmill_sdk_files as files;
 #[cfg(feature = "host")]
 #[doc(inline)]
 pub use rowmill_sdk_host::{manage, testing, workbench};
+#[cfg(feature = "java")]
+#[doc(inline)]
+pub use rowmill_sdk_java as java;
+#[cfg(feature = "net")]
+#[doc(inline)]
+pub use rowmill_sdk_net as net;
 #[cfg(feature = "sql")]
 #[doc(inline)]
 pub use rowmill_sdk_sql as sql;
+#[cfg(feature = "xml")]
+#[doc(inline)]
+pub use rowmill_sdk_xml as xml;
 
 /// For components that compute many expressions at once, as tMap does.
 ///

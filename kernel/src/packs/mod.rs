@@ -123,7 +123,7 @@ impl Packs {
             pack_name: pack.manifest.name.clone(),
             pack: loaded,
             knows_instants: pack.manifest.knows_instants,
-            may_have_lookups: Shape::names_a_port(&descriptor.settings),
+            may_have_lookups: Shape::uses_format(&descriptor.settings, &["port", "reloaded-port"]),
             descriptor,
         };
         Ok(lock(&self.types).entry(written.into()).or_insert(Arc::new(found)).clone())

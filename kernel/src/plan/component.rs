@@ -3,7 +3,7 @@
 use std::{collections::HashSet, sync::Arc};
 
 use rowmill_sdk::{
-    Error, Result, Schema, error,
+    BadRow, Error, Result, Schema, error,
     protocol::{Json, PlanRequest, Planned, PlannedPort},
 };
 
@@ -103,9 +103,14 @@ impl JobPlanner {
             && mistakes.len() == earlier_mistakes
             && !values.is_incomplete
             && !planned.single_use;
+        let mut secret_names = found.secret_columns;
+        if !secret_names.is_empty() {
+            // A record that could not be cut into fields holds its secret at no known place.
+            secret_names.push(BadRow::RECORD_COLUMN.into());
+        }
         let blueprint = Arc::new(Blueprint {
             id,
-            secret_columns: columns_named(&found.secret_columns, &planned.ports),
+            secret_columns: columns_named(&secret_names, &planned.ports),
             planned: Arc::new(planned),
             common,
             inputs: inputs.into_iter().cloned().collect(),

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use rowmill_sdk::{Result, Value, Variable, control::Event};
+use rowmill_sdk_host::workbench::Shape;
 
 use super::{Attempt, JobRun, Session, globals::Globals, retry::Allowance};
 use crate::{
     job::Common,
     plan::{self, Job, JobPlanner},
+    threads::lock,
 };
 
 #[derive(Clone)]
@@ -28,6 +30,17 @@ pub struct Frame {
 }
 
 impl Frame {
+    /// Whether a subjob that has yet to start has a source or an action with a path among its settings.
+    pub(super) fn may_take_files_later(&self) -> bool {
+        let (graph, started) = (&self.job.graph, lock(&self.run.started));
+        let later = graph.subjobs.iter().enumerate().filter(|(subjob, _)| !started.contains(subjob));
+        let heads =
+            later.flat_map(|(_, subjob)| &subjob.components).filter(|&&id| graph.main_inputs[id] == 0);
+        heads
+            .filter_map(|&id| self.job.component(id).kind.as_ref())
+            .any(|kind| Shape::uses_format(&kind.descriptor.settings, &["path"]))
+    }
+
     pub fn session(&self) -> &Arc<Session> {
         &self.run.session
     }

@@ -243,6 +243,10 @@ impl Runner for ComponentHost {
         Ok(())
     }
 
+    fn may_take_files_later(&self) -> Result<bool> {
+        Ok(self.attempt.outwards().any(|attempt| attempt.frame.may_take_files_later()))
+    }
+
     fn may_be_retried(&self) -> Result<bool> {
         Ok(self.attempt.outwards().flat_map(|attempt| &attempt.retries).any(|allowance| allowance.has_left()))
     }

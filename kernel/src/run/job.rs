@@ -1,7 +1,7 @@
 //! One run of one job, from its prejob to its postjob.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::{Arc, Mutex, OnceLock},
     time::Instant,
 };
@@ -38,6 +38,8 @@ pub struct JobRun {
     pub late_failure: Mutex<Option<Problem>>,
     /// The settings that each component was last primed with.
     pub primed: Mutex<HashMap<usize, Json>>,
+    /// The subjobs that have started at least once.
+    pub started: Mutex<HashSet<usize>>,
     fixed_now: Option<DateTime>,
     zone: OnceLock<TimeZone>,
 }
@@ -92,6 +94,7 @@ pub fn open_as(
         catchers: Catchers::default(),
         late_failure: Mutex::default(),
         primed: Mutex::default(),
+        started: Mutex::default(),
         fixed_now,
         zone: OnceLock::new(),
     };

@@ -32,6 +32,7 @@ pub fn run(frame: &Frame, subjob: usize) -> Result<(), Problem> {
 }
 
 pub fn run_with(frame: &Frame, subjob: usize, detour: &Detour) -> Result<(), Problem> {
+    lock(&frame.run.started).insert(subjob);
     let components = &frame.job.graph.subjobs[subjob].components;
     let span = tracing::info_span!("subjob", subjob = %components.first().map_or("", |&id| &frame.job.component(id).name));
     let outcome =

@@ -63,7 +63,8 @@ impl Secrets {
     pub fn mask(&self, text: &str) -> String {
         let known = lock(&self.spellings);
         let mut found = find(text, &known);
-        found.extend(text.match_indices('…').filter_map(|(at, _)| cut_secret(&text[..at], &known)));
+        let cuts = ["…", "..."].into_iter().flat_map(|dots| text.match_indices(dots));
+        found.extend(cuts.filter_map(|(at, _)| cut_secret(&text[..at], &known)));
         found.sort_by_key(|range| range.start);
 
         let mut masked = String::new();
@@ -152,7 +153,7 @@ fn longest_prefix(mut text: &str, known: &BTreeSet<String>) -> Option<usize> {
     }
 }
 
-/// A message cuts a long value short with `…`, which may leave the start of a secret ahead of it.
+/// A message, ours or a database's, cuts a long value short with dots, which may leave the start of a secret ahead of it.
 fn cut_secret(before_cut: &str, known: &BTreeSet<String>) -> Option<Range<usize>> {
     let shown = before_cut.strip_suffix('"').unwrap_or(before_cut);
     let starts = shown.len().saturating_sub(LONGEST_QUOTE)..=shown.len().checked_sub(FEWEST_LETTERS)?;

@@ -88,6 +88,7 @@ impl Resolver<'_> {
                 check_values(&template, &path_variables).map_err(|error| item.problem(error))?;
                 let mut path = FilePath::new(template.folder.join(&text));
                 path.glob = glob(&template);
+                path.lacks_name = is_widened(&template);
                 Ok(Some(path))
             }
         }
@@ -101,6 +102,13 @@ fn check_values(path: &Template, path_variables: &[Value]) -> rowmill_sdk::Resul
         other => other.clone(),
     });
     Template { parts: parts.collect(), folder: PathBuf::new() }.to_path().map(drop)
+}
+
+/// Whether an empty value stands in a name that has a wildcard, which then matches more than was meant.
+fn is_widened(path: &Template) -> bool {
+    let marked =
+        path.render(|_, value| if value.is_empty() { "\0".into() } else { value.replace(WILDCARDS, "_") });
+    marked.split(std::path::is_separator).any(|name| name.contains('\0') && name.contains(WILDCARDS))
 }
 
 /// The path as a glob, in which only the author's own wildcards are live.

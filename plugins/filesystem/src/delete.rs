@@ -89,7 +89,8 @@ impl Delete {
             path.canonicalize().is_ok_and(|real| vital.any(|folder| folder.starts_with(&real)))
         };
         if self.file.lacks_name {
-            bail!("it won't delete {}: the last value in its path is empty", paths::text(path));
+            return Err(error!("it won't delete {}: a value in its path is empty", paths::text(path))
+                .help("if the value may be empty, write it as `{{ raw(…) }}`"));
         }
         if is_in_root || (is_folder(path) && holds_vital()) {
             return Err(error!("it won't delete {}", paths::text(path))

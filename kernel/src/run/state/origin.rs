@@ -22,6 +22,8 @@ use crate::{
 
 /// The settings that say which server or database a component talks to.
 const ADDRESS_SETTINGS: [&str; 5] = ["url", "host", "port", "database", "endpoint"];
+/// The settings that say which files a component reads. Their `{{ }}` are compared as any others are.
+const FILE_SETTINGS: [&str; 2] = ["file", "directory"];
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Origin {
@@ -44,7 +46,10 @@ impl Origin {
                     && frame.run.context.passed_in.contains_key(&format!("context.{name}"))
             };
             for (key, item) in component.settings.table().into_iter().flatten() {
-                if let Some(address) = address(holder, key, item, is_passed_in) {
+                let file = item.text().ok().filter(|_| !has_scope && FILE_SETTINGS.contains(&key.as_str()));
+                if let Some(address) =
+                    address(holder, key, item, is_passed_in).or(file.map(without_passwords))
+                {
                     source.insert(format!("`{}.{key}`", component.name), digest(salt, &address));
                 }
                 let choosing = variables_in(holder, key, item).into_iter().filter(|_| !has_scope);
@@ -74,7 +79,7 @@ impl Origin {
         let show = |value: Option<&String>| value.map_or("not given".into(), |value| format!("{value:?}"));
         let (then, now) = (show(then.get(name)), show(now.get(name)));
         let error =
-            error!("it needs a `scope`: its state was stored when {name} was {then}, and now that is {now}");
+            error!("it needs a `scope`: its mark was taken when {name} was {then}, and now that is {now}");
         Err(match name.starts_with("context.") {
             true => with_advice(error),
             false => error.help(
@@ -97,7 +102,7 @@ impl Origin {
 fn with_advice(error: Error) -> Error {
     error.help(
         "for another source, set `scope` to what tells them apart, such as \"{{ context.region }}\", and each starts afresh; \
-         if the source is the same, run once with `--same-source`",
+         if the source is the same, run once with `--same-source`, or set a constant `scope` if the value keeps changing",
     )
 }
 

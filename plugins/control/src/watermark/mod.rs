@@ -70,7 +70,11 @@ impl Component for Watermark {
         let about = "The lowest value that may still pass: the stored mark less the lookback.";
         let highest = "The highest value that has passed so far, or else `MARK`. A loop can page by it.";
         let descriptor = Descriptor::transform().reach(Reach::Reads).rejects().primes();
-        descriptor.sets("MARK", None, about).sets("HIGHEST", None, highest)
+        descriptor.sets("MARK", None, about).sets("HIGHEST", None, highest).sets(
+            "NB_NEW",
+            Type::Int,
+            "How many rows it passed when it last ran. A loop over pages can end when this is 0.",
+        )
     }
 
     fn prime(self, run: &Run) -> Result<()> {

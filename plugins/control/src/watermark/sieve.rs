@@ -1,6 +1,12 @@
 //! One run of a watermark: which rows are new, and where the mark goes.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicI64, Ordering::Relaxed},
+    },
+};
 
 use rowmill_sdk::{
     DateTime, JobInfo, Occurs, arrow_buffer::BooleanBufferBuilder, jiff::tz::TimeZone, prelude::*,
@@ -38,13 +44,14 @@ pub struct Sieve {
     pass: Arc<Pass>,
     /// With no key, how often this run of the subjob has met each row.
     met: Ordered<HashMap<Fingerprint, u32>>,
+    new_rows: AtomicI64,
 }
 
 impl Sieve {
     pub fn new(layout: Arc<Layout>, pass: Arc<Pass>, run: &Run) -> Result<Self> {
         // A day's grace covers a source whose clock is in another zone.
         let horizon = layout.scale.is_time().then_some(point::whole(run.now()?.0 + DateTime::DAY));
-        Ok(Self { layout, job: run.job()?, horizon, pass, met: Ordered::default() })
+        Ok(Self { layout, job: run.job()?, horizon, pass, met: Ordered::default(), new_rows: 0.into() })
     }
 
     fn fingerprint(&self, rows: &Batch, row: usize, point: &Point, bytes: &mut Vec<u8>) -> Fingerprint {
@@ -138,13 +145,16 @@ impl Transform for Sieve {
 
         out.drop_rows(older, "older than the mark");
         out.drop_rows(repeated, "passed before");
-        out.send(self.layout.main, rows.filter(&new.finish())?)
+        let new = rows.filter(&new.finish())?;
+        self.new_rows.fetch_add(new.len() as i64, Relaxed);
+        out.send(self.layout.main, new)
     }
 
     fn finish(&self, run: &Run) -> Result<Option<Rest>> {
         if !self.pass.end()? {
             run.note_no_new_rows()?;
         }
+        run.set_own("NB_NEW", Value::integer(self.new_rows.load(Relaxed)))?;
         if let Some(highest) = self.pass.ledger.highest()? {
             run.set_own("HIGHEST", highest)?;
         }

@@ -137,7 +137,8 @@ impl Component for Input {
             let borrowed = recurs.then(|| (database.clone(), session.clone()));
             let changes =
                 last.effect != Effect::Query || earlier.iter().any(|step| step.effect != Effect::Setting);
-            let client = changes.then(|| Database::changing_reader(run, session.clone())).transpose()?;
+            let client =
+                changes.then(|| Database::changing_reader(run, session.clone(), &tables)).transpose()?;
             let mut held = client.as_ref().map_or_else(|| session.hold(run), |client| client.hold())?;
             earlier.into_iter().try_for_each(|step| held.run(step).map(drop))?;
             if last.effect != Effect::Query {

@@ -112,7 +112,7 @@ impl Running {
         let tables = query.map(|query| Tables::of(query, self.database.dialect())).unwrap_or_default();
         let tables = tables.followed(self.main.is_read());
         let client = if self.auto_commit {
-            self.database.auto_committing(run)
+            self.database.auto_committing(run, &tables)
         } else {
             self.database.writer(run, &tables)
         }?;

@@ -10,7 +10,12 @@ use std::{
 
 use rowmill_sdk::{Handle, Lifetime, Transaction, TransactionRef, prelude::*};
 
-use super::{Database, Endpoint, Held, Session, ledger::Author, shared_session, spare::Spare};
+use super::{
+    Database, Endpoint, Held, Session,
+    ledger::{Author, Reread},
+    shared_session,
+    spare::Spare,
+};
 use crate::sql::{Dialect, Tables};
 
 /// A component's way to change a database, in one run of its subjob.
@@ -52,6 +57,14 @@ impl Database {
     /// A session for a query of `tables`. Each query streams over its own, unless it has to see the
     /// work of a writer that is waiting for it.
     pub fn reader(&self, run: &Run, tables: &Tables) -> Result<Arc<Session>> {
+        let session = self.reading_session(run, tables)?;
+        if run.may_be_retried()? {
+            Reread::of(run, &session)?.add(&tables.named)?;
+        }
+        Ok(session)
+    }
+
+    fn reading_session(&self, run: &Run, tables: &Tables) -> Result<Arc<Session>> {
         let endpoint = match self {
             Self::Shared(name) => return shared_session(run, name),
             Self::Own(endpoint) => endpoint,
@@ -78,7 +91,7 @@ impl Database {
     /// transaction, so they can't wait for each other's locks, and they commit together.
     pub fn writer(&self, run: &Run, tables: &Tables) -> Result<Client> {
         let endpoint = match self {
-            Self::Shared(name) => return SubjobWork::join(run, shared_session(run, name)?, false),
+            Self::Shared(name) => return SubjobWork::join(run, shared_session(run, name)?, tables, false),
             Self::Own(endpoint) => endpoint,
         };
         let slot = run.shared::<Slot>(Lifetime::Subjob, &format!("{} writers", endpoint.key))?;
@@ -102,22 +115,22 @@ impl Database {
                 .for_each(|name| *written.entry(name.clone()).or_default() |= tables.is_followed);
         }
         let is_owner = slot.as_ref().is_some_and(|own| Arc::ptr_eq(own, &session));
-        SubjobWork::join(run, session, is_owner)
+        SubjobWork::join(run, session, tables, is_owner)
     }
 
     /// A client whose statements each commit by themselves, unless the connection is shared.
-    pub fn auto_committing(&self, run: &Run) -> Result<Client> {
+    pub fn auto_committing(&self, run: &Run, tables: &Tables) -> Result<Client> {
         match self {
-            Self::Shared(_) => self.writer(run, &Tables::default()),
+            Self::Shared(_) => self.writer(run, tables),
             Self::Own(endpoint) => {
-                SubjobWork::join(run, Session::connect(run, endpoint, true, Lifetime::Subjob)?, true)
+                SubjobWork::join(run, Session::connect(run, endpoint, true, Lifetime::Subjob)?, tables, true)
             }
         }
     }
 
     /// A client for a query that changes rows, on the session that [`Database::reader`] gave.
-    pub fn changing_reader(run: &Run, session: Arc<Session>) -> Result<Client> {
-        SubjobWork::join(run, session, false)
+    pub fn changing_reader(run: &Run, session: Arc<Session>, tables: &Tables) -> Result<Client> {
+        SubjobWork::join(run, session, tables, false)
     }
 }
 
@@ -189,7 +202,7 @@ struct SubjobWork {
 struct Enlisted(Mutex<Vec<Arc<SubjobWork>>>);
 
 impl SubjobWork {
-    fn join(run: &Run, session: Arc<Session>, owns_transaction: bool) -> Result<Client> {
+    fn join(run: &Run, session: Arc<Session>, tables: &Tables, owns_transaction: bool) -> Result<Client> {
         static ATTEMPTS: AtomicUsize = AtomicUsize::new(0);
         let enlisted = run.shared::<Enlisted>(Lifetime::Subjob, "database work")?;
         let mut enlisted = enlisted.0.lock()?;
@@ -207,7 +220,7 @@ impl SubjobWork {
                 work
             }
         };
-        Ok(Client { session, author: Author::new(run, work.attempt)? })
+        Ok(Client { author: Author::new(run, work.attempt, &session, tables.written.clone())?, session })
     }
 }
 

@@ -1,11 +1,31 @@
 //! Whose work an open transaction holds, so that its end can be reported to the kernel.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering::Relaxed},
+use std::{
+    collections::HashSet,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
-use rowmill_sdk::prelude::*;
+use rowmill_sdk::{Lifetime, prelude::*};
+
+use super::Session;
+
+/// The names in the queries that a retry would send to one database again.
+#[derive(Default)]
+pub struct Reread(Mutex<HashSet<String>>);
+
+impl Reread {
+    pub fn of(run: &Run, session: &Session) -> Result<Arc<Self>> {
+        run.shared(Lifetime::RootJob, &format!("{} reread", session.peer.endpoint.key))
+    }
+
+    pub fn add(&self, names: &HashSet<String>) -> Result<()> {
+        self.0.lock()?.extend(names.iter().cloned());
+        Ok(())
+    }
+}
 
 /// One component, in one attempt of its subjob.
 pub struct Author {
@@ -16,10 +36,13 @@ pub struct Author {
     job: String,
     component: String,
     has_lasting_work: AtomicBool,
+    /// The tables that it changes.
+    written: HashSet<String>,
+    reread: Arc<Reread>,
 }
 
 impl Author {
-    pub fn new(run: &Run, attempt: usize) -> Result<Arc<Self>> {
+    pub fn new(run: &Run, attempt: usize, session: &Session, written: HashSet<String>) -> Result<Arc<Self>> {
         Ok(Arc::new(Self {
             run: run.clone(),
             attempt,
@@ -27,7 +50,18 @@ impl Author {
             job: run.job()?.name,
             component: run.component()?,
             has_lasting_work: false.into(),
+            written,
+            reread: Reread::of(run, session)?,
         }))
+    }
+
+    /// No change is harmless to a table that a retry reads: the rows that were deleted would be missing from
+    /// the second attempt, and those that were updated would be updated again.
+    pub fn weigh(&self, repeat: Repeat) -> Result<Repeat> {
+        let changes_source = repeat == Repeat::Harmless
+            && self.may_be_retried
+            && !self.reread.0.lock()?.is_disjoint(&self.written);
+        Ok(if changes_source { Repeat::Harmful } else { repeat })
     }
 
     /// Has the kernel refuse a retry that would repeat this work. `fate` ends the sentence.

@@ -52,20 +52,22 @@ impl Held<'_> {
 
     /// Records work that the author has just done, for which it counts `rows` as delivered.
     pub fn credit(&mut self, rows: u64, repeat: Repeat) -> Result<()> {
-        match self.author {
-            Some(author) if self.in_transaction() => self.state.ledger.add(author, rows, repeat),
-            Some(author) if repeat > Repeat::Harmless => {
-                author.note_lasting(|| format!("is committed to {}", self.session.peer.endpoint.name))?
-            }
-            _ => {}
+        let Some(author) = self.author else { return Ok(()) };
+        let repeat = author.weigh(repeat)?;
+        if self.in_transaction() {
+            self.state.ledger.add(author, rows, repeat);
+        } else if repeat > Repeat::Harmless {
+            author.note_lasting(|| format!("is committed to {}", self.session.peer.endpoint.name))?;
         }
         Ok(())
     }
 
     /// Records work that the author does to a table that no rollback reaches.
     pub fn credit_without_transaction(&self, repeat: Repeat) -> Result<()> {
-        let author = self.author.filter(|_| repeat > Repeat::Harmless);
-        author.map_or(Ok(()), |author| author.note_lasting(in_myisam))
+        match self.author {
+            Some(author) if author.weigh(repeat)? > Repeat::Harmless => author.note_lasting(in_myisam),
+            _ => Ok(()),
+        }
     }
 
     /// Leaves the work of an attempt that has succeeded in the transaction.

@@ -13,7 +13,7 @@ const ERROR_COLUMNS: [(&str, Type); 4] = [
     ("errorCode", Type::String),
     ("errorMessage", Type::String),
     ("errorLine", Type::Long),
-    ("errorRecord", Type::String),
+    (BadRow::RECORD_COLUMN, Type::String),
 ];
 
 /// A row of a batch that could not be handled.
@@ -32,6 +32,9 @@ impl BadRow {
     /// How many causes the kernel is told of in one call, to show them.
     #[doc(hidden)]
     pub const REPORTED: usize = 5;
+
+    /// The column of the `reject` port that holds [`record`](Self::record).
+    pub const RECORD_COLUMN: &str = "errorRecord";
 
     /// The `errorCode` of a value that doesn't fit its column. A cause with a column and no code gets it.
     pub const INVALID_VALUE: &str = "invalid_value";

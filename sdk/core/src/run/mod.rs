@@ -83,6 +83,8 @@ interface! {
         fn note_lasting(what: String) -> ();
         /// Whether this subjob, or one that it runs inside, has a `retry`.
         fn may_be_retried() -> bool;
+        /// Whether a later subjob of this job, or of one that has called it, may read, copy or send a file.
+        fn may_take_files_later() -> bool;
         /// The value that [`Run::share`] has put under `key`, in this subjob or job, or in an enclosing one.
         fn find_shared(key: String) -> Option<Handle>;
         /// Lets other components find `value` under `key` until `lifetime` ends. If the key already has a value

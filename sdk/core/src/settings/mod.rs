@@ -96,7 +96,7 @@ pub struct FilePath {
     /// its `{{ }}` values are escaped, as `[*]`.
     #[serde(default)]
     pub glob: Option<String>,
-    /// Whether it ends with an empty `{{ }}` where a name would be. Today's kernel refuses such a path.
+    /// Whether a `{{ }}` in it is empty, so that it may name more files than were meant.
     #[serde(default)]
     pub lacks_name: bool,
 }

@@ -180,14 +180,13 @@ impl Destination {
             Sharing::Never(help) => {
                 Err(error!("{writer} has written it before in this run, and it can't be added to").help(help))
             }
-            _ if **writer == *self.component => Ok(()),
-            _ if !self.has_shape_of(earlier) => Err(error!(
+            _ if **writer != *self.component && !self.has_shape_of(earlier) => Err(error!(
                 "{writer} has written it in this run, and not with these columns in this format"
             )
             .help(
                 "write to another file, or set `append`: true keeps what it holds, and false replaces that",
             )),
-            Sharing::Rows(_) if earlier.was_read => {
+            Sharing::Rows(_) | Sharing::Alone if earlier.was_read => {
                 Err(error!("{writer} has written it in this run, and it has been read since")
                     .help("set `append`: true adds these rows to it, and false makes them its new version"))
             }
@@ -196,9 +195,11 @@ impl Destination {
     }
 
     /// For a writer that got no rows: whether an earlier run's file at `path` stays, because nothing is new.
+    /// It can't stay where a later subjob would take its rows for this run's.
     pub(super) fn leaves_old(&self, path: &Path, context: &Context) -> Result<bool> {
         let leaves = self.append.is_none()
             && context.run.has_no_new_rows()?
+            && !context.run.may_take_files_later()?
             && path.exists()
             && context.ledger.entry_of(path)?.is_none();
         if leaves {

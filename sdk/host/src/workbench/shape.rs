@@ -68,14 +68,14 @@ impl<'a> Shape<'a> {
         ["anyOf", "oneOf", "allOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten()
     }
 
-    /// Whether any setting of `schema`, at any depth, names a port.
-    pub fn names_a_port(schema: &Json) -> bool {
+    /// Whether any setting in `schema`, at any depth, has one of these `formats`.
+    pub fn uses_format(schema: &Json, formats: &[&str]) -> bool {
         match schema {
             Json::Object(keys) => {
-                matches!(schema["format"].as_str(), Some("port" | "reloaded-port"))
-                    || keys.values().any(Self::names_a_port)
+                schema["format"].as_str().is_some_and(|format| formats.contains(&format))
+                    || keys.values().any(|inner| Self::uses_format(inner, formats))
             }
-            Json::Array(items) => items.iter().any(Self::names_a_port),
+            Json::Array(items) => items.iter().any(|inner| Self::uses_format(inner, formats)),
             _ => false,
         }
     }
