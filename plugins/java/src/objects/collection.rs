@@ -105,6 +105,23 @@ impl Collection {
         }
     }
 
+    /// The first key of a set or of a map's view, and its item.
+    pub fn first_keyed(&self) -> Option<(Val, Val)> {
+        match &*self.items.read() {
+            Items::List(_) => None,
+            Items::View(view) => view.first(),
+            Items::Set(set) => set.first().map(|(key, _)| (key.clone(), key)),
+        }
+    }
+
+    /// Its items, but for that of a `key` which [`Collection::first_keyed`] gave.
+    pub fn items_except(&self, key: &Val) -> Vec<Val> {
+        if let Items::View(view) = &*self.items.read() {
+            return view.items_except(key);
+        }
+        self.to_vec().into_iter().filter(|item| !item.equals(key)).collect()
+    }
+
     fn change(&self) -> Result<RwLockWriteGuard<'_, Items>> {
         if self.frozen {
             throw!(UnsupportedOperationException, "this collection can't be changed");

@@ -2,8 +2,9 @@
 
 use std::{
     cmp::Ordering,
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     hash::{BuildHasher, Hash, Hasher},
+    sync::OnceLock,
 };
 
 use foldhash::{HashMap, fast::FixedState};
@@ -32,6 +33,16 @@ impl Key {
             _ => value.hash_code() as u64,
         };
         Self(hash, value.clone())
+    }
+
+    /// Its bucket among so many of Java's.
+    fn bucket(&self, buckets: usize) -> usize {
+        let hash = match self.1 {
+            _ if buckets == 1 => 0,
+            Val::String(_) | Val::Long(_) => self.1.hash_code() as u32,
+            _ => self.0 as u32,
+        };
+        (hash ^ (hash >> 16)) as usize % buckets
     }
 }
 
@@ -79,6 +90,8 @@ pub struct Hashed {
     entries: HashMap<Key, (usize, Val)>,
     /// The keys again, if they are sorted, so that the first and the last are found without a search.
     ranked: BTreeSet<Ranked>,
+    /// The keys of any other order by bucket and number, from the time that the first is asked for.
+    listed: OnceLock<BTreeMap<(usize, usize), Key>>,
     added: usize,
     /// The most keys that it has had, which decides Java's number of buckets.
     largest: usize,
@@ -107,13 +120,25 @@ impl Hashed {
             compare(&key.1, self.ranked.first().map_or(&key.1, |other| &other.0))?;
             self.ranked.insert(Ranked(key.1.clone(), self.added));
         }
+        let buckets = self.listed.get().map(|_| self.buckets());
+        self.largest = self.largest.max(self.len() + 1);
+        if buckets.is_some_and(|buckets| buckets != self.buckets()) {
+            self.listed.take();
+        }
+        if let Some((listed, buckets)) = self.listed.get_mut().zip(buckets) {
+            listed.insert((key.bucket(buckets), self.added), key.clone());
+        }
         self.entries.insert(key, (self.added, value));
-        (self.added, self.largest) = (self.added + 1, self.largest.max(self.len()));
+        self.added += 1;
         Ok(None)
     }
 
     pub fn remove(&mut self, key: &Key) -> Option<Val> {
         let (key, (added, value)) = self.entries.remove_entry(key)?;
+        let buckets = self.buckets();
+        if let Some(listed) = self.listed.get_mut() {
+            listed.remove(&(key.bucket(buckets), added));
+        }
         self.ranked.remove(&Ranked(key.1, added));
         Some(value)
     }
@@ -121,6 +146,7 @@ impl Hashed {
     pub fn clear(&mut self) {
         self.entries.clear();
         self.ranked.clear();
+        self.listed.take();
     }
 
     /// Its least or its greatest key, if it is sorted and has any.
@@ -129,19 +155,41 @@ impl Hashed {
         end.map(|ranked| ranked.0.clone())
     }
 
+    /// Java's number of buckets. Keys that keep the order in which they came are all in one.
+    fn buckets(&self) -> usize {
+        if self.order == Order::Hashed {
+            (self.largest * 4).div_ceil(3).next_power_of_two().max(16)
+        } else {
+            1
+        }
+    }
+
+    /// The first of [`Hashed::pairs`], found without listing the others each time.
+    pub fn first(&self) -> Option<(Val, Val)> {
+        let list = || {
+            let buckets = self.buckets();
+            self.entries
+                .iter()
+                .map(|(key, (added, _))| ((key.bucket(buckets), *added), key.clone()))
+                .collect()
+        };
+        let key = match self.order {
+            Order::Sorted => Key::new(&self.ranked.first()?.0),
+            _ => self.listed.get_or_init(list).first_key_value()?.1.clone(),
+        };
+        let value = self.get(&key)?.clone();
+        Some((key.1, value))
+    }
+
     /// Its keys and values, in order.
     pub fn pairs(&self) -> Vec<(Val, Val)> {
-        let buckets = (self.largest * 4).div_ceil(3).next_power_of_two().max(16);
-        let bucket = |key: &Val| {
-            let hash = if self.order == Order::Hashed { key.hash_code() as u32 } else { 0 };
-            (hash ^ (hash >> 16)) as usize % buckets
-        };
+        let buckets = self.buckets();
         let mut entries: Vec<_> = self.entries.iter().collect();
         match self.order {
             Order::Sorted => {
                 entries.sort_by(|one, other| compare(&one.0.1, &other.0.1).unwrap_or(Ordering::Equal))
             }
-            _ => entries.sort_by_cached_key(|(key, (added, _))| (bucket(&key.1), *added)),
+            _ => entries.sort_by_cached_key(|(key, (added, _))| (key.bucket(buckets), *added)),
         }
         entries.into_iter().map(|(key, (_, value))| (key.1.clone(), value.clone())).collect()
     }

@@ -1,5 +1,7 @@
 //! `Iterator`.
 
+use std::sync::OnceLock;
+
 use rowmill_sdk::Result;
 
 use super::{
@@ -13,12 +15,25 @@ use crate::{
     value::{Class, Val},
 };
 
-/// It goes through the items that its collection had when it was made.
+/// It goes through a copy of its collection's items. A set or a map is copied only when its second item
+/// is asked for, since a loop often takes just the first.
 pub struct Iterator {
     collection: Val,
-    items: Vec<Val>,
+    /// The first key and its item, if the collection is not copied at once.
+    first: Option<(Val, Val)>,
+    /// The items after `first`.
+    rest: OnceLock<Vec<Val>>,
     /// How many items it has given, and how many of those it has removed.
     counts: Contents<(usize, usize)>,
+}
+
+impl Iterator {
+    fn item(&self, position: usize) -> Option<&Val> {
+        let Some((key, first)) = &self.first else { return self.rest.get()?.get(position) };
+        let Some(position) = position.checked_sub(1) else { return Some(first) };
+        let collection = self.collection.object::<Collection>()?;
+        self.rest.get_or_init(|| collection.items_except(key)).get(position)
+    }
 }
 
 impl Class for Iterator {
@@ -30,19 +45,23 @@ plain_functions!(
     /// Arrays.asList("a").iterator().next() => a
     #[java("Collection.iterator -> Iterator<E>")]
     fn iterator(collection: &Val) -> Iterator {
-        let items = collection.object().map(Collection::to_vec).unwrap_or_default();
-        Iterator { collection: collection.clone(), items, counts: Contents::default() }
+        let first = collection.object().and_then(Collection::first_keyed);
+        let rest = match first {
+            Some(_) => OnceLock::new(),
+            None => collection.object().map(Collection::to_vec).unwrap_or_default().into(),
+        };
+        Iterator { collection: collection.clone(), first, rest, counts: Contents::default() }
     }
 
     #[java("Iterator.hasNext")]
     fn has_next(iterator: &Iterator) -> bool {
-        iterator.counts.read().0 < iterator.items.len()
+        iterator.item(iterator.counts.read().0).is_some()
     }
 
     #[java("Iterator.next -> E")]
     fn next(iterator: Mut<Iterator>) -> Result<Val> {
         let (given, _) = &mut *iterator.0.counts.write();
-        let Some(item) = iterator.0.items.get(*given) else {
+        let Some(item) = iterator.0.item(*given) else {
             throw!(NoSuchElementException, "the iterator has no more items")
         };
         *given += 1;
@@ -56,9 +75,9 @@ plain_functions!(
             throw!(IllegalStateException, "the iterator has given no item to remove")
         };
         *removed += 1;
-        match collection.is_set() {
-            true => remove(Mut(collection, own), &iterator.0.items[*given - 1]).map(drop),
-            false => remove_at(Mut(collection, own), (*given - *removed) as i32).map(drop),
+        match iterator.0.item(*given - 1).filter(|_| collection.is_set()) {
+            Some(item) => remove(Mut(collection, own), item).map(drop),
+            None => remove_at(Mut(collection, own), (*given - *removed) as i32).map(drop),
         }
     }
 );

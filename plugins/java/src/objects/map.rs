@@ -52,10 +52,25 @@ impl View {
     }
 
     pub fn items(&self) -> Vec<Val> {
+        self.map.pairs().map(|pair| self.item(pair)).collect()
+    }
+
+    /// The map's first key, and its item. `globalMap` has none at hand.
+    pub fn first(&self) -> Option<(Val, Val)> {
+        let pair = self.map.0.read().first()?;
+        Some((pair.0.clone(), self.item(pair)))
+    }
+
+    /// The items of all keys but `key`.
+    pub fn items_except(&self, key: &Val) -> Vec<Val> {
+        self.map.pairs().filter(|(other, _)| !other.equals(key)).map(|pair| self.item(pair)).collect()
+    }
+
+    fn item(&self, (key, value): (Val, Val)) -> Val {
         match self.part {
-            Part::Keys => self.map.pairs().map(|(key, _)| key).collect(),
-            Part::Values => self.map.pairs().map(|(_, value)| value).collect(),
-            Part::Entries => self.map.entries(),
+            Part::Keys => key,
+            Part::Values => value,
+            Part::Entries => Val::new_object(Entry([key, value])),
         }
     }
 
