@@ -103,6 +103,10 @@ impl InputFiles {
             }
             // `/dev/stdin` may lead to a file, but leads elsewhere in another process.
             let is_own = ["/dev/stdin", "/dev/fd", "/proc"].iter().any(|own| path.starts_with(own));
+            // Tasks read up to the size that is found here, which must not take in a killed append.
+            if !is_own {
+                crate::repair(&path, run).context(|| format!("can't read {name}"))?;
+            }
             let facts = path.metadata().ok().filter(|facts| facts.is_file() && !is_own);
             let path = std::path::absolute(path)?;
             Ok(facts.map(|facts| Located { name, path, size: facts.len(), pass: None }))
