@@ -252,7 +252,9 @@ impl<L> Rows<L> {
             true => error!(
                 "the row has {fields} fields, not {usual}; if it only ends with a separator, set `check_fields = false`"
             ),
-            false if fields == 1 => error!("the row has 1 field, not {usual} fields"),
+            false if fields == 1 => error!("the row has 1 field, not {usual} fields").help(
+                "check `separator`; for lines at the file's start or end that are no rows, set `header` or `footer`; for stray ones, read the `reject` port",
+            ),
             false => error!("the row has {fields} fields, not {usual}"),
         };
         Some(error.with_code(if fields < usual { BadRow::TOO_FEW_FIELDS } else { BadRow::TOO_MANY_FIELDS }))

@@ -123,9 +123,7 @@ impl Out<'_> {
             // An encoding is the whole file's, so going on would lose every row that has an accent.
             let is_fault_of_row = first.code() != BadRow::WRONG_ENCODING;
             if error.help.is_none() && is_fault_of_row && self.wiring.reject.is_some() {
-                error = error.help(
-                    "to keep bad rows and go on, read the `reject` port; to drop them, set `die_on_error = false`",
-                );
+                error = error.help(advice(&first.error, bad.len(), rows.len()));
             }
             self.emitted.failure.get_or_insert(error);
             return Ok(BooleanBuffer::collect_bool(rows.len(), |row| row < first.row));
@@ -159,6 +157,25 @@ impl Out<'_> {
     fn read_reject_port(&self) -> Option<&RejectPort> {
         self.wiring.reject.as_ref().filter(|reject| reject.port.is_read())
     }
+}
+
+/// The help for the first of `bad` rows among so many `rows`. If most are bad, a setting is likely to be
+/// wrong, and going on would lose them all.
+fn advice(cause: &Error, bad: usize, rows: usize) -> String {
+    if bad < 2 || 2 * bad <= rows {
+        return "to keep bad rows and go on, read the `reject` port; to drop them, set `die_on_error = false`".into();
+    }
+    let suspects = match (cause.code.as_deref(), &cause.column) {
+        (Some(BadRow::TOO_FEW_FIELDS | BadRow::TOO_MANY_FIELDS), _) => {
+            "that `schema` has a column for each field, and any `separator` and `quote`".into()
+        }
+        (Some(BadRow::NO_MATCH), _) => "`pattern`".into(),
+        (None | Some(BadRow::INVALID_VALUE), Some(column)) => {
+            format!("the type and `pattern` of `{column}` in `schema`, and a reader's `null`")
+        }
+        _ => "the component's settings".into(),
+    };
+    format!("most rows here are bad, so check {suspects}; if they are right, read the `reject` port")
 }
 
 fn with_error_columns(kept: &Batch, bad: &[BadRow], run: &Run) -> Result<Batch> {

@@ -6,6 +6,10 @@ use rowmill_sdk::{Decimal, Error, Result, Type, Value, error};
 
 use super::{ReadOptions, quoted};
 
+/// The wrong marks spoil a whole column, so going on past bad rows is no answer.
+const MARKS_HELP: &str =
+    "give the reader the `decimal_separator` and `thousands_separator` that its numbers are written with";
+
 /// The marks that a file puts in its numbers.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Marks {
@@ -122,13 +126,14 @@ impl Marks {
                     "{shown} is not {}; set `thousands_separator` or `decimal_separator` to {mark:?}",
                     a(kind)
                 )
+                .help(MARKS_HELP)
             }
             Some(other) if other.thousands.is_none() && self.thousands == Some(other.point) => error!(
                 "{} is not {}, since `thousands_separator` is \"{mark}\"; if that is the point, set `decimal_separator = \"{mark}\"`",
                 quoted(text),
                 a(kind),
                 mark = other.point
-            ),
+            ).help(MARKS_HELP),
             Some(other) => other.advice(text, kind),
             None => error!("{} is not {}", quoted(text), a(kind)),
         }
@@ -139,7 +144,7 @@ impl Marks {
         let point = (text.contains(self.point) && (self.point != '.' || thousands.is_none()))
             .then(|| format!("`decimal_separator = \"{}\"`", self.point));
         let settings: Vec<_> = thousands.into_iter().chain(point).collect();
-        error!("{} is not {}; try {}", quoted(text), a(kind), settings.join(" and "))
+        error!("{} is not {}; try {}", quoted(text), a(kind), settings.join(" and ")).help(MARKS_HELP)
     }
 }
 

@@ -150,7 +150,15 @@ impl Parser {
             }
             kind => self.marks.parse(text, kind),
         };
-        value.map_err(|error| error.in_column(&self.field.name))
+        value.map_err(|error| self.advised(error, text).in_column(&self.field.name))
+    }
+
+    /// Names the setting that would have `text` read or passed over, where the text points to one.
+    fn advised(&self, error: Error, text: &str) -> Error {
+        if error.help.is_none() && text.eq_ignore_ascii_case(self.field.source_name()) {
+            return error.help("this row seems to hold the columns' names: have `header` pass over it");
+        }
+        error
     }
 
     /// The value of a cell that is not there at all: the column's default, or null.
