@@ -13,6 +13,7 @@ use super::{
     resources::Resources,
     retry::{Allowance, Tentative},
     state::Changes,
+    turns::Turns,
 };
 use crate::{
     flow::{Environment, Stop},
@@ -34,6 +35,8 @@ pub struct Attempt {
     pub(super) lasting: OnceLock<String>,
     /// The failure of one of its loop's items, which has been reported and handled there.
     pub(super) item_failure: Mutex<Option<Problem>>,
+    /// Set once it has a turn. The subjobs that run inside it then take their turns here.
+    pub(super) inner_turns: OnceLock<Turns>,
 }
 
 impl Attempt {
@@ -53,6 +56,7 @@ impl Attempt {
             retries,
             lasting: OnceLock::new(),
             item_failure: Mutex::default(),
+            inner_turns: OnceLock::new(),
         })
     }
 

@@ -233,8 +233,16 @@ impl Runner for ComponentHost {
     }
 
     fn note_lasting(&self, what: String) -> Result<()> {
-        // What stays inside the process, such as a buffer, is gone when a child job starts again.
-        let reached = if self.reach == Reach::Writes { usize::MAX } else { 1 };
+        self.note_lasting_in_job(what, self.attempt.frame.run.info.root_pid.clone())
+    }
+
+    fn note_lasting_in_job(&self, what: String, pid: String) -> Result<()> {
+        let in_job = self.attempt.outwards().enumerate().filter(|(_, outer)| outer.frame.run.info.pid == pid);
+        let reached = match self.reach {
+            Reach::Writes => in_job.last().map_or(usize::MAX, |(outermost, _)| outermost + 1),
+            // What stays inside the process, such as a buffer, is gone when a child job starts again.
+            _ => 1,
+        };
         for attempt in self.attempt.outwards().take(reached) {
             attempt.lasting.get_or_init(|| {
                 format!("`{}`: {what}", self.attempt.frame.full_name(&self.component().name))

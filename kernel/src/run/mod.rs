@@ -27,6 +27,7 @@ mod state;
 mod stats;
 mod subjob;
 mod triggers;
+mod turns;
 mod watch;
 mod wiring;
 

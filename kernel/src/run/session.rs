@@ -13,6 +13,7 @@ use super::{
     job::Unfinished,
     state::{StateOptions, Store},
     stats::Stats,
+    turns::Turns,
     watch::Watch,
 };
 use crate::{
@@ -81,6 +82,7 @@ pub struct Session {
     pub(super) unfinished: Mutex<Vec<Unfinished>>,
     /// The files and databases that the running subjobs hold, once for each holder.
     pub(super) claims: Mutex<Vec<String>>,
+    pub(super) turns: Turns,
     pub(super) checking_child: Mutex<()>,
     /// The job files that have been read, by their real paths.
     files: Mutex<HashMap<PathBuf, Arc<Expressions>>>,
@@ -118,6 +120,7 @@ impl Session {
             watch: Watch::default(),
             unfinished: Mutex::default(),
             claims: Mutex::default(),
+            turns: Turns::default(),
             checking_child: Mutex::default(),
             files: Mutex::default(),
             jobs: Mutex::default(),

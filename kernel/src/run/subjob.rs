@@ -8,7 +8,7 @@ use super::{
     Attempt, Frame, events,
     prime::prime,
     retry::with_retries,
-    triggers,
+    triggers, turns,
     wiring::{self, ComponentRows, Detour},
 };
 use crate::{flow::Exchange, plan::Blueprint, problem::Problem, threads::lock};
@@ -98,6 +98,10 @@ fn run_attempt(attempt: &Arc<Attempt>, components: &[usize], detour: &Detour) ->
     plans.iter().for_each(|plan| frame.set_variable_of(name(plan), "ERROR_MESSAGE", Value::Null));
 
     let outcome = holding_claims(frame, &plans, || {
+        let _turn = match turns::take(attempt, &plans) {
+            Ok(turn) => turn,
+            Err(signal) => return attempt.resources.end(Err(signal.into())),
+        };
         let outcome = wiring::move_rows(attempt, &plans, detour);
         attempt.resources.end(outcome.and_then(|()| Ok(frame.check_signal()?)))
     });

@@ -126,6 +126,9 @@ pub struct Claim {
     pub resource: String,
     /// Whether it is a mistake for another component of the subjob to claim it too.
     pub sole: bool,
+    /// Whether only one subjob at a time can hold it.
+    #[serde(default)]
+    pub exclusive: bool,
 }
 
 interface! {

@@ -123,6 +123,9 @@ impl Component for Input {
             trimmed,
         });
         let Some(database) = database else { return Ok(Work::unplanned()) };
+        if takes_rows_away {
+            database.claim_locks(plan, &tables);
+        }
 
         Ok(Work::source(move |run| {
             run.set_own("QUERY", query.to_text())?;

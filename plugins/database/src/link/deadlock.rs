@@ -20,6 +20,8 @@ pub struct Peer {
     /// The queries on this database, over any connection of the run.
     pub readings: Arc<Readings>,
     pub in_transaction: AtomicBool,
+    /// The component that is beginning a transaction on it, which in SQLite waits for the file's lock.
+    pub beginner: Mutex<Option<Run>>,
     /// The component that opened it.
     opener: String,
     /// What it is [announced](Peer::announce) under.
@@ -53,6 +55,7 @@ impl Peer {
             dialect,
             readings: run.shared(Lifetime::RootJob, &format!("{} readers", endpoint.key))?,
             in_transaction: false.into(),
+            beginner: Mutex::default(),
             opener: run.component()?,
             key: format!("database session {}", PEERS.fetch_add(1, Relaxed)),
             identity: identify(endpoint, dialect, connection),
@@ -74,10 +77,7 @@ impl Peer {
     pub fn find_deadlock(&self, run: &Run) -> Result<Option<Error>> {
         let Some(identity) = &self.identity else { return Ok(None) };
         let peers = Peers::of(run)?.0.lock()?.clone();
-        let is_neighbour = |peer: &Arc<Self>| {
-            peer.key != self.key
-                && peer.identity.as_ref().is_some_and(|other| other.server == identity.server)
-        };
+        let is_neighbour = |peer: &Arc<Self>| peer.shares_server_with(self);
         let neighbours: Vec<_> = peers.iter().filter_map(Weak::upgrade).filter(is_neighbour).collect();
         if neighbours.is_empty() {
             return Ok(None);
@@ -92,7 +92,47 @@ impl Peer {
                 return Ok(Some(blocker.deadlock()));
             }
         }
+        if self.dialect == Dialect::Sqlite { self.find_circle(run) } else { Ok(None) }
+    }
+
+    /// The error for a wait for an SQLite file whose holder can't go on until it gets, through any number
+    /// of other waits, a file that `run` holds. Only parallel items can come to that.
+    fn find_circle(&self, run: &Run) -> Result<Option<Error>> {
+        let peers = Peers::of(run)?;
+        // The list stays locked, so that of the waits in one circle only the first gives up.
+        let peers = peers.0.lock()?;
+        let mut holders = Vec::new();
+        let mut waiters = Vec::new();
+        for peer in peers.iter().filter_map(Weak::upgrade).filter(|peer| peer.dialect == Dialect::Sqlite) {
+            let beginner = peer.beginner.lock()?.clone();
+            match beginner {
+                Some(beginner) => waiters.push((peer, beginner)),
+                None if peer.in_transaction.load(Relaxed) => holders.push(peer),
+                None => {}
+            }
+        }
+        let holder_of = |waiter: &Self| holders.iter().find(|holder| holder.shares_server_with(waiter));
+        let Some(first) = holder_of(self) else { return Ok(None) };
+        let mut blockers = vec![first];
+        while let Some(blocker) = blockers.pop() {
+            let is_inside =
+                |run: &Run| run.find_shared(blocker.key.clone()).is_ok_and(|found| found.is_some());
+            for (waiter, _) in waiters.extract_if(.., |(_, beginner)| is_inside(beginner)) {
+                if waiter.key == self.key {
+                    *self.beginner.lock()? = None;
+                    return Ok(Some(first.deadlock().help(
+                        "parallel items each hold a file that another needs: have them write the files in one order, or take `parallel` away",
+                    )));
+                }
+                blockers.extend(holder_of(&waiter));
+            }
+        }
         Ok(None)
+    }
+
+    fn shares_server_with(&self, other: &Self) -> bool {
+        let identities = self.identity.as_ref().zip(other.identity.as_ref());
+        self.key != other.key && identities.is_some_and(|(this, other)| this.server == other.server)
     }
 
     fn blockers_among(&self, mut neighbours: Vec<Arc<Self>>, waiter: &Identity) -> Result<Vec<Arc<Self>>> {

@@ -190,20 +190,22 @@ impl Link {
     /// As [`Link::plan`], for a component that changes `tables`.
     pub fn plan_writing(self, plan: &Plan, tables: &Tables) -> Result<Database> {
         let database = self.plan(plan)?;
-        match &database {
-            Database::Own(endpoint) if endpoint.dialect == Some(Dialect::Sqlite) => {
-                plan.claim_lock(&endpoint.key)
-            }
-            Database::Own(endpoint) => {
-                tables.written.iter().for_each(|table| plan.claim_lock(format!("{} {table}", endpoint.key)))
-            }
-            Database::Shared(_) => {}
-        }
+        database.claim_locks(plan, tables);
         Ok(database)
     }
 }
 
 impl Database {
+    /// Declares the locks that changing `tables` takes until the subjob ends.
+    pub fn claim_locks(&self, plan: &Plan, tables: &Tables) {
+        let Self::Own(endpoint) = self else { return };
+        match (endpoint.dialect, endpoint.address.location.as_str()) {
+            (Some(Dialect::Sqlite), ":memory:") => plan.claim_lock(&endpoint.key),
+            (Some(Dialect::Sqlite), file) => plan.claim_exclusive_lock(format!("sqlite file {file}")),
+            _ => tables.written.iter().for_each(|table| plan.claim_lock(format!("{} {table}", endpoint.key))),
+        }
+    }
+
     pub fn dialect(&self) -> Option<Dialect> {
         match self {
             Self::Own(endpoint) => endpoint.dialect,

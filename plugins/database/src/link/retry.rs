@@ -72,11 +72,11 @@ impl Held<'_> {
 
     /// Leaves the work of an attempt that has succeeded in the transaction.
     pub(super) fn keep_attempt(&mut self, attempt: usize) -> Result<()> {
-        // A retry of the subjob around this one would find the work still there. A child job that has
-        // opened the connection itself takes the work with it when it fails.
-        let job = self.run.job()?;
-        if job.pid != self.session.job || job.pid == job.root_pid {
-            self.note_attempt_lasting(attempt, "stays in a transaction that the retry would go on with")?;
+        // A retry of this subjob, or of one around it, would find the work still there. A retry of the
+        // whole job that opened the connection would not, since that job's failure undoes the work.
+        for entry in self.state.ledger.of_attempt(attempt).filter(|entry| entry.repeat > Repeat::Harmless) {
+            let what = "its work stays in a transaction that the retry would go on with";
+            entry.author.run.note_lasting_in_job(what.into(), self.session.job.clone())?;
         }
         self.state.ledger.end_attempt(attempt);
         Ok(())

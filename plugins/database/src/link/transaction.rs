@@ -316,11 +316,16 @@ impl Held<'_> {
     }
 
     pub(super) fn begin(&mut self) -> Result<()> {
-        // It is set first, since the watchdog takes it to mean that the session wants to write.
-        if !self.session.peer.in_transaction.swap(true, Relaxed) {
-            self.call(ConnectionRef::begin).inspect_err(|_| self.forget_transaction())?;
+        if self.in_transaction() {
+            return Ok(());
         }
-        Ok(())
+        let peer = &self.session.peer;
+        *peer.beginner.lock()? = Some(self.run.clone());
+        // It is set first, since the watchdog takes it to mean that the session wants to write.
+        peer.in_transaction.store(true, Relaxed);
+        let begun = self.call(ConnectionRef::begin).inspect_err(|_| self.forget_transaction());
+        *peer.beginner.lock()? = None;
+        begun
     }
 
     fn forget_transaction(&mut self) {

@@ -176,13 +176,27 @@ impl Plan {
         let real =
             path.canonicalize().ok().or_else(in_real_folder).or_else(|| std::path::absolute(path).ok());
         let resource = real.as_deref().unwrap_or(path).display().to_string();
-        self.planned.borrow_mut().claims.push(Claim { resource, sole: true });
+        self.planned.borrow_mut().claims.push(Claim { resource, sole: true, exclusive: false });
     }
 
     /// Declares that the component locks something, such as a database, until its subjob ends. A catcher that
     /// needs the same lock gets its events after that, instead of waiting for ever.
     pub fn claim_lock(&self, resource: impl Into<String>) {
-        self.planned.borrow_mut().claims.push(Claim { resource: resource.into(), sole: false });
+        self.planned.borrow_mut().claims.push(Claim {
+            resource: resource.into(),
+            sole: false,
+            exclusive: false,
+        });
+    }
+
+    /// As [`Plan::claim_lock`], for a lock that only one subjob at a time can hold, such as that of an
+    /// SQLite file. Parallel subjobs that each need several take turns, and so can't wait for each other.
+    pub fn claim_exclusive_lock(&self, resource: impl Into<String>) {
+        self.planned.borrow_mut().claims.push(Claim {
+            resource: resource.into(),
+            sole: false,
+            exclusive: true,
+        });
     }
 
     /// Declares that the component sets a variable for each column, as `name.column`, with

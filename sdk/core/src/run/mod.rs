@@ -81,6 +81,9 @@ interface! {
         /// Tells of work that nothing will undo, and that a second attempt would do again, such as
         /// "3 rows are committed to `orders`". A `retry` that would repeat it is then refused.
         fn note_lasting(what: String) -> ();
+        /// As `note_lasting`, for work that is undone if the job with this `pid` fails, such as that on a
+        /// connection which the job has opened. A `retry` outside that job stays allowed.
+        fn note_lasting_in_job(what: String, pid: String) -> ();
         /// Whether this subjob, or one that it runs inside, has a `retry`.
         fn may_be_retried() -> bool;
         /// Whether a later subjob of this job, or of one that has called it, may read, copy or send a file.
