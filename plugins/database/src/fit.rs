@@ -40,6 +40,8 @@ struct Fit {
     target: Option<SqlColumn>,
     /// The zone of times that have to go to the table in UTC, through a driver that doesn't know `instant`.
     from_zone: Option<TimeZone>,
+    /// Whether it is a key that the database would make up in place of a null.
+    needs_key: bool,
     excess: Excess,
     job: JobInfo,
 }
@@ -78,6 +80,11 @@ impl Fits {
         fits.collect::<Result<_>>().map(Self)
     }
 
+    /// Makes a bad row of a null in the column at `position`.
+    pub fn refuse_null_key(&mut self, position: usize) {
+        self.0[position].needs_key = true;
+    }
+
     /// The rows in their new types, and those of them that are bad. Further columns are left out.
     pub fn apply(&self, rows: &Batch) -> Result<(Batch, Vec<BadRow>)> {
         if rows.columns().len() < self.0.len() {
@@ -96,7 +103,15 @@ impl Fit {
         let parser = |field: &Field| Parser::new(field, &ReadOptions::default(), job);
         let plain =
             field.pattern.as_ref().map(|_| parser(&Field::new(&field.name, field.kind))).transpose()?;
-        Ok(Self { parser: parser(field)?, plain, target, from_zone: None, excess, job: job.clone() })
+        Ok(Self {
+            parser: parser(field)?,
+            plain,
+            target,
+            from_zone: None,
+            needs_key: false,
+            excess,
+            job: job.clone(),
+        })
     }
 
     fn column(&self, column: &Column, bad: &mut Vec<BadRow>) -> Result<Column> {
@@ -134,6 +149,12 @@ impl Fit {
         };
         bad[known..].iter_mut().for_each(|bad| bad.error.code = Some(state.into()));
         bad.extend(self.too_long(&fitted));
+        if self.needs_key && fitted.validity().is_some() {
+            let error =
+                error!("it is null, but it is the table's key").in_column(&field.name).with_code("23502");
+            let nulls = (0..fitted.len()).filter(|&row| fitted.array().is_null(row));
+            bad.extend(nulls.map(|row| BadRow::new(row, error.clone())));
+        }
         if matches!(fitted.kind(), Type::DateTime | Type::Instant) {
             self.as_kept(fitted)
         } else {
@@ -216,6 +237,9 @@ impl Fit {
             (Value::Boolean(truth), to) if to.is_number() => i32::from(truth).into(),
             (value, Type::Boolean | Type::Char) if value.kind().is_some_and(Type::is_number) => {
                 value.to_string().into()
+            }
+            (Value::Instant(moment), Type::String) if self.target.is_none() => {
+                moment.unambiguous_in(&self.job.zone()?)
             }
             (value, _) => value,
         };

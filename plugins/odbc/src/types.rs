@@ -1,6 +1,6 @@
 //! ODBC's types, and how their values are read.
 
-use rowmill_sdk::prelude::*;
+use rowmill_sdk::{Instant, jiff::Timestamp, prelude::*};
 use rowmill_sdk_sql::{SqlColumn, spell_offset};
 
 use crate::manager::{C_BINARY, C_DOUBLE, C_FLOAT, C_WCHAR, Described};
@@ -94,6 +94,10 @@ pub fn decode(bytes: &[u8], kind: Option<Type>, offset: Option<i32>) -> Result<V
                 && clock.bytes().all(|byte| byte.is_ascii_digit() || b":.".contains(&byte))
             {
                 text.push_str(&spell_offset(offset));
+                // As text, the session's offset would show in a column that is declared `string`.
+                if let Ok(moment) = text.parse::<Timestamp>() {
+                    return Ok(Instant(moment.as_microsecond()).into());
+                }
             }
             text.into()
         }

@@ -25,7 +25,7 @@ use rowmill_sdk::{
     spread::Spread,
 };
 use rowmill_sdk_files::{InputFile, InputFiles, MAX_RECORD_BYTES, Missing, by_file};
-use rowmill_sdk_text::ConvertColumn;
+use rowmill_sdk_text::{Convert, ConvertColumn};
 
 use crate::columns::{column_of, kind_of};
 
@@ -309,10 +309,24 @@ impl Source for Reading {
             }
             let column =
                 column_of(array, |row, error| bad.push(BadRow::new(row, error.in_column(&field.name))))?;
-            column.convert(field, job, &mut bad)
+            match (column.kind(), field.kind) {
+                (Type::Instant, Type::String) => spell_moments(&column, job)?,
+                _ => column,
+            }
+            .convert(field, job, &mut bad)
         });
         let rows = Batch::new(batch.num_rows(), columns.collect::<Result<_>>()?)?.with_origin(origin);
         let good = out.reject(rows, bad)?;
         out.send(*main, good)
     }
+}
+
+fn spell_moments(moments: &Column, job: &JobInfo) -> Result<Column> {
+    let zone = job.zone()?;
+    let text = Field::new("", Type::String);
+    let spelled = moments.values().map(|value| match value {
+        Value::Instant(moment) => moment.unambiguous_in(&zone).convert(&text, job),
+        null => Ok(null),
+    });
+    Column::from_values(Type::String, spelled.collect::<Result<Vec<_>>>()?)
 }

@@ -130,7 +130,7 @@ impl Component for Output {
             let mut held = client.hold()?;
             let found =
                 table.act(&mut held, table_action, &schema).and_then(|_| table.columns(&mut held, &used));
-            let fits = Fits::to_table(
+            let mut fits = Fits::to_table(
                 &used,
                 found.map_err(|error| error.at(["table"]))?,
                 Excess::rounding(round),
@@ -145,13 +145,16 @@ impl Component for Output {
             let key: Vec<&str> = mapping.key.iter().map(|&position| used[position].source_name()).collect();
             let is_key_unique = !mapping.inserts() && table.has_unique(&mut held, &key)?;
             let undoable = table.is_undoable(&mut held)?;
-            drop(held);
             let computed = sql_columns.iter().map(|(name, sql)| Computed {
                 column: table.quote(name, dialect),
                 sql: sql.clone(),
                 own: used.iter().position(|field| field.source_name() == name),
             });
             let mapping = Mapping { computed: computed.collect(), is_key_unique, ..mapping.clone() };
+            if let Some(position) = table.rowid_needing_value(&mut held, &used, &mapping)? {
+                fits.refuse_null_key(position);
+            }
+            drop(held);
             let writer = Writer::new(mapping, table.insert(&used, dialect));
             let columns = columns.clone();
             Ok(Batches::new(

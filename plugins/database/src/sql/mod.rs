@@ -16,3 +16,4 @@ pub use one_row::{Term, and_equal, insert, update, where_equal};
 pub use script::{Effect, Step, check_script, only_reads, script};
 pub use staging::{Joins, Staging};
 pub use tables::Tables;
+pub use tokens::{Token, tokens};

@@ -1,5 +1,6 @@
 //! The driver for SQLite, which is compiled in.
 
+mod times;
 mod types;
 
 use std::{
@@ -52,6 +53,7 @@ impl Driver for Sqlite {
         let is_cancelled = Arc::new(AtomicBool::new(false));
         file.busy_handler(Some(wait_for_lock(is_cancelled.clone())))?;
         file.set_prepared_statement_cache_capacity(64);
+        times::add_collations(&file, address.timezone)?;
         Ok(ConnectionRef::new(Open {
             interrupt: file.get_interrupt_handle(),
             file: Mutex::new(file),
@@ -209,7 +211,7 @@ impl Connection for Open {
 }
 
 fn prepare<'a>(file: &'a rusqlite::Connection, statement: &Statement) -> Result<CachedStatement<'a>> {
-    let mut prepared = file.prepare_cached(&statement.with_question_marks()).map_err(explain)?;
+    let mut prepared = file.prepare_cached(&times::comparing_times(statement)?).map_err(explain)?;
     if prepared.parameter_count() != statement.values().len() {
         return Err(error!("the SQL has a parameter with no value").help("write `{{ value }}` in its place"));
     }

@@ -6,6 +6,7 @@ mod history;
 mod keys;
 mod past;
 mod rounds;
+mod rowid;
 mod writer;
 
 use std::collections::HashMap;
@@ -284,7 +285,9 @@ impl Table {
     }
 
     fn create(&self, schema: &Schema, dialect: Dialect) -> String {
-        let name = |field: &Field| self.quote(field.source_name(), dialect);
+        // Quotes change nothing in SQLite, and `rowid_needing_value` knows this table by them.
+        let name =
+            |field: &Field| dialect.name(field.source_name(), self.quote_names || dialect == Dialect::Sqlite);
         let column = |field: &Field| {
             let null = match (field.nullable && !field.key, dialect) {
                 (false, _) => " NOT NULL",

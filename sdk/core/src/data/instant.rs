@@ -55,6 +55,13 @@ impl Instant {
         })
     }
 
+    /// What a reader spells for a column that is declared `string`: the time on the clocks of `zone`, or
+    /// the moment itself if they show that time twice.
+    pub fn unambiguous_in(self, zone: &TimeZone) -> Value {
+        let time = self.clock_in(zone).ok().filter(|time| time.instant_in(zone).is_ok());
+        time.map_or(self.into(), Value::from)
+    }
+
     /// The start of its second. The calendar library's years end a day short of ours.
     #[doc(hidden)]
     pub fn timestamp(self) -> Timestamp {
