@@ -250,3 +250,32 @@ pub unsafe fn from_views(
         _ => Column::new(kind, unsafe { array.to_string_view_unchecked() }),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::samples;
+
+    #[test]
+    fn interleaved_values_are_those_at_their_places() -> Result<()> {
+        for seed in 0..200 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut columns: Vec<_> =
+                (0..6).map(|_| samples::batch(&mut random, 1).column(0).clone()).collect();
+            let kind = columns[0].kind();
+            columns.retain(|column| column.kind() == kind);
+            let parts: Vec<_> = columns.iter().collect();
+            let place = |_| {
+                let part = random.usize(..parts.len());
+                (part, random.usize(..parts[part].len()))
+            };
+            let places: Vec<_> = (0..50).map(place).collect();
+
+            let interleaved = interleave(&parts, &places)?;
+            interleaved.array().to_data().validate_full()?;
+            let plain = Column::from_values(kind, places.iter().map(|&(part, row)| parts[part].value(row)))?;
+            assert_eq!(interleaved.array(), plain.array(), "seed {seed}");
+        }
+        Ok(())
+    }
+}

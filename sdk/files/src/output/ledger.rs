@@ -10,7 +10,7 @@ use std::{
 use rowmill_sdk::{JobInfo, Lifetime, Result, Run, error, interface};
 use serde::{Deserialize, Serialize};
 
-use super::{Destination, transaction::Context};
+use super::{Destination, target::Stamp, transaction::Context};
 
 /// Every pack looks here, so the first to write a file keeps the ledger for them all.
 const KEY: &str = "rowmill/the files of the run";
@@ -34,6 +34,8 @@ pub(super) struct LedgerEntry {
     /// A hash of the columns and the format, if the component has given them.
     pub shape: Option<u64>,
     pub was_read: bool,
+    /// The file as the commit left it, if the component has looked.
+    pub stamp: Option<Stamp>,
     /// For a file that is split, the number of its next part.
     pub next_part: usize,
 }
@@ -172,6 +174,17 @@ impl Destination {
             }
             _ => Ok(false),
         }
+    }
+
+    /// Refuses to add unasked to a file that has taken the place of this run's, whose rows are then gone.
+    pub(super) fn check_not_replaced(&self, earlier: Option<&LedgerEntry>, now: Stamp) -> Result<()> {
+        let left = earlier.and_then(|earlier| earlier.stamp);
+        if self.append.is_none() && left.is_some_and(|left| left.is_of_another_file(now)) {
+            return Err(error!("another run or program has replaced it since this run wrote to it").help(
+                "give each run a file of its own, or set `append = true` to add to whatever is there",
+            ));
+        }
+        Ok(())
     }
 
     fn check_follows(&self, earlier: &LedgerEntry) -> Result<()> {

@@ -6,17 +6,16 @@
 
 use std::{
     collections::HashMap,
-    fs::{self, File, Metadata},
+    fs::{self, File},
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
-    time::SystemTime,
 };
 
 use rowmill_sdk::{Lifetime, Result, Run};
 
 use super::{
     Scratch, pack_key,
-    target::{identity, open_old, try_lock},
+    target::{Stamp, open_old, stamp, try_lock},
 };
 
 /// Copying fewer bytes than this costs less than keeping a spare.
@@ -24,13 +23,6 @@ const WORTH_KEEPING: u64 = 128 << 10;
 
 /// By the path of the file that each is an earlier version of.
 type Spares = Mutex<HashMap<PathBuf, Spare>>;
-
-/// What changes when a file does.
-type Stamp = (Option<(u64, u64)>, u64, Option<SystemTime>);
-
-fn stamp(facts: &Metadata) -> Stamp {
-    (identity(facts), facts.len(), facts.modified().ok())
-}
 
 pub(super) struct Spare {
     pub path: PathBuf,

@@ -18,7 +18,7 @@ use super::{
     ledger::LedgerEntry,
     lock::Lock,
     spare::{Reuse, Spare},
-    target::{give_name, inherit, nearest_folder, open_old},
+    target::{give_name, inherit, nearest_folder, open_old, stamp},
     transaction::{Context, Steps},
 };
 
@@ -98,7 +98,8 @@ impl Staged {
         if self.is_discarded() {
             return Ok(if old.is_some() && !adds { Change::Remove } else { Change::Nothing });
         }
-        if adds {
+        if let Some(old) = old.as_ref().filter(|_| adds) {
+            self.destination.check_not_replaced(earlier.as_ref(), stamp(&old.metadata()?))?;
             lock.check_whole()?;
         }
         let is_synced = old.is_some() && self.context.syncs.affords_sync(self.body.file()?.metadata()?.len());
@@ -232,7 +233,8 @@ impl Steps for Staged {
             let ledger = &self.context.ledger;
             let was_read = matches!(self.change, Change::Append | Change::Extend)
                 && ledger.entry_of(&self.path)?.is_some_and(|earlier| earlier.was_read);
-            ledger.note_file(&self.path, LedgerEntry { was_read, ..self.destination.entry() })?;
+            let stamp = self.path.metadata().ok().as_ref().map(stamp);
+            ledger.note_file(&self.path, LedgerEntry { was_read, stamp, ..self.destination.entry() })?;
         }
         self.lock.take().map_or(Ok(()), Lock::release)?;
         if self.has_rows() { self.destination.note_lasting(&self.context.run) } else { Ok(()) }

@@ -4,9 +4,11 @@ use std::{
     fs::{self, File, Metadata, TryLockError},
     io::{self, ErrorKind, Seek},
     path::{Component, Path, PathBuf},
+    time::SystemTime,
 };
 
 use rowmill_sdk::{Result, bail};
+use serde::{Deserialize, Serialize};
 
 const MAX_LINKS: usize = 40;
 
@@ -143,5 +145,24 @@ pub(super) fn if_exists<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         result => result.map(Some),
+    }
+}
+
+/// What changes when a file does.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) struct Stamp {
+    identity: Option<(u64, u64)>,
+    length: u64,
+    modified: Option<SystemTime>,
+}
+
+pub(super) fn stamp(facts: &Metadata) -> Stamp {
+    Stamp { identity: identity(facts), length: facts.len(), modified: facts.modified().ok() }
+}
+
+impl Stamp {
+    /// Some network drives renumber a file that is untouched, so a new identity alone proves nothing.
+    pub fn is_of_another_file(self, other: Self) -> bool {
+        self.identity != other.identity && (self.length, self.modified) != (other.length, other.modified)
     }
 }
