@@ -28,7 +28,7 @@
 //! rowmill_sdk::pack! { name: "keep", components: { tKeep: Keep } }
 //! ```
 //!
-//! The kits hold what only some packs need. Each is a feature, and all but the last three are on by default:
+//! The kits hold what only some packs need. Each is a feature, and all but `java`, `net` and `xml` are on by default:
 //!
 //! | Feature | Module | For |
 //! |---|---|---|

@@ -1,6 +1,7 @@
 //! One attempt of one subjob, and all that ends with it.
 
 use std::{
+    collections::HashSet,
     path::Path,
     sync::{Arc, Mutex, OnceLock},
 };
@@ -33,6 +34,8 @@ pub struct Attempt {
     tentative: Mutex<Option<Tentative>>,
     /// Work that it has done for good, and that a retry would repeat.
     pub(super) lasting: OnceLock<String>,
+    /// The components that pass only new rows, and have found none.
+    pub(super) exhausted: Mutex<HashSet<usize>>,
     /// The failure of one of its loop's items, which has been reported and handled there.
     pub(super) item_failure: Mutex<Option<Problem>>,
     /// Set once it has a turn. The subjobs that run inside it then take their turns here.
@@ -55,6 +58,7 @@ impl Attempt {
             tentative: Mutex::new(retries.iter().any(|retry| retry.has_left()).then(Tentative::new)),
             retries,
             lasting: OnceLock::new(),
+            exhausted: Mutex::default(),
             item_failure: Mutex::default(),
             inner_turns: OnceLock::new(),
         })
@@ -107,6 +111,21 @@ impl Attempt {
     /// The frame of the subjobs that its loop starts.
     pub(super) fn loop_frame(self: &Arc<Self>) -> Frame {
         Frame { retries: self.retries.clone(), ..self.inner_frame() }
+    }
+
+    /// Whether every way from a source to the component `id` leads through one that has found no new rows.
+    pub(super) fn has_no_new_rows(&self, id: usize) -> bool {
+        let (graph, exhausted) = (&self.frame.job.graph, lock(&self.exhausted));
+        let (mut waiting, mut visited) = (vec![id], HashSet::new());
+        while let Some(next) = waiting.pop() {
+            let inputs = &graph.inputs[next][..graph.main_inputs[next]];
+            if inputs.is_empty() {
+                return false;
+            }
+            let open = inputs.iter().filter(|link| link.port != "main" || !exhausted.contains(&link.from));
+            waiting.extend(open.map(|link| link.from).filter(|&from| visited.insert(from)));
+        }
+        true
     }
 
     /// This attempt, and then each that it runs inside, from the nearest outwards.

@@ -251,6 +251,15 @@ impl Runner for ComponentHost {
         Ok(())
     }
 
+    fn note_no_new_rows(&self) -> Result<()> {
+        lock(&self.attempt.exhausted).insert(self.id);
+        Ok(())
+    }
+
+    fn has_no_new_rows(&self) -> Result<bool> {
+        Ok(self.attempt.has_no_new_rows(self.id))
+    }
+
     fn may_take_files_later(&self) -> Result<bool> {
         Ok(self.attempt.outwards().any(|attempt| attempt.frame.may_take_files_later()))
     }

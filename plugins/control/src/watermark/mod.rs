@@ -18,8 +18,8 @@ use state::State;
 ///
 /// It stores the column's highest value, the mark, once the whole job has succeeded. `MARK` is the mark
 /// minus the `lookback`. It is set before the job starts, so that a query can ask for `>= MARK`. Rows from
-/// `MARK` on pass once for each key and value. Older rows are dropped and counted. A null in the column
-/// makes a bad row. A time more than a day ahead of the clock passes, but doesn't move the mark. `MARK`
+/// `MARK` on pass once for each key and value. Older rows are dropped and counted. A null in the column,
+/// or in all of the key, makes a bad row. A time more than a day ahead of the clock passes, but doesn't move the mark. `MARK`
 /// stays the same for the whole run, so the pages of a loop may come in any order.
 ///
 /// The state holds 32 bytes for each row within the lookback of the mark. A run holds about 50 bytes in

@@ -54,6 +54,12 @@ impl Sieve {
         Ok(Self { layout, job: run.job()?, horizon, pass, met: Ordered::default(), new_rows: 0.into() })
     }
 
+    fn lacks_key(&self, rows: &Batch, row: usize) -> bool {
+        let is_null =
+            |&column: &usize| rows.column(column).validity().is_some_and(|valid| valid.is_null(row));
+        self.layout.key.iter().all(is_null)
+    }
+
     fn fingerprint(&self, rows: &Batch, row: usize, point: &Point, bytes: &mut Vec<u8>) -> Fingerprint {
         let key = self.layout.key.iter().map(|&column| rows.column(column).value(row));
         // As a number, a moment would spell like some other moment's time on the clocks.
@@ -108,6 +114,10 @@ impl Transform for Sieve {
         for (row, value) in rows.column(self.layout.column).values().enumerate() {
             match self.layout.scale.point(value, &self.job) {
                 Ok(point) if Some(&point) < self.pass.floor.as_ref() => older += 1,
+                Ok(_) if self.lacks_key(&rows, row) => {
+                    let cause = error!("its key is null, so it can't be told from other such rows");
+                    bad.push(BadRow::new(row, cause.with_code(BadRow::INVALID_VALUE)));
+                }
                 Ok(point) => candidates.push((row, self.fingerprint(&rows, row, &point, &mut bytes), point)),
                 Err(error) => bad.push(BadRow::new(row, error.in_column(&self.layout.column_name))),
             }

@@ -86,6 +86,11 @@ interface! {
         fn note_lasting_in_job(what: String, pid: String) -> ();
         /// Whether this subjob, or one that it runs inside, has a `retry`.
         fn may_be_retried() -> bool;
+        /// Says that this component passes only rows that no earlier run has, and has found none.
+        fn note_no_new_rows() -> ();
+        /// Whether all of this component's rows come through components that have found no new rows. A writer
+        /// then keeps what the run before wrote, since those rows will never come again.
+        fn has_no_new_rows() -> bool;
         /// Whether a later subjob of this job, or of one that has called it, may read, copy or send a file.
         fn may_take_files_later() -> bool;
         /// The value that [`Run::share`] has put under `key`, in this subjob or job, or in an enclosing one.
@@ -188,21 +193,7 @@ interface! {
     }
 }
 
-/// The key that is shared in a subjob whose watermark has passed nothing.
-const NO_NEW_ROWS: &str = "rowmill.no new rows";
-
 impl Run {
-    /// Says that this component passes only rows that no earlier run has, and has found none.
-    pub fn note_no_new_rows(&self) -> Result<()> {
-        self.share(Lifetime::Subjob, NO_NEW_ROWS.into(), Handle::new(())).map(drop)
-    }
-
-    /// Whether a component of this subjob has [found no new rows](Run::note_no_new_rows). A writer then
-    /// keeps what the run before wrote, since those rows will never come again.
-    pub fn has_no_new_rows(&self) -> Result<bool> {
-        Ok(self.find_shared(NO_NEW_ROWS.into())?.is_some())
-    }
-
     /// The value of one variable.
     pub fn value(&self, variable: Variable) -> Result<Value> {
         Ok(self.get(vec![variable])?.pop().unwrap_or_default())

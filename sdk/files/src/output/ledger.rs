@@ -210,14 +210,16 @@ impl Destination {
     /// For a writer that got no rows: whether an earlier run's file at `path` stays, because nothing is new.
     /// It can't stay where a later subjob would take its rows for this run's.
     pub(super) fn leaves_old(&self, path: &Path, context: &Context) -> Result<bool> {
-        let leaves = self.append.is_none()
+        let is_of_last_run = self.append.is_none()
             && context.run.has_no_new_rows()?
-            && !context.run.may_take_files_later()?
             && path.exists()
             && context.ledger.entry_of(path)?.is_none();
-        if leaves {
-            tracing::info!("there are no new rows, so {} is left as it was", self.path.display());
+        if !is_of_last_run {
+            return Ok(false);
         }
+        let leaves = !context.run.may_take_files_later()?;
+        let fate = if leaves { "left as it was" } else { "emptied, as a later subjob may take it" };
+        tracing::info!("there are no new rows, so {} is {fate}", self.path.display());
         Ok(leaves)
     }
 
