@@ -18,7 +18,7 @@ use rowmill_sdk::{DateTime, JobInfo, Result, Type, error};
 /// A pattern such as `dd/MM/yyyy HH:mm`, compiled once, that writes and reads times.
 ///
 /// ```
-/// # use rowmill_sdk::text::DatePattern;
+/// # use rowmill_sdk_text::DatePattern;
 /// let time = DatePattern::new("dd/MM/yyyy")?.parse("31/01/2024")?;
 /// assert_eq!(DatePattern::new("EEE d MMMM ''yy")?.format(time), "Wed 31 January '24");
 /// assert!(DatePattern::new("dd/MM/yyyy")?.parse("30/02/2024").is_err());
