@@ -160,6 +160,7 @@ impl<'a> Describer<'a> {
             "u8" | "u16" | "u32" | "u64" | "u128" => name.into(),
             "usize" => "u64".into(),
             "Duration" => "{secs u64, nanos u32}".into(),
+            "SystemTime" => "{secs_since_epoch u64, nanos_since_epoch u32}".into(),
             "Box" | "Arc" => self.shapes(arguments),
             "Option" => format!("nullable {}", self.shapes(arguments)),
             "Vec" | "BTreeSet" | "IndexSet" | "HashSet" => format!("[{}]", self.shapes(arguments)),
