@@ -4,7 +4,8 @@
     relay.py HUB_URL LOG_FOLDER [OPERATION:FAULT[:TIMES] ...]
 
 It hides what only a hub does, and as Talend's server does, it keeps a session in a cookie and
-ignores `skip` in a search with no limit. A fault strikes the requests whose first line or body holds OPERATION.
+ignores `skip` in a search with no limit. A fault strikes the requests whose first line or body
+holds OPERATION.
 """
 
 import http.client
@@ -51,7 +52,8 @@ class Relay(BaseHTTPRequestHandler):
         if fault in ("slow", "silent"):
             time.sleep(5 if fault == "slow" else 600)
         if fault == "veto":
-            # As after a before-saving warning or a before-deleting error, nothing is done, and no fault says so.
+            # As after a before-saving warning or a before-deleting error, nothing is done,
+            # and no fault says so.
             return self.answer(200, VETOED)
         if re.search(rb"<maxItems>(0|-\d+|2147483647)<", body):
             body = re.sub(rb"<skip>\d+<", b"<skip>0<", body)
