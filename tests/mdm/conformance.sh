@@ -35,6 +35,7 @@ exercise() {
   record 1
   for report in false true; do
     product 4 | put "report = $report" 'task_id_column = "xml"'
+    { product 4; product 5; } | put "report = $report"
     { product 4; product 5; } | put "report = $report" "run_process = $report"
     product 3 | put "report = $report" 'partial = { pivot = "Offer", key = "Shop", position = 1 }'
     product 4 | put 'action = "merge"'
