@@ -28,8 +28,29 @@ struct Book {
     seen: HashMap<Fingerprint, Option<u32>>,
     /// What each pass adds to the stored state, by its number. One that was undone adds nothing.
     additions: Vec<Option<State>>,
-    /// The highest of their marks.
-    highest: Option<(Point, Scale)>,
+    /// The top of each pass's rows, by its number.
+    tops: Vec<Option<Top>>,
+    /// The top of them all.
+    highest: Option<Top>,
+}
+
+/// The highest value among some rows, and how many have it.
+#[derive(Clone)]
+pub struct Top {
+    pub point: Point,
+    pub scale: Scale,
+    pub rows: i64,
+}
+
+impl Top {
+    /// Makes `top` that of the `other` rows too.
+    pub fn raise(top: &mut Option<Self>, other: Self) {
+        match top {
+            Some(top) if top.point > other.point => {}
+            Some(top) if top.point == other.point => top.rows += other.rows,
+            _ => *top = Some(other),
+        }
+    }
 }
 
 impl Ledger {
@@ -51,9 +72,9 @@ impl Ledger {
         shared.open().ok_or_else(|| error!("another version of this pack keeps the same mark in this run"))
     }
 
-    /// The highest value that has passed in this run.
-    pub fn highest(&self) -> Result<Option<Value>> {
-        Ok(self.book.lock()?.highest.as_ref().map(|(point, scale)| scale.value(point)))
+    /// The highest value that has come in this run, and how many rows have had it.
+    pub fn highest(&self) -> Result<Option<(Value, i64)>> {
+        Ok(self.book.lock()?.highest.as_ref().map(|top| (top.scale.value(&top.point), top.rows)))
     }
 
     pub fn begin_pass(self: Arc<Self>, layout: Arc<Layout>) -> Result<Arc<Pass>> {
@@ -77,6 +98,7 @@ impl Ledger {
         let mut book = self.book.lock()?;
         let number = book.additions.len();
         book.additions.push(Some(addition));
+        book.tops.push(None);
         drop(book);
         Ok(Arc::new(Pass { ledger: self, layout, number, floor }))
     }
@@ -109,17 +131,17 @@ impl Pass {
         let Some(addition) = addition else { return Ok(false) };
         addition.prune(&self.layout.lookback)?;
         addition.passed.shrink_to_fit();
-        let mark = addition.mark.clone().map(|mark| (mark, addition.scale));
-        book.highest = highest(book.highest.take().into_iter().chain(mark));
         Ok(true)
     }
 }
 
-fn highest(marks: impl Iterator<Item = (Point, Scale)>) -> Option<(Point, Scale)> {
-    marks.max_by(|one, other| one.0.cmp(&other.0))
-}
-
 impl Admission<'_> {
+    /// Takes the top of a batch, whether its rows are new or not.
+    pub fn note_top(&mut self, top: Top) {
+        Top::raise(&mut self.book.tops[self.pass.number], top.clone());
+        Top::raise(&mut self.book.highest, top);
+    }
+
     /// Whether an earlier run has passed a row with this fingerprint.
     pub fn is_stored(&self, fingerprint: Fingerprint) -> bool {
         self.book.seen.get(&fingerprint) == Some(&None)
@@ -174,9 +196,10 @@ impl Progress for Pass {
         let book = &mut *self.ledger.book.lock()?;
         if book.additions[self.number].take().is_some_and(|addition| !addition.passed.is_empty()) {
             book.seen.retain(|_, pass| *pass != Some(self.number as u32));
-            let passing = book.additions.iter().flatten().filter(|addition| !addition.passed.is_empty());
-            book.highest =
-                highest(passing.filter_map(|addition| Some((addition.mark.clone()?, addition.scale))));
+        }
+        if book.tops[self.number].take().is_some() {
+            book.highest = None;
+            book.tops.iter().flatten().for_each(|top| Top::raise(&mut book.highest, top.clone()));
         }
         Ok(())
     }

@@ -68,12 +68,13 @@ pub struct Watermark {
 impl Component for Watermark {
     fn describe() -> Descriptor {
         let about = "The lowest value that may still pass: the stored mark less the lookback.";
-        let highest = "The highest value that has passed so far, or else `MARK`. A loop can page by it.";
+        let highest = "The highest value that has come in this run, or else `MARK`. A loop can page by it.";
+        let tied = "How many rows have come with the value `HIGHEST`, which the next page can skip.";
         let descriptor = Descriptor::transform().reach(Reach::Reads).rejects().primes();
         descriptor.sets("MARK", None, about).sets("HIGHEST", None, highest).sets(
-            "NB_NEW",
-            Type::Int,
-            "How many rows it passed when it last ran. A loop over pages can end when this is 0.",
+            "NB_HIGHEST",
+            Type::Long,
+            tied,
         )
     }
 
@@ -88,7 +89,9 @@ impl Component for Watermark {
             None => None,
         };
         let mark = stored.unwrap_or_else(|| self.first_mark());
-        run.set_own("HIGHEST", ledger.highest()?.unwrap_or_else(|| mark.clone()))?;
+        let (highest, rows) = ledger.highest()?.unwrap_or_else(|| (mark.clone(), 0));
+        run.set_own("HIGHEST", highest)?;
+        run.set_own("NB_HIGHEST", rows)?;
         run.set_own("MARK", mark)
     }
 

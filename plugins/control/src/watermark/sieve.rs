@@ -1,12 +1,6 @@
 //! One run of a watermark: which rows are new, and where the mark goes.
 
-use std::{
-    collections::HashMap,
-    sync::{
-        Arc,
-        atomic::{AtomicI64, Ordering::Relaxed},
-    },
-};
+use std::{collections::HashMap, sync::Arc};
 
 use rowmill_sdk::{
     DateTime, JobInfo, Occurs, arrow_buffer::BooleanBufferBuilder, jiff::tz::TimeZone, prelude::*,
@@ -16,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::{
     clocks,
-    ledger::Pass,
+    ledger::{Pass, Top},
     point::{self, Point, Scale},
     state::Fingerprint,
 };
@@ -44,14 +38,13 @@ pub struct Sieve {
     pass: Arc<Pass>,
     /// With no key, how often this run of the subjob has met each row.
     met: Ordered<HashMap<Fingerprint, u32>>,
-    new_rows: AtomicI64,
 }
 
 impl Sieve {
     pub fn new(layout: Arc<Layout>, pass: Arc<Pass>, run: &Run) -> Result<Self> {
         // A day's grace covers a source whose clock is in another zone.
         let horizon = layout.scale.is_time().then_some(point::whole(run.now()?.0 + DateTime::DAY));
-        Ok(Self { layout, job: run.job()?, horizon, pass, met: Ordered::default(), new_rows: 0.into() })
+        Ok(Self { layout, job: run.job()?, horizon, pass, met: Ordered::default() })
     }
 
     fn lacks_key(&self, rows: &Batch, row: usize) -> bool {
@@ -111,8 +104,15 @@ fn hash(values: impl Iterator<Item = Value>, bytes: &mut Vec<u8>) -> Fingerprint
 impl Transform for Sieve {
     fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
         let (mut candidates, mut bad, mut older, mut bytes) = (Vec::new(), Vec::new(), 0, Vec::new());
+        let (scale, mut top) = (self.layout.scale, None::<Top>);
         for (row, value) in rows.column(self.layout.column).values().enumerate() {
-            match self.layout.scale.point(value, &self.job) {
+            let point = scale.point(value, &self.job);
+            if let Some(point) =
+                point.as_ref().ok().filter(|&point| top.as_ref().is_none_or(|top| top.point <= *point))
+            {
+                Top::raise(&mut top, Top { point: point.clone(), scale, rows: 1 });
+            }
+            match point {
                 Ok(point) if Some(&point) < self.pass.floor.as_ref() => older += 1,
                 Ok(_) if self.lacks_key(&rows, row) => {
                     let cause = error!("its key is null, so it can't be told from other such rows");
@@ -129,6 +129,9 @@ impl Transform for Sieve {
         let mut repeated = 0;
         let mut met = out.turn(&self.met)?;
         let mut admission = self.pass.admission()?;
+        if let Some(top) = top.filter(|top| Some(&top.point) >= self.pass.floor.as_ref()) {
+            admission.note_top(top);
+        }
         let is_instant = |&column: &usize| rows.column(column).kind() == Type::Instant;
         let has_former = self.pass.ledger.stored.is_some()
             && self.layout.key.iter().chain([&self.layout.column]).any(is_instant);
@@ -155,18 +158,16 @@ impl Transform for Sieve {
 
         out.drop_rows(older, "older than the mark");
         out.drop_rows(repeated, "passed before");
-        let new = rows.filter(&new.finish())?;
-        self.new_rows.fetch_add(new.len() as i64, Relaxed);
-        out.send(self.layout.main, new)
+        out.send(self.layout.main, rows.filter(&new.finish())?)
     }
 
     fn finish(&self, run: &Run) -> Result<Option<Rest>> {
         if !self.pass.end()? {
             run.note_no_new_rows()?;
         }
-        run.set_own("NB_NEW", Value::integer(self.new_rows.load(Relaxed)))?;
-        if let Some(highest) = self.pass.ledger.highest()? {
+        if let Some((highest, rows)) = self.pass.ledger.highest()? {
             run.set_own("HIGHEST", highest)?;
+            run.set_own("NB_HIGHEST", rows)?;
         }
         Ok(None)
     }
