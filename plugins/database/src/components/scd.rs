@@ -94,6 +94,8 @@ pub struct Scd {
     /// The `end_date` of a current version, such as 9999-12-31. By default it is null.
     open_end: Option<Value>,
     /// The input's column for when a change takes effect. By default, that is when the subjob starts.
+    /// List it in `type1` too, and the table keeps the time of each key's latest row, so that no older row of
+    /// a later run overwrites a value.
     effective: Option<String>,
     /// The table's column that numbers a key's versions from 1.
     version: Option<String>,
@@ -215,20 +217,22 @@ impl Scd {
         let effective = self.effective.as_ref().and_then(|name| input.position(name));
         let time = effective.map(|position| input[position].kind).filter(|&kind| kind == Type::Instant);
         let time = time.unwrap_or(Type::DateTime);
-        let mut own = |name: &Option<String>, kind, setting| {
+        let last_effective = type1.iter().copied().find(|&position| Some(columns[position]) == effective);
+        let mut add_column = |name: &Option<String>, kind, setting| {
             name.as_ref().map(|name| add(&mut schema, Field::new(name, kind), setting)).transpose()
         };
         let roles = Roles {
-            surrogate: own(
+            surrogate: add_column(
                 &self.surrogate_key.clone().filter(|_| self.surrogate_from.is_none()),
                 Type::Long,
                 "surrogate_key",
             )?,
-            start: own(&self.start_date, time, "start_date")?,
-            end: own(&self.end_date, time, "end_date")?,
-            version: own(&self.version, Type::Int, "version")?,
-            active: own(&self.active, Type::Boolean, "active")?,
+            start: add_column(&self.start_date, time, "start_date")?,
+            end: add_column(&self.end_date, time, "end_date")?,
+            version: add_column(&self.version, Type::Int, "version")?,
+            active: add_column(&self.active, Type::Boolean, "active")?,
             has_effective: self.effective.is_some(),
+            last_effective,
             given,
             key,
             type1,

@@ -11,10 +11,7 @@ use std::{
 use rowmill_sdk::{Handle, Lifetime, Transaction, TransactionRef, prelude::*};
 
 use super::{
-    Database, Endpoint, Held, Session,
-    ledger::{Author, Reread},
-    shared_session,
-    spare::Spare,
+    Database, Endpoint, Held, Session, ledger::Author, reread::Reread, shared_session, spare::Spare,
 };
 use crate::sql::{Dialect, Tables};
 
@@ -59,7 +56,7 @@ impl Database {
     pub fn reader(&self, run: &Run, tables: &Tables) -> Result<Arc<Session>> {
         let session = self.reading_session(run, tables)?;
         if run.may_be_retried()? {
-            Reread::of(run, &session)?.add(&tables.named)?;
+            Reread::of(run, &session)?.add(&tables.named, &mut session.hold(run)?)?;
         }
         Ok(session)
     }

@@ -3,29 +3,14 @@
 use std::{
     collections::HashSet,
     sync::{
-        Arc, Mutex,
+        Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
 };
 
-use rowmill_sdk::{Lifetime, prelude::*};
+use rowmill_sdk::prelude::*;
 
-use super::Session;
-
-/// The names in the queries that a retry would send to one database again.
-#[derive(Default)]
-pub struct Reread(Mutex<HashSet<String>>);
-
-impl Reread {
-    pub fn of(run: &Run, session: &Session) -> Result<Arc<Self>> {
-        run.shared(Lifetime::RootJob, &format!("{} reread", session.peer.endpoint.key))
-    }
-
-    pub fn add(&self, names: &HashSet<String>) -> Result<()> {
-        self.0.lock()?.extend(names.iter().cloned());
-        Ok(())
-    }
-}
+use super::{Session, reread::Reread};
 
 /// One component, in one attempt of its subjob.
 pub struct Author {
@@ -58,9 +43,8 @@ impl Author {
     /// No change is harmless to a table that a retry reads: the rows that were deleted would be missing from
     /// the second attempt, and those that were updated would be updated again.
     pub fn weigh(&self, repeat: Repeat) -> Result<Repeat> {
-        let changes_source = repeat == Repeat::Harmless
-            && self.may_be_retried
-            && !self.reread.0.lock()?.is_disjoint(&self.written);
+        let changes_source =
+            repeat == Repeat::Harmless && self.may_be_retried && self.reread.may_see(&self.written)?;
         Ok(if changes_source { Repeat::Harmful } else { repeat })
     }
 

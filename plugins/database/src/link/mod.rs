@@ -6,6 +6,7 @@ mod deadlock;
 mod faults;
 mod ledger;
 mod reading;
+mod reread;
 mod retry;
 mod session;
 mod spare;

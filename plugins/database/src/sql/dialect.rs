@@ -117,6 +117,33 @@ impl Dialect {
         }
     }
 
+    /// A query for the names that lead to other tables, each with `read` if reading it does so too.
+    pub fn indirect_names(self) -> Option<&'static str> {
+        Some(match self {
+            Sqlite => {
+                "SELECT tbl_name, iif(type = 'view', 'read', 'written') FROM sqlite_schema WHERE type IN ('view', 'trigger') \
+                 UNION SELECT link.\"table\", 'written' FROM sqlite_schema, pragma_foreign_key_list(name) link \
+                 WHERE type = 'table' AND (on_delete GLOB '[CS]*' OR on_update GLOB '[CS]*')"
+            }
+            Postgres => {
+                "SELECT CAST(relname AS text), 'read' FROM pg_class WHERE (relkind IN ('v', 'f') OR relhassubclass) AND oid >= 16384 \
+                 UNION SELECT proname, 'read' FROM pg_proc WHERE provolatile <> 'i' AND oid >= 16384 \
+                 UNION SELECT relname, 'written' FROM pg_class WHERE oid IN (\
+                 SELECT tgrelid FROM pg_trigger WHERE NOT tgisinternal UNION SELECT ev_class FROM pg_rewrite WHERE ev_type <> '1' \
+                 UNION SELECT inhparent FROM pg_inherits \
+                 UNION SELECT confrelid FROM pg_constraint WHERE confdeltype IN ('c', 'n', 'd') OR confupdtype IN ('c', 'n', 'd'))"
+            }
+            MySql => {
+                "SELECT table_name, 'read' FROM information_schema.tables WHERE table_type = 'VIEW' AND table_schema NOT IN ('sys', 'mysql') \
+                 UNION SELECT routine_name, 'read' FROM information_schema.routines WHERE routine_schema <> 'sys' \
+                 UNION SELECT event_object_table, 'written' FROM information_schema.triggers \
+                 UNION SELECT referenced_table_name, 'written' FROM information_schema.referential_constraints \
+                 WHERE delete_rule IN ('CASCADE', 'SET NULL') OR update_rule IN ('CASCADE', 'SET NULL')"
+            }
+            SqlServer | Oracle | Snowflake | Standard => return None,
+        })
+    }
+
     pub fn quote(self, name: &str) -> String {
         match self {
             // SQLite reads a double-quoted name that matches no column as a string.

@@ -1,9 +1,11 @@
 //! The driver for SQLite, which is compiled in.
 
+mod spellings;
 mod times;
 mod types;
 
 use std::{
+    collections::HashSet,
     sync::{
         Arc, Mutex, MutexGuard,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -58,6 +60,7 @@ impl Driver for Sqlite {
             interrupt: file.get_interrupt_handle(),
             file: Mutex::new(file),
             is_cancelled,
+            checked: Mutex::default(),
         }))
     }
 }
@@ -91,9 +94,26 @@ struct Open {
     file: Mutex<rusqlite::Connection>,
     interrupt: InterruptHandle,
     is_cancelled: Arc<AtomicBool>,
+    /// The statements whose compared columns have been found to hold times that SQLite can order.
+    checked: Mutex<HashSet<String>>,
 }
 
 impl Open {
+    /// As [`Open::start`], for a statement that may compare times.
+    fn start_checked(&self, statement: &Statement) -> Result<MutexGuard<'_, rusqlite::Connection>> {
+        let mut file = self.start()?;
+        let compared = times::columns_ordered_by_time(statement);
+        if !compared.is_empty() {
+            let sql = statement.with_question_marks();
+            let mut checked = self.checked.lock()?;
+            if !checked.contains(&sql) {
+                spellings::check(&mut file, &sql, &compared)?;
+                checked.insert(sql);
+            }
+        }
+        Ok(file)
+    }
+
     /// The file, for a new call that no earlier cancellation concerns.
     fn start(&self) -> Result<MutexGuard<'_, rusqlite::Connection>> {
         let file = self.file.lock()?;
@@ -134,7 +154,7 @@ impl Connection for Open {
     }
 
     fn query(&self, statement: Statement, receiver: ReceiverRef) -> Result<()> {
-        let file = self.start()?;
+        let file = self.start_checked(&statement)?;
         let mut prepared = prepare(&file, &statement)?;
         let explain = explainer(&file);
         let width = prepared.column_count();
@@ -156,7 +176,7 @@ impl Connection for Open {
     }
 
     fn execute(&self, statement: Statement) -> Result<u64> {
-        let file = self.start()?;
+        let file = self.start_checked(&statement)?;
         let before = file.total_changes();
         let explain = explainer(&file);
         let mut prepared = prepare(&file, &statement)?;

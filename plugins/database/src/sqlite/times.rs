@@ -2,6 +2,8 @@
 //!
 //! SQLite keeps times as text, in whatever spelling and zone they came, and compares text letter by letter.
 
+use std::ops::Range;
+
 use rowmill_sdk::{DateTime, JobInfo, prelude::*};
 use rowmill_sdk_sql::Statement;
 use rowmill_sdk_text::{Parser, ReadOptions, Spelling};
@@ -43,12 +45,7 @@ pub fn comparing_times(statement: &Statement) -> Result<String> {
         return Ok(sql);
     }
     let lower = sql.to_ascii_lowercase();
-    let code = tokens(&sql, Dialect::Sqlite);
-    let ranges: Vec<_> = code
-        .filter(|(token, _)| !matches!(token, Token::Space | Token::Comment))
-        .map(|(_, range)| range)
-        .collect();
-    let words: Vec<&str> = ranges.iter().map(|range| &lower[range.clone()]).collect();
+    let (ranges, words) = words_of(&lower);
     let holes = (0..words.len()).filter(|&position| words[position] == "?");
 
     let mut insertions = Vec::new();
@@ -78,6 +75,34 @@ pub fn comparing_times(statement: &Statement) -> Result<String> {
     insertions.sort();
     insertions.iter().rev().for_each(|(place, text)| sql.insert_str(*place, text));
     Ok(sql)
+}
+
+/// The columns, in lower case, that `statement` asks to be earlier or later than a bound date or time.
+pub fn columns_ordered_by_time(statement: &Statement) -> Vec<String> {
+    let is_time = |value: &Value| matches!(value, Value::Date(_) | Value::DateTime(_) | Value::Instant(_));
+    if statement.is_fitted || !statement.values().iter().any(is_time) {
+        return Vec::new();
+    }
+    let lower = statement.with_question_marks().to_lowercase();
+    let (_, words) = words_of(&lower);
+    let holes = (0..words.len()).filter(|&position| words[position] == "?");
+    let names = holes.zip(statement.values()).filter(|(_, value)| is_time(value)).filter_map(|(hole, _)| {
+        let after = &words[hole + 1..];
+        match (comparison(&words[..hole], after)?, after) {
+            ((Test::Later | Test::Earlier, left), _) => left.last(),
+            (_, ["<" | ">", "=", _, ".", name, ..] | ["<" | ">", _, ".", name, ..]) => Some(name),
+            (_, ["<" | ">", "=", name, ..] | ["<" | ">", name, ..]) => Some(name),
+            _ => None,
+        }
+    });
+    names.map(|name| name.trim_matches(['"', '`', '[', ']']).to_owned()).collect()
+}
+
+/// The words and signs of `sql`, and where each is.
+fn words_of(sql: &str) -> (Vec<Range<usize>>, Vec<&str>) {
+    let code =
+        tokens(sql, Dialect::Sqlite).filter(|(token, _)| !matches!(token, Token::Space | Token::Comment));
+    code.map(|(_, range)| (range.clone(), &sql[range])).unzip()
 }
 
 /// How the operand ahead of a bound time must stand to it.

@@ -26,6 +26,8 @@ pub struct Roles {
     pub given: usize,
     /// Whether the input's next column says when a change takes effect.
     pub has_effective: bool,
+    /// The type 1 column that keeps the latest such time.
+    pub last_effective: Option<usize>,
     pub key: Vec<usize>,
     pub type1: Vec<usize>,
     pub type2: Vec<usize>,
@@ -204,6 +206,11 @@ impl Dimension {
     pub fn as_start(&self, moment: &Value) -> Result<Option<DateTime>> {
         let kept = self.fitted([(self.roles.start.or(self.roles.end), moment.clone())])?;
         Ok(kept.into_iter().next().and_then(|(_, start)| self.time(start)))
+    }
+
+    /// An `effective` time as it compares with others, and with the versions' starts if the table has any.
+    pub fn comparable(&self, moment: &Value) -> Result<Option<DateTime>> {
+        Ok(self.as_start(moment)?.or_else(|| self.time(moment.clone())))
     }
 
     /// Whether versions start and end at moments, and not at times on the job's clocks.

@@ -11,7 +11,7 @@ use rowmill_sdk_sql::{Insert, SqlColumn};
 use super::{
     Counts, Target,
     dimension::{Dimension, Roles, Version, is_same, number},
-    past::{Ended, Lateness, Past, Retracing, judge_late},
+    past::{Ended, Past, Retracing, is_replay},
     rounds::{Change, Rounds, Sender},
 };
 use crate::{link::Held, sql::Effect};
@@ -44,6 +44,14 @@ struct Key {
     /// Whether this run has added a version, so that no later row can be retracing an earlier run.
     has_new_version: bool,
     retracing: Option<Box<(usize, Retracing<Timed>)>>,
+    /// The latest `effective` time among this run's rows.
+    latest: Option<DateTime>,
+}
+
+impl Key {
+    fn new(current: Version) -> Self {
+        Self { current, ended: Vec::new(), has_new_version: false, retracing: None, latest: None }
+    }
 }
 
 /// What some rows change, which counts only if the database takes it all.
@@ -98,9 +106,7 @@ impl History {
             table.named(&being_current).map(|(column, value)| (column.into(), value)).collect();
         held.expect(Effect::Change)?;
         let current = table.read_current(held)?.into_iter();
-        let keys = current.map(|(key, current)| {
-            (key, Key { current, ended: Vec::new(), has_new_version: false, retracing: None })
-        });
+        let keys = current.map(|(key, current)| (key, Key::new(current)));
         let now = now(&table, run)?;
         let mut history = Self {
             sender: Sender::new(&table.target, &table.schema, &table.roles, being_current),
@@ -164,17 +170,43 @@ impl History {
         row.resize(self.table.schema.len(), Value::Null);
         self.respell(held, &mut row)?;
         let key = self.table.key(&row);
+        let time = has_effective.then(|| self.table.comparable(&moment)).transpose()?.flatten();
         if self.known(&key, changes).is_none() {
             self.check_new_key(held, &key, &row, changes)?;
             let first = self.numbered(row, 1, moment, changes)?;
             changes.waiting.push(key.clone(), Change { added: Some(first.clone()), ..Change::default() });
-            changes.keys.insert(
-                key,
-                Key { current: first, ended: Vec::new(), has_new_version: true, retracing: None },
-            );
+            changes.keys.insert(key, Key { has_new_version: true, latest: time, ..Key::new(first) });
             return Ok(());
         }
-        self.take_known(held, key, (row, moment), changes)
+        match time {
+            Some(time) if self.is_outdated(&key, &row, time, changes)? => {
+                changes.counts.skipped += 1;
+                Ok(())
+            }
+            _ => self.take_known(held, key, (row, moment), changes),
+        }
+    }
+
+    /// Whether a row of a known key is older than the values that the current version has, and so must not
+    /// set types 1 and 3 back. An older row with other type 2 values is left to be judged by the history.
+    fn is_outdated(&self, key: &[u8], row: &Version, time: DateTime, changes: &mut Changes) -> Result<bool> {
+        let table = &self.table;
+        let known = self.edit(key, changes)?;
+        let start = table.ended(&known.current).start;
+        let stored = table.roles.last_effective.map(|position| &known.current[position]);
+        let stored = stored.map(|stored| table.comparable(stored)).transpose()?.flatten();
+        let Some(latest) = known.latest.max(stored).max(start).filter(|&latest| time < latest) else {
+            known.latest = Some(time);
+            return Ok(false);
+        };
+        if table.tracked_values(row) == table.tracked_values(&known.current) {
+            // Before the current version's start, the history may hold other values for that time.
+            return Ok(table.roles.type2.is_empty() || start.is_some_and(|start| start <= time));
+        }
+        if start.is_some_and(|start| start < time) {
+            return Err(too_late(&table.shown(time), "another row of its key does", &table.shown(latest)));
+        }
+        Ok(false)
     }
 
     /// Sorts a row of a known key into a change, a replay, or one that only later rows can tell apart.
@@ -199,14 +231,12 @@ impl History {
         let since = current.start.or_else(|| known.ended.last().or(before_run.last())?.end);
 
         if let Some((time, since)) = time.zip(since).filter(|(time, since)| time < since) {
-            return match judge_late(&[before_run, &known.ended].concat(), current.values, values, time) {
-                Lateness::Replay => {
-                    changes.counts.skipped += 1;
-                    Ok(())
-                }
-                Lateness::Current => self.apply(key, row, changes),
-                Lateness::Change => Err(too_late(&self.table.shown(time), &self.table.shown(since))),
-            };
+            if !is_replay(&[before_run, &known.ended].concat(), current.values, values, time) {
+                let began = "its key's current version began";
+                return Err(too_late(&self.table.shown(time), began, &self.table.shown(since)));
+            }
+            changes.counts.skipped += 1;
+            return Ok(());
         }
         let is_surely_new = has_effective && time.is_some() && time > since;
         if !is_retracing {
@@ -339,8 +369,8 @@ fn now(table: &Dimension, run: &Run) -> Result<Value> {
     })
 }
 
-fn too_late(time: &Value, since: &Value) -> Error {
-    error!("the change takes effect at {time}, before its key's current version began at {since}")
+fn too_late(time: &Value, event: &str, since: &Value) -> Error {
+    error!("the change takes effect at {time}, before {event} at {since}")
         .help("sort the rows by their `effective` time, or read the `reject` port to keep late changes")
         .with_code("22008")
 }

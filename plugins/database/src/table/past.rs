@@ -16,17 +16,9 @@ pub struct Ended {
 /// Each key's ended versions, from the oldest on.
 pub type Past = HashMap<Vec<u8>, Vec<Ended>>;
 
-/// What a row is, whose time is before the start of its key's current version.
-pub enum Lateness {
-    /// The dimension has its values for that time.
-    Replay,
-    /// It has no version for that time, and the row agrees with the current one.
-    Current,
-    /// It would rewrite history.
-    Change,
-}
-
-pub fn judge_late(past: &[Ended], current: u64, values: u64, time: DateTime) -> Lateness {
+/// Whether a row from before the start of its key's current version tells nothing new. If the dimension has
+/// no version for that time, the row must agree with the first version or the current one.
+pub fn is_replay(past: &[Ended], current: u64, values: u64, time: DateTime) -> bool {
     let is_in_force = |version: &&Ended| {
         let has_started = version.start.is_none_or(|start| start <= time);
         // Of several versions at one time, all but the last end as they start.
@@ -34,10 +26,8 @@ pub fn judge_late(past: &[Ended], current: u64, values: u64, time: DateTime) -> 
     };
     let in_force: Vec<u64> = past.iter().filter(is_in_force).map(|version| version.values).collect();
     match in_force[..] {
-        [] if values == current => Lateness::Current,
-        [] if past.first().is_some_and(|first| first.values == values) => Lateness::Replay,
-        _ if in_force.contains(&values) => Lateness::Replay,
-        _ => Lateness::Change,
+        [] => values == current || past.first().is_some_and(|first| first.values == values),
+        _ => in_force.contains(&values),
     }
 }
 
