@@ -19,6 +19,8 @@ pub struct Frame {
     pub globals: Arc<Globals>,
     /// The attempt whose loop, or whose child job, this is in.
     pub outer: Option<Arc<Attempt>>,
+    /// The component of this job whose loop is the nearest that this is in.
+    pub iterator: Option<usize>,
     /// The current item of each loop that this is in.
     pub items: Vec<(Variable, Value)>,
     /// The retries of the iterators that this is in, the nearest last.

@@ -268,6 +268,14 @@ impl Runner for ComponentHost {
         Ok(self.attempt.outwards().flat_map(|attempt| &attempt.retries).any(|allowance| allowance.has_left()))
     }
 
+    fn outermost_loop(&self) -> Result<Option<String>> {
+        let loops = self.attempt.outwards().filter_map(|attempt| {
+            let frame = &attempt.frame;
+            Some(frame.full_name(&frame.job.component(frame.iterator?).name))
+        });
+        Ok(loops.last())
+    }
+
     fn find_shared(&self, key: String) -> Result<Option<Handle>> {
         Ok(self.attempt.find_shared(&key))
     }

@@ -112,6 +112,7 @@ pub fn open_as(
         globals: Arc::default(),
         must_finish: outer.as_ref().is_some_and(|outer| outer.frame.must_finish),
         outer,
+        iterator: None,
         items: Vec::new(),
         retries: Vec::new(),
         events: None,

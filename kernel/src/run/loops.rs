@@ -75,6 +75,7 @@ impl Loop {
             item.iter().try_for_each(|(variable, value)| frame.set(variable, value.clone()).map(drop))
         };
         let mut frame = self.attempt.loop_frame();
+        frame.iterator = Some(self.iterator);
         frame.items.extend(item.iter().cloned());
         set_item(&frame)?;
         for Body { subjob, schedule } in lock(&self.bodies).get_or_insert_with(|| self.make_bodies()) {

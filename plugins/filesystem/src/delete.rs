@@ -6,9 +6,9 @@ use std::{
 };
 
 use rowmill_sdk::prelude::*;
-use rowmill_sdk_files::Missing;
+use rowmill_sdk_files::{Missing, WrittenFiles};
 
-use crate::paths;
+use crate::{paths, staging::real_place};
 
 /// Deletes files, or folders with all that they hold.
 ///
@@ -66,8 +66,10 @@ impl Component for Delete {
             if self.missing == Missing::Fail {
                 run.note_lasting(format!("{} is deleted", self.file.display()))?;
             }
+            let written = WrittenFiles::of(run)?;
             for path in &doomed {
                 run.check_stopped()?;
+                written.note_taken(&real_place(path).unwrap_or_default(), run)?;
                 let deleted = if is_folder(path) { fs::remove_dir_all(path) } else { fs::remove_file(path) };
                 deleted.context(|| format!("can't delete {}", path.display()))?;
             }

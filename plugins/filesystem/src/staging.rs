@@ -207,6 +207,7 @@ impl Staging {
         // A folder comes before what it holds, and stays if a file in it was left out.
         let arrived = self.moved.iter().rev().filter(|(_, place)| !left_out.contains(place));
         for (source, _) in arrived.filter(|(source, _)| !self.has_replaced(source)) {
+            self.written.note_taken(&real_place(source).unwrap_or_default(), &self.run)?;
             match source.is_dir() && !source.is_symlink() {
                 true => drop(fs::remove_dir(source)),
                 false => fs::remove_file(source).context(|| format!("can't remove {}", source.display()))?,
@@ -217,7 +218,7 @@ impl Staging {
 }
 
 /// `path` with the links to its folder followed.
-fn real_place(path: &Path) -> Option<PathBuf> {
+pub fn real_place(path: &Path) -> Option<PathBuf> {
     Some(paths::folder(path).canonicalize().ok()?.join(path.file_name()?))
 }
 

@@ -1,7 +1,7 @@
 //! tFTPDelete and tFTPRename.
 
 use rowmill_sdk::{Template, prelude::*};
-use rowmill_sdk_files::Missing;
+use rowmill_sdk_files::{Missing, note_input_taken};
 
 use super::{
     connection::Access,
@@ -78,6 +78,7 @@ impl Component for Delete {
                 let names = session.files(&directory, &masks, missing)?;
                 for path in names.iter().map(|name| join(&directory, name)) {
                     run.check_stopped()?;
+                    note_input_taken(run)?;
                     session.delete(&path).context(|| format!("can't delete {path}"))?;
                 }
                 run.set_own("NB_FILE", Value::integer(names.len() as i64))
@@ -161,6 +162,7 @@ impl Component for Rename {
                 }
                 for name in names {
                     run.check_stopped()?;
+                    note_input_taken(run)?;
                     let old = join(&directory, &name);
                     let new = if to.ends_with('/') { join(&to, &name) } else { to.clone() };
                     count += i32::from(

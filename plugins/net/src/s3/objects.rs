@@ -283,6 +283,7 @@ impl Component for Delete {
         let key = remote::path(&self.key, "key")?;
         let place = self.access.plan(plan)?;
         Ok(Work::action(move |run| {
+            rowmill_sdk_files::note_input_taken(run)?;
             place.with(run, |bucket| bucket.delete(&key)).context(|| format!("can't delete {key}"))
         }))
     }

@@ -86,6 +86,8 @@ interface! {
         fn note_lasting_in_job(what: String, pid: String) -> ();
         /// Whether this subjob, or one that it runs inside, has a `retry`.
         fn may_be_retried() -> bool;
+        /// A name for the outermost loop that this subjob runs in, unless it runs in none.
+        fn outermost_loop() -> Option<String>;
         /// Says that this component passes only rows that no earlier run has, and has found none.
         fn note_no_new_rows() -> ();
         /// Whether all of this component's rows come through components that have found no new rows. A writer

@@ -179,6 +179,9 @@ impl Folder {
         fs::rename(self.staged("new"), &self.path).or_else(|cause| {
             had_old.then(|| fs::rename(self.staged("old"), &self.path)).transpose().and(Err(cause))
         })?;
+        if self.context.ledger.entry_of(&self.path)?.is_none() {
+            self.destination.note_first_commit()?;
+        }
         self.context.ledger.note_file(&self.path, self.destination.entry())?;
         self.destination.note_lasting(&self.context.run)?;
         self.release()

@@ -10,7 +10,7 @@ use std::{
 use rowmill_sdk::{JobInfo, Lifetime, Result, Run, error, interface};
 use serde::{Deserialize, Serialize};
 
-use super::{Destination, target::Stamp, transaction::Context};
+use super::{Destination, target::Stamp, transaction::Context, unfinished};
 
 /// Every pack looks here, so the first to write a file keeps the ledger for them all.
 const KEY: &str = "rowmill/the files of the run";
@@ -95,6 +95,12 @@ impl WrittenFiles {
         Ok(self.ledger.entry_of(path)?.map(|entry| entry.component))
     }
 
+    /// Records that this component is about to move or delete `path`. Unless the run has written that file, a
+    /// rerun won't find it again.
+    pub fn note_taken(&self, path: &Path, run: &Run) -> Result<()> {
+        if self.writer(path)?.is_none() { unfinished::note_input_taken(run) } else { Ok(()) }
+    }
+
     /// Records that this component has written `path`, so that no other replaces it unasked.
     pub fn note(&self, path: &Path) -> Result<()> {
         self.ledger
@@ -172,7 +178,8 @@ impl Destination {
                 Err(error!("it exists already")
                     .help("write to another file, or set `replace = true` to lose it"))
             }
-            _ => Ok(false),
+            (None, None) => unfinished::check_finished(&self.real_path()?).map(|()| false),
+            (Some(false), _) => Ok(false),
         }
     }
 
@@ -223,8 +230,16 @@ impl Destination {
         Ok(leaves)
     }
 
-    /// Tells the kernel of committed rows that a second attempt would add to, and not replace.
+    /// For the run's first commit to the file, which settles what becomes of an unfinished run's rows.
+    pub(super) fn note_first_commit(&self) -> Result<()> {
+        unfinished::lower_flag(&self.real_path()?)
+    }
+
+    /// Tells of committed rows, which a second attempt would add to and the next run may replace.
     pub(super) fn note_lasting(&self, run: &Run) -> Result<()> {
+        if self.append.is_none() {
+            unfinished::note_output(&self.real_path()?, run)?;
+        }
         match self.append {
             Some(false) => Ok(()),
             _ if matches!(self.sharing, Sharing::Never(_)) => {

@@ -21,6 +21,7 @@ mod stream;
 mod syncs;
 mod target;
 mod transaction;
+mod unfinished;
 
 use std::{
     fs::File,
@@ -51,6 +52,7 @@ use staged::Staged;
 use stream::Stream;
 use transaction::Context;
 pub use transaction::undo_rows_on_abort;
+pub use unfinished::note_input_taken;
 
 use crate::input::has_extension;
 

@@ -231,8 +231,12 @@ impl Steps for Staged {
         if self.change != Change::Nothing {
             lock.forget_damage();
             let ledger = &self.context.ledger;
+            let earlier = ledger.entry_of(&self.path)?;
+            if earlier.is_none() {
+                self.destination.note_first_commit()?;
+            }
             let was_read = matches!(self.change, Change::Append | Change::Extend)
-                && ledger.entry_of(&self.path)?.is_some_and(|earlier| earlier.was_read);
+                && earlier.is_some_and(|earlier| earlier.was_read);
             let stamp = self.path.metadata().ok().as_ref().map(stamp);
             ledger.note_file(&self.path, LedgerEntry { was_read, stamp, ..self.destination.entry() })?;
         }

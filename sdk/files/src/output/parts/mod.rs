@@ -240,6 +240,9 @@ impl Steps for PartSet {
     fn commit(&mut self) -> Result<()> {
         let Some(next_part) = self.next_number else { return self.end() };
         let ledger = &self.context.ledger;
+        if ledger.entry(entry_name(&self.first))?.is_none() {
+            self.whole.note_first_commit()?;
+        }
         if self.has_rows() {
             self.whole.note_lasting(&self.context.run)?;
         }
