@@ -2,7 +2,6 @@
 
 use serde_json::json;
 
-use super::Translator;
 use crate::{
     document::Table,
     java,
@@ -10,18 +9,7 @@ use crate::{
     translate::{Step, Topic},
 };
 
-pub fn find(kind: &str) -> Option<Translator> {
-    Some(match kind {
-        "tFilterRow" => filter_row,
-        "tFilterColumns" => filter_columns,
-        "tSampleRow" => sample_row,
-        "tUniqRow" => uniq_row,
-        "tSortRow" | "tExternalSortRow" => sort_row,
-        _ => return None,
-    })
-}
-
-fn filter_row(step: &Step) {
+pub fn filter_row(step: &Step) {
     let mut tests: Vec<String> = step.rows("CONDITIONS").iter().map(|row| condition(step, row)).collect();
     if step.switch("USE_ADVANCED", &["ADVANCED_COND"]) {
         tests
@@ -77,19 +65,19 @@ fn typed(column: &Column, target: &str) -> String {
     }
 }
 
-fn filter_columns(step: &Step) {
+pub fn filter_columns(step: &Step) {
     let own = step.node.columns().iter().filter_map(|column| step.input()?.column(&column.name));
     let kept: Vec<Column> = own.cloned().collect();
     step.set("keep", kept.iter().map(|column| &column.name).collect::<Vec<_>>());
     step.gives_all(&kept);
 }
 
-fn sample_row(step: &Step) {
+pub fn sample_row(step: &Step) {
     step.set("range", step.text("RANGE").map(|range| range.trim().to_owned()));
     step.passes_rows();
 }
 
-fn uniq_row(step: &Step) {
+pub fn uniq_row(step: &Step) {
     let keys: Vec<_> = step.rows("UNIQUE_KEY").iter().filter(|row| row.is_on("KEY_ATTRIBUTE")).collect();
     let is_string =
         |name: &&str| step.input_columns().iter().any(|own| own.name == *name && own.kind == "String");
@@ -124,7 +112,7 @@ fn uniq_row(step: &Step) {
     }
 }
 
-fn sort_row(step: &Step) {
+pub fn sort_row(step: &Step) {
     step.becomes("tSortRow");
     let (mut by, mut texts, mut given) = (Vec::new(), Table::new(), step.input_columns().to_vec());
     for row in step.rows("CRITERIA") {

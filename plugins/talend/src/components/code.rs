@@ -4,24 +4,12 @@
 
 use serde_json::Value;
 
-use super::Translator;
 use crate::{
     java,
     translate::{RowName, Step, Topic},
 };
 
-pub fn find(kind: &str) -> Option<Translator> {
-    Some(match kind {
-        "tJava" => once,
-        "tJavaRow" => row,
-        "tJavaFlex" => flex,
-        "tLibraryLoad" => library,
-        "tMsgBox" => message_box,
-        _ => return None,
-    })
-}
-
-fn once(step: &Step) {
+pub fn once(step: &Step) {
     step.ignore(&["IMPORT"]);
     if step.input().is_some() || step.outputs().next().is_none() {
         step.set("code", step.code("CODE"));
@@ -34,7 +22,7 @@ fn once(step: &Step) {
     step.set("schema", output_schema(step));
 }
 
-fn row(step: &Step) {
+pub fn row(step: &Step) {
     step.ignore(&["IMPORT"]);
     name_outputs(step);
     if step.outputs().next().is_some() || java::mentions(step.word("CODE"), "output_row") {
@@ -49,7 +37,7 @@ fn row(step: &Step) {
     step.set("code", step.code("CODE"));
 }
 
-fn flex(step: &Step) {
+pub fn flex(step: &Step) {
     step.ignore(&["IMPORT", "Version_V2_0", "Version_V3_2", "Version_V4.0"]);
     name_outputs(step);
     step.set("schema", output_schema(step));
@@ -77,13 +65,13 @@ pub fn for_each_row(step: &Step, java: &str) {
     step.passes_rows();
 }
 
-fn library(step: &Step) {
+pub fn library(step: &Step) {
     step.ignore(&["LIBRARY", "HOTLIBS", "IMPORT"]);
     step.notice(Topic::Differs, "tLibraryLoad loads nothing, and Java that needs its jar is a blocker");
     for_each_row(step, "");
 }
 
-fn message_box(step: &Step) {
+pub fn message_box(step: &Step) {
     if !matches!(step.word("BUTTONS"), "0" | "") {
         return step.block_whole("tMsgBox: a question");
     }

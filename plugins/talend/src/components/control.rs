@@ -3,7 +3,6 @@
 use rowmill_sdk::secrets::is_secret_name;
 use serde_json::{Value, json};
 
-use super::Translator;
 use crate::{
     document::Table,
     java,
@@ -11,27 +10,17 @@ use crate::{
     translate::{Step, Topic},
 };
 
-pub fn find(kind: &str) -> Option<Translator> {
-    Some(match kind {
-        "tPrejob" | "tPostjob" => |_| (),
-        "tParallelize" => parallelize,
-        "tSleep" => sleep,
-        "tSetGlobalVar" => set_global_var,
-        "tContextLoad" => context_load,
-        "tContextDump" => context_dump,
-        "tRunJob" => run_job,
-        _ => return None,
-    })
-}
+/// tPrejob and tPostjob have no settings.
+pub fn marker(_: &Step) {}
 
 /// Its branches run one after another, and then what waited for them.
-fn parallelize(step: &Step) {
+pub fn parallelize(step: &Step) {
     step.becomes("tJava");
     step.notice(Topic::Differs, "subjobs that ran side by side run one after another");
     step.ignore(&["WAIT_FOR", "SLEEPTIME", "DIE_ON_ERROR"]);
 }
 
-fn sleep(step: &Step) {
+pub fn sleep(step: &Step) {
     step.set("pause", step.number("PAUSE").map(|count| period(&count, "s")));
     step.passes_rows();
 }
@@ -40,7 +29,7 @@ pub fn period(count: &Value, unit: &str) -> String {
     format!("{}{unit}", count.as_str().map_or(count.to_string(), String::from))
 }
 
-fn set_global_var(step: &Step) {
+pub fn set_global_var(step: &Step) {
     let rows = step.rows("VARIABLES");
     let entries =
         rows.iter().map(|row| (row.get("KEY"), Some(row.get("VALUE")).filter(|own| !java::is_blank(own))));
@@ -65,7 +54,7 @@ fn set_global_var(step: &Step) {
     step.passes_rows();
 }
 
-fn context_load(step: &Step) {
+pub fn context_load(step: &Step) {
     let dies = step.flag("DIEONERROR");
     let is_off = [
         step.flag("DISABLE_ERROR"),
@@ -84,12 +73,12 @@ fn context_load(step: &Step) {
     step.is_bypassed();
 }
 
-fn context_dump(step: &Step) {
+pub fn context_dump(step: &Step) {
     step.set_unless("show_secrets", !step.flag("HIDE_PASSWORD"), false);
     step.gives_all(&[Column::new("key", "String"), Column::new("value", "String")]);
 }
 
-fn run_job(step: &Step) {
+pub fn run_job(step: &Step) {
     let children = step.scope.import.workspace.children(step.scope.item, step.node);
     let Some(&first) = children.first() else {
         return step.block_whole("tRunJob: a child job that is not in the project");

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Translator, text};
+use super::text;
 use crate::{
     document::Table,
     java,
@@ -10,15 +10,7 @@ use crate::{
     translate::{Step, Topic},
 };
 
-pub fn find(kind: &str) -> Option<Translator> {
-    Some(match kind {
-        "tConvertType" => convert_type,
-        "tSchemaComplianceCheck" => compliance,
-        _ => return None,
-    })
-}
-
-fn convert_type(step: &Step) {
+pub fn convert_type(step: &Step) {
     let (own, listed) = (step.node.columns(), step.rows("MANUALTABLE"));
     let (is_automatic, empty_is_null) = (step.flag("AUTOCAST"), step.flag("EMPTYTONULL"));
     let source = |column: &Column| {
@@ -103,7 +95,7 @@ pub fn converted(value: &str, from: &Column, to: &Column) -> Option<String> {
     Some(to.zero().map_or(java.clone(), |zero| format!("{} ?? {zero}", java::operand(&java))))
 }
 
-fn compliance(step: &Step) {
+pub fn compliance(step: &Step) {
     let input = step.input_columns();
     let other = step
         .node

@@ -2,23 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{Translator, lines, text};
+use super::{lines, text};
 use crate::{
     java,
     project::{Column, Row},
     translate::Step,
 };
-
-pub fn find(kind: &str) -> Option<Translator> {
-    Some(match kind {
-        "tExtractDelimitedFields" => extract_delimited,
-        "tExtractPositionalFields" => extract_positional,
-        "tExtractRegexFields" => extract_regex,
-        "tNormalize" => normalize,
-        "tReplace" => replace,
-        _ => return None,
-    })
-}
 
 /// Sets what the extractors share, and gives the columns that take the pieces: those that the input lacks.
 fn extraction(step: &Step) -> Vec<Column> {
@@ -58,7 +47,7 @@ fn separator(step: &Step, name: &str, default: &str) {
     step.set_unless("regex", escaped.is_none() && !is_plain(&separator), false);
 }
 
-fn extract_delimited(step: &Step) {
+pub fn extract_delimited(step: &Step) {
     step.set("schema", pieces_schema(step, &extraction(step)));
     separator(step, "FIELDSEPARATOR", ";");
     text::number_separators(step);
@@ -67,11 +56,11 @@ fn extract_delimited(step: &Step) {
     }
 }
 
-fn extract_positional(step: &Step) {
+pub fn extract_positional(step: &Step) {
     lines::fixed_widths(step, &extraction(step));
 }
 
-fn extract_regex(step: &Step) {
+pub fn extract_regex(step: &Step) {
     step.ignore(&["REGEX_HELP"]);
     let adds_nothing = step
         .node
@@ -99,7 +88,7 @@ fn extract_regex(step: &Step) {
     step.set("max_rejects", ());
 }
 
-fn normalize(step: &Step) {
+pub fn normalize(step: &Step) {
     step.set("column", step.word("NORMALIZE_COLUMN"));
     separator(step, "ITEMSEPARATOR", ",");
     step.set_unless("trim", step.flag("TRIM"), false);
@@ -111,7 +100,7 @@ fn normalize(step: &Step) {
     step.passes_rows();
 }
 
-fn replace(step: &Step) {
+pub fn replace(step: &Step) {
     let mut rules = Vec::new();
     let is_string = |row: &&Row| {
         step.input()

@@ -1,17 +1,9 @@
 //! Delimited files.
 
-use super::{Translator, text};
+use super::text;
 use crate::translate::{Step, Topic};
 
-pub fn find(kind: &str) -> Option<Translator> {
-    Some(match kind {
-        "tFileInputDelimited" => input,
-        "tFileOutputDelimited" => output,
-        _ => return None,
-    })
-}
-
-fn input(step: &Step) {
+pub fn input(step: &Step) {
     let columns = step.node.columns();
     step.set("file", step.path("FILENAME"));
     text::reading_encoding(step);
@@ -35,7 +27,7 @@ fn input(step: &Step) {
     step.ignore(&["UNCOMPRESS", "TEMP_DIR", "DESTINATION", "SKIP_BOM", "SPLITRECORD"]);
 }
 
-fn output(step: &Step) {
+pub fn output(step: &Step) {
     text::output_file(step);
     text::writing_schema(step);
     step.set_unless("header", step.flag("INCLUDEHEADER"), true);

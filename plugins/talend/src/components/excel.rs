@@ -2,21 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::{Translator, text};
+use super::text;
 use crate::{
     java,
     translate::{Step, Topic},
 };
 
-pub fn find(kind: &str) -> Option<Translator> {
-    Some(match kind {
-        "tFileInputExcel" => input,
-        "tFileOutputExcel" => output,
-        _ => return None,
-    })
-}
-
-fn input(step: &Step) {
+pub fn input(step: &Step) {
     let columns = step.node.columns();
     step.set("file", step.path("FILENAME"));
     let sheets = sheets(step);
@@ -101,7 +93,7 @@ fn letters(number: u64) -> String {
     }
 }
 
-fn output(step: &Step) {
+pub fn output(step: &Step) {
     let file = step.path("FILENAME");
     let format = if step.flag("VERSION_2007") { "xlsx" } else { "xls" };
     step.set("file", &file);

@@ -2,29 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{Translator, text};
+use super::text;
 use crate::{
     java::{self, Piece},
     project::Column,
     translate::{Step, Topic},
 };
-
-pub fn find(kind: &str) -> Option<Translator> {
-    Some(match kind {
-        "tCreateTemporaryFile" => temporary,
-        "tFileArchive" => archive,
-        "tFileCompare" => compare,
-        "tFileCopy" => copy,
-        "tFileDelete" => delete,
-        "tFileExist" => exist,
-        "tFileProperties" => properties,
-        "tFileRowCount" => row_count,
-        "tFileTouch" => touch,
-        "tFileUnarchive" => unarchive,
-        "tWaitForFile" => wait,
-        _ => return None,
-    })
-}
 
 /// Unless it is told to fail, Talend only prints that a file is not there.
 fn may_be_missing(step: &Step, fails: bool) {
@@ -48,7 +31,7 @@ pub fn masks(step: &Step, table: &str) -> Vec<String> {
     cells.map(|java| mask(step, java)).collect()
 }
 
-fn delete(step: &Step) {
+pub fn delete(step: &Step) {
     step.runs_once_for_each_row();
     let (either, folder) = (step.flag("FOLDER_FILE"), step.flag("FOLDER"));
     step.set(
@@ -66,7 +49,7 @@ fn delete(step: &Step) {
     step.ignore(&["PATH", "DIRECTORY", "FILENAME", "NOTE"]);
 }
 
-fn copy(step: &Step) {
+pub fn copy(step: &Step) {
     step.runs_once_for_each_row();
     let is_folder = step.flag("ENABLE_COPY_DIRECTORY");
     step.set("file", step.path(if is_folder { "SOURCE_DERECTORY" } else { "FILENAME" }));
@@ -87,18 +70,18 @@ fn copy(step: &Step) {
     ]);
 }
 
-fn exist(step: &Step) {
+pub fn exist(step: &Step) {
     step.runs_once_for_each_row();
     step.set("file", step.path("FILE_NAME"));
 }
 
-fn touch(step: &Step) {
+pub fn touch(step: &Step) {
     step.runs_once_for_each_row();
     step.set("file", step.path("FILENAME"));
     step.ignore(&["CREATEDIR"]);
 }
 
-fn row_count(step: &Step) {
+pub fn row_count(step: &Step) {
     step.runs_once_for_each_row();
     step.set("file", step.path("FILENAME"));
     step.set_unless("row_separator", step.text("ROWSEPARATOR"), "\n");
@@ -106,7 +89,7 @@ fn row_count(step: &Step) {
     text::encoding(step);
 }
 
-fn properties(step: &Step) {
+pub fn properties(step: &Step) {
     step.set("file", step.path("FILENAME"));
     step.set_unless("md5", step.flag("MD5"), false);
     let md5 = step.flag("MD5").then_some("md5");
@@ -126,7 +109,7 @@ pub fn gives_facts(step: &Step, texts: &[&str], more: Option<&str>) {
     step.gives_all(&columns);
 }
 
-fn compare(step: &Step) {
+pub fn compare(step: &Step) {
     step.set("file", step.path("FILE"));
     step.set("reference", step.path("FILE_REF"));
     step.set_unless("ignore_line_endings", step.word("COMPARISON_MODE") == "TEXT_CMP", false);
@@ -146,7 +129,7 @@ fn compare(step: &Step) {
     step.ignore(&["ENCODING"]);
 }
 
-fn temporary(step: &Step) {
+pub fn temporary(step: &Step) {
     if !step.flag("USE_DEFAULT_DIR") {
         step.set("directory", step.path("DIRECTORY"));
     }
@@ -159,7 +142,7 @@ fn temporary(step: &Step) {
     step.ignore(&["DIRECTORY", "PREFIX", "TEMPLATE", "INFO_RANGE"]);
 }
 
-fn archive(step: &Step) {
+pub fn archive(step: &Step) {
     step.runs_once_for_each_row();
     let format = match step.word("ARCHIVE_FORMAT") {
         "gzip" => "gz",
@@ -186,7 +169,7 @@ fn archive(step: &Step) {
     step.flag("ENCRYPT_FILES").then(|| step.block_setting("ENCRYPT_FILES"));
 }
 
-fn unarchive(step: &Step) {
+pub fn unarchive(step: &Step) {
     step.runs_once_for_each_row();
     let file = step.path("ZIPFILE");
     step.set("file", &file);
@@ -204,7 +187,7 @@ fn unarchive(step: &Step) {
     step.ignore(&["INTEGRITY", "DIE_ON_ERROR", "PRINTOUT", "USE_ENCODING", "ENCORDING"]);
 }
 
-fn wait(step: &Step) {
+pub fn wait(step: &Step) {
     if step.outputs().next().is_some() {
         return step.block_whole("tWaitForFile: its rows");
     }

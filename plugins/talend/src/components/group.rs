@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Translator, delimited, text};
+use super::{delimited, text};
 use crate::{
     document::Table,
     project::{Column, Row},
@@ -11,16 +11,7 @@ use crate::{
 
 const HASH_ORDER: &str = "groups come in the order that they are first seen, and not in Java's hash order";
 
-pub fn find(kind: &str) -> Option<Translator> {
-    Some(match kind {
-        "tAggregateRow" | "tAggregateSortedRow" => aggregate,
-        "tDenormalize" | "tDenormalizeSortedRow" => denormalize,
-        "tPivotToColumnsDelimited" => pivot,
-        _ => return None,
-    })
-}
-
-fn aggregate(step: &Step) {
+pub fn aggregate(step: &Step) {
     let (mut keys, mut summaries, mut given, mut finished) =
         (Vec::new(), Table::new(), Vec::new(), Table::new());
     let pair = |row: &Row| {
@@ -155,7 +146,7 @@ fn operation(step: &Step, row: &Row, input: &Column, output: &Column) -> (Value,
     }
 }
 
-fn denormalize(step: &Step) {
+pub fn denormalize(step: &Step) {
     let (mut columns, mut given) = (Table::new(), step.input_columns().to_vec());
     for row in step.rows("DENORMALIZE_COLUMNS") {
         let separator = Some(step.text_of(row.get("DELIMITER"))).filter(|own| own != ",");
@@ -176,7 +167,7 @@ fn denormalize(step: &Step) {
     step.gives_all(&given);
 }
 
-fn pivot(step: &Step) {
+pub fn pivot(step: &Step) {
     text::output_file(step);
     step.set("group_by", step.rows("GROUPBYS").iter().map(|row| row.get("INPUT_COLUMN")).collect::<Vec<_>>());
     step.set("pivot", step.word("PIVOT_COLUMN"));

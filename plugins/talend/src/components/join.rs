@@ -2,31 +2,24 @@
 
 use serde_json::json;
 
-use super::Translator;
 use crate::{
     document::Table,
     project::{Column, Link, Role},
     translate::{Step, Topic},
 };
 
-pub fn find(kind: &str) -> Option<Translator> {
-    Some(match kind {
-        "tJoin" => |step| with_lookup(step, join),
-        "tIntervalMatch" => |step| with_lookup(step, interval_match),
-        "tReplaceList" => |step| with_lookup(step, replace_list),
-        _ => return None,
-    })
-}
-
-fn with_lookup(step: &Step, translate: fn(&Step, &Link)) {
-    match step.inputs(Role::Lookup).first() {
-        Some(lookup) => translate(step, lookup),
-        None => step.block_whole(&format!("{}: no lookup", step.node.kind)),
+/// The component's lookup. Without one, it is blocked.
+fn lookup<'a>(step: &Step<'a>) -> Option<&'a Link> {
+    let lookup = step.inputs(Role::Lookup).first().copied();
+    if lookup.is_none() {
+        step.block_whole(&format!("{}: no lookup", step.node.kind));
     }
+    lookup
 }
 
 /// A tMap, since Talend's tJoin also renames columns.
-fn join(step: &Step, lookup: &Link) {
+pub fn join(step: &Step) {
+    let Some(lookup) = lookup(step) else { return };
     let on = step.rows("JOIN_KEY").iter();
     let on: Table = on.map(|row| (row.get("LOOKUP_COLUMN").into(), json!(row.get("INPUT_COLUMN")))).collect();
     let (is_inner, takes_columns) = (step.flag("USE_INNER_JOIN"), step.flag("USE_LOOKUP_COLS"));
@@ -63,7 +56,8 @@ fn join(step: &Step, lookup: &Link) {
     step.set("outputs", outputs);
 }
 
-fn interval_match(step: &Step, lookup: &Link) {
+pub fn interval_match(step: &Step) {
+    let Some(lookup) = lookup(step) else { return };
     let column = |name| step.word(name).rsplit('.').next().unwrap_or_default();
     let found = column("LOOKUP_COLUMN");
     step.set("lookup", step.port(lookup));
@@ -81,7 +75,8 @@ fn interval_match(step: &Step, lookup: &Link) {
     step.gives_all(&[step.input_columns(), &[Column::new("LOOKUP", "String")]].concat());
 }
 
-fn replace_list(step: &Step, lookup: &Link) {
+pub fn replace_list(step: &Step) {
+    let Some(lookup) = lookup(step) else { return };
     let chosen: Vec<_> = step.rows("COLUMN_OPTIONS").iter().filter(|row| row.is_on("REPLACE")).collect();
     if chosen.iter().any(|row| row.is_on("CASE_INSENSITIVE")) {
         step.block_setting("COLUMN_OPTIONS");

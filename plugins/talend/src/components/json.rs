@@ -2,23 +2,13 @@
 
 use serde_json::json;
 
-use super::{Translator, net, queries, text, xml};
+use super::{net, queries, text, xml};
 use crate::{
     document::Table,
     translate::{Step, Topic},
 };
 
-pub fn find(kind: &str) -> Option<Translator> {
-    Some(match kind {
-        "tFileInputJSON" => input,
-        "tExtractJSONFields" => extract,
-        "tFileOutputJSON" => output,
-        "tWriteJSONField" => write_field,
-        _ => return None,
-    })
-}
-
-fn input(step: &Step) {
+pub fn input(step: &Step) {
     let table = match step.word("READ_BY") {
         "JSONPATH" => "MAPPING_JSONPATH",
         "XPATH" => return step.block_whole("tFileInputJSON: JSON that is read by XPath"),
@@ -45,7 +35,7 @@ fn input(step: &Step) {
     text::number_separators(step);
 }
 
-fn extract(step: &Step) {
+pub fn extract(step: &Step) {
     if step.word("READ_BY") != "JSONPATH" {
         return step.block_whole("tExtractJSONFields: JSON that is read by XPath");
     }
@@ -81,7 +71,7 @@ fn mapping(step: &Step, table: &str) {
     step.ignore(&["JSON_PATH_VERSION", "USE_NASHORN", "SPLIT_LIST", "JDK_VERSION"]);
 }
 
-fn output(step: &Step) {
+pub fn output(step: &Step) {
     step.set("file", step.path("FILENAME"));
     step.set("append", false);
     if !step.flag("GENERATE_JSON_ARRAY") {
@@ -102,7 +92,7 @@ fn output(step: &Step) {
     step.ignore(&["DATABLOCKNAME", "CREATE"]);
 }
 
-fn write_field(step: &Step) {
+pub fn write_field(step: &Step) {
     let tree = xml::Tree::read(step);
     let skipped = usize::from(step.flag("REMOVE_ROOT"));
     let mut columns = Table::new();

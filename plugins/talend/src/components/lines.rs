@@ -2,25 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::{Translator, text};
+use super::text;
 use crate::{
     document::Table,
     java,
     project::{Column, Row},
     translate::Step,
 };
-
-pub fn find(kind: &str) -> Option<Translator> {
-    Some(match kind {
-        "tFileInputFullRow" => full_row,
-        "tFileInputRaw" => raw,
-        "tFileInputProperties" => properties,
-        "tFileInputRegex" => regex,
-        "tFileInputPositional" => positional_input,
-        "tFileOutputPositional" => positional_output,
-        _ => return None,
-    })
-}
 
 fn file(step: &Step) {
     step.set("file", step.path("FILENAME"));
@@ -41,7 +29,7 @@ fn sole_column(step: &Step, default: &str, kind: &str) {
     step.gives_all(&[Column::new(name, kind)]);
 }
 
-fn full_row(step: &Step) {
+pub fn full_row(step: &Step) {
     lines(step);
     sole_column(step, "line", "String");
     step.set_unless("keep_empty", !step.flag_or("REMOVE_EMPTY_ROW", true), false);
@@ -49,7 +37,7 @@ fn full_row(step: &Step) {
     step.ignore(&["DIE_ON_ERROR"]);
 }
 
-fn raw(step: &Step) {
+pub fn raw(step: &Step) {
     file(step);
     let is_bytes = step.flag("AS_BYTEARRAY");
     sole_column(step, "content", if is_bytes { "byte[]" } else { "String" });
@@ -61,7 +49,7 @@ fn raw(step: &Step) {
     step.ignore(&["AS_STRING"]);
 }
 
-fn properties(step: &Step) {
+pub fn properties(step: &Step) {
     file(step);
     let (mode, section) = (step.word("RETRIVE_MODE"), step.text("SECTION_NAME"));
     let mut columns = vec![Column::new("key", "String"), Column::new("value", "String")];
@@ -77,7 +65,7 @@ fn properties(step: &Step) {
     step.gives_all(&columns);
 }
 
-fn regex(step: &Step) {
+pub fn regex(step: &Step) {
     lines(step);
     step.set("pattern", step.text("REGEX"));
     step.set("schema", text::reading_schema(step, step.node.columns()));
@@ -86,7 +74,7 @@ fn regex(step: &Step) {
     step.ignore(&["REMOVE_EMPTY_ROW", "IGNORE_ERROR_MESSAGE"]);
 }
 
-fn positional_input(step: &Step) {
+pub fn positional_input(step: &Step) {
     lines(step);
     fixed_widths(step, step.node.columns());
     text::trimming(step);
@@ -133,7 +121,7 @@ fn padding(format: &Row) -> String {
     java::constant(format.get("PADDING_CHAR")).unwrap_or(" ".into())
 }
 
-fn positional_output(step: &Step) {
+pub fn positional_output(step: &Step) {
     text::output_file(step);
     text::spell_columns(step);
     let (columns, formats) = (text::written_columns(step), step.rows("FORMATS"));

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Translator, text};
+use super::text;
 use crate::{
     document::Table,
     java,
@@ -10,23 +10,15 @@ use crate::{
     translate::{Step, Topic},
 };
 
-pub fn find(kind: &str) -> Option<Translator> {
-    Some(match kind {
-        "tLogRow" => log_row,
-        "tWarn" => |step| event(step, 42, 4),
-        "tDie" => die,
-        "tAssert" => assert,
-        "tFlowMeter" => flow_meter,
-        "tChronometerStart" => |step| step.runs_once_for_each_row(),
-        "tChronometerStop" => chronometer_stop,
-        "tLogCatcher" => log_catcher,
-        "tAssertCatcher" => assert_catcher,
-        "tStatCatcher" | "tFlowMeterCatcher" => stat_catcher,
-        _ => return None,
-    })
+pub fn warn(step: &Step) {
+    event(step, 42, 4);
 }
 
-fn log_row(step: &Step) {
+pub fn chronometer_start(step: &Step) {
+    step.runs_once_for_each_row();
+}
+
+pub fn log_row(step: &Step) {
     if text::spell_columns(step) {
         let schema = step.schema_with(text::written_columns(step), text::for_writing);
         step.prepare(
@@ -85,19 +77,19 @@ fn event(step: &Step, usual_code: i32, usual_priority: i32) {
     step.passes_rows();
 }
 
-fn die(step: &Step) {
+pub fn die(step: &Step) {
     event(step, 4, 5);
     step.set_unless("exit", step.flag("EXIT_JVM"), false);
 }
 
-fn assert(step: &Step) {
+pub fn assert(step: &Step) {
     step.set("condition", step.expression("EXPRESSION"));
     step.set_unless("description", step.java("DESCRIPTION").map(|java| step.message_of(java)), "");
     step.set("fail_job", false);
     step.passes_rows();
 }
 
-fn flow_meter(step: &Step) {
+pub fn flow_meter(step: &Step) {
     let own_label = step.text("METTERLABEL");
     let row_label = step.input().map(|link| link.name.clone());
     step.set("label", if step.flag_or("USEROWLABEL", true) { row_label } else { own_label });
@@ -114,7 +106,7 @@ fn flow_meter(step: &Step) {
     step.passes_rows();
 }
 
-fn chronometer_stop(step: &Step) {
+pub fn chronometer_stop(step: &Step) {
     step.runs_once_for_each_row();
     let starter = step.word("STARTER");
     step.set("since", Some(starter).filter(|own| step.flag("SINCE_STARTER") && !own.is_empty()));
@@ -145,7 +137,7 @@ pub fn caught_columns(kind: &str) -> Vec<Column> {
     names.split(' ').map(column).collect()
 }
 
-fn log_catcher(step: &Step) {
+pub fn log_catcher(step: &Step) {
     for (key, name) in [
         ("catch_warn", "CATCH_TWARN"),
         ("catch_die", "CATCH_TDIE"),
@@ -157,7 +149,7 @@ fn log_catcher(step: &Step) {
     step.gives_all(&caught_columns(&step.node.kind));
 }
 
-fn assert_catcher(step: &Step) {
+pub fn assert_catcher(step: &Step) {
     step.set_unless("catch_assert", step.flag_or("CATCH_TASSERT", true), true);
     step.set_unless("catch_failures", step.flag_or("CATCH_JAVA_EXCEPTION", true), true);
     if step.flag("GET_ORIGINAL_EXCEPTION") {
@@ -166,7 +158,7 @@ fn assert_catcher(step: &Step) {
     step.gives_all(&caught_columns(&step.node.kind));
 }
 
-fn stat_catcher(step: &Step) {
+pub fn stat_catcher(step: &Step) {
     let item = step.scope.item;
     let columns =
         json!({ "job_repository_id": java::quote(&item.id), "job_version": java::quote(&item.version) });

@@ -2,26 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::{Translator, control::period, rows};
+use super::{control::period, rows};
 use crate::{
     document::Table,
     java::{self, Kind, Piece},
     translate::{Step, Topic},
 };
 
-pub fn find(kind: &str) -> Option<Translator> {
-    Some(match kind {
-        "tFileList" => file_list,
-        "tLoop" => counted,
-        "tInfiniteLoop" => infinite,
-        "tForeach" => foreach,
-        "tFlowToIterate" => flow_to_iterate,
-        "tIterateToFlow" => iterate_to_flow,
-        _ => return None,
-    })
-}
-
-fn file_list(step: &Step) {
+pub fn file_list(step: &Step) {
     step.set("directory", step.path("DIRECTORY"));
     let masks = step.rows("FILES").iter().map(|row| row.get("FILEMASK")).filter(|own| !java::is_blank(own));
     step.set("masks", masks.map(|java| mask(step, java)).collect::<Vec<_>>());
@@ -59,7 +47,7 @@ fn mask(step: &Step, java: &str) -> String {
     java::template(&step.pieces_of(java).into_iter().map(live).collect::<Vec<_>>())
 }
 
-fn counted(step: &Step) {
+pub fn counted(step: &Step) {
     step.ignore(&["FORLOOP", "FROM", "TO", "STEP", "INCREASE", "DECLARATION", "CONDITION", "ITERATION"]);
     if step.flag("WHILELOOP") {
         return conditional(step);
@@ -98,20 +86,20 @@ fn conditional(step: &Step) {
     }
 }
 
-fn infinite(step: &Step) {
+pub fn infinite(step: &Step) {
     step.becomes("tLoop");
     step.set("while", "true");
     step.set_unless("pause", step.number("WAIT_MS").map(|count| period(&count, "ms")), "0ms");
 }
 
-fn foreach(step: &Step) {
+pub fn foreach(step: &Step) {
     step.set(
         "values",
         step.rows("VALUES").iter().map(|row| step.value_of(row.get("VALUE"))).collect::<Vec<Value>>(),
     );
 }
 
-fn flow_to_iterate(step: &Step) {
+pub fn flow_to_iterate(step: &Step) {
     let (is_default, mut variables) = (step.flag_or("DEFAULT_MAP", true), Table::new());
     for row in step.rows("MAP").iter().filter(|_| !is_default) {
         match java::constant(row.get("KEY")) {
@@ -123,6 +111,6 @@ fn flow_to_iterate(step: &Step) {
     step.is_bypassed();
 }
 
-fn iterate_to_flow(step: &Step) {
+pub fn iterate_to_flow(step: &Step) {
     rows::computed_columns(step, step.rows("MAPPING"), "VALUE", |_, java| step.expression_of(java));
 }

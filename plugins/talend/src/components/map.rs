@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Translator, convert, text};
+use super::{convert, text};
 use crate::{
     document::Table,
     java,
@@ -10,11 +10,7 @@ use crate::{
     translate::{RowName, Step, Topic},
 };
 
-pub fn find(kind: &str) -> Option<Translator> {
-    (kind == "tMap").then_some(map)
-}
-
-fn map(step: &Step) {
+pub fn map(step: &Step) {
     let data = &step.node.data;
     if data.name.is_empty() {
         return step.block_whole("tMap: a map in the binary format of Talend 4.0 and before");

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Translator, cut, delimited, text};
+use super::{cut, delimited, text};
 use crate::{
     document::Table,
     java,
@@ -10,11 +10,7 @@ use crate::{
     translate::{Step, Topic},
 };
 
-pub fn find(kind: &str) -> Option<Translator> {
-    (kind == "tFileInputMSDelimited").then_some(input)
-}
-
-fn input(step: &Step) {
+pub fn input(step: &Step) {
     step.set("file", step.path("FILENAME"));
     text::encoding(step);
     delimited::dialect(step, None);

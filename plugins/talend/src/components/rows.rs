@@ -2,29 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::{Translator, cut, text};
+use super::{cut, text};
 use crate::{
     document::Table,
     java,
     project::{Column, Link, Role, Row},
     translate::Step,
 };
-
-pub fn find(kind: &str) -> Option<Translator> {
-    Some(match kind {
-        "tFixedFlowInput" => fixed_flow,
-        "tRowGenerator" => row_generator,
-        "tSplitRow" => split_row,
-        "tReplicate" => |step| by_position(step, step.input_columns()),
-        "tDummyRow" => dummy_row,
-        "tUnite" => unite,
-        "tHashOutput" => hash_output,
-        "tHashInput" => hash_input,
-        "tBufferOutput" => |step| step.is_bypassed(),
-        "tBufferInput" => buffer_input,
-        _ => return None,
-    })
-}
 
 /// What a blank expression stands for.
 fn unset(column: &Column) -> Option<&str> {
@@ -44,7 +28,7 @@ pub fn computed_columns(step: &Step, rows: &[Row], cell: &str, translate: impl F
     ["schema", "columns"].into_iter().for_each(|key| step.set_empty(key));
 }
 
-fn fixed_flow(step: &Step) {
+pub fn fixed_flow(step: &Step) {
     let columns = step.node.columns();
     step.ignore(&[
         "USE_SINGLEMODE",
@@ -90,7 +74,7 @@ fn inline_content(step: &Step) {
     text::lenient_values(step, false, columns);
 }
 
-fn row_generator(step: &Step) {
+pub fn row_generator(step: &Step) {
     step.set_unless("rows", step.number("NB_ROWS"), 100);
     computed_columns(step, step.rows("VALUES"), "ARRAY", |column, java| match java::list(java, ",").len() {
         0 | 1 => step.expression_of(java),
@@ -104,7 +88,7 @@ fn row_generator(step: &Step) {
     });
 }
 
-fn split_row(step: &Step) {
+pub fn split_row(step: &Step) {
     let columns = step.node.columns();
     let made = |row: &Row| {
         let computed = columns.iter().filter_map(|column| {
@@ -132,12 +116,20 @@ fn by_position(step: &Step, given: &[Column]) {
     }
 }
 
-fn dummy_row(step: &Step) {
+pub fn replicate(step: &Step) {
+    by_position(step, step.input_columns());
+}
+
+pub fn buffer_output(step: &Step) {
+    step.is_bypassed();
+}
+
+pub fn dummy_row(step: &Step) {
     step.becomes("tReplicate");
     step.passes_rows();
 }
 
-fn unite(step: &Step) {
+pub fn unite(step: &Step) {
     let (inputs, columns) = (step.inputs(Role::Rows), step.node.columns());
     let port = |link: &&Link| {
         let is_alike = |(one, other): (&Column, &Column)| one.rowmill_type() == other.rowmill_type();
@@ -161,7 +153,7 @@ fn unite(step: &Step) {
     by_position(step, if is_kept { first } else { columns });
 }
 
-fn hash_output(step: &Step) {
+pub fn hash_output(step: &Step) {
     let owner = step.word("LIST");
     let is_linked = step.flag("LINK_WITH");
     step.set("link_with", is_linked.then_some(owner));
@@ -179,7 +171,7 @@ fn hash_output(step: &Step) {
     step.is_bypassed();
 }
 
-fn hash_input(step: &Step) {
+pub fn hash_input(step: &Step) {
     if !step.switch("LINK_WITH", &["BASE_FILE_PATH"]) {
         return step.block_whole("tHashInput: rows that were kept in a file");
     }
@@ -190,7 +182,7 @@ fn hash_input(step: &Step) {
     step.set("missing", step.flag("MAY_BE_EMPTY").then_some("skip"));
 }
 
-fn buffer_input(step: &Step) {
+pub fn buffer_input(step: &Step) {
     step.set("schema", step.schema(step.node.columns()));
     step.switch("ADVANCED_SEPARATOR", &["THOUSANDS_SEPARATOR", "DECIMAL_SEPARATOR"]);
     step.ignore(&["ENCODING"]);

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 
 use super::Attributes;
 use super::{column::Column, xml::Element};
+use crate::components::{self, Trait};
 
 #[derive(Clone, Default)]
 pub struct Node {
@@ -102,6 +103,11 @@ impl Node {
 
     pub fn is_on(&self, name: &str) -> bool {
         self.value(name) == "true"
+    }
+
+    /// Whether components of its type have a trait.
+    pub fn is(&self, wanted: Trait) -> bool {
+        components::has_trait(&self.kind, wanted)
     }
 
     pub fn is_active(&self) -> bool {

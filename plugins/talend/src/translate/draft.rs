@@ -6,7 +6,10 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::json;
 
 use super::{Notice, Scope, order};
-use crate::document::{Document, Table};
+use crate::{
+    components::Trait,
+    document::{Document, Table},
+};
 
 #[derive(Default)]
 pub struct Draft {
@@ -60,11 +63,11 @@ impl Scope<'_> {
 
     fn heading(&self, draft: &Draft, routines: Vec<String>) -> Table {
         let has_other_name = !self.import.layout.job(self.item).ends_with(format!("{}.toml", self.item.name));
-        let shows_project = draft.names.contains("projectName")
-            || self.job.nodes.iter().any(|node| node.kind.ends_with("Catcher"));
+        let shows_project =
+            draft.names.contains("projectName") || self.job.nodes.iter().any(|node| node.is(Trait::Catches));
         let default_context = self.job.contexts.first().map(|context| &context.name);
         let roots = order::roots(self.job);
-        let in_turn = roots.iter().filter(|root| root.kind != "tPostjob" && !root.kind.ends_with("Catcher"));
+        let in_turn = roots.iter().filter(|root| !root.is(Trait::RunsLast) && !root.is(Trait::Catches));
         let entries = [
             ("name", json!(has_other_name.then_some(&self.item.name))),
             ("description", json!(Some(&self.item.description).filter(|text| !text.is_empty()))),

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use crate::{
-    components,
+    components::Trait,
     project::{Job, Link, Node, Role},
 };
 
@@ -18,7 +18,7 @@ pub fn running(job: &Job) -> Vec<&Node> {
 pub fn roots(job: &Job) -> Vec<&Node> {
     let (mut roots, mut seen) = (Vec::new(), IndexSet::new());
     let heads = job.nodes.iter().filter(|node| job.links_to(&node.name).next().is_none());
-    for head in heads.filter(|node| !components::needs_input(&node.kind)) {
+    for head in heads.filter(|node| !node.is(Trait::NeedsInput)) {
         let members = subjob(job, &head.name);
         let is_started = job.links.iter().any(|link| !link.has_rows() && members.contains(&*link.target));
         if !is_started && !seen.contains(&*head.name) {
@@ -26,12 +26,7 @@ pub fn roots(job: &Job) -> Vec<&Node> {
             roots.push(head);
         }
     }
-    roots.sort_by_key(|root| match root.kind.as_str() {
-        "tPrejob" => 0,
-        "tPostjob" => 2,
-        kind if kind.ends_with("Catcher") => 3,
-        _ => 1,
-    });
+    roots.sort_by_key(|root| (root.is(Trait::Catches), root.is(Trait::RunsLast), !root.is(Trait::RunsFirst)));
     roots
 }
 

@@ -204,7 +204,7 @@ impl Rewriter<'_> {
             |node| job.links_to(node).find(|own| own.role == Role::Rows && own.column(column).is_some());
         let first = input(&self.node.name).filter(|own| self.rows.get(&own.name) == Some(&RowName::Main));
         let passes =
-            |own: &Link| job.node(&own.source).is_some_and(|node| components::passes_rows(&node.kind));
+            |own: &Link| job.node(&own.source).is_some_and(|node| node.is(components::Trait::PassesRows));
         let chain = std::iter::successors(first, |own| input(&own.source).filter(|_| passes(own)));
         chain.take(job.links.len()).any(|own| own.name == link.name)
     }

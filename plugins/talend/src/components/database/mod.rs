@@ -1,19 +1,18 @@
 //! The database components. Talend has a set for each vendor, where Rowmill has one.
 
-mod bulk;
+pub(super) mod bulk;
 mod columns;
-mod connection;
-mod dimension;
+pub(super) mod connection;
+pub(super) mod dimension;
 mod properties;
 mod pushdown;
-mod reading;
+pub(super) mod reading;
 mod server;
 mod splice;
 mod values;
-mod vendor;
-mod writing;
+pub(super) mod vendor;
+pub(super) mod writing;
 
-use super::Translator;
 use crate::project::{Job, Node};
 
 /// Brings a job's database components into the one form that the translators know.
@@ -30,28 +29,4 @@ pub fn simplify(job: &mut Job) {
 fn is_untouched(node: &Node) -> bool {
     let has_no_vendor = matches!(&*node.kind, "tDBInput" | "tDBConnection" | "tDBRow" | "tDBSP");
     has_no_vendor || node.value("QUERY") == "\"select id, name from employee\"" && node.columns().is_empty()
-}
-
-pub fn find(kind: &str) -> Option<Translator> {
-    match kind {
-        "tCreateTable" => return Some(writing::create_table),
-        // With no vendor chosen, it has no connection to end.
-        "tDBClose" | "tDBCommit" | "tDBRollback" => return Some(connection::close),
-        _ => {}
-    }
-    Some(match vendor::split(kind)?.1 {
-        "Connection" => connection::open,
-        "Commit" => connection::commit,
-        "Rollback" => connection::rollback,
-        "Close" => connection::close,
-        "Input" => reading::input,
-        "Row" => reading::row,
-        "SP" => reading::procedure,
-        "Output" => writing::output,
-        "SCD" => dimension::scd,
-        "OutputBulkExec" => bulk::load_rows,
-        "OutputBulk" => bulk::write_file,
-        "BulkExec" => bulk::load_file,
-        _ => return None,
-    })
 }

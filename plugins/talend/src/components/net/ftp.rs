@@ -2,28 +2,13 @@
 
 use serde_json::json;
 
-use super::{Translator, always_dies, close, period, remote_path, shares_connection};
+use super::{always_dies, period, remote_path, shares_connection};
 use crate::{
     components::filesystem::{gives_facts, mask, masks},
     java,
     project::Node,
     translate::{Step, Topic},
 };
-
-pub fn find(kind: &str) -> Option<Translator> {
-    Some(match kind {
-        "tFTPConnection" => |step| _ = reach(step),
-        "tFTPClose" => close,
-        "tFTPGet" => get,
-        "tFTPPut" => put,
-        "tFTPDelete" => delete,
-        "tFTPRename" => rename,
-        "tFTPFileList" => list,
-        "tFTPFileExist" => exist,
-        "tFTPFileProperties" => properties,
-        _ => return None,
-    })
-}
 
 /// Every component stores all of these, whether it has a connection of its own or not.
 const LOGIN: [&str; 32] = [
@@ -134,7 +119,7 @@ fn overwrite(step: &Step, owner: &Node) {
     step.ignore(&["OVERWRITE", "SFTPOVERWRITE", "FTPSOVERWRITE"]);
 }
 
-fn get(step: &Step) {
+pub fn get(step: &Step) {
     step.runs_once_for_each_row();
     overwrite(step, reach(step));
     choose(step);
@@ -142,7 +127,7 @@ fn get(step: &Step) {
     step.ignore(&["PRINT_MESSAGE"]);
 }
 
-fn put(step: &Step) {
+pub fn put(step: &Step) {
     step.runs_once_for_each_row();
     overwrite(step, reach(step));
     let (folder, rows) = (step.path("LOCALDIR").unwrap_or(".".into()), step.rows("FILES"));
@@ -162,7 +147,7 @@ fn put(step: &Step) {
     step.ignore(&["CREATE_DIR_IF_NOT_EXIST"]);
 }
 
-fn delete(step: &Step) {
+pub fn delete(step: &Step) {
     step.runs_once_for_each_row();
     reach(step);
     choose(step);
@@ -171,7 +156,7 @@ fn delete(step: &Step) {
     }
 }
 
-fn rename(step: &Step) {
+pub fn rename(step: &Step) {
     step.runs_once_for_each_row();
     step.set("if_exists", "replace");
     overwrite(step, reach(step));
@@ -182,20 +167,24 @@ fn rename(step: &Step) {
     }
 }
 
-fn list(step: &Step) {
+pub fn list(step: &Step) {
     reach(step);
     step.set("masks", masks(step, "FILES"));
     step.set("list", "both");
 }
 
-fn exist(step: &Step) {
+pub fn exist(step: &Step) {
     step.runs_once_for_each_row();
     reach(step);
     step.set("name", step.text("FILENAME"));
 }
 
-fn properties(step: &Step) {
+pub fn properties(step: &Step) {
     reach(step);
     step.set("name", step.text("FILENAME"));
     gives_facts(step, &["abs_path", "dirname", "basename"], None);
+}
+
+pub fn connection(step: &Step) {
+    reach(step);
 }

@@ -3,7 +3,7 @@
 use rowmill_sdk::secrets::is_secret_name;
 use serde_json::{Value, json};
 
-use super::{Translator, period, rejects_any_failure, spliced, without_passwords};
+use super::{period, rejects_any_failure, spliced, without_passwords};
 use crate::{
     components::text,
     document::Table,
@@ -11,16 +11,6 @@ use crate::{
     project::{Column, Row},
     translate::{Step, Topic},
 };
-
-pub fn find(kind: &str) -> Option<Translator> {
-    Some(match kind {
-        "tRESTClient" => rest_client,
-        "tREST" => rest,
-        "tHttpRequest" => request,
-        "tFileFetch" => fetch,
-        _ => return None,
-    })
-}
 
 pub fn spliced_url(step: &Step, java: &str) -> String {
     url_of(step, step.pieces_of(java))
@@ -98,7 +88,7 @@ fn answers_in(step: &Step, status: &str, body: &str) -> Vec<Column> {
     columns
 }
 
-fn rest_client(step: &Step) {
+pub fn rest_client(step: &Step) {
     let (mut url, mut path) = (step.pieces_of(step.word("URL")), step.pieces_of(step.word("PATH")));
     if !java::template(&path).is_empty() {
         if let Some(Piece::Text(end)) = url.last_mut() {
@@ -206,7 +196,7 @@ fn rest_ports(step: &Step, accepted: &str) {
     }
 }
 
-fn rest(step: &Step) {
+pub fn rest(step: &Step) {
     step.becomes("tRESTClient");
     step.set("url", spliced_url(step, step.word("URL")));
     let sends = method(step, step.word("METHOD"));
@@ -221,7 +211,7 @@ fn rest(step: &Step) {
     step.gives_all(&answers_in(step, "ERROR_CODE", "Body"));
 }
 
-fn request(step: &Step) {
+pub fn request(step: &Step) {
     step.set("url", spliced_url(step, step.word("URI")));
     let body_file = step.path("POST_PARAMS_FROM_FILE").filter(|file| !file.is_empty());
     let mut headers = named_values(step, "HEADERS", "KEY");
@@ -252,7 +242,7 @@ fn may_fail(step: &Step) {
     }
 }
 
-fn fetch(step: &Step) {
+pub fn fetch(step: &Step) {
     let protocol = step.word("PROTO");
     if !["", "http", "https"].contains(&protocol) {
         return step.block_whole(&format!("tFileFetch: the protocol {protocol}"));

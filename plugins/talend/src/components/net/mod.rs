@@ -1,26 +1,17 @@
 //! The components that reach other programs and servers.
 
-mod ftp;
-mod http;
-mod mail;
-mod s3;
-mod system;
+pub(super) mod ftp;
+pub(super) mod http;
+pub(super) mod mail;
+pub(super) mod s3;
+pub(super) mod system;
 
 pub use http::spliced_url;
 
-use super::Translator;
 use crate::{
     java::{self, Piece},
     translate::{Step, Topic},
 };
-
-pub fn find(kind: &str) -> Option<Translator> {
-    match kind {
-        "tSendMail" => Some(mail::send),
-        "tSystem" => Some(system::system),
-        _ => ftp::find(kind).or_else(|| http::find(kind)).or_else(|| s3::find(kind)),
-    }
-}
 
 /// Text whose values go in as they are, as in Talend, except for those that `is_safe` lets be escaped. It
 /// gets the text ahead of a value, and the value's Java.
@@ -74,7 +65,7 @@ fn shares_connection(step: &Step) -> bool {
     shares
 }
 
-fn close(step: &Step) {
+pub fn close(step: &Step) {
     step.set("connection", step.word("CONNECTION"));
 }
 

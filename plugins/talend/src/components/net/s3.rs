@@ -2,20 +2,8 @@
 
 use serde_json::json;
 
-use super::{Translator, always_dies, close, remote_path, shares_connection};
+use super::{always_dies, remote_path, shares_connection};
 use crate::translate::Step;
-
-pub fn find(kind: &str) -> Option<Translator> {
-    Some(match kind {
-        "tS3Connection" => reach,
-        "tS3Close" => close,
-        "tS3Get" => transfer,
-        "tS3Put" => put,
-        "tS3Delete" => object,
-        "tS3List" => list,
-        _ => return None,
-    })
-}
 
 /// What counts only with a switch that blocks, or only in Amazon's own client.
 const UNUSED: [&str; 17] = [
@@ -38,7 +26,7 @@ const UNUSED: [&str; 17] = [
     "ENABLE_ACCELERATE",
 ];
 
-fn reach(step: &Step) {
+pub fn reach(step: &Step) {
     step.ignore(&UNUSED);
     step.ignore(&["CREDENTIAL_PROVIDER", "ACCESS_KEY", "SECRET_KEY", "REGION", "REGION_ENDPOINT"]);
     if shares_connection(step) {
@@ -64,7 +52,7 @@ fn reach(step: &Step) {
     }));
 }
 
-fn object(step: &Step) {
+pub fn object(step: &Step) {
     step.runs_once_for_each_row();
     reach(step);
     step.set("bucket", step.text("BUCKET"));
@@ -72,12 +60,12 @@ fn object(step: &Step) {
     always_dies(step);
 }
 
-fn transfer(step: &Step) {
+pub fn transfer(step: &Step) {
     object(step);
     step.set("file", step.path("FILE"));
 }
 
-fn put(step: &Step) {
+pub fn put(step: &Step) {
     transfer(step);
     let uses_kms = step.switch("ENABLE_KMS", &["KMSID"]);
     if step.flag("ENABLE_SERVER_SIDE_ENCRYPTION") {
@@ -90,7 +78,7 @@ fn put(step: &Step) {
     step.ignore(&["RETENTION_PERIOD", "RETENTION_PERIOD_TYPE"]);
 }
 
-fn list(step: &Step) {
+pub fn list(step: &Step) {
     let ([bucket], false) = (step.rows("BUCKETS"), step.flag("LISTALL")) else {
         return step.block_whole("tS3List: a list of more than one bucket");
     };

@@ -1,28 +1,16 @@
 //! XML.
 
-mod map;
-mod output;
+pub(super) mod map;
+pub(super) mod output;
 mod tree;
 
 pub use output::with_field;
 pub use tree::Tree;
 
-use super::{Translator, queries, text};
+use super::{queries, text};
 use crate::translate::Step;
 
-pub fn find(kind: &str) -> Option<Translator> {
-    Some(match kind {
-        "tFileInputXML" => input,
-        "tExtractXMLField" => extract,
-        "tFileOutputXML" => output::flat,
-        "tAdvancedFileOutputXML" => output::nested,
-        "tWriteXMLField" => output::field,
-        "tXMLMap" => map::map,
-        _ => return None,
-    })
-}
-
-fn input(step: &Step) {
+pub fn input(step: &Step) {
     step.set("file", step.path("FILENAME"));
     text::encoding(step);
     mapping(step);
@@ -33,7 +21,7 @@ fn input(step: &Step) {
     step.ignore(&["TMP_FILENAME", "IGNORE_DTD", "GENERATION_MODE"]);
 }
 
-fn extract(step: &Step) {
+pub fn extract(step: &Step) {
     queries::field(step, "XMLFIELD", "errorXMLField");
     mapping(step);
     step.switch("USE_ITEMS", &["LOOP_QUERY_BASE"]).then(|| step.block_setting("USE_ITEMS"));

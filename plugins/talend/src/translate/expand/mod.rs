@@ -7,7 +7,10 @@ mod switches;
 
 use rowmill_sdk::Error;
 
-use crate::project::{Item, Job, Link, Node, Role, Workspace};
+use crate::{
+    components::Trait,
+    project::{Item, Job, Link, Node, Role, Workspace},
+};
 
 pub fn job(workspace: &Workspace, item: &Item, job: &Job) -> Job {
     let mut job = job.clone();
@@ -31,7 +34,7 @@ pub fn unreadable(error: &Error) -> Job {
 
 /// A catcher hears of events with no trigger, so all that one does is to make its error a handled one.
 fn unhook_catchers(job: &mut Job) {
-    let catchers = job.nodes.iter().filter(|node| node.kind.ends_with("Catcher"));
+    let catchers = job.nodes.iter().filter(|node| node.is(Trait::Catches));
     for catcher in catchers.map(|node| node.name.clone()).collect::<Vec<_>>() {
         let stand_in = Node::new("tJava", &format!("{catcher}_trigger"));
         job.nodes.extend(job.links.iter().any(|link| link.target == catcher).then(|| stand_in.clone()));

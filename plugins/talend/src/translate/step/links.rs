@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::Step;
 use crate::{
-    components,
+    components::Trait,
     document::Table,
     project::{Column, Link, Role},
     translate::{RowName, Topic, order, rewrite::Rewriter},
@@ -197,8 +197,8 @@ impl<'a> Step<'a> {
         let links: Vec<_> =
             self.scope.job.links_from(&self.node.name).filter(|own| own.role == Role::Iterate).collect();
         let is_blocker = self.settings.borrow()["type"] == "tBlocker";
-        let has_rows = self.input().is_some() && self.node.kind != "tFlowToIterate"
-            || components::gives_rows(&self.node.kind);
+        let has_rows =
+            self.input().is_some() && self.node.kind != "tFlowToIterate" || self.node.is(Trait::GivesRows);
         if has_rows && !is_blocker && !links.is_empty() {
             let each = self.add_after("each", reading("tFlowToIterate", &self.node.name, Value::Null));
             links.into_iter().for_each(|link| self.route(link, &each));

@@ -1,0 +1,209 @@
+//! Every Talend component that is imported: how it is translated, and what the rest of the importer
+//! must know of it.
+
+use Trait::*;
+
+use super::*;
+use crate::translate::Step;
+
+/// Reads a component's settings from its [`Step`], and sets Rowmill's there.
+pub type Translator = fn(&Step);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Trait {
+    /// It can't start a subjob, so Talend never runs one that has no input.
+    NeedsInput,
+    /// It makes rows though it has no input.
+    GivesRows,
+    /// Each row that leaves it is the row that has just come in.
+    PassesRows,
+    /// Events start it, and no trigger does.
+    Catches,
+    /// Its subjob runs ahead of all others.
+    RunsFirst,
+    /// Its subjob runs after all others, even if they fail.
+    RunsLast,
+}
+
+type Entry = (&'static str, Translator, &'static [Trait]);
+
+const TABLE: &[Entry] = &[
+    // Choosing rows and columns.
+    ("tFilterRow", choose::filter_row, &[NeedsInput, PassesRows]),
+    ("tFilterColumns", choose::filter_columns, &[NeedsInput, PassesRows]),
+    ("tSampleRow", choose::sample_row, &[NeedsInput, PassesRows]),
+    ("tUniqRow", choose::uniq_row, &[NeedsInput, PassesRows]),
+    ("tSortRow", choose::sort_row, &[NeedsInput]),
+    ("tExternalSortRow", choose::sort_row, &[NeedsInput]),
+    // Java.
+    ("tJava", code::once, &[]),
+    ("tJavaRow", code::row, &[NeedsInput]),
+    ("tJavaFlex", code::flex, &[GivesRows]),
+    ("tLibraryLoad", code::library, &[]),
+    ("tMsgBox", code::message_box, &[]),
+    // Control.
+    ("tPrejob", control::marker, &[RunsFirst]),
+    ("tPostjob", control::marker, &[RunsLast]),
+    ("tParallelize", control::parallelize, &[]),
+    ("tSleep", control::sleep, &[]),
+    ("tSetGlobalVar", control::set_global_var, &[PassesRows]),
+    ("tContextLoad", control::context_load, &[NeedsInput]),
+    ("tContextDump", control::context_dump, &[]),
+    ("tRunJob", control::run_job, &[]),
+    // Types.
+    ("tConvertType", convert::convert_type, &[NeedsInput]),
+    ("tSchemaComplianceCheck", convert::compliance, &[NeedsInput]),
+    // Cutting text.
+    ("tExtractDelimitedFields", cut::extract_delimited, &[NeedsInput]),
+    ("tExtractPositionalFields", cut::extract_positional, &[NeedsInput]),
+    ("tExtractRegexFields", cut::extract_regex, &[NeedsInput]),
+    ("tNormalize", cut::normalize, &[NeedsInput]),
+    ("tReplace", cut::replace, &[NeedsInput]),
+    // Databases. A `*` stands for the name of a vendor.
+    ("tCreateTable", database::writing::create_table, &[]),
+    ("tDBClose", database::connection::close, &[]),
+    ("tDBCommit", database::connection::close, &[]),
+    ("tDBRollback", database::connection::close, &[]),
+    ("t*Connection", database::connection::open, &[]),
+    ("t*Commit", database::connection::commit, &[]),
+    ("t*Rollback", database::connection::rollback, &[]),
+    ("t*Close", database::connection::close, &[]),
+    ("t*Input", database::reading::input, &[GivesRows]),
+    ("t*Row", database::reading::row, &[]),
+    ("t*SP", database::reading::procedure, &[]),
+    ("t*Output", database::writing::output, &[NeedsInput]),
+    ("t*SCD", database::dimension::scd, &[NeedsInput]),
+    ("t*OutputBulkExec", database::bulk::load_rows, &[NeedsInput]),
+    ("t*OutputBulk", database::bulk::write_file, &[NeedsInput]),
+    ("t*BulkExec", database::bulk::load_file, &[]),
+    // Delimited files.
+    ("tFileInputDelimited", delimited::input, &[GivesRows]),
+    ("tFileOutputDelimited", delimited::output, &[NeedsInput, PassesRows]),
+    // Excel.
+    ("tFileInputExcel", excel::input, &[GivesRows]),
+    ("tFileOutputExcel", excel::output, &[NeedsInput]),
+    // Files as wholes.
+    ("tCreateTemporaryFile", filesystem::temporary, &[]),
+    ("tFileArchive", filesystem::archive, &[]),
+    ("tFileCompare", filesystem::compare, &[GivesRows]),
+    ("tFileCopy", filesystem::copy, &[]),
+    ("tFileDelete", filesystem::delete, &[]),
+    ("tFileExist", filesystem::exist, &[]),
+    ("tFileProperties", filesystem::properties, &[GivesRows]),
+    ("tFileRowCount", filesystem::row_count, &[]),
+    ("tFileTouch", filesystem::touch, &[]),
+    ("tFileUnarchive", filesystem::unarchive, &[]),
+    ("tWaitForFile", filesystem::wait, &[]),
+    // Groups.
+    ("tAggregateRow", group::aggregate, &[NeedsInput]),
+    ("tAggregateSortedRow", group::aggregate, &[NeedsInput]),
+    ("tDenormalize", group::denormalize, &[NeedsInput]),
+    ("tDenormalizeSortedRow", group::denormalize, &[NeedsInput]),
+    ("tPivotToColumnsDelimited", group::pivot, &[NeedsInput]),
+    // Lookups.
+    ("tJoin", join::join, &[NeedsInput]),
+    ("tIntervalMatch", join::interval_match, &[NeedsInput]),
+    ("tReplaceList", join::replace_list, &[NeedsInput]),
+    // JSON.
+    ("tFileInputJSON", json::input, &[GivesRows]),
+    ("tExtractJSONFields", json::extract, &[NeedsInput]),
+    ("tFileOutputJSON", json::output, &[NeedsInput]),
+    ("tWriteJSONField", json::write_field, &[NeedsInput]),
+    // Other text files.
+    ("tFileInputFullRow", lines::full_row, &[GivesRows]),
+    ("tFileInputRaw", lines::raw, &[GivesRows]),
+    ("tFileInputProperties", lines::properties, &[GivesRows]),
+    ("tFileInputRegex", lines::regex, &[GivesRows]),
+    ("tFileInputPositional", lines::positional_input, &[GivesRows]),
+    ("tFileOutputPositional", lines::positional_output, &[NeedsInput]),
+    // Logs and catchers.
+    ("tLogRow", logs::log_row, &[NeedsInput, PassesRows]),
+    ("tWarn", logs::warn, &[PassesRows]),
+    ("tDie", logs::die, &[]),
+    ("tAssert", logs::assert, &[]),
+    ("tFlowMeter", logs::flow_meter, &[NeedsInput, PassesRows]),
+    ("tChronometerStart", logs::chronometer_start, &[]),
+    ("tChronometerStop", logs::chronometer_stop, &[]),
+    ("tLogCatcher", logs::log_catcher, &[Catches]),
+    ("tAssertCatcher", logs::assert_catcher, &[Catches]),
+    ("tStatCatcher", logs::stat_catcher, &[Catches]),
+    ("tFlowMeterCatcher", logs::stat_catcher, &[Catches]),
+    // Loops.
+    ("tFileList", loops::file_list, &[]),
+    ("tLoop", loops::counted, &[]),
+    ("tInfiniteLoop", loops::infinite, &[]),
+    ("tForeach", loops::foreach, &[]),
+    ("tFlowToIterate", loops::flow_to_iterate, &[NeedsInput]),
+    ("tIterateToFlow", loops::iterate_to_flow, &[NeedsInput, GivesRows]),
+    // tMap.
+    ("tMap", map::map, &[NeedsInput]),
+    // Files of several schemas.
+    ("tFileInputMSDelimited", multi_schema::input, &[GivesRows]),
+    // Servers and programs.
+    ("tFTPConnection", net::ftp::connection, &[]),
+    ("tFTPClose", net::close, &[]),
+    ("tFTPGet", net::ftp::get, &[]),
+    ("tFTPPut", net::ftp::put, &[]),
+    ("tFTPDelete", net::ftp::delete, &[]),
+    ("tFTPRename", net::ftp::rename, &[]),
+    ("tFTPFileList", net::ftp::list, &[]),
+    ("tFTPFileExist", net::ftp::exist, &[]),
+    ("tFTPFileProperties", net::ftp::properties, &[GivesRows]),
+    ("tRESTClient", net::http::rest_client, &[GivesRows]),
+    ("tREST", net::http::rest, &[GivesRows]),
+    ("tHttpRequest", net::http::request, &[GivesRows]),
+    ("tFileFetch", net::http::fetch, &[]),
+    ("tSendMail", net::mail::send, &[]),
+    ("tSystem", net::system::system, &[]),
+    ("tS3Connection", net::s3::reach, &[]),
+    ("tS3Close", net::close, &[]),
+    ("tS3Get", net::s3::transfer, &[]),
+    ("tS3Put", net::s3::put, &[]),
+    ("tS3Delete", net::s3::object, &[]),
+    ("tS3List", net::s3::list, &[]),
+    // Making and keeping rows.
+    ("tFixedFlowInput", rows::fixed_flow, &[GivesRows]),
+    ("tRowGenerator", rows::row_generator, &[GivesRows]),
+    ("tSplitRow", rows::split_row, &[NeedsInput]),
+    ("tReplicate", rows::replicate, &[NeedsInput, PassesRows]),
+    ("tDummyRow", rows::dummy_row, &[NeedsInput, PassesRows]),
+    ("tUnite", rows::unite, &[NeedsInput]),
+    ("tHashOutput", rows::hash_output, &[NeedsInput]),
+    ("tHashInput", rows::hash_input, &[GivesRows]),
+    ("tBufferOutput", rows::buffer_output, &[NeedsInput]),
+    ("tBufferInput", rows::buffer_input, &[GivesRows]),
+    // XML.
+    ("tFileInputXML", xml::input, &[GivesRows]),
+    ("tExtractXMLField", xml::extract, &[NeedsInput]),
+    ("tFileOutputXML", xml::output::flat, &[NeedsInput]),
+    ("tAdvancedFileOutputXML", xml::output::nested, &[NeedsInput]),
+    ("tWriteXMLField", xml::output::field, &[NeedsInput]),
+    ("tXMLMap", xml::map::map, &[NeedsInput]),
+];
+
+pub fn find(kind: &str) -> Option<Translator> {
+    entry(kind).map(|(_, translator, _)| *translator)
+}
+
+pub fn has_trait(kind: &str, wanted: Trait) -> bool {
+    entry(kind).map_or_else(|| guessed_traits(kind), |(.., traits)| traits).contains(&wanted)
+}
+
+fn entry(kind: &str) -> Option<&'static Entry> {
+    let role = database::vendor::split(kind).map(|(_, role)| role);
+    TABLE.iter().find(|(name, ..)| *name == kind || role.is_some() && name.strip_prefix("t*") == role)
+}
+
+/// What Talend's naming tells of a component that is not in the table, so that its blocker stands in the
+/// right place.
+fn guessed_traits(kind: &str) -> &'static [Trait] {
+    if kind.starts_with("tExtract") || kind.contains("Output") && !kind.starts_with("tELT") {
+        &[NeedsInput]
+    } else if kind.contains("Input") {
+        &[GivesRows]
+    } else if kind.ends_with("Catcher") {
+        &[Catches]
+    } else {
+        &[]
+    }
+}
