@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::{Scope, Topic, passwords::typed_passwords};
 use crate::{
     document::{Document, Table},
+    java,
     project::{Column, Job, Variable},
 };
 
@@ -108,7 +109,7 @@ impl Scope<'_> {
 
     /// A stored value. Talend takes one that it can't read as null, which is written `""`.
     fn value(&self, kind: &str, stored: &str) -> Value {
-        let text = unquoted(stored);
+        let text = &*decoded(stored);
         let is_number = text.trim().parse::<f64>().is_ok();
         match kind {
             "Integer" | "Long" | "Short" | "Byte" => text.parse::<i64>().map_or(json!(""), Value::from),
@@ -117,7 +118,7 @@ impl Scope<'_> {
             "Boolean" => json!(text.eq_ignore_ascii_case("true") || text == "1"),
             "Date" => json!(text.split_once(';').map_or(text, |(_, value)| value)),
             "Character" => json!(text.trim_matches('\'').chars().next()),
-            "List Of Value" => json!(unquoted(stored.split(';').next().unwrap_or(stored))),
+            "List Of Value" => json!(decoded(stored.split(';').next().unwrap_or(stored))),
             _ => json!(self.map_path(text).as_deref().unwrap_or(text)),
         }
     }
@@ -125,6 +126,30 @@ impl Scope<'_> {
 
 fn unquoted(value: &str) -> &str {
     value.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(value)
+}
+
+/// A stored value as Talend's job gets it. Escapes count only between quotes. A backslash that
+/// starts none of them stays.
+fn decoded(stored: &str) -> String {
+    let between = |quote: char| stored.strip_prefix(quote)?.strip_suffix(quote);
+    let Some(quoted) = between('"').or_else(|| between('\'')) else {
+        // A quote at one end goes too, unless it is the whole value.
+        let rest = stored.strip_prefix('"').unwrap_or(stored);
+        return if stored == "\"" { stored } else { rest.strip_suffix('"').unwrap_or(rest) }.into();
+    };
+    let (mut text, mut rest) = (String::new(), quoted);
+    while let Some(at) = rest.find('\\') {
+        let length = match rest.as_bytes()[at + 1..] {
+            [b'n' | b'b' | b'f' | b'r' | b't' | b'"' | b'\\', ..] => 2,
+            [b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(u8::is_ascii_hexdigit) => 6,
+            _ => 1,
+        };
+        let escape = &rest[at..at + length];
+        text += &rest[..at];
+        text += &if length == 1 { escape.into() } else { java::unquote(&format!("\"{escape}\"")) };
+        rest = &rest[at + length..];
+    }
+    text + rest
 }
 
 fn is_empty(variable: &Variable) -> bool {
