@@ -1,5 +1,7 @@
 //! A mistake in a job or a failure of its run, with the place that it points at.
 
+use std::collections::HashSet;
+
 use rowmill_sdk::{Error, ErrorKind, Place};
 
 use crate::source::{SourceFile, Span};
@@ -25,6 +27,15 @@ impl Problem {
 
     pub fn in_component(self, name: &str) -> Self {
         Self { component: Some(name.into()), ..self }
+    }
+
+    /// Sorts problems by their place. A mistake in something shared, such as a schema, is kept once.
+    pub fn in_file_order(mut problems: Vec<Self>) -> Vec<Self> {
+        let place = |problem: &Self| problem.at.as_ref().map(|at| (at.file.path.clone(), at.range.start));
+        problems.sort_by_cached_key(place);
+        let mut seen = HashSet::new();
+        problems.retain(|problem| seen.insert((place(problem), problem.error.message.clone())));
+        problems
     }
 
     /// The status that a run which ends with this failure exits with.

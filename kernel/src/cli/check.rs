@@ -1,20 +1,26 @@
 //! `rowmill check`.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use rowmill::{
-    problem::Checked,
+    job::JobFile,
+    plan::Probed,
+    problem::{Checked, INVALID, Problem},
     run::{self, Drive, Options},
 };
+use rowmill_sdk::{Context, Result, error};
 
 use super::{Cli, ContextArguments, LogArguments};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The jobs' TOML files
+    /// The jobs' TOML files, or folders of them
     #[arg(required = true)]
     jobs: Vec<PathBuf>,
-    /// Open files and connections to learn the columns of readers that have no schema
+    /// Also test each file, login, table and column type, and change nothing
     #[arg(long)]
     connect: bool,
     #[command(flatten)]
@@ -25,18 +31,73 @@ pub struct Arguments {
 
 impl Cli {
     pub fn check(&self, arguments: &Arguments) -> u8 {
-        let check = |path: &Path| -> Checked<_> {
-            let drive = Drive::Check { opens_data: arguments.connect };
-            let session = self.session(Options { drive, ..Options::default() });
-            run::open(&session, session.read(path)?, &arguments.context.given()?, None)?.planner().check()
-        };
-        let statuses = arguments.jobs.iter().map(|path| match check(path) {
-            Ok(_) => {
-                tracing::info!("{} has no mistakes", path.display());
-                0
+        let mut jobs = Vec::new();
+        let mut status = 0;
+        for path in &arguments.jobs {
+            match jobs_at(path) {
+                Ok(found) => jobs.extend(found),
+                Err(error) => status = self.invalid(&[error.into()]),
             }
-            Err(mistakes) => self.invalid(&mistakes),
-        });
-        statuses.max().unwrap_or(0)
+        }
+        let mut invalid = Vec::new();
+        for job in &jobs {
+            if let Err(mistakes) = self.check_job(job, arguments) {
+                status = self.invalid(&mistakes);
+                invalid.push(job.display().to_string());
+            }
+        }
+        if jobs.len() > 1 && arguments.jobs.iter().any(|path| path.is_dir()) {
+            invalid.iter().for_each(|job| tracing::info!("{job} has mistakes"));
+            tracing::info!("{} of {} jobs have no mistakes", jobs.len() - invalid.len(), jobs.len());
+        }
+        if invalid.is_empty() { status } else { INVALID }
     }
+
+    fn check_job(&self, path: &Path, arguments: &Arguments) -> Checked<()> {
+        let session = self.session(Options { drive: Drive::Check { opens_data: false }, ..Options::default() });
+        let frame = run::open(&session, session.read(path)?, &arguments.context.given()?, None)?;
+        let job = path.display();
+        if !arguments.connect {
+            frame.planner().check()?;
+            tracing::info!("{job} has no mistakes");
+            return Ok(());
+        }
+        let Probed { passed, mistakes, untested, warnings, .. } = run::probe(&frame)?;
+        warnings.iter().for_each(|warning| tracing::warn!("{job}: {warning}"));
+        untested.iter().for_each(|test| tracing::warn!("{job}: not tested: {test}"));
+        if !mistakes.is_empty() {
+            return Err(Problem::in_file_order(mistakes));
+        }
+        tracing::info!("{job} has no mistakes: {passed} tested, {} not tested", untested.len());
+        Ok(())
+    }
+}
+
+/// The file at `path`, or the jobs under that folder.
+fn jobs_at(path: &Path) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let mut jobs = Vec::new();
+    find_jobs(path, &mut jobs)?;
+    match jobs.is_empty() {
+        true => Err(error!("{} holds no job", path.display()).help("a job is a `.toml` file with `[components]`")),
+        false => Ok(jobs),
+    }
+}
+
+fn find_jobs(folder: &Path, jobs: &mut Vec<PathBuf>) -> Result<()> {
+    let entries = fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+    let mut entries = entries.context(|| format!("can't read {}", folder.display()))?;
+    entries.retain(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
+    entries.sort_by_key(fs::DirEntry::file_name);
+    for entry in entries {
+        let path = entry.path();
+        if entry.file_type()?.is_dir() {
+            find_jobs(&path, jobs)?;
+        } else if path.extension().is_some_and(|extension| extension == "toml") && JobFile::may_be_at(&path) {
+            jobs.push(path.strip_prefix(".").unwrap_or(&path).into());
+        }
+    }
+    Ok(())
 }

@@ -74,6 +74,11 @@ impl JobFile {
         Ok(reader.job)
     }
 
+    /// Whether a file is a job, and not one that jobs include. A file that can't be parsed may be either.
+    pub fn may_be_at(path: &Path) -> bool {
+        document::read(path).map_or(true, |table| table.contains_key("components"))
+    }
+
     pub fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new(""))
     }

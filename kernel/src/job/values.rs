@@ -86,6 +86,8 @@ struct Slot {
     overrides_loading: bool,
     /// Whether code has set it, and not the caller or tContextLoad.
     is_assigned: bool,
+    /// Whether the value is from the command line, a context file or the environment.
+    is_given: bool,
 }
 
 /// The context of one run of a job.
@@ -138,11 +140,15 @@ impl ContextValues {
                 at: Some(declaration.at.clone()),
             })
         });
+        let is_outermost = context.info.pid == context.info.root_pid;
         for value in from_environment.chain(given.weak.iter().cloned()) {
-            match file.context.contains_key(&value.name) {
-                true => problems.extend(context.give(&value, false).err()),
+            match file.context.get_index_of(&value.name) {
+                Some(position) => {
+                    problems.extend(context.give(&value, false).err());
+                    lock(&context.slots)[position].is_given = is_outermost;
+                }
                 // One file of settings may serve many jobs.
-                false => tracing::warn!("{}", unknown_variable(file, &value.name)),
+                None => tracing::warn!("{}", unknown_variable(file, &value.name)),
             }
         }
         problems.extend(given.strong.iter().filter_map(|value| context.give(value, true).err()));
@@ -164,7 +170,7 @@ impl ContextValues {
             let value =
                 Some(declaration.accept(given.value.clone(), &given.folder, &self.info, &self.secrets)?);
             lock(&self.slots)[position] =
-                Slot { value, folder: Some(given.folder.clone()), overrides_loading, is_assigned: false };
+                Slot { value, folder: Some(given.folder.clone()), overrides_loading, ..Slot::default() };
             Ok(())
         };
         give().map_err(|error| Problem { error, at: given.at.clone(), component: None })
@@ -180,6 +186,12 @@ impl ContextValues {
     /// Whether the variable is declared, and has been given a value.
     pub fn has_value(&self, name: &str) -> bool {
         self.get(name).is_ok()
+    }
+
+    /// Whether the user has given its value, or a parent job has listed it.
+    pub fn is_given(&self, name: &str) -> bool {
+        let is_given = |slot: &Slot| slot.is_given || slot.overrides_loading;
+        self.find(name).is_ok_and(|(position, _)| is_given(&lock(&self.slots)[position]))
     }
 
     pub fn is_assigned(&self, name: &str) -> bool {

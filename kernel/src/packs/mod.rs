@@ -24,7 +24,7 @@ use rowmill_sdk::{
     protocol::PackRef,
 };
 use rowmill_sdk_host::{
-    manage::{CATALOG, CatalogRef, EXAMINER, ExaminerRef, Lock},
+    manage::{ADVISER, AdviserRef, CATALOG, CatalogRef, EXAMINER, ExaminerRef, Lock},
     workbench::Shape,
 };
 
@@ -131,7 +131,7 @@ impl Packs {
 
     fn no_such_component(&self, written: &str, name: &str) -> Error {
         let error = error!("there is no component type named `{written}`");
-        if let Some(help) = self.what_to_install(name) {
+        if let Some(help) = self.what_to_install(name).or_else(|| self.what_to_write(name)) {
             return error.help(help);
         }
         let help = match self.chosen.is_empty() {
@@ -147,6 +147,11 @@ impl Packs {
             )),
             None => error,
         }
+    }
+
+    /// Says which component takes the place of `name`, if a pack knows it as another tool's.
+    fn what_to_write(&self, name: &str) -> Option<String> {
+        AdviserRef(self.service(ADVISER).ok()??).instead_of(name.into()).ok()?
     }
 
     /// Says which pack offers `name`, if an index knows.

@@ -1,7 +1,7 @@
 //! Finding every mistake that needs no data and no credentials, all in one go.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::BTreeMap,
     sync::{Arc, Mutex},
 };
 
@@ -67,7 +67,7 @@ impl JobPlanner {
         let context_may_change = checked.sets_context || self.is_child_job();
         let certain =
             mistakes.into_iter().filter(|mistake| !(mistake.depends_on_context && context_may_change));
-        unless_any(in_file_order(problems(certain)), checked)
+        unless_any(Problem::in_file_order(problems(certain)), checked)
     }
 
     fn may_set_context(&self, id: usize, plans: &[Arc<Blueprint>]) -> bool {
@@ -150,13 +150,4 @@ impl JobPlanner {
             _ => Err(error!("this condition gives null").at(&condition.setting)),
         }
     }
-}
-
-/// Sorts problems by their place. A mistake in something shared, such as a schema, is kept once.
-fn in_file_order(mut problems: Vec<Problem>) -> Vec<Problem> {
-    let place = |problem: &Problem| problem.at.as_ref().map(|at| (at.file.path.clone(), at.range.start));
-    problems.sort_by_cached_key(place);
-    let mut seen = HashSet::new();
-    problems.retain(|problem| seen.insert((place(problem), problem.error.message.clone())));
-    problems
 }

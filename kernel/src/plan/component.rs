@@ -69,7 +69,8 @@ impl JobPlanner {
         let inputs = self.input_schemas(id, upstream, mistakes);
         let kind = component.kind.as_ref()?;
         let mut values = Values::new(self, id, mode);
-        if let Some(last) = inputs.as_ref().and_then(|inputs| self.still_valid(id, inputs, &mut values)) {
+        let is_probing = self.probing.is_some();
+        if !is_probing && let Some(last) = inputs.as_ref().and_then(|inputs| self.still_valid(id, inputs, &mut values)) {
             return Some(last);
         }
 
@@ -84,9 +85,10 @@ impl JobPlanner {
             return None;
         };
 
-        let checking = mode == Mode::Check && (values.is_incomplete || !self.options.opens_data);
+        let checking = mode == Mode::Check && (values.is_incomplete || !(self.options.opens_data || is_probing));
         let request = PlanRequest {
             unknown_settings: found.unknown.iter().filter_map(|keys| keys.first().cloned()).collect(),
+            unknown_keys: if is_probing { found.unknown.clone() } else { Vec::new() },
             ..self.request(id, &inputs, &common, checking)
         };
         let kept_settings = if self.options.keeps_settings { settings.clone() } else { Json::Null };
@@ -100,6 +102,7 @@ impl JobPlanner {
         }
 
         let is_reusable = has_all_ports
+            && !is_probing
             && mistakes.len() == earlier_mistakes
             && !values.is_incomplete
             && !planned.single_use;

@@ -9,6 +9,7 @@ mod component;
 mod expressions;
 pub mod graph;
 mod mistakes;
+mod probe;
 mod rehearsal;
 mod request;
 mod subjob;
@@ -23,7 +24,8 @@ pub use blueprint::Blueprint;
 pub use check::CheckedJob;
 pub use expressions::Expressions;
 use graph::Graph;
-use rowmill_sdk::{Handle, JobInfo, Result, Run, protocol::Planned};
+pub use probe::{Probed, Probing};
+use rowmill_sdk::{Handle, JobInfo, Result, Run, control::ChildJob, protocol::{Emitted, Planned}};
 use rowmill_sdk_host::workbench::Rehearsal;
 
 use crate::{
@@ -82,6 +84,12 @@ pub trait Runtime: Send + Sync {
 
     /// Checks a job that this one would run.
     fn check_child(self: Arc<Self>, path: &Path) -> Result<()>;
+
+    /// Probes a job that this one would run, with the context that it would get.
+    fn probe_child(self: Arc<Self>, child: ChildJob, probing: Probing) -> Checked<()>;
+
+    /// The first rows of a source.
+    fn first_rows(self: Arc<Self>, plan: &Blueprint) -> Result<Emitted>;
 }
 
 /// What is the same for all the jobs of one command.
@@ -106,6 +114,8 @@ pub struct JobPlanner {
     pub context: Arc<ContextValues>,
     pub options: Arc<PlanOptions>,
     pub runtime: Arc<dyn Runtime>,
+    /// Present while `check --connect` tests the job.
+    pub probing: Option<Arc<Probing>>,
 }
 
 impl JobPlanner {

@@ -4,11 +4,13 @@ use std::path::PathBuf;
 
 use rowmill_sdk::{
     Handle, Result, Run, Schema,
+    control::ChildJob,
+    error,
     language::{Compiled, CompilerRef, NamesRef, ProgramSource},
-    protocol::{PlanInput, PlanRequest, Planner, PlannerRef},
+    protocol::{Finding, PlanInput, PlanRequest, Planner, PlannerRef},
 };
 
-use super::{JobPlanner, graph::Link};
+use super::{JobPlanner, Probing, graph::Link};
 use crate::job::Common;
 
 impl JobPlanner {
@@ -32,6 +34,8 @@ impl JobPlanner {
             die_on_error: common.die_on_error.unwrap_or(common.max_rejects.is_none()),
             planner: PlannerRef::new(ComponentPlanner { planner: self.clone(), id }),
             settled: Vec::new(),
+            probing: self.probing.is_some(),
+            unknown_keys: Vec::new(),
         }
     }
 }
@@ -40,6 +44,12 @@ impl JobPlanner {
 struct ComponentPlanner {
     planner: JobPlanner,
     id: usize,
+}
+
+impl ComponentPlanner {
+    fn probing(&self) -> Result<&Probing> {
+        self.planner.probing.as_deref().ok_or_else(|| error!("only `check --connect` has probes"))
+    }
 }
 
 impl Planner for ComponentPlanner {
@@ -67,5 +77,21 @@ impl Planner for ComponentPlanner {
     fn hide(&self, secret: String) -> Result<()> {
         self.planner.options.secrets.hide(&secret);
         Ok(())
+    }
+
+    fn probed(&self, finding: Finding) -> Result<bool> {
+        Ok(self.planner.note_finding(self.probing()?, self.id, finding))
+    }
+
+    fn probe_makes(&self, resources: Vec<String>) -> Result<()> {
+        self.probing().map(|probing| probing.note_made(resources))
+    }
+
+    fn probe_rows(&self) -> Result<()> {
+        self.probing().map(Probing::want_rows)
+    }
+
+    fn probe_job(&self, child: ChildJob, unknown: Vec<String>) -> Result<()> {
+        self.probing().map(|probing| probing.want_child(child, unknown))
     }
 }

@@ -44,7 +44,7 @@ impl<'a> Values<'a> {
         let needs_run = || {
             !effects.writes.is_empty()
                 || effects.reads.iter().any(|name| name != "clock" && !name.starts_with("context."))
-                || context.iter().any(|name| !planner.context.has_value(name))
+                || context.iter().any(|name| planner.is_unsettled(name) || !planner.context.has_value(name))
         };
         if self.mode == Mode::Check && needs_run() {
             return Ok(None);

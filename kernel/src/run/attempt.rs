@@ -6,11 +6,12 @@ use std::{
     sync::{Arc, Mutex, OnceLock},
 };
 
-use rowmill_sdk::{Handle, Result, Run};
+use rowmill_sdk::{Handle, Result, Run, control::ChildJob, protocol::Emitted};
 
 use super::{
     Frame, child,
     host::ComponentHost,
+    probe,
     resources::Resources,
     retry::{Allowance, Tentative},
     state::Changes,
@@ -18,8 +19,8 @@ use super::{
 };
 use crate::{
     flow::{Environment, Stop},
-    plan::{JobPlanner, Runtime},
-    problem::Problem,
+    plan::{Blueprint, JobPlanner, Probing, Runtime},
+    problem::{Checked, Problem},
     threads::lock,
 };
 
@@ -72,6 +73,7 @@ impl Attempt {
             context: run.context.clone(),
             options: run.session.plan_options.clone(),
             runtime: self.clone(),
+            probing: None,
         }
     }
 
@@ -162,5 +164,13 @@ impl Runtime for Attempt {
 
     fn check_child(self: Arc<Self>, path: &Path) -> Result<()> {
         child::check(&self, path)
+    }
+
+    fn probe_child(self: Arc<Self>, child: ChildJob, probing: Probing) -> Checked<()> {
+        child::open(&self, child).map(|frame| probe::probe_checked(&frame, probing))
+    }
+
+    fn first_rows(self: Arc<Self>, plan: &Blueprint) -> Result<Emitted> {
+        probe::first_rows(self, plan)
     }
 }

@@ -54,7 +54,7 @@ pub fn run(parent: &Arc<Attempt>, child: ChildJob) -> Result<ChildOutcome> {
     Ok(ChildOutcome { exit_code: exit_code.into(), error: Some(error) })
 }
 
-fn open(parent: &Arc<Attempt>, child: ChildJob) -> Checked<Frame> {
+pub fn open(parent: &Arc<Attempt>, child: ChildJob) -> Checked<Frame> {
     let job = read(parent, &child.path)?;
     let folder = parent.frame.job.file.folder();
     let passed = if child.pass_context { parent.frame.run.context.values() } else { Vec::new() };

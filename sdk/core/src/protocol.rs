@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Batch, Blob, Descriptor, Effects, Error, Handle, JobInfo, Lineage, Position, Reach, Run, Schema, Type,
+    control::ChildJob,
     interface,
     language::{Compiled, CompilerRef, Function, LanguageRef, NamesRef, ProgramSource},
     spread::Spread,
@@ -53,6 +54,12 @@ pub struct PlanRequest {
     /// In a task, the ports as they were planned for the whole subjob.
     #[serde(default)]
     pub settled: Vec<PlannedPort>,
+    /// Whether this is `check --connect`, so that the planner takes the calls of a probe.
+    #[serde(default)]
+    pub probing: bool,
+    /// While probing, all the keys that lead to each stand-in.
+    #[serde(default)]
+    pub unknown_keys: Vec<Vec<String>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -71,7 +78,23 @@ interface! {
         fn service(name: String) -> Option<Handle>;
         fn run() -> Run;
         fn hide(secret: String) -> ();
+        /// Gives whether the test has passed on the data that a run will find.
+        fn probed(finding: Finding) -> bool;
+        fn probe_makes(resources: Vec<String>) -> ();
+        fn probe_rows() -> ();
+        fn probe_job(child: ChildJob, unknown: Vec<String>) -> ();
     }
+}
+
+/// What came of one test of a probe.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Finding {
+    pub what: String,
+    pub needs: Vec<String>,
+    /// The setting whose stand-in kept the test from being made.
+    pub unknown_setting: Option<String>,
+    pub failure: Option<Error>,
 }
 
 /// What planning found. The ports are given even after a mistake, so that `check` can go on.

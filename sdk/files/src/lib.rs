@@ -5,10 +5,12 @@ mod encoding;
 mod input;
 mod output;
 mod picker;
+mod probe;
 mod widths;
 
 pub use encoding::{Decoder, Encoding};
 pub use input::*;
 pub use output::*;
 pub use picker::Picker;
+pub use probe::{files_resource, probe_input, probe_output, probe_output_folder, probe_rows};
 pub use widths::{Ruler, Units, WidthOptions, Widths};

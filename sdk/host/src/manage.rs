@@ -98,6 +98,17 @@ interface! {
 pub const CATALOG: &str = "catalog";
 
 interface! {
+    /// Knows the names that another tool has for components. It is offered as the service [`ADVISER`].
+    pub trait Adviser => AdviserRef {
+        /// What to write in place of a component type that no pack offers.
+        fn instead_of(component: String) -> Option<String>;
+    }
+}
+
+/// The name of the [`Adviser`] service.
+pub const ADVISER: &str = "adviser";
+
+interface! {
     /// Stands between the kernel and a pack under `pack test`. It is offered as the service [`EXAMINER`].
     pub trait Examiner => ExaminerRef {
         /// `pack`, as the kernel is to see it during the trial with this name.

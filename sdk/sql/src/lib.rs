@@ -170,6 +170,8 @@ pub struct Address {
     pub knows_instants: bool,
     /// Whether a database that is a file must be there already.
     pub must_exist: bool,
+    /// Whether the caller only describes statements, so that a database that is a file need not be locked.
+    pub describes_only: bool,
 }
 
 impl Address {

@@ -19,6 +19,7 @@ const ENTRIES: &[(&str, &str)] = &[
     ("pack", "PackRef"),
     ("host", "HostRef"),
     ("failure of a call", "Error"),
+    ("service adviser", "AdviserRef"),
     ("service catalog", "CatalogRef"),
     ("service examiner", "ExaminerRef"),
     ("service files/*", "SchemeRef"),

@@ -1,8 +1,12 @@
 //! What a component sees and declares while it is planned.
 
-use std::{cell::RefCell, path::Path, sync::Arc};
+use std::{
+    cell::{Cell, RefCell},
+    path::Path,
+    sync::Arc,
+};
 
-use super::{Effects, Lineage, Port, Reach, Work, lift, reject};
+use super::{Effects, Lineage, Port, Probe, Reach, Work, lift, reject};
 use crate::{
     Error, Handle, JobInfo, Lookup, Result, Run, Schema, Type,
     language::{CompilerRef, NamesRef, Program, ProgramSource},
@@ -13,10 +17,12 @@ use crate::{
 /// What a component learns and declares in [`Component::plan`](super::Component::plan): its inputs, its
 /// ports, its expressions and its effects.
 pub struct Plan {
-    request: PlanRequest,
+    pub(super) request: PlanRequest,
     pub(crate) planned: RefCell<Planned>,
     wiring: RefCell<Wiring>,
     no_input: Schema,
+    /// Whether a probe has found that its data is not there, or not yet as a run will find it.
+    pub(super) lacks_data: Cell<bool>,
 }
 
 /// What an [`Out`](super::Out) needs to know of the plan.
@@ -36,7 +42,7 @@ impl Plan {
             die_on_error: request.die_on_error,
             ..Wiring::default()
         };
-        Self { request, planned: RefCell::default(), wiring: wiring.into(), no_input: Schema::default() }
+        Self { request, planned: RefCell::default(), wiring: wiring.into(), no_input: Schema::default(), lacks_data: Cell::new(false) }
     }
 
     #[doc(hidden)]
@@ -132,7 +138,17 @@ impl Plan {
     /// this plan serves for one run of the subjob only.
     pub fn may_read_data(&self) -> bool {
         self.planned.borrow_mut().single_use = true;
-        !self.request.checking
+        !self.request.checking && !self.lacks_data.get()
+    }
+
+    /// During `check --connect`, what tests the component's files, logins and tables.
+    pub fn probe(&self) -> Option<Probe<'_>> {
+        self.request.probing.then_some(Probe { plan: self })
+    }
+
+    /// Tells `check --connect` that the component has nothing to test, and makes no file or table.
+    pub fn nothing_to_probe(&self) {
+        self.probe().inspect(|probe| probe.makes([]));
     }
 
     /// In a [task](crate::spread), the columns that a port has in the whole subjob. A source that takes its

@@ -50,6 +50,7 @@ use rowmill_sdk::{
 pub use scratch::Scratch;
 use staged::Staged;
 use stream::Stream;
+pub(super) use target::nearest_folder;
 use transaction::Context;
 pub use transaction::undo_rows_on_abort;
 pub use unfinished::note_input_taken;
@@ -81,7 +82,18 @@ impl Destination {
         if plan.is_known("file") && !destination.is_stream() {
             plan.claim_file(file);
         }
+        destination.probe(plan);
         destination
+    }
+
+    /// For `check --connect`, tests that the file can be written. [`Destination::plan`] calls this.
+    pub fn probe(&self, plan: &Plan) {
+        match (plan.probe(), self.check_local()) {
+            (None, _) => {}
+            (Some(probe), _) if self.is_stream() => probe.makes([]),
+            (Some(probe), Ok(())) => crate::probe_output(&probe, "file", &self.path),
+            (Some(probe), Err(error)) => _ = probe.test("its `file`", &["file"], &[], |_| Err(error.at(["file"]))),
+        }
     }
 
     /// For a file that several components of a subjob share, of which only one then opens it.

@@ -47,7 +47,7 @@ pub(super) fn resolve(path: &Path) -> Result<PathBuf> {
 }
 
 /// The innermost of the folders above `path` that exists.
-pub(super) fn nearest_folder(path: &Path) -> Result<&Path> {
+pub(crate) fn nearest_folder(path: &Path) -> Result<&Path> {
     match path.ancestors().skip(1).find(|above| above.exists()) {
         Some(folder) if folder.is_dir() => Ok(folder),
         Some(file) => bail!("{} is not a folder", file.display()),
