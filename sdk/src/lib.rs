@@ -54,9 +54,9 @@ pub use rowmill_sdk_core::{
     BadRow, Batch, Blob, Code, Column, ColumnBuilder, Component, ComponentName, Context, Date, DateTime,
     Decimal, Descriptor, Effects, Error, ErrorDetails, ErrorKind, ExchangeRef, Expression, Field, FilePath,
     Handle, Inputs, Instant, JobInfo, Lifetime, Lineage, Lookup, Occurs, Ordered, Origin, Out, Part, Period,
-    Place, Plan, Port, Position, Probe, Reach, Rest, Result, Rounding, RowTemplate, Run, Schema, Secret, Sink,
-    Source, Splits, Template, Transaction, TransactionRef, Transform, Turn, Type, Value, Variable, Work,
-    bail, control, error, function, guard, interface, memory, pack, secrets, settings, spread,
+    Place, Plan, Port, Position, Probe, Reach, Rest, Result, Rounding, RowTemplate, Run, Schema, Secret,
+    Sink, Source, Splits, Template, Transaction, TransactionRef, Transform, Turn, Type, Value, Variable,
+    Work, bail, control, error, function, guard, interface, memory, pack, secrets, settings, spread,
 };
 #[doc(no_inline)]
 pub use rowmill_sdk_core::{

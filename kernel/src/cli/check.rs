@@ -54,7 +54,8 @@ impl Cli {
     }
 
     fn check_job(&self, path: &Path, arguments: &Arguments) -> Checked<()> {
-        let session = self.session(Options { drive: Drive::Check { opens_data: false }, ..Options::default() });
+        let session =
+            self.session(Options { drive: Drive::Check { opens_data: false }, ..Options::default() });
         let frame = run::open(&session, session.read(path)?, &arguments.context.given()?, None)?;
         let job = path.display();
         if !arguments.connect {
@@ -81,7 +82,9 @@ fn jobs_at(path: &Path) -> Result<Vec<PathBuf>> {
     let mut jobs = Vec::new();
     find_jobs(path, &mut jobs)?;
     match jobs.is_empty() {
-        true => Err(error!("{} holds no job", path.display()).help("a job is a `.toml` file with `[components]`")),
+        true => {
+            Err(error!("{} holds no job", path.display()).help("a job is a `.toml` file with `[components]`"))
+        }
         false => Ok(jobs),
     }
 }

@@ -70,7 +70,9 @@ impl JobPlanner {
         let kind = component.kind.as_ref()?;
         let mut values = Values::new(self, id, mode);
         let is_probing = self.probing.is_some();
-        if !is_probing && let Some(last) = inputs.as_ref().and_then(|inputs| self.still_valid(id, inputs, &mut values)) {
+        if !is_probing
+            && let Some(last) = inputs.as_ref().and_then(|inputs| self.still_valid(id, inputs, &mut values))
+        {
             return Some(last);
         }
 
@@ -85,7 +87,8 @@ impl JobPlanner {
             return None;
         };
 
-        let checking = mode == Mode::Check && (values.is_incomplete || !(self.options.opens_data || is_probing));
+        let checking =
+            mode == Mode::Check && (values.is_incomplete || !(self.options.opens_data || is_probing));
         let request = PlanRequest {
             unknown_settings: found.unknown.iter().filter_map(|keys| keys.first().cloned()).collect(),
             unknown_keys: if is_probing { found.unknown.clone() } else { Vec::new() },

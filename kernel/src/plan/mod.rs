@@ -25,7 +25,11 @@ pub use check::CheckedJob;
 pub use expressions::Expressions;
 use graph::Graph;
 pub use probe::{Probed, Probing};
-use rowmill_sdk::{Handle, JobInfo, Result, Run, control::ChildJob, protocol::{Emitted, Planned}};
+use rowmill_sdk::{
+    Handle, JobInfo, Result, Run,
+    control::ChildJob,
+    protocol::{Emitted, Planned},
+};
 use rowmill_sdk_host::workbench::Rehearsal;
 
 use crate::{

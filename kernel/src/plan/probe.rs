@@ -116,7 +116,12 @@ impl JobPlanner {
         }
     }
 
-    fn probe_component(&self, id: usize, is_conditional: bool, upstream: &Upstream) -> Option<Arc<Blueprint>> {
+    fn probe_component(
+        &self,
+        id: usize,
+        is_conditional: bool,
+        upstream: &Upstream,
+    ) -> Option<Arc<Blueprint>> {
         let probing = self.probing.as_ref()?;
         let is_conditional = is_conditional || probing.is_conditional;
         *lock(&probing.current) = Current { is_conditional, ..Current::default() };
@@ -128,7 +133,8 @@ impl JobPlanner {
 
         let reach = plan.as_ref().and_then(|plan| plan.planned.reach).unwrap_or(descriptor.reach);
         if !current.has_probe && reach != Reach::Nothing {
-            let reason = if plan.is_some() { "it has no test" } else { "the columns of its input are not known" };
+            let reason =
+                if plan.is_some() { "it has no test" } else { "the columns of its input are not known" };
             lock(&probing.probed).untested.push(format!("{name}: {reason}"));
             current.makes.extend((reach == Reach::Writes).then(|| "*".into()));
         }
@@ -156,7 +162,7 @@ impl JobPlanner {
         let mut probed = lock(&probing.probed);
         match outcome {
             Err(failure) => probed.mistakes.push(self.job.component(plan.id).mistake(failure)),
-            Ok(rows) if let Some(cause) = rows.first_bad.first() => {
+            Ok(ref rows) if let Some(cause) = rows.first_bad.first() => {
                 let name = self.name_in_run(plan.id);
                 probed.warnings.push(format!("{name}: {} of its first rows are bad: {cause}", rows.bad_rows));
             }
@@ -175,7 +181,8 @@ impl JobPlanner {
         let name = self.name_in_run(id);
         let mut unsettled: Vec<_> = unknown.into_iter().map(|variable| (variable, name.clone())).collect();
         let is_listed = |variable: &String| child.context.iter().any(|(listed, _)| listed == variable);
-        let passed = self.job.file.context.keys().filter(|variable| child.pass_context && !is_listed(variable));
+        let passed =
+            self.job.file.context.keys().filter(|variable| child.pass_context && !is_listed(variable));
         for variable in passed {
             let setter = probing.setter_of(variable, self.context.is_given(variable));
             unsettled.extend(setter.map(|setter| (variable.clone(), setter)));
@@ -206,7 +213,9 @@ impl JobPlanner {
                 return is_trusted;
             }
             (_, Some(_), Some(maker)) if is_remade => format!("{maker} makes it first"),
-            (_, Some(failure), Some(maker)) => format!("{failure}, but {maker} runs first and may see to that"),
+            (_, Some(failure), Some(maker)) => {
+                format!("{failure}, but {maker} runs first and may see to that")
+            }
             (_, Some(failure), _) if failure.kind == ErrorKind::NeedsData => failure.to_string(),
             (_, Some(failure), _) if current.is_conditional && !needs.is_empty() => {
                 format!("{failure}, but it runs only under a condition")

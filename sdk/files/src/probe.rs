@@ -23,7 +23,11 @@ pub fn probe_input(probe: &Probe, setting: &str, file: &FilePath, missing: Missi
         if file.is_standard_stream() || is_pipe {
             return Err(error!("a stream can be read only once").of_kind(ErrorKind::NeedsData));
         }
-        match InputFiles::find(file, missing, run).map_err(|error| error.at([setting]))?.unpacking(false).next() {
+        match InputFiles::find(file, missing, run)
+            .map_err(|error| error.at([setting]))?
+            .unpacking(false)
+            .next()
+        {
             Some(opened) => opened.map(drop).map_err(|error| error.at([setting])),
             None => {
                 let absent = error!("there is no {}, which `missing = \"skip\"` lets pass", file.display());
@@ -46,7 +50,9 @@ pub fn files_resource(file: &FilePath) -> String {
 /// For a component that writes the file which `setting` names: tests that it may, and declares the file.
 pub fn probe_output(probe: &Probe, setting: &str, file: &Path) {
     probe.test(&format!("its `{setting}`"), &[setting], &[], |_| {
-        may_write(file).context(|| format!("can't write {}", file.display())).map_err(|error| error.at([setting]))
+        may_write(file)
+            .context(|| format!("can't write {}", file.display()))
+            .map_err(|error| error.at([setting]))
     });
     probe.makes([probe.file_in(setting, file)]);
 }

@@ -42,7 +42,13 @@ impl Plan {
             die_on_error: request.die_on_error,
             ..Wiring::default()
         };
-        Self { request, planned: RefCell::default(), wiring: wiring.into(), no_input: Schema::default(), lacks_data: Cell::new(false) }
+        Self {
+            request,
+            planned: RefCell::default(),
+            wiring: wiring.into(),
+            no_input: Schema::default(),
+            lacks_data: Cell::new(false),
+        }
     }
 
     #[doc(hidden)]

@@ -92,7 +92,9 @@ impl Destination {
             (None, _) => {}
             (Some(probe), _) if self.is_stream() => probe.makes([]),
             (Some(probe), Ok(())) => crate::probe_output(&probe, "file", &self.path),
-            (Some(probe), Err(error)) => _ = probe.test("its `file`", &["file"], &[], |_| Err(error.at(["file"]))),
+            (Some(probe), Err(error)) => {
+                _ = probe.test("its `file`", &["file"], &[], |_| Err(error.at(["file"])))
+            }
         }
     }
 
