@@ -12,7 +12,9 @@ use std::{
 
 use indexmap::IndexMap;
 use rowmill_sdk::{
-    Effects, Error, Result, Run, Value, Variable, error,
+    Effects, Error, Result, Run, Type, Value, Variable,
+    control::ContextEntry,
+    error,
     protocol::{Json, PlanInput, PlanRequest, PlannedPort},
     spread::Role,
 };
@@ -121,7 +123,14 @@ impl DelegatedSubjob {
     /// Whether a snapshot can hold all that a step reads.
     fn can_travel(&self, effects: &Effects) -> bool {
         let is_variable = |name: &str| ["context.", "global."].iter().any(|start| name.starts_with(start));
+        let is_read_object = |entry: &ContextEntry| {
+            // A snapshot would declare a variable of the type `object` as a string.
+            entry.kind == Type::String
+                && !matches!(entry.value, Value::String(_) | Value::Null)
+                && effects.may_read(&Variable::Context(entry.name.clone()).effect())
+        };
         effects.reads.iter().all(|name| name == Effects::CLOCK || is_variable(name))
+            && !self.attempt.frame.run.context.entries().iter().any(is_read_object)
             && !self.globals_read(effects).any(|(_, value)| matches!(value, Value::Handle(_)))
     }
 

@@ -29,6 +29,8 @@ pub enum Flavour {
     Plain,
     Path,
     Secret,
+    /// Any value, or an object of a pack's, which is kept as it is given.
+    Object,
 }
 
 impl Declaration {
@@ -84,6 +86,7 @@ impl Declaration {
         (declaration.field.kind, declaration.flavour) = match text("type")?.as_deref() {
             None => return Ok(declaration),
             Some("path") => (Type::String, Flavour::Path),
+            Some("object") => (Type::String, Flavour::Object),
             Some("secret") => (Type::String, Flavour::Secret),
             Some(kind) => {
                 let kind = kind.parse().map_err(|error| table["type"].problem(error))?;
@@ -108,6 +111,9 @@ impl Declaration {
         match self.flavour {
             Flavour::Secret => secrets.hide(&text),
             _ => secrets.hide_passwords(&text),
+        }
+        if self.flavour == Flavour::Object {
+            return Ok(value);
         }
         let named = |error: Error| error.context(format_args!("the context variable `{}`", self.field.name));
         // A date that is spelled year first can't be misread, so it is taken whatever the pattern.

@@ -17,7 +17,10 @@ use rowmill_sdk::{
     },
 };
 
-use crate::{job::JobFile, threads::lock};
+use crate::{
+    job::{JobFile, context::Flavour},
+    threads::lock,
+};
 
 pub struct Expressions {
     pub file: Arc<JobFile>,
@@ -153,7 +156,8 @@ impl Names for Expressions {
         if owner == "context" {
             let declared = self.file.context.iter();
             let variables = declared.map(|(name, declared)| {
-                named(name, Variable::Context(name.clone()), Some(declared.field.kind))
+                let kind = (declared.flavour != Flavour::Object).then_some(declared.field.kind);
+                named(name, Variable::Context(name.clone()), kind)
             });
             return Ok(Some(Owned { variables: variables.collect(), open: false }));
         }

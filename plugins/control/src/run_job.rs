@@ -54,6 +54,10 @@ pub struct RunJob {
     /// Context values for the child, which win over all others.
     #[default]
     context: IndexMap<String, Value>,
+    /// More of them, each with an expression that may give an object, such as a `Map` or `globalMap`. The
+    /// child declares the variable with the type `object`, and shares the object with this job.
+    #[default]
+    context_objects: IndexMap<String, Expression>,
     /// The named context to run the child with.
     context_name: Option<String>,
     /// Gives the child each of this job's context values that it declares too.
@@ -86,13 +90,25 @@ impl Component for RunJob {
         if plan.is_known("job") {
             plan.check_job(&self.job).map_err(|error| error.at(["job"]))?;
         }
+        let compile = |(name, expression): (&String, &Expression)| {
+            let (compiler, names) = plan.compiler()?;
+            let compiled = compiler.compile_scalar(expression.clone(), names)?;
+            plan.effects(|effects| effects.merge(&compiled.effects));
+            Ok((name.clone(), compiled.scalar))
+        };
+        let objects: Vec<_> =
+            self.context_objects.iter().filter_map(|entry| plan.report(compile(entry))).collect();
         Ok(Work::source(move |run| {
+            let mut context: Vec<_> = self.context.clone().into_iter().collect();
+            for (name, scalar) in &objects {
+                context.push((name.clone(), scalar.value(run.clone())?));
+            }
             let buffer = Handle::new(Store::default());
             let outcome = run.run_job(ChildJob {
                 path: self.job.path.clone(),
                 context_name: self.context_name.clone(),
                 pass_context: self.pass_context,
-                context: self.context.clone().into_iter().collect(),
+                context,
                 globals: vec![(store::BUFFER.into(), buffer.clone().into())],
             })?;
             let wanted = self.conclude(outcome, run)? && self.schema.is_some();

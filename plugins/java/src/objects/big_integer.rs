@@ -64,7 +64,7 @@ plain_functions!(
     }
 
     #[java("new BigInteger")]
-    fn parse(text: &str) -> Result<BigInteger> {
+    pub fn parse(text: &str) -> Result<BigInteger> {
         parse_in(text, 10)
     }
 

@@ -84,6 +84,15 @@ impl Collection {
         }
     }
 
+    /// The order of its items, if it is a set.
+    pub fn set_order(&self) -> Option<Order> {
+        match &*self.items.read() {
+            Items::List(_) => None,
+            Items::Set(set) => Some(set.order()),
+            Items::View(view) => view.is_set().then_some(Order::Inserted),
+        }
+    }
+
     /// The index of the item that was pushed last.
     fn top(&self) -> Result<i32> {
         match (size(self), self.is_stack) {

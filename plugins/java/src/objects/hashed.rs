@@ -102,6 +102,10 @@ impl Hashed {
         Self { order, ..Self::default() }
     }
 
+    pub fn order(&self) -> Order {
+        self.order
+    }
+
     pub fn len(&self) -> usize {
         self.entries.len()
     }

@@ -2,7 +2,7 @@
 
 use std::{
     cmp::Ordering,
-    sync::{Arc, Weak},
+    sync::{Arc, LazyLock, Mutex, PoisonError, Weak},
 };
 
 use rowmill_sdk::Result;
@@ -43,7 +43,48 @@ pub struct Instance {
     this: Weak<Self>,
 }
 
+/// An object of each class that has been taken apart, and each such constant of an enum.
+static MODELS: Mutex<Vec<Arc<Instance>>> = Mutex::new(Vec::new());
+
+/// Tells the parts that this process has made from those of another, which has other models.
+static PROCESS: LazyLock<i64> = LazyLock::new(|| fastrand::i64(..));
+
 impl Instance {
+    /// Plain values from which [`Instance::put_together`] makes a copy. A constant of an enum stays itself.
+    pub fn take_apart(&self) -> Vec<Val> {
+        let is_constant = self.ty.is_a("Enum");
+        let methods =
+            |object: &Self| object.overrides.each_ref().map(|method| method.as_ref().map(Arc::as_ptr));
+        let is_model = |model: &Arc<Self>| match is_constant {
+            true => std::ptr::eq(&**model, self),
+            false => model.ty == self.ty && methods(model) == methods(self),
+        };
+        let mut models = MODELS.lock().unwrap_or_else(PoisonError::into_inner);
+        let position = models.iter().position(is_model).unwrap_or_else(|| {
+            let constant = self.this.upgrade().filter(|_| is_constant);
+            models.push(constant.unwrap_or_else(|| self.with_fields(Vec::new())));
+            models.len() - 1
+        });
+        let fields = if is_constant { Vec::new() } else { self.fields.read().clone() };
+        [vec![Val::Long(*PROCESS), Val::Long(position as i64)], fields].concat()
+    }
+
+    pub fn put_together(mut parts: Vec<Val>) -> Option<Arc<Self>> {
+        let [process, position] = parts.first_chunk()?.each_ref().map(Val::as_long);
+        let models = MODELS.lock().unwrap_or_else(PoisonError::into_inner);
+        let model = models.get(usize::try_from(position?).ok()?).filter(|_| process == Some(*PROCESS))?;
+        Some(if model.ty.is_a("Enum") { model.clone() } else { model.with_fields(parts.split_off(2)) })
+    }
+
+    fn with_fields(&self, fields: Vec<Val>) -> Arc<Self> {
+        Arc::new_cyclic(|this| Self {
+            ty: self.ty,
+            fields: Contents::new(fields),
+            overrides: self.overrides.clone(),
+            this: this.clone(),
+        })
+    }
+
     fn of(value: &Val) -> Result<&Self> {
         let Some(instance) = value.object().or_else(|| value.object::<Throwable>()?.own.as_ref()) else {
             throw!(ClassCastException, "{} is not of the class that its variable has", value.shown())

@@ -4,6 +4,7 @@ use std::{io::Write, time::Duration};
 
 use rowmill_sdk::{Result, error, tracing};
 
+use super::{Collection, hashed::Order};
 use crate::{
     exception::throw,
     functions::format::{Format, format},
@@ -20,8 +21,7 @@ fn global(key: &str) -> Key {
 }
 
 /// The entries of `globalMap`.
-pub fn globals() -> Result<Vec<(Val, Val)>> {
-    let env = Env::current();
+pub fn globals(env: &Env) -> Result<Vec<(Val, Val)>> {
     env.flush()?;
     env.run()?
         .global_keys()?
@@ -105,9 +105,37 @@ plain_functions!(
     /// A context value as text, or null if there is none of that name.
     #[java("static context.getProperty", "static context.get")]
     fn get_property(name: &str, context: ReadContext) -> Result<Option<String>> {
-        let value = context.get(&Key(Space::Context, name.into()))?;
-        Ok((!value.is_null()).then(|| rowmill_sdk::Value::from(value).to_string()))
+        let value = match context.get(&Key(Space::Context, name.into())) {
+            Err(_) if !has_property(name, context)? => Val::Null,
+            found => found?,
+        };
+        match value {
+            Val::Null => Ok(None),
+            Val::Object(_) => spelled(&value, &context).map(Some),
+            _ => Ok(Some(rowmill_sdk::Value::from(value).to_string())),
+        }
     }
+
+    #[java("static context.getProperty")]
+    fn get_property_or(name: &str, default: Option<&str>, context: ReadContext) -> Result<Option<String>> {
+        Ok(get_property(name, context)?.or(default.map(String::from)))
+    }
+
+    #[java("static context.containsKey")]
+    fn has_property(name: &str, context: ReadContext) -> Result<bool> {
+        Ok(context.run()?.context()?.iter().any(|entry| entry.name == name))
+    }
+
+    /// The names of the context's variables.
+    #[java("static context.keySet -> Set<String>", "static context.stringPropertyNames -> Set<String>")]
+    fn property_names(context: ReadContext) -> Result<Collection> {
+        let names: Vec<Val> = context.run()?.context()?.into_iter().map(|entry| entry.name.into()).collect();
+        Collection::set(Order::Hashed, &names).map(Collection::frozen)
+    }
+
+    /// It does nothing, since `getProperty` always sees the latest values.
+    #[java("static context.synchronizeContext")]
+    fn synchronize_context(_context: ReadContext) {}
 
     #[java("static context.setProperty", "static context.put")]
     fn set_property(name: &str, value: &Val, context: WriteContext) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::{cmp::Ordering, sync::Arc};
 
-use rowmill_sdk::Result;
+use rowmill_sdk::{Result, Run};
 
 use super::{
     Contents,
@@ -22,9 +22,25 @@ use crate::{
     value::{Class, Val},
 };
 
-/// Its entries, and whether it stands for `globalMap` and has none of its own. A clone shares them.
+/// Its entries, or else the job whose `globalMap` it stands for. A clone shares them.
 #[derive(Clone)]
-pub struct Map(Arc<Contents<Hashed>>, bool);
+pub struct Map(Arc<Contents<Hashed>>, Option<Arc<Owner>>);
+
+/// The job that a `globalMap` belongs to, which may hand it to a child job.
+struct Owner {
+    pid: String,
+    run: Run,
+}
+
+impl Owner {
+    fn reach<T>(&self, work: impl FnOnce(&Env) -> Result<T>) -> Result<T> {
+        let env = Env::current();
+        if env.job()?.pid == self.pid {
+            return work(&env);
+        }
+        env.of_run(self.run.clone()).enter(|env| work(env).and_then(|value| env.flush().map(|()| value)))
+    }
+}
 
 pub struct Entry([Val; 2]);
 
@@ -92,17 +108,24 @@ impl View {
 
 impl Map {
     pub fn new(order: Order) -> Self {
-        Self(Contents::new(Hashed::new(order)).into(), false)
+        Self(Contents::new(Hashed::new(order)).into(), None)
     }
 
     fn copy(order: Order, other: &Self) -> Result<Self> {
         let mut entries = Hashed::new(order);
         other.pairs().try_for_each(|(key, value)| entries.insert(Key::new(&key), value).map(drop))?;
-        Ok(Self(Contents::new(entries).into(), false))
+        Ok(Self(Contents::new(entries).into(), None))
     }
 
-    fn pairs(&self) -> impl Iterator<Item = (Val, Val)> + use<> {
-        if self.1 { job::globals().unwrap_or_default() } else { self.0.read().pairs() }.into_iter()
+    pub fn order(&self) -> Order {
+        self.0.read().order()
+    }
+
+    pub fn pairs(&self) -> impl Iterator<Item = (Val, Val)> + use<> {
+        match &self.1 {
+            Some(owner) => owner.reach(job::globals).unwrap_or_default().into_iter(),
+            None => self.0.read().pairs().into_iter(),
+        }
     }
 
     fn entries(&self) -> Vec<Val> {
@@ -110,10 +133,9 @@ impl Map {
     }
 
     fn find(&self, key: &Val) -> Option<Val> {
-        if self.1 {
-            return job::get(key.as_str()?, ReadGlobal(&Env::current()))
-                .ok()
-                .filter(|value| !value.is_null());
+        if let Some(owner) = &self.1 {
+            let key = key.as_str()?;
+            return owner.reach(|env| job::get(key, ReadGlobal(env))).ok().filter(|value| !value.is_null());
         }
         let key = Key::new(key);
         self.0.read().get(&key).cloned()
@@ -164,8 +186,9 @@ fn global_key(key: &Val) -> Result<&str> {
 plain_functions!(
     /// `globalMap` as a value. Code that has it may write any entry.
     #[java("operator globalMap")]
-    fn globals(_any: WriteGlobal) -> Map {
-        Map(Arc::default(), true)
+    fn globals(env: WriteGlobal) -> Result<Map> {
+        let owner = Owner { pid: env.job()?.pid.clone(), run: env.run()?.clone() };
+        Ok(Map(Arc::default(), Some(owner.into())))
     }
 
     /// new HashMap<String, Integer>().get("a") => null
@@ -215,12 +238,12 @@ plain_functions!(
             };
             entries.insert(Key::new(key), value.clone())?;
         }
-        Ok(Map(Contents::new(entries).into(), false))
+        Ok(Map(Contents::new(entries).into(), None))
     }
 
     #[java("Map.size")]
     fn size(map: &Map) -> i32 {
-        (if map.1 { map.pairs().count() } else { map.0.read().len() }) as i32
+        (if map.1.is_some() { map.pairs().count() } else { map.0.read().len() }) as i32
     }
 
     #[java("Map.isEmpty")]
@@ -251,8 +274,8 @@ plain_functions!(
 
     #[java("Map.put -> V")]
     pub fn put(map: Mut<Map>, key: &Val, value: &Val) -> Result<Val> {
-        if map.0.1 {
-            return job::put(global_key(key)?, value, WriteGlobal(&Env::current()));
+        if let Some(owner) = &map.0.1 {
+            return owner.reach(|env| job::put(global_key(key)?, value, WriteGlobal(env)));
         }
         let key = Key::new(key);
         Ok(map.0.0.write().insert(key, value.clone())?.unwrap_or_default())
@@ -270,8 +293,8 @@ plain_functions!(
 
     #[java("Map.remove -> V")]
     fn remove(map: Mut<Map>, key: &Val) -> Result<Val> {
-        if map.0.1 {
-            return job::remove(global_key(key)?, WriteGlobal(&Env::current()));
+        if let Some(owner) = &map.0.1 {
+            return owner.reach(|env| job::remove(global_key(key)?, WriteGlobal(env)));
         }
         let key = Key::new(key);
         Ok(map.0.0.write().remove(&key).unwrap_or_default())
@@ -279,7 +302,7 @@ plain_functions!(
 
     #[java("Map.clear")]
     fn clear(map: Mut<Map>) -> Result<()> {
-        if map.0.1 {
+        if map.0.1.is_some() {
             return map.0.pairs().try_for_each(|(key, _)| remove(map, &key).map(drop));
         }
         map.0.0.write().clear();

@@ -19,6 +19,7 @@ mod number_format;
 mod object;
 mod properties;
 mod random;
+mod text;
 mod throwable;
 mod time;
 mod timestamp;
@@ -66,6 +67,7 @@ pub static TABLES: &[&[Function]] = &[
     object::TABLE,
     properties::TABLE,
     random::TABLE,
+    text::TABLE,
     throwable::TABLE,
     time::TABLE,
     time::days::TABLE,

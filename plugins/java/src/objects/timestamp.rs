@@ -14,7 +14,7 @@ use crate::{
 
 pub struct Timestamp {
     pub time: JavaDate,
-    is_day: bool,
+    pub is_day: bool,
 }
 
 impl Class for Timestamp {

@@ -48,6 +48,11 @@ impl JavaDate {
         self.0.wrapping_sub(self.clock().0)
     }
 
+    /// Whether it is a time in the years 1 to 9999, with no marks but the known ones.
+    pub fn is_valid(self) -> bool {
+        DateTime::from_micros(self.clock().0).is_some() && self.marks() & !(FROM_INSTANT | FIRST_PASS) == 0
+    }
+
     /// Whether it is known to be one moment, and more than a time on the clocks.
     #[inline(always)]
     pub fn is_exact(self) -> bool {

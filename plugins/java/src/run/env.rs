@@ -78,6 +78,11 @@ impl Env {
         Self { run, zone, ..Self::default() }
     }
 
+    /// A fresh one in the same time zone, for the variables of another job.
+    pub fn of_run(&self, run: Run) -> Self {
+        Self::new(Some(run), self.zone.clone())
+    }
+
     /// Runs `work` with this as the [current](Env::current) one.
     pub fn enter<T>(self, work: impl FnOnce(&Self) -> T) -> T {
         let own = Rc::new(self);

@@ -41,7 +41,9 @@ pub fn flex(step: &Step) {
     step.ignore(&["IMPORT", "Version_V2_0", "Version_V3_2", "Version_V4.0"]);
     name_outputs(step);
     step.set("schema", output_schema(step));
-    step.set_unless("pass", step.flag("DATA_AUTO_PROPAGATE") || step.input().is_none(), true);
+    // With no columns of its own it has its input's, whose primitives can't be left null.
+    let passes = step.flag("DATA_AUTO_PROPAGATE") || step.input().is_none() || step.node.columns().is_empty();
+    step.set_unless("pass", passes, true);
     for (key, name) in [("start", "CODE_START"), ("main", "CODE_MAIN"), ("end", "CODE_END")] {
         step.set(key, step.code(name));
     }

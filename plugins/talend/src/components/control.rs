@@ -7,7 +7,7 @@ use crate::{
     document::Table,
     java,
     project::{Column, Item, Job},
-    translate::{Step, Topic},
+    translate::{PARENT_CONTEXT_MAP, Step, Topic},
 };
 
 /// tPrejob and tPostjob have no settings.
@@ -41,8 +41,10 @@ pub fn set_global_var(step: &Step) {
             is_password.then(|| step.secret(Some(&key), "value").trim_matches(['{', '}', ' ']).to_owned());
         Some((key, json!(secret.unwrap_or_else(|| step.expression_of(value)))))
     };
+    // tSetGlobalVar would store the text of an object that comes from a row.
+    let has_objects = entries.iter().any(|(_, value)| java::mentions(value, "ObjectText"));
     match entries.iter().map(constant).collect::<Option<Table>>() {
-        Some(variables) if variables.len() == rows.len() && !rows.is_empty() => {
+        Some(variables) if variables.len() == rows.len() && !rows.is_empty() && !has_objects => {
             step.set("variables", variables)
         }
         // A key is computed or repeated.
@@ -139,16 +141,46 @@ fn child_context(step: &Step, children: &[&Job]) {
     if step.switch("USE_DYNAMIC_CONTEXT", &["DYNAMIC_CONTEXT"]) {
         step.set("context_name", step.text("DYNAMIC_CONTEXT"));
     }
-    let mut values = Table::new();
+    let (mut values, mut objects) = (Table::new(), Table::new());
+    let is_object = |name: &str| {
+        let mut variables = contexts().flat_map(|context| &context.variables);
+        variables.any(|variable| variable.name == name && matches!(&*variable.kind, "Object" | "List"))
+    };
     for row in step.rows("CONTEXTPARAMS") {
         let (name, java) = (row.get("PARAM_NAME_COLUMN").trim_matches('"'), row.get("PARAM_VALUE_COLUMN"));
         if !contexts().flat_map(|context| &context.variables).any(|variable| variable.name == name) {
             step.notice(Topic::LeftOut, "a value for a context variable that the child job lacks");
         } else if is_secret_name(name) && java::constant(java).is_some_and(|text| !text.is_empty()) {
             values.insert(name.into(), json!(step.secret(None, name)));
+        } else if is_object(name) && !java::is_blank(java) {
+            objects.insert(name.into(), json!(step.expression_of(java)));
         } else if !java::is_blank(java) {
             values.insert(name.into(), step.value_of(java));
         }
     }
+    if children.iter().any(|child| child.mentions(PARENT_CONTEXT_MAP)) {
+        objects.insert(PARENT_CONTEXT_MAP.into(), json!(parent_context_map(step)));
+    }
     step.set("context", values);
+    step.set("context_objects", objects);
+}
+
+/// Java for the map in which a child finds all that it was given, even what it doesn't declare.
+fn parent_context_map(step: &Step) -> String {
+    let whole = step.scope.job.contexts.iter().take(1).filter(|_| step.flag("TRANSMIT_WHOLE_CONTEXT"));
+    let names = whole.flat_map(|context| &context.variables).map(|variable| &variable.name);
+    let passed =
+        names.filter(|name| *name != PARENT_CONTEXT_MAP).map(|name| format!("\"{name}\", context.{name}"));
+    let listed = step.rows("CONTEXTPARAMS").iter().filter_map(|row| {
+        let name = row.get("PARAM_NAME_COLUMN").trim_matches('"');
+        let value = match Some(row.get("PARAM_VALUE_COLUMN")).filter(|java| !java::is_blank(java))? {
+            java if is_secret_name(name) && java::constant(java).is_some_and(|text| !text.is_empty()) => {
+                step.secret(None, name).trim_matches(['{', '}', ' ']).into()
+            }
+            java => step.expression_of(java),
+        };
+        Some(format!("{}, {value}", java::quote(name)))
+    });
+    let entries = passed.chain(listed).filter(|_| step.flag_or("TRANSMIT_ORIGINAL_CONTEXT", true));
+    format!("new HashMap<>(Map.of({}))", entries.collect::<Vec<_>>().join(", "))
 }

@@ -2,9 +2,11 @@
 //!
 //! Whether it is good Java is for `check` to say.
 
+mod code;
 mod pieces;
 mod tokens;
 
+pub use code::{Change, Code, replace};
 pub use pieces::{Piece, constant, pieces, template};
 pub use tokens::{Kind, Token, is_blank, quote, tokens, unquote, without_comments};
 

@@ -27,6 +27,10 @@ pub struct Column {
 }
 
 impl Column {
+    /// The types of an Object and of a List column that holds its values as `ObjectText` encodes them.
+    pub const OBJECT_TEXT: &str = "encoded Object";
+    pub const LIST_TEXT: &str = "encoded List";
+
     pub(super) fn read(element: &Element) -> Self {
         let name = element.get("name");
         let database_name = Some(element.get("originalDbColumnName")).filter(|own| !own.is_empty());
@@ -52,6 +56,7 @@ impl Column {
     pub fn rowmill_type(&self) -> Option<&'static str> {
         Some(match self.kind.as_str() {
             "String" | "Object" | "Document" | "" => "string",
+            Self::OBJECT_TEXT | Self::LIST_TEXT => "string",
             "Integer" => "int",
             "Long" => "long",
             "Short" => "short",
@@ -91,6 +96,15 @@ impl Column {
             "Character" => json!(" "),
             _ => json!(0),
         })
+    }
+
+    /// Java for the value that Talend's code sees, given the Java for what the column holds.
+    pub fn reading(&self, held: &str) -> String {
+        match &*self.kind {
+            Self::OBJECT_TEXT => format!("ObjectText.decode({held})"),
+            Self::LIST_TEXT => format!("((List) ObjectText.decode({held}))"),
+            _ => held.into(),
+        }
     }
 
     pub fn is_number(&self) -> bool {

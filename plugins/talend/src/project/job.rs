@@ -110,6 +110,11 @@ impl Job {
         self.nodes.iter().any(|node| node.kind == kind)
     }
 
+    /// Whether a name stands in any setting of its components or links.
+    pub fn mentions(&self, name: &str) -> bool {
+        self.nodes.iter().chain(self.links.iter().map(|link| &link.settings)).any(|node| node.mentions(name))
+    }
+
     pub fn links_to<'a>(&'a self, node: &str) -> impl Iterator<Item = &'a Link> {
         self.links.iter().filter(move |link| link.target == node)
     }

@@ -5,6 +5,7 @@ use indexmap::IndexMap;
 use super::Attributes;
 use super::{column::Column, xml::Element};
 use crate::components::{self, Trait};
+use crate::java;
 
 #[derive(Clone, Default)]
 pub struct Node {
@@ -86,6 +87,37 @@ impl Node {
         for own in self.parameters.values_mut() {
             let cells = own.rows.iter_mut().flat_map(|row| row.0.values_mut());
             cells.chain([&mut own.value]).for_each(|text| *text = respell(text));
+        }
+        self.data
+            .respell(&|name, text| if name.starts_with("expression") { respell(text) } else { text.into() });
+    }
+
+    /// Whether a name stands in any of its settings, outside strings and comments.
+    pub fn mentions(&self, name: &str) -> bool {
+        let mut texts = self.parameters.values().flat_map(|parameter| {
+            parameter.rows.iter().flat_map(|row| row.0.values()).chain([&parameter.value])
+        });
+        texts.any(|text| java::mentions(text, name)) || self.data.mentions(name)
+    }
+
+    /// As [`Node::respell`], but passes over prose, keywords and the names of columns, in which a word
+    /// may only look like a variable.
+    pub fn respell_java(&mut self, respell: &impl Fn(&str) -> String) {
+        const PROSE: &str = "UNIQUE_NAME LABEL HINT COMMENT INLINECONTENT IMPORT CONNECTION_FORMAT";
+        const JAVA_CELLS: &str = "VALUE ARRAY RVALUE PARAM_VALUE_COLUMN PARAMETER_VALUE FILEMASK";
+        let is_among = |name: &str, words: &str| words.split(' ').any(|word| word == name);
+        let columns: Vec<_> = self.schemas.iter().flat_map(|schema| &schema.columns).collect();
+        let is_column = |text: &str| columns.iter().any(|column| column.name == text.trim());
+        for (name, parameter) in self.parameters.iter_mut().filter(|(name, _)| !is_among(name, PROSE)) {
+            if !parameter.field.ends_with("LIST") && !is_column(&parameter.value) {
+                parameter.value = respell(&parameter.value);
+            }
+            for (key, cell) in parameter.rows.iter_mut().flat_map(|row| &mut row.0) {
+                let is_word = cell.trim().chars().all(|letter| letter.is_alphanumeric() || letter == '_');
+                if !is_word || is_column(key) || is_among(key, JAVA_CELLS) && name != "MAP" {
+                    *cell = respell(cell);
+                }
+            }
         }
         self.data
             .respell(&|name, text| if name.starts_with("expression") { respell(text) } else { text.into() });

@@ -95,7 +95,10 @@ impl Scope<'_> {
             }
             return declaration;
         }
-        let kind = Column::new("", &variable.kind).rowmill_type().unwrap_or("string");
+        let kind = match &*variable.kind {
+            "Object" | "List" => "object",
+            kind => Column::new("", kind).rowmill_type().unwrap_or("string"),
+        };
         match (kind, self.value(&variable.kind, &variable.value)) {
             ("string", value) | ("int", value @ Value::Number(_)) | ("boolean", value @ Value::Bool(_)) => {
                 value

@@ -18,6 +18,7 @@ mod step;
 use std::{cell::RefCell, collections::BTreeMap, path::PathBuf};
 
 use draft::Draft;
+pub use expand::PARENT_CONTEXT_MAP;
 use layout::Layout;
 pub use notice::{Notice, Topic};
 pub use paths::PathMap;

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     components,
-    java::{self, Kind, Piece, Token},
+    java::{self, Code, Kind, Piece},
     project::{Column, Link, Node, Role},
 };
 
@@ -33,82 +33,20 @@ pub struct Rewriter<'a> {
     pub is_code: bool,
 }
 
-/// The tokens of some Java that are not spaces or comments.
-struct Code<'a>(Vec<(usize, Token<'a>)>);
-
-impl Code<'_> {
-    fn text(&self, at: usize) -> &str {
-        self.0.get(at).map_or("", |(_, token)| token.text)
-    }
-
-    fn is(&self, at: usize, kind: Kind) -> bool {
-        self.0.get(at).is_some_and(|(_, token)| token.kind == kind)
-    }
-
-    fn reads(&self, at: usize, texts: &[&str]) -> bool {
-        texts.iter().enumerate().all(|(offset, text)| self.text(at.wrapping_add(offset)) == *text)
-    }
-
-    /// Whether a name stands here that is no member of something else.
-    fn starts_name(&self, at: usize) -> bool {
-        self.is(at, Kind::Name) && self.text(at.wrapping_sub(1)) != "."
-    }
-
-    /// Whether the value of these tokens is changed, as in `++x`, `x = 1` or `x += 1`.
-    fn is_assigned(&self, span: &Range<usize>) -> bool {
-        let steps = |at: usize| self.reads(at, &["+", "+"]) || self.reads(at, &["-", "-"]);
-        let equals = span.end + usize::from(matches!(self.text(span.end), "+" | "-" | "*" | "/"));
-        let assigns = self.text(equals) == "=" && self.text(equals + 1) != "=";
-        assigns || steps(span.start.wrapping_sub(2)) || steps(span.end)
-    }
-
-    /// `span` with the cast ahead of it and the brackets around both, where those only served the cast.
-    fn with_cast(&self, span: Range<usize>) -> Range<usize> {
-        let close = span.start.wrapping_sub(1);
-        let is_in_type = |at: &usize| self.is(*at, Kind::Name) || self.text(*at) == ".";
-        let open = (0..close.min(span.start)).rev().find(|at| !is_in_type(at)).unwrap_or(close);
-        let follows_value =
-            |at: usize| self.is(at.wrapping_sub(1), Kind::Name) || self.text(at.wrapping_sub(1)) == ")";
-        let is_cast = self.text(close) == ")" && self.text(open) == "(" && !follows_value(open);
-        // A cast to a primitive may narrow, and one ahead of a call is of the call's result.
-        if !is_cast || !self.text(close - 1).starts_with(char::is_uppercase) || self.text(span.end) == "." {
-            return span;
-        }
-        let outer = open.wrapping_sub(1);
-        match self.text(outer) == "(" && self.text(span.end) == ")" && !follows_value(outer) {
-            true => outer..span.end + 1,
-            false => open..span.end,
-        }
-    }
-}
-
 impl Rewriter<'_> {
     pub fn rewrite(&self, java: &str) -> String {
-        let tokens = java::tokens(java.trim());
-        let code = Code(tokens.iter().copied().enumerate().filter(|(_, token)| token.is_code()).collect());
-        let mut written: Vec<String> = tokens.iter().map(|token| token.text.into()).collect();
-        let mut at = 0;
-        while at < code.0.len() {
+        java::replace(java.trim(), |code, at| {
             if code.is(at, Kind::Name) {
                 self.scope.draft.borrow_mut().names.insert(code.text(at).into());
             }
-            let change = self
-                .column(&code, at)
-                .or_else(|| self.whole_row(&code, at))
-                .or_else(|| self.null_test(&code, at))
-                .or_else(|| self.global(&code, at))
-                .or_else(|| self.key(&code, at))
-                .or_else(|| self.password(&code, at))
-                .or_else(|| self.path(&code, at));
-            let Some((span, text)) = change else {
-                at += 1;
-                continue;
-            };
-            let (first, last) = (code.0[span.start].0, code.0[span.end - 1].0);
-            written[first..=last].fill(String::new());
-            (written[first], at) = (text, span.end);
-        }
-        written.concat()
+            self.column(code, at)
+                .or_else(|| self.whole_row(code, at))
+                .or_else(|| self.null_test(code, at))
+                .or_else(|| self.global(code, at))
+                .or_else(|| self.key(code, at))
+                .or_else(|| self.password(code, at))
+                .or_else(|| self.path(code, at))
+        })
     }
 
     /// A string in statements that is a password, or has one in it. Other Java may end up in SQL, where a
@@ -165,7 +103,9 @@ impl Rewriter<'_> {
     fn whole_row(&self, code: &Code, at: usize) -> Option<(Range<usize>, String)> {
         let is_call = code.starts_name(at) && code.reads(at + 1, &[".", "toString", "(", ")"]);
         let link = self.scope.job.flow(code.text(at)).filter(|_| is_call)?;
-        let part = |own: &Column| format!("\"{0}=\" + {1}.{0}", own.name, link.name);
+        let part = |column: &Column| {
+            format!("\"{}=\" + {}", column.name, column.reading(&format!("{}.{}", link.name, column.name)))
+        };
         let parts = self.rewrite(&link.columns.iter().map(part).collect::<Vec<_>>().join(", "));
         Some((at..at + 5, format!("(\"{}Struct[\" + String.join(\",\", {parts}) + \"]\")", link.name)))
     }
@@ -184,14 +124,12 @@ impl Rewriter<'_> {
         let (iterator, _, column) = self.current_row(&key)?;
         let computes_key =
             |at| code.reads(at, &["globalMap", ".", "get", "("]) && !code.is(at + 4, Kind::Text);
-        (0..code.0.len())
-            .any(computes_key)
-            .then(|| (at..at + 1, java::quote(&format!("{iterator}.{column}"))))
+        (0..code.len()).any(computes_key).then(|| (at..at + 1, java::quote(&format!("{iterator}.{column}"))))
     }
 
     /// Whether a bare `column` would be read as something else.
     fn is_taken(&self, code: &Code, column: &str) -> bool {
-        let is_named = (0..code.0.len()).any(|at| code.starts_name(at) && code.text(at) == column);
+        let is_named = (0..code.len()).any(|at| code.starts_name(at) && code.text(at) == column);
         is_named
             || self.rows.contains_key(column)
             || matches!(column, "context" | "Var" | "globalMap" | "java")
@@ -235,7 +173,7 @@ impl Rewriter<'_> {
                 false => (at + 4..at + 5, java::quote(&format!("{iterator}.{column}"))),
             });
         }
-        let (owner, variable) = self.variable(&key).filter(|_| is_plain_get)?;
+        let (owner, variable) = self.variable(&key).filter(|_| is_plain_get && !self.is_put_by_code(&key))?;
         let file = owner.value("FILENAME");
         if owner.kind == "tFileInputRaw" && variable == "FILENAME_PATH" && !file.contains(variable) {
             return Some((code.with_cast(at..at + 6), format!("({})", self.rewrite(file))));
@@ -243,6 +181,17 @@ impl Rewriter<'_> {
         let has_no_type = variable == "CURRENT_VALUE" && owner.kind != "tLoop";
         let span = if has_no_type { at..at + 6 } else { code.with_cast(at..at + 6) };
         Some((span, format!("{}.{variable}", owner.name)))
+    }
+
+    /// Whether some statement sets a key, which may then only look like a component's.
+    fn is_put_by_code(&self, key: &str) -> bool {
+        let put = format!("globalMap.put({}", java::quote(key));
+        self.scope
+            .job
+            .nodes
+            .iter()
+            .flat_map(|node| node.parameters.values())
+            .any(|code| code.value.contains(&put))
     }
 
     fn current_row<'k>(&self, key: &'k str) -> Option<(&str, &Link, &'k str)> {

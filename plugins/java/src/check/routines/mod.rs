@@ -20,10 +20,11 @@ use crate::{
 };
 
 /// The part of the JDK and of Apache Commons that is written in Java. Each call of it is inlined.
-const LIBRARY: [&str; 5] = [
+const LIBRARY: [&str; 6] = [
     include_str!("../../library/collections.java"),
     include_str!("../../library/commons.java"),
     include_str!("../../library/streams.java"),
+    include_str!("../../library/talend.java"),
     include_str!("../../library/time.java"),
     include_str!("../../library/util.java"),
 ];

@@ -1,10 +1,12 @@
 //! The components that Talend adds to a job as it generates its code, written out as ordinary ones.
 
+mod generated;
 mod joblets;
 mod locals;
 mod merge;
 mod switches;
 
+pub use generated::PARENT_CONTEXT_MAP;
 use rowmill_sdk::Error;
 
 use crate::{
@@ -16,6 +18,7 @@ pub fn job(workspace: &Workspace, item: &Item, job: &Job) -> Job {
     let mut job = job.clone();
     joblets::inline(&mut job, workspace, item);
     super::context::mark_secrets(&mut job);
+    generated::respell(&mut job, item);
     locals::share(&mut job);
     unhook_catchers(&mut job);
     chain_children(&mut job);
@@ -57,4 +60,15 @@ fn chain_children(job: &mut Job) {
 fn attach(job: &mut Job, source: &Node, role: Role, target: Node) {
     job.links.push(Link::new(role, source, &target));
     job.nodes.push(target);
+}
+
+/// Changes all the Java of a job. `respell` gets the name of the component too.
+fn respell_all(job: &mut Job, respell: impl Fn(&str, &str) -> String) {
+    for node in &mut job.nodes {
+        let name = node.name.clone();
+        node.respell_java(&|java| respell(&name, java));
+    }
+    for link in &mut job.links {
+        link.settings.respell_java(&|java| respell(&link.source, java));
+    }
 }
