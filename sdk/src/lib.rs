@@ -56,7 +56,7 @@ pub use rowmill_sdk_core::{
     Handle, Inputs, Instant, JobInfo, Lifetime, Lineage, Lookup, Occurs, Ordered, Origin, Out, Part, Period,
     Place, Plan, Port, Position, Probe, Reach, Rest, Result, Rounding, RowTemplate, Run, Schema, Secret,
     Sink, Source, Splits, Template, Transaction, TransactionRef, Transform, Turn, Type, Value, Variable,
-    Work, bail, control, error, function, guard, interface, memory, pack, secrets, settings, spread,
+    Work, bail, control, error, function, guard, interface, memory, pack, sandbox, secrets, settings, spread,
 };
 #[doc(no_inline)]
 pub use rowmill_sdk_core::{

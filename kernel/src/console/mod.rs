@@ -12,7 +12,7 @@ use std::{
 
 use indicatif::ProgressBar;
 pub use progress::Progress;
-use rowmill_sdk::{Error, ErrorKind, Result, protocol::Json};
+use rowmill_sdk::{Error, ErrorKind, Result, protocol::Json, sandbox::SandboxRef};
 use tracing::Level;
 
 use crate::{secrets::Secrets, threads::lock};
@@ -48,6 +48,8 @@ pub struct Console {
     destination: Mutex<Destination>,
     /// The progress bar, while one is shown.
     bar: Mutex<Option<ProgressBar>>,
+    /// What takes the standard output of a job that runs in it.
+    sandbox: Option<SandboxRef>,
 }
 
 #[derive(Default)]
@@ -63,12 +65,13 @@ enum Destination {
 impl Console {
     /// A console that shows nothing, for a job that a command checks or rehearses. This one learns its
     /// secrets too, since the command will speak of that job.
-    pub fn held(&self) -> Arc<Self> {
+    pub fn held(&self, sandbox: Option<SandboxRef>) -> Arc<Self> {
         Arc::new(Self {
             secrets: Arc::new(Secrets::inside(self.secrets.clone())),
             style: Mutex::new(self.style()),
             destination: Mutex::new(Destination::Held(String::new())),
             bar: Mutex::default(),
+            sandbox,
         })
     }
 
@@ -100,7 +103,7 @@ impl Console {
     /// Writes data to standard output.
     pub fn print(&self, bytes: &[u8]) -> Result<()> {
         if self.is_held() {
-            return Ok(());
+            return self.sandbox.as_ref().map_or(Ok(()), |sandbox| sandbox.print(bytes.to_vec().into()));
         }
         let written = self.without_bar_on_output(|| {
             let mut output = io::stdout().lock();

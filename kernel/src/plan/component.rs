@@ -40,8 +40,13 @@ impl JobPlanner {
     }
 
     fn resolve_settings(&self, id: usize, values: &mut Values) -> (Option<Json>, Findings) {
+        let component = self.job.component(id);
+        let is_for_run = values.mode == Mode::Run;
         let mut resolver = self.resolver(values);
-        let settings = resolver.component(self.job.component(id), self.job.graph.main_inputs[id]);
+        if let Some(descriptor) = component.descriptor().filter(|_| is_for_run) {
+            resolver.path_reach = descriptor.reach;
+        }
+        let settings = resolver.component(component, self.job.graph.main_inputs[id]);
         (settings, resolver.found)
     }
 
@@ -104,8 +109,10 @@ impl JobPlanner {
             self.job.expressions.declare_row(&component.name, &planned.variables);
         }
 
+        // In a sandbox, where a path leads depends on what the job has written so far.
         let is_reusable = has_all_ports
             && !is_probing
+            && self.info.sandbox.is_none()
             && mistakes.len() == earlier_mistakes
             && !values.is_incomplete
             && !planned.single_use;

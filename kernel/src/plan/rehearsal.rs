@@ -32,10 +32,16 @@ impl JobPlanner {
         }
 
         // A possible writer is first planned as `check` would, which opens nothing. Only if that shows
-        // that it just reads is it planned for a run.
-        let declared = component.descriptor()?.reach;
+        // that it changes nothing real is it planned for a run.
+        let descriptor = component.descriptor()?;
+        let declared = descriptor.reach;
         let writes = |plan: &Option<Arc<Blueprint>>| {
-            plan.as_ref().and_then(|plan| plan.planned.reach).unwrap_or(declared) == Reach::Writes
+            let planned = plan.as_ref().map(|plan| &plan.planned);
+            let stays_in_sandbox = self.info.sandbox.is_some()
+                && descriptor.confined
+                && !planned.is_some_and(|planned| planned.effects.irreversible);
+            planned.and_then(|planned| planned.reach).unwrap_or(declared) == Reach::Writes
+                && !stays_in_sandbox
         };
         let mut found = Vec::new();
         let mut real = None;

@@ -126,6 +126,13 @@ impl Runner for ComponentHost {
         {
             self.has_set_row_count.store(true, Relaxed);
         }
+        // A job may write a path such as `CURRENT_FILEPATH` into its rows, so it must get the real one.
+        let value = match (&self.attempt.frame.run.info.sandbox, &value) {
+            (Some(sandbox), Value::String(text)) if self.reach != Reach::Nothing => {
+                sandbox.with_real_paths(text.to_string())?.into()
+            }
+            _ => value,
+        };
         let earlier = self.attempt.frame.set(&variable, value)?;
         Ok(self.remember(variable, earlier))
     }

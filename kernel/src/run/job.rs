@@ -134,7 +134,8 @@ fn describe(session: &Session, file: &JobFile, given: &Given, outer: Option<&Att
     info.threads = session.pool.limit();
     info.has_fixed_clock = session.now.is_some();
     info.folder = file.folder().into();
-    info.rehearsal = matches!(session.drive, Drive::Rehearse(_));
+    info.rehearsal = matches!(session.drive, Drive::Rehearse { .. });
+    info.sandbox = session.drive.sandbox().cloned();
     info
 }
 

@@ -6,6 +6,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use rowmill_sdk::sandbox::SandboxRef;
 use rowmill_sdk_host::workbench::Rehearsal;
 
 use super::{
@@ -37,10 +38,17 @@ pub enum Drive {
     Run,
     /// They are only checked. Readers may open their data to learn its columns, if `opens_data` says so.
     Check { opens_data: bool },
-    /// They run with a command's parts in place of their writers, and no state is stored.
-    Rehearse(Arc<Rehearsal>),
+    /// They run with a command's parts in place of their writers, and no state is stored. If there is a
+    /// sandbox, the writers that are confined to it run too.
+    Rehearse { rehearsal: Arc<Rehearsal>, sandbox: Option<SandboxRef> },
     /// They run, and something else moves each subjob's rows.
     Delegate(Box<dyn RowMover>),
+}
+
+impl Drive {
+    pub fn sandbox(&self) -> Option<&SandboxRef> {
+        if let Self::Rehearse { sandbox, .. } = self { sandbox.as_ref() } else { None }
+    }
 }
 
 /// Moves a subjob's rows in the kernel's place. Triggers, retries, transactions and state stay the kernel's.
@@ -99,7 +107,11 @@ impl Session {
         let plan_options = PlanOptions {
             secrets: console.secrets.clone(),
             pool: pool.clone(),
-            rehearsal: if let Drive::Rehearse(rehearsal) = &drive { Some(rehearsal.clone()) } else { None },
+            rehearsal: if let Drive::Rehearse { rehearsal, .. } = &drive {
+                Some(rehearsal.clone())
+            } else {
+                None
+            },
             opens_data: matches!(drive, Drive::Check { opens_data: true }),
             keeps_account,
             keeps_settings: matches!(drive, Drive::Delegate(_)),

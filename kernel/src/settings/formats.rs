@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use rowmill_sdk::{FilePath, Part, Period, Template, Type, Value, error, protocol::Json};
+use rowmill_sdk::{FilePath, Part, Period, Reach, Template, Type, Value, error, protocol::Json};
 use serde::Serialize;
 
 use super::{Resolver, template::Filled};
@@ -89,8 +89,16 @@ impl Resolver<'_> {
                 let mut path = FilePath::new(template.folder.join(&text));
                 path.glob = glob(&template);
                 path.lacks_name = is_widened(&template);
-                Ok(Some(path))
+                self.in_sandbox(path).map(Some).map_err(|error| item.problem(error))
             }
+        }
+    }
+
+    fn in_sandbox(&self, path: FilePath) -> rowmill_sdk::Result<FilePath> {
+        match (&self.info.sandbox, self.path_reach) {
+            (Some(sandbox), Reach::Reads) => sandbox.for_reading(path),
+            (Some(sandbox), Reach::Writes) => sandbox.for_changing(path),
+            _ => Ok(path),
         }
     }
 }

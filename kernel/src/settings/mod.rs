@@ -8,7 +8,7 @@ mod template;
 
 use std::path::PathBuf;
 
-use rowmill_sdk::{Expression, JobInfo, Result, Value, error, protocol::Json};
+use rowmill_sdk::{Expression, JobInfo, Reach, Result, Value, error, protocol::Json};
 use rowmill_sdk_host::workbench::Shape;
 pub use schema::COLUMN;
 
@@ -64,6 +64,8 @@ pub struct Resolver<'a> {
     other_keys: Vec<&'static str>,
     /// For a component whose pack must get datetimes in place of instants.
     clocks: Option<Clocks>,
+    /// What the component does with its paths. In a sandbox, that decides where they lead.
+    pub path_reach: Reach,
     path: Vec<String>,
     pub found: Findings,
 }
@@ -106,6 +108,7 @@ impl<'a> Resolver<'a> {
             first_lookup: 0,
             other_keys: Vec::new(),
             clocks: None,
+            path_reach: Reach::Nothing,
             path: Vec::new(),
             found: Findings::default(),
         }

@@ -9,7 +9,7 @@ use std::{
 };
 
 pub use account::{account, account_of_invalid};
-use rowmill_sdk::{Error, Result, error, protocol::Json};
+use rowmill_sdk::{Error, Result, error, protocol::Json, sandbox::SandboxRef};
 use rowmill_sdk_host::workbench::{
     Account, Bench, DelegateRef, Engine, Message, PRESENTER, PlannedSteps, PresenterRef, Rehearsal, Setup,
 };
@@ -68,7 +68,7 @@ impl KernelBench {
             memory: Some(lock(&self.budgets).entry(limit).or_insert_with(|| Memory::new(limit)).clone()),
             threads: None,
         };
-        let console = self.console.held();
+        let console = self.console.held(options.drive.sandbox().cloned());
         let session = Session::new(self.packs.clone(), console.clone(), options);
         // The caller's thread may have too small a stack.
         let account = threads::join(threads::spawn(move || {
@@ -85,7 +85,11 @@ impl Bench for KernelBench {
     }
 
     fn rehearse(&self, setup: Setup, rehearsal: Rehearsal) -> Result<Account> {
-        self.in_session(setup, Drive::Rehearse(Arc::new(rehearsal)))
+        self.in_session(setup, Drive::Rehearse { rehearsal: Arc::new(rehearsal), sandbox: None })
+    }
+
+    fn rehearse_in(&self, sandbox: SandboxRef, setup: Setup, rehearsal: Rehearsal) -> Result<Account> {
+        self.in_session(setup, Drive::Rehearse { rehearsal: Arc::new(rehearsal), sandbox: Some(sandbox) })
     }
 
     fn run(&self, words: Vec<String>, delegate: DelegateRef) -> Result<i32> {

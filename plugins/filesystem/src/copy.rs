@@ -70,6 +70,7 @@ pub struct FileCopy {
 impl Component for FileCopy {
     fn describe() -> Descriptor {
         Descriptor::source()
+            .confined()
             .sets("NB_FILE", Type::Int, "The files that were copied.")
             .sets("SOURCE_DIRECTORY", Type::String, "The last source's folder.")
             .sets("DESTINATION_DIRECTORY", Type::String, "The folder `to`.")

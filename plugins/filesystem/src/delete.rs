@@ -51,6 +51,7 @@ pub struct Delete {
 impl Component for Delete {
     fn describe() -> Descriptor {
         Descriptor::source()
+            .confined()
             .sets("NB_FILE", Type::Int, "How many files and folders `file` named.")
             .sets("DELETE_PATH", Type::String, "The path that was asked for.")
             .sets("CURRENT_STATUS", Type::String, "`File deleted.` or `File does not exist or is invalid.`")

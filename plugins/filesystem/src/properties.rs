@@ -84,9 +84,13 @@ fn facts(path: &Path, zone: &jiff::tz::TimeZone, with_sum: bool, run: &Run) -> R
     let changed = jiff::Timestamp::try_from(facts.modified()?)?;
     let local =
         changed.as_millisecond() * 1000 + i64::from(zone.to_offset(changed).seconds()) * DateTime::SECOND;
+    let named = match run.job()?.sandbox {
+        Some(sandbox) => sandbox.with_real_paths(paths::text(path).to_string())?.into(),
+        None => path.to_owned(),
+    };
     Ok([
-        paths::text(path).into(),
-        paths::text(paths::folder(&std::path::absolute(path)?)).into(),
+        paths::text(&named).into(),
+        paths::text(paths::folder(&std::path::absolute(&named)?)).into(),
         paths::name(path).into(),
         if facts.permissions().readonly() { "r" } else { "rw" }.into(),
         (facts.len() as i64).into(),

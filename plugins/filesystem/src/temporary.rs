@@ -41,15 +41,24 @@ pub struct CreateTemporaryFile {
 
 impl Component for CreateTemporaryFile {
     fn describe() -> Descriptor {
-        Descriptor::source().sets("FILEPATH", Type::String, "Its path.")
+        Descriptor::source().confined().sets("FILEPATH", Type::String, "Its path.")
     }
 
     fn plan(self, _plan: &Plan) -> Result<Work> {
         paths::check_name(&self.prefix, "prefix")?;
         paths::check_name(&self.suffix, "suffix")?;
         Ok(Work::action(move |run| {
-            let folder =
-                self.directory.as_ref().map_or_else(std::env::temp_dir, |folder| folder.path.clone());
+            let folder = match (&self.directory, run.job()?.sandbox) {
+                (Some(folder), _) => folder.path.clone(),
+                (None, Some(sandbox)) => {
+                    if self.keep {
+                        sandbox
+                            .note_skipped(run.component()?, "it keeps a file with a random name".into())?;
+                    }
+                    sandbox.scratch_folder()?
+                }
+                (None, None) => std::env::temp_dir(),
+            };
             std::fs::create_dir_all(&folder).context(|| folder.display())?;
             let scratch = (!self.keep).then(|| Scratch::of_run(&folder, run)).transpose()?;
             let file =

@@ -26,7 +26,7 @@ pub struct Touch {
 
 impl Component for Touch {
     fn describe() -> Descriptor {
-        Descriptor::source()
+        Descriptor::source().confined()
     }
 
     fn plan(self, _plan: &Plan) -> Result<Work> {

@@ -111,7 +111,11 @@ struct Planned {
 
 impl Component for FileOutputParquet {
     fn describe() -> Descriptor {
-        Descriptor::transform().rejects().sets("FILE_NAME", Type::String, "The file's absolute path.")
+        Descriptor::transform().confined().rejects().sets(
+            "FILE_NAME",
+            Type::String,
+            "The file's absolute path.",
+        )
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {

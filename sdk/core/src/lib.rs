@@ -20,6 +20,7 @@ mod pack;
 #[doc(hidden)]
 pub mod protocol;
 mod run;
+pub mod sandbox;
 pub mod secrets;
 mod settings;
 #[doc(hidden)]

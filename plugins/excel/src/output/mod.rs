@@ -192,7 +192,11 @@ impl NewSheet {
 
 impl Component for FileOutputExcel {
     fn describe() -> Descriptor {
-        Descriptor::transform().rejects().sets("FILE_NAME", Type::String, "The file's absolute path.")
+        Descriptor::transform().confined().rejects().sets(
+            "FILE_NAME",
+            Type::String,
+            "The file's absolute path.",
+        )
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {

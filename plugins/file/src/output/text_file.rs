@@ -34,7 +34,7 @@ pub struct TextFile {
 }
 
 pub fn descriptor() -> Descriptor {
-    Descriptor::transform().rejects().sets("FILE_NAME", Type::String, "The file's absolute path.")
+    Descriptor::transform().confined().rejects().sets("FILE_NAME", Type::String, "The file's absolute path.")
 }
 
 impl TextFile {

@@ -76,6 +76,7 @@ pub struct Archive {
 impl Component for Archive {
     fn describe() -> Descriptor {
         Descriptor::source()
+            .confined()
             .sets("NB_FILE", Type::Int, "The files that were packed.")
             .sets("ARCHIVE_FILEPATH", Type::String, "The archive's path.")
             .sets("ARCHIVE_FILENAME", Type::String, "Its name.")

@@ -79,7 +79,7 @@ pub struct Unarchive {
 
 impl Component for Unarchive {
     fn describe() -> Descriptor {
-        Descriptor::source().sets("NB_FILE", Type::Int, "The files that were unpacked.")
+        Descriptor::source().confined().sets("NB_FILE", Type::Int, "The files that were unpacked.")
     }
 
     fn plan(self, _plan: &Plan) -> Result<Work> {

@@ -72,18 +72,17 @@ plain_functions!(
 
     #[java("File.mkdir")]
     fn make_folder(folder: &File, files: WriteFiles) -> bool {
-        change(&files, || fs::create_dir(located(&folder.0, &files))).is_ok()
+        !located(&folder.0, &files).exists() && change(&folder.0, &files, fs::create_dir).is_ok()
     }
 
     #[java("File.mkdirs")]
     fn make_folders(folder: &File, files: WriteFiles) -> bool {
-        let folder = located(&folder.0, &files);
-        !folder.exists() && change(&files, || fs::create_dir_all(&folder)).is_ok()
+        !located(&folder.0, &files).exists() && change(&folder.0, &files, fs::create_dir_all).is_ok()
     }
 
     #[java("File.createNewFile")]
     fn create(file: &File, files: WriteFiles) -> Result<bool> {
-        match change(&files, || fs::File::create_new(located(&file.0, &files)).map(drop)) {
+        match change(&file.0, &files, |path| fs::File::create_new(path).map(drop)) {
             Err(cause) if cause.kind() == ErrorKind::AlreadyExists => Ok(false),
             made => made.map(|()| true).map_err(failed(&file.0)),
         }
@@ -96,6 +95,6 @@ plain_functions!(
 
     #[java("File.renameTo")]
     fn rename(file: &File, target: &File, files: WriteFiles) -> bool {
-        change(&files, || fs::rename(located(&file.0, &files), located(&target.0, &files))).is_ok()
+        change(&file.0, &files, |from| change(&target.0, &files, |to| fs::rename(from, to))).is_ok()
     }
 );

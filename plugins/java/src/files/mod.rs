@@ -13,7 +13,7 @@ use std::{io, path::PathBuf};
 pub use input::{InputStream, Reader};
 pub use output::Writer;
 pub use path::list_separator;
-use rowmill_sdk::Error;
+use rowmill_sdk::{Error, FilePath};
 
 use crate::{exception::exception, run::Env, table::Function};
 
@@ -28,13 +28,31 @@ pub static TABLES: &[&[Function]] = &[
 ];
 
 /// Where a path leads. As in Java, the empty one leads nowhere.
-fn located(path: &str, env: &Env) -> PathBuf {
+fn real_place(path: &str, env: &Env) -> PathBuf {
     if path.is_empty() { PathBuf::new() } else { env.zone().job.folder.join(path) }
 }
 
-/// Makes a change to the file system, unless the job only rehearses.
-fn change(env: &Env, make: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
-    if env.zone().job.rehearsal { Ok(()) } else { make() }
+/// Where a path is read, which in a sandbox may be the job's own copy.
+fn located(path: &str, env: &Env) -> PathBuf {
+    let real = real_place(path, env);
+    match &env.zone().job.sandbox {
+        Some(sandbox) => sandbox.for_reading(FilePath::new(real)).map(|copy| copy.path).unwrap_or_default(),
+        None => real,
+    }
+}
+
+/// Where a path is changed. In a test or a preview, nothing is.
+fn place_to_change(path: &str, env: &Env) -> io::Result<Option<PathBuf>> {
+    let real = real_place(path, env);
+    let job = &env.zone().job;
+    let Some(sandbox) = &job.sandbox else { return Ok((!job.rehearsal).then_some(real)) };
+    let copy = sandbox.for_changing(FilePath::new(real));
+    copy.map(|copy| Some(copy.path)).map_err(|error| io::Error::other(error.to_string()))
+}
+
+/// Makes a change to the file system at `path`, unless the job only rehearses.
+fn change(path: &str, env: &Env, make: impl FnOnce(PathBuf) -> io::Result<()>) -> io::Result<()> {
+    place_to_change(path, env)?.map_or(Ok(()), make)
 }
 
 /// What `java.io` throws for a file that it can't open.

@@ -10,7 +10,7 @@ use std::{
 use rowmill_sdk::Result;
 use rowmill_sdk_files::Encoding;
 
-use super::{failed, located, not_opened, path::File};
+use super::{failed, not_opened, path::File, place_to_change};
 use crate::{
     exception::throw,
     functions::format::{Format, format},
@@ -53,9 +53,9 @@ impl Class for OutputStream {
 
 impl OutputStream {
     pub fn open(name: &str, how: &mut OpenOptions, appends: bool, files: WriteFiles) -> io::Result<Self> {
-        let target = match files.zone().job.rehearsal {
-            true => Target::Nowhere,
-            false => Target::File(how.write(true).append(appends).open(located(name, &files))?),
+        let target = match place_to_change(name, &files)? {
+            None => Target::Nowhere,
+            Some(path) => Target::File(how.write(true).append(appends).open(path)?),
         };
         if appends && let Ok(run) = files.run() {
             let noted = run.note_lasting(format!("Java code has added to {name}"));

@@ -4,7 +4,7 @@ use std::path::{self, Component, MAIN_SEPARATOR, MAIN_SEPARATOR_STR, PathBuf, is
 
 use rowmill_sdk::Result;
 
-use super::{failed, located};
+use super::{failed, real_place};
 use crate::{
     run::Zone,
     table::{
@@ -158,7 +158,7 @@ plain_functions!(
 
     #[java("File.getCanonicalFile")]
     fn canonical_file(file: &File, files: ReadFiles) -> Result<File> {
-        let real = located(&file.0, &files).canonicalize();
+        let real = real_place(&file.0, &files).canonicalize();
         real.map_or_else(|_| Ok(file.absolute(Clock(files.0))?.normal()), |real| Ok(File::of(&real)))
     }
 
@@ -222,7 +222,7 @@ plain_functions!(
 
     #[java("Path.toRealPath")]
     fn real_path(path: &Path, files: ReadFiles) -> Result<Path> {
-        Ok(Path::of(&located(&path.0, &files).canonicalize().map_err(failed(&path.0))?))
+        Ok(Path::of(&real_place(&path.0, &files).canonicalize().map_err(failed(&path.0))?))
     }
 
     #[java("static FilenameUtils.getName")]

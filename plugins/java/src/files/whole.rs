@@ -36,9 +36,8 @@ enumeration!(
 
 /// Removes a file or an empty folder.
 pub fn remove(name: &str, files: WriteFiles) -> io::Result<()> {
-    let path = located(name, &files);
-    let is_folder = fs::symlink_metadata(&path)?.is_dir();
-    change(&files, || if is_folder { fs::remove_dir(&path) } else { fs::remove_file(&path) })
+    let is_folder = fs::symlink_metadata(located(name, &files))?.is_dir();
+    change(name, &files, |path| if is_folder { fs::remove_dir(path) } else { fs::remove_file(path) })
 }
 
 /// The charset among a call's last arguments, or else UTF-8.
@@ -48,8 +47,7 @@ fn encoding_among(options: &[Val]) -> Result<Encoding> {
 
 /// Copies or moves a file, and gives `target`.
 fn transfer(source: &Path, target: &Path, files: WriteFiles, options: &[Val], moves: bool) -> Result<Path> {
-    let (from, to) = (located(&source.0, &files), located(&target.0, &files));
-    let transferred = change(&files, || {
+    let carry = |from: std::path::PathBuf, to: std::path::PathBuf| {
         // A copy onto itself would empty the file.
         if to.canonicalize().ok() == Some(from.canonicalize()?) {
             return Ok(());
@@ -64,7 +62,8 @@ fn transfer(source: &Path, target: &Path, files: WriteFiles, options: &[Val], mo
             Some(moved) => moved,
             None => fs::copy(&from, &to).map(drop),
         }
-    });
+    };
+    let transferred = change(&source.0, &files, |from| change(&target.0, &files, |to| carry(from, to)));
     transferred.map(|()| Name(target.0.clone())).map_err(failed(&source.0))
 }
 
@@ -73,8 +72,7 @@ fn as_file(path: &Path) -> File {
 }
 
 fn make_parent(file: &File, files: WriteFiles) -> Result<Path> {
-    let path = located(&file.0, &files);
-    let made = change(&files, || path.parent().map_or(Ok(()), fs::create_dir_all));
+    let made = change(&file.0, &files, |path| path.parent().map_or(Ok(()), fs::create_dir_all));
     made.map(|()| Name(file.0.clone())).map_err(failed(&file.0))
 }
 
@@ -175,13 +173,13 @@ plain_functions!(
 
     #[java("static Files.createDirectory")]
     fn make_folder(path: &Path, files: WriteFiles) -> Result<Path> {
-        let made = change(&files, || fs::create_dir(located(&path.0, &files)));
+        let made = change(&path.0, &files, fs::create_dir);
         made.map(|()| Name(path.0.clone())).map_err(failed(&path.0))
     }
 
     #[java("static Files.createDirectories")]
     fn make_folders(path: &Path, files: WriteFiles) -> Result<Path> {
-        let made = change(&files, || fs::create_dir_all(located(&path.0, &files)));
+        let made = change(&path.0, &files, fs::create_dir_all);
         made.map(|()| Name(path.0.clone())).map_err(failed(&path.0))
     }
 

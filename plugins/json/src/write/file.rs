@@ -51,7 +51,11 @@ const BETWEEN: &[u8] = b",";
 
 impl Component for FileOutput {
     fn describe() -> Descriptor {
-        Descriptor::transform().rejects().sets("FILE_NAME", Type::String, "The file's absolute path.")
+        Descriptor::transform().confined().rejects().sets(
+            "FILE_NAME",
+            Type::String,
+            "The file's absolute path.",
+        )
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {

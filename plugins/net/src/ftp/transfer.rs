@@ -78,7 +78,7 @@ pub struct Get {
 
 impl Component for Get {
     fn describe() -> Descriptor {
-        Descriptor::source().sets("NB_FILE", Type::Int, "The files that were downloaded.")
+        Descriptor::source().confined().sets("NB_FILE", Type::Int, "The files that were downloaded.")
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {

@@ -42,7 +42,7 @@ pub struct HttpRequest {
 
 impl Component for HttpRequest {
     fn describe() -> Descriptor {
-        Descriptor::source().rejects().sets("RESPONSE_CODE", Type::Int, "The answer's status.")
+        Descriptor::source().confined().rejects().sets("RESPONSE_CODE", Type::Int, "The answer's status.")
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
@@ -51,6 +51,7 @@ impl Component for HttpRequest {
         plan.reject_output(&schema);
         let destination = self.file.map(|file| Destination::plan(plan, &file, Some(false)));
         let fetch = Arc::new(Fetch { sender: self.request.plan(plan)?, destination, main });
+        plan.effects(|effects| effects.irreversible |= !fetch.sender.method.is_safe());
         if fetch.sender.method.is_safe() && fetch.destination.is_none() {
             plan.reach(Reach::Reads);
         }

@@ -131,7 +131,11 @@ pub struct Get {
 
 impl Component for Get {
     fn describe() -> Descriptor {
-        Descriptor::source().sets("NB_FILE", Type::Int, "1 if the object was downloaded, or else 0.")
+        Descriptor::source().confined().sets(
+            "NB_FILE",
+            Type::Int,
+            "1 if the object was downloaded, or else 0.",
+        )
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {

@@ -39,7 +39,7 @@ pub struct FileSettings {
 }
 
 pub fn descriptor() -> Descriptor {
-    Descriptor::transform().rejects().sets("FILE_NAME", Type::String, "The file's absolute path.")
+    Descriptor::transform().confined().rejects().sets("FILE_NAME", Type::String, "The file's absolute path.")
 }
 
 /// Declares the ports.

@@ -31,6 +31,8 @@ pub struct Descriptor {
     pub primes: bool,
     /// See [`Descriptor::sets_context`].
     pub sets_context: bool,
+    /// See [`Descriptor::confined`].
+    pub confined: bool,
 }
 
 /// How many main inputs a component takes.
@@ -129,6 +131,13 @@ impl Descriptor {
     /// can't see its [`Effects`](crate::Effects).
     pub fn sets_context(self) -> Self {
         Self { sets_context: true, ..self }
+    }
+
+    /// The component changes nothing but the files and folders that its [`FilePath`](crate::FilePath) settings
+    /// name, and files beside those. So it may run in a [sandbox](crate::sandbox), where the kernel gives it
+    /// the paths of copies. It is still left out if its plan is [irreversible](crate::Effects::irreversible).
+    pub fn confined(self) -> Self {
+        Self { confined: true, ..self }
     }
 
     /// The same, with the schema of the settings `S`.

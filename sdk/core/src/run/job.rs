@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
+use crate::{Result, sandbox::SandboxRef};
 
 /// A job and its run.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -32,6 +32,9 @@ pub struct JobInfo {
     pub folder: PathBuf,
     /// Whether it runs as a test or a preview, which must change nothing outside the process.
     pub rehearsal: bool,
+    /// In a rehearsal for `verify`, where its changes go.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<SandboxRef>,
     /// Whether `--now` has fixed its clock, so that what it writes should hold no other time.
     pub has_fixed_clock: bool,
 }

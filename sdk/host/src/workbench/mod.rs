@@ -11,7 +11,7 @@ use std::path::PathBuf;
 pub use account::*;
 pub use delegate::*;
 pub use rehearsal::{Added, Part, Rehearsal};
-use rowmill_sdk::{Descriptor, Error, Result, Value, interface, language::Function};
+use rowmill_sdk::{Descriptor, Error, Result, Value, interface, language::Function, sandbox::SandboxRef};
 use serde::{Deserialize, Serialize};
 pub use shape::Shape;
 
@@ -24,6 +24,8 @@ interface! {
         fn outline(setup: Setup) -> Account;
         /// Checks a job and runs it, with nothing written, printed or shown, and no state moved.
         fn rehearse(setup: Setup, rehearsal: Rehearsal) -> Account;
+        /// As `rehearse`, but [confined](Descriptor::confined) writers run, and write to `sandbox`.
+        fn rehearse_in(sandbox: SandboxRef, setup: Setup, rehearsal: Rehearsal) -> Account;
         /// Does what `rowmill run` does with these words, but leaves each subjob's rows to `delegate`. Gives the
         /// exit status.
         fn run(words: Vec<String>, delegate: DelegateRef) -> i32;
