@@ -99,6 +99,18 @@ fn operation(step: &Step, row: &Row, input: &Column, output: &Column) -> (Value,
     };
     let places = output.precision.filter(|&places| places > 0).unwrap_or(10).min(20);
     match function {
+        "list_object" => {
+            let item = format!("ObjectText.encodeItem({})", input.reading(&format!("input_row.{name}")));
+            let item = if skips_null { format!("input_row.{name} == null ? null : {item}") } else { item };
+            (
+                json!({ "value": format!("list({item})"), "separator": "" }),
+                Some("ObjectText.listOf(#)".into()),
+            )
+        }
+        "min" | "max" | "list" | "sum" | "avg" if input.is_encoded() => {
+            step.block(&format!("the function {function} of objects"), name);
+            (json!(format!("first({name})")), None)
+        }
         "count" if output.kind == "String" => (json!("count()"), Some("\"\" + #".into())),
         "count" => {
             (json!({ "value": format!("count({})", if skips_null { name } else { "" }), "type": kind }), None)

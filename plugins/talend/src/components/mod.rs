@@ -19,6 +19,7 @@ mod loops;
 mod map;
 mod multi_schema;
 mod net;
+pub mod objects;
 mod queries;
 mod rows;
 mod table;

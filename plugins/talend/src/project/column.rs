@@ -56,7 +56,7 @@ impl Column {
     pub fn rowmill_type(&self) -> Option<&'static str> {
         Some(match self.kind.as_str() {
             "String" | "Object" | "Document" | "" => "string",
-            Self::OBJECT_TEXT | Self::LIST_TEXT => "string",
+            "List" | Self::OBJECT_TEXT | Self::LIST_TEXT => "string",
             "Integer" => "int",
             "Long" => "long",
             "Short" => "short",
@@ -96,6 +96,10 @@ impl Column {
             "Character" => json!(" "),
             _ => json!(0),
         })
+    }
+
+    pub fn is_encoded(&self) -> bool {
+        matches!(&*self.kind, Self::OBJECT_TEXT | Self::LIST_TEXT)
     }
 
     /// Java for the value that Talend's code sees, given the Java for what the column holds.

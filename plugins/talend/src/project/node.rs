@@ -94,10 +94,19 @@ impl Node {
 
     /// Whether a name stands in any of its settings, outside strings and comments.
     pub fn mentions(&self, name: &str) -> bool {
-        let mut texts = self.parameters.values().flat_map(|parameter| {
+        self.texts().any(|text| java::mentions(text, name)) || self.data.mentions(name)
+    }
+
+    /// Whether any of its parameters holds some text.
+    pub fn mentions_text(&self, part: &str) -> bool {
+        self.texts().any(|text| text.contains(part))
+    }
+
+    fn texts(&self) -> impl Iterator<Item = &String> {
+        let parameters = self.parameters.values();
+        parameters.flat_map(|parameter| {
             parameter.rows.iter().flat_map(|row| row.0.values()).chain([&parameter.value])
-        });
-        texts.any(|text| java::mentions(text, name)) || self.data.mentions(name)
+        })
     }
 
     /// As [`Node::respell`], but passes over prose, keywords and the names of columns, in which a word

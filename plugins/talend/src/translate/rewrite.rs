@@ -186,12 +186,7 @@ impl Rewriter<'_> {
     /// Whether some statement sets a key, which may then only look like a component's.
     fn is_put_by_code(&self, key: &str) -> bool {
         let put = format!("globalMap.put({}", java::quote(key));
-        self.scope
-            .job
-            .nodes
-            .iter()
-            .flat_map(|node| node.parameters.values())
-            .any(|code| code.value.contains(&put))
+        self.scope.job.nodes.iter().any(|node| node.mentions_text(&put))
     }
 
     fn current_row<'k>(&self, key: &'k str) -> Option<(&str, &Link, &'k str)> {

@@ -7,6 +7,7 @@ pub(super) mod dimension;
 mod properties;
 mod pushdown;
 pub(super) mod reading;
+pub(super) mod record_sets;
 mod server;
 mod splice;
 mod values;
@@ -19,6 +20,7 @@ use crate::project::{Job, Node};
 pub fn simplify(job: &mut Job) {
     job.nodes.iter_mut().for_each(properties::unpack);
     pushdown::collapse(job);
+    record_sets::make_queries(job);
     let is_linked =
         |node: &Node| job.links.iter().any(|link| [&link.source, &link.target].contains(&&node.name));
     let strays = job.nodes.extract_if(.., |node| is_untouched(node) && !is_linked(node));

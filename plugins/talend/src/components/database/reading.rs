@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::{pushdown, server, splice, vendor::Vendor};
-use crate::{components::text, project::Column, translate::Step};
+use super::{pushdown, record_sets, server, splice, vendor::Vendor};
+use crate::{components::text, document::Table, project::Column, translate::Step};
 
 pub fn input(step: &Step) {
     let (columns, vendor) = (step.node.columns(), Vendor::of(step.node));
@@ -25,6 +25,15 @@ pub fn input(step: &Step) {
     match step.flag("TRIM_ALL_COLUMN") {
         true => step.set("trim", true),
         false => step.set("trim_columns", trimmed.filter(is_string).collect::<Vec<_>>()),
+    }
+    if step.flag(record_sets::BY_NAME) {
+        let source = |column: &Column, table: &mut Table| {
+            table.extend(
+                (column.database_name != column.name).then(|| ("source".into(), json!(column.database_name))),
+            )
+        };
+        step.set("schema", step.schema_with(columns, source));
+        ["by_position", "check_fields"].into_iter().for_each(|key| step.set(key, ()));
     }
     // Rows always stream.
     server::ignore(

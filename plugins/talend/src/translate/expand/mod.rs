@@ -4,6 +4,7 @@ mod generated;
 mod joblets;
 mod locals;
 mod merge;
+mod objects;
 mod switches;
 
 pub use generated::PARENT_CONTEXT_MAP;
@@ -26,6 +27,7 @@ pub fn job(workspace: &Workspace, item: &Item, job: &Job) -> Job {
     switches::context_load(&mut job);
     switches::stats_and_logs(&mut job);
     crate::components::database::simplify(&mut job);
+    objects::encode(&mut job);
     job
 }
 

@@ -49,7 +49,9 @@ impl<'a> Step<'a> {
         self.link_triggers();
         match components::find(&self.node.kind) {
             Some(translate) => {
+                components::objects::spell_input(&self);
                 translate(&self);
+                components::objects::restore_outputs(&self);
                 self.set("stats", self.flag("TSTATCATCHER_STATS").then_some(true));
                 self.block_unread();
             }

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::Step;
 use crate::{
+    components,
     document::Table,
     project::Column,
     translate::{Topic, layout::numbered},
@@ -62,8 +63,8 @@ impl Step<'_> {
     }
 
     fn column(&self, column: &Column) -> Table {
-        if column.kind == "Object" {
-            self.notice(Topic::Differs, "a column of the type Object is a string");
+        if column.kind == "Object" && self.input().is_none() && !components::objects::is_computed(self.node) {
+            self.notice(Topic::Differs, "a reader's column of the type Object holds text");
         }
         // A type that Rowmill lacks keeps its name, and `check` refuses it.
         super::table(json!({
