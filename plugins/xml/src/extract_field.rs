@@ -6,6 +6,7 @@ use rowmill_sdk::{arrow_array::UInt32Array, prelude::*};
 
 use crate::{
     document::Document,
+    json,
     mapping::{Cells, Mapping, MappingOptions, Survey},
 };
 
@@ -47,6 +48,11 @@ pub struct ExtractXmlField {
     /// Keeps the column that holds the XML.
     #[default]
     keep_field: bool,
+    /// Reads JSON in place of XML. Paths see the elements that tConvertJSONToXML would make, and `loop` starts
+    /// at the JSON's value, or at each item if that is an array. An object has no text, and a column in `as_xml`
+    /// takes JSON, with its node's name and with every value as a string.
+    #[default]
+    json: bool,
     /// The most rows to take from each field.
     limit: Option<usize>,
 }
@@ -82,6 +88,7 @@ impl ExtractXmlField {
         let input = plan.input();
         let (carried, _) = self.columns(input);
         let mapping = Mapping::plan(self.mapping, within, plan)?;
+        let mapping = if self.json { mapping.for_json() } else { mapping };
         let at_field = |error: Error| error.at(within.iter().chain(&["field"]));
         let field = input.find(&self.field).map_err(at_field)?;
         if input[field].kind != Type::String {
@@ -89,6 +96,7 @@ impl ExtractXmlField {
         }
         Ok(Extractor {
             mapping,
+            is_json: self.json,
             field,
             field_name: self.field,
             carried,
@@ -99,6 +107,7 @@ impl ExtractXmlField {
 
 pub struct Extractor {
     mapping: Mapping,
+    is_json: bool,
     field: usize,
     field_name: String,
     carried: Vec<usize>,
@@ -122,6 +131,16 @@ impl Extractor {
         self.mapping.judge(survey)?;
         self.mapping.warn_of_columns([survey].into_iter(), &format!("`{}`", self.field_name));
         Ok(())
+    }
+
+    /// A field's document, and the depth in it at which the loop starts. JSON's XML is kept in `converted`.
+    fn parse<'t>(&self, text: &'t str, converted: &'t mut String) -> Result<(Document<'t>, usize)> {
+        let mut depth = 0;
+        if self.is_json {
+            (*converted, depth) = json::for_xpath(text)?;
+        }
+        let document = Document::parse(if self.is_json { converted } else { text });
+        Ok((document.map_err(|malformed| malformed.error)?, depth))
     }
 
     fn waiting(&self) -> Waiting {
@@ -155,12 +174,13 @@ impl Extractor {
                 empty += 1;
                 continue;
             };
-            let document = match Document::parse(text) {
-                Ok(document) => document,
-                Err(malformed) => {
+            let mut converted = String::new();
+            let (document, depth) = match self.parse(text, &mut converted) {
+                Ok(parsed) => parsed,
+                Err(error) => {
                     waiting.bad.push(BadRow::new(
                         waiting.cells.rows(),
-                        malformed.error.with_code(BadRow::MALFORMED).in_column(&self.field_name),
+                        error.with_code(BadRow::MALFORMED).in_column(&self.field_name),
                     ));
                     waiting.cells.push_absent();
                     waiting.origins.push(row);
@@ -168,7 +188,7 @@ impl Extractor {
                 }
             };
             let reading = self.mapping.read(&document, survey);
-            let nodes = reading.nodes();
+            let nodes = reading.nodes_from(depth);
             unmatched += usize::from(!nodes.boolean());
             for &node in nodes.nodes().iter().take(self.limit) {
                 reading.push_row(node, &mut waiting.cells);

@@ -3,6 +3,7 @@
 mod document;
 mod extract_field;
 mod file_input;
+mod json;
 mod map;
 mod mapping;
 mod stream;
@@ -15,6 +16,8 @@ rowmill_sdk::pack! {
     needs: ["instant"],
     components: {
         tAdvancedFileOutputXML: write::NestedOutput,
+        tConvertJSONToXML: json::JsonToXml,
+        tConvertXMLToJSON: json::XmlToJson,
         tExtractXMLField: extract_field::ExtractXmlField,
         tFileInputXML: file_input::FileInputXml,
         tFileOutputXML: write::FlatOutput,

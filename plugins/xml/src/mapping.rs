@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 
 use rowmill_sdk::{prelude::*, tracing};
-use rowmill_sdk_text::{Parser, ReadOptions, Span, TextBuffer};
+use rowmill_sdk_text::{Parser, ReadOptions, Span, Spelling, TextBuffer};
 
 use crate::{
     document::{Document, Id, ROOT},
+    json,
     survey::{DeadEnd, Finds},
     xpath::{Evaluator, Outcome, Prefixes, XPath},
 };
@@ -22,6 +23,10 @@ pub struct MappingOptions {
     /// The columns that take the XML of their node, in place of its text.
     #[default]
     as_xml: Vec<String>,
+    /// The columns that take all the nodes that their path finds, and not only the first: their texts as
+    /// `[a, b]`, or with `as_xml`, their XML one after another.
+    #[default]
+    as_list: Vec<String>,
     /// The namespace of each prefix in the paths. Any other prefix means what it does in the document.
     #[default]
     namespaces: IndexMap<String, String>,
@@ -40,6 +45,7 @@ pub struct Mapping {
     pub each: XPath,
     pub each_text: String,
     pub check_names: bool,
+    is_json: bool,
     columns: Vec<Mapped>,
     within: &'static [&'static str],
 }
@@ -47,6 +53,9 @@ pub struct Mapping {
 struct Mapped {
     path: XPath,
     as_xml: bool,
+    as_list: bool,
+    /// Whether it takes the text of the first node of an XML document, as most columns do.
+    is_usual: bool,
     parser: Parser,
 }
 
@@ -98,24 +107,29 @@ impl Mapping {
             each: each_text,
             schema,
             as_xml,
+            as_list,
             namespaces,
             ignore_namespaces,
             check_names,
             text,
         } = options;
         let prefixes = Prefixes { bound: namespaces, ignored: ignore_namespaces };
-        for name in &as_xml {
-            plan.report(schema.find(name).map_err(|error| error.at(under(within, &["as_xml"]))));
+        for (key, names) in [("as_xml", &as_xml), ("as_list", &as_list)] {
+            for name in names {
+                plan.report(schema.find(name).map_err(|error| error.at(under(within, &[key]))));
+            }
         }
+        // An empty element is an empty string even to Talend, whose readers of lines give it the default.
+        let string_options = ReadOptions { spelling: Spelling::Usual, ..text.clone() };
         let column = |field: &Field| {
             let path = XPath::parse(field.source_name(), &prefixes);
             let path = path
                 .map_err(|error| error.in_column(&field.name).at(under(within, &["schema", &field.name])))?;
-            Ok(Mapped {
-                path,
-                as_xml: as_xml.contains(&field.name),
-                parser: Parser::new(field, &text, plan.job())?,
-            })
+            let as_xml = as_xml.contains(&field.name);
+            let as_list = as_list.contains(&field.name);
+            let options = if field.kind == Type::String { &string_options } else { &text };
+            let parser = Parser::new(field, options, plan.job())?;
+            Ok(Mapped { path, as_xml, as_list, is_usual: !as_xml && !as_list, parser })
         };
         let columns = schema.iter().filter_map(|field| plan.report(column(field))).collect();
         let each = XPath::parse(&each_text, &prefixes).map_err(|error| error.at(under(within, &["loop"])))?;
@@ -123,7 +137,15 @@ impl Mapping {
             return Err(error!("the loop must be a path to nodes, but `{each_text}` gives a value")
                 .at(under(within, &["loop"])));
         }
-        Ok(Self { each, each_text, check_names, columns, within })
+        Ok(Self { each, each_text, check_names, is_json: false, columns, within })
+    }
+
+    /// The same mapping, for documents that were made from JSON. A root element may have been put around the
+    /// JSON's value, so the loop starts where it is told to and not at the top.
+    pub fn for_json(mut self) -> Self {
+        self.each.make_relative();
+        self.columns.iter_mut().for_each(|column| column.is_usual = false);
+        Self { is_json: true, ..self }
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &XPath> {
@@ -215,6 +237,21 @@ impl<'a> Reading<'a> {
         nodes
     }
 
+    /// The loop's nodes, where it starts at each element that is `depth` levels down.
+    pub fn nodes_from(&self, depth: usize) -> Outcome<'a> {
+        if depth == 0 {
+            return self.nodes();
+        }
+        let below = |level: Vec<Id>, _| level.into_iter().flat_map(|id| self.document.elements(id)).collect();
+        let mut nodes = Vec::new();
+        for start in (0..depth).fold(vec![ROOT], below) {
+            let found = self.exact.evaluate(&self.mapping.each, start);
+            self.note(&self.survey.each, found.boolean(), &self.mapping.each, start);
+            nodes.extend(found.nodes());
+        }
+        Outcome::Nodes(nodes.into())
+    }
+
     /// Adds the row of one of the loop's nodes.
     pub fn push_row(&self, node: Id, cells: &mut Cells) {
         for ((column, finds), spans) in
@@ -232,12 +269,31 @@ impl<'a> Reading<'a> {
         }
         let found = self.exact.first(&column.path, row);
         self.note(finds, found.is_some(), &column.path, row);
-        match column.as_xml {
-            true => Some(self.document.to_xml(found?).into()),
-            false => {
-                found.filter(|&node| !self.document.is_nil(node)).map(|node| self.document.string_value(node))
-            }
+        if !column.is_usual {
+            return self.unusual_cell(column, row, found?);
         }
+        found.filter(|&node| !self.document.is_nil(node)).map(|node| self.document.string_value(node))
+    }
+
+    /// The cell of a column whose path leads from `row` to the node `first`, and perhaps to others.
+    fn unusual_cell(&self, column: &'a Mapped, row: Id, first: Id) -> Option<Cow<'a, str>> {
+        let document = self.document;
+        let all = column.as_list.then(|| self.exact.evaluate(&column.path, row));
+        let nodes = all.as_ref().map_or(std::slice::from_ref(&first), Outcome::nodes);
+        Some(match (column.as_xml, column.as_list) {
+            (true, _) if self.mapping.is_json => {
+                let is_whole = first == row && self.mapping.each_text.trim() == "/";
+                json::nodes_as_json(document, nodes, is_whole).into()
+            }
+            (true, _) => nodes.iter().map(|&node| document.to_xml(node)).collect::<String>().into(),
+            (false, true) => {
+                let texts: Vec<_> = nodes.iter().map(|&node| document.string_value(node)).collect();
+                format!("[{}]", texts.join(", ")).into()
+            }
+            _ if document.is_nil(first) => return None,
+            _ if document.elements(first).next().is_some() => "".into(),
+            _ => document.string_value(first),
+        })
     }
 
     #[inline]

@@ -1,4 +1,4 @@
-//! JSONPath: names, positions, wildcards, descendants and filters.
+//! JSONPath: names, positions, slices, wildcards, descendants and filters.
 
 mod parse;
 
@@ -22,6 +22,10 @@ pub enum Step {
     Name(String),
     /// From the end if it is negative.
     Position(i64),
+    /// `[1:3]`: from the first position up to the second. Either counts from the end if it is negative.
+    Slice(i64, Option<i64>),
+    /// `[0,2]`
+    Positions(Vec<i64>),
     /// `[*]`, and the first half of a filter.
     Children,
     /// The `..` ahead of a step.
@@ -56,7 +60,9 @@ enum Literal {
 impl Path {
     /// Whether it can lead to several values.
     pub fn has_many(&self) -> bool {
-        self.steps.iter().any(|step| matches!(step, Step::Children | Step::Descendants))
+        self.steps.iter().any(|step| {
+            matches!(step, Step::Children | Step::Descendants | Step::Slice(..) | Step::Positions(_))
+        })
     }
 
     /// Whether it needs more than the value that it starts at.
@@ -79,6 +85,10 @@ pub fn select<'t>(steps: &[Step], node: Node<'t>, found: &mut impl FnMut(Node<'t
         Step::Holder => node.holder().into_iter().for_each(go_on),
         Step::Name(name) => node.member(name).into_iter().for_each(go_on),
         Step::Position(position) => item(node, *position).into_iter().for_each(go_on),
+        Step::Slice(start, end) => slice(node, *start, *end).for_each(go_on),
+        Step::Positions(positions) => {
+            positions.iter().filter_map(|&position| item(node, position)).for_each(go_on)
+        }
         Step::Children => node.children().for_each(go_on),
         Step::Descendants => node.descendants().for_each(go_on),
         Step::Where(tests) => {
@@ -98,6 +108,13 @@ pub fn first<'t>(steps: &[Step], node: Node<'t>) -> Option<Node<'t>> {
 fn item(array: Node, position: i64) -> Option<Node> {
     let position = if position < 0 { array.children().count() as i64 + position } else { position };
     array.children().nth(position.try_into().ok()?).filter(|_| array.kind() == Kind::Array)
+}
+
+fn slice(array: Node, start: i64, end: Option<i64>) -> impl Iterator<Item = Node> {
+    let length = if array.kind() == Kind::Array { array.children().count() as i64 } else { 0 };
+    let bounded =
+        |position: i64| (if position < 0 { length + position } else { position }).clamp(0, length) as usize;
+    array.children().take(bounded(end.unwrap_or(length))).skip(bounded(start))
 }
 
 impl Test {

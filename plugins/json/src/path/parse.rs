@@ -31,7 +31,7 @@ impl FromStr for Path {
         path.filter(|_| reader.rest.is_empty()).ok_or_else(|| {
             let near = if reader.rest.is_empty() { "its end".into() } else { rowmill_sdk_text::quoted(reader.rest) };
             error!("this JSONPath can't be read at {near}")
-                .help("write steps like `$.a.b`, `['a.b']`, `[0]`, `[*]`, `..a`, `[?(@.a > 1)]`, or `../a` for the object above")
+                .help("write steps like `$.a.b`, `['a.b']`, `[0]`, `[1:3]`, `[*]`, `..a`, `[?(@.a > 1)]`, or `../a` for the object above")
         })
     }
 }
@@ -102,11 +102,31 @@ impl<'a> Reader<'a> {
         } else if self.rest.starts_with(['\'', '"']) {
             steps.push(Step::Name(self.quoted()?));
         } else {
-            steps.push(Step::Position(
-                self.take_while(|letter| letter == '-' || letter.is_ascii_digit()).parse().ok()?,
-            ));
+            steps.push(self.positions()?);
         }
         self.take_token("]").then_some(())
+    }
+
+    /// One position, several, or a slice.
+    fn positions(&mut self) -> Option<Step> {
+        let before = self.rest;
+        let written = self.take_while(|letter| letter.is_ascii_digit() || "-:, ".contains(letter));
+        let number = |text: &str| text.trim().parse::<i64>().ok();
+        let bound = |text: &str| if text.trim().is_empty() { Some(None) } else { number(text).map(Some) };
+        let step = match written.split_once(':') {
+            Some((start, end)) => {
+                bound(start).zip(bound(end)).map(|(start, end)| Step::Slice(start.unwrap_or(0), end))
+            }
+            None if written.contains(',') => {
+                written.split(',').map(number).collect::<Option<_>>().map(Step::Positions)
+            }
+            None => number(written).map(Step::Position),
+        };
+        // A mistake is then shown from where it starts.
+        if step.is_none() {
+            self.rest = before;
+        }
+        step
     }
 
     fn quoted(&mut self) -> Option<String> {

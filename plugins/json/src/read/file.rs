@@ -168,6 +168,7 @@ impl Source for Reading {
             written: Vec::new(),
             counted: (0, chunk.first_line),
             is_one_of_several: InputFiles::may_be_several(&self.planned.settings.file),
+            is_zipped: self.planned.settings.mapping.zip,
         };
         let (mut tape, mut sent, mut members) = (Tape::default(), Ok(()), Vec::new());
         for (range, record) in &chunk.records {
@@ -188,9 +189,8 @@ impl Source for Reading {
                     members.extend(row.children().map(|member| member.key().to_string()));
                 }
                 batch.rows.push(row);
-                batch
-                    .written
-                    .push(range.start + row.offset()..range.start + row.offset() + row.written().len());
+                let start = range.start + row.offset();
+                batch.written.resize(batch.rows.len(), start..start + row.written().len());
                 if batch.rows.is_full() && sent.is_ok() {
                     sent = batch.send(self.planned.main, out);
                 }
@@ -227,7 +227,8 @@ impl Source for Reading {
             if !has_place.load(Relaxed) {
                 bail!("{name} has nothing at {}, which is the `loop`", mapping.rows_at);
             }
-            if !members.is_empty() && !has_column.load(Relaxed) {
+            // With `zip`, an empty array has no match for any column.
+            if !mapping.zip && !members.is_empty() && !has_column.load(Relaxed) {
                 let shown = members[..members.len().min(10)].join("`, `");
                 return Err(error!("no row of {name} has any of the columns; one has `{shown}`")
                     .help("set `loop` to where the rows are, as in \"$.items[*]\"; a `source` starts at the row unless it has `$`"));
@@ -251,6 +252,7 @@ struct Building<'a> {
     /// A place in the chunk, and its line.
     counted: (usize, u64),
     is_one_of_several: bool,
+    is_zipped: bool,
 }
 
 impl Building<'_> {
@@ -266,7 +268,11 @@ impl Building<'_> {
         let written = std::mem::take(&mut self.written);
         let lines = written.iter().map(|row| self.line_at(row.start)).collect();
         let (columns, mut bad) = self.rows.take()?;
-        bad.iter_mut().for_each(|bad| bad.record = Some(self.chunk.text[written[bad.row].clone()].into()));
+        // A zipped row has no text of its own, and its whole document would be too much for each.
+        if !self.is_zipped {
+            bad.iter_mut()
+                .for_each(|bad| bad.record = Some(self.chunk.text[written[bad.row].clone()].into()));
+        }
         let rows = Batch::new(written.len(), columns)?.with_origin(
             Origin::on_lines(self.chunk.name.clone(), lines).among_several(self.is_one_of_several),
         );

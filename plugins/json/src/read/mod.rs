@@ -3,11 +3,13 @@
 mod cut;
 mod extract;
 mod file;
+mod printing;
 mod rows;
 mod survey;
 
 pub use extract::ExtractFields;
 pub use file::FileInput;
+use printing::Printing;
 use rowmill_sdk::prelude::*;
 use rowmill_sdk_text::ReadOptions;
 
@@ -24,8 +26,15 @@ struct Mapping {
     rows_at: String,
     /// The columns. A column's `source` is a JSONPath, which starts at the row's value, at the enclosing
     /// object with `../`, or at the root with `$`. With no `source`, a column takes the member of its own
-    /// name, whatever its case, spaces or underscores.
+    /// name, whatever its case, spaces or underscores. A path that ends in `.length()` counts an array's items.
     schema: Schema,
+    /// Makes the rows out of the columns' matches, as from parallel arrays: the first row has the first match
+    /// of each path, and so on until the longest ends. `loop` then finds the values that the paths start at.
+    #[default]
+    zip: bool,
+    /// How numbers, arrays and objects become text.
+    #[default(Printing::Written)]
+    printing: Printing,
     /// The columns that take their value's JSON as it is written, so that `"1"` keeps its quotes, `null`
     /// is that word, and only a missing value is null.
     #[default]
@@ -46,6 +55,8 @@ struct Loop {
     rest: Path,
     /// The steps for the names, and then the rest.
     steps: Vec<Step>,
+    /// Whether an array that the loop names stands for its items.
+    opens_array: bool,
 }
 
 impl Mapping {
@@ -58,7 +69,7 @@ impl Mapping {
         }
         let rest = Path { steps: steps.collect() };
         let steps = names.iter().cloned().map(Step::Name).chain(rest.steps.iter().cloned()).collect();
-        Ok(Loop { names, rest, steps })
+        Ok(Loop { names, rest, steps, opens_array: !self.zip })
     }
 }
 
@@ -72,7 +83,7 @@ impl Loop {
     fn rows<'t>(&self, place: Node<'t>, row: &mut impl FnMut(Node<'t>)) {
         let has_many = self.rest.has_many();
         path::select(&self.rest.steps, place, &mut |found| match found.kind() {
-            Kind::Array if !has_many => found.children().for_each(&mut *row),
+            Kind::Array if !has_many && self.opens_array => found.children().for_each(&mut *row),
             Kind::Null if !has_many => {}
             _ => row(found),
         });
@@ -81,7 +92,7 @@ impl Loop {
     /// What remains to do for each item, if an array there can be taken an item at a time.
     fn steps_for_item(&self) -> Option<&[Step]> {
         match &self.rest.steps[..] {
-            [] => Some(&[]),
+            [] if self.opens_array => Some(&[]),
             [Step::Children, rest @ ..] => Some(rest),
             _ => None,
         }

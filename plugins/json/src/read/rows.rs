@@ -5,7 +5,7 @@ use std::{borrow::Cow, collections::HashMap};
 use rowmill_sdk::{JobInfo, prelude::*};
 use rowmill_sdk_text::{Parser, Span, TextBuffer};
 
-use super::Mapping;
+use super::{Mapping, Printing};
 use crate::{
     path::{self, Path, Step},
     tape::{Kind, Node},
@@ -21,6 +21,8 @@ pub struct Columns {
     /// What the parsers take for a decimal point, unless that is JSON's own.
     point: Option<String>,
     refuses_repeats: bool,
+    zips: bool,
+    printing: Printing,
 }
 
 struct Picked {
@@ -30,6 +32,8 @@ struct Picked {
     steps_out: usize,
     has_many: bool,
     as_json: bool,
+    /// Whether its path ends in `.length()`.
+    counts: bool,
     parser: Parser,
 }
 
@@ -48,12 +52,15 @@ impl Columns {
             by_folded_name: HashMap::new(),
             point,
             refuses_repeats: mapping.check_names,
+            zips: mapping.zip,
+            printing: mapping.printing,
         };
         for name in &mapping.as_json {
             mapping.schema.find(name).map_err(|error| error.at(["as_json"]))?;
         }
         for (position, field) in mapping.schema.iter().enumerate() {
-            let mut path: Path = match &field.source {
+            let counted = field.source.as_deref().and_then(|source| source.strip_suffix(".length()"));
+            let mut path: Path = match counted.or(field.source.as_deref()) {
                 Some(source) => {
                     source.parse().map_err(|error: Error| error.at(["schema", &field.name, "source"]))?
                 }
@@ -62,7 +69,7 @@ impl Columns {
                     Path { steps: vec![Step::Name(field.name.clone())] }
                 }
             };
-            let from_member = matches!(path.steps.first(), Some(Step::Name(_)));
+            let from_member = !mapping.zip && matches!(path.steps.first(), Some(Step::Name(_)));
             if from_member && let Step::Name(name) = path.steps.remove(0) {
                 own.by_name.entry(name).or_default().push(position);
             }
@@ -75,6 +82,7 @@ impl Columns {
                     .count(),
                 has_many: path.has_many(),
                 as_json: mapping.as_json.contains(&field.name),
+                counts: counted.is_some(),
                 path,
                 parser: Parser::new(field, options, job)?,
             });
@@ -106,21 +114,39 @@ impl Columns {
         let value = if picked.has_many {
             let mut all = Vec::new();
             path::select(steps, start, &mut |found| all.push(found));
-            if all.len() > 1 || (all.len() == 1 && kind == Type::String) {
+            let is_listed = kind == Type::String && (!all.is_empty() || self.printing != Printing::Written);
+            if all.len() > 1 || is_listed {
                 *is_found = true;
-                let written: Vec<_> = all.iter().map(|value| value.written()).collect();
-                return Some(format!("[{}]", written.join(",")).into());
+                let item = |&value: &Node| match picked.counts {
+                    true => value.children().count().to_string(),
+                    false => self.printing.json(value),
+                };
+                return Some(format!("[{}]", all.iter().map(item).collect::<Vec<_>>().join(",")).into());
             }
             all.pop()?
         } else {
             path::first(steps, start)?
         };
         *is_found = true;
-        match (value.kind(), &self.point) {
-            _ if picked.as_json => Some(value.written().into()),
-            (Kind::Null, _) => None,
-            (Kind::Number, Some(point)) if kind.is_number() => Some(value.text().replace('.', point).into()),
-            _ => Some(value.text().into()),
+        self.text_of(picked, value)
+    }
+
+    #[inline]
+    fn text_of<'t>(&self, picked: &Picked, value: Node<'t>) -> Option<Cow<'t, str>> {
+        let text: Cow<str> = match value.kind() {
+            Kind::Array | Kind::Object if picked.counts => value.children().count().to_string().into(),
+            _ if picked.counts => return None,
+            _ if picked.as_json => return Some(value.written().into()),
+            Kind::Null => return None,
+            Kind::Text => return Some(value.text().into()),
+            _ if self.printing == Printing::Written => value.written().into(),
+            _ => self.printing.json(value).into(),
+        };
+        match &self.point {
+            Some(point) if value.kind() == Kind::Number && picked.parser.field().kind.is_number() => {
+                Some(text.replace('.', point).into())
+            }
+            _ => Some(text),
         }
     }
 
@@ -198,9 +224,30 @@ impl<'c> Rows<'c> {
         self.push_absent();
     }
 
+    /// Adds a row for each match of the column that has the most matches from `start`.
+    fn push_zipped(&mut self, start: Node) {
+        let first = self.count;
+        for (column, picked) in self.columns.columns.iter().enumerate() {
+            let mut row = first;
+            path::select(&picked.path.steps, start, &mut |value| {
+                if row == self.count {
+                    self.push_absent();
+                }
+                let span = self.columns.text_of(picked, value).map(|text| self.text.push(&text));
+                self.cells[column][row] = span.unwrap_or(Span::ABSENT);
+                self.found[column] = true;
+                row += 1;
+            });
+        }
+    }
+
+    /// Adds the row of a value that the loop has found, or with `zip`, its rows.
     pub fn push(&mut self, row: Node) {
         let columns = self.columns;
         self.pushed += 1;
+        if columns.zips {
+            return self.push_zipped(row);
+        }
         if !matches!(row.kind(), Kind::Object | Kind::Null)
             && columns.columns.iter().all(|column| column.from_member)
         {

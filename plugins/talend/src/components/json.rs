@@ -1,74 +1,129 @@
-//! JSON.
+//! JSON. Talend reads it by XPath, and builds it, by way of XML, so those jobs use the XML components.
 
 use serde_json::json;
 
 use super::{net, queries, text, xml};
 use crate::{
-    document::Table,
+    project::Column,
     translate::{Step, Topic},
 };
 
+/// The parameters of all the ways to read, of which only one way's are in use.
+const MAPPINGS: &[&str] =
+    &["LOOP_QUERY", "JSON_LOOP_QUERY", "MAPPING", "MAPPINGXPATH", "MAPPING_JSONPATH", "MAPPING_4_JSONPATH"];
+
 pub fn input(step: &Step) {
+    // Old versions have a check box in place of the list.
     let table = match step.word("READ_BY") {
         "JSONPATH" => "MAPPING_JSONPATH",
-        "XPATH" => return step.block_whole("tFileInputJSON: JSON that is read by XPath"),
-        _ if step.flag("READ_BY_XPATH") => {
-            return step.block_whole("tFileInputJSON: JSON that is read by XPath");
-        }
+        "XPATH" => "MAPPINGXPATH",
+        "" if step.flag("READ_BY_XPATH") => "MAPPINGXPATH",
         _ => "MAPPING",
     };
     if step.switch("USEURL", &["URLPATH"]) {
-        // The text is fetched, and read as any column's.
         let url = step.java("URLPATH").map(|java| net::spliced_url(step, java));
-        step.becomes("tExtractJSONFields");
-        step.set("input", step.add_before("fetch", json!({ "type": "tHttpRequest", "url": url })));
-        step.set("field", "ResponseContent");
-        step.set("ignore_empty", true);
-        text::bad_rows(step, step.flag("DIE_ON_ERROR"));
+        extracts_from(
+            step,
+            step.add_before("fetch", json!({ "type": "tHttpRequest", "url": url })),
+            "ResponseContent",
+        );
+        step.set("ignore_empty", (table != "MAPPINGXPATH").then_some(true));
         step.ignore(&["FILENAME", "ENCODING"]);
+    } else if table == "MAPPINGXPATH" {
+        let file = json!({
+            "type": "tFileInputRaw",
+            "file": step.path("FILENAME"),
+            "encoding": step.text("ENCODING").filter(|name| !name.is_empty()),
+            "missing": (!step.flag("DIE_ON_ERROR")).then_some("skip"),
+            "max_record_mib": 1024,
+        });
+        extracts_from(step, step.add_before("file", file), "content");
     } else {
         step.set("file", step.path("FILENAME"));
         text::encoding(step);
         text::lenient_reading(step);
     }
-    mapping(step, table);
+    if table == "MAPPINGXPATH" {
+        by_xpath(step, table)
+    } else {
+        by_json_path(step, table)
+    }
     text::number_separators(step);
+    step.ignore(&["READ_BY_XPATH"]);
+}
+
+/// Has a reader of files take its JSON from the column `field` of another component.
+fn extracts_from(step: &Step, source: String, field: &str) {
+    step.becomes("tExtractJSONFields");
+    step.set("input", source);
+    step.set("field", field);
+    text::bad_rows(step, step.flag("DIE_ON_ERROR"));
 }
 
 pub fn extract(step: &Step) {
-    if step.word("READ_BY") != "JSONPATH" {
-        return step.block_whole("tExtractJSONFields: JSON that is read by XPath");
-    }
     queries::field(step, "JSONFIELD", "errorJSONField");
-    mapping(step, "MAPPING_4_JSONPATH");
-    step.set("ignore_empty", true);
+    if step.word("READ_BY") == "JSONPATH" {
+        by_json_path(step, "MAPPING_4_JSONPATH");
+        step.set("ignore_empty", true);
+    } else {
+        by_xpath(step, "MAPPING");
+    }
 }
 
-fn mapping(step: &Step, table: &str) {
-    let queried = queries::queried(step, table);
-    if table == "MAPPING" {
-        // With no loop, Talend zips the lists that the queries give.
-        let gives_list = queried
-            .iter()
-            .any(|(_, row)| ["*", "..", "?("].iter().any(|mark| row.get("QUERY").contains(mark)));
-        gives_list.then(|| step.block_setting(table));
-    } else {
+fn by_json_path(step: &Step, table: &str) {
+    let has_loop = table != "MAPPING";
+    if has_loop {
         let each = step.text("JSON_LOOP_QUERY");
         step.set_unless("loop", each.as_deref().map(|each| each.trim_end_matches('.')), "$");
     }
+    // With no loop, Talend runs the queries in JavaScript, and zips the lists that they give.
+    step.set_unless("zip", !has_loop, false);
+    step.set("printing", if has_loop { "java" } else { "javascript" });
     step.set_lossy(
         "check_names",
         false,
         "a misspelled JSONPath gives no rows, and of a repeated name the last counts",
     );
-    let starts_at_row = step.flag_or("USE_LOOP_AS_ROOT", true) || table == "MAPPING";
-    queries::schema(step, &queried, |query| match query.strip_prefix('$').filter(|_| starts_at_row) {
+    let starts_at_row = step.flag_or("USE_LOOP_AS_ROOT", true) || !has_loop;
+    let respell = |query: String| match query.strip_prefix('$').filter(|_| starts_at_row) {
         Some(rest) if rest.starts_with("..") || !rest.starts_with('.') => format!("@{rest}"),
         Some(rest) => rest[1..].into(),
         None => query,
-    });
-    step.ignore(&["LOOP_QUERY", "JSON_LOOP_QUERY", "MAPPING", "MAPPINGXPATH", "MAPPING_JSONPATH"]);
-    step.ignore(&["JSON_PATH_VERSION", "USE_NASHORN", "SPLIT_LIST", "JDK_VERSION"]);
+    };
+    queries::schema(step, &queries::queried(step, table), respell);
+    ignore_other_ways(step);
+}
+
+fn by_xpath(step: &Step, table: &str) {
+    step.becomes("tExtractXMLField");
+    step.set("json", true);
+    let each = step.text("LOOP_QUERY").unwrap_or_default();
+    step.set("loop", Some(each.trim().trim_end_matches('/')).filter(|each| !each.is_empty()).unwrap_or("/"));
+    let queried = queries::queried(step, table);
+    queries::schema(step, &queried, |query| query);
+    for (setting, tick) in [("as_xml", "NODECHECK"), ("as_list", "ISARRAY")] {
+        let ticked = queried.iter().filter(|(_, row)| row.is_on(tick));
+        step.set(setting, ticked.map(|(column, _)| &column.name).collect::<Vec<_>>());
+    }
+    for (column, row) in &queried {
+        let query = step.text_of(row.get("QUERY"));
+        let called =
+            query.split_once('(').map(|(name, _)| name.trim()).filter(|name| !name.contains(['/', '[', ':']));
+        if called.is_some_and(|name| !["", "text", "node"].contains(&name)) {
+            // Talend computes it, and then drops the result if the loop's value is an object.
+            step.block("an XPath function as a column of JSON", row.get("QUERY"));
+        }
+        if row.is_on("ISARRAY") && !row.is_on("NODECHECK") && column.kind != "String" {
+            step.block("an array that is read by XPath into a column that is no String", &column.name);
+        }
+    }
+    step.set_lossy("check_names", false, "a misspelled XPath gives nulls");
+    ignore_other_ways(step);
+}
+
+fn ignore_other_ways(step: &Step) {
+    step.ignore(MAPPINGS);
+    step.ignore(&["JSON_PATH_VERSION", "USE_NASHORN", "SPLIT_LIST", "JDK_VERSION", "USE_LOOP_AS_ROOT"]);
 }
 
 pub fn output(step: &Step) {
@@ -93,25 +148,59 @@ pub fn output(step: &Step) {
 }
 
 pub fn write_field(step: &Step) {
-    let tree = xml::Tree::read(step);
-    let skipped = usize::from(step.flag("REMOVE_ROOT"));
-    let mut columns = Table::new();
-    let mut is_plain = step.rows("GROUPBYS").is_empty();
-    for leaf in &tree.leaves {
-        let steps: Vec<_> =
-            leaf.path.split('/').skip(1 + skipped).map(|name| format!("['{name}']")).collect();
-        let is_member = !leaf.path.contains(['@', '[']) && !leaf.column.is_empty() && !steps.is_empty();
-        let place = leaf.path.split('/').skip(1 + skipped).collect::<Vec<_>>().join(".");
-        let place = if leaf.path.contains('.') { steps.concat() } else { place };
-        is_plain &= is_member && columns.insert(leaf.column.into(), json!(place)).is_none();
-    }
-    if !is_plain {
-        return step.block_whole("tWriteJSONField: arrays, groups or constants");
-    }
     let field = step.word("JSONFIELD");
-    step.set("field", field);
-    step.set("columns", columns);
-    step.gives_all(&xml::with_field(step.input_columns(), field));
-    step.notice(Topic::Differs, "a value in JSON has its column's type, and is not guessed from its text");
-    step.ignore(&["COMPACT_FORMAT", "QUOTE_NULL_VALUES", "ALLOW_EMPTY_STRINGS", "DESTINATION", "ENCODING"]);
+    // Versions that lack the check box quote all values.
+    let quotes_all = step.flag_or("QUOTE_ALL_VALUES", true);
+    let keeps_nulls = step.flag("ALLOW_EMPTY_STRINGS");
+    let mut tree = xml::Tree::read(step);
+    step.becomes("tWriteXMLField");
+    step.set("loop", &tree.each);
+    step.set("groups", &tree.groups);
+    step.set("nulls", if keeps_nulls { "nil" } else { "empty" });
+    // Talend's fixed text is for an element that has no column.
+    tree.leaves.iter_mut().filter(|leaf| !leaf.column.is_empty()).for_each(|leaf| leaf.fixed = "");
+    let mut contents = xml::output::contents(step, &tree, false, true);
+    for leaf in tree.leaves.iter().filter(|leaf| !leaf.path.contains('@')) {
+        let Some(column) = step.input_columns().iter().find(|column| column.name == leaf.column) else {
+            continue;
+        };
+        let attribute = format!("{}/@", leaf.path);
+        let attributes = tree.leaves.iter().filter_map(|other| other.path.strip_prefix(&attribute));
+        let attributes: Vec<_> = attributes.collect();
+        if matches!(&*column.kind, "Object" | "List") && attributes.contains(&"class") {
+            step.block("an array that is made of one column's object", &column.name);
+        }
+        if let Some(hint) =
+            type_hint(column).filter(|_| !quotes_all && attributes.iter().all(|&name| name == "class"))
+        {
+            contents.insert(
+                xml::output::relative(&format!("{attribute}type"), &tree.each),
+                json!(step.expression_of(&hint)),
+            );
+        }
+    }
+    step.set("tree", contents);
+    let conversion = json!({
+        "field": field,
+        "convention": "json_lib",
+        "keep_root": step.flag("REMOVE_ROOT").then_some(false),
+        "empty_strings": keeps_nulls.then_some(true),
+    });
+    step.outputs().for_each(|link| step.extend(link, "tConvertXMLToJSON", conversion.clone()));
+    xml::output::documents_in(step, field);
+    if !quotes_all {
+        step.notice(Topic::Differs, "a number in JSON keeps all its digits, and is given no exponent");
+    } else if step.flag("QUOTE_NULL_VALUES") {
+        step.block_setting("QUOTE_NULL_VALUES");
+    }
+    step.ignore(&["COMPACT_FORMAT", "QUOTE_NULL_VALUES", "JSON_STANDARD", "DESTINATION", "ENCODING"]);
+}
+
+/// The Java of the attribute `type`, by which Talend has a number or a boolean go unquoted.
+fn type_hint(column: &Column) -> Option<String> {
+    let kind = if column.is_number() { "number" } else { (column.kind == "Boolean").then_some("boolean")? };
+    Some(match column.is_primitive() {
+        true => format!("\"{kind}\""),
+        false => format!("input_row.{} == null ? null : \"{kind}\"", column.name),
+    })
 }

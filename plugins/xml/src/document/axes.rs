@@ -48,6 +48,16 @@ impl Document<'_> {
         }
     }
 
+    /// All the nodes on an axis, nearest first.
+    pub fn along(&self, axis: Axis, from: Id) -> Vec<Id> {
+        let mut nodes = Vec::new();
+        self.search(axis, from, |id| {
+            nodes.push(id);
+            false
+        });
+        nodes
+    }
+
     /// A node, then its ancestors.
     pub fn lineage(&self, id: Id) -> impl Iterator<Item = Id> {
         successors(Some(id), |&id| self.parent(id))

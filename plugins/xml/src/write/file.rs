@@ -55,12 +55,22 @@ struct Writer {
     destination: Destination,
     /// Whether the root element is the same whatever the rows, so that the file's framing holds it.
     is_framed: bool,
+    /// What comes between whole documents, if a file may have several.
+    between_documents: Option<Vec<u8>>,
     main: Port,
 }
 
 impl FileSettings {
-    /// `layout` is planned over the columns of `picker`, if there is one.
-    pub fn plan(self, layout: Layout, picker: Option<Picker>, main: Port, plan: &Plan) -> Result<Work> {
+    /// `layout` is planned over the columns of `picker`, if there is one. With `concatenates`, a file may
+    /// have several documents.
+    pub fn plan(
+        self,
+        layout: Layout,
+        picker: Option<Picker>,
+        concatenates: bool,
+        main: Port,
+        plan: &Plan,
+    ) -> Result<Work> {
         let encoding = self.encoding;
         encoding.encoded(&layout.names).map_err(|error| error.context("in a name").at(["encoding"]))?;
         let [start, end] = &layout.frames[0];
@@ -76,7 +86,10 @@ impl FileSettings {
         let name = encoding.unmarked().name();
         let name = if name.starts_with("UTF-16") && !encoding.mark().is_empty() { "UTF-16" } else { name };
         let declaration = format!(r#"<?xml version="1.0" encoding="{name}"?>{}"#, layout.line_separator);
-        let start = [if self.declaration { declaration.as_bytes() } else { b"" }, &start].concat();
+        let declaration = if self.declaration { declaration.as_bytes() } else { b"" };
+        let between_documents =
+            concatenates.then(|| [layout.line_separator.as_bytes(), declaration].concat());
+        let start = [declaration, &start].concat();
         let opening = [encoding.mark(), &encoded(&start, encoding)?].concat();
         let closing = encoded(&[&end, layout.line_separator.as_bytes()].concat(), encoding)?.into_owned();
         let framing = Framing::enclosed(opening, Vec::new(), closing);
@@ -91,7 +104,15 @@ impl FileSettings {
         if self.split_every.is_some() {
             destination.check_splits()?;
         }
-        let writer = Arc::new(Writer { settings: self, layout, picker, destination, is_framed, main });
+        let writer = Arc::new(Writer {
+            settings: self,
+            layout,
+            picker,
+            destination,
+            is_framed,
+            between_documents,
+            main,
+        });
         Ok(Work::transform(move |run| Writing::start(writer.clone(), run)))
     }
 }
@@ -154,12 +175,14 @@ impl Writing {
                 self.end(progress)?;
             }
             let left = laid.len() - done;
+            let between = self.writer.between_documents.as_ref();
+            let left = if between.is_some() { 1 } else { left };
             let count = progress.parts.as_mut().map_or(Ok(left), |parts| parts.make_room(left))?;
-            if self.writer.layout.is_single && (count > 1 || progress.end.is_some()) {
+            if self.writer.layout.is_single && between.is_none() && (count > 1 || progress.end.is_some()) {
                 return Err(error!("there is more than one row, and each would be the file's root element")
                     .help("put the loop's element inside another, or set `split_every = 1`"));
             }
-            let mut xml = Vec::new();
+            let mut xml = between.filter(|_| progress.end.is_some()).cloned().unwrap_or_default();
             if !self.writer.is_framed && progress.end.is_none() {
                 let [start, end] = laid.frame(done);
                 (xml, progress.end) = (start, Some(end));

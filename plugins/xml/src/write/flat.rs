@@ -61,8 +61,13 @@ pub struct FlatOutput {
     /// the file.
     schema: Option<Schema>,
     /// A column that holds a whole XML document, which is written as the file. It replaces the settings
-    /// that describe elements. More than one row then needs `split_every = 1`.
+    /// that describe elements. With an `indent` it is laid out afresh. More than one row needs
+    /// `split_every = 1`, or `concatenate`.
     document: Option<String>,
+    /// Writes the rows' documents one after another, each with its declaration. Such a file is not itself
+    /// an XML document.
+    #[default]
+    concatenate: bool,
     #[serde(flatten)]
     style: Style,
 }
@@ -94,7 +99,16 @@ impl Component for FlatOutput {
         };
         let table = Table { schema: fields.clone(), ..plan.input_table() };
         let shape = Shape { each, tree, groups: Vec::new(), style: self.style };
-        self.file.plan(Layout::plan(shape, Target::File, &table, &[], plan)?, Some(picker), main, plan)
+        if self.concatenate && self.document.is_none() {
+            return Err(error!("only a `document` can be concatenated").at(["concatenate"]));
+        }
+        self.file.plan(
+            Layout::plan(shape, Target::File, &table, &[], plan)?,
+            Some(picker),
+            self.concatenate,
+            main,
+            plan,
+        )
     }
 }
 

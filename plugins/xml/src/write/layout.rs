@@ -73,12 +73,15 @@ impl Layout {
         top.check_prefixes(&["xml", "xmlns"]).map_err(at(&["tree"]))?;
 
         let formulas = Formulas::plan(wanted, table, plan)?;
+        let (line_separator, indent) = style.spacing(target).map_err(at(&["indent"]))?;
+        // Only a whole document is laid out afresh.
+        let spacing =
+            (each.is_empty() && style.indent.is_some()).then(|| (line_separator.clone(), indent.clone()));
         let spelling = |(field, &is_xml): (&Field, &bool)| {
-            style.spelling(field, is_xml, plan).map_err(at(&["tree", &field.name]))
+            let spelling = style.spelling(field, is_xml, plan).map_err(at(&["tree", &field.name]))?;
+            Ok(Spelling { spacing: spacing.clone(), ..spelling })
         };
         let spellings = formulas.fields.iter().zip(&xml_values).map(spelling).collect::<Result<_>>()?;
-
-        let (line_separator, indent) = style.spacing(target).map_err(at(&["indent"]))?;
 
         // The stretches nest: the first and the last belong together, and so on to the loop's in the middle.
         let (mut stretches, mut frames) =
@@ -163,6 +166,7 @@ impl Style {
             field: field.clone(),
             formatter: Formatter::new(field, &self.numbers, plan.job())?,
             is_xml,
+            spacing: None,
             has_odd_marks: marks.into_iter().flatten().any(|marks| needs_care(marks.as_bytes())),
         })
     }

@@ -22,7 +22,8 @@ pub use formulas::{Formulas, Wanted};
 pub use nested::NestedOutput;
 use rowmill_sdk::prelude::*;
 use rowmill_sdk_text::WriteOptions;
-pub use spelling::Cells;
+pub use spelling::{Cells, check_text, escape};
+pub use tree::check_name;
 
 /// The elements that rows are written as.
 #[settings]

@@ -64,6 +64,7 @@ impl Component for NestedOutput {
         self.file.plan(
             Layout::plan(self.shape, Target::File, &plan.input_table(), &[], plan)?,
             None,
+            false,
             main,
             plan,
         )

@@ -12,6 +12,8 @@ pub struct Spelling {
     pub formatter: Formatter,
     /// Whether it holds XML, which goes in as elements.
     pub is_xml: bool,
+    /// The line separator and the indent with which that XML is laid out afresh.
+    pub spacing: Option<(String, String)>,
     /// Whether its numbers or dates may be spelled with characters that need escaping.
     pub has_odd_marks: bool,
 }
@@ -75,7 +77,7 @@ impl Spelling {
         let texts = match column.kind() {
             Type::String if self.is_xml => {
                 let elements = column.texts().iter().enumerate().map(|(row, text)| {
-                    root_element(text.filter(|text| !text.trim().is_empty())?)
+                    root_element(text.filter(|text| !text.trim().is_empty())?, self.spacing.as_ref())
                         .map_err(|error| refuse(row, error))
                         .ok()
                 });
@@ -110,9 +112,13 @@ impl Spelling {
     }
 }
 
-fn root_element(text: &str) -> Result<String> {
+fn root_element(text: &str, spacing: Option<&(String, String)>) -> Result<String> {
     let document = Document::parse(text).map_err(|malformed| malformed.error)?;
-    let xml = document.elements(ROOT).next().map(|root| document.to_xml(root)).unwrap_or_default();
+    let root = document.elements(ROOT).next().unwrap_or(ROOT);
+    let xml = match spacing {
+        Some((line_separator, indent)) => document.to_indented_xml(root, line_separator, indent),
+        None => document.to_xml(root),
+    };
     check_text(&xml).map(|()| xml)
 }
 

@@ -106,6 +106,16 @@ impl XPath {
         }
     }
 
+    /// Has a path that starts at the top of the document start at the node where it is evaluated.
+    pub fn make_relative(&mut self) {
+        match self {
+            Self::Path(Path { start: start @ Start::Root, .. }) => *start = Start::Here,
+            Self::Path(Path { start: Start::Among(nodes, _), .. }) => nodes.make_relative(),
+            Self::Binary(Operator::Union, paths) => paths.iter_mut().for_each(Self::make_relative),
+            _ => {}
+        }
+    }
+
     pub fn gives_nodes(&self) -> bool {
         matches!(self, Self::Path(_) | Self::Binary(Operator::Union, _))
     }

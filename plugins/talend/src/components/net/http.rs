@@ -101,13 +101,17 @@ pub fn rest_client(step: &Step) {
     }
     step.set("url", url_of(step, url));
     let sends = method(step, step.word("METHOD"));
-    step.set("query", named_values(step, "QUERY", "NAME"));
+    // The table of parameters is the form, if that is what is sent.
+    let is_form = sends && step.word("CONTENT_TYPE") == "application/x-www-form-urlencoded";
+    step.set(if is_form { "form" } else { "query" }, named_values(step, "QUERY", "NAME"));
     let (mut headers, accepted) = (named_values(step, "HEADERS", "NAME"), step.word("ACCEPT_TYPE"));
     if accepted.contains('/') && !headers.keys().any(|name| name.eq_ignore_ascii_case("accept")) {
         headers.insert("Accept".into(), json!(accepted));
     }
     step.set("headers", headers);
-    sends.then(|| rest_body(step));
+    if sends && !is_form || step.word("METHOD") == "DELETE" {
+        rest_body(step);
+    }
     match step.word("AUTH_TYPE") {
         "OAUTH2_BEARER" if step.flag("NEED_AUTH") => {
             step.set("token", step.password("AUTH_BEARER_TOKEN", None))
@@ -139,22 +143,30 @@ pub fn rest_client(step: &Step) {
 
 /// What is sent comes from the input's column `body`, or else from `string`.
 fn rest_body(step: &Step) {
-    let (kind, has) =
-        (step.word("CONTENT_TYPE"), |name: &&str| step.input_columns().iter().any(|own| own.name == *name));
-    if kind.contains("form") {
+    let kind = step.word("CONTENT_TYPE");
+    let has = |&(name, kind): &(&str, &str)| {
+        step.input_columns().iter().any(|column| column.name == name && column.kind == kind)
+    };
+    if kind.contains("form") && step.word("METHOD") != "DELETE" {
         let field =
             |column: &Column| (column.name.clone(), json!(format!("{{{{ input_row.{} }}}}", column.name)));
         let fields =
             step.input_columns().iter().filter(|column| !["body", "string"].contains(&&*column.name));
         return step.set("form", fields.map(field).collect::<Table>());
     }
-    // Talend turns a document into JSON, which is not done here.
-    let columns: &[&str] = if kind.contains("json") { &["string"] } else { &["body", "string"] };
-    if kind.contains("json") && has(&"body") && !has(&"string") {
-        step.block("XML that is sent as JSON", "CONTENT_TYPE = application/json");
+    if kind.contains("json") && has(&("body", "Document")) {
+        let arrays = step.text("ARRAY_KEYS").unwrap_or_default();
+        arrays.contains("{{").then(|| step.block_setting("ARRAY_KEYS"));
+        let conversion = json!({
+            "field": "body",
+            "keep_root": step.flag("UNWRAP_JSON_REQUEST").then_some(false),
+            "arrays": arrays.split_whitespace().collect::<Vec<_>>(),
+            "quote_all": step.flag("CONVERT_TYPES_TO_STRINGS").then_some(true),
+        });
+        step.prepare("json", "tConvertXMLToJSON", conversion);
     }
-    let values: Vec<_> =
-        columns.iter().copied().filter(has).map(|name| format!("input_row.{name}")).collect();
+    let columns = [("body", "Document"), ("string", "String")].into_iter().filter(has);
+    let values: Vec<_> = columns.map(|(name, _)| format!("input_row.{name}")).collect();
     if !values.is_empty() {
         step.set("body", java::template(&[Piece::Java(values.join(" ?? "))]));
         step.set_unless("content_type", Some(kind).filter(|kind| kind.contains('/')), "application/json");
@@ -162,7 +174,8 @@ fn rest_body(step: &Step) {
 }
 
 fn rest_ports(step: &Step, accepted: &str) {
-    let is_document = step.flag_or("CONVERT_RESPONSE_TO_DOM", true);
+    let is_document = step.flag_or("CONVERT_RESPONSE_TO_DOM", true) && accepted != "*/*";
+    accepted.starts_with("multipart").then(|| step.block_setting("ACCEPT_TYPE"));
     let body = if is_document { "body" } else { "string" };
     let columns = answers_in(step, "statusCode", body);
     let mut has_faults = false;
@@ -178,15 +191,26 @@ fn rest_ports(step: &Step, accepted: &str) {
             );
             continue;
         }
-        if is_document && accepted.contains("json") {
-            step.block("JSON that is turned into XML", "CONVERT_RESPONSE_TO_DOM = true");
+        if is_document {
+            // What the server sends counts, whatever was asked for.
+            let conversion = json!({
+                "field": "body",
+                "root": step.flag_or("WRAP_JSON_RESPONSE", true).then_some("root"),
+                "as_doubles": true,
+                "die_on_error": (!step.flag("DIE_ON_ERROR")).then_some(false),
+            });
+            step.extend(link, "tConvertJSONToXML", conversion);
         }
         // The request's own `body` or `string` is no part of the answer.
-        let other = if is_document { "string" } else { "body" };
-        if columns.iter().any(|column| column.name == other) {
-            step.extend(link, "tMap", text::computing(json!({ other: "(String) null" })));
+        let (other, blank) = if is_document { ("string", "\"\"") } else { ("body", "(String) null") };
+        let mut given = columns.clone();
+        if link.column(other).is_some() {
+            step.extend(link, "tMap", text::computing(json!({ other: blank })));
+            given.retain(|column| column.name != other);
+            // The nameless column has the link's columns put in their order.
+            given.extend([Column::new(other, "String"), Column::new("", "String")]);
         }
-        step.gives(link, columns.clone());
+        step.gives(link, given);
     }
     if !step.flag("DIE_ON_ERROR") && !has_faults {
         step.set_lossy("die_on_error", false, "a request that fails gives no row");

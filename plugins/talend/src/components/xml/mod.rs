@@ -4,7 +4,6 @@ pub(super) mod map;
 pub(super) mod output;
 mod tree;
 
-pub use output::with_field;
 pub use tree::Tree;
 
 use super::{queries, text};

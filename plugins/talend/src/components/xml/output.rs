@@ -13,16 +13,6 @@ use crate::{
     translate::Step,
 };
 
-/// `columns`, with a string named `field` in its place or at the end.
-pub fn with_field(columns: &[Column], field: &str) -> Vec<Column> {
-    let mut columns = columns.to_vec();
-    match columns.iter_mut().find(|column| column.name == field) {
-        Some(old) => *old = Column::new(field, "String"),
-        None => columns.push(Column::new(field, "String")),
-    }
-    columns
-}
-
 pub fn fixed(text: &str) -> Value {
     json!({ "text": java::template(&[Piece::Text(text.into())]) })
 }
@@ -68,6 +58,8 @@ pub fn flat(step: &Step) {
     step.ignore(&["DOCUMENT_COL", "ROW_TAG", "ROOT_TAGS", "MAPPING", "USE_DYNAMIC_GROUPING", "GROUP_BY"]);
     if step.flag("INPUT_IS_DOCUMENT") {
         step.set("document", step.word("DOCUMENT_COL"));
+        step.set("concatenate", true);
+        step.set("indent", "  ");
         return step.passes_rows();
     }
     let roots: Vec<_> = step.rows("ROOT_TAGS").iter().map(|row| step.text_of(row.get("TAG"))).collect();
@@ -144,16 +136,12 @@ pub fn nested(step: &Step) {
 }
 
 pub fn field(step: &Step) {
-    let field = step.word("XMLFIELD");
-    step.set("field", field);
-    let key: Vec<_> = step.rows("GROUPBYS").iter().map(|row| row.get("INPUT_COLUMN")).collect();
-    step.set("group_by", key);
+    documents_in(step, step.word("XMLFIELD"));
     if !step.flag("REMOVE_HEADER") {
         step.set("declaration", step.text("ENCODING").unwrap_or("ISO-8859-15".into()));
     }
     shape(step, true);
     text::number_separators(step);
-    step.gives_all(&with_field(step.input_columns(), field));
     step.ignore(&[
         "ENCODING",
         "CREATE",
@@ -163,18 +151,50 @@ pub fn field(step: &Step) {
     ]);
 }
 
-fn shape(step: &Step, embeds: bool) {
-    let Tree { each, groups, leaves } = Tree::read(step);
-    let keeps_empty = step.flag_or("CREATE_EMPTY_ELEMENT", true);
+/// Has each run of rows with one key make a document in `field`. Talend fills no other column, except those
+/// that the key is copied to.
+pub fn documents_in(step: &Step, field: &str) {
+    let key = step.rows("GROUPBYS");
+    step.set("field", field);
+    step.set("group_by", key.iter().map(|row| row.get("INPUT_COLUMN")).collect::<Vec<_>>());
+    let copies =
+        key.iter().filter(|row| !["", field].contains(&row.get("OUTPUT_COLUMN"))).filter_map(|row| {
+            let column = step.input_columns().iter().find(|column| column.name == row.get("INPUT_COLUMN"))?;
+            let copy = Column {
+                name: row.get("OUTPUT_COLUMN").into(),
+                pattern: String::new(),
+                nullable: true,
+                ..column.clone()
+            };
+            Some((copy, column.name.as_str()))
+        });
+    let (given, sources): (Vec<_>, Vec<_>) = copies.chain([(Column::new(field, "String"), field)]).unzip();
+    let value =
+        |(column, source): (&Column, &str)| (column.name.clone(), json!(format!("input_row.{source}")));
+    let columns: Table = given.iter().zip(sources).map(value).collect();
+    for link in step.outputs() {
+        step.extend(link, "tMap", json!({ "outputs": { "main": { "columns": columns } } }));
+    }
+    step.gives_all(&given);
+}
+
+/// The setting `tree`. With `embeds`, a Document goes in as elements.
+pub fn contents(step: &Step, tree: &Tree, embeds: bool, keeps_empty: bool) -> Table {
     let content = |leaf: &Leaf| match step.input_columns().iter().find(|column| column.name == leaf.column) {
         Some(column) => spelled(step, column, leaf.fixed, embeds),
-        None if leaf.column.is_empty() => fixed(leaf.fixed),
-        None => json!(leaf.column),
+        // Studio keeps the name of a column that has since left the schema, and Talend passes over it.
+        None => fixed(leaf.fixed),
     };
-    let written = leaves.iter().filter(|leaf| keeps_empty || !leaf.is_empty());
-    step.set("loop", &each);
-    step.set("groups", groups);
-    step.set("tree", written.map(|leaf| (relative(&leaf.path, &each), content(leaf))).collect::<Table>());
+    let written = tree.leaves.iter().filter(|leaf| keeps_empty || !leaf.is_empty());
+    written.map(|leaf| (relative(&leaf.path, &tree.each), content(leaf))).collect()
+}
+
+fn shape(step: &Step, embeds: bool) {
+    let tree = Tree::read(step);
+    let keeps_empty = step.flag_or("CREATE_EMPTY_ELEMENT", true);
+    step.set("loop", &tree.each);
+    step.set("groups", &tree.groups);
+    step.set("tree", contents(step, &tree, embeds, keeps_empty));
     step.set("nulls", keeps_empty.then_some("empty"));
     step.set_unless("empty_attributes", step.flag("ADD_EMPTY_ATTRIBUTE"), false);
     step.switch("OUTPUT_AS_XSD", &["XSD_FILE"]).then(|| step.block_setting("OUTPUT_AS_XSD"));
