@@ -9,12 +9,16 @@ use std::{
 use rowmill_sdk::Result;
 use rowmill_sdk_files::{Decoder, Encoding};
 
-use super::{failed, located, not_opened, path::File};
+use super::{Writer, failed, located, not_opened, path::File};
 use crate::{
     exception::throw,
     limits::{MAX_TEXT, check_items, check_text},
     objects::{Collection, Contents, array::range, bytes::encoding},
-    table::{Bytes, Mut, MutBytes, access::ReadFiles, plain_functions},
+    table::{
+        Bytes, Mut, MutBytes,
+        access::{ReadFiles, WriteFiles},
+        plain_functions,
+    },
     types::Ty,
     value::{Class, Val},
 };
@@ -98,6 +102,19 @@ impl Reader {
         let has_end = self.0.with(|source| read_line(source, &mut line))?;
         check_text(line.len())?;
         Ok((has_end || !line.is_empty()).then(|| String::from_utf8_lossy(&line).into_owned()))
+    }
+
+    /// The next piece of the text, which ends between two characters. It is empty at the end.
+    fn piece(&self) -> Result<String> {
+        let mut bytes = self.0.take(64 << 10)?;
+        let continues_character = |source: &mut Source| Ok(matches!(source.fill_buf()?, [0x80..0xC0, ..]));
+        // A character has at most three bytes after its first.
+        for _ in 0..3 {
+            if self.0.with(continues_character)? {
+                bytes.extend(self.0.take(1)?);
+            }
+        }
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
     pub fn lines(&self) -> Result<Collection> {
@@ -220,6 +237,19 @@ plain_functions!(
     #[java("Reader.lines -> Stream<String>")]
     fn all_lines(reader: Mut<Reader>) -> Result<Collection> {
         reader.0.lines()
+    }
+
+    #[java("Reader.transferTo")]
+    fn transfer(reader: Mut<Reader>, writer: Mut<Writer>, _files: WriteFiles) -> Result<i64> {
+        let mut count = 0;
+        loop {
+            let piece = reader.0.piece()?;
+            if piece.is_empty() {
+                return Ok(count);
+            }
+            writer.0.put(&piece)?;
+            count += piece.encode_utf16().count() as i64;
+        }
     }
 
     #[java("Reader.ready")]

@@ -14,6 +14,32 @@ pub struct Locale {
     pub dates: &'static DateLocale,
     pub point: char,
     pub thousands: char,
+    pub weeks: Weeks,
+}
+
+/// How a `Calendar` counts weeks.
+#[derive(Clone, Copy)]
+pub struct Weeks {
+    /// From 1 for Sunday.
+    pub first_day: i32,
+    /// How many days of a year or a month its first week must have.
+    pub least_days: i32,
+}
+
+impl Default for Weeks {
+    fn default() -> Self {
+        Self::AMERICAN
+    }
+}
+
+impl Weeks {
+    const AMERICAN: Self = Self { first_day: 1, least_days: 1 };
+    const ISO: Self = Self { first_day: 2, least_days: 4 };
+
+    /// How many days into its week a day is, for a day that is numbered from 1 for Sunday.
+    pub fn days_into_week(self, day_of_week: i32) -> i32 {
+        (day_of_week - self.first_day).rem_euclid(7)
+    }
 }
 
 impl Class for Locale {
@@ -22,40 +48,56 @@ impl Class for Locale {
 
 functions!(
     /// As on a server that is set to English, whatever the machine's language is.
-    #[java(
-        "const Locale.US",
-        "const Locale.ENGLISH",
-        "const Locale.UK",
-        "const Locale.ROOT",
-        "static Locale.getDefault"
-    )]
+    #[java("const Locale.US", "const Locale.ENGLISH", "const Locale.ROOT", "static Locale.getDefault")]
     pub fn english() -> Locale {
-        Locale { dates: &DateLocale::ENGLISH, point: '.', thousands: ',' }
+        Locale { dates: &DateLocale::ENGLISH, point: '.', thousands: ',', weeks: Weeks::AMERICAN }
     }
 
-    #[java("const Locale.FRANCE", "const Locale.FRENCH")]
+    #[java("const Locale.UK")]
+    fn british() -> Locale {
+        Locale { weeks: Weeks::ISO, ..english() }
+    }
+
+    #[java("const Locale.FRENCH")]
     fn french() -> Locale {
-        Locale { dates: &DateLocale::FRENCH, point: ',', thousands: '\u{202f}' }
+        Locale { dates: &DateLocale::FRENCH, point: ',', thousands: '\u{202f}', weeks: Weeks::AMERICAN }
     }
 
-    #[java("const Locale.GERMANY", "const Locale.GERMAN")]
+    #[java("const Locale.GERMAN")]
     fn german() -> Locale {
-        Locale { dates: &DateLocale::GERMAN, point: ',', thousands: '.' }
+        Locale { dates: &DateLocale::GERMAN, point: ',', thousands: '.', weeks: Weeks::AMERICAN }
+    }
+
+    #[java("const Locale.FRANCE")]
+    fn france() -> Locale {
+        Locale { weeks: Weeks::ISO, ..french() }
+    }
+
+    #[java("const Locale.GERMANY")]
+    fn germany() -> Locale {
+        Locale { weeks: Weeks::ISO, ..german() }
     }
 
     #[java("new Locale", "static Locale.forLanguageTag")]
     pub fn named(tag: &str) -> Result<Locale> {
-        match tag.split(['-', '_']).next().unwrap_or_default().to_ascii_lowercase().as_str() {
-            "en" | "us" | "gb" => Ok(english()),
-            "fr" => Ok(french()),
-            "de" => Ok(german()),
-            _ => throw!(IllegalArgumentException, "the locale {tag:?} is not English, French or German"),
-        }
+        let (language, country) = tag.split_once(['-', '_']).unwrap_or((tag, ""));
+        in_country(language, country)
     }
 
     #[java("new Locale")]
-    fn in_country(language: &str, _country: &str) -> Result<Locale> {
-        named(language)
+    fn in_country(language: &str, country: &str) -> Result<Locale> {
+        let locale = match language.to_ascii_lowercase().as_str() {
+            "en" | "us" | "gb" => english(),
+            "fr" => french(),
+            "de" => german(),
+            _ => throw!(IllegalArgumentException, "the locale {language:?} is not English, French or German"),
+        };
+        // As from Java 9 on, the country alone decides.
+        let weeks = match country.to_ascii_uppercase().as_str() {
+            "AT" | "BE" | "CH" | "DE" | "FR" | "GB" | "IE" | "LI" | "LU" | "MC" => Weeks::ISO,
+            _ => Weeks::AMERICAN,
+        };
+        Ok(Locale { weeks, ..locale })
     }
 
     #[java("String.toUpperCase")]

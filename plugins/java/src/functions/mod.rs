@@ -4,6 +4,7 @@
 
 mod boxed;
 mod character;
+mod checksum;
 pub mod codec;
 pub mod decimal;
 pub mod format;
@@ -18,6 +19,7 @@ use crate::table::Function;
 pub static TABLES: &[&[Function]] = &[
     boxed::TABLE,
     character::TABLE,
+    checksum::TABLE,
     codec::TABLE,
     codec::forms::TABLE,
     decimal::TABLE,

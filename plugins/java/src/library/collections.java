@@ -60,6 +60,31 @@ class List<E> {
 }
 
 class Map<K, V> {
+    // That of Properties. The keys come sorted, as they do from Java 18 on.
+    void store(OutputStream out, String comment) {
+        String text = comment == null ? "" : "#" + asciiOnly(comment.replaceAll("\\R(?![#!])", "\n#")) + "\n";
+        text += "#" + new Date() + "\n";
+        out.write(text.getBytes());
+        for (String key : new TreeSet<String>(stringPropertyNames())) {
+            String value = escapedProperty(getProperty(key)).replaceFirst("^ ", "\\\\ ");
+            out.write((escapedProperty(key).replace(" ", "\\ ") + "=" + value + "\n").getBytes());
+        }
+    }
+
+    private String escapedProperty(String text) {
+        String marked = text.replaceAll("[\\\\=:#!]", "\\\\$0");
+        return asciiOnly(marked.replace("\t", "\\t").replace("\n", "\\n").replace("\r", "\\r").replace("\f", "\\f"));
+    }
+
+    private String asciiOnly(String text) {
+        StringBuilder ascii = new StringBuilder();
+        for (int at = 0; at < text.length(); at++) {
+            int unit = text.charAt(at);
+            ascii.append(unit > 126 || (unit < 32 && unit != 10) ? String.format("\\u%04X", unit) : text.substring(at, at + 1));
+        }
+        return ascii.toString();
+    }
+
     void forEach(Function action) {
         for (var entry : entrySet()) action.apply(entry.getKey(), entry.getValue());
     }

@@ -115,6 +115,59 @@ class StringUtils {
     }
 }
 
+// Names of files, as on Unix. A backslash separates too, and a name may start with a drive or a host.
+class FilenameUtils {
+    static String separatorsToUnix(String name) { return name?.replace('\\', '/'); }
+    static boolean isExtension(String name, String extension) { return name != null && FilenameUtils.getExtension(name) == (extension ?? ""); }
+    static String normalize(String name) { return normalized(name, true); }
+    static String normalizeNoEndSeparator(String name) { return normalized(name, false); }
+    static String getFullPath(String name) { return folder(name, true); }
+    static String getFullPathNoEndSeparator(String name) { return folder(name, false); }
+
+    static String concat(String folder, String name) {
+        String root = root(name);
+        if (root == null || (root == "" && folder == null)) return null;
+        return normalize(root != "" || folder == "" ? name : folder.replaceFirst("[/\\\\]?$", "/") + name);
+    }
+
+    // What comes before the first folder's name, or null if the name is not valid.
+    private static String root(String name) {
+        if (name == null || name.matches("(?s):.*|[^A-Za-z/~]:.*|[/\\\\]{2}([^/\\\\]*|[/\\\\].*)")) return null;
+        Matcher root = Pattern.compile("[A-Za-z]:(/|(?!$))|//[^/]+/|/|~[^/]*/?|").matcher(separatorsToUnix(name));
+        root.lookingAt();
+        return name.substring(0, root.end());
+    }
+
+    private static String folder(String name, boolean keepsEnd) {
+        String root = root(name);
+        if (root == null) return null;
+        int end = separatorsToUnix(name).lastIndexOf('/');
+        if (end < 0) return keepsEnd && root.startsWith("~") ? root + "/" : root;
+        return name.substring(0, keepsEnd || end == 0 || root == name ? end + 1 : end);
+    }
+
+    private static String normalized(String name, boolean keepsEnd) {
+        String root = separatorsToUnix(root(name));
+        if (root == null) return null;
+        String rest = separatorsToUnix(name).substring(root.length());
+        List<String> steps = new ArrayList<>();
+        for (String step : rest.split("/")) {
+            if (step == "..") {
+                if (steps.isEmpty()) return null;
+                steps.removeLast();
+            } else if (step != "" && step != ".") {
+                steps.add(step);
+            }
+        }
+        boolean hasEnd = keepsEnd && !steps.isEmpty() && rest.matches("(?s).*/\\.{0,2}");
+        return (root.matches("~[^/]*") ? root + "/" : root) + String.join("/", steps) + (hasEnd ? "/" : "");
+    }
+}
+
+class IOUtils {
+    static String toString(InputStream stream, String charset) { return new String(stream.readAllBytes(), charset); }
+}
+
 class WordUtils {
     static String capitalizeFully(String text) { return capitalize(text?.toLowerCase()); }
 
@@ -177,6 +230,25 @@ class ParserUtils {
 
     static Date parseTo_Date(String text, String pattern) {
         return StringUtils.isBlank(text) ? null : TalendDate.parseDate(pattern ?? "dd-MM-yyyy", text.trim());
+    }
+}
+
+class StringHandling {
+    static String TO_CHAR(Object number) {
+        if (number == null) return null;
+        BigDecimal exact = new BigDecimal(number.toString());
+        return exact.abs() < new BigDecimal("1e16") && exact.abs() > new BigDecimal("1e-16") ? exact.toPlainString() : number.toString();
+    }
+}
+
+class TalendString {
+    static String addEscapeChars(String text, char escape) {
+        StringBuilder escaped = new StringBuilder();
+        for (char letter : text.toCharArray()) {
+            if (letter != '_' && !Character.isLetterOrDigit(letter) && !Character.isWhitespace(letter)) escaped.append(escape);
+            escaped.append(letter);
+        }
+        return escaped.toString();
     }
 }
 

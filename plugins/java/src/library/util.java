@@ -70,6 +70,17 @@ class Throwable {
     void printStackTrace(Writer out) { out.println(this); }
 }
 
+// Code sees one thread, however many cores its job uses.
+class Thread {
+    private String name = "main";
+
+    static Thread currentThread() { return new Thread(); }
+
+    String getName() { return name; }
+    long getId() { return 1; }
+    void interrupt() { throw new UnsupportedOperationException("a thread can't be interrupted in Rowmill's Java"); }
+}
+
 class AtomicInteger {
     private int value;
 

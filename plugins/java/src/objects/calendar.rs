@@ -1,11 +1,11 @@
-//! `Calendar`, with the weeks of the United States.
+//! `Calendar`, whose weeks are those of the United States unless the code chooses others.
 
 use rowmill_sdk::{Date, DateTime, Instant, Occurs, Result, jiff::tz};
 
 use super::{Contents, date::TimeZone};
 use crate::{
     exception::throw,
-    functions::talend::date::week,
+    functions::locale::{Locale, Weeks},
     run::{JavaDate, Zone, date_overflow, time_in},
     table::{Mut, access::Clock, constants, plain_functions},
     types::Ty,
@@ -27,8 +27,9 @@ const KEPT: [i32; 7] = [YEAR, MONTH, DATE, HOUR_OF_DAY, MINUTE, SECOND, MILLISEC
 type Parts = [i64; 7];
 
 /// What its clocks show, their zone if that is not the job's, and the date that it was last set to. For as
-/// long as the clocks show that date, it tells which pass of an hour that comes twice is meant.
-pub struct Calendar(Contents<Parts>, Contents<Option<tz::TimeZone>>, Contents<JavaDate>);
+/// long as the clocks show that date, it tells which pass of an hour that comes twice is meant. Last
+/// comes how it counts weeks.
+pub struct Calendar(Contents<Parts>, Contents<Option<tz::TimeZone>>, Contents<JavaDate>, Contents<Weeks>);
 
 impl Class for Calendar {
     const TYPE: Ty = Ty::Class("Calendar", &[]);
@@ -63,7 +64,13 @@ pub fn time_of([year, month, day, hour, minute, second, milli]: Parts) -> Result
 
 impl Calendar {
     fn at(time: DateTime) -> Self {
-        Self(Contents::new(parts_of(time)), Contents::default(), Contents::default())
+        Self(Contents::new(parts_of(time)), Contents::default(), Contents::default(), Contents::default())
+    }
+
+    /// The day whose year and month the week of `day` belongs to.
+    fn deciding_day(&self, day: Date) -> Date {
+        let weeks = *self.3.read();
+        Date(day.0 - weeks.days_into_week(day_of_week(day)) + 7 - weeks.least_days)
     }
 
     fn show(&self, time: DateTime) {
@@ -96,6 +103,14 @@ impl Calendar {
     }
 }
 
+fn day_of_week(day: Date) -> i32 {
+    day.weekday() as i32 % 7 + 1
+}
+
+fn day_of_year(day: Date) -> i32 {
+    day.0 - Date::new(day.parts().0, 1, 1).unwrap_or(day).0 + 1
+}
+
 fn unknown<T>(field: i32) -> Result<T> {
     throw!(IllegalArgumentException, "the field {field} of a Calendar is not supported here")
 }
@@ -119,6 +134,7 @@ plain_functions!(
             Contents::new([year, month, day, hour, minute, second, 0].map(i64::from)),
             Contents::default(),
             Contents::default(),
+            Contents::default(),
         )
     }
 
@@ -128,6 +144,7 @@ plain_functions!(
             Contents::new(*calendar.0.read()),
             Contents::new(calendar.1.read().clone()),
             Contents::new(*calendar.2.read()),
+            Contents::new(*calendar.3.read()),
         )
     }
 
@@ -136,6 +153,35 @@ plain_functions!(
         let calendar = Calendar::at(DateTime::default());
         *calendar.1.write() = Some(other.0.clone());
         calendar.set(clock.now()?, clock.zone()).map(|()| calendar)
+    }
+
+    #[java("static Calendar.getInstance", "new GregorianCalendar", "static GregorianCalendar.getInstance")]
+    fn now_for(locale: &Locale, clock: Clock) -> Result<Calendar> {
+        now(clock).inspect(|calendar| *calendar.3.write() = locale.weeks)
+    }
+
+    #[java("static Calendar.getInstance", "new GregorianCalendar", "static GregorianCalendar.getInstance")]
+    fn now_in_and_for(other: &TimeZone, locale: &Locale, clock: Clock) -> Result<Calendar> {
+        now_in(other, clock).inspect(|calendar| *calendar.3.write() = locale.weeks)
+    }
+
+    #[java("Calendar.getFirstDayOfWeek")]
+    fn first_day(calendar: &Calendar) -> i32 {
+        calendar.3.read().first_day
+    }
+
+    #[java("Calendar.setFirstDayOfWeek")]
+    fn set_first_day(calendar: Mut<Calendar>, day: i32) -> Result<()> {
+        if !(1..=7).contains(&day) {
+            throw!(IllegalArgumentException, "{day} is no day of the week");
+        }
+        calendar.0.3.write().first_day = day;
+        Ok(())
+    }
+
+    #[java("Calendar.setMinimalDaysInFirstWeek")]
+    fn set_least_days(calendar: Mut<Calendar>, days: i32) {
+        calendar.0.3.write().least_days = days.clamp(1, 7);
     }
 
     #[java("Calendar.setTimeZone")]
@@ -192,13 +238,13 @@ plain_functions!(
         let (parts, day) = (parts_of(time).map(|part| part as i32), time.date());
         match field {
             _ if let Some(part) = KEPT.iter().position(|kept| *kept == field) => Ok(parts[part]),
-            DAY_OF_WEEK => Ok(day.weekday() as i32 % 7 + 1),
-            DAY_OF_YEAR => Ok(day.0 - Date::new(day.parts().0, 1, 1).unwrap_or(day).0 + 1),
+            DAY_OF_WEEK => Ok(day_of_week(day)),
+            DAY_OF_YEAR => Ok(day_of_year(day)),
             DAY_OF_WEEK_IN_MONTH => Ok((parts[2] + 6) / 7),
             HOUR => Ok(parts[3] % 12),
             AM_PM => Ok(parts[3] / 12),
-            WEEK_OF_YEAR => week(time, true),
-            WEEK_OF_MONTH => week(time, false),
+            WEEK_OF_YEAR => Ok((day_of_year(calendar.deciding_day(day)) + 6) / 7),
+            WEEK_OF_MONTH => Ok((parts[2] + calendar.deciding_day(day).0 - day.0 + 6).div_euclid(7)),
             _ => unknown(field),
         }
     }
@@ -207,11 +253,14 @@ plain_functions!(
     fn set(calendar: Mut<Calendar>, field: i32, value: i32) -> Result<()> {
         match KEPT.iter().position(|kept| *kept == field) {
             Some(part) => calendar.0.0.write()[part] = value.into(),
-            None => calendar.0.show(moved(
-                calendar.0.time()?,
-                field,
-                i64::from(value) - i64::from(get(calendar.0, field)?),
-            )?),
+            None => {
+                // A day of the week is looked for in the calendar's own week, which may start on any day.
+                let weeks = *calendar.0.3.read();
+                let is_day = field == DAY_OF_WEEK && (1..=7).contains(&value);
+                let position = |value| i64::from(if is_day { weeks.days_into_week(value) } else { value });
+                let amount = position(value) - position(get(calendar.0, field)?);
+                calendar.0.show(moved(calendar.0.time()?, field, amount)?);
+            }
         }
         Ok(())
     }

@@ -1,10 +1,18 @@
 //! Delimited files.
 
-use super::text;
+use super::{lines, text};
 use crate::translate::{Step, Topic};
 
 pub fn input(step: &Step) {
     let columns = step.node.columns();
+    let has_one_field = step.text("FIELDSEPARATOR").is_some_and(|separator| separator.is_empty());
+    let is_trimmed = step.flag("TRIMALL") || step.rows("TRIMSELECT").iter().any(|row| row.is_on("TRIM"));
+    if has_one_field && !is_trimmed && !step.flag("CSV_OPTION") && lines::whole_file_as_row(step) {
+        // These are for quotes, numbers and several fields, and the file is one plain text.
+        step.ignore(&["ESCAPE_CHAR", "TEXT_ENCLOSURE", "CSVROWSEPARATOR", "CHECK_FIELDS_NUM", "CHECK_DATE"]);
+        step.ignore(&["ADVANCED_SEPARATOR", "THOUSANDS_SEPARATOR", "DECIMAL_SEPARATOR", "DECODE_COLS"]);
+        return step.ignore(&["TEMP_DIR", "DESTINATION", "SPLITRECORD"]);
+    }
     step.set("file", step.path("FILENAME"));
     text::reading_encoding(step);
     step.set("schema", text::reading_schema(step, columns));

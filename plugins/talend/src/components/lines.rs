@@ -29,7 +29,32 @@ fn sole_column(step: &Step, default: &str, kind: &str) {
     step.gives_all(&[Column::new(name, kind)]);
 }
 
+/// With no row separator, Talend's reader takes a whole file for one row. Says whether it does so here.
+pub fn whole_file_as_row(step: &Step) -> bool {
+    let is_text = matches!(step.node.columns(), [only] if only.kind == "String");
+    let is_unset = |name| step.number(name).is_none_or(|rows| rows == 0);
+    let is_whole = step.text("ROWSEPARATOR").is_some_and(|separator| separator.is_empty())
+        && ["HEADER", "FOOTER"].into_iter().all(is_unset)
+        && step.number("LIMIT").is_none_or(|rows| rows.as_i64().is_some_and(|rows| rows != 0));
+    if !is_text || !is_whole || step.has_reject() {
+        return false;
+    }
+    step.becomes("tFileInputRaw");
+    raw(step);
+    let column = &step.node.columns()[0].name;
+    for link in step.outputs() {
+        // An empty file gives Talend no row.
+        step.extend(link, "tFilterRow", json!({ "condition": format!("!input_row.{column}.isEmpty()") }));
+    }
+    step.ignore(&["REMOVE_EMPTY_ROW"]);
+    step.switch("RANDOM", &["NB_RANDOM"]);
+    true
+}
+
 pub fn full_row(step: &Step) {
+    if whole_file_as_row(step) {
+        return;
+    }
     lines(step);
     sole_column(step, "line", "String");
     step.set_unless("keep_empty", !step.flag_or("REMOVE_EMPTY_ROW", true), false);

@@ -22,6 +22,7 @@ mod net;
 pub mod objects;
 mod queries;
 mod rows;
+mod scripted;
 mod table;
 mod text;
 mod xml;

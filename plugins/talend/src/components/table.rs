@@ -45,6 +45,11 @@ const TABLE: &[Entry] = &[
     ("tJavaFlex", code::flex, &[GivesRows, Computes]),
     ("tLibraryLoad", code::library, &[]),
     ("tMsgBox", code::message_box, &[KeepsObjects]),
+    // Components that become Java.
+    ("tAddCRCRow", scripted::add_checksum, &[NeedsInput]),
+    ("tChangeFileEncoding", scripted::change_encoding, &[]),
+    ("tFileOutputProperties", scripted::write_properties, &[NeedsInput]),
+    ("tFileOutputRaw", scripted::write_raw, &[NeedsInput, KeepsObjects]),
     // Control.
     ("tPrejob", control::marker, &[RunsFirst]),
     ("tPostjob", control::marker, &[RunsLast]),

@@ -175,8 +175,18 @@ impl Rewriter<'_> {
         }
         let (owner, variable) = self.variable(&key).filter(|_| is_plain_get && !self.is_put_by_code(&key))?;
         let file = owner.value("FILENAME");
-        if owner.kind == "tFileInputRaw" && variable == "FILENAME_PATH" && !file.contains(variable) {
-            return Some((code.with_cast(at..at + 6), format!("({})", self.rewrite(file))));
+        let stand_in = match (owner.kind.as_str(), variable) {
+            ("tFileInputRaw" | "tFileOutputRaw", "FILENAME_PATH") if !file.contains(variable) => {
+                Some(format!("({})", self.rewrite(file)))
+            }
+            // Despite its name, Talend's variable is true for files that are the same.
+            ("tFileCompare", "DIFFERENCE") => Some(format!("{}.IDENTICAL", owner.name)),
+            // The answer to a box that has only an OK button. Any other box is a blocker.
+            ("tMsgBox", "RESULT") => Some("\"1\"".into()),
+            _ => None,
+        };
+        if let Some(java) = stand_in {
+            return Some((code.with_cast(at..at + 6), java));
         }
         let has_no_type = variable == "CURRENT_VALUE" && owner.kind != "tLoop";
         let span = if has_no_type { at..at + 6 } else { code.with_cast(at..at + 6) };

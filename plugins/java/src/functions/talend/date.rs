@@ -146,7 +146,7 @@ fn add_to_moment(date: JavaDate, count: i64, unit: &str, zone: &TimeZone) -> Res
     date.moved_to(moved, zone)
 }
 
-pub fn week(time: DateTime, in_year: bool) -> Result<i32> {
+fn week(time: DateTime, in_year: bool) -> Result<i32> {
     static PATTERNS: LazyLock<[Result<DatePattern>; 2]> = LazyLock::new(|| ["W", "w"].map(DatePattern::java));
     Ok(PATTERNS[usize::from(in_year)].as_ref().map_err(Clone::clone)?.format(time).parse()?)
 }
