@@ -235,6 +235,47 @@ functions!(
         super::calendar::time_of([i64::from(year) + 1900, month.into(), day.into(), 0, 0, 0, 0])
     }
 
+    /// new Date(124, 0, 31, 8, 30) => Wed Jan 31 08:30:00 UTC 2024
+    #[java("new Date")]
+    fn of_minute(year: i32, month: i32, day: i32, hour: i32, minute: i32) -> Result<DateTime> {
+        of_second(year, month, day, hour, minute, 0)
+    }
+
+    #[java("new Date")]
+    fn of_second(year: i32, month: i32, day: i32, hour: i32, minute: i32, second: i32) -> Result<DateTime> {
+        let mut parts = [year, month, day, hour, minute, second, 0].map(i64::from);
+        parts[0] += 1900;
+        super::calendar::time_of(parts)
+    }
+
+    /// It takes `yyyy/MM/dd` and `MM/dd/yyyy`, either of which `HH:mm` or `HH:mm:ss` may follow.
+    ///
+    /// new Date("1960/01/02") => Sat Jan 02 00:00:00 UTC 1960
+    /// new Date("1/31/2024 8:30") => Wed Jan 31 08:30:00 UTC 2024
+    #[java("new Date")]
+    fn of_text(text: &str) -> Result<DateTime> {
+        let numbers = |part: &str, sign| -> Option<Vec<u16>> {
+            part.split(sign).map(|digits| digits.parse().ok().filter(|_| !digits.starts_with('+'))).collect()
+        };
+        let (day, time) = text.trim().split_once(' ').unwrap_or((text.trim(), "0:0"));
+        let day = match numbers(day, '/').as_deref() {
+            Some(
+                &([year @ 100..=9999, month @ 1..=12, day @ ..70]
+                | [month @ 1..=12, day @ ..70, year @ 100..=9999]),
+            ) => Some([year, month - 1, day]),
+            _ => None,
+        };
+        let time = match numbers(time.trim(), ':').as_deref() {
+            Some(&[hour @ ..70, minute @ ..70]) => Some([hour, minute, 0]),
+            Some(&[hour @ ..70, minute @ ..70, second @ ..70]) => Some([hour, minute, second]),
+            _ => None,
+        };
+        let Some(([year, month, day], [hour, minute, second])) = day.zip(time) else {
+            throw!(IllegalArgumentException, "{text:?} is not a date such as 2024/01/31 or 01/31/2024 08:30")
+        };
+        super::calendar::time_of([year, month, day, hour, minute, second, 0].map(i64::from))
+    }
+
     #[java("Date.clone")]
     fn copy(time: DateTime) -> DateTime {
         time

@@ -47,7 +47,30 @@ fn separator(step: &Step, name: &str, default: &str) {
     step.set_unless("regex", escaped.is_none() && !is_plain(&separator), false);
 }
 
+/// An extractor whose columns are all its input's cuts nothing, and can only drop a row for a null field.
+/// Says whether this is one.
+fn cuts_nothing(step: &Step) -> bool {
+    let is_given = |column: &Column| step.input().is_some_and(|link| link.column(&column.name).is_some());
+    if !step.node.columns().iter().all(is_given) || step.flag("CHECK_FIELDS_NUM") || step.has_reject() {
+        return false;
+    }
+    let field = step.word("FIELD");
+    if step.flag_or("IGNORE_SOURCE_NULL", true) {
+        step.becomes("tFilterRow");
+        step.set("condition", format!("input_row.{field} != null"));
+    } else {
+        step.becomes("tReplicate");
+    }
+    step.passes_rows();
+    step.ignore(&["FIELDSEPARATOR", "PATTERN", "ADVANCED_OPTION", "FORMATS", "TRIM", "CHECK_DATE"]);
+    step.ignore(&["ADVANCED_SEPARATOR", "THOUSANDS_SEPARATOR", "DECIMAL_SEPARATOR", "DIE_ON_ERROR"]);
+    true
+}
+
 pub fn extract_delimited(step: &Step) {
+    if cuts_nothing(step) {
+        return;
+    }
     step.set("schema", pieces_schema(step, &extraction(step)));
     separator(step, "FIELDSEPARATOR", ";");
     text::number_separators(step);
@@ -57,7 +80,9 @@ pub fn extract_delimited(step: &Step) {
 }
 
 pub fn extract_positional(step: &Step) {
-    lines::fixed_widths(step, &extraction(step));
+    if !cuts_nothing(step) {
+        lines::fixed_widths(step, &extraction(step));
+    }
 }
 
 pub fn extract_regex(step: &Step) {

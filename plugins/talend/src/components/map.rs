@@ -184,7 +184,10 @@ pub fn output(step: &Step, link: &Link, table: &Element) -> Value {
         };
         let is_of_lookup = |row: &str| step.inputs(Role::Lookup).iter().any(|lookup| lookup.name == row);
         match value.split_once('.') {
-            None if value == column.name => pass.push(value),
+            // The name may also be one of the job's, such as `pid`.
+            None if value == column.name && step.input_columns().iter().any(|given| given.name == value) => {
+                pass.push(value)
+            }
             Some((row, name)) if name == column.name && is_of_lookup(row) => pass.push(value),
             _ => _ = columns.insert(column.name.clone(), json!(value)),
         }

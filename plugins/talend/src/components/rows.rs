@@ -121,6 +121,8 @@ pub fn replicate(step: &Step) {
 }
 
 pub fn buffer_output(step: &Step) {
+    // It says how bytes travel to the parent job, which gets the same bytes either way.
+    step.ignore(&["USE_BASE64"]);
     step.is_bypassed();
 }
 

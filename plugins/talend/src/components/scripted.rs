@@ -35,19 +35,14 @@ pub fn write_raw(step: &Step) {
     let Some(column) = step.node.columns().first().or(step.input_columns().first()) else {
         return step.block_whole("tFileOutputRaw: no column to write");
     };
-    let content = format!("input_row.{}", column.name);
-    let encoding = encoding(step, "ENCODING");
     let given = step.input().and_then(|link| link.column(&column.name)).unwrap_or(column);
-    let bytes = format!("FileUtils.writeByteArrayToFile(rawFile, (byte[]) {content});");
-    let text = format!("FileUtils.writeStringToFile(rawFile, {content}.toString(), {encoding});");
-    let main = match given.kind.as_str() {
-        "byte[]" => format!("if ({content} != null) {bytes}"),
-        "Object" => format!(
-            "if ((Object) {content} instanceof byte[]) {}\nelse if ({content} != null) {text}",
-            bytes.replace("(byte[])", "(byte[]) (Object)")
-        ),
-        _ => format!("if ({content} != null) {text}"),
-    };
+    let content = given.reading(&format!("input_row.{}", given.name));
+    let encoding = encoding(step, "ENCODING");
+    let bytes = "FileUtils.writeByteArrayToFile(rawFile, (byte[]) rawContent);";
+    let text = format!("FileUtils.writeStringToFile(rawFile, rawContent.toString(), {encoding});");
+    let main = format!(
+        "Object rawContent = {content};\nif (rawContent instanceof byte[]) {bytes}\nelse if (rawContent != null) {text}"
+    );
     flex(step, [&format!("File rawFile = {};", file(step, "FILENAME")), &main, ""]);
     if !step.flag("DIE_ON_ERROR") {
         step.notice(Topic::Differs, "a tFileOutputRaw that can't write its file fails the job");
