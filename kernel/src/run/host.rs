@@ -74,6 +74,16 @@ impl ComponentHost {
         self.print_or_hold(text)
     }
 
+    /// A job may write a path such as `CURRENT_FILEPATH` into its rows, so even in a sandbox it gets the real one.
+    fn with_real_path(&self, value: Value) -> Result<Value> {
+        match (&self.attempt.frame.run.info.sandbox, &value) {
+            (Some(sandbox), Value::String(text)) if self.reach != Reach::Nothing => {
+                Ok(sandbox.with_real_paths(text.to_string())?.into())
+            }
+            _ => Ok(value),
+        }
+    }
+
     fn print_or_hold(&self, text: &[u8]) -> Result<()> {
         let can_wait = self.takes_rows() && self.reach != Reach::Writes;
         let held = self.attempt.if_tentative(|tentative| can_wait.then(|| tentative.print(text)));
@@ -126,14 +136,7 @@ impl Runner for ComponentHost {
         {
             self.has_set_row_count.store(true, Relaxed);
         }
-        // A job may write a path such as `CURRENT_FILEPATH` into its rows, so it must get the real one.
-        let value = match (&self.attempt.frame.run.info.sandbox, &value) {
-            (Some(sandbox), Value::String(text)) if self.reach != Reach::Nothing => {
-                sandbox.with_real_paths(text.to_string())?.into()
-            }
-            _ => value,
-        };
-        let earlier = self.attempt.frame.set(&variable, value)?;
+        let earlier = self.attempt.frame.set(&variable, self.with_real_path(value)?)?;
         Ok(self.remember(variable, earlier))
     }
 
@@ -187,7 +190,10 @@ impl Runner for ComponentHost {
         Ok(self.attempt.frame.events.as_deref().cloned().unwrap_or_default())
     }
 
-    fn iterate(&self, item: Vec<(Variable, Value)>) -> Result<()> {
+    fn iterate(&self, mut item: Vec<(Variable, Value)>) -> Result<()> {
+        for (_, value) in &mut item {
+            *value = self.with_real_path(std::mem::take(value))?;
+        }
         self.iteration.iterate(item)
     }
 

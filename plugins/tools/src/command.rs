@@ -98,7 +98,7 @@ pub fn split_port(written: &str) -> (&str, &str) {
 }
 
 /// The ways to give a job its context, as `rowmill run` has them.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct JobOptions {
     /// The named context to use
     #[arg(long, value_name = "NAME")]

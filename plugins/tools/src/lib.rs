@@ -14,6 +14,7 @@ mod reference;
 mod stream;
 mod table;
 mod test;
+mod verify;
 mod words;
 
 use rowmill_sdk::{Descriptor, Result, serde_json::Value as Json};
@@ -27,6 +28,7 @@ rowmill_sdk::pack! {
         "preview": |words| command::run(words, preview::main) => "Show the first rows at a port, and write nothing",
         "infer": |words| command::run(words, infer::main) => "Print a reader and its schema for a file or a query",
         "diff": |words| command::run(words, diff::main) => "Compare the rows of two files, folders, tables or ports",
+        "verify": |words| command::run(words, verify::main) => "Compare all that a job writes with what Talend's job writes",
         "graph": |words| command::run(words, picture::main) => "Draw a job",
     },
     services: { "presenter": || PresenterRef::new(Tools).0 },

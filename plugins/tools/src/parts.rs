@@ -10,25 +10,27 @@ pub type Ports = IndexMap<String, Option<Schema>>;
 /// A rehearsal that only leaves out the writers. `lacking` is told of each port of theirs that is read,
 /// and whose rows only the writer itself could give.
 pub fn rehearsal(lacking: impl Fn(&str) + Send + Sync + 'static) -> Rehearsal {
-    let for_writers = Part::planned_by(move |plan, ports| {
-        let passes_rows_on = plan.input_port().is_some()
-            && ports
-                .get("main")
-                .and_then(Option::as_ref)
-                .is_some_and(|main| has_same_columns(main, plan.input()));
-        let declared = declare(plan, ports);
-        for (name, _) in declared.iter().filter(|(_, port)| port.is_read()) {
-            match name.as_str() {
-                "main" if passes_rows_on => {}
-                "reject" => {}
-                "main" => lacking(plan.name()),
-                _ => lacking(&format!("{}.{name}", plan.name())),
-            }
-        }
-        Ok(StandIn { passes_to: declared.get("main").copied().filter(|_| passes_rows_on), gives: Vec::new() }
-            .work())
-    });
+    let for_writers = Part::planned_by(move |plan, ports| Ok(in_place_of_writer(plan, ports, &lacking)));
     Rehearsal { for_writers, replaced: IndexMap::new(), added: IndexMap::new() }
+}
+
+/// The work that stands in for a writer. `lacking` is as for [`rehearsal`].
+pub fn in_place_of_writer(plan: &Plan, ports: &Ports, lacking: &dyn Fn(&str)) -> Work {
+    let passes_rows_on = plan.input_port().is_some()
+        && ports
+            .get("main")
+            .and_then(Option::as_ref)
+            .is_some_and(|main| has_same_columns(main, plan.input()));
+    let declared = declare(plan, ports);
+    for (name, _) in declared.iter().filter(|(_, port)| port.is_read()) {
+        match name.as_str() {
+            "main" if passes_rows_on => {}
+            "reject" => {}
+            "main" => lacking(plan.name()),
+            _ => lacking(&format!("{}.{name}", plan.name())),
+        }
+    }
+    StandIn { passes_to: declared.get("main").copied().filter(|_| passes_rows_on), gives: Vec::new() }.work()
 }
 
 /// As [`rehearsal`], with a warning for such a port.

@@ -255,7 +255,7 @@ pub struct Commit {
 
 impl Component for Commit {
     fn describe() -> Descriptor {
-        Descriptor::with_inputs(Inputs::Optional)
+        Descriptor::with_inputs(Inputs::Optional).confined()
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {

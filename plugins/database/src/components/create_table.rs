@@ -46,7 +46,7 @@ pub struct CreateTable {
 
 impl Component for CreateTable {
     fn describe() -> Descriptor {
-        Descriptor::source()
+        Descriptor::source().confined()
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {

@@ -73,7 +73,7 @@ pub struct Input {
 
 impl Component for Input {
     fn describe() -> Descriptor {
-        Descriptor::source().reach(Reach::Reads).rejects().sets(
+        Descriptor::source().reach(Reach::Reads).confined().rejects().sets(
             "QUERY",
             Type::String,
             "Its SQL, with the values spelled out.",

@@ -224,6 +224,7 @@ fn uses_column(sql: &str, column: &str) -> bool {
 /// Declares what a component that writes to a table counts.
 pub fn counting(descriptor: Descriptor) -> Descriptor {
     descriptor
+        .confined()
         .rejects()
         .sets("NB_LINE_INSERTED", Type::Int, "The rows that were added to the table.")
         .sets("NB_LINE_UPDATED", Type::Int, "The table's rows that were updated.")

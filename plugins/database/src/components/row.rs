@@ -59,6 +59,7 @@ pub struct Row {
 impl Component for Row {
     fn describe() -> Descriptor {
         Descriptor::with_inputs(Inputs::Optional)
+            .confined()
             .rejects()
             .sets("NB_LINE_AFFECTED", Type::Int, "The rows that its statements inserted, updated or deleted.")
             .sets("NB_LINE_INSERTED", Type::Int, "Those of its `INSERT` statements.")

@@ -8,6 +8,7 @@ mod ledger;
 mod reading;
 mod reread;
 mod retry;
+mod sandbox;
 mod session;
 mod spare;
 mod transaction;
@@ -141,9 +142,18 @@ fn real_path(path: &str) -> String {
 }
 
 impl Endpoint {
-    /// Connects, unless a signal comes or the time limit passes first.
     fn connect(self: &Arc<Self>, run: &Run, must_exist: bool) -> Result<ConnectionRef> {
-        let endpoint = self.clone();
+        let mut address = self.address.clone();
+        address.must_exist = must_exist;
+        match run.job()?.sandbox {
+            Some(sandbox) => self.connect_in(sandbox, address, run),
+            None => self.connect_to(address, run),
+        }
+    }
+
+    /// Connects, unless a signal comes or the time limit passes first.
+    fn connect_to(&self, address: Address, run: &Run) -> Result<ConnectionRef> {
+        let driver = self.driver.clone();
         let started = Instant::now();
         let keep_waiting = || match started.elapsed() < self.connect_timeout {
             true => run.check_signal(),
@@ -151,8 +161,8 @@ impl Endpoint {
                 .help("check the host and the port, or raise `connect_timeout`")),
         };
         let connection = match self.dialect {
-            Some(Dialect::Sqlite) => self.connect_now(must_exist),
-            _ => apart::apart(move || endpoint.connect_now(must_exist), keep_waiting),
+            Some(Dialect::Sqlite) => driver.connect(address),
+            _ => apart::apart(move || driver.connect(address), keep_waiting),
         };
         connection.context(|| format!("can't connect to {}", self.name))
     }

@@ -85,8 +85,12 @@ impl Session {
         lifetime: Lifetime,
     ) -> Result<Arc<Self>> {
         endpoint.claim_file(run)?;
-        let connection =
-            if run.job()?.rehearsal { endpoint.rehearse(run) } else { endpoint.connect(run, false) };
+        let job = run.job()?;
+        let connection = if job.rehearsal && job.sandbox.is_none() {
+            endpoint.rehearse(run)
+        } else {
+            endpoint.connect(run, false)
+        };
         let session = Self::open(run, endpoint, connection?, auto_commit, lifetime)?;
         session.peer.announce(run, lifetime)?;
         Ok(session)

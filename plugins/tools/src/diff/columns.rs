@@ -9,7 +9,7 @@ use rowmill_sdk::{Decimal, JobInfo, prelude::*};
 use rowmill_sdk_text::{Convert, Parser, ReadOptions};
 
 use super::{
-    Arguments,
+    Options,
     side::{Row, Side},
 };
 use crate::{infer::numbers::has_leading_zero, json::Json, table};
@@ -45,15 +45,15 @@ pub struct Pair {
 }
 
 impl Columns {
-    pub fn new(sides: [&Side; 2], arguments: &Arguments, insists: bool) -> Result<Self> {
+    pub fn new(sides: [&Side; 2], options: &Options, insists: bool) -> Result<Self> {
         let [old, new] = sides.map(|side| &side.schema);
         let is_named = |name: &str, names: &[String]| names.iter().any(|own| is_alike(own, name));
-        for name in arguments.ignore.iter().filter(|_| insists) {
+        for name in options.ignore.iter().filter(|_| insists) {
             find(new, name).map_or_else(|| find(old, name).map_or_else(|| old.find(name), Ok), Ok)?;
         }
 
         let (mut pairs, mut unpaired) = (Vec::<Pair>::new(), [Vec::new(), Vec::new()]);
-        let is_compared = |(_, field): &(usize, &Field)| !is_named(&field.name, &arguments.ignore);
+        let is_compared = |(_, field): &(usize, &Field)| !is_named(&field.name, &options.ignore);
         for (position, field) in old.iter().enumerate().filter(is_compared) {
             // One with the very same name is that one's, though others are alike.
             let is_free =
@@ -80,15 +80,15 @@ impl Columns {
         }
 
         let shared: Schema = pairs.iter().map(|pair| Field::new(&pair.name, Type::String)).collect();
-        let key = arguments.key.iter().map(|name| find(&shared, name).map_or_else(|| shared.find(name), Ok));
+        let key = options.key.iter().map(|name| find(&shared, name).map_or_else(|| shared.find(name), Ok));
         let key = match key.collect::<Result<Vec<_>>>() {
-            _ if arguments.any_order => (0..pairs.len()).collect(),
+            _ if options.any_order => (0..pairs.len()).collect(),
             Err(error) if insists => return Err(error.context("`--key` takes columns that both sides have")),
             key => key.unwrap_or_default(),
         };
-        let (tolerance, tells_null) = (arguments.tolerance.clone(), sides.iter().all(|side| !side.is_text));
+        let (tolerance, tells_null) = (options.tolerance.clone(), sides.iter().all(|side| !side.is_text));
         let is_json = sides[0].json_shells.is_some();
-        Ok(Self { pairs, key, unpaired, key_is_row: arguments.any_order, tolerance, tells_null, is_json })
+        Ok(Self { pairs, key, unpaired, key_is_row: options.any_order, tolerance, tells_null, is_json })
     }
 
     pub fn has_key(&self) -> bool {

@@ -9,11 +9,11 @@ use std::{
 
 use rowmill_sdk::prelude::*;
 
-use super::Arguments;
+use super::Options;
 use crate::{command, words};
 
 /// Prints what differs, and says whether nothing does.
-pub fn compare(old: &Path, new: &Path, arguments: &Arguments) -> Result<bool> {
+pub fn compare(old: &Path, new: &Path, options: &Options) -> Result<bool> {
     let mut files = [BTreeSet::new(), BTreeSet::new()];
     for (folder, files) in [old, new].into_iter().zip(&mut files) {
         list(folder, Path::new(""), &[], files).context(|| format!("can't read {}", folder.display()))?;
@@ -21,7 +21,7 @@ pub fn compare(old: &Path, new: &Path, arguments: &Arguments) -> Result<bool> {
     let (mut equal, mut different) = (0, 0);
     for name in files[0].union(&files[1]) {
         let difference = match files.each_ref().map(|files| files.contains(name)) {
-            [true, true] => compare_files(&old.join(name), &new.join(name), arguments)?,
+            [true, true] => compare_files(&old.join(name), &new.join(name), options)?,
             [is_old, _] => Some(format!("only in {}\n", if is_old { old } else { new }.display())),
         };
         match difference {
@@ -45,13 +45,13 @@ pub fn compare(old: &Path, new: &Path, arguments: &Arguments) -> Result<bool> {
 }
 
 /// How two files differ, if they do.
-fn compare_files(old: &Path, new: &Path, arguments: &Arguments) -> Result<Option<String>> {
+fn compare_files(old: &Path, new: &Path, options: &Options) -> Result<Option<String>> {
     if have_same_bytes(old, new)
         .context(|| format!("can't compare {} with {}", old.display(), new.display()))?
     {
         return Ok(None);
     }
-    match super::compare(&old.to_string_lossy(), &new.to_string_lossy(), arguments, false) {
+    match super::compare(&old.to_string_lossy(), &new.to_string_lossy(), options, false) {
         Ok(verdict) if verdict.are_same => {
             // The bytes differ, so what was left out of the comparison must not go unsaid.
             verdict
@@ -85,7 +85,7 @@ fn list(root: &Path, folder: &Path, above: &[PathBuf], files: &mut BTreeSet<Path
     Ok(())
 }
 
-fn have_same_bytes(old: &Path, new: &Path) -> io::Result<bool> {
+pub fn have_same_bytes(old: &Path, new: &Path) -> io::Result<bool> {
     if old.metadata()?.len() != new.metadata()?.len() {
         return Ok(false);
     }

@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use rowmill_sdk::prelude::*;
 
-use super::{Arguments, columns::Columns, side::Side};
+use super::{Options, columns::Columns, side::Side};
 use crate::{
     infer,
     reader::{Format, Location, Reader},
@@ -15,10 +15,10 @@ use crate::{
 const LONGEST_HEAD: usize = 1000;
 
 /// Whether what lies outside the rows of these two is compared.
-pub fn counts([old, new]: [&Location; 2], arguments: &Arguments) -> bool {
+pub fn counts([old, new]: [&Location; 2], options: &Options) -> bool {
     let are_whole = old.part.is_none() && new.part.is_none();
     let has_outside = matches!(old.format, Format::Delimited | Format::Excel | Format::Json | Format::Xml);
-    old.format == new.format && has_outside && are_whole && !arguments.lines && !arguments.rows_only
+    old.format == new.format && has_outside && are_whole && !options.lines && !options.rows_only
 }
 
 /// A sentence for each difference.
@@ -26,7 +26,7 @@ pub fn differences(
     locations: [&Location; 2],
     sides: [&Side; 2],
     columns: &Columns,
-    arguments: &Arguments,
+    options: &Options,
 ) -> Result<Vec<String>> {
     let mut found = Vec::new();
     for pair in &columns.pairs {
@@ -35,7 +35,7 @@ pub fn differences(
             found.push(format!("The name {} became {}", words::listed([old]), words::listed([new])));
         }
     }
-    let [old, new] = locations.map(|location| fingerprint(location, arguments));
+    let [old, new] = locations.map(|location| fingerprint(location, options));
     if old? != new? {
         found.push(match locations[0].format {
             Format::Delimited => "The lines above the header differ; `--lines` shows how".into(),
@@ -46,16 +46,16 @@ pub fn differences(
     Ok(found)
 }
 
-fn fingerprint(location: &Location, arguments: &Arguments) -> Result<u64> {
-    let (reader, mut hasher) = (Reader::new(location, &arguments.reader)?, DefaultHasher::new());
+fn fingerprint(location: &Location, options: &Options) -> Result<u64> {
+    let (reader, mut hasher) = (Reader::new(location, &options.reader)?, DefaultHasher::new());
     let mut add = |text: &str| text.hash(&mut hasher);
     match location.format {
         Format::Json => infer::json::around_rows(&reader, &mut add)?,
         Format::Xml => infer::xml::around_rows(&reader, &mut add)?,
         Format::Excel => {
-            titles_of_sheet(reader, !arguments.reader.no_header)?.iter().for_each(|title| add(title))
+            titles_of_sheet(reader, !options.reader.no_header)?.iter().for_each(|title| add(title))
         }
-        _ => titles(reader, !arguments.reader.no_header)?.iter().for_each(|title| add(title)),
+        _ => titles(reader, !options.reader.no_header)?.iter().for_each(|title| add(title)),
     }
     Ok(hasher.finish())
 }

@@ -2,25 +2,25 @@
 
 use rowmill_sdk::prelude::*;
 
-use super::{Arguments, Verdict};
+use super::{Options, Verdict};
 use crate::{
     reader::{Format, Location},
     words,
 };
 
 /// Compares two sources, of which either may be a whole workbook. Hidden sheets count too.
-pub fn compare(locations: [&Location; 2], arguments: &Arguments, insists: bool) -> Result<Verdict> {
+pub fn compare(locations: [&Location; 2], options: &Options, insists: bool) -> Result<Verdict> {
     let sheets = [sheets_of(locations[0])?, sheets_of(locations[1])?];
     let with_sheet = |which: usize, sheet: Option<&String>| Location {
         part: sheet.or(locations[which].part.as_ref()).cloned(),
         ..locations[which].clone()
     };
-    let is_whole = super::outside::counts(locations, arguments);
+    let is_whole = super::outside::counts(locations, options);
     let several = (0..2).find(|&which| sheets[which].as_ref().is_some_and(|names| names.len() > 1));
     let (old, new) = match (&sheets, several) {
         (_, None) => {
             let [old, new] = [0, 1].map(|which| with_sheet(which, sheets[which].iter().flatten().next()));
-            return super::compare_rows([&old, &new], is_whole, arguments, insists);
+            return super::compare_rows([&old, &new], is_whole, options, insists);
         }
         ([Some(old), Some(new)], _) => (old, new),
         (_, Some(which)) => {
@@ -40,7 +40,7 @@ pub fn compare(locations: [&Location; 2], arguments: &Arguments, insists: bool) 
             continue;
         }
         let [old, new] = [0, 1].map(|which| with_sheet(which, Some(name)));
-        let of_sheet = super::compare_rows([&old, &new], is_whole, arguments, false)?;
+        let of_sheet = super::compare_rows([&old, &new], is_whole, options, false)?;
         verdict.are_same &= of_sheet.are_same;
         verdict.notes.extend(of_sheet.notes);
         texts.push(of_sheet.text);

@@ -11,7 +11,7 @@ use std::{
 use rowmill_sdk::{Splits, prelude::*};
 use rowmill_sdk_host::workbench::{Account, Added, Part};
 
-use super::{Arguments, columns::Columns};
+use super::{Options, columns::Columns};
 use crate::{
     command,
     infer::Tree,
@@ -87,16 +87,16 @@ impl Drop for Unsorted {
 impl Side {
     /// If it `is_whole`, what lies outside its rows is compared too. If it `is_exact`, the other side has
     /// the same format, so all that the format tells apart counts.
-    pub fn open(location: &Location, is_whole: bool, is_exact: bool, arguments: &Arguments) -> Result<Self> {
+    pub fn open(location: &Location, is_whole: bool, is_exact: bool, options: &Options) -> Result<Self> {
         let (Location { address, part, format }, mut notes) = (location, Vec::new());
-        let reader = || Reader::new(location, &arguments.reader);
+        let reader = || Reader::new(location, &options.reader);
         let mut json_shells = None;
         let tap = match format {
             Format::Job => {
-                let tap = preview::tap(arguments.job.setup(address.as_ref())?, part.clone())?;
+                let tap = preview::tap(options.job.setup(address.as_ref())?, part.clone())?;
                 tap.ok_or_else(|| error!("{address} has mistakes"))?
             }
-            Format::Delimited | Format::Json | Format::Xml if arguments.lines => {
+            Format::Delimited | Format::Json | Format::Xml if options.lines => {
                 reader()?.without(&["loop"]).of_lines().with("keep_empty", true).tap(usize::MAX)
             }
             Format::Json | Format::Xml => {
@@ -133,7 +133,7 @@ impl Side {
     }
 
     /// The same rows in the order of their keys. `which` is 0 for the old side, and 1 for the new.
-    pub fn sorted(self, which: usize, columns: &Columns, arguments: &Arguments) -> Result<Self> {
+    pub fn sorted(self, which: usize, columns: &Columns, options: &Options) -> Result<Self> {
         let own =
             self.schema.iter().enumerate().map(|(at, field)| Field::new(format!("column{at}"), field.kind));
         let extra = [("key", Type::String), ("content", Type::Long), ("line", Type::Long)];
@@ -157,7 +157,7 @@ impl Side {
             }))
         });
         let mut tap = Tap::of_text(SORT.into(), "sorted");
-        tap.setup.memory.clone_from(&arguments.memory);
+        tap.setup.memory.clone_from(&options.memory);
         tap.rehearsal.added.insert("rows".into(), Added { inputs: Vec::new(), part });
         let (unsorted, stream, notes) = (Some(unsorted), tap.open()?, Vec::new());
         Ok(Self {

@@ -4,7 +4,7 @@ mod card;
 mod diagram;
 mod facts;
 mod layout;
-mod page;
+pub mod page;
 mod svg;
 mod text;
 

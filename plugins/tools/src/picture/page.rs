@@ -37,16 +37,23 @@ pub fn write(account: &Account, has_run: bool) -> Result<String> {
     // With no `<` in it, nothing can end its element.
     let facts = serde_json::to_string(&facts)?.replace('<', "\\u003c");
     Ok(format!(
+        "{}<main>\n<svg class=\"arrowheads\">{}</svg>\n{body}</main>\n<aside hidden></aside>\n\
+         <script type=\"application/json\" id=\"facts\">{facts}</script>\n<script>\n{SCRIPT}</script>\n</html>\n",
+        head(&account.jobs[0].name),
+        svg::arrowheads(),
+    ))
+}
+
+/// The start of a page, with its styles.
+pub fn head(title: &str) -> String {
+    format!(
         "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
          <meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-         <title>{}</title>\n<style>\n{}{STYLE}</style>\n\
-         <main>\n<svg class=\"arrowheads\">{}</svg>\n{body}</main>\n<aside hidden></aside>\n\
-         <script type=\"application/json\" id=\"facts\">{facts}</script>\n<script>\n{SCRIPT}</script>\n</html>\n",
-        markup(&account.jobs[0].name),
+         <title>{}</title>\n<style>\n{}{STYLE}</style>\n",
+        markup(title),
         svg::STYLE,
-        svg::arrowheads(),
-    ))
+    )
 }
 
 fn heading(account: &Account, has_run: bool) -> String {
@@ -107,11 +114,11 @@ fn picture(diagram: &Diagram, has_run: bool) -> String {
     )
 }
 
-fn section(title: &str, body: String) -> String {
+pub fn section(title: &str, body: String) -> String {
     if body.is_empty() { body } else { format!("<h2>{title}</h2>\n{body}") }
 }
 
-fn table(header: &str, rows: impl Iterator<Item = String>) -> String {
+pub fn table(header: &str, rows: impl Iterator<Item = String>) -> String {
     let rows: String = rows.map(|row| format!("<tr>{row}</tr>\n")).collect();
     if rows.is_empty() {
         rows
@@ -120,7 +127,7 @@ fn table(header: &str, rows: impl Iterator<Item = String>) -> String {
     }
 }
 
-fn cell(value: Option<&str>) -> String {
+pub fn cell(value: Option<&str>) -> String {
     match value {
         Some(text) => format!("<td>{}</td>", markup(&words::shortened(text, LONGEST_VALUE))),
         None => "<td class=\"null\">null</td>".into(),
@@ -192,7 +199,7 @@ fn counts(diagrams: &[Diagram]) -> String {
     table(&format!("<th>component</th>{}<th>why dropped</th>", numbers.concat()), rows)
 }
 
-fn context(account: &Account) -> String {
+pub fn context(account: &Account) -> String {
     let rows = account.context.iter().map(|(name, value)| cell(Some(name)) + &cell(value.as_deref()));
     table(&format!("<th>variable</th><th>value in {}</th>", markup(&account.context_name)), rows)
 }
