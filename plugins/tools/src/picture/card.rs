@@ -40,7 +40,8 @@ pub fn component(diagram: &Diagram, position: usize) -> Drawing {
         widths.fold(first_line.max(text_width(&component.kind, 6.0)).max(LEAST_WIDTH), f64::max).ceil();
     let (width, height) = (inner + SIDES, HEIGHT + REMARK_HEIGHT * remarks.len() as f64);
 
-    let state = if diagram.has_failed(component) { " failed" } else { "" };
+    let is_marked = diagram.has_failed(component) || !diagram.blockers(component).is_empty();
+    let state = if is_marked { " failed" } else { "" };
     let mut body = format!(
         "<g class=\"card {}{state}\" id=\"c-{}-{position}\" tabindex=\"0\" role=\"button\"><title>{}</title>\
          <rect class=\"face\" width=\"{width}\" height=\"{height}\" rx=\"7\"/>\
@@ -73,6 +74,7 @@ pub fn component(diagram: &Diagram, position: usize) -> Drawing {
 fn remarks(diagram: &Diagram, component: &Outlined) -> Vec<Remark> {
     let (tally, remark) = (component.tally.as_ref(), |look, text| Remark { look, text, job: None });
     let failed = diagram.has_failed(component).then(|| remark("error", "failed".into()));
+    let blocked = diagram.blocker_mark(component).map(|mark| remark("error", mark));
     let dropped =
         tally.into_iter().flat_map(|tally| &tally.dropped).map(|(reason, &count)| match reason.as_str() {
             "bad rows" => remark("if", format!("{} dropped", words::counted(count, "bad row"))),
@@ -88,7 +90,7 @@ fn remarks(diagram: &Diagram, component: &Outlined) -> Vec<Remark> {
         text: format!("runs {} ↓", short(&diagram.account.jobs[job].name)),
         job: Some(job),
     });
-    failed.into_iter().chain(dropped).chain(runs).chain(children).collect()
+    failed.into_iter().chain(blocked).chain(dropped).chain(runs).chain(children).collect()
 }
 
 fn role(component: &Outlined) -> &'static str {

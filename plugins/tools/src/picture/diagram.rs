@@ -3,8 +3,13 @@
 use std::path::PathBuf;
 
 use rowmill_sdk::control::Starts;
-use rowmill_sdk_host::workbench::{Account, Outline, Outlined, OutlinedLink, OutlinedSubjob, Trigger};
+use rowmill_sdk_host::workbench::{
+    Account, Message, Outline, Outlined, OutlinedLink, OutlinedSubjob, Trigger,
+};
 
+use crate::words;
+
+const LONGEST_BLOCKER: usize = 60;
 /// The order in which triggers are drawn. The last two fire whenever all goes well.
 const TRIGGERS: [&str; 6] =
     ["iterate", "on_component_error", "on_subjob_error", "run_if", "on_component_ok", "on_subjob_ok"];
@@ -79,6 +84,34 @@ impl<'a> Diagram<'a> {
     pub fn has_failed(&self, component: &Outlined) -> bool {
         let mut failures = self.account.failures.iter().chain(&self.account.failure);
         failures.any(|failure| failure.component == Some(self.full_name(component)))
+    }
+
+    /// The mistakes that keep a component from running. Those of a child job are laid to the component that runs
+    /// it, so they are found by their place.
+    pub fn blockers(&self, component: &Outlined) -> Vec<&'a str> {
+        let is_here = |mistake: &&Message| {
+            if self.number == 0 {
+                return mistake.component.as_ref() == Some(&component.name);
+            }
+            let above = self.job.components.iter().filter(|other| Some(other.line) <= mistake.line);
+            mistake.file.as_ref() == Some(&self.job.path)
+                && above.map(|other| other.line).max() == Some(component.line)
+        };
+        let own_part = |mistake: &'a Message| {
+            let parts = mistake.text.rsplit_once(&format!("`{}`: ", component.name));
+            parts.map_or(&*mistake.text, |(_, cause)| cause)
+        };
+        self.account.mistakes.iter().filter(is_here).map(own_part).collect()
+    }
+
+    /// What a picture says of a component's first blocker.
+    pub fn blocker_mark(&self, component: &Outlined) -> Option<String> {
+        let blockers = self.blockers(component);
+        let first = words::shortened(&words::visible(blockers.first()?), LONGEST_BLOCKER);
+        Some(match blockers.len() - 1 {
+            0 => format!("blocked: {first}"),
+            more => format!("blocked: {first}, and {more} more"),
+        })
     }
 
     fn find_groups(&self) -> Vec<Group<'a>> {

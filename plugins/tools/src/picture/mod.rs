@@ -11,11 +11,11 @@ mod text;
 use std::path::PathBuf;
 
 use rowmill_sdk::{Result, error};
-use rowmill_sdk_host::workbench::Account;
+use rowmill_sdk_host::workbench::{self, Account};
 
 use crate::command::{self, INVALID, JobOptions};
 
-/// Draw a job, and the jobs that it runs
+/// Draw a job, and the jobs that it runs, with any mistakes marked
 #[derive(clap::Parser)]
 #[command(bin_name = "rowmill graph", no_binary_name = true)]
 pub struct Arguments {
@@ -48,7 +48,11 @@ enum Format {
 pub fn main(arguments: Arguments) -> Result<i32> {
     let mut setup = arguments.options.setup(&arguments.job)?;
     setup.connect = arguments.connect;
-    let Some(account) = command::outline(&setup)? else { return Ok(INVALID) };
+    let account = workbench::open()?.outline(setup)?;
+    command::show(&command::shown(&account.mistakes));
+    if account.jobs.first().is_none_or(|job| job.subjobs.is_empty()) {
+        return Ok(INVALID);
+    }
     let extension = arguments.out.as_ref().and_then(|path| path.extension()?.to_str());
     let format = match (arguments.format, extension) {
         (Some(format), _) => format,
@@ -68,7 +72,7 @@ pub fn main(arguments: Arguments) -> Result<i32> {
         Some(path) => command::write_file(path, &text)?,
         None => command::print(&text)?,
     }
-    Ok(0)
+    Ok(if account.mistakes.is_empty() { 0 } else { INVALID })
 }
 
 pub fn report(run: &Account) -> Result<String> {

@@ -27,7 +27,7 @@ pub fn write(account: &Account, has_run: bool) -> Result<String> {
     let (mut body, mut told) = (heading(account, has_run), HashSet::new());
     let failures =
         account.failures.iter().chain(&account.failure).filter(|failure| told.insert(&failure.text));
-    body.extend(failures.map(|failure| self::failure(failure, &diagrams)));
+    body.extend(account.mistakes.iter().chain(failures).map(|failure| self::failure(failure, &diagrams)));
     body += &format!("<div class=\"legend\">{}</div>\n{pictures}", legend.collect::<String>());
     body += &section("Rejected rows", diagrams.iter().flat_map(rejects).collect());
     body += &section("Counts", counts(&diagrams));

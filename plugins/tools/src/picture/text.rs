@@ -77,7 +77,14 @@ pub fn mermaid(account: &Account) -> String {
             for &position in &group.components {
                 let component = &diagram.job.components[position];
                 let (label, kind) = (quoted(diagram::label(component)), quoted(&component.kind));
-                text += &format!("    {}[\"{label}<br>{kind}\"]\n", node(diagram.number, position));
+                let name = node(diagram.number, position);
+                text += &match diagram.blocker_mark(component).map(|mark| quoted(&mark)) {
+                    None => format!("    {name}[\"{label}<br>{kind}\"]\n"),
+                    Some(mark) => format!(
+                        "    {name}[\"{label}<br>{kind}<br>{mark}\"]\n    style {name} stroke:{},stroke-width:3px\n",
+                        colour("error")
+                    ),
+                };
             }
             text += "  end\n";
         }
@@ -120,7 +127,14 @@ pub fn dot(account: &Account) -> String {
             for &position in &group.components {
                 let component = &diagram.job.components[position];
                 let (label, kind) = (quoted(diagram::label(component)), quoted(&component.kind));
-                text += &format!("      {} [label=\"{label}\\n{kind}\"]\n", node(job, position));
+                let name = node(job, position);
+                text += &match diagram.blocker_mark(component).map(|mark| quoted(&mark)) {
+                    None => format!("      {name} [label=\"{label}\\n{kind}\"]\n"),
+                    Some(mark) => format!(
+                        "      {name} [label=\"{label}\\n{kind}\\n{mark}\", color=\"{}\", penwidth=3]\n",
+                        colour("error")
+                    ),
+                };
             }
             text += "    }\n";
         }
