@@ -12,7 +12,7 @@ use crate::{
     output,
     project::Workspace,
     report::Report,
-    translate::{self, PathMap},
+    translate::{self, Maps},
 };
 
 /// Turn a Talend job or project into jobs
@@ -24,9 +24,8 @@ struct Arguments {
     /// The folder to write the jobs to
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// Rewrite the paths that start with FROM, as in 'C:/data=/srv/data'
-    #[arg(long, value_name = "FROM=TO")]
-    map_path: Vec<PathMap>,
+    #[command(flatten)]
+    maps: Maps,
     /// Also write the report as JSON
     #[arg(long, value_name = "F.json")]
     report: Option<PathBuf>,
@@ -41,9 +40,9 @@ pub fn main(arguments: Vec<String>) -> Result<i32> {
     if workspace.jobs.is_empty() {
         bail!("{} holds no Talend job", arguments.path.display());
     }
-    let translation = translate::workspace(&workspace, &arguments.map_path);
+    let translation = translate::workspace(&workspace, &arguments.maps);
     let kept = output::write(&arguments.out, &translation.files)?;
-    let report = Report::new(translation.jobs, &arguments.out, kept)?;
+    let report = Report::new(translation.jobs, &arguments.out, kept, arguments.maps.unused())?;
     if let Some(path) = &arguments.report {
         let json = serde_json::to_string_pretty(&report)? + "\n";
         std::fs::write(path, json).context(|| format!("can't write {}", path.display()))?;

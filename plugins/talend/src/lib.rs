@@ -3,6 +3,7 @@
 //! Data flows one way. `project` reads Talend's files, `translate` makes a job of each with the
 //! translators in `components`, `output` writes them, and `report` asks `check` what is left to do.
 
+mod adviser;
 mod blocker;
 mod command;
 mod components;
@@ -19,4 +20,5 @@ rowmill_sdk::pack! {
     needs: ["instant"],
     components: { tBlocker: blocker::Blocker },
     commands: { "import": command::main => "Turn a Talend job or project into jobs" },
+    services: { "adviser": adviser::offer },
 }

@@ -59,6 +59,18 @@ impl Workspace {
         Ok(workspace)
     }
 
+    /// The jobs that were not asked for, in the projects of those that were.
+    pub fn other_jobs(&self) -> Vec<(Item, Result<Job>)> {
+        let is_other = |item: &&Item| {
+            let asked = || self.jobs.iter().map(|(asked, _)| asked);
+            item.kind == Kind::Job
+                && asked().all(|asked| asked.path != item.path)
+                && asked().any(|asked| asked.project == item.project)
+        };
+        let others: Vec<_> = self.items.iter().filter(is_other).collect();
+        parallel::map(&others, |&item| (item.clone(), self.read_job(item)))
+    }
+
     fn read_job(&self, item: &Item) -> Result<Job> {
         Job::read(&xml::parse(&self.files.text(&item.path)?)?)
     }

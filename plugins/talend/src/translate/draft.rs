@@ -1,11 +1,15 @@
 //! A job as far as it has been translated, and its text.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 use serde_json::json;
 
-use super::{Notice, Scope, order};
+use super::{
+    Notice, Scope, order,
+    places::{PlaceKind, Places},
+    wrap,
+};
 use crate::{
     components::Trait,
     document::{Document, Table},
@@ -29,6 +33,12 @@ pub struct Draft {
     pub kept: IndexMap<String, IndexSet<String>>,
     /// Every name in the job's Java.
     pub names: IndexSet<String>,
+    /// Its expressions, whose spaces and line breaks don't count.
+    pub expressions: HashSet<String>,
+    /// The settings that name a place, which each context may fill in another way.
+    pub addresses: IndexSet<(PlaceKind, String)>,
+    /// The places that its routines name.
+    pub places: Places,
 }
 
 #[derive(Default)]
@@ -51,7 +61,9 @@ impl Scope<'_> {
         draft.schemas.iter().for_each(|(name, columns)| document.listing(&["schemas", name], columns));
         for (name, component) in &draft.components {
             document.comment(&component.comment);
-            document.section(&["components", name], &component.settings);
+            let mut settings = component.settings.clone();
+            wrap::settings(&mut settings, &draft.expressions);
+            document.section(&["components", name], &settings);
         }
         if draft.components.is_empty() {
             document.comment("Talend ran nothing in this job.");

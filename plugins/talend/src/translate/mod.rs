@@ -6,22 +6,33 @@
 mod context;
 mod draft;
 mod expand;
+mod groups;
 mod layout;
+mod lenient;
+mod maps;
 mod notice;
 mod order;
 mod passwords;
 mod paths;
+pub mod places;
 mod rewrite;
 mod shared;
 mod step;
+mod wrap;
 
-use std::{cell::RefCell, collections::BTreeMap, path::PathBuf};
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, HashMap, HashSet},
+    path::PathBuf,
+};
 
 use draft::Draft;
 pub use expand::PARENT_CONTEXT_MAP;
+use groups::Groups;
 use layout::Layout;
+pub use maps::Maps;
 pub use notice::{Notice, Topic};
-pub use paths::PathMap;
+use places::Places;
 pub use rewrite::RowName;
 use shared::Shared;
 pub use step::Step;
@@ -40,12 +51,18 @@ pub struct Imported {
     pub file: PathBuf,
     pub components: usize,
     pub notices: Vec<Notice>,
+    pub places: Places,
 }
 
 /// What all the jobs of one import have in common.
 pub struct Import<'a> {
     pub workspace: &'a Workspace,
-    paths: &'a [PathMap],
+    maps: &'a Maps,
+    /// All the jobs of the projects, as they are translated, by the paths of their items.
+    jobs: HashMap<&'a PathBuf, &'a Job>,
+    /// The paths of those that another job runs.
+    children: HashSet<PathBuf>,
+    groups: Groups,
     layout: Layout,
     shared: RefCell<Shared>,
 }
@@ -58,15 +75,32 @@ pub struct Scope<'a> {
     draft: RefCell<Draft>,
 }
 
-pub fn workspace(workspace: &Workspace, paths: &[PathMap]) -> Translation {
-    let import = Import { workspace, paths, layout: Layout::new(workspace), shared: RefCell::default() };
+pub fn workspace(workspace: &Workspace, maps: &Maps) -> Translation {
+    // A group has the same values whichever jobs are imported, so the projects' other jobs count too.
+    let others = workspace.other_jobs();
+    let all = || workspace.jobs.iter().chain(&others);
+    let expanded = all().map(|(item, job)| match job {
+        Ok(job) => expand::job(workspace, item, job),
+        Err(error) => expand::unreadable(error),
+    });
+    let mut expanded: Vec<_> = expanded.collect();
+    maps.rewrite(&mut expanded);
+    let items = || all().map(|(item, _)| item).zip(&expanded);
+    let children =
+        items().flat_map(|(item, job)| job.nodes.iter().flat_map(|node| workspace.children(item, node)));
+    let import = Import {
+        workspace,
+        maps,
+        jobs: items().map(|(item, job)| (&item.path, job)).collect(),
+        children: children.map(|child| child.path.clone()).collect(),
+        groups: groups::gather(items()),
+        layout: Layout::new(workspace),
+        shared: RefCell::default(),
+    };
+
     let (mut files, mut jobs) = (BTreeMap::new(), Vec::new());
-    for (item, job) in &workspace.jobs {
-        let expanded = match job {
-            Ok(job) => expand::job(workspace, item, job),
-            Err(error) => expand::unreadable(error),
-        };
-        let scope = Scope::translated(&import, item, &expanded);
+    for ((item, job), expanded) in workspace.jobs.iter().zip(&expanded) {
+        let scope = Scope::translated(&import, item, expanded);
         let file = import.layout.job(item).to_owned();
         scope.report_passwords();
         files.insert(file.clone(), scope.text());
@@ -74,12 +108,30 @@ pub fn workspace(workspace: &Workspace, paths: &[PathMap]) -> Translation {
             name: item.name.clone(),
             source: workspace.source(item),
             file,
-            components: job.as_ref().unwrap_or(&expanded).nodes.len(),
+            components: job.as_ref().unwrap_or(expanded).nodes.len(),
+            places: scope.places(),
             notices: scope.draft.into_inner().notices.into_iter().collect(),
         });
     }
     files.extend(import.shared.into_inner().files);
     Translation { files, jobs }
+}
+
+impl Import<'_> {
+    /// The jobs that get the whole context of a job, from it or through others.
+    fn heirs(&self, item: &Item, job: &Job) -> Vec<&Job> {
+        let (mut heirs, mut seen, mut waiting) = (Vec::new(), HashSet::new(), vec![(item, job)]);
+        while let Some((item, job)) = waiting.pop() {
+            let passing = job.nodes.iter().filter(|node| node.is_on("TRANSMIT_WHOLE_CONTEXT"));
+            for child in passing.flat_map(|node| self.workspace.children(item, node)) {
+                if let Some(&heir) = self.jobs.get(&child.path).filter(|_| seen.insert(&child.path)) {
+                    heirs.push(heir);
+                    waiting.push((child, heir));
+                }
+            }
+        }
+        heirs
+    }
 }
 
 impl<'a> Scope<'a> {

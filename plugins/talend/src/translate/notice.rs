@@ -17,7 +17,6 @@ pub enum Topic {
     Raw,
     Differs,
     LeftOut,
-    WindowsPath,
     /// One that was typed into Java, a command, SQL, a URL or a header.
     Password,
     Secret,
@@ -30,7 +29,6 @@ impl Topic {
             Self::Raw => "Values that go in as code, with raw()",
             Self::Differs => "Not quite as in Talend",
             Self::LeftOut => "Left out, since Talend did not run them",
-            Self::WindowsPath => "Windows paths, which --map-path can rewrite",
             Self::Password => "Passwords that were typed into the jobs",
             Self::Secret => "Secrets to set in the environment",
         }

@@ -45,7 +45,6 @@ impl Rewriter<'_> {
                 .or_else(|| self.global(code, at))
                 .or_else(|| self.key(code, at))
                 .or_else(|| self.password(code, at))
-                .or_else(|| self.path(code, at))
         })
     }
 
@@ -70,11 +69,6 @@ impl Rewriter<'_> {
         };
         let terms: Vec<_> = pieces.iter().map(term).collect();
         (terms.len() > 1).then(|| (at..at + 1, format!("({})", terms.join(" + "))))
-    }
-
-    fn path(&self, code: &Code, at: usize) -> Option<(Range<usize>, String)> {
-        let text = code.is(at, Kind::Text).then(|| java::unquote(code.text(at)))?;
-        Some((at..at + 1, java::quote(&self.scope.map_path(&text)?)))
     }
 
     /// `row1.price`.

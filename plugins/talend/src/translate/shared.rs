@@ -10,10 +10,9 @@ use indexmap::IndexSet;
 use super::{
     Scope,
     layout::{file_name, numbered},
-    paths,
 };
 use crate::{
-    document::Document,
+    document::{Document, Table},
     java::{self, Kind},
     project::Item,
 };
@@ -23,6 +22,10 @@ pub struct Shared {
     pub files: BTreeMap<PathBuf, String>,
     /// Each file by its name in lower case, since some file systems can't tell the difference.
     spellings: HashMap<String, PathBuf>,
+    /// The settings of each server as its first user has them, by its project and its name.
+    pub servers: HashMap<(PathBuf, String), Table>,
+    /// The keys that were typed into jobs, by the start of the names of their secrets.
+    pub logins: HashMap<String, Vec<String>>,
 }
 
 impl Scope<'_> {
@@ -59,22 +62,18 @@ impl Scope<'_> {
                 names.extend(
                     tokens.iter().filter(|own| own.kind == Kind::Name).map(|own| own.text.to_owned()),
                 );
-                paths.push(self.copy_routine(item, &tokens));
+                paths.push(self.copy_routine(item, source));
             }
             next += 1;
         }
         paths
     }
 
-    fn copy_routine(&self, routine: &Item, source: &[java::Token]) -> String {
+    fn copy_routine(&self, routine: &Item, source: &str) -> String {
         let path = self.import.layout.shared(self.item, "routines").join(file_name(&routine.name) + ".java");
-        let respelled = |token: &java::Token| {
-            let text = (token.kind == Kind::Text).then(|| java::unquote(token.text));
-            let path = text.and_then(|text| paths::mapped(self.import.paths, &text));
-            path.map_or(token.text.into(), |path| java::quote(&path))
-        };
         let files = &mut self.import.shared.borrow_mut().files;
-        files.entry(path.clone()).or_insert_with(|| source.iter().map(respelled).collect());
+        let copy = files.entry(path.clone()).or_insert_with(|| self.import.maps.java(source));
+        self.draft.borrow_mut().places.add_java(copy);
         self.import.layout.relative(self.item, &path)
     }
 }

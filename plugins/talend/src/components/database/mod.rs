@@ -11,7 +11,7 @@ pub(super) mod record_sets;
 mod server;
 mod splice;
 mod values;
-pub(super) mod vendor;
+pub mod vendor;
 pub(super) mod writing;
 
 use crate::project::{Job, Node};

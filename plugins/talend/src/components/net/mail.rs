@@ -3,22 +3,27 @@
 use serde_json::json;
 
 use super::{http::named_values, spliced};
-use crate::{java, translate::Step};
+use crate::{
+    java,
+    translate::{Step, Topic},
+};
 
 pub fn send(step: &Step) {
     step.passes_rows();
-    step.set("host", step.text("SMTP_HOST"));
-    step.set("port", step.number("SMTP_PORT"));
+    step.set_connection(json!({ "host": step.text("SMTP_HOST"), "port": step.number("SMTP_PORT") }));
     // With SSL, Talend tries both kinds of TLS, which the port tells apart.
     match (step.flag("SSL"), step.flag("STARTTLS")) {
-        (false, false) => step.set_lossy("security", "none", "mail and its password travel unencrypted"),
-        (false, true) => step.set("security", "starttls"),
+        (false, false) => {
+            step.notice(Topic::Lossy, "security = \"none\": mail and its password travel unencrypted");
+            step.set_connection(json!({ "security": "none" }));
+        }
+        (false, true) => step.set_connection(json!({ "security": "starttls" })),
         (true, _) => {}
     }
     let mode = step.word("AUTH_MODE");
     if step.flag("NEED_AUTH") && mode.is_empty() || mode == "BASIC" {
-        step.set("username", step.text("AUTH_USERNAME"));
-        step.set("password", step.password("AUTH_PASSWORD", Some("mail")));
+        let password = step.password("AUTH_PASSWORD", None);
+        step.set_connection(json!({ "username": step.text("AUTH_USERNAME"), "password": password }));
     } else if mode.contains("OAUTH") {
         step.block_setting("AUTH_MODE");
     }

@@ -6,6 +6,7 @@
 mod blockers;
 mod links;
 mod schemas;
+mod server;
 mod settings;
 
 use std::{
@@ -34,12 +35,13 @@ pub struct Step<'a> {
     rows: RefCell<HashMap<String, RowName>>,
     /// The columns that a link's port has, where they may not be Talend's.
     given: RefCell<HashMap<String, Vec<Column>>>,
+    server: RefCell<server::Server>,
 }
 
 impl<'a> Step<'a> {
     pub(super) fn new(scope: &'a Scope<'a>, node: &'a Node) -> Self {
-        let (read, settings, followers, rows, given) = Default::default();
-        Self { scope, node, read, settings, followers, rows, given }
+        let (read, settings, followers, rows, given, server) = Default::default();
+        Self { scope, node, read, settings, followers, rows, given, server }
     }
 
     pub(super) fn translate(self) {
@@ -58,12 +60,27 @@ impl<'a> Step<'a> {
             None => self.block_whole(&self.node.kind),
         }
         self.link_outputs();
+        self.use_shared_settings();
 
         let own = Component { comment: self.node.value("COMMENT").into(), settings: self.settings.take() };
         let components = &mut self.scope.draft.borrow_mut().components;
         components.insert(self.node.name.clone(), own);
         let plain = |(name, settings)| (name, Component { settings, ..Component::default() });
         components.extend(self.followers.take().into_iter().map(plain));
+    }
+
+    /// Moves its server and its lenient settings to shared files.
+    fn use_shared_settings(&self) {
+        let mut used = Vec::from_iter(self.share_server());
+        let mut settings = self.settings.borrow_mut();
+        used.extend(self.scope.share_lenient(&mut settings));
+        let is_wiring = |key: &&String| ["type", "label", "input"].contains(&key.as_str());
+        let position = settings.keys().take_while(is_wiring).count();
+        match &used[..] {
+            [] => {}
+            [only] => _ = settings.shift_insert(position, "use".into(), json!(only)),
+            _ => _ = settings.shift_insert(position, "use".into(), json!(used)),
+        }
     }
 
     /// Gives it another type than Talend's.

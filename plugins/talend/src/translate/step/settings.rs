@@ -4,10 +4,9 @@ use serde_json::{Value, json};
 
 use super::Step;
 use crate::{
-    document::{Document, Table},
     java::{self, Piece},
     project::Row,
-    translate::{RowName, Topic, layout::file_name, rewrite::Rewriter},
+    translate::{RowName, places::PlaceKind, rewrite::Rewriter},
 };
 
 /// Parameters, by name. Each of these counts the parameter as read.
@@ -79,7 +78,7 @@ impl<'a> Step<'a> {
     }
 
     /// A password. A stored one is never copied: it becomes a secret that is read from the environment,
-    /// and is named for its entry in the repository, or else for `account`, or else for the component.
+    /// and is named as [`Step::secret`] says.
     pub fn password(&self, name: &str, account: Option<&str>) -> Option<String> {
         let stored = self.java(name).filter(|stored| *stored != "\"\"")?;
         let is_literal = |token: &java::Token| token.kind == java::Kind::Text;
@@ -91,33 +90,14 @@ impl<'a> Step<'a> {
         {
             return Some(self.text_of(stored));
         }
-        Some(self.secret(account, "password"))
-    }
-
-    /// Declares a secret that is read from the environment, and gives the setting that reads it.
-    pub fn secret(&self, account: Option<&str>, what: &str) -> String {
-        let owner = self.repository_name().or(account).unwrap_or(&self.node.name);
-        let name =
-            file_name(owner).trim_start_matches(|own: char| !own.is_alphabetic()).to_owned() + "_" + what;
-        self.notice(Topic::Secret, name.to_uppercase());
-        self.scope.draft.borrow_mut().secrets.insert(name.clone());
-        format!("{{{{ context.{name} }}}}")
-    }
-
-    /// Sets the settings of a connection, which go into a shared file if they came from the repository.
-    pub fn set_connection(&self, settings: Value) {
-        let settings: Table = super::table(settings);
-        let Some(name) = self.repository_name() else {
-            return settings.iter().for_each(|(key, value)| self.set(key, value));
-        };
-        let write = |name: &str, document: &mut Document| document.section(&["settings", name], &settings);
-        self.set("use", self.scope.share("connections", name, write));
-    }
-
-    fn repository_name(&self) -> Option<&'a str> {
-        let id = self.node.value("PROPERTY:REPOSITORY_PROPERTY_TYPE");
-        let name = self.scope.import.workspace.name_of(self.scope.item, id);
-        name.filter(|_| self.node.value("PROPERTY:PROPERTY_TYPE") == "REPOSITORY")
+        Some(
+            match java::constant(stored)
+                .filter(|_| account.is_none() && self.node.parameters[name].field != "PASSWORD")
+            {
+                Some(typed) => self.typed_secret(&typed, "password"),
+                None => self.secret(account, "password"),
+            },
+        )
     }
 }
 
@@ -125,7 +105,9 @@ impl<'a> Step<'a> {
 impl Step<'_> {
     pub fn expression_of(&self, java: &str) -> String {
         // Talend pastes it into a statement, where a semicolon does no harm.
-        self.rewrite(java.trim_end().trim_end_matches(';'), false)
+        let expression = self.rewrite(java.trim_end().trim_end_matches(';'), false);
+        self.scope.draft.borrow_mut().expressions.insert(expression.clone());
+        expression
     }
 
     pub fn code_of(&self, java: &str) -> String {
@@ -170,7 +152,9 @@ impl Step<'_> {
             java => java,
         };
         let pieces = self.pieces_of(java).into_iter().map(portable).collect();
-        java::template(&self.scope.trust_context(pieces))
+        let path = java::template(&self.scope.trust_context(pieces));
+        self.scope.note_place(PlaceKind::Path, &path);
+        path
     }
 
     /// A value of any type: a constant, or one `{{ }}`, which keeps its type.
