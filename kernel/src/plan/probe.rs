@@ -138,6 +138,9 @@ impl JobPlanner {
             lock(&probing.probed).untested.push(format!("{name}: {reason}"));
             current.makes.extend((reach == Reach::Writes).then(|| "*".into()));
         }
+        // Code that acts outside the process, as by writing a file, may make anything.
+        let acts = plan.as_ref().is_some_and(|plan| plan.planned.effects.irreversible);
+        current.makes.extend((acts && !current.has_probe).then(|| "*".into()));
         if let Some(plan) = plan.as_ref().filter(|_| current.wants_rows && !current.lacks_data) {
             self.probe_rows(probing, plan);
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rowmill_sdk::{
-    Handle,
+    Handle, Probe,
     control::{ChildJob, ChildOutcome, Event},
     prelude::*,
 };
@@ -98,19 +98,15 @@ impl Component for RunJob {
         };
         let objects: Vec<_> =
             self.context_objects.iter().filter_map(|entry| plan.report(compile(entry))).collect();
+        plan.probe().inspect(|probe| self.probe(probe));
         Ok(Work::source(move |run| {
-            let mut context: Vec<_> = self.context.clone().into_iter().collect();
+            let mut child = self.child();
             for (name, scalar) in &objects {
-                context.push((name.clone(), scalar.value(run.clone())?));
+                child.context.push((name.clone(), scalar.value(run.clone())?));
             }
             let buffer = Handle::new(Store::default());
-            let outcome = run.run_job(ChildJob {
-                path: self.job.path.clone(),
-                context_name: self.context_name.clone(),
-                pass_context: self.pass_context,
-                context,
-                globals: vec![(store::BUFFER.into(), buffer.clone().into())],
-            })?;
+            let globals = vec![(store::BUFFER.into(), buffer.clone().into())];
+            let outcome = run.run_job(ChildJob { globals, ..child })?;
             let wanted = self.conclude(outcome, run)? && self.schema.is_some();
             let buffer: Arc<Store> = buffer.open().filter(|_| wanted).unwrap_or_default();
             Ok(reader.read(buffer.parts()?))
@@ -119,6 +115,27 @@ impl Component for RunJob {
 }
 
 impl RunJob {
+    fn child(&self) -> ChildJob {
+        ChildJob {
+            path: self.job.path.clone(),
+            context_name: self.context_name.clone(),
+            pass_context: self.pass_context,
+            context: self.context.clone().into_iter().collect(),
+            globals: Vec::new(),
+        }
+    }
+
+    fn probe(&self, probe: &Probe) {
+        if !["job", "context_name", "pass_context"].iter().all(|setting| probe.is_known(&[setting])) {
+            probe.skip("its child job", "only the run can tell which job that is, or in which context");
+            return probe.makes(["*".into()]);
+        }
+        let mut child = self.child();
+        let unknown = child.context.extract_if(.., |(name, _)| !probe.is_known(&["context", name]));
+        let unknown = unknown.map(|(name, _)| name).chain(self.context_objects.keys().cloned()).collect();
+        probe.job(child, unknown);
+    }
+
     /// Whether the child has succeeded, unless its failure is to be ours.
     fn conclude(&self, ChildOutcome { exit_code, error }: ChildOutcome, run: &Run) -> Result<bool> {
         run.set_own("CHILD_RETURN_CODE", exit_code)?;

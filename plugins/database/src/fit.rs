@@ -80,6 +80,33 @@ impl Fits {
         fits.collect::<Result<_>>().map(Self)
     }
 
+    /// Fails for each column that could take no value of its type among `kinds`. Text may spell any value.
+    pub fn test_types(&self, kinds: impl IntoIterator<Item = Option<Type>>) -> Result<()> {
+        let mut mistakes = Vec::new();
+        for (fit, kind) in self.0.iter().zip(kinds) {
+            let Some(kind) = kind.filter(|kind| !matches!(kind, Type::String | Type::Char)) else { continue };
+            let spelled = if kind.is_temporal() { "2000-01-01" } else { "0" };
+            let Ok(simplest) = Value::from(spelled).convert(&Field::new("", kind), &fit.job) else {
+                continue;
+            };
+            let mut bad = Vec::new();
+            if fit.column(&Column::from_values(kind, vec![simplest])?, &mut bad).is_err() || !bad.is_empty() {
+                let Field { name, kind: wanted, .. } = fit.parser.field();
+                let length = fit.target.as_ref().and_then(|target| target.length);
+                let limit = length.map_or(String::new(), |length| format!(" of length {length}"));
+                mistakes.push(match fit.target {
+                    Some(_) => {
+                        error!("`{name}` is {kind} in the job, which doesn't fit the table's {wanted}{limit}")
+                    }
+                    None => {
+                        error!("`{name}` is {kind} in the database, which doesn't fit the schema's {wanted}")
+                    }
+                });
+            }
+        }
+        Error::all(mistakes)
+    }
+
     /// Makes a bad row of a null in the column at `position`.
     pub fn refuse_null_key(&mut self, position: usize) {
         self.0[position].needs_key = true;
@@ -88,14 +115,17 @@ impl Fits {
     /// The rows in their new types, and those of them that are bad. Further columns are left out.
     pub fn apply(&self, rows: &Batch) -> Result<(Batch, Vec<BadRow>)> {
         if rows.columns().len() < self.0.len() {
-            let (found, wanted) = (rows.columns().len(), self.0.len());
-            return Err(error!("the query gives {found} columns, but the schema has {wanted}")
-                .help("columns go by position, so select one for each column of the schema"));
+            return Err(too_few_columns(rows.columns().len(), self.0.len()));
         }
         let mut bad = Vec::new();
         let columns = self.0.iter().zip(rows.columns()).map(|(fit, column)| fit.column(column, &mut bad));
         Ok((rows.with_columns(columns.collect::<Result<_>>()?)?, bad))
     }
+}
+
+pub fn too_few_columns(found: usize, wanted: usize) -> Error {
+    error!("the query gives {found} columns, but the schema has {wanted}")
+        .help("columns go by position, so select one for each column of the schema")
 }
 
 impl Fit {

@@ -6,6 +6,7 @@ use std::{
 };
 
 use rowmill_sdk::{Splits, prelude::*};
+use rowmill_sdk_files::Missing;
 
 use crate::paths;
 
@@ -78,6 +79,8 @@ impl Component for Compare {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
+        paths::probe_source(plan, "file", &self.file, Missing::Fail);
+        paths::probe_source(plan, "reference", &self.reference, Missing::Fail);
         let schema: Schema = COLUMNS.into_iter().map(|(name, kind)| Field::new(name, kind)).collect();
         let main = plan.output("main", &schema);
         Ok(Work::source(move |run| {

@@ -78,7 +78,9 @@ impl Component for FileCopy {
             .sets("DESTINATION_FILENAME", Type::String, "The last copy's name.")
     }
 
-    fn plan(self, _plan: &Plan) -> Result<Work> {
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        paths::probe_source(plan, "file", &self.file, self.missing);
+        plan.probe().inspect(|probe| rowmill_sdk_files::probe_output_folder(probe, "to", &self.to));
         paths::check_name(self.rename.as_deref().unwrap_or_default(), "rename")?;
         Ok(Work::action(move |run| self.run(run)))
     }

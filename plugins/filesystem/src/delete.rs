@@ -57,7 +57,11 @@ impl Component for Delete {
             .sets("CURRENT_STATUS", Type::String, "`File deleted.` or `File does not exist or is invalid.`")
     }
 
-    fn plan(self, _plan: &Plan) -> Result<Work> {
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        match self.missing {
+            Missing::Fail => paths::probe_source(plan, "file", &self.file, self.missing),
+            Missing::Skip => plan.nothing_to_probe(),
+        }
         Ok(Work::action(move |run| {
             let named = paths::named(&self.file, self.missing)?;
             // With a slash at its end, a link's path would stand for the folder that it leads to.

@@ -38,7 +38,8 @@ impl Component for Exist {
         )
     }
 
-    fn plan(self, _plan: &Plan) -> Result<Work> {
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        plan.nothing_to_probe();
         Ok(Work::action(move |run| {
             let found = paths::named(&self.file, Missing::Skip)?.into_iter().find(|path| path.exists());
             run.set_own("EXISTS", found.is_some())?;

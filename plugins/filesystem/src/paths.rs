@@ -5,8 +5,21 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rowmill_sdk::prelude::*;
-use rowmill_sdk_files::{InputFile, InputFiles, Missing};
+use rowmill_sdk::{ErrorKind, Probe, prelude::*};
+use rowmill_sdk_files::{InputFile, InputFiles, Missing, files_resource};
+
+/// For `check --connect`, tests that the file, folder or glob in `setting` is there.
+pub fn probe_source(plan: &Plan, setting: &str, file: &FilePath, missing: Missing) {
+    let Some(probe) = plan.probe() else { return };
+    let needs = [files_resource(file), Probe::file(&file.join("*"))];
+    probe.test(&format!("its `{setting}`"), &[setting], &needs, |_| {
+        match named(file, missing).map_err(|error| error.at([setting]))?.is_empty() {
+            true => Err(error!("there is no {}, which `missing = \"skip\"` lets pass", file.display())
+                .of_kind(ErrorKind::NeedsData)),
+            false => Ok(()),
+        }
+    });
+}
 
 /// What `file` names, or else what it matches as a glob, in name order.
 pub fn named(file: &FilePath, missing: Missing) -> Result<Vec<PathBuf>> {

@@ -65,6 +65,7 @@ impl Component for Properties {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
+        paths::probe_source(plan, "file", &self.file, self.missing);
         let columns = COLUMNS.into_iter().filter(|(name, _)| self.md5 || *name != "md5");
         let schema: Schema = columns.map(|(name, kind)| Field::new(name, kind)).collect();
         let (main, zone) = (plan.output("main", &schema), plan.job().zone()?);

@@ -55,7 +55,9 @@ impl Component for RowCount {
         Descriptor::source().reach(Reach::Reads).sets("COUNT", Type::Int, "The lines.")
     }
 
-    fn plan(self, _plan: &Plan) -> Result<Work> {
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        plan.probe()
+            .inspect(|probe| _ = rowmill_sdk_files::probe_input(probe, "file", &self.file, self.missing));
         Ok(Work::action(move |run| {
             let mut lines = 0;
             for file in InputFiles::find(&self.file, self.missing, run)? {

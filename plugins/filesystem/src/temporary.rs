@@ -44,7 +44,8 @@ impl Component for CreateTemporaryFile {
         Descriptor::source().confined().sets("FILEPATH", Type::String, "Its path.")
     }
 
-    fn plan(self, _plan: &Plan) -> Result<Work> {
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        plan.nothing_to_probe();
         paths::check_name(&self.prefix, "prefix")?;
         paths::check_name(&self.suffix, "suffix")?;
         Ok(Work::action(move |run| {

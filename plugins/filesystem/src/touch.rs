@@ -29,7 +29,8 @@ impl Component for Touch {
         Descriptor::source().confined()
     }
 
-    fn plan(self, _plan: &Plan) -> Result<Work> {
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        plan.probe().inspect(|probe| rowmill_sdk_files::probe_output(probe, "file", &self.file));
         Ok(Work::action(move |_| {
             // Opening a pipe would wait for its reader.
             if self.file.metadata().is_ok_and(|facts| !facts.is_file()) {

@@ -97,7 +97,9 @@ impl Component for WaitForFile {
             )
     }
 
-    fn plan(self, _plan: &Plan) -> Result<Work> {
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        // The files that it waits for need not be there yet.
+        plan.probe().inspect(|probe| probe.makes([probe.file_in("directory", &self.directory.join("*"))]));
         let mask = |(at, mask): (usize, &String)| {
             Pattern::new(mask).map_err(|error| Error::from(error).at(["masks".into(), at.to_string()]))
         };

@@ -18,7 +18,7 @@ use rowmill_sdk_files::Missing;
 
 use crate::{
     blame::{Blame, Tolerance},
-    remote::local_files,
+    remote::{local_files, probe_local},
     text::{Formatters, as_markup, lone_value},
     tls,
 };
@@ -135,6 +135,20 @@ impl Component for SendMail {
             bail!("it needs a recipient, in `to`, `cc` or `bcc`");
         }
         let letter = Letter::plan(&self, plan)?;
+        plan.probe().inspect(|probe| {
+            probe.test(
+                "its login",
+                &["host", "port", "security", "username", "password", "ca_file"],
+                &[],
+                |_| {
+                    let answered = self.transport()?.test_connection().map(drop);
+                    answered
+                        .context(|| format!("can't log in to {}", self.host))
+                        .map_err(|error| error.at(["host"]))
+                },
+            );
+        });
+        probe_local(plan, "attachments", &self.attachments, self.missing);
         Ok(Work::alone_or_on_flow(plan, move |rows, out| {
             let (transport, attachments) = (self.transport()?, self.attachments()?);
             let mut bad = Vec::new();

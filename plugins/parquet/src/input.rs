@@ -83,6 +83,7 @@ impl Component for FileInputParquet {
     }
 
     fn plan(mut self, plan: &Plan) -> Result<Work> {
+        rowmill_sdk_files::probe_rows(plan, &self.file, self.missing);
         // Standard input can't be opened again, so the run goes on from where planning stopped.
         let (mut begun, takes_all) = (None, self.schema.is_none());
         let schema = match self.schema.take().or_else(|| plan.settled_output("main").cloned()) {

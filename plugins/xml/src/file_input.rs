@@ -90,6 +90,7 @@ impl Component for FileInputXml {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
+        rowmill_sdk_files::probe_rows(plan, &self.file, self.missing);
         let main = plan.output("main", &self.mapping.schema);
         plan.reject_output(&self.mapping.schema);
         let mapping = Arc::new(Mapping::plan(self.mapping, &[], plan)?);

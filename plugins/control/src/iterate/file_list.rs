@@ -7,7 +7,7 @@ use std::{
 };
 
 use regex::{Regex, RegexBuilder};
-use rowmill_sdk::{Template, prelude::*};
+use rowmill_sdk::{ErrorKind, Probe, Template, prelude::*};
 use rowmill_sdk_files::Missing;
 use walkdir::WalkDir;
 
@@ -116,6 +116,18 @@ impl Component for FileList {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
+        plan.probe().inspect(|probe| {
+            probe.test("its `directory`", &["directory"], &[Probe::file(&self.directory.join("*"))], |_| {
+                match self.has_folder()? {
+                    true => self.directory.read_dir().map(drop).context(|| self.directory.display()),
+                    false => Err(error!(
+                        "there is no folder {}, which `missing = \"skip\"` lets pass",
+                        self.directory.display()
+                    )
+                    .of_kind(ErrorKind::NeedsData)),
+                }
+            });
+        });
         let masks = self.compile("masks", &self.masks, plan);
         let exclude = self.compile("exclude", &self.exclude, plan);
         let name = plan.name().to_owned();
@@ -183,11 +195,11 @@ impl FileList {
     }
 
     /// The absolute paths to iterate over, in order.
-    fn find(&self, masks: &[Mask], exclude: &[Mask], run: &Run) -> Result<Vec<PathBuf>> {
+    fn has_folder(&self) -> Result<bool> {
         let shown = self.directory.display();
         if !self.directory.try_exists().context(|| format!("can't list {shown}"))? {
             return match self.missing {
-                Missing::Skip => Ok(Vec::new()),
+                Missing::Skip => Ok(false),
                 Missing::Fail => Err(error!("there is no folder {shown}")
                     .help("to go on without it, set `missing = \"skip\"`")
                     .at(["directory"])),
@@ -196,6 +208,14 @@ impl FileList {
         if !self.directory.is_dir() {
             return Err(error!("{shown} is not a folder").at(["directory"]));
         }
+        Ok(true)
+    }
+
+    fn find(&self, masks: &[Mask], exclude: &[Mask], run: &Run) -> Result<Vec<PathBuf>> {
+        if !self.has_folder()? {
+            return Ok(Vec::new());
+        }
+        let shown = self.directory.display();
         let depth = if self.recursive { usize::MAX } else { 1 };
         let mut walk =
             WalkDir::new(std::path::absolute(&*self.directory)?).min_depth(1).max_depth(depth).into_iter();

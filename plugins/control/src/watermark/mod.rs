@@ -96,6 +96,7 @@ impl Component for Watermark {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
+        plan.nothing_to_probe();
         let input = plan.input();
         let main = plan.output("main", input);
         plan.reject_output(input);

@@ -61,6 +61,7 @@ impl Component for Connection {
 
     fn plan(self, plan: &Plan) -> Result<Work> {
         let (endpoint, name) = (self.server.plan(plan)?, plan.name().to_owned());
+        endpoint.probe_connection(plan, self.shared_name.as_deref())?;
         Ok(Work::action(move |run| {
             let open = |lifetime, name: &str| -> Result<Handle> {
                 let session = Session::connect(run, &endpoint, self.auto_commit, lifetime)?;
@@ -179,6 +180,7 @@ struct Ending {
 impl Ending {
     fn plan(self, plan: &Plan, keeps: bool) -> Result<Work> {
         let main = plan.output("main", plan.input());
+        plan.nothing_to_probe();
         let ending = Arc::new(self);
         Ok(Work::transform(move |_| Ok(AtEnd { ending: ending.clone(), keeps, main })))
     }

@@ -52,6 +52,7 @@ impl Component for CreateTable {
     fn plan(self, plan: &Plan) -> Result<Work> {
         let tables = self.table.tables();
         let database = self.link.plan_writing(plan, &tables)?;
+        self.table.probe(plan, &database, self.table_action, &Schema::default(), false);
         Ok(Work::action(move |run| {
             let client = database.writer(run, &tables)?;
             let done = self.table.act(&mut client.hold()?, self.table_action, &self.schema);

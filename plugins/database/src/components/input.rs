@@ -3,12 +3,12 @@ use std::sync::{
     atomic::{AtomicU64, Ordering},
 };
 
-use rowmill_sdk::{Origin, Template, prelude::*};
+use rowmill_sdk::{ErrorKind, Origin, Template, prelude::*};
 use rowmill_sdk_sql::SqlColumn;
 
 use super::arrangement;
 use crate::{
-    fit::{Excess, Fits},
+    fit::{Excess, Fits, too_few_columns},
     link::{Database, Link, Reading, Repeat, Session},
     sql::{Dialect, Effect, Step, Tables, check_script, only_reads, script},
     table::positions,
@@ -95,17 +95,21 @@ impl Component for Input {
             last.effect == Effect::Change
                 && ["insert", "update", "delete", "merge", "with"].contains(&&*last.verb)
         });
+        let inspector = database.as_ref().and_then(|database| database.inspect(plan, false));
         let schema = match (schema, &database, checked) {
             (Some(schema), ..) => schema,
+            _ if let Some(inspector) = &inspector => {
+                let schema = inspector.test_script(&query, true, schema_of).filter(|_| plan.may_read_data());
+                let Some(schema) = schema else { return Ok(without_columns(plan)) };
+                plan.output("main", &schema);
+                plan.reject_output(&schema);
+                return Ok(Work::unplanned());
+            }
             (None, Some(database), Some(())) if plan.may_read_data() => {
                 let last = |dialect| Ok(steps(&query, dialect)?.1.statement);
                 schema_of(database.describe(plan, &tables, last).map_err(|error| error.at(["query"]))?)?
             }
-            _ => {
-                plan.unknown_output("main");
-                plan.unknown_output("reject");
-                return Ok(Work::unplanned());
-            }
+            _ => return Ok(without_columns(plan)),
         };
         let main = plan.output("main", &schema);
         plan.reject_output(&schema);
@@ -122,6 +126,8 @@ impl Component for Input {
             check_fields,
             trimmed,
         });
+        inspector
+            .inspect(|inspector| _ = inspector.test_script(&query, true, |columns| shape.test(&columns)));
         let Some(database) = database else { return Ok(Work::unplanned()) };
         if takes_rows_away {
             database.claim_locks(plan, &tables);
@@ -160,6 +166,12 @@ impl Component for Input {
             })
         }))
     }
+}
+
+fn without_columns(plan: &Plan) -> Work {
+    plan.unknown_output("main");
+    plan.unknown_output("reject");
+    Work::unplanned()
 }
 
 /// The statements that lead up to the query, and the query.
@@ -208,6 +220,21 @@ impl Shape {
         } else {
             arrangement::by_name(&self.schema, names, !self.check_fields)
         }
+    }
+
+    /// Fails if rows with these columns could never be read.
+    fn test(&self, columns: &[SqlColumn]) -> Result<()> {
+        if columns.is_empty() {
+            return Err(error!("the database can't tell its columns").of_kind(ErrorKind::NeedsData));
+        }
+        let names: Vec<_> = columns.iter().map(|column| column.name.clone()).collect();
+        let places = self.places(&names).map_err(|error| error.at(["query"]))?;
+        if self.check_fields && columns.len() < self.schema.len() {
+            return Err(too_few_columns(columns.len(), self.schema.len()).at(["query"]));
+        }
+        let place = |position: usize| places.as_ref().map_or(Some(position), |places| places[position]);
+        let kinds = (0..self.schema.len()).map(|position| columns.get(place(position)?)?.kind);
+        self.fits.test_types(kinds).map_err(|error| error.at(["schema"]))
     }
 
     fn apply(&self, rows: &Batch, places: &Places) -> Result<(Batch, Vec<BadRow>)> {

@@ -122,6 +122,7 @@ impl Component for Output {
         let skip_reason =
             if self.action == Action::InsertIfAbsent { "already in the table" } else { "not in the table" };
         let database = self.link.plan_writing(plan, &tables)?;
+        self.table.probe(plan, &database, self.table_action, &used, self.round);
         let Self { table, table_action, round, commit_every, sql_columns, .. } = self;
 
         Ok(Work::transform(move |run| {

@@ -119,6 +119,10 @@ impl Component for Procedure {
         )?;
         let Self { link, procedure, quote_names, .. } = self;
         let database = link.plan_writing(plan, &Tables::default())?;
+        if let Some(inspector) = database.inspect(plan, true) {
+            inspector.probe.skip("its procedure", "only a call can test it");
+            inspector.creates(None);
+        }
         let calling = Arc::new(Calling {
             database,
             procedure,

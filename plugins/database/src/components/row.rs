@@ -1,6 +1,6 @@
 use std::sync::{Arc, Mutex, OnceLock};
 
-use rowmill_sdk::{Inputs, RowTemplate, Template, language::RowFormatter, prelude::*};
+use rowmill_sdk::{Inputs, Part, RowTemplate, Template, language::RowFormatter, prelude::*};
 
 use crate::{
     link::{Client, Database, Held, Link, Repeat},
@@ -76,6 +76,10 @@ impl Component for Row {
         plan.report(check_script(&self.query, database.as_ref().and_then(Database::dialect)));
         let query = plan.template(&self.query)?;
         let Some(database) = database else { return Ok(Work::unplanned()) };
+        if let Some(inspector) = database.inspect(plan, true) {
+            let is_known = self.query.parts.iter().all(|part| matches!(part, Part::Text(_) | Part::Value(_)));
+            inspector.test_script(&self.query.fill(|_| Value::Null), is_known, |_| Ok(()));
+        }
         let has_input = plan.input_port().is_some();
         plan.effects(|effects| effects.ordered = true);
         let auto_commit = self.auto_commit;

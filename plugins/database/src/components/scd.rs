@@ -126,6 +126,7 @@ impl Component for Scd {
         plan.effects(|effects| effects.bulk = true);
         let tables = table.tables().followed(main.is_read() || table_action.empties());
         let database = link.plan_writing(plan, &tables)?;
+        table.probe(plan, &database, table_action, &schema, round);
 
         Ok(Work::transform(move |run| {
             let client = database.writer(run, &tables)?;

@@ -5,6 +5,7 @@ mod client;
 mod deadlock;
 mod faults;
 mod ledger;
+mod probe;
 mod reading;
 mod reread;
 mod retry;
@@ -178,9 +179,7 @@ impl Endpoint {
         if self.dialect != Some(Dialect::Sqlite) || std::path::Path::new(&self.address.location).exists() {
             return self.connect(run, true);
         }
-        let mut address = Address::default();
-        address.location = ":memory:".into();
-        self.driver.connect(address)
+        self.driver.connect(probe::in_memory())
     }
 }
 
@@ -233,7 +232,7 @@ impl Database {
     ) -> Result<Vec<SqlColumn>> {
         let run = plan.run()?;
         let session = self.reader(&run, tables).map_err(|error| match self {
-            // No tDBConnection has run during `check --connect`.
+            // No tDBConnection has run during `graph --connect`.
             Self::Shared(_) => error.of_kind(ErrorKind::NeedsData),
             Self::Own(_) => error,
         })?;

@@ -44,7 +44,14 @@ impl Driver for Sqlite {
         create_if_missing(&address)?;
         let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         flags.set(OpenFlags::SQLITE_OPEN_CREATE, !address.must_exist);
-        let mut file = rusqlite::Connection::open_with_flags(&address.location, flags).map_err(|error| {
+        let mut location = address.location.clone();
+        if address.describes_only && location != ":memory:" {
+            flags = OpenFlags::SQLITE_OPEN_READ_ONLY
+                | OpenFlags::SQLITE_OPEN_NO_MUTEX
+                | OpenFlags::SQLITE_OPEN_URI;
+            location = without_locks(&location);
+        }
+        let mut file = rusqlite::Connection::open_with_flags(&location, flags).map_err(|error| {
             let path = std::path::Path::new(&address.location);
             match path.parent() {
                 Some(folder) if !folder.exists() => error!("there is no such folder"),
@@ -63,6 +70,14 @@ impl Driver for Sqlite {
             checked: Mutex::default(),
         }))
     }
+}
+
+/// The URI that opens a file with no lock, and makes no file beside it. Only a file with a write-ahead log must
+/// be opened in the usual way, to find the tables in that log. Its readers hold up no writer.
+fn without_locks(path: &str) -> String {
+    let has_log = std::path::Path::new(&format!("{path}-wal")).exists();
+    let escaped = percent_encoding::utf8_percent_encode(path, percent_encoding::NON_ALPHANUMERIC);
+    format!("file:{escaped}?immutable={}", u8::from(!has_log))
 }
 
 /// SQLite would never let the group write a new file, whatever the umask allows.

@@ -5,6 +5,7 @@ mod dimension;
 mod history;
 mod keys;
 mod past;
+mod probe;
 mod rounds;
 mod rowid;
 mod writer;

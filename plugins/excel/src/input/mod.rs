@@ -123,6 +123,7 @@ impl Component for FileInputExcel {
     }
 
     fn plan(mut self, plan: &Plan) -> Result<Work> {
+        rowmill_sdk_files::probe_rows(plan, &self.file, self.missing);
         let area =
             self.range.as_deref().map(str::parse).transpose().map_err(|error: Error| error.at(["range"]));
         let area: Area = plan.report(area).flatten().unwrap_or(Area::ALL);

@@ -46,6 +46,7 @@ impl Component for SheetList {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
+        rowmill_sdk_files::probe_rows(plan, &self.file, Missing::Fail);
         let columns = [("sheet", Type::String), ("hidden", Type::Boolean), ("empty", Type::Boolean)];
         let schema: Schema = columns.into_iter().map(|(name, kind)| Field::new(name, kind)).collect();
         let main = plan.output("main", &schema);

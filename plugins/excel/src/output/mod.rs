@@ -207,6 +207,7 @@ impl Component for FileOutputExcel {
             self.format.unwrap_or(if self.has_extension("xls") { Format::Xls } else { Format::Xlsx });
         let destination = Destination::unclaimed(plan, &self.file, self.append)
             .in_sections(if format == Format::Xls { "xls" } else { "xlsx" });
+        destination.probe(plan);
         let place: Area = self.first_cell.parse().map_err(|error: Error| error.at(["first_cell"]))?;
         let (first_row, first_column) = (*place.rows.start(), *place.columns.start());
         let picker = Picker::typed(self.schema, plan)?;

@@ -90,6 +90,7 @@ impl Component for FileInputDelimited {
             survey.expect(schema.names().map(String::from).collect());
             return Ok(output.read(plan, survey, None));
         }
+        self.options.lines.source.probe(plan);
         if !plan.may_read_data() {
             plan.unknown_output("main");
             plan.unknown_output("reject");

@@ -58,6 +58,7 @@ struct Group {
 
 pub(super) fn work(plan: &Plan, format: impl MultiFormat, kinds: Vec<Kind>) -> Work {
     let reader = Arc::new(Reader { format, codes: Codes::new(&kinds), kinds });
+    reader.format.options().source.probe(plan);
     plan.spreads(super::divide::spread(&reader));
     Work::source(move |run| {
         let options = reader.format.options();

@@ -46,6 +46,8 @@ impl RowsFile {
         let destination = self.text.claim(plan);
         if self.split_every.is_some() {
             destination.check_splits()?;
+            plan.probe()
+                .inspect(|probe| probe.makes([probe.file_in("file", &self.text.file.with_file_name("*"))]));
         }
         let encoder = Encoder::new(self.schema, plan.input(), &self.text, plan.job())?;
         Ok(Writer { encoder, text: self.text, destination, split_every: self.split_every, main })

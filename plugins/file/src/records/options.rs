@@ -21,6 +21,12 @@ pub struct FileOptions {
     pub encoding: Option<Encoding>,
 }
 
+impl FileOptions {
+    pub fn probe(&self, plan: &rowmill_sdk::Plan) {
+        rowmill_sdk_files::probe_rows(plan, &self.file, self.missing);
+    }
+}
+
 #[settings]
 pub struct LineOptions {
     #[serde(flatten)]

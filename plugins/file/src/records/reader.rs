@@ -47,8 +47,12 @@ impl Output {
 
     /// The work of reading. Its first run goes on from `begun`, if planning has opened the file.
     pub fn read<F: Format>(self, plan: &Plan, format: F, begun: Option<Cutter<F::Layout>>) -> Work {
+        let has_begun = begun.is_some();
         let (planned, begun) = (Arc::new((format, self)), Mutex::new(begun));
         plan.spreads(super::spread(planned.clone()));
+        if !has_begun {
+            planned.0.options().source.probe(plan);
+        }
         Work::source(move |run| {
             let (format, output) = &*planned;
             let mut cutter =

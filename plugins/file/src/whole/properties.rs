@@ -70,6 +70,7 @@ impl Component for FileInputProperties {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
+        self.source.probe(plan);
         let Self { source: FileOptions { file, missing, encoding }, format, section } = self;
         let is_named_ini = file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ini"));
         let is_ini = format.map_or(is_named_ini || section.is_some(), |format| format == Syntax::Ini);

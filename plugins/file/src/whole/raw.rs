@@ -57,6 +57,7 @@ impl Component for FileInputRaw {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
+        self.source.probe(plan);
         let Self { source: FileOptions { file, missing, encoding }, column, bytes, max_record_mib } = self;
         let kind = if bytes { Type::Bytes } else { Type::String };
         let main = plan.output("main", &Schema::from_iter([Field::new(column, kind)]));

@@ -83,6 +83,7 @@ impl Component for Archive {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
+        paths::probe_source(plan, "source", &self.source, self.missing);
         let format = Format::of(self.format, &self.file)?;
         let append = (self.replace == Some(true)).then_some(false);
         let destination = Destination::plan(plan, &self.file, append)

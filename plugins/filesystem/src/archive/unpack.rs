@@ -82,7 +82,9 @@ impl Component for Unarchive {
         Descriptor::source().confined().sets("NB_FILE", Type::Int, "The files that were unpacked.")
     }
 
-    fn plan(self, _plan: &Plan) -> Result<Work> {
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        paths::probe_source(plan, "file", &self.file, self.missing);
+        plan.probe().inspect(|probe| rowmill_sdk_files::probe_output_folder(probe, "to", &self.to));
         Ok(Work::action(move |run| {
             let archives = paths::named(&self.file, self.missing)?;
             let mut staging = Staging::new(&self.to, self.if_exists, false, run)?;

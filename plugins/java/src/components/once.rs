@@ -42,6 +42,10 @@ impl Component for Java {
         let main = plan.input_port().map(|_| plan.output("main", plan.input()));
         let (compiler, names) = super::compiler(plan)?;
         let program = Checker::new(&compiler, Some(&names)).once(&super::source(&self.code), false)?;
+        // The code runs once, so its effects order no rows. Only the probes of later components need them.
+        if plan.probe().is_some() {
+            plan.effects(|effects| effects.merge(&program.effects));
+        }
         let act = move |run: &Run| program.run(Some(run), &mut State::default(), None).map(drop);
         Ok(match main {
             None => Work::action(act),

@@ -88,6 +88,7 @@ impl Component for FileInput {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
+        rowmill_sdk_files::probe_rows(plan, &self.file, self.missing);
         let main = plan.output("main", &self.mapping.schema);
         plan.reject_output(&self.mapping.schema);
         let (way, columns) = (self.mapping.plan_loop()?, Columns::plan(&self.mapping, plan.job())?);

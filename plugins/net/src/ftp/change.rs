@@ -73,6 +73,7 @@ impl Component for Delete {
         let directory = directory.path()?;
         let masks = masks.plan_strictly(plan);
         let link = access.plan(plan)?;
+        link.probe_folder(plan, &directory, &masks, missing);
         Ok(Work::action(move |run| {
             link.with(run, |session| {
                 let names = session.files(&directory, &masks, missing)?;
@@ -151,6 +152,8 @@ impl Component for Rename {
         let directory = directory.path()?;
         let masks = masks.plan_strictly(plan);
         let link = access.plan(plan)?;
+        link.probe_folder(plan, &directory, &masks, missing);
+        remote::probe_upload(plan);
         let to = remote::path(&to, "to")?;
         let to = if to.starts_with('/') { to } else { join(&directory, &to) };
         Ok(Work::action(move |run| {

@@ -5,9 +5,10 @@ use std::{sync::Arc, time::Duration};
 use percent_encoding::percent_decode_str;
 use reqwest::Url;
 use rowmill_sdk::{ComponentName, Period, Secret, Template, prelude::*};
+use rowmill_sdk_files::Missing;
 
 use super::{plain::Ftp, session::Session, sftp::Sftp};
-use crate::remote::{self, Link, Server, Sessions};
+use crate::remote::{self, Link, Masks, Server, Sessions};
 
 #[settings]
 pub struct Login {
@@ -99,6 +100,8 @@ impl Server for Site {
     type Session = Session;
 
     const OPENED_BY: &str = "tFTPConnection";
+    const LOGIN: &[&str] =
+        &["url", "username", "password", "private_key", "passphrase", "host_key", "known_hosts", "ca_file"];
 
     fn open(&self) -> Result<Session> {
         let session = match self.protocol {
@@ -129,6 +132,16 @@ impl Access {
             (None, Some(_)) => self.login.plan(plan).map(Link::Own),
             _ => bail!("it needs either `url` or `connection`"),
         }
+    }
+}
+
+impl Link<Site> {
+    /// For `check --connect`, tests the login, and that the folder `directory` is on the server.
+    pub fn probe_folder(&self, plan: &Plan, directory: &str, masks: &Masks, missing: Missing) {
+        self.probe(plan, &["directory"], |session, _| {
+            let listed = session.entries(directory, masks, Missing::Fail).map(drop);
+            listed.map_err(|error| remote::unless_skipped(error.at(["directory"]), missing))
+        });
     }
 }
 
@@ -178,6 +191,7 @@ impl Component for Connection {
 
     fn plan(self, plan: &Plan) -> Result<Work> {
         let site = self.login.plan(plan)?;
+        remote::probe_connection(plan, &site);
         Ok(Work::action(move |run| {
             let sessions = Sessions::new(site.clone());
             sessions.with(|_| Ok(()))?;
@@ -221,7 +235,7 @@ impl Component for Close {
         Connection::describe()
     }
 
-    fn plan(self, _plan: &Plan) -> Result<Work> {
-        Ok(remote::close(self.connection))
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        Ok(remote::close(plan, self.connection))
     }
 }

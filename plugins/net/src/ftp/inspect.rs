@@ -73,6 +73,7 @@ impl Component for FileList {
         let Self { directory, masks, list, missing, access } = self;
         let directory = directory.path()?;
         let (masks, link, own) = (masks.plan(plan), access.plan(plan)?, plan.name().to_owned());
+        link.probe_folder(plan, &directory, &masks, missing);
         Ok(Work::action(move |run| {
             let mut entries = link.with(run, |session| session.entries(&directory, &masks, missing))?;
             entries
@@ -109,7 +110,9 @@ struct Place {
 impl Named {
     fn plan(self, plan: &Plan) -> Result<Place> {
         let path = join(&self.directory.path()?, &remote::path(&self.name, "name")?);
-        Ok(Place { link: self.access.plan(plan)?, path })
+        let link = self.access.plan(plan)?;
+        link.probe(plan, &[], |_, _| Ok(()));
+        Ok(Place { link, path })
     }
 }
 

@@ -121,6 +121,13 @@ impl Request {
         if let Some(Part::Text(start)) = self.url.parts.first().filter(|_| self.url.parts.len() == 1) {
             plan.report(parse_url(start).map_err(|error| error.at(["url"])));
         }
+        plan.probe().inspect(|probe| probe.skip("its `url`", "a request may change something"));
+        crate::remote::probe_local(
+            plan,
+            "body_file",
+            self.body_file.as_slice(),
+            rowmill_sdk_files::Missing::Fail,
+        );
         let usual = if contents.contains(&true) { Method::Post } else { Method::Get };
         Ok(Sender {
             method: format!("{:?}", self.method.unwrap_or(usual)).to_uppercase().parse()?,

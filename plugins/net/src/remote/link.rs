@@ -10,6 +10,8 @@ pub trait Server: Send + Sync + 'static {
 
     /// The type of the component that shares a connection.
     const OPENED_BY: &str;
+    /// The settings that logging in depends on.
+    const LOGIN: &[&str];
 
     fn open(&self) -> Result<Self::Session>;
 
@@ -78,6 +80,7 @@ pub fn is_open(name: &str, run: &Run) -> Result<bool> {
     Ok(run.find_shared(key(name))?.is_some())
 }
 
-pub fn close(connection: ComponentName) -> Work {
+pub fn close(plan: &Plan, connection: ComponentName) -> Work {
+    plan.nothing_to_probe();
     Work::action(move |run| run.unshare(key(&connection.0)))
 }

@@ -2,12 +2,14 @@
 
 mod link;
 mod masks;
+mod probe;
 mod transfer;
 
 use std::io::{self, Read};
 
 pub use link::{Link, Server, Sessions, close, is_open, share};
 pub use masks::{MaskSettings, Masks};
+pub use probe::{probe_connection, probe_local, probe_upload, unless_skipped};
 use rowmill_sdk::{Part, Template, jiff::Timestamp, prelude::*};
 pub use transfer::{IfExists, download, local_files, upload};
 

@@ -94,6 +94,7 @@ impl Server for Service {
     type Session = Session;
 
     const OPENED_BY: &str = "tS3Connection";
+    const LOGIN: &[&str] = &["endpoint", "region", "access_key", "secret_key", "session_token"];
 
     fn open(&self) -> Result<Session> {
         Ok(Session {
@@ -202,6 +203,10 @@ impl Component for Connection {
 
     fn plan(self, plan: &Plan) -> Result<Work> {
         let service = self.login.service(|secret| plan.hide(secret))?;
+        remote::probe_connection(plan, &service);
+        if plan.probe().is_some() {
+            *latest(&plan.run()?)?.lock()? = Some(plan.name().into());
+        }
         Ok(Work::action(move |run| {
             *latest(run)?.lock()? = Some(run.component()?);
             remote::share(Sessions::new(service.clone()), run)
@@ -241,7 +246,7 @@ impl Component for Close {
         Connection::describe()
     }
 
-    fn plan(self, _plan: &Plan) -> Result<Work> {
-        Ok(remote::close(self.connection))
+    fn plan(self, plan: &Plan) -> Result<Work> {
+        Ok(remote::close(plan, self.connection))
     }
 }
