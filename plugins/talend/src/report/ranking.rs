@@ -48,6 +48,8 @@ impl Blocker {
     pub fn new(Message { text, help, component, file, line, .. }: Message) -> Self {
         static NUMBER: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"\b(t[A-Z][A-Za-z0-9]*)_\d+").expect("the pattern is valid"));
+        static VALUE: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r#" "[^"]*""#).expect("the pattern is valid"));
         // A child job's mistake starts with the components that led to it.
         let (mut owner, mut cause) = (component.as_deref(), text.as_str());
         while let Some((inner, rest)) = cause
@@ -66,6 +68,8 @@ impl Blocker {
             None if cause.starts_with("expected") => format!("Java: {cause}"),
             None => cause.into(),
         };
+        // The values in double quotes belong to one job, and the message reads well without them.
+        let kind = if kind.contains('`') { kind } else { VALUE.replace_all(&kind, "").into() };
         let kind = NUMBER.replace_all(&kind, "$1").split_whitespace().collect::<Vec<_>>().join(" ");
         Self { kind, message: text, component, file, line }
     }

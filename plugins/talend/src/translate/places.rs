@@ -65,7 +65,7 @@ pub fn filled(template: &str, variables: &[Variable]) -> String {
         let variable =
             variables.iter().find(|variable| Some(&*variable.name) == name && !is_secret(variable));
         variable
-            .map(|variable| decoded(&variable.value))
+            .map(|variable| decoded(&variable.value).trim().to_owned())
             .filter(|value| !value.is_empty())
             .unwrap_or(UNKNOWN.into())
     };

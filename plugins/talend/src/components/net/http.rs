@@ -34,7 +34,7 @@ pub fn named_values(step: &Step, table: &str, name: &str) -> Table {
         let is_secret = is_secret_name(&plain) || plain.ends_with("key");
         let value = match java::constant(java) {
             Some(text) if is_secret && !text.is_empty() => {
-                step.secret(None, &plain.replace(|letter: char| !letter.is_alphanumeric(), "_"))
+                step.typed_secret(&text, &plain.replace(|letter: char| !letter.is_alphanumeric(), "_"))
             }
             _ => java::template(&without_passwords(step, step.pieces_of(java))),
         };
