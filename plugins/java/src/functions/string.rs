@@ -379,6 +379,13 @@ functions!(
         split_at_any(text, Some(mark.to_char().encode_utf8(&mut [0; 4])))
     }
 
+    /// StringUtils.getLevenshteinDistance("kitten", "sitting") => 3
+    #[java("static StringUtils.getLevenshteinDistance")]
+    fn edit_distance(text: &str, other: &str) -> i32 {
+        let units = |text: &str| text.encode_utf16().collect::<Vec<_>>();
+        strsim::generic_levenshtein(&units(text), &units(other)) as i32
+    }
+
     /// StringUtils.swapCase("aÉ1") => Aé1
     #[java("static StringUtils.swapCase")]
     fn swap_case(text: Option<&str>) -> Option<String> {

@@ -10,6 +10,7 @@ pub mod database;
 mod delimited;
 mod excel;
 mod filesystem;
+mod fuzzy;
 mod group;
 mod join;
 mod json;

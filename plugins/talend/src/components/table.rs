@@ -47,6 +47,7 @@ const TABLE: &[Entry] = &[
     ("tMsgBox", code::message_box, &[KeepsObjects]),
     // Components that become Java.
     ("tAddCRCRow", scripted::add_checksum, &[NeedsInput]),
+    ("tFuzzyMatch", fuzzy::fuzzy_match, &[NeedsInput]),
     ("tChangeFileEncoding", scripted::change_encoding, &[]),
     ("tFileOutputProperties", scripted::write_properties, &[NeedsInput]),
     ("tFileOutputRaw", scripted::write_raw, &[NeedsInput, KeepsObjects]),
