@@ -1,6 +1,7 @@
 //! `rowmill check`.
 
 use std::{
+    collections::HashSet,
     fs,
     path::{Path, PathBuf},
 };
@@ -8,8 +9,8 @@ use std::{
 use rowmill::{
     job::JobFile,
     plan::Probed,
-    problem::{Checked, INVALID, Problem},
-    run::{self, Drive, Options},
+    problem::{Checked, Problem},
+    run::{self, Drive, Frame, Options},
 };
 use rowmill_sdk::{Context, Result, error};
 
@@ -39,26 +40,46 @@ impl Cli {
                 Err(error) => status = self.invalid(&[error.into()]),
             }
         }
+        let has_folder = arguments.jobs.iter().any(|path| path.is_dir());
+        // A child job gets its paths and connections from its parent, so on its own it would fail for no fault.
+        let probed_by_parents: HashSet<_> = match has_folder && arguments.connect {
+            true => jobs.iter().flat_map(|job| self.children(job, arguments).unwrap_or_default()).collect(),
+            false => HashSet::new(),
+        };
         let mut invalid = Vec::new();
         for job in &jobs {
-            if let Err(mistakes) = self.check_job(job, arguments) {
+            let is_child = job.canonicalize().is_ok_and(|real| probed_by_parents.contains(&real));
+            if let Err(mistakes) = self.check_job(job, arguments, arguments.connect && !is_child) {
                 status = self.invalid(&mistakes);
                 invalid.push(job.display().to_string());
             }
         }
-        if jobs.len() > 1 && arguments.jobs.iter().any(|path| path.is_dir()) {
+        if has_folder {
             invalid.iter().for_each(|job| tracing::info!("{job} has mistakes"));
             tracing::info!("{} of {} jobs have no mistakes", jobs.len() - invalid.len(), jobs.len());
         }
-        if invalid.is_empty() { status } else { INVALID }
+        status
     }
 
-    fn check_job(&self, path: &Path, arguments: &Arguments) -> Checked<()> {
+    fn open(&self, path: &Path, arguments: &Arguments) -> Checked<Frame> {
         let session =
             self.session(Options { drive: Drive::Check { opens_data: false }, ..Options::default() });
-        let frame = run::open(&session, session.read(path)?, &arguments.context.given()?, None)?;
+        run::open(&session, session.read(path)?, &arguments.context.given()?, None)
+    }
+
+    /// The real paths of the jobs that a valid job runs.
+    fn children(&self, path: &Path, arguments: &Arguments) -> Checked<Vec<PathBuf>> {
+        let frame = self.open(path, arguments)?;
+        frame.planner().check()?;
+        let checked = frame.session().checked_jobs();
+        let children = checked.iter().filter(|job| job.file.path != path);
+        Ok(children.filter_map(|job| job.file.path.canonicalize().ok()).collect())
+    }
+
+    fn check_job(&self, path: &Path, arguments: &Arguments, connects: bool) -> Checked<()> {
+        let frame = self.open(path, arguments)?;
         let job = path.display();
-        if !arguments.connect {
+        if !connects {
             frame.planner().check()?;
             tracing::info!("{job} has no mistakes");
             return Ok(());

@@ -8,7 +8,7 @@ use super::{Scope, Topic, groups::group_of, passwords::typed_passwords};
 use crate::{
     document::{Document, Table},
     java,
-    project::{Column, Job, Variable},
+    project::{Column, Job, Node, Variable},
 };
 
 /// The context that a job has without naming it.
@@ -179,9 +179,13 @@ impl Scope<'_> {
         all
     }
 
-    fn lists_context(&self) -> bool {
+    /// Whether the job does something with every variable that it has.
+    pub(super) fn lists_context(&self) -> bool {
+        let insists_on_all =
+            |node: &Node| node.value("NOT_LOAD_OLD_VARIABLE") == "Error" && node.is_on("DIEONERROR");
         let names = &self.draft.borrow().names;
         self.job.has("tContextDump")
+            || self.job.nodes.iter().any(insists_on_all)
             || ["propertyNames", "stringPropertyNames"].iter().any(|name| names.contains(*name))
     }
 

@@ -216,14 +216,11 @@ impl<'a> Step<'a> {
         self.name_for(database)
     }
 
-    /// Moves the start of an HTTP URL to a shared context variable. A tContextDump would list that too.
+    /// Moves the start of an HTTP URL to a shared context variable, unless the job would list that too.
     fn share_origin(&self) {
         let Some(url) = self.setting("url").filter(|url| url.starts_with("http")) else { return };
         let (origin, path) = url.split_at(origin(&url).len());
-        if places::host_of(origin).is_none()
-            || origin.contains(['{', '@'])
-            || self.scope.job.has("tContextDump")
-        {
+        if places::host_of(origin).is_none() || origin.contains(['{', '@']) || self.scope.lists_context() {
             return;
         }
         let write = |name: &str, document: &mut Document| {
