@@ -159,7 +159,7 @@ pub fn write_field(step: &Step) {
     step.set("nulls", if keeps_nulls { "nil" } else { "empty" });
     // Talend's fixed text is for an element that has no column.
     tree.leaves.iter_mut().filter(|leaf| !leaf.column.is_empty()).for_each(|leaf| leaf.fixed = "");
-    let mut contents = xml::output::contents(step, &tree, false, true);
+    let mut contents = xml::output::contents(step, &tree, step.input_columns(), false, true);
     for leaf in tree.leaves.iter().filter(|leaf| !leaf.path.contains('@')) {
         let Some(column) = step.input_columns().iter().find(|column| column.name == leaf.column) else {
             continue;

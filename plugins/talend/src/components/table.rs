@@ -162,6 +162,7 @@ const TABLE: &[Entry] = &[
     ("tFTPFileProperties", net::ftp::properties, &[GivesRows]),
     ("tRESTClient", net::http::rest_client, &[GivesRows]),
     ("tREST", net::http::rest, &[GivesRows]),
+    ("tSOAP", net::soap::call, &[GivesRows]),
     ("tHttpRequest", net::http::request, &[GivesRows]),
     ("tFileFetch", net::http::fetch, &[]),
     ("tSendMail", net::mail::send, &[]),
@@ -190,6 +191,10 @@ const TABLE: &[Entry] = &[
     ("tAdvancedFileOutputXML", xml::output::nested, &[NeedsInput]),
     ("tWriteXMLField", xml::output::field, &[NeedsInput]),
     ("tXMLMap", xml::map::map, &[NeedsInput]),
+    ("tFileInputMSXML", xml::multi_schema::input, &[GivesRows]),
+    ("tFileOutputMSXML", xml::multi_schema::output, &[NeedsInput]),
+    ("tRSSInput", xml::feed::input, &[GivesRows]),
+    ("tRSSOutput", xml::feed::output, &[NeedsInput]),
 ];
 
 pub fn find(kind: &str) -> Option<Translator> {

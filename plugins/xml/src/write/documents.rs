@@ -16,10 +16,20 @@ const MAX_DOCUMENT: usize = 1 << 30;
 pub struct DocumentSettings {
     /// The new column. It goes last, or in the place of a column with its name.
     field: String,
-    /// Rows that follow each other with the same values in these columns make one document, which goes on
-    /// with the first row's other columns. By default each row has its own.
+    /// Rows that follow each other with the same values in these columns make one document. By default
+    /// each row has its own.
     #[default]
     group_by: Vec<String>,
+    /// Whether a null in `group_by` is the same as the null before it. If false, such a row starts a document.
+    #[default(true)]
+    match_nulls: bool,
+    /// Which of a document's rows gives the other columns that go on with it.
+    #[default(End::First)]
+    columns_from: End,
+    /// Leaves out of a document all its rows but the first. Only so can rows share a document whose root
+    /// element is the loop.
+    #[default]
+    first_row_only: bool,
     /// Makes one document of all the rows.
     #[default]
     all_in_one: bool,
@@ -29,10 +39,21 @@ pub struct DocumentSettings {
     shape: Shape,
 }
 
+#[settings]
+enum End {
+    /// The first.
+    First,
+    /// The last.
+    Last,
+}
+
 /// Planned [`DocumentSettings`].
 pub struct Documents {
     layout: Layout,
     key: Option<Vec<usize>>,
+    match_nulls: bool,
+    columns_from: End,
+    first_row_only: bool,
     declaration: String,
     /// Where the new column goes.
     place: usize,
@@ -44,8 +65,8 @@ pub struct Unfinished(Option<Open>);
 
 struct Open {
     key: Vec<Value>,
-    /// The other columns of its first row.
-    first: Batch,
+    /// The other columns of some rows, and the row among them that goes on with the document.
+    others: (Batch, usize),
     xml: Vec<u8>,
     groups: OpenGroups,
     end: Vec<u8>,
@@ -55,7 +76,8 @@ impl Open {
     fn close(mut self) -> Result<(Batch, String)> {
         self.groups.close(&mut self.xml);
         self.xml.extend(self.end);
-        Ok((self.first, String::from_utf8(self.xml)?))
+        let (others, row) = self.others;
+        Ok((others.take(&UInt32Array::from(vec![row as u32]))?, String::from_utf8(self.xml)?))
     }
 }
 
@@ -77,13 +99,21 @@ impl DocumentSettings {
             return Err(at_key(error!("with `all_in_one`, there are no groups")));
         }
         let key = Some(key.map_err(at_key)?).filter(|key| self.all_in_one || !key.is_empty());
-        if key.is_some() && layout.is_single {
+        if key.is_some() && layout.is_single && !self.first_row_only {
             return Err(at_key(error!("rows can't share a document while the loop's element is its root")));
         }
         let declare = |encoding: Encoding| {
             format!(r#"<?xml version="1.0" encoding="{}"?>{}"#, encoding.unmarked(), "\n")
         };
-        Ok(Documents { layout, key, declaration: self.declaration.map(declare).unwrap_or_default(), place })
+        Ok(Documents {
+            layout,
+            key,
+            match_nulls: self.match_nulls,
+            columns_from: self.columns_from,
+            first_row_only: self.first_row_only,
+            declaration: self.declaration.map(declare).unwrap_or_default(),
+            place,
+        })
     }
 }
 
@@ -138,14 +168,29 @@ impl Documents {
         let mut ended = Vec::new();
         for row in 0..laid.len() {
             let key = keys.row(row);
-            ended.extend(unfinished.0.take_if(|open| open.key != key).map(Open::close).transpose()?);
+            let stands_alone = !self.match_nulls && key.iter().any(Value::is_null);
+            let last = unfinished.0.take_if(|open| stands_alone || open.key != key);
+            ended.extend(last.map(Open::close).transpose()?);
             let open = match &mut unfinished.0 {
-                Some(open) => open,
+                Some(open) => {
+                    if self.columns_from == End::Last {
+                        open.others = (others.clone(), row);
+                    }
+                    if self.first_row_only {
+                        continue;
+                    }
+                    open
+                }
                 none => {
-                    let ([start, end], first) =
-                        (laid.frame(row), others.take(&UInt32Array::from(vec![row as u32]))?);
+                    let [start, end] = laid.frame(row);
                     let xml = [self.declaration.as_bytes(), &start].concat();
-                    none.insert(Open { key, first, xml, groups: OpenGroups::default(), end })
+                    none.insert(Open {
+                        key,
+                        others: (others.clone(), row),
+                        xml,
+                        groups: OpenGroups::default(),
+                        end,
+                    })
                 }
             };
             open.groups.add(&laid, row..row + 1, &mut open.xml);

@@ -89,6 +89,8 @@ struct Style {
 enum Nulls {
     /// It is left out, unless it has attributes or elements of its own.
     Omit,
+    /// The same, and so is an element around it that is then left with nothing in it.
+    Prune,
     /// It is empty.
     Empty,
     /// It is empty, and says `xsi:nil="true"`.

@@ -11,6 +11,8 @@ use super::{
 struct Step {
     text: Vec<u8>,
     hole: Option<Hole>,
+    /// An element with nothing in it, which is taken back if the output ends in it after `text`.
+    pruned: Vec<u8>,
 }
 
 struct Hole {
@@ -29,7 +31,7 @@ pub struct Stretch(Vec<Step>);
 impl Stretch {
     #[inline]
     pub fn write(&self, cells: &[Cells], row: usize, xml: &mut Vec<u8>) {
-        for Step { text, hole } in &self.0 {
+        for Step { text, hole, pruned } in &self.0 {
             if !text.is_empty() {
                 xml.extend_from_slice(text);
             }
@@ -40,6 +42,7 @@ impl Stretch {
                     cells[hole.value].write(row, hole.in_attribute, xml);
                     xml.extend_from_slice(&hole.after);
                 }
+                None if xml.ends_with(pruned) => xml.truncate(xml.len() - pruned.len()),
                 None => {}
             }
         }
@@ -54,7 +57,7 @@ impl Stretch {
     }
 
     fn last(&mut self) -> &mut Step {
-        if self.0.last().is_none_or(|step| step.hole.is_some()) {
+        if self.0.last().is_none_or(|step| step.hole.is_some() || !step.pruned.is_empty()) {
             self.0.push(Step::default());
         }
         let last = self.0.len() - 1;
@@ -123,9 +126,10 @@ impl Pen<'_> {
         let null_end =
             if self.style.nulls == Nulls::Nil { r#" xsi:nil="true"/>"#.into() } else { format!(">{end}") };
 
-        // The loop's element stays even for a null, since it stands for a row.
+        // The loop's element stays even for a null, unless it is pruned, since it stands for a row.
         if let (Some(held), true) = (held, attributes.is_empty() && children.is_empty()) {
-            let is_kept = self.style.nulls != Nulls::Omit || *repeats || depth == 1;
+            let stays = *repeats && self.style.nulls == Nulls::Omit;
+            let is_kept = matches!(self.style.nulls, Nulls::Empty | Nulls::Nil) || stays || depth == 1;
             let null = if is_kept { format!("{start}{null_end}") } else { String::new() };
             return self.held(held, false, [&format!("{start}>"), &end, &null]);
         }
@@ -143,8 +147,11 @@ impl Pen<'_> {
                 children
                     .values()
                     .for_each(|child| self.element(child, depth + 1, is_spaced && held.is_none()));
-                self.text(if held.is_none() { &line } else { "" });
+                let end = format!("{}{end}", if held.is_none() { &line } else { "" });
                 self.text(&end);
+                if self.style.nulls == Nulls::Prune && depth > 1 && element.may_be_empty() {
+                    self.step().pruned = format!("{start}>{end}").into();
+                }
             }
         }
     }

@@ -83,6 +83,14 @@ impl Element {
         self.children.values().try_for_each(|child| child.check_prefixes(&declared))
     }
 
+    /// Whether all that is in it may be left out for a row's nulls.
+    pub fn may_be_empty(&self) -> bool {
+        let is_filled =
+            matches!(self.held, Some(Held::Text(_))) || self.held.is_none() && self.children.is_empty();
+        let may_go = |child: &Self| !child.repeats && child.may_be_empty();
+        !is_filled && self.attributes.is_empty() && self.children.values().all(may_go)
+    }
+
     /// Its own names and all those below it, as one text.
     pub fn names(&self) -> String {
         let own = self.attributes.keys().chain([&self.name]).cloned();

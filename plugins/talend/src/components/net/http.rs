@@ -43,14 +43,14 @@ pub fn named_values(step: &Step, table: &str, name: &str) -> Table {
     step.rows(table).iter().map(entry).filter(|(name, _)| !name.is_empty()).collect()
 }
 
-fn basic_login(step: &Step, switch: &str, [user, password]: [&str; 2]) {
+pub(super) fn basic_login(step: &Step, switch: &str, [user, password]: [&str; 2]) {
     if step.switch(switch, &[user, password]) {
         step.set("username", step.text(user));
         step.set("password", step.password(password, None));
     }
 }
 
-fn proxy(step: &Step) {
+pub(super) fn proxy(step: &Step) {
     let parts = ["PROXY_HOST", "PROXY_PORT", "PROXY_USERNAME", "PROXY_PASSWORD", "PROXY_DOMAIN"];
     if step.switch("USE_PROXY", &parts) {
         let user = step.text("PROXY_USERNAME").filter(|user| !user.is_empty());

@@ -1,6 +1,8 @@
 //! XML.
 
+pub(super) mod feed;
 pub(super) mod map;
+pub(super) mod multi_schema;
 pub(super) mod output;
 mod tree;
 

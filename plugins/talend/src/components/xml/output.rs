@@ -178,9 +178,9 @@ pub fn documents_in(step: &Step, field: &str) {
     step.gives_all(&given);
 }
 
-/// The setting `tree`. With `embeds`, a Document goes in as elements.
-pub fn contents(step: &Step, tree: &Tree, embeds: bool, keeps_empty: bool) -> Table {
-    let content = |leaf: &Leaf| match step.input_columns().iter().find(|column| column.name == leaf.column) {
+/// The setting `tree`, for an input that has these `columns`. With `embeds`, a Document goes in as elements.
+pub fn contents(step: &Step, tree: &Tree, columns: &[Column], embeds: bool, keeps_empty: bool) -> Table {
+    let content = |leaf: &Leaf| match columns.iter().find(|column| column.name == leaf.column) {
         Some(column) => spelled(step, column, leaf.fixed, embeds),
         // Studio keeps the name of a column that has since left the schema, and Talend passes over it.
         None => fixed(leaf.fixed),
@@ -194,8 +194,8 @@ fn shape(step: &Step, embeds: bool) {
     let keeps_empty = step.flag_or("CREATE_EMPTY_ELEMENT", true);
     step.set("loop", &tree.each);
     step.set("groups", &tree.groups);
-    step.set("tree", contents(step, &tree, embeds, keeps_empty));
-    step.set("nulls", keeps_empty.then_some("empty"));
+    step.set("tree", contents(step, &tree, step.input_columns(), embeds, keeps_empty));
+    step.set("nulls", if keeps_empty { "empty" } else { "prune" });
     step.set_unless("empty_attributes", step.flag("ADD_EMPTY_ATTRIBUTE"), false);
     step.switch("OUTPUT_AS_XSD", &["XSD_FILE"]).then(|| step.block_setting("OUTPUT_AS_XSD"));
     step.ignore(&["GENERATION_MODE", "XMLNODE_OPT_NUM", "ADD_UNMAPPED_ATTRIBUTE"]);

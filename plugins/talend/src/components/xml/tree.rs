@@ -41,6 +41,19 @@ pub fn declaration(element: &str, prefix: &str) -> String {
 
 impl<'a> Tree<'a> {
     pub fn read(step: &Step<'a>) -> Self {
+        Self::of_rows(step, |row| Some(row.get("COLUMN")))
+    }
+
+    /// The tree of one of a writer's several inputs, whose rows name their columns as `input:column`.
+    pub fn of_input(step: &Step<'a>, input: &str) -> Self {
+        Self::of_rows(step, |row| {
+            let (owner, column) = row.get("COLUMN").split_once(':').unwrap_or((row.get("COLUMN"), ""));
+            (owner == input).then_some(column)
+        })
+    }
+
+    /// `column_of` gives the column of each row that belongs to the tree.
+    fn of_rows(step: &Step<'a>, column_of: impl Fn(&'a Row) -> Option<&'a str>) -> Self {
         let tables = ["ROOT", "GROUP", "LOOP"].into_iter();
         let mut rows: Vec<(&str, &Row)> =
             tables.flat_map(|table| step.rows(table).iter().map(move |row| (table, row))).collect();
@@ -51,6 +64,7 @@ impl<'a> Tree<'a> {
         // Each of Talend's paths, and the latest element that has it.
         let (mut latest, mut element) = (HashMap::<&str, String>::new(), String::new());
         for (table, row) in rows {
+            let Some(column) = column_of(row) else { continue };
             let (name, kind) = (row.get("PATH"), row.get("ATTRIBUTE"));
             let path = match kind {
                 "attri" => format!("{element}/@{name}"),
@@ -67,7 +81,7 @@ impl<'a> Tree<'a> {
                 ("GROUP", "main") => tree.groups.push(path.clone()),
                 _ => {}
             }
-            let leaf = Leaf { path, column: row.get("COLUMN"), fixed: row.get("VALUE") };
+            let leaf = Leaf { path, column, fixed: row.get("VALUE") };
             // An element that has more inside it needs no entry of its own.
             let holds =
                 |outer: &Leaf| leaf.path.strip_prefix(&outer.path).is_some_and(|rest| rest.starts_with('/'));

@@ -61,6 +61,11 @@ impl<'a> Step<'a> {
         self.route(link, &self.add_after(&link.name, reading(kind, &self.port(link), settings)));
     }
 
+    /// The port that it reads its main input from, as things stand.
+    pub fn main_port(&self) -> String {
+        self.settings.borrow().get("input").and_then(Value::as_str).unwrap_or_default().into()
+    }
+
     /// Sends its main input through one more component first.
     pub fn prepare(&self, purpose: &str, kind: &str, settings: Value) {
         let input = self.settings.borrow().get("input").and_then(Value::as_str).map(String::from);
