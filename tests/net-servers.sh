@@ -7,8 +7,8 @@
 #     tests/net-servers.sh stop
 set -euo pipefail
 
-readonly PACKAGES=(curl openssh-server openssl proftpd-core proftpd-mod-crypto python3-aiosmtpd python3-httpbin)
-readonly PORTS=(ftp ftps old_ftp sftp openssh s3 http https smtp submission smtps)
+readonly PACKAGES=(curl libnss-wrapper openssh-server openssl proftpd-core proftpd-mod-crypto python3-aiosmtpd python3-httpbin)
+readonly PORTS=(ftp ftps old_ftp sftp openssh ssh s3 http https smtp submission smtps)
 readonly PASSWORD='mill-n3t-s3cret'
 TESTS=$(realpath "$(dirname "$0")")
 readonly TESTS MINIO=$TESTS/../target/minio
@@ -111,6 +111,24 @@ END
   serve openssh /usr/sbin/sshd -D -e -f "$PWD/sshd.conf"
 }
 
+# A second OpenSSH runs commands. It knows only the user `shop`, who stands for the server's own user.
+run_ssh() {
+  echo "shop:$(openssl passwd -5 "$PASSWORD"):$(as_server id -u):$(as_server id -g)::$PWD/files:/bin/sh" >ssh.passwd
+  echo "shop:x:$(as_server id -g):" >ssh.group
+  cat >ssh.conf <<END
+ListenAddress 127.0.0.1:$(<ssh.port)
+HostKey $PWD/host_ecdsa
+AuthorizedKeysFile $PWD/authorized_keys
+StrictModes no
+PidFile none
+MaxStartups 100
+DisableForwarding yes
+Subsystem sftp internal-sftp
+END
+  serve ssh env LD_PRELOAD=libnss_wrapper.so NSS_WRAPPER_PASSWD="$PWD/ssh.passwd" NSS_WRAPPER_GROUP="$PWD/ssh.group" \
+    /usr/sbin/sshd -D -e -f "$PWD/ssh.conf"
+}
+
 run_minio() {
   cp "$MINIO/bin/minio" minio
   serve s3 env HOME="$PWD" MINIO_ROOT_USER=shop MINIO_ROOT_PASSWORD="$PASSWORD" MINIO_BROWSER=off MINIO_UPDATE=off \
@@ -126,6 +144,7 @@ run_all() {
   make_files
   run_proftpd
   run_openssh
+  run_ssh
   cp "$TESTS/net/web_and_mail.py" .
   serve web /usr/bin/python3 web_and_mail.py "$PASSWORD"
   run_minio
@@ -149,7 +168,7 @@ start() {
 export ROWMILL_TEST_NET=$PWD EXAMPLE_PASSWORD=$PASSWORD EXAMPLE_SMTP_PORT=$(<smtp.port)
 export EXAMPLE_HTTP_URL=http://127.0.0.1:$(<http.port) EXAMPLE_S3_URL=http://127.0.0.1:$(<s3.port)
 export EXAMPLE_FTP_URL=ftp://shop:$PASSWORD@127.0.0.1:$(<ftp.port) EXAMPLE_SFTP_URL=sftp://127.0.0.1:$(<sftp.port)
-export EXAMPLE_SFTP_HOST_KEY=$(ssh-keygen -l -f host_ecdsa.pub | cut -d' ' -f2)
+export EXAMPLE_SSH_URL=ssh://127.0.0.1:$(<ssh.port) EXAMPLE_SFTP_HOST_KEY=$(ssh-keygen -l -f host_ecdsa.pub | cut -d' ' -f2)
 END
 }
 

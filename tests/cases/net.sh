@@ -29,6 +29,7 @@ reach() {
     ftpes) AT+=("url = \"ftpes://localhost:$(port ftp)\"" "$TRUST") ;;
     ftps) AT+=("url = \"ftps://localhost:$(port ftps)\"" "$TRUST") ;;
     sftp) AT+=("url = \"$EXAMPLE_SFTP_URL\"" "host_key = \"$EXAMPLE_SFTP_HOST_KEY\"") ;;
+    ssh) AT+=("url = \"$EXAMPLE_SSH_URL\"" "host_key = \"$EXAMPLE_SFTP_HOST_KEY\"") ;;
     openssh)
       AT=("url = \"sftp://$(stat -c %U "$NET")@127.0.0.1:$(port openssh)\"" "private_key = \"$NET/user_ed25519\""
         "passphrase = \"$EXAMPLE_PASSWORD\"" "host_key = \"$(ssh-keygen -l -f "$NET/host_ed25519.pub" | cut -d' ' -f2)\"")

@@ -1,4 +1,4 @@
-//! Components for the outside world: other programs, HTTP, mail, FTP, SFTP and S3.
+//! Components for the outside world: other programs, HTTP, mail, FTP, SFTP, SSH and S3.
 
 mod blame;
 mod ftp;
@@ -7,6 +7,7 @@ mod mail;
 mod remote;
 mod s3;
 mod secrets;
+mod ssh;
 mod system;
 mod text;
 
@@ -27,12 +28,18 @@ rowmill_sdk::pack! {
         tFTPRename: ftp::Rename,
         tHttpRequest: http::HttpRequest,
         tRESTClient: http::RestClient,
+        tS3BucketCreate: s3::BucketCreate,
+        tS3BucketDelete: s3::BucketDelete,
+        tS3BucketExist: s3::BucketExist,
+        tS3BucketList: s3::BucketList,
         tS3Close: s3::Close,
         tS3Connection: s3::Connection,
+        tS3Copy: s3::CopyObject,
         tS3Delete: s3::Delete,
         tS3Get: s3::Get,
         tS3List: s3::List,
         tS3Put: s3::Put,
+        tSSH: ssh::Ssh,
         tSendMail: mail::SendMail,
         tSystem: system::System,
     },

@@ -28,6 +28,7 @@ mod store;
 mod tally;
 mod uniq_row;
 mod unite;
+mod unpivot;
 
 /// The most rows in a batch of a step that multiplies them. An ordered step below gives one thread its turn
 /// for all the batches that come of one, so those should be few.
@@ -61,5 +62,6 @@ rowmill_sdk::pack! {
         tSplitRow: split_row::SplitRow,
         tUniqRow: uniq_row::UniqRow,
         tUnite: unite::Unite,
+        tUnpivotRow: unpivot::UnpivotRow,
     },
 }

@@ -1,13 +1,14 @@
 //! tLoop.
 
-use rowmill_sdk::{Period, prelude::*};
+use rowmill_sdk::{Period, Variable, prelude::*};
 
 use crate::once;
 
 /// Counts from one number to another, or for as long as a condition holds.
 ///
 /// Each subjob that names it in `iterate` runs once for each number. It needs `to`, `while`, or both. The
-/// condition is tested before each iteration, and sees that iteration's variables.
+/// condition is tested before each iteration, and sees that iteration's variables. After the loop, they are those of
+/// the last iteration that ran.
 ///
 /// ```toml
 /// [components.each]
@@ -70,11 +71,12 @@ impl Component for Loop {
                 let item = super::item(&name, done + 1, [("CURRENT_VALUE", value.into())]);
                 if let Some(condition) = &condition {
                     run.check_stopped()?;
-                    item.iter()
-                        .cloned()
-                        .try_for_each(|(variable, value)| run.set(variable, value).map(drop))?;
+                    let set = |(variable, value): &(Variable, Value)| {
+                        Ok((variable.clone(), run.set(variable.clone(), value.clone())?))
+                    };
+                    let before = item.iter().map(set).collect::<Result<Vec<_>>>()?;
                     if !once::evaluate(condition, run)?.rows().value(0) {
-                        return Ok(());
+                        return before.iter().try_for_each(|entry| set(entry).map(drop));
                     }
                 }
                 run.iterate(item)?;

@@ -8,27 +8,22 @@ use rowmill_sdk::{ComponentName, Period, Secret, Template, prelude::*};
 use rowmill_sdk_files::Missing;
 
 use super::{plain::Ftp, session::Session, sftp::Sftp};
-use crate::remote::{self, Link, Masks, Server, Sessions};
+use crate::{
+    remote::{self, Link, Masks, Server, Sessions},
+    ssh::login::Keys,
+};
 
 #[settings]
 pub struct Login {
     /// The server: `sftp://host`, `ftpes://host` for FTP that turns to TLS, `ftps://host` for TLS from the
     /// start, or `ftp://host`, which encrypts nothing. It may hold a port, a user and a password.
-    url: Option<Template>,
+    pub url: Option<Template>,
     /// The user. With none, FTP logs in as `anonymous`.
-    username: Option<String>,
+    pub username: Option<String>,
     /// The user's password.
-    password: Option<Secret>,
-    /// For SFTP, the user's private key, in OpenSSH's, PEM or PuTTY's format.
-    pub private_key: Option<FilePath>,
-    /// What that key is encrypted with.
-    pub passphrase: Option<Secret>,
-    /// For SFTP, the fingerprints that the server's key may have, such as `SHA256:uNiV…`.
-    #[default]
-    pub host_key: Vec<String>,
-    /// The file that lists revoked keys, and with no `host_key` the server's. By default it is
-    /// `~/.ssh/known_hosts`.
-    pub known_hosts: Option<FilePath>,
+    pub password: Option<Secret>,
+    #[serde(flatten)]
+    pub keys: Keys,
     /// For TLS, the PEM file of the authorities to trust, in place of the machine's.
     pub ca_file: Option<FilePath>,
     /// For FTP, has the server connect back to this machine for each transfer.
@@ -70,7 +65,7 @@ impl Login {
             "ftp" => (Protocol::Ftp, 21),
             "ftpes" => (Protocol::ExplicitTls, 21),
             "ftps" => (Protocol::ImplicitTls, 990),
-            "sftp" => (Protocol::Sftp, 22),
+            "sftp" | "ssh" => (Protocol::Sftp, 22),
             _ => return Err(malformed()),
         };
         if !["", "/"].contains(&url.path()) {
@@ -120,9 +115,9 @@ impl Server for Site {
 #[settings]
 pub struct Access {
     /// In place of `url`, the tFTPConnection to use.
-    connection: Option<ComponentName>,
+    pub connection: Option<ComponentName>,
     #[serde(flatten)]
-    login: Login,
+    pub login: Login,
 }
 
 impl Access {

@@ -9,6 +9,6 @@ mod sftp;
 mod transfer;
 
 pub use change::{Delete, Rename};
-pub use connection::{Close, Connection};
+pub use connection::{Access, Close, Connection, Login, Protocol, Site};
 pub use inspect::{Exist, FileList, Properties};
 pub use transfer::{Get, Put};

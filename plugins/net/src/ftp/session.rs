@@ -66,6 +66,10 @@ pub fn check_name(name: &str, setting: &str) -> Result<()> {
     Ok(())
 }
 
+fn no_file(path: &str) -> Error {
+    error!("there is no file {path} on the server").help("to go on without it, set `missing = \"skip\"`")
+}
+
 /// A hidden name beside `path`, which no other run will choose.
 fn beside(path: &str) -> String {
     let folder = path.rfind('/').map_or("", |slash| &path[..=slash]);
@@ -128,12 +132,25 @@ impl Session {
         let entries = self.entries(folder, masks, missing)?.into_iter();
         let names: Vec<_> = entries.filter(|(_, is_folder)| !is_folder).map(|(name, _)| name).collect();
         match masks.unmatched(&names) {
-            Some(mask) if missing == Missing::Fail => {
-                Err(error!("there is no file {} on the server", join(folder, mask))
-                    .help("to go on without it, set `missing = \"skip\"`"))
-            }
+            Some(mask) if missing == Missing::Fail => Err(no_file(&join(folder, mask))),
             _ => Ok(names),
         }
+    }
+
+    /// Those of `paths` that are files in or under `folder`. All must be, unless they may be `missing`.
+    pub fn present(&mut self, folder: &str, paths: &[String], missing: Missing) -> Result<Vec<String>> {
+        let mut found = Vec::new();
+        for path in paths {
+            check_stays_inside(path.rsplit('/').next().unwrap_or(path))?;
+            let whole = join(folder, path);
+            match self.facts(&whole).context(|| format!("can't look at {whole}"))? {
+                Some(facts) if facts.is_folder => bail!("{whole} is a folder"),
+                Some(_) => found.push(path.clone()),
+                None if missing == Missing::Fail => return Err(no_file(&whole)),
+                None => {}
+            }
+        }
+        Ok(found)
     }
 
     /// Makes a folder and those above it, unless they are there.

@@ -62,6 +62,10 @@ pub struct Get {
     directory: Directory,
     #[serde(flatten)]
     masks: MaskSettings,
+    /// In place of `masks`, the paths of the files, under `directory` if there is one. They are no globs.
+    /// No folder is then listed.
+    #[default]
+    files: Vec<Template>,
     /// The local folder, which is made if need be.
     to: FilePath,
     /// The name that the one file gets there.
@@ -82,16 +86,26 @@ impl Component for Get {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
-        let Self { directory, masks, to, rename, if_exists, missing, access } = self;
+        let Self { directory, masks, files, to, rename, if_exists, missing, access } = self;
+        if !files.is_empty() && !masks.is_empty() {
+            bail!("it has both `files` and `masks`");
+        }
+        let files = files.iter().map(|file| remote::path(file, "files")).collect::<Result<Vec<_>>>()?;
         let rename = new_name(rename)?;
         let directory = directory.path()?;
         let (masks, link) = (masks.plan(plan), access.plan(plan)?);
         let destination = Destination::unclaimed(plan, &to, Some(false));
         Ok(Work::action(move |run| {
             link.with(run, |session| {
-                let (names, mut count) = (session.files(&directory, &masks, missing)?, 0);
-                for (name, new) in names.iter().zip(new_names(&names, rename.as_ref())?) {
-                    let paths = (&*join(&directory, name), &*to.join(new));
+                let found = match files.is_empty() {
+                    true => session.files(&directory, &masks, missing)?,
+                    false => session.present(&directory, &files, missing)?,
+                };
+                let names: Vec<String> =
+                    found.iter().filter_map(|path| path.rsplit('/').next()).map(String::from).collect();
+                let mut count = 0;
+                for (path, new) in found.iter().zip(new_names(&names, rename.as_ref())?) {
+                    let paths = (&*join(&directory, path), &*to.join(new));
                     count += i32::from(download(session, paths, &destination, if_exists, run)?);
                 }
                 run.set_own("NB_FILE", count)

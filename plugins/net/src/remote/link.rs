@@ -47,17 +47,26 @@ pub enum Link<S> {
 
 impl<S: Server> Link<S> {
     pub fn with<T>(&self, run: &Run, work: impl FnOnce(&mut S::Session) -> Result<T>) -> Result<T> {
-        let name = match self {
-            Self::Own(server) => return work(&mut server.open()?),
-            Self::Shared(name) => &name.0,
-        };
-        let sessions = run.find_shared(key(name))?.and_then(|shared| shared.open::<Sessions<S>>());
-        let not_open = || {
-            error!("the connection `{name}` is not open")
-                .help(format!("it must be a {} that has run, and that nothing has closed", S::OPENED_BY))
-        };
-        sessions.ok_or_else(not_open)?.with(work)
+        match self {
+            Self::Own(server) => work(&mut server.open()?),
+            Self::Shared(name) => shared::<S>(&name.0, run)?.with(work),
+        }
     }
+
+    /// The login, for a component that opens another kind of session with it.
+    pub fn server(&self, run: &Run) -> Result<Arc<S>> {
+        match self {
+            Self::Own(server) => Ok(server.clone()),
+            Self::Shared(name) => Ok(shared::<S>(&name.0, run)?.server.clone()),
+        }
+    }
+}
+
+fn shared<S: Server>(name: &str, run: &Run) -> Result<Arc<Sessions<S>>> {
+    run.find_shared(key(name))?.and_then(|shared| shared.open()).ok_or_else(|| {
+        error!("the connection `{name}` is not open")
+            .help(format!("it must be a {} that has run, and that nothing has closed", S::OPENED_BY))
+    })
 }
 
 fn key(name: &str) -> String {

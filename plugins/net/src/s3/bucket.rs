@@ -6,12 +6,12 @@ use quick_xml::{Reader, escape::unescape, events::Event};
 use reqwest::{
     StatusCode,
     blocking::Response,
-    header::{CONTENT_LENGTH, ETAG},
+    header::{CONTENT_LENGTH, ETAG, HeaderMap},
 };
 use rowmill_sdk::{jiff::Timestamp, prelude::*};
 use rusty_s3::{Method, UrlStyle, signing::sign};
 
-use super::{connection::Session, scheme::Pass};
+use super::{connection::Session, copy::Source, scheme::Pass};
 use crate::{
     http::read_all,
     remote::{Facts, Store, Take, pour},
@@ -27,17 +27,18 @@ const PASS_SECONDS: u64 = 24 * 3600;
 
 pub struct Bucket<'a> {
     session: &'a Session,
-    addresses: rusty_s3::Bucket,
+    /// With none, requests go to the store itself.
+    addresses: Option<rusty_s3::Bucket>,
     run: &'a Run,
     /// The headers that each new object is made with.
-    pub headers: Vec<(&'static str, String)>,
+    pub headers: Vec<(String, String)>,
 }
 
 /// What a request has besides its method and its key.
 #[derive(Default)]
 struct Extras<'a> {
     query: &'a [(&'a str, &'a str)],
-    headers: &'a [(&'static str, String)],
+    headers: &'a [(String, String)],
     body: &'a [u8],
     /// For how many seconds its URL is good, if not just for now.
     lasts: Option<u64>,
@@ -55,7 +56,83 @@ impl<'a> Bucket<'a> {
             if account.path_style || name.contains('.') { UrlStyle::Path } else { UrlStyle::VirtualHost };
         let addresses =
             rusty_s3::Bucket::new(account.endpoint.clone(), style, name.to_owned(), account.region.clone())?;
-        Ok(Self { session, addresses, run, headers: Vec::new() })
+        Ok(Self { session, addresses: Some(addresses), run, headers: Vec::new() })
+    }
+
+    /// The names of the buckets that the account owns, in order.
+    pub fn names(session: &'a Session, run: &'a Run) -> Result<Vec<String>> {
+        let store = Self { session, addresses: None, run, headers: Vec::new() };
+        let buckets = elements(&store.ask(Method::Get, "", Extras::default())?, "Bucket")?;
+        let mut names = buckets.iter().map(|bucket| field(bucket, "Name")).collect::<Result<Vec<_>>>()?;
+        names.sort();
+        Ok(names)
+    }
+
+    /// Whether the bucket is there, even if it is another account's.
+    pub fn exists(&self) -> Result<bool> {
+        // The answer to a HEAD has no body, so it can't tell a missing bucket from a wrong endpoint or key.
+        let query = [("list-type", "2"), ("max-keys", "1")];
+        let error = match self.ask(Method::Get, "", Extras { query: &query, ..Extras::default() }) {
+            Ok(page) => return field(&page, "IsTruncated").map(|_| true),
+            Err(error) => error,
+        };
+        match error.code.as_deref() {
+            Some("NoSuchBucket") => Ok(false),
+            Some("PermanentRedirect") => Ok(true),
+            Some("AccessDenied") if self.session.account.credentials.is_some() => Ok(true),
+            _ => Err(error),
+        }
+    }
+
+    pub fn create(&self) -> Result<()> {
+        // Amazon refuses to be told of its first region.
+        let body = match self.session.account.region.as_str() {
+            "us-east-1" => String::new(),
+            region => format!(
+                "<CreateBucketConfiguration><LocationConstraint>{region}</LocationConstraint></CreateBucketConfiguration>"
+            ),
+        };
+        match self.ask(Method::Put, "", Extras { body: body.as_bytes(), ..Extras::default() }) {
+            Err(error) if error.code.as_deref() != Some("BucketAlreadyOwnedByYou") => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Deletes the bucket, which the store does only if it is empty.
+    pub fn remove(&self) -> Result<()> {
+        match self.ask(Method::Delete, "", Extras::default()) {
+            Err(error) if error.code.as_deref() != Some("NoSuchBucket") => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// What the store says of an object, if it is there.
+    pub fn head(&self, key: &str) -> Result<Option<HeaderMap>> {
+        let response = self.send(Method::Head, object(key)?, Extras::default())?;
+        if response.status() == StatusCode::NOT_FOUND {
+            return self.check_only_key_is_missing(key).map(|()| None);
+        }
+        Ok(Some(self.accepted(response)?.headers().clone()))
+    }
+
+    /// Has the store copy an object, in parts if it is larger than `part_size`.
+    pub fn copy(&self, key: &str, source: &Source, part_size: u64) -> Result<()> {
+        let key = object(key)?;
+        if source.size <= part_size {
+            let headers = [&source.names[..], &self.headers].concat();
+            return self.ask(Method::Put, key, Extras { headers: &headers, ..Extras::default() }).map(drop);
+        }
+        let part_size = part_size.max(source.size.div_ceil(MAX_PARTS));
+        let headers = [&source.metadata[..], &self.headers].concat();
+        self.in_parts(key, &headers, source.size.div_ceil(part_size), |number, query| {
+            let range =
+                format!("bytes={}-{}", (number - 1) * part_size, source.size.min(number * part_size) - 1);
+            let headers = [&source.names[..], &[("x-amz-copy-source-range".into(), range)]].concat();
+            field(
+                &self.ask(Method::Put, key, Extras { query, headers: &headers, ..Extras::default() })?,
+                "ETag",
+            )
+        })
     }
 
     /// The keys that start with `prefix`, in order, each with its size.
@@ -95,7 +172,7 @@ impl<'a> Bucket<'a> {
         let build = |client: &reqwest::blocking::Client| {
             let mut request = client.request(method.to_str().parse()?, self.url(method, key, &extras));
             for (name, value) in extras.headers {
-                request = request.header(*name, value);
+                request = request.header(name, value);
             }
             if matches!(method, Method::Put | Method::Post) {
                 request = request.header(CONTENT_LENGTH, extras.body.len()).body(extras.body.to_vec());
@@ -106,12 +183,16 @@ impl<'a> Bucket<'a> {
     }
 
     fn url(&self, method: Method, key: &str, extras: &Extras) -> reqwest::Url {
-        let (mut url, account) = (self.addresses.object_url(key), &self.session.account);
+        let account = &self.session.account;
+        let mut url =
+            self.addresses.as_ref().map_or(account.endpoint.clone(), |bucket| bucket.object_url(key));
         let Some(keys) = &account.credentials else {
             url.query_pairs_mut().extend_pairs(extras.query);
             return url;
         };
-        let headers = extras.headers.iter().map(|(name, value)| (*name, value.as_str()));
+        // The signature needs both in name order.
+        let mut headers: Vec<_> = extras.headers.iter().map(|(name, value)| (&**name, &**value)).collect();
+        headers.sort();
         let mut query = extras.query.to_vec();
         query.sort();
         let (now, query) = (Timestamp::now(), query.into_iter());
@@ -125,7 +206,7 @@ impl<'a> Bucket<'a> {
             &account.region,
             extras.lasts.unwrap_or(SIGNED_FOR_SECONDS),
             query,
-            headers,
+            headers.into_iter(),
         )
     }
 
@@ -146,6 +227,12 @@ impl<'a> Bucket<'a> {
         let region = response.headers().get("x-amz-bucket-region").and_then(|region| region.to_str().ok());
         Err(match region.filter(|region| *region != self.session.account.region) {
             Some(region) => error.help(format!("the bucket is in the region {region:?}: set `region`")),
+            None if response.status() == StatusCode::FORBIDDEN
+                && self.session.account.credentials.is_none() =>
+            {
+                error
+                    .help("the request was anonymous: set `access_key` or `profile`, or the `AWS_` variables")
+            }
             None => error,
         })
     }
@@ -158,43 +245,41 @@ impl<'a> Bucket<'a> {
         }
     }
 
-    fn write_parts(&self, key: &str, upload: &str, bytes: &mut dyn Read, size: u64) -> Result<()> {
-        let (part_size, mut parts) = (PART.max(size.div_ceil(MAX_PARTS)), String::new());
-        for number in 1..=size.div_ceil(part_size) {
-            let (body, number) = (next_bytes(bytes, part_size)?, number.to_string());
-            let extras = Extras {
-                query: &[("partNumber", &number), ("uploadId", upload)],
-                body: &body,
-                ..Extras::default()
-            };
-            let response = self.accepted(self.send(Method::Put, key, extras)?)?;
-            let tag = response.headers().get(ETAG).ok_or_else(|| error!("the store gave a part no ETag"))?;
-            parts += &format!(
-                "<Part><PartNumber>{number}</PartNumber><ETag>{}</ETag></Part>",
-                as_markup(tag.to_str()?)
-            );
-        }
-        // This finds a file that has grown.
-        next_bytes(bytes, 1)?;
-        let body = format!("<CompleteMultipartUpload>{parts}</CompleteMultipartUpload>");
-        self.ask(
-            Method::Post,
-            key,
-            Extras { query: &[("uploadId", upload)], body: body.as_bytes(), ..Extras::default() },
-        )
-        .map(drop)
+    /// Makes an object of `count` parts. `send` gets each part's number and query, and gives its ETag.
+    fn in_parts(
+        &self,
+        key: &str,
+        headers: &[(String, String)],
+        count: u64,
+        mut send: impl FnMut(u64, &[(&str, &str)]) -> Result<String>,
+    ) -> Result<()> {
+        let begun =
+            self.ask(Method::Post, key, Extras { query: &[("uploads", "")], headers, ..Extras::default() })?;
+        let upload = field(&begun, "UploadId")?;
+        let query = [("uploadId", upload.as_str())];
+        let part = |number: u64| {
+            let tag = send(number, &[("partNumber", &number.to_string()), query[0]])?;
+            Ok(format!("<Part><PartNumber>{number}</PartNumber><ETag>{}</ETag></Part>", as_markup(&tag)))
+        };
+        let completed = (1..=count).map(part).collect::<Result<String>>().and_then(|parts| {
+            let body = format!("<CompleteMultipartUpload>{parts}</CompleteMultipartUpload>");
+            self.ask(Method::Post, key, Extras { query: &query, body: body.as_bytes(), ..Extras::default() })
+        });
+        completed.map(drop).inspect_err(|_| {
+            // Parts that are left cost money, but no reader sees them.
+            let extras = Extras { query: &query, ..Extras::default() };
+            self.session.client.delete_once(self.url(Method::Delete, key, &extras));
+        })
     }
+}
+
+pub fn size_in(headers: &HeaderMap) -> Option<u64> {
+    headers.get(CONTENT_LENGTH)?.to_str().ok()?.parse().ok()
 }
 
 impl Store for Bucket<'_> {
     fn facts(&mut self, key: &str) -> Result<Option<Facts>> {
-        let response = self.send(Method::Head, object(key)?, Extras::default())?;
-        if response.status() == StatusCode::NOT_FOUND {
-            return self.check_only_key_is_missing(key).map(|()| None);
-        }
-        let response = self.accepted(response)?;
-        let size = response.headers().get(CONTENT_LENGTH).and_then(|size| size.to_str().ok()?.parse().ok());
-        Ok(Some(Facts { size, ..Facts::default() }))
+        Ok(self.head(key)?.map(|headers| Facts { size: size_in(&headers), ..Facts::default() }))
     }
 
     fn read(&mut self, key: &str, take: Take) -> Result<()> {
@@ -212,13 +297,15 @@ impl Store for Bucket<'_> {
                 )
                 .map(drop);
         }
-        let begun =
-            self.ask(Method::Post, key, Extras { query: &[("uploads", "")], headers, ..Extras::default() })?;
-        let upload = field(&begun, "UploadId")?;
-        self.write_parts(key, &upload, bytes, size).inspect_err(|_| {
-            // Parts that are left cost money, but no reader sees them.
-            let extras = Extras { query: &[("uploadId", &upload)], ..Extras::default() };
-            self.session.client.delete_once(self.url(Method::Delete, key, &extras));
+        let part_size = PART.max(size.div_ceil(MAX_PARTS));
+        let count = size.div_ceil(part_size);
+        self.in_parts(key, headers, count, |number, query| {
+            // Asking for a byte more than the last part has finds a file that has grown.
+            let body = next_bytes(bytes, part_size + u64::from(number == count))?;
+            let response = self.send(Method::Put, key, Extras { query, body: &body, ..Extras::default() })?;
+            let response = self.accepted(response)?;
+            let tag = response.headers().get(ETAG).ok_or_else(|| error!("the store gave a part no ETag"))?;
+            Ok(tag.to_str()?.into())
         })
     }
 

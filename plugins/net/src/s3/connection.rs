@@ -9,7 +9,7 @@ use reqwest::{Method, Url};
 use rowmill_sdk::{ComponentName, Lifetime, Secret, Template, prelude::*, serde_json};
 use rusty_s3::Credentials;
 
-use super::bucket::Bucket;
+use super::{bucket::Bucket, profile::Profile};
 use crate::{
     http::{Client, Redirects, Transport},
     remote::{self, Link, Server, Sessions},
@@ -19,15 +19,17 @@ use crate::{
 pub struct Login {
     /// The URL of a store other than Amazon's. By default it is `AWS_ENDPOINT_URL`.
     endpoint: Option<Template>,
-    /// The region. By default it is `AWS_REGION`, `AWS_DEFAULT_REGION` or `us-east-1`.
+    /// The region. By default it is `AWS_REGION`, `AWS_DEFAULT_REGION`, the profile's or `us-east-1`.
     region: Option<String>,
     /// The access key. With none, `AWS_ACCESS_KEY_ID`, `AWS_SECRET_ACCESS_KEY` and `AWS_SESSION_TOKEN` are
-    /// used, and without those, requests are anonymous.
+    /// used, or else the profile that `AWS_PROFILE` names. Without those, requests are anonymous.
     access_key: Option<String>,
     /// Its secret key.
     secret_key: Option<Secret>,
     /// The token of temporary credentials.
     session_token: Option<Secret>,
+    /// In place of `access_key`, the profile in `~/.aws/credentials` or `~/.aws/config` that has the keys.
+    profile: Option<String>,
     /// Whether the bucket goes in the path, and not in the host's name. By default it does at an `endpoint`.
     path_style: Option<bool>,
     #[serde(flatten)]
@@ -52,16 +54,25 @@ pub struct Session {
     pub client: Client,
 }
 
-fn variable(name: &str) -> Option<String> {
+pub fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 impl Login {
     /// `hide` keeps a secret out of all that is shown.
     pub fn service(self, hide: impl Fn(&str) -> Result<()>) -> Result<Arc<Service>> {
+        let profile = match (&self.profile, &self.access_key) {
+            (Some(_), Some(_)) => bail!("it has both a `profile` and an `access_key`"),
+            (Some(name), None) => Some(Profile::with_keys(name).map_err(|error| error.at(["profile"]))?),
+            (None, None) if Credentials::from_env().is_none() => {
+                // A profile for a login that has no keys on file must not keep a job from a public bucket.
+                variable("AWS_PROFILE").and_then(|name| Profile::with_keys(&name).ok())
+            }
+            _ => None,
+        };
         let region =
             self.region.or_else(|| variable("AWS_REGION")).or_else(|| variable("AWS_DEFAULT_REGION"));
-        let region = region.unwrap_or("us-east-1".into());
+        let region = region.or_else(|| profile.as_ref()?.region.clone()).unwrap_or("us-east-1".into());
         if region.is_empty()
             || !region.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
         {
@@ -79,7 +90,7 @@ impl Login {
             (Some(key), Some(secret), Some(token)) => {
                 Some(Credentials::new_with_token(key, secret.0, token.0))
             }
-            (None, None, None) => Credentials::from_env(),
+            (None, None, None) => profile.map(|profile| profile.credentials).or_else(Credentials::from_env),
             _ => bail!("`access_key` and `secret_key` go together"),
         };
         if let Some(credentials) = &credentials {
@@ -108,36 +119,47 @@ impl Server for Service {
     }
 }
 
-/// How a component reaches its bucket.
+/// How a component reaches its store.
 #[settings]
-pub struct Access {
-    /// The bucket.
-    bucket: String,
+pub struct StoreAccess {
     /// The tS3Connection to use, in place of the settings below.
     connection: Option<ComponentName>,
     #[serde(flatten)]
     login: Login,
 }
 
+impl StoreAccess {
+    pub fn plan(self, plan: &Plan) -> Result<Link<Service>> {
+        let Login { endpoint, region, access_key, profile, .. } = &self.login;
+        let has_login = endpoint.is_some() || [region, access_key, profile].iter().any(|text| text.is_some());
+        match self.connection {
+            Some(_) if has_login => {
+                Err(error!("a `connection` brings its own endpoint, region and keys").at(["connection"]))
+            }
+            Some(name) => Ok(Link::Shared(name)),
+            None => self.login.service(|secret| plan.hide(secret)).map(Link::Own),
+        }
+    }
+}
+
+/// How a component reaches its bucket.
+#[settings]
+pub struct Access {
+    /// The bucket.
+    bucket: String,
+    #[serde(flatten)]
+    store: StoreAccess,
+}
+
 /// A planned [`Access`].
 pub struct Place {
     pub bucket: String,
-    link: Link<Service>,
+    pub link: Link<Service>,
 }
 
 impl Access {
     pub fn plan(self, plan: &Plan) -> Result<Place> {
-        let Login { endpoint, region, access_key, .. } = &self.login;
-        let link = match self.connection {
-            Some(_) if endpoint.is_some() || region.is_some() || access_key.is_some() => {
-                return Err(
-                    error!("a `connection` brings its own endpoint, region and keys").at(["connection"])
-                );
-            }
-            Some(name) => Link::Shared(name),
-            None => Link::Own(self.login.service(|secret| plan.hide(secret))?),
-        };
-        Ok(Place { bucket: self.bucket, link })
+        Ok(Place { bucket: self.bucket, link: self.store.plan(plan)? })
     }
 }
 

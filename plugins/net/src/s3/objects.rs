@@ -84,7 +84,7 @@ impl Component for List {
     }
 }
 
-fn name_of(key: &str) -> &str {
+pub fn name_of(key: &str) -> &str {
     key.rsplit('/').next().unwrap_or(key)
 }
 
@@ -152,6 +152,28 @@ impl Component for Get {
     }
 }
 
+/// How a new object is kept.
+#[settings]
+pub struct Storage {
+    /// How the store is to encrypt new objects: `AES256` or `aws:kms`. By default the bucket decides.
+    encryption: Option<String>,
+    /// The key for `aws:kms`.
+    kms_key_id: Option<String>,
+    /// Who else may use them, as a canned ACL such as `bucket-owner-full-control`.
+    acl: Option<String>,
+}
+
+impl Storage {
+    pub fn headers(self) -> Vec<(String, String)> {
+        let headers = [
+            ("x-amz-acl", self.acl),
+            ("x-amz-server-side-encryption", self.encryption),
+            ("x-amz-server-side-encryption-aws-kms-key-id", self.kms_key_id),
+        ];
+        headers.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect()
+    }
+}
+
 /// Uploads files to an S3 bucket.
 ///
 /// Each object appears whole. A file of more than 8 MiB goes in parts, so a failure costs one part only.
@@ -199,10 +221,8 @@ pub struct Put {
     missing: Missing,
     /// The objects' content type.
     content_type: Option<String>,
-    /// How the store is to encrypt them: `AES256` or `aws:kms`. By default the bucket decides.
-    encryption: Option<String>,
-    /// The key for `aws:kms`.
-    kms_key_id: Option<String>,
+    #[serde(flatten)]
+    storage: Storage,
     #[serde(flatten)]
     access: Access,
 }
@@ -213,15 +233,10 @@ impl Component for Put {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
-        let Self { file, key, if_exists, missing, content_type, encryption, kms_key_id, access } = self;
+        let Self { file, key, if_exists, missing, content_type, storage, access } = self;
         let key = key.map_or(Ok(String::new()), |key| remote::path(&key, "key"))?;
-        // In name order, as the signature needs them.
-        let headers = [
-            ("content-type", content_type),
-            ("x-amz-server-side-encryption", encryption),
-            ("x-amz-server-side-encryption-aws-kms-key-id", kms_key_id),
-        ];
-        let headers: Vec<_> = headers.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+        let mut headers = storage.headers();
+        headers.extend(content_type.map(|kind| ("content-type".into(), kind)));
         let (place, is_folder) = (access.plan(plan)?, key.is_empty() || key.ends_with('/'));
         Ok(Work::action(move |run| {
             let mut objects = IndexMap::new();

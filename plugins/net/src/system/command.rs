@@ -11,14 +11,20 @@ use rowmill_sdk::{Part, Template, prelude::*};
 #[cfg(not(windows))]
 use super::shell::reference;
 
-/// A program and its arguments. A relative path to the program starts where it is to run.
-pub fn direct(items: &[Template], directory: Option<&Path>) -> Result<Command> {
+/// The program and its arguments.
+pub fn arguments(items: &[Template]) -> Result<(String, Vec<String>)> {
     if let Some(position) = items.iter().position(|item| item.holes().any(Value::is_null)) {
         // With a part left out, it would be some other command.
         return Err(error!("a part of this argument is null").at(["command", &position.to_string()]));
     }
     let mut words = items.iter().flat_map(words);
     let program = words.next().ok_or_else(|| error!("the command is empty").at(["command"]))?;
+    Ok((program, words.collect()))
+}
+
+/// A command with no shell. A relative path to the program starts where it is to run.
+pub fn direct(items: &[Template], directory: Option<&Path>) -> Result<Command> {
+    let (program, words) = arguments(items)?;
     let folder = absolute(directory.unwrap_or(&Path::new(".").join(&items[0].folder)))?;
     let mut command = match program.contains(std::path::is_separator) {
         true => Command::new(folder.join(program)),
@@ -46,8 +52,12 @@ fn words(item: &Template) -> Vec<String> {
     words
 }
 
-/// The shell gets each value as a variable, whose text it doesn't parse.
-pub fn in_shell(script: &Template) -> Result<Command> {
+/// A script that gets each value as a variable, whose text the shell doesn't parse, and those variables.
+/// `reference` spells a variable for its place, given the script so far.
+pub fn with_variables(
+    script: &Template,
+    reference: fn(&str, &str) -> Result<String>,
+) -> Result<(String, Vec<(String, String)>)> {
     let (variables, mistakes) = (RefCell::new(Vec::new()), RefCell::new(Vec::new()));
     let text = script.render(|before, value| {
         let name = format!("ROWMILL_VALUE_{}", variables.borrow().len() + 1);
@@ -57,8 +67,13 @@ pub fn in_shell(script: &Template) -> Result<Command> {
         reference.unwrap_or_default()
     });
     Error::all(mistakes.into_inner().into_iter().take(1))?;
+    Ok((text, variables.into_inner()))
+}
+
+pub fn in_shell(script: &Template) -> Result<Command> {
+    let (text, variables) = with_variables(script, reference)?;
     let mut command = shell(&text);
-    command.envs(variables.into_inner()).current_dir(Path::new(".").join(&script.folder));
+    command.envs(variables).current_dir(Path::new(".").join(&script.folder));
     Ok(command)
 }
 

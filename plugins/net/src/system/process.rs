@@ -12,19 +12,12 @@ use rowmill_sdk::{Period, prelude::*};
 
 #[cfg(unix)]
 use super::guard::{Guard, kill_group};
+use super::{
+    lines::{LineBuffer, Lines, Stream},
+    watch::{Exit, Running},
+};
 
-/// The longest line.
-pub const MAX_TEXT: usize = 64 << 20;
 const PATIENCE: Duration = Duration::from_millis(50);
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Stream {
-    Output,
-    Errors,
-}
-
-/// Whole lines, but for the very last.
-pub type Lines = (Stream, Vec<u8>);
 
 pub struct Process {
     child: Child,
@@ -64,37 +57,6 @@ impl Process {
         })
     }
 
-    /// What it prints next, until it has closed both its outputs.
-    pub fn next_lines(&mut self, run: &Run) -> Result<Option<Lines>> {
-        loop {
-            self.check(run)?;
-            match self.lines.recv_timeout(PATIENCE) {
-                Ok(lines) => return Ok(Some(lines?)),
-                Err(RecvTimeoutError::Disconnected) => return Ok(None),
-                Err(RecvTimeoutError::Timeout) => {}
-            }
-        }
-    }
-
-    pub fn wait(&mut self, run: &Run) -> Result<ExitStatus> {
-        let mut pause = Duration::from_micros(100);
-        loop {
-            if let Some(status) = self.child.try_wait()? {
-                self.status = Some(status);
-                // A signal may be why it has ended.
-                return run.check_signal().map(|()| status);
-            }
-            self.check(run)?;
-            thread::sleep(pause);
-            pause = PATIENCE.min(pause * 2);
-        }
-    }
-
-    /// Whether it has ended with an error, or has run out of time.
-    pub fn has_failed(&self) -> bool {
-        self.status.map_or_else(|| self.is_late(), |status| !status.success())
-    }
-
     fn is_late(&self) -> bool {
         self.timeout.is_some_and(|Period(limit)| self.started.elapsed() > limit)
     }
@@ -106,6 +68,40 @@ impl Process {
             }
             _ => run.check_stopped(),
         }
+    }
+}
+
+impl Running for Process {
+    fn next_lines(&mut self, run: &Run) -> Result<Option<Lines>> {
+        loop {
+            self.check(run)?;
+            match self.lines.recv_timeout(PATIENCE) {
+                Ok(lines) => return Ok(Some(lines?)),
+                Err(RecvTimeoutError::Disconnected) => return Ok(None),
+                Err(RecvTimeoutError::Timeout) => {}
+            }
+        }
+    }
+
+    fn wait(&mut self, run: &Run) -> Result<Exit> {
+        let mut pause = Duration::from_micros(100);
+        loop {
+            if let Some(status) = self.child.try_wait()? {
+                self.status = Some(status);
+                // A signal may be why it has ended.
+                return run
+                    .check_signal()
+                    .map(|()| Exit { code: status.code(), description: status.to_string() });
+            }
+            self.check(run)?;
+            thread::sleep(pause);
+            pause = PATIENCE.min(pause * 2);
+        }
+    }
+
+    /// A program that has run out of time is killed, so it counts too.
+    fn has_failed(&self) -> bool {
+        self.status.map_or_else(|| self.is_late(), |status| !status.success())
     }
 }
 
@@ -130,17 +126,10 @@ fn forward(pipe: impl Read + Send + 'static, stream: Stream, sender: SyncSender<
 }
 
 fn read_lines(mut pipe: impl Read, send: impl Fn(Vec<u8>) -> io::Result<()>) -> io::Result<()> {
-    let (mut waiting, mut block) = (Vec::new(), vec![0; 64 << 10]);
+    let mut buffer = LineBuffer::default();
+    let mut block = vec![0; 64 << 10];
     while let count @ 1.. = pipe.read(&mut block)? {
-        let end = block[..count].iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
-        if end > 0 {
-            waiting.extend_from_slice(&block[..end]);
-            send(std::mem::take(&mut waiting))?;
-        }
-        waiting.extend_from_slice(&block[end..count]);
-        if waiting.len() > MAX_TEXT {
-            return Err(io::Error::other("it printed a line of more than 64 MiB"));
-        }
+        buffer.push(&block[..count])?.map_or(Ok(()), &send)?;
     }
-    if waiting.is_empty() { Ok(()) } else { send(waiting) }
+    buffer.finish().map_or(Ok(()), send)
 }

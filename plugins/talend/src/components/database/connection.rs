@@ -20,7 +20,8 @@ pub fn open(step: &Step) {
     let is_user = |node: &&Node| server::connection_of(node) == Some(&step.node.name);
     let users = || step.scope.job.nodes.iter().filter(is_user);
     let has = |ending: &str| users().any(|node| node.kind.ends_with(ending));
-    let only_reads = users().all(|node| node.kind.ends_with("Input") || node.kind.ends_with("Close"));
+    let only_reads =
+        users().all(|node| ["Input", "List", "Close"].iter().any(|end| node.kind.ends_with(end)));
     let vendor = Vendor::of(step.node);
     if vendor == Vendor::Oracle && has("Close") && !only_reads {
         // Its JDBC driver commits as it closes.

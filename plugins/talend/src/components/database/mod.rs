@@ -1,6 +1,7 @@
 //! The database components. Talend has a set for each vendor, where Rowmill has one.
 
 pub(super) mod bulk;
+pub(super) mod catalogue;
 mod columns;
 pub(super) mod connection;
 pub(super) mod dimension;

@@ -18,8 +18,9 @@ const ADDRESS: &str = "HOST SERVER PORT DBNAME USER PASS PROPERTIES URL CONNECTI
     LOCAL_SERVICE_NAME ACCOUNT WAREHOUSE ROLE ACTIVE_DIR_AUTH USE_SSL USE_TNS_FILE TNS_FILE SPECIFY_DATASOURCE_ALIAS \
     DATASOURCE_ALIAS AUTHENTICATION SNOWFLAKE_SCHEMA";
 /// Those that pick a JDBC driver, or that Talend itself passes over.
-const DRIVER: &str = "TYPE DB_VERSION DRIVER DRIVER_JAR DRIVER_CLASS MAPPING ENCODING DISABLE_CBC_PROTECTION \
-    SSL_TRUSTSERVER_TRUSTSTORE SSL_TRUSTSERVER_PASSWORD SSL_KEYSTORE SSL_KEYSTORE_PASSWORD TNS_EDITOR";
+const DRIVER: &str = "TYPE DB_VERSION DB_DRIVER DRIVER DRIVER_JAR DRIVER_CLASS MAPPING ENCODING DISABLE_CBC_PROTECTION \
+    SSL_TRUSTSERVER_TRUSTSTORE SSL_TRUSTSERVER_PASSWORD SSL_KEYSTORE SSL_KEYSTORE_PASSWORD TNS_EDITOR \
+    DRIVER_VERSION LOG_FILE LOG_LEVEL USE_STRING_PROPERTIES ENTRY_PROPERTIES";
 const SCHEMA: [&str; 3] = ["SCHEMA_DB", "DB_SCHEMA", "TABLESCHEMA"];
 
 const NO_TLS: &str = "sslmode=disable";
@@ -36,9 +37,10 @@ pub fn digits(step: &Step, name: &str) -> Option<String> {
 
 /// The name of the connection that a component uses or ends, if it has one.
 pub fn connection_of(node: &Node) -> Option<&str> {
-    let is_ending = ["Commit", "Rollback", "Close"].iter().any(|end| node.kind.ends_with(end));
+    let always_shares = ["Commit", "Rollback", "Close", "TableList", "ColumnList", "LastInsertId"];
+    let always_shares = always_shares.iter().any(|end| node.kind.ends_with(end));
     let parameter = vendor::of_create_table(node).map_or("CONNECTION", |(_, parameter)| parameter);
-    (is_ending || node.is_on("USE_EXISTING_CONNECTION")).then(|| node.value(parameter))
+    (always_shares || node.is_on("USE_EXISTING_CONNECTION")).then(|| node.value(parameter))
 }
 
 /// The node that holds a component's address.
@@ -52,8 +54,15 @@ pub fn db_schema(step: &Step) -> Option<String> {
         return step.text("ALTERNATE_SCHEMA");
     }
     let takes_one = !matches!(Vendor::of(step.node), Vendor::MySql | Vendor::Sqlite);
-    let given = SCHEMA.iter().map(|name| owner(step).value(name)).find(|java| !java::is_blank(java));
-    given.filter(|_| takes_one).map(|java| step.text_of(java)).filter(|schema| !schema.is_empty())
+    schema_of(owner(step))
+        .filter(|_| takes_one)
+        .map(|java| step.text_of(java))
+        .filter(|schema| !schema.is_empty())
+}
+
+/// The Java of the schema that a component names.
+pub fn schema_of(node: &Node) -> Option<&str> {
+    SCHEMA.iter().map(|name| node.value(name)).find(|java| !java::is_blank(java))
 }
 
 /// Sets `connection`, or else `url` and what goes with it.
@@ -72,20 +81,26 @@ pub fn link(step: &Step) {
 }
 
 fn address(step: &Step) {
-    for name in ["ACTIVE_DIR_AUTH", "USE_SSL", "USE_TNS_FILE"].into_iter().filter(|name| step.flag(name)) {
+    for name in ["ACTIVE_DIR_AUTH", "USE_TNS_FILE"].into_iter().filter(|name| step.flag(name)) {
         step.block_setting(name);
     }
     if !matches!(step.word("AUTHENTICATION"), "" | "BASIC") {
         step.block_setting("AUTHENTICATION");
     }
     let vendor = Vendor::of(step.node);
+    if step.node.kind.starts_with("tRedshift") && !matches!(step.word("JDBC_URL"), "" | "STANDARD") {
+        step.block_setting("JDBC_URL");
+    }
+    let wants_tls = step.flag("USE_SSL");
     let given = |name| step.text(name).filter(|text| !text.is_empty());
     let mut options = given("PROPERTIES").filter(|_| !matches!(vendor, Vendor::Access | Vendor::Other));
     let host = given("HOST").or_else(|| given("SERVER")).unwrap_or("localhost".into());
     let port = digits(step, "PORT").map_or(String::new(), |port| format!(":{port}"));
     let database = given("DBNAME").unwrap_or_default();
-    let on_network =
-        |scheme: &str, path: &str| without_tls(step, &host, format!("{scheme}://{host}{port}/{path}"));
+    let on_network = |scheme: &str, path: &str| {
+        let url = format!("{scheme}://{host}{port}/{path}");
+        if wants_tls { url } else { without_tls(step, &host, url) }
+    };
     let is_windows_login = |options: &mut String| options.to_lowercase().contains("integratedsecurity=true");
     let url = match vendor {
         Vendor::Postgres => on_network("postgres", &database),
@@ -136,7 +151,15 @@ fn address(step: &Step) {
             format!("{vendor:?} is reached through its ODBC driver, which must be installed"),
         );
     }
-    if url.contains("jdbc:oracle:") && !url.to_lowercase().contains("(protocol") {
+    // A descriptor names its own protocol, and an ODBC source has its own settings.
+    let takes_tls =
+        url.contains("://") || url.contains("jdbc:oracle:") && !url.to_lowercase().contains("(protocol");
+    if wants_tls {
+        step.notice(
+            Topic::Differs,
+            "USE_SSL reads no Java trust store: the machine or its driver must trust the server",
+        );
+    } else if url.contains("jdbc:oracle:") && !url.to_lowercase().contains("(protocol") {
         options = Some(options.map_or(NO_TLS.into(), |own| format!("{NO_TLS}&{own}")));
         step.notice(Topic::Differs, NO_TLS_NOTICE);
     }
@@ -146,6 +169,7 @@ fn address(step: &Step) {
     step.set_connection(json!({
         "url": without_password(step, &url, account.as_deref()),
         "options": options.map(|options| without_password(step, &options, account.as_deref())),
+        "tls": (wants_tls && takes_tls).then_some(true),
         "username": user,
         "password": account.and_then(|account| password(step, &account)),
     }));

@@ -5,6 +5,7 @@ pub(super) mod http;
 pub(super) mod mail;
 pub(super) mod s3;
 pub(super) mod soap;
+pub(super) mod ssh;
 pub(super) mod system;
 
 pub use http::spliced_url;

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{always_dies, remote_path, shares_connection};
-use crate::translate::Step;
+use crate::translate::{Step, Topic};
 
 /// What counts only with a switch that blocks, or only in Amazon's own client.
 const UNUSED: [&str; 17] = [
@@ -28,12 +28,25 @@ const UNUSED: [&str; 17] = [
 
 pub fn reach(step: &Step) {
     step.ignore(&UNUSED);
-    step.ignore(&["CREDENTIAL_PROVIDER", "ACCESS_KEY", "SECRET_KEY", "REGION", "REGION_ENDPOINT"]);
+    step.ignore(&[
+        "CREDENTIAL_PROVIDER",
+        "ACCESS_KEY",
+        "SECRET_KEY",
+        "REGION",
+        "REGION_ENDPOINT",
+        "INHERIT_CREDENTIALS",
+    ]);
     if shares_connection(step) {
         return;
     }
     let provider = step.word("CREDENTIAL_PROVIDER");
-    if !["", "STATIC_CREDENTIALS"].contains(&provider) {
+    let inherits = step.flag("INHERIT_CREDENTIALS") || provider == "INHERIT_CREDENTIALS";
+    if inherits {
+        step.notice(
+            Topic::Differs,
+            "inherited S3 credentials come from the AWS_ variables or AWS_PROFILE: no instance is asked for its role",
+        );
+    } else if !["", "STATIC_CREDENTIALS"].contains(&provider) {
         step.block_setting("CREDENTIAL_PROVIDER");
     }
     let endpoint = step.flag("USE_REGION_ENDPOINT").then(|| step.text("REGION_ENDPOINT")).flatten();
@@ -43,20 +56,34 @@ pub fn reach(step: &Step) {
     step.set_connection(json!({
         "endpoint": endpoint.map(with_scheme),
         "region": step.text("REGION").filter(|_| step.word("REGION") != "DEFAULT"),
-        "access_key": step.java("ACCESS_KEY").map(|java| match crate::java::constant(java) {
+        "access_key": step.java("ACCESS_KEY").filter(|_| !inherits).map(|java| match crate::java::constant(java) {
             Some(_) => step.secret(None, "access_key"),
             None => step.text_of(java),
         }),
-        "secret_key": step.password("SECRET_KEY", None),
+        "secret_key": (!inherits).then(|| step.password("SECRET_KEY", None)),
         "path_style": step.flag("PATHSTYLEACCESS").then_some(true),
     }));
 }
 
-pub fn object(step: &Step) {
+pub fn bucket(step: &Step) {
     step.runs_once_for_each_row();
     reach(step);
     step.set("bucket", step.text("BUCKET"));
+    always_dies(step);
+}
+
+pub fn object(step: &Step) {
+    bucket(step);
     step.set("key", step.java("KEY").map(|java| remote_path(step, java)));
+}
+
+pub fn copy(step: &Step) {
+    reach(step);
+    for (start, bucket, key) in [("FROM", "bucket", "key"), ("TO", "to_bucket", "to_key")] {
+        step.set(bucket, step.text(&format!("{start}_BUCKET")));
+        step.set(key, step.java(&format!("{start}_KEY")).map(|java| remote_path(step, java)));
+    }
+    storage(step);
     always_dies(step);
 }
 
@@ -67,14 +94,27 @@ pub fn transfer(step: &Step) {
 
 pub fn put(step: &Step) {
     transfer(step);
+    storage(step);
+}
+
+fn storage(step: &Step) {
     let uses_kms = step.switch("ENABLE_KMS", &["KMSID"]);
     if step.flag("ENABLE_SERVER_SIDE_ENCRYPTION") {
         step.set("encryption", if uses_kms { "aws:kms" } else { "AES256" });
         step.set("kms_key_id", step.text("KMSID").filter(|id| uses_kms && !id.is_empty()));
     }
-    if !["", "\"NONE\"", "NONE"].contains(&step.word("CANNED_ACCESS_CONTROL_LIST")) {
-        step.block_setting("CANNED_ACCESS_CONTROL_LIST");
-    }
+    let acl = match step.word("CANNED_ACCESS_CONTROL_LIST").trim_matches('"') {
+        "" | "NONE" => None,
+        "Private" => Some("private"),
+        "PublicRead" => Some("public-read"),
+        "PublicReadWrite" => Some("public-read-write"),
+        "AwsExecRead" => Some("aws-exec-read"),
+        "AuthenticatedRead" => Some("authenticated-read"),
+        "BucketOwnerRead" => Some("bucket-owner-read"),
+        "BucketOwnerFullControl" => Some("bucket-owner-full-control"),
+        _ => return step.block_setting("CANNED_ACCESS_CONTROL_LIST"),
+    };
+    step.set("acl", acl);
     step.ignore(&["RETENTION_PERIOD", "RETENTION_PERIOD_TYPE"]);
 }
 

@@ -11,7 +11,7 @@ pub use generated::PARENT_CONTEXT_MAP;
 use rowmill_sdk::Error;
 
 use crate::{
-    components::Trait,
+    components::{self, Trait},
     project::{Item, Job, Link, Node, Role, Workspace},
 };
 
@@ -20,13 +20,15 @@ pub fn job(workspace: &Workspace, item: &Item, job: &Job) -> Job {
     joblets::inline(&mut job, workspace, item);
     super::context::mark_secrets(&mut job);
     generated::respell(&mut job, item);
-    locals::share(&mut job);
+    let stand_ins = components::variables::StandIns::of(&job);
+    respell_all(&mut job, |_, java| stand_ins.put_into(java));
+    components::loops::move_statements(&mut job, locals::share);
     unhook_catchers(&mut job);
     chain_children(&mut job);
     merge::gather_iterations(&mut job);
     switches::context_load(&mut job);
     switches::stats_and_logs(&mut job);
-    crate::components::database::simplify(&mut job);
+    components::database::simplify(&mut job);
     objects::encode(&mut job);
     job
 }
