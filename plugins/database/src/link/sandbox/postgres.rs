@@ -195,6 +195,9 @@ impl Guard for Postgres {
 
     fn discarded(&mut self) -> Result<()> {
         self.is_in_transaction = false;
+        // Undone rows are counted too, and if that came late they would pass for the old job's. A server that
+        // lacks this function is one that hands its counts on within the second.
+        let _ = self.connection.execute("SELECT pg_stat_force_next_flush()".into());
         Ok(())
     }
 }
