@@ -1,11 +1,10 @@
-# A Talend workspace with two projects, and the outputs of an old and a new job.
+# A Talend workspace with two projects, and a script in place of Talend's launcher.
 . "$ROWMILL_REPO/tests/cases/talend.sh"
-mkdir workspace old new
+mkdir workspace
 for project in PROJECT OTHER; do
   studio <<<'job("load", say("tJava_1", "1"))'
   sed "s/SHOP/$project/" shop/talend.project >renamed
   mv renamed shop/talend.project
   mv shop "workspace/$project"
 done
-printf 'id,price\n1,3.00\n2,4.00\n' >old/out.csv
-printf 'id,price\n2,4.00\n1,3.00\n' >new/out.csv
+echo 'echo 1' >load_run.sh
