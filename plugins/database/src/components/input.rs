@@ -50,6 +50,11 @@ pub struct Input {
     query: Template,
     /// The columns. With none, they are the query's own.
     schema: Option<Schema>,
+    /// Takes the `schema`'s columns by position, and after them the query's other columns as they are.
+    #[default]
+    rest: bool,
+    /// The `pattern` of the dates among those other columns.
+    rest_pattern: Option<String>,
     /// Takes the query's columns by position, whatever their names.
     #[default]
     by_position: bool,
@@ -81,8 +86,23 @@ impl Component for Input {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
-        let Self { link, query, schema, by_position, round, truncate, check_fields, trim, trim_columns } =
-            self;
+        let Self {
+            link,
+            query,
+            schema,
+            rest,
+            rest_pattern,
+            by_position,
+            round,
+            truncate,
+            check_fields,
+            trim,
+            trim_columns,
+        } = self;
+        let by_position = by_position || rest;
+        let leading = schema.clone().unwrap_or_default();
+        let schema = schema.filter(|_| !rest);
+        let schema_of = |columns| schema_of(&leading, columns, rest_pattern.as_deref());
         let database = plan.report(link.plan(plan));
         let dialect = database.as_ref().and_then(Database::dialect);
         let checked = plan.report(check_script(&query, dialect));
@@ -181,9 +201,10 @@ fn steps(query: &Template, dialect: Dialect) -> Result<(Vec<Step>, Step)> {
     Ok((steps, last))
 }
 
-fn schema_of(columns: Vec<SqlColumn>) -> Result<Schema> {
-    let mut schema = Schema::default();
-    for column in columns {
+/// The `leading` columns, and then the rest of a query's.
+fn schema_of(leading: &Schema, columns: Vec<SqlColumn>, pattern: Option<&str>) -> Result<Schema> {
+    let mut schema = leading.clone();
+    for column in columns.into_iter().skip(leading.len()) {
         let name = if column.name.is_empty() { format!("column{}", schema.len() + 1) } else { column.name };
         if schema.position(&name).is_some() {
             let repeat = error!("the query gives two columns named `{name}`");
@@ -191,6 +212,7 @@ fn schema_of(columns: Vec<SqlColumn>) -> Result<Schema> {
         }
         let mut field = Field::new(name, column.kind.unwrap_or(Type::String));
         field.length = column.length;
+        field.pattern = pattern.filter(|_| field.kind.is_temporal()).map(String::from);
         schema.push(field);
     }
     match schema.is_empty() {

@@ -53,6 +53,10 @@ pub struct FileInputDelimited {
     options: DelimitedOptions,
     /// The columns. With none, all are strings, named by the first line of the file's usual width.
     schema: Option<Schema>,
+    /// Reads the `schema`'s columns by position, and all further fields as strings. The first line after
+    /// `skip` names those, with `_` for each run of spaces, dots and hyphens.
+    #[default]
+    rest: bool,
     /// Whether a line names the columns. If false, they go by position.
     #[default(true)]
     header: bool,
@@ -77,7 +81,7 @@ impl Component for FileInputDelimited {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
-        if let Some(schema) = &self.schema {
+        if let Some(schema) = self.schema.as_ref().filter(|_| !self.rest) {
             return Ok(Output::declare(plan, schema, &self.options.text)?.read(
                 plan,
                 Survey::new(self)?,
@@ -98,12 +102,13 @@ impl Component for FileInputDelimited {
             return Err(error!("its columns are in its file").of_kind(ErrorKind::NeedsData));
         }
         // Standard input can't be opened again, so the run goes on from where planning stopped.
+        let mut schema = self.schema.clone().unwrap_or_default();
         let (text, mut survey) = (self.options.text.clone(), Survey::new(self)?);
         let mut cutter = Cutter::new(&survey.options().source, &plan.run()?)?;
         let names =
             cutter.peek(|head| survey.survey(head))?.map(|layout| layout.names.clone()).unwrap_or_default();
-        let schema = names.iter().map(|name| Field::new(name, Type::String)).collect();
-        survey.expect(names);
+        schema.extend(names.iter().map(|name| Field::new(name, Type::String)));
+        survey.expect(schema.names().map(String::from).collect());
         Ok(Output::declare(plan, &schema, &text)?.read(plan, survey, Some(cutter)))
     }
 }

@@ -17,6 +17,8 @@ pub struct Survey {
     wanted: Option<Wanted>,
     /// With no schema, the columns of the first file, which the others must have too.
     expected: Option<Vec<String>>,
+    /// With `rest`, the names of the columns that come first.
+    leading: Option<Vec<String>>,
     has_header: bool,
     blank_lines: Option<BlankLines>,
     fills_short_rows: bool,
@@ -37,7 +39,8 @@ impl Format for Survey {
     }
 
     fn survey(&self, head: &mut Head) -> Result<(Grammar, Layout)> {
-        if head.is_empty() && (self.has_header || (self.wanted.is_none() && self.expected.is_none())) {
+        let needs_names = self.has_header || (self.wanted.is_none() && self.expected.is_none());
+        if head.is_empty() && needs_names && self.leading.is_none() {
             bail!("{}: the file is empty, so it has no header to name its columns", head.name());
         }
         let has_hint = !self.has_header && head.has_separator_hint();
@@ -45,6 +48,11 @@ impl Format for Survey {
         let samples = self.samples(head)?;
         let mut found_names = Vec::new();
         let (mut grammar, mut columns) = match (&self.wanted, &self.expected) {
+            _ if let Some(leading) = &self.leading => {
+                let (grammar, Layout { columns, names }) = self.with_rest(head, &samples, leading);
+                found_names = names;
+                (grammar, columns)
+            }
             (Some(wanted), _) if self.has_header => self.by_name(head, &samples, wanted)?,
             (Some(wanted), _) => self.by_position(head, &samples, wanted.len())?,
             (None, Some(names)) if !self.has_header => self.by_position(head, &samples, names.len())?,
@@ -77,12 +85,13 @@ impl Format for Survey {
 
 impl Survey {
     pub fn new(settings: FileInputDelimited) -> Result<Self> {
-        let FileInputDelimited { options, schema, header, blank_lines, fill_short_rows } = settings;
+        let FileInputDelimited { options, schema, rest, header, blank_lines, fill_short_rows } = settings;
         let grammars = options.dialects()?.into_iter().map(Grammar::from).collect();
         Ok(Self {
             options,
             grammars,
-            wanted: schema.as_ref().map(Wanted::new),
+            wanted: schema.as_ref().filter(|_| !rest).map(Wanted::new),
+            leading: rest.then(|| schema.iter().flat_map(Schema::names).map(String::from).collect()),
             expected: None,
             has_header: header,
             blank_lines,
@@ -127,6 +136,22 @@ impl Survey {
         };
         let count = FieldCount::new(width, head.has_spare_field(sample, |_| Some(width)));
         Ok((self.grammar(sample, width), Columns::in_order(width, self.checked(count))))
+    }
+
+    /// The `leading` columns by position, and the others as the first line names them.
+    fn with_rest(&self, head: &mut Head, samples: &[Sample], leading: &[String]) -> (Grammar, Layout) {
+        let first_width = |sample: &&Sample| head.filled(sample).next().map(|(_, record)| record.fields);
+        let sample = samples.iter().rev().max_by_key(first_width).unwrap_or(&samples[0]);
+        let header = head.filled(sample).next().map(|(position, record)| (position, *record));
+        let fields = header.iter().flat_map(|(_, record)| head.fields(sample, record)).skip(leading.len());
+        let all = leading.iter().cloned().chain(fields.map(|name| with_underscores(&name)));
+        let names = distinct(all).split_off(leading.len());
+        if let Some((position, _)) = header {
+            head.pass_header(sample, position);
+        }
+        let width = self.expected.as_ref().map_or(leading.len() + names.len(), Vec::len);
+        let columns = Columns::in_order(width, self.checked(FieldCount::new(width, false)));
+        (self.grammar(sample, width), Layout { columns, names })
     }
 
     fn without_schema(&self, head: &mut Head, samples: &[Sample]) -> Result<(Grammar, Layout)> {
@@ -248,6 +273,14 @@ fn narrower_header<'a>(head: &Head, sample: &'a Sample, first: usize) -> Option<
     let names_all = head.fields(sample, above).all(|field| !field.is_empty());
     (is_row && names_all && above.fields > 1 && above.fields + 1 == record.fields)
         .then_some((first - 1, above))
+}
+
+/// `name` with one underscore for each run of spaces, dots and hyphens.
+fn with_underscores(name: &str) -> String {
+    let is_gap = |letter: &char| matches!(letter, ' ' | '.' | '-');
+    let mut letters: Vec<char> = name.chars().collect();
+    letters.dedup_by(|next, before| is_gap(next) && is_gap(before));
+    letters.iter().map(|letter| if is_gap(letter) { '_' } else { *letter }).collect()
 }
 
 /// Names for columns, with a number for one that is blank, and after one that repeats.

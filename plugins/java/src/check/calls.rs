@@ -114,6 +114,9 @@ impl Checker<'_> {
             if owner.text() == "context" && !overloads(Form::Static, "context", name.text()).is_empty() {
                 return self.call_static(owner.text(), name, arguments, span);
             }
+            if (owner.text(), name.text()) == ("Dynamic", "of") {
+                return self.dynamic_of(arguments, span);
+            }
             if let ("toString", []) = (name.text(), arguments)
                 && let Some(text) = self.row_as_text(owner, span)
             {

@@ -5,6 +5,7 @@ mod calls;
 mod code;
 mod convert;
 mod decimals;
+mod dynamic;
 mod expression;
 mod formats;
 mod inline;
@@ -54,6 +55,8 @@ struct Table {
     columns: IndexMap<String, Variable>,
     /// Whether its columns need no prefix.
     bare: bool,
+    /// How each column spells a date.
+    patterns: Vec<Option<String>>,
 }
 
 pub struct Checker<'c> {

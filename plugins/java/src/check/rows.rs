@@ -104,7 +104,8 @@ impl Checker<'_> {
             |slot: usize| Variable { place: Place::Slot(slot), declared: Declared::boxed(self.slots[slot]) };
         let variables: Vec<Variable> = (first..first + schema.len()).map(variable).collect();
         let columns = schema.names().map(String::from).zip(variables.clone()).collect();
-        self.tables.push(Table { names: names.to_vec(), columns, bare });
+        let patterns = schema.iter().map(|field| field.pattern.clone()).collect();
+        self.tables.push(Table { names: names.to_vec(), columns, bare, patterns });
         variables
     }
 
@@ -185,6 +186,7 @@ impl Checker<'_> {
             names: vec!["Var".into()],
             columns: locals.iter().enumerate().map(kept).collect(),
             bare: false,
+            patterns: Vec::new(),
         });
 
         self.instants.get_mut().kept.extend(&known.instants);

@@ -8,6 +8,7 @@ mod convert;
 mod cut;
 pub mod database;
 mod delimited;
+pub mod dynamic;
 mod excel;
 mod filesystem;
 mod fuzzy;

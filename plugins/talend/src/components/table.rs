@@ -69,6 +69,7 @@ const TABLE: &[Entry] = &[
     ("tExtractDelimitedFields", cut::extract_delimited, &[NeedsInput, KeepsObjects]),
     ("tExtractPositionalFields", cut::extract_positional, &[NeedsInput, KeepsObjects]),
     ("tExtractRegexFields", cut::extract_regex, &[NeedsInput, KeepsObjects]),
+    ("tExtractDynamicFields", dynamic::extract, &[NeedsInput]),
     ("tNormalize", cut::normalize, &[NeedsInput, KeepsObjects]),
     ("tReplace", cut::replace, &[NeedsInput, KeepsObjects]),
     // Databases. A `*` stands for the name of a vendor.

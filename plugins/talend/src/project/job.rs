@@ -37,6 +37,8 @@ pub struct Link {
     /// The label of its schema, by which a reader of several tells them apart.
     pub schema: String,
     pub columns: Vec<Column>,
+    /// Its Dynamic column with its position, once that has been taken out of `columns`.
+    pub dynamic: Option<(usize, Column)>,
     /// Its place among the inputs of a tUnite.
     pub merge_order: u32,
     pub settings: Node,
@@ -186,6 +188,7 @@ impl Link {
 
             schema: own.map(|own| own.label.clone()).unwrap_or_default(),
             columns: own.map_or(source.columns(), |own| &own.columns).to_vec(),
+            dynamic: None,
             merge_order: element.get("mergeOrder").parse().unwrap_or(0),
             settings,
         })
@@ -202,6 +205,7 @@ impl Link {
 
             schema: String::new(),
             columns: source.columns().to_vec(),
+            dynamic: None,
             merge_order: 0,
             settings: Node::default(),
         }

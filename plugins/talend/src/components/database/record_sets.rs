@@ -19,6 +19,9 @@ pub fn make_queries(job: &mut Job) {
         let link = job.links[position].clone();
         let Some((mut query, parser)) = query_of(job, &link) else { continue };
         job.links[position].columns = query.columns().to_vec();
+        // Talend's row of this name has the input's columns, which must not be taken for the query's.
+        job.links[position].name = format!("{}_records", link.source);
+        forget_record_set(job, &link, &parser);
         let feeds = |input: &&mut Link| input.role == Role::Rows && input.target == query.name;
         if let Some(input) = job.links.iter_mut().find(feeds) {
             input.target = parser;
@@ -39,6 +42,17 @@ pub fn make_queries(job: &mut Job) {
             job.links[position].role = Role::Lookup;
         }
         job.nodes.iter_mut().filter(|node| node.name == link.source).for_each(|node| *node = query.clone());
+    }
+}
+
+/// People fill the record set's column ahead of the statement from the statement's own row, as a placeholder.
+fn forget_record_set(job: &mut Job, records: &Link, parser: &str) {
+    let column = job.node(parser).map_or("", |parser| parser.value("RECORDSET_FIELD")).to_owned();
+    let upstream: Vec<_> = job.ancestry(&records.source).iter().map(|link| link.source.clone()).collect();
+    for node in job.nodes.iter_mut().filter(|node| upstream.contains(&node.name)) {
+        node.respell_java(&|java| {
+            if java.trim() == format!("{}.{column}", records.name) { "null".into() } else { java.into() }
+        });
     }
 }
 

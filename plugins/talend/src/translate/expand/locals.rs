@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 
 use crate::{
     java::{self, Change, Code},
-    project::{Job, Node, Role},
+    project::{Job, Link, Node, Role},
     translate::order,
 };
 
@@ -49,6 +49,10 @@ pub fn share(job: &mut Job) {
                 let borrowers =
                     job.nodes.iter_mut().filter(|node| reach.contains(&node.name) && !is_rival(node));
                 let used = borrowers.map(|node| local.lend_to(node)).max().unwrap_or(Use::Nothing);
+                // A condition is tested where its component ends.
+                let sees = |link: &&mut Link| link.source == owner.name || reach.contains(&link.source);
+                let triggers = job.links.iter_mut().filter(|link| link.role == Role::RunIf).filter(sees);
+                let used = triggers.map(|link| local.lend_to(&mut link.settings)).fold(used, Use::max);
                 for node in job.nodes.iter_mut().filter(|node| used > Use::Nothing && node.name == owner.name)
                 {
                     local.publish(node, &STATEMENTS[position..], used);

@@ -1,5 +1,6 @@
 //! The components that Talend adds to a job as it generates its code, written out as ordinary ones.
 
+mod dynamic;
 mod generated;
 mod joblets;
 mod locals;
@@ -29,6 +30,7 @@ pub fn job(workspace: &Workspace, item: &Item, job: &Job) -> Job {
     switches::context_load(&mut job);
     switches::stats_and_logs(&mut job);
     components::database::simplify(&mut job);
+    dynamic::set_apart(&mut job);
     objects::encode(&mut job);
     job
 }

@@ -51,15 +51,18 @@ impl<'a> Step<'a> {
         self.link_triggers();
         match components::find(&self.node.kind) {
             Some(translate) => {
+                components::dynamic::prepare_input(&self);
                 components::objects::spell_input(&self);
                 translate(&self);
                 components::objects::restore_outputs(&self);
+                components::dynamic::carry(&self);
                 self.set("stats", self.flag("TSTATCATCHER_STATS").then_some(true));
                 self.block_unread();
             }
             None => self.block_whole(&self.node.kind),
         }
         self.link_outputs();
+        components::dynamic::check_helpers(&self);
         self.use_shared_settings();
 
         let own = Component { comment: self.node.value("COMMENT").into(), settings: self.settings.take() };
@@ -94,6 +97,20 @@ impl<'a> Step<'a> {
             Some(value) => self.settings.borrow_mut().insert(key.into(), value),
             None => self.settings.borrow_mut().shift_remove(key),
         };
+    }
+
+    /// A setting that has been set, or else null.
+    pub fn setting(&self, key: &str) -> Value {
+        self.settings.borrow().get(key).cloned().unwrap_or_default()
+    }
+
+    /// The settings of the components that have been added before and after it.
+    pub fn helpers(&self) -> Vec<Table> {
+        let prefix = format!("{}_", self.node.name);
+        let draft = self.scope.draft.borrow();
+        let before = draft.components.iter().filter(|(name, _)| name.starts_with(&prefix));
+        let before = before.map(|(_, component)| component.settings.clone());
+        before.chain(self.followers.borrow().iter().map(|(_, settings)| settings.clone())).collect()
     }
 
     /// Sets a table that is required, though it has nothing in it.
