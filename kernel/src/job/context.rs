@@ -110,6 +110,9 @@ impl Declaration {
         let text = value.to_string();
         match self.flavour {
             Flavour::Secret => secrets.hide(&text),
+            Flavour::Object if is_secret_name(&self.field.name) && value.as_str().is_some() => {
+                secrets.hide(&text)
+            }
             _ => secrets.hide_passwords(&text),
         }
         if self.flavour == Flavour::Object {

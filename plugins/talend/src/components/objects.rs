@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{Trait, has_trait};
 use crate::{
     java,
-    project::{Column, Link, Node},
+    project::{Column, Link, Node, Role, Row},
     translate::{Step, Topic},
 };
 
@@ -21,6 +21,11 @@ pub fn is_computed(node: &Node) -> bool {
 pub fn spell_input(step: &Step) {
     if let Some(java) = step.java(CHANGED_OBJECT) {
         step.block("an expression that changes the object in a column", java);
+    }
+    let others = step.inputs(Role::Rows).into_iter().skip(1).chain(step.inputs(Role::Lookup));
+    let unspelled = others.flat_map(|link| &link.columns).find(|column| column.is_encoded());
+    if let Some(column) = unspelled.filter(|_| !keeps_objects(step)) {
+        step.block("objects in a column of its second input", &column.name);
     }
     let statements: Vec<_> = spelled(step).map(|column| spelling(step, column)).collect();
     if !statements.is_empty() {
@@ -60,7 +65,9 @@ fn spelled<'a>(step: &Step<'a>) -> impl Iterator<Item = &'a Column> {
         let cells = ["CRITERIA", "CONDITIONS", "SUBSTITUTIONS"]
             .into_iter()
             .filter_map(|table| node.parameters.get(table));
-        let mut cells = cells.flat_map(|table| &table.rows).flat_map(|row| row.0.values());
+        let is_null_test = |row: &&Row| row.get("RVALUE") == "null" && row.get("FUNCTION").is_empty();
+        let rows = cells.flat_map(|table| &table.rows).filter(|row| !is_null_test(row));
+        let mut cells = rows.flat_map(|row| row.0.values());
         cells.any(|cell| cell == name) || node.parameters.values().any(|parameter| parameter.value == name)
     };
     step.input_columns()
