@@ -228,6 +228,22 @@ class ParserUtils {
     static BigDecimal parseTo_BigDecimal(String text) { return text == null ? null : new BigDecimal(text); }
     static Boolean parseTo_Boolean(String text) { return text == null ? null : Boolean.valueOf(text == "1" ? "true" : text); }
 
+    static List<String> parseTo_List(String text) { return ParserUtils.parseTo_List(text, null); }
+
+    static List<String> parseTo_List(String text, String separator) {
+        if (text == null) return null;
+        boolean isCut = separator != null && !separator.isEmpty() && text.matches("(?s)\\[.*\\]");
+        String[] items = isCut ? text.substring(1, text.length() - 1).split(separator, -1) : new String[] { text };
+        return new ArrayList<String>(Arrays.asList(items));
+    }
+
+    static String parseTo_String(List items, String separator) {
+        if (items == null) return null;
+        List<String> texts = new ArrayList<String>();
+        for (Object item : items) texts.add(String.valueOf(item));
+        return "[" + String.join(separator, texts) + "]";
+    }
+
     static Date parseTo_Date(String text, String pattern) {
         return StringUtils.isBlank(text) ? null : TalendDate.parseDate(pattern ?? "dd-MM-yyyy", text.trim());
     }

@@ -75,7 +75,7 @@ pub fn carry(step: &Step) {
     if let Some(method) = UNKNOWN_METHODS.split(' ').find(|method| takes && step.node.mentions(method)) {
         step.block("changing a Dynamic column, or asking for its SQL type", method);
     }
-    let kind = step.setting("type");
+    let kind = step.current("type");
     let is_carried = match kind.as_str().unwrap_or_default() {
         "tBlocker" => true,
         "tLogRow" if takes => {
@@ -94,7 +94,7 @@ pub fn carry(step: &Step) {
         "tJavaRow" if step.node.kind == "tJavaRow" => has_input_columns(step) && java_row(step),
         "tDBOutput" => has_input_columns(step) && write_table(step),
         "tFileOutputDelimited" | "tFileOutputExcel" => {
-            has_input_columns(step) && step.setting("schema").is_null()
+            has_input_columns(step) && step.current("schema").is_null()
         }
         "tFilterRow" | "tSortRow" | "tSampleRow" | "tReplicate" | "tFlowMeter" | "tSetGlobalVar"
         | "tWarn" => has_input_columns(step),
@@ -152,7 +152,7 @@ fn read(step: &Step) -> bool {
         return true;
     }
     // The last line of the header names the columns.
-    let Some(titles) = step.setting("skip").as_u64().and_then(|lines| lines.checked_sub(1)) else {
+    let Some(titles) = step.current("skip").as_u64().and_then(|lines| lines.checked_sub(1)) else {
         return false;
     };
     step.set_unless("skip", titles, 0);
@@ -173,18 +173,18 @@ fn read(step: &Step) -> bool {
         step.set_unless("trim", is_trimmed, false);
     }
     // The reader trims all strings or none.
-    step.setting("trim").as_bool().unwrap_or(false) == is_trimmed
+    step.current("trim").as_bool().unwrap_or(false) == is_trimmed
 }
 
 fn write_table(step: &Step) -> bool {
     let columns = step.node.columns();
-    if step.setting("key").is_null() {
+    if step.current("key").is_null() {
         step.set(
             "key",
             columns.iter().filter(|column| column.key).map(|column| &column.name).collect::<Vec<_>>(),
         );
     }
-    if step.setting("table_action").as_str().is_some_and(|action| action.contains("create")) {
+    if step.current("table_action").as_str().is_some_and(|action| action.contains("create")) {
         step.notice(
             Topic::Differs,
             "a new table has Rowmill's SQL types for the columns of a Dynamic column",
@@ -200,7 +200,7 @@ fn java_row(step: &Step) -> bool {
     else {
         return false;
     };
-    let code = step.setting("code");
+    let code = step.current("code");
     let whole = whole_of(input);
     let passing = format!("output_row.{} = {whole};", column.name);
     let wanted = java::Code::new(&passing);
@@ -222,7 +222,7 @@ fn map_output(step: &Step, link: &Link) -> bool {
         .and_then(|table| table.all("mapperTableEntries").find(|entry| entry.get("name") == dynamic.name));
     let java = entry.map_or("", |entry| entry.get("expression")).trim();
     let mut inputs = step.inputs(Role::Rows).into_iter().chain(step.inputs(Role::Lookup));
-    let mut outputs = step.setting("outputs");
+    let mut outputs = step.current("outputs");
     let is_joined = step.node.data.all("outputTables").any(|table| table.get("isJoinTableOf") == link.name);
     let source =
         inputs.find(|input| input.dynamic.is_some() && whole_of(input) == java).filter(|_| !is_joined);

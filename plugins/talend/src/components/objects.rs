@@ -82,7 +82,7 @@ fn spelling(step: &Step, column: &Column) -> String {
             "{value} instanceof Date ? TalendDate.formatDate(\"yyyy-MM-dd HH:mm:ss.SSS\", (Date) {value}) : {value}?.toString()"
         ),
         None if step.node.kind == "tBufferOutput" && column.kind == Column::LIST_TEXT => {
-            format!("ObjectText.spellList((List) {value}, \",\")")
+            format!("ParserUtils.parseTo_String((List) {value}, \",\")")
         }
         None => format!("{value}?.toString()"),
     };
@@ -109,10 +109,9 @@ fn parse_lists(step: &Step, link: &Link, columns: &[Column]) {
         _ => "null".into(),
     };
     let parse = |column: &&Column| {
-        format!(
-            "output_row.{0} = ObjectText.encode(ObjectText.parseList(input_row.{0}, {separator}));",
-            column.name
-        )
+        let name = &column.name;
+        let list = format!("ParserUtils.parseTo_List(input_row.{name}, {separator})");
+        format!("output_row.{name} = \"\".equals(input_row.{name}) ? null : ObjectText.encode({list});")
     };
     step.extend(link, "tJavaRow", json!({ "code": lists.iter().map(parse).collect::<Vec<_>>().join("\n") }));
 }

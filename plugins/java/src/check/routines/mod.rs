@@ -24,7 +24,7 @@ const LIBRARY: [&str; 6] = [
     include_str!("../../library/collections.java"),
     include_str!("../../library/commons.java"),
     include_str!("../../library/streams.java"),
-    include_str!("../../library/talend.java"),
+    include_str!("../../library/dynamic.java"),
     include_str!("../../library/time.java"),
     include_str!("../../library/util.java"),
 ];

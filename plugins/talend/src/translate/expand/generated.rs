@@ -65,9 +65,7 @@ fn make_context_objects(job: &mut Job) {
     let making = |Variable { name, kind, .. }: &Variable| {
         let made = match (&**name, &**kind) {
             (PARENT_CONTEXT_MAP, _) => "new HashMap<>()".into(),
-            (_, "List") => format!(
-                "ObjectText.parseList((String) context.{name}, \",\") ?? new ArrayList<>(List.of(\"\"))"
-            ),
+            (_, "List") => format!("ParserUtils.parseTo_List((String) context.{name}, \",\")"),
             _ => return None,
         };
         Some(format!("if (context.{name} instanceof String) context.{name} = {made};\n"))

@@ -100,7 +100,7 @@ impl<'a> Step<'a> {
     }
 
     /// A setting that has been set, or else null.
-    pub fn setting(&self, key: &str) -> Value {
+    pub fn current(&self, key: &str) -> Value {
         self.settings.borrow().get(key).cloned().unwrap_or_default()
     }
 
