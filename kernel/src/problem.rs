@@ -15,6 +15,8 @@ pub struct Problem {
     pub error: Error,
     pub at: Option<Span>,
     pub component: Option<String>,
+    /// Whether an error branch has recovered from it, so that it only ends the loops and triggers on its way.
+    pub is_recovered: bool,
 }
 
 /// A value, or all the mistakes that stand in its way.
@@ -22,7 +24,7 @@ pub type Checked<T> = Result<T, Vec<Problem>>;
 
 impl Problem {
     pub fn new(error: Error, at: &Span) -> Self {
-        Self { error, at: Some(at.clone()), component: None }
+        Self { error, at: Some(at.clone()), component: None, is_recovered: false }
     }
 
     pub fn in_component(self, name: &str) -> Self {
@@ -74,7 +76,7 @@ impl From<Error> for Problem {
             let file = SourceFile::read(place.file.as_ref()?).ok()?;
             Some(Span { file, range: place.range.clone()? })
         });
-        Self { error, at, component: None }
+        Self { error, at, component: None, is_recovered: false }
     }
 }
 

@@ -43,6 +43,10 @@ pub struct Common {
     /// Whether the failure that started this error branch no longer fails the job.
     #[default]
     pub recovers: bool,
+    /// Has this error branch act as the handler of an exception: a failed item of a loop doesn't start it, and
+    /// after it `recovers`, the job goes on with its next subjob that has no trigger.
+    #[default]
+    pub unwinds: bool,
     /// Whether a bad row fails the job, when nothing reads the `reject` port.
     pub die_on_error: Option<bool>,
     /// How many bad rows the job goes on past.

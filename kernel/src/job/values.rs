@@ -173,7 +173,7 @@ impl ContextValues {
                 Slot { value, folder: Some(given.folder.clone()), overrides_loading, ..Slot::default() };
             Ok(())
         };
-        give().map_err(|error| Problem { error, at: given.at.clone(), component: None })
+        give().map_err(|error: Error| Problem { at: given.at.clone(), ..error.into() })
     }
 
     fn find(&self, name: &str) -> Result<(usize, &Declaration)> {

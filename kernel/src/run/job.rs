@@ -227,7 +227,7 @@ fn run_roots(frame: &Frame, starts: Starts, failures: &mut Vec<Problem>) {
     for (id, _) in subjobs.filter(|(_, subjob)| subjob.starts == Some(starts)) {
         let keeps_going = frame.job.file.keep_going && !failures.iter().any(Problem::ends_run);
         if failures.is_empty() || keeps_going || starts == Starts::Last {
-            failures.extend(subjob::run(frame, id).err());
+            failures.extend(subjob::run(frame, id).err().filter(|problem| !problem.is_recovered));
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use rowmill_sdk::{Result, Value, Variable, boundary::guard};
 
 use super::{
-    Attempt, Frame, subjob,
+    Attempt, Frame, subjob, triggers,
     wiring::{ComponentRows, Detour},
 };
 use crate::{
@@ -93,8 +93,11 @@ impl Loop {
                 Schedule::Gathered(gathered) => {
                     let rows =
                         subjob::collect(&frame, &[gathered.component], gathered.component, &gathered.port);
-                    let rows = rows.inspect_err(|problem| subjob::announce(&frame, problem));
-                    note(&self.attempt, rows.map(|rows| gathered.rows.append(&rows)));
+                    let outcome = rows.map(|rows| gathered.rows.append(&rows)).or_else(|problem| {
+                        subjob::announce(&frame, &problem);
+                        triggers::fire_error(&frame, *subjob, problem.into())
+                    });
+                    note(&self.attempt, outcome);
                 }
             }
             self.check_items()?;

@@ -42,11 +42,10 @@ pub fn run_with(frame: &Frame, subjob: usize, detour: &Detour) -> Result<(), Pro
         announce(frame, problem);
     }
     events::deliver(frame, false);
-    let Err(Failure { problem, is_of_item }) = outcome else { return triggers::fire_ok(frame, subjob) };
-
-    let is_run_ending = problem.ends_run() || frame.check_signal().is_err();
-    let origin = problem.component.as_deref().filter(|_| !is_of_item);
-    if !is_run_ending && triggers::fire_error(frame, subjob, origin) { Ok(()) } else { Err(problem) }
+    match outcome {
+        Ok(()) => triggers::fire_ok(frame, subjob),
+        Err(failure) => triggers::fire_error(frame, subjob, failure),
+    }
 }
 
 /// Reports a failure, and tells the catchers.

@@ -215,6 +215,10 @@ impl Link {
         matches!(self.role, Role::Rows | Role::Lookup)
     }
 
+    pub fn is_on_error(&self) -> bool {
+        matches!(self.role, Role::ComponentError | Role::SubjobError)
+    }
+
     pub fn column(&self, name: &str) -> Option<&Column> {
         self.columns.iter().find(|column| column.name == name)
     }

@@ -18,7 +18,11 @@ pub fn running(job: &Job) -> Vec<&Node> {
 pub fn roots(job: &Job) -> Vec<&Node> {
     let (mut roots, mut seen) = (Vec::new(), IndexSet::new());
     let heads = job.nodes.iter().filter(|node| job.links_to(&node.name).next().is_none());
-    for head in heads.filter(|node| !node.is(Trait::NeedsInput)) {
+    let heads: Vec<_> = heads.filter(|node| !node.is(Trait::NeedsInput)).collect();
+    // A subjob takes its turn by its main flow's first component, and by another only if it has none.
+    let (later, first): (Vec<_>, Vec<_>) =
+        heads.into_iter().partition(|head| joins_later(job, &head.name, Link::has_rows));
+    for head in first.into_iter().chain(later) {
         let members = subjob(job, &head.name);
         let is_started = job.links.iter().any(|link| !link.has_rows() && members.contains(&*link.target));
         if !is_started && !seen.contains(&*head.name) {
@@ -30,16 +34,36 @@ pub fn roots(job: &Job) -> Vec<&Node> {
     roots
 }
 
-/// The components that rows join to `member`, each after those that it reads.
-pub fn subjob<'a>(job: &'a Job, member: &'a str) -> IndexSet<&'a str> {
-    let (mut order, mut seen) = (IndexSet::new(), IndexSet::new());
-    place(job, member, &mut seen, &mut order);
+/// Whether the flow from `head`, along the links that `counts` picks, is a lookup or a later input of a tUnite.
+pub fn joins_later(job: &Job, head: &str, counts: fn(&Link) -> bool) -> bool {
+    let mut reached = IndexSet::from([head]);
     let mut next = 0;
-    while let Some(&node) = order.get_index(next) {
-        for link in job.links_from(node).filter(|link| link.has_rows()) {
-            place(job, &link.target, &mut seen, &mut order);
+    while let Some(&node) = reached.get_index(next) {
+        for link in job.links_from(node).filter(|link| counts(link)) {
+            let inputs = job.links_to(&link.target).filter(|other| counts(other));
+            let first = inputs.min_by_key(|other| (other.role, other.merge_order));
+            if first.is_some_and(|first| !std::ptr::eq(first, link)) {
+                return true;
+            }
+            reached.insert(&link.target);
         }
         next += 1;
+    }
+    false
+}
+
+/// The components that rows join to `member`, each after those that it reads. Each branch comes whole, as
+/// Talend closes them.
+pub fn subjob<'a>(job: &'a Job, member: &'a str) -> IndexSet<&'a str> {
+    let (mut order, mut seen) = (IndexSet::new(), IndexSet::new());
+    let mut waiting = vec![member];
+    while let Some(node) = waiting.pop() {
+        let placed = order.len();
+        place(job, node, &mut seen, &mut order);
+        for new in order.iter().skip(placed) {
+            let outputs: Vec<_> = job.links_from(new).filter(|link| link.has_rows()).collect();
+            waiting.extend(outputs.into_iter().rev().map(|link| link.target.as_str()));
+        }
     }
     order
 }

@@ -4,8 +4,8 @@ mod dynamic;
 mod generated;
 mod joblets;
 mod locals;
-mod merge;
 mod objects;
+mod stages;
 mod switches;
 
 pub use generated::PARENT_CONTEXT_MAP;
@@ -26,12 +26,13 @@ pub fn job(workspace: &Workspace, item: &Item, job: &Job) -> Job {
     components::loops::move_statements(&mut job, locals::share);
     unhook_catchers(&mut job);
     chain_children(&mut job);
-    merge::gather_iterations(&mut job);
     switches::context_load(&mut job);
     switches::stats_and_logs(&mut job);
     components::database::simplify(&mut job);
     dynamic::set_apart(&mut job);
     objects::encode(&mut job);
+    relay_shared_triggers(&mut job);
+    stages::arrange(&mut job);
     job
 }
 
@@ -59,6 +60,30 @@ fn chain_children(job: &mut Job) {
         if runs_job(&link.source) && runs_job(&link.target) {
             link.role = Role::ComponentOk;
         }
+    }
+}
+
+/// Talend runs a subjob once for each trigger, in the order of the links. Rowmill runs the subjobs that another
+/// starts once each, in the order of the file. So a trigger that shares both its ends with others starts a
+/// component of its own, which does nothing but start the target.
+fn relay_shared_triggers(job: &mut Job) {
+    let is_trigger = |link: &&Link| !link.has_rows() && !matches!(link.role, Role::Iterate | Role::Unknown);
+    let is_shared = |link: &Link| {
+        let members = super::order::subjob(job, &link.source);
+        let siblings = members.iter().flat_map(|name| job.links_from(name)).filter(is_trigger);
+        job.links_to(&link.target).filter(is_trigger).count() > 1
+            && siblings.filter(|other| other.is_on_error() == link.is_on_error()).count() > 1
+    };
+    let links = job.links.iter().enumerate();
+    let shared: Vec<usize> =
+        links.filter(|(_, link)| is_trigger(link) && is_shared(link)).map(|(position, _)| position).collect();
+    for position in shared {
+        let link = &job.links[position];
+        let name = format!("{}_to_{}", link.source, link.target);
+        let relay = Node::new("tJava", &super::layout::numbered(&name, |name| job.node(name).is_none()));
+        let target = std::mem::replace(&mut job.links[position].target, relay.name.clone());
+        job.links.push(Link { target, ..Link::new(Role::SubjobOk, &relay, &relay) });
+        job.nodes.push(relay);
     }
 }
 

@@ -140,13 +140,14 @@ impl<'a> Step<'a> {
             self.set("parallel", self.value_of(link.settings.value("NUMBER_PARALLEL")));
         }
         if !self.inputs(Role::Iterate).is_empty() && self.feeds_lookup() {
-            self.block("a loop that feeds a lookup", "");
+            self.block("a loop that feeds a reloaded lookup, or a catcher's", "");
         }
         for link in self.inputs(Role::Unknown) {
             self.block(&format!("a link of the kind {}", link.connector), &format!("from {}", link.source));
         }
-        let mut handled = self.inputs(Role::ComponentError).into_iter().chain(self.inputs(Role::SubjobError));
-        if handled.any(|link| !self.dies(&link.source)) {
+        let handled = [self.inputs(Role::ComponentError), self.inputs(Role::SubjobError)].concat();
+        self.set("unwinds", (!handled.is_empty()).then_some(true));
+        if handled.iter().any(|link| !self.dies(&link.source)) {
             self.set_lossy("recovers", true, "a job whose failure has an error branch exits with 0");
         }
     }
