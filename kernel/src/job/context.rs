@@ -124,7 +124,11 @@ impl Declaration {
         plain.pattern = None;
         let plainly = |error| value.clone().convert(&plain, job).or(Err(error));
         let value = value.clone().convert(&self.field, job).or_else(plainly).map_err(named)?;
-        if self.flavour != Flavour::Path || ["", "-"].contains(&text.as_str()) {
+        // A path of another system stays as it is, for the setting that reads it to refuse.
+        if self.flavour != Flavour::Path
+            || ["", "-"].contains(&text.as_str())
+            || rowmill_sdk_text::check_native_path(&text).is_err()
+        {
             return Ok(value);
         }
         Ok(std::path::absolute(folder.join(text))?.to_string_lossy().as_ref().into())

@@ -77,6 +77,12 @@ impl Evaluator for Values<'_> {
         value
     }
 
+    fn refuse_in_run(&mut self, fault: rowmill_sdk::Error) -> Result<()> {
+        // The run must not reuse the plan that `check` has made.
+        self.is_incomplete = true;
+        if self.mode == Mode::Run { Err(fault) } else { Ok(()) }
+    }
+
     fn parse(&mut self, list: &Expression) -> Result<Vec<Expression>> {
         self.planner.job.expressions.compiler(&self.planner.info)?.parse(list.clone())
     }

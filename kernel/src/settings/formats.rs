@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use rowmill_sdk::{FilePath, Part, Period, Reach, Template, Type, Value, error, protocol::Json};
+use rowmill_sdk_text::check_native_path;
 use serde::Serialize;
 
 use super::{Resolver, template::Filled};
@@ -86,6 +87,9 @@ impl Resolver<'_> {
             _ if text == "-" => Ok(Some(FilePath::new(text))),
             _ => {
                 check_values(&template, &path_variables).map_err(|error| item.problem(error))?;
+                if let Err(fault) = check_native_path(&text) {
+                    self.evaluator.refuse_in_run(fault).map_err(|error| item.problem(error))?;
+                }
                 let mut path = FilePath::new(template.folder.join(&text));
                 path.glob = glob(&template);
                 path.lacks_name = is_widened(&template);

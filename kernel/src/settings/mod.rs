@@ -27,6 +27,11 @@ pub trait Evaluator {
 
     /// Checks the syntax of a list of expressions, and gives its items.
     fn parse(&mut self, list: &Expression) -> Result<Vec<Expression>>;
+
+    /// Takes a fault that counts only in a run, since a job may be checked on another machine than it runs on.
+    fn refuse_in_run(&mut self, _fault: rowmill_sdk::Error) -> Result<()> {
+        Ok(())
+    }
 }
 
 #[derive(Clone, PartialEq)]

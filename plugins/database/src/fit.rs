@@ -42,6 +42,7 @@ struct Fit {
     from_zone: Option<TimeZone>,
     /// Whether it is a key that the database would make up in place of a null.
     needs_key: bool,
+    zero_date: Option<DateTime>,
     excess: Excess,
     job: JobInfo,
 }
@@ -107,6 +108,17 @@ impl Fits {
         Error::all(mistakes)
     }
 
+    /// Has the midnight of `day` stand for MySQL's date of zeros, in rows that are read or written.
+    pub fn with_zero_date(mut self, day: Option<&Value>, job: &JobInfo) -> Result<Self> {
+        let field = Field::new("zero_date", Type::DateTime);
+        let time = day.map(|day| day.clone().convert(&field, job)).transpose();
+        if let Some(Value::DateTime(time)) = time.map_err(|error| error.at(["zero_date"]))? {
+            let temporal = self.0.iter_mut().filter(|fit| fit.parser.field().kind.is_temporal());
+            temporal.for_each(|fit| fit.zero_date = Some(time));
+        }
+        Ok(self)
+    }
+
     /// Makes a bad row of a null in the column at `position`.
     pub fn refuse_null_key(&mut self, position: usize) {
         self.0[position].needs_key = true;
@@ -118,7 +130,7 @@ impl Fits {
             return Err(too_few_columns(rows.columns().len(), self.0.len()));
         }
         let mut bad = Vec::new();
-        let columns = self.0.iter().zip(rows.columns()).map(|(fit, column)| fit.column(column, &mut bad));
+        let columns = self.0.iter().zip(rows.columns()).map(|(fit, column)| fit.with_zeros(column, &mut bad));
         Ok((rows.with_columns(columns.collect::<Result<_>>()?)?, bad))
     }
 }
@@ -134,14 +146,41 @@ impl Fit {
         let plain =
             field.pattern.as_ref().map(|_| parser(&Field::new(&field.name, field.kind))).transpose()?;
         Ok(Self {
-            parser: parser(field)?,
+            // A pattern says how a column is shown, so one that is malformed need not stop a query.
+            parser: parser(field).or_else(|error| plain.clone().ok_or(error))?,
             plain,
             target,
             from_zone: None,
             needs_key: false,
+            zero_date: None,
             excess,
             job: job.clone(),
         })
+    }
+
+    /// The fitted column, with `zero_date` for the zeros that are read, and zeros for it where it is written.
+    fn with_zeros(&self, column: &Column, bad: &mut Vec<BadRow>) -> Result<Column> {
+        const ZEROS: &str = "0000-00-00";
+        let Some(stand_in) = self.zero_date.map(Value::from) else { return self.column(column, bad) };
+        if self.target.is_none() && column.kind() == Type::String {
+            let stand_in = stand_in.to_string();
+            let texts = column.texts().iter();
+            let texts =
+                texts.map(|text| text.map(|text| if text.starts_with(ZEROS) { &*stand_in } else { text }));
+            return self.column(&Column::from_texts(texts), bad);
+        }
+        let fitted = self.column(column, bad)?;
+        if self.target.is_none() || !column.values().any(|value| value == stand_in) {
+            return Ok(fitted);
+        }
+        let text = |(given, fitted): (Value, Value)| match fitted {
+            _ if given == stand_in => Ok(ZEROS.into()),
+            Value::Null => Ok(Value::Null),
+            Value::Instant(moment) => Ok(Value::from(moment.clock_in(&self.job.zone()?)?).to_string().into()),
+            fitted => Ok(fitted.to_string().into()),
+        };
+        let texts: Vec<Value> = column.values().zip(fitted.values()).map(text).collect::<Result<_>>()?;
+        Column::from_values(Type::String, texts)
     }
 
     fn column(&self, column: &Column, bad: &mut Vec<BadRow>) -> Result<Column> {
@@ -213,7 +252,7 @@ impl Fit {
         let (text, cells) = SharedText::gather(column.texts())?;
         let mut unread = Vec::new();
         let parsed = self.parser.parse_column(&text, cells, &mut unread)?;
-        let has_second_way = self.plain.is_some() || self.excess != Excess::Refuse;
+        let has_second_way = self.plain.is_some() || self.reads_times() || self.excess != Excess::Refuse;
         if has_second_way && !unread.is_empty() {
             return self.each_value(column, bad);
         }
@@ -283,7 +322,7 @@ impl Fit {
         let fitted = match &value {
             Value::String(text) => self.parser.parse(text).or_else(|error| {
                 let plainly = self.plain.as_ref().and_then(|plain| plain.parse(text).ok());
-                plainly.filter(|value| !value.is_null()).ok_or(error)
+                plainly.filter(|value| !value.is_null()).or_else(|| self.time_of_day(text)).ok_or(error)
             })?,
             _ => value.convert(field, &self.job)?,
         };
@@ -303,6 +342,18 @@ impl Fit {
             }
             _ => Ok(fitted),
         }
+    }
+
+    fn reads_times(&self) -> bool {
+        self.target.is_none() && self.parser.field().kind == Type::DateTime
+    }
+
+    /// An SQL `time`, on the day that JDBC gives it.
+    fn time_of_day(&self, text: &str) -> Option<Value> {
+        let parser = self.plain.as_ref().unwrap_or(&self.parser);
+        self.reads_times()
+            .then(|| parser.parse(&format!("1970-01-01 {text}")).ok())?
+            .filter(|_| text.contains(':'))
     }
 
     fn trimmed_to_fit(&self, value: Value) -> Value {

@@ -3,12 +3,14 @@
 
 mod formatter;
 pub mod lanes;
+mod paths;
 mod pattern;
 mod read;
 
 #[doc(hidden)]
 pub use formatter::Style;
 pub use formatter::{Formatter, WriteOptions};
+pub use paths::check_native_path;
 pub use pattern::*;
 pub use read::*;
 #[doc(inline)]

@@ -74,6 +74,8 @@ pub struct Input {
     /// Does that for these columns alone.
     #[default]
     trim_columns: Vec<String>,
+    /// The date that MySQL's `0000-00-00` is read as. By default that is a bad row.
+    zero_date: Option<Value>,
 }
 
 impl Component for Input {
@@ -98,6 +100,7 @@ impl Component for Input {
             check_fields,
             trim,
             trim_columns,
+            zero_date,
         } = self;
         let by_position = by_position || rest;
         let leading = schema.clone().unwrap_or_default();
@@ -140,7 +143,8 @@ impl Component for Input {
             positions(&schema, &trim_columns, "trim_columns")?
         };
         let shape = Arc::new(Shape {
-            fits: Fits::to_schema(&schema, excess, plan.job())?,
+            fits: Fits::to_schema(&schema, excess, plan.job())?
+                .with_zero_date(zero_date.as_ref(), plan.job())?,
             schema,
             by_position,
             check_fields,

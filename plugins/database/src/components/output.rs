@@ -87,6 +87,8 @@ pub struct Output {
     /// Lets SQL Server or PostgreSQL take the rows' values for an identity column.
     #[default]
     identity_insert: bool,
+    /// The date that is written as MySQL's `0000-00-00`.
+    zero_date: Option<Value>,
 }
 
 impl Component for Output {
@@ -123,7 +125,7 @@ impl Component for Output {
             if self.action == Action::InsertIfAbsent { "already in the table" } else { "not in the table" };
         let database = self.link.plan_writing(plan, &tables)?;
         self.table.probe(plan, &database, self.table_action, &used, self.round);
-        let Self { table, table_action, round, commit_every, sql_columns, .. } = self;
+        let Self { table, table_action, round, commit_every, sql_columns, zero_date, .. } = self;
 
         Ok(Work::transform(move |run| {
             let client = database.writer(run, &tables)?;
@@ -137,7 +139,8 @@ impl Component for Output {
                 Excess::rounding(round),
                 &run.job()?,
                 dialect,
-            )?;
+            )?
+            .with_zero_date(zero_date.as_ref(), &run.job()?)?;
             if mapping.inserts() && !mapping.identity_insert {
                 let inserted = mapping.inserted.iter().map(|&position| &used[position]);
                 let help = "list it in `skip_on_insert`, or set `identity_insert = true` and then advance its sequence";

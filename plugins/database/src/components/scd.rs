@@ -64,6 +64,9 @@ pub struct Scd {
     table_action: TableAction,
     /// The columns that identify a row in its source.
     key: Vec<String>,
+    /// If false, no version of a key with a null in it is changed or ended, as in SQL. A change still adds one.
+    #[default(true)]
+    match_nulls: bool,
     /// Columns that keep their first value.
     #[default]
     type0: Vec<String>,
@@ -233,6 +236,7 @@ impl Scd {
             version: add_column(&self.version, Type::Int, "version")?,
             active: add_column(&self.active, Type::Boolean, "active")?,
             has_effective: self.effective.is_some(),
+            match_nulls: self.match_nulls,
             last_effective,
             given,
             key,

@@ -10,6 +10,12 @@ pub struct Term<'a> {
     pub value: Option<Value>,
 }
 
+impl From<Value> for Term<'_> {
+    fn from(value: Value) -> Self {
+        Self { sql: "?", value: Some(value) }
+    }
+}
+
 impl Term<'_> {
     fn add_to(self, statement: &mut Statement) {
         match self.sql.split_once('?').zip(self.value) {
@@ -43,27 +49,32 @@ pub fn update<'a>(table: &str, terms: impl IntoIterator<Item = (&'a str, Term<'a
 
 /// Adds `WHERE column = value AND …`, in which null equals null.
 pub fn where_equal<'a>(statement: Statement, values: impl Iterator<Item = (&'a str, Value)>) -> Statement {
-    add_tests(statement, " WHERE ", "", values)
+    where_terms(statement, values.map(|(column, value)| (column, value.into())))
+}
+
+/// The same, for columns that SQL may compute.
+pub fn where_terms<'a>(statement: Statement, terms: impl Iterator<Item = (&'a str, Term<'a>)>) -> Statement {
+    add_tests(statement, " WHERE ", "", terms)
 }
 
 /// Adds the same tests to a `WHERE` clause, for columns of the table called `t`.
 pub fn and_equal<'a>(statement: Statement, values: impl Iterator<Item = (&'a str, Value)>) -> Statement {
-    add_tests(statement, " AND ", "t.", values)
+    add_tests(statement, " AND ", "t.", values.map(|(column, value)| (column, value.into())))
 }
 
 fn add_tests<'a>(
     mut statement: Statement,
     opening: &str,
     owner: &str,
-    values: impl Iterator<Item = (&'a str, Value)>,
+    terms: impl Iterator<Item = (&'a str, Term<'a>)>,
 ) -> Statement {
     statement.is_fitted = true;
-    for (number, (column, value)) in values.enumerate() {
+    for (number, (column, term)) in terms.enumerate() {
         statement.push(if number == 0 { opening } else { " AND " }).push(owner).push(column);
-        match value {
-            Value::Null => statement.push(" IS NULL"),
-            value => statement.push(" = ").bind(value),
-        };
+        match term {
+            Term { sql: "?", value: Some(Value::Null) } => _ = statement.push(" IS NULL"),
+            term => term.add_to(statement.push(" = ")),
+        }
     }
     statement
 }

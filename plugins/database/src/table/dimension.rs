@@ -29,6 +29,8 @@ pub struct Roles {
     /// The type 1 column that keeps the latest such time.
     pub last_effective: Option<usize>,
     pub key: Vec<usize>,
+    /// Whether the versions of a key with a null in it are changed and ended.
+    pub match_nulls: bool,
     pub type1: Vec<usize>,
     pub type2: Vec<usize>,
     /// Each with the column for its previous value.
@@ -61,12 +63,14 @@ impl Dimension {
         let mut current = HashMap::new();
         self.read(held, &self.being_current()?, |version| {
             match current.insert(self.key(&version), version) {
-                Some(other) => {
+                Some(other)
+                    if self.roles.match_nulls || !self.roles.key.iter().any(|&key| other[key].is_null()) =>
+                {
                     let key: Vec<_> =
                         self.roles.key.iter().map(|&position| other[position].to_string()).collect();
                     bail!("the table has two current versions of the key {}", key.join(", "))
                 }
-                None => Ok(()),
+                _ => Ok(()),
             }
         })?;
         Ok(current)

@@ -63,7 +63,7 @@ impl Sender {
                 key: (0..roles.key.len()).collect(),
                 inserted: Vec::new(),
                 updated: (roles.key.len()..columns.len()).collect(),
-                match_nulls: true,
+                match_nulls: roles.match_nulls,
                 identity_insert: false,
                 computed: Vec::new(),
                 only: Some(only),

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     link::Held,
-    sql::{Dialect, Joins, Staging, Term, and_equal, insert, update, where_equal},
+    sql::{Dialect, Joins, Staging, Term, and_equal, insert, update, where_terms},
 };
 
 /// Fewer rows than this are quicker one by one than through a temporary table.
@@ -296,13 +296,15 @@ impl Writer {
 
     fn apply_each(&self, held: &mut Held, rows: &Batch) -> Result<Counts> {
         let Mapping { action, key, inserted, updated, match_nulls, computed, .. } = &self.mapping;
-        let Insert { table, columns } = &self.target;
+        let table = &self.target.table;
         let mut counts = Counts::default();
         for row in 0..rows.len() {
             held.check_stopped()?;
             let values = rows.row(row);
-            let pair = |&position: &usize| (columns[position].as_str(), values[position].clone());
-            let with_key = |start: Statement| where_equal(start, key.iter().map(pair).chain(self.only()));
+            let with_key = |start: Statement| {
+                let only = self.only().map(|(column, value)| (column, Term::from(value)));
+                where_terms(start, self.own_terms(key, &values).into_iter().chain(only))
+            };
             let lookup = || with_key(format!("SELECT 1 FROM {table}").into());
             let may_match = *match_nulls || !key.iter().any(|&position| values[position].is_null());
             let present = match action {
@@ -347,15 +349,21 @@ impl Writer {
         self.mapping.only.iter().flatten().map(|(column, value)| (column.as_str(), value.clone()))
     }
 
-    /// What a row sets the columns at `positions` to, and the computed ones that aren't among its own.
-    fn terms(&self, positions: &[usize], values: &[Value]) -> Vec<(&str, Term<'_>)> {
-        let computed = &self.mapping.computed;
-        let own = positions.iter().map(|&position| {
-            let sql = computed.iter().find(|column| column.own == Some(position)).map_or("?", |own| &own.sql);
+    /// What a row gives the columns at `positions`.
+    fn own_terms(&self, positions: &[usize], values: &[Value]) -> Vec<(&str, Term<'_>)> {
+        let term = |&position: &usize| {
+            let computed = self.mapping.computed.iter().find(|column| column.own == Some(position));
+            let sql = computed.map_or("?", |column| &column.sql);
             (self.target.columns[position].as_str(), Term { sql, value: Some(values[position].clone()) })
-        });
-        let added = computed.iter().filter(|column| column.own.is_none());
-        own.chain(added.map(|added| (added.column.as_str(), Term { sql: &added.sql, value: None }))).collect()
+        };
+        positions.iter().map(term).collect()
+    }
+
+    /// The same, and the computed columns that aren't among the row's own.
+    fn terms(&self, positions: &[usize], values: &[Value]) -> Vec<(&str, Term<'_>)> {
+        let added = self.mapping.computed.iter().filter(|column| column.own.is_none());
+        let added = added.map(|added| (added.column.as_str(), Term { sql: &added.sql, value: None }));
+        self.own_terms(positions, values).into_iter().chain(added).collect()
     }
 
     fn updates(&self) -> bool {

@@ -49,7 +49,7 @@ pub fn style_of(field: &Field, styles: &mut Xml) -> Result<usize> {
 }
 
 pub fn format_of(field: &Field) -> Option<String> {
-    let own = || field.pattern.as_deref().and_then(date_format);
+    let own = || date_format(field.pattern.as_deref()?.trim_start_matches("java:"));
     match field.kind {
         Type::Date => own().or(Some(r"yyyy\-mm\-dd".into())),
         Type::DateTime | Type::Instant => own().or(Some(r"yyyy\-mm\-dd\ hh:mm:ss".into())),

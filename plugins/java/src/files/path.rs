@@ -3,6 +3,7 @@
 use std::path::{self, Component, MAIN_SEPARATOR, MAIN_SEPARATOR_STR, PathBuf, is_separator};
 
 use rowmill_sdk::Result;
+use rowmill_sdk_text::check_native_path;
 
 use super::{failed, real_place};
 use crate::{
@@ -90,17 +91,17 @@ impl<const NEW: bool> Name<NEW> {
 plain_functions!(
     /// new File("/data//in/").getPath().length() => 8
     #[java("new File")]
-    fn file(name: &str) -> File {
-        File::new(name)
+    fn file(name: &str) -> Result<File> {
+        check_native_path(name).map(|()| File::new(name))
     }
 
     #[java("new File")]
-    fn file_in(folder: Option<&str>, name: &str) -> File {
-        folder.map_or_else(|| file(name), |folder| file(folder).child(name))
+    fn file_in(folder: Option<&str>, name: &str) -> Result<File> {
+        folder.map_or_else(|| file(name), |folder| Ok(file(folder)?.child(name)))
     }
 
     #[java("new File")]
-    fn file_in_folder(folder: Option<&File>, name: &str) -> File {
+    fn file_in_folder(folder: Option<&File>, name: &str) -> Result<File> {
         file_in(folder.map(path_text), name)
     }
 
@@ -179,9 +180,10 @@ plain_functions!(
 
     /// Paths.get("in", "", "a.csv").getParent() => in
     #[java("static Paths.get", "static Path.of")]
-    fn joined(first: &str, more: &[Val]) -> Path {
+    fn joined(first: &str, more: &[Val]) -> Result<Path> {
+        check_native_path(first)?;
         let parts = [first].into_iter().chain(more.iter().filter_map(Val::as_str));
-        Path::new(&parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/"))
+        Ok(Path::new(&parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/")))
     }
 
     #[java("Path.resolve")]

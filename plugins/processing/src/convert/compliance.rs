@@ -1,7 +1,7 @@
 //! tSchemaComplianceCheck.
 
 use rowmill_sdk::prelude::*;
-use rowmill_sdk_text::{ReadOptions, quoted};
+use rowmill_sdk_text::{ReadOptions, Spelling, quoted};
 
 use super::{Conversion, empty_as_null};
 use crate::columns;
@@ -58,6 +58,8 @@ struct Check {
     /// Lets null pass, which is a fault of another kind.
     conversion: Conversion,
     nullable: bool,
+    /// Whether only `true` and `false` are booleans, as to Talend's check.
+    wants_exact_boolean: bool,
 }
 
 /// What is wrong with a row, and the code of that.
@@ -76,8 +78,14 @@ impl Component for SchemaComplianceCheck {
             // The `source` of an input's own column is its name in some file.
             (lenient.default, lenient.source) =
                 (None, field.source.clone().filter(|_| self.schema.is_some()));
+            // Talend's readers take any text for a boolean or a char, and the start of one for a date. Its check doesn't.
+            let mut options = self.options.clone();
+            if !field.kind.is_number() {
+                options.spelling = Spelling::Usual;
+            }
             Ok(Check {
-                conversion: Conversion::new(&lenient, &self.options, plan)?,
+                conversion: Conversion::new(&lenient, &options, plan)?,
+                wants_exact_boolean: field.kind == Type::Boolean && self.options.spelling == Spelling::Talend,
                 nullable: field.nullable,
             })
         }))?;
@@ -112,6 +120,16 @@ impl Check {
             let is_wrong = |row: &usize| wrong.binary_search_by_key(row, |bad| bad.row).is_ok();
             let null = |row| (BadRow::new(row, columns::forbidden_null(&self.conversion.target.name)), NULL);
             faults.extend((!valid.inner()).set_indices().filter(|row| !is_wrong(row)).map(null));
+        }
+        if self.wants_exact_boolean && column.kind() == Type::String {
+            for (row, text) in
+                column.texts().iter().enumerate().filter(|(row, _)| converted.array().is_valid(*row))
+            {
+                if let Some(text) = text.filter(|text| !matches!(*text, "true" | "false")) {
+                    let error = error!("{} is not true or false", quoted(text));
+                    wrong.push(BadRow::new(row, error.in_column(&self.conversion.target.name)));
+                }
+            }
         }
         faults.extend(wrong.into_iter().map(|bad| (bad, WRONG_TYPE)));
         Ok(())

@@ -57,6 +57,10 @@ pub struct IntervalMatch {
     /// Whether a range holds its `max`.
     #[default(true)]
     includes_max: bool,
+    /// Searches as Talend does: it sorts the ranges and halves the list. Among ranges that overlap, that finds
+    /// whichever it meets first, and may miss one.
+    #[default]
+    bisect: bool,
 }
 
 struct Ranges {
@@ -124,6 +128,9 @@ impl Component for IntervalMatch {
             .map_err(|error| error.at(["column"]))?;
         let ranges = Ranges { column, ends: [min, max], forms, includes_max: self.includes_max };
         plan.reads_only([column]);
+        if self.bisect {
+            return Ok(adder.into_work(plan, KeyColumns::default(), &[min, max], Bisection(ranges)));
+        }
         Ok(adder.into_work(plan, KeyColumns::default(), &[min, max], ranges))
     }
 }
@@ -178,5 +185,56 @@ impl Search for Ranges {
                 .map_or(NONE, |(_, found)| *found)
         };
         Ok((0..rows.len()).map(find).collect())
+    }
+}
+
+struct Bisection(Ranges);
+
+/// A range's `min` and `max` as bytes that sort, and its row.
+type Range = (Option<Vec<u8>>, Option<Vec<u8>>, u32);
+
+impl Search for Bisection {
+    type Index = Vec<Range>;
+
+    fn index(&self, table: &Table) -> Result<Self::Index> {
+        let ends = table.columns(self.0.ends)?;
+        let starts = ascending(&ends[0], self.0.forms[0].clone())?;
+        let stops = ascending(&ends[1], self.0.forms[0].clone())?;
+        let range = |row: usize| {
+            let min = ends[0].array().is_valid(row).then(|| starts.value(row).to_vec());
+            let max = ends[1].array().is_valid(row).then(|| stops.value(row).to_vec());
+            (min, max, row as u32)
+        };
+        let mut ranges: Vec<Range> = (0..ends[0].len()).map(range).collect();
+        ranges.sort_unstable();
+        Ok(ranges)
+    }
+
+    fn matches(&self, rows: &Batch, _table: &Table, ranges: &Self::Index) -> Result<Vec<u32>> {
+        let column = rows.column(self.0.column);
+        let values = ascending(column, self.0.forms[1].clone())?;
+        let find = |row: usize| {
+            let value = column.array().is_valid(row).then(|| values.value(row))?;
+            let (mut low, mut high) = (0, ranges.len() as isize - 1);
+            loop {
+                let middle = (low + high) / 2;
+                let (min, max, found) = ranges.get(middle as usize)?;
+                let is_under = |max: &[u8]| value < max || self.0.includes_max && value == max;
+                let has_end = min.is_some() || max.is_some();
+                if has_end
+                    && min.as_deref().is_none_or(|min| min <= value)
+                    && max.as_deref().is_none_or(is_under)
+                {
+                    return Some(*found);
+                } else if low > high {
+                    return None;
+                } else if min.as_deref().is_none_or(|min| min < value) {
+                    low = middle + 1;
+                } else {
+                    high = middle - 1;
+                }
+            }
+        };
+        Ok((0..rows.len()).map(|row| find(row).unwrap_or(NONE)).collect())
     }
 }

@@ -98,6 +98,7 @@ pub fn uniq_row(step: &Step) {
     }
     step.set_unless("duplicates_once", step.flag("ONLY_ONCE_EACH_DUPLICATED_KEY"), false);
     step.ignore(&[
+        "UNIQUE_KEY.CASE_SENSITIVE",
         "IS_VIRTUAL_COMPONENT",
         "BUFFER_SIZE",
         "TEMP_DIRECTORY",

@@ -7,7 +7,7 @@ use crate::{
     document::Table,
     java,
     project::Column,
-    translate::{Step, Topic},
+    translate::{Property, Step, Topic},
 };
 
 pub fn convert_type(step: &Step) {
@@ -43,6 +43,7 @@ pub fn convert_type(step: &Step) {
     text::lenient_values(step, false, &converted);
     text::bad_rows(step, step.flag("DIEONERROR"));
     step.set_empty("schema");
+    step.ignore(&["MANUALTABLE"]);
 
     let casts: Table = own
         .iter()
@@ -118,7 +119,8 @@ pub fn compliance(step: &Step) {
             _ => own.clone(),
         };
         // Only text is tested for its type.
-        let kind = if column.kind == "String" { &rule.kind } else { &column.kind };
+        let is_measured_number = column.is_number() && rule.kind == "BigDecimal";
+        let kind = if column.kind == "String" || is_measured_number { &rule.kind } else { &column.kind };
         Some(Column { name: column.name.clone(), kind: kind.clone(), key: false, ..rule })
     };
     let wanted: Vec<Column> = input.iter().enumerate().filter_map(wanted).collect();
@@ -126,8 +128,18 @@ pub fn compliance(step: &Step) {
         table.extend((!column.nullable).then(|| ("nullable".into(), json!(false))));
         let is_measured = matches!(&*column.kind, "String" | "Integer");
         table.extend(column.length.filter(|_| is_measured).map(|length| ("length".into(), json!(length))));
+        if let Some(places) = column.precision.filter(|_| column.kind == "BigDecimal") {
+            const MOST_DIGITS: u32 = 38;
+            let digits = column.length.unwrap_or(MOST_DIGITS).max(places).min(MOST_DIGITS);
+            table.insert("type".into(), json!(format!("decimal({digits},{})", places.min(digits))));
+            [Property::Length, Property::Precision]
+                .into_iter()
+                .for_each(|property| step.honours(column, property));
+        }
     });
     step.set("schema", schema);
+    step.set("spelling", "talend");
+    step.ignore(if is_all || is_other { &["CHECKCOLS"] } else { &[] });
     let by_column = step.rows("EMPTY_NULL_TABLE").iter().any(|row| row.is_on("EMPTY_NULL"));
     let all_are_null = step.flag_or("ALL_EMPTY_ARE_NULL", true);
     if by_column && !all_are_null {

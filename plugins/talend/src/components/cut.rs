@@ -118,7 +118,7 @@ pub fn normalize(step: &Step) {
     separator(step, "ITEMSEPARATOR", ",");
     step.set_unless("trim", step.flag("TRIM"), false);
     step.set_unless("drop_trailing_empty", step.flag("DISCARD_TRAILING_EMPTY_STR"), false);
-    step.switch("CSV_OPTION", &["ESCAPE_CHAR", "TEXT_ENCLOSURE"]);
+    step.block_if_on("CSV_OPTION", &["ESCAPE_CHAR", "TEXT_ENCLOSURE"]);
     if step.flag("DEDUPLICATE") {
         step.outputs().for_each(|link| step.extend(link, "tUniqRow", Value::Null));
     }

@@ -31,7 +31,11 @@ pub fn input(step: &Step) {
     text::lenient_reading(step);
     text::lenient_end(step);
     step.switch("RANDOM", &["NB_RANDOM"]).then(|| step.block_setting("NB_RANDOM"));
-    step.switch("ENABLE_DECODE", &["DECODE_COLS"]);
+    if step.switch("ENABLE_DECODE", &["DECODE_COLS"])
+        && step.rows("DECODE_COLS").iter().any(|row| row.is_on("DECODE"))
+    {
+        step.block_setting("DECODE_COLS");
+    }
     step.ignore(&["UNCOMPRESS", "TEMP_DIR", "DESTINATION", "SKIP_BOM", "SPLITRECORD"]);
 }
 

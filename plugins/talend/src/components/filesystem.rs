@@ -164,7 +164,7 @@ pub fn archive(step: &Step) {
     step.set_unless("recursive", step.flag("SUB_DIRECTROY") || format != "zip", true);
     step.set("replace", step.flag_or("OVERWRITE", true));
     step.set("level", step.number("LEVEL").filter(|level| *level == 9));
-    step.switch("ENCRYPT_FILES", &["ENCRYPT_METHOD", "AES_KEY_STRENGTH", "PASSWORD"]);
+    step.block_if_on("ENCRYPT_FILES", &["ENCRYPT_METHOD", "AES_KEY_STRENGTH", "PASSWORD"]);
     step.ignore(&["SOURCE", "SOURCE_FILE", "MASK", "MKDIR", "ENCODING", "ZIP64_MODE", "USE_SYNC_FLUSH"]);
     step.flag("ENCRYPT_FILES").then(|| step.block_setting("ENCRYPT_FILES"));
 }

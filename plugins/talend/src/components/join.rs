@@ -28,10 +28,8 @@ pub fn join(step: &Step) {
     for link in step.outputs() {
         let is_reject = link.connector == "REJECT";
         let columns = link.columns.iter().enumerate().filter_map(|(position, column)| {
-            let row = taken
-                .iter()
-                .find(|row| takes_columns && !is_reject && row.get("OUTPUT_COLUMN") == column.name);
-            let looked_up = row.map(|row| {
+            let row = taken.iter().find(|row| takes_columns && row.get("OUTPUT_COLUMN") == column.name);
+            let looked_up = row.filter(|_| !is_reject).map(|row| {
                 let value = format!(
                     "{}.{}",
                     lookup.name,
@@ -39,7 +37,12 @@ pub fn join(step: &Step) {
                 );
                 column.zero().map_or(value.clone(), |zero| format!("{value} ?? {zero}"))
             });
-            let copied = step.input_columns().get(position).map(|own| format!("input_row.{}", own.name));
+            let is_own = row.is_none() && position < step.node.columns().len();
+            let copied = step
+                .input_columns()
+                .get(position)
+                .filter(|_| is_own)
+                .map(|own| format!("input_row.{}", own.name));
             Some((column.name.clone(), json!(looked_up.or(copied).or(column.zero().map(String::from))?)))
         });
         let (schema, columns) =
@@ -51,6 +54,7 @@ pub fn join(step: &Step) {
         step.route(link, &format!("{}.{}", step.node.name, link.name));
         step.gives(link, link.columns.clone());
     }
+    step.ignore(&["LOOKUP_COLS", "JOIN_KEY"]);
     step.becomes("tMap");
     step.set("lookups", json!({ &lookup.name: { "input": step.port(lookup), "on": on, "join": is_inner.then_some("inner") } }));
     step.set("outputs", outputs);
@@ -65,6 +69,7 @@ pub fn interval_match(step: &Step) {
     step.set("min", column("LOOKUP_MIN"));
     step.set("max", column("LOOKUP_MAX"));
     step.set("columns", [found]);
+    step.set("bisect", true);
     step.set_unless("includes_max", step.flag("LOOKUP_MAX_BOUNDS"), true);
     if !step.flag_or("LOOKUP_MIN_BOUNDS", true) {
         step.block_setting("LOOKUP_MIN_BOUNDS");

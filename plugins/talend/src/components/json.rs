@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{net, queries, text, xml};
 use crate::{
     project::Column,
-    translate::{Step, Topic},
+    translate::{Property, Step, Topic},
 };
 
 /// The parameters of all the ways to read, of which only one way's are in use.
@@ -134,6 +134,12 @@ pub fn output(step: &Step) {
     }
     let (own, input) = (text::written_columns(step), step.input_columns());
     step.passes_rows();
+    // Talend's writer prints a decimal whole, whatever its precision.
+    for column in own {
+        [Property::Precision, Property::Pattern]
+            .into_iter()
+            .for_each(|property| step.honours(column, property));
+    }
     // The writer goes by its input's columns and their patterns.
     if !own
         .iter()

@@ -47,7 +47,7 @@ pub fn whole_file_as_row(step: &Step) -> bool {
         step.extend(link, "tFilterRow", json!({ "condition": format!("!input_row.{column}.isEmpty()") }));
     }
     step.ignore(&["REMOVE_EMPTY_ROW"]);
-    step.switch("RANDOM", &["NB_RANDOM"]);
+    step.block_if_on("RANDOM", &["NB_RANDOM"]);
     true
 }
 
@@ -58,7 +58,7 @@ pub fn full_row(step: &Step) {
     lines(step);
     sole_column(step, "line", "String");
     step.set_unless("keep_empty", !step.flag_or("REMOVE_EMPTY_ROW", true), false);
-    step.switch("RANDOM", &["NB_RANDOM"]);
+    step.block_if_on("RANDOM", &["NB_RANDOM"]);
     step.ignore(&["DIE_ON_ERROR"]);
 }
 
@@ -107,7 +107,7 @@ pub fn positional_input(step: &Step) {
     text::lenient_reading(step);
     let counts_bytes = step.flag("USE_BYTE") | (step.word("PATTERN_UNITS") == "BYTES");
     step.set("units", counts_bytes.then_some("bytes"));
-    step.switch("USE_EXISTING_DYNAMIC", &["DYNAMIC"]);
+    step.block_if_on("USE_EXISTING_DYNAMIC", &["DYNAMIC"]);
     step.ignore(&["REMOVE_EMPTY_ROW", "UNCOMPRESS", "PROCESS_LONG_ROW"]);
 }
 
@@ -163,7 +163,7 @@ pub fn positional_output(step: &Step) {
     step.set_unless("header", step.flag("INCLUDEHEADER"), false);
     step.set_unless("row_separator", step.text("ROWSEPARATOR"), "\n");
     step.set("units", step.flag("USE_BYTE").then_some("bytes"));
-    step.switch("USE_EXISTING_DYNAMIC", &["DYNAMIC"]);
+    step.block_if_on("USE_EXISTING_DYNAMIC", &["DYNAMIC"]);
 }
 
 fn layout(step: &Step, column: &Column, format: &Row) -> Value {

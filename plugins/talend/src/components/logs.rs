@@ -1,12 +1,12 @@
 //! Logs, errors and their catchers.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::text;
 use crate::{
     document::Table,
     java,
-    project::Column,
+    project::{Column, Link, Node},
     translate::{Step, Topic},
 };
 
@@ -90,20 +90,29 @@ pub fn assert(step: &Step) {
 }
 
 pub fn flow_meter(step: &Step) {
-    let own_label = step.text("METTERLABEL");
-    let row_label = step.input().map(|link| link.name.clone());
-    step.set("label", if step.flag_or("USEROWLABEL", true) { row_label } else { own_label });
-    let compared =
-        step.scope.job.flow(step.word("CONNECTIONS")).filter(|_| step.word("ABSOLUTE") != "Absolute");
-    let is_meter = |name: &&String| step.scope.job.node(name).is_some_and(|node| node.kind == "tFlowMeter");
-    step.set("reference", compared.map(|link| Some(&link.target).filter(is_meter).unwrap_or(&link.source)));
-    let thresholds = step
-        .rows("THRESHLODS")
-        .iter()
-        .map(|row| ["LABEL", "BOTTOM", "TOP", "COLOR"].map(|cell| row.get(cell).replace(';', "|")).join("|"));
-    step.set_unless("thresholds", thresholds.collect::<Vec<_>>().join("#"), "");
-    step.ignore(&["ABSOLUTE"]);
+    let settings = meter(step, step.node, step.input());
+    ["label", "reference", "thresholds"].into_iter().for_each(|key| step.set(key, &settings[key]));
+    step.ignore(&["METTERLABEL", "USEROWLABEL", "CONNECTIONS", "ABSOLUTE", "THRESHLODS"]);
     step.passes_rows();
+}
+
+/// The settings of a tFlowMeter on the link `measured`, from those of Talend's or of a monitored link.
+pub fn meter(step: &Step, settings: &Node, measured: Option<&Link>) -> Value {
+    let label = match settings.value("USEROWLABEL") {
+        "false" => Some(step.text_of(settings.value("METTERLABEL"))),
+        _ => measured.map(|link| link.name.clone()),
+    };
+    let job = step.scope.job;
+    let compared =
+        job.flow(settings.value("CONNECTIONS")).filter(|_| settings.value("ABSOLUTE") != "Absolute");
+    let is_meter = |name: &&String| job.node(name).is_some_and(|node| node.kind == "tFlowMeter");
+    let reference = compared.map(|link| Some(&link.target).filter(is_meter).unwrap_or(&link.source));
+    let rows = settings.parameters.get("THRESHLODS").into_iter().flat_map(|table| &table.rows);
+    let thresholds: Vec<_> = rows
+        .map(|row| ["LABEL", "BOTTOM", "TOP", "COLOR"].map(|cell| row.get(cell).replace(';', "|")).join("|"))
+        .collect();
+    let thresholds = (!thresholds.is_empty()).then(|| thresholds.join("#"));
+    json!({ "label": label, "reference": reference, "thresholds": thresholds })
 }
 
 pub fn chronometer_stop(step: &Step) {

@@ -178,6 +178,7 @@ pub fn flow_to_iterate(step: &Step) {
             None => step.block("a computed key for globalMap", row.get("KEY")),
         }
     }
+    step.ignore(if is_default { &["MAP"] } else { &[] });
     step.set("variables", variables);
     step.is_bypassed();
 }

@@ -32,7 +32,7 @@ mod unpivot;
 pub mod variables;
 mod xml;
 
-pub use logs::caught_columns;
+pub use logs::{caught_columns, meter};
 pub use table::{Trait, find, has_trait};
 
 /// Whether `name` is one of some words.

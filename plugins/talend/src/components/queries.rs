@@ -6,12 +6,14 @@ use super::text;
 use crate::{
     java,
     project::{Column, Row},
-    translate::Step,
+    translate::{Property, Step},
 };
 
 /// The columns that have a query in `table`, each with its row there.
 pub fn queried<'a>(step: &Step<'a>, table: &str) -> Vec<(&'a Column, &'a Row)> {
     let (rows, columns) = (step.rows(table), step.node.columns());
+    // A column with no query has no text that its pattern could apply to.
+    columns.iter().for_each(|column| step.honours(column, Property::Pattern));
     // Old versions don't name the column, and go by position.
     let row_of = |position: usize, column: &Column| {
         let named = rows.iter().find(|row| row.get("SCHEMA_COLUMN") == column.name);

@@ -123,6 +123,7 @@ pub fn replicate(step: &Step) {
 pub fn buffer_output(step: &Step) {
     // It says how bytes travel to the parent job, which gets the same bytes either way.
     step.ignore(&["USE_BASE64"]);
+    text::spell_columns(step);
     step.is_bypassed();
 }
 
@@ -186,6 +187,6 @@ pub fn hash_input(step: &Step) {
 
 pub fn buffer_input(step: &Step) {
     step.set("schema", step.schema(step.node.columns()));
-    step.switch("ADVANCED_SEPARATOR", &["THOUSANDS_SEPARATOR", "DECIMAL_SEPARATOR"]);
+    step.block_if_on("ADVANCED_SEPARATOR", &["THOUSANDS_SEPARATOR", "DECIMAL_SEPARATOR"]);
     step.ignore(&["ENCODING"]);
 }

@@ -21,6 +21,14 @@ pub enum Trait {
     Computes,
     /// It passes on or passes over the columns that its settings don't name, so they may hold objects.
     KeepsObjects,
+    /// Talend's code hands on the very object that came in, whatever its own schema says.
+    SharesRow,
+    /// It reads the columns that it adds from text, by their patterns and with their defaults.
+    ParsesText,
+    /// It writes its columns as text, by their patterns and precisions.
+    PrintsText,
+    /// It tests values against their columns' lengths and precisions.
+    ChecksColumns,
     /// Events start it, and no trigger does.
     Catches,
     /// Its subjob runs ahead of all others.
@@ -40,7 +48,7 @@ const TABLE: &[Entry] = &[
     ("tSortRow", choose::sort_row, &[NeedsInput, KeepsObjects]),
     ("tExternalSortRow", choose::sort_row, &[NeedsInput, KeepsObjects]),
     // Java.
-    ("tJava", code::once, &[Computes]),
+    ("tJava", code::once, &[Computes, SharesRow]),
     ("tJavaRow", code::row, &[NeedsInput, Computes]),
     ("tJavaFlex", code::flex, &[GivesRows, Computes]),
     ("tLibraryLoad", code::library, &[]),
@@ -57,14 +65,14 @@ const TABLE: &[Entry] = &[
     ("tPrejob", control::marker, &[RunsFirst]),
     ("tPostjob", control::marker, &[RunsLast]),
     ("tParallelize", control::parallelize, &[]),
-    ("tSleep", control::sleep, &[KeepsObjects]),
-    ("tSetGlobalVar", control::set_global_var, &[PassesRows, KeepsObjects]),
-    ("tContextLoad", control::context_load, &[NeedsInput]),
+    ("tSleep", control::sleep, &[KeepsObjects, SharesRow]),
+    ("tSetGlobalVar", control::set_global_var, &[PassesRows, KeepsObjects, SharesRow]),
+    ("tContextLoad", control::context_load, &[NeedsInput, SharesRow]),
     ("tContextDump", control::context_dump, &[]),
     ("tRunJob", control::run_job, &[KeepsObjects]),
     // Types.
     ("tConvertType", convert::convert_type, &[NeedsInput]),
-    ("tSchemaComplianceCheck", convert::compliance, &[NeedsInput]),
+    ("tSchemaComplianceCheck", convert::compliance, &[NeedsInput, ChecksColumns]),
     // Cutting text.
     ("tExtractDelimitedFields", cut::extract_delimited, &[NeedsInput, KeepsObjects]),
     ("tExtractPositionalFields", cut::extract_positional, &[NeedsInput, KeepsObjects]),
@@ -78,8 +86,8 @@ const TABLE: &[Entry] = &[
     ("tDBCommit", database::connection::close, &[]),
     ("tDBRollback", database::connection::close, &[]),
     ("t*Connection", database::connection::open, &[]),
-    ("t*Commit", database::connection::commit, &[]),
-    ("t*Rollback", database::connection::rollback, &[]),
+    ("t*Commit", database::connection::commit, &[SharesRow]),
+    ("t*Rollback", database::connection::rollback, &[SharesRow]),
     ("t*Close", database::connection::close, &[]),
     ("t*Input", database::reading::input, &[GivesRows]),
     ("t*Row", database::reading::row, &[KeepsObjects]),
@@ -120,7 +128,7 @@ const TABLE: &[Entry] = &[
     // Lookups.
     ("tJoin", join::join, &[NeedsInput, KeepsObjects]),
     ("tIntervalMatch", join::interval_match, &[NeedsInput]),
-    ("tReplaceList", join::replace_list, &[NeedsInput]),
+    ("tReplaceList", join::replace_list, &[NeedsInput, SharesRow]),
     // JSON.
     ("tFileInputJSON", json::input, &[GivesRows]),
     ("tExtractJSONFields", json::extract, &[NeedsInput, KeepsObjects]),
@@ -134,11 +142,11 @@ const TABLE: &[Entry] = &[
     ("tFileInputPositional", lines::positional_input, &[GivesRows]),
     ("tFileOutputPositional", lines::positional_output, &[NeedsInput]),
     // Logs and catchers.
-    ("tLogRow", logs::log_row, &[NeedsInput, PassesRows]),
-    ("tWarn", logs::warn, &[PassesRows, KeepsObjects]),
-    ("tDie", logs::die, &[KeepsObjects]),
-    ("tAssert", logs::assert, &[]),
-    ("tFlowMeter", logs::flow_meter, &[NeedsInput, PassesRows, KeepsObjects]),
+    ("tLogRow", logs::log_row, &[NeedsInput, PassesRows, SharesRow, PrintsText]),
+    ("tWarn", logs::warn, &[PassesRows, KeepsObjects, SharesRow]),
+    ("tDie", logs::die, &[KeepsObjects, SharesRow]),
+    ("tAssert", logs::assert, &[SharesRow]),
+    ("tFlowMeter", logs::flow_meter, &[NeedsInput, PassesRows, KeepsObjects, SharesRow]),
     ("tChronometerStart", logs::chronometer_start, &[]),
     ("tChronometerStop", logs::chronometer_stop, &[]),
     ("tLogCatcher", logs::log_catcher, &[Catches]),
@@ -171,7 +179,7 @@ const TABLE: &[Entry] = &[
     ("tSOAP", net::soap::call, &[GivesRows]),
     ("tHttpRequest", net::http::request, &[GivesRows]),
     ("tFileFetch", net::http::fetch, &[]),
-    ("tSendMail", net::mail::send, &[]),
+    ("tSendMail", net::mail::send, &[SharesRow]),
     ("tSystem", net::system::system, &[]),
     ("tS3Connection", net::s3::reach, &[]),
     ("tS3Close", net::close, &[]),
@@ -199,11 +207,11 @@ const TABLE: &[Entry] = &[
     ("tRowGenerator", rows::row_generator, &[GivesRows, Computes]),
     ("tSplitRow", rows::split_row, &[NeedsInput, Computes]),
     ("tReplicate", rows::replicate, &[NeedsInput, PassesRows, KeepsObjects]),
-    ("tDummyRow", rows::dummy_row, &[NeedsInput, PassesRows, KeepsObjects]),
+    ("tDummyRow", rows::dummy_row, &[NeedsInput, PassesRows, KeepsObjects, SharesRow]),
     ("tUnite", rows::unite, &[NeedsInput, KeepsObjects]),
-    ("tHashOutput", rows::hash_output, &[NeedsInput, KeepsObjects]),
+    ("tHashOutput", rows::hash_output, &[NeedsInput, KeepsObjects, SharesRow]),
     ("tHashInput", rows::hash_input, &[GivesRows]),
-    ("tBufferOutput", rows::buffer_output, &[NeedsInput]),
+    ("tBufferOutput", rows::buffer_output, &[NeedsInput, SharesRow, PrintsText]),
     ("tBufferInput", rows::buffer_input, &[GivesRows]),
     // XML.
     ("tFileInputXML", xml::input, &[GivesRows]),
@@ -223,7 +231,19 @@ pub fn find(kind: &str) -> Option<Translator> {
 }
 
 pub fn has_trait(kind: &str, wanted: Trait) -> bool {
-    entry(kind).map_or_else(|| guessed_traits(kind), |(.., traits)| traits).contains(&wanted)
+    let listed = entry(kind).map_or_else(|| guessed_traits(kind), |(.., traits)| traits);
+    listed.contains(&wanted) || implied_traits(kind).contains(&wanted)
+}
+
+/// The traits that all of a family have, so that no entry can leave them out.
+fn implied_traits(kind: &str) -> &'static [Trait] {
+    if kind.starts_with("tFileInput") || kind.starts_with("tExtract") {
+        &[ParsesText]
+    } else if kind.contains("FileOutput") {
+        &[SharesRow, PrintsText]
+    } else {
+        &[]
+    }
 }
 
 fn entry(kind: &str) -> Option<&'static Entry> {

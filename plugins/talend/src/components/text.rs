@@ -6,7 +6,7 @@ use crate::{
     document::Table,
     java,
     project::Column,
-    translate::{Step, Topic},
+    translate::{Property, Step, Topic},
 };
 
 pub const UNCHECKED_FIELDS: &str = "surplus fields are dropped, and short rows are filled up";
@@ -69,31 +69,20 @@ pub fn number_separators(step: &Step) {
     }
 }
 
-/// Rowmill trims all strings or none, so a choice of columns takes a tMap.
+/// `TRIMALL`, or a choice of columns.
 pub fn trimming(step: &Step) {
-    let is_ticked = |column: &&Column| {
-        step.rows("TRIMSELECT").iter().any(|row| row.is_on("TRIM") && row.get("SCHEMA_COLUMN") == column.name)
-    };
-    // Spaces never count around the others.
-    let trimmable =
-        step.node.columns().iter().filter(|own| !matches!(&*own.kind, "Float" | "Double" | "Date"));
-    let (ticked, unticked): (Vec<_>, Vec<_>) = trimmable.partition(is_ticked);
-    let chosen: Vec<&str> = ticked.iter().map(|column| column.name.as_str()).collect();
-    step.ignore(&["TRIMSELECT"]);
-    if step.flag("TRIMALL") || !ticked.is_empty() && unticked.iter().all(|own| own.java_type() != "String") {
+    let columns = step.node.columns();
+    let ticked =
+        step.rows("TRIMSELECT").iter().filter(|row| row.is_on("TRIM")).map(|row| row.get("SCHEMA_COLUMN"));
+    let ticked: Vec<&str> = ticked.filter(|name| columns.iter().any(|column| column.name == *name)).collect();
+    if step.flag("TRIMALL") || !ticked.is_empty() && ticked.len() == columns.len() {
         step.set("trim", true);
-    } else if ticked.iter().any(|own| own.java_type() != "String") {
-        step.block("trimming a number, and not every string", &chosen.join(", "));
-    } else if !chosen.is_empty() {
-        let columns: Table =
-            chosen.iter().map(|&name| (name.into(), json!(format!("input_row.{name}?.trim()")))).collect();
-        for link in step.outputs() {
-            step.extend(
-                link,
-                "tMap",
-                json!({ "outputs": { "main": { "pass": ["*"], "columns": columns } } }),
-            );
-        }
+    } else {
+        step.set("trim_columns", &ticked);
+    }
+    // Talend's rules leave a no-break space, so they count even if every column is a string.
+    if step.flag("TRIMALL") || !ticked.is_empty() {
+        step.set("spelling", "talend");
     }
 }
 
@@ -149,6 +138,11 @@ pub fn written_columns<'a>(step: &Step<'a>) -> &'a [Column] {
 /// whether the component's own columns differ from its input's.
 pub fn spell_columns(step: &Step) -> bool {
     let (own, input) = (written_columns(step), step.input_columns());
+    for column in own {
+        [Property::Precision, Property::Pattern]
+            .into_iter()
+            .for_each(|property| step.honours(column, property));
+    }
     let rounded = own.iter().filter(|column| column.kind == "BigDecimal").filter_map(|column| {
         let value =
             format!("input_row.{}?.setScale({}, RoundingMode.HALF_UP)", column.name, column.precision?);
@@ -190,10 +184,7 @@ pub fn any_output_file(step: &Step) {
     let appends = step.flag("APPEND");
     step.set("file", &file);
     if step.flag("COMPRESS") && !appends {
-        step.set(
-            "file",
-            file.as_ref().map(|file| format!("{}.zip", file.rsplit_once('.').map_or(&**file, |cut| cut.0))),
-        );
+        step.set("file", file.as_deref().map(|file| zipped(step, file)));
     }
     // Talend starts the file afresh each time, where Rowmill would add to what the run has written.
     step.set("append", appends);
@@ -203,6 +194,21 @@ pub fn any_output_file(step: &Step) {
     number_separators(step);
     step.switch("USESTREAM", &["STREAMNAME"]).then(|| step.block_setting("STREAMNAME"));
     step.ignore(&["CREATE", "FLUSHONROW", "FLUSHONROW_NUM", "ROW_MODE"]);
+}
+
+/// The archive that Talend writes in place of `file`, which has `.zip` for its extension.
+fn zipped(step: &Step, file: &str) -> String {
+    let constant_end = file.rsplit("}}").next().unwrap_or(file);
+    let name = constant_end.rsplit('/').next().unwrap_or(constant_end);
+    match name.rsplit_once('.') {
+        Some((_, extension)) => format!("{}zip", &file[..file.len() - extension.len()]),
+        None if constant_end == file || name != constant_end => format!("{file}.zip"),
+        None => {
+            let path = format!("(\"\" + {})", java::operand(&step.expression_of(step.word("FILENAME"))));
+            let stem = format!(r#"{path}.replace("\\", "/").replaceFirst("\\.[^./]*$", "")"#);
+            java::template(&[java::Piece::Java(stem), java::Piece::Text(".zip".into())])
+        }
+    }
 }
 
 /// The settings of a tMap that passes every column on, and adds or replaces these.

@@ -137,8 +137,9 @@ impl Column {
     }
 }
 
-/// A pattern that was typed with no quotes, as the literal that was meant.
+/// A pattern that was typed with no quotes, or with one too few or too many, as the literal that was meant.
 fn as_java(pattern: &str) -> String {
     let is_bare = pattern.contains("yy") && !pattern.contains('"') && !pattern.starts_with("context.");
-    if is_bare { java::quote(pattern) } else { pattern.into() }
+    let has_odd_quote = pattern.matches('"').count() % 2 == 1 && !pattern.contains('\\');
+    if is_bare || has_odd_quote { java::quote(pattern.trim_matches('"')) } else { pattern.into() }
 }

@@ -78,7 +78,9 @@ fn kind(files: &Files, path: &Path, properties: &Element) -> Kind {
         None if is_under("routines") => routine,
         None => match files.text(path).unwrap_or_default() {
             text if text.contains(":JobletProcess") => Kind::Joblet,
-            text if text.contains(":ProcessType") || is_under("process") => Kind::Job,
+            text if text.contains(":ProcessType") || is_under("process") && !is_under("metadata") => {
+                Kind::Job
+            }
             _ => Kind::Other,
         },
     }

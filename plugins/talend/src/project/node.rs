@@ -1,5 +1,10 @@
 //! A Talend component, with its settings as they are stored.
 
+use std::{
+    collections::HashSet,
+    sync::{Arc, Mutex},
+};
+
 use indexmap::IndexMap;
 
 use super::Attributes;
@@ -29,9 +34,9 @@ pub struct Parameter {
     pub shown: bool,
 }
 
-/// A row of a table parameter.
+/// A row of a table parameter, and the names of the cells that have been read.
 #[derive(Clone, Default)]
-pub struct Row(pub IndexMap<String, String>);
+pub struct Row(pub IndexMap<String, String>, Arc<Mutex<HashSet<String>>>);
 
 #[derive(Clone, Default)]
 pub struct Schema {
@@ -170,8 +175,8 @@ impl Parameter {
         for cell in element.all("elementValue") {
             let (column, value) = (cell.get("elementRef").to_owned(), cell.get("value").to_owned());
             match rows.last_mut() {
-                Some(Row(cells)) if !cells.contains_key(&column) => _ = cells.insert(column, value),
-                _ => rows.push(Row(IndexMap::from([(column, value)]))),
+                Some(Row(cells, _)) if !cells.contains_key(&column) => _ = cells.insert(column, value),
+                _ => rows.push(Row(IndexMap::from([(column, value)]), Arc::default())),
             }
         }
         let shown = element.get("show") != "false";
@@ -182,7 +187,14 @@ impl Parameter {
 impl Row {
     /// A cell, or nothing if it is absent.
     pub fn get(&self, column: &str) -> &str {
+        if let Ok(mut read) = self.1.lock() {
+            read.insert(column.into());
+        }
         self.0.get(column).map_or("", |value| value.trim())
+    }
+
+    pub fn was_read(&self, column: &str) -> bool {
+        self.1.lock().is_ok_and(|read| read.contains(column))
     }
 
     pub fn is_on(&self, column: &str) -> bool {

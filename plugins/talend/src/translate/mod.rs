@@ -35,7 +35,7 @@ pub use notice::{Notice, Topic};
 use places::Places;
 pub use rewrite::RowName;
 use shared::Shared;
-pub use step::Step;
+pub use step::{Property, Step};
 
 use crate::project::{Item, Job, Workspace};
 

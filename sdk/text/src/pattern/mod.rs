@@ -55,7 +55,11 @@ impl DatePattern {
     /// The pattern of a column. It is strict, and differs from Java where Java gives a wrong date in
     /// silence: `yyyy` reads four digits only, `SSS` and longer are a fraction of a second, `Y` with no
     /// `w` is the year, `h` with no `a` reads any hour, and `mm` for a month or `DD` for its day is refused.
+    /// After `java:`, a pattern means just what it does in Java.
     pub fn new(pattern: &str) -> Result<Self> {
+        if let Some(pattern) = pattern.strip_prefix("java:") {
+            return Ok(Self::java(pattern)?.lenient(false));
+        }
         let compiled = Self::compile(pattern, false)?;
         let has = |letters| compiled.has(letters);
         let (wrong, meaning, right) = match () {

@@ -57,7 +57,7 @@ impl DatePattern {
     }
 
     #[inline]
-    pub(super) fn read_by_layout(&self, text: &[u8]) -> Option<DateTime> {
+    pub(crate) fn read_by_layout(&self, text: &[u8]) -> Option<DateTime> {
         self.layout.as_ref()?.read(text, |digits| self.full_year(digits))
     }
 

@@ -111,6 +111,18 @@ impl Reading<'_> {
                     |value| unscaled(value, scale),
                 )
             }
+            (Type::Date, Some(pattern)) if self.parser.reads_by_places() => self.numbers::<Date32Type>(
+                |window, length| {
+                    let time = pattern.read_by_layout(window.get(..length)?)?;
+                    (time.time_of_day() == 0).then(|| time.date().0)
+                },
+                date,
+            ),
+            (Type::DateTime, Some(pattern)) if self.parser.reads_by_places() => self
+                .numbers::<TimestampMicrosecondType>(
+                    |window, length| Some(pattern.read_by_layout(window.get(..length)?)?.0),
+                    time,
+                ),
             (Type::Date, None) => self.mostly::<Date32Type>(
                 Some(Usual::Date),
                 |window, length| Some(kernels::date(window, length)?.0),

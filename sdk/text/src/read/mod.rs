@@ -8,6 +8,7 @@ mod number;
 mod parser;
 mod reading;
 mod shared;
+mod talend;
 #[cfg(test)]
 mod tests;
 mod usual;

@@ -10,6 +10,7 @@ use rowmill_sdk::{
 use super::{
     date::Written,
     number::{Marks, a},
+    talend,
 };
 use crate::DatePattern;
 
@@ -20,6 +21,9 @@ pub struct ReadOptions {
     /// Takes the spaces off both ends of strings. Around numbers, dates and booleans they never count.
     #[default]
     pub trim: bool,
+    /// Does that for these columns alone.
+    #[default]
+    pub trim_columns: Vec<String>,
     /// Makes a day that doesn't exist a bad row. If false, 30 February runs over into March.
     #[default(true)]
     pub validate_date: bool,
@@ -40,9 +44,7 @@ pub struct ReadOptions {
 pub enum Spelling {
     /// Those in [Types](../jobs.md#types).
     Usual,
-    /// Talend's. Any boolean but `true` or `1` is false, a char is a text's first, spaces spoil a whole
-    /// number or a decimal, an empty string takes its `default`, and what follows a `yyyy-MM-dd` or
-    /// `yyyy-MM-dd HH:mm:ss` date is passed over.
+    /// Talend's, which [its page](../talend.md#text-to-values) lists.
     Talend,
 }
 
@@ -50,6 +52,7 @@ impl Default for ReadOptions {
     fn default() -> Self {
         Self {
             trim: false,
+            trim_columns: Vec::new(),
             validate_date: true,
             thousands_separator: None,
             decimal_separator: None,
@@ -82,13 +85,13 @@ impl Parser {
         let compile = |pattern| DatePattern::new(pattern)?.lenient(!options.validate_date).in_zone_of(job);
         let pattern = field.pattern.as_deref().filter(|_| field.kind.is_temporal()).map(compile);
         let as_talend = options.spelling == Spelling::Talend;
+        let trim = options.trim || options.trim_columns.contains(&field.name);
         Ok(Self {
             as_talend,
             field: field.clone(),
             trim: match field.kind {
-                Type::String | Type::Char | Type::Bytes => options.trim,
-                Type::Float | Type::Double | Type::Date | Type::DateTime | Type::Instant => true,
-                _ => options.trim || !as_talend,
+                Type::String | Type::Char | Type::Bytes => trim,
+                _ => trim || !as_talend,
             },
             nulls: options.null.clone(),
             marks: Marks::new(options)?,
@@ -103,6 +106,11 @@ impl Parser {
 
     /// A parser for each column of `schema`.
     pub fn for_each(schema: &[Field], options: &ReadOptions, job: &JobInfo) -> Result<Vec<Self>> {
+        let names = || schema.iter().map(|field| &field.name);
+        if let Some(unknown) = options.trim_columns.iter().find(|&name| !names().any(|known| known == name)) {
+            let error = error!("there is no column named `{unknown}`").suggest(unknown, names());
+            return Err(error.at(["trim_columns"]));
+        }
         schema.iter().map(|field| Self::new(field, options, job)).collect()
     }
 
@@ -125,12 +133,15 @@ impl Parser {
 
     /// The value that `text` spells. An error names the column.
     pub fn parse(&self, text: &str) -> Result<Value> {
-        let text = if self.trim { text.trim() } else { text };
+        let text = if self.trim { text.trim_matches(|letter| self.is_space(letter)) } else { text };
         let value = match self.field.kind {
             _ if self.is_null_text(text) && self.field.nullable => Ok(Value::Null),
             _ if self.is_null_text(text) => self.unset("null"),
             Type::String if !(text.is_empty() && self.defaults_empty_text()) => Ok(text.into()),
             _ if text.is_empty() => self.unset("empty"),
+            kind if self.as_talend && kind.is_temporal() && talend::trim(text).len() < text.len() => {
+                return self.parse(talend::trim(text));
+            }
             Type::Bytes => Ok(text.as_bytes().to_vec().into()),
             Type::Char if self.as_talend => Ok(text.chars().next().map_or(Value::Null, Value::Char)),
             Type::Boolean if self.as_talend => {
@@ -145,9 +156,7 @@ impl Parser {
             Type::DateTime => self.time(text).map(Value::DateTime),
             Type::Instant => self.instant(text).map(Value::Instant),
             Type::Date => self.time(text).and_then(|time| day_of(time, text)),
-            kind if self.as_talend && kind.is_integer() && text.contains([self.marks.point, 'e', 'E']) => {
-                Err(error!("{} is not {}", quoted(text), a(kind)))
-            }
+            kind if self.as_talend => talend::number(text, kind, self.marks),
             kind => self.marks.parse(text, kind),
         };
         value.map_err(|error| self.advised(error, text).in_column(&self.field.name))
@@ -170,7 +179,10 @@ impl Parser {
     pub(super) fn is_misshapen(&self, text: &str) -> bool {
         let text = text.trim();
         let has_shape = match (self.field.kind, &self.pattern) {
-            (kind, _) if self.as_talend && !kind.is_number() => true,
+            (kind, _) if self.as_talend => {
+                !kind.is_number()
+                    || text.contains(|letter: char| letter.is_ascii_digit() || "NI".contains(letter))
+            }
             (Type::Instant, _) => self.as_written(text).is_ok(),
             (_, Some(pattern)) => pattern.try_parse(text.as_bytes()).is_some(),
             (Type::Date | Type::DateTime, None) => Written::read(text).is_some(),
@@ -178,6 +190,15 @@ impl Parser {
             (kind, _) => !kind.is_number() || self.marks.has_shape(text, kind),
         };
         !has_shape && !text.is_empty() && !self.is_null_text(text)
+    }
+
+    pub(super) fn is_space(&self, letter: char) -> bool {
+        if self.as_talend { talend::is_space(letter) } else { letter.is_whitespace() }
+    }
+
+    /// Whether a date's digits must stand just where its pattern has them.
+    pub(super) fn reads_by_places(&self) -> bool {
+        self.as_talend && self.field.pattern.as_deref().is_some_and(talend::is_read_by_places)
     }
 
     pub(super) fn defaults_empty_text(&self) -> bool {
@@ -225,9 +246,16 @@ impl Parser {
     /// The time that `text` spells on its own clocks, and their seconds ahead of UTC if it says.
     fn as_written(&self, text: &str) -> Result<(DateTime, Option<i32>)> {
         if let Some(pattern) = &self.pattern {
-            let fixed = self.field.pattern.as_deref().filter(|_| self.as_talend);
-            return pattern
-                .parse_with_offset(fixed.and_then(|own| by_offsets(own, text)).as_deref().unwrap_or(text));
+            if let Some(zero) = talend::zero_date(text).filter(|_| self.as_talend && !self.validate_date) {
+                return Ok((zero, None));
+            }
+            if !self.reads_by_places() {
+                return pattern.parse_with_offset(text);
+            }
+            let Some(seen) = talend::by_places(pattern.as_str(), text) else {
+                bail!("{} is not a date of the pattern {:?}", quoted(text), pattern.as_str());
+            };
+            return pattern.parse_with_offset(&seen);
         }
         let Some(written) = Written::read(text) else {
             bail!(
@@ -252,14 +280,6 @@ pub(super) fn day_of(time: DateTime, text: &str) -> Result<Value> {
 }
 
 #[inline]
-/// What Talend sees of a text under its two commonest patterns, whose digits it takes by their places.
-fn by_offsets(pattern: &str, text: &str) -> Option<String> {
-    let is_fixed = matches!(pattern, "yyyy-MM-dd" | "yyyy-MM-dd HH:mm:ss") && text.len() >= pattern.len();
-    let seen =
-        pattern.chars().zip(text.chars()).map(|(own, given)| if own.is_alphabetic() { given } else { own });
-    is_fixed.then(|| seen.collect())
-}
-
 pub(super) fn boolean(text: &[u8]) -> Option<bool> {
     let is_among = |words: [&str; 4]| words.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(text));
     match is_among(["true", "1", "yes", "y"]) {

@@ -104,7 +104,7 @@ impl<'a> Reading<'a> {
     pub fn texts(mut self, verbatim: impl Fn(&Window, usize) -> bool + Copy) -> Result<Column> {
         let (kind, text) = (self.parser.field.kind, self.text);
         if self.parser.trim && kind != Type::BigDecimal {
-            self.cells.iter_mut().for_each(|cell| *cell = trimmed(text, *cell));
+            self.cells.iter_mut().for_each(|cell| *cell = trimmed(self.parser, text, *cell));
         }
         let (bytes, mut others) = (text.padded().as_slice(), Vec::new());
         let (views, nulls) = self.values(
@@ -165,10 +165,11 @@ fn bits(cells: &[Span], holds: impl Fn(Span) -> bool) -> u64 {
     cells.iter().rfold(0, |bits, &cell| bits << 1 | u64::from(holds(cell)))
 }
 
-fn trimmed(text: &SharedText, cell: Span) -> Span {
-    let Some(rest) = text.cell(cell).map(str::trim_start) else { return cell };
+fn trimmed(parser: &Parser, text: &SharedText, cell: Span) -> Span {
+    let is_space = |letter| parser.is_space(letter);
+    let Some(rest) = text.cell(cell).map(|text| text.trim_start_matches(is_space)) else { return cell };
     let start = cell.range().end - rest.len();
-    Span::new(start, start + rest.trim_end().len())
+    Span::new(start, start + rest.trim_end_matches(is_space).len())
 }
 
 /// Whether a span is in order, within the bytes, and between characters.

@@ -322,7 +322,7 @@ functions!(
     /// `MONTH` and `HOUR` run from 0 to 11, and `DAY_OF_WEEK` from 1 for Sunday. Null gives 0.
     ///
     /// TalendDate.getPartOfDate("MONTH", TalendDate.parseDate("MM", "03")) => 2
-    /// TalendDate.getPartOfDate("MONHT", TalendDate.parseDate("MM", "03")) => error no part
+    /// TalendDate.getPartOfDate("MONHT", TalendDate.parseDate("MM", "03")) => 0
     #[java("static TalendDate.getPartOfDate")]
     pub fn part_of_date(part: &str, time: Option<JavaDate>, zone: &Zone) -> Result<i32> {
         let Some(date) = time else { return Ok(0) };
@@ -343,7 +343,7 @@ functions!(
             "WEEK_OF_MONTH" => return week(time, false),
             "WEEK_OF_YEAR" => return week(time, true),
             "TIMEZONE" => return Ok(((time.0 - date.moment(zone.get()?).0) / HOUR) as i32),
-            _ => throw!(IllegalArgumentException, "a date has no part named {part:?}"),
+            _ => 0,
         };
         Ok(value as i32)
     }

@@ -29,7 +29,7 @@ pub fn open(step: &Step) {
     } else if !has("Commit") && !only_reads {
         step.set_lossy("uncommitted", "rollback", "work that nothing commits is lost");
     }
-    if !only_reads && !step.flag("AUTO_COMMIT") {
+    if !only_reads && !step.flag("AUTO_COMMIT") && !users().any(sends_batches) {
         step.set("keep_failed_work", true);
     }
     let defines = |node: &Node| {
@@ -37,6 +37,16 @@ pub fn open(step: &Step) {
     };
     if matches!(vendor, Vendor::MySql | Vendor::Oracle | Vendor::Snowflake) && users().any(defines) {
         step.set("table_actions_commit", true);
+    }
+}
+
+/// Whether Talend holds a writer's rows back in a batch, which a failure then loses.
+fn sends_batches(writer: &Node) -> bool {
+    let is_batched =
+        ["USE_BATCH_SIZE", "USE_BATCH", "USE_BATCH_AND_USE_CONN"].iter().any(|flag| writer.is_on(flag));
+    match writer.value("DATA_ACTION") {
+        "INSERT" if writer.parameters.contains_key("EXTENDINSERT") => writer.is_on("EXTENDINSERT"),
+        action => is_batched && matches!(action, "INSERT" | "UPDATE" | "DELETE"),
     }
 }
 

@@ -83,5 +83,6 @@ pub fn scd(step: &Step) {
     let all = step.node.parameters.keys().map(String::as_str);
     let governed = all.filter(|name| ["L2_", "USE_L2_", "SK_"].iter().any(|start| name.starts_with(start)));
     step.ignore(&governed.collect::<Vec<_>>());
-    server::ignore(step, "MAP USE_SAVE_MEM_MODE SOURCE_KEY_INC_NULL DEBUG");
+    server::ignore(step, "MAP USE_SAVE_MEM_MODE DEBUG");
+    step.set_unless("match_nulls", step.flag("SOURCE_KEY_INC_NULL"), true);
 }

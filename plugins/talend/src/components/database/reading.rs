@@ -10,7 +10,8 @@ pub fn input(step: &Step) {
     step.becomes("tDBInput");
     server::link(step);
     let query = query(step);
-    step.set("schema", (!columns.is_empty()).then(|| step.schema(columns)));
+    step.set("schema", (!columns.is_empty()).then(|| step.schema_with(columns, refuse_null)));
+    zero_date(step, columns);
     step.set_unless("by_position", columns.len() > 1, false);
     if columns
         .iter()
@@ -42,6 +43,20 @@ pub fn input(step: &Step) {
     );
 }
 
+/// A query's null fails Talend in a decimal that is not nullable, as it does in a primitive.
+fn refuse_null(column: &Column, entry: &mut crate::document::Table) {
+    if column.kind == "BigDecimal" && !column.nullable {
+        entry.insert("nullable".into(), json!(false));
+    }
+}
+
+/// Talend reads MySQL's date of zeros as 31 December of 2 BC, which it prints as this, and writes back as zeros.
+pub fn zero_date(step: &Step, columns: &[Column]) {
+    if Vendor::of(step.node) == Vendor::MySql && columns.iter().any(|column| column.kind == "Date") {
+        step.set("zero_date", "0002-12-31");
+    }
+}
+
 fn query(step: &Step) -> String {
     let mut values = Vec::new();
     if step.switch("USE_PREPAREDSTATEMENT", &["SET_PREPAREDSTATEMENT_PARAMETERS"]) {
@@ -49,6 +64,8 @@ fn query(step: &Step) -> String {
         rows.sort_by_key(|row| row.get("PARAMETER_INDEX").parse::<u32>().ok());
         values.extend(rows.iter().map(|row| row.get("PARAMETER_VALUE").to_owned()));
     }
+    // A value is bound in its own type, and a single one needs no index.
+    step.ignore(&["SET_PREPAREDSTATEMENT_PARAMETERS"]);
     let query = splice::query(step, step.word("QUERY"), &values);
     step.set("query", &query);
     query
@@ -70,9 +87,7 @@ pub fn row(step: &Step) {
     step.passes_rows();
     if step.input().is_none() && step.outputs().next().is_some() {
         // Alone, Talend's passes on one row of nulls.
-        let once = json!({ "type": "tFixedFlowInput", "schema": { "once": "int" }, "rows": [[1]] });
-        step.set("input", step.add_before("once", once));
-        step.outputs().for_each(|link| step.gives(link, vec![Column::new("once", "Integer")]));
+        step.runs_on_one_row();
     }
     step.switch("PROPAGATE_RECORD_SET", &["RECORD_SET_COLUMN"])
         .then(|| step.block_setting("RECORD_SET_COLUMN"));

@@ -90,6 +90,9 @@ pub fn write(step: &Step, action: &str, columns: &[Column]) {
         true,
     );
     rounding(step, columns);
+    reading::zero_date(step, columns);
+    // Each action has its own options.
+    step.ignore(&["FIELD_OPTIONS"]);
 
     let mut types = column_types(step, columns);
     if let Some(column) = columns.iter().find(|own| Some(own.name.as_str()) == identity) {

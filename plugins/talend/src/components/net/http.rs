@@ -27,7 +27,7 @@ fn url_of(step: &Step, pieces: Vec<Piece>) -> String {
 pub fn named_values(step: &Step, table: &str, name: &str) -> Table {
     let entry = |row: &Row| {
         let cell = |last: &str| {
-            row.0.iter().find(|(column, _)| column.ends_with(last)).map_or("", |(_, java)| java.trim())
+            row.0.keys().find(|column| column.ends_with(last)).map_or("", |column| row.get(column))
         };
         let (name, java) = (step.text_of(cell(name)), cell("VALUE"));
         let plain = name.to_lowercase().replace('-', "_");

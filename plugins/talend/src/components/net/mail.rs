@@ -9,6 +9,8 @@ use crate::{
 };
 
 pub fn send(step: &Step) {
+    // An attachment arrives the same in any transfer encoding.
+    step.ignore(&["ATTACHMENTS.CONTENT_TRANSFER_ENCODING"]);
     step.passes_rows();
     step.set_connection(json!({ "host": step.text("SMTP_HOST"), "port": step.number("SMTP_PORT") }));
     // With SSL, Talend tries both kinds of TLS, which the port tells apart.

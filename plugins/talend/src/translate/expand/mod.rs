@@ -21,6 +21,7 @@ pub fn job(workspace: &Workspace, item: &Item, job: &Job) -> Job {
     joblets::inline(&mut job, workspace, item);
     super::context::mark_secrets(&mut job);
     generated::respell(&mut job, item);
+    share_rows(&mut job);
     let stand_ins = components::variables::StandIns::of(&job);
     respell_all(&mut job, |_, java| stand_ins.put_into(java));
     components::loops::move_statements(&mut job, locals::share);
@@ -40,6 +41,25 @@ pub fn job(workspace: &Workspace, item: &Item, job: &Job) -> Job {
 pub fn unreadable(error: &Error) -> Job {
     let node = Node::new("a file that can't be read", "unreadable").with("COMMENT", &error.message);
     Job { nodes: vec![node], ..Job::default() }
+}
+
+/// A component that hands on the very row that it got hides none of its columns, however few its schema has.
+fn share_rows(job: &mut Job) {
+    let running = super::order::running(job).into_iter().filter(|node| node.is(Trait::SharesRow));
+    for name in running.map(|node| node.name.clone()).collect::<Vec<_>>() {
+        let input = job.links_to(&name).find(|link| link.role == Role::Rows);
+        let Some(given) = input.map(|link| link.columns.clone()) else { continue };
+        for link in job.links.iter_mut().filter(|link| link.source == name && link.role == Role::Rows) {
+            for column in &given {
+                match link.columns.iter_mut().find(|declared| declared.name == column.name) {
+                    Some(declared) => {
+                        (declared.kind, declared.nullable) = (column.kind.clone(), column.nullable)
+                    }
+                    None => link.columns.push(column.clone()),
+                }
+            }
+        }
+    }
 }
 
 /// A catcher hears of events with no trigger, so all that one does is to make its error a handled one.

@@ -11,13 +11,13 @@ use crate::{
     translate::passwords::typed_passwords,
 };
 
-/// Parameters of any component that are only for Studio, or for how Talend lays out its code.
+/// Parameters of any component that are only for Studio, for a log, or for how Talend lays out its code.
 const STUDIO: &str = "UNIQUE_NAME LABEL HINT SHOW_HINT COMMENT INFORMATION CONNECTION_FORMAT ACTIVATE START \
     STARTABLE SUBTREE_START END_OF_FLOW DUMMY HELP UPDATE_COMPONENTS IREPORT_PATH \
     JAVA_LIBRARY_PATH SUBJOB_COLOR SUBJOB_TITLE_COLOR FAMILY COMPONENT_NAME \
     TRANSLATED_COMPONENT_NAME VERSION CURRENT_OS SCHEMA_OPT_NUM LOG PREVIEW LINK_STYLE \
     TSTATCATCHER_STATS PARALLELIZE PARALLELIZE_NUMBER PARALLELIZE_KEEP_EMPTY \
-    REPOSITORY_ALLOW_AUTO_SWITCH";
+    REPOSITORY_ALLOW_AUTO_SWITCH LOG_LEVEL";
 const STUDIO_FIELDS: &str = "TECHNICAL LABEL IMAGE EXTERNAL PROPERTY_TYPE SCHEMA_TYPE QUERYSTORE_TYPE \
     GUESS_SCHEMA COMMAND BUTTON COLOR VALIDATION_RULE_TYPE";
 
@@ -30,8 +30,16 @@ impl Step<'_> {
 
     /// Leaves a blocker for a setting whose value can't be honoured.
     pub fn block_setting(&self, name: &str) {
-        self.word(name);
+        self.ignore(&[name]);
         self.block(&format!("the setting {name}"), &quoted(self.node, name));
+    }
+
+    /// Leaves a blocker for a check box that can't be honoured, if it is on. It governs some other parameters.
+    pub fn block_if_on(&self, name: &str, governed: &[&str]) {
+        self.ignore(governed);
+        if self.flag(name) {
+            self.block_setting(name);
+        }
     }
 
     /// Has a blocker stand in for the whole component.
@@ -61,29 +69,28 @@ impl Step<'_> {
             .parameters
             .iter()
             .filter(|(name, own)| is_tree(name) && !own.shown && !own.rows.is_empty());
-        let names = self.in_use().chain(trees.map(|(name, _)| name.as_str()));
+        let names = in_use(self.node).chain(trees.map(|(name, _)| name.as_str()));
         let original: Vec<_> = names.map(|name| quoted(self.node, name)).collect();
         self.set("original", format!("{}\n{}\n", self.node.kind, original.join("\n")));
-        self.read.borrow_mut().extend(self.node.parameters.keys().cloned());
+        self.ignore(&self.node.parameters.keys().map(String::as_str).collect::<Vec<_>>());
     }
 
     pub(super) fn block_unread(&self) {
-        let unread: Vec<_> = self.in_use().filter(|name| !self.read.borrow().contains(*name)).collect();
+        let unread: Vec<_> = in_use(self.node).filter(|name| !self.read.borrow().contains(*name)).collect();
         unread.into_iter().for_each(|name| self.block_setting(name));
     }
+}
 
-    /// The parameters that were in use in Talend, as far as the file tells.
-    fn in_use(&self) -> impl Iterator<Item = &str> {
-        let counts = |name: &str, own: &Parameter| {
-            let says_something = !own.rows.is_empty() || !matches!(own.value.trim(), "" | "\"\"" | "false");
-            own.shown && says_something && !is_among(name, STUDIO) && !is_among(&own.field, STUDIO_FIELDS)
-        };
-        self.node
-            .parameters
-            .iter()
-            .filter(move |(name, own)| counts(name, own))
-            .map(|(name, _)| name.as_str())
-    }
+/// The parameters that were in use in Talend, as far as the file tells.
+pub(super) fn in_use(node: &Node) -> impl Iterator<Item = &str> {
+    let counts = |name: &str, parameter: &Parameter| {
+        let is_set = !parameter.rows.is_empty() || super::unused::says_something(&parameter.value);
+        parameter.shown && is_set && !is_among(name, STUDIO) && !is_among(&parameter.field, STUDIO_FIELDS)
+    };
+    node.parameters
+        .iter()
+        .filter(move |(name, parameter)| counts(name, parameter))
+        .map(|(name, _)| name.as_str())
 }
 
 /// Whether a parameter may hold a password. Newer components keep all their settings in one JSON text.
@@ -99,7 +106,7 @@ pub(super) fn is_secret(node: &Node, name: &str) -> bool {
 }
 
 /// A parameter as Talend had it.
-fn quoted(node: &Node, name: &str) -> String {
+pub(super) fn quoted(node: &Node, name: &str) -> String {
     match node.parameters.get(name) {
         None => name.into(),
         Some(_) if is_secret(node, name) => format!("{name} = (left out, since it may hold a secret)"),

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::Step;
 use crate::{
-    components::Trait,
+    components::{self, Trait},
     document::Table,
     project::{Column, Link, Role},
     translate::{RowName, Topic, order, rewrite::Rewriter},
@@ -111,6 +111,21 @@ impl<'a> Step<'a> {
         self.is_bypassed();
     }
 
+    /// At the head of a flow, a component that only passes rows on acts once, and gives one row of nulls.
+    pub(super) fn start_flow(&self) {
+        let passes = self.node.is(Trait::SharesRow) && !self.node.is(Trait::Computes);
+        if passes && self.input().is_none() && self.outputs().next().is_some() {
+            self.runs_on_one_row();
+        }
+    }
+
+    /// Gives a component that has no input one row, which it passes on.
+    pub fn runs_on_one_row(&self) {
+        let once = json!({ "type": "tFixedFlowInput", "schema": { "once": "int" }, "rows": [[1]] });
+        self.set("input", self.add_before("once", once));
+        self.outputs().for_each(|link| self.gives(link, vec![Column::new("once", "Integer")]));
+    }
+
     pub(super) fn link_input(&self) {
         if let Some(input) = self.input() {
             self.set("input", self.port(input));
@@ -192,7 +207,7 @@ impl<'a> Step<'a> {
                 );
             }
             if link.settings.is_on("MONITOR_CONNECTION") && self.scope.job.has("tFlowMeterCatcher") {
-                self.extend(link, "tFlowMeter", json!({ "label": link.name }));
+                self.extend(link, "tFlowMeter", components::meter(self, &link.settings, Some(link)));
             }
         }
         self.link_iterations();
@@ -233,7 +248,11 @@ impl<'a> Step<'a> {
         let names: Vec<_> = link.columns.iter().map(|column| &column.name).collect();
         if !link.columns.iter().all(|wanted| source(wanted).is_some_and(|own| serves(own, wanted))) {
             let zeroed = link.columns.iter().filter_map(|wanted| {
-                let zero = wanted.zero().filter(|_| !source(wanted).is_some_and(Column::is_primitive))?;
+                // Where Talend copies a row, a null for a primitive fails the job.
+                let is_copied = self.node.is(Trait::PassesRows) && link.connector != "REJECT";
+                let zero = wanted
+                    .zero()
+                    .filter(|_| !source(wanted).is_some_and(|own| is_copied || own.is_primitive()))?;
                 let value =
                     source(wanted).map_or(zero.into(), |own| format!("input_row.{} ?? {zero}", own.name));
                 Some((wanted.name.clone(), json!(value)))

@@ -8,6 +8,7 @@ mod links;
 mod schemas;
 mod server;
 mod settings;
+mod unused;
 
 use std::{
     cell::RefCell,
@@ -16,6 +17,8 @@ use std::{
 
 use serde::Serialize;
 use serde_json::{Value, json};
+
+pub use unused::Property;
 
 use super::{RowName, Scope, Topic, draft::Component, layout::numbered};
 use crate::{
@@ -29,6 +32,10 @@ pub struct Step<'a> {
     pub node: &'a Node,
     /// The parameters that have been read.
     read: RefCell<HashSet<String>>,
+    /// Those among them that were passed over, and the cells that were, as `TABLE.CELL`.
+    ignored: RefCell<HashSet<String>>,
+    /// The properties that the translation keeps, by their columns' names.
+    honoured: RefCell<HashSet<(String, Property)>>,
     settings: RefCell<Table>,
     /// The components that are written after this one.
     followers: RefCell<Vec<(String, Table)>>,
@@ -40,8 +47,8 @@ pub struct Step<'a> {
 
 impl<'a> Step<'a> {
     pub(super) fn new(scope: &'a Scope<'a>, node: &'a Node) -> Self {
-        let (read, settings, followers, rows, given, server) = Default::default();
-        Self { scope, node, read, settings, followers, rows, given, server }
+        let (read, ignored, honoured, settings, followers, rows, given, server) = Default::default();
+        Self { scope, node, read, ignored, honoured, settings, followers, rows, given, server }
     }
 
     pub(super) fn translate(self) {
@@ -57,7 +64,8 @@ impl<'a> Step<'a> {
                 components::objects::restore_outputs(&self);
                 components::dynamic::carry(&self);
                 self.set("stats", self.flag("TSTATCATCHER_STATS").then_some(true));
-                self.block_unread();
+                self.start_flow();
+                self.block_unused();
             }
             None => self.block_whole(&self.node.kind),
         }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Step;
+use super::{Property, Step};
 use crate::{
     components,
     document::Table,
@@ -33,6 +33,14 @@ impl Step<'_> {
         let entry = |column: &Column| {
             let mut table = self.column(column);
             refine(column, &mut table);
+            let written = [
+                ("default", Property::Default),
+                ("length", Property::Length),
+                ("pattern", Property::Pattern),
+            ];
+            for (_, property) in written.into_iter().filter(|(key, _)| table.contains_key(*key)) {
+                self.honours(column, property);
+            }
             (column.name.clone(), if table.len() == 1 { table["type"].clone() } else { table.into() })
         };
         let schema: Table = columns.iter().map(entry).collect();
@@ -71,8 +79,28 @@ impl Step<'_> {
             "type": column.rowmill_type().unwrap_or(&column.kind),
             "key": column.key.then_some(true),
             "nullable": column.is_primitive().then_some(false),
-            "pattern": column.date_pattern().map(|java| self.text_of(java)),
+            "pattern": column.date_pattern().map(|java| self.pattern(java)),
         }))
+    }
+
+    /// A date pattern. Rowmill refuses or mends the usual slips, so a pattern that has one is marked as Java's.
+    fn pattern(&self, java: &str) -> String {
+        let pattern = self.text_of(java);
+        let letters: String = pattern.split('\'').step_by(2).collect();
+        let has = |any: &str| letters.contains(|letter| any.contains(letter));
+        let has_slip = has("Y") && !has("w")
+            || has("h") && !has("a")
+            || letters.contains("SSSS")
+            || has("m") && has("d") && !has("MLHkKh")
+            || has("D") && has("ML") && !has("d");
+        if !has_slip || pattern.contains("{{") {
+            return pattern;
+        }
+        self.notice(
+            Topic::Lossy,
+            format!("the date pattern {pattern} seems to have a slip, and means what it does in Java"),
+        );
+        format!("java:{pattern}")
     }
 
     /// The name in the repository of the component's schema, if it came from there.

@@ -17,47 +17,56 @@ impl<'a> Step<'a> {
         self.node.value(name)
     }
 
-    /// Passes over parameters that can make no difference to the job's rows.
+    /// Passes over parameters, or cells such as `TABLE.CELL`, that can make no difference to the job's rows.
     pub fn ignore(&self, names: &[&str]) {
         names.iter().for_each(|name| _ = self.word(name));
+        self.ignored.borrow_mut().extend(names.iter().map(|&name| name.into()));
     }
 
+    #[must_use]
     pub fn flag(&self, name: &str) -> bool {
         self.flag_or(name, false)
     }
 
     /// A check box that older versions lack.
+    #[must_use]
     pub fn flag_or(&self, name: &str, absent: bool) -> bool {
         self.word(name).parse().unwrap_or(absent)
     }
 
     /// A check box, and the parameters that count only while it is on.
+    #[must_use]
     pub fn switch(&self, name: &str, governed: &[&str]) -> bool {
         let is_on = self.flag(name);
         self.ignore(if is_on { &[] } else { governed });
         is_on
     }
 
+    #[must_use]
     pub fn rows(&self, name: &str) -> &'a [Row] {
         self.word(name);
         self.node.parameters.get(name).map_or(&[], |parameter| &parameter.rows)
     }
 
     /// A parameter's Java as Talend has it, unless it is blank.
+    #[must_use]
     pub fn java(&self, name: &str) -> Option<&'a str> {
         Some(self.word(name)).filter(|java| !java::is_blank(java))
     }
 
     /// A setting that is text, with `{{ }}` around what is not constant.
+    #[must_use]
     pub fn text(&self, name: &str) -> Option<String> {
         self.java(name).map(|java| self.text_of(java))
     }
 
+    #[must_use]
     pub fn path(&self, name: &str) -> Option<String> {
         self.java(name).map(|java| self.path_of(java))
     }
 
     /// A setting that is a number, which Talend may have in quotes.
+    #[must_use]
     pub fn number(&self, name: &str) -> Option<Value> {
         let java = self.java(name)?;
         match java::constant(java) {
@@ -68,11 +77,13 @@ impl<'a> Step<'a> {
     }
 
     /// A setting that is an expression.
+    #[must_use]
     pub fn expression(&self, name: &str) -> Option<String> {
         self.java(name).map(|java| self.expression_of(java))
     }
 
     /// A setting that is statements.
+    #[must_use]
     pub fn code(&self, name: &str) -> Option<String> {
         self.java(name).map(|java| self.code_of(java))
     }
@@ -111,7 +122,11 @@ impl Step<'_> {
     }
 
     pub fn code_of(&self, java: &str) -> String {
-        let code = self.rewrite(java, true);
+        // In Talend's code a comment follows, whose end closes one that is left open here.
+        let is_open =
+            |token: &java::Token| token.text.strip_prefix("/*").is_some_and(|rest| !rest.ends_with("*/"));
+        let closer = if java::tokens(java).last().is_some_and(is_open) { " */" } else { "" };
+        let code = self.rewrite(&format!("{java}{closer}"), true);
         if code.contains('\n') { code + "\n" } else { code }
     }
 
