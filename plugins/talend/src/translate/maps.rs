@@ -256,15 +256,10 @@ impl Maps {
                         || ["sqlite:", "file:", "file:///"].iter().any(|scheme| before.ends_with(scheme))
                 }
             };
-            // A path that starts the text may have spaces in it.
-            let length = if before.is_empty() {
-                after
-                    .find(":\\")
-                    .or(after.find(":/"))
-                    .map_or(after.len(), |drive| after[..drive].rfind(' ').unwrap_or(after.len()))
-            } else {
-                after.find(ends_word).unwrap_or(after.len())
-            };
+            // A path that starts the text may have spaces in it, so it ends only where another one starts.
+            let next_path = || after[..after.find(":\\").or(after.find(":/"))?].rfind(' ');
+            let end = if before.is_empty() { next_path() } else { after.find(ends_word) };
+            let length = end.unwrap_or(after.len());
             let rest = after[..length].replace('\\', "/");
             (starts_path && (rest.is_empty() || rest.starts_with('/')))
                 .then(|| (format!("{}{rest}", map.to), length))

@@ -84,23 +84,24 @@ pub fn host_of(url: &str) -> Option<(String, Option<String>)> {
     Some((found[1].to_lowercase(), found.get(2).map(|port| port.as_str().into())))
 }
 
-pub fn is_windows_path(path: &str) -> bool {
-    let has_drive = matches!(path.as_bytes(), [drive, b':', b'/' | b'\\', ..] if drive.is_ascii_alphabetic());
-    has_drive
-        || ["\\\\", "//", "..\\"].iter().any(|start| {
-            path.strip_prefix(start).is_some_and(|rest| {
-                rest.starts_with(char::is_alphanumeric) && (*start == "..\\" || rest.contains(['/', '\\']))
-            })
-        })
+fn has_drive(path: &str) -> bool {
+    matches!(path.as_bytes(), [drive, b':', b'/' | b'\\', ..] if drive.is_ascii_alphabetic())
 }
 
+/// Whether a path starts with a drive, a server's name or `..\`.
+pub fn is_windows_path(path: &str) -> bool {
+    has_drive(path) || ["\\\\", "//", "..\\"].iter().any(|start| path.starts_with(start))
+}
+
+/// Whether a text that may be anything is surely a path.
 fn is_path(text: &str) -> bool {
     let root = text.strip_prefix('/').and_then(|rest| rest.split_once('/'));
-    // With two slashes, it may be an XPath. With two backslashes and a short name, it may be a regular expression.
-    let is_share =
-        || text.strip_prefix("\\\\").is_some_and(|rest| rest.find('\\').is_some_and(|length| length > 2));
-    let is_windows = is_windows_path(text) && (!text.starts_with(['/', '\\']) || is_share());
-    is_windows || root.is_some_and(|(root, _)| UNIX_ROOTS.contains(&root))
+    // Two backslashes and a short name may be a regular expression.
+    let share = text.strip_prefix("\\\\").and_then(|rest| rest.split_once('\\'));
+    has_drive(text)
+        || text.starts_with("..\\")
+        || share.is_some_and(|(server, _)| server.len() > 2 && server.starts_with(char::is_alphanumeric))
+        || root.is_some_and(|(root, _)| UNIX_ROOTS.contains(&root))
 }
 
 impl Places {
@@ -110,10 +111,10 @@ impl Places {
         match kind {
             _ if name.is_empty() || name.starts_with(UNKNOWN) => {}
             PlaceKind::Url | PlaceKind::Database => self.add_url(&name),
-            PlaceKind::Path if name.contains("://") => self.add_url(&name),
+            PlaceKind::Path if name.contains("://") && !has_drive(&name) => self.add_url(&name),
             PlaceKind::Path if name.starts_with("..\\") => _ = self.0.insert((kind, name)),
             PlaceKind::Path => _ = self.0.insert((kind, name.replace('\\', "/"))),
-            PlaceKind::Host if name.contains(char::is_whitespace) => {}
+            PlaceKind::Host if name.contains(char::is_whitespace) || name.ends_with(".:") => {}
             PlaceKind::Host => {
                 _ = self.0.insert((kind, name.trim_end_matches(UNKNOWN).trim_end_matches(':').to_lowercase()))
             }

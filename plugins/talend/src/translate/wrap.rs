@@ -64,7 +64,9 @@ fn lay_out(tokens: &[Token], depth: usize) -> Vec<String> {
             return parts(tokens, &cuts, operator, depth);
         }
     }
-    let pairs = outermost.windows(2).filter(|pair| tokens[pair[0]].text == "(" && pair[1] > pair[0] + 1);
+    let pairs = outermost
+        .windows(2)
+        .filter(|pair| matches!(tokens[pair[0]].text, "(" | "{") && pair[1] > pair[0] + 1);
     let widest = pairs.max_by_key(|pair| pair[1] - pair[0]).map(|pair| (pair[0], pair[1]));
     let Some((open, close)) =
         widest.filter(|&(open, close)| 3 * text(&tokens[open..close]).len() > line.len())
