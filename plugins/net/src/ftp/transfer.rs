@@ -94,6 +94,14 @@ impl Component for Get {
         let rename = new_name(rename)?;
         let directory = directory.path()?;
         let (masks, link) = (masks.plan(plan), access.plan(plan)?);
+        match files.is_empty() {
+            true => link.probe_folder(plan, &directory, &masks, missing),
+            false => link.probe(plan, &["files", "directory"], |session, _| {
+                let found = session.present(&directory, &files, Missing::Fail).map(drop);
+                found.map_err(|error| remote::unless_skipped(error.at(["files"]), missing))
+            }),
+        }
+        plan.probe().inspect(|probe| rowmill_sdk_files::probe_output_folder(probe, "to", &to));
         let destination = Destination::unclaimed(plan, &to, Some(false));
         Ok(Work::action(move |run| {
             link.with(run, |session| {
@@ -175,6 +183,9 @@ impl Component for Put {
         let rename = new_name(rename)?;
         let directory = directory.path()?;
         let link = access.plan(plan)?;
+        link.probe(plan, &[], |_, _| Ok(()));
+        remote::probe_local(plan, "file", &file, missing);
+        remote::probe_upload(plan);
         Ok(Work::action(move |run| {
             let found = file.iter().map(|file| local_files(file, missing)).collect::<Result<Vec<_>>>()?;
             let paths = Vec::from_iter(rowmill_sdk::indexmap::IndexSet::<_>::from_iter(found.concat()));

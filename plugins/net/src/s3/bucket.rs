@@ -155,6 +155,17 @@ impl<'a> Bucket<'a> {
         }
     }
 
+    /// Fails unless the bucket is there and the store accepts the keys. They may lack the right to list.
+    pub fn reach(&self, prefix: &str) -> Result<()> {
+        let query = [("list-type", "2"), ("max-keys", "1"), ("prefix", prefix)];
+        match self.ask(Method::Get, "", Extras { query: &query, ..Extras::default() }) {
+            Err(error) if error.code.as_deref() == Some("AccessDenied") => {
+                Err(error.of_kind(rowmill_sdk::ErrorKind::NeedsData))
+            }
+            listed => listed.map(drop),
+        }
+    }
+
     /// An object's bytes.
     pub fn open(&self, key: &str) -> Result<Response> {
         self.accepted(self.send(Method::Get, object(key)?, Extras::default())?)

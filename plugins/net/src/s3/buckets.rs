@@ -53,6 +53,7 @@ impl Component for BucketExist {
 
     fn plan(self, plan: &Plan) -> Result<Work> {
         let place = self.access.plan(plan)?;
+        place.probe(plan, &["bucket"], |bucket| bucket.exists().map(drop));
         Ok(Work::action(move |run| {
             let exists = place.with(run, |bucket| bucket.exists());
             run.set_own("BUCKET_NAME", place.bucket.as_str())?;
@@ -113,6 +114,7 @@ impl Component for BucketList {
     fn plan(self, plan: &Plan) -> Result<Work> {
         let masks = self.masks.plan(plan);
         let link = self.store.plan(plan)?;
+        link.probe(plan, &["masks"], |session, run| Bucket::names(session, run).map(drop));
         let current = Variable::of(plan.name(), "CURRENT_BUCKET_NAME");
         Ok(Work::action(move |run| {
             let listed = link.with(run, |session| Bucket::names(session, run));
@@ -167,6 +169,7 @@ impl Component for BucketCreate {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
+        crate::remote::probe_upload(plan);
         change(self.access, plan, "create", |bucket| bucket.create())
     }
 }
@@ -227,6 +230,7 @@ fn change(
     act: fn(&mut Bucket) -> Result<()>,
 ) -> Result<Work> {
     let place = access.plan(plan)?;
+    place.probe(plan, &["bucket"], |bucket| bucket.exists().map(drop));
     Ok(Work::action(move |run| {
         place.with(run, act).context(|| format!("can't {verb} the bucket {}", place.bucket))
     }))

@@ -7,6 +7,7 @@ use std::{
 
 use reqwest::{Method, Url};
 use rowmill_sdk::{ComponentName, Lifetime, Secret, Template, prelude::*, serde_json};
+use rowmill_sdk_files::Missing;
 use rusty_s3::Credentials;
 
 use super::{bucket::Bucket, profile::Profile};
@@ -177,6 +178,20 @@ impl Place {
             _ => Link::Own(serde_json::from_str::<Login>("{}")?.service(|_| Ok(()))?),
         };
         Ok(Self { bucket: bucket.into(), link })
+    }
+
+    /// For `check --connect`, makes `test` of the bucket, and of what the `settings` name in it.
+    pub fn probe(&self, plan: &Plan, settings: &[&str], test: impl FnOnce(&mut Bucket) -> Result<()>) {
+        self.link.probe(plan, settings, |session, run| test(&mut Bucket::new(session, &self.bucket, run)?));
+    }
+
+    /// Tests that the object which the setting `key` names is there.
+    pub fn probe_key(&self, plan: &Plan, key: &str, missing: Missing) {
+        self.probe(plan, &["key", "bucket"], |bucket| {
+            let absent =
+                || remote::unless_skipped(error!("the bucket has no key {key}").at(["key"]), missing);
+            remote::Store::facts(bucket, key)?.map(drop).ok_or_else(absent)
+        });
     }
 
     pub fn with<T>(&self, run: &Run, work: impl FnOnce(&mut Bucket) -> Result<T>) -> Result<T> {

@@ -129,6 +129,8 @@ impl Component for CopyObject {
             to_key += name_of(&key);
         }
         let place = access.plan(plan)?;
+        place.probe_key(plan, &key, missing);
+        remote::probe_upload(plan);
         let to_bucket = to_bucket.unwrap_or(place.bucket.clone());
         let headers = storage.headers();
         Ok(Work::action(move |run| {

@@ -64,6 +64,7 @@ impl Component for List {
         }
         let prefix = self.prefix.map_or(Ok(String::new()), |prefix| remote::path(&prefix, "prefix"))?;
         let (masks, place, own) = (self.masks.plan(plan), self.access.plan(plan)?, plan.name().to_owned());
+        place.probe(plan, &["bucket", "prefix"], |bucket| bucket.reach(&prefix));
         Ok(Work::action(move |run| {
             let listed = place.with(run, |bucket| bucket.list(&prefix));
             let mut objects = listed.context(|| format!("can't list the bucket {}", place.bucket))?;
@@ -142,6 +143,7 @@ impl Component for Get {
         let Self { key, file, if_exists, missing, access } = self;
         let key = remote::path(&key, "key")?;
         let (place, destination) = (access.plan(plan)?, Destination::plan(plan, &file, Some(false)));
+        place.probe_key(plan, &key, missing);
         Ok(Work::action(move |run| {
             place.with(run, |bucket| {
                 let is_skipped = missing == Missing::Skip && bucket.facts(&key)?.is_none();
@@ -238,6 +240,9 @@ impl Component for Put {
         let mut headers = storage.headers();
         headers.extend(content_type.map(|kind| ("content-type".into(), kind)));
         let (place, is_folder) = (access.plan(plan)?, key.is_empty() || key.ends_with('/'));
+        place.probe(plan, &["bucket"], |bucket| bucket.reach(""));
+        remote::probe_local(plan, "file", std::slice::from_ref(&file), missing);
+        remote::probe_upload(plan);
         Ok(Work::action(move |run| {
             let mut objects = IndexMap::new();
             for path in local_files(&file, missing)? {
@@ -301,6 +306,7 @@ impl Component for Delete {
     fn plan(self, plan: &Plan) -> Result<Work> {
         let key = remote::path(&self.key, "key")?;
         let place = self.access.plan(plan)?;
+        place.probe(plan, &["bucket"], |bucket| bucket.reach(""));
         Ok(Work::action(move |run| {
             rowmill_sdk_files::note_input_taken(run)?;
             place.with(run, |bucket| bucket.delete(&key)).context(|| format!("can't delete {key}"))

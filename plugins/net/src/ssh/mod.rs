@@ -100,6 +100,9 @@ impl Component for Ssh {
         if let Link::Own(site) = &link {
             check_is_ssh(site).map_err(|error| error.at(["url"]))?;
         }
+        link.probe(plan, &[], |_, _| Ok(()));
+        plan.probe().inspect(|probe| probe.skip("its command", "only running it can test it"));
+        crate::remote::probe_upload(plan);
         let script = match (shell, &command[..]) {
             (Some(shell), []) => Script::of_shell(&shell),
             (None, [_, ..]) => Script::of_command(&command),

@@ -35,7 +35,7 @@ pub use notice::{Notice, Topic};
 use places::Places;
 pub use rewrite::RowName;
 use shared::Shared;
-pub use step::{Property, Step};
+pub use step::{Property, Step, words};
 
 use crate::project::{Item, Job, Workspace};
 

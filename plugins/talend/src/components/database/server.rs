@@ -1,6 +1,5 @@
 //! Where a component's database is: its own settings, or those of a connection.
 
-use indexmap::IndexSet;
 use serde_json::json;
 
 use super::{
@@ -10,7 +9,7 @@ use super::{
 use crate::{
     java::{self, Piece},
     project::Node,
-    translate::{Step, Topic},
+    translate::{Step, Topic, words},
 };
 
 /// The parameters that say where a database is, and who connects.
@@ -164,8 +163,12 @@ fn address(step: &Step) {
         step.notice(Topic::Differs, NO_TLS_NOTICE);
     }
     let user = given("USER").filter(|_| vendor != Vendor::Sqlite);
-    let place = if is_local(&host) { "" } else { &host };
-    let account = user.as_ref().map(|user| account_name(&format!("{vendor:?} {place} {user}")));
+    let place = match url.contains(&host) {
+        false => step.name_for(&url),
+        true if is_local(&host) => String::new(),
+        true => step.name_for(&host),
+    };
+    let account = user.as_ref().map(|user| words(&format!("{vendor:?} {place} {}", step.name_for(user))));
     step.set_connection(json!({
         "url": without_password(step, &url, account.as_deref()),
         "options": options.map(|options| without_password(step, &options, account.as_deref())),
@@ -241,11 +244,4 @@ fn password(step: &Step, account: &str) -> Option<String> {
     twin.next()
         .map(|name| step.text_of(&format!("context.{name}")))
         .or_else(|| step.password("PASS", Some(account)))
-}
-
-/// The words of `text`, as a name for the secret that all components with this login share.
-fn account_name(text: &str) -> String {
-    let words = text.split(|letter: char| !letter.is_ascii_alphanumeric());
-    let words: IndexSet<_> = words.filter(|word| !matches!(*word, "" | "context")).collect();
-    Vec::from_iter(words).join("_").to_lowercase()
 }

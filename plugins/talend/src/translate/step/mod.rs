@@ -17,6 +17,7 @@ use std::{
 
 use serde::Serialize;
 use serde_json::{Value, json};
+pub use server::words;
 
 pub use unused::Property;
 
