@@ -137,6 +137,9 @@ impl Scope<'_> {
         {
             own.named.entry(context.clone()).or_default();
         }
+        for variable in self.awaited(self.variables()) {
+            own.declared.insert(variable.name.clone(), json!({ "type": "string" }));
+        }
         self.declare_secrets(&all, &mut own);
         own
     }

@@ -3,6 +3,7 @@
 //! This is what all components have in common: their order, links, schemas, context and Java. What
 //! each one's settings mean is in `components`, which sees this module through a [`Step`].
 
+mod awaited;
 mod context;
 mod draft;
 mod expand;
