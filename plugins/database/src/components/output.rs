@@ -5,7 +5,11 @@ use rowmill_sdk::prelude::*;
 use crate::{
     fit::{Excess, Fits},
     link::{Link, Repeat},
-    table::{Action, Batches, Computed, Mapping, Route, Table, TableAction, Writer, positions},
+    sql::Dialect,
+    table::{
+        Action, Batches, Computed, Duplicates, GeneratedKey, Mapping, OnDuplicate, Route, Table, TableAction,
+        Writer, positions,
+    },
 };
 
 /// Inserts, updates or deletes the rows of a table.
@@ -89,6 +93,16 @@ pub struct Output {
     identity_insert: bool,
     /// The date that is written as MySQL's `0000-00-00`.
     zero_date: Option<Value>,
+    /// For an `insert`, the column that the database numbers. Rows are then written one by one, and leave by `main`
+    /// with that column as a `long`. It takes the place of any of that name in the input, which is not written.
+    generated_key: Option<String>,
+    /// For an `insert` on MySQL, what becomes of a row that any unique index of the table would refuse. Rows are
+    /// then written one by one.
+    on_duplicate: Option<OnDuplicate>,
+    /// For an `insert` on MySQL, uses `INSERT IGNORE`. That passes over a duplicate, and also over other faults,
+    /// for which it may change a value. Rows are then written one by one.
+    #[default]
+    insert_ignore: bool,
 }
 
 impl Component for Output {
@@ -97,8 +111,12 @@ impl Component for Output {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
-        let main = plan.output("main", plan.input());
+        let mut passed = plan.input().clone();
+        let generated =
+            self.generated_key.clone().map(|name| (passed.set(Field::new(&name, Type::Long)), name));
+        let main = plan.output("main", &passed);
         plan.reject_output(plan.input());
+        self.check_insert_settings()?;
         if self.commit_every.is_some() && self.link.connection.is_some() {
             let shared = error!("`commit_every` would commit the work of all that share the connection");
             return Err(shared
@@ -121,8 +139,11 @@ impl Component for Output {
         plan.effects(|effects| effects.bulk = self.commit_every.is_none());
         let tables = self.table.tables().followed(main.is_read() || self.table_action.empties());
         let repeat = self.repeat(&schema);
-        let skip_reason =
-            if self.action == Action::InsertIfAbsent { "already in the table" } else { "not in the table" };
+        let skip_reason = if matches!(self.action, Action::Insert | Action::InsertIfAbsent) {
+            "already in the table"
+        } else {
+            "not in the table"
+        };
         let database = self.link.plan_writing(plan, &tables)?;
         self.table.probe(plan, &database, self.table_action, &used, self.round);
         let Self { table, table_action, round, commit_every, sql_columns, zero_date, .. } = self;
@@ -130,6 +151,14 @@ impl Component for Output {
         Ok(Work::transform(move |run| {
             let client = database.writer(run, &tables)?;
             let dialect = client.session.dialect;
+            if mapping.duplicates.are_expected() && dialect != Dialect::MySql {
+                return Err(error!("only MySQL has `on_duplicate` and `insert_ignore`")
+                    .help("give a `key`, and set `action` to \"upsert\" or \"insert_if_absent\""));
+            }
+            let generated_key = generated.as_ref().map(|(position, name)| {
+                table.generated_key(name, dialect).map(|query| GeneratedKey { query, position: *position })
+            });
+            let generated_key = generated_key.transpose()?;
             let mut held = client.hold()?;
             let found =
                 table.act(&mut held, table_action, &schema).and_then(|_| table.columns(&mut held, &used));
@@ -162,7 +191,17 @@ impl Component for Output {
             let writer = Writer::new(mapping, table.insert(&used, dialect));
             let columns = columns.clone();
             Ok(Batches::new(
-                Route { client, columns, fits, main, undoable, repeat, skip_reason, commit_every },
+                Route {
+                    client,
+                    columns,
+                    fits,
+                    main,
+                    undoable,
+                    repeat,
+                    skip_reason,
+                    commit_every,
+                    generated_key,
+                },
                 writer,
             ))
         }))
@@ -170,6 +209,22 @@ impl Component for Output {
 }
 
 impl Output {
+    fn duplicates(&self) -> Duplicates {
+        Duplicates { action: self.on_duplicate, ignores_errors: self.insert_ignore }
+    }
+
+    fn check_insert_settings(&self) -> Result<()> {
+        match (self.generated_key.is_some(), self.duplicates().are_expected()) {
+            (false, false) => Ok(()),
+            _ if self.action != Action::Insert => {
+                Err(error!("`generated_key`, `on_duplicate` and `insert_ignore` go with \"insert\"")
+                    .at(["action"]))
+            }
+            (true, true) => Err(error!("a row that is a duplicate gets no new key").at(["generated_key"])),
+            _ => Ok(()),
+        }
+    }
+
     fn repeat(&self, schema: &Schema) -> Repeat {
         let may_miss_own_row = !self.match_nulls && schema.iter().any(|field| field.key && field.nullable);
         match self.action {
@@ -189,12 +244,15 @@ impl Output {
     fn mapping(&self, schema: &Schema) -> Result<Mapping> {
         let all_but = |left: Vec<usize>| (0..schema.len()).filter(move |position| !left.contains(position));
         let key: Vec<usize> = (0..schema.len()).filter(|&position| schema[position].key).collect();
-        let inserted: Vec<usize> =
-            all_but(positions(schema, &self.skip_on_insert, "skip_on_insert")?).collect();
+        let mut skipped = positions(schema, &self.skip_on_insert, "skip_on_insert")?;
+        skipped.extend(self.generated_key.as_ref().and_then(|name| schema.position(name)));
+        let inserted: Vec<usize> = all_but(skipped).collect();
         let updated = all_but(positions(schema, &self.skip_on_update, "skip_on_update")?);
         let updated: Vec<usize> = updated.filter(|position| !key.contains(position)).collect();
         let mistake = match self.action {
-            Action::Insert | Action::InsertIfAbsent | Action::Upsert if inserted.is_empty() => {
+            Action::Insert | Action::InsertIfAbsent | Action::Upsert
+                if inserted.is_empty() && self.sql_columns.is_empty() =>
+            {
                 error!("no column is left to insert")
             }
             action if action != Action::Insert && key.is_empty() => error!("this action needs a key")
@@ -214,6 +272,7 @@ impl Output {
                     computed: Vec::new(),
                     only: None,
                     is_key_unique: false,
+                    duplicates: self.duplicates(),
                 });
             }
         };

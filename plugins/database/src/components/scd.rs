@@ -1,4 +1,7 @@
-use rowmill_sdk::prelude::*;
+use rowmill_sdk::{
+    language::{ProgramSource, Section},
+    prelude::*,
+};
 use rowmill_sdk_sql::SqlColumn;
 use rowmill_sdk_text::Convert;
 
@@ -7,7 +10,7 @@ use crate::{
     fit::{Excess, Fits},
     link::{Link, Repeat},
     sql::Dialect,
-    table::{Batches, History, Roles, Route, Table, TableAction, positions},
+    table::{Batches, History, Numbering, Roles, Route, Table, TableAction, positions},
 };
 
 /// Keeps a slowly changing dimension up to date.
@@ -90,6 +93,10 @@ pub struct Scd {
     surrogate_key: Option<String>,
     /// The input's column that gives the `surrogate_key` instead.
     surrogate_from: Option<String>,
+    /// The database's sequence that gives it instead, as SQL names that, such as `dw.people_seq`.
+    surrogate_sequence: Option<String>,
+    /// An expression that gives it instead. This is computed for each new version, and sees no columns.
+    surrogate_expression: Option<Expression>,
     /// The table's column for when a version starts.
     start_date: Option<String>,
     /// The table's column for when it ends, which is when the next starts.
@@ -125,6 +132,7 @@ impl Component for Scd {
             .unwrap_or_default()
             .convert(&Field::new("open_end", Type::DateTime), plan.job());
         let open_end = open_end.map_err(|error| error.at(["open_end"]))?;
+        let numbering = self.numbering(plan)?;
         let Self { link, table, table_action, round, .. } = self;
         plan.effects(|effects| effects.bulk = true);
         let tables = table.tables().followed(main.is_read() || table_action.empties());
@@ -170,13 +178,32 @@ impl Component for Scd {
                 repeat: Repeat::Harmless,
                 skip_reason: "already in the history",
                 commit_every: None,
+                generated_key: None,
             };
-            Ok(Batches::new(route, history))
+            Ok(Batches::new(route, history.numbered_by(numbering.clone(), run)))
         }))
     }
 }
 
 impl Scd {
+    fn numbering(&self, plan: &Plan) -> Result<Option<Numbering>> {
+        let numbering = match (&self.surrogate_from, &self.surrogate_sequence, &self.surrogate_expression) {
+            (_, None, None) => return Ok(None),
+            _ if self.surrogate_key.is_none() => bail!("it has no `surrogate_key` to give numbers to"),
+            (None, Some(name), None) => Numbering::Sequence(name.clone()),
+            (None, None, Some(expression)) => {
+                let section = Section { formulas: vec![expression.clone().into()], ..Section::default() };
+                Numbering::Expression(
+                    plan.compile(ProgramSource { sections: vec![section], ..ProgramSource::default() })?,
+                )
+            }
+            _ => bail!(
+                "only one of `surrogate_from`, `surrogate_sequence` and `surrogate_expression` can give the key"
+            ),
+        };
+        Ok(Some(numbering))
+    }
+
     /// The input's columns that it reads, the table's columns, and what each of those is for.
     fn layout(&self, input: &Schema) -> Result<(Vec<usize>, Schema, Roles)> {
         let (_, input) = table_columns(input, None)?;

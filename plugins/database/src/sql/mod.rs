@@ -12,7 +12,7 @@ mod tokens;
 
 pub use call::{Argument, Call};
 pub use dialect::{Dialect, Savepoint};
-pub use one_row::{Term, and_equal, insert, update, where_equal, where_terms};
+pub use one_row::{Term, and_equal, assign, insert, insert_with, update, where_equal, where_terms};
 pub use script::{Effect, Step, check_script, only_reads, script};
 pub use staging::{Joins, Staging};
 pub use tables::Tables;

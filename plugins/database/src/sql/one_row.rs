@@ -27,9 +27,14 @@ impl Term<'_> {
 
 /// `INSERT INTO table (column, …) VALUES (term, …)`, with `clause` ahead of `VALUES`.
 pub fn insert(table: &str, clause: &str, terms: Vec<(&str, Term)>) -> Statement {
+    insert_with("INSERT", table, clause, terms)
+}
+
+/// The same, with another `verb` ahead of `INTO`.
+pub fn insert_with(verb: &str, table: &str, clause: &str, terms: Vec<(&str, Term)>) -> Statement {
     let columns: Vec<&str> = terms.iter().map(|(column, _)| *column).collect();
     let mut statement =
-        Statement::from(format!("INSERT INTO {table} ({}){clause} VALUES (", columns.join(", ")));
+        Statement::from(format!("{verb} INTO {table} ({}){clause} VALUES (", columns.join(", ")));
     for (number, (_, term)) in terms.into_iter().enumerate() {
         term.add_to(statement.push(if number == 0 { "" } else { ", " }));
     }
@@ -39,12 +44,17 @@ pub fn insert(table: &str, clause: &str, terms: Vec<(&str, Term)>) -> Statement 
 
 /// `UPDATE table SET column = term, …`.
 pub fn update<'a>(table: &str, terms: impl IntoIterator<Item = (&'a str, Term<'a>)>) -> Statement {
-    let mut statement = Statement::from(format!("UPDATE {table}"));
+    let mut statement = Statement::from(format!("UPDATE {table} SET "));
     statement.is_fitted = true;
-    for (number, (column, term)) in terms.into_iter().enumerate() {
-        term.add_to(statement.push(if number == 0 { " SET " } else { ", " }).push(column).push(" = "));
-    }
+    assign(&mut statement, terms);
     statement
+}
+
+/// Adds `column = term, …`.
+pub fn assign<'a>(statement: &mut Statement, terms: impl IntoIterator<Item = (&'a str, Term<'a>)>) {
+    for (number, (column, term)) in terms.into_iter().enumerate() {
+        term.add_to(statement.push(if number == 0 { "" } else { ", " }).push(column).push(" = "));
+    }
 }
 
 /// Adds `WHERE column = value AND …`, in which null equals null.

@@ -3,6 +3,7 @@
 use std::num::NonZeroU64;
 
 use rowmill_sdk::{ErrorKind, arrow_array::UInt32Array, prelude::*, tracing};
+use rowmill_sdk_sql::Statement;
 
 use super::Counts;
 use crate::{
@@ -33,6 +34,15 @@ pub struct Route {
     /// Why a row may leave the table as it was, in a few words.
     pub skip_reason: &'static str,
     pub commit_every: Option<NonZeroU64>,
+    pub generated_key: Option<GeneratedKey>,
+}
+
+/// The key that the database gives each new row.
+pub struct GeneratedKey {
+    /// Gives the key of the row that has just been inserted.
+    pub query: Statement,
+    /// Its column in `main`, which replaces one of the flow's or follows them all.
+    pub position: usize,
 }
 
 /// Hands a flow's batches to `T` in order, fitted to a table.
@@ -49,19 +59,27 @@ struct Progress<T> {
     uncommitted: u64,
     /// Whether a row has failed the job, so that no later one may be written.
     has_failed: bool,
+    /// The generated keys of the rows that the latest batch has added.
+    keys: Vec<Value>,
 }
 
 impl<T: Target> Batches<T> {
     pub fn new(route: Route, target: T) -> Self {
-        let progress =
-            Progress { target, counts: Counts::default(), rejected: 0, uncommitted: 0, has_failed: false };
+        let progress = Progress {
+            target,
+            counts: Counts::default(),
+            rejected: 0,
+            uncommitted: 0,
+            has_failed: false,
+            keys: Vec::new(),
+        };
         Self { route, progress: Ordered::new(progress) }
     }
 
     /// Writes `rows`, and lists those that are refused. A refused batch is halved until its bad rows
     /// stand alone. If the job `stops` at a bad row, so does this.
     fn write(&self, progress: &mut Progress<T>, rows: &Batch, stops: bool, run: &Run) -> Result<Vec<BadRow>> {
-        let Route { client, undoable, repeat, commit_every, main, .. } = &self.route;
+        let Route { client, undoable, repeat, commit_every, main, generated_key, .. } = &self.route;
         let every = commit_every.map_or(u64::MAX, NonZeroU64::get);
         let mut held = client.hold()?;
         let mut bad = Vec::new();
@@ -69,7 +87,7 @@ impl<T: Target> Batches<T> {
         while let Some((start, all)) = waiting.pop().filter(|&(_, all)| all > 0) {
             run.check_stopped()?;
             let room = usize::try_from(every - progress.uncommitted).unwrap_or(usize::MAX);
-            let count = if *undoable || stops { all.min(room) } else { 1 };
+            let count = if (*undoable || stops) && generated_key.is_none() { all.min(room) } else { 1 };
             waiting.extend((count < all).then_some((start + count, all - count)));
             let has_transactions = *undoable || held.dialect() != Dialect::MySql;
             if !has_transactions {
@@ -77,6 +95,15 @@ impl<T: Target> Batches<T> {
             }
             match progress.target.write(&mut held, &rows.slice(start, count))? {
                 Ok(counts) => {
+                    if let Some(key) = generated_key {
+                        // Each database has its own type for it.
+                        let value = held.fetch_value(key.query.clone())?.to_string().parse::<i64>();
+                        progress.keys.push(
+                            value
+                                .map_err(|_| error!("the table has generated no key").at(["generated_key"]))?
+                                .into(),
+                        );
+                    }
                     let dropped = if main.is_read() { 0 } else { counts.skipped };
                     if has_transactions {
                         held.credit(count as u64 - dropped, *repeat)?;
@@ -125,9 +152,16 @@ impl<T: Target> Transform for Batches<T> {
         progress.rejected += rows.len() - fitted.len() + refused.len();
         bad.extend(refused.into_iter().map(|bad| BadRow::new(good.value(bad.row) as usize, bad.error)));
         progress.has_failed = stops && !bad.is_empty();
+        let keys = std::mem::take(&mut progress.keys);
         drop(progress);
 
-        let written = out.reject(rows, bad)?;
+        let mut written = out.reject(rows, bad)?;
+        if let Some(GeneratedKey { position, .. }) = self.route.generated_key {
+            let mut columns = written.columns().to_vec();
+            columns
+                .splice(position..columns.len().min(position + 1), [Column::from_values(Type::Long, keys)?]);
+            written = written.with_columns(columns)?;
+        }
         // A step below may write the same rows to another table, so it gets those that were skipped too.
         if main.is_read() {
             return out.send(*main, written);

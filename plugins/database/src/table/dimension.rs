@@ -247,7 +247,8 @@ impl Dimension {
 
 /// The whole number in a column that the table may lack.
 pub fn number(version: &Version, column: Option<usize>) -> Option<i64> {
-    version[column?].to_string().parse().ok()
+    // A decimal column may give zeros after the point.
+    version[column?].to_string().split('.').next()?.parse().ok()
 }
 
 /// A `CHAR` column gives its text back with spaces added, which is no change.

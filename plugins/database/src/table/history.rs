@@ -9,7 +9,7 @@ use rowmill_sdk::{DateTime, Occurs, jiff::Timestamp, prelude::*};
 use rowmill_sdk_sql::{Insert, SqlColumn};
 
 use super::{
-    Counts, Target,
+    Counts, Numbering, Target,
     dimension::{Dimension, Roles, Version, is_same, number},
     past::{Ended, Past, Retracing, is_replay},
     rounds::{Change, Rounds, Sender},
@@ -31,6 +31,8 @@ pub struct History {
     /// A hash of each key in lower case.
     folded: HashSet<u64>,
     last_surrogate: i64,
+    /// What gives the surrogate keys, if they don't simply count on from the table's largest.
+    numbering: Option<(Numbering, Run)>,
     /// How many keys have begun to retrace, which gives their rows an order at the end.
     retracings: usize,
 }
@@ -116,11 +118,16 @@ impl History {
             past: None,
             folded: HashSet::new(),
             last_surrogate: table.largest_surrogate(held)?,
+            numbering: None,
             retracings: 0,
             table,
         };
         history.folded.extend(history.keys.keys().map(|key| history.fold(key)).collect::<Vec<_>>());
         Ok(history)
+    }
+
+    pub fn numbered_by(self, numbering: Option<Numbering>, run: &Run) -> Self {
+        Self { numbering: numbering.map(|numbering| (numbering, run.clone())), ..self }
     }
 
     /// Has the database take all that `gather` finds for so many rows, or none of it.
@@ -145,6 +152,15 @@ impl History {
     }
 
     fn send(&self, held: &mut Held, changes: &mut Changes) -> Result<()> {
+        if let Some(((numbering, run), position)) = self.numbering.as_ref().zip(self.table.roles.surrogate) {
+            // The keys that the versions have so far only keep them in the order of their rows.
+            let mut added: Vec<&mut Version> = changes.waiting.added().collect();
+            added.sort_by_cached_key(|version| number(version, Some(position)));
+            let keys = numbering.next(held, added.len(), run)?;
+            for (version, key) in added.into_iter().zip(keys) {
+                *version = self.table.with(std::mem::take(version), [(Some(position), key)])?;
+            }
+        }
         changes.counts.updated += self.sender.send(held, std::mem::take(&mut changes.waiting))?;
         Ok(())
     }

@@ -2,8 +2,10 @@
 
 mod batches;
 mod dimension;
+mod duplicates;
 mod history;
 mod keys;
+mod numbering;
 mod past;
 mod probe;
 mod rounds;
@@ -12,9 +14,11 @@ mod writer;
 
 use std::collections::HashMap;
 
-pub use batches::{Batches, Route, Target};
+pub use batches::{Batches, GeneratedKey, Route, Target};
 pub use dimension::Roles;
+pub use duplicates::{Duplicates, OnDuplicate};
 pub use history::History;
+pub use numbering::Numbering;
 use rowmill_sdk::{prelude::*, tracing};
 use rowmill_sdk_sql::{Insert, SqlColumn, Statement};
 pub use writer::{Action, Computed, Counts, Mapping, Writer};
@@ -164,6 +168,26 @@ impl Table {
         };
         inserted.find(is_identity).map_or(Ok(()), |field| {
             Err(error!("the table always generates `{}` itself", field.source_name()))
+        })
+    }
+
+    /// The query for the key that the database has just given a row of this table, in `column`.
+    pub fn generated_key(&self, column: &str, dialect: Dialect) -> Result<Statement> {
+        Ok(match dialect {
+            Dialect::Sqlite => "SELECT last_insert_rowid()".into(),
+            Dialect::MySql => "SELECT LAST_INSERT_ID()".into(),
+            Dialect::SqlServer => "SELECT CAST(@@IDENTITY AS bigint)".into(),
+            Dialect::Postgres => {
+                let column = if self.quote_names { column.into() } else { column.to_lowercase() };
+                let mut query = Statement::from("SELECT currval(pg_get_serial_sequence(");
+                query.bind(self.name(dialect).into()).push(", ").bind(column.into()).push("))");
+                query
+            }
+            _ => {
+                return Err(
+                    error!("this database doesn't tell the keys that it generates").at(["generated_key"])
+                );
+            }
         })
     }
 

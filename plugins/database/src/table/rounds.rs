@@ -36,6 +36,11 @@ impl Rounds {
         self.rounds[*earlier].push(change);
         *earlier += 1;
     }
+
+    /// The versions that are to be added, in no order.
+    pub fn added(&mut self) -> impl Iterator<Item = &mut Version> {
+        self.rounds.iter_mut().flatten().filter_map(|change| change.added.as_mut())
+    }
 }
 
 /// One kind of update.
@@ -68,6 +73,7 @@ impl Sender {
                 computed: Vec::new(),
                 only: Some(only),
                 is_key_unique: false,
+                duplicates: Default::default(),
             };
             let names = columns.iter().map(|&position| target.columns[position].clone()).collect();
             let writer = Writer::new(mapping, Insert { table: target.table.clone(), columns: names });

@@ -10,7 +10,7 @@ use rowmill_sdk::{
 use rowmill_sdk_sql::{Insert, Statement};
 
 use super::{
-    Target,
+    Duplicates, Target,
     keys::{by_nulls, groups},
 };
 use crate::{
@@ -53,6 +53,7 @@ pub struct Mapping {
     pub only: Option<Vec<(String, Value)>>,
     /// Whether a key is known to match one row at most.
     pub is_key_unique: bool,
+    pub duplicates: Duplicates,
 }
 
 /// A column of the table whose value is an SQL expression.
@@ -183,6 +184,19 @@ impl Writer {
     /// Writes `rows` inside an attempt that the caller has begun.
     pub fn apply(&self, held: &mut Held, rows: &Batch) -> Result<Counts> {
         let mut counts = Counts::default();
+        let Mapping { inserted, updated, duplicates, .. } = &self.mapping;
+        if duplicates.are_expected() {
+            for values in (0..rows.len()).map(|row| rows.row(row)) {
+                held.check_stopped()?;
+                counts += duplicates.write(
+                    held,
+                    &self.target.table,
+                    self.terms(inserted, &values),
+                    self.terms(updated, &values),
+                )?;
+            }
+            return Ok(counts);
+        }
         if self.mapping.action == Action::Insert && self.mapping.computed.is_empty() {
             held.insert(&self.insert, rows.select(&self.mapping.inserted))?;
             return Ok(Counts { inserted: rows.len() as u64, ..counts });

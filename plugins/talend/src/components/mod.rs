@@ -33,6 +33,7 @@ pub mod variables;
 mod xml;
 
 pub use logs::{caught_columns, meter};
+pub use net::s3_kit::respell as respell_s3;
 pub use table::{Trait, find, has_trait};
 
 /// Whether `name` is one of some words.

@@ -100,6 +100,7 @@ const TABLE: &[Entry] = &[
     ("t*BulkExec", database::bulk::load_file, &[]),
     ("t*TableList", database::catalogue::tables, &[GivesRows]),
     ("t*ColumnList", database::catalogue::table_columns, &[GivesRows]),
+    ("t*LastInsertId", database::generated::last_insert_id, &[NeedsInput]),
     // Delimited files.
     ("tFileInputDelimited", delimited::input, &[GivesRows]),
     ("tFileOutputDelimited", delimited::output, &[NeedsInput, PassesRows]),

@@ -33,6 +33,7 @@ use groups::Groups;
 use layout::Layout;
 pub use maps::Maps;
 pub use notice::{Notice, Topic};
+pub use order::subjob;
 use places::Places;
 pub use rewrite::RowName;
 use shared::Shared;

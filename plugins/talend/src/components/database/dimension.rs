@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{columns, server, vendor::Vendor, writing};
-use crate::{components::text, document::Table, translate::Step};
+use crate::{components::text, document::Table, project::Column, translate::Step};
 
 pub fn scd(step: &Step) {
     let columns = step.node.columns();
@@ -74,12 +74,30 @@ pub fn scd(step: &Step) {
             step.set("surrogate_key", in_table(&surrogate.name));
             step.set("surrogate_from", (creation == "INPUT_FIELD").then(|| step.word("SK_INPUT_FIELD")));
         }
+        ("DB_SEQUENCE", Some(surrogate)) if Vendor::of(step.node) != Vendor::Other => {
+            // Talend pastes the name between quotes.
+            let name = step.text_of(&format!("\"{}\"", step.word("SK_DB_SEQUENCE")));
+            let schema = server::db_schema(step).map_or(String::new(), |schema| schema + ".");
+            step.set("surrogate_key", in_table(&surrogate.name));
+            step.set("surrogate_sequence", schema + &name);
+        }
+        ("ROUTINE", Some(surrogate)) => {
+            step.set("surrogate_key", in_table(&surrogate.name));
+            step.set("surrogate_expression", step.expression("SK_ROUTINE"));
+        }
         _ => step.block_setting("SK_CREATION"),
     }
     step.set("column_types", creates.then_some(types));
     writing::rounding(step, columns);
     text::bad_rows(step, step.flag("DIE_ON_ERROR"));
     step.passes_rows();
+    // A rejected row has none of the columns that the table adds, such as its surrogate key.
+    let added = [("errorCode", "String"), ("errorMessage", "String"), ("errorLine", "Long")];
+    let rejected = step.input_columns().iter().map(|column| Column { nullable: true, ..column.clone() });
+    let rejected: Vec<_> = rejected.chain(added.map(|(name, kind)| Column::new(name, kind))).collect();
+    step.outputs()
+        .filter(|link| link.connector == "REJECT")
+        .for_each(|link| step.gives(link, rejected.clone()));
     let all = step.node.parameters.keys().map(String::as_str);
     let governed = all.filter(|name| ["L2_", "USE_L2_", "SK_"].iter().any(|start| name.starts_with(start)));
     step.ignore(&governed.collect::<Vec<_>>());

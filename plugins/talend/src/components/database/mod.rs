@@ -5,6 +5,7 @@ pub(super) mod catalogue;
 mod columns;
 pub(super) mod connection;
 pub(super) mod dimension;
+pub(super) mod generated;
 mod properties;
 mod pushdown;
 pub(super) mod reading;
@@ -22,6 +23,7 @@ pub fn simplify(job: &mut Job) {
     job.nodes.iter_mut().for_each(properties::unpack);
     pushdown::collapse(job);
     record_sets::make_queries(job);
+    generated::widen_links(job);
     let is_linked =
         |node: &Node| job.links.iter().any(|link| [&link.source, &link.target].contains(&&node.name));
     let strays = job.nodes.extract_if(.., |node| is_untouched(node) && !is_linked(node));

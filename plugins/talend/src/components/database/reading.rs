@@ -130,4 +130,9 @@ pub fn procedure(step: &Step) {
     }
     step.gives_all(&given);
     step.ignore(&["RETURN_BDTYPE"]);
+    let changes_session = |name: &&str| !matches!(step.word(name), "" | "NONE");
+    ["NLS_LANGUAGE", "NLS_TERRITORY"]
+        .into_iter()
+        .filter(changes_session)
+        .for_each(|name| step.block_setting(name));
 }

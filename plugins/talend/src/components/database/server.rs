@@ -15,7 +15,7 @@ use crate::{
 /// The parameters that say where a database is, and who connects.
 const ADDRESS: &str = "HOST SERVER PORT DBNAME USER PASS PROPERTIES URL CONNECTION_TYPE RAC_URL JDBC_URL \
     LOCAL_SERVICE_NAME ACCOUNT WAREHOUSE ROLE ACTIVE_DIR_AUTH USE_SSL USE_TNS_FILE TNS_FILE SPECIFY_DATASOURCE_ALIAS \
-    DATASOURCE_ALIAS AUTHENTICATION SNOWFLAKE_SCHEMA";
+    DATASOURCE_ALIAS AUTHENTICATION SNOWFLAKE_SCHEMA USE_TRANSACTION";
 /// Those that pick a JDBC driver, or that Talend itself passes over.
 const DRIVER: &str = "TYPE DB_VERSION DB_DRIVER DRIVER DRIVER_JAR DRIVER_CLASS MAPPING ENCODING DISABLE_CBC_PROTECTION \
     SSL_TRUSTSERVER_TRUSTSTORE SSL_TRUSTSERVER_PASSWORD SSL_KEYSTORE SSL_KEYSTORE_PASSWORD TNS_EDITOR \
@@ -89,6 +89,10 @@ fn address(step: &Step) {
     let vendor = Vendor::of(step.node);
     if step.node.kind.starts_with("tRedshift") && !matches!(step.word("JDBC_URL"), "" | "STANDARD") {
         step.block_setting("JDBC_URL");
+    }
+    // Informix may be told to do without transactions.
+    if !step.flag_or("USE_TRANSACTION", true) {
+        step.block_setting("USE_TRANSACTION");
     }
     let wants_tls = step.flag("USE_SSL");
     let given = |name| step.text(name).filter(|text| !text.is_empty());

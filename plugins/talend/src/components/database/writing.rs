@@ -3,46 +3,54 @@
 use serde_json::{Value, json};
 
 use super::{
-    columns, reading, server,
+    columns, generated, reading, server,
     vendor::{self, Vendor},
 };
 use crate::{
     components::text,
     document::Table,
     java,
-    project::Column,
+    project::{Column, Row},
     translate::{Step, Topic},
 };
 
 /// The parameters that tune how Talend sends its rows.
 const TUNING: &str = "USE_BATCH_SIZE USE_BATCH USE_BATCH_AND_USE_CONN BATCH_SIZE EXTENDINSERT NB_ROWS_PER_INSERT \
     SAVE_POINT ENABLE_DEBUG_MODE USE_TIMESTAMP_FOR_DATE_TYPE TRIM_CHAR USE_HINT_OPTIONS HINT_OPTIONS \
-    SET_QUERY_TIMEOUT QUERY_TIMEOUT_IN_SECONDS";
+    SET_QUERY_TIMEOUT QUERY_TIMEOUT_IN_SECONDS STANDARD_SYNTAX";
 
 pub fn output(step: &Step) {
-    let action = match step.word("DATA_ACTION") {
+    let name = step.word("DATA_ACTION");
+    // MySQL's own actions go by each unique index of the table, whatever key the schema has.
+    let is_mysql = Vendor::of(step.node) == Vendor::MySql;
+    let action = match name {
         "INSERT" | "SINGLE_INSERT" | "" => "insert",
-        "INSERT_IF_NOT_EXIST" | "INSERT_IGNORE" => "insert_if_absent",
+        "INSERT_IGNORE" | "REPLACE" | "INSERT_ON_DUPLICATE_KEY_UPDATE" if is_mysql => "insert",
+        "INSERT_IF_NOT_EXIST" => "insert_if_absent",
         "UPDATE" => "update",
-        "INSERT_OR_UPDATE" | "UPDATE_OR_INSERT" | "UPSERT" | "REPLACE" | "INSERT_ON_DUPLICATE_KEY_UPDATE" => {
-            "upsert"
-        }
+        "INSERT_OR_UPDATE" | "UPDATE_OR_INSERT" | "UPSERT" => "upsert",
         "DELETE" => "delete",
-        _ => {
-            return step.block_whole(&format!("{}: the action {}", step.node.kind, step.word("DATA_ACTION")));
-        }
+        _ => return step.block_whole(&format!("{}: the action {name}", step.node.kind)),
     };
-    if matches!(step.word("DATA_ACTION"), "INSERT_IGNORE" | "REPLACE" | "INSERT_ON_DUPLICATE_KEY_UPDATE") {
-        step.notice(
-            Topic::Differs,
-            "MySQL's own actions go by the schema's key, rather than by each unique index",
+    add_absent_columns(step);
+    write(step, action, text::written_columns(step));
+    match name {
+        "REPLACE" => step.set("on_duplicate", "replace"),
+        "INSERT_ON_DUPLICATE_KEY_UPDATE" => step.set("on_duplicate", "update"),
+        _ => {}
+    }
+    if matches!(name, "INSERT_IGNORE" | "INSERT_ON_DUPLICATE_KEY_UPDATE") {
+        step.set_lossy(
+            "insert_ignore",
+            true,
+            "MySQL passes over a row that it would refuse, or changes its values",
         );
     }
-    write(step, action, text::written_columns(step));
     step.set("commit_every", reading::commit_every(step));
     step.set_unless("identity_insert", step.flag("IDENTITY_INSERT"), false);
     text::bad_rows(step, step.flag("DIE_ON_ERROR"));
     step.passes_rows();
+    generated::give_keys(step);
     step.switch("USE_SPATIAL_OPTIONS", &["SPATIAL_INDEX", "GEOMETRY_COLUMNS"])
         .then(|| step.block_setting("USE_SPATIAL_OPTIONS"));
     step.switch("ON_DUPLICATE_KEY_UPDATE", &["DUPLICATED_KEYS"])
@@ -50,17 +58,28 @@ pub fn output(step: &Step) {
     server::ignore(step, TUNING);
 }
 
+/// Snowflake's writer matches columns by name as it runs, and writes null to one that the rows lack.
+fn add_absent_columns(step: &Step) {
+    let is_absent = |column: &&Column| !step.input_columns().iter().any(|given| given.name == column.name);
+    let absent: Vec<&Column> = step.node.columns().iter().filter(is_absent).collect();
+    if Vendor::of(step.node) != Vendor::Snowflake || absent.is_empty() {
+        return;
+    }
+    let null = |column: &&Column| {
+        step.notice(
+            Topic::Lossy,
+            format!("{} writes null to {}, which its rows lack", step.node.name, column.name),
+        );
+        (column.name.clone(), json!(format!("({}) null", column.java_type())))
+    };
+    step.prepare("absent", "tMap", text::computing(absent.iter().map(null).collect::<Table>().into()));
+}
+
 /// Makes it a tDBOutput that does `action` with rows of these columns.
 pub fn write(step: &Step, action: &str, columns: &[Column]) {
     step.becomes("tDBOutput");
     let creates = table(step, "TABLE_ACTION");
     step.set_unless("action", action, "insert");
-    let is_as_given = columns
-        .iter()
-        .map(|own| table_name(step, own))
-        .eq(step.input_columns().iter().map(|own| own.name.clone()));
-    step.set("schema", (creates || action != "insert" || !is_as_given).then(|| schema(step, columns)));
-
     let options =
         if step.switch("USE_FIELD_OPTIONS", &["FIELD_OPTIONS"]) { step.rows("FIELD_OPTIONS") } else { &[] };
     let having = |option: &str, on: bool| -> Vec<&str> {
@@ -76,13 +95,41 @@ pub fn write(step: &Step, action: &str, columns: &[Column]) {
     let identity =
         step.switch("SPECIFY_IDENTITY_FIELD", &["IDENTITY_FIELD"]).then(|| step.word("IDENTITY_FIELD"));
     let numbered = identity.filter(|_| !step.flag("IDENTITY_INSERT"));
-    if !matches!(action, "update" | "delete") {
-        step.set("skip_on_insert", [having("INSERTABLE", false), Vec::from_iter(numbered)].concat());
-    }
-    if matches!(action, "update" | "upsert") {
-        let fixed = having("UPDATABLE", false).into_iter().chain(identity);
-        step.set("skip_on_update", fixed.filter(|name| !key.contains(name)).collect::<Vec<_>>());
-    }
+    let inserts = !matches!(action, "update" | "delete");
+    let updates =
+        matches!(action, "update" | "upsert") || step.word("DATA_ACTION") == "INSERT_ON_DUPLICATE_KEY_UPDATE";
+    let not_inserted = [having("INSERTABLE", false), Vec::from_iter(numbered)].concat();
+    let not_updated = [having("UPDATABLE", false), Vec::from_iter(identity)].concat();
+    // Talend's code names only the columns that its statement takes, so the rows may lack the others.
+    let is_needed = |name: &str| {
+        let replaces = |row: &Row| {
+            row.get("POS") == "REPLACE" && row.get("REFCOL") == name && !row.get("SQL").contains('?')
+        };
+        let is_written = inserts && !not_inserted.contains(&name) || updates && !not_updated.contains(&name);
+        step.input_columns().iter().any(|column| column.name == name)
+            || key.contains(&name) && action != "insert"
+            || is_written && !step.rows("ADD_COLS").iter().any(replaces)
+    };
+    let needed: Vec<Column> = columns.iter().filter(|column| is_needed(&column.name)).cloned().collect();
+    let needed = if step.input().is_some() { &needed } else { columns };
+    let among_needed = |names: &[&str]| -> Vec<String> {
+        needed
+            .iter()
+            .map(|column| column.name.clone())
+            .filter(|name| names.contains(&name.as_str()))
+            .collect()
+    };
+    let is_as_given = needed
+        .iter()
+        .map(|column| table_name(step, column))
+        .eq(step.input_columns().iter().map(|column| column.name.clone()));
+    step.set(
+        "schema",
+        (creates || action != "insert" || updates || !is_as_given).then(|| schema(step, needed)),
+    );
+    step.set("skip_on_insert", inserts.then(|| among_needed(&not_inserted)));
+    let fixed: Vec<&str> = not_updated.iter().copied().filter(|name| !key.contains(name)).collect();
+    step.set("skip_on_update", updates.then(|| among_needed(&fixed)));
     let has_null_keys = columns.iter().any(|own| key.contains(&own.name.as_str()) && own.nullable);
     step.set_unless(
         "match_nulls",
@@ -113,6 +160,10 @@ pub fn table(step: &Step, action: &str) -> bool {
         "table",
         step.text("TABLE").map(|name| if name.contains("{{") { name } else { in_its_case(step, &name) }),
     );
+    // Redshift's table may then bring its own schema, which is taken apart if names have no quotes.
+    if step.flag("TABLE_WITH_SCHEMA") {
+        step.set("db_schema", ());
+    }
     step.set_unless("quote_names", step.flag_or("QUOTE_NAMES", Vendor::of(step.node).quotes_names()), true);
     let action = match step.word(action) {
         "" if step.flag("CLEAR_TABLE") => "clear",

@@ -11,7 +11,8 @@ use crate::{
 };
 
 /// Every component stores all of these, whether it has a connection of its own or not.
-const LOGIN: [&str; 32] = [
+const LOGIN: [&str; 33] = [
+    "LOGON_TYPE",
     "HOST",
     "PORT",
     "FTPS_PORT",
@@ -86,6 +87,9 @@ fn log_in(step: &Step) {
     }));
     if scheme == "sftp" {
         step.notice(Topic::Differs, "an SFTP server's key must be in ~/.ssh/known_hosts, or in `host_key`");
+    }
+    if !matches!(step.word("LOGON_TYPE"), "" | "PASSWORD") && scheme != "sftp" {
+        step.block_setting("LOGON_TYPE");
     }
     step.flag("USE_PROXY").then(|| step.block_setting("USE_PROXY"));
 }
@@ -176,7 +180,11 @@ pub fn list(step: &Step) {
 pub fn exist(step: &Step) {
     step.runs_once_for_each_row();
     reach(step);
-    step.set("name", step.text("FILENAME"));
+    step.ignore(&["FILENAME", "DIRECTORYNAME"]);
+    step.set(
+        "name",
+        step.text(if step.word("TARGETTYPE") == "DIRECTORY" { "DIRECTORYNAME" } else { "FILENAME" }),
+    );
 }
 
 pub fn properties(step: &Step) {

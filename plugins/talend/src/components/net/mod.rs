@@ -4,6 +4,7 @@ pub(super) mod ftp;
 pub(super) mod http;
 pub(super) mod mail;
 pub(super) mod s3;
+pub(super) mod s3_kit;
 pub(super) mod soap;
 pub(super) mod ssh;
 pub(super) mod system;

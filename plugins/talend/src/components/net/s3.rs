@@ -40,7 +40,8 @@ pub fn reach(step: &Step) {
         return;
     }
     let provider = step.word("CREDENTIAL_PROVIDER");
-    let inherits = step.flag("INHERIT_CREDENTIALS") || provider == "INHERIT_CREDENTIALS";
+    let inherits = step.flag("INHERIT_CREDENTIALS")
+        || matches!(provider, "INHERIT_CREDENTIALS" | "PROFILE_INHERIT_CREDENTIALS");
     if inherits {
         step.notice(
             Topic::Differs,

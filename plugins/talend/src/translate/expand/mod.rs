@@ -19,6 +19,7 @@ use crate::{
 pub fn job(workspace: &Workspace, item: &Item, job: &Job) -> Job {
     let mut job = job.clone();
     joblets::inline(&mut job, workspace, item);
+    job.nodes.iter_mut().for_each(components::respell_s3);
     super::context::mark_secrets(&mut job);
     generated::respell(&mut job, item);
     share_rows(&mut job);
