@@ -58,7 +58,7 @@ pub fn reach(step: &Step) {
         "endpoint": endpoint.map(with_scheme),
         "region": step.text("REGION").filter(|_| step.word("REGION") != "DEFAULT"),
         "access_key": step.java("ACCESS_KEY").filter(|_| !inherits).map(|java| match crate::java::constant(java) {
-            Some(_) => step.secret(None, "access_key"),
+            Some(key) => step.typed_secret(&key, "access_key"),
             None => step.text_of(java),
         }),
         "secret_key": (!inherits).then(|| step.password("SECRET_KEY", None)),
