@@ -53,6 +53,9 @@ pub struct ExtractXmlField {
     /// takes JSON, with its node's name and with every value as a string.
     #[default]
     json: bool,
+    /// Makes a bad row of a field that is null or empty.
+    #[default]
+    required: bool,
     /// The most rows to take from each field.
     limit: Option<usize>,
 }
@@ -97,6 +100,7 @@ impl ExtractXmlField {
         Ok(Extractor {
             mapping,
             is_json: self.json,
+            is_required: self.required,
             field,
             field_name: self.field,
             carried,
@@ -108,6 +112,7 @@ impl ExtractXmlField {
 pub struct Extractor {
     mapping: Mapping,
     is_json: bool,
+    is_required: bool,
     field: usize,
     field_name: String,
     carried: Vec<usize>,
@@ -170,10 +175,11 @@ impl Extractor {
         };
         let (mut waiting, mut empty, mut unmatched) = (self.waiting(), 0, 0);
         for (text, row) in rows.column(self.field).texts().iter().zip(0..) {
-            let Some(text) = text.filter(|text| !text.trim().is_empty()) else {
+            let text = text.unwrap_or_default();
+            if text.trim().is_empty() && !self.is_required {
                 empty += 1;
                 continue;
-            };
+            }
             let mut converted = String::new();
             let (document, depth) = match self.parse(text, &mut converted) {
                 Ok(parsed) => parsed,

@@ -205,7 +205,11 @@ fn rest_ports(step: &Step, accepted: &str) {
         let (other, blank) = if is_document { ("string", "\"\"") } else { ("body", "(String) null") };
         let mut given = columns.clone();
         if link.column(other).is_some() {
-            step.extend(link, "tMap", text::computing(json!({ other: blank })));
+            let mut changed = json!({ other: blank });
+            if is_document && step.word("METHOD") == "GET" {
+                changed["body"] = json!(r#"input_row.body ?? "<root/>""#);
+            }
+            step.extend(link, "tMap", text::computing(changed));
             given.retain(|column| column.name != other);
             // The nameless column has the link's columns put in their order.
             given.extend([Column::new(other, "String"), Column::new("", "String")]);

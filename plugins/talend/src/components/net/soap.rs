@@ -6,7 +6,7 @@ use super::{
     http::{basic_login, proxy, spliced_url},
     spliced, without_passwords,
 };
-use crate::{components::text, project::Column, translate::Step};
+use crate::{project::Column, translate::Step};
 
 pub fn call(step: &Step) {
     step.becomes("tRESTClient");
@@ -33,14 +33,12 @@ pub fn call(step: &Step) {
 /// An answer that is no envelope fails the job, whether or not anything reads it.
 fn answer(step: &Step) {
     let string = |source: &str| json!({ "type": "string", "source": source });
-    let blank = text::computing(json!({ "body": r#"body == null || body.isEmpty() ? "<none/>" : body"# }));
-    let answered = step
-        .add_after("answer", json!({ "type": "tMap", "input": step.node.name, "outputs": blank["outputs"] }));
     let parts = json!({
         "type": "tExtractXMLField",
-        "input": answered,
+        "input": step.node.name,
         "field": "body",
         "keep_field": true,
+        "required": true,
         "loop": "/*",
         "ignore_namespaces": true,
         "check_names": false,

@@ -108,6 +108,16 @@ pub fn output(step: &Step) {
     };
     let keeps_empty = step.flag("CREATE_EMPTY_ELEMENT");
     let document = |(link, tree): (&&Link, &Tree)| {
+        let mut contents = contents(step, tree, &link.columns, false, keeps_empty);
+        for column in link.columns.iter().filter(|column| column.kind == "BigDecimal") {
+            let Some(places) = column.precision else { continue };
+            let value = step.expression_of(&format!("input_row.{}", column.name));
+            let rounded = json!(format!("{value}?.setScale({places}, RoundingMode.HALF_UP)"));
+            contents
+                .values_mut()
+                .filter(|content| **content == value)
+                .for_each(|content| *content = rounded.clone());
+        }
         let settings = json!({
             "type": "tWriteXMLField",
             "input": step.port(link),
@@ -115,7 +125,7 @@ pub fn output(step: &Step) {
             "all_in_one": true,
             "loop": tree.each,
             "groups": tree.groups,
-            "tree": contents(step, tree, &link.columns, false, keeps_empty),
+            "tree": contents,
             "nulls": if keeps_empty { "empty" } else { "prune" },
         });
         let written = step.add_before(&link.name, settings);

@@ -127,12 +127,22 @@ pub fn nested(step: &Step) {
     shape(step, step.flag("ADD_DOCUMENT_AS_NODE"));
     if step.flag("MERGE") {
         step.set("append", true);
+        merges_groups(step);
     }
     if step.flag("PRETTY_COMPACT") {
         step.set("line_separator", "");
     }
     let validation = ["DTD_VALID", "DTD_NAME", "DTD_SYSTEMID", "XSL_VALID", "XSL_TYPE", "XSL_HREF"];
     step.switch("FILE_VALID", &validation).then(|| step.block_setting("FILE_VALID"));
+}
+
+/// Talend adds rows to the file's group that has their values, where Rowmill would start another group. A
+/// group with no values is one element for all rows, and so needs to be no group.
+fn merges_groups(step: &Step) {
+    step.set("groups", ());
+    if let Some(row) = step.rows("GROUP").iter().find(|row| !row.get("COLUMN").is_empty()) {
+        step.block("rows that are merged into the groups of an existing file", row.get("PATH"));
+    }
 }
 
 pub fn field(step: &Step) {

@@ -157,6 +157,7 @@ impl<'a> Document<'a> {
                 "input": port,
                 "field": self.field,
                 "keep_field": true,
+                "required": true,
                 "loop": loop_path(each),
                 "schema": schema,
                 "namespaces": namespaces,
