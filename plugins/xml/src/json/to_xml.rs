@@ -6,6 +6,9 @@ use rowmill_sdk::prelude::*;
 use super::value::{Json, as_java_double};
 use crate::write::{check_name, check_text, escape};
 
+/// The advice for JSON that XML can't spell.
+const WITHOUT_XML: &str = "read this JSON by JSONPath, with a tExtractJSONFields";
+
 /// The XML that XPaths see in place of `json`, and how many levels down in it the JSON's own value is.
 pub fn for_xpath(json: &str) -> Result<(String, usize)> {
     let value = Json::parse(json)?;
@@ -91,7 +94,7 @@ impl Pen {
                 self.push(&[double.as_ref().unwrap_or(word)]);
             }
             Json::Text(text) => {
-                check_text(text)?;
+                check_text(text).map_err(|error| error.help(WITHOUT_XML))?;
                 escape(text, in_attribute, &mut self.xml);
             }
             _ => bail!("a member named `$` or `@…` is text in XML, so it can't hold an array or an object"),
@@ -101,5 +104,5 @@ impl Pen {
 }
 
 fn check_member(name: &str) -> Result<()> {
-    check_name(name).map_err(|error| error.help("read this JSON by JSONPath, with a tExtractJSONFields"))
+    check_name(name).map_err(|error| error.help(WITHOUT_XML))
 }
