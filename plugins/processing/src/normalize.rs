@@ -1,7 +1,7 @@
 //! tNormalize.
 
 use rowmill_sdk::prelude::*;
-use rowmill_sdk_text::{Parser, ReadOptions, SharedText, Span};
+use rowmill_sdk_text::{Parser, ReadOptions, SharedText, Span, Spelling};
 
 use crate::{columns, separator::Separator};
 
@@ -44,6 +44,9 @@ pub struct Normalize {
     /// Takes the spaces off both ends of each piece.
     #[default]
     trim: bool,
+    /// Trims as Java does: it takes off control characters, and leaves a no-break space.
+    #[default]
+    java_trim: bool,
     /// Leaves out the empty pieces at the end, before any are trimmed. A row with no other is dropped.
     #[default]
     drop_trailing_empty: bool,
@@ -59,7 +62,8 @@ impl Component for Normalize {
         let position =
             columns::find_string(plan.input(), &self.column).map_err(|error| error.at(["column"]))?;
         let separator = Separator::new(&self.separator, self.regex)?;
-        let options = ReadOptions { trim: self.trim, ..ReadOptions::default() };
+        let spelling = if self.java_trim { Spelling::Talend } else { Spelling::Usual };
+        let options = ReadOptions { trim: self.trim, spelling, ..ReadOptions::default() };
         let parser = Parser::new(&Field::new(&self.column, Type::String), &options, plan.job())?;
         plan.reads_only([position]);
         plan.carries_all(main);

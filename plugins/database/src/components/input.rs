@@ -74,6 +74,9 @@ pub struct Input {
     /// Does that for these columns alone.
     #[default]
     trim_columns: Vec<String>,
+    /// Trims as Java does: it takes off control characters, and leaves a no-break space.
+    #[default]
+    java_trim: bool,
     /// The date that MySQL's `0000-00-00` is read as. By default that is a bad row.
     zero_date: Option<Value>,
 }
@@ -100,6 +103,7 @@ impl Component for Input {
             check_fields,
             trim,
             trim_columns,
+            java_trim,
             zero_date,
         } = self;
         let by_position = by_position || rest;
@@ -149,6 +153,7 @@ impl Component for Input {
             by_position,
             check_fields,
             trimmed,
+            java_trim,
         });
         inspector
             .inspect(|inspector| _ = inspector.test_script(&query, true, |columns| shape.test(&columns)));
@@ -236,6 +241,7 @@ struct Shape {
     by_position: bool,
     check_fields: bool,
     trimmed: Vec<usize>,
+    java_trim: bool,
 }
 
 impl Shape {
@@ -274,9 +280,12 @@ impl Shape {
                 None => columns.push(Column::from_values(Type::Int, vec![filler; rows.len()])?),
             }
         }
+        let is_space = |letter: char| if self.java_trim { letter <= ' ' } else { letter.is_whitespace() };
         for &position in &self.trimmed {
             if let Some(column) = columns.get_mut(position).filter(|column| column.kind() == Type::String) {
-                *column = Column::from_texts(column.texts().iter().map(|text| text.map(str::trim)));
+                *column = Column::from_texts(
+                    column.texts().iter().map(|text| text.map(|text| text.trim_matches(is_space))),
+                );
             }
         }
         self.fits.apply(&rows.with_columns(columns)?)

@@ -117,6 +117,7 @@ pub fn normalize(step: &Step) {
     step.set("column", step.word("NORMALIZE_COLUMN"));
     separator(step, "ITEMSEPARATOR", ",");
     step.set_unless("trim", step.flag("TRIM"), false);
+    step.set_unless("java_trim", step.flag("TRIM"), false);
     step.set_unless("drop_trailing_empty", step.flag("DISCARD_TRAILING_EMPTY_STR"), false);
     step.block_if_on("CSV_OPTION", &["ESCAPE_CHAR", "TEXT_ENCLOSURE"]);
     if step.flag("DEDUPLICATE") {

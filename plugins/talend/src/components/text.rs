@@ -80,16 +80,16 @@ pub fn trimming(step: &Step) {
     } else {
         step.set("trim_columns", &ticked);
     }
-    // Talend's rules leave a no-break space, so they count even if every column is a string.
-    if step.flag("TRIMALL") || !ticked.is_empty() {
-        step.set("spelling", "talend");
-    }
 }
 
 /// Values are spelled as Talend has them, and dates roll over unless they are checked.
 pub fn lenient_values(step: &Step, is_checked: bool, columns: &[Column]) {
     if columns.iter().any(|column| column.kind != "String" || !java::is_blank(&column.default)) {
         step.set_lossy("spelling", "talend", "an unknown boolean is false, and a date may lose its time");
+    }
+    // Talend's trim leaves a no-break space, so its rules count even if every column is a string.
+    if ["trim", "trim_columns"].iter().any(|key| !step.current(key).is_null()) {
+        step.set("spelling", "talend");
     }
     date_checking(step, is_checked, columns);
 }

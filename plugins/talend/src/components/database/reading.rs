@@ -36,6 +36,11 @@ pub fn input(step: &Step) {
         step.set("schema", step.schema_with(columns, source));
         ["by_position", "check_fields"].into_iter().for_each(|key| step.set(key, ()));
     }
+    step.set_unless(
+        "java_trim",
+        ["trim", "trim_columns"].iter().any(|key| !step.current(key).is_null()),
+        false,
+    );
     // Rows always stream.
     server::ignore(
         step,
