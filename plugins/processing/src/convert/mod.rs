@@ -20,7 +20,7 @@ struct Conversion {
 enum Way {
     Read(Box<Parser>),
     Write(Box<Formatter>),
-    Convert(JobInfo),
+    Convert(Box<JobInfo>),
 }
 
 impl Conversion {
@@ -42,7 +42,7 @@ impl Conversion {
                     || from.is_number() && to.is_number()
                     || from.is_temporal() && to.is_temporal() =>
                 {
-                    Way::Convert(plan.job().clone())
+                    Way::Convert(Box::new(plan.job().clone()))
                 }
                 _ => {
                     let help = "say what is meant with an expression in a tMap";
