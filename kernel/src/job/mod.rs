@@ -25,8 +25,8 @@ use crate::{
 
 const SHARED_KEYS: [&str; 8] =
     ["description", "include", "packs", "routines", "context", "contexts", "schemas", "settings"];
-const JOB_KEYS: [&str; 7] =
-    ["name", "project", "timezone", "default_context", "keep_going", "components", "tests"];
+const JOB_KEYS: [&str; 8] =
+    ["name", "project", "timezone", "default_context", "keep_going", "wrap_integers", "components", "tests"];
 
 /// A job's file, with all that it includes.
 #[derive(Default)]
@@ -39,6 +39,7 @@ pub struct JobFile {
     /// The named context to run with when the caller names none.
     pub default_context: Option<String>,
     pub keep_going: bool,
+    pub wraps_integers: bool,
     pub packs: Arc<Packs>,
     pub routines: Vec<PathBuf>,
     pub context: IndexMap<String, Declaration>,
@@ -171,8 +172,8 @@ impl Reader {
                 jiff::tz::TimeZone::get(&zone).map(|_| zone).map_err(|_| table["timezone"].problem(unknown)),
             )
         });
-        self.job.keep_going =
-            table.get("keep_going").and_then(|item| self.note(item.flag())).unwrap_or(false);
+        let mut flag = |key| table.get(key).and_then(|item| self.note(item.flag())).unwrap_or(false);
+        (self.job.keep_going, self.job.wraps_integers) = (flag("keep_going"), flag("wrap_integers"));
         self.job.mistakes.extend(context::check_named(&self.job, &self.secrets));
 
         let folder = self.job.folder().to_owned();

@@ -131,6 +131,7 @@ fn describe(session: &Session, file: &JobFile, given: &Given, outer: Option<&Att
     info.father_pid = parent.map_or(&info.pid, |parent| &parent.pid).clone();
     info.root_pid = parent.map_or(&info.pid, |parent| &parent.root_pid).clone();
     info.timezone = file.timezone.clone();
+    info.wraps_integers = file.wraps_integers;
     info.threads = session.pool.limit();
     info.has_fixed_clock = session.now.is_some();
     info.folder = file.folder().into();

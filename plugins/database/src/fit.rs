@@ -43,6 +43,8 @@ struct Fit {
     /// Whether it is a key that the database would make up in place of a null.
     needs_key: bool,
     zero_date: Option<DateTime>,
+    /// Whether a whole number stands for a time, as its milliseconds since 1970.
+    reads_millis: bool,
     excess: Excess,
     job: JobInfo,
 }
@@ -74,7 +76,12 @@ impl Fits {
             // MySQL's boolean is a small number, and takes any.
             let is_number =
                 dialect == Dialect::MySql && column.kind == Some(Type::Boolean) && own.kind.is_number();
-            let mut field = Field::new(&own.name, column.kind.filter(|_| !is_number).unwrap_or(own.kind));
+            // SQLite has no type for times, and JDBC keeps them there as milliseconds.
+            let is_millis = dialect == Dialect::Sqlite
+                && column.kind.is_some_and(|kind| kind.is_temporal())
+                && own.kind == Type::Long;
+            let kind = column.kind.filter(|_| !is_number && !is_millis);
+            let mut field = Field::new(&own.name, kind.unwrap_or(own.kind));
             field.pattern.clone_from(&own.pattern);
             Ok(Fit { from_zone, ..Fit::new(&field, Some(column), excess, job)? })
         });
@@ -119,6 +126,11 @@ impl Fits {
         Ok(self)
     }
 
+    pub fn with_epoch_millis(mut self, is_on: bool) -> Self {
+        self.0.iter_mut().for_each(|fit| fit.reads_millis = is_on && fit.parser.field().kind.is_temporal());
+        self
+    }
+
     /// Makes a bad row of a null in the column at `position`.
     pub fn refuse_null_key(&mut self, position: usize) {
         self.0[position].needs_key = true;
@@ -153,6 +165,7 @@ impl Fit {
             from_zone: None,
             needs_key: false,
             zero_date: None,
+            reads_millis: false,
             excess,
             job: job.clone(),
         })
@@ -301,6 +314,11 @@ impl Fit {
             }
             (Value::Bytes(bytes), to) if to != Type::Bytes => {
                 String::from_utf8(bytes).map_err(|_| error!("its bytes are not UTF-8 text"))?.into()
+            }
+            (Value::Long(millis), _) if self.reads_millis => {
+                let time = DateTime::from_micros(millis.saturating_mul(1000));
+                Instant(time.ok_or_else(|| error!("{millis} milliseconds are past the years 1 to 9999"))?.0)
+                    .into()
             }
             // Many databases have no booleans but the numbers 0 and 1.
             (Value::Boolean(truth), to) if to.is_number() => i32::from(truth).into(),

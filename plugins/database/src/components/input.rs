@@ -79,6 +79,9 @@ pub struct Input {
     java_trim: bool,
     /// The date that MySQL's `0000-00-00` is read as. By default that is a bad row.
     zero_date: Option<Value>,
+    /// Reads a whole number in a time column as milliseconds since 1970, which is how JDBC keeps times in SQLite.
+    #[default]
+    epoch_millis: bool,
 }
 
 impl Component for Input {
@@ -105,6 +108,7 @@ impl Component for Input {
             trim_columns,
             java_trim,
             zero_date,
+            epoch_millis,
         } = self;
         let by_position = by_position || rest;
         let leading = schema.clone().unwrap_or_default();
@@ -148,6 +152,7 @@ impl Component for Input {
         };
         let shape = Arc::new(Shape {
             fits: Fits::to_schema(&schema, excess, plan.job())?
+                .with_epoch_millis(epoch_millis)
                 .with_zero_date(zero_date.as_ref(), plan.job())?,
             schema,
             by_position,

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use calamine::{CellErrorType, Data, ExcelDateTime};
 use rowmill_sdk::{Date, DateTime, Decimal, JobInfo, prelude::*};
-use rowmill_sdk_text::{Convert, Parser, ReadOptions};
+use rowmill_sdk_text::{Convert, Formatter, Parser, ReadOptions, WriteOptions};
 
 use super::workbook::UNCALCULATED;
 
@@ -13,15 +13,22 @@ pub struct CellReader {
     texts: Parser,
     /// For the digits of a number, which have no separators whatever the job says of text.
     digits: Parser,
+    /// For a date in a string column.
+    dates: Option<Formatter>,
     nulls: Vec<String>,
     job: JobInfo,
 }
 
 impl CellReader {
-    pub fn new(field: &Field, options: &ReadOptions, job: &JobInfo) -> Result<Self> {
+    pub fn new(
+        field: &Field,
+        options: &ReadOptions,
+        dates: Option<Formatter>,
+        job: &JobInfo,
+    ) -> Result<Self> {
         let plain = ReadOptions { thousands_separator: None, decimal_separator: None, ..options.clone() };
         let (texts, digits) = (Parser::new(field, options, job)?, Parser::new(field, &plain, job)?);
-        Ok(Self { texts, digits, nulls: options.null.clone(), job: job.clone() })
+        Ok(Self { texts, digits, dates, nulls: options.null.clone(), job: job.clone() })
     }
 
     pub fn read(&self, cell: &Data) -> Result<Value> {
@@ -55,12 +62,21 @@ impl CellReader {
                     refuse(error!("the cell's date, day {} of the workbook, does not exist", time.as_f64()))
                 }
             },
+            (Data::DateTime(time), _) if let Some((dates, time)) = self.dates.as_ref().zip(time_of(time)) => {
+                self.texts.parse(&dates.text(&Value::DateTime(time)))
+            }
             (Data::DateTimeIso(text), kind) if kind.is_temporal() => {
                 Value::from(text.as_str()).convert(&Field::new(&field.name, kind), &self.job)
             }
             _ => self.digits.parse(&text_of(cell)),
         }
     }
+}
+
+pub fn date_formatter(pattern: &str, job: &JobInfo) -> Result<Formatter> {
+    let mut field = Field::new("", Type::DateTime);
+    field.pattern = Some(pattern.into());
+    Formatter::new(&field, &WriteOptions::default(), job)
 }
 
 /// What a cell holds, as a string column gets it.

@@ -97,8 +97,13 @@ pub struct FileInputExcel {
     /// Whether a sheet ends at the first empty row after its data has begun.
     #[default]
     stop_at_empty_row: bool,
-    /// The most rows to read, bad ones included.
+    /// The most rows to read.
     limit: Option<u64>,
+    /// Whether bad rows count towards the `limit`.
+    #[default(true)]
+    limit_counts_bad_rows: bool,
+    /// How a string column spells a cell that holds a date. By default it is `yyyy-MM-dd`, with any time after it.
+    date_pattern: Option<String>,
     #[serde(flatten)]
     text: ReadOptions,
 }
@@ -146,7 +151,10 @@ impl Component for FileInputExcel {
         };
         let main = plan.output("main", &schema);
         plan.reject_output(&schema);
-        let readers = schema.iter().map(|field| CellReader::new(field, &self.text, plan.job()));
+        let dates = self.date_pattern.as_deref().map(|pattern| cells::date_formatter(pattern, plan.job()));
+        let dates = dates.transpose().map_err(|error| error.at(["date_pattern"]))?;
+        let readers =
+            schema.iter().map(|field| CellReader::new(field, &self.text, dates.clone(), plan.job()));
         let readers = readers.collect::<Result<_>>().map_err(|error| error.at(["schema"]))?;
         let (planned, begun) = (
             Arc::new(Planned { settings: self, area, schema, readers, is_guessed, main }),

@@ -82,8 +82,9 @@ impl<'a> SheetReader<'a> {
                     reader.bytes += held[0].bytes;
                     reader.rows.extend(held.pop_front());
                 }
-                if reader.rows.len() == most_rows || reader.bytes >= MOST_BYTES {
-                    reader.send(out)?;
+                let is_at_limit = *rows_left == 0 && !reader.rows.is_empty();
+                if reader.rows.len() == most_rows || reader.bytes >= MOST_BYTES || is_at_limit {
+                    reader.send(rows_left, out)?;
                 }
             }
             Ok(ControlFlow::Continue(()))
@@ -91,10 +92,10 @@ impl<'a> SheetReader<'a> {
         out.drop_rows(titles, "titles");
         out.drop_rows(empty, "empty rows");
         out.drop_rows(if *rows_left > 0 { held.len() } else { 0 }, "footer rows");
-        reader.send(out)
+        reader.send(rows_left, out)
     }
 
-    fn send(&mut self, out: &mut Out) -> Result<()> {
+    fn send(&mut self, rows_left: &mut u64, out: &mut Out) -> Result<()> {
         let Planned { schema, readers, is_guessed, main, .. } = self.planned;
         let mut builders: Vec<_> = schema.iter().map(|field| ColumnBuilder::new(field.kind)).collect();
         let (rows, mut bad) = (std::mem::take(&mut self.rows), Vec::new());
@@ -128,6 +129,9 @@ impl<'a> SheetReader<'a> {
             Origin::on_lines(self.place.clone(), rows.iter().map(|row| i64::from(row.number) + 1).collect())
                 .among_several(self.is_one_of_several);
         let batch = Batch::new(rows.len(), builders.iter_mut().map(ColumnBuilder::finish).collect())?;
+        if !self.planned.settings.limit_counts_bad_rows {
+            *rows_left += bad.chunk_by(|one, next| one.row == next.row).count() as u64;
+        }
         let (stops, good) =
             (!bad.is_empty() && out.stops_at_bad_row(), out.reject(batch.with_origin(origin), bad)?);
         out.send(*main, good)?;

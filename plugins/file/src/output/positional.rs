@@ -65,6 +65,9 @@ struct Look {
     /// Whether a string that is too wide loses its end, instead of making a bad row.
     #[default]
     cut: bool,
+    /// Whether a value that is too wide is written whole, and shifts the rest of its line, as in Talend.
+    #[default]
+    stretch: bool,
 }
 
 #[settings]
@@ -81,6 +84,7 @@ struct Slot {
     align: Align,
     padding: u8,
     cut: bool,
+    stretch: bool,
     is_number: bool,
 }
 
@@ -140,7 +144,15 @@ impl Slot {
             return Err(error!("cutting `{name}`, or putting digits after it, would change its value")
                 .at(["fields", &name]));
         }
-        Ok(Self { name, width: width as usize, align, padding, cut: look.cut, is_number })
+        Ok(Self {
+            name,
+            width: width as usize,
+            align,
+            padding,
+            cut: look.cut,
+            stretch: look.stretch,
+            is_number,
+        })
     }
 }
 
@@ -160,7 +172,10 @@ impl Positional {
         let (mut length, mut width) = self.ruler.measure(value, slot.width);
         if length < value.len() || width > slot.width {
             if !slot.cut {
-                return false;
+                if slot.stretch {
+                    text.extend_from_slice(value);
+                }
+                return slot.stretch;
             }
             // A character that straddles the end goes too.
             for narrower in (0..slot.width).rev() {

@@ -15,6 +15,8 @@ pub struct Marks {
     pub row_end: Option<Vec<u8>>,
     /// Whether the spaces after a separator are part of it, as in a file that was typed.
     pub is_spaced: bool,
+    /// Whether a quote out of place leaves its row a good one.
+    pub is_lenient: bool,
 }
 
 impl Marks {
@@ -100,16 +102,11 @@ impl Dialect {
                             lines += self.line_breaks(&bytes[cell.text.range()]);
                             cell
                         }
-                        // The quote is taken for a mistake, so that the rows after it are not swallowed.
-                        _ => {
-                            let is_closed =
-                                cell.is_some_and(|cell| self.line_breaks(&bytes[cell.text.range()]) == 0);
-                            flaw.get_or_insert(if is_closed {
-                                Flaw::TextAfterQuote
-                            } else {
-                                Flaw::UnclosedQuote
-                            });
-                            self.bare(bytes, at)
+                        cell => {
+                            let closed = cell.filter(|cell| self.line_breaks(&bytes[cell.text.range()]) == 0);
+                            let (cell, found) = self.misquoted(bytes, at, closed);
+                            flaw = flaw.or(found);
+                            cell
                         }
                     }
                 }
@@ -139,6 +136,17 @@ impl Dialect {
                     return Some(());
                 }
             }
+        }
+    }
+
+    /// A field that opens a quote and doesn't end with it. `closed` is what is quoted, if that ends in its line.
+    #[cold]
+    fn misquoted(&self, bytes: &[u8], start: usize, closed: Option<Cell>) -> (Cell, Option<Flaw>) {
+        match (closed, self.marks.is_lenient) {
+            (Some(cell), true) => (Cell { end: self.bare(bytes, cell.end).end, ..cell }, None),
+            (Some(_), false) => (self.bare(bytes, start), Some(Flaw::TextAfterQuote)),
+            // The quote is taken for a mistake, so that the rows after it are not swallowed.
+            (None, is_lenient) => (self.bare(bytes, start), (!is_lenient).then_some(Flaw::UnclosedQuote)),
         }
     }
 

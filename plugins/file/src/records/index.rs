@@ -47,7 +47,7 @@ struct Found {
 impl Index {
     /// The index for a dialect whose rows end at line breaks.
     pub fn new(dialect: &Dialect) -> Option<Self> {
-        let Marks { quote, escape, ref row_end, is_spaced } = dialect.marks;
+        let Marks { quote, escape, ref row_end, is_spaced, .. } = dialect.marks;
         let (&first, others) = dialect.separator.as_bytes().split_first().unwrap_or((&b'\n', &[]));
         if is_spaced
             || row_end.is_some()

@@ -78,6 +78,10 @@ pub struct DelimitedOptions {
     /// A character, such as `'\'`, that may stand ahead of a quote or of itself inside quotes. With
     /// `quote = ""`, it may stand ahead of a separator or a line break. A doubled quote needs none.
     escape: Option<String>,
+    /// Makes a row with a quote out of place a bad row. If false, text after a closing quote is left out,
+    /// and a quote that its line doesn't close properly is plain text.
+    #[default(true)]
+    check_quotes: bool,
     /// Makes a row with too many or too few fields a bad row. If false, extra fields are left out, and
     /// missing ones are their column's `default` or null.
     #[default(true)]
@@ -116,7 +120,8 @@ impl DelimitedOptions {
         };
         let quote = one_byte("quote", &self.quote)?;
         let escape = one_byte("escape", self.escape.as_deref().unwrap_or_default())?;
-        Ok(Marks { quote, escape: escape.filter(|_| escape != quote), ..self.lines.marks()? })
+        let escape = escape.filter(|_| escape != quote);
+        Ok(Marks { quote, escape, is_lenient: !self.check_quotes, ..self.lines.marks()? })
     }
 }
 

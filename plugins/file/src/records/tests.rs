@@ -10,7 +10,7 @@ use super::{dialect::Marks, index::Index, seam::Seam, table::Table, *};
 type Row = (u64, Vec<String>, bool);
 
 fn dialect(separator: &str, quote: Option<u8>, escape: Option<u8>, row_end: Option<&str>) -> Dialect {
-    Dialect::new(separator, Marks { quote, escape, row_end: row_end.map(Into::into), is_spaced: false })
+    Dialect::new(separator, Marks { quote, escape, row_end: row_end.map(Into::into), ..Marks::default() })
 }
 
 fn usual() -> Dialect {

@@ -2,7 +2,7 @@
 
 use rowmill_sdk::{Result, Schema, language::Table};
 
-use super::{Checker, RowCode, Variable};
+use super::{Checker, RowCode, Variable, carry::Carried};
 use crate::{
     run::Env,
     run::{Output, Program},
@@ -17,6 +17,8 @@ pub struct Row<'a> {
     pub schema: &'a Schema,
     /// Whether a column starts out as the input's column of that name.
     pub passes: bool,
+    /// Whether any other column starts out as the row before left it.
+    pub carries_over: bool,
 }
 
 impl Checker<'_> {
@@ -50,13 +52,20 @@ impl Checker<'_> {
         let (statements, locals) = (self.parse(Parser::new(code)), self.locals.len());
         let inputs = self.name_columns(&input.names, &input.schema, 0, true);
         let first = self.slots.len();
-        let (_, mut steps) = self.output_row(row, &input.schema, &inputs, code);
-        let mut taken = 0;
-        steps.push(self.body(None, true, code, |checker| {
+        let (mut columns, mut steps) = self.output_row(row, &input.schema, &inputs, code);
+        let mut fields = row.schema.iter();
+        columns.retain(|_| {
+            let is_in_input = fields.next().is_some_and(|field| input.schema.position(&field.name).is_some());
+            row.carries_over && !(row.passes && is_in_input)
+        });
+        let (mut taken, mut carried) = (0, Carried::default());
+        let body = self.body(None, true, code, |checker| {
             let mut steps = checker.statements(&statements);
+            carried = Carried::of(&columns, &steps, locals, code);
             taken = checker.take(&mut steps, code);
             steps
-        }));
+        });
+        steps.extend(carried.restoring.into_iter().chain([body]).chain(carried.saving));
         self.locals.truncate(locals);
         self.tables.clear();
         let columns = (first..).zip(row.schema.iter().map(|field| field.kind)).collect();

@@ -126,8 +126,7 @@ impl Checker<'_> {
         let from = value.ty;
         let cast = if from.is_number() && to.ty.rank().is_some() && distance(&value, to).is_none() {
             let primitive = value.primitive;
-            let name =
-                if self.wraps && from.is_integer() && to.ty.is_integer() { "truncate" } else { "cast" };
+            let name = if self.wraps && to.ty.is_integer() { "truncate" } else { "cast" };
             self.apply(operator(name), vec![value], to.ty, span).primitive(primitive)
         } else if is_subtype(to.ty, from)
             || (from.is_date() && to.ty.is_date())

@@ -2,6 +2,7 @@
 
 mod assign;
 mod calls;
+mod carry;
 mod code;
 mod convert;
 mod decimals;
@@ -68,7 +69,7 @@ pub struct Checker<'c> {
     inlining: Option<Rc<inline::Inlining<'c>>>,
     /// How many calls and lambdas have been inlined.
     inlined: usize,
-    /// Whether integers wrap round, as in Java, because the code computes a hash.
+    /// Whether integers wrap round, as in Java, because the job says so or the code computes a hash.
     wraps: bool,
     mistakes: Vec<Error>,
     slots: Vec<Ty>,
@@ -89,7 +90,7 @@ impl<'c> Checker<'c> {
             class: None,
             inlining: None,
             inlined: 0,
-            wraps: false,
+            wraps: compiler.zone.job.wraps_integers,
             mistakes: Vec::new(),
             slots: Vec::new(),
             instants: RefCell::default(),

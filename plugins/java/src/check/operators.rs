@@ -25,6 +25,7 @@ impl Checker<'_> {
                 self.operator("!", vec![operand], span)
             }
             ("~", ty) if ty.is_integer() => self.arithmetic("^", operand, constant(-1), span),
+            ("-", ty) if self.wraps && ty.is_integer() => self.arithmetic("-", constant(0), operand, span),
             ("-", Ty::Fixed(..)) => self.arithmetic("-", constant(0), operand, span),
             ("-" | "+", ty) if ty.is_number() => {
                 let ty = numbers::common(&[&operand]);

@@ -55,6 +55,9 @@ pub struct JavaFlex {
     /// type. Any other starts as its `default` or null.
     #[default(true)]
     pass: bool,
+    /// Has a column that is not passed start as the row before left it, unless that is null, as in Talend.
+    #[default]
+    carry_over: bool,
 }
 
 impl Component for JavaFlex {
@@ -63,7 +66,7 @@ impl Component for JavaFlex {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
-        let ports = Ports::declare(plan, self.schema.as_ref());
+        let ports = Ports::declare(plan, self.schema.as_ref(), self.carry_over);
         let (compiler, names) = super::compiler(plan)?;
         let mut checker = Checker::new(&compiler, Some(&names));
         let [start, main, end] = [&self.start, &self.main, &self.end].map(super::source);

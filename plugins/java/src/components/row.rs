@@ -1,5 +1,7 @@
 //! tJavaRow.
 
+use std::sync::{Arc, Mutex};
+
 use rowmill_sdk::{Code, Inputs, arrow_buffer::BooleanBuffer, prelude::*};
 
 use crate::{
@@ -46,6 +48,9 @@ pub struct JavaRow {
     /// The columns of `output_row`, each of which starts as its `default` or null. With no schema,
     /// `output_row` starts as a copy of `input_row`.
     schema: Option<Schema>,
+    /// Has each column of `schema` start as the row before left it, unless that is null, as in Talend.
+    #[default]
+    carry_over: bool,
 }
 
 impl Component for JavaRow {
@@ -54,12 +59,30 @@ impl Component for JavaRow {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
-        let ports = Ports::declare(plan, self.schema.as_ref());
+        let ports = Ports::declare(plan, self.schema.as_ref(), self.carry_over);
         let (compiler, names) = super::compiler(plan)?;
         let mut checker = Checker::new(&compiler, Some(&names));
         checker.reserve_input(&plan.input_table());
         let step = ports.compile(plan, &mut checker, &self.code, self.schema.is_none())?;
+        if self.carry_over && step.code.program.effects.ordered {
+            let step = Arc::new(step);
+            return Ok(Work::transform(move |_| {
+                Ok(Carrying { step: step.clone(), state: Mutex::default() })
+            }));
+        }
         Ok(Work::each_batch(move |rows, out| step.process(rows, &mut State::default(), out)))
+    }
+}
+
+/// Code whose `output_row` lasts from batch to batch.
+struct Carrying {
+    step: Arc<RowStep>,
+    state: Mutex<State>,
+}
+
+impl Transform for Carrying {
+    fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
+        self.step.process(rows, &mut *self.state.lock()?, out)
     }
 }
 
@@ -67,6 +90,7 @@ impl Component for JavaRow {
 pub struct Ports {
     pub main: Port,
     pub schema: Schema,
+    carries_over: bool,
 }
 
 /// Code that runs for each row.
@@ -76,17 +100,18 @@ pub struct RowStep {
 }
 
 impl Ports {
-    pub fn declare(plan: &Plan, schema: Option<&Schema>) -> Self {
+    pub fn declare(plan: &Plan, schema: Option<&Schema>, carries_over: bool) -> Self {
         let schema = schema.unwrap_or(plan.input()).clone();
         let main = plan.output("main", &schema);
         if plan.input_port().is_some() {
             plan.reject_output(plan.input());
         }
-        Self { main, schema }
+        Self { main, schema, carries_over }
     }
 
     pub fn row(&self, plan: &Plan, passes: bool) -> Row<'_> {
-        Row { names: vec!["output_row".into(), plan.name().into()], schema: &self.schema, passes }
+        let names = vec!["output_row".into(), plan.name().into()];
+        Row { names, schema: &self.schema, passes, carries_over: self.carries_over }
     }
 
     pub fn compile(self, plan: &Plan, checker: &mut Checker, code: &Code, passes: bool) -> Result<RowStep> {

@@ -8,7 +8,8 @@ use rowmill_sdk_text as text;
 use super::string::trim;
 use crate::{
     exception::{exception, throw},
-    operators::cast,
+    operators::{cast, truncate},
+    run::Zone,
     spell,
     table::{Spelling, Target, functions},
     types::Ty,
@@ -34,8 +35,9 @@ fn floating<T: FromStr>(text: &str, kind: &str) -> Result<T> {
     number.parse().ok().filter(|_| is_spelled).ok_or_else(|| not_a(kind, text))
 }
 
-fn narrowed<T: TryFrom<i64> + Default>(value: &Val, to: Ty) -> Result<T> {
-    Ok(cast(value, Target(to))?.as_long().and_then(|number| number.try_into().ok()).unwrap_or_default())
+fn narrowed<T: TryFrom<i64> + Default>(value: &Val, to: Ty, zone: &Zone) -> Result<T> {
+    let narrow = if zone.job.wraps_integers { truncate } else { cast };
+    Ok(narrow(value, Target(to))?.as_long().and_then(|number| number.try_into().ok()).unwrap_or_default())
 }
 
 /// The order of `Double.compare`, in which -0.0 is less than 0.0 and NaN is greatest.
@@ -157,23 +159,23 @@ functions!(
     /// new BigDecimal("-2.9").intValue() => -2
     /// Long.valueOf(3000000000L).intValue() => error overflow
     #[java("Number.intValue")]
-    fn int_value(number: &Val) -> Result<i32> {
-        narrowed(number, Ty::Int)
+    fn int_value(number: &Val, zone: &Zone) -> Result<i32> {
+        narrowed(number, Ty::Int, zone)
     }
 
     #[java("Number.longValue")]
-    fn long_value(number: &Val) -> Result<i64> {
-        narrowed(number, Ty::Long)
+    fn long_value(number: &Val, zone: &Zone) -> Result<i64> {
+        narrowed(number, Ty::Long, zone)
     }
 
     #[java("Number.shortValue")]
-    fn short_value(number: &Val) -> Result<i16> {
-        narrowed(number, Ty::Short)
+    fn short_value(number: &Val, zone: &Zone) -> Result<i16> {
+        narrowed(number, Ty::Short, zone)
     }
 
     #[java("Number.byteValue")]
-    fn byte_value(number: &Val) -> Result<i8> {
-        narrowed(number, Ty::Byte)
+    fn byte_value(number: &Val, zone: &Zone) -> Result<i8> {
+        narrowed(number, Ty::Byte, zone)
     }
 
     #[java("Number.doubleValue")]

@@ -5,6 +5,7 @@ use rowmill_sdk::Result;
 use super::boxed::exact_int;
 use crate::{
     exception::{exception, throw},
+    run::Zone,
     table::{access::Random, functions},
 };
 
@@ -13,16 +14,21 @@ fn fitting<T>(result: Option<T>) -> Result<T> {
         .ok_or_else(|| exception("ArithmeticException", "overflow: the result does not fit its type".into()))
 }
 
+/// An exact result, or what Java gives in its place if the job's integers wrap round.
+fn fitting_or<T>(result: Option<T>, wrapped: T, zone: &Zone) -> Result<T> {
+    fitting(result.or(zone.job.wraps_integers.then_some(wrapped)))
+}
+
 functions!(
     /// Math.abs(Integer.MIN_VALUE) => error overflow
     #[java("static Math.abs")]
-    fn abs_int(number: i32) -> Result<i32> {
-        fitting(number.checked_abs())
+    fn abs_int(number: i32, zone: &Zone) -> Result<i32> {
+        fitting_or(number.checked_abs(), number, zone)
     }
 
     #[java("static Math.abs")]
-    fn abs_long(number: i64) -> Result<i64> {
-        fitting(number.checked_abs())
+    fn abs_long(number: i64, zone: &Zone) -> Result<i64> {
+        fitting_or(number.checked_abs(), number, zone)
     }
 
     #[java("static Math.abs")]
@@ -74,15 +80,16 @@ functions!(
     /// Math.round(-2.5) => -2
     /// Math.round(1e19) => error overflow
     #[java("static Math.round", "static DataOperation.FIX")]
-    pub fn round(number: f64) -> Result<i64> {
+    pub fn round(number: f64, zone: &Zone) -> Result<i64> {
         let below = number.floor();
         let rounded = if number - below >= 0.5 { below + 1.0 } else { below };
-        fitting((rounded as i128).try_into().ok())
+        fitting_or((rounded as i128).try_into().ok(), rounded as i64, zone)
     }
 
     #[java("static Math.round")]
-    fn round_float(number: f32) -> Result<i32> {
-        exact_int(round(number.into())?)
+    fn round_float(number: f32, zone: &Zone) -> Result<i32> {
+        let rounded = round(number.into(), zone)?;
+        fitting_or(rounded.try_into().ok(), number as i32, zone)
     }
 
     #[java("static Math.signum")]

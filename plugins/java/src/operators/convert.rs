@@ -115,12 +115,26 @@ functions!(
         })
     }
 
-    /// A cast that narrows an integer by dropping its upper bits.
+    /// A cast that never overflows, as in Java: a float stops at the type's limit, and any other number
+    /// drops its upper bits.
     #[java("operator truncate")]
-    fn truncate(value: &Val, to: Target) -> Result<Val> {
-        let lower =
-            |whole: i64| if to.0 == Ty::Short { Val::Short(whole as i16) } else { Val::Int(whole as i32) };
-        cast(&value.as_long().map_or(Val::Null, lower), to)
+    pub fn truncate(value: &Val, to: Target) -> Result<Val> {
+        let whole = match *value {
+            Val::Float(_) | Val::Double(_) if to.0 == Ty::Long => {
+                value.as_double().map(|number| number as i64)
+            }
+            Val::Float(_) | Val::Double(_) => value.as_double().map(|number| (number as i32).into()),
+            Val::Decimal(ref number) => {
+                number.with_scale(0, Rounding::Down)?.unscaled_at(0).map(|whole| whole as i64)
+            }
+            _ => value.as_long(),
+        };
+        let lower = whole.map(|whole| match to.0 {
+            Ty::Long => Val::Long(whole),
+            Ty::Short => Val::Short(whole as i16),
+            _ => Val::Int(whole as i32),
+        });
+        cast(lower.as_ref().unwrap_or(value), to)
     }
 
     /// An object, for a column that has no type of its own.

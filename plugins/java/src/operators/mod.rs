@@ -5,7 +5,7 @@ mod compare;
 mod convert;
 mod fixed;
 
-pub use convert::{cast, exactly};
+pub use convert::{cast, exactly, truncate};
 
 use crate::table::Function;
 

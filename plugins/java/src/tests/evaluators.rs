@@ -172,7 +172,12 @@ fn statements_give_the_same_by_columns_as_by_rows() {
             generate('y', 3, random),
             generate('y', 2, random)
         );
-        let row = Row { names: vec!["output_row".into()], schema: &table.schema, passes: true };
+        let row = Row {
+            names: vec!["output_row".into()],
+            schema: &table.schema,
+            passes: true,
+            carries_over: false,
+        };
         assert_same(&code, &rows, |how| {
             let mut checker = Checker::new(&compiler, None);
             checker.reserve_input(&table);

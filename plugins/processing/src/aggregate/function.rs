@@ -197,7 +197,8 @@ impl Aggregate {
             _ => (Type::Long, i64::MIN.into()..=i64::MAX.into()),
         };
         let sums = state[0].numbers::<Decimal128Type>();
-        if !sums.iter().all(|sum| limit.contains(sum)) {
+        let wraps = self.job.wraps_integers && kind == Type::Long;
+        if !wraps && !sums.iter().all(|sum| limit.contains(sum)) {
             return Err(error!("overflow: a sum does not fit the type {kind}").help(super::folds::SUM_HELP));
         }
         match kind {
@@ -223,6 +224,11 @@ impl Aggregate {
                 && let Value::Decimal(number) = value.clone().convert(&exact, &self.job)?
             {
                 value = number.with_scale(scale.into(), Rounding::HalfUp)?.into();
+            }
+            if let (Function::Sum, Type::Int, &Value::Long(sum)) = (self.function, kind, &value)
+                && self.job.wraps_integers
+            {
+                value = Value::Int(sum as i32);
             }
             value.convert(&self.field, &self.job)
         });

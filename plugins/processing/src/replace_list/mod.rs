@@ -2,10 +2,13 @@
 
 mod parts;
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    borrow::Cow,
+    sync::{Arc, OnceLock},
+};
 
 use parts::Parts;
-use rowmill_sdk::{Lookup, prelude::*};
+use rowmill_sdk::{Lookup, indexmap::IndexMap, prelude::*};
 
 use crate::{
     columns,
@@ -15,8 +18,8 @@ use crate::{
 
 /// Replaces text in string columns, as the rows of a lookup say.
 ///
-/// Letter case counts, and replacement text is never replaced again. If two lookup rows have the same text
-/// to find, the last row is used.
+/// Letter case counts, and by default replacement text is never replaced again. If two lookup rows have the
+/// same text to find, the last row is used.
 ///
 /// ```toml
 /// [components.people]
@@ -68,6 +71,8 @@ enum Extent {
     Whole,
     /// Any part of it, the longest text first. Null in `with` takes the text out.
     Part,
+    /// Any part of it, as in Talend: each row of the lookup in turn changes what the rows before it have left.
+    InTurn,
 }
 
 struct Planned {
@@ -100,15 +105,20 @@ impl Component for ReplaceList {
         let planned = Arc::new(Planned { columns, pair: [pair[0], pair[1]], extent: self.extent, main });
         plan.spreads(rowmill_sdk::spread::Spread::Rows);
         Ok(Work::transform(move |run| {
-            let replacing = Replacing { planned: planned.clone(), parts: OnceLock::new() };
+            let replacing =
+                Replacing { planned: planned.clone(), parts: OnceLock::new(), turns: OnceLock::new() };
             Joining::new(replacing, vec![(self.lookup, shape.clone())], run)
         }))
     }
 }
 
+/// Each text to find with its replacement, in the lookup's order.
+type Rules = IndexMap<String, String>;
+
 struct Replacing {
     planned: Arc<Planned>,
     parts: OnceLock<Result<Parts>>,
+    turns: OnceLock<Result<Rules>>,
 }
 
 impl Replacing {
@@ -120,16 +130,27 @@ impl Replacing {
     }
 
     fn replace_parts(&self, texts: &Column, table: &Table) -> Result<Column> {
-        let parts = self.parts.get_or_init(|| self.rules(table)).as_ref().map_err(Error::clone)?;
+        let parts = self.parts.get_or_init(|| Parts::new(self.rules(table)?));
+        let parts = parts.as_ref().map_err(Error::clone)?;
         Ok(Column::from_texts(texts.texts().iter().map(|text| text.map(|text| parts.replace(text)))))
     }
 
-    fn rules(&self, table: &Table) -> Result<Parts> {
+    fn replace_in_turn(&self, texts: &Column, table: &Table) -> Result<Column> {
+        let rules = self.turns.get_or_init(|| self.rules(table)).as_ref().map_err(Error::clone)?;
+        let replace = |text| {
+            rules.iter().fold(Cow::Borrowed(text), |text: Cow<str>, (find, with)| {
+                if text.contains(find) { text.replace(find, with).into() } else { text }
+            })
+        };
+        Ok(Column::from_texts(texts.texts().iter().map(|text| text.map(replace))))
+    }
+
+    fn rules<T: FromIterator<(String, String)>>(&self, table: &Table) -> Result<T> {
         let pair = table.columns(self.planned.pair)?;
         let rules = pair[0].texts().iter().zip(pair[1].texts()).filter_map(|(find, with)| {
-            Some((find.filter(|find| !find.is_empty())?, with.unwrap_or_default().to_owned()))
+            Some((find.filter(|find| !find.is_empty())?.to_owned(), with.unwrap_or_default().to_owned()))
         });
-        Parts::new(rules.collect())
+        Ok(rules.collect())
     }
 }
 
@@ -140,6 +161,7 @@ impl Joiner for Replacing {
             columns[column] = match self.planned.extent {
                 Extent::Whole => self.replace_whole(rows.column(column), &tables[0])?,
                 Extent::Part => self.replace_parts(rows.column(column), &tables[0])?,
+                Extent::InTurn => self.replace_in_turn(rows.column(column), &tables[0])?,
             };
         }
         out.send(self.planned.main, rows.with_columns(columns)?)

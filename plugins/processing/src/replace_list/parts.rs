@@ -16,9 +16,8 @@ pub struct Parts {
 }
 
 impl Parts {
-    pub fn new(rules: BTreeMap<&str, String>) -> Result<Self> {
-        let (finds, replacements): (Vec<String>, _) =
-            rules.into_iter().map(|(find, with)| (find.into(), with)).unzip();
+    pub fn new(rules: BTreeMap<String, String>) -> Result<Self> {
+        let (finds, replacements): (Vec<String>, _) = rules.into_iter().unzip();
         let build = || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&finds);
         let automaton = (finds.len() <= MOST_FOR_AUTOMATON).then(build).transpose()?;
         Ok(Self { finds, replacements, automaton })

@@ -2,15 +2,17 @@
 
 use serde_json::json;
 
+use super::text;
 use crate::{
     document::Table,
     java,
-    project::{Column, Row},
+    project::{Column, Link, Row},
     translate::{Step, Topic},
 };
 
 pub fn filter_row(step: &Step) {
-    let mut tests: Vec<String> = step.rows("CONDITIONS").iter().map(|row| condition(step, row)).collect();
+    let conditions = step.rows("CONDITIONS");
+    let mut tests: Vec<String> = conditions.iter().map(|row| condition(step, row)).collect();
     if step.switch("USE_ADVANCED", &["ADVANCED_COND"]) {
         tests
             .extend(step.java("ADVANCED_COND").map(|java| java::without_comments(&step.expression_of(java))));
@@ -25,6 +27,38 @@ pub fn filter_row(step: &Step) {
         step.set("max_rejects", 0);
     }
     step.passes_rows();
+
+    let names = conditions.iter().map(|row| condition_name(step, row)).chain(["advanced condition".into()]);
+    let failures: Vec<_> = tests.iter().map(String::as_str).zip(names).collect();
+    let shows_message = |link: &&Link| link.connector == "REJECT" && link.column("errorMessage").is_some();
+    for link in step.outputs().filter(shows_message).filter(|_| !failures.is_empty()) {
+        let message = error_message(&failures, operator.contains('&'));
+        step.extend(link, "tMap", text::computing(json!({ "errorMessage": message })));
+    }
+}
+
+/// What Talend's `errorMessage` calls a row of the table.
+fn condition_name(step: &Step, row: &Row) -> String {
+    let (name, target) = (row.get("INPUT_COLUMN"), row.get("RVALUE"));
+    let is_primitive = step.input().and_then(|link| link.column(name)).is_some_and(Column::is_primitive);
+    let form = match row.get("FUNCTION") {
+        "" if is_primitive || target == "null" => "$source$operator$target",
+        "" => "$source.compareTo($target) $operator 0",
+        function => function.split_once(':').map_or(function, |(_null_test, rest)| rest),
+    };
+    form.replace("$source", name).replace("$operator", row.get("OPERATOR")).replace("$target", target)
+}
+
+/// Java for the message of a rejected row, which names each of these tests that has failed.
+fn error_message(tests: &[(&str, String)], needs_all: bool) -> String {
+    if !needs_all || tests.len() == 1 {
+        let each: Vec<_> = tests.iter().map(|(_, name)| format!("{name} failed")).collect();
+        return java::quote(&each.join("|"));
+    }
+    let if_failed = |(test, name): &(&str, String)| {
+        format!("({} ? \"\" : {})", java::operand(test), java::quote(&format!("|{name} failed")))
+    };
+    format!("({}).substring(1)", tests.iter().map(if_failed).collect::<Vec<_>>().join(" + "))
 }
 
 /// A row of the table. A null column fails every test but one for null.
@@ -83,34 +117,40 @@ pub fn uniq_row(step: &Step) {
         |name: &&str| step.input_columns().iter().any(|own| own.name == *name && own.kind == "String");
     let blind = keys.iter().filter(|row| !row.is_on("CASE_SENSITIVE")).map(|row| row.get("SCHEMA_COLUMN"));
     let blind: Vec<_> = blind.filter(is_string).collect();
-    step.set("key", keys.iter().map(|row| row.get("SCHEMA_COLUMN")).collect::<Vec<_>>());
-    let is_decimal = |row: &&Row| {
-        step.input()
-            .and_then(|link| link.column(row.get("SCHEMA_COLUMN")))
-            .is_some_and(|own| own.kind == "BigDecimal")
-    };
-    if keys.iter().any(is_decimal) && !step.flag("CHANGE_HASH_AND_EQUALS_FOR_BIGDECIMAL") {
-        step.notice(Topic::Differs, "tUniqRow takes 1.0 and 1.00 for the same key");
-    }
+    let names: Vec<_> = keys.iter().map(|row| row.get("SCHEMA_COLUMN")).collect();
+    step.passes_rows();
+    step.set("key", key_with_places(step, &names));
     if !blind.is_empty() {
         step.notice(Topic::Lossy, "ignore_case: keys that differ only in case are duplicates");
         step.set("ignore_case", blind);
     }
     step.set_unless("duplicates_once", step.flag("ONLY_ONCE_EACH_DUPLICATED_KEY"), false);
-    step.ignore(&[
-        "UNIQUE_KEY.CASE_SENSITIVE",
-        "IS_VIRTUAL_COMPONENT",
-        "BUFFER_SIZE",
-        "TEMP_DIRECTORY",
-        "CHANGE_HASH_AND_EQUALS_FOR_BIGDECIMAL",
-    ]);
-    step.passes_rows();
+    step.ignore(&["UNIQUE_KEY.CASE_SENSITIVE", "IS_VIRTUAL_COMPONENT", "BUFFER_SIZE", "TEMP_DIRECTORY"]);
     if keys.is_empty() {
         // With no key, Talend sends every row to both outputs.
         step.becomes("tReplicate");
         step.set("duplicates_once", ());
         step.outputs().for_each(|link| step.route(link, &step.node.name));
     }
+}
+
+/// To Java, 1.0 and 1.00 are not equal. So a decimal's number of places joins the key, unless Talend is
+/// told to compare by value.
+fn key_with_places(step: &Step, names: &[&str]) -> Vec<String> {
+    let is_by_value = step.flag("CHANGE_HASH_AND_EQUALS_FOR_BIGDECIMAL");
+    let input = step.input_columns();
+    let decimals =
+        input.iter().filter(|column| column.kind == "BigDecimal" && names.contains(&&*column.name));
+    let places: Table = decimals
+        .filter(|_| !is_by_value)
+        .map(|Column { name, .. }| (format!("{name}_places"), json!(format!("input_row.{name}?.scale()"))))
+        .collect();
+    if !places.is_empty() {
+        step.prepare("places", "tMap", text::computing(json!(places)));
+        let added = places.keys().map(|name| Column::new(name, "Integer"));
+        step.gives_all(&input.iter().cloned().chain(added).collect::<Vec<_>>());
+    }
+    names.iter().map(|&name| name.into()).chain(places.keys().cloned()).collect()
 }
 
 pub fn sort_row(step: &Step) {

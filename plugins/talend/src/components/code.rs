@@ -27,12 +27,7 @@ pub fn row(step: &Step) {
     name_outputs(step);
     if step.outputs().next().is_some() || java::mentions(step.word("CODE"), "output_row") {
         step.set("schema", output_schema(step));
-        if ["if", "switch"].iter().any(|branch| java::mentions(step.word("CODE"), branch)) {
-            step.notice(
-                Topic::Differs,
-                "a column that a tJavaRow's branch doesn't set is null or 0, and not as in the row before",
-            );
-        }
+        carry_over(step, "CODE");
     }
     step.set("code", step.code("CODE"));
 }
@@ -44,9 +39,23 @@ pub fn flex(step: &Step) {
     // With no columns of its own it has its input's, whose primitives can't be left null.
     let passes = step.flag("DATA_AUTO_PROPAGATE") || step.input().is_none() || step.node.columns().is_empty();
     step.set_unless("pass", passes, true);
+    if step.input().is_some() {
+        carry_over(step, "CODE_MAIN");
+    }
     for (key, name) in [("start", "CODE_START"), ("main", "CODE_MAIN"), ("end", "CODE_END")] {
         step.set(key, step.code(name));
     }
+}
+
+/// Talend fills in one `output_row` over and over. That can't show if plain assignments are all there is.
+fn carry_over(step: &Step, parameter: &str) {
+    let java = step.code(parameter).unwrap_or_default();
+    let code = java::Code::new(&java);
+    let may_skip = |at| matches!(code.text(at), "if" | "switch" | "for" | "while" | "try");
+    let is_assigned = |at| code.text(at + 3) == "=" && code.text(at + 4) != "=";
+    let is_read = |at| code.text(at) == "output_row" && !is_assigned(at);
+    let may_show = (0..code.len()).any(|at| may_skip(at) || is_read(at));
+    step.set_unless("carry_over", may_show && java::mentions(&java, "output_row"), false);
 }
 
 fn name_outputs(step: &Step) {

@@ -1,7 +1,10 @@
 //! Delimited files.
 
 use super::{lines, text};
-use crate::translate::{Step, Topic};
+use crate::{
+    project::Column,
+    translate::{Step, Topic},
+};
 
 pub fn input(step: &Step) {
     let columns = step.node.columns();
@@ -15,11 +18,16 @@ pub fn input(step: &Step) {
     }
     step.set("file", step.path("FILENAME"));
     text::reading_encoding(step);
-    step.set("schema", text::reading_schema(step, columns));
+    // With no schema Rowmill would look for columns in the file, where Talend only counts its rows.
+    let stand_in = [Column::new("unread", "String")];
+    step.set("schema", text::reading_schema(step, if columns.is_empty() { &stand_in } else { columns }));
     step.set("header", false);
     text::line_range(step);
     let is_csv = dialect(step, None);
     step.set("blank_lines", if step.flag_or("REMOVE_EMPTY_ROW", true) { "empty" } else { "keep" });
+    if is_csv {
+        step.set_lossy("check_quotes", false, "text after a field's closing quote is dropped");
+    }
     text::trimming(step);
     text::number_separators(step);
     let checks_fields = step.flag("CHECK_FIELDS_NUM");

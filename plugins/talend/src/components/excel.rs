@@ -18,6 +18,7 @@ pub fn input(step: &Step) {
     step.set("schema", text::reading_schema(step, columns));
     step.set("header", false);
     text::line_range(step);
+    step.set("limit_counts_bad_rows", step.number("LIMIT").is_some_and(|limit| limit != -1).then_some(false));
     let cuts = ["HEADER", "FOOTER"].into_iter().any(|name| step.number(name).is_some_and(|rows| rows != 0));
     if !step.flag("AFFECT_EACH_SHEET") && may_be_many && cuts {
         step.set("join_sheets", true);
@@ -34,7 +35,9 @@ pub fn input(step: &Step) {
     {
         step.block_setting("DATESELECT");
     }
-    step.notice(Topic::Differs, "a date in a workbook that is read as a string is spelled yyyy-MM-dd");
+    if columns.iter().any(|column| column.kind == "String") {
+        dates_as_strings(step);
+    }
     step.ignore(&[
         "VERSION_2007",
         "ENCODING",
@@ -44,6 +47,15 @@ pub fn input(step: &Step) {
         "PASSWORD",
     ]);
     step.ignore(&["GENERATION_MODE", "INCLUDE_PHONETICRUNS", "CONFIGURE_INFLATION_RATIO", "INFLATION_RATIO"]);
+}
+
+/// Talend's usual reader of `.xlsx` has Java print a date. Its others go by the format of the cell.
+fn dates_as_strings(step: &Step) {
+    if step.flag("VERSION_2007") && matches!(step.word("GENERATION_MODE"), "USER_MODE" | "") {
+        step.set("date_pattern", text::JAVA_DATE);
+    } else {
+        step.notice(Topic::Differs, "a date in a workbook that is read as a string is spelled yyyy-MM-dd");
+    }
 }
 
 fn sheets(step: &Step) -> Vec<Value> {

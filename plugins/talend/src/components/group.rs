@@ -88,8 +88,14 @@ fn operation(step: &Step, row: &Row, input: &Column, output: &Column) -> (Value,
     let is_float = matches!(&*output.kind, "Float" | "Double");
     // With financial precision, floats are added as the decimals that they print as.
     let is_exact = is_float && step.flag_or("USE_FINANCIAL_PRECISION", true) || output.kind == "BigDecimal";
-    let term = match &*input.kind {
-        "Float" | "Double" if is_exact => format!("{name} == null ? null : new BigDecimal(\"\" + {name})"),
+    // Unless it is told to ignore nulls, Talend takes each for a zero, in an average too.
+    let zero = (!skips_null && !input.is_primitive()).then_some("0");
+    let term = match (&*input.kind, zero) {
+        ("Float" | "Double", _) if is_exact => {
+            let of_null = zero.map_or("null", |_| "BigDecimal.ZERO");
+            format!("{name} == null ? {of_null} : new BigDecimal(\"\" + {name})")
+        }
+        (_, Some(zero)) => format!("{name} ?? {zero}"),
         _ => name.clone(),
     };
     let narrowed = match &*output.kind {
@@ -129,7 +135,7 @@ fn operation(step: &Step, row: &Row, input: &Column, output: &Column) -> (Value,
             (average, Some(format!("({})", narrowed.replace("#?", "(# ?? BigDecimal.ZERO)"))))
         }
         "avg" => (
-            json!(format!("avg({name})")),
+            json!(format!("avg({term})")),
             Some(format!("({}) (# ?? 0.0).doubleValue()", output.primitive_type())),
         ),
         "std_dev" => (json!(format!("std_dev({name})")), Some("# ?? Double.NaN".into())),

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::{
     document::Table,
     project::{Column, Link, Role},
-    translate::{Step, Topic},
+    translate::Step,
 };
 
 /// The component's lookup. Without one, it is blocked.
@@ -90,7 +90,6 @@ pub fn replace_list(step: &Step) {
     step.set("find", step.word("LOOKUP_SEARCH_COLUMN").rsplit('.').next());
     step.set("with", step.word("LOOKUP_REPLACEMENT_COLUMN").rsplit('.').next());
     step.set("columns", chosen.iter().map(|row| row.get("SCHEMA_COLUMN")).collect::<Vec<_>>());
-    step.set("match", "part");
-    step.notice(Topic::Differs, "tReplaceList finds plain text, and never replaces what it has put in");
+    step.set("match", "in_turn");
     step.passes_rows();
 }

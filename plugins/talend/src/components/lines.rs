@@ -177,5 +177,7 @@ fn layout(step: &Step, column: &Column, format: &Row) -> Value {
         step.block("keeping the right or the middle of a value", &column.name);
     }
     let cut = (format.get("KEEP") == "'L'").then_some(true);
-    json!({ "align": align, "padding": Some(padding(format)).filter(|own| own != " "), "cut": cut })
+    let stretch = cut.is_none().then_some(true);
+    let padding = Some(padding(format)).filter(|own| own != " ");
+    json!({ "align": align, "padding": padding, "cut": cut, "stretch": stretch })
 }

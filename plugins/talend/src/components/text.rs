@@ -12,7 +12,7 @@ use crate::{
 pub const UNCHECKED_FIELDS: &str = "surplus fields are dropped, and short rows are filled up";
 
 /// How Java's `Date` prints itself.
-const JAVA_DATE: &str = "EEE MMM dd HH:mm:ss zzz yyyy";
+pub const JAVA_DATE: &str = "EEE MMM dd HH:mm:ss zzz yyyy";
 
 /// Talend's bad-row rule: unless the component is told to die, or has a reject link, such rows are lost.
 pub fn bad_rows(step: &Step, dies: bool) {

@@ -87,6 +87,7 @@ impl Scope<'_> {
             ("include", json!(Some(&draft.includes).filter(|files| !files.is_empty()))),
             ("routines", json!(Some(routines).filter(|files| !files.is_empty()))),
             ("default_context", json!(default_context.filter(|&name| name != "Default"))),
+            ("wrap_integers", json!(true)),
             // Talend guards each root subjob apart.
             ("keep_going", json!((in_turn.count() > 1).then_some(true))),
         ];

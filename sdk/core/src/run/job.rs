@@ -37,6 +37,8 @@ pub struct JobInfo {
     pub sandbox: Option<SandboxRef>,
     /// Whether `--now` has fixed its clock, so that what it writes should hold no other time.
     pub has_fixed_clock: bool,
+    /// Whether an integer that overflows wraps round, as in Java, instead of being an error.
+    pub wraps_integers: bool,
 }
 
 impl JobInfo {

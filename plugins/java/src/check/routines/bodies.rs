@@ -26,7 +26,8 @@ fn statements(code: Option<&Parser>) -> Result<Vec<Statement>> {
 
 impl Class {
     fn checker<'c>(&'c self, compiler: &'c Compiler) -> Checker<'c> {
-        Checker { class: Some(self), wraps: self.syntax.mixes_bits, ..Checker::new(compiler, None) }
+        let checker = Checker::new(compiler, None);
+        Checker { class: Some(self), wraps: checker.wraps || self.syntax.mixes_bits, ..checker }
     }
 
     pub(super) fn find_constants(&self, compiler: &Compiler) {

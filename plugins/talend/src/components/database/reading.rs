@@ -12,6 +12,8 @@ pub fn input(step: &Step) {
     let query = query(step);
     step.set("schema", (!columns.is_empty()).then(|| step.schema_with(columns, refuse_null)));
     zero_date(step, columns);
+    let has_dates = columns.iter().any(|column| column.kind == "Date");
+    step.set_unless("epoch_millis", has_dates && Vendor::of(step.node) == Vendor::Sqlite, false);
     step.set_unless("by_position", columns.len() > 1, false);
     if columns
         .iter()

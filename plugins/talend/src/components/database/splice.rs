@@ -254,7 +254,13 @@ impl Splicer<'_> {
         let inside = text[1..].strip_suffix(close)?.replace(&close.repeat(2), close);
         let holes = self.holes.as_slice();
         if inside.chars().eq([HOLE]) {
-            return Some(self.spelled(holes.first()?));
+            // Java's `+` spells a null as a word, where a bound null would be SQL's NULL.
+            let java = holes.first()?;
+            let is_text = text.starts_with('\'') || self.vendor == Vendor::MySql && text.starts_with('"');
+            return Some(match values::gives(self.step, java) {
+                Gives::Text if is_text => format!("{} ?? \"null\"", java::operand(&self.spelled(java))),
+                _ => self.spelled(java),
+            });
         }
         let mut terms = Vec::new();
         for (number, words) in inside.split(HOLE).enumerate() {

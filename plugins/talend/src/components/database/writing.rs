@@ -10,7 +10,7 @@ use crate::{
     components::text,
     document::Table,
     java,
-    project::{Column, Row},
+    project::{Column, Role, Row},
     translate::{Step, Topic},
 };
 
@@ -33,7 +33,8 @@ pub fn output(step: &Step) {
         _ => return step.block_whole(&format!("{}: the action {name}", step.node.kind)),
     };
     add_absent_columns(step);
-    write(step, action, text::written_columns(step));
+    step.passes_rows();
+    write(step, action, &as_stored(step, text::written_columns(step)));
     match name {
         "REPLACE" => step.set("on_duplicate", "replace"),
         "INSERT_ON_DUPLICATE_KEY_UPDATE" => step.set("on_duplicate", "update"),
@@ -49,7 +50,9 @@ pub fn output(step: &Step) {
     step.set("commit_every", reading::commit_every(step));
     step.set_unless("identity_insert", step.flag("IDENTITY_INSERT"), false);
     text::bad_rows(step, step.flag("DIE_ON_ERROR"));
-    step.passes_rows();
+    if passes_bad_rows(step) {
+        step.is_bypassed();
+    }
     generated::give_keys(step);
     step.switch("USE_SPATIAL_OPTIONS", &["SPATIAL_INDEX", "GEOMETRY_COLUMNS"])
         .then(|| step.block_setting("USE_SPATIAL_OPTIONS"));
@@ -73,6 +76,35 @@ fn add_absent_columns(step: &Step) {
         (column.name.clone(), json!(format!("({}) null", column.java_type())))
     };
     step.prepare("absent", "tMap", text::computing(absent.iter().map(null).collect::<Table>().into()));
+}
+
+/// SQLite's JDBC driver stores a date as its milliseconds. Gives the columns as the table gets them.
+fn as_stored(step: &Step, columns: &[Column]) -> Vec<Column> {
+    let (mut stored, mut millis) = (columns.to_vec(), Table::new());
+    let is_sqlite = Vendor::of(step.node) == Vendor::Sqlite;
+    for column in stored.iter_mut().filter(|column| is_sqlite && column.kind == "Date") {
+        millis.insert(column.name.clone(), json!(format!("input_row.{}?.getTime()", column.name)));
+        column.database_type = columns::sized_type(column, Vendor::Sqlite);
+        column.kind = "Long".into();
+    }
+    if !millis.is_empty() {
+        step.prepare("millis", "tMap", text::computing(json!(millis)));
+        step.is_bypassed();
+    }
+    stored
+}
+
+/// Talend sends a row on as soon as it is in a batch, before the database can refuse it. A database
+/// component further down still waits for the writer, since it may need the row to be there.
+fn passes_bad_rows(step: &Step) -> bool {
+    let job = step.scope.job;
+    let is_batched = ["USE_BATCH_SIZE", "USE_BATCH", "EXTENDINSERT"].iter().any(|name| step.flag(name))
+        && matches!(step.word("DATA_ACTION"), "INSERT" | "UPDATE" | "DELETE" | "");
+    let is_downstream =
+        |name| job.ancestry(name).iter().any(|link| link.source == step.node.name && link.role == Role::Rows);
+    let feeds_database =
+        job.nodes.iter().any(|node| vendor::split(&node.kind).is_some() && is_downstream(&node.name));
+    is_batched && !step.flag("DIE_ON_ERROR") && !step.has_reject() && !feeds_database
 }
 
 /// Makes it a tDBOutput that does `action` with rows of these columns.

@@ -4,6 +4,7 @@
 //! setting that was in use but was neither read nor [ignored](Step::ignore) becomes a blocker.
 
 mod blockers;
+mod identity;
 mod links;
 mod schemas;
 mod server;

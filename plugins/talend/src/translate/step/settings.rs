@@ -190,6 +190,7 @@ impl Step<'_> {
     }
 
     fn rewrite(&self, java: &str, is_code: bool) -> String {
+        let java = &self.with_identity(java);
         Rewriter { scope: self.scope, node: self.node, rows: &self.rows.borrow(), is_code }.rewrite(java)
     }
 }
