@@ -106,7 +106,7 @@ impl Server for Service {
     type Session = Session;
 
     const OPENED_BY: &str = "tS3Connection";
-    const LOGIN: &[&str] = &["endpoint", "region", "access_key", "secret_key", "session_token"];
+    const LOGIN: &[&str] = &["endpoint", "region", "access_key", "secret_key", "session_token", "profile"];
 
     fn open(&self) -> Result<Session> {
         Ok(Session {
