@@ -8,7 +8,7 @@ use std::{
 
 use rowmill_sdk::Result;
 
-use super::{change, failed, located, path::File};
+use super::{change, failed, located, path::File, take_away};
 use crate::table::{
     access::{ReadFiles, WriteFiles},
     plain_functions,
@@ -95,6 +95,6 @@ plain_functions!(
 
     #[java("File.renameTo")]
     fn rename(file: &File, target: &File, files: WriteFiles) -> bool {
-        change(&file.0, &files, |from| change(&target.0, &files, |to| fs::rename(from, to))).is_ok()
+        take_away(&file.0, &files, |from| change(&target.0, &files, |to| fs::rename(from, to))).is_ok()
     }
 );

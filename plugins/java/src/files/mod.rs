@@ -14,6 +14,7 @@ pub use input::{InputStream, Reader};
 pub use output::Writer;
 pub use path::list_separator;
 use rowmill_sdk::{Error, FilePath};
+use rowmill_sdk_files::WrittenFiles;
 
 use crate::{exception::exception, run::Env, table::Function};
 
@@ -53,6 +54,20 @@ fn place_to_change(path: &str, env: &Env) -> io::Result<Option<PathBuf>> {
 /// Makes a change to the file system at `path`, unless the job only rehearses.
 fn change(path: &str, env: &Env, make: impl FnOnce(PathBuf) -> io::Result<()>) -> io::Result<()> {
     place_to_change(path, env)?.map_or(Ok(()), make)
+}
+
+/// Moves or deletes what is at `path`. A rerun won't find it, so the files that a loop has written are kept.
+fn take_away(path: &str, env: &Env, take: impl FnOnce(PathBuf) -> io::Result<()>) -> io::Result<()> {
+    change(path, env, |place| {
+        if let (Ok(run), Some(folder), Some(name)) = (env.run(), place.parent(), place.file_name())
+            && place.exists()
+        {
+            let real = folder.canonicalize()?.join(name);
+            let noted = WrittenFiles::of(run).and_then(|written| written.note_taken(&real, run));
+            noted.map_err(|error| io::Error::other(error.to_string()))?;
+        }
+        take(place)
+    })
 }
 
 /// What `java.io` throws for a file that it can't open.

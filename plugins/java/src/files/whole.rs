@@ -14,6 +14,7 @@ use super::{
     located,
     output::OutputStream,
     path::{File, Name, Path},
+    take_away,
 };
 use crate::{
     objects::{
@@ -37,7 +38,7 @@ enumeration!(
 /// Removes a file or an empty folder.
 pub fn remove(name: &str, files: WriteFiles) -> io::Result<()> {
     let is_folder = fs::symlink_metadata(located(name, &files))?.is_dir();
-    change(name, &files, |path| if is_folder { fs::remove_dir(path) } else { fs::remove_file(path) })
+    take_away(name, &files, |path| if is_folder { fs::remove_dir(path) } else { fs::remove_file(path) })
 }
 
 /// The charset among a call's last arguments, or else UTF-8.
@@ -63,7 +64,9 @@ fn transfer(source: &Path, target: &Path, files: WriteFiles, options: &[Val], mo
             None => fs::copy(&from, &to).map(drop),
         }
     };
-    let transferred = change(&source.0, &files, |from| change(&target.0, &files, |to| carry(from, to)));
+    let carry_from = |from| change(&target.0, &files, |to| carry(from, to));
+    let transferred =
+        if moves { take_away(&source.0, &files, carry_from) } else { change(&source.0, &files, carry_from) };
     transferred.map(|()| Name(target.0.clone())).map_err(failed(&source.0))
 }
 

@@ -49,8 +49,10 @@ impl LoopFiles for Loops {
 
     fn note_input_taken(&self, loop_name: String) -> Result<()> {
         let mut loops = self.0.lock()?;
-        let state = loops.entry(loop_name).or_default();
-        if !std::mem::replace(&mut state.has_taken_inputs, true) {
+        loops.entry(loop_name).or_default();
+        // One loop may load the files, and a later one put them away.
+        for state in loops.values_mut().filter(|state| !state.has_taken_inputs) {
+            state.has_taken_inputs = true;
             state.outputs.iter().try_for_each(|path| raise_flag(path))?;
         }
         Ok(())
