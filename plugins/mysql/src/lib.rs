@@ -10,7 +10,7 @@ use mysql::{
     consts::{CapabilityFlags, ColumnType},
     prelude::Queryable,
 };
-use rowmill_sdk::{Handle, prelude::*};
+use rowmill_sdk::{ErrorKind, Handle, prelude::*};
 use rowmill_sdk_sql::{
     Address, CONNECT_TIMEOUT, Collector, Connection, ConnectionRef, Driver, DriverRef, Gives, Insert,
     KEEPALIVE, ReceiverRef, SqlColumn, Statement, lost,
@@ -20,6 +20,9 @@ use zone::SessionZone;
 rowmill_sdk::pack! { name: "mysql", needs: ["instant"], services: { "sql/mysql": driver } }
 
 const PRODUCT: &str = "MySQL";
+
+/// The server's code for a database that doesn't exist.
+const NO_DATABASE: u16 = 1049;
 
 /// The most values in one `INSERT`.
 const INSERT_VALUES: usize = 8192;
@@ -67,8 +70,17 @@ impl Driver for MySql {
         })?;
         [STRICT, ISOLATION].iter().try_for_each(|sql| server.query_drop(sql)).map_err(explain)?;
         if let Some(name) = to_create.map(|name| name.replace('`', "``")) {
-            server.query_drop(format!("CREATE DATABASE IF NOT EXISTS `{name}`")).map_err(explain)?;
-            server.query_drop(format!("USE `{name}`")).map_err(explain)?;
+            if !address.describes_only {
+                server.query_drop(format!("CREATE DATABASE IF NOT EXISTS `{name}`")).map_err(explain)?;
+            }
+            server.query_drop(format!("USE `{name}`")).map_err(|error| match error {
+                mysql::Error::MySqlError(refusal)
+                    if address.describes_only && refusal.code == NO_DATABASE =>
+                {
+                    error!("only the run creates the database `{name}`").of_kind(ErrorKind::NeedsData)
+                }
+                other => explain(other),
+            })?;
         }
         let zone = SessionZone::set(&mut server, address.zone()?)?;
         Ok(ConnectionRef::new(Open {

@@ -146,7 +146,11 @@ impl Endpoint {
     fn connect(self: &Arc<Self>, run: &Run, must_exist: bool) -> Result<ConnectionRef> {
         let mut address = self.address.clone();
         address.must_exist = must_exist;
-        match run.job()?.sandbox {
+        let job = run.job()?;
+        if job.rehearsal {
+            address.take_option("createDatabaseIfNotExist");
+        }
+        match job.sandbox {
             Some(sandbox) => self.connect_in(sandbox, address, run),
             None => self.connect_to(address, run),
         }

@@ -56,7 +56,7 @@ impl Endpoint {
             let connection = match self.dialect {
                 _ if self.missing_file().is_some() => self.driver.connect(in_memory())?,
                 Some(Dialect::Sqlite) => self.driver.connect(address).context(|| self.name.clone())?,
-                _ => self.connect(run, true)?,
+                _ => self.connect_to(address, run)?,
             };
             Session::open(run, self, connection, true, Lifetime::RootJob)
         };
