@@ -88,6 +88,24 @@ pub fn home() -> Result<PathBuf> {
 
 interface! {
     /// Knows of packs that are not installed. It is offered as the service [`CATALOG`].
+    ///
+    /// The kernel asks it when a job names something that no installed pack offers, on any thread that plans.
+    ///
+    /// ```
+    /// use rowmill_sdk::Result;
+    /// use rowmill_sdk_host::manage::{Catalog, CatalogRef};
+    ///
+    /// struct InHouse;
+    ///
+    /// impl Catalog for InHouse {
+    ///     fn offering(&self, name: String) -> Result<Option<String>> {
+    ///         Ok(name.starts_with("tLedger").then(|| "ledger".into()))
+    ///     }
+    /// }
+    ///
+    /// let pack = CatalogRef::new(InHouse).offering("tLedgerInput".into()).unwrap();
+    /// assert_eq!(pack.as_deref(), Some("ledger"));
+    /// ```
     pub trait Catalog => CatalogRef {
         /// The name of a pack that offers this component or function.
         fn offering(name: String) -> Option<String>;

@@ -48,7 +48,7 @@ pub struct Input {
     link: Link,
     /// The SQL. Each `{{ }}` in it is a bound value.
     query: Template,
-    /// The columns. With none, they are the query's own.
+    /// The columns. By default they have the names and types that the query gives them.
     schema: Option<Schema>,
     /// Takes the `schema`'s columns by position, and after them the query's other columns as they are.
     #[default]
@@ -61,7 +61,7 @@ pub struct Input {
     /// Rounds a number that has more decimal places than its column, instead of making it a bad row.
     #[default]
     round: bool,
-    /// Cuts those places off instead, and all but the first character of a text in a `char`.
+    /// Cuts off the decimal places that a column lacks, and keeps the first character of a text in a `char`.
     #[default]
     truncate: bool,
     /// Fails if the query gives fewer columns than the schema has. If false, the rest are null, or 0
@@ -71,7 +71,7 @@ pub struct Input {
     /// Takes the spaces off both ends of strings.
     #[default]
     trim: bool,
-    /// Does that for these columns alone.
+    /// Takes the spaces off both ends of these columns alone.
     #[default]
     trim_columns: Vec<String>,
     /// Trims as Java does: it takes off control characters, and leaves a no-break space.

@@ -13,6 +13,44 @@ interface! {
     /// # Threads
     /// Any thread that plans may call a language or its [`Compiler`]. An [`Evaluator`] is called on many threads at
     /// once, unless the [`Effects`] of its program need order.
+    ///
+    /// # Example
+    /// A language in which each `{{ }}` names an environment variable, and which has no programs over rows:
+    ///
+    /// ```
+    /// use rowmill_sdk::{Effects, Expression, JobInfo, language::*, prelude::*};
+    ///
+    /// struct Environment;
+    ///
+    /// impl Language for Environment {
+    ///     fn open(&self, _: JobInfo, _: Vec<Routine>) -> Result<CompilerRef> {
+    ///         Ok(CompilerRef::new(Environment))
+    ///     }
+    /// }
+    ///
+    /// impl Compiler for Environment {
+    ///     fn parse(&self, list: Expression) -> Result<Vec<Expression>> {
+    ///         Ok(vec![list])
+    ///     }
+    ///
+    ///     fn compile(&self, _: ProgramSource, _: NamesRef) -> Result<Compiled> {
+    ///         bail!("this language can't compute with rows")
+    ///     }
+    ///
+    ///     fn compile_scalar(&self, expression: Expression, _: NamesRef) -> Result<CompiledScalar> {
+    ///         let scalar = ScalarRef::new(Lookup(expression.text.trim().into()));
+    ///         Ok(CompiledScalar { kind: Some(Type::String), effects: Effects::default(), scalar })
+    ///     }
+    /// }
+    ///
+    /// struct Lookup(String);
+    ///
+    /// impl Scalar for Lookup {
+    ///     fn value(&self, _: Run) -> Result<Value> {
+    ///         Ok(std::env::var(&self.0).map_or(Value::Null, Value::from))
+    ///     }
+    /// }
+    /// ```
     pub trait Language => LanguageRef {
         /// Makes the compiler for one job, which serves every run of it.
         fn open(job: JobInfo, routines: Vec<Routine>) -> CompilerRef;

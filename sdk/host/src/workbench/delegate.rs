@@ -14,6 +14,8 @@ use super::Part;
 
 interface! {
     /// Takes over each subjob once it is planned. Triggers, retries, transactions and state stay the kernel's.
+    ///
+    /// A pack implements it to run subjobs elsewhere, as `plugins/spark` in Rowmill's source does on a cluster.
     pub trait Delegate => DelegateRef {
         /// Moves the rows of one subjob. It may be called from inside itself, and on many threads.
         fn run(steps: PlannedSteps, engine: Engine) -> ();
