@@ -11,7 +11,7 @@ use std::{
 use rowmill_sdk::{Handle, Lifetime, control::Progress, prelude::*, serde_json};
 
 use super::{
-    point::{Point, Scale},
+    point::Point,
     sieve::Layout,
     state::{Fingerprint, State},
 };
@@ -28,29 +28,6 @@ struct Book {
     seen: HashMap<Fingerprint, Option<u32>>,
     /// What each pass adds to the stored state, by its number. One that was undone adds nothing.
     additions: Vec<Option<State>>,
-    /// The top of each pass's rows, by its number.
-    tops: Vec<Option<Top>>,
-    /// The top of them all.
-    highest: Option<Top>,
-}
-
-/// The highest value among some rows, and how many have it.
-#[derive(Clone)]
-pub struct Top {
-    pub point: Point,
-    pub scale: Scale,
-    pub rows: i64,
-}
-
-impl Top {
-    /// Makes `top` that of the `other` rows too.
-    pub fn raise(top: &mut Option<Self>, other: Self) {
-        match top {
-            Some(top) if top.point > other.point => {}
-            Some(top) if top.point == other.point => top.rows += other.rows,
-            _ => *top = Some(other),
-        }
-    }
 }
 
 impl Ledger {
@@ -70,11 +47,6 @@ impl Ledger {
             }
         };
         shared.open().ok_or_else(|| error!("another version of this pack keeps the same mark in this run"))
-    }
-
-    /// The highest value that has come in this run, and how many rows have had it.
-    pub fn highest(&self) -> Result<Option<(Value, i64)>> {
-        Ok(self.book.lock()?.highest.as_ref().map(|top| (top.scale.value(&top.point), top.rows)))
     }
 
     pub fn begin_pass(self: Arc<Self>, layout: Arc<Layout>) -> Result<Arc<Pass>> {
@@ -98,7 +70,6 @@ impl Ledger {
         let mut book = self.book.lock()?;
         let number = book.additions.len();
         book.additions.push(Some(addition));
-        book.tops.push(None);
         drop(book);
         Ok(Arc::new(Pass { ledger: self, layout, number, floor }))
     }
@@ -136,12 +107,6 @@ impl Pass {
 }
 
 impl Admission<'_> {
-    /// Takes the top of a batch, whether its rows are new or not.
-    pub fn note_top(&mut self, top: Top) {
-        Top::raise(&mut self.book.tops[self.pass.number], top.clone());
-        Top::raise(&mut self.book.highest, top);
-    }
-
     /// Whether an earlier run has passed a row with this fingerprint.
     pub fn is_stored(&self, fingerprint: Fingerprint) -> bool {
         self.book.seen.get(&fingerprint) == Some(&None)
@@ -196,10 +161,6 @@ impl Progress for Pass {
         let book = &mut *self.ledger.book.lock()?;
         if book.additions[self.number].take().is_some_and(|addition| !addition.passed.is_empty()) {
             book.seen.retain(|_, pass| *pass != Some(self.number as u32));
-        }
-        if book.tops[self.number].take().is_some() {
-            book.highest = None;
-            book.tops.iter().flatten().for_each(|top| Top::raise(&mut book.highest, top.clone()));
         }
         Ok(())
     }

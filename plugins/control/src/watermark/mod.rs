@@ -68,14 +68,7 @@ pub struct Watermark {
 impl Component for Watermark {
     fn describe() -> Descriptor {
         let about = "The lowest value that may still pass: the stored mark less the lookback.";
-        let highest = "The highest value that has come in this run, or else `MARK`. A loop can page by it.";
-        let tied = "How many rows have come with the value `HIGHEST`, which the next page can skip.";
-        let descriptor = Descriptor::transform().reach(Reach::Reads).rejects().primes();
-        descriptor.sets("MARK", None, about).sets("HIGHEST", None, highest).sets(
-            "NB_HIGHEST",
-            Type::Long,
-            tied,
-        )
+        Descriptor::transform().reach(Reach::Reads).rejects().primes().sets("MARK", None, about)
     }
 
     fn prime(self, run: &Run) -> Result<()> {
@@ -88,11 +81,7 @@ impl Component for Watermark {
             }
             None => None,
         };
-        let mark = stored.unwrap_or_else(|| self.first_mark());
-        let (highest, rows) = ledger.highest()?.unwrap_or_else(|| (mark.clone(), 0));
-        run.set_own("HIGHEST", highest)?;
-        run.set_own("NB_HIGHEST", rows)?;
-        run.set_own("MARK", mark)
+        run.set_own("MARK", stored.unwrap_or_else(|| self.first_mark()))
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {

@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::{
     clocks,
-    ledger::{Pass, Top},
+    ledger::Pass,
     point::{self, Point, Scale},
     state::Fingerprint,
 };
@@ -104,15 +104,8 @@ fn hash(values: impl Iterator<Item = Value>, bytes: &mut Vec<u8>) -> Fingerprint
 impl Transform for Sieve {
     fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
         let (mut candidates, mut bad, mut older, mut bytes) = (Vec::new(), Vec::new(), 0, Vec::new());
-        let (scale, mut top) = (self.layout.scale, None::<Top>);
         for (row, value) in rows.column(self.layout.column).values().enumerate() {
-            let point = scale.point(value, &self.job);
-            if let Some(point) =
-                point.as_ref().ok().filter(|&point| top.as_ref().is_none_or(|top| top.point <= *point))
-            {
-                Top::raise(&mut top, Top { point: point.clone(), scale, rows: 1 });
-            }
-            match point {
+            match self.layout.scale.point(value, &self.job) {
                 Ok(point) if Some(&point) < self.pass.floor.as_ref() => older += 1,
                 Ok(_) if self.lacks_key(&rows, row) => {
                     let cause = error!("its key is null, so it can't be told from other such rows");
@@ -129,9 +122,6 @@ impl Transform for Sieve {
         let mut repeated = 0;
         let mut met = out.turn(&self.met)?;
         let mut admission = self.pass.admission()?;
-        if let Some(top) = top.filter(|top| Some(&top.point) >= self.pass.floor.as_ref()) {
-            admission.note_top(top);
-        }
         let is_instant = |&column: &usize| rows.column(column).kind() == Type::Instant;
         let has_former = self.pass.ledger.stored.is_some()
             && self.layout.key.iter().chain([&self.layout.column]).any(is_instant);
@@ -164,10 +154,6 @@ impl Transform for Sieve {
     fn finish(&self, run: &Run) -> Result<Option<Rest>> {
         if !self.pass.end()? {
             run.note_no_new_rows()?;
-        }
-        if let Some((highest, rows)) = self.pass.ledger.highest()? {
-            run.set_own("HIGHEST", highest)?;
-            run.set_own("NB_HIGHEST", rows)?;
         }
         Ok(None)
     }
