@@ -8,10 +8,16 @@ mod process;
 pub mod shell;
 pub mod watch;
 
-use std::{process::Command, sync::Arc};
+use std::{
+    ffi::OsStr,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::Arc,
+};
 
 use process::Process;
 use rowmill_sdk::{Splits, Template, prelude::*};
+use rowmill_sdk_files::WrittenFiles;
 use watch::{Variables, Watching};
 
 /// Runs another program, and waits for it.
@@ -101,6 +107,7 @@ impl System {
     fn run(&self, main: Port, out: &mut Out) -> Result<()> {
         let mut command = self.command()?;
         let program = command.get_program().to_string_lossy().into_owned();
+        let given = files_given(&command);
         let mut process =
             Process::start(&mut command, &self.stdin, self.watching.timeout, out).map_err(|error| {
                 let error = error.context(format!("can't run `{program}`"));
@@ -111,6 +118,17 @@ impl System {
                     false => error,
                 }
             })?;
-        self.watching.watch(&program, &mut process, &VARIABLES, main, out)
+        let outcome = self.watching.watch(&program, &mut process, &VARIABLES, main, out);
+        let written = WrittenFiles::of(out)?;
+        given.iter().filter(|file| !file.exists()).try_for_each(|file| written.note_taken(file, out))?;
+        outcome
     }
+}
+
+/// The files that the program's arguments and variables name, which it may move or delete.
+fn files_given(command: &Command) -> Vec<PathBuf> {
+    let folder = command.get_current_dir().unwrap_or(Path::new("."));
+    let variables = command.get_envs().filter_map(|(_, value)| value);
+    let real = |word: &OsStr| folder.join(word).canonicalize().ok().filter(|path| path.is_file());
+    command.get_args().chain(variables).filter_map(real).collect()
 }
