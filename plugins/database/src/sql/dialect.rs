@@ -133,12 +133,16 @@ impl Dialect {
                  UNION SELECT inhparent FROM pg_inherits \
                  UNION SELECT confrelid FROM pg_constraint WHERE confdeltype IN ('c', 'n', 'd') OR confupdtype IN ('c', 'n', 'd'))"
             }
+            // A server's other databases count too, except where this one has a table of the same name.
             MySql => {
-                "SELECT table_name, 'read' FROM information_schema.tables WHERE table_type = 'VIEW' AND table_schema NOT IN ('sys', 'mysql') \
-                 UNION SELECT routine_name, 'read' FROM information_schema.routines WHERE routine_schema <> 'sys' \
-                 UNION SELECT event_object_table, 'written' FROM information_schema.triggers \
-                 UNION SELECT referenced_table_name, 'written' FROM information_schema.referential_constraints \
-                 WHERE delete_rule IN ('CASCADE', 'SET NULL') OR update_rule IN ('CASCADE', 'SET NULL')"
+                "SELECT name, kind FROM (\
+                 SELECT table_schema AS db, table_name AS name, 'read' AS kind FROM information_schema.tables WHERE table_type = 'VIEW' \
+                 UNION SELECT routine_schema, routine_name, 'read' FROM information_schema.routines \
+                 UNION SELECT event_object_schema, event_object_table, 'written' FROM information_schema.triggers \
+                 UNION SELECT unique_constraint_schema, referenced_table_name, 'written' FROM information_schema.referential_constraints \
+                 WHERE delete_rule IN ('CASCADE', 'SET NULL') OR update_rule IN ('CASCADE', 'SET NULL')) indirect \
+                 WHERE db = DATABASE() OR db NOT IN ('sys', 'mysql') \
+                 AND name NOT IN (SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE())"
             }
             SqlServer | Oracle | Snowflake | Standard => return None,
         })

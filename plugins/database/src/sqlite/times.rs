@@ -86,16 +86,33 @@ pub fn columns_ordered_by_time(statement: &Statement) -> Vec<String> {
     let lower = statement.with_question_marks().to_lowercase();
     let (_, words) = words_of(&lower);
     let holes = (0..words.len()).filter(|&position| words[position] == "?");
-    let names = holes.zip(statement.values()).filter(|(_, value)| is_time(value)).filter_map(|(hole, _)| {
+    let names = holes.zip(statement.values()).filter(|(_, value)| is_time(value)).flat_map(|(hole, _)| {
         let after = &words[hole + 1..];
-        match (comparison(&words[..hole], after)?, after) {
-            ((Test::Later | Test::Earlier, left), _) => left.last(),
-            (_, ["<" | ">", "=", _, ".", name, ..] | ["<" | ">", _, ".", name, ..]) => Some(name),
-            (_, ["<" | ">", "=", name, ..] | ["<" | ">", name, ..]) => Some(name),
-            _ => None,
+        match (comparison(&words[..hole], after), after) {
+            (Some((Test::Later | Test::Earlier, left)), _) => last_operand(left),
+            (_, ["<" | ">", "=", _, ".", name, ..] | ["<" | ">", _, ".", name, ..]) => {
+                std::slice::from_ref(name)
+            }
+            (_, ["<" | ">", "=", name, ..] | ["<" | ">", name, ..]) => std::slice::from_ref(name),
+            _ => &[],
         }
     });
     names.map(|name| name.trim_matches(['"', '`', '[', ']']).to_owned()).collect()
+}
+
+/// The last of `words`, or else the words in their closing brackets, if those only choose among columns.
+fn last_operand<'a>(words: &'a [&'a str]) -> &'a [&'a str] {
+    let [ahead @ .., ")"] = words else { return &words[words.len().saturating_sub(1)..] };
+    let Some(opening) = ahead.iter().rposition(|word| ["(", ")", "|", "*", "/", "+", "-"].contains(word))
+    else {
+        return &[];
+    };
+    match ahead[..=opening] {
+        [.., "coalesce" | "ifnull" | "max" | "min" | "where" | "and" | "or" | "on" | "(", "("] => {
+            &ahead[opening + 1..]
+        }
+        _ => &[],
+    }
 }
 
 /// The words and signs of `sql`, and where each is.
