@@ -55,6 +55,11 @@ impl OutputSettings {
         for (column, computed) in self.columns {
             mistakes
                 .extend(not_in_schema(&column).map(|error| error.at(["outputs", name, "columns", &column])));
+            if !self.overwrite && set.contains_key(&column) {
+                let error =
+                    error!("`{column}` is both passed and computed").help("give one of them another name");
+                mistakes.push(error.at(["outputs", name, "columns", &column]));
+            }
             let computed = computed.into_table(|value| Computed { value, ..Computed::default() });
             let origin = scope.bare_column(&computed.value, scope.tables.len());
             let mut field = origin.map_or(Field::new("", Type::String), |origin| scope.field(origin).clone());

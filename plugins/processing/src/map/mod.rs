@@ -141,6 +141,9 @@ struct OutputSettings {
     /// goes last.
     #[default]
     columns: IndexMap<String, Short<Computed>>,
+    /// Whether a computed column may take the place of a passed one. If false, the same name is a mistake.
+    #[default(true)]
+    overwrite: bool,
     /// Fixes the order and the types of its columns. A column that nothing sets gets its `default`, or
     /// null.
     schema: Option<Schema>,

@@ -20,7 +20,8 @@ pub fn input(step: &Step) {
     text::reading_encoding(step);
     // With no schema Rowmill would look for columns in the file, where Talend only counts its rows.
     let stand_in = [Column::new("unread", "String")];
-    step.set("schema", text::reading_schema(step, if columns.is_empty() { &stand_in } else { columns }));
+    let has_no_columns = columns.is_empty() && step.word(super::dynamic::DYNAMIC_COLUMN).is_empty();
+    step.set("schema", text::reading_schema(step, if has_no_columns { &stand_in } else { columns }));
     step.set("header", false);
     text::line_range(step);
     let is_csv = dialect(step, None);

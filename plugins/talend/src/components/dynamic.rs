@@ -252,10 +252,8 @@ fn map_output(step: &Step, link: &Link) -> bool {
     output["pass"] = [format!("{prefix}*")].into_iter().chain(left_out).collect();
     output["columns"] = columns.into();
     output["schema"] = Value::Null;
+    output["overwrite"] = false.into();
     step.set("outputs", outputs);
-    if !link.columns.is_empty() {
-        step.notice(Topic::Differs, "a tMap's own column replaces one of a Dynamic column that has its name");
-    }
     if *position > 0 {
         let order = [names(&link.columns[..*position]), vec!["*"]].concat();
         step.extend(link, "tMap", json!({ "outputs": { "main": { "pass": order } } }));

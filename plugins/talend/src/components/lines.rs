@@ -132,7 +132,16 @@ pub fn fixed_widths(step: &Step, columns: &[Column]) {
     step.set("schema", schema);
     // Only the table's padding is taken off, and Rowmill has one for all columns.
     let paddings: Vec<_> = formats.iter().filter(|_| is_advanced).map(padding).collect();
-    if paddings.iter().any(|own| *own != paddings[0]) {
+    // Rowmill takes it off the end of a string, and off the start of any other value.
+    let is_trimmed_alike = |(column, format): (&Column, &Row)| match (&*column.kind, format.get("ALIGN")) {
+        ("String", align) => align == "'L'",
+        (_, align) => align == "'R'" || padding(format) == " ",
+    };
+    if !is_advanced {
+        step.ignore(&["FORMATS"]);
+    } else if paddings.iter().any(|other| *other != paddings[0])
+        || !columns.iter().zip(formats).all(is_trimmed_alike)
+    {
         step.block_setting("FORMATS");
     }
     step.set_unless("padding", paddings.first().map_or("", String::as_str), " ");

@@ -122,7 +122,10 @@ impl Fields {
             _ => self.get(b'H', 0),
         };
         let seconds = ((self.day(locale) * 24 + hour) * 60 + self.get(b'm', 0)) * 60 + self.get(b's', 0);
-        DateTime::from_micros(seconds.checked_mul(DateTime::SECOND)?.checked_add(self.get(b'S', 0))?)
+        let micros = seconds.checked_mul(DateTime::SECOND)?.checked_add(self.get(b'S', 0))?;
+        // `99-99-9999` stands for "never", and runs over past the last day that there is.
+        DateTime::from_micros(micros)
+            .or_else(|| (self.get(b'y', 0) == 9999 && micros > 0).then(|| Date::MAX.midnight()))
     }
 
     /// Whether the year is that of a week, which overrules the month and its day.

@@ -71,6 +71,9 @@ fn a_column_reads_what_its_author_meant() {
     for zoned in ["12:00+02:00", "12:00+0200", "12:00+02", "10:00Z", "12:00 CEST"] {
         assert_eq!(read("HH:mmXXX", zoned), "1970-01-01 10:00:00");
     }
+    let day_first = DatePattern::new("dd/MM/yyyy").unwrap();
+    assert!(day_first.parse("99/99/9999").is_err());
+    assert_eq!(day_first.lenient(true).parse("99/99/9999").unwrap(), Date::MAX.midnight());
     let rolled = DatePattern::new("dd/MM/yyyy").unwrap().lenient(true).parse("30/02/2023").unwrap();
     assert_eq!(rolled.date().parts(), (2023, 3, 2));
 }

@@ -25,6 +25,8 @@ const LINK_SETTINGS: &str = "ACTIVATE CONDITION ENABLE_PARALLEL NUMBER_PARALLEL 
 /// Those that only Studio's debugger and Talend's scheduler read.
 const LINK_TOOLS: &str = "TRACES_CONNECTION_ENABLE TRACES_CONNECTION_FILTER ACTIVEBREAKPOINT CONDITIONS LOGICAL_OP \
     USE_ADVANCED ADVANCED_COND RESUMING_CHECKPOINT RESUMLABEL FAILURE_INSTRUCTIONS";
+/// Those that tune a link's partitioning, which `NONE` turns off.
+const LINK_PARTITIONS: &str = "NONE NUM_PARTITIONS PART_QUEUE_SIZE DEPART_QUEUE_SIZE IS_SORTING";
 
 /// What a column may say besides its name and type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -55,7 +57,9 @@ impl Step<'_> {
             unknown.iter().for_each(|(name, value)| self.block(&format!("the attribute {name}"), value));
         }
         for link in self.scope.job.links_from(&self.node.name) {
-            let is_known = |name: &&str| is_among(name, LINK_SETTINGS) || is_among(name, LINK_TOOLS);
+            let is_idle = |name: &str| link.settings.is_on("NONE") && is_among(name, LINK_PARTITIONS);
+            let is_known =
+                |name: &&str| is_among(name, LINK_SETTINGS) || is_among(name, LINK_TOOLS) || is_idle(name);
             for name in super::blockers::in_use(&link.settings).filter(|name| !is_known(name)) {
                 self.block(&format!("the setting {name} of a link"), link.settings.value(name));
             }
