@@ -62,7 +62,7 @@ fn take_away(path: &str, env: &Env, take: impl FnOnce(PathBuf) -> io::Result<()>
         if let (Ok(run), Some(folder), Some(name)) = (env.run(), place.parent(), place.file_name())
             && place.exists()
         {
-            let real = folder.canonicalize()?.join(name);
+            let real = std::path::Path::new(".").join(folder).canonicalize()?.join(name);
             let noted = WrittenFiles::of(run).and_then(|written| written.note_taken(&real, run));
             noted.map_err(|error| io::Error::other(error.to_string()))?;
         }

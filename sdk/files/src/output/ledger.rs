@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     hash::{DefaultHasher, Hash, Hasher},
-    path::Path,
+    path::{Path, PathBuf},
     sync::Mutex,
 };
 
@@ -178,7 +178,7 @@ impl Destination {
                 Err(error!("it exists already")
                     .help("write to another file, or set `replace = true` to lose it"))
             }
-            (None, None) => unfinished::check_finished(&self.real_path()?).map(|()| false),
+            (None, None) => unfinished::check_finished(&self.real_place()?).map(|()| false),
             (Some(false), _) => Ok(false),
         }
     }
@@ -230,15 +230,20 @@ impl Destination {
         Ok(leaves)
     }
 
+    /// As [`Destination::real_path`], where a folder of parts may stand too.
+    fn real_place(&self) -> Result<PathBuf> {
+        self.path.canonicalize().or_else(|_| self.real_path())
+    }
+
     /// For the run's first commit to the file, which settles what becomes of an unfinished run's rows.
     pub(super) fn note_first_commit(&self) -> Result<()> {
-        unfinished::lower_flag(&self.real_path()?)
+        unfinished::lower_flag(&self.real_place()?)
     }
 
     /// Tells of committed rows, which a second attempt would add to and the next run may replace.
     pub(super) fn note_lasting(&self, run: &Run) -> Result<()> {
         if self.append.is_none() {
-            unfinished::note_output(&self.real_path()?, run)?;
+            unfinished::note_output(&self.real_place()?, run)?;
         }
         match self.append {
             Some(false) => Ok(()),
