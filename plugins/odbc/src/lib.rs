@@ -12,11 +12,10 @@ use manager::{Query, Source};
 use parameters::Parameter;
 use rowmill_sdk::{Handle, JobInfo, prelude::*};
 use rowmill_sdk_sql::{
-    Address, Collector, Connection, ConnectionRef, Driver, DriverRef, Gives, Insert, ReceiverRef,
+    Address, Collector, Connection, ConnectionRef, Driver, DriverRef, Gives, Insert, Product, ReceiverRef,
     SessionZone, SqlColumn, Statement, lost, mysql,
 };
 use rowmill_sdk_text::Convert;
-use types::is_mysql;
 use vendors::Vendor;
 
 rowmill_sdk::pack! { name: "odbc", needs: ["instant"], services: { "sql/odbc": any, "sql/oracle": oracle, "sql/snowflake": snowflake, "sql/db2": db2 } }
@@ -71,7 +70,7 @@ impl Driver for Odbc {
         let mut job = JobInfo::default();
         job.timezone = address.timezone;
         let mut open = Open { source, product, zone, job, turn: Mutex::new(()) };
-        if is_mysql(&open.product) {
+        if Product::of(&open.product) == Product::MySql {
             open.source.reports_refusals_as_warnings = true;
             // A server that only speaks this protocol may lack the variables.
             let logs_statements = open
@@ -145,7 +144,11 @@ impl Open {
     }
 
     fn columns(&self, query: &mut Query) -> Result<Vec<SqlColumn>> {
-        Ok(query.columns()?.iter().map(|described| types::column(described, &self.product)).collect())
+        Ok(query
+            .columns()?
+            .iter()
+            .map(|described| types::column(described, Product::of(&self.product)))
+            .collect())
     }
 
     /// MariaDB's driver can report an array of values as stored when the server has refused it whole. A server
@@ -240,7 +243,7 @@ impl Connection for Open {
         let most = (INSERT_BYTES / room.max(1)).clamp(1, INSERT_ROWS);
         let offset = self.zone.as_ref().and_then(|zone| zone.clock.offset_for_rows(&rows));
         rows.slices(most).try_for_each(|part| {
-            if is_mysql(&self.product) {
+            if Product::of(&self.product) == Product::MySql {
                 return self.insert_without_arrays(&insert, &part, offset);
             }
             let bound = |column: &Column| self.parameter(column.kind(), column.values().collect(), offset);

@@ -1,7 +1,7 @@
 //! ODBC's types, and how their values are read.
 
 use rowmill_sdk::{Instant, jiff::Timestamp, prelude::*};
-use rowmill_sdk_sql::{SqlColumn, spell_offset};
+use rowmill_sdk_sql::{Product, SqlColumn, spell_offset};
 
 use crate::manager::{C_BINARY, C_DOUBLE, C_FLOAT, C_WCHAR, Described};
 
@@ -31,24 +31,19 @@ pub const WVARCHAR: i16 = -9;
 pub const WLONGVARCHAR: i16 = -10;
 const GUID: i16 = -11;
 
-/// Whether `product`, in lower case, is MySQL or MariaDB.
-pub fn is_mysql(product: &str) -> bool {
-    product.contains("mysql") || product.contains("mariadb")
-}
-
-/// ODBC can't say that a column has no limit, so drivers make one up. `product` is in lower case.
-pub fn column(described: &Described, product: &str) -> SqlColumn {
+/// ODBC can't say that a column has no limit, so drivers make one up.
+pub fn column(described: &Described, product: Product) -> SqlColumn {
     let Described { name, size, scale, .. } = described;
-    let is_unsigned = described.is_unsigned && is_mysql(product);
+    let is_unsigned = described.is_unsigned && product == Product::MySql;
     let kind = match (described.sql_type, size, scale) {
         (SMALLINT, ..) if is_unsigned => Type::Int,
         (INTEGER, ..) if is_unsigned => Type::Long,
         (BIGINT, ..) if is_unsigned => return SqlColumn::decimal(name, 20, 0),
-        (NUMERIC | DECIMAL, 28, 6) if product.contains("postgres") => Type::BigDecimal,
-        (FLOAT | DOUBLE, 18.., _) if product.contains("oracle") => Type::BigDecimal,
+        (NUMERIC | DECIMAL, 28, 6) if product == Product::Postgres => Type::BigDecimal,
+        (FLOAT | DOUBLE, 18.., _) if product == Product::Oracle => Type::BigDecimal,
         (NUMERIC | DECIMAL, ..) => return SqlColumn::decimal(name, *size as i64, (*scale).into()),
         (BIT, ..) => Type::Boolean,
-        (INTEGER, ..) if product.contains("sqlite") => Type::Long,
+        (INTEGER, ..) if product == Product::Sqlite => Type::Long,
         (TINYINT | SMALLINT, ..) => Type::Short,
         (INTEGER, ..) => Type::Int,
         (BIGINT, ..) => Type::Long,
@@ -59,7 +54,7 @@ pub fn column(described: &Described, product: &str) -> SqlColumn {
         (TYPE_TIMESTAMP, ..) if holds_moments(&described.type_name.to_lowercase(), product) => Type::Instant,
         (TYPE_TIMESTAMP, ..) => Type::DateTime,
         (BINARY | VARBINARY | LONGVARBINARY, ..) => Type::Bytes,
-        (CHAR | VARCHAR | WCHAR | WVARCHAR, 1..255, _) if !product.contains("sqlite") => {
+        (CHAR | VARCHAR | WCHAR | WVARCHAR, 1..255, _) if product != Product::Sqlite => {
             return SqlColumn::new(name, Type::String).with_length(Some(*size as u32));
         }
         _ => Type::String,
@@ -70,11 +65,10 @@ pub fn column(described: &Described, product: &str) -> SqlColumn {
 }
 
 /// Most drivers give one number to timestamps with a zone and without.
-fn holds_moments(type_name: &str, product: &str) -> bool {
-    let is_mysql = product.contains("mysql") || product.contains("mariadb");
+fn holds_moments(type_name: &str, product: Product) -> bool {
     let has_zone = ["timestamptz", "_tz", "_ltz", "with time zone", "with local time zone"];
-    (is_mysql && type_name == "timestamp")
-        || (!product.contains("sqlite") && has_zone.iter().any(|end| type_name.ends_with(end)))
+    (product == Product::MySql && type_name == "timestamp")
+        || (product != Product::Sqlite && has_zone.iter().any(|end| type_name.ends_with(end)))
 }
 
 /// What a column is asked for as. As text, the driver loses no digit and makes up no date.

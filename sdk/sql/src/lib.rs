@@ -15,6 +15,7 @@ mod jdbc;
 pub mod mysql;
 #[doc(hidden)]
 pub mod oracle;
+mod product;
 mod session_clock;
 mod session_zone;
 #[doc(hidden)]
@@ -37,6 +38,8 @@ pub use dialect::{DialectRules, Dialects, DialectsRef, SavepointSql};
 #[doc(hidden)]
 pub use jdbc::{JdbcJars, JdbcJarsRef};
 use jiff::tz::TimeZone;
+#[doc(hidden)]
+pub use product::Product;
 use rowmill_sdk::{Batch, Error, Result, Type, interface};
 use serde::{Deserialize, Serialize};
 pub use session_clock::{Gives, SessionClock, spell_offset};

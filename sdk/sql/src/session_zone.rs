@@ -3,16 +3,7 @@
 use jiff::tz::TimeZone;
 use rowmill_sdk::Result;
 
-use crate::{SessionClock, spell_offset, zone_name, zone_rule};
-
-/// The products whose sessions have a zone that can be set.
-#[derive(Clone, Copy, PartialEq)]
-enum Product {
-    Postgres,
-    MySql,
-    Oracle,
-    Snowflake,
-}
+use crate::{Product, SessionClock, spell_offset, zone_name, zone_rule};
 
 /// A session that follows the job's zone.
 pub struct SessionZone {
@@ -26,15 +17,10 @@ pub struct SessionZone {
 impl SessionZone {
     /// Puts the session in `zone`, or else at its present offset, if its product can. `run` runs a statement.
     pub fn set(product: &str, zone: TimeZone, run: impl Fn(&str) -> Result<()>) -> Option<Self> {
-        let product = product.to_lowercase();
-        let known = [
-            ("postgres", Product::Postgres),
-            ("mysql", Product::MySql),
-            ("mariadb", Product::MySql),
-            ("oracle", Product::Oracle),
-            ("snowflake", Product::Snowflake),
-        ];
-        let (_, product) = known.into_iter().find(|(name, _)| product.contains(name))?;
+        let product = Product::of(product);
+        if !matches!(product, Product::Postgres | Product::MySql | Product::Oracle | Product::Snowflake) {
+            return None;
+        }
         let name = zone_name(&zone).or_else(|| zone_rule(&zone).filter(|_| product == Product::Postgres));
         let mut clock = SessionClock { zone, server_knows_zone: true };
         if let Some(resting) = name.map(|name| product.naming(&name)).filter(|sql| run(sql).is_ok()) {
@@ -65,6 +51,7 @@ impl SessionZone {
     }
 }
 
+/// The SQL of the four products whose sessions have a zone that can be set.
 impl Product {
     fn naming(self, zone: &str) -> String {
         let zone = zone.replace('\'', "''");
@@ -72,7 +59,7 @@ impl Product {
             Self::Postgres => format!("SET TIME ZONE '{zone}'"),
             Self::MySql => format!("SET time_zone = '{zone}'"),
             Self::Oracle => format!("ALTER SESSION SET TIME_ZONE = '{zone}'"),
-            Self::Snowflake => format!("ALTER SESSION SET TIMEZONE = '{zone}'"),
+            _ => format!("ALTER SESSION SET TIMEZONE = '{zone}'"),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use rowmill_sdk::{Field, Result, Type};
-use rowmill_sdk_sql::{DialectRules, SavepointSql};
+use rowmill_sdk_sql::{DialectRules, Product, SavepointSql};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
@@ -25,17 +25,15 @@ impl Dialect {
 
     /// The dialect of the product that a driver names.
     pub fn of(product: &str) -> Self {
-        let product = product.to_lowercase();
-        let marks = [
-            ("sqlite", Sqlite),
-            ("postgres", Postgres),
-            ("mysql", MySql),
-            ("mariadb", MySql),
-            ("sql server", SqlServer),
-            ("oracle", Oracle),
-            ("snowflake", Snowflake),
-        ];
-        marks.iter().find(|(mark, _)| product.contains(mark)).map_or(Self::STANDARD, |(_, dialect)| *dialect)
+        match Product::of(product) {
+            Product::Sqlite => Sqlite,
+            Product::Postgres => Postgres,
+            Product::MySql => MySql,
+            Product::SqlServer => SqlServer,
+            Product::Oracle => Oracle,
+            Product::Snowflake => Snowflake,
+            _ => Self::STANDARD,
+        }
     }
 
     /// The dialect that a driver has brought. One copy of each is kept for good, which lets a dialect be `Copy`.

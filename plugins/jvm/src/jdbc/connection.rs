@@ -4,11 +4,11 @@ use std::sync::Mutex;
 
 use rowmill_sdk::{jiff::tz::TimeZone, prelude::*};
 use rowmill_sdk_sql::{
-    Collector, Connection, Gives, Insert, ReceiverRef, SessionZone, SqlColumn, Statement, mysql,
+    Collector, Connection, Gives, Insert, Product, ReceiverRef, SessionZone, SqlColumn, Statement, mysql,
 };
 
 use super::{
-    product::Product,
+    product,
     session::{Action, Session},
     types::{self, Described},
 };
@@ -64,7 +64,7 @@ impl Open {
     }
 
     fn bind(&self, request: &mut Request, value: &Value, offset: Option<i32>) -> Result<()> {
-        self.session.product.check(value)?;
+        product::check(self.session.product, value)?;
         match (value, &self.clocks) {
             // Its driver would move a time that the JVM's zone skips in spring.
             (Value::DateTime(_), _) if self.session.product == Product::Postgres => {
@@ -73,7 +73,7 @@ impl Open {
             (Value::Instant(_), Some(clocks)) => {
                 request.value(&clocks.clock.bound(value.clone(), offset)?)?
             }
-            (Value::Instant(moment), None) if !self.session.product.takes_offsets() => {
+            (Value::Instant(moment), None) if !product::takes_offsets(self.session.product) => {
                 request.value(&moment.clock_in(&self.zone)?.into())?
             }
             // Some databases refuse an offset with seconds, as zones had before 1900.
@@ -91,7 +91,7 @@ impl Open {
     ) -> Result<Request> {
         let marker = |number: usize| match statement.is_fitted {
             true => "?".into(),
-            false => self.session.product.marker(&statement.values()[number - 1]),
+            false => product::marker(self.session.product, &statement.values()[number - 1]),
         };
         let mut request = self.session.request(action);
         request.text(&statement.text(marker)).count(statement.values().len());

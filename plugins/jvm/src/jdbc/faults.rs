@@ -1,9 +1,8 @@
 //! A driver's exception as an error with a SQLSTATE, which tells a bad row from a lost connection.
 
 use rowmill_sdk::prelude::*;
-use rowmill_sdk_sql::{lost, mysql, sql_server};
+use rowmill_sdk_sql::{Product, lost, mysql, sql_server};
 
-use super::product::Product;
 use crate::failure::Failure;
 
 pub fn explain(failure: Failure, product: Product) -> Error {

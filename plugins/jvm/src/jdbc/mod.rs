@@ -47,7 +47,7 @@ impl Driver for Jdbc {
 
     fn connect(&self, address: Address) -> Result<ConnectionRef> {
         let (session, facts) = session::Session::connect(&address)?;
-        RULES.lock()?.insert(facts.product_name.clone(), session.product.rules(&facts));
+        RULES.lock()?.insert(facts.product_name.clone(), product::rules(session.product, &facts));
         Ok(ConnectionRef::new(connection::Open::new(session, facts.product_name, address.zone()?)?))
     }
 }

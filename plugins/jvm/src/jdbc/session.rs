@@ -1,9 +1,9 @@
 //! The calls to a connection's Java side, which is `Session.java`.
 
 use rowmill_sdk::prelude::*;
-use rowmill_sdk_sql::Address;
+use rowmill_sdk_sql::{Address, Product};
 
-use super::{faults, product::Product, url::Target};
+use super::{faults, product, url::Target};
 use crate::{
     jars::Loader,
     machine::Machine,
@@ -85,10 +85,10 @@ impl Session {
         let product = Product::of(&facts.product_name);
         let session = Self { machine, number: reply.int()?, product };
         let mut request = session.request(Action::Configure);
-        request.int(product.fetch_size(driver_class)).boolean(product.batches_exactly());
+        request.int(product::fetch_size(driver_class)).boolean(product::batches_exactly(product));
         // Microsoft's driver knows `java.time`, and jTDS is older than that.
-        request.boolean(product.knows_java_time() && !driver_class.contains(".jtds."));
-        session.send(request.boolean(product.needs_typed_nulls()))?;
+        request.boolean(product::knows_java_time(product) && !driver_class.contains(".jtds."));
+        session.send(request.boolean(product::needs_typed_nulls(product)))?;
         Ok((session, facts))
     }
 

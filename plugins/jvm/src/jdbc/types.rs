@@ -1,9 +1,11 @@
 //! JDBC's types, and how the values of each are read.
 
 use rowmill_sdk::prelude::*;
-use rowmill_sdk_sql::{SqlColumn, sql_server};
+use rowmill_sdk_sql::{
+    Product::{self, *},
+    SqlColumn, sql_server,
+};
 
-use super::product::Product::{self, *};
 use crate::wire::{Reader, tag};
 
 // The numbers of `java.sql.Types`.
