@@ -1,8 +1,9 @@
 //! Steps that share variables and take whole batches, and loops that run their items in groups, give just
 //! what single rows and single items give.
 //!
-//! Each random job runs twice. In the plain run one component calls `Thread.sleep(0)`, which can't be undone,
-//! so that rows and items go one at a time. `ROWMILL_SEEDS=100..900` tries other seeds.
+//! In the plain run of each random job one component calls `Thread.sleep(0)`, which can't be undone, and has a
+//! `max_rejects`, which no chain can foresee. So rows and items go one at a time. The job then runs with neither, and
+//! with the sleep alone. `ROWMILL_SEEDS=100..900` tries other seeds.
 
 use std::{collections::BTreeMap, env, fs, ops::Range};
 
@@ -13,6 +14,8 @@ use serde_json::Value;
 const USUAL_SEEDS: Range<u64> = 0..40;
 /// Stands where the plain run sleeps.
 const GATE: &str = "GATE";
+/// Stands where the plain run has its `max_rejects`.
+const LIMIT: &str = "LIMIT";
 const SCHEMA: &str = "schema = { id = 'int', n = 'int', s = 'string' }";
 
 fn seeds() -> Range<u64> {
@@ -158,7 +161,7 @@ fn span(seed: u64) -> String {
     let mut job = Job::new(seed);
     job.source();
     let code = format!(r#"globalMap.put("row", input_row.id); {GATE}"#);
-    job.add("top", "tJavaRow", &format!("input = 'rows', code = '{code}'"));
+    job.add("top", "tJavaRow", &format!("input = 'rows', code = '{code}'{LIMIT}"));
     for branch in ["left", "right"].into_iter().take(1 + usize::from(job.random.u8(..3) == 0)) {
         job.step(branch, "top", "id");
         let last = job.steps(branch, 3, "id");
@@ -249,12 +252,18 @@ fn compare(draw: fn(u64) -> String) {
     let mut differences = Vec::new();
     for seed in seeds() {
         let job = draw(seed);
-        let quick = outcome(&job.replace(GATE, ""));
-        let plain = outcome(&job.replace(GATE, "Thread.sleep(0);"));
-        if let Some(name) = plain.keys().chain(quick.keys()).find(|name| plain.get(*name) != quick.get(*name))
-        {
-            let (plain, quick) = (plain.get(name), quick.get(name));
-            differences.push(format!("seed {seed}: {name} differs\n{job}plain: {plain:?}\nquick: {quick:?}"));
+        let variant = |gate, limit| outcome(&job.replace(GATE, gate).replace(LIMIT, limit));
+        let plain = variant("Thread.sleep(0);", ", max_rejects = 1000");
+        let gates = if job.contains(LIMIT) { &["", "Thread.sleep(0);"][..] } else { &[""] };
+        for gate in gates {
+            let quick = variant(gate, "");
+            if let Some(name) =
+                plain.keys().chain(quick.keys()).find(|name| plain.get(*name) != quick.get(*name))
+            {
+                let (plain, quick) = (plain.get(name), quick.get(name));
+                let found = format!("{name} differs with the gate {gate:?}");
+                differences.push(format!("seed {seed}: {found}\n{job}plain: {plain:?}\nquick: {quick:?}"));
+            }
         }
     }
     assert!(differences.is_empty(), "{}", differences.join("\n\n"));

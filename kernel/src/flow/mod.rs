@@ -14,6 +14,7 @@
 
 mod counts;
 mod exchange;
+mod held;
 mod morsel;
 mod node;
 mod pipeline;
@@ -30,6 +31,7 @@ use std::sync::Arc;
 
 pub use counts::{Counts, Sample};
 pub use exchange::Exchange;
+pub use held::hold_with_rows;
 pub use node::{Node, NodeSpec, Owner};
 pub use rejects::RejectPolicy;
 pub use scheduler::run;

@@ -37,6 +37,11 @@ pub trait Owner: Send + Sync {
     /// Comes after the step's last row, with its [`Node::row_count`].
     fn end(&self, row_count: u64) -> Result<()>;
 
+    /// Whether the step may send its rows out of the process.
+    fn is_writer(&self) -> bool {
+        false
+    }
+
     /// Links a chain that starts at this step and has these effects, if that can be done.
     fn link(&self, _source: ChainSource, _effects: &Effects) -> Result<Option<ChainRef>> {
         Ok(None)

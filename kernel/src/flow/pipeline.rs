@@ -7,7 +7,10 @@ use std::{
 
 use rowmill_sdk::{ErrorKind, Handle, Result, protocol::SplitsRef};
 
-use super::{Environment, Exchange, morsel::Morsel, stages::Stage, stop::carrying, turnstile::Turnstiles};
+use super::{
+    Environment, Exchange, held::holding, morsel::Morsel, stages::Stage, stop::carrying,
+    turnstile::Turnstiles,
+};
 use crate::{
     console::Progress,
     memory::Kept,
@@ -81,8 +84,9 @@ impl Pipeline {
     }
 
     fn work(self: &Arc<Self>) {
+        let is_end_of_rows = !self.stages.iter().any(Stage::may_keep_values);
         while let Some((number, piece)) = self.cut() {
-            carrying(number, || Morsel::new(self.clone(), number).carry(piece));
+            holding(is_end_of_rows, || carrying(number, || Morsel::new(self.clone(), number).carry(piece)));
         }
     }
 

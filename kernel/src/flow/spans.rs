@@ -116,6 +116,9 @@ impl Spans<'_> {
         if self.is_lone_iterator() {
             return Some(Vec::new());
         }
+        if self.places.iter().any(|place| self.effects(place).irreversible) {
+            return self.is_one_silent_chain().then(Vec::new);
+        }
         let mut starts = Vec::new();
         for (position, earlier) in self.places.iter().enumerate() {
             if !self.takes_batches(earlier) {
@@ -153,6 +156,14 @@ impl Spans<'_> {
         Some(starts)
     }
 
+    /// Work that can't be undone must not run ahead of a later step. Within one chain it doesn't, unless that step
+    /// prints its own rows.
+    fn is_one_silent_chain(&self) -> bool {
+        let chain = self.places[0].chain;
+        let fits = |place: &Place| place.chain == chain && !self.effects(place).prints;
+        chain.is_some() && self.places.iter().all(|place| fits(place) && self.takes_batches(place))
+    }
+
     /// An iterator runs its loop for one row after another by itself.
     fn is_lone_iterator(&self) -> bool {
         let [only] = self.places else { return false };
@@ -163,7 +174,7 @@ impl Spans<'_> {
     fn takes_batches(&self, place: &Place) -> bool {
         let effects = self.effects(place);
         let is_plain = self.stages[place.stage].node.spec.planned.row_wise && !effects.one_row;
-        !effects.irreversible && !self.stages[0].effects().irreversible && (place.chain.is_some() || is_plain)
+        !self.stages[0].effects().irreversible && (place.chain.is_some() || is_plain)
     }
 
     /// `place`, and then each stage of its span that its rows have come through.
@@ -175,7 +186,7 @@ impl Spans<'_> {
 }
 
 /// Whether an effect's name is that of something which a history records.
-fn is_variable(name: &str) -> bool {
+pub fn is_variable(name: &str) -> bool {
     ["global.", "context.", "static."].iter().any(|kind| name.starts_with(kind))
 }
 

@@ -87,6 +87,7 @@ impl Stages {
                 self.mark_span(writer, other);
             }
         }
+        let unobservable = self.unobservable();
         let mut below_irreversible = vec![false; count];
         for id in 0..count {
             let parent = self.0[id].parent;
@@ -94,7 +95,7 @@ impl Stages {
                 effects[id].irreversible || parent.is_some_and(|parent| below_irreversible[parent]);
             let parent_has_one_row = parent.is_some_and(|parent| self.0[parent].one_row);
             let stage = &mut self.0[id];
-            stage.one_row |= effects[id].one_row || below_irreversible[id];
+            stage.one_row |= effects[id].one_row || (below_irreversible[id] && !unobservable[id]);
             // Only in a chain does a step compute a variable from the history of each row.
             stage.one_row |=
                 has_history && effects[id].writes.iter().any(|name| !name.starts_with("sequence."));
@@ -111,6 +112,18 @@ impl Stages {
             bail!("its rows must go one at a time");
         }
         Ok(self.0)
+    }
+
+    /// For each stage, whether nothing can tell when it and the stages below it get their rows.
+    fn unobservable(&self) -> Vec<bool> {
+        let mut found: Vec<bool> = self.0.iter().map(|stage| stage.node.spec.planned.unobservable).collect();
+        for (id, stage) in self.0.iter().enumerate().rev() {
+            found[id] &= !stage.effects().needs_order() && !stage.node.spec.iterates;
+            if let Some(parent) = stage.parent {
+                found[parent] &= found[id];
+            }
+        }
+        found
     }
 
     /// A step sets variables such as `NB_LINE` when it ends. If `reader` reads one, no step between the two may
@@ -142,6 +155,21 @@ impl Stages {
 impl Stage {
     pub fn effects(&self) -> &Effects {
         &self.node.spec.planned.effects
+    }
+
+    /// Whether the process can meet a value of its rows again once their morsel has ended.
+    pub fn may_keep_values(&self) -> bool {
+        let (spec, effects) = (&self.node.spec, self.effects());
+        let mut targets = self.ports.iter().flatten();
+        let is_last_writer = self.node.owner.is_writer() && targets.clone().next().is_none();
+        let passes_rows_on = self.parent.is_none() || spec.planned.row_wise || spec.planned.recipe.is_some();
+        !(passes_rows_on || is_last_writer)
+            || self.is_lookup()
+            || spec.iterates
+            || effects.ordered
+            || effects.opaque
+            || effects.writes.iter().any(|name| spans::is_variable(name))
+            || targets.any(|target| matches!(target, Target::Spool(_)))
     }
 
     fn is_lookup(&self) -> bool {

@@ -159,6 +159,10 @@ impl Owner for NodeOwner {
         self.host.iteration.end(true)
     }
 
+    fn is_writer(&self) -> bool {
+        self.host.reach == rowmill_sdk::Reach::Writes
+    }
+
     fn link(&self, source: ChainSource, effects: &Effects) -> Result<Option<ChainRef>> {
         if self.is_whole { self.host.attempt.frame.link(source, effects) } else { Ok(None) }
     }

@@ -118,6 +118,8 @@ pub struct Planned {
     pub spread: Option<Spread>,
     /// See [`Plan::row_wise`](crate::Plan::row_wise).
     pub row_wise: bool,
+    /// See [`Plan::unobservable`](crate::Plan::unobservable).
+    pub unobservable: bool,
     /// See [`Plan::recipe`](crate::Plan::recipe).
     pub recipe: Option<Recipe>,
     /// Whether data went into the plan, so that the next run of the subjob needs a new one.

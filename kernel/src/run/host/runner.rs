@@ -137,6 +137,10 @@ impl Runner for ComponentHost {
         Ok(lock(&self.history).clone())
     }
 
+    fn hold_with_rows(&self, value: Handle) -> Result<bool> {
+        Ok(crate::flow::hold_with_rows(value))
+    }
+
     fn reload(&self, lookup: Reloaded, variables: Vec<(Variable, Value)>) -> Result<Vec<Batch>> {
         let graph = &self.attempt.frame.job.graph;
         let link = graph.inputs[self.id].get(lookup.0).ok_or_else(|| error!("it has no such lookup"))?;

@@ -65,6 +65,9 @@ impl Component for FileOutputDelimited {
         let layout = format!("{delimiters:?}");
         let lines = LineWriter::new(fields, formatters, delimiters)?
             .guarding_formulas(self.dialect.guards_formulas(&writer.text));
+        if writer.is_unobservable() {
+            plan.unobservable();
+        }
         writer.of_lines(plan, lines, header, &layout, "csv")
     }
 }

@@ -34,6 +34,8 @@ pub struct Encoder {
     pub formatters: Vec<Formatter>,
     encoding: Encoding,
     checks_encoding: bool,
+    /// Whether a `schema` converts the columns.
+    converts: bool,
 }
 
 /// The bytes of some lines, in buffers that the thread uses again.
@@ -41,9 +43,22 @@ pub struct Encoded([Vec<u8>; 2]);
 
 impl Encoder {
     pub fn new(schema: Option<Schema>, input: &Schema, file: &TextFile, job: &JobInfo) -> Result<Self> {
+        let converts = schema.is_some();
         let picker = Picker::new(schema, input, job.clone())?;
         let formatters = Formatter::for_each(&picker.fields, &file.numbers, job)?;
-        Ok(Self { picker, formatters, encoding: file.encoding, checks_encoding: file.check_encoding })
+        Ok(Self {
+            picker,
+            formatters,
+            encoding: file.encoding,
+            checks_encoding: file.check_encoding,
+            converts,
+        })
+    }
+
+    /// Whether it can write any row that arrives.
+    pub fn takes_every_row(&self) -> bool {
+        let has_bytes = self.fields().iter().any(|field| field.kind == Type::Bytes);
+        !self.converts && !has_bytes && (self.encoding.is_unicode() || !self.checks_encoding)
     }
 
     /// The columns that are written.

@@ -59,6 +59,11 @@ impl Writer {
         self.split_every.is_some()
     }
 
+    /// Whether no row can fail it, and its rows stay hidden until the commit.
+    pub fn is_unobservable(&self) -> bool {
+        self.encoder.takes_every_row() && !self.destination.is_stream()
+    }
+
     /// `layout` is what decides how the rows look, besides their columns.
     pub fn framed(self, header: Option<String>, layout: &str, extension: &'static str) -> Result<Arc<Self>> {
         let columns = self.encoder.spelled_columns();

@@ -3,12 +3,14 @@
 //! Such a class is a [`Ty::Own`], whose lineage has the full names of its ancestors and interfaces.
 
 mod call;
+mod columns;
 mod object;
 mod values;
 
 use std::sync::{Arc, Mutex, OnceLock, RwLock};
 
 pub use call::{Purity, Site, Step};
+pub use columns::{Claims, from_column, put_in_column};
 use foldhash::HashMap;
 pub use object::{JvmObject, becomes, copied, last_thrown};
 use rowmill_sdk::{JobInfo, Result, error, language::NamesRef, language::ServicesRef};

@@ -6,8 +6,7 @@ use std::{
     sync::{Arc, Mutex, OnceLock, PoisonError},
 };
 
-use foldhash::HashMap;
-use rowmill_sdk::{Error, Lifetime, Result, error};
+use rowmill_sdk::{Error, Result, error};
 
 use super::{
     Classes,
@@ -15,7 +14,7 @@ use super::{
 };
 use crate::{
     objects::copies,
-    run::{Env, Zone},
+    run::Zone,
     types::Ty,
     value::{Class, Val},
 };
@@ -44,15 +43,7 @@ pub struct JvmObject {
     pub ty: Ty,
     /// Those that it has been given and may have kept, as a `ByteBuffer` keeps its array.
     pub(super) buffers: Mutex<Vec<Arc<Buffer>>>,
-    /// What a column holds in its place.
     key: OnceLock<u128>,
-}
-
-/// The objects that have been put in columns. Text can't tell when its row has gone, so they stay for the run.
-type InColumns = Mutex<HashMap<u128, Val>>;
-
-fn in_columns() -> Result<Arc<InColumns>> {
-    Env::current().run()?.shared(Lifetime::RootJob, "java.jvm-objects")
 }
 
 impl JvmObject {
@@ -60,17 +51,11 @@ impl JvmObject {
         Self { held, classes, ty, buffers: Mutex::default(), key: OnceLock::new() }
     }
 
-    /// Keeps `value`, which is this object, and gives a key that text from elsewhere can't guess.
-    pub fn key_for_column(&self, value: &Val) -> Result<u128> {
+    /// What a column holds in its place, which text from elsewhere can't guess.
+    pub(super) fn key(&self) -> Result<u128> {
         let mut random = [0; 16];
         getrandom::fill(&mut random).map_err(|cause| error!("the system gave no random bytes: {cause}"))?;
-        let key = *self.key.get_or_init(|| u128::from_le_bytes(random));
-        in_columns()?.lock()?.insert(key, value.clone());
-        Ok(key)
-    }
-
-    pub fn from_column(key: u128) -> Option<Val> {
-        in_columns().ok()?.lock().ok()?.get(&key).cloned()
+        Ok(*self.key.get_or_init(|| u128::from_le_bytes(random)))
     }
 
     pub fn is_identical(&self, other: &Self) -> bool {

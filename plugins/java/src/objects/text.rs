@@ -16,7 +16,7 @@ use super::{
     map::{self, Map},
 };
 use crate::{
-    jars::JvmObject,
+    jars::{self, JvmObject},
     limits::check_text,
     run::JavaDate,
     table::{Fresh, Mut, plain_functions},
@@ -62,7 +62,7 @@ fn write_item(value: &Val, out: &mut String) -> Result<()> {
             (if stamp.is_day { 'q' } else { 'p' }, stamp.time.0.to_string())
         }
         _ if let Some(object) = value.object::<JvmObject>() => {
-            ('j', object.key_for_column(value)?.to_string())
+            ('j', jars::put_in_column(object, value)?.to_string())
         }
         Val::Object(_) => return write_container(value, out),
     };
@@ -121,7 +121,7 @@ fn read_item(rest: &mut &str) -> Option<Val> {
         't' => Val::Date(date()?),
         'x' => Val::new_bytes(text.chars().map(|letter| letter as u8).collect()),
         'g' => Val::new_object(super::big_integer::parse(text).ok()?),
-        'j' => JvmObject::from_column(text.parse().ok()?)?,
+        'j' => jars::from_column(text.parse().ok()?)?,
         'p' | 'q' => Val::new_object(Timestamp { time: date()?, is_day: letter == 'q' }),
         _ => return None,
     })
@@ -183,7 +183,7 @@ plain_functions!(
         };
         let damaged = || {
             error!("this text is no object that this process can read").of_kind(ErrorKind::Certain).help(
-                "pass it on unchanged. An object of a routine's or a JAR's class can't leave its process",
+                "pass it on unchanged. An object of a routine's or a JAR's class can't be read back from a file or a table",
             )
         };
         read_item(&mut rest).filter(|_| rest.is_empty()).map(Fresh).ok_or_else(damaged)

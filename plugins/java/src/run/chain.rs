@@ -83,6 +83,7 @@ impl language::Chain for Chain {
             let states = states.iter_mut().map(|state| &mut **state);
             let chained = with_stack(depth, || self.run_rows(&rows, earlier.as_deref(), states, env));
             env.flush()?;
+            env.release_with_rows()?;
             let mut chained = chained?;
             if let Some(mut history) = env.take_history() {
                 history.zone = self.zone.clone();
@@ -132,7 +133,7 @@ impl Chain {
         let mut lengths = vec![0; self.codes.len()];
         let mut has_failed = false;
         while pass.row < rows.len() && !has_failed {
-            env.tick(1)?;
+            if self.effects.irreversible { env.keep_up() } else { env.tick(1) }?;
             if let Some((replay, serials)) = &mut replay {
                 replay.go_to(serials[pass.row] as usize, env);
             }

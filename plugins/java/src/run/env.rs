@@ -15,7 +15,7 @@ use rowmill_sdk::{
 use smol_str::SmolStr;
 
 use super::{JavaDate, Zone, history::History};
-use crate::value::Val;
+use crate::{jars::Claims, value::Val};
 
 /// The name of a variable.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -83,6 +83,9 @@ pub struct Env {
     printed: RefCell<String>,
     now: Cell<Option<(Instant, JavaDate)>>,
     ticks: Cell<usize>,
+    /// When [`Env::keep_up`] last asked whether to stop.
+    asked_to_stop: Cell<Option<Instant>>,
+    pub in_columns: RefCell<Option<Claims>>,
     random: RefCell<fastrand::Rng>,
     is_seeded: Cell<bool>,
     job: OnceCell<JobInfo>,
@@ -281,6 +284,22 @@ impl Env {
         self.ticks.set(0);
         self.flush_printed()?;
         self.run.as_ref().map_or(Ok(()), Run::check_stopped)
+    }
+
+    /// Comes between rows whose work can't be undone and may be slow, so that neither a signal nor printed text waits.
+    pub fn keep_up(&self) -> Result<()> {
+        self.flush_printed()?;
+        let now = Instant::now();
+        if self.asked_to_stop.get().is_some_and(|asked| now - asked < Duration::from_micros(200)) {
+            return Ok(());
+        }
+        self.asked_to_stop.set(Some(now));
+        self.run()?.check_stopped()
+    }
+
+    /// Lets the JVM's objects that were put in columns go with their rows, if the kernel can tell when those have gone.
+    pub fn release_with_rows(&self) -> Result<()> {
+        self.in_columns.take().map_or(Ok(()), |claims| claims.end_with_rows(self.run()?))
     }
 
     fn flush_printed(&self) -> Result<()> {

@@ -254,7 +254,7 @@ impl Program {
     fn with_env<T>(&self, run: Option<&Run>, work: impl FnOnce(&Env) -> Result<T>) -> Result<T> {
         Env::new(run.cloned(), self.zone.clone()).enter(|env| {
             let outcome = self.initialise_classes(env).and_then(|()| work(env));
-            let flushed = env.flush();
+            let flushed = env.flush().and_then(|()| env.release_with_rows());
             outcome.and_then(|value| flushed.map(|()| value))
         })
     }
@@ -269,6 +269,8 @@ impl Program {
             if let Some(body) = initialiser.checked().filter(|_| !ready.contains(class)) {
                 Walker::new(env, &mut State::default(), body).run()?;
                 env.flush()?;
+                // A static field outlives the rows at hand.
+                env.in_columns.take();
                 ready.insert(class.clone());
             }
         }

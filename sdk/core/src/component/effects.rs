@@ -22,7 +22,7 @@ pub struct Effects {
     /// The step must get its rows one at a time.
     pub one_row: bool,
     /// The step's work on a row can't be undone. So it gets each row only after the previous row has gone
-    /// through all the later steps of the subjob.
+    /// through all the later steps of the subjob, but for those that are [unobservable](crate::Plan::unobservable).
     pub irreversible: bool,
     /// Each batch costs the step a trip to a server, so the sources of its subjob cut larger splits.
     pub bulk: bool,

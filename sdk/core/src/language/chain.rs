@@ -188,6 +188,12 @@ impl Plan {
         self.planned.borrow_mut().row_wise = true;
     }
 
+    /// Declares that no row can fail the step, and that nothing sees what it has done with a row until the subjob
+    /// commits. So a step above it whose work [can't be undone](crate::Effects::irreversible) need not wait for it.
+    pub fn unobservable(&self) {
+        self.planned.borrow_mut().unobservable = true;
+    }
+
     /// Declares what the step does with one row, so that its code can run in a [`Chain`]. Before it runs code
     /// other than through a [`Program`](super::Program), it must ask [`Run::take_evaluated`].
     pub fn recipe(&self, calculations: Vec<Calculation>, outlets: Vec<Outlet>) {

@@ -68,6 +68,9 @@ interface! {
         fn evaluated_ahead() -> Option<Result<Evaluated>>;
         /// The values that variables had for the rows which this step is handling, by their serial numbers.
         fn history() -> Option<HistoryRef>;
+        /// Holds `value` until the rows that this thread is handling have left the subjob. Gives false, and holds
+        /// nothing, if a step may keep some of their values for later.
+        fn hold_with_rows(value: Handle) -> bool;
         /// Runs the components that feed `lookup`, with these variables set, and gives its rows.
         fn reload(lookup: Reloaded, variables: Vec<(Variable, Value)>) -> Vec<Batch>;
         /// Runs another job to its end.
