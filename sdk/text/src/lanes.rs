@@ -73,6 +73,8 @@ enum Kind {
     Avx2,
     #[cfg(target_arch = "x86_64")]
     Avx512,
+    #[cfg(target_arch = "aarch64")]
+    Neon,
 }
 
 impl Width {
@@ -85,7 +87,9 @@ impl Width {
     pub fn available() -> impl Iterator<Item = Self> {
         #[cfg(target_arch = "x86_64")]
         let wide = [x86::has_avx512().then_some(Kind::Avx512), x86::has_avx2().then_some(Kind::Avx2)];
-        #[cfg(not(target_arch = "x86_64"))]
+        #[cfg(target_arch = "aarch64")]
+        let wide = [cfg!(all(target_feature = "neon", target_endian = "little")).then_some(Kind::Neon)];
+        #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
         let wide = [None];
         wide.into_iter().flatten().chain([Kind::Portable]).map(Self)
     }
@@ -106,6 +110,8 @@ impl Width {
             // SAFETY: as above.
             #[cfg(target_arch = "x86_64")]
             Kind::Avx512 => unsafe { x86::with_avx512(work) },
+            #[cfg(target_arch = "aarch64")]
+            Kind::Neon => work.run(arm::Neon),
         }
     }
 }
@@ -204,5 +210,92 @@ mod x86 {
                 }
             }
         }
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+#[allow(unsafe_code, reason = "the standard library has no safe vector loads")]
+mod arm {
+    use std::arch::aarch64::*;
+
+    use super::Lanes;
+
+    /// Used only in a build whose every function may have these instructions. The compiler turns the plain
+    /// `replace` into them, and each step of the plain `odd_spans` is one instruction here.
+    #[derive(Clone, Copy)]
+    pub struct Neon;
+
+    impl Lanes for Neon {
+        #[inline(always)]
+        fn find<const N: usize>(self, block: &[u8; 64], bytes: [u8; N]) -> u64 {
+            // SAFETY: `self` shows that the instructions exist, and the load is of `block`.
+            unsafe {
+                // Four neighbouring bytes land in the same lane of four registers.
+                let uint8x16x4_t(first, second, third, fourth) = vld4q_u8(block.as_ptr());
+                let mut found = [vdupq_n_u8(0); 4];
+                for byte in bytes {
+                    for (found, quarter) in found.iter_mut().zip([first, second, third, fourth]) {
+                        *found = vorrq_u8(*found, vceqq_u8(quarter, vdupq_n_u8(byte)));
+                    }
+                }
+                // No instruction gathers a bit from each lane. Shifting one register into another packs a
+                // lane's four results into each half of its byte, and narrowing keeps a half of each byte.
+                let (low, high) = (vsriq_n_u8::<1>(found[1], found[0]), vsriq_n_u8::<1>(found[3], found[2]));
+                let packed = vsriq_n_u8::<2>(high, low);
+                let halves = vreinterpretq_u16_u8(vsriq_n_u8::<4>(packed, packed));
+                vget_lane_u64::<0>(vreinterpret_u64_u8(vshrn_n_u16::<4>(halves)))
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Compares each operation on a random block with its definition.
+    struct Compare<'r>(&'r mut fastrand::Rng);
+
+    impl Vectorized for Compare<'_> {
+        type Output = ();
+
+        fn run(self, lanes: impl Lanes) {
+            let letters: [u8; 6] = std::array::from_fn(|_| self.0.u8(..));
+            let variety = self.0.usize(1..=letters.len());
+            let block: [u8; 64] = std::array::from_fn(|_| letters[self.0.usize(..variety)]);
+            let [one, other, ..] = letters;
+            let bits_where = |is_set: &dyn Fn(usize) -> bool| -> u64 {
+                (0..64).map(|place| u64::from(is_set(place)) << place).sum()
+            };
+
+            let bits = bits_where(&|place| block[place] == one);
+            assert_eq!(lanes.find(&block, [one]), bits);
+            let either = bits_where(&|place| [one, other].contains(&block[place]));
+            assert_eq!(lanes.find(&block, [one, other]), either);
+            let replaced = block.map(|byte| if byte == one { other } else { byte });
+            assert_eq!(lanes.replace(&block, one, other), replaced);
+            let odd = bits_where(&|place| (bits << (63 - place)).count_ones() % 2 == 1);
+            assert_eq!(lanes.odd_spans(bits), odd);
+
+            let mut places = [0; 64];
+            lanes.list(bits, 640, &mut places);
+            let expected: Vec<u16> =
+                (0..64).filter(|place| bits >> place & 1 == 1).map(|place| 640 + place).collect();
+            assert_eq!(places[..expected.len()], expected);
+        }
+    }
+
+    #[test]
+    fn every_width_gives_what_the_definitions_do() {
+        for width in Width::available() {
+            let mut random = fastrand::Rng::with_seed(1);
+            (0..2000).for_each(|_| width.run(Compare(&mut random)));
+        }
+    }
+
+    #[test]
+    #[cfg(target_arch = "aarch64")]
+    fn arm_has_a_vector_width() {
+        assert!(!Width::widest().is_portable());
     }
 }
