@@ -12,7 +12,7 @@ use rowmill::{
     problem::{Checked, Problem},
     run::{self, Drive, Frame, Options},
 };
-use rowmill_sdk::{Context, Result, error};
+use rowmill_sdk::{Context, RealPath, Result, error};
 
 use super::{Cli, ContextArguments, LogArguments};
 
@@ -48,7 +48,7 @@ impl Cli {
         };
         let mut invalid = Vec::new();
         for job in &jobs {
-            let is_child = job.canonicalize().is_ok_and(|real| probed_by_parents.contains(&real));
+            let is_child = job.real_path().is_ok_and(|real| probed_by_parents.contains(&real));
             if let Err(mistakes) = self.check_job(job, arguments, arguments.connect && !is_child) {
                 status = self.invalid(&mistakes);
                 invalid.push(job.display().to_string());
@@ -73,7 +73,7 @@ impl Cli {
         frame.planner().check()?;
         let checked = frame.session().checked_jobs();
         let children = checked.iter().filter(|job| job.file.path != path);
-        Ok(children.filter_map(|job| job.file.path.canonicalize().ok()).collect())
+        Ok(children.filter_map(|job| job.file.path.real_path().ok()).collect())
     }
 
     fn check_job(&self, path: &Path, arguments: &Arguments, connects: bool) -> Checked<()> {

@@ -49,7 +49,8 @@ impl Entry {
                 }
                 created => (created?, false),
             };
-            record.lock()?;
+            // Nobody else knows of the file until it is listed.
+            rowmill_sdk_os::try_lock(&record)?;
             let index = private::options().append(true).create(true).open(day.join(INDEX))?;
             let mut entry = Self { day: day.clone(), index, record, prunes_to: is_new_day.then_some(days) };
             entry.list(run)?;

@@ -1,7 +1,7 @@
 //! Keeping two runs of a job with the same values apart.
 
 use std::{
-    fs::{self, File, TryLockError},
+    fs::{self, File},
     io::Write,
     path::{Path, PathBuf},
     process, thread,
@@ -10,8 +10,9 @@ use std::{
 
 use jiff::SignedDuration;
 use rowmill::{job::Overlap, packs, plan::Mode, private, run::Frame};
-use rowmill_sdk::{Context, Result, error, protocol::Json, secrets::without_passwords};
+use rowmill_sdk::{Context, RealPath, Result, error, protocol::Json, secrets::without_passwords};
 use rowmill_sdk_host::manage;
+use rowmill_sdk_os as os;
 
 /// How often a run that waits tries the lock.
 const GLANCE: Duration = Duration::from_millis(50);
@@ -23,11 +24,9 @@ pub struct RunLock {
 }
 
 impl Drop for RunLock {
-    /// Values such as a date make a new file for each run. Only Unix lets `try_take` see that a file is deleted.
+    /// Values such as a date make a new file for each run.
     fn drop(&mut self) {
-        if cfg!(unix) {
-            let _ = fs::remove_file(&self.path);
-        }
+        let _ = fs::remove_file(&self.path);
     }
 }
 
@@ -88,7 +87,7 @@ fn wait(frame: &Frame, path: &Path, run_id: &str) -> Result<RunLock> {
 
 /// Secrets are no part of the name, which could give a short one away.
 fn lock_path(frame: &Frame) -> Result<PathBuf> {
-    let job = frame.job.file.path.canonicalize().unwrap_or_else(|_| frame.job.file.path.clone());
+    let job = frame.job.file.path.real_path().unwrap_or_else(|_| frame.job.file.path.clone());
     let values = frame.run.context.passed_in.iter().map(|(name, value)| (name, without_passwords(value)));
     let state = frame.session().state.chosen_folder().map(std::path::absolute).transpose()?;
     let state = state.as_deref().map(Path::to_string_lossy);
@@ -101,14 +100,12 @@ fn try_take(path: &Path, run_id: &str) -> Result<Option<RunLock>> {
     let take = || -> Result<_> {
         private::create_folder(path.parent().unwrap_or(path))?;
         loop {
-            let mut file = private::options().write(true).create(true).truncate(false).open(path)?;
-            match file.try_lock() {
-                Err(TryLockError::WouldBlock) => return Ok(None),
-                locked => locked?,
+            let mut file = os::open(private::options().write(true).create(true).truncate(false), path)?;
+            if !os::try_lock(&file)? {
+                return Ok(None);
             }
             // The last holder may have deleted the file since it was opened, and then its lock keeps nobody out.
-            #[cfg(unix)]
-            if std::os::unix::fs::MetadataExt::nlink(&file.metadata()?) == 0 {
+            if !os::is_at(&file, path)? {
                 continue;
             }
             // The lock holds even if a full disk has no room for the holder's name.

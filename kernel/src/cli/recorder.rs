@@ -8,7 +8,7 @@ use rowmill::{
     packs::{Pack, Packs},
     run::{Frame, Session},
 };
-use rowmill_sdk::Result;
+use rowmill_sdk::{RealPath, Result};
 use rowmill_sdk_host::{
     history::{FORMAT, OBSERVER, ObserverRef, Outcome, Record, RunSummary, spell_time},
     workbench::Account,
@@ -48,7 +48,7 @@ impl Recorder {
         started: Timestamp,
         mut observers: Vec<ObserverRef>,
     ) -> Self {
-        let real_path = path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_default();
+        let real_path = path.real_path().or_else(|_| std::path::absolute(path)).unwrap_or_default();
         let mut run = RunSummary {
             format: FORMAT,
             job: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),

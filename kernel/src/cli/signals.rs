@@ -28,7 +28,13 @@ fn hangup() -> Option<i32> {
     (ignored & (1 << (signal::SIGHUP - 1)) == 0).then_some(signal::SIGHUP)
 }
 
-#[cfg(not(target_os = "linux"))]
+/// Ctrl-Break, which is the one signal that a program can send to another.
+#[cfg(windows)]
+fn hangup() -> Option<i32> {
+    Some(signal::SIGBREAK)
+}
+
+#[cfg(not(any(target_os = "linux", windows)))]
 fn hangup() -> Option<i32> {
     None
 }

@@ -36,7 +36,11 @@ impl Console {
     }
 
     fn is_coloured(&self) -> bool {
-        !self.is_held() && std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()
+        !self.is_held()
+            && std::io::stderr().is_terminal()
+            && std::env::var_os("NO_COLOR").is_none()
+            // Asking also switches the console to reading colour codes, which it would otherwise print.
+            && (!cfg!(windows) || console::Term::stderr().features().colors_supported())
     }
 
     pub fn render(&self, problem: &Problem, coloured: bool) -> String {

@@ -19,7 +19,7 @@ use composite::{Expansion, NAME_KEY};
 use context::Declaration;
 use indexmap::{IndexMap, IndexSet};
 pub use overlap::Overlap;
-use rowmill_sdk::{Variable, error, language::Named};
+use rowmill_sdk::{RealPath, Variable, error, language::Named};
 pub use values::{ContextValues, DEFAULT_CONTEXT, Given, GivenValue};
 
 use crate::{
@@ -107,7 +107,7 @@ impl JobFile {
         }
         let name_of =
             |path: Option<&std::ffi::OsStr>| path.unwrap_or_default().to_string_lossy().into_owned();
-        let real_path = path.canonicalize().unwrap_or_else(|_| path.into());
+        let real_path = path.real_path().unwrap_or_else(|_| path.into());
         let job = Self {
             path: path.into(),
             name: name_of(path.file_stem()),
@@ -183,8 +183,8 @@ impl Reader {
         for item in table.get("routines").into_iter().flat_map(Item::items) {
             let path = self.note(item.text()).map(|path| item.at.file.folder().join(path));
             let is_listed = |path: &PathBuf| {
-                let real_path = path.canonicalize().ok();
-                let is_same = |other: &PathBuf| real_path.is_some() && other.canonicalize().ok() == real_path;
+                let real_path = path.real_path().ok();
+                let is_same = |other: &PathBuf| real_path.is_some() && other.real_path().ok() == real_path;
                 self.job.routines.contains(path) || self.job.routines.iter().any(is_same)
             };
             self.job.routines.extend(path.filter(|path| !is_listed(path)));
@@ -239,7 +239,7 @@ impl Reader {
 
     fn include(&mut self, item: &Item) -> Result<(), Problem> {
         let path = item.at.file.folder().join(item.text()?);
-        let real_path = path.canonicalize().unwrap_or_else(|_| path.clone());
+        let real_path = path.real_path().unwrap_or_else(|_| path.clone());
         if self.open.contains(&real_path) {
             return Err(item.problem(error!("the includes form a cycle: {} includes itself", path.display())));
         }

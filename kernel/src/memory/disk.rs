@@ -76,6 +76,7 @@ fn create() -> io::Result<Arc<Mutex<File>>> {
 }
 
 fn failure(cause: io::Error) -> Error {
+    let variable = if cfg!(windows) { "TMP" } else { "TMPDIR" };
     error!("rows that don't fit in memory can't be kept in {}: {cause}", std::env::temp_dir().display())
-        .help("set `TMPDIR` to a folder on a disk with room, or raise `--memory`")
+        .help(format!("set `{variable}` to a folder on a disk with room, or raise `--memory`"))
 }

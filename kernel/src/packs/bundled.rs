@@ -2,7 +2,7 @@
 
 use std::{env, fs, path::PathBuf};
 
-use rowmill_sdk::{Context, Result};
+use rowmill_sdk::{Context, RealPath, Result};
 
 use super::find::home;
 
@@ -11,7 +11,7 @@ include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 /// The folder that holds them. Embedded ones are unpacked the first time that they are needed.
 pub fn folder() -> Result<PathBuf> {
     if LIBRARIES.is_empty() {
-        let binary = env::current_exe()?.canonicalize()?;
+        let binary = env::current_exe()?.real_path()?;
         return Ok(binary.parent().unwrap_or(&binary).into());
     }
     let parent = home()?.join("bundled");

@@ -155,6 +155,13 @@ fn tables(paths: &[PathBuf]) -> impl Iterator<Item = &str> {
     paths.iter().filter_map(|path| path.strip_prefix(TABLES).ok()?.to_str()).filter(|name| !name.is_empty())
 }
 
+/// How a glob is compared with the files that it may stand for.
+pub const FILE_NAMES: glob::MatchOptions = glob::MatchOptions {
+    case_sensitive: !rowmill_sdk_os::IGNORES_CASE,
+    require_literal_separator: false,
+    require_literal_leading_dot: false,
+};
+
 /// A path up to its first wildcard.
 pub fn fixed_part(path: &str) -> PathBuf {
     let parts = Path::new(path).components().filter(|part| *part != path::Component::CurDir);

@@ -28,7 +28,7 @@ use std::{
 
 pub use blueprint::Blueprint;
 pub use check::CheckedJob;
-pub use data::{Data, append_of, fixed_part};
+pub use data::{Data, FILE_NAMES, append_of, fixed_part};
 use declared::Declared;
 pub use expressions::Expressions;
 pub use footprint::{Footprint, effects_of};

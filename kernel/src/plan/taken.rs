@@ -7,10 +7,10 @@ use std::{
 };
 
 use glob::Pattern;
-use rowmill_sdk::Reach;
+use rowmill_sdk::{Reach, RealPath};
 use rowmill_sdk_host::workbench::Shape;
 
-use super::{Blueprint, Data, JobPlanner, fixed_part};
+use super::{Blueprint, Data, FILE_NAMES, JobPlanner, fixed_part};
 
 #[derive(Clone)]
 pub struct Taken {
@@ -35,14 +35,14 @@ impl Taken {
     pub fn find<'a>(&self, mut files: impl Iterator<Item = &'a PathBuf>) -> Option<&'a PathBuf> {
         let Source::Files(text) = &self.what else { return None };
         let fixed = fixed_part(text);
-        let real = Path::new(".").join(&fixed).canonicalize().ok()?;
+        let real = Path::new(".").join(&fixed).real_path().ok()?;
         let rest = Path::new(text).components().filter(|part| part.as_os_str() != ".");
         let rest = rest.skip(fixed.components().count());
         let pattern: PathBuf = Path::new(&Pattern::escape(real.to_str()?)).components().chain(rest).collect();
         let pattern = Pattern::new(pattern.to_str()?).ok();
         files.find(|file| {
             pattern.as_ref().map_or(file.starts_with(&real), |pattern| {
-                file.ancestors().any(|path| pattern.matches_path(path))
+                file.ancestors().any(|path| pattern.matches_path_with(path, FILE_NAMES))
             })
         })
     }

@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex, OnceLock},
 };
 
-use rowmill_sdk::sandbox::SandboxRef;
+use rowmill_sdk::{RealPath, sandbox::SandboxRef};
 use rowmill_sdk_host::workbench::Rehearsal;
 
 use super::{
@@ -214,5 +214,5 @@ impl Session {
 }
 
 fn real_path(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.into())
+    path.real_path().unwrap_or_else(|_| path.into())
 }

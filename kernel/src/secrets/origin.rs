@@ -48,7 +48,8 @@ impl SecretOrigin {
                 if let Some(secret) = &*answer {
                     return Ok(secret.clone());
                 }
-                let secret = ask(Command::new(program).args(arguments).current_dir(folder), secrets);
+                let secret =
+                    ask(rowmill_sdk_os::command(program).args(arguments).current_dir(folder), secrets);
                 let name = program.file_name().unwrap_or_default().display();
                 Ok(answer.insert(secret.context(|| format!("the command `{name}`"))?).clone())
             }

@@ -93,8 +93,14 @@ impl Resolver<'_> {
             // Each unknown path is a different one, or two writers would seem to share a file.
             return Ok(Some(FilePath::new(format!("unknown-{}{}", item.at.scope(), item.at.range.start))));
         }
+        if let Some(Part::Text(start)) = template.parts.first_mut()
+            && let Some(usual) = rowmill_sdk::without_verbatim_prefix(start)
+        {
+            *start = usual;
+        }
         let text = template.to_text();
-        if FilePath::new(&text).scheme().is_some() {
+        // Windows would put a device such as `/dev/null` on the folder's drive.
+        if FilePath::new(&text).scheme().is_some() || text.starts_with("/dev/") {
             template.folder.clear();
         }
         match &template.parts[..] {

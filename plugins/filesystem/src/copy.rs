@@ -92,14 +92,14 @@ impl FileCopy {
         let sources = find(&self.file, self.missing, run)?;
         let mut staging = Staging::new(&self.to, self.if_exists, self.r#move, run)?;
         for source in &sources {
-            let real = source.canonicalize().context(|| source.display())?;
+            let real = source.real_path().context(|| source.display())?;
             let name = match self.rename.as_deref() {
                 Some(".") if real.is_dir() => PathBuf::new(),
                 Some(name) if !["", "."].contains(&name) => name.into(),
                 _ => source.file_name().or(real.file_name()).unwrap_or_default().into(),
             };
             let place = staging.target().join(&name);
-            if place.canonicalize().as_ref().unwrap_or(&place).starts_with(&real) {
+            if place.real_path().as_ref().unwrap_or(&place).starts_with(&real) {
                 bail!("{} can't be copied onto or into itself", source.display());
             }
             for entry in paths::tree(source, &name) {

@@ -89,11 +89,11 @@ impl Component for Delete {
 
 impl Delete {
     fn check(&self, path: &Path) -> Result<()> {
-        let is_in_root = paths::folder(path).canonicalize()?.parent().is_none();
+        let is_in_root = paths::folder(path).real_path()?.parent().is_none();
         let holds_vital = || {
             let vital = [std::env::current_dir().ok(), std::env::home_dir()].into_iter().flatten();
-            let mut vital = vital.filter_map(|folder| folder.canonicalize().ok());
-            path.canonicalize().is_ok_and(|real| vital.any(|folder| folder.starts_with(&real)))
+            let mut vital = vital.filter_map(|folder| folder.real_path().ok());
+            path.real_path().is_ok_and(|real| vital.any(|folder| folder.starts_with(&real)))
         };
         if self.file.lacks_name {
             return Err(error!("it won't delete {}: a value in its path is empty", paths::text(path))

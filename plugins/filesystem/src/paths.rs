@@ -26,9 +26,7 @@ pub fn named(file: &FilePath, missing: Missing) -> Result<Vec<PathBuf>> {
     let found = match (file.symlink_metadata(), &file.glob) {
         (Ok(_), _) => vec![file.path.clone()],
         (_, Some(glob)) => {
-            let options =
-                glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-            glob::glob_with(glob, options)?.collect::<Result<_, _>>()?
+            glob::glob_with(glob, rowmill_sdk_files::GLOB_OPTIONS)?.collect::<Result<_, _>>()?
         }
         (Err(error), None)
             if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) =>

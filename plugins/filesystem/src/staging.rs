@@ -34,6 +34,8 @@ pub struct Staging {
     folders: Vec<PathBuf>,
     /// By where each goes.
     files: IndexMap<PathBuf, Waiting>,
+    /// The places of `files`, as the system tells them apart.
+    names: HashSet<String>,
     /// What is deleted once they are all in place, each with the place of its copy.
     moved: Vec<(PathBuf, PathBuf)>,
 }
@@ -48,7 +50,7 @@ impl Staging {
     pub fn new(target: &Path, if_exists: Option<IfExists>, is_move: bool, run: &Run) -> Result<Self> {
         let open = || -> Result<_> {
             fs::create_dir_all(target)?;
-            let target = target.canonicalize()?;
+            let target = target.real_path()?;
             Ok((Scratch::new(&target, run)?, target))
         };
         let (waiting, target) = open().context(|| format!("can't write in {}", target.display()))?;
@@ -61,6 +63,7 @@ impl Staging {
             waiting,
             folders: Vec::new(),
             files: IndexMap::new(),
+            names: HashSet::new(),
             moved: Vec::new(),
         })
     }
@@ -75,8 +78,9 @@ impl Staging {
 
     /// Where `inner` will be, unless a link that is in the target already would lead it outside.
     fn place(&self, inner: &Path) -> Result<PathBuf> {
+        rowmill_sdk_text::check_file_names(&inner.to_string_lossy())?;
         let place = self.target.join(inner);
-        let existing = place.ancestors().skip(1).find_map(|folder| folder.canonicalize().ok());
+        let existing = place.ancestors().skip(1).find_map(|folder| folder.real_path().ok());
         if inner != Path::new("") && !existing.is_some_and(|folder| folder.starts_with(&self.target)) {
             bail!("{} would be outside {}", inner.display(), self.target.display());
         }
@@ -96,13 +100,15 @@ impl Staging {
         make: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<bool> {
         let place = self.place(inner)?;
-        if self.files.contains_key(&place) {
+        let name = rowmill_sdk_os::path_key(&place.to_string_lossy());
+        if !self.names.insert(name.clone()) {
             bail!("two files would both be {}", place.display());
         }
         let replaces = is_taken(&place)?;
         let path = self.waiting.new_path();
         // With no `if_exists`, the answer depends on the bytes and on what else moves.
         if replaces && self.if_exists.is_some() && !self.may_replace(&place, &path)? {
+            self.names.remove(&name);
             return Ok(false);
         }
         make(&path).context(|| inner.display())?;
@@ -177,7 +183,7 @@ impl Staging {
             {
                 return Ok(false);
             }
-            _ => fs::rename(&file.path, place)?,
+            _ => rowmill_sdk_os::rename(&file.path, place)?,
         }
         self.written.note(place).map(|()| true)
     }

@@ -160,7 +160,6 @@ impl WaitForFile {
 
     fn look(&self, masks: &[Pattern]) -> Result<Look> {
         self.directory.read_dir().context(|| format!("can't watch {}", self.directory.display()))?;
-        let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
         let entries = walkdir::WalkDir::new(&*self.directory).min_depth(1).max_depth(if self.recursive {
             usize::MAX
         } else {
@@ -172,7 +171,9 @@ impl WaitForFile {
         });
         // A file may go between being listed and being looked at.
         let files = entries.flatten().filter_map(|entry| {
-            masks.iter().find(|mask| mask.matches_with(&entry.file_name().to_string_lossy(), options))?;
+            masks.iter().find(|mask| {
+                mask.matches_with(&entry.file_name().to_string_lossy(), rowmill_sdk_files::GLOB_OPTIONS)
+            })?;
             let facts = entry.path().metadata().ok().filter(|facts| facts.is_file())?;
             Some((entry.into_path(), (facts.len(), facts.modified().ok()?)))
         });

@@ -22,7 +22,7 @@ pub fn find_library() -> Result<PathBuf> {
     let Some(program) = programs.find(|program| program.is_file()) else {
         return Err(error!("this needs Java, and none was found").help(HOW_TO_GET_JAVA));
     };
-    let beside_program = program.canonicalize().ok().and_then(|real| library_in(real.parent()?.parent()?));
+    let beside_program = program.real_path().ok().and_then(|real| library_in(real.parent()?.parent()?));
     beside_program
         .or_else(|| library_in(&reported_home(&program)?))
         .ok_or_else(|| error!("{} is not Java 11 or later", program.display()).help(HOW_TO_GET_JAVA))
@@ -32,6 +32,14 @@ pub fn find_library() -> Result<PathBuf> {
 fn library_in(home: &Path) -> Option<PathBuf> {
     let folder = home.join(if cfg!(windows) { "bin" } else { "lib" });
     Some(folder.join("server").join(libloading::library_filename("jvm"))).filter(|library| library.is_file())
+}
+
+/// The libraries to load ahead of the JVM's `library`. On Windows they are beside `java.exe`, where the system
+/// doesn't look for another program.
+pub fn c_runtime(library: &Path) -> impl Iterator<Item = PathBuf> {
+    let folder = library.ancestors().nth(2).unwrap_or(library);
+    let names = ["vcruntime140.dll", "vcruntime140_1.dll", "msvcp140.dll"];
+    names.into_iter().map(|name| folder.join(name)).filter(|path| cfg!(windows) && path.is_file())
 }
 
 /// Asks the program itself, which may be a version manager's stand-in. That costs a JVM's start.

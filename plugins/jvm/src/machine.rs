@@ -65,6 +65,10 @@ impl Machine {
     fn start(options: &[String]) -> Result<Self> {
         let path = home::find_library()?;
         let cannot_start = || format!("can't start the Java in {}", path.display());
+        for runtime in home::c_runtime(&path) {
+            // SAFETY: it is the JVM's own copy of the C runtime, which is never unloaded either.
+            std::mem::forget(unsafe { libloading::Library::new(runtime) }.context(cannot_start)?);
+        }
         // SAFETY: the library is a JVM, which is made to be loaded. It is never unloaded.
         let library = Box::leak(Box::new(unsafe { libloading::Library::new(&path) }.context(cannot_start)?));
         type Create =

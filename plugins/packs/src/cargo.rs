@@ -6,7 +6,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use rowmill_sdk::{Result, bail, error, serde_json};
+use rowmill_sdk::{RealPath, Result, bail, error, serde_json};
 use serde::Deserialize;
 
 use crate::cc;
@@ -31,7 +31,7 @@ pub fn library(path: &Path, debug: bool, target: Option<&str>) -> Result<PathBuf
     if !path.join("Cargo.toml").exists() && !cc::sources(path).is_empty() {
         return cc::library(path, debug, target);
     }
-    let Ok(manifest) = path.join("Cargo.toml").canonicalize() else {
+    let Ok(manifest) = path.join("Cargo.toml").real_path() else {
         return Err(error!("there is no crate, pack.toml or src/*.c in {}", path.display())
             .help("`rowmill pack new NAME` makes one"));
     };
@@ -47,8 +47,7 @@ pub fn library(path: &Path, debug: bool, target: Option<&str>) -> Result<PathBuf
     }
     let lines = built.stdout.split(|&byte| byte == b'\n');
     let artifacts = lines.filter_map(|line| serde_json::from_slice::<Artifact>(line).ok());
-    let of_pack =
-        artifacts.filter(|made| made.manifest_path.canonicalize().is_ok_and(|path| path == manifest));
+    let of_pack = artifacts.filter(|made| made.manifest_path.real_path().is_ok_and(|path| path == manifest));
     of_pack.flat_map(|made| made.filenames).find(|file| is_library(file)).ok_or_else(|| {
         error!("the crate makes no dynamic library").help("write `crate-type = [\"cdylib\"]` under `[lib]`")
     })

@@ -92,8 +92,7 @@ fn keep(location: &str) -> Result<Index> {
     let folder = folder()?;
     fs::create_dir_all(&folder).context(|| format!("can't make {}", folder.display()))?;
     // An index's URL may hold a password.
-    #[cfg(unix)]
-    fs::set_permissions(&folder, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+    rowmill_sdk_os::make_private(&folder)?;
     stored::write(&copy_of(&index.location)?, &index).map(|()| index)
 }
 

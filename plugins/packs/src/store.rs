@@ -1,7 +1,7 @@
 //! The installed packs. `packs/NAME/VERSION` holds the library, the archive that it came in, and a receipt.
 
 use std::{
-    env, fs,
+    env, fs, io,
     path::{Path, PathBuf},
 };
 
@@ -14,6 +14,7 @@ use rowmill_sdk_host::{
     manage,
     manage::{Format, Found, Receipt},
 };
+use rowmill_sdk_os as os;
 use semver::Version;
 
 use crate::{
@@ -112,11 +113,37 @@ pub fn add(archive: &Archive, bytes: &[u8], url: Option<String>) -> Result<()> {
     let folder = root.join(name).join(version.to_string());
     fs::create_dir_all(root.join(name)).context(writing)?;
     if folder.exists() {
-        fs::rename(&folder, scratch.path().join("old")).context(writing)?;
+        discard(&folder, &root).context(writing)?;
     }
-    fs::rename(&staged, &folder).context(writing)?;
+    os::rename(&staged, &folder).context(writing)?;
     info!("installed {name} {version}");
     warn_of_clashes(&archive.offer)
+}
+
+/// Takes an installed version out of use, and deletes it as soon as no run has its library loaded.
+///
+/// Windows can't delete such a library, nor rename its folder, but can move the file itself. So the files go to a
+/// hidden folder, which each later call tries to delete again.
+fn discard(folder: &Path, root: &Path) -> io::Result<()> {
+    let discarded = root.join(".discarded");
+    fs::create_dir_all(&discarded)?;
+    let aside = tempfile::tempdir_in(&discarded)?.keep();
+    if fs::rename(folder, aside.join("whole")).is_err() {
+        let names: Vec<_> =
+            folder.read_dir()?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<_>>()?;
+        if let Err(error) =
+            names.iter().try_for_each(|name| os::rename(&folder.join(name), &aside.join(name)))
+        {
+            // Those that were moved go back, so that the pack stays whole.
+            names.iter().for_each(|name| drop(fs::rename(aside.join(name), folder.join(name))));
+            return Err(error);
+        }
+        fs::remove_dir(folder)?;
+    }
+    discarded.read_dir()?.flatten().for_each(|entry| drop(fs::remove_dir_all(entry.path())));
+    // It stays if a library in it is loaded.
+    let _ = fs::remove_dir(discarded);
+    Ok(())
 }
 
 fn warn_of_clashes(offer: &Offer) -> Result<()> {
@@ -136,7 +163,7 @@ pub fn remove(wanted: &Wanted) -> Result<()> {
             .help("write all three numbers, as `rowmill pack list` does"));
     }
     for Installed { name, version, folder } in matching(wanted)? {
-        fs::remove_dir_all(&folder).context(|| format!("can't remove {}", folder.display()))?;
+        discard(&folder, &root()?).context(|| format!("can't remove {}", folder.display()))?;
         info!("removed {name} {version}");
     }
     // It stays if another version is in it.

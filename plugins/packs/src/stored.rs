@@ -26,7 +26,7 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
         // In a temporary folder, since a temporary file would be readable by its owner alone.
         let scratch = tempfile::tempdir_in(folder)?;
         let staged = scratch.path().join("staged");
-        fs::write(&staged, bytes).and_then(|()| fs::rename(&staged, path))
+        fs::write(&staged, bytes).and_then(|()| rowmill_sdk_os::rename(&staged, path))
     };
     write().context(|| format!("can't write {}", path.display()))
 }

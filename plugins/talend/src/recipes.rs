@@ -7,7 +7,7 @@ use std::{
 };
 
 use indexmap::IndexMap;
-use rowmill_sdk::{Context, Result, bail, tracing::warn};
+use rowmill_sdk::{Context, RealPath, Result, bail, tracing::warn};
 use rowmill_sdk_host::{job_pack::JobPack, manage};
 use serde::Deserialize;
 use serde_json::Value;
@@ -154,9 +154,9 @@ fn of_file(file: &Path, out: &Path) -> Result<Recipes> {
             }
             if is_file(&recipe.kind) {
                 let path = file.with_file_name("").join(&recipe.kind);
-                let real_path = path.canonicalize().context(|| format!("can't find {}", path.display()))?;
+                let real_path = path.real_path().context(|| format!("can't find {}", path.display()))?;
                 fs::create_dir_all(out).context(|| format!("can't make {}", out.display()))?;
-                recipe.kind = relative(&out.canonicalize()?, &real_path);
+                recipe.kind = relative(&out.real_path()?, &real_path);
             }
         }
         for (kind, _) in recipes.extract_if(|kind, _| components::find(kind).is_some()) {

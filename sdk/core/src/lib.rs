@@ -19,6 +19,7 @@ pub mod memory;
 mod pack;
 #[doc(hidden)]
 pub mod protocol;
+mod real_path;
 mod run;
 pub mod sandbox;
 pub mod secrets;
@@ -40,6 +41,7 @@ pub use jiff;
 pub use memory::ExchangeRef;
 #[doc(hidden)]
 pub use pack::{Offer, TARGET_SUFFIX, joined, joined_length};
+pub use real_path::{RealPath, without_verbatim_prefix};
 /// Makes a plain Rust function for one value into one that expressions can call, once [`pack!`] lists it.
 ///
 /// It takes up to six of `&str`, `bool`, `i8` to `i64`, `f32`, `f64`, `char`, [`Decimal`], [`Date`],
@@ -84,7 +86,7 @@ pub mod prelude {
 
     pub use crate::{
         BadRow, Batch, Column, ColumnBuilder, Component, Context, Descriptor, Error, Expression, Field,
-        FilePath, Ordered, Out, Plan, Port, Reach, Rest, Result, Run, Schema, Sink, Source, Transform, Type,
-        Value, Work, bail, error, function, settings,
+        FilePath, Ordered, Out, Plan, Port, Reach, RealPath, Rest, Result, Run, Schema, Sink, Source,
+        Transform, Type, Value, Work, bail, error, function, settings,
     };
 }

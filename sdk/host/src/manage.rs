@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt::Write, path::PathBuf};
 
-use rowmill_sdk::{Result, TARGET_SUFFIX, boundary::abi, interface, protocol::PackRef};
+use rowmill_sdk::{RealPath, Result, TARGET_SUFFIX, boundary::abi, interface, protocol::PackRef};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use sha2::{Digest, Sha256};
 
@@ -199,7 +199,7 @@ impl Lock {
 
     /// The lock in `folder` or the nearest folder above, if there is one.
     pub fn above(folder: &std::path::Path) -> Option<PathBuf> {
-        let folder = std::path::Path::new(".").join(folder).canonicalize().ok()?;
+        let folder = std::path::Path::new(".").join(folder).real_path().ok()?;
         folder.ancestors().map(|folder| folder.join(Self::FILE)).find(|path| path.is_file())
     }
 }

@@ -6,7 +6,9 @@ use std::{
     path::Path,
 };
 
-/// Options under which a new file is private.
+use rowmill_sdk_os as os;
+
+/// Options under which a new file is private. On Windows it must be in a private folder too.
 pub fn options() -> OpenOptions {
     #[cfg_attr(not(unix), allow(unused_mut))]
     let mut options = File::options();
@@ -24,16 +26,18 @@ pub fn create_folder(path: &Path) -> io::Result<()> {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path)
+    builder.recursive(true).create(path)?;
+    // A share with no permissions of its own refuses this, and is still a good place for the folder.
+    let _ = os::make_private(path);
+    Ok(())
 }
 
 /// Creates or empties a file. One that was there with wider permissions loses them.
 pub fn create(path: &Path) -> io::Result<File> {
     let file = options().write(true).create(true).truncate(true).open(path)?;
-    #[cfg(unix)]
-    if file.metadata()?.is_file() {
-        // A share with no permissions of its own refuses this, and is still a good place for the file.
-        let _ = file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600));
+    if file.metadata().is_ok_and(|facts| facts.is_file()) {
+        // As for a folder.
+        let _ = os::make_private(path);
     }
     Ok(file)
 }

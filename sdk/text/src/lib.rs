@@ -11,7 +11,7 @@ mod read;
 #[doc(hidden)]
 pub use formatter::Style;
 pub use formatter::{Formatter, WriteOptions};
-pub use paths::check_native_path;
+pub use paths::{check_file_names, check_native_path};
 pub use pattern::*;
 pub use read::*;
 #[doc(inline)]

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
-use rowmill_sdk::error;
+use rowmill_sdk::{RealPath, error};
 
 use crate::{
     document::{Item, Table},
@@ -80,5 +80,5 @@ fn is_same_value(one: Option<&Item>, other: Option<&Item>, flavour: Flavour) -> 
 }
 
 fn real_path(at: &Span) -> PathBuf {
-    at.file.path.canonicalize().unwrap_or_else(|_| at.file.path.clone())
+    at.file.path.real_path().unwrap_or_else(|_| at.file.path.clone())
 }

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Arc};
 
 use indexmap::IndexMap;
-use rowmill_sdk::{Descriptor, Type, Variable, error, language::Named};
+use rowmill_sdk::{Descriptor, RealPath, Type, Variable, error, language::Named};
 use serde_json::json;
 
 use super::{Composite, Definition, INPUT, Input, PARAMETERS, Parameter, forward::Forwarder};
@@ -236,7 +236,7 @@ impl Reader {
 
 impl Expansion {
     fn enter(&mut self, path: &std::path::Path, kind: &str) -> rowmill_sdk::Result<()> {
-        let real_path = path.canonicalize()?;
+        let real_path = path.real_path()?;
         if let Some(first) = self.open.iter().position(|(open, _)| *open == real_path) {
             let kinds: Vec<_> =
                 self.open[first..].iter().map(|(_, kind)| kind.as_str()).chain([kind]).collect();

@@ -8,10 +8,10 @@ use std::{
 };
 
 use glob::Pattern;
-use rowmill_sdk::{Error, FilePath, error};
+use rowmill_sdk::{Error, FilePath, RealPath, error};
 use serde::{Deserialize, Serialize};
 
-use crate::run::state::real_path;
+use crate::{plan::FILE_NAMES, run::state::real_path};
 
 /// A file, a folder or a glob that a subjob has read.
 #[derive(Clone, Serialize, Deserialize)]
@@ -52,7 +52,11 @@ impl SkippedInputs {
     /// Whether the real `file` is newer than its reading, or than the listing that would have found it.
     pub fn is_unread(&self, file: &Path) -> bool {
         let listed = || {
-            let globs = self.globs.iter().filter(|(glob, _)| glob.matches_path(file)).map(|(_, at)| at);
+            let globs = self
+                .globs
+                .iter()
+                .filter(|(glob, _)| glob.matches_path_with(file, FILE_NAMES))
+                .map(|(_, at)| at);
             globs.chain(file.ancestors().filter_map(|folder| self.paths.get(folder))).min()
         };
         let read = self.paths.get(file).or_else(listed);
@@ -61,7 +65,8 @@ impl SkippedInputs {
 
     /// The real files that `named` stands for, and that are unread.
     pub fn unread_in(&self, named: &FilePath) -> Vec<PathBuf> {
-        let matches = named.glob.iter().filter_map(|glob| glob::glob(glob).ok()).flatten().flatten();
+        let matches =
+            named.glob.iter().filter_map(|glob| glob::glob_with(glob, FILE_NAMES).ok()).flatten().flatten();
         let mut waiting: Vec<_> = matches.chain([named.path.clone()]).map(|path| real(&path)).collect();
         let mut unread = Vec::new();
         while let Some(path) = waiting.pop() {
@@ -92,7 +97,7 @@ pub fn unread(file: &Path, danger: &str) -> Error {
 /// `path` with the links to its folder followed, and to itself if it is a folder.
 pub fn real(path: &Path) -> PathBuf {
     let path = Path::new(".").join(path);
-    path.canonicalize().ok().filter(|real| real.is_dir()).unwrap_or_else(|| real_path(&path))
+    path.real_path().ok().filter(|real| real.is_dir()).unwrap_or_else(|| real_path(&path))
 }
 
 fn real_glob(glob: &str) -> Option<Pattern> {
@@ -104,15 +109,6 @@ fn real_glob(glob: &str) -> Option<Pattern> {
 }
 
 /// A file that is moved in keeps the time at which it was written, so that time alone would not do.
-#[cfg(unix)]
 fn changed_at(file: &Path) -> Option<Duration> {
-    use std::os::unix::fs::MetadataExt;
-    let metadata = fs::metadata(file).ok()?;
-    Some(Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec().try_into().ok()?))
-}
-
-#[cfg(not(unix))]
-fn changed_at(file: &Path) -> Option<Duration> {
-    let metadata = fs::metadata(file).ok()?;
-    metadata.modified().ok().max(metadata.created().ok())?.duration_since(SystemTime::UNIX_EPOCH).ok()
+    rowmill_sdk_os::changed_at(file).ok()?.duration_since(SystemTime::UNIX_EPOCH).ok()
 }

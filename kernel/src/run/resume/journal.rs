@@ -4,7 +4,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    fs::{self, File, TryLockError},
+    fs::{self, File},
     io::{BufRead, BufReader, ErrorKind, Seek, Write},
     path::{Path, PathBuf},
     sync::{
@@ -14,7 +14,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use rowmill_sdk::{Context, Result, bail, error, protocol::Json};
+use rowmill_sdk::{Context, RealPath, Result, bail, error, protocol::Json};
 
 use super::{
     cannot_restore,
@@ -69,7 +69,7 @@ impl Journal {
         let writer = Mutex::new(Writer { file: Some(file), bytes: earlier.bytes, ..Writer::default() });
         let outputs = Mutex::new(Outputs::new(earlier.outputs.clone(), earlier.tables.clone()));
         let secrets = frame.session().console.secrets.clone();
-        let folder = Path::new(".").join(frame.job.file.folder()).canonicalize().unwrap_or_default();
+        let folder = Path::new(".").join(frame.job.file.folder()).real_path().unwrap_or_default();
         let folder = folder.to_string_lossy().into();
         let (is_closed, units, lost, renewed, skipped_inputs, data) = Default::default();
         Self {
@@ -91,7 +91,7 @@ impl Journal {
     /// Takes the place of an earlier run's journal.
     pub(super) fn create(path: PathBuf, frame: &Frame) -> Result<Self> {
         private::create_folder(path.parent().unwrap_or(&path))?;
-        let mut file = private::options().read(true).append(true).create(true).open(&path)?;
+        let mut file = private::options().read(true).write(true).create(true).truncate(false).open(&path)?;
         take_lock(&file)?;
         if file.metadata()?.len() > 0 {
             file.set_len(0)?;
@@ -107,7 +107,7 @@ impl Journal {
         frame: &Frame,
         check: impl FnOnce(&Earlier) -> Result<()>,
     ) -> Result<Self> {
-        let file = match File::options().read(true).append(true).open(&path) {
+        let file = match File::options().read(true).write(true).open(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 return Err(error!("no failed run of this job is recorded with the same values").help(
                     "look in `rowmill runs JOB` for the last run that is not `invalid`. If that failed, give the \
@@ -128,7 +128,7 @@ impl Journal {
             );
         }
         check(&earlier)?;
-        file.set_len(earlier.bytes)?;
+        cut(&file, earlier.bytes)?;
         let journal = Self::new(path, file, earlier, frame);
         journal.write(&Line::Resumed);
         Ok(journal)
@@ -334,11 +334,17 @@ fn lost_key(pid: &str, name: &str) -> (String, String) {
 }
 
 fn take_lock(file: &File) -> Result<()> {
-    match file.try_lock() {
-        Err(TryLockError::WouldBlock) => Err(error!("a run of this job with the same values is still going")
-            .help("wait for its end, and resume only if it fails")),
-        locked => Ok(locked?),
+    if !rowmill_sdk_os::try_lock(file)? {
+        return Err(error!("a run of this job with the same values is still going")
+            .help("wait for its end, and resume only if it fails"));
     }
+    Ok(())
+}
+
+/// Has the next write go after the first `length` bytes. Windows can't cut a file that is opened to append.
+fn cut(mut file: &File, length: u64) -> Result<()> {
+    file.set_len(length)?;
+    Ok(file.seek(std::io::SeekFrom::Start(length)).map(drop)?)
 }
 
 /// A value shows itself to be a secret only when it is used as one, which may be long after it was recorded.
@@ -363,7 +369,7 @@ fn withhold_late_secrets(mut file: &File, journal: &Journal) -> Result<()> {
         text.extend([&line, "\n"]);
     }
     if has_changed {
-        file.set_len(0)?;
+        cut(file, 0)?;
         file.write_all(text.as_bytes())?;
     }
     Ok(())

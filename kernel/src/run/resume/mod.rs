@@ -24,7 +24,7 @@ pub use definition::hash_item;
 pub use items::LoopRecord;
 pub use journal::Journal;
 use record::Earlier;
-use rowmill_sdk::{Error, Result, TransactionRef, error, secrets::without_passwords};
+use rowmill_sdk::{Error, RealPath, Result, TransactionRef, error, secrets::without_passwords};
 use rowmill_sdk_host::manage;
 pub use unit::{Recording, Unit, run_unless_done};
 
@@ -91,7 +91,7 @@ fn cannot_restore(what: &str) -> Error {
 /// There is one journal for each job and choice of values. Secrets are no part of its name, which could give a short
 /// one away.
 fn journal_path(frame: &Frame) -> Result<PathBuf> {
-    let job = frame.job.file.path.canonicalize()?;
+    let job = frame.job.file.path.real_path()?;
     let values = frame.run.context.passed_in.iter().map(|(name, value)| (name, without_passwords(value)));
     let state = frame.session().state.chosen_folder().map(std::path::absolute).transpose()?;
     let state = state.as_ref().map(|folder| folder.to_string_lossy());

@@ -1,7 +1,7 @@
 //! One job's state on disk: a JSON file that only its owner can read, and that holds no secret.
 
 use std::{
-    fs::{self, File, TryLockError},
+    fs::{self, File},
     io::{ErrorKind, Write},
     path::Path,
     sync::Arc,
@@ -129,7 +129,7 @@ impl StateFile {
         let mut file = private::create(&next)?;
         file.write_all(&serde_json::to_vec_pretty(&stored)?)?;
         file.sync_all()?;
-        fs::rename(next, path)?;
+        rowmill_sdk_os::rename(&next, path)?;
         if cfg!(unix) {
             File::open(path.parent().unwrap_or(path))?.sync_all()?;
         }
@@ -140,9 +140,8 @@ impl StateFile {
 fn take_lock(path: &Path) -> Result<File> {
     fs::create_dir_all(path.parent().unwrap_or(path))?;
     let lock = private::create(&path.with_extension("lock"))?;
-    match lock.try_lock() {
-        Err(TryLockError::WouldBlock) => bail!("it is locked by another run of this job"),
-        locked => locked?,
+    if !rowmill_sdk_os::try_lock(&lock)? {
+        bail!("it is locked by another run of this job");
     }
     Ok(lock)
 }

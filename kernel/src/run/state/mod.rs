@@ -15,7 +15,7 @@ use indexmap::IndexMap;
 use origin::Origin;
 pub use origin::names_in;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use rowmill_sdk::{Context, Result, control::ProgressRef, error, protocol::Json};
+use rowmill_sdk::{Context, RealPath, Result, control::ProgressRef, error, protocol::Json};
 use storing::Use;
 pub use storing::{CarriedMark, Committer};
 
@@ -207,6 +207,6 @@ impl Store {
 
 /// The file itself may not exist yet.
 pub fn real_path(path: &Path) -> PathBuf {
-    let in_real_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    let in_real_folder = || Some(path.parent()?.real_path().ok()?.join(path.file_name()?));
     in_real_folder().unwrap_or_else(|| path.into())
 }

@@ -195,8 +195,8 @@ impl Server {
 /// One name for a file that links and `..` give many, and that may not exist yet.
 fn real_path(path: &str) -> String {
     let path = std::path::Path::new(path);
-    let in_real_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-    path.canonicalize().ok().or_else(in_real_folder).as_deref().unwrap_or(path).display().to_string()
+    let in_real_folder = || Some(path.parent()?.real_path().ok()?.join(path.file_name()?));
+    path.real_path().ok().or_else(in_real_folder).as_deref().unwrap_or(path).display().to_string()
 }
 
 impl Endpoint {

@@ -135,7 +135,7 @@ impl Component for Archive {
 
 impl Archive {
     fn entries(&self, sources: &[std::path::PathBuf]) -> Result<Vec<Entry>> {
-        let archive = self.file.canonicalize().ok();
+        let archive = self.file.real_path().ok();
         let mut entries = IndexMap::new();
         for source in sources {
             let is_whole_folder = source.is_dir() && *source == *self.source;
@@ -143,7 +143,7 @@ impl Archive {
             for entry in paths::tree(source, Path::new(&name)).skip(usize::from(is_whole_folder)) {
                 let entry = entry?;
                 // Last night's archive may lie in the folder that is packed.
-                if archive.is_some() && entry.path.canonicalize().ok() == archive {
+                if archive.is_some() && entry.path.real_path().ok() == archive {
                     continue;
                 }
                 if let Some(other) = entries.insert(entry.inner.clone(), entry) {

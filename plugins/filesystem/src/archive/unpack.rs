@@ -229,6 +229,7 @@ fn inside(name: &str) -> Option<PathBuf> {
 }
 
 /// A new file with an entry's plain permissions, as far as the user's own mask allows them.
+#[cfg_attr(not(unix), allow(unused_variables))]
 fn create(path: &Path, mode: Option<u32>) -> io::Result<File> {
     let mut options = File::options();
     #[cfg(unix)]

@@ -2,7 +2,7 @@
 
 use std::path::{self, Component, MAIN_SEPARATOR, MAIN_SEPARATOR_STR, PathBuf, is_separator};
 
-use rowmill_sdk::Result;
+use rowmill_sdk::{RealPath, Result};
 use rowmill_sdk_text::check_native_path;
 
 use super::{failed, real_place};
@@ -159,7 +159,7 @@ plain_functions!(
 
     #[java("File.getCanonicalFile")]
     fn canonical_file(file: &File, files: ReadFiles) -> Result<File> {
-        let real = real_place(&file.0, &files).canonicalize();
+        let real = real_place(&file.0, &files).real_path();
         real.map_or_else(|_| Ok(file.absolute(Clock(files.0))?.normal()), |real| Ok(File::of(&real)))
     }
 
@@ -224,7 +224,7 @@ plain_functions!(
 
     #[java("Path.toRealPath")]
     fn real_path(path: &Path, files: ReadFiles) -> Result<Path> {
-        Ok(Path::of(&real_place(&path.0, &files).canonicalize().map_err(failed(&path.0))?))
+        Ok(Path::of(&real_place(&path.0, &files).real_path().map_err(failed(&path.0))?))
     }
 
     #[java("static FilenameUtils.getName")]

@@ -5,7 +5,7 @@ use std::{
     io::{self, ErrorKind},
 };
 
-use rowmill_sdk::Result;
+use rowmill_sdk::{RealPath, Result};
 use rowmill_sdk_files::Encoding;
 
 use super::{
@@ -50,7 +50,7 @@ fn encoding_among(options: &[Val]) -> Result<Encoding> {
 fn transfer(source: &Path, target: &Path, files: WriteFiles, options: &[Val], moves: bool) -> Result<Path> {
     let carry = |from: std::path::PathBuf, to: std::path::PathBuf| {
         // A copy onto itself would empty the file.
-        if to.canonicalize().ok() == Some(from.canonicalize()?) {
+        if to.real_path().ok() == Some(from.real_path()?) {
             return Ok(());
         }
         if options.is_empty() && to.exists() {

@@ -125,7 +125,7 @@ impl Address {
 /// that the other is writing to. So a pack shares a value of its own under this key while it has a file open.
 pub fn claim_file(path: &Path, lifetime: Lifetime, run: &Run) -> Result<()> {
     struct Claim;
-    let key = format!("sqlite file {}", path.canonicalize().as_deref().unwrap_or(path).display());
+    let key = format!("sqlite file {}", path.real_path().as_deref().unwrap_or(path).display());
     if run.find_shared(key.clone())?.is_some_and(|claim| claim.open::<Claim>().is_none()) {
         return Err(error!("a database component of this run has opened the hub {}", path.display())
             .help("query the hub's file after the last MDM component, or in another run"));

@@ -16,7 +16,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rowmill_sdk::{Context, Result, bail, error, jiff::Timestamp};
+use rowmill_sdk::{Context, RealPath, Result, bail, error, jiff::Timestamp};
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 pub use search::Found;
 pub use users::{Profile, verify_password};
@@ -230,13 +230,18 @@ fn create_private(path: &Path) -> Result<()> {
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     match options.write(true).create_new(true).open(path) {
         Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => Err(error.into()),
-        _ => Ok(()),
+        Err(_) => Ok(()),
+        Ok(_) => {
+            // Windows takes no mode. A drive with no permissions refuses this, and can still hold a hub.
+            let _ = rowmill_sdk_os::make_private(path);
+            Ok(())
+        }
     }
 }
 
 /// A name for the lock that a writer of the hub at `path` takes.
 pub fn lock_name(path: &Path) -> String {
-    format!("mdm/hub/{}", path.canonicalize().as_deref().unwrap_or(path).display())
+    format!("mdm/hub/{}", path.real_path().as_deref().unwrap_or(path).display())
 }
 
 fn now() -> i64 {

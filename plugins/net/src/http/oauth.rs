@@ -192,7 +192,7 @@ impl TokenFile {
     fn open(path: &Path) -> Result<Self> {
         let cannot_read = || format!("can't read {}", path.display());
         // A link stays a link.
-        let real = path.canonicalize().context(cannot_read)?;
+        let real = path.real_path().context(cannot_read)?;
         let text = std::fs::read_to_string(&real).context(cannot_read)?;
         let token = text.trim_start_matches('\u{feff}').trim().to_owned();
         if token.is_empty() {

@@ -74,10 +74,9 @@ pub fn empty_value(message: &str) -> Error {
 
 /// Refuses a path from a server that, added to a local folder, could lead outside it.
 pub fn check_stays_inside(path: &str) -> Result<()> {
-    let has_drive = cfg!(windows) && path.contains(':');
-    if has_drive || path.starts_with(['/', '\\']) || path.split(['/', '\\']).any(|step| step == "..") {
+    if path.starts_with(['/', '\\']) || path.split(['/', '\\']).any(|step| step == "..") {
         return Err(error!("the server lists {path:?}, a name that could lead outside a local folder")
             .help("rename it on the server, or leave it out with `exclude`"));
     }
-    Ok(())
+    rowmill_sdk_text::check_file_names(path)
 }

@@ -106,9 +106,7 @@ impl Read for Exactly<'_> {
 pub fn local_files(file: &FilePath, missing: Missing) -> Result<Vec<PathBuf>> {
     let mut found = match &file.glob {
         Some(glob) if !file.is_file() => {
-            let options =
-                glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-            glob::glob_with(glob, options)?.collect::<Result<_, _>>()?
+            glob::glob_with(glob, rowmill_sdk_files::GLOB_OPTIONS)?.collect::<Result<_, _>>()?
         }
         _ => vec![file.path.clone()],
     };

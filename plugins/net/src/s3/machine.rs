@@ -3,7 +3,7 @@
 use std::{
     env,
     io::Read,
-    process::{Command, Stdio},
+    process::Stdio,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -108,7 +108,7 @@ impl HttpSend for Outside {
 
 impl CommandExecute for Outside {
     async fn command_execute(&self, program: &str, arguments: &[&str]) -> Result<CommandOutput> {
-        let output = Command::new(program).args(arguments).stdin(Stdio::null()).output();
+        let output = rowmill_sdk_os::command(program).args(arguments).stdin(Stdio::null()).output();
         let output = output.map_err(|cause| self.note(format!("can't run {program}: {cause}")))?;
         if !output.status.success() {
             let said = gist(&String::from_utf8_lossy(&output.stderr));

@@ -32,7 +32,7 @@ impl Script {
             // With a part left out, it would be some other command.
             return Err(error!("a part of this script is null").at(["shell"]));
         }
-        let (code, variables) = command::with_variables(script, shell::reference)?;
+        let (code, variables) = command::with_variables("shell", script, shell::reference)?;
         let setup = variables.iter().map(|(name, value)| format!("{name}={}", quoted(value))).collect();
         Ok(Self { code, setup })
     }

@@ -7,9 +7,9 @@ use std::{
 };
 
 use rowmill_sdk::{Part, Template, prelude::*};
+use rowmill_sdk_os as os;
 
-#[cfg(not(windows))]
-use super::shell::reference;
+use super::{cmd, shell};
 
 /// The program and its arguments.
 pub fn arguments(items: &[Template]) -> Result<(String, Vec<String>)> {
@@ -25,13 +25,47 @@ pub fn arguments(items: &[Template]) -> Result<(String, Vec<String>)> {
 /// A command with no shell. A relative path to the program starts where it is to run.
 pub fn direct(items: &[Template], directory: Option<&Path>) -> Result<Command> {
     let (program, words) = arguments(items)?;
+    check_not_a_script(&program, items)?;
     let folder = absolute(directory.unwrap_or(&Path::new(".").join(&items[0].folder)))?;
     let mut command = match program.contains(std::path::is_separator) {
-        true => Command::new(folder.join(program)),
-        false => Command::new(program),
+        true => os::command(folder.join(program)),
+        false => os::command(program),
     };
     command.args(words).current_dir(folder);
     Ok(command)
+}
+
+/// Refuses a value for the shells that join their arguments again, and run them as a script.
+fn check_not_a_script(program: &str, items: &[Template]) -> Result<()> {
+    let has_value =
+        |item: &Template| item.parts.iter().any(|part| matches!(part, Part::Value(_) | Part::Identifier(_)));
+    let mut arguments = items.iter().enumerate().skip(1);
+    let (setting, found) = match cmd::program_name(program).as_str() {
+        "cmd" if cfg!(windows) => ("shell", arguments.find(|(_, item)| has_value(item))),
+        "powershell" if cfg!(windows) => {
+            let mut script = arguments.take_while(|(_, item)| !item.to_text().eq_ignore_ascii_case("-file"));
+            ("powershell", script.find(|(_, item)| has_value(item)))
+        }
+        _ => return Ok(()),
+    };
+    found.map_or(Ok(()), |(position, _)| {
+        let error = error!("`{program}` would read this value as code")
+            .help(format!("write the script in `{setting}`"));
+        Err(error.at(["command", &position.to_string()]))
+    })
+}
+
+/// Refuses to start `cmd` in a folder on a share, since it would go to Windows' own folder and run the script there.
+pub fn check_folder(command: &Command) -> Result<()> {
+    let program = cmd::program_name(&command.get_program().to_string_lossy());
+    if cfg!(windows) && (program == "cmd" || program.ends_with(".cmd") || program.ends_with(".bat")) {
+        let folder = absolute(command.get_current_dir().unwrap_or(Path::new(".")))?;
+        if folder.to_string_lossy().starts_with(r"\\") {
+            return Err(error!("`cmd` can't work in {}, which has no drive letter", folder.display())
+                .help("set `directory` to a folder on a drive, or use `powershell`"));
+        }
+    }
+    Ok(())
 }
 
 /// The arguments that one item gives: just one, unless a raw value holds spaces.
@@ -55,14 +89,15 @@ fn words(item: &Template) -> Vec<String> {
 /// A script that gets each value as a variable, whose text the shell doesn't parse, and those variables.
 /// `reference` spells a variable for its place, given the script so far.
 pub fn with_variables(
+    setting: &str,
     script: &Template,
     reference: fn(&str, &str) -> Result<String>,
 ) -> Result<(String, Vec<(String, String)>)> {
     let (variables, mistakes) = (RefCell::new(Vec::new()), RefCell::new(Vec::new()));
     let text = script.render(|before, value| {
-        let name = format!("ROWMILL_VALUE_{}", variables.borrow().len() + 1);
+        let name = variable_name(variables.borrow().len());
         let reference =
-            reference(&name, before).map_err(|error| mistakes.borrow_mut().push(error.at(["shell"])));
+            reference(&name, before).map_err(|error| mistakes.borrow_mut().push(error.at([setting])));
         variables.borrow_mut().push((name, value));
         reference.unwrap_or_default()
     });
@@ -70,29 +105,57 @@ pub fn with_variables(
     Ok((text, variables.into_inner()))
 }
 
+fn variable_name(earlier_values: usize) -> String {
+    format!("ROWMILL_VALUE_{}", earlier_values + 1)
+}
+
 pub fn in_shell(script: &Template) -> Result<Command> {
-    let (text, variables) = with_variables(script, reference)?;
-    let mut command = shell(&text);
+    let (text, variables) = match cfg!(windows) {
+        true => for_cmd(script).map_err(|error| error.at(["shell"]))?,
+        false => with_variables("shell", script, shell::reference)?,
+    };
+    let mut command = if variables.is_empty() { os::shell(&text) } else { os::shell_with_variables(&text) };
     command.envs(variables).current_dir(Path::new(".").join(&script.folder));
     Ok(command)
 }
 
-#[cfg(not(windows))]
-fn shell(script: &str) -> Command {
-    let mut command = Command::new("sh");
-    command.args(["-c", script]);
-    command
+fn for_cmd(script: &Template) -> Result<(String, Vec<(String, String)>)> {
+    let (text, holes) = with_variables("shell", script, |_, _| Ok(cmd::HOLE.into()))?;
+    let values: Vec<_> = holes.into_iter().map(|(_, value)| value).collect();
+    let mut variables = Vec::new();
+    let line = cmd::line(&text, &values, |text| {
+        let name = variable_name(variables.len());
+        variables.push((name.clone(), text.to_owned()));
+        name
+    })?;
+    Ok((line, variables))
 }
 
-#[cfg(windows)]
-fn shell(script: &str) -> Command {
-    let mut command = Command::new("cmd");
-    std::os::windows::process::CommandExt::raw_arg(&mut command, format!("/D /V:ON /S /C \"{script}\""));
-    command
+pub fn in_powershell(script: &Template) -> Result<Command> {
+    // By default a cmdlet that fails doesn't fail the script, and Windows prints in a code page that loses letters.
+    const START: &str =
+        "$ErrorActionPreference = 'Stop'; [Console]::OutputEncoding = [Text.UTF8Encoding]::new();";
+    let (text, variables) = with_variables("powershell", script, powershell_reference)?;
+    let mut command = Command::new(if cfg!(windows) { "powershell" } else { "pwsh" });
+    command.args(["-NoProfile", "-NonInteractive", "-Command", &format!("{START} {text}")]);
+    command.envs(variables).current_dir(Path::new(".").join(&script.folder));
+    Ok(command)
 }
 
-/// `!name!` is replaced only after the line has been parsed.
-#[cfg(windows)]
-fn reference(name: &str, _before: &str) -> Result<String> {
-    Ok(format!("!{name}!"))
+/// A variable is never split or run, so this only has to find the places where it would not be replaced.
+fn powershell_reference(name: &str, before: &str) -> Result<String> {
+    let (mut open, mut letters) = (None, before.chars());
+    while let Some(letter) = letters.next() {
+        match (open, letter) {
+            (Some('#'), '\n') | (Some('\''), '\'') | (Some('"'), '"') => open = None,
+            (None | Some('"'), '`') if letters.next().is_none() => open = Some('`'),
+            (None, '#' | '\'' | '"') => open = Some(letter),
+            _ => {}
+        }
+    }
+    match open {
+        Some('\'' | '`') => Err(error!("a value can't stand in single quotes, or straight after a backtick")
+            .help("write it with no quotes, or in double quotes")),
+        _ => Ok(format!("${{env:{name}}}")),
+    }
 }

@@ -2,15 +2,17 @@
 
 use std::{
     io::Write,
-    os::unix::process::CommandExt,
-    process::{Child, Command, Stdio},
-    sync::mpsc::{RecvTimeoutError, Sender, channel},
+    process::{Child, Stdio},
+    sync::{
+        Arc,
+        mpsc::{RecvTimeoutError, Sender, channel},
+    },
     thread,
     time::Duration,
 };
 
 use rowmill_sdk::prelude::*;
-use rustix::process::{Pid, Signal, kill_process_group};
+use rowmill_sdk_os::{self as os, ProcessGroup};
 
 const NAP: Duration = Duration::from_millis(50);
 
@@ -22,29 +24,26 @@ pub struct Guard {
     _running: Sender<()>,
 }
 
-pub fn kill_group(group: Pid) {
-    // This fails only if there is nothing left to kill.
-    let _ = kill_process_group(group, Signal::KILL);
-}
-
 impl Guard {
-    pub fn start(program: &Child, run: &Run) -> Self {
-        let group = Pid::from_child(program);
+    pub fn start(program: &Child, group: Arc<ProcessGroup>, run: &Run) -> Self {
         let run = run.clone();
         let (running, dropped) = channel();
         thread::spawn(move || {
             while dropped.recv_timeout(NAP) == Err(RecvTimeoutError::Timeout) {
                 if run.check_signal().is_err() {
-                    return kill_group(group);
+                    return group.kill();
                 }
             }
         });
-        let mut shell = Command::new("sh");
-        shell.args(["-c", r#"read -r line || kill -s KILL -- "-$0""#, &program.id().to_string()]);
-        shell.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        // A machine with no shell does without.
-        Self { watcher: shell.spawn().ok(), _running: running }
+        // Windows ends the group by itself, and a machine with no shell does without.
+        Self { watcher: cfg!(unix).then(|| watch(program)).flatten(), _running: running }
     }
+}
+
+fn watch(program: &Child) -> Option<Child> {
+    let mut shell = os::shell(r#"read -r line || kill -s KILL -- "-$0""#);
+    shell.arg(program.id().to_string()).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+    ProcessGroup::spawn(&mut shell).ok().map(|(shell, _)| shell)
 }
 
 impl Drop for Guard {

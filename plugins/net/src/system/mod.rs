@@ -1,7 +1,7 @@
 //! tSystem.
 
+mod cmd;
 pub mod command;
-#[cfg(unix)]
 mod guard;
 pub mod lines;
 mod process;
@@ -25,7 +25,8 @@ use watch::{Variables, Watching};
 /// `command` involves no shell: each item is one argument, whatever its `{{ }}` values hold. Only the
 /// spaces in a `{{ raw(x) }}` start new arguments. In `shell` too a value is never read as code, inside
 /// quotes or outside them, unless the script hands it to `eval` or the like. Where shells would not keep it as
-/// text, as in `$(( ))` or after the start of a here-document, `check` refuses it.
+/// text, as in `$(( ))` or after the start of a here-document, `check` refuses it. The same holds for `powershell`, which
+/// takes no value in single quotes, and for `cmd`, whose script is one line, and has no pipe, `call` or `for` if it has a value.
 ///
 /// What the program prints goes to standard output, or, if a component reads the port, becomes rows
 /// with the one column `line`. Its error output goes to the log. An exit status other than 0 fails the
@@ -54,6 +55,8 @@ pub struct System {
     command: Vec<Template>,
     /// In place of `command`, a script for `sh`, or on Windows for `cmd`.
     shell: Option<Template>,
+    /// In place of `command`, a script for PowerShell: `powershell` on Windows, and `pwsh` elsewhere.
+    powershell: Option<Template>,
     /// The folder that it runs in. By default it is the job's.
     directory: Option<FilePath>,
     /// More variables for its environment.
@@ -75,10 +78,12 @@ impl Component for System {
 
     fn plan(self, plan: &Plan) -> Result<Work> {
         let main = watch::output(plan);
-        if self.command.is_empty() == self.shell.is_none() {
-            bail!("it needs either `command` or `shell`");
+        let scripts = self.shell.iter().chain(&self.powershell).count();
+        if usize::from(!self.command.is_empty()) + scripts != 1 {
+            bail!("it needs one of `command`, `shell` and `powershell`");
         }
         self.shell.as_ref().map(command::in_shell).transpose()?;
+        self.powershell.as_ref().map(command::in_powershell).transpose()?;
         let system = Arc::new(self);
         Ok(Work::source(move |_| {
             Ok(Splits::new([Ok(system.clone())], move |system: Arc<Self>, out: &mut Out| {
@@ -90,9 +95,10 @@ impl Component for System {
 
 impl System {
     fn command(&self) -> Result<Command> {
-        let mut command = match &self.shell {
-            Some(script) => command::in_shell(script)?,
-            None => command::direct(&self.command, self.directory.as_deref())?,
+        let mut command = match (&self.shell, &self.powershell) {
+            (Some(script), _) => command::in_shell(script)?,
+            (_, Some(script)) => command::in_powershell(script)?,
+            _ => command::direct(&self.command, self.directory.as_deref())?,
         };
         if let Some(directory) = &self.directory {
             if !directory.is_dir() {
@@ -100,6 +106,7 @@ impl System {
             }
             command.current_dir(&**directory);
         }
+        command::check_folder(&command)?;
         command.envs(&self.env);
         Ok(command)
     }
@@ -109,7 +116,7 @@ impl System {
         let program = command.get_program().to_string_lossy().into_owned();
         let given = files_given(&command);
         let mut process =
-            Process::start(&mut command, &self.stdin, self.watching.timeout, out).map_err(|error| {
+            Process::start(&mut command, &self.stdin, &self.watching, out).map_err(|error| {
                 let error = error.context(format!("can't run `{program}`"));
                 match program.contains(' ') {
                     true => {
@@ -129,6 +136,6 @@ impl System {
 fn files_given(command: &Command) -> Vec<PathBuf> {
     let folder = command.get_current_dir().unwrap_or(Path::new("."));
     let variables = command.get_envs().filter_map(|(_, value)| value);
-    let real = |word: &OsStr| folder.join(word).canonicalize().ok().filter(|path| path.is_file());
+    let real = |word: &OsStr| folder.join(word).real_path().ok().filter(|path| path.is_file());
     command.get_args().chain(variables).filter_map(real).collect()
 }

@@ -3,18 +3,21 @@
 use std::{
     io::{self, Read, Write},
     process::{Child, Command, ExitStatus, Stdio},
-    sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel},
+    sync::{
+        Arc,
+        mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel},
+    },
     thread,
     time::{Duration, Instant},
 };
 
 use rowmill_sdk::{Period, prelude::*};
+use rowmill_sdk_os::{self as os, ProcessGroup};
 
-#[cfg(unix)]
-use super::guard::{Guard, kill_group};
 use super::{
+    guard::Guard,
     lines::{LineBuffer, Lines, Stream},
-    watch::{Exit, Running},
+    watch::{Exit, Running, Watching},
 };
 
 const PATIENCE: Duration = Duration::from_millis(50);
@@ -25,17 +28,18 @@ pub struct Process {
     started: Instant,
     timeout: Option<Period>,
     status: Option<ExitStatus>,
-    #[cfg(unix)]
+    /// Whether its output is turned into UTF-8, from the code page that the system gives a program.
+    recodes: bool,
+    group: Arc<ProcessGroup>,
     _guard: Guard,
 }
 
 impl Process {
-    pub fn start(command: &mut Command, stdin: &str, timeout: Option<Period>, run: &Run) -> Result<Self> {
+    pub fn start(command: &mut Command, stdin: &str, watching: &Watching, run: &Run) -> Result<Self> {
         // With a group of its own, all that it starts can be killed with it.
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(command, 0);
-        let mut child =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let (mut child, group) =
+            ProcessGroup::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
+        let group = Arc::new(group);
         let (Some(mut input), Some(output), Some(errors)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
@@ -47,12 +51,13 @@ impl Process {
         forward(output, Stream::Output, sender.clone());
         forward(errors, Stream::Errors, sender);
         Ok(Self {
-            #[cfg(unix)]
-            _guard: Guard::start(&child, run),
+            _guard: Guard::start(&child, group.clone(), run),
+            group,
             child,
             lines,
             started: Instant::now(),
-            timeout,
+            timeout: watching.timeout,
+            recodes: cfg!(windows) && watching.encoding.is_none(),
             status: None,
         })
     }
@@ -76,6 +81,9 @@ impl Running for Process {
         loop {
             self.check(run)?;
             match self.lines.recv_timeout(PATIENCE) {
+                Ok(Ok((stream, lines))) if self.recodes => {
+                    return Ok(Some((stream, os::printed_text(&lines).into())));
+                }
                 Ok(lines) => return Ok(Some(lines?)),
                 Err(RecvTimeoutError::Disconnected) => return Ok(None),
                 Err(RecvTimeoutError::Timeout) => {}
@@ -108,11 +116,10 @@ impl Running for Process {
 impl Drop for Process {
     fn drop(&mut self) {
         if self.status.is_some() {
-            return;
+            return self.group.release();
         }
-        // Any of these fails only if there is nothing left to kill.
-        #[cfg(unix)]
-        kill_group(rustix::process::Pid::from_child(&self.child));
+        self.group.kill();
+        // These fail only if there is nothing left to kill.
         let _ = self.child.kill();
         let _ = self.child.wait();
     }

@@ -63,7 +63,7 @@ pub struct Watching {
     #[default(true)]
     split_lines: bool,
     /// The encoding of rows and of what is kept. By default it is UTF-8.
-    encoding: Option<Encoding>,
+    pub encoding: Option<Encoding>,
     /// Whether an exit status other than 0 fails the job.
     #[default(true)]
     check_exit: bool,

@@ -110,6 +110,8 @@ fn seekable(input: &mut InputFile) -> Result<File> {
         && io::Read::read_exact(&mut file, &mut start).is_ok_and(|()| start == MAGIC)
     {
         // A loop that adds to the file uses an old version again, unless a reader still holds that.
+        // Windows keeps no old versions, and there the lock would keep writers out.
+        #[cfg(unix)]
         let _ = file.try_lock_shared();
         return Ok(file);
     }

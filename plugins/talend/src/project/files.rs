@@ -8,7 +8,7 @@ use std::{
 };
 
 use indexmap::IndexMap;
-use rowmill_sdk::{Context, Result, bail};
+use rowmill_sdk::{Context, RealPath, Result, bail};
 use walkdir::WalkDir;
 use zip::ZipArchive;
 
@@ -53,7 +53,7 @@ impl Files {
 
     /// All of the project that `path` is in, or else of the folder that it is.
     fn around(path: &Path) -> Result<Self> {
-        let path = path.canonicalize()?;
+        let path = path.real_path()?;
         let is_project =
             |folder: &&Path| folder.join(PROJECT_FILE).is_file() || path.starts_with(folder.join("process"));
         let folder = path.ancestors().find(|path| path.is_dir());

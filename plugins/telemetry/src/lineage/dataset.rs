@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use reqwest::Url;
 use rowmill_sdk::{
-    FilePath, Reach, Template,
+    FilePath, Reach, RealPath, Template,
     indexmap::IndexSet,
     serde_json::{self, Value as Json},
 };
@@ -91,7 +91,7 @@ fn plain_path(path: PathBuf) -> PathBuf {
         return path;
     }
     let in_real_folder =
-        || Some(Path::new(".").join(path.parent()?).canonicalize().ok()?.join(path.file_name()?));
+        || Some(Path::new(".").join(path.parent()?).real_path().ok()?.join(path.file_name()?));
     in_real_folder().or_else(|| std::path::absolute(&path).ok()).unwrap_or(path)
 }
 

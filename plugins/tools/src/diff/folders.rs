@@ -67,7 +67,7 @@ fn compare_files(old: &Path, new: &Path, options: &Options) -> Result<Option<Str
 
 /// Links are followed, unless they lead back to one of the folders `above`.
 fn list(root: &Path, folder: &Path, above: &[PathBuf], files: &mut BTreeSet<PathBuf>) -> io::Result<()> {
-    let real = root.join(folder).canonicalize()?;
+    let real = root.join(folder).real_path()?;
     if above.contains(&real) {
         return Ok(());
     }

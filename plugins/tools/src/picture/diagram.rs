@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use rowmill_sdk::control::Starts;
+use rowmill_sdk::{RealPath, control::Starts};
 use rowmill_sdk_host::workbench::{
     Account, Message, Outline, Outlined, OutlinedLink, OutlinedSubjob, Trigger,
 };
@@ -73,10 +73,10 @@ impl<'a> Diagram<'a> {
     /// The positions in the account of the jobs that a component runs, or of its inside.
     pub fn children(&self, component: &Outlined) -> Vec<usize> {
         let find = |path: &PathBuf| {
-            let real = path.canonicalize().ok()?;
+            let real = path.real_path().ok()?;
             self.account.jobs.iter().position(|job| {
                 (!composites::is_inside(job) || job.name == self.full_name(component))
-                    && job.path.canonicalize().is_ok_and(|own| own == real)
+                    && job.path.real_path().is_ok_and(|own| own == real)
             })
         };
         component.children.iter().filter_map(find).collect()

@@ -10,7 +10,7 @@ use std::{
 };
 
 use rowmill_sdk::{
-    Context, Period, Result, error,
+    Context, Period, RealPath, Result, error,
     jiff::{Timestamp, civil::DateTime, tz::TimeZone},
     serde::Serialize,
     serde_json,
@@ -72,7 +72,7 @@ fn parse_since(text: &str) -> Result<Timestamp, String> {
 
 /// Tells the runs of the job that `written` names, by its name or by its file.
 fn is_of_job(written: &str) -> impl Fn(&RunSummary) -> bool {
-    let file = fs::canonicalize(written).ok();
+    let file = Path::new(written).real_path().ok();
     move |run| run.job == written || file.as_deref() == Some(Path::new(&run.path))
 }
 

@@ -2,7 +2,7 @@
 
 use std::{
     cmp::Reverse,
-    fs::{self, File, TryLockError},
+    fs::{self, File},
     io::ErrorKind,
     path::{Path, PathBuf},
 };
@@ -75,8 +75,7 @@ impl Day {
     /// Finds out what has become of a run whose end is not listed.
     fn settle(&self, run: &mut RunSummary) {
         let path = self.folder.join(run.file_name());
-        if File::open(&path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
-        {
+        if File::open(&path).and_then(|file| rowmill_sdk_os::is_locked(&file)).unwrap_or(false) {
             return;
         }
         // It may have ended since the list was read.

@@ -5,7 +5,7 @@
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     fs, io,
-    path::{Component, Path, PathBuf},
+    path::{Component, MAIN_SEPARATOR_STR, Path, PathBuf, Prefix},
 };
 
 use rowmill_sdk::prelude::*;
@@ -18,9 +18,8 @@ const STREAMS: [&str; 5] = ["-", "/dev/stdout", "/dev/stderr", "/dev/stdin", "/d
 pub struct Copies {
     /// The sandbox's whole folder.
     sandbox: PathBuf,
-    /// What stands for `root`.
+    /// What stands for the root. On Windows it has a folder for each drive, and `UNC` for the shares.
     mirror: PathBuf,
-    root: PathBuf,
     /// The real files and folders for which only the mirror counts from now on.
     taken: HashSet<PathBuf>,
     /// The real files among them, each with the stamp that its copy started with.
@@ -34,7 +33,6 @@ impl Copies {
         Self {
             sandbox: sandbox.into(),
             mirror: sandbox.join("files"),
-            root: sandbox.ancestors().last().unwrap_or(sandbox).into(),
             taken: HashSet::new(),
             copied: HashMap::new(),
             folders: BTreeMap::new(),
@@ -42,8 +40,10 @@ impl Copies {
     }
 
     pub fn with_real_paths(&self, text: &str) -> String {
-        let root = self.root.to_string_lossy();
-        text.replace(&*self.mirror.to_string_lossy(), root.trim_end_matches(std::path::is_separator))
+        let mirror = self.mirror.to_string_lossy();
+        let mut pieces = text.split(&*mirror);
+        let start = pieces.next().unwrap_or_default().to_owned();
+        pieces.fold(start, |text, inner| text + &with_drive(inner))
     }
 
     /// Where the job is to use `file`. A reader gets the real path, unless the job has changed something there.
@@ -63,7 +63,7 @@ impl Copies {
         let after_fixed = |path: &Path| path.components().skip(fixed_parts).collect::<PathBuf>();
         let fixed =
             real_path(&Path::new(".").join(file.components().take(fixed_parts).collect::<PathBuf>()))?;
-        let fixed = fixed.strip_prefix(&self.mirror).map_or(fixed.clone(), |inner| self.root.join(inner));
+        let fixed = self.original_of(&fixed).unwrap_or(fixed);
         if fixed.starts_with(&self.sandbox) {
             return Ok(file);
         }
@@ -90,7 +90,9 @@ impl Copies {
         };
         // A name such as `sales [1].csv` may be a file, and no glob at all.
         self.take(&fixed.join(&rest))?;
-        for found in glob::glob(&glob_in(&fixed)).into_iter().flatten().flatten() {
+        let options =
+            glob::MatchOptions { case_sensitive: !rowmill_sdk_os::IGNORES_CASE, ..glob::MatchOptions::new() };
+        for found in glob::glob_with(&glob_in(&fixed), options).into_iter().flatten().flatten() {
             self.take(&found)?;
         }
         located.glob = Some(glob_in(&copy));
@@ -99,8 +101,25 @@ impl Copies {
     }
 
     pub fn copy_of(&self, real: &Path) -> Result<PathBuf> {
-        let inner = real.strip_prefix(&self.root);
-        Ok(self.mirror.join(inner.map_err(|_| error!("it is on another drive than the temporary folder"))?))
+        let mut copy = self.mirror.clone();
+        for part in real.components() {
+            match part {
+                Component::Prefix(prefix) => match prefix.kind() {
+                    Prefix::Disk(letter) => copy.push(char::from(letter).to_string()),
+                    Prefix::UNC(server, share) => copy.extend(["UNC".as_ref(), server, share]),
+                    _ => bail!("it is on neither a drive nor a share"),
+                },
+                Component::RootDir => {}
+                name => copy.push(name),
+            }
+        }
+        Ok(copy)
+    }
+
+    /// The real path that `copy` stands for, if it is in the mirror.
+    fn original_of(&self, copy: &Path) -> Option<PathBuf> {
+        let rooted = Path::new(MAIN_SEPARATOR_STR).join(copy.strip_prefix(&self.mirror).ok()?);
+        Some(rooted.to_str().map_or(rooted.clone(), |rooted| with_drive(rooted).into()))
     }
 
     pub fn copied_files(&self) -> impl Iterator<Item = &PathBuf> {
@@ -169,7 +188,7 @@ impl Copies {
     pub fn changes(&self) -> Result<BTreeMap<PathBuf, Option<PathBuf>>> {
         let mut changes: BTreeMap<_, _> = self.copied.keys().map(|real| (real.clone(), None)).collect();
         for copy in files_under(&self.mirror, Depth::All) {
-            let real = self.root.join(copy.strip_prefix(&self.mirror)?);
+            let Some(real) = self.original_of(&copy) else { continue };
             if self.copied.get(&real) == Some(&Stamp::of(&copy)) {
                 changes.remove(&real);
             } else {
@@ -178,6 +197,16 @@ impl Copies {
         }
         changes.retain(|real, _| !is_bookkeeping(real));
         Ok(changes)
+    }
+}
+
+/// Text that starts with a path in the mirror, with the real path there instead.
+fn with_drive(inner: &str) -> String {
+    match (inner.strip_prefix(r"\UNC\"), inner.get(1..2).zip(inner.get(2..))) {
+        _ if !cfg!(windows) => inner.into(),
+        (Some(share), _) => format!(r"\\{share}"),
+        (None, Some((letter, rest))) => format!("{letter}:{rest}"),
+        (None, None) => inner.into(),
     }
 }
 
@@ -196,8 +225,9 @@ pub fn real_path(path: &Path) -> io::Result<PathBuf> {
             Component::ParentDir => drop(real.pop()),
             part => real.push(part),
         }
-        if real.is_symlink() && real.is_dir() {
-            real = real.canonicalize()?;
+        // On Windows a folder also has other spellings, in another case or in eight letters.
+        if (real.is_symlink() || cfg!(windows) && real.file_name().is_some()) && real.is_dir() {
+            real = real.real_path()?;
         }
     }
     Ok(real)

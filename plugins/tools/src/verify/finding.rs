@@ -61,7 +61,7 @@ impl Finding {
 
 /// A real path, from the working directory if it is inside that.
 pub fn shown(path: &Path) -> String {
-    let here = std::env::current_dir().and_then(|here| here.canonicalize()).unwrap_or_default();
+    let here = std::env::current_dir().and_then(|here| here.real_path()).unwrap_or_default();
     match path.strip_prefix(here) {
         Ok(inner) if inner.as_os_str().is_empty() => ".".into(),
         inner => inner.unwrap_or(path).display().to_string(),

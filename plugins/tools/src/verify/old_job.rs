@@ -3,7 +3,7 @@
 use std::{
     fs::{self, File},
     path::Path,
-    process::{self, Child, Command, Stdio},
+    process::{self, Child, Stdio},
     sync::{
         Arc, Mutex,
         atomic::{AtomicUsize, Ordering::Relaxed},
@@ -13,6 +13,7 @@ use std::{
 };
 
 use rowmill_sdk::{Period, prelude::*};
+use rowmill_sdk_os::{self as os, ProcessGroup};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::command;
@@ -22,7 +23,7 @@ const NAP: Duration = Duration::from_millis(20);
 const GRACE: Duration = Duration::from_secs(5);
 
 /// Holds the process while it runs.
-pub struct OldJob(Arc<Mutex<Option<Child>>>);
+pub struct OldJob(Arc<Mutex<Option<(Child, ProcessGroup)>>>);
 
 impl OldJob {
     /// From now on, a signal stops the old job, removes the `sandbox` folder and ends this process. Each server
@@ -55,25 +56,25 @@ impl OldJob {
 
     /// Runs `script` with its standard output in the file `printed`, and says how it failed, if it did.
     pub fn run(&self, script: &str, timeout: Option<Period>, printed: &Path) -> Result<Option<String>> {
-        let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
-        let mut command = Command::new(shell);
-        command.args([flag, script]).stdin(Stdio::null()).stdout(File::create(printed)?);
-        // With a group of its own, the JVM that a script starts can be stopped with it.
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        let mut command = os::shell(script);
+        command.stdin(Stdio::null()).stdout(File::create(printed)?);
         let started = Instant::now();
         loop {
             let mut running = self.0.lock()?;
-            let child = match &mut *running {
-                Some(child) => child,
-                None => running.insert(command.spawn().context(|| "can't start the old job")?),
+            let started_job = match &mut *running {
+                Some(started_job) => started_job,
+                // With a group of its own, the JVM that a script starts can be stopped with it.
+                None => {
+                    running.insert(ProcessGroup::spawn(&mut command).context(|| "can't start the old job")?)
+                }
             };
-            let failure = match (child.try_wait()?, timeout) {
+            let failure = match (started_job.0.try_wait()?, timeout) {
                 (Some(status), _) => {
+                    started_job.1.release();
                     (!status.success()).then(|| format!("it failed ({status}), and Rowmill's didn't"))
                 }
                 (None, Some(Period(limit))) if started.elapsed() > limit => {
-                    stop(child);
+                    stop(started_job);
                     Some(format!("it was stopped after {limit:?}, so its outputs may be half written"))
                 }
                 (None, _) => {
@@ -89,18 +90,14 @@ impl OldJob {
 }
 
 /// Each call here fails only if there is nothing left to stop.
-fn stop(child: &mut Child) {
-    #[cfg(unix)]
-    {
-        use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
-        let group = Pid::from_child(child);
-        let _ = kill_process_group(group, Signal::TERM);
-        let told = Instant::now();
-        while told.elapsed() < GRACE && child.try_wait().is_ok() && test_kill_process_group(group).is_ok() {
+fn stop((child, group): &mut (Child, ProcessGroup)) {
+    let told = Instant::now();
+    if group.terminate() {
+        while told.elapsed() < GRACE && child.try_wait().is_ok() && group.is_ending() {
             thread::sleep(NAP);
         }
-        let _ = kill_process_group(group, Signal::KILL);
     }
+    group.kill();
     let _ = child.kill();
     let _ = child.wait();
 }

@@ -66,7 +66,7 @@ pub fn private_folder() -> Result<tempfile::TempDir> {
 
 impl Sandbox {
     pub fn new(folder: &Path) -> Result<Self> {
-        let folder = folder.canonicalize()?;
+        let folder = folder.real_path()?;
         fs::create_dir(folder.join("scratch"))?;
         Ok(Self {
             copies: Mutex::new(Copies::new(&folder)),

@@ -6,6 +6,7 @@ use std::{
     time::SystemTime,
 };
 
+use rowmill_sdk_os as os;
 use walkdir::WalkDir;
 
 /// The most files and folders that are watched under a folder which the user has not named.
@@ -23,28 +24,21 @@ pub enum Depth {
 pub struct Stamp {
     length: u64,
     modified: Option<SystemTime>,
-    /// Its device and inode, where the system has them.
-    identity: Option<(u64, u64)>,
-    /// When its inode last changed, which a copy that keeps the time can't hide.
-    changed: (i64, i64),
+    identity: Option<os::Identity>,
+    /// When it last changed in any way, which a copy that keeps the time can't hide.
+    changed: Option<SystemTime>,
 }
 
 impl Stamp {
     /// Nothing if there is no regular file.
     pub fn of(path: &Path) -> Option<Self> {
         let facts = path.metadata().ok().filter(|facts| facts.is_file())?;
-        let stamp =
-            Self { length: facts.len(), modified: facts.modified().ok(), identity: None, changed: (0, 0) };
-        #[cfg(unix)]
-        let stamp = {
-            use std::os::unix::fs::MetadataExt;
-            Self {
-                identity: Some((facts.dev(), facts.ino())),
-                changed: (facts.ctime(), facts.ctime_nsec()),
-                ..stamp
-            }
-        };
-        Some(stamp)
+        Some(Self {
+            length: facts.len(),
+            modified: facts.modified().ok(),
+            identity: os::identity_at(path).ok(),
+            changed: os::changed_at(path).ok(),
+        })
     }
 }
 
@@ -101,8 +95,7 @@ impl Snapshot {
                 paths.extend(files_under(entry.path(), Depth::All));
             }
         }
-        let streams = ["/dev/stdout", "/dev/stderr"].map(|stream| Stamp::of(stream.as_ref()));
-        let streams: Vec<_> = streams.into_iter().filter_map(|stamp| stamp?.identity).collect();
+        let streams: Vec<_> = os::output_streams().iter().flatten().flat_map(os::identity).collect();
         paths.retain(|path| {
             let stamp = Stamp::of(path);
             let is_stream =

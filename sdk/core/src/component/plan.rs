@@ -8,7 +8,7 @@ use std::{
 
 use super::{Effects, Lineage, Port, Probe, Reach, Work, lift, reject};
 use crate::{
-    Error, Handle, JobInfo, Lookup, Result, Run, Schema, Type,
+    Error, Handle, JobInfo, Lookup, RealPath, Result, Run, Schema, Type,
     language::{CompilerRef, NamesRef, Program, ProgramSource},
     protocol::{Claim, PlanInput, PlanRequest, Planned, PlannedPort},
     spread::Spread,
@@ -198,9 +198,8 @@ impl Plan {
     pub fn claim_file(&self, path: &Path) {
         // Links and `..` give one file many names, and the file itself may not exist yet.
         let folder = path.parent().map(|folder| Path::new(".").join(folder));
-        let in_real_folder = || Some(folder?.canonicalize().ok()?.join(path.file_name()?));
-        let real =
-            path.canonicalize().ok().or_else(in_real_folder).or_else(|| std::path::absolute(path).ok());
+        let in_real_folder = || Some(folder?.real_path().ok()?.join(path.file_name()?));
+        let real = path.real_path().ok().or_else(in_real_folder).or_else(|| std::path::absolute(path).ok());
         let resource = real.as_deref().unwrap_or(path).display().to_string();
         self.planned.borrow_mut().claims.push(Claim { resource, sole: true, exclusive: false });
     }

@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::Plan;
 use crate::{
-    Error, ErrorKind, Result, Run,
+    Error, ErrorKind, RealPath, Result, Run,
     control::ChildJob,
     protocol::{Finding, PlannerRef},
 };
@@ -102,7 +102,7 @@ impl Probe<'_> {
                 Component::ParentDir => drop(real.pop()),
                 name => real.push(name),
             }
-            real = real.canonicalize().unwrap_or(real);
+            real = real.real_path().unwrap_or(real);
         }
         format!("file {}", real.display())
     }

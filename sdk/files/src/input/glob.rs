@@ -8,12 +8,18 @@ use std::{
 };
 
 use glob::{MatchOptions, Pattern};
-use rowmill_sdk::{Context, Result};
+use rowmill_sdk::{Context, RealPath, Result};
 
-/// In name order. As in a shell, a wildcard passes over hidden files, which include outputs that are
-/// still being written.
+/// How a glob matches local files. As in a shell, a wildcard passes over hidden files, which include outputs that
+/// are still being written. On Windows it ignores letter case.
+pub const GLOB_OPTIONS: MatchOptions = MatchOptions {
+    case_sensitive: !rowmill_sdk_os::IGNORES_CASE,
+    require_literal_separator: false,
+    require_literal_leading_dot: true,
+};
+
+/// In name order.
 pub(super) fn matches(glob: &str) -> Result<Vec<PathBuf>> {
-    let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
     let mut found = vec![PathBuf::new()];
     for part in Path::new(glob).components() {
         let text = part.as_os_str().to_string_lossy();
@@ -23,7 +29,7 @@ pub(super) fn matches(glob: &str) -> Result<Vec<PathBuf>> {
         }
         let pattern = Pattern::new(&text).context(|| format!("{glob} is not a glob"))?;
         let is_match = |path: &PathBuf| {
-            pattern.matches_with(&path.file_name().unwrap_or_default().to_string_lossy(), options)
+            pattern.matches_with(&path.file_name().unwrap_or_default().to_string_lossy(), GLOB_OPTIONS)
         };
         for folder in std::mem::take(&mut found) {
             if text == "**" {
@@ -60,8 +66,8 @@ fn leads_back(folder: &Path) -> Result<bool> {
     if !folder.is_symlink() {
         return Ok(false);
     }
-    let target = folder.canonicalize()?;
-    let is_target = |above: &Path| Path::new(".").join(above).canonicalize().is_ok_and(|real| real == target);
+    let target = folder.real_path()?;
+    let is_target = |above: &Path| Path::new(".").join(above).real_path().is_ok_and(|real| real == target);
     Ok(folder.ancestors().skip(1).any(is_target))
 }
 
@@ -70,7 +76,11 @@ fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let listed = fs::read_dir(Path::new(".").join(folder))
         .and_then(|entries| entries.map(|entry| Ok(folder.join(entry?.file_name()))).collect());
     match listed {
-        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+        // Systems differ in how they say that it is a file.
+        Err(error)
+            if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+                || folder.is_file() =>
+        {
             Ok(Vec::new())
         }
         listed => listed.context(|| format!("can't read {}", folder.display())),

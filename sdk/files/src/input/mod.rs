@@ -15,6 +15,7 @@ mod zip;
 pub use file::InputFile;
 pub(super) use find::has_extension;
 pub use find::{InputFiles, Missing};
+pub use glob::GLOB_OPTIONS;
 pub use ports::{FileColumn, FilePorts, FileRejects};
 pub use remote::{Pieces, PiecesRef, Scheme, SchemeRef};
 pub use share::{Located, Share, by_file};

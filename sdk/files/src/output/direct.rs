@@ -73,7 +73,13 @@ mod system {
     use std::{fs::File, io, path::Path};
 
     pub fn open(path: &Path) -> io::Result<Option<File>> {
-        File::options().append(true).open(path).map(Some)
+        let [_, errors] = rowmill_sdk_os::output_streams();
+        match path.to_str() {
+            Some("/dev/stderr") => errors,
+            Some("/dev/null") => File::options().write(true).open("NUL"),
+            _ => File::options().write(true).open(path),
+        }
+        .map(Some)
     }
 
     pub fn wait_for_room(_: &File) {}

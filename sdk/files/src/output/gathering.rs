@@ -99,9 +99,9 @@ pub(super) struct Folder {
     destination: Destination,
     path: PathBuf,
     context: Context,
-    gathering: Gathering,
     /// For the rows that come to this process.
     pub own: Part,
+    gathering: Gathering,
     lock: Mutex<Option<Lock>>,
 }
 
@@ -166,7 +166,11 @@ impl Folder {
             parts.push(self.staged("own"));
         }
         for (part, name) in parts.iter().zip(names) {
-            fs::rename(part, new.join(&name))?;
+            // Windows can't rename a folder in which a file is open, as this process's part is.
+            match cfg!(windows) && *part == self.staged("own") {
+                true => fs::copy(part, new.join(&name)).map(drop)?,
+                false => fs::rename(part, new.join(&name))?,
+            }
             self.context.syncs.sync_later(&target.join(name))?;
         }
         target.ancestors().take(2).try_for_each(|folder| self.context.syncs.sync_later(folder))
@@ -190,7 +194,11 @@ impl Folder {
 
     fn release(&self) -> Result<()> {
         self.lock.lock()?.take().map_or(Ok(()), Lock::release)?;
-        Ok(if_exists(fs::remove_dir_all(&self.gathering.folder)).map(drop)?)
+        // On Windows the open part may keep it, until both are dropped.
+        match if_exists(fs::remove_dir_all(&self.gathering.folder)) {
+            Err(error) if !cfg!(windows) => Err(error.into()),
+            _ => Ok(()),
+        }
     }
 }
 

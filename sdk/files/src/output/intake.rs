@@ -9,6 +9,7 @@ use std::{
 
 use glob::{MatchOptions, Pattern};
 use rowmill_sdk::{Lifetime, Result, Run, Transaction, TransactionRef, interface};
+use rowmill_sdk_os::path_key;
 
 use super::target::beside;
 
@@ -68,18 +69,15 @@ impl Intake for SharedFiles {
     fn note_listing(&self, globs: Vec<String>, found: Vec<String>) -> Result<()> {
         let mut files = self.0.lock()?;
         files.globs.extend(globs.iter().filter_map(|glob| Pattern::new(glob).ok()));
-        files.listed.extend(found);
+        files.listed.extend(found.iter().map(|name| path_key(name)));
         Ok(())
     }
 
     fn is_late(&self, name: String) -> Result<bool> {
         let files = self.0.lock()?;
-        let options = MatchOptions {
-            require_literal_separator: true,
-            require_literal_leading_dot: true,
-            ..MatchOptions::new()
-        };
-        Ok(!files.listed.contains(&name) && files.globs.iter().any(|glob| glob.matches_with(&name, options)))
+        let options = MatchOptions { require_literal_separator: true, ..crate::GLOB_OPTIONS };
+        Ok(!files.listed.contains(&path_key(&name))
+            && files.globs.iter().any(|glob| glob.matches_with(&name, options)))
     }
 
     fn note_copy(&self, copy: String, source: String) -> Result<()> {
@@ -106,7 +104,7 @@ impl Intake for SharedFiles {
     fn keep(&self, name: String, target: String) -> Result<bool> {
         let files = &mut *self.0.lock()?;
         // Another file may arrive under this name.
-        files.listed.remove(&name);
+        files.listed.remove(&path_key(&name));
         let Some(&read_at) = files.read_at.get(&target) else { return Ok(false) };
         let (memory, connections): (Vec<_>, Vec<_>) = files
             .holders

@@ -9,7 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rowmill_sdk::{Error, Result, error};
+use rowmill_sdk::{Error, RealPath, Result, error};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -140,7 +140,7 @@ impl Committed {
     /// nothing and takes no lock, since a reader may have no right to.
     pub fn of(mut file: &File, path: &Path) -> Result<Self> {
         const LOOKS: usize = 100;
-        let target = if path.is_symlink() { path.canonicalize()? } else { path.into() };
+        let target = if path.is_symlink() { path.real_path()? } else { path.into() };
         let mut length = file.metadata()?.len();
         for _ in 0..LOOKS {
             let note = read_note(&target)?;

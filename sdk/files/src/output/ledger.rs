@@ -8,7 +8,8 @@ use std::{
     sync::Mutex,
 };
 
-use rowmill_sdk::{JobInfo, Lifetime, Result, Run, error, interface, serde_json};
+use rowmill_sdk::{JobInfo, Lifetime, RealPath, Result, Run, error, interface, serde_json};
+use rowmill_sdk_os::path_key;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -57,21 +58,21 @@ struct Entries {
 
 impl FileLedger for Entries {
     fn entry(&self, name: String) -> Result<Option<LedgerEntry>> {
-        Ok(self.written.lock()?.get(&name).cloned())
+        Ok(self.written.lock()?.get(&path_key(&name)).cloned())
     }
 
     fn note(&self, name: String, entry: LedgerEntry) -> Result<bool> {
-        Ok(self.written.lock()?.insert(name, entry).is_none())
+        Ok(self.written.lock()?.insert(path_key(&name), entry).is_none())
     }
 
     fn note_read(&self, name: String) -> Result<()> {
-        self.read.lock()?.insert(name.clone().into());
-        self.written.lock()?.entry(name).and_modify(|entry| entry.was_read = true);
+        self.read.lock()?.insert(path_key(&name).into());
+        self.written.lock()?.entry(path_key(&name)).and_modify(|entry| entry.was_read = true);
         Ok(())
     }
 
     fn has_read(&self, name: String) -> Result<bool> {
-        let path = PathBuf::from(name);
+        let path = PathBuf::from(path_key(&name));
         Ok(self.read.lock()?.range(path.clone()..).next().is_some_and(|read| read.starts_with(&path)))
     }
 }
@@ -97,7 +98,7 @@ impl Ledger {
 
     /// The last commit to `name`.
     pub fn entry(&self, name: String) -> Result<Option<LedgerEntry>> {
-        let key = format!("file {name}");
+        let key = format!("file {}", path_key(&name));
         match self.of_this_run.entry(name)? {
             None => Ok(self.run.recall(key)?.map(serde_json::from_value).transpose()?),
             entry => Ok(entry),
@@ -107,7 +108,7 @@ impl Ledger {
     pub fn note(&self, name: String, entry: LedgerEntry) -> Result<()> {
         // A subjob that fails after its commit changes the file, and leaves no new stamp.
         let lasting = LedgerEntry { stamp: None, ..entry.clone() };
-        self.run.remember(format!("file {name}"), serde_json::to_value(lasting)?)?;
+        self.run.remember(format!("file {}", path_key(&name)), serde_json::to_value(lasting)?)?;
         self.of_this_run.note(name, entry).map(drop)
     }
 
@@ -147,7 +148,7 @@ impl WrittenFiles {
     /// input if the run has read the file or is in a loop, and has not written the file itself.
     pub fn note_taken(&self, path: &Path, run: &Run) -> Result<()> {
         let Some(place) = real_place(path) else { return Ok(()) };
-        let target = place.canonicalize().unwrap_or_else(|_| place.clone());
+        let target = place.real_path().unwrap_or_else(|_| place.clone());
         let is_input = run.outermost_loop()?.is_some()
             || self.ledger.of_this_run.has_read(target.to_string_lossy().into())?;
         if is_input && self.writer(&place)?.is_none() {
@@ -159,7 +160,7 @@ impl WrittenFiles {
 
     /// Records that this component copies or unpacks `source` to `copy`. To read the copy is to read the source.
     pub fn note_copy(&self, copy: &Path, source: &Path, run: &Run) -> Result<()> {
-        let source = source.canonicalize().unwrap_or_else(|_| source.into());
+        let source = source.real_path().unwrap_or_else(|_| source.into());
         IntakeRef::of(run)?.note_copy(copy.to_string_lossy().into(), source.to_string_lossy().into())
     }
 
@@ -194,7 +195,7 @@ impl WrittenFiles {
 
 /// `path` with the links to its folder followed.
 pub fn real_place(path: &Path) -> Option<PathBuf> {
-    Some(Path::new(".").join(path.parent()?).canonicalize().ok()?.join(path.file_name()?))
+    Some(Path::new(".").join(path.parent()?).real_path().ok()?.join(path.file_name()?))
 }
 
 /// Records that this component is about to move or delete the file `name` on a server. That uses up input if the
@@ -208,7 +209,7 @@ pub fn note_remote_file_taken(name: &str, run: &Run) -> Result<()> {
 
 /// Records that the run reads `path`. Rows that are then written to it may be a new version of its own.
 pub(crate) fn note_read(path: &Path, run: &Run) -> Result<()> {
-    let real = path.canonicalize().unwrap_or_else(|_| path.into());
+    let real = path.real_path().unwrap_or_else(|_| path.into());
     let (ledger, name) = (FileLedgerRef::of(run)?, real.to_string_lossy().into_owned());
     if let Some(origin) = IntakeRef::of(run)?.note_read(name.clone())?
         && ledger.entry(origin.clone())?.is_none()
@@ -365,7 +366,7 @@ impl Destination {
 
     /// As [`Destination::real_path`], where a folder of parts may stand too.
     pub(super) fn real_place(&self) -> Result<PathBuf> {
-        self.path.canonicalize().or_else(|_| resolve(&self.path))
+        self.path.real_path().or_else(|_| resolve(&self.path))
     }
 
     /// For the run's first commit to the file, which settles what becomes of an unfinished run's rows.

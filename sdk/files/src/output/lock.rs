@@ -10,11 +10,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rowmill_sdk::{Error, Result, Run, bail};
+use rowmill_sdk::{Error, RealPath, Result, Run, bail};
+use rowmill_sdk_os::{identity, is_at, try_lock};
 
 use super::{
     journal::{Append, Journal, Tail, lock_path, rows_path},
-    target::{beside, identity, if_exists, inherit, is_at, open_old, open_to_lock, try_lock},
+    target::{beside, if_exists, inherit, open_old, open_to_lock},
     transaction::Context,
 };
 
@@ -35,7 +36,7 @@ pub(super) struct Lock {
 /// component that hands a file on as it is stored, as a copy does. [`InputFiles`](crate::InputFiles)
 /// leaves out such an append by itself.
 pub fn repair(path: &Path, run: &Run) -> Result<()> {
-    let target = if path.is_symlink() { path.canonicalize()? } else { path.into() };
+    let target = if path.is_symlink() { path.real_path()? } else { path.into() };
     if !lock_path(&target).metadata().is_ok_and(|facts| facts.len() > 0) {
         return Ok(());
     }
@@ -47,17 +48,13 @@ pub fn repair(path: &Path, run: &Run) -> Result<()> {
 impl Lock {
     /// Waits for the lock on `target`, and undoes what a killed run has left.
     pub fn take(target: &Path, context: &Context) -> Result<Self> {
-        let name = |file: &File| -> Result<_> {
-            Ok(identity(&file.metadata()?).map(|(device, inode)| format!("the lock {device}:{inode}")))
-        };
+        let name = |file: &File| identity(file).map(|(device, inode)| format!("the lock {device}:{inode}"));
         // Two paths can be one file, as on a drive that ignores letter case.
-        let lock = Self::wait(target, &context.run, |file| match name(file)? {
-            Some(name) if context.files.is_claimed(name.clone())? => {
-                bail!("another component of the subjob writes it too, by another name")
-            }
-            _ => Ok(()),
+        let lock = Self::wait(target, &context.run, |file| match context.files.is_claimed(name(file)?)? {
+            true => bail!("another component of the subjob writes it too, by another name"),
+            false => Ok(()),
         })?;
-        name(&lock.file)?.map(|name| context.files.claim(name)).transpose()?;
+        context.files.claim(name(&lock.file)?)?;
         Ok(lock)
     }
 
@@ -171,10 +168,6 @@ impl Lock {
             return Ok(());
         }
         self.clear()?;
-        // Only Unix can tell a waiter that the file it has locked is gone, so elsewhere it stays.
-        if cfg!(unix) {
-            fs::remove_file(lock_path(&self.target))?;
-        }
-        Ok(())
+        Ok(fs::remove_file(lock_path(&self.target))?)
     }
 }

@@ -12,10 +12,11 @@ use std::{
 };
 
 use rowmill_sdk::{Lifetime, Result, Run, error};
+use rowmill_sdk_os::{hide, is_at, try_lock};
 
 use super::{
     pack_key,
-    target::{if_exists, is_at, open_to_lock, try_lock},
+    target::{if_exists, open_to_lock},
 };
 
 /// The file in the folder that its process keeps locked. It lists the adopted files, each with a NUL after it.
@@ -24,13 +25,23 @@ const HELD: &str = "held";
 /// For each folder that the run has swept, the scratch folder that lasts as long as the run, if there is one.
 type Swept = Mutex<HashMap<PathBuf, Option<Arc<Scratch>>>>;
 
-/// A hidden folder that only this user can open, and that is deleted when this is dropped.
+/// A hidden folder that is deleted when this is dropped. On Unix only this user can open it.
 ///
 /// If the process is killed, the next run that makes one in the same place deletes it.
 pub struct Scratch {
     path: PathBuf,
     held: File,
     named: AtomicU64,
+    _emptied: Emptied,
+}
+
+/// Removes the folder after `held` is closed. On some drives of Windows a deleted file stays until then.
+struct Emptied(PathBuf);
+
+impl Drop for Emptied {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir(&self.0);
+    }
 }
 
 impl Scratch {
@@ -72,6 +83,8 @@ impl Scratch {
             let made = builder.tempdir_in(folder);
             let path =
                 made.map_err(|cause| error!("nothing can be made in {}: {cause}", folder.display()))?.keep();
+            // Where this fails, a kill leaves the folder for good.
+            let _ = hide(&path);
             // Until it is held, another run may take it for a leftover.
             if let Some(scratch) = Self::hold(path)? {
                 return Ok(scratch);
@@ -83,7 +96,7 @@ impl Scratch {
     fn hold(path: PathBuf) -> io::Result<Option<Self>> {
         let Some(held) = if_exists(open_to_lock(&path.join(HELD)))? else { return Ok(None) };
         let is_ours = try_lock(&held)? && is_at(&held, &path.join(HELD))?;
-        Ok(is_ours.then(|| Self { path, held, named: 0.into() }))
+        Ok(is_ours.then(|| Self { _emptied: Emptied(path.clone()), path, held, named: 0.into() }))
     }
 
     /// Deletes this user's leftovers in `folder`. What can't be deleted is no reason to fail a job.
@@ -105,9 +118,11 @@ impl Scratch {
         other.mode() & 0o077 == 0 && self.held.metadata().is_ok_and(|held| held.uid() == other.uid())
     }
 
-    #[cfg(not(unix))]
-    fn has_owner_of(&self, _: &fs::Metadata) -> bool {
-        true
+    /// A folder that came out of an archive is not hidden. It can't be made private here, since its files would stay so.
+    #[cfg(windows)]
+    fn has_owner_of(&self, other: &fs::Metadata) -> bool {
+        const HIDDEN: u32 = 2;
+        std::os::windows::fs::MetadataExt::file_attributes(other) & HIDDEN != 0
     }
 
     /// A path in the folder that has not been given before.

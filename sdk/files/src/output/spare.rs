@@ -13,10 +13,11 @@ use std::{
 };
 
 use rowmill_sdk::{Lifetime, Result, Run};
+use rowmill_sdk_os::try_lock;
 
 use super::{
     Scratch, pack_key,
-    target::{Stamp, open_old, stamp, try_lock},
+    target::{Stamp, open_old, stamp, stamp_at},
 };
 
 /// Copying fewer bytes than this costs less than keeping a spare.
@@ -63,8 +64,8 @@ impl Spare {
         let folder = Scratch::of_run(above, run)?;
         let path = folder.new_path();
         if fs::hard_link(target, &path).is_ok() {
-            let successor = stamp(&new.metadata()?);
-            let spare = Self { stamp: stamp(&path.metadata()?), path, successor, shared, _folder: folder };
+            let successor = stamp(new)?;
+            let spare = Self { stamp: stamp_at(&path)?, path, successor, shared, _folder: folder };
             spares(run)?.lock()?.insert(target.into(), spare);
         }
         Ok(())
@@ -73,12 +74,11 @@ impl Spare {
     /// Opens it, unless either version has been changed, or somebody else can still see this one.
     fn open(&self, current: &File) -> Option<File> {
         let file = open_old(&self.path).ok()??;
-        let facts = file.metadata().ok()?;
         #[cfg(unix)]
-        if std::os::unix::fs::MetadataExt::nlink(&facts) > 1 {
+        if std::os::unix::fs::MetadataExt::nlink(&file.metadata().ok()?) > 1 {
             return None;
         }
-        let is_as_left = stamp(&facts) == self.stamp && stamp(&current.metadata().ok()?) == self.successor;
+        let is_as_left = stamp(&file).ok()? == self.stamp && stamp(current).ok()? == self.successor;
         // A reader that opened it while it had the name holds a shared lock.
         (is_as_left && try_lock(&file).ok()? && file.unlock().is_ok()).then_some(file)
     }

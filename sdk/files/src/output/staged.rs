@@ -18,7 +18,7 @@ use super::{
     ledger::LedgerEntry,
     lock::Lock,
     spare::{Reuse, Spare},
-    target::{give_name, inherit, nearest_folder, open_old, stamp},
+    target::{give_name, inherit, nearest_folder, open_old, replace, stamp, stamp_at},
     transaction::{Context, Steps},
 };
 
@@ -102,7 +102,7 @@ impl Staged {
             return self.destination.check_loses_nothing(earlier.as_ref(), None).map(|()| Change::Remove);
         }
         if let Some(old) = old.as_ref().filter(|_| adds) {
-            self.destination.check_not_replaced(earlier.as_ref(), stamp(&old.metadata()?))?;
+            self.destination.check_not_replaced(earlier.as_ref(), stamp(old)?)?;
             lock.check_whole()?;
         }
         let is_synced = old.is_some() && self.context.syncs.affords_sync(self.body.file()?.metadata()?.len());
@@ -230,7 +230,7 @@ impl Steps for Staged {
     fn commit(&mut self) -> Result<()> {
         let Some(lock) = &mut self.lock else { return Ok(()) };
         match self.change {
-            Change::Extend | Change::Replace => fs::rename(lock.successor(), &self.path)?,
+            Change::Extend | Change::Replace => replace(&lock.successor(), &self.path)?,
             Change::Remove => fs::remove_file(&self.path)?,
             Change::Nothing | Change::Append => {}
         }
@@ -243,7 +243,7 @@ impl Steps for Staged {
             }
             let was_read = matches!(self.change, Change::Append | Change::Extend)
                 && earlier.is_some_and(|earlier| earlier.was_read);
-            let stamp = self.path.metadata().ok().as_ref().map(stamp);
+            let stamp = stamp_at(&self.path).ok();
             ledger.note_file(&self.path, LedgerEntry { was_read, stamp, ..self.destination.entry() })?;
         }
         self.lock.take().map_or(Ok(()), Lock::release)?;

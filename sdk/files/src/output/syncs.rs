@@ -95,10 +95,15 @@ impl Transaction for Syncs {
     }
 }
 
-/// Gives nothing where it can't be synced, as with a folder that may be written and not listed.
+/// Gives nothing where it can't be synced, as with a folder that may be written and not listed, and on Windows
+/// with any folder or a file that another program has opened since.
 fn open_to_sync(path: &Path) -> io::Result<Option<File>> {
     match File::options().read(true).write(cfg!(windows)).open(path) {
-        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(None),
+        Err(error)
+            if error.kind() == io::ErrorKind::PermissionDenied || rowmill_sdk_os::is_in_use(&error) =>
+        {
+            Ok(None)
+        }
         opened => opened.map(Some),
     }
 }

@@ -1,13 +1,14 @@
 //! What a path leads to.
 
 use std::{
-    fs::{self, File, Metadata, TryLockError},
+    fs::{self, File, Metadata},
     io::{self, ErrorKind, Seek},
     path::{Component, Path, PathBuf},
     time::SystemTime,
 };
 
-use rowmill_sdk::{Result, bail};
+use rowmill_sdk::{Error, RealPath, Result, bail, error};
+use rowmill_sdk_os as os;
 use serde::{Deserialize, Serialize};
 
 const MAX_LINKS: usize = 40;
@@ -18,7 +19,9 @@ pub(super) fn is_standard_output(path: &Path) -> bool {
 
 /// Whether it is a device, a pipe or a stream that the process was given, none of which can be replaced.
 pub(super) fn is_direct(path: &Path) -> bool {
-    ["/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|stream| path.starts_with(stream))
+    let is_windows_device = |whole: PathBuf| whole.as_os_str().as_encoded_bytes().starts_with(br"\\.\");
+    ["/dev/null", "/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|stream| path.starts_with(stream))
+        || (cfg!(windows) && std::path::absolute(path).is_ok_and(is_windows_device))
         || path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
@@ -30,8 +33,12 @@ pub(super) fn resolve(path: &Path) -> Result<PathBuf> {
             bail!("it is a folder, and not a file");
         }
         let Ok(linked) = fs::read_link(&path) else {
+            // On a drive that ignores letter case, this is the one name of a file that has many.
+            if let Ok(real) = path.real_path() {
+                return Ok(real);
+            }
             let folder = nearest_folder(&path)?;
-            let mut real = folder.canonicalize()?;
+            let mut real = folder.real_path()?;
             for part in path.strip_prefix(folder)?.components() {
                 match part {
                     Component::ParentDir => drop(real.pop()),
@@ -82,7 +89,7 @@ pub(super) fn give_name(mut content: &File, path: &Path, old: Option<&Metadata>)
     let mut copy = File::create_new(path)?;
     inherit(&copy, old)?;
     content.rewind()?;
-    io::copy(&mut content, &mut copy)?;
+    io::copy(&mut io::BufReader::with_capacity(1 << 20, content), &mut copy)?;
     Ok(copy)
 }
 
@@ -103,8 +110,23 @@ pub(super) fn inherit(file: &File, old: Option<&Metadata>) -> io::Result<()> {
 }
 
 /// Opening a file for writing is also what keeps a read-only one from being replaced.
-pub(super) fn open_old(path: &Path) -> io::Result<Option<File>> {
-    if_exists(File::options().read(true).write(true).open(path))
+pub(super) fn open_old(path: &Path) -> Result<Option<File>> {
+    if_exists(os::open(File::options().read(true).write(true), path)).map_err(with_advice)
+}
+
+/// Puts the file `new` in the place of any at `path`, for the same people to use.
+pub(super) fn replace(new: &Path, path: &Path) -> Result<()> {
+    // There may be no old file, and not every drive has access lists.
+    let _ = os::copy_access_list(path, new);
+    os::rename(new, path).map_err(with_advice)
+}
+
+fn with_advice(cause: io::Error) -> Error {
+    match os::is_in_use(&cause) {
+        true => error!("another program has it open")
+            .help("close it there, as in Excel, or write to another file"),
+        false => cause.into(),
+    }
 }
 
 /// Opens or makes a file whose only use is to be locked. It never follows a link.
@@ -113,31 +135,7 @@ pub(super) fn open_to_lock(path: &Path) -> io::Result<File> {
     options.read(true).write(true).create(true);
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, rustix::fs::OFlags::NOFOLLOW.bits() as i32);
-    options.open(path)
-}
-
-/// Locks `file` if nobody holds it, and gives whether it did.
-pub(super) fn try_lock(file: &File) -> io::Result<bool> {
-    match file.try_lock() {
-        Ok(()) => Ok(true),
-        Err(TryLockError::WouldBlock) => Ok(false),
-        Err(TryLockError::Error(error)) => Err(error),
-    }
-}
-
-/// A file's device and inode, on a system that has them.
-#[cfg_attr(not(unix), allow(unused_variables))]
-pub(super) fn identity(facts: &Metadata) -> Option<(u64, u64)> {
-    #[cfg(unix)]
-    return Some((std::os::unix::fs::MetadataExt::dev(facts), std::os::unix::fs::MetadataExt::ino(facts)));
-    #[cfg(not(unix))]
-    return None;
-}
-
-/// Whether `path` still names `file`.
-pub(super) fn is_at(file: &File, path: &Path) -> io::Result<bool> {
-    let opened = identity(&file.metadata()?);
-    Ok(if_exists(path.metadata())?.is_some_and(|named| identity(&named) == opened))
+    os::open(&options, path)
 }
 
 /// The result of an operation on a file, or nothing if there is no such file.
@@ -151,16 +149,24 @@ pub(super) fn if_exists<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 /// What changes when a file does.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) struct Stamp {
-    identity: Option<(u64, u64)>,
+    identity: Option<os::Identity>,
     length: u64,
     modified: Option<SystemTime>,
 }
 
-pub(super) fn stamp(facts: &Metadata) -> Stamp {
-    Stamp { identity: identity(facts), length: facts.len(), modified: facts.modified().ok() }
+pub(super) fn stamp(file: &File) -> io::Result<Stamp> {
+    Ok(Stamp::new(&file.metadata()?, os::identity(file)?))
+}
+
+pub(super) fn stamp_at(path: &Path) -> io::Result<Stamp> {
+    Ok(Stamp::new(&path.metadata()?, os::identity_at(path)?))
 }
 
 impl Stamp {
+    fn new(facts: &Metadata, identity: os::Identity) -> Self {
+        Self { identity: Some(identity), length: facts.len(), modified: facts.modified().ok() }
+    }
+
     /// Some network drives renumber a file that is untouched, so a new identity alone proves nothing.
     pub fn is_of_another_file(self, other: Self) -> bool {
         self.identity != other.identity && (self.length, self.modified) != (other.length, other.modified)

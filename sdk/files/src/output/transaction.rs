@@ -101,7 +101,7 @@ impl Context {
     }
 
     pub fn claim(&self, path: &Path) -> Result<()> {
-        if !self.files.claim(path.to_string_lossy().into())? {
+        if !self.files.claim(rowmill_sdk_os::path_key(&path.to_string_lossy()))? {
             bail!("another component of the subjob writes it too");
         }
         Ok(())

@@ -11,7 +11,7 @@ use std::{
     sync::Mutex,
 };
 
-use rowmill_sdk::{Lifetime, Result, error};
+use rowmill_sdk::{Lifetime, RealPath, Result, error};
 
 use super::{around_number, numbered};
 use crate::output::{Destination, pack_key, transaction::Context};
@@ -28,7 +28,7 @@ pub(super) fn find(whole: &Destination, next: usize, context: &Context) -> Resul
     for number in (next..end).chain(further) {
         let part = path(number);
         if is_marked(&part, &whole.path) && whole.may_replace {
-            context.claim(&part.canonicalize()?)?;
+            context.claim(&part.real_path()?)?;
             leftovers.push(part);
         } else if number < end {
             return Err(error!("{} would pass for one of its parts", part.display()).help(

@@ -19,7 +19,7 @@ use super::{
     body::{Body, Outlet},
     ledger::LedgerEntry,
     lock::Lock,
-    target::{beside, give_name, if_exists, inherit, nearest_folder, open_old, resolve},
+    target::{beside, give_name, if_exists, inherit, nearest_folder, open_old, replace, resolve},
     transaction::{Context, Locked, Steps},
 };
 
@@ -252,7 +252,7 @@ impl Steps for PartSet {
             self.whole.note_lasting(&self.context.run)?;
         }
         for (waiting, place) in self.waiting.iter().zip(&self.places) {
-            fs::rename(waiting, place)?;
+            replace(waiting, place)?;
             ledger.note_file(place, self.whole.entry())?;
         }
         self.leftovers.iter().try_for_each(|leftover| if_exists(fs::remove_file(leftover)).map(drop))?;

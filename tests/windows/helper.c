@@ -1,0 +1,44 @@
+/* The other programs that windows.cases needs. The first argument says which one to be. */
+#include <fcntl.h>
+#include <io.h>
+#include <stdio.h>
+#include <windows.h>
+
+static void say(const wchar_t *text) {
+    char bytes[4096];
+    WideCharToMultiByte(CP_UTF8, 0, text, -1, bytes, sizeof bytes, NULL, NULL);
+    printf("[%s]\n", bytes);
+    fflush(stdout);
+}
+
+/* Gives up after a minute, so that a case which fails leaves no process. */
+static void wait_for(const wchar_t *file) {
+    for (int tries = 0; tries < 3000 && GetFileAttributesW(file) == INVALID_FILE_ATTRIBUTES; tries++) Sleep(20);
+}
+
+int wmain(int count, wchar_t **words) {
+    _setmode(_fileno(stdout), _O_BINARY);
+    if (!wcscmp(words[1], L"arguments")) {
+        for (int index = 2; index < count; index++) say(words[index]);
+    } else if (!wcscmp(words[1], L"hold")) {
+        /* hold FILE UNTIL: keeps FILE open as Excel does, until there is a file UNTIL. */
+        HANDLE file = CreateFileW(words[2], GENERIC_READ, FILE_SHARE_READ, NULL, OPEN_EXISTING, 0, NULL);
+        if (file == INVALID_HANDLE_VALUE) return 1;
+        say(L"held");
+        wait_for(words[3]);
+    } else if (!wcscmp(words[1], L"break")) {
+        /* break LINE WHEN: runs LINE, presses Ctrl-Break once there is a file WHEN, and ends with LINE's status. */
+        STARTUPINFOW start = {.cb = sizeof start};
+        PROCESS_INFORMATION process;
+        DWORD status;
+        if (!CreateProcessW(NULL, words[2], NULL, NULL, TRUE, CREATE_NEW_PROCESS_GROUP, NULL, NULL, &start, &process)) return 1;
+        wait_for(words[3]);
+        GenerateConsoleCtrlEvent(CTRL_BREAK_EVENT, process.dwProcessId);
+        WaitForSingleObject(process.hProcess, INFINITE);
+        GetExitCodeProcess(process.hProcess, &status);
+        return status;
+    } else {
+        return 1;
+    }
+    return 0;
+}
