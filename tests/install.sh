@@ -60,7 +60,7 @@ stands_alone() (
 )
 
 stage_release() {
-  mkdir release && tar xzf "$("$repo/.ci/release")" -C release --strip-components 1
+  mkdir release && tar xzf "$("$repo/.ci/release" | sed -n 1p)" -C release --strip-components 1
   rowmill=$work/release/rowmill
   "$rowmill" pack list | grep 'comes with Rowmill' | wc -l | is "$(ls "$repo/plugins" | wc -l)"
   [ ! -e "$ROWMILL_HOME/bundled" ]
@@ -76,7 +76,7 @@ stage_new() {
   (cd shout && building "$rowmill" pack test && building cargo test --quiet)
   # It compiles no kit until it names one, and each kit can be had alone.
   (cd shout && cargo tree --quiet --prefix none | grep -o '^rowmill-sdk[a-z-]*' | sort -u | is rowmill-sdk rowmill-sdk-core)
-  for kit in files host java lines marks net regex sql text xml; do
+  for kit in arrow files host java lines marks net regex sql text xml; do
     (cd shout && building cargo build --quiet --features "rowmill-sdk/$kit")
   done
   fails 2 "$rowmill" run shout/jobs/example.toml

@@ -63,6 +63,9 @@ pub use rowmill_sdk_core::{
     arrow_array, arrow_buffer, bigdecimal, indexmap, jiff, schemars, serde, serde_json, tracing,
 };
 // Released packs import these from the top.
+#[cfg(feature = "arrow")]
+#[doc(inline)]
+pub use rowmill_sdk_arrow as arrow;
 #[doc(hidden)]
 pub use rowmill_sdk_core::{control::*, memory::*};
 #[cfg(feature = "files")]

@@ -1,6 +1,7 @@
 //! The command line: the kernel's own commands, and those that packs offer. It is the only place with
 //! state that is the whole process's: the terminal, the log's destination and the signals.
 
+mod call;
 mod check;
 mod components;
 mod eval;
@@ -28,7 +29,7 @@ use rowmill::{
     run::{Drive, Options, Session},
     workbench::KernelBench,
 };
-use rowmill_sdk::{Result, error};
+use rowmill_sdk::{Result, Value, error};
 use rowmill_sdk_host::workbench::Workbench;
 use tracing::Level;
 
@@ -74,6 +75,9 @@ struct ContextArguments {
     /// A file of context values: TOML, or lines of name=value
     #[arg(long, value_name = "FILE")]
     context_file: Vec<PathBuf>,
+    /// As `params`, from a pack's command.
+    #[arg(skip)]
+    values: Vec<(String, Value)>,
 }
 
 impl ContextArguments {
@@ -81,12 +85,14 @@ impl ContextArguments {
         let param = |text: &String| {
             // The text is not shown, since it may be a secret.
             let (name, value) = text.split_once('=').ok_or_else(|| error!("`-p` takes NAME=VALUE"))?;
-            Ok(GivenValue { name: name.into(), value: value.into(), folder: PathBuf::new(), at: None })
+            Ok((name.into(), value.into()))
         };
+        let given = |(name, value)| GivenValue { name, value, folder: PathBuf::new(), at: None };
         let read = || {
             let files = self.context_file.iter().map(|path| GivenValue::read_file(path));
             let weak = files.collect::<Result<Vec<_>, Problem>>()?.concat();
-            let strong = self.params.iter().map(param).collect::<Result<_, Problem>>()?;
+            let params = self.params.iter().map(param).collect::<Result<Vec<_>, Problem>>()?;
+            let strong = params.into_iter().chain(self.values.clone()).map(given).collect();
             Ok(Given { context_name: self.context.clone(), weak, strong })
         };
         read().map_err(|problem| vec![problem])

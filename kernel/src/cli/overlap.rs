@@ -9,7 +9,13 @@ use std::{
 };
 
 use jiff::SignedDuration;
-use rowmill::{job::Overlap, packs, plan::Mode, private, run::Frame};
+use rowmill::{
+    job::{Component, Overlap},
+    packs,
+    plan::Mode,
+    private,
+    run::Frame,
+};
 use rowmill_sdk::{Context, RealPath, Result, error, protocol::Json, secrets::without_passwords};
 use rowmill_sdk_host::manage;
 use rowmill_sdk_os as os;
@@ -40,7 +46,7 @@ pub fn wait_for_turn(frame: &Frame, run_id: &str) -> Result<Option<RunLock>> {
     match first_try {
         Ok((Some(lock), _)) => Ok(Some(lock)),
         // A job with mistakes reports them at once. Runs that read standard input each have rows of their own.
-        Ok(_) if frame.planner().check().is_err() || reads_standard_input(frame) => Ok(None),
+        Ok(_) if frame.planner().check().is_err() || reader_of_standard_input(frame).is_some() => Ok(None),
         Ok((None, path)) => wait(frame, &path, run_id).map(Some),
         // A home that can't be written is usual in a container, which holds only the one run.
         Err(error) => {
@@ -117,12 +123,17 @@ fn try_take(path: &Path, run_id: &str) -> Result<Option<RunLock>> {
     take().context(|| format!("can't lock {}", path.display()))
 }
 
-fn reads_standard_input(frame: &Frame) -> bool {
+/// The first component that reads standard input, and that no command has replaced.
+pub fn reader_of_standard_input(frame: &Frame) -> Option<&Component> {
     let graph = &frame.job.graph;
     let components = graph.subjobs.iter().flat_map(|subjob| &subjob.components);
     let sources = components.filter(|&&id| graph.main_inputs[id] == 0);
     let is_standard_input = |setting: &Json| matches!(setting["path"].as_str(), Some("-" | "/dev/stdin"));
-    sources
-        .filter_map(|&id| frame.planner().known_settings(id, Mode::Check))
-        .any(|settings| settings.as_object().is_some_and(|settings| settings.values().any(is_standard_input)))
+    let reads_it = |id: &&usize| {
+        let settings = frame.planner().known_settings(**id, Mode::Check).unwrap_or_default();
+        settings.as_object().is_some_and(|settings| settings.values().any(is_standard_input))
+    };
+    let parts = frame.session().drive.parts();
+    let mut readers = sources.filter(reads_it).map(|&id| frame.job.component(id));
+    readers.find(|reader| parts.is_none_or(|parts| !parts.replaced.contains_key(&reader.name)))
 }

@@ -21,7 +21,7 @@ use rowmill::{
 use rowmill_sdk::{Context, Result};
 use rowmill_sdk_host::{
     history::Outcome,
-    workbench::{Account, DelegateRef, Outline},
+    workbench::{Account, Call, DelegateRef, Outline},
 };
 
 use super::{
@@ -34,9 +34,9 @@ use super::{
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The job's TOML file
-    job: PathBuf,
+    pub(super) job: PathBuf,
     #[command(flatten)]
-    context: ContextArguments,
+    pub(super) context: ContextArguments,
     /// How many threads to use [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
@@ -54,7 +54,7 @@ pub struct Arguments {
     resume: bool,
     /// Fix the clock, as in "2024-01-31 09:00:00"
     #[arg(long, value_name = "TIME")]
-    now: Option<String>,
+    pub(super) now: Option<String>,
     /// Write the run's counts and times to a JSON file
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
@@ -66,6 +66,9 @@ pub struct Arguments {
     keep_rejects: bool,
     #[command(flatten)]
     pub(super) log: LogArguments,
+    /// Whether another program has started the run, and so has taken standard input.
+    #[arg(skip)]
+    pub(super) is_called: bool,
 }
 
 /// The same, as a pack's command passes them on.
@@ -85,6 +88,14 @@ impl CommandLine for Cli {
             self.console.set_style(arguments.log.style_of_run());
             self.run_job(arguments, Drive::Delegate(Box::new(Delegation(delegate))))
         })
+    }
+
+    fn call(&self, words: Vec<String>, call: Call) -> u8 {
+        self.with_words(words, |arguments| self.call_job(arguments, call))
+    }
+
+    fn interrupt(&self) -> Result<()> {
+        Ok(signal_hook::low_level::raise(signal_hook::consts::SIGTERM)?)
     }
 
     fn preview(&self, words: Vec<String>, opens_data: bool, delegate: DelegateRef) -> u8 {
@@ -119,7 +130,9 @@ impl Cli {
         let started = Instant::now();
         let started_at = jiff::Timestamp::now();
         let keep_rejects = arguments.keep_rejects;
-        let observers = recorder::observers(&self.packs);
+        let is_called = arguments.is_called;
+        let is_recorded = !matches!(drive, Drive::Rehearse { .. });
+        let observers = if is_recorded { recorder::observers(&self.packs) } else { Vec::new() };
         let start = match (&drive, arguments.resume) {
             (Drive::Run, resumes) => Some(if resumes { Start::Resume } else { Start::Afresh }),
             (_, true) => {
@@ -149,12 +162,21 @@ impl Cli {
             Err(error) => return self.invalid(&[error.into()]),
         };
 
-        let opened = session.read(&job).and_then(|file| run::open(&session, file, &context.given()?, None));
-        let recorder = Recorder::begin(&job, opened.as_ref().ok(), started_at, observers);
+        let open = |file| run::open(&session, file, &context.given()?, None);
+        let opened = session.read_root(&job, None).and_then(open);
+        let recorder =
+            is_recorded.then(|| Recorder::begin(&job, opened.as_ref().ok(), started_at, observers));
         let mut run_lock = None;
         let outcome = opened.clone().and_then(|frame| {
             signals::forward_to(&session.cancel).map_err(|error| vec![error.into()])?;
-            match overlap::wait_for_turn(&frame, recorder.id()).map_err(Problem::from) {
+            if is_called && let Some(reader) = overlap::reader_of_standard_input(&frame) {
+                let error =
+                    rowmill_sdk::error!("a job that another program calls has no standard input to read");
+                return Err(vec![reader.mistake(error.help("name a file, or pass the rows in `given`"))]);
+            }
+            let turn =
+                recorder.as_ref().map_or(Ok(None), |recorder| overlap::wait_for_turn(&frame, recorder.id()));
+            match turn.map_err(Problem::from) {
                 Ok(lock) => run_lock = lock,
                 Err(failure) => {
                     self.console.report(&failure);
@@ -169,7 +191,9 @@ impl Cli {
             Err(_) => Outcome::Invalid,
         };
         let (mut summary, mut account) = match (outcome, &opened) {
-            (Ok(outcome), Ok(frame)) => conclude(frame, outcome, started, recorder.wants_account()),
+            (Ok(outcome), Ok(frame)) => {
+                conclude(frame, outcome, started, recorder.as_ref().is_some_and(Recorder::wants_account))
+            }
             (outcome, _) => {
                 refuse(&self.console, &job, opened.as_ref().ok(), &outcome.err().unwrap_or_default(), started)
             }
@@ -191,7 +215,9 @@ impl Cli {
             recorder::forget_rows(&mut account);
         }
         let ending = if summary.exit_code == 0 { Outcome::Succeeded } else { ending };
-        recorder.end(&session, &summary, ending, account);
+        if let Some(recorder) = recorder {
+            recorder.end(&session, &summary, ending, account);
+        }
         summary.exit_code
     }
 }

@@ -58,6 +58,8 @@ pub struct Console {
 enum Destination {
     #[default]
     Terminal,
+    /// As `Terminal`, but a command has taken standard output, so what a job prints is logged.
+    Log,
     /// A job is on the workbench: nothing is printed, and the start of the log is kept.
     Held(String),
     /// In a task, each message is kept with its level, for the process that has the job.
@@ -85,6 +87,11 @@ impl Console {
         }
     }
 
+    /// From now on, logs what would be printed.
+    pub fn print_to_log(&self) {
+        *lock(&self.destination) = Destination::Log;
+    }
+
     pub fn style(&self) -> Style {
         *lock(&self.style)
     }
@@ -106,6 +113,11 @@ impl Console {
     pub fn print(&self, bytes: &[u8]) -> Result<()> {
         if self.is_held() {
             return self.sandbox.as_ref().map_or(Ok(()), |sandbox| sandbox.print(bytes.to_vec().into()));
+        }
+        if matches!(*lock(&self.destination), Destination::Log) {
+            let text = self.secrets.mask(&String::from_utf8_lossy(bytes));
+            text.lines().for_each(|line| self.log(Level::INFO, line.into(), serde_json::Map::new()));
+            return Ok(());
         }
         let written = self.without_bar_on_output(|| {
             let mut output = io::stdout().lock();

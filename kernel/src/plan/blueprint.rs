@@ -54,6 +54,14 @@ impl Blueprint {
         self.planned.ports.iter().position(|port| port.name == name)
     }
 
+    /// The names of its secret columns.
+    pub(super) fn secret_names(&self) -> impl Iterator<Item = String> {
+        let name = |&(port, column): &(usize, usize)| {
+            Some(self.planned.ports[port].schema.as_ref()?[column].name.clone())
+        };
+        self.secret_columns.iter().filter_map(name)
+    }
+
     /// Each `{{ }}` that went into it, in the order of evaluation.
     pub fn expressions(&self) -> impl Iterator<Item = &Expression> {
         self.values.iter().map(|((_, expression), _)| expression)

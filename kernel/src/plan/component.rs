@@ -199,7 +199,7 @@ fn check_columns(port: &PlannedPort) -> Result<()> {
 }
 
 /// The columns that have these names, each as the positions of its port and of itself.
-fn columns_named(names: &[String], ports: &[PlannedPort]) -> Vec<(usize, usize)> {
+pub(super) fn columns_named(names: &[String], ports: &[PlannedPort]) -> Vec<(usize, usize)> {
     let schemas =
         ports.iter().enumerate().filter_map(|(port, planned)| Some((port, planned.schema.as_ref()?)));
     schemas

@@ -118,6 +118,20 @@ impl Data {
             || overlap(&[&self.emptied], &[&other.filled])
     }
 
+    /// The name of each component that writes or changes some data, with that of each one that reads it.
+    pub fn writers_and_readers(job: &Job) -> Vec<(String, String)> {
+        let ids = job.graph.subjobs.iter().flat_map(|subjob| &subjob.components);
+        let all: Vec<_> = ids.map(|&id| (&job.component(id).name, Self::of(job, [id]))).collect();
+        let mut pairs = Vec::new();
+        for (reader, taken) in all.iter().filter(|(_, data)| !data.read.is_empty()) {
+            let writers = all
+                .iter()
+                .filter(|(_, data)| overlap(&[&data.filled, &data.changed, &data.emptied], &[&taken.read]));
+            pairs.extend(writers.map(|(writer, _)| (writer.to_string(), reader.to_string())));
+        }
+        pairs
+    }
+
     pub fn filled_tables(&self) -> impl Iterator<Item = &str> {
         tables(&self.filled).chain(tables(&self.changed))
     }

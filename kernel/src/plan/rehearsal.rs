@@ -6,7 +6,9 @@ use indexmap::IndexMap;
 use rowmill_sdk::{Reach, protocol::Planned};
 use rowmill_sdk_host::workbench::{Part, Rehearsal};
 
-use super::{Blueprint, JobPlanner, Mode, full_name, mistakes::Mistake, subjob::Upstream};
+use super::{
+    Blueprint, JobPlanner, Mode, component::columns_named, full_name, mistakes::Mistake, subjob::Upstream,
+};
 
 impl JobPlanner {
     pub(super) fn plan_in_rehearsal(
@@ -29,6 +31,10 @@ impl JobPlanner {
         if let Some(part) = rehearsal.replaced.get(&name) {
             let real = self.plan_component(id, upstream, Mode::Check, &mut Vec::new());
             return stand_in(part, real, mistakes);
+        }
+
+        if !self.info.rehearsal {
+            return self.plan_component(id, upstream, mode, mistakes);
         }
 
         // A possible writer is first planned as `check` would, which opens nothing. Only if that shows
@@ -74,11 +80,13 @@ impl JobPlanner {
             ports.entry(port.clone()).or_default();
         }
 
-        let common = real.map(|real| real.common.clone()).unwrap_or_default();
+        let common = real.as_ref().map(|real| real.common.clone()).unwrap_or_default();
         let request = self.request(id, &inputs, &common, mode == Mode::Check);
         let mut planned = part.plan(request, ports).unwrap_or_else(Planned::failed);
         let failures = planned.mistakes.drain(..).map(|error| self.job.component(id).failure(error));
         mistakes.extend(failures.map(Mistake::from));
-        Some(Arc::new(Blueprint::single_use(id, planned, common)))
+        let secret_names: Vec<_> = real.iter().flat_map(|real| real.secret_names()).collect();
+        let secret_columns = columns_named(&secret_names, &planned.ports);
+        Some(Arc::new(Blueprint { secret_columns, ..Blueprint::single_use(id, planned, common) }))
     }
 }

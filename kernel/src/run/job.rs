@@ -193,8 +193,11 @@ pub fn run(frame: &Frame) -> Checked<Result<(), Problem>> {
     // A catcher may need the context or the connection that the prejob sets up.
     events::enqueue(frame, vec![begin]);
     // A rehearsal is to give the same result each time.
-    let limit =
-        frame.job.file.parallel.filter(|&limit| limit > 1 && matches!(frame.session().drive, Drive::Run));
+    let limit = frame
+        .job
+        .file
+        .parallel
+        .filter(|&limit| limit > 1 && matches!(frame.session().drive, Drive::Run | Drive::Adapted(_)));
     let places = limit.map(|limit| Arc::new(Places::new(limit, checked.footprints)));
     run_roots(&Frame { places, ..frame.clone() }, Starts::InOrder, &mut failures);
 

@@ -38,6 +38,8 @@ pub enum Drive {
     /// They run, and the kernel moves their rows.
     #[default]
     Run,
+    /// They run, with a command's parts added or in place of some components.
+    Adapted(Arc<Rehearsal>),
     /// They are only checked. Readers may open their data to learn its columns, if `opens_data` says so.
     Check { opens_data: bool },
     /// They run with a command's parts in place of their writers, and no state is stored. If there is a
@@ -48,6 +50,14 @@ pub enum Drive {
 }
 
 impl Drive {
+    /// What a command has added to the outermost job, or put in place of components.
+    pub fn parts(&self) -> Option<&Arc<Rehearsal>> {
+        match self {
+            Self::Adapted(parts) | Self::Rehearse { rehearsal: parts, .. } => Some(parts),
+            _ => None,
+        }
+    }
+
     pub fn sandbox(&self) -> Option<&SandboxRef> {
         if let Self::Rehearse { sandbox, .. } = self { sandbox.as_ref() } else { None }
     }
@@ -116,11 +126,7 @@ impl Session {
         let plan_options = PlanOptions {
             secrets: console.secrets.clone(),
             pool: pool.clone(),
-            rehearsal: if let Drive::Rehearse { rehearsal, .. } = &drive {
-                Some(rehearsal.clone())
-            } else {
-                None
-            },
+            rehearsal: drive.parts().cloned(),
             opens_data: matches!(drive, Drive::Check { opens_data: true }),
             is_observed,
             keeps_settings: is_observed || matches!(drive, Drive::Delegate(_)),
@@ -133,7 +139,7 @@ impl Session {
             memory: memory.unwrap_or_else(|| Memory::new(None)),
             now,
             keeps_account,
-            state: Store::new(state, plan_options.rehearsal.is_none()),
+            state: Store::new(state, !matches!(drive, Drive::Rehearse { .. })),
             drive,
             stats: Stats::default(),
             timeline: Timeline::default(),
@@ -154,6 +160,9 @@ impl Session {
     /// Stores the state if the outermost job has succeeded, and otherwise leaves the run to be resumed.
     pub fn conclude(&self, outcome: Result<(), Problem>) -> Result<(), Problem> {
         let secrets = &self.console.secrets;
+        if matches!(self.drive, Drive::Rehearse { .. }) {
+            return outcome;
+        }
         let outcome = outcome.and_then(|()| {
             self.state
                 .commit(secrets)

@@ -12,7 +12,7 @@ use super::{
     timeline, totals, triggers, turns,
     wiring::{self, ComponentRows, Detour},
 };
-use crate::{flow::Exchange, plan::Blueprint, problem::Problem, threads::lock};
+use crate::{console::LogFormat, flow::Exchange, plan::Blueprint, problem::Problem, threads::lock};
 
 /// Why an attempt has failed.
 pub struct Failure {
@@ -59,7 +59,12 @@ pub fn announce(frame: &Frame, problem: &Problem) {
     frame.hold_back_state("a subjob failed");
     let component = problem.component.as_ref().map(|name| frame.full_name(name));
     let shown = Problem { component, ..problem.clone() };
-    session.console.report(&shown);
+    // A person finds the component by its name, but a program that reads the log needs its line.
+    let failed = problem.component.as_ref().and_then(|name| frame.job.file.components.get(name));
+    let start = failed
+        .filter(|_| session.console.style().format == LogFormat::Json)
+        .map(|failed| &failed.written.key_at);
+    session.console.report(&Problem { at: shown.at.as_ref().or(start).cloned(), ..shown.clone() });
     session.note_failure(shown);
 
     let message = session.console.secrets.mask(&problem.error.to_string());

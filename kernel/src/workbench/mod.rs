@@ -16,7 +16,8 @@ use rowmill_sdk::{
     sandbox::SandboxRef,
 };
 use rowmill_sdk_host::workbench::{
-    Account, Bench, DelegateRef, Engine, Message, PRESENTER, PlannedSteps, PresenterRef, Rehearsal, Setup,
+    Account, Bench, Call, DelegateRef, Engine, Message, PRESENTER, PlannedSteps, PresenterRef, Rehearsal,
+    Setup,
 };
 
 use crate::{
@@ -32,10 +33,16 @@ use crate::{
 };
 
 /// What the workbench needs from the command line, since a delegate passes on the words that its user typed.
-/// Both methods give an exit status.
+/// Each number that it gives is an exit status.
 pub trait CommandLine: Send + Sync {
     /// Does what `rowmill run` does with these words, but leaves each subjob's rows to `delegate`.
     fn run(&self, words: Vec<String>, delegate: DelegateRef) -> u8;
+
+    /// The same with the kernel moving the rows, and with the differences in `call`.
+    fn call(&self, words: Vec<String>, call: Call) -> u8;
+
+    /// Stops the job that is running, as a signal does.
+    fn interrupt(&self) -> Result<()>;
 
     /// Checks the job that such words name, and shows `delegate` each subjob.
     fn preview(&self, words: Vec<String>, opens_data: bool, delegate: DelegateRef) -> u8;
@@ -100,6 +107,14 @@ impl Bench for KernelBench {
 
     fn run(&self, words: Vec<String>, delegate: DelegateRef) -> Result<i32> {
         Ok(self.command_line.run(words, delegate).into())
+    }
+
+    fn call(&self, words: Vec<String>, call: Call) -> Result<i32> {
+        Ok(self.command_line.call(words, call).into())
+    }
+
+    fn interrupt(&self) -> Result<()> {
+        self.command_line.interrupt()
     }
 
     fn preview(&self, words: Vec<String>, connect: bool, delegate: DelegateRef) -> Result<i32> {

@@ -11,9 +11,7 @@ use opened::Opened;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 use rowmill_sdk::{ErrorKind, JobInfo, Origin, arrow_array::RecordBatch, prelude::*, spread::Spread};
 use rowmill_sdk_files::{FileColumn, FilePorts, InputFiles, Missing, by_file};
-use rowmill_sdk_text::{Convert, ConvertColumn};
-
-use crate::columns::{column_of, texts_of, uuids_of};
+use rowmill_sdk_text::Convert;
 
 /// Reads rows from a Parquet file.
 ///
@@ -224,30 +222,10 @@ impl Source for Reading {
                 let place = format!("{}, line {}", origin.source(), origin.line(row));
                 return Err(limits::too_long().in_column(&field.name).context(place));
             }
-            let refuse = |row, error: Error| bad.push(BadRow::new(row, error.in_column(&field.name)));
-            let column = match field.kind {
-                kind if is_uuid && kind != Type::Bytes => uuids_of(array),
-                Type::String => texts_of(array, refuse)?,
-                _ => column_of(array, refuse)?,
-            };
-            match (column.kind(), field.kind) {
-                (Type::Instant, Type::String) => spell_moments(&column, job)?,
-                _ => column,
-            }
-            .convert(field, job, &mut bad)
+            rowmill_sdk_arrow::convert(array, is_uuid, field, job, &mut bad)
         });
         let rows = Batch::new(batch.num_rows(), columns.collect::<Result<_>>()?)?;
         let name = origin.source().to_string();
         ports.send(&name, rows.with_origin(origin), bad, out).map(drop)
     }
-}
-
-fn spell_moments(moments: &Column, job: &JobInfo) -> Result<Column> {
-    let zone = job.zone()?;
-    let text = Field::new("", Type::String);
-    let spelled = moments.values().map(|value| match value {
-        Value::Instant(moment) => moment.unambiguous_in(&zone).convert(&text, job),
-        null => Ok(null),
-    });
-    Column::from_values(Type::String, spelled.collect::<Result<Vec<_>>>()?)
 }

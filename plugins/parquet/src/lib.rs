@@ -1,6 +1,5 @@
 //! The Parquet pack.
 
-mod columns;
 mod input;
 mod output;
 

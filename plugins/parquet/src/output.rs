@@ -21,8 +21,8 @@ use parquet::{
     },
 };
 use rowmill_sdk::{memory::ReservationRef, prelude::*};
+use rowmill_sdk_arrow::plain_decimals;
 use rowmill_sdk_files::{Destination, OutputFile, Picker};
-use rowmill_sdk_text::Formatter;
 
 /// A column whose distinct values outgrow this is written plainly, which is faster and no larger.
 const DICTIONARY_BYTES: usize = 64 << 10;
@@ -217,16 +217,6 @@ impl Writing {
         }
         Ok(())
     }
-}
-
-/// A `decimal` column may hold `1E+3`, which is written as `1000`.
-fn plain_decimals(column: &Column) -> Result<Column> {
-    if column.kind() != Type::BigDecimal {
-        return Ok(column.clone());
-    }
-    Ok(Column::from_texts(
-        column.values().map(|value| (!value.is_null()).then(|| Formatter::default().text(&value))),
-    ))
 }
 
 impl Transform for Writing {

@@ -1,6 +1,7 @@
 //! The commands for seeing and trusting a job. They run jobs on the kernel's workbench, and read data
 //! through the same components that a job would.
 
+mod call;
 mod command;
 mod composites;
 mod diff;
@@ -33,6 +34,7 @@ rowmill_sdk::pack! {
         "verify": |words| command::run(words, verify::main) => "Compare all that a job writes with what Talend's job writes",
         "runs": |words| command::run(words, runs::main) => "List earlier runs, or show one",
         "graph": |words| command::run(words, picture::main) => "Draw a job",
+        "call": |words| command::run(words, call::main) => "Run a job for the Python package",
     },
     services: { "presenter": || PresenterRef::new(Tools).0 },
 }

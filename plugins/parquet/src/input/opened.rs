@@ -15,10 +15,10 @@ use parquet::{
     schema::types::ColumnDescriptor,
 };
 use rowmill_sdk::prelude::*;
+use rowmill_sdk_arrow::kind_of;
 use rowmill_sdk_files::InputFile;
 
 use super::limits;
-use crate::columns::kind_of;
 
 const MAGIC: &[u8] = b"PAR1";
 

@@ -1,6 +1,6 @@
 //! `rowmill preview`.
 
-mod needed;
+pub mod needed;
 
 use std::{num::NonZeroUsize, path::PathBuf};
 
@@ -71,13 +71,19 @@ pub fn tap(setup: Setup, port: Option<String>) -> Result<Option<Tap>> {
 
     let mut rehearsal = parts::warning_rehearsal();
     rehearsal.replaced.extend(needed::all_but(job, name).map(|name| (name.clone(), parts::idle())));
-    let subjob = job.subjobs.iter().find(|subjob| subjob.components.contains(name));
-    let repeats = subjob
-        .is_some_and(|subjob| subjob.in_loop || subjob.starts == Some(rowmill_sdk::control::Starts::OnEvent));
+    let repeats = repeats(job, name);
     Ok(Some(Tap { setup, rehearsal, port, limit: usize::MAX, repeats }))
 }
 
-fn last_port(job: &Outline) -> Result<String> {
+/// Whether the subjob of the component `name` may run more than once.
+pub fn repeats(job: &Outline, name: &String) -> bool {
+    let subjob = job.subjobs.iter().find(|subjob| subjob.components.contains(name));
+    subjob
+        .is_some_and(|subjob| subjob.in_loop || subjob.starts == Some(rowmill_sdk::control::Starts::OnEvent))
+}
+
+/// The port of the last component that gives rows.
+pub fn last_port(job: &Outline) -> Result<String> {
     let found = job.components.iter().rev().find_map(|component| {
         if command::awaits_data(job, component) {
             return Some(component.name.clone());

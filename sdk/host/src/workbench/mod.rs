@@ -2,6 +2,7 @@
 //! process, and run them its own way.
 
 mod account;
+mod call;
 mod delegate;
 mod rehearsal;
 mod shape;
@@ -9,6 +10,7 @@ mod shape;
 use std::path::PathBuf;
 
 pub use account::*;
+pub use call::*;
 pub use delegate::*;
 pub use rehearsal::{Added, Part, Rehearsal};
 use rowmill_sdk::{
@@ -33,6 +35,11 @@ interface! {
         /// Does what `rowmill run` does with these words, but leaves each subjob's rows to `delegate`. Gives the
         /// exit status.
         fn run(words: Vec<String>, delegate: DelegateRef) -> i32;
+        /// Does what `rowmill run` does with these words, for a command that uses standard input itself. Gives the
+        /// exit status.
+        fn call(words: Vec<String>, call: Call) -> i32;
+        /// Stops the job that `run` or `call` has started, as SIGTERM does.
+        fn interrupt() -> ();
         /// Checks the job that such words name, and shows `delegate` each subjob. `connect` is as for
         /// `check`. Gives the exit status.
         fn preview(words: Vec<String>, connect: bool, delegate: DelegateRef) -> i32;
