@@ -14,6 +14,10 @@ fn main() -> io::Result<()> {
 }
 
 fn list(root: &Path, name: &str, entries: &mut String) -> io::Result<()> {
+    // No pack is built from the Python package.
+    if name == "sdk/python" {
+        return Ok(());
+    }
     let path = root.join(name);
     if path.is_file() {
         *entries += &format!("({name:?}, include_bytes!({path:?})),\n");
