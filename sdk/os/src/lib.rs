@@ -116,6 +116,11 @@ pub fn output_streams() -> [io::Result<File>; 2] {
     system::output_streams().map(|stream| stream.map(File::from))
 }
 
+/// Waits until the pipe on standard input has more to read, or has ended. Other threads may go on meanwhile.
+pub fn wait_for_input() {
+    system::wait_for_input();
+}
+
 /// Gives `new` the access list of `old`, which it is about to replace. On Unix it does nothing, since a file's
 /// permissions are in its metadata there.
 pub fn copy_access_list(old: &Path, new: &Path) -> io::Result<()> {

@@ -56,6 +56,10 @@ pub fn output_streams() -> [io::Result<OwnedFd>; 2] {
     [io::stdout().as_fd().try_clone_to_owned(), io::stderr().as_fd().try_clone_to_owned()]
 }
 
+pub fn wait_for_input() {
+    let _ = io::Read::read_exact(&mut io::stdin(), &mut [0]);
+}
+
 pub fn copy_access_list(_: &Path, _: &Path) -> io::Result<()> {
     Ok(())
 }

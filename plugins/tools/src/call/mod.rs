@@ -1,8 +1,8 @@
 //! `rowmill call`, the engine's side of the Python package.
 //!
 //! Standard input brings a [`Request`] as one line of JSON, then an Arrow IPC stream for each given port, and then
-//! a line break to say that they are whole. The caller keeps it open. Its end stops the job, which is how a caller
-//! cancels on any system, and why no job outlives a caller that is killed.
+//! a line break to say that they are whole. The caller keeps it open. Its end, or one more byte, stops the job. That is how
+//! a caller cancels on any system, and why no job outlives a caller that is killed.
 //!
 //! The rows of the port that is read go to standard output as an Arrow IPC stream. They are all of the port's
 //! rows only if the exit status is 0.
@@ -12,7 +12,7 @@ mod outlet;
 mod unwritten;
 
 use std::{
-    io::{self, BufRead, Read},
+    io::{self, BufRead},
     sync::Arc,
 };
 
@@ -56,7 +56,7 @@ pub fn main(arguments: Arguments) -> Result<i32> {
     let bench = workbench::open()?;
     let watcher = bench.clone();
     std::thread::Builder::new().spawn(move || {
-        let _ = io::stdin().read(&mut [0]);
+        rowmill_sdk_os::wait_for_input();
         watcher.interrupt()
     })?;
 

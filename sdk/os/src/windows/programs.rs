@@ -11,7 +11,9 @@ use std::{
     },
     path::{Path, PathBuf},
     process::{Child, Command},
-    ptr::null,
+    ptr::{null, null_mut},
+    thread,
+    time::Duration,
 };
 
 use windows_sys::Win32::{
@@ -19,6 +21,7 @@ use windows_sys::Win32::{
     Globalization::{CP_OEMCP, MultiByteToWideChar},
     System::{
         JobObjects::*,
+        Pipes::PeekNamedPipe,
         Threading::{CREATE_NO_WINDOW, CREATE_SUSPENDED},
     },
 };
@@ -29,6 +32,18 @@ use super::checked;
 unsafe extern "system" {
     /// The standard library doesn't give the thread of a new process, which `ResumeThread` would need.
     fn NtResumeProcess(process: HANDLE) -> i32;
+}
+
+/// A read that waits would hold up every other use of the handle, and a library may look at it as it loads.
+pub fn wait_for_input() {
+    const GLANCE: Duration = Duration::from_millis(50);
+    let (input, mut waiting) = (io::stdin().as_raw_handle(), 0);
+    // SAFETY: it is given no buffer to fill, and `waiting` outlives the call. A bad handle only makes it fail.
+    while unsafe { PeekNamedPipe(input, null_mut(), 0, null_mut(), &mut waiting, null_mut()) } != 0
+        && waiting == 0
+    {
+        thread::sleep(GLANCE);
+    }
 }
 
 /// The standard library adds only `.exe` to a name. It does quote the arguments of a batch file for `cmd`.
