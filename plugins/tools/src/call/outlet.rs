@@ -3,7 +3,10 @@
 use std::{
     fs::File,
     io::{self, IoSlice, Write},
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use arrow_ipc::writer::StreamEncoder;
@@ -30,8 +33,6 @@ struct State {
     repeats: bool,
     /// The stream's columns and its encoder, once it has begun.
     stream: Option<(SchemaRef, StreamEncoder)>,
-    /// Whether rows have gone out whose subjob has not committed.
-    has_open_rows: bool,
     /// Whether rows have gone out whose subjob has then failed.
     has_failed_rows: bool,
     has_committed: bool,
@@ -45,7 +46,6 @@ impl Outlet {
             expected: None,
             repeats: false,
             stream: None,
-            has_open_rows: false,
             has_failed_rows: false,
             has_committed: false,
         })))
@@ -62,13 +62,10 @@ impl Outlet {
             let main = plan.output("main", plan.input());
             Ok(Work::transform(move |run| {
                 outlet.0.lock()?.begin(&layout)?;
-                run.enlist(Lifetime::Subjob, TransactionRef::sharing(outlet.clone()))?;
-                Ok(Sending {
-                    outlet: outlet.clone(),
-                    layout: layout.clone(),
-                    main,
-                    order: Ordered::default(),
-                })
+                let delivery =
+                    Arc::new(Delivery { outlet: outlet.clone(), has_rows: AtomicBool::new(false) });
+                run.enlist(Lifetime::Subjob, TransactionRef::sharing(delivery.clone()))?;
+                Ok(Sending { delivery, layout: layout.clone(), main, order: Ordered::default() })
             }))
         })
     }
@@ -92,24 +89,6 @@ impl Outlet {
         }
         let end = state.stream.take().map(|(_, encoder)| encoder.finish()).transpose()?;
         state.write(&end.unwrap_or_default())
-    }
-}
-
-impl Transaction for Outlet {
-    fn prepare(&self) -> Result<()> {
-        Ok(())
-    }
-
-    fn commit(&self) -> Result<()> {
-        let mut state = self.0.lock()?;
-        (state.has_committed, state.has_open_rows) = (true, false);
-        Ok(())
-    }
-
-    fn abort(&self) -> Result<()> {
-        let mut state = self.0.lock()?;
-        state.has_failed_rows |= state.has_open_rows;
-        Ok(())
     }
 }
 
@@ -151,13 +130,33 @@ impl State {
     }
 }
 
-/// One run of the port's subjob.
-struct Sending {
+/// Notes how one run of the port's subjob ends. Rows that have gone out can't be taken back.
+struct Delivery {
     outlet: Arc<Outlet>,
+    has_rows: AtomicBool,
+}
+
+impl Transaction for Delivery {
+    fn prepare(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn commit(&self) -> Result<()> {
+        self.outlet.0.lock()?.has_committed = true;
+        Ok(())
+    }
+
+    fn abort(&self) -> Result<()> {
+        self.outlet.0.lock()?.has_failed_rows |= self.has_rows.load(Relaxed);
+        Ok(())
+    }
+}
+
+struct Sending {
+    delivery: Arc<Delivery>,
     layout: SchemaRef,
     main: Port,
-    /// Whether it has sent any rows.
-    order: Ordered<bool>,
+    order: Ordered<()>,
 }
 
 impl Transform for Sending {
@@ -166,13 +165,11 @@ impl Transform for Sending {
         let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
         let batch = RecordBatch::try_new_with_options(self.layout.clone(), arrays, &options)?;
         {
-            let mut has_sent = out.turn(&self.order)?;
-            if !std::mem::replace(&mut *has_sent, true) {
+            let _turn = out.turn(&self.order)?;
+            if !self.delivery.has_rows.swap(true, Relaxed) {
                 out.note_lasting("its rows have gone to the caller".into())?;
             }
-            let mut state = self.outlet.0.lock()?;
-            state.has_open_rows = true;
-            state.send(&batch)?;
+            self.delivery.outlet.0.lock()?.send(&batch)?;
         }
         out.deliver(self.main, rows)
     }
