@@ -357,7 +357,8 @@ impl Checker<'_> {
         }
         let is_listed = ty.is_a("Throwable") || !overloads(Form::New, name.text(), "").is_empty();
         if !is_listed
-            && let Some(own) = self.compiler.library().class(None, name.text()).filter(|own| own.has_state())
+            && let Some(own) = self.compiler.library().class(None, name.text())
+            && (own.has_state() || own.methods("new").next().is_some())
         {
             let object = self.allocate(own, span).typed(ty);
             return self.inline(own.methods("new").collect(), Some(object), name, arguments, span);

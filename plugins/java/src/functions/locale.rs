@@ -68,6 +68,16 @@ functions!(
         Locale { dates: &DateLocale::GERMAN, point: ',', thousands: '.', weeks: Weeks::AMERICAN }
     }
 
+    #[java("const Locale.ITALIAN")]
+    fn italian() -> Locale {
+        Locale { dates: &DateLocale::ITALIAN, ..german() }
+    }
+
+    #[java("const Locale.ITALY")]
+    fn italy() -> Locale {
+        Locale { weeks: Weeks::ISO, ..italian() }
+    }
+
     #[java("const Locale.FRANCE")]
     fn france() -> Locale {
         Locale { weeks: Weeks::ISO, ..french() }
@@ -86,15 +96,27 @@ functions!(
 
     #[java("new Locale")]
     fn in_country(language: &str, country: &str) -> Result<Locale> {
-        let locale = match language.to_ascii_lowercase().as_str() {
-            "en" | "us" | "gb" => english(),
-            "fr" => french(),
-            "de" => german(),
-            _ => throw!(IllegalArgumentException, "the locale {language:?} is not English, French or German"),
+        let country = country.to_ascii_uppercase();
+        // Other countries spell the numbers and the months of the last three in ways of their own.
+        let locale = match (language.to_ascii_lowercase().as_str(), country.as_str()) {
+            ("en" | "us" | "gb", _) => english(),
+            ("fr", _) => french(),
+            ("de", _) => german(),
+            ("it", "" | "IT") => italian(),
+            ("es", "" | "ES") => Locale { dates: &DateLocale::SPANISH, ..german() },
+            ("pt", "" | "BR") => Locale { dates: &DateLocale::PORTUGUESE, ..german() },
+            _ => {
+                let tag = format!("{language}_{country}");
+                let tag = tag.trim_end_matches('_');
+                throw!(
+                    IllegalArgumentException,
+                    "the locale {tag:?} is not en, fr, de, it_IT, es_ES or pt_BR"
+                )
+            }
         };
         // As from Java 9 on, the country alone decides.
-        let weeks = match country.to_ascii_uppercase().as_str() {
-            "AT" | "BE" | "CH" | "DE" | "FR" | "GB" | "IE" | "LI" | "LU" | "MC" => Weeks::ISO,
+        let weeks = match country.as_str() {
+            "AT" | "BE" | "CH" | "DE" | "ES" | "FR" | "GB" | "IE" | "IT" | "LI" | "LU" | "MC" => Weeks::ISO,
             _ => Weeks::AMERICAN,
         };
         Ok(Locale { weeks, ..locale })

@@ -1,4 +1,4 @@
-// The most used parts of Apache Commons Lang, and helpers that Talend's generated code has.
+// The most used parts of Apache Commons Lang. Talend has a `StringUtils` too, whose methods are in this one.
 
 class StringUtils {
     static final String EMPTY = "", SPACE = " ";
@@ -113,6 +113,65 @@ class StringUtils {
     static String join(Collection items, Object between) {
         return items == null ? null : String.join(Objects.toString(between, ""), items.stream().map(item -> item ?? ""));
     }
+
+    static boolean isWhitespace(String text) { return text != null && text.isBlank(); }
+    static boolean isNumericSpace(String text) { return text != null && text.matches("[\\p{Nd} ]*"); }
+    static boolean isAlphaSpace(String text) { return text != null && text.matches("[\\p{L} ]*"); }
+    static boolean isAlphanumericSpace(String text) { return text != null && text.matches("[\\p{L}\\p{Nd} ]*"); }
+    static boolean isAllUpperCase(String text) { return text != null && text.matches("\\p{Lu}+"); }
+    static boolean isAllLowerCase(String text) { return text != null && text.matches("\\p{Ll}+"); }
+    static boolean startsWithIgnoreCase(String text, String start) { return startsWith(upperCase(text), upperCase(start)); }
+    static boolean endsWithIgnoreCase(String text, String end) { return endsWith(upperCase(text), upperCase(end)); }
+    static boolean containsAny(String text, String letters) { return length(replaceChars(text, letters, null)) < length(text); }
+    static boolean containsNone(String text, String letters) { return !containsAny(text, letters); }
+    static boolean containsOnly(String text, String letters) { return letters != null && "".equals(replaceChars(text, letters, null)); }
+    static int lastIndexOf(String text, String part) { return text == null || part == null ? -1 : text.lastIndexOf(part); }
+
+    static int ordinalIndexOf(String text, String part, int nth) {
+        if (text == null || part == null || nth <= 0) return -1;
+        if (part.isEmpty()) return 0;
+        int at = text.indexOf(part);
+        for (int found = 1; found < nth && at >= 0; found++) at = text.indexOf(part, at + 1);
+        return at;
+    }
+
+    static String stripToEmpty(String text) { return text?.strip() ?? ""; }
+    static String stripToNull(String text) { return defaultIfEmpty(text?.strip(), null); }
+    static String chop(String text) { return left(text, length(text) - (endsWith(text, "\r\n") ? 2 : 1)); }
+    static String getDigits(String text) { return text?.replaceAll("\\P{Nd}+", ""); }
+    static String substringBetween(String text, String mark) { return substringBetween(text, mark, mark); }
+    static String center(String text, int width) { return center(text, width, " "); }
+    static String center(String text, int width, char pad) { return center(text, width, String.valueOf(pad)); }
+    static String center(String text, int width, String pad) { return rightPad(leftPad(text, (length(text) + width) / 2, pad), width, pad); }
+
+    static String replaceOnce(String text, String old, String fresh) {
+        if (isEmpty(old) || fresh == null || !contains(text, old)) return text;
+        return substringBefore(text, old) + fresh + substringAfter(text, old);
+    }
+
+    static String replaceChars(String text, char old, char fresh) { return text?.replace(old, fresh); }
+
+    static String replaceChars(String text, String old, String fresh) {
+        if (isEmpty(text) || isEmpty(old)) return text;
+        StringBuilder replaced = new StringBuilder();
+        for (char letter : text.toCharArray()) {
+            int at = old.indexOf(letter);
+            if (at < 0) replaced.append(letter);
+            else if (at < length(fresh)) replaced.append(fresh.charAt(at));
+        }
+        return replaced.toString();
+    }
+
+    // Talend's.
+    static String valueOf(Object value) { return value?.toString(); }
+    static String deleteChar(String text, char letter) { return text.replace(String.valueOf(letter), ""); }
+
+    static String replaceAll(String text, String pattern, String fresh) {
+        if (pattern == null) return text ?? fresh;
+        if (text == null) return null;
+        if (fresh == null) return text.matches(pattern) ? null : text;
+        return text.replaceAll(pattern, fresh);
+    }
 }
 
 // Names of files, as on Unix. A backslash separates too, and a name may start with a drive or a host.
@@ -215,63 +274,30 @@ class NumberUtils {
     }
 }
 
-class ParserUtils {
-    static String parseTo_String(String text) { return text; }
-    static String parseTo_Document(String xml) { return xml; }
-    static int parseTo_int(String text) { return Integer.parseInt(text); }
-    static long parseTo_long(String text) { return Long.parseLong(text); }
-    static double parseTo_double(String text) { return Double.parseDouble(text); }
-    static Integer parseTo_Integer(String text) { return text == null ? null : Integer.valueOf(text); }
-    static Long parseTo_Long(String text) { return text == null ? null : Long.valueOf(text); }
-    static Float parseTo_Float(String text) { return text == null ? null : Float.valueOf(text); }
-    static Double parseTo_Double(String text) { return text == null ? null : Double.valueOf(text); }
-    static BigDecimal parseTo_BigDecimal(String text) { return text == null ? null : new BigDecimal(text); }
-    static Boolean parseTo_Boolean(String text) { return text == null ? null : Boolean.valueOf(text == "1" ? "true" : text); }
-
-    static List<String> parseTo_List(String text) { return ParserUtils.parseTo_List(text, null); }
-
-    static List<String> parseTo_List(String text, String separator) {
-        if (text == null) return null;
-        boolean isCut = separator != null && !separator.isEmpty() && text.matches("(?s)\\[.*\\]");
-        String[] items = isCut ? text.substring(1, text.length() - 1).split(separator, -1) : new String[] { text };
-        return new ArrayList<String>(Arrays.asList(items));
-    }
-
-    static String parseTo_String(List items, String separator) {
-        if (items == null) return null;
-        List<String> texts = new ArrayList<String>();
-        for (Object item : items) texts.add(String.valueOf(item));
-        return "[" + String.join(separator, texts) + "]";
-    }
-
-    static Date parseTo_Date(String text, String pattern) {
-        return StringUtils.isBlank(text) ? null : TalendDate.parseDate(pattern ?? "dd-MM-yyyy", text.trim());
-    }
+class ArrayUtils {
+    static boolean isEmpty(Object[] items) { return items == null || items.length == 0; }
+    static boolean isNotEmpty(Object[] items) { return !isEmpty(items); }
+    static int indexOf(Object[] items, Object item) { return items == null ? -1 : Arrays.asList(items).indexOf(item); }
+    static boolean contains(Object[] items, Object item) { return indexOf(items, item) >= 0; }
 }
 
-class StringHandling {
-    static String TO_CHAR(Object number) {
-        if (number == null) return null;
-        BigDecimal exact = new BigDecimal(number.toString());
-        return exact.abs() < new BigDecimal("1e16") && exact.abs() > new BigDecimal("1e-16") ? exact.toPlainString() : number.toString();
+class DateUtils {
+    static Date addYears(Date date, int count) { return add(date, Calendar.YEAR, count); }
+    static Date addMonths(Date date, int count) { return add(date, Calendar.MONTH, count); }
+    static Date addWeeks(Date date, int count) { return addDays(date, 7 * count); }
+    static Date addDays(Date date, int count) { return add(date, Calendar.DATE, count); }
+    static Date addHours(Date date, int count) { return add(date, Calendar.HOUR_OF_DAY, count); }
+    static Date addMinutes(Date date, int count) { return add(date, Calendar.MINUTE, count); }
+    static Date addSeconds(Date date, int count) { return add(date, Calendar.SECOND, count); }
+
+    static boolean isSameDay(Date one, Date other) {
+        return TalendDate.compareDate(Objects.requireNonNull(one), Objects.requireNonNull(other), "yyyyMMdd") == 0;
     }
-}
 
-class TalendString {
-    static String addEscapeChars(String text, char escape) {
-        StringBuilder escaped = new StringBuilder();
-        for (char letter : text.toCharArray()) {
-            if (letter != '_' && !Character.isLetterOrDigit(letter) && !Character.isWhitespace(letter)) escaped.append(escape);
-            escaped.append(letter);
-        }
-        return escaped.toString();
+    private static Date add(Date date, int field, int count) {
+        Calendar calendar = Calendar.getInstance();
+        calendar.setTime(date);
+        calendar.add(field, count);
+        return calendar.getTime();
     }
-}
-
-class FormatterUtils {
-    static String format_Date(Date date, String pattern) { return date == null ? null : TalendDate.formatDate(pattern ?? "dd-MM-yyyy", date); }
-}
-
-class FastDateParser {
-    static SimpleDateFormat getInstance(String pattern) { return new SimpleDateFormat(pattern); }
 }

@@ -95,6 +95,10 @@ class LocalDateTime {
     }
 
     long toEpochSecond(ZoneOffset offset) { return toInstant(offset).getEpochSecond(); }
+
+    static LocalDateTime ofEpochSecond(long second, int nano, ZoneOffset offset) {
+        return LocalDateTime.ofInstant(Instant.ofEpochSecond(second), offset).withNano(nano);
+    }
 }
 
 class ZonedDateTime {
@@ -112,10 +116,31 @@ class ChronoUnit {
 
 class DayOfWeek {
     String name() { return toString(); }
+    String getDisplayName(TextStyle style, Locale locale) { return style.spell(LocalDate.of(2024, 1, getValue()), "E", locale); }
+
+    static DayOfWeek of(int day) {
+        if (day < 1 || day > 7) throw new DateTimeException("there is no day " + day + " in a week");
+        return LocalDate.of(2024, 1, day).getDayOfWeek();
+    }
 }
 
 class Month {
     String name() { return toString(); }
+    String getDisplayName(TextStyle style, Locale locale) { return style.spell(LocalDate.of(2024, getValue(), 1), "M", locale); }
+
+    static Month of(int month) { return LocalDate.of(2024, month, 1).getMonth(); }
+}
+
+class TextStyle {
+    static final TextStyle FULL = new TextStyle(4), SHORT = new TextStyle(3);
+
+    private int letters;
+
+    private TextStyle(int letters) { this.letters = letters; }
+
+    private String spell(LocalDate day, String letter, Locale locale) {
+        return day.format(DateTimeFormatter.ofPattern(letter.repeat(letters), locale));
+    }
 }
 
 class DateTimeFormatter {
@@ -194,6 +219,7 @@ class TimeUnit {
     private TimeUnit(long nanos) { this.nanos = nanos; }
 
     long convert(long count, TimeUnit unit) { return unit.nanos < nanos ? count / (nanos / unit.nanos) : count * (unit.nanos / nanos); }
+    long toNanos(long count) { return NANOSECONDS.convert(count, this); }
     long toMillis(long count) { return MILLISECONDS.convert(count, this); }
     long toSeconds(long count) { return SECONDS.convert(count, this); }
     long toMinutes(long count) { return MINUTES.convert(count, this); }
@@ -207,4 +233,25 @@ class Calendar {
     boolean before(Calendar other) { return compareTo(other) < 0; }
     boolean after(Calendar other) { return compareTo(other) > 0; }
     Instant toInstant() { return Instant.ofEpochMilli(getTimeInMillis()); }
+    int getWeekYear() { return get(Calendar.YEAR) + yearsAhead(get(Calendar.WEEK_OF_YEAR), get(Calendar.MONTH)); }
+    boolean isLeapYear(int year) { return year % 4 == 0 && (year < 1582 || year % 100 != 0 || year % 400 == 0); }
+
+    static final int SHORT = 1, LONG = 2;
+
+    String getDisplayName(int field, int style, Locale locale) {
+        String letter = field == Calendar.MONTH ? "M" : field == Calendar.DAY_OF_WEEK ? "E" : field == Calendar.AM_PM ? "a" : null;
+        if (letter == null) return null;
+        SimpleDateFormat format = new SimpleDateFormat(letter.repeat(style == Calendar.LONG ? 4 : 3), locale);
+        format.setTimeZone(getTimeZone());
+        return format.format(getTime());
+    }
+
+    private static int yearsAhead(int week, int month) { return week == 1 && month == 11 ? 1 : week > 50 && month == 0 ? -1 : 0; }
+}
+
+class TimeZone {
+    int getOffset(long millis) {
+        Instant moment = Instant.ofEpochMilli(millis);
+        return (int) (LocalDateTime.ofInstant(moment, this).toInstant(ZoneOffset.UTC).toEpochMilli() - millis);
+    }
 }

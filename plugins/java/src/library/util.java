@@ -26,6 +26,7 @@ class Character {
     static char toTitleCase(char letter) { return Character.toUpperCase(letter); }
     static int digit(char letter, int radix) { return Character.getNumericValue(letter) < radix ? Character.getNumericValue(letter) : -1; }
     static char forDigit(int digit, int radix) { return digit < 0 || digit >= radix ? '\0' : Integer.toString(digit, 36).charAt(0); }
+    static char[] toChars(int code) { return String.format("%c", code).toCharArray(); }
 }
 
 class Integer {
@@ -50,6 +51,34 @@ class Byte {
 
 class Double {
     static double sum(double one, double other) { return one + other; }
+}
+
+class Float {
+    static final float POSITIVE_INFINITY = (float) Double.POSITIVE_INFINITY, NEGATIVE_INFINITY = (float) Double.NEGATIVE_INFINITY;
+
+    static float sum(float one, float other) { return one + other; }
+}
+
+class BigDecimal {
+    BigDecimal plus() { return this; }
+    BigDecimal[] divideAndRemainder(BigDecimal divisor) { return new BigDecimal[] { divideToIntegralValue(divisor), remainder(divisor) }; }
+    BigInteger toBigIntegerExact() { return setScale(0, RoundingMode.UNNECESSARY).toBigInteger(); }
+}
+
+// Java 8 had these two in `sun.misc`.
+class BASE64Decoder {
+    BASE64Decoder() {}
+
+    byte[] decodeBuffer(String text) { return Base64.getMimeDecoder().decode(text); }
+}
+
+class BASE64Encoder {
+    BASE64Encoder() {}
+
+    String encode(byte[] bytes) {
+        String text = Base64.getEncoder().encodeToString(bytes);
+        return text.replaceAll("[^=]{76}", "$0" + System.lineSeparator());
+    }
 }
 
 class Math {

@@ -195,6 +195,13 @@ plain_functions!(
         spelled(value, &actor).map(|text| tracing::error!("{text}"))
     }
 
+    /// Logs the exception after the message.
+    #[java("static log.error", "static log.fatal")]
+    fn log_failure(value: &Val, exception: &Val, actor: Actor) -> Result<()> {
+        tracing::error!("{}: {}", spelled(value, &actor)?, spelled(exception, &actor)?);
+        Ok(())
+    }
+
     /// Waits for some milliseconds.
     #[java("static Thread.sleep")]
     fn sleep(milliseconds: i64, actor: Actor) -> Result<()> {

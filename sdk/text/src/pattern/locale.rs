@@ -13,6 +13,7 @@ pub struct DateLocale {
     /// The short months of the letter `L`, where they differ.
     lone_months: Option<Names>,
     eras: Names,
+    pub(super) halves_of_the_day: Names,
     /// From 1 for Monday to 7 for Sunday.
     pub(super) first_weekday: i64,
     /// The fewest days of a year or a month that its first week holds.
@@ -45,6 +46,7 @@ impl DateLocale {
         ],
         lone_months: None,
         eras: &["BC", "AD"],
+        halves_of_the_day: HALVES_OF_THE_DAY,
         first_weekday: 7,
         first_week_days: 1,
     };
@@ -77,6 +79,7 @@ impl DateLocale {
         ],
         lone_months: None,
         eras: &["av. J.-C.", "ap. J.-C."],
+        halves_of_the_day: HALVES_OF_THE_DAY,
         first_weekday: 1,
         first_week_days: 4,
     };
@@ -111,12 +114,105 @@ impl DateLocale {
         ..Self::FRENCH
     };
 
+    /// Spanish as in Spain, with ISO weeks.
+    pub const SPANISH: Self = Self {
+        months: [
+            &[
+                "enero",
+                "febrero",
+                "marzo",
+                "abril",
+                "mayo",
+                "junio",
+                "julio",
+                "agosto",
+                "septiembre",
+                "octubre",
+                "noviembre",
+                "diciembre",
+            ],
+            &["ene", "feb", "mar", "abr", "may", "jun", "jul", "ago", "sept", "oct", "nov", "dic"],
+        ],
+        days: [
+            &["lunes", "martes", "miércoles", "jueves", "viernes", "sábado", "domingo"],
+            &["lun", "mar", "mié", "jue", "vie", "sáb", "dom"],
+        ],
+        eras: &["a. C.", "d. C."],
+        halves_of_the_day: &["a.\u{a0}m.", "p.\u{a0}m."],
+        ..Self::FRENCH
+    };
+
+    /// Portuguese as in Brazil, whose weeks are those of the United States.
+    pub const PORTUGUESE: Self = Self {
+        months: [
+            &[
+                "janeiro",
+                "fevereiro",
+                "março",
+                "abril",
+                "maio",
+                "junho",
+                "julho",
+                "agosto",
+                "setembro",
+                "outubro",
+                "novembro",
+                "dezembro",
+            ],
+            &["jan.", "fev.", "mar.", "abr.", "mai.", "jun.", "jul.", "ago.", "set.", "out.", "nov.", "dez."],
+        ],
+        days: [
+            &[
+                "segunda-feira",
+                "terça-feira",
+                "quarta-feira",
+                "quinta-feira",
+                "sexta-feira",
+                "sábado",
+                "domingo",
+            ],
+            &["seg.", "ter.", "qua.", "qui.", "sex.", "sáb.", "dom."],
+        ],
+        eras: &["a.C.", "d.C."],
+        ..Self::ENGLISH
+    };
+
+    /// Italian, with ISO weeks.
+    pub const ITALIAN: Self = Self {
+        months: [
+            &[
+                "gennaio",
+                "febbraio",
+                "marzo",
+                "aprile",
+                "maggio",
+                "giugno",
+                "luglio",
+                "agosto",
+                "settembre",
+                "ottobre",
+                "novembre",
+                "dicembre",
+            ],
+            &["gen", "feb", "mar", "apr", "mag", "giu", "lug", "ago", "set", "ott", "nov", "dic"],
+        ],
+        days: [
+            &["lunedì", "martedì", "mercoledì", "giovedì", "venerdì", "sabato", "domenica"],
+            &["lun", "mar", "mer", "gio", "ven", "sab", "dom"],
+        ],
+        eras: &["a.C.", "d.C."],
+        ..Self::FRENCH
+    };
+
     /// The locale of a tag such as `fr`, `de_CH` or `en-US`, if its language is one of ours.
     pub fn find(tag: &str) -> Option<&'static Self> {
         match tag.split(['_', '-']).next()?.to_ascii_lowercase().as_str() {
             "en" => Some(&Self::ENGLISH),
             "fr" => Some(&Self::FRENCH),
             "de" => Some(&Self::GERMAN),
+            "es" => Some(&Self::SPANISH),
+            "pt" => Some(&Self::PORTUGUESE),
+            "it" => Some(&Self::ITALIAN),
             _ => None,
         }
     }
@@ -133,7 +229,7 @@ impl DateLocale {
             b'M' | b'L' if count >= 3 => (1, self.months[short]),
             b'E' => (1, self.days[short]),
             b'G' => (0, self.eras),
-            b'a' => (0, HALVES_OF_THE_DAY),
+            b'a' => (0, self.halves_of_the_day),
             _ => return None,
         };
         Some((first..).zip(names.iter().copied()))

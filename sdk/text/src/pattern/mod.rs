@@ -106,7 +106,11 @@ impl DatePattern {
 
     /// Sets the names of months and days, and the numbering of weeks. They start out English.
     pub fn in_locale(self, locale: &'static DateLocale) -> Self {
-        let layout = self.layout.filter(|layout| !layout.has_names() || *locale == DateLocale::ENGLISH);
+        // A fixed layout has the English names, and AM and PM.
+        let has_usual_halves = locale.halves_of_the_day == DateLocale::ENGLISH.halves_of_the_day;
+        let layout = self
+            .layout
+            .filter(|layout| (!layout.has_names() && has_usual_halves) || *locale == DateLocale::ENGLISH);
         Self { locale, layout, ..self }
     }
 

@@ -20,11 +20,12 @@ use crate::{
 };
 
 /// The part of the JDK and of Apache Commons that is written in Java. Each call of it is inlined.
-const LIBRARY: [&str; 6] = [
+const LIBRARY: [&str; 7] = [
     include_str!("../../library/collections.java"),
     include_str!("../../library/commons.java"),
     include_str!("../../library/streams.java"),
     include_str!("../../library/dynamic.java"),
+    include_str!("../../library/talend.java"),
     include_str!("../../library/time.java"),
     include_str!("../../library/util.java"),
 ];
@@ -105,8 +106,8 @@ impl Routines {
     }
 
     fn library() -> Self {
-        let parsed =
-            Parser::new(&Span::of_file("library".into(), LIBRARY.concat())).and_then(|mut all| all.classes());
+        let source = LIBRARY.concat() + &crate::functions::talend::type_convert::source();
+        let parsed = Parser::new(&Span::of_file("library".into(), source)).and_then(|mut all| all.classes());
         let class = |class: syntax::Class| {
             let name = class.name.text();
             let ty = type_names::class(name).unwrap_or_else(|| Ty::Class(lasting(name), &[]));

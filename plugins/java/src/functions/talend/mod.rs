@@ -4,3 +4,4 @@ pub mod date;
 pub mod numeric;
 pub mod samples;
 pub mod string;
+pub mod type_convert;
