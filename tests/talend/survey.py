@@ -35,7 +35,8 @@ SERVERS = re.compile(
 )
 
 LISTED = Path(__file__).with_name("components.txt").read_text()
-TALENDS_OWN = set(re.sub("#.*", "", LISTED).split())
+# The newest components are stored without their `t`.
+TALENDS_OWN = {form for name in re.sub("#.*", "", LISTED).split() for form in [name, name.removeprefix("t")]}
 
 NOT_TEXT = {f"id_{kind}" for kind in ["Integer", "Long", "Short", "Float", "Double", "BigDecimal", "Date"]}
 

@@ -48,9 +48,9 @@ pub fn main(arguments: Vec<String>) -> Result<i32> {
         bail!("{} holds no Talend job", arguments.path.display());
     }
     let recipes = recipes::read(&arguments.recipes, &arguments.out)?;
-    // A stub that an earlier import wrote may have been filled in, so the jobs go on using it.
-    let wants_stub = |file: &Path| arguments.stubs || arguments.out.join(file).exists();
-    let translation = translate::workspace(&workspace, &arguments.maps, &recipes, wants_stub);
+    let is_supplied = |file: &Path| arguments.out.join(file).exists();
+    let translation =
+        translate::workspace(&workspace, &arguments.maps, &recipes, arguments.stubs, &is_supplied);
     let kept = output::write(&arguments.out, &translation.files)?;
     let report = Report::new(translation.jobs, &arguments.out, kept, arguments.maps.unused())?;
     if let Some(path) = &arguments.report {

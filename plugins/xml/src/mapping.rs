@@ -27,6 +27,8 @@ pub struct MappingOptions {
     /// `[a, b]`, or with `as_xml`, their XML one after another.
     #[default]
     as_list: Vec<String>,
+    /// Joins the texts of each `as_list` column, with no brackets around them.
+    list_separator: Option<String>,
     /// The namespace of each prefix in the paths. Any other prefix means what it does in the document.
     #[default]
     namespaces: IndexMap<String, String>,
@@ -52,6 +54,7 @@ pub struct Mapping {
     pub each_text: String,
     pub check_names: bool,
     is_json: bool,
+    list_separator: Option<String>,
     columns: Vec<Mapped>,
     within: &'static [&'static str],
 }
@@ -125,7 +128,16 @@ impl Mapping {
         mistakes: &mut Vec<Error>,
     ) -> Result<Self> {
         let prefixes = options.prefixes();
-        let MappingOptions { each: each_text, schema, as_xml, as_list, check_names, text, .. } = options;
+        let MappingOptions {
+            each: each_text,
+            schema,
+            as_xml,
+            as_list,
+            list_separator,
+            check_names,
+            text,
+            ..
+        } = options;
         for (key, names) in [("as_xml", &as_xml), ("as_list", &as_list)] {
             for name in names {
                 mistakes.extend(schema.find(name).err().map(|error| error.at(under(within, &[key]))));
@@ -163,7 +175,7 @@ impl Mapping {
             return Err(error!("the loop must be a path to nodes, but `{each_text}` gives a value")
                 .at(under(within, &["loop"])));
         }
-        Ok(Self { each, each_text, check_names, is_json: false, columns, within })
+        Ok(Self { each, each_text, check_names, is_json: false, list_separator, columns, within })
     }
 
     /// The same mapping, for documents that were made from JSON. A root element may have been put around the
@@ -319,7 +331,10 @@ impl<'a> Reading<'a> {
             (true, _) => nodes.iter().map(|&node| document.to_xml(node)).collect::<String>().into(),
             (false, true) => {
                 let texts: Vec<_> = nodes.iter().map(|&node| document.string_value(node)).collect();
-                format!("[{}]", texts.join(", ")).into()
+                match &self.mapping.list_separator {
+                    Some(separator) => texts.join(separator).into(),
+                    None => format!("[{}]", texts.join(", ")).into(),
+                }
             }
             _ if document.is_nil(first) => return None,
             _ if document.elements(first).next().is_some() => "".into(),

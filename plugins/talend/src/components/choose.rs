@@ -180,4 +180,5 @@ pub fn sort_row(step: &Step) {
     step.gives_all(&given);
     step.ignore(&["EXTERNAL", "TEMPFILE", "CREATEDIR", "EXTERNAL_SORT_BUFFERSIZE"]);
     step.ignore(&["FILENAME", "FIELDSEPARATOR", "SORT_CMDPATH", "MAX_MEMORY", "TEMP_DIR", "ADD_EOF"]);
+    step.ignore(&["SET_INPUT_TEMP_DIR", "INPUT_TEMP_DIR"]);
 }

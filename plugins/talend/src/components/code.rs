@@ -79,8 +79,8 @@ pub fn for_each_row(step: &Step, java: &str) {
 
 pub fn library(step: &Step) {
     step.ignore(&["IMPORT"]);
-    step.scope.need_jar(step.word("LIBRARY"));
-    step.rows("HOTLIBS").iter().for_each(|row| step.scope.need_jar(row.get("LIBPATH")));
+    step.scope.offer_jar(step.word("LIBRARY"));
+    step.rows("HOTLIBS").iter().for_each(|row| step.scope.offer_jar(row.get("LIBPATH")));
     for_each_row(step, "");
 }
 

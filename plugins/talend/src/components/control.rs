@@ -84,7 +84,13 @@ pub fn run_job(step: &Step) {
     let Some(&first) = children.first() else {
         return step.block_whole("tRunJob: a child job that is not in the project");
     };
-    if step.input().is_some() && step.outputs().next().is_some() && !step.node.columns().is_empty() {
+    // Unless it gives its child's rows, it passes on those that came, if its schema is theirs.
+    let shape = |columns: &[Column]| {
+        columns.iter().map(|column| (column.name.clone(), column.kind.clone())).collect::<Vec<_>>()
+    };
+    let passes_rows = step.node.columns().is_empty()
+        || !step.flag("PROPAGATE_CHILD_RESULT") && shape(step.node.columns()) == shape(step.input_columns());
+    if step.input().is_some() && step.outputs().next().is_some() && !passes_rows {
         return step.block_whole("tRunJob: rows both in and out");
     }
     step.runs_once_for_each_row();

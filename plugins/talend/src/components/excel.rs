@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 
 use super::text;
 use crate::{
+    document::Table,
     java,
+    project::Column,
     translate::{Step, Topic},
 };
 
@@ -30,11 +32,10 @@ pub fn input(step: &Step) {
     text::lenient_values(step, false, columns);
     // A workbook that is not there fails the job, whatever this says.
     text::bad_rows(step, step.flag("DIE_ON_ERROR"));
-    if step.switch("CONVERTDATETOSTRING", &["DATESELECT"])
-        && step.rows("DATESELECT").iter().any(|row| row.is_on("CONVERTDATE"))
-    {
-        step.block_setting("DATESELECT");
+    if step.switch("CONVERTDATETOSTRING", &["DATESELECT"]) && has_usual_reader(step) {
+        respell_dates(step);
     }
+    step.ignore(&["DATESELECT"]);
     step.set("fill_merged", false);
     step.set_lossy("check_formulas", false, "a formula that was never calculated gives 0 or null");
     if columns.iter().any(|column| column.kind == "String") {
@@ -51,6 +52,26 @@ pub fn input(step: &Step) {
         "PASSWORD",
     ]);
     step.ignore(&["GENERATION_MODE", "INCLUDE_PHONETICRUNS", "CONFIGURE_INFLATION_RATIO", "INFLATION_RATIO"]);
+    // It is for a date that is read as a string, which has its notice.
+    step.ignore(if has_usual_reader(step) { &[] } else { &["FORMAT_DATE_CELLS"] });
+}
+
+/// The reader gives all dates in strings as Java prints them. This gives those of the chosen columns their patterns.
+fn respell_dates(step: &Step) {
+    let chosen = step.rows("DATESELECT").iter().filter(|row| row.is_on("CONVERTDATE"));
+    let respelled = chosen.filter_map(|row| {
+        let name = row.get("SCHEMA_COLUMN");
+        step.node.columns().iter().find(|column| column.name == name && column.kind == "String")?;
+        let text = format!("input_row.{name}");
+        let is_date = format!(r#"{text} != null && {text}.matches("\\w{{3}} \\w{{3}} \\d\\d [\\d:]{{8}} \\S+ \\d{{4}}")"#);
+        let date = format!(r#"TalendDate.parseDate("MMM dd HH:mm:ss yyyy", {text}.substring(4, 20) + StringHandling.RIGHT({text}, 4))"#);
+        let pattern = step.expression_of(row.get("PATTERN"));
+        Some((name.to_owned(), json!(format!("{is_date} ? TalendDate.formatDate({pattern}, {date}) : {text}"))))
+    });
+    let columns: Table = respelled.collect();
+    for link in step.outputs().filter(|link| link.connector != "REJECT" && !columns.is_empty()) {
+        step.extend(link, "tMap", text::computing(json!(columns)));
+    }
 }
 
 /// Whether Talend would load an `.xlsx` whole, and take its cells' values with no regard to their formats.
@@ -132,6 +153,9 @@ pub fn output(step: &Step) {
     );
     step.set_unless("sheet", step.text("SHEETNAME"), "Sheet1");
     text::writing_schema(step);
+    if step.flag("TRUNCATE_EXCEEDING_CHARACTERS") {
+        cut_long_texts(step);
+    }
     step.set_unless("header", step.flag("INCLUDEHEADER"), true);
 
     // Talend starts the workbook afresh each time, where Rowmill would add to it.
@@ -183,4 +207,15 @@ fn first_cell(step: &Step) -> String {
     let computed = |_| step.text_of(&format!("{} + 1", java::operand(row)));
     letters(column.unwrap_or(0).saturating_add(1))
         + &row.parse::<u32>().map_or_else(computed, |row| (u64::from(row) + 1).to_string())
+}
+
+fn cut_long_texts(step: &Step) {
+    const CELL_LENGTH: usize = 32_767;
+    let texts = step.input_columns().iter().filter(|column| column.kind == "String");
+    let cut = texts.map(|Column { name, .. }| {
+        (name.clone(), json!(format!("StringHandling.LEFT(input_row.{name}, {CELL_LENGTH})")))
+    });
+    step.prepare("cut", "tMap", text::computing(cut.collect()));
+    step.is_bypassed();
+    step.notice(Topic::Lossy, "a text is cut to the 32,767 characters that a cell holds");
 }

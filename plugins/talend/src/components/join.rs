@@ -54,6 +54,9 @@ pub fn join(step: &Step) {
         step.route(link, &format!("{}.{}", step.node.name, link.name));
         step.gives(link, link.columns.clone());
     }
+    if outputs.is_empty() {
+        outputs.insert("main".into(), json!({ "pass": ["*"] }));
+    }
     step.ignore(&["LOOKUP_COLS", "JOIN_KEY"]);
     step.becomes("tMap");
     step.set("lookups", json!({ &lookup.name: { "input": step.port(lookup), "on": on, "join": is_inner.then_some("inner") } }));

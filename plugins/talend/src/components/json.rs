@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::{net, queries, text, xml};
 use crate::{
+    java,
     project::Column,
     translate::{Property, Step, Topic},
 };
@@ -90,6 +91,7 @@ fn by_json_path(step: &Step, table: &str) {
     let respell = |query: String| match query.strip_prefix('$').filter(|_| starts_at_row) {
         Some(rest) if rest.starts_with("..") || !rest.starts_with('.') => format!("@{rest}"),
         Some(rest) => rest[1..].into(),
+        None if query == "." => "@".into(),
         None => query,
     };
     queries::schema(step, &queries::queried(step, table), respell);
@@ -115,12 +117,45 @@ fn by_xpath(step: &Step, table: &str) {
             // Talend computes it, and then drops the result if the loop's value is an object.
             step.block("an XPath function as a column of JSON", row.get("QUERY"));
         }
-        if row.is_on("ISARRAY") && !row.is_on("NODECHECK") && column.kind != "String" {
-            step.block("an array that is read by XPath into a column that is no String", &column.name);
+        if row.is_on("ISARRAY")
+            && !row.is_on("NODECHECK")
+            && !matches!(&*column.kind, "String" | "List" | "Object")
+        {
+            step.block(
+                "an array that is read by XPath into a column that is no String or List",
+                &column.name,
+            );
         }
     }
+    let arrays = queried.iter().filter(|(_, row)| row.is_on("ISARRAY") && !row.is_on("NODECHECK"));
+    make_lists(step, &arrays.map(|(column, _)| *column).collect::<Vec<_>>());
     step.set_lossy("check_names", false, "a misspelled XPath gives nulls");
     ignore_other_ways(step);
+}
+
+/// Has each List or Object column among `arrays` hold the texts of its nodes.
+fn make_lists(step: &Step, arrays: &[&Column]) {
+    // XML, by way of which Talend reads these, can't hold this character.
+    const SEPARATOR: &str = "\u{1}";
+    let is_list = |column: &Column| {
+        step.outputs().any(|link| link.column(&column.name).is_some_and(Column::is_encoded))
+    };
+    if !arrays.iter().any(|column| is_list(column)) {
+        return;
+    }
+    step.set("list_separator", SEPARATOR);
+    let statement = |column: &&Column| {
+        let name = &column.name;
+        let list =
+            format!("new ArrayList<>(Arrays.asList(input_row.{name}.split({}, -1)))", java::quote(SEPARATOR));
+        let value =
+            if is_list(column) { format!("ObjectText.encode({list})") } else { format!("{list}.toString()") };
+        format!("output_row.{name} = input_row.{name} == null ? null : {value};")
+    };
+    let code = arrays.iter().map(statement).collect::<Vec<_>>().join("\n");
+    for link in step.outputs().filter(|link| link.connector != "REJECT") {
+        step.extend(link, "tJavaRow", json!({ "code": code }));
+    }
 }
 
 fn ignore_other_ways(step: &Step) {

@@ -72,6 +72,24 @@ fn value(step: &Step, java: &str, wanted: Option<&Column>) -> String {
     pair.and_then(|(from, to)| convert::converted(&value, from, to)).unwrap_or(value)
 }
 
+/// Talend pastes an expression into `row.column = …;`, so statements may follow it and set that column again.
+/// A lambda can hold those.
+fn as_expression(java: &str, row: &str, column: &Column) -> String {
+    let parts = java::list(&java::without_comments(java), ";");
+    let Some((first, statements)) = parts.split_first().filter(|_| parts.len() > 1) else {
+        return java.into();
+    };
+    let local = format!("{}_value", column.name);
+    let statements = java::replace(&statements.join("; "), |code, at| {
+        (code.starts_name(at) && code.reads(at, &[row, ".", &column.name]))
+            .then(|| (at..at + 3, local.clone()))
+    });
+    let kind = column.java_type();
+    format!(
+        "Optional.of(0).map(once -> {{ {kind} {local} = {first}; {statements}; return {local}; }}).orElse(null)"
+    )
+}
+
 fn lookup(step: &Step, link: &Link, table: &Element) -> Value {
     let expression = |(name, java): (&str, &str)| (name.to_owned(), json!(step.expression_of(java)));
     let key = |(name, java): (&str, &str)| (name.to_owned(), json!(value(step, java, link.column(name))));
@@ -119,11 +137,14 @@ fn variables(step: &Step, data: &Element, has_inner_join: bool) {
         let value = if java::is_blank(java) {
             column.zero().unwrap_or("null").into()
         } else {
-            step.expression_of(java)
+            step.expression_of(&as_expression(java, "Var", &column))
         };
-        let is_read_early = all[..=position]
-            .iter()
-            .any(|own| own.get("expression").contains(&format!("Var.{}", column.name)));
+        let is_read_early = all[..=position].iter().any(|other| {
+            let java = other.get("expression");
+            let own_statements =
+                (other.get("name") == column.name).then(|| as_expression(java, "Var", &column));
+            own_statements.as_deref().unwrap_or(java).contains(&format!("Var.{}", column.name))
+        });
         keeps_state |= is_read_early || ["sequence", "put", "++"].iter().any(|word| java.contains(word));
         let kind = column
             .rowmill_type()
@@ -177,8 +198,9 @@ pub fn output(step: &Step, link: &Link, table: &Element) -> Value {
         step.node.kind == "tMap" && table.is("rejectInnerJoin") && !table.is("reject") && !has_inner_join;
     for column in &link.columns {
         let java = entries(table).find(|(name, _)| *name == column.name && !is_dead).map(|(_, java)| java);
-        let Some(value) =
-            java.map(|java| value(step, java, Some(column))).or(column.zero().map(String::from))
+        let Some(value) = java
+            .map(|java| value(step, &as_expression(java, table.get("name"), column), Some(column)))
+            .or(column.zero().map(String::from))
         else {
             continue;
         };

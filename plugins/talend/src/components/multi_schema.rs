@@ -27,7 +27,7 @@ pub fn input(step: &Step) {
     text::lenient_end(step);
     let records = step.rows("SCHEMAS").iter().map(|row| (row.get("SCHEMA").into(), record(step, row)));
     step.set("records", records.collect::<Table>());
-    step.ignore(&["MULTI_SEPARATORS", "MULTI_KEYVALUES"]);
+    step.ignore(&["MULTI_SEPARATORS", "MULTI_KEYVALUES", "SCHEMAS.FIELDDELIMITED"]);
 }
 
 fn cell(row: &Row, name: &str) -> String {

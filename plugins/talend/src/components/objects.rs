@@ -96,12 +96,16 @@ fn parse_lists(step: &Step, link: &Link, columns: &[Column]) {
         || step.node.kind.starts_with("tExtract")
         || has_trait(&step.node.kind, Trait::GivesRows) && step.node.kind != "tHashInput";
     let lists = columns.iter().filter(|column| column.kind == Column::LIST_TEXT && !is_passed(column));
-    let lists: Vec<_> = lists.filter(|_| is_reader && !is_computed(step.node)).collect();
-    let has_arrays =
-        step.node.parameters.values().flat_map(|table| &table.rows).any(|row| row.is_on("ISARRAY"));
+    // The reader of an array has made its list already.
+    let is_array = |column: &Column| {
+        step.current("as_list").as_array().is_some_and(|names| names.contains(&json!(column.name)))
+            && !step.current("as_xml").as_array().is_some_and(|names| names.contains(&json!(column.name)))
+    };
+    let lists: Vec<_> =
+        lists.filter(|column| is_reader && !is_computed(step.node) && !is_array(column)).collect();
     let separator = match &*step.node.kind {
         _ if lists.is_empty() => return,
-        kind if has_arrays || super::database::vendor::split(kind).is_some() => {
+        kind if super::database::vendor::split(kind).is_some() => {
             return step.block("a List column", &lists[0].name);
         }
         "tFileInputDelimited" => step.expression("FIELDSEPARATOR").unwrap_or(java::quote(";")),

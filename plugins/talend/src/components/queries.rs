@@ -26,11 +26,13 @@ pub fn queried<'a>(step: &Step<'a>, table: &str) -> Vec<(&'a Column, &'a Row)> {
 
 /// Sets `schema`, in which `respell` makes each query a `source`, and says what the ports then give.
 pub fn schema(step: &Step, queried: &[(&Column, &Row)], respell: impl Fn(String) -> String) {
-    let new: Vec<_> = queried.iter().map(|(column, _)| (*column).clone()).collect();
+    let mut new: Vec<_> = queried.iter().map(|(column, _)| (*column).clone()).collect();
+    // With no query Talend still gives a row for each node of the loop, and Rowmill's readers need a column for that.
+    new.extend(new.is_empty().then(|| Column::new("loop_node", "String")));
     let schema = step.schema_with(&new, |column, table| {
         text::for_reading(step, column, table);
         let query = queried.iter().find(|(own, _)| own.name == column.name).map(|(_, row)| row.get("QUERY"));
-        let source = respell(step.text_of(query.unwrap_or_default()).trim().into());
+        let source = respell(step.text_of(query.unwrap_or("\".\"")).trim().into());
         table.extend((source != column.name).then(|| ("source".into(), json!(source))));
     });
     step.set("schema", schema);

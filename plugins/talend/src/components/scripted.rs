@@ -127,3 +127,48 @@ pub fn add_checksum(step: &Step) {
     step.set("main", step.code_of(&main));
     step.notice(Topic::Differs, "tAddCRCRow's checksum is of UTF-8, and not of the machine's encoding");
 }
+
+/// Talend Cloud's log line. It reaches no catcher, since it usually follows one.
+pub fn job_log(step: &Step) {
+    // These are log4j's numbers.
+    let level = match step.word("PRIORITY").parse().unwrap_or(20_000) {
+        40_000.. => "error",
+        30_000.. => "warn",
+        20_000.. => "info",
+        _ => "debug",
+    };
+    let message = java::without_comments(step.java("MESSAGE").unwrap_or("\"\""));
+    code::for_each_row(step, &format!("log.{level}({message});"));
+    step.ignore(&["DEV_LOG", "BUSINESS_LOG"]);
+    step.notice(Topic::Differs, "tJobLog writes to the log, and not to Talend Cloud");
+}
+
+pub fn job_failure(step: &Step) {
+    let part = |name| java::operand(&java::without_comments(step.java(name).unwrap_or("\"\"")));
+    let message = format!("{} + \": \" + {}", part("ERROR_TYPE"), part("ERROR_MESSAGE"));
+    code::for_each_row(step, &format!("throw new RuntimeException({message});"));
+}
+
+/// The JDK's own classes do the asking, as in Talend.
+pub fn server_alive(step: &Step) {
+    let host = step.word("HOST");
+    let millis = format!("{} * 1000", java::operand(step.java("TIMEOUT_INTERVAL").unwrap_or("5")));
+    let port = step.word("PORT");
+    let ask = match step.word("PROTOCOL") {
+        "PING" => format!("isAlive = java.net.InetAddress.getByName({host}).isReachable({millis});"),
+        _ => format!(
+            "java.net.Socket socket = new java.net.Socket();\n    \
+             socket.connect(new java.net.InetSocketAddress({host}, {port}), {millis});\n    \
+             socket.close();\n    isAlive = true;"
+        ),
+    };
+    let key = format!("{}_SERVER_ALIVE_RESULT", step.node.name);
+    code::for_each_row(
+        step,
+        &format!(
+            "boolean isAlive = false;\ntry {{\n    {ask}\n}} catch (java.io.IOException unreached) {{}}\nglobalMap.put(\"{key}\", isAlive);"
+        ),
+    );
+    step.block_if_on("ENABLE_PROXY_SERVER", &["PROXY_HOST", "PROXY_PORT", "PROXY_USER", "PROXY_PASS"]);
+    step.notice(Topic::Differs, "tServerAlive needs Java");
+}

@@ -58,6 +58,9 @@ const TABLE: &[Entry] = &[
     ("tChangeFileEncoding", scripted::change_encoding, &[]),
     ("tFileOutputProperties", scripted::write_properties, &[NeedsInput]),
     ("tFileOutputRaw", scripted::write_raw, &[NeedsInput, KeepsObjects]),
+    ("tJobLog", scripted::job_log, &[PassesRows, KeepsObjects]),
+    ("tJobFailure", scripted::job_failure, &[KeepsObjects]),
+    ("tServerAlive", scripted::server_alive, &[]),
     ("tMemorizeRows", memory::memorize_rows, &[NeedsInput, PassesRows]),
     ("tSetEnv", memory::set_env, &[PassesRows]),
     // Control.

@@ -12,6 +12,9 @@ use super::{
 const JOB_FOLDERS: [&str; 4] = ["process", "process_mr", "process_storm", "joblets"];
 const OTHER_FOLDERS: [&str; 3] = ["code", "context", "metadata"];
 
+/// The system routines that Rowmill's Java has. The paid editions add others, which are imported as a user's are.
+const BUILT_IN: &str = "DataOperation Mathematical Numeric Relational StringHandling TalendDataGenerator TalendDate TalendString TalendStringUtil";
+
 #[derive(Clone)]
 pub struct Item {
     pub path: PathBuf,
@@ -73,7 +76,10 @@ impl Item {
 
 fn kind(files: &Files, path: &Path, properties: &Element) -> Kind {
     let is_under = |folder: &str| path.iter().any(|part| part == folder);
-    let routine = if is_under("system") { Kind::Other } else { Kind::Routine };
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_built_in = is_under("system")
+        && BUILT_IN.split(' ').any(|routine| name.split(['_', '.']).next() == Some(routine));
+    let routine = if is_built_in { Kind::Other } else { Kind::Routine };
     match properties.children.iter().map(|child| child.name.as_str()).find(|name| name.ends_with("Item")) {
         Some("ProcessItem") => Kind::Job,
         Some("JobletProcessItem") => Kind::Joblet,

@@ -2,14 +2,21 @@
 //!
 //! With its empty value such a variable would fail `check`, so it is declared with none: the caller must give one.
 
-use super::{Scope, context::is_secret};
+use super::{
+    Scope,
+    context::{is_secret, value_of},
+};
 use crate::{
     java,
     project::{Job, Node, Parameter, Variable},
 };
 
 /// Parts of the names of the parameters that hold a path or an XPath.
-const PLACES: [&str; 7] = ["FILE", "DIR", "PATH", "PRIVATEKEY", "DESTINATION", "LOOP_QUERY", "MAPPING"];
+const PLACES: [&str; 8] =
+    ["FILE", "DIR", "PATH", "PRIVATEKEY", "DESTINATION", "LOOP_QUERY", "MAPPING", "ATTACHMENTS"];
+
+/// How the names start of the components that can't do without a host and a port. A database has defaults.
+const CLIENTS: [&str; 4] = ["tSendMail", "tFTP", "tSCP", "tSSH"];
 
 impl Scope<'_> {
     pub(super) fn awaited<'a>(&self, variables: &'a [Variable]) -> Vec<&'a Variable> {
@@ -19,44 +26,62 @@ impl Scope<'_> {
 
     fn is_awaited(&self, variable: &Variable, callers: &[(&Job, &Node)]) -> bool {
         let name = &variable.name;
-        let is_text = matches!(&*variable.kind, "String" | "File" | "Directory" | "Resource");
-        if self.has_value(name) || is_secret(variable) || !is_text {
+        let may_name_place =
+            matches!(&*variable.kind, "String" | "File" | "Directory" | "Resource" | "Integer");
+        if !self.is_empty(name) || is_secret(variable) || !may_name_place {
             return false;
         }
         if callers.is_empty() {
             // A job that sets its own context is checked without it already.
-            let whole = format!("context.{name}");
-            let is_named_elsewhere =
-                self.job.nodes.iter().any(|node| java::mentions(node.value("CODE"), name));
-            let is_empty = |term: &String| {
-                term.trim().strip_prefix("context.").is_some_and(|name| !self.has_value(name))
-            };
-            let is_path = |place: &Parameter| {
-                let terms = java::list(&place.value, "+");
-                terms.iter().any(|term| term.trim() == whole) && terms.iter().all(is_empty)
-            };
-            return !self.job.has("tContextLoad")
-                && !is_named_elsewhere
-                && self.place_parameters().any(is_path);
+            return !self.may_set(name) && self.places_in_java().any(|java| self.is_left_empty(java, name));
         }
-        let names_it = |place: &Parameter| {
-            let mut texts = place.rows.iter().flat_map(|row| row.0.values()).chain([&place.value]);
-            texts.any(|text| java::mentions(text, "context") && java::mentions(text, name))
+        let names_it = |java: &String| java::mentions(java, "context") && java::mentions(java, name);
+        let mut texts = self.place_parameters().flat_map(|(_, place)| cells(place).chain([&place.value]));
+        texts.any(names_it) && callers.iter().all(|(parent, call)| gives(parent, call, name))
+    }
+
+    /// Whether the default context gives the variable no value.
+    fn is_empty(&self, name: &str) -> bool {
+        let mut copies = self.job.contexts.iter().take(1).flat_map(|context| &context.variables);
+        copies.any(|copy| copy.name == name && value_of(copy) == "")
+    }
+
+    /// Whether a place is made of this variable, and of nothing else but other empty ones.
+    fn is_left_empty(&self, place: &str, name: &str) -> bool {
+        let terms = java::list(place, "+");
+        let names = || terms.iter().map(|term| term.trim_end_matches(".toString()").strip_prefix("context."));
+        names().any(|term| term == Some(name))
+            && names().all(|term| term.is_some_and(|other| self.is_empty(other)))
+    }
+
+    fn may_set(&self, name: &str) -> bool {
+        let sets = |java: &String| {
+            let code = java::Code::new(java);
+            (0..code.len()).filter(|&at| code.reads(at, &["context", "."])).any(|at| {
+                let member = code.text(at + 2);
+                matches!(member, "put" | "setProperty") || member == name && code.is_assigned(&(at..at + 3))
+            })
         };
-        self.place_parameters().any(names_it)
-            && callers.iter().all(|(parent, call)| gives(parent, call, name))
+        let mut texts = self.job.nodes.iter().flat_map(Node::texts).filter(|java| java.contains("context"));
+        self.job.has("tContextLoad") || texts.any(sets)
     }
 
-    /// Whether any of the job's contexts gives the variable a value.
-    fn has_value(&self, name: &str) -> bool {
-        let mut copies = self.job.contexts.iter().flat_map(|context| &context.variables);
-        copies.any(|copy| copy.name == name && !copy.value.trim_matches('"').is_empty())
+    /// The Java of each whole place. The cells of other tables are masks and queries, which may be empty.
+    fn places_in_java(&self) -> impl Iterator<Item = &String> {
+        self.place_parameters().flat_map(|(name, place)| {
+            cells(place).filter(move |_| name == "ATTACHMENTS").chain([&place.value])
+        })
     }
 
-    fn place_parameters(&self) -> impl Iterator<Item = &Parameter> {
-        let parameters = self.job.nodes.iter().flat_map(|node| &node.parameters);
-        let places = parameters.filter(|(name, _)| PLACES.iter().any(|part| name.contains(part)));
-        places.map(|(_, parameter)| parameter).filter(|parameter| parameter.shown)
+    fn place_parameters(&self) -> impl Iterator<Item = (&String, &Parameter)> {
+        self.job.nodes.iter().flat_map(|node| {
+            let is_client = CLIENTS.iter().any(|start| node.kind.starts_with(start));
+            let is_place = move |name: &str| {
+                PLACES.iter().any(|part| name.contains(part))
+                    || is_client && matches!(name, "HOST" | "PORT" | "SMTP_HOST" | "SMTP_PORT")
+            };
+            node.parameters.iter().filter(move |(name, parameter)| parameter.shown && is_place(name))
+        })
     }
 
     /// Each tRunJob that runs this job, with the job that it is in.
@@ -72,6 +97,10 @@ impl Scope<'_> {
         }
         callers
     }
+}
+
+fn cells(table: &Parameter) -> impl Iterator<Item = &String> {
+    table.rows.iter().flat_map(|row| row.0.values())
 }
 
 fn gives(parent: &Job, call: &Node, name: &str) -> bool {

@@ -138,7 +138,13 @@ impl Scope<'_> {
             own.named.entry(context.clone()).or_default();
         }
         for variable in self.awaited(self.variables()) {
-            own.declared.insert(variable.name.clone(), json!({ "type": "string" }));
+            if !is_child {
+                self.notice(
+                    Topic::Differs,
+                    format!("context.{} was empty, so a run asks for it", variable.name),
+                );
+            }
+            own.declared.insert(variable.name.clone(), shape(&declaration(variable)));
         }
         self.declare_secrets(&all, &mut own);
         own
@@ -254,6 +260,7 @@ pub fn value_of(variable: &Variable) -> Value {
         "Float" | "Double" | "BigDecimal" => json!(if is_number { text.trim() } else { "" }),
         "Boolean" | "Date" | "Character" if matches!(text.trim(), "" | "null") => json!(""),
         "Boolean" => json!(text.eq_ignore_ascii_case("true") || text == "1"),
+        "Date" if !text.contains(|letter: char| letter.is_ascii_digit()) => json!(""),
         "Date" => json!(text.split_once(';').map_or(text, |(_, value)| value)),
         "Character" => json!(text.trim_matches('\'').chars().next()),
         "List Of Value" => json!(decoded(stored.split(';').next().unwrap_or(stored))),

@@ -23,6 +23,10 @@ pub struct Draft {
     pub shared_schemas: IndexMap<String, Table>,
     pub includes: IndexSet<String>,
     pub jars: IndexSet<String>,
+    /// The libraries of its routines and its tLibraryLoads, as Studio names them.
+    pub offered_jars: IndexSet<String>,
+    /// Whether its Java names a package that only a JAR can have.
+    pub names_library: bool,
     /// The context variables that stand for stored passwords.
     pub secrets: IndexSet<String>,
     /// The passwords that were typed into the job, each with its variable among the secrets.
@@ -76,6 +80,7 @@ impl Scope<'_> {
 
     pub(super) fn text(&self) -> String {
         let (context, routines) = (self.own_context(), self.routines());
+        self.choose_jars();
         let mut body = self.body();
         self.share_joblets(&mut body);
         let (draft, mut document) = (self.draft.borrow(), Document::default());

@@ -71,6 +71,8 @@ pub struct Import<'a> {
     maps: &'a Maps,
     recipes: &'a Recipes,
     stubs: Stubs,
+    /// Whether the output folder has a file already.
+    is_supplied: &'a dyn Fn(&Path) -> bool,
     /// All the jobs of the projects, as they are translated, by the paths of their items.
     jobs: HashMap<&'a PathBuf, &'a Job>,
     /// The paths of those that another job runs.
@@ -88,12 +90,13 @@ pub struct Scope<'a> {
     draft: RefCell<Draft>,
 }
 
-/// `wants_stub` is given the path that the stub of an unknown component would have.
+/// `is_supplied` says whether the output folder has a file already.
 pub fn workspace(
     workspace: &Workspace,
     maps: &Maps,
     recipes: &Recipes,
-    wants_stub: impl Fn(&Path) -> bool,
+    makes_stubs: bool,
+    is_supplied: &dyn Fn(&Path) -> bool,
 ) -> Translation {
     // A group has the same values whichever jobs are imported, so the projects' other jobs count too.
     let others = workspace.other_jobs();
@@ -112,7 +115,9 @@ pub fn workspace(
         workspace,
         maps,
         recipes,
-        stubs: Stubs::gather(items(), &layout, wants_stub),
+        // A stub that an earlier import wrote may have been filled in, so the jobs go on using it.
+        stubs: Stubs::gather(items(), &layout, |file: &Path| makes_stubs || is_supplied(file)),
+        is_supplied,
         jobs: items().map(|(item, job)| (&item.path, job)).collect(),
         children: children.map(|child| child.path.clone()).collect(),
         groups: groups::gather(items()),

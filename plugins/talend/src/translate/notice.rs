@@ -24,6 +24,8 @@ pub enum Topic {
     Secret,
     /// A file that the job's `jars` name.
     Jar,
+    /// One that the job loaded, and that its Java seems not to need.
+    SpareJar,
 }
 
 impl Topic {
@@ -37,6 +39,9 @@ impl Topic {
             Self::Password => "Passwords that were typed into the jobs",
             Self::Secret => "Secrets to set in the environment",
             Self::Jar => "JARs to supply, under the output folder",
+            Self::SpareJar => {
+                "JARs that seem unneeded. If a class or a method is missing, supply them and import again"
+            }
         }
     }
 }

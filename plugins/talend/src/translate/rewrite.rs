@@ -36,6 +36,7 @@ pub struct Rewriter<'a> {
 
 impl Rewriter<'_> {
     pub fn rewrite(&self, java: &str) -> String {
+        self.scope.draft.borrow_mut().names_library |= super::jars::names_library(java);
         java::replace(java.trim(), |code, at| {
             if code.is(at, Kind::Name) {
                 self.scope.draft.borrow_mut().names.insert(code.text(at).into());
@@ -178,7 +179,7 @@ impl Rewriter<'_> {
             ("tFileCompare", "DIFFERENCE") => Some(format!("{}.IDENTICAL", owner.name)),
             // The answer to a box that has only an OK button. Any other box puts its own.
             ("tMsgBox", "RESULT") if matches!(owner.value("BUTTONS"), "0" | "") => Some("\"1\"".into()),
-            ("tMsgBox", "RESULT") => return None,
+            ("tMsgBox", "RESULT") | ("tServerAlive", "SERVER_ALIVE_RESULT") => return None,
             (_, "NB_LINE" | "ERROR_MESSAGE") => None,
             _ => self.has_items(owner).then(|| format!("{}.{variable}", recipes::item_loop(&owner.name))),
         };

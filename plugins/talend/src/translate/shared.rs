@@ -75,7 +75,8 @@ impl Scope<'_> {
                 names.extend(
                     tokens.iter().filter(|own| own.kind == Kind::Name).map(|own| own.text.to_owned()),
                 );
-                item.libraries.iter().for_each(|library| self.need_jar(library));
+                item.libraries.iter().for_each(|library| self.offer_jar(library));
+                self.draft.borrow_mut().names_library |= super::jars::names_library(source);
                 paths.push(self.copy_routine(item, source));
             }
             next += 1;

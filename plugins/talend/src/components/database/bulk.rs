@@ -14,25 +14,44 @@ const FILE: &str = "FILENAME REMOTE_FILENAME APPEND CREATE LOCAL_FILE INCLUDEHEA
     FIELDSEPARATOR FIELDS_TERMINATED_BY ROWSEPARATOR LINES_TERMINATED_BY ROW_TERMINATED_BY ESCAPE_CHAR ESCAPED_BY \
     TEXT_ENCLOSURE ENCLOSED_BY NULLSTRING RECORDS_CONTAIN_NULL_VALUE STANDARD_CONFORMING_STRING FORCENOTNULL \
     FLUSHONROW FLUSHONROW_NUM CODE_PAGE DATA_FILE_TYPE TYPE ENCODING BCP_UTILITY OUTPUT OUTPUT_FILE_NAME \
-    ROW_TERMINATED_EXPORT FIRE_TRIGGERS";
+    ROW_TERMINATED_EXPORT FIRE_TRIGGERS CHECK_DISK_SPACE";
+
+/// Those that say how rows are spelled on their way to Oracle's loader or to Redshift, and where they wait in S3.
+const STAGING: &str = "ADVANCED_SEPARATOR THOUSANDS_SEPARATOR DECIMAL_SEPARATOR USE_FIELDS_ENCLOSURE \
+    FIELDS_ENCLOSURE_LEFT FIELDS_ENCLOSURE_RIGHT USE_DATE_PATTERN PRESERVE_BLANKS TRAILING_NULLCOLS NLS_LANGUAGE \
+    SET_NLS_TERRITORY NLS_TERRITORY ORACLE_ENCODING STRING_BUILDER_SIZE FILE DELETE_LOCALFILE COMPRESS COMPRESSION \
+    USE_EXISTING_CONNECTION_S3 CONNECTION_S3 CREDENTIAL_PROVIDER ACCESS_KEY SECRET_KEY REGION BUCKET KEY DATEFORMAT \
+    DATE_PATTERN TIMEFORMAT TIME_PATTERN";
 
 /// How MySQL's files spell null.
 const NULL: &str = "\\N";
 
 pub fn load_rows(step: &Step) {
     load(step, text::written_columns(step));
+    server::ignore(step, STAGING);
     step.notice(Topic::Differs, "a bulk load writes no file on the way");
 }
 
 fn load(step: &Step, columns: &[Column]) {
+    let is_oracle = Vendor::of(step.node) == Vendor::Oracle;
     let action = match (step.word("ACTION"), step.word("DATA_ACTION")) {
         ("" | "INSERT", "" | "INSERT") => "insert",
+        (_, "APPEND" | "REPLACE" | "TRUNCATE") if is_oracle => "insert",
         (_, "UPDATE") | ("UPDATE", _) => "update",
         (_, "REPLACE") => "upsert",
         (_, "IGNORE") => "insert_if_absent",
         _ => return step.block_whole(&format!("{}: its action", step.node.kind)),
     };
     writing::write(step, action, columns);
+    // Oracle's loader empties the table for these two, unless the table's own action has.
+    match (step.word("DATA_ACTION"), step.current("table_action").as_str()) {
+        ("REPLACE", None) if is_oracle => step.set("table_action", "clear"),
+        ("TRUNCATE", None) if is_oracle => step.set("table_action", "truncate"),
+        ("REPLACE" | "TRUNCATE", Some("create_if_not_exists")) if is_oracle => {
+            step.block_setting("DATA_ACTION")
+        }
+        _ => {}
+    }
     server::ignore(step, FILE);
 }
 

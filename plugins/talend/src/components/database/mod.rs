@@ -16,11 +16,12 @@ mod values;
 pub mod vendor;
 pub(super) mod writing;
 
+pub use properties::unpack;
+
 use crate::project::{Job, Node};
 
 /// Brings a job's database components into the one form that the translators know.
 pub fn simplify(job: &mut Job) {
-    job.nodes.iter_mut().for_each(properties::unpack);
     pushdown::collapse(job);
     record_sets::make_queries(job);
     generated::widen_links(job);

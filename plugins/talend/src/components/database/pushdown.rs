@@ -44,7 +44,10 @@ fn statement(job: &Job, map: &Node) -> Option<Node> {
         "tELTMap" => "tJDBCRow".into(),
         kind => format!("t{}Row", kind.strip_prefix("tELT")?.strip_suffix("Map")?),
     };
-    vendor::split(&kind).filter(|_| is_plain && !output.is_on("USE_DIFFERENT_TABLE"))?;
+    vendor::split(&kind).filter(|_| is_plain)?;
+    // Talend puts this name where the table's schema and name would stand.
+    let renamed = output.clone().with(NAMES[0], "").with(NAMES[1], output.value("DIFFERENT_TABLE_NAME"));
+    let output = if output.is_on("USE_DIFFERENT_TABLE") { &renamed } else { output };
 
     let entries: Vec<_> =
         drawn.all("DBMapperTableEntries").filter(|entry| !expression(entry).is_empty()).collect();

@@ -19,7 +19,7 @@ const ADDRESS: &str = "HOST SERVER PORT DBNAME USER PASS PROPERTIES URL CONNECTI
 /// Those that pick a JDBC driver, or that Talend itself passes over.
 const DRIVER: &str = "TYPE DB_VERSION DB_DRIVER DRIVER DRIVER_JAR DRIVER_CLASS MAPPING ENCODING DISABLE_CBC_PROTECTION \
     SSL_TRUSTSERVER_TRUSTSTORE SSL_TRUSTSERVER_PASSWORD SSL_KEYSTORE SSL_KEYSTORE_PASSWORD TNS_EDITOR \
-    DRIVER_VERSION LOG_FILE LOG_LEVEL USE_STRING_PROPERTIES ENTRY_PROPERTIES";
+    DRIVER_VERSION USE_LOG_FILE LOG_FILE LOG_LEVEL USE_STRING_PROPERTIES ENTRY_PROPERTIES";
 const SCHEMA: [&str; 3] = ["SCHEMA_DB", "DB_SCHEMA", "TABLESCHEMA"];
 
 const NO_TLS: &str = "sslmode=disable";
@@ -205,7 +205,8 @@ fn is_local(host: &str) -> bool {
 
 /// Talend's drivers verify no server unless their options say so, and those still count.
 fn without_tls(step: &Step, host: &str, url: String) -> String {
-    let insists = [".windows.net", ".azure.com"].iter().any(|cloud| host.ends_with(cloud));
+    let insists =
+        [".windows.net", ".azure.com", ".azuresynapse.net"].iter().any(|cloud| host.ends_with(cloud));
     if insists || is_local(host) {
         return url;
     }

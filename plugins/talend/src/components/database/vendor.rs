@@ -24,7 +24,7 @@ use Vendor::*;
 const PREFIXES: [(Vendor, &[&str]); 10] = [
     (Postgres, &["Postgresql", "PostgresPlus", "Greenplum"]),
     (MySql, &["Mysql", "AmazonMysql", "AmazonAurora"]),
-    (SqlServer, &["MSSql"]),
+    (SqlServer, &["MSSql", "SQLDWH", "AzureSynapse"]),
     (Oracle, &["Oracle", "AmazonOracle"]),
     (Sqlite, &["SQLite"]),
     (Snowflake, &["Snowflake"]),
@@ -34,8 +34,21 @@ const PREFIXES: [(Vendor, &[&str]); 10] = [
     (
         Other,
         &[
-            "AS400", "Firebird", "Informix", "Ingres", "Netezza", "Redshift", "SAPHana", "Sybase",
-            "Teradata", "Vertica",
+            "AS400",
+            "EXA",
+            "Firebird",
+            "Informix",
+            "Ingres",
+            "Interbase",
+            "MaxDB",
+            "Netezza",
+            "ParAccel",
+            "Redshift",
+            "SAPHana",
+            "Sybase",
+            "Teradata",
+            "VectorWise",
+            "Vertica",
         ],
     ),
 ];
@@ -65,6 +78,10 @@ impl Vendor {
     pub fn of(node: &Node) -> Self {
         let named = split(&node.kind).map(|(vendor, _)| vendor);
         named.or_else(|| Some(of_create_table(node)?.0)).unwrap_or(Other)
+    }
+
+    pub fn has_native_driver(self) -> bool {
+        matches!(self, Postgres | MySql | SqlServer | Sqlite)
     }
 
     /// Whether Talend quotes the names of its tables and columns.

@@ -17,7 +17,7 @@ use crate::{
 /// The parameters that tune how Talend sends its rows.
 const TUNING: &str = "USE_BATCH_SIZE USE_BATCH USE_BATCH_AND_USE_CONN BATCH_SIZE EXTENDINSERT NB_ROWS_PER_INSERT \
     SAVE_POINT ENABLE_DEBUG_MODE USE_TIMESTAMP_FOR_DATE_TYPE TRIM_CHAR USE_HINT_OPTIONS HINT_OPTIONS \
-    SET_QUERY_TIMEOUT QUERY_TIMEOUT_IN_SECONDS STANDARD_SYNTAX";
+    SET_QUERY_TIMEOUT QUERY_TIMEOUT_IN_SECONDS STANDARD_SYNTAX BATCH_MODE CONTAIN_BLOB_FROM_OTHER_DB";
 
 pub fn output(step: &Step) {
     let name = step.word("DATA_ACTION");
@@ -54,8 +54,8 @@ pub fn output(step: &Step) {
         step.is_bypassed();
     }
     generated::give_keys(step);
-    step.switch("USE_SPATIAL_OPTIONS", &["SPATIAL_INDEX", "GEOMETRY_COLUMNS"])
-        .then(|| step.block_setting("USE_SPATIAL_OPTIONS"));
+    // The switch does nothing by itself, and either of the two that it shows is a blocker.
+    _ = step.switch("USE_SPATIAL_OPTIONS", &["SPATIAL_INDEX", "GEOMETRY_COLUMNS"]);
     step.switch("ON_DUPLICATE_KEY_UPDATE", &["DUPLICATED_KEYS"])
         .then(|| step.block_setting("DUPLICATED_KEYS"));
     server::ignore(step, TUNING);

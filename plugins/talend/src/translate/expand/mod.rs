@@ -1,5 +1,6 @@
 //! The components that Talend adds to a job as it generates its code, written out as ordinary ones.
 
+mod appenders;
 mod dynamic;
 mod generated;
 mod joblets;
@@ -22,6 +23,7 @@ pub fn job(workspace: &Workspace, item: &Item, job: &Job) -> Job {
     let mut job = job.clone();
     joblets::inline(&mut job, workspace, item);
     job.nodes.iter_mut().for_each(components::respell_s3);
+    job.nodes.iter_mut().for_each(components::database::unpack);
     partitions::join(&mut job);
     super::context::mark_secrets(&mut job);
     generated::respell(&mut job, item);
@@ -35,6 +37,7 @@ pub fn job(workspace: &Workspace, item: &Item, job: &Job) -> Job {
     switches::system_properties(&mut job);
     switches::stats_and_logs(&mut job);
     components::database::simplify(&mut job);
+    appenders::take_turns(&mut job);
     dynamic::set_apart(&mut job);
     objects::encode(&mut job);
     relay_shared_triggers(&mut job);
@@ -78,11 +81,24 @@ fn unhook_catchers(job: &mut Job) {
     }
 }
 
-/// A tRunJob with no columns gives one empty row, with which people chain one job to the next.
+/// A tRunJob with no columns gives one empty row, with which people chain it to the next job or to another action.
 fn chain_children(job: &mut Job) {
-    let runs_job = |name: &str| job.nodes.iter().any(|node| node.name == name && node.kind == "tRunJob");
+    let node = |name: &str| job.nodes.iter().find(|node| node.name == name);
+    let only_acts = |node: &Node| {
+        ![Trait::NeedsInput, Trait::Computes, Trait::GivesRows].into_iter().any(|wanted| node.is(wanted))
+    };
+    let fed: Vec<String> = job
+        .links
+        .iter()
+        .filter(|link| link.has_rows() && !link.columns.is_empty())
+        .map(|link| link.target.clone())
+        .collect();
     for link in job.links.iter_mut().filter(|link| link.role == Role::Rows && link.columns.is_empty()) {
-        if runs_job(&link.source) && runs_job(&link.target) {
+        let Some((source, target)) = node(&link.source).zip(node(&link.target)) else { continue };
+        if source.kind == "tRunJob"
+            && only_acts(target)
+            && (target.kind == "tRunJob" || !fed.contains(&source.name))
+        {
             link.role = Role::ComponentOk;
         }
     }

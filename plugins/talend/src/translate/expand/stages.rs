@@ -214,12 +214,12 @@ fn store_lookup(job: &mut Job, lookup: &Link) {
     job.nodes.extend([writer, reader]);
 }
 
-fn reader(name: &str, store: &str) -> Node {
+pub(super) fn reader(name: &str, store: &str) -> Node {
     Node::new("tHashInput", name).with("LINK_WITH", "true").with("LIST", store)
 }
 
 /// Makes a link the main input of another component.
-fn redirect(job: &mut Job, old: &Link, target: &str) {
+pub(super) fn redirect(job: &mut Job, old: &Link, target: &str) {
     for link in job.links.iter_mut().filter(|link| link.name == old.name && link.target == old.target) {
         link.target = target.into();
         link.role = Role::Rows;

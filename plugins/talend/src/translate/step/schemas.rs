@@ -4,8 +4,9 @@ use serde_json::{Value, json};
 
 use super::{Property, Step};
 use crate::{
-    components,
+    components::{self, Trait},
     document::Table,
+    java::{Code, Kind},
     project::Column,
     translate::{Topic, layout::numbered},
 };
@@ -74,12 +75,15 @@ impl Step<'_> {
         if column.kind == "Object" && self.input().is_none() && !components::objects::is_computed(self.node) {
             self.notice(Topic::Differs, "a reader's column of the type Object holds text");
         }
+        // Talend compiles a pattern only where it reads or writes text, so elsewhere a slip in its Java goes unseen.
+        let uses_pattern = self.node.is(Trait::ParsesText) || self.node.is(Trait::PrintsText);
+        let pattern = column.date_pattern().filter(|java| uses_pattern || !has_stray_literal(java));
         // A type that Rowmill lacks keeps its name, and `check` refuses it.
         super::table(json!({
             "type": column.rowmill_type().unwrap_or(&column.kind),
             "key": column.key.then_some(true),
             "nullable": column.is_primitive().then_some(false),
-            "pattern": column.date_pattern().map(|java| self.pattern(java)),
+            "pattern": pattern.map(|java| self.pattern(java)),
         }))
     }
 
@@ -110,4 +114,14 @@ impl Step<'_> {
         let name = if table == "metadata" { item.unwrap_or(table) } else { table };
         (self.node.value("SCHEMA:SCHEMA_TYPE") == "REPOSITORY").then(|| name.into())
     }
+}
+
+/// Whether a string stands right beside a name or another string, as in `yyyy"yyyy-MM-dd"`.
+fn has_stray_literal(java: &str) -> bool {
+    let code = Code::new(java);
+    let is_operand = |at: usize| at < code.len() && !code.is(at, Kind::Sign);
+    (0..code.len()).filter(|&at| code.is(at, Kind::Text)).any(|at| {
+        let before = at.wrapping_sub(1);
+        is_operand(before) || code.text(before) == "." || is_operand(at + 1)
+    })
 }

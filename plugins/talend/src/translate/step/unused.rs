@@ -10,6 +10,7 @@ use crate::{
     components::{Trait, is_among},
     java,
     project::{Column, Element},
+    translate::Topic,
 };
 
 /// The attributes of a map that its translator honours.
@@ -31,8 +32,9 @@ const LINK_SETTINGS: &str = "ACTIVATE CONDITION ENABLE_PARALLEL NUMBER_PARALLEL 
 /// Those that only Studio's debugger and Talend's scheduler read.
 const LINK_TOOLS: &str = "TRACES_CONNECTION_ENABLE TRACES_CONNECTION_FILTER ACTIVEBREAKPOINT CONDITIONS LOGICAL_OP \
     USE_ADVANCED ADVANCED_COND RESUMING_CHECKPOINT RESUMLABEL FAILURE_INSTRUCTIONS";
-/// Those that tune a link's partitioning, which `NONE` turns off.
-const LINK_PARTITIONS: &str = "NONE NUM_PARTITIONS PART_QUEUE_SIZE DEPART_QUEUE_SIZE IS_SORTING";
+/// Those that spread a link's rows over threads, and gather them again. Each subjob uses every core already.
+const LINK_PARTITIONS: &str = "NONE PARTITIONER DEPARTITIONER REPARTITION NUM_PARTITIONS PART_QUEUE_SIZE \
+    DEPART_QUEUE_SIZE IS_SORTING HASH_PARTITION HASH_KEYS";
 
 /// What a column may say besides its name and type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -64,9 +66,12 @@ impl Step<'_> {
             unknown.iter().for_each(|(name, value)| self.block(&format!("the attribute {name}"), value));
         }
         for link in self.scope.job.links_from(&self.node.name) {
-            let is_idle = |name: &str| link.settings.is_on("NONE") && is_among(name, LINK_PARTITIONS);
-            let is_known =
-                |name: &&str| is_among(name, LINK_SETTINGS) || is_among(name, LINK_TOOLS) || is_idle(name);
+            if link.settings.is_on("PARTITIONER") {
+                self.notice(Topic::Differs, "a partitioned flow runs as one partition");
+            }
+            let is_known = |name: &&str| {
+                [LINK_SETTINGS, LINK_TOOLS, LINK_PARTITIONS].iter().any(|known| is_among(name, known))
+            };
             for name in super::blockers::in_use(&link.settings).filter(|name| !is_known(name)) {
                 self.block(&format!("the setting {name} of a link"), link.settings.value(name));
             }
