@@ -51,6 +51,10 @@ impl Component for Java {
         // The code runs once, so its effects order no rows. Only the probes of later components need them.
         if plan.probe().is_some() {
             plan.effects(|effects| effects.merge(&program.effects));
+        } else if main.is_none() {
+            // `check` must not hold a variable's first value against the settings that read it later.
+            let context = program.effects.writes.iter().filter(|name| name.starts_with("context."));
+            plan.effects(|effects| effects.writes.extend(context.cloned()));
         }
         let program = Arc::new(program);
         if main.is_none() {

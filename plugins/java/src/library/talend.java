@@ -129,3 +129,8 @@ class TalendStringUtil<K, V> {
         return other;
     }
 }
+
+// A project that has this routine of the paid editions brings its other methods.
+class DataMasking {
+    static String createMD5(String text) { return text == null ? "Input String for MD5 calculation is missing" : DigestUtils.md5Hex(text); }
+}
