@@ -6,6 +6,9 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::words;
 
+/// The longest text that an Arrow view holds in itself. Two such texts are equal exactly if their views are.
+pub const INLINE: u32 = 12;
+
 /// How null is shown, and how a test writes it.
 pub const NULL: &str = "<null>";
 

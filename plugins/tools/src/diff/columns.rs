@@ -1,19 +1,21 @@
 //! Which columns of the two sides are compared, and when two values are equal.
 
-use std::{
-    borrow::Cow,
-    hash::{BuildHasher, Hasher},
-};
+use std::{borrow::Cow, hash::BuildHasher, ops::Range};
 
-use foldhash::quality::FixedState;
-use rowmill_sdk::{Decimal, JobInfo, prelude::*};
+use foldhash::fast::FixedState;
+use rowmill_sdk::{Decimal, JobInfo, arrow_array::StringViewArray, prelude::*};
 use rowmill_sdk_text::{Convert, Parser, ReadOptions};
 
 use super::{
     Options,
-    side::{Row, Side},
+    cells::{Cells, Row, Spelled},
+    side::Side,
 };
-use crate::{infer::numbers::has_leading_zero, json::Json, table};
+use crate::{
+    infer::numbers::has_leading_zero,
+    json::Json,
+    table::{self, INLINE},
+};
 
 #[derive(Clone)]
 pub struct Columns {
@@ -100,26 +102,42 @@ impl Columns {
         self.pairs.is_sorted_by_key(|pair| pair.at[1])
     }
 
-    /// A cell as a text that is the same for equal values, unless it is null.
-    #[inline(always)]
-    fn spelled<'a>(&self, pair: &Pair, which: usize, row: &'a Row) -> Option<Cow<'a, str>> {
-        match row.text(pair.at[which]) {
-            Some(text) if !self.is_json && pair.parsers.is_empty() => Some(text.into()),
-            _ => self.respelled(pair, which, row),
-        }
+    /// Rows of the side `which`, with each cell as a text that is the same for equal values, unless it is null.
+    pub fn spell(&self, which: usize, batch: Batch) -> Cells {
+        let spell = |pair: &Pair| -> StringViewArray {
+            let column = batch.column(pair.at[which]);
+            let texts = (column.kind() == Type::String).then(|| column.texts());
+            let is_as_read = !self.is_json && pair.parsers.is_empty();
+            match texts {
+                Some(texts) if is_as_read && (self.tells_null || column.validity().is_none()) => {
+                    texts.clone()
+                }
+                Some(texts) => texts.iter().map(|text| self.spell_cell(pair, text, || Value::Null)).collect(),
+                None => {
+                    (0..batch.len()).map(|row| self.spell_cell(pair, None, || column.value(row))).collect()
+                }
+            }
+        };
+        Cells { spelled: self.pairs.iter().map(spell).map(Spelled::new).collect(), batch }
     }
 
-    /// As [`Columns::spelled`], for a cell whose text may not be its usual spelling.
-    fn respelled<'a>(&self, pair: &Pair, which: usize, row: &'a Row) -> Option<Cow<'a, str>> {
-        let value = match row.text(pair.at[which]) {
+    /// A cell that is a `text`, or else has another `value`.
+    fn spell_cell<'a>(
+        &self,
+        pair: &Pair,
+        text: Option<&'a str>,
+        value: impl Fn() -> Value,
+    ) -> Option<Cow<'a, str>> {
+        let value = match text {
             Some(text) if self.is_json => return Some(pair.spelled_json(text)),
+            Some(text) if pair.parsers.is_empty() => return Some(text.into()),
             Some(text) => {
                 let parsed = pair.parsers.iter().find_map(|parser| parser.parse(text).ok());
                 let loses_zeros =
                     |value: &Value| matches!(value, Value::Decimal(_)) && has_leading_zero(text.trim());
                 parsed.filter(|value| !loses_zeros(value)).unwrap_or_else(|| text.into())
             }
-            None => row.value(pair.at[which]),
+            None => value(),
         };
         match value {
             Value::Null if self.tells_null => None,
@@ -141,25 +159,49 @@ impl Columns {
         if self.is_json && value.is_null() { "<missing>".into() } else { table::cell(value) }
     }
 
-    pub fn are_equal(&self, pair: &Pair, old: &Row, new: &Row) -> bool {
-        let (old, new) = (self.spelled(pair, 0, old), self.spelled(pair, 1, new));
-        let is_near = || {
-            let tolerance = self.tolerance.as_ref()?;
-            let gap = number(old.as_ref()?)?.subtract(&number(new.as_ref()?)?).ok()?.abs();
-            Some(gap.subtract(tolerance).ok()?.signum() <= 0)
-        };
-        old == new || is_near().unwrap_or(false)
+    /// Whether two rows are equal in the pair of columns with this number. Which side is which doesn't matter.
+    #[inline(always)]
+    pub fn are_equal(
+        &self,
+        pair: usize,
+        one: &Spelled,
+        row: usize,
+        other: &Spelled,
+        other_row: usize,
+    ) -> bool {
+        one.is_same(row, other, other_row)
+            || self.are_near(pair, one.text(row), other.text(other_row)).unwrap_or(false)
+    }
+
+    fn are_near(&self, pair: usize, one: Option<&str>, other: Option<&str>) -> Option<bool> {
+        let tolerance = self.tolerance_of(pair)?;
+        let gap = number(one?)?.subtract(&number(other?)?).ok()?.abs();
+        Some(gap.subtract(tolerance).ok()?.signum() <= 0)
+    }
+
+    /// A key is matched letter for letter.
+    #[inline(always)]
+    fn tolerance_of(&self, pair: usize) -> Option<&Decimal> {
+        self.tolerance.as_ref().filter(|_| !self.key.contains(&pair))
     }
 
     pub fn are_equal_rows(&self, old: &Row, new: &Row) -> bool {
-        self.pairs.iter().all(|pair| self.are_equal(pair, old, new))
+        let mut columns = old.cells.spelled.iter().zip(&new.cells.spelled).enumerate();
+        columns.all(|(pair, (one, other))| self.are_equal(pair, one, old.at, other, new.at))
+    }
+
+    /// Of some `rows`, each a row of `one` and a row of `other`, keeps those that are equal.
+    pub fn keep_equal(&self, one: &Cells, other: &Cells, rows: &mut Vec<(usize, usize)>) {
+        for (pair, (one, other)) in one.spelled.iter().zip(&other.spelled).enumerate() {
+            rows.retain(|&(row, other_row)| self.are_equal(pair, one, row, other, other_row));
+        }
     }
 
     /// Sets `key` to a row's key, as one text that no other key has.
-    pub fn spell_key(&self, which: usize, row: &Row, key: &mut String) {
+    pub fn spell_key(&self, cells: &Cells, row: usize, key: &mut String) {
         key.clear();
         for &pair in &self.key {
-            let Some(text) = self.spelled(&self.pairs[pair], which, row) else {
+            let Some(text) = cells.spelled[pair].text(row) else {
                 key.push('-');
                 continue;
             };
@@ -168,22 +210,28 @@ impl Columns {
             let length = digits.format(text.len());
             key.push(char::from(b'0' + length.len() as u8));
             key.push_str(length);
-            key.push_str(&text);
+            key.push_str(text);
         }
     }
 
-    /// A number that is the same for equal rows, and seldom for others.
-    pub fn fingerprint(&self, which: usize, row: &Row) -> u64 {
-        let mut hasher = FixedState::default().build_hasher();
-        for pair in &self.pairs {
-            match self.spelled(pair, which, row) {
-                Some(text) if self.tolerance.is_none() || number(&text).is_none() => {
-                    hasher.write(text.as_bytes())
-                }
-                _ => hasher.write_u8(0),
+    /// For each of some rows, a number that is the same for equal rows, and seldom for others.
+    pub fn fingerprints(&self, cells: &Cells, rows: Range<usize>) -> Vec<u64> {
+        let hasher = FixedState::default();
+        let mut prints = vec![0u64; rows.len()];
+        for (pair, spelled) in cells.spelled.iter().enumerate() {
+            let has_tolerance = self.tolerance_of(pair).is_some();
+            for ((print, &view), row) in prints.iter_mut().zip(&spelled.views[rows.clone()]).zip(rows.clone())
+            {
+                *print = match view as u32 {
+                    _ if has_tolerance && spelled.text(row).and_then(number).is_some() => {
+                        hasher.hash_one(*print)
+                    }
+                    ..=INLINE => hasher.hash_one((*print, view)),
+                    _ => hasher.hash_one((*print, spelled.text(row))),
+                };
             }
         }
-        hasher.finish()
+        prints
     }
 }
 

@@ -2,10 +2,7 @@
 
 use rowmill_sdk::prelude::*;
 
-use super::{
-    columns::Columns,
-    side::{Row, Side},
-};
+use super::{cells::Row, columns::Columns, side::Side};
 use crate::{
     command,
     table::Table,
@@ -19,7 +16,7 @@ pub struct Findings {
     names: [String; 2],
     /// How many rows of each kind are shown.
     room: usize,
-    equal: u64,
+    pub equal: u64,
     changed: u64,
     /// For each pair of columns, the rows in which it differs.
     changed_by_column: Vec<u64>,
@@ -57,6 +54,11 @@ impl Findings {
         self.changed == 0 && self.alone == [0; 2] && have_same_columns && self.outside.is_empty()
     }
 
+    /// The pairs of rows so far, with the rows that are alone.
+    pub fn total(&self) -> u64 {
+        self.equal + self.changed + self.alone[0] + self.alone[1]
+    }
+
     /// Takes two rows that go together, or one that has no fellow.
     pub fn add(&mut self, old: Option<&Row>, new: Option<&Row>) {
         match (old, new) {
@@ -68,7 +70,7 @@ impl Findings {
         }
     }
 
-    fn add_alone(&mut self, which: usize, row: &Row) {
+    pub fn add_alone(&mut self, which: usize, row: &Row) {
         self.alone[which] += 1;
         if self.first_alone[which].len() < self.room {
             let cells = self.columns.pairs.iter().map(|pair| self.columns.shown(&row.value(pair.at[which])));
@@ -80,8 +82,14 @@ impl Findings {
         self.changed += 1;
         let columns = &self.columns;
         let mut is_first = true;
-        for (pair, count) in columns.pairs.iter().zip(&mut self.changed_by_column) {
-            if columns.are_equal(pair, old, new) {
+        for (number, (pair, count)) in columns.pairs.iter().zip(&mut self.changed_by_column).enumerate() {
+            if columns.are_equal(
+                number,
+                &old.cells.spelled[number],
+                old.at,
+                &new.cells.spelled[number],
+                new.at,
+            ) {
                 continue;
             }
             *count += 1;

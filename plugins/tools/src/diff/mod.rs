@@ -1,12 +1,16 @@
 //! `rowmill diff`. Each side is read by a job of its own, and the two streams of rows are walked together.
 
+mod cells;
 mod columns;
+mod feed;
 mod findings;
 mod folders;
+mod in_order;
+mod keyed;
 mod outside;
-mod pairing;
 mod sheets;
 mod side;
+mod waiting;
 
 use std::path::Path;
 
@@ -57,7 +61,7 @@ pub struct Options {
     /// How many differing rows to show
     #[arg(short = 'n', long, value_name = "N", default_value = "20")]
     pub show: usize,
-    /// How much memory sorting by the key may take before rows go to disk, as in 512MiB [default: half of what there is]
+    /// How much memory pairing by a key may take before rows go to disk, as in 512MiB [default: half of what there is]
     #[arg(long, value_name = "SIZE")]
     pub memory: Option<String>,
     #[command(flatten)]
@@ -137,11 +141,9 @@ fn compare_rows(
     }
     let mut sides = [old, new];
     if columns.has_key() {
-        let [old, new] = sides;
-        sides = [old.sorted(0, &columns, options)?, new.sorted(1, &columns, options)?];
-        pairing::by_key(&mut sides, &columns, &mut findings);
+        keyed::compare(&mut sides, &columns, options, &mut findings)?;
     } else {
-        pairing::in_order(&mut sides, &columns, &mut findings);
+        in_order::compare(&mut sides, &columns, &mut findings);
     }
     for side in sides {
         findings.notes.extend(side.end()?);

@@ -1,49 +1,27 @@
-//! Which row of the old side goes with which of the new.
+//! Pairing rows that have no key, by their order.
 
-use std::{
-    cmp::Ordering,
-    collections::{HashMap, VecDeque},
-};
+use std::collections::{HashMap, VecDeque};
 
-use super::{
-    columns::Columns,
-    findings::Findings,
-    side::{Row, Side},
-};
+use super::{cells::Row, columns::Columns, findings::Findings, side::Side};
 
 /// How far ahead the sides are searched for a row at which they agree again.
 const LOOK_AHEAD: usize = 10_000;
 
-/// Both sides are sorted by their keys.
-pub fn by_key([old, new]: &mut [Side; 2], columns: &Columns, findings: &mut Findings) {
-    let (mut old, mut new) = (old.peekable(), new.peekable());
-    let mut last: Option<Row> = None;
-    loop {
-        let order = match (old.peek(), new.peek()) {
-            (None, None) => return,
-            (Some(old), Some(new)) => old.key().cmp(new.key()),
-            (Some(_), None) => Ordering::Less,
-            (None, Some(_)) => Ordering::Greater,
-        };
-        let (old, new) = (old.next_if(|_| order.is_le()), new.next_if(|_| order.is_ge()));
-        findings.add(old.as_ref(), new.as_ref());
-        let row = old.or(new);
-        let repeats = last.zip(row.as_ref()).is_some_and(|(last, row)| last.key() == row.key());
-        findings.repeated_keys += u64::from(repeats && !columns.key_is_row);
-        last = row;
-    }
-}
-
 /// Goes row by row. After a difference it finds where the sides agree again, so that one added row
 /// doesn't make all the rest differ.
-pub fn in_order(sides: &mut [Side; 2], columns: &Columns, findings: &mut Findings) {
+pub fn compare([old, new]: &mut [Side; 2], columns: &Columns, findings: &mut Findings) {
+    let sides = &mut [(0, old), (1, new)]
+        .map(|(which, side)| side.flat_map(move |rows| columns.spell(which, rows).into_rows()));
     let mut ahead = [VecDeque::new(), VecDeque::new()];
     loop {
         let lengths = match [0, 1].map(|which| reach(&mut ahead[which], &mut sides[which], 0).cloned()) {
             [None, None] => return,
-            [Some(old), Some(new)] if !columns.are_equal_rows(&old, &new) => {
-                stretch(&mut ahead, sides, columns)
+            [Some(old), Some(new)] if columns.are_equal_rows(&old, &new) => {
+                findings.equal += 1;
+                ahead.iter_mut().for_each(|rows| drop(rows.pop_front()));
+                continue;
             }
+            [Some(_), Some(_)] => stretch(&mut ahead, sides, columns),
             _ => [1, 1],
         };
         let [old, new] = &mut ahead;
@@ -56,17 +34,26 @@ pub fn in_order(sides: &mut [Side; 2], columns: &Columns, findings: &mut Finding
 }
 
 /// The row that is `distance` ahead on one side, if there is one.
-fn reach<'a>(ahead: &'a mut VecDeque<Row>, side: &mut Side, distance: usize) -> Option<&'a Row> {
+fn reach<'a>(
+    ahead: &'a mut VecDeque<Row>,
+    side: &mut impl Iterator<Item = Row>,
+    distance: usize,
+) -> Option<&'a Row> {
     ahead.extend(side.take((distance + 1).saturating_sub(ahead.len())));
     ahead.get(distance)
 }
 
 /// How many rows each side has ahead of the nearest two that are equal.
-fn stretch(ahead: &mut [VecDeque<Row>; 2], sides: &mut [Side; 2], columns: &Columns) -> [usize; 2] {
+fn stretch(
+    ahead: &mut [VecDeque<Row>; 2],
+    sides: &mut [impl Iterator<Item = Row>; 2],
+    columns: &Columns,
+) -> [usize; 2] {
     let mut seen: [HashMap<u64, usize>; 2] = Default::default();
     for distance in 0..LOOK_AHEAD {
         let prints = [0, 1].map(|which| {
-            reach(&mut ahead[which], &mut sides[which], distance).map(|row| columns.fingerprint(which, row))
+            reach(&mut ahead[which], &mut sides[which], distance)
+                .map(|row| columns.fingerprints(&row.cells, row.at..row.at + 1)[0])
         });
         let earlier = |which: usize| seen[1 - which].get(&prints[which]?).copied();
         let candidates = [earlier(0).map(|new| [distance, new]), earlier(1).map(|old| [old, distance])];
