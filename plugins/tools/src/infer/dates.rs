@@ -40,6 +40,9 @@ const DAYS: [(&str, Option<Order>); 17] = [
     ("yyyyMMdd", None),
 ];
 
+/// How many [`spellings`] there are.
+pub const SPELLINGS: usize = 2 + DAYS.len() * TIMES.len();
+
 /// Those with no pattern come first.
 pub fn spellings() -> Result<Vec<Spelling>> {
     let spelling = |kind, pattern: Option<String>, order| {
@@ -65,12 +68,12 @@ impl Spelling {
 
     pub fn reads(&self, text: &str) -> bool {
         let pattern = self.field().pattern.as_deref().unwrap_or_default();
-        let date = text.split(' ').next().unwrap_or_default();
+        let date = || text.split(' ').next().unwrap_or_default();
         let has_its_shape = match pattern {
             // `1.2.10` is a version.
-            _ if self.has_short_year() && pattern.contains("MM.yy") => date.len() == 8,
+            _ if self.has_short_year() && pattern.contains("MM.yy") => date().len() == 8,
             _ if pattern.starts_with("yyyyMMdd") => {
-                date.len() == 8 && ["19", "20"].iter().any(|own| date.starts_with(own))
+                date().len() == 8 && ["19", "20"].iter().any(|century| text.starts_with(century))
             }
             _ => true,
         };
@@ -78,13 +81,16 @@ impl Spelling {
     }
 }
 
-/// The first spelling that reads all of `texts`, and then one with day and month the other way round
-/// if that reads them too.
-pub fn fitting<'a>(
-    spellings: &'a [Spelling],
-    texts: &[&str],
-) -> Option<(&'a Spelling, Option<&'a Spelling>)> {
-    let mut all = spellings.iter().filter(|spelling| texts.iter().all(|text| spelling.reads(text)));
+/// The first spelling that `fits`, which is given its number too. Then one with day and month the other way
+/// round, if that fits as well.
+pub fn fitting(
+    spellings: &[Spelling],
+    fits: impl Fn(usize, &Spelling) -> bool,
+) -> Option<(&Spelling, Option<&Spelling>)> {
+    let mut all = spellings
+        .iter()
+        .enumerate()
+        .filter_map(|(number, spelling)| fits(number, spelling).then_some(spelling));
     let first = all.next()?;
     let is_opposite =
         |other: &&Spelling| first.order.is_some() && other.order.is_some_and(|own| Some(own) != first.order);

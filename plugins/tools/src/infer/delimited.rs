@@ -20,7 +20,9 @@ pub fn infer(mut reader: Reader, hints: &Hints) -> Result<Draft> {
             Some(format!("The file is not UTF-8. If it is not {LEGACY_ENCODING} either, give `--encoding`."));
         lines(&reader).map_err(|_| error)
     })?;
-    if 2 * lines.columns[0].filled().filter(|(_, line)| line.contains('\0')).count() > lines.rows {
+    if 2 * lines.columns[0].filled().filter(|(_, line)| memchr::memchr(0, line.as_bytes()).is_some()).count()
+        > lines.rows
+    {
         let help =
             "if it is UTF-16, give `--encoding utf-16le`; a workbook needs its extension, such as .xlsx";
         return Err(error!("the file is not text").help(help));

@@ -1,12 +1,13 @@
 //! A reader that is being worked out, and its TOML.
 
 use rowmill_sdk::prelude::*;
+use rowmill_sdk_host::workbench::Account;
 use toml::Value as Toml;
 
 use super::{sample, types::Guess};
 use crate::{
     reader::{Reader, literal},
-    stream::{Collected, Tap},
+    stream::{self, Tap},
     words,
 };
 
@@ -34,26 +35,29 @@ impl Draft {
         Self { reader, records, notes: Vec::new(), warnings: Vec::new() }
     }
 
-    /// Reads up to `limit` rows with it, and goes on past bad ones.
-    pub fn read(&self, limit: usize) -> Result<Collected> {
+    /// Reads up to `limit` rows with it, going on past bad ones, and gives how many were good.
+    pub fn read(&self, limit: usize) -> Result<(usize, Account)> {
         let reader = self.reader.clone().with("die_on_error", false);
         let port = self.records[0].kind.as_ref().map_or("read".into(), |(port, _)| format!("read.{port}"));
         // The first type of record may be rare, so it is the lines that are limited.
         let reader = reader.with_any("limit", self.records[0].kind.as_ref().map(|_| limit as i64));
-        Tap { limit, ..Tap::of_text(self.job(&reader, "read"), &port) }.collect()
+        let mut rows = Tap { limit, ..Tap::of_text(self.job(&reader, "read"), &port) }.open()?;
+        let count = rows.by_ref().map(|batch| batch.len()).sum();
+        let account = rows.end()?;
+        stream::succeeded(&account).map(|()| (count, account))
     }
 
     /// Fails unless it can read, and notes the rows that it can't.
     pub fn try_out(&mut self, limit: usize) -> Result<()> {
-        let read = self.read(limit)?;
-        if let (count @ 1.., cause) = sample::bad_rows(&read.account) {
+        let (rows, account) = self.read(limit)?;
+        if let (count @ 1.., cause) = sample::bad_rows(&account) {
             self.warnings.push(format!(
                 "{} would fail the job, unless its `reject` port is read. The first: {}",
                 words::counted(count, "bad row"),
                 cause.unwrap_or_default()
             ));
         }
-        if read.batches.iter().map(Batch::len).sum::<usize>() == limit && !self.is_typed_by_source() {
+        if rows == limit && !self.is_typed_by_source() {
             self.notes
                 .push(format!("The types are those of the first {}.", words::counted(limit as u64, "row")));
         }

@@ -8,6 +8,7 @@ pub mod json;
 mod multi;
 pub mod numbers;
 mod sample;
+mod shapes;
 mod tabular;
 mod tree;
 mod types;

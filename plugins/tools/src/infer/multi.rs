@@ -21,11 +21,17 @@ type Groups<'a> = IndexMap<&'a str, Vec<usize>>;
 
 /// Its reader, unless the file has one type of record.
 pub fn infer(reader: &Reader, lines: &Texts, hints: &Hints) -> Result<Option<Draft>> {
-    let lines_with = |separator: &&str| lines.filled().filter(|(_, line)| line.contains(separator)).count();
+    let filled = Vec::from_iter(lines.filled().map(|(_, line)| line.as_bytes()));
+    let lines_with = |separator: &&str| {
+        filled.iter().filter(|line| memchr::memchr(separator.as_bytes()[0], line).is_some()).count()
+    };
     let given = reader.settings.get("separator").and_then(toml::Value::as_str);
     let separator = given.or(SEPARATORS.into_iter().rev().max_by_key(lines_with)).unwrap_or_default();
     let finder = memchr::memmem::Finder::new(separator);
-    let counts = lines.filled().map(|(_, line)| finder.find_iter(line.as_bytes()).count());
+    let counts = filled.iter().map(|line| match separator.as_bytes() {
+        &[byte] => memchr::memchr_iter(byte, line).count(),
+        _ => finder.find_iter(line).count(),
+    });
     let (least, most) =
         counts.fold((usize::MAX, 0), |(least, most), count| (least.min(count), most.max(count)));
     if hints.indicator.is_none() && (least >= most || most >= Schema::MAX_COLUMNS) {
@@ -49,12 +55,15 @@ pub fn infer(reader: &Reader, lines: &Texts, hints: &Hints) -> Result<Option<Dra
 
 fn groups(sample: &Sample, indicator: usize) -> Result<Groups<'_>> {
     let mut groups = Groups::new();
-    for (row, (line, code)) in
-        sample.columns.get(indicator).iter().flat_map(|column| &column.cells).enumerate()
+    for (column, row) in sample
+        .columns
+        .get(indicator)
+        .iter()
+        .flat_map(|column| (0..sample.rows).map(move |row| (*column, row)))
     {
-        let code = code.as_deref().map(str::trim).filter(|code| !code.is_empty());
+        let code = column.cell(row).map(str::trim).filter(|code| !code.is_empty());
         groups
-            .entry(code.ok_or_else(|| error!("line {line} has no code in field {indicator}"))?)
+            .entry(code.ok_or_else(|| error!("line {} has no code in field {indicator}", column.line(row)))?)
             .or_default()
             .push(row);
     }
@@ -67,7 +76,7 @@ fn groups(sample: &Sample, indicator: usize) -> Result<Groups<'_>> {
 }
 
 fn width(sample: &Sample, row: usize) -> usize {
-    sample.columns.iter().take_while(|column| column.cells[row].1.is_some()).count()
+    sample.columns.iter().take_while(|column| column.cell(row).is_some()).count()
 }
 
 /// The width that most of `rows` have, and how many have it.
@@ -102,14 +111,10 @@ fn are_record_types(sample: &Sample, groups: &Groups) -> bool {
 fn draft(reader: Reader, sample: &Sample, indicator: usize, groups: &Groups, hints: &Hints) -> Result<Draft> {
     let columns_of = |rows: &Vec<usize>| -> Vec<Texts> {
         let usual = usual_width(sample, rows).0;
-        let rows: Vec<_> = rows.iter().filter(|&&row| width(sample, row) == usual).collect();
+        let rows: Vec<_> = rows.iter().copied().filter(|&row| width(sample, row) == usual).collect();
         let texts = |(position, column): (usize, &Texts)| {
             let name = if position == indicator { "code".into() } else { column.name.clone() };
-            Texts::new(
-                name,
-                rows.iter().map(|&&row| column.cells[row].clone()).collect(),
-                position == indicator,
-            )
+            column.subset(&rows, name, position == indicator)
         };
         sample.columns[..usual].iter().enumerate().map(texts).collect()
     };

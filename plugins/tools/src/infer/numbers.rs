@@ -48,6 +48,10 @@ impl NumberReader {
     }
 
     pub fn read(&self, text: &str) -> Option<Decimal> {
+        // A refusal takes long to word, and most texts that are no numbers have a letter.
+        if text.bytes().any(|byte| byte.is_ascii_alphabetic() && !byte.eq_ignore_ascii_case(&b'e')) {
+            return None;
+        }
         // `12E3` is more often a code than a number.
         let is_code = text.contains(['e', 'E']) && text.chars().all(char::is_alphanumeric);
         // And `(1)` or `5-` is more often a label than an amount.
@@ -86,24 +90,6 @@ pub fn choose(columns: &[Vec<&str>], point: Option<&str>) -> Result<Marks> {
         numbers.iter().zip(other).any(|(one, other)| one.is_some() && other.is_some() && one != other)
     };
     Ok(if readings.iter().any(|(_, _, other)| disagrees(other)) { PLAIN } else { *best })
-}
-
-/// The first of `texts` with each shape. Two texts have one shape if they differ only in their significant
-/// digits, so all that this module says of a column it also says of these few.
-pub fn first_of_each_shape<'a>(texts: impl Iterator<Item = &'a str>) -> impl Iterator<Item = &'a str> {
-    let mut seen = foldhash::HashSet::<Vec<u8>>::default();
-    let mut shape = Vec::new();
-    texts.filter(move |text| {
-        shape.clear();
-        shape.extend_from_slice(text.as_bytes());
-        let mut is_significant = false;
-        // An exponent's digits decide the scale.
-        for byte in shape.iter_mut().take_while(|byte| !matches!(byte, b'e' | b'E')) {
-            is_significant |= matches!(byte, b'1'..=b'9');
-            *byte = if is_significant & byte.is_ascii_digit() { b'9' } else { *byte };
-        }
-        !seen.contains(&shape) && seen.insert(shape.clone())
-    })
 }
 
 pub fn has_leading_zero(text: &str) -> bool {
@@ -153,6 +139,7 @@ pub fn kind(numbers: &[Decimal], texts: &[&str], is_whole: bool) -> Type {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::infer::shapes;
 
     #[test]
     fn the_first_text_of_each_shape_stands_for_all() -> Result<()> {
@@ -187,7 +174,9 @@ mod tests {
                     NumberReader::new(marks)?.read_all(&texts).map(|numbers| kind(&numbers, &texts, true));
                 Ok((marks.point, marks.groups, kind, why_text("", &texts)))
             };
-            let few: Vec<&str> = first_of_each_shape(all.iter().copied()).collect();
+            let column = all.clone().into();
+            let few =
+                Vec::from_iter(shapes::count([&column].into_iter()).into_iter().map(|(first, _)| first));
             spared += all.len() - few.len();
             assert_eq!(findings(few)?, findings(all)?, "{texts:?}");
         }

@@ -36,7 +36,7 @@ pub fn infer(mut reader: Reader, hints: &Hints) -> Result<Draft> {
         Draft { warnings: warnings.clone(), ..Draft::new(style.apply(reader), columns) }
     };
     let by_name = draft(reader.clone(), has_header);
-    let first_line = sample.columns.first().and_then(|column| column.cells.first()).map(|(line, _)| *line);
+    let first_line = sample.columns.first().filter(|_| sample.rows > 0).map(|column| column.line(0));
     match first_line {
         Some(line @ 2..) if has_header && by_name.read(1).is_err() => {
             let mut draft = draft(reader.with("header", false).with("skip", line as i64 - 1), false);
@@ -50,13 +50,10 @@ pub fn infer(mut reader: Reader, hints: &Hints) -> Result<Draft> {
 /// The rows but for the last, if that is a total or the only one that doesn't fit.
 fn without_footer(reader: &Reader, sample: &Sample, limit: usize) -> Result<Option<Sample>> {
     fn label(sample: &Sample, row: usize) -> Option<&str> {
-        sample
-            .columns
-            .iter()
-            .find_map(|column| column.cells[row].1.as_deref().filter(|text| !text.trim().is_empty()))
+        sample.columns.iter().find_map(|column| column.cell(row).filter(|text| !text.trim().is_empty()))
     }
     let is_total = |row| label(sample, row).is_some_and(is_total_label);
-    let has_total = sample.rows > 1 && (0..sample.rows).position(is_total) == Some(sample.rows - 1);
+    let has_total = sample.rows > 1 && is_total(sample.rows - 1) && !(0..sample.rows - 1).any(is_total);
     if !sample.is_whole || !(has_total || sample.bad_rows == 1) {
         return Ok(None);
     }

@@ -1,6 +1,10 @@
 //! The type of each column, from its texts. Whatever is in doubt stays a string, which loses nothing.
 
-use std::{cell::OnceCell, collections::HashSet};
+use std::{
+    collections::HashSet,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    thread,
+};
 
 use rowmill_sdk::prelude::*;
 use rowmill_sdk_text::quoted;
@@ -60,6 +64,8 @@ pub struct Style {
 impl Style {
     /// `is_whole` says that the file has no other rows than those of `columns`.
     pub fn of(columns: &[Texts], hints: &Hints, is_whole: bool) -> Result<Self> {
+        let spellings = dates::spellings()?;
+        look_over(columns, &spellings);
         let all: Vec<_> = columns.iter().map(|column| Values::of(column, &NULLS)).collect();
         let may_be_numbers =
             |values: &&Values| !values.column.are_strings && numbers::why_text("", &values.shapes).is_none();
@@ -67,7 +73,6 @@ impl Style {
         let marks = numbers::choose(&numeric, hints.decimal_separator.as_deref())?;
 
         // One column that has a 31st says how the others are to be read.
-        let spellings = dates::spellings()?;
         let sure =
             |values: &Values| values.date_spellings(&spellings).filter(|(_, other)| other.is_none())?.0.order;
         let mut orders: Vec<_> =
@@ -77,9 +82,9 @@ impl Style {
         let told = told.into_iter().find_map(|(is_told, order)| is_told.then_some(order));
         let order = told.or(orders.first().copied().filter(|_| orders.len() == 1));
 
-        let texts =
-            || columns.iter().flat_map(|column| &column.cells).filter_map(|(_, text)| text.as_deref());
-        let trims = 4 * texts().filter(|text| text.trim() != *text).count() > texts().count();
+        let counts = || columns.iter().flat_map(|column| &column.summary().counts);
+        let padded: usize = counts().filter(|(text, _)| text.trim() != text).map(|(_, count)| count).sum();
+        let trims = 4 * padded > counts().map(|(_, count)| count).sum();
         let numbers = NumberReader::new(marks)?;
         let mut style = Self { marks, numbers, spellings, order, nulls: NULLS.into(), trims, is_whole };
         style.nulls = style.find_nulls(columns);
@@ -209,17 +214,17 @@ impl Style {
             return string(format!("a number but for its sign or unit, as in {}", quoted(odd)));
         }
 
-        let texts = values.all();
+        let count = values.count();
         let spellings =
-            texts.iter().take(3).filter_map(|text| self.spellings.iter().find(|own| own.reads(text)));
+            values.all().take(3).filter_map(|(_, text)| self.spellings.iter().find(|own| own.reads(text)));
         let dates = spellings
             .map(|own| ("a date", Box::new(|text: &str| own.reads(text)) as Box<dyn Fn(&str) -> bool>));
         [("a number", Box::new(is_number) as Box<dyn Fn(&str) -> bool>)].into_iter().chain(dates).find_map(
             |(what, fits)| {
-                let mut odd = column.filled().filter(|(_, text)| !self.nulls.contains(text) && !fits(text));
-                let most = (texts.len() / 20).max(1);
-                let (line, text) = odd.next().filter(|_| texts.len() > 2 && odd.nth(most - 1).is_none())?;
-                string(format!("{what} but for {} on line {line}", quoted(text)))
+                let mut odd = values.all().filter(|(_, text)| !fits(text));
+                let most = (count / 20).max(1);
+                let (row, text) = odd.next().filter(|_| count > 2 && odd.nth(most - 1).is_none())?;
+                string(format!("{what} but for {} on line {}", quoted(text), column.line(row)))
             },
         )
     }
@@ -231,34 +236,71 @@ struct Values<'a> {
     nulls: &'a [&'a str],
     /// The first of each shape, which settle everything but whether dates exist.
     shapes: Vec<&'a str>,
-    all: OnceCell<Vec<&'a str>>,
 }
 
 impl<'a> Values<'a> {
     fn of(column: &'a Texts, nulls: &'a [&'a str]) -> Self {
         let shapes = column.shapes().filter(|text| !nulls.contains(text)).collect();
-        Self { column, nulls, shapes, all: OnceCell::new() }
+        Self { column, nulls, shapes }
     }
 
-    fn all(&self) -> &[&'a str] {
-        let texts = self.column.filled().map(|(_, text)| text);
-        self.all.get_or_init(|| texts.filter(|text| !self.nulls.contains(text)).collect())
+    /// Each of them, after the number of its row.
+    fn all(&self) -> impl Iterator<Item = (usize, &'a str)> {
+        self.column.filled().filter(|(_, text)| !self.nulls.contains(text))
     }
 
-    /// These, and one more.
+    fn count(&self) -> usize {
+        let is_value = |text: &str| !text.is_empty() && !self.nulls.contains(&text);
+        self.column
+            .summary()
+            .counts
+            .iter()
+            .filter(|(text, _)| is_value(text.trim()))
+            .map(|(_, count)| count)
+            .sum()
+    }
+
+    /// These, and one more shape.
     fn and(&self, text: &'a str) -> Self {
-        let [shapes, all] = [&self.shapes, self.all()].map(|texts| [texts, &[text]].concat());
-        Self { shapes, all: all.into(), ..*self }
+        Self { shapes: [&self.shapes[..], &[text]].concat(), ..*self }
     }
 
-    /// As [`dates::fitting`].
+    /// As [`dates::fitting`], for the spellings that read all of them.
     fn date_spellings<'s>(&self, spellings: &'s [Spelling]) -> Option<(&'s Spelling, Option<&'s Spelling>)> {
-        dates::fitting(spellings, &self.shapes).and_then(|_| dates::fitting(spellings, self.all()))
+        dates::fitting(spellings, |number, spelling| {
+            // Each of the nulls is a shape by itself, so the long pass can leave all of them out, and is made once.
+            let reads_all =
+                || self.column.filled().all(|(_, text)| spelling.reads(text) || NULLS.contains(&text));
+            self.shapes.iter().all(|text| spelling.reads(text))
+                && *self.column.fits_spelling[number].get_or_init(reads_all)
+        })
     }
+}
+
+/// Makes the passes over whole columns, whose results those keep, on all cores.
+fn look_over(columns: &[Texts], spellings: &[Spelling]) {
+    /// Fewer cells than this take less time than starting a thread.
+    const CELLS_A_THREAD: usize = 20_000;
+    let next = AtomicUsize::new(0);
+    let work = || {
+        while let Some(column) = columns.get(next.fetch_add(1, Relaxed)) {
+            Values::of(column, &NULLS).date_spellings(spellings);
+        }
+    };
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let useful = columns.len().min(columns.iter().map(Texts::len).sum::<usize>() / CELLS_A_THREAD);
+    thread::scope(|scope| {
+        // If the system has no thread to give, this one does the work alone.
+        (1..cores.min(useful)).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, work)));
+        work();
+    });
 }
 
 /// `N` or `NO` alone may be a grade or a country.
 fn are_booleans(texts: &[&str]) -> bool {
+    if texts.iter().any(|text| text.len() > "false".len()) {
+        return false;
+    }
     let words: HashSet<_> = texts.iter().map(|text| text.to_lowercase()).collect();
     let are_among = |pair: [&str; 2]| words.iter().all(|word| pair.contains(&word.as_str()));
     are_among(["true", "false"])
