@@ -1,15 +1,17 @@
 //! tFileInputParquet.
 
+mod decoder;
 mod layout;
 mod limits;
 mod opened;
+mod shared_file;
 
 use std::sync::{Arc, Mutex};
 
+use decoder::{Decoder, Failure};
 use layout::{Layout, Supply};
 use opened::Opened;
-use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
-use rowmill_sdk::{ErrorKind, JobInfo, Origin, arrow_array::RecordBatch, prelude::*, spread::Spread};
+use rowmill_sdk::{ErrorKind, JobInfo, Origin, prelude::*, spread::Spread};
 use rowmill_sdk_files::{FileColumn, FilePorts, InputFiles, Missing, by_file};
 use rowmill_sdk_text::Convert;
 
@@ -109,7 +111,7 @@ impl Component for FileInputParquet {
                 None => (InputFiles::find(file, *missing, run)?.skipping_empty(), None),
             };
             let layout = Layout::new(file, planned.takes_all);
-            let cursor = Cursor { files, first, layout, current: None, rows_left: limit.unwrap_or(u64::MAX) };
+            let cursor = Cursor { files, first, layout, next: None, rows_left: limit.unwrap_or(u64::MAX) };
             Ok(Reading { planned: planned.clone(), cursor: cursor.into() })
         }))
     }
@@ -130,12 +132,13 @@ struct Planned {
     ports: FilePorts,
 }
 
-struct Decoder {
-    name: Arc<str>,
-    batches: ParquetRecordBatchReader,
+/// One batch of a file.
+#[derive(Clone)]
+struct Piece {
+    decoder: Arc<Decoder>,
     /// For each column of the schema.
     supplies: Arc<[Supply]>,
-    next_row: u64,
+    batch: u64,
 }
 
 struct Cursor {
@@ -143,12 +146,13 @@ struct Cursor {
     /// The file that planning has opened.
     first: Option<(String, Result<Opened>)>,
     layout: Layout,
-    current: Option<Decoder>,
+    next: Option<Piece>,
     rows_left: u64,
 }
 
 enum Split {
-    Rows(RecordBatch, Arc<[Supply]>, Origin),
+    /// With how many of its rows are wanted.
+    Rows(Piece, usize),
     /// The name of a file that has given no rows, and what is wrong with it.
     Broken(String, Error),
 }
@@ -161,38 +165,34 @@ struct Reading {
 impl Source for Reading {
     type Split = Split;
 
-    /// A row group may be of any size, so it is decoded here, a batch at a time, while other threads
-    /// carry the earlier batches on.
     fn next_split(&self, _run: &Run) -> Result<Option<Split>> {
         let Planned { settings, schema, .. } = &*self.planned;
-        let Cursor { files, first, layout, current, rows_left } = &mut *self.cursor.lock()?;
+        let Cursor { files, first, layout, next, rows_left } = &mut *self.cursor.lock()?;
         while *rows_left > 0 {
-            if let Some(mut decoder) = current.take()
-                && let Some(batch) = decoder.batches.next()
+            if let Some(piece) = next.take()
+                && let rows @ 1.. = (*rows_left).min(piece.decoder.rows_in(piece.batch) as u64)
             {
-                let batch = match batch.context(|| format!("can't read {}", decoder.name)) {
-                    Err(cause) if decoder.next_row == 1 => {
-                        return Ok(Some(Split::Broken(decoder.name.to_string(), cause)));
-                    }
-                    batch => batch?,
-                };
-                let rows = (*rows_left).min(batch.num_rows() as u64);
-                let origin = Origin::consecutive(decoder.name.clone(), decoder.next_row)
-                    .among_several(InputFiles::may_be_several(&settings.file));
-                *rows_left -= rows;
-                decoder.next_row += rows;
-                let supplies = current.insert(decoder).supplies.clone();
-                return Ok(Some(Split::Rows(batch.slice(0, rows as usize), supplies, origin)));
+                // A broken file's rows don't count towards the limit, so that must be known before the next cut.
+                if settings.limit.is_some() && piece.batch == 0 {
+                    piece.decoder.try_first_batch()?;
+                }
+                if !piece.decoder.is_broken() {
+                    *rows_left -= rows;
+                    *next = Some(Piece { batch: piece.batch + 1, ..piece.clone() });
+                }
+                return Ok(Some(Split::Rows(piece, rows as usize)));
             }
             let Some((name, opened)) = first.take().or_else(|| next_opened(files)) else { break };
-            let decoder = opened.and_then(|opened| {
+            let piece = opened.and_then(|opened| {
                 let (columns, supplies) = layout.supplies(&opened, schema)?;
-                let name = opened.name.clone();
-                let batches = opened.batches(columns, settings.max_page_mib)?;
-                Ok(Decoder { name, batches, supplies, next_row: 1 })
+                Ok(Piece {
+                    decoder: opened.decoder(&columns, settings.max_page_mib)?.into(),
+                    supplies,
+                    batch: 0,
+                })
             });
-            match decoder {
-                Ok(decoder) => *current = Some(decoder),
+            match piece {
+                Ok(piece) => *next = Some(piece),
                 Err(cause) => return Ok(Some(Split::Broken(name, cause))),
             }
         }
@@ -200,22 +200,31 @@ impl Source for Reading {
     }
 
     fn read(&self, split: Split, out: &mut Out) -> Result<()> {
-        let Planned { schema, job, ports, .. } = &*self.planned;
-        let (batch, supplies, origin) = match split {
-            Split::Rows(batch, supplies, origin) => (batch, supplies, origin),
+        let Planned { settings, schema, job, ports, .. } = &*self.planned;
+        let (Piece { decoder, supplies, batch }, count) = match split {
+            Split::Rows(piece, count) => (piece, count),
             Split::Broken(name, cause) => return ports.reject_file(&name, cause, out),
         };
+        let arrays = match decoder.take(batch)? {
+            Ok(arrays) => arrays,
+            Err(Failure { cause, .. }) if batch == 0 => return ports.reject_file(&decoder.name, cause, out),
+            // The file's first split rejects it.
+            Err(Failure { batch: 0, .. }) => return Ok(()),
+            Err(Failure { cause, .. }) => return Err(cause),
+        };
+        let origin = Origin::consecutive(decoder.name.clone(), Decoder::rows_before(batch) + 1)
+            .among_several(InputFiles::may_be_several(&settings.file));
         let mut bad = Vec::new();
         let columns = schema.iter().zip(&*supplies).map(|(field, supply)| {
             let (array, is_uuid) = match supply {
-                &Supply::Decoded { position, is_uuid } => (batch.column(position), is_uuid),
+                &Supply::Decoded { position, is_uuid } => (&arrays[position].slice(0, count), is_uuid),
                 Supply::Constant(text) => {
                     let value = text.as_deref().map(Value::from).or_else(|| field.default.clone());
                     let value = value.unwrap_or_default().convert(field, job).unwrap_or_else(|error| {
-                        bad.extend((0..batch.num_rows()).map(|row| BadRow::new(row, error.clone())));
+                        bad.extend((0..count).map(|row| BadRow::new(row, error.clone())));
                         Value::Null
                     });
-                    return Column::repeat(field.kind, &value, batch.num_rows());
+                    return Column::repeat(field.kind, &value, count);
                 }
             };
             if let Some(row) = limits::first_too_long(array) {
@@ -224,7 +233,7 @@ impl Source for Reading {
             }
             rowmill_sdk_arrow::convert(array, is_uuid, field, job, &mut bad)
         });
-        let rows = Batch::new(batch.num_rows(), columns.collect::<Result<_>>()?)?;
+        let rows = Batch::new(count, columns.collect::<Result<_>>()?)?;
         let name = origin.source().to_string();
         ports.send(&name, rows.with_origin(origin), bad, out).map(drop)
     }

@@ -1,6 +1,7 @@
 //! tFileOutputParquet.
 
 mod append;
+mod chunk;
 mod groups;
 
 use std::{
@@ -9,6 +10,7 @@ use std::{
 };
 
 use arrow_schema::{Field as ArrowField, Schema as ArrowSchema, SchemaRef};
+use chunk::Chunk;
 use groups::{Compact, Group, group_bytes};
 use parquet::{
     arrow::arrow_writer::{
@@ -19,6 +21,7 @@ use parquet::{
         properties::{EnabledStatistics, WriterProperties},
         writer::SerializedFileWriter,
     },
+    schema::types::ColumnDescPtr,
 };
 use rowmill_sdk::{memory::ReservationRef, prelude::*};
 use rowmill_sdk_arrow::plain_decimals;
@@ -89,6 +92,18 @@ enum Compression {
     None,
 }
 
+impl Compression {
+    fn codec(self) -> Codec {
+        match self {
+            Self::Snappy => Codec::SNAPPY,
+            Self::Zstd => Codec::ZSTD(Default::default()),
+            Self::Gzip => Codec::GZIP(Default::default()),
+            Self::Lz4 => Codec::LZ4_RAW,
+            Self::None => Codec::UNCOMPRESSED,
+        }
+    }
+}
+
 /// How rows are encoded.
 #[derive(Clone)]
 struct Format {
@@ -105,6 +120,7 @@ impl Format {
 struct Planned {
     picker: Picker,
     format: Format,
+    compression: Compression,
     destination: Destination,
     main: Port,
 }
@@ -131,24 +147,18 @@ impl Component for FileOutputParquet {
             .iter()
             .map(|field| ArrowField::new(field.source_name(), field.kind.arrow(), field.nullable));
         let layout = Arc::new(ArrowSchema::new(columns.collect::<Vec<_>>()));
-        let codec = match self.compression {
-            Compression::Snappy => Codec::SNAPPY,
-            Compression::Zstd => Codec::ZSTD(Default::default()),
-            Compression::Gzip => Codec::GZIP(Default::default()),
-            Compression::Lz4 => Codec::LZ4_RAW,
-            Compression::None => Codec::UNCOMPRESSED,
-        };
         let properties = WriterProperties::builder()
-            .set_compression(codec)
+            .set_compression(self.compression.codec())
             .set_dictionary_page_size_limit(DICTIONARY_BYTES)
             .set_statistics_enabled(EnabledStatistics::Chunk)
+            .set_offset_index_disabled(true)
             .build();
         let format = Format { layout, properties };
         let for_joining = format.clone();
         let destination = destination
             .holding(("Parquet", &format.layout))
             .assembled(move |parts| append::join(parts, &for_joining));
-        let planned = Arc::new(Planned { picker, format, destination, main });
+        let planned = Arc::new(Planned { picker, format, compression: self.compression, destination, main });
         Ok(Work::transform(move |run| {
             run.set_own("FILE_NAME", planned.destination.name())?;
             let writer = ArrowWriter::try_new_with_options(
@@ -157,9 +167,11 @@ impl Component for FileOutputParquet {
                 planned.format.options(),
             )?;
             let (file, encoders) = writer.into_serialized_writer()?;
+            let columns = file.schema_descr().columns().to_vec();
             let written = Mutex::new(Written { file, waiting: BTreeMap::new() });
             Ok(Writing {
                 planned: planned.clone(),
+                columns,
                 encoders,
                 filling: Ordered::default(),
                 written,
@@ -172,6 +184,7 @@ impl Component for FileOutputParquet {
 /// Row groups fill in order, are encoded on whichever thread filled them, and are written in order.
 struct Writing {
     planned: Arc<Planned>,
+    columns: Vec<ColumnDescPtr>,
     encoders: ArrowRowGroupWriterFactory,
     filling: Ordered<Group>,
     written: Mutex<Written>,
@@ -181,7 +194,13 @@ struct Writing {
 struct Written {
     file: SerializedFileWriter<OutputFile>,
     /// Encoded groups, by number, that are ahead of one that isn't.
-    waiting: BTreeMap<usize, Vec<ArrowColumnChunk>>,
+    waiting: BTreeMap<usize, Vec<Encoded>>,
+}
+
+/// One column of a group.
+enum Encoded {
+    Here(Chunk),
+    ByTheCrate(ArrowColumnChunk),
 }
 
 impl Writing {
@@ -195,24 +214,27 @@ impl Writing {
     fn write(&self, group: Group) -> Result<()> {
         let number = group.number;
         let encoders = self.encoders.create_column_writers(number)?;
-        let chunks = encoders
-            .into_iter()
-            .zip(self.planned.format.layout.fields())
-            .zip(group.into_columns())
-            .map(|((mut encoder, field), pieces)| {
-                for piece in pieces {
-                    let column = plain_decimals(&piece)?;
-                    compute_leaves(field, column.array())?.iter().try_for_each(|leaf| encoder.write(leaf))?;
-                }
-                Ok(encoder.close()?)
-            });
+        let columns = encoders.into_iter().zip(self.planned.format.layout.fields()).zip(&self.columns);
+        let chunks = columns.zip(group.into_columns()).map(|(((mut encoder, field), column), pieces)| {
+            let pieces = pieces.into_iter().map(|piece| plain_decimals(&piece)).collect::<Result<Vec<_>>>()?;
+            if let Some(chunk) = chunk::encode(&pieces, column, self.planned.compression) {
+                return chunk.map(Encoded::Here);
+            }
+            // The crate may end a page after any piece, and the pieces end where batches do.
+            let whole = Column::concat(pieces[0].kind(), &pieces)?;
+            compute_leaves(field, whole.array())?.iter().try_for_each(|leaf| encoder.write(leaf))?;
+            Ok(Encoded::ByTheCrate(encoder.close()?))
+        });
         let chunks = chunks.collect::<Result<_>>()?;
 
         let Written { file, waiting } = &mut *self.written.lock()?;
         waiting.insert(number, chunks);
         while let Some(chunks) = waiting.remove(&file.flushed_row_groups().len()) {
             let mut row_group = file.next_row_group()?;
-            chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut row_group))?;
+            chunks.into_iter().try_for_each(|chunk| match chunk {
+                Encoded::Here(Chunk { pages, facts }) => row_group.append_column(&pages, facts),
+                Encoded::ByTheCrate(chunk) => chunk.append_to_row_group(&mut row_group),
+            })?;
             row_group.close()?;
         }
         Ok(())

@@ -6,10 +6,7 @@ use arrow_schema::{DataType, Field as ArrowField, Fields, Schema as ArrowSchema}
 use parquet::{
     arrow::{
         ProjectionMask,
-        arrow_reader::{
-            ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
-            ParquetRecordBatchReaderBuilder,
-        },
+        arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder},
     },
     basic::{ConvertedType, LogicalType, Type as Physical},
     schema::types::ColumnDescriptor,
@@ -18,7 +15,11 @@ use rowmill_sdk::prelude::*;
 use rowmill_sdk_arrow::kind_of;
 use rowmill_sdk_files::InputFile;
 
-use super::limits;
+use super::{
+    decoder::{Decoder, MOST_LANES},
+    limits,
+    shared_file::SharedFile,
+};
 
 const MAGIC: &[u8] = b"PAR1";
 
@@ -44,6 +45,8 @@ impl Opened {
             let fields = footer.schema().fields().iter().map(|field| {
                 let leaf = leaves.iter().find(|leaf| is_leaf_of(leaf, field));
                 let is_legacy = leaf.is_some_and(|leaf| leaf.physical_type() == Physical::INT96);
+                let is_integer = leaf
+                    .is_some_and(|leaf| matches!(leaf.physical_type(), Physical::INT32 | Physical::INT64));
                 let is_enum = leaf.is_some_and(|leaf| leaf.converted_type() == ConvertedType::ENUM);
                 ArrowField::clone(field).with_data_type(match field.data_type() {
                     DataType::Utf8 => DataType::Utf8View,
@@ -51,6 +54,10 @@ impl Opened {
                     DataType::Binary => DataType::BinaryView,
                     // In nanoseconds, these would wrap around after the year 2262. Spark and Hive write them in UTC.
                     DataType::Timestamp(..) if is_legacy => Type::Instant.arrow(),
+                    // These would only be widened and narrowed again.
+                    &DataType::Decimal128(precision @ ..=Type::NARROW_PRECISION, scale) if is_integer => {
+                        DataType::Decimal64(precision, scale)
+                    }
                     other => other.clone(),
                 })
             });
@@ -84,17 +91,29 @@ impl Opened {
     }
 
     /// The rows of the columns at these positions.
-    pub fn batches(self, columns: Vec<usize>, max_page_mib: u64) -> Result<ParquetRecordBatchReader> {
-        let mask = ProjectionMask::roots(self.footer.parquet_schema(), columns);
+    pub fn decoder(self, columns: &[usize], max_page_mib: u64) -> Result<Decoder> {
+        let mask_of =
+            |columns: &[usize]| ProjectionMask::roots(self.footer.parquet_schema(), columns.iter().copied());
+        let mask = mask_of(columns);
         let chunks =
             self.footer.metadata().row_groups().iter().flat_map(|group| group.columns().iter().enumerate());
         for (_, chunk) in chunks.filter(|(leaf, _)| mask.leaf_included(*leaf)) {
             limits::check_chunk(&self.file, chunk, max_page_mib)
                 .map_err(|error| error.in_column(chunk.column_descr().name()).context(&self.name))?;
         }
-        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.file, self.footer);
-        let batches = builder.with_projection(mask).with_batch_size(Batch::USUAL_ROWS).build();
-        batches.context(|| format!("can't read {}", self.name))
+        let start = || -> Result<_> {
+            let mut counts = self.footer.metadata().row_groups().iter().map(|group| group.num_rows());
+            let rows = counts.try_fold(0u64, |rows, count| rows.checked_add(count.try_into().ok()?));
+            let file = SharedFile::new(self.file)?;
+            let readers = columns.chunks(columns.len().div_ceil(MOST_LANES).max(1)).map(|lane| {
+                let builder =
+                    ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), self.footer.clone());
+                builder.with_projection(mask_of(lane)).with_batch_size(Batch::USUAL_ROWS).build()
+            });
+            let rows = rows.ok_or_else(|| error!("its footer is damaged"))?;
+            Ok(Decoder::new(self.name.clone(), rows, readers.collect::<Result<_, _>>()?))
+        };
+        start().context(|| format!("can't read {}", self.name))
     }
 }
 

@@ -7,8 +7,8 @@ use rowmill_sdk::{arrow_array::cast::AsArray, prelude::*};
 
 /// A row group ends with the row that brings it to this many, or to [`group_bytes`].
 pub const GROUP_ROWS: usize = 100_000;
-/// The encoder gets so many rows at a time, and may end a page after any such chunk.
-const CHUNK_ROWS: usize = 1024;
+/// Smaller batches are joined as they come, since each takes memory of its own.
+const CHUNK_ROWS: usize = 256;
 
 /// The most bytes in a row group. The footer describes each column of each group, and stays in memory, so
 /// a wide file needs larger groups.
@@ -64,6 +64,7 @@ pub struct Group {
     /// The rows of the next chunk so far.
     pieces: Vec<Batch>,
     rows: usize,
+    rows_in_chunks: usize,
     bytes: usize,
 }
 
@@ -76,17 +77,14 @@ impl Group {
         while start < new.rows.len() {
             let before = new.bytes_before(start);
             let fitting = new.ends[start..].partition_point(|end| self.bytes + end - before < most_bytes);
-            let count = (new.rows.len() - start)
-                .min(fitting + 1)
-                .min(GROUP_ROWS - self.rows)
-                .min(CHUNK_ROWS - self.rows % CHUNK_ROWS);
+            let count = (new.rows.len() - start).min(fitting + 1).min(GROUP_ROWS - self.rows);
             self.pieces.push(new.rows.slice(start, count));
             start += count;
             self.rows += count;
             self.bytes += new.bytes_before(start) - before;
             if self.rows == GROUP_ROWS || self.bytes >= most_bytes {
                 full.extend(self.take()?);
-            } else if self.rows.is_multiple_of(CHUNK_ROWS) {
+            } else if self.rows >= self.rows_in_chunks + CHUNK_ROWS {
                 self.end_chunk()?;
             }
         }
@@ -99,6 +97,7 @@ impl Group {
             _ => Some(Batch::concat(&std::mem::take(&mut self.pieces))?),
         };
         self.chunks.extend(chunk);
+        self.rows_in_chunks = self.rows;
         Ok(())
     }
 
