@@ -1,6 +1,6 @@
 //! A cell's value, in the type of its column.
 
-use rowmill_sdk::{JobInfo, prelude::*};
+use rowmill_sdk::{Decimal, JobInfo, prelude::*};
 use rowmill_sdk_text::{Convert, Formatter, Parser, ReadOptions, Spelling, WriteOptions};
 
 use super::{
@@ -97,6 +97,12 @@ impl CellReader {
             Type::Double if self.nulls.is_empty() => return Ok(number.into()),
             Type::Int if is_small && self.nulls.is_empty() => return Ok(small.into()),
             Type::Long if is_small && self.nulls.is_empty() => return Ok(i64::from(small).into()),
+            Type::Decimal { precision, scale }
+                if self.nulls.is_empty()
+                    && let Some(unscaled) = as_unscaled(number, precision, scale) =>
+            {
+                return Ok(Decimal::new(unscaled.into(), scale.into()).into());
+            }
             _ => {}
         }
         let text = digits(number);
@@ -106,6 +112,16 @@ impl CellReader {
             None => self.digits.parse(&text),
         }
     }
+}
+
+/// A number as so many of a decimal's last place, if those few digits are its shortest spelling and fit the type.
+fn as_unscaled(number: f64, precision: u8, scale: u8) -> Option<i64> {
+    /// No two numbers of so few digits are one double, and none of them can be taken for noise.
+    const FEW_DIGITS: u8 = 11;
+    let unit = 10i64.checked_pow(scale.into())? as f64;
+    let unscaled = (number * unit).round();
+    let fits = unscaled.abs() < 10i64.pow(precision.min(FEW_DIGITS).into()) as f64;
+    (fits && unscaled / unit == number).then_some(unscaled as i64)
 }
 
 /// A program that saves 15 digits may leave out a few zeros at their end.
@@ -140,4 +156,33 @@ pub fn date_formatter(pattern: &str, job: &JobInfo) -> Result<Formatter> {
     let mut field = Field::new("", Type::DateTime);
     field.pattern = Some(pattern.into());
     Formatter::new(&field, &WriteOptions::default(), job)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_decimal_is_what_its_digits_give() -> Result<()> {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut taken = 0;
+        for _ in 0..20_000 {
+            let precision = random.u8(1..=24);
+            let scale = random.u8(..=precision);
+            let limit = 10i64.pow(random.u32(..14));
+            let number: f64 = format!("{}e-{}", random.i64(-limit..limit), random.u8(..12)).parse()?;
+            let Some(unscaled) = as_unscaled(number, precision, scale) else { continue };
+            let field = Field::new("", Type::Decimal { precision, scale });
+            let plain =
+                Parser::new(&field, &ReadOptions::default(), &JobInfo::default())?.parse(&digits(number))?;
+            assert_eq!(
+                Value::from(Decimal::new(unscaled.into(), scale.into())).to_string(),
+                plain.to_string()
+            );
+            assert!(without_noise(number, field.kind).is_none());
+            taken += 1;
+        }
+        assert!(taken > 2000);
+        Ok(())
+    }
 }

@@ -141,7 +141,10 @@ impl Book {
         let strings = parts.positions.get(&links.path_of("/sharedStrings", "sharedStrings.xml")).copied();
         let tables = Tables {
             strings: match strings {
-                Some(position) => text::shared_strings(BufReader::new(parts.archive.by_index(position)?))?,
+                Some(position) => text::shared_strings(BufReader::with_capacity(
+                    BUFFER_BYTES,
+                    parts.archive.by_index(position)?,
+                ))?,
                 None => Vec::new(),
             },
             formats: styles.as_ref().map(formats).transpose()?.unwrap_or_default(),
