@@ -101,7 +101,13 @@ impl Verbatim {
     /// For each of `fields`, zero if in every row just one byte stands between it and the next. Quotes take more.
     fn unusual_gaps(&self, fields: Range<usize>) -> Vec<u32> {
         let mut gaps = vec![0; fields.len()];
-        for &row_start in &self.firsts {
+        // The first row has often been read last, since it straddles two blocks.
+        let (first_row, others) = self.firsts.split_at(1);
+        let all_cells = others.first().zip(others.last()).filter(|_| others.is_sorted());
+        let all_cells =
+            all_cells.map(|(&first, &last)| &self.cells[first as usize..=last as usize + fields.end]);
+        let in_doubt = if all_cells.is_some_and(are_one_byte_apart) { first_row } else { &self.firsts };
+        for &row_start in in_doubt {
             let cells = &self.cells[row_start as usize + fields.start..][..=fields.len()];
             for ((gap, cell), next) in gaps.iter_mut().zip(cells).zip(&cells[1..]) {
                 *gap |= next.start.wrapping_sub(cell.end) ^ 1;
@@ -109,6 +115,14 @@ impl Verbatim {
         }
         gaps
     }
+}
+
+/// Whether just one byte stands between each cell and the next. One long loop is much faster than one for each row.
+fn are_one_byte_apart(cells: &[Span]) -> bool {
+    cells.chunks(256).zip(cells[1..].chunks(256)).all(|(cells, following)| {
+        cells.iter().zip(following).fold(0, |any, (cell, next)| any | (next.start.wrapping_sub(cell.end) ^ 1))
+            == 0
+    })
 }
 
 #[cfg(test)]
@@ -133,16 +147,20 @@ mod tests {
     fn copied_fields_are_the_same_as_spelled_ones() -> Result<()> {
         let mut random = fastrand::Rng::with_seed(1);
         let mut copied_columns = 0;
-        for _ in 0..400 {
+        for _ in 0..1500 {
             let kinds = Vec::from_iter((0..random.usize(2..6)).map(|_| KINDS[random.usize(..KINDS.len())]));
             let (count, oddness) = (random.usize(1..150), random.choice([0, 0, 1, 20]).unwrap());
             let mut text = String::new();
             let mut cells = Vec::new();
-            for (_, samples) in kinds.iter().cycle().take(count * kinds.len()) {
+            let row_end = random.choice(["\n", "\n", "\r\n", ","]).unwrap();
+            for (number, (_, samples)) in (1..).zip(kinds.iter().cycle().take(count * kinds.len())) {
                 let sample = samples[if random.u8(..) < oddness { 3 } else { random.usize(..3) }];
                 let quote = if random.u8(..) < oddness { "\"" } else { "" };
                 cells.push(Span::new(text.len() + quote.len(), text.len() + quote.len() + sample.len()));
-                text += &format!("{quote}{sample}{quote},");
+                text += &format!(
+                    "{quote}{sample}{quote}{}",
+                    if number % kinds.len() == 0 { row_end } else { "," }
+                );
             }
             let text = SharedText::new(text.into_bytes()).unwrap();
             let (mut all, mut columns) = (Vec::new(), Vec::new());

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use rowmill_sdk_text::{Span, lanes::Lanes};
+use rowmill_sdk_text::{
+    Span,
+    lanes::{Lanes, Vectorized},
+};
 
 use super::{
     quoter::{NONE, STEP, Specials, padded},
@@ -19,6 +22,57 @@ pub struct Carried<'a> {
     pub spans: Vec<Span>,
     /// The byte that stands between those fields in `text`.
     pub separator: u8,
+}
+
+/// [`Carried`] fields that make whole lines. Where those follow each other in the text, it is copied in one go.
+pub(super) struct WholeLines<'a> {
+    pub copying: Copying<'a>,
+    pub out: &'a mut Vec<u8>,
+}
+
+impl Vectorized for WholeLines<'_> {
+    /// Whether it has appended the lines, each with a line feed. If not, it has changed nothing.
+    type Output = bool;
+
+    #[inline(always)]
+    fn run(self, lanes: impl Lanes) -> bool {
+        let Self { copying: Copying { carried, new_separator, specials, .. }, out } = self;
+        let &Carried { text, separator, ref spans, ref columns } = carried;
+        let Some((first, last)) = spans.first().zip(spans.last()) else { return false };
+        // A line with nothing but separators gets quotes.
+        let follows = |span: &Span, next: &Span| {
+            (span.end.wrapping_add(1) == next.start)
+                & (text.get(span.end as usize) == Some(&b'\n'))
+                & (next.len() >= columns.len())
+        };
+        let mut pairs = spans.iter().zip(&spans[1..]);
+        if first.len() < columns.len() || !pairs.all(|(span, next)| follows(span, next)) {
+            return false;
+        }
+        let Some(lines) = text.get(first.start as usize..last.end as usize) else { return false };
+        let specials = specials.map(|byte| if byte == b'\n' { NONE } else { byte });
+        let before = out.len();
+        out.reserve(lines.len() + STEP);
+        let (steps, rest) = lines.as_chunks::<STEP>();
+        let (mut found_specials, mut separators, mut feeds) = (0, 0, 0);
+        for (steps, within) in [(steps, u64::MAX), (&[padded(rest)][..], !(u64::MAX << rest.len()))] {
+            for step in steps {
+                found_specials |= lanes.find(step, specials) & within;
+                separators += (lanes.find(step, [separator]) & within).count_ones() as usize;
+                feeds += (lanes.find(step, [b'\n']) & within).count_ones() as usize;
+                out.extend_from_slice(&lanes.replace(step, separator, new_separator));
+            }
+            if found_specials != 0 {
+                break;
+            }
+        }
+        let is_plain = found_specials == 0
+            && separators == spans.len() * (columns.len() - 1)
+            && feeds + 1 == spans.len();
+        out.truncate(if is_plain { before + lines.len() } else { before });
+        out.extend(is_plain.then_some(b'\n'));
+        is_plain
+    }
 }
 
 /// [`Carried`] fields on their way to one writer.

@@ -17,7 +17,7 @@ mod values;
 
 use arrow_array::{Array, builder::StringViewBuilder};
 pub use carried::Carried;
-use carried::Copying;
+use carried::{Copying, WholeLines};
 pub use delimiters::Delimiters;
 pub use formulas::guard_formula;
 use quoter::Quoter;
@@ -154,6 +154,13 @@ impl LineWriter {
 
     /// As [`LineWriter::write`], but it copies the `carried` columns, which are in order, unless any needs quotes.
     pub fn write_carrying(&self, rows: &Batch, carried: &[Carried], out: &mut Vec<u8>) {
+        if let [only] = carried
+            && only.columns.len() == self.fields.len()
+            && self.delimiters.row_separator == "\n"
+            && self.width.run(WholeLines { copying: self.copying(only), out })
+        {
+            return;
+        }
         let before = out.len();
         if !self.write_to(rows, carried, &mut Output { text: out, ends: None }) {
             out.truncate(before);
@@ -167,6 +174,10 @@ impl LineWriter {
         ends.reserve(rows.len());
         self.write_to(rows, &[], &mut Output { text: &mut text, ends: Some(&mut ends) });
         Spelled { text, ends }
+    }
+
+    fn copying<'a>(&self, carried: &'a Carried) -> Copying<'a> {
+        Copying::new(carried, self.delimiters.separator.as_bytes()[0], self.quoter.specials)
     }
 
     /// It gives false, and stops, if a `carried` field may need quotes.
@@ -183,11 +194,7 @@ impl LineWriter {
                     (Some(run), _) if position + 1 < run.columns.end => continue,
                     (Some(run), _) => {
                         runs.next();
-                        Cells::Copied(Copying::new(
-                            run,
-                            self.delimiters.separator.as_bytes()[0],
-                            self.quoter.specials,
-                        ))
+                        Cells::Copied(self.copying(run))
                     }
                     (None, Some(kernel)) => Cells::Values(Values::new(kernel, column)),
                     (None, None) => {

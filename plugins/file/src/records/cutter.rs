@@ -15,7 +15,7 @@ use super::{
 /// The least and the most bytes in a split. Within those it has about [`ROWS`] rows, since each column of a
 /// batch has a cost of its own, and more rows would not stay in the cache.
 const USUAL_BYTES: (usize, usize) = (256 << 10, 1 << 20);
-const ROWS: usize = 8192;
+const ROWS: usize = 5000;
 /// For rows that go to a server in bulk.
 const BULK_BYTES: usize = 2 << 20;
 

@@ -13,6 +13,8 @@ pub struct HeaderNames {
     /// For each first byte, a bit for the length of each name that starts with it. That tells nearly all rows
     /// from a header by one look at their first field.
     lengths: [u64; 256],
+    /// Whether any name starts with a digit. If none does, a row that starts with one needs no further look.
+    may_start_with_digit: bool,
 }
 
 /// Where a field's first byte and length are in [`HeaderNames::lengths`].
@@ -36,7 +38,8 @@ impl HeaderNames {
         }
         let mut sorted = in_order.clone();
         sorted.sort();
-        Some(Self { in_order, sorted, lengths })
+        let may_start_with_digit = (b'0'..=b'9').any(|digit| lengths[usize::from(digit)] != 0);
+        Some(Self { in_order, sorted, lengths, may_start_with_digit })
     }
 
     #[inline]
@@ -54,6 +57,12 @@ impl<L> Morsel<L> {
         let grammar = &self.file.grammar;
         let Some(names) = &grammar.names else { return };
         for (position, record) in self.table.records.iter_mut().enumerate() {
+            let first = self.table.cells.get(record.first as usize).filter(|cell| !cell.is_empty());
+            if !names.may_start_with_digit
+                && first.and_then(|cell| self.bytes.get(cell.start as usize)).is_some_and(u8::is_ascii_digit)
+            {
+                continue;
+            }
             let fields = self.table.cells[record.cells()].iter().map(|cell| &self.bytes[cell.range()]);
             if fields.len() != names.in_order.len()
                 || !fields.clone().all(|field| names.has(field))

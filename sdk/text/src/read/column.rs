@@ -8,6 +8,7 @@ use rowmill_sdk::{BadRow, Column, ColumnBuilder, Result, Type, Value};
 
 use super::{
     Parser, SharedText, Span,
+    doubles::Doubles,
     kernels::{self, POWERS_OF_TEN, Scaled},
     number, parser,
     reading::Reading,
@@ -101,23 +102,7 @@ impl Reading<'_> {
                 },
                 |value| if let Value::Float(number) = value { Some(number) } else { None },
             ),
-            (Type::Double, _) => self.numbers::<Float64Type>(
-                move |window, length| {
-                    let number = kernels::scaled(window, length, point, thousands);
-                    // Signs are hard to predict.
-                    let nearest = number.and_then(|number| {
-                        Some(number.nearest_double()? * [1.0, -1.0][usize::from(number.negative)])
-                    });
-                    let nearest = nearest.or_else(|| long_float(window, length, point))?;
-                    if is_verbatim.get() {
-                        let is_plain =
-                            |number: Scaled| number.is_tidy(window, length) & number.is_shortest(nearest);
-                        is_verbatim.set(number.is_some_and(is_plain));
-                    }
-                    Some(nearest)
-                },
-                |value| if let Value::Double(number) = value { Some(number) } else { None },
-            ),
+            (Type::Double, _) => self.doubles(point, thousands),
             (Type::Decimal { precision: precision @ ..=Type::NARROW_PRECISION, scale }, _) => {
                 let limit = POWERS_OF_TEN[usize::from(precision)];
                 self.mostly::<Decimal64Type>(
@@ -197,6 +182,23 @@ impl Reading<'_> {
             |window, length| kernels::integer(window, length)?.try_into().ok(),
             |value| value.as_long()?.try_into().ok(),
         )
+    }
+
+    fn doubles(mut self, point: u8, thousands: Option<u8>) -> Result<Column> {
+        let width = Width::widest();
+        let is_verbatim = self.is_verbatim;
+        let read = self.values_after(
+            |bytes, cells, chosen, values| {
+                let checks_spelling = is_verbatim.get();
+                let swept =
+                    width.run(Doubles { bytes, cells, chosen, point, thousands, checks_spelling, values });
+                is_verbatim.set(checks_spelling & (swept.verbatim == chosen));
+                chosen & !swept.read
+            },
+            move |window, cell| long_float(window, cell.len(), point),
+            |value| if let Value::Double(number) = value { Some(number) } else { None },
+        );
+        self.finish::<Float64Type>(read)
     }
 
     fn numbers<T: ArrowPrimitiveType>(

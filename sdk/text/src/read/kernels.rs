@@ -11,17 +11,18 @@ pub(super) const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 
 /// All the powers of ten that a type holds.
 macro_rules! powers_of_ten {
-    () => {{
-        let (mut powers, mut next) = ([1; _], 1);
+    ($one:literal, $ten:literal) => {{
+        let (mut powers, mut next) = ([$one; _], 1);
         while next < powers.len() {
-            powers[next] = powers[next - 1] * 10;
+            powers[next] = powers[next - 1] * $ten;
             next += 1;
         }
         powers
     }};
 }
-pub(super) const POWERS_OF_TEN: [u64; 20] = powers_of_ten!();
-const WIDE_POWERS_OF_TEN: [u128; 39] = powers_of_ten!();
+pub(super) const POWERS_OF_TEN: [u64; 20] = powers_of_ten!(1, 10);
+const WIDE_POWERS_OF_TEN: [u128; 39] = powers_of_ten!(1, 10);
+const DOUBLE_POWERS_OF_TEN: [f64; 20] = powers_of_ten!(1.0, 10.0);
 
 /// Eight bytes, the first of them lowest.
 #[inline(always)]
@@ -150,7 +151,7 @@ impl Scaled {
         // Both sides are exact, so the division rounds once. That holds up to 2^53, but the numbers of
         // one column would often fall on both sides of that.
         if self.unscaled < POWERS_OF_TEN[14] {
-            return Some(self.unscaled as i64 as f64 / POWERS_OF_TEN[self.places] as f64);
+            return Some(self.unscaled as i64 as f64 / DOUBLE_POWERS_OF_TEN[self.places]);
         }
         let ((exponent, reciprocal), shift) = (RECIPROCALS[self.places], self.unscaled.leading_zeros());
         // Two fractions are cut off, so the true quotient is less than 2 above this one.
@@ -164,7 +165,10 @@ impl Scaled<u128> {
     /// Its size with `scale` places, if it has no more than that.
     #[inline(always)]
     pub fn rescaled(&self, scale: u8) -> Option<u128> {
-        self.unscaled.checked_mul(*WIDE_POWERS_OF_TEN.get(usize::from(scale).wrapping_sub(self.places))?)
+        match usize::from(scale).wrapping_sub(self.places) {
+            0 => Some(self.unscaled),
+            added => self.unscaled.checked_mul(*WIDE_POWERS_OF_TEN.get(added)?),
+        }
     }
 }
 
@@ -175,25 +179,31 @@ pub(super) fn wide(window: &Window, length: usize, point: u8, thousands: Option<
         let Scaled { negative, unscaled, places } = scaled(window, length, point, thousands)?;
         return Some(Scaled { negative, unscaled: unscaled.into(), places });
     }
-    let number = |at: usize, count: usize| match count {
+    let negative = window[0] == b'-';
+    let (at, count) = (usize::from(negative), length - usize::from(negative));
+    let whole = leading_digits(window, at);
+    let (unscaled, places) = match count {
+        ..=38 if whole >= count => (wide_digits(window, at, count)?, 0),
+        ..=39 if whole < count && window[at + whole] == point => {
+            let places = count - whole - 1;
+            let fraction = wide_digits(window, at + whole + 1, places)?;
+            (wide_digits(window, at, whole)? * WIDE_POWERS_OF_TEN[places] + fraction, places)
+        }
+        _ => return None,
+    };
+    Some(Scaled { negative, unscaled, places })
+}
+
+/// As [`digits`], for up to 38.
+#[inline(always)]
+fn wide_digits(window: &Window, at: usize, count: usize) -> Option<u128> {
+    match count {
         ..=19 => digits(window, at, count).map(u128::from),
         _ => Some(
             u128::from(digits(window, at, count - 19)?) * WIDE_POWERS_OF_TEN[19]
                 + u128::from(digits(window, at + count - 19, 19)?),
         ),
-    };
-    let negative = window[0] == b'-';
-    let (at, count) = (usize::from(negative), length - usize::from(negative));
-    let whole = leading_digits(window, at);
-    let (unscaled, places) = match count {
-        ..=38 if whole >= count => (number(at, count)?, 0),
-        ..=39 if whole < count && window[at + whole] == point => {
-            let places = count - whole - 1;
-            (number(at, whole)? * WIDE_POWERS_OF_TEN[places] + number(at + whole + 1, places)?, places)
-        }
-        _ => return None,
-    };
-    Some(Scaled { negative, unscaled, places })
+    }
 }
 
 /// How many digits follow each other from `at` on, up to 40.

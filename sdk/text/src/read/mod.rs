@@ -3,6 +3,7 @@
 mod column;
 mod convert;
 mod date;
+mod doubles;
 mod kernels;
 mod number;
 mod parser;

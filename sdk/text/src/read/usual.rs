@@ -12,7 +12,7 @@ use super::{
 };
 use crate::lanes::{Lanes, Vectorized, Width};
 
-const CELLS: usize = 64;
+pub(super) const CELLS: usize = 64;
 
 #[derive(Clone, Copy)]
 pub(super) enum Usual {
@@ -69,23 +69,22 @@ impl Vectorized for Sweep<'_> {
     #[inline(always)]
     fn run(self, lanes: impl Lanes) -> Swept {
         let marks = match self.usual {
-            Usual::Number { scale, point, largest } => self.each(
-                [0, 8],
+            Usual::Number { scale, point, largest } => self.each::<16, 2>(
                 #[inline(always)]
                 |words, length| number(words, length, scale.into(), point, largest),
             ),
-            Usual::Date => self.each(
-                [0, 2],
+            Usual::Date => self.each::<16, 2>(
                 #[inline(always)]
-                |words, length| {
-                    let (day, is_day) = kernels::day(words);
+                |[first, second], length| {
+                    let (day, is_day) = kernels::day([first, straddling(first, second, 2)]);
                     (day.0.into(), is_day & (length == 10), true)
                 },
             ),
-            Usual::DateTime => self.each(
-                [0, 2, 10, 11],
+            Usual::DateTime => self.each::<32, 4>(
                 #[inline(always)]
-                |words, length| {
+                |[first, second, third, _], length| {
+                    let words =
+                        [first, straddling(first, second, 2), second >> 16, straddling(second, third, 3)];
                     let (time, is_time) = kernels::second(words);
                     (time.0, is_time & (length == 19), words[2] as u8 == b' ')
                 },
@@ -96,22 +95,25 @@ impl Vectorized for Sweep<'_> {
 }
 
 impl Sweep<'_> {
-    /// Gives `read` the words at `offsets` in each cell, and its length. The cell's mark is 1 if it was read,
-    /// and 3 if it is verbatim too.
+    /// Gives `read` the first `N` words of each cell, which are its first `BYTES`, and its length. The cell's mark
+    /// is 1 if it was read, and 3 if it is verbatim too.
     #[inline(always)]
-    fn each<const N: usize>(self, offsets: [usize; N], read: impl Fn([u64; N], u64) -> Read) -> [u8; CELLS] {
-        let (mut columns, mut lengths, mut marks) = ([[0; CELLS]; N], [0; CELLS], [0; CELLS]);
-        for (row, &cell) in self.cells[..self.cells.len().min(CELLS)].iter().enumerate() {
-            let Some(window) = window_at(self.bytes, cell) else { continue };
-            lengths[row] = cell.len() as u64;
-            for (column, offset) in columns.iter_mut().zip(offsets) {
-                column[row] = kernels::word(window, offset);
+    fn each<const BYTES: usize, const N: usize>(self, read: impl Fn([u64; N], u64) -> Read) -> [u8; CELLS] {
+        let cells = &self.cells[..self.cells.len().min(CELLS)];
+        let (mut heads, mut lengths, mut marks) = ([[0; BYTES]; CELLS], [0; CELLS], [0; CELLS]);
+        // Loading a word at a time would become the processor's gathers, which are slower than these copies.
+        for (head, &cell) in heads.iter_mut().zip(cells) {
+            if let Some(window) = window_at(self.bytes, cell) {
+                head.copy_from_slice(&window[..BYTES]);
             }
+        }
+        for (length, cell) in lengths.iter_mut().zip(cells) {
+            *length = cell.len() as u64;
         }
         for row in 0..CELLS {
             let mut words = [0; N];
-            for (word, column) in words.iter_mut().zip(&columns) {
-                *word = column[row];
+            for (word, bytes) in words.iter_mut().zip(heads[row].as_chunks().0) {
+                *word = u64::from_le_bytes(*bytes);
             }
             let (number, is_usual, is_verbatim) = read(words, lengths[row]);
             let is_read = is_usual & (self.chosen >> row & 1 == 1);
@@ -120,6 +122,12 @@ impl Sweep<'_> {
         }
         marks
     }
+}
+
+/// The eight bytes from `skipped` bytes into `first`, which `second` follows.
+#[inline(always)]
+fn straddling(first: u64, second: u64, skipped: u32) -> u64 {
+    first >> (8 * skipped) | second << (64 - 8 * skipped)
 }
 
 /// The number that a cell's first `length` bytes spell, without its point.
