@@ -85,6 +85,8 @@ impl Component for ExtractRegexFields {
         Ok(Work::each_batch(move |rows, out| {
             let mut texts = extractor.texts(rows, out)?;
             let (mut cells, mut sources, mut bad) = (vec![Vec::new(); wanted], Vec::new(), Vec::new());
+            // A clone has a cache of its own, so threads don't take a lock for each row.
+            let patterns = patterns.clone();
             let mut places = patterns.each_ref().map(Regex::capture_locations);
             for (row, &span) in texts.spans.iter().enumerate() {
                 let (text, before) = (texts.text.cell(span), sources.len());

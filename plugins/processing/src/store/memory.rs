@@ -35,10 +35,11 @@ pub fn prefetch<T>(items: &[T], position: usize) {
 pub fn reserve<T>(items: &mut Vec<T>, count: usize) {
     if count > items.capacity() {
         // Growing in place would keep the small pages. Room that is never touched costs nothing, so large
-        // steps save copies.
+        // steps save copies. Windows counts such room against its limit all the same.
         let least = match size_of_val(&items[..]) {
             ..0x8_0000 => 0,
-            0x8_0000..0x80_0000 => 16 << 20,
+            0x8_0000..0x80_0000 if cfg!(windows) => 16 << 20,
+            0x8_0000..0x80_0000 => 64 << 20,
             _ => 256 << 20,
         };
         let mut larger = Vec::with_capacity(count.max(items.capacity() * 2).max(least / size_of::<T>()));
