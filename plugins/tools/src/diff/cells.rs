@@ -22,13 +22,6 @@ impl Cells {
         self.batch.len()
     }
 
-    /// The memory that it keeps alive.
-    pub fn bytes(&self) -> usize {
-        let spelled = self.spelled.iter().filter_map(|spelled| spelled.column().ok());
-        let all = self.batch.with_columns(self.batch.columns().iter().cloned().chain(spelled).collect());
-        all.map_or(0, |all| all.memory_size())
-    }
-
     pub fn into_rows(self) -> impl Iterator<Item = Row> {
         let cells = Rc::new(self);
         (0..cells.len()).map(move |at| Row { cells: cells.clone(), at })
@@ -40,13 +33,15 @@ pub struct Spelled {
     texts: StringViewArray,
     /// Arrow's view of each text, which starts with its length, or else [`Spelled::NULL`].
     pub views: ScalarBuffer<u128>,
+    /// The position of the column that was read, if these are its texts unchanged.
+    pub copy_of: Option<usize>,
 }
 
 impl Spelled {
     /// It passes for the view of a short text, and no text has it.
-    const NULL: u128 = 1 << 127;
+    pub const NULL: u128 = 1 << 127;
 
-    pub fn new(texts: StringViewArray) -> Self {
+    pub fn new(texts: StringViewArray, copy_of: Option<usize>) -> Self {
         let views = match texts.nulls() {
             Some(valid) => texts
                 .views()
@@ -56,7 +51,7 @@ impl Spelled {
                 .collect(),
             None => texts.views().clone(),
         };
-        Self { texts, views }
+        Self { texts, views, copy_of }
     }
 
     pub fn column(&self) -> Result<Column> {
@@ -106,7 +101,7 @@ mod tests {
             (random.u8(..8) > 0).then_some(text)
         };
         let texts = Vec::from_iter((0..200).map(&mut text));
-        let spelled = Spelled::new(texts.iter().map(Option::as_deref).collect());
+        let spelled = Spelled::new(texts.iter().map(Option::as_deref).collect(), None);
         for (row, other) in (0..200).flat_map(|row| (0..200).map(move |other| (row, other))) {
             assert_eq!(spelled.is_same(row, &spelled, other), texts[row] == texts[other]);
         }

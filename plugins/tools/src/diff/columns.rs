@@ -3,7 +3,7 @@
 use std::{borrow::Cow, hash::BuildHasher, ops::Range};
 
 use foldhash::fast::FixedState;
-use rowmill_sdk::{Decimal, JobInfo, arrow_array::StringViewArray, prelude::*};
+use rowmill_sdk::{Decimal, JobInfo, prelude::*};
 use rowmill_sdk_text::{Convert, Parser, ReadOptions};
 
 use super::{
@@ -98,27 +98,32 @@ impl Columns {
         !self.key.is_empty()
     }
 
+    pub fn has_tolerance(&self) -> bool {
+        self.tolerance.is_some()
+    }
+
     pub fn are_in_same_order(&self) -> bool {
         self.pairs.is_sorted_by_key(|pair| pair.at[1])
     }
 
     /// Rows of the side `which`, with each cell as a text that is the same for equal values, unless it is null.
     pub fn spell(&self, which: usize, batch: Batch) -> Cells {
-        let spell = |pair: &Pair| -> StringViewArray {
+        let spell = |pair: &Pair| {
             let column = batch.column(pair.at[which]);
             let texts = (column.kind() == Type::String).then(|| column.texts());
             let is_as_read = !self.is_json && pair.parsers.is_empty();
-            match texts {
+            let respelled = match texts {
                 Some(texts) if is_as_read && (self.tells_null || column.validity().is_none()) => {
-                    texts.clone()
+                    return Spelled::new(texts.clone(), Some(pair.at[which]));
                 }
                 Some(texts) => texts.iter().map(|text| self.spell_cell(pair, text, || Value::Null)).collect(),
                 None => {
                     (0..batch.len()).map(|row| self.spell_cell(pair, None, || column.value(row))).collect()
                 }
-            }
+            };
+            Spelled::new(respelled, None)
         };
-        Cells { spelled: self.pairs.iter().map(spell).map(Spelled::new).collect(), batch }
+        Cells { spelled: self.pairs.iter().map(spell).collect(), batch }
     }
 
     /// A cell that is a `text`, or else has another `value`.
@@ -188,13 +193,6 @@ impl Columns {
     pub fn are_equal_rows(&self, old: &Row, new: &Row) -> bool {
         let mut columns = old.cells.spelled.iter().zip(&new.cells.spelled).enumerate();
         columns.all(|(pair, (one, other))| self.are_equal(pair, one, old.at, other, new.at))
-    }
-
-    /// Of some `rows`, each a row of `one` and a row of `other`, keeps those that are equal.
-    pub fn keep_equal(&self, one: &Cells, other: &Cells, rows: &mut Vec<(usize, usize)>) {
-        for (pair, (one, other)) in one.spelled.iter().zip(&other.spelled).enumerate() {
-            rows.retain(|&(row, other_row)| self.are_equal(pair, one, row, other, other_row));
-        }
     }
 
     /// Sets `key` to a row's key, as one text that no other key has.

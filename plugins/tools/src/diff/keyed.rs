@@ -70,7 +70,7 @@ pub fn compare(
         if which == 0 {
             count_keys(&cells)?;
         }
-        findings.equal += waiting.add(which, cells, columns)?;
+        findings.equal += waiting.add(which, &cells, columns)?;
         if waiting.bytes > sorts[0].share {
             sort_waiting(&mut waiting)?;
         }

@@ -8,6 +8,7 @@ mod folders;
 mod in_order;
 mod keyed;
 mod outside;
+mod packed;
 mod sheets;
 mod side;
 mod waiting;

@@ -3,12 +3,15 @@
 //! A row waits in a hash table until the other side gives its equal. Two files in much the same order
 //! leave few rows waiting, whatever their size.
 
-use std::collections::{VecDeque, hash_map::Entry};
+use std::{
+    collections::{VecDeque, hash_map::Entry},
+    hash::BuildHasher,
+};
 
-use foldhash::HashMap;
-use rowmill_sdk::{arrow_buffer::BooleanBuffer, prelude::*};
+use foldhash::{HashMap, fast::FixedState};
+use rowmill_sdk::{arrow_array::UInt32Array, prelude::*};
 
-use super::{cells::Cells, columns::Columns};
+use super::{cells::Cells, columns::Columns, packed::Packed};
 
 /// About what the tables take for each row of a held batch.
 const ROW_BYTES: usize = 64;
@@ -36,7 +39,7 @@ struct Place {
 struct Held {
     /// 0 for the old side, and 1 for the new.
     which: usize,
-    cells: Cells,
+    rows: Packed,
     /// Once the batch has been cut down, where each row was when it came.
     first_places: Option<Vec<u32>>,
     /// Whether each row has yet to meet an equal one.
@@ -46,10 +49,10 @@ struct Held {
 }
 
 impl Held {
-    fn new(which: usize, cells: Cells, first_places: Option<Vec<u32>>) -> Self {
-        let rows = cells.len();
-        let bytes = cells.bytes() + rows * ROW_BYTES;
-        Self { which, cells, first_places, is_left: vec![true; rows], left: rows, bytes }
+    fn new(which: usize, rows: Packed, first_places: Option<Vec<u32>>) -> Self {
+        let left = rows.len();
+        let bytes = rows.memory_size() + left * ROW_BYTES;
+        Self { which, rows, first_places, is_left: vec![true; left], left, bytes }
     }
 
     fn position(&self, row: u32) -> usize {
@@ -60,65 +63,61 @@ impl Held {
         self.left <= self.is_left.len() / SPARSE
     }
 
-    fn left_rows(&self) -> Result<Batch> {
-        self.cells.batch.filter(&BooleanBuffer::from(&self.is_left[..]))
+    fn left_positions(&self) -> UInt32Array {
+        (0..self.is_left.len() as u32).filter(|&row| self.is_left[row as usize]).collect()
     }
 
     fn cut_down(&self, columns: &Columns) -> Result<Self> {
-        let rows = (0..self.is_left.len()).filter(|&row| self.is_left[row]);
-        let places = rows.map(|row| self.first_places.as_ref().map_or(row as u32, |places| places[row]));
-        let without_other_texts = |column: &Column| match column.kind() {
-            Type::String | Type::Char | Type::BigDecimal => Column::new(column.kind(), column.texts().gc()),
-            _ => Ok(column.clone()),
-        };
-        let left = self.left_rows()?;
-        let left =
-            left.with_columns(left.columns().iter().map(without_other_texts).collect::<Result<_>>()?)?;
-        Ok(Self::new(self.which, columns.spell(self.which, left), Some(places.collect())))
+        let left = self.left_positions();
+        let first_place = |&row: &u32| self.first_places.as_ref().map_or(row, |places| places[row as usize]);
+        let rows = Packed::new(&columns.spell(self.which, self.rows.unpack(&left)?))?;
+        Ok(Self::new(self.which, rows, Some(left.values().iter().map(first_place).collect())))
     }
 }
 
 impl Waiting {
     /// Takes rows of the side `which`, and gives how many of them have met an equal row of the other side.
-    pub fn add(&mut self, which: usize, cells: Cells, columns: &Columns) -> Result<u64> {
+    pub fn add(&mut self, which: usize, cells: &Cells, columns: &Columns) -> Result<u64> {
         let batch = u32::try_from(self.batches.len())?;
-        let fingerprints = columns.fingerprints(&cells, 0..cells.len());
-        self.batches.push(Some(Box::new(Held::new(which, cells, None))));
-        // The tables are searched in a loop of their own, so that its reads from memory overlap.
-        let mut candidates = Vec::new();
-        for (fingerprint, row) in fingerprints.into_iter().zip(0..) {
-            if let Some(other) = self.meet(fingerprint, which, Place { batch, row }) {
-                candidates.push((row as usize, other));
-            }
-        }
+        let rows = Packed::new(cells)?;
+        let fingerprints = match columns.has_tolerance() {
+            // Rows that may be near each other must pair in their order, here or once they are sorted.
+            true => columns.fingerprints(cells, 0..rows.len()),
+            false => (0..rows.len()).map(|row| FixedState::default().hash_one(rows.row(row))).collect(),
+        };
+        self.batches.push(Some(Box::new(Held::new(which, rows, None))));
+        // Each step has a loop of its own, so that its reads from memory overlap.
+        let candidates = fingerprints.into_iter().zip(0..).filter_map(|(fingerprint, row)| {
+            Some((row as usize, self.meet(fingerprint, which, Place { batch, row })?))
+        });
+        let candidates = Vec::from_iter(candidates);
         let Some((Some(added), earlier)) = self.batches.split_last_mut() else { return Ok(0) };
         self.bytes += added.bytes;
-        let mut sparse = Vec::new();
-        candidates.sort_by_key(|(_, other)| other.batch);
-        for of_batch in candidates.chunk_by(|(_, one), (_, next)| one.batch == next.batch) {
-            let other_batch = of_batch[0].1.batch;
+        let located = Vec::from_iter(candidates.into_iter().filter_map(|(row, place)| {
+            let other = earlier[place.batch as usize].as_ref()?;
+            let position = other.position(place.row);
+            Some((row, place.batch, position, other.rows.row(position)))
+        }));
+        let equal = located.into_iter().filter(|&(row, .., other)| added.rows.row(row) == other);
+        let equal = Vec::from_iter(equal.map(|(row, batch, position, _)| (row, batch, position)));
+
+        let mut touched = vec![batch];
+        for &(row, other_batch, position) in &equal {
             let Some(other) = &mut earlier[other_batch as usize] else { continue };
-            let mut rows =
-                Vec::from_iter(of_batch.iter().map(|&(row, place)| (row, other.position(place.row))));
-            columns.keep_equal(&added.cells, &other.cells, &mut rows);
-            for &(row, other_row) in &rows {
-                (added.is_left[row], other.is_left[other_row]) = (false, false);
-            }
-            added.left -= rows.len();
-            other.left -= rows.len();
-            sparse.extend(other.is_sparse().then_some(other_batch));
+            (added.is_left[row], other.is_left[position]) = (false, false);
+            added.left -= 1;
+            other.left -= 1;
+            touched.extend(other.is_sparse().then_some(other_batch));
         }
-        let met = added.is_left.len() - added.left;
-        sparse.extend(added.is_sparse().then_some(batch));
-        for batch in sparse {
+        for batch in touched {
             let slot = &mut self.batches[batch as usize];
-            let Some(held) = slot.take() else { continue };
+            let Some(held) = slot.take_if(|held| held.is_sparse()) else { continue };
             self.bytes -= held.bytes;
             if held.left > 0 {
                 self.bytes += slot.insert(Box::new(held.cut_down(columns)?)).bytes;
             }
         }
-        Ok(met as u64)
+        Ok(equal.len() as u64)
     }
 
     /// Takes out the other side's earliest row with this fingerprint. With none, the row at `place` waits.
@@ -146,6 +145,6 @@ impl Waiting {
     /// Takes out all the rows that have met no equal one, each batch with its side.
     pub fn give_up(&mut self) -> impl Iterator<Item = Result<(usize, Batch)>> + use<> {
         let batches = std::mem::take(self).batches.into_iter().flatten();
-        batches.map(|held| Ok((held.which, held.left_rows()?)))
+        batches.map(|held| Ok((held.which, held.rows.unpack(&held.left_positions())?)))
     }
 }
