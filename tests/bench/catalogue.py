@@ -20,7 +20,7 @@ class Job(NamedTuple):
     piped: str | None = None
     """The input that comes through a pipe."""
     command: str | None = None
-    """Rowmill's arguments, if this is a command and no job. What it prints goes to the file out.NAME."""
+    """Rowmill's arguments, if this is a command and no job. What it prints goes to the file out.COMMAND."""
 
 
 SETS = {
@@ -94,7 +94,10 @@ SETS = {
         Job("parquet-join", 1, ordered=False),
         Job("xml-map", 1 / 50),
         Job("diff", command="diff {data}/orders.csv {data}/orders-changed.csv --key order_id"),
+        Job("diff-shuffled", command="diff {data}/orders.csv {data}/orders-shuffled.csv --key order_id"),
         Job("infer", 1 / 50, command="infer {data}/orders.csv --rows {rows}"),
+        Job("file-loop"),
+        Job("job-loop"),
     ],
 }
 JOBS = {job.name: job for jobs in SETS.values() for job in jobs}

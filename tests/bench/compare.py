@@ -96,7 +96,7 @@ def command_of(engine: str, job: Job, out: str, args: argparse.Namespace) -> lis
     elif job.command:
         words = [word.format(data=data, rows=rows_of(job, args)) for word in job.command.split()]
         # `diff` exits with 1 when it has found differences.
-        command = ["sh", "-c", '"$@" >"$0" || [ $? = 1 ]', f"{out}/out.{job.name}", args.rowmill, *words]
+        command = ["sh", "-c", '"$@" >"$0" || [ $? = 1 ]', f"{out}/out.{words[0]}", args.rowmill, *words]
     else:
         command = [args.rowmill, "run", str(job_file(job, args.dir)), f"-pdata={data}", f"-pout={out}"]
         command += ["--threads", THREADS[engine]] if engine in THREADS else []

@@ -84,6 +84,9 @@ CUSTOMERS = """select i + 1 as customer_id, word(i, 1) || ' ' || word(i, 2) as n
     pick(i, 4, ['consumer','business','public']) as segment
     from range(customers()) t(i) order by r(i, 5, 1000000000), i"""
 
+CHANGED = """select * replace (if(r(order_id, 20, 100) = 0, order_id + 1000000000, order_id) as order_id,
+    if(r(order_id, 21, 100) = 0, 'returned', status) as status) from orders"""
+
 # The query behind each file, and how it is written.
 QUERIES = {
     "orders.csv": ("from orders", "header"),
@@ -118,11 +121,8 @@ QUERIES = {
             pow(customers(), r(order_id, 21, 1000000) / 1000000))::int as customer_id) from orders""",
         "header",
     ),
-    "orders-changed.csv": (
-        """select * replace (if(r(order_id, 20, 100) = 0, order_id + 1000000000, order_id) as order_id,
-            if(r(order_id, 21, 100) = 0, 'returned', status) as status) from orders""",
-        "header",
-    ),
+    "orders-changed.csv": (CHANGED, "header"),
+    "orders-shuffled.csv": (f"{CHANGED} order by r(order_id, 22, 1000000000), order_id", "header"),
     "baskets.csv": (
         """select '<order id="' || i || '">' || array_to_string(list_transform(range(1 + r(i, 1, 6)),
             lambda n: '<line quantity="' || (1 + r(i, 2 + n, 20)) || '"><item>' || word(i, 10 + n)

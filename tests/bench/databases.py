@@ -93,6 +93,7 @@ def races(rowmill: str, orders: Path, rows: int, folder: Path) -> dict[str, Race
     psql = ["psql", "-XqAt", "-v", "ON_ERROR_STOP=1", url]
     out, sqlite = folder / "out.csv", folder / "orders.db"
     parquet, scattered = folder / "out.parquet", folder / "scattered.csv"
+    updates = folder / "updates.sql"
 
     def sql(*statements: str) -> str:
         return execute([*psql, *(f"--command={statement}" for statement in statements)])[1].stdout
@@ -115,6 +116,11 @@ def races(rowmill: str, orders: Path, rows: int, folder: Path) -> dict[str, Race
         if not scattered.exists():
             write_scattered_changes(orders, scattered)
         new_table(copy_from(orders), "alter table orders add primary key (order_id)")
+
+    def new_table_and_updates() -> None:
+        update = "prepare restock as update orders set quantity = quantity + 1 where order_id = $1;\n"
+        updates.write_text(update + "".join(f"execute restock({key + 1});\n" for key in range(rows // 100)))
+        new_keyed_table()
 
     def new_file() -> None:
         sqlite.unlink(missing_ok=True)
@@ -228,6 +234,15 @@ def races(rowmill: str, orders: Path, rows: int, folder: Path) -> dict[str, Race
             job("load", url=url, data=folder / "changes.csv", out=out, action="upsert"),
             table_digest,
         ),
+        "statements": Race(
+            f"A loop of {rows // 100:,} tDBRow updates",
+            "a prepared statement for each, by `psql`",
+            1 / 1.2,
+            new_table_and_updates,
+            [*psql, "--single-transaction", "-f", str(updates)],
+            job("statements", url=url, count=rows // 100),
+            table_digest,
+        ),
         "sqlite": Race(
             "File to SQLite",
             "`sqlite3 .import`",
@@ -261,7 +276,7 @@ def main() -> None:
     parser.add_argument(
         "races",
         nargs="*",
-        help="any of load, export, parquet, large-upsert, upsert, sqlite, sync, sync-READER-FORMAT",
+        help="any of load, export, parquet, large-upsert, upsert, statements, sqlite, sync, sync-READER-FORMAT",
     )
     parser.add_argument("--rowmill", required=True, help="the binary")
     parser.add_argument("--rows", type=int, default=5_000_000, help="the upsert has a fifth of them")

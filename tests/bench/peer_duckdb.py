@@ -44,6 +44,16 @@ def totals(source: str, keys: str) -> str:
         max(placed) as latest from {source} group by all"""
 
 
+def differences(changed: str) -> str:
+    """How many orders are equal, changed, removed and added."""
+    texts = dict.fromkeys(ORDER, "text")
+    return f"""select count_if(is_paired and is_same), count_if(is_paired and not is_same),
+        count_if(new_id is null), count_if(old_id is null)
+        from (select a.order_id as old_id, b.order_id as new_id, a.order_id = b.order_id as is_paired,
+            {" and ".join(f"a.{name} is not distinct from b.{name}" for name in ORDER)} as is_same
+        from {csv("orders.csv", texts)} a full join {csv(changed, texts)} b using (order_id))"""
+
+
 ORDERS = csv("orders.csv")
 CUSTOMERS = csv("customers.csv", {"customer_id": "int", "name": "text", "email": "text", "segment": "text"})
 ACCOUNTS = CUSTOMERS.replace("customers.csv", "accounts.csv")
@@ -61,7 +71,6 @@ READING = {"id": "bigint"} | dict.fromkeys(
 )
 ENTRY = {"id": "bigint", "debit": "decimal(38,10)", "credit": "decimal(38,10)", "rate": "decimal(24,18)"}
 EVENT = {"order_id": "bigint", "day": "date", "seen": "timestamp", "paid": "text", "note": "text"}
-TEXTS = dict.fromkeys(ORDER, "text")
 DIGIT_SUM = " + ".join(f"order_id // {10**n} % 10" for n in range(8))
 
 # The query behind each job's out.csv, or behind each of its files.
@@ -153,12 +162,11 @@ JOBS: dict[str, str | dict[str, str]] = {
         "out.parquet": """from 'orders.parquet' join 'customers.parquet' using (customer_id)
             where status <> 'cancelled' and quantity > 10"""
     },
-    "diff": f"""select count_if(is_paired and is_same), count_if(is_paired and not is_same),
-        count_if(new_id is null), count_if(old_id is null)
-        from (select a.order_id as old_id, b.order_id as new_id, a.order_id = b.order_id as is_paired,
-            {" and ".join(f"a.{name} is not distinct from b.{name}" for name in ORDER)} as is_same
-        from {csv("orders.csv", TEXTS)} a full join {csv("orders-changed.csv", TEXTS)} b using (order_id))""",
+    "diff": differences("orders-changed.csv"),
+    "diff-shuffled": differences("orders-shuffled.csv"),
     "infer": "describe from read_csv('orders.csv', sample_size = -1)",
+    "file-loop": f"from {csv('parts/*.csv')}",
+    "job-loop": {f"{n:05}.csv": f"from {csv(f'some/{n:05}.csv')}" for n in range(SUBJOBS)},
 }
 
 FORMATS = {
@@ -175,7 +183,7 @@ def run(job: str, out: Path) -> None:
     db = duckdb.connect()
     db.execute("set enable_progress_bar = false")
     queries = JOBS[job]
-    if job == "diff":
+    if job.startswith("diff"):
         peer.write_counts(out, db.execute(str(queries)).fetchall()[0])
     elif job == "infer":
         peer.write_schema(out, (column[:2] for column in db.execute(str(queries)).fetchall()))

@@ -141,9 +141,9 @@ def decoded(encoding: str) -> pl.LazyFrame:
     return pl.read_csv(f"orders-{encoding}.csv", schema=ORDER, encoding=encoding).lazy()
 
 
-def differences() -> pl.LazyFrame:
+def differences(changed: str) -> pl.LazyFrame:
     """How many orders are equal, changed, removed and added."""
-    old, new = (csv(file, dict.fromkeys(ORDER, pl.String)) for file in ["orders.csv", "orders-changed.csv"])
+    old, new = (csv(file, dict.fromkeys(ORDER, pl.String)) for file in ["orders.csv", changed])
     is_paired = col("order_id") == col("order_id_right")
     is_same = pl.all_horizontal(col(name).eq_missing(col(f"{name}_right")) for name in ORDER)
     return old.join(new, on="order_id", how="full").select(
@@ -245,8 +245,11 @@ JOBS: dict[str, Callable[[], pl.LazyFrame | dict[str, pl.LazyFrame]]] = {
         .filter(col("status") != "cancelled", col("quantity") > 10)
         .join(pl.scan_parquet("customers.parquet"), on="customer_id")
     },
-    "diff": lambda: {"out.diff": differences()},
+    "diff": lambda: {"out.diff": differences("orders-changed.csv")},
+    "diff-shuffled": lambda: {"out.diff": differences("orders-shuffled.csv")},
     "infer": lambda: {"out.infer": pl.scan_csv("orders.csv", infer_schema_length=None, try_parse_dates=True)},
+    "file-loop": lambda: csv("parts/*.csv"),
+    "job-loop": lambda: {f"{n:05}.csv": csv(f"some/{n:05}.csv") for n in range(SUBJOBS)},
 }  # fmt: skip
 
 
