@@ -276,7 +276,7 @@ def main() -> None:
     parser.add_argument(
         "races",
         nargs="*",
-        help="any of load, export, parquet, large-upsert, upsert, statements, sqlite, sync, sync-READER-FORMAT",
+        help="any of load, export, parquet, large-upsert, upsert, statements, sqlite, sync, sync-READER-TYPE",
     )
     parser.add_argument("--rowmill", required=True, help="the binary")
     parser.add_argument("--rows", type=int, default=5_000_000, help="the upsert has a fifth of them")

@@ -216,7 +216,8 @@ impl Writing {
         let encoders = self.encoders.create_column_writers(number)?;
         let columns = encoders.into_iter().zip(self.planned.format.layout.fields()).zip(&self.columns);
         let chunks = columns.zip(group.into_columns()).map(|(((mut encoder, field), column), pieces)| {
-            let pieces = pieces.into_iter().map(|piece| plain_decimals(&piece)).collect::<Result<Vec<_>>>()?;
+            let pieces =
+                pieces.into_iter().map(|piece| plain_decimals(&piece)).collect::<Result<Vec<_>>>()?;
             if let Some(chunk) = chunk::encode(&pieces, column, self.planned.compression) {
                 return chunk.map(Encoded::Here);
             }
