@@ -22,6 +22,8 @@ pub struct Node {
     pub schemas: Vec<Schema>,
     /// What a tMap or the like keeps besides its parameters.
     pub data: Element,
+    /// Where it stood on the canvas.
+    pub position: Option<(i32, i32)>,
 }
 
 #[derive(Clone, Default)]
@@ -62,6 +64,7 @@ impl Node {
             parameters: parameters.map(|own| (own.get("name").into(), Parameter::read(own))).collect(),
             schemas: element.all("metadata").map(schema).collect(),
             data: element.child("nodeData").cloned().unwrap_or_default(),
+            position: element.get("posX").parse().ok().zip(element.get("posY").parse().ok()),
             ..Self::default()
         };
         node.name = node.value("UNIQUE_NAME").into();

@@ -18,6 +18,7 @@ mod order;
 mod passwords;
 mod paths;
 pub mod places;
+mod positions;
 mod rewrite;
 mod shared;
 mod step;
@@ -131,6 +132,7 @@ pub fn workspace(
         let file = import.layout.job(item).to_owned();
         scope.report_passwords();
         files.insert(file.clone(), scope.text());
+        files.extend(job.as_ref().ok().and_then(|job| positions::file(&file, job)));
         jobs.push(Imported {
             name: item.name.clone(),
             source: workspace.source(item),
