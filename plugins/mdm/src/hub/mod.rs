@@ -2,6 +2,7 @@
 
 mod catalog;
 mod delete;
+mod inspect;
 mod query;
 mod search;
 mod shelf;
@@ -16,6 +17,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use inspect::key_of;
 use rowmill_sdk::{Context, RealPath, Result, bail, error, jiff::Timestamp};
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 pub use search::Found;

@@ -71,6 +71,16 @@ impl Hub {
         })
     }
 
+    /// The whole record that each match starts from, as XML.
+    pub fn records(&self, found: &mut Found) -> Result<Vec<String>> {
+        let mut read = found.stock.shelf(found.area, found.layout.entities[0]).reader(&self.db)?;
+        let mut rows = Vec::new();
+        found.rows.rewind()?;
+        found.rows.read_to_end(&mut rows)?;
+        let firsts = rows.as_chunks::<ROW_BYTES>().0.iter().step_by(found.layout.entities.len());
+        firsts.map(|row| Ok(read(i64::try_from(i128::from_le_bytes(*row))?)?.xml)).collect()
+    }
+
     pub fn rows(&self, found: &mut Found, skip: u64, limit: Option<u64>, each: &mut Each) -> Result<()> {
         let Found { stock, area, layout, rows, total } = found;
         let skip = skip.min(*total);
