@@ -5,6 +5,7 @@ mod call;
 mod check;
 mod components;
 mod eval;
+mod follow;
 mod history;
 mod manual;
 mod overlap;

@@ -25,7 +25,7 @@ use rowmill_sdk_host::{
 };
 
 use super::{
-    Cli, ContextArguments, LogArguments, overlap,
+    Cli, ContextArguments, LogArguments, follow, overlap,
     recorder::{self, Recorder},
     signals,
     summary::Summary,
@@ -64,6 +64,9 @@ pub struct Arguments {
     /// Keep a sample of the rejected rows in the history, which otherwise holds no rows
     #[arg(long)]
     keep_rejects: bool,
+    /// For a program that shows the run: log as JSON, with what the job prints and the counts so far
+    #[arg(long)]
+    follow: bool,
     #[command(flatten)]
     pub(super) log: LogArguments,
     /// Whether another program has started the run, and so has taken standard input.
@@ -130,6 +133,9 @@ impl Cli {
         let started = Instant::now();
         let started_at = jiff::Timestamp::now();
         let keep_rejects = arguments.keep_rejects;
+        if arguments.follow {
+            self.console.be_followed();
+        }
         let is_called = arguments.is_called;
         let is_recorded = !matches!(drive, Drive::Rehearse { .. });
         let observers = if is_recorded { recorder::observers(&self.packs) } else { Vec::new() };
@@ -183,7 +189,7 @@ impl Cli {
                     return Ok(Err(failure));
                 }
             }
-            run::run_until_signal(&frame)
+            follow::while_running(&frame, || run::run_until_signal(&frame))
         });
         let ending = match &outcome {
             Ok(Err(failure)) if failure.ends_run() || session.cancel.received().is_some() => Outcome::Stopped,

@@ -64,6 +64,8 @@ enum Destination {
     Held(String),
     /// In a task, each message is kept with its level, for the process that has the job.
     Diverted(Vec<(String, String)>),
+    /// Another program shows the run: what is printed joins the JSON log, where its secrets are starred out.
+    Followed,
 }
 
 impl Console {
@@ -109,8 +111,22 @@ impl Console {
         matches!(*lock(&self.destination), Destination::Held(_))
     }
 
+    /// From now on, all that is shown or printed goes to standard error as lines of JSON.
+    pub fn be_followed(&self) {
+        self.set_style(Style { format: LogFormat::Json, ..self.style() });
+        *lock(&self.destination) = Destination::Followed;
+    }
+
+    pub fn is_followed(&self) -> bool {
+        matches!(*lock(&self.destination), Destination::Followed)
+    }
+
     /// Writes data to standard output.
     pub fn print(&self, bytes: &[u8]) -> Result<()> {
+        if self.is_followed() {
+            self.show_json(Level::INFO, serde_json::json!({ "printed": String::from_utf8_lossy(bytes) }));
+            return Ok(());
+        }
         if self.is_held() {
             return self.sandbox.as_ref().map_or(Ok(()), |sandbox| sandbox.print(bytes.to_vec().into()));
         }

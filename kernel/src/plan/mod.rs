@@ -135,7 +135,7 @@ pub struct JobPlanner {
 }
 
 impl JobPlanner {
-    fn is_child_job(&self) -> bool {
+    pub fn is_child_job(&self) -> bool {
         self.info.pid != self.info.root_pid
     }
 

@@ -74,6 +74,10 @@ impl ActiveComponent {
         };
         let host = Arc::new(host);
         let node = Node::new(spec, Arc::new(NodeOwner { plan: plan.clone(), host: host.clone(), is_whole }));
+        let frame = &host.attempt.frame;
+        if frame.session().console.is_followed() && !frame.planner().is_child_job() {
+            frame.session().stats.follow(&node);
+        }
         Self { plan, host, node }
     }
 

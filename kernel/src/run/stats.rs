@@ -1,12 +1,18 @@
 //! Each component's row counts and time, over the whole run.
 
-use std::{collections::HashMap, sync::Mutex};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, Weak},
+};
 
 use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::Frame;
-use crate::{flow::Counts, threads::lock};
+use crate::{
+    flow::{Counts, Node},
+    threads::lock,
+};
 
 #[derive(Clone, Serialize)]
 pub struct ComponentStats {
@@ -37,9 +43,28 @@ pub struct Stats {
     components: Mutex<IndexMap<Name, ComponentStats>>,
     /// Kept apart, since a rollback may come before or long after the counts of its rows.
     rolled_back: Mutex<HashMap<Name, u64>>,
+    /// The steps of the outermost job whose rows may be moving, if the run is followed.
+    moving: Mutex<Vec<Weak<Node>>>,
 }
 
 impl Stats {
+    pub fn follow(&self, node: &Arc<Node>) {
+        let mut moving = lock(&self.moving);
+        moving.retain(|node| node.strong_count() > 0);
+        moving.push(Arc::downgrade(node));
+    }
+
+    /// The rows that each component of the outermost job has sent to each of its ports so far.
+    pub fn sent_so_far(&self, job: &str) -> IndexMap<String, IndexMap<String, u64>> {
+        let ended = self.all().into_iter().filter(|stats| stats.job == job);
+        let mut all: IndexMap<_, _> = ended.map(|stats| (stats.name, stats.counts)).collect();
+        let moving: Vec<_> = lock(&self.moving).iter().filter_map(Weak::upgrade).collect();
+        for node in moving {
+            all.entry(node.spec.name.clone()).or_default().merge(&node.counts());
+        }
+        all.into_iter().map(|(name, counts)| (name, counts.ports)).collect()
+    }
+
     pub fn record(&self, stats: ComponentStats) {
         let mut all = lock(&self.components);
         let known = all.entry((stats.job.clone(), stats.name.clone()));

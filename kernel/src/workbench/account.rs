@@ -77,6 +77,7 @@ pub fn message(console: &Console, problem: &Problem) -> Message {
         file: problem.at.as_ref().map(|at| at.file.path.clone()),
         line: problem.at.as_ref().map(|at| at.line().number),
         shown: secrets.mask(&console.render(problem, false)),
+        range: problem.at.as_ref().map(|at| at.range.clone()),
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a pack's command can do with jobs, and what is told of a run.
 
 mod account;
+mod offerings;
 
 use std::{
     collections::HashMap,
@@ -9,6 +10,7 @@ use std::{
 };
 
 pub use account::{account, account_of_invalid, undated_account};
+pub use offerings::{describe, offerings};
 use rowmill_sdk::{
     Error, JobInfo, Result, Run, error,
     language::{Compiled, ProgramSource, Routine},
@@ -16,19 +18,20 @@ use rowmill_sdk::{
     sandbox::SandboxRef,
 };
 use rowmill_sdk_host::workbench::{
-    Account, Bench, Call, DelegateRef, Engine, Message, PRESENTER, PlannedSteps, PresenterRef, Rehearsal,
-    Setup,
+    Account, Bench, Call, Catalogue, DelegateRef, Engine, Message, Outline, PRESENTER, PlannedSteps,
+    PresenterRef, Rehearsal, Setup,
 };
 
 use crate::{
     console::Console,
     delegate,
-    job::{Component, Given, GivenValue, JobFile},
+    job::{Common, Component, Given, GivenValue, JobFile},
     memory::{self, Memory},
     packs::Packs,
     plan::{Expressions, Runtime},
     problem::{Checked, Problem},
     run::{self, Drive, Frame, Options, Session, StateOptions},
+    settings,
     threads::{self, lock},
 };
 
@@ -146,6 +149,17 @@ impl Bench for KernelBench {
         let frame = run::open_as(&session, expressions.clone(), job, &Given::default(), None)
             .map_err(|mut problems| problems.remove(0).into_error())?;
         Ok((expressions.program(0, source, &frame.run.info)?, run::Attempt::new(frame).run_of(0)))
+    }
+
+    fn catalogue(&self) -> Result<Catalogue> {
+        let common = Common::schema().clone();
+        let presenter = presenter(&self.packs, "catalogue")?;
+        let job = presenter.job_schema(Vec::new(), common.clone(), settings::COLUMN.clone())?;
+        Ok(Catalogue { offerings: offerings(&self.packs), common, job: serde_json::from_str(&job)? })
+    }
+
+    fn arrange(&self, job: Outline, sizes: Vec<(f64, f64)>) -> Result<Vec<(f64, f64)>> {
+        presenter(&self.packs, "arrange")?.arrange(job, sizes)
     }
 }
 

@@ -21,7 +21,7 @@ mod verify;
 mod words;
 
 use rowmill_sdk::{Descriptor, Result, serde_json::Value as Json};
-use rowmill_sdk_host::workbench::{Account, Offering, Presenter, PresenterRef};
+use rowmill_sdk_host::workbench::{Account, Offering, Outline, Presenter, PresenterRef};
 
 rowmill_sdk::pack! {
     name: "tools",
@@ -61,5 +61,9 @@ impl Presenter for Tools {
         column: Json,
     ) -> Result<String> {
         editor::job_schema(&components, &common, &column)
+    }
+
+    fn arrange(&self, job: Outline, sizes: Vec<(f64, f64)>) -> Result<Vec<(f64, f64)>> {
+        picture::canvas::arrange(job, &sizes)
     }
 }

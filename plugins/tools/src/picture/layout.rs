@@ -39,12 +39,17 @@ pub struct Layout {
 }
 
 pub fn arrange(boxes: &[Size], edges: &[Edge]) -> Layout {
-    let across = arrange_towards(RankDir::LR, boxes, edges);
+    let across = arrange_across(boxes, edges);
     if across.size.width <= WIDEST {
         return across;
     }
     let down = arrange_towards(RankDir::TB, boxes, edges);
     if down.size.width < across.size.width { down } else { across }
+}
+
+/// From left to right, however wide that is.
+pub fn arrange_across(boxes: &[Size], edges: &[Edge]) -> Layout {
+    arrange_towards(RankDir::LR, boxes, edges)
 }
 
 fn arrange_towards(rankdir: RankDir, boxes: &[Size], edges: &[Edge]) -> Layout {

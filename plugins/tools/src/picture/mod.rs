@@ -1,5 +1,6 @@
 //! Pictures of a job: `rowmill graph`, and the page of `run --report`.
 
+pub mod canvas;
 mod card;
 mod diagram;
 mod facts;

@@ -1,8 +1,9 @@
 //! `rowmill preview`.
 
+mod json;
 pub mod needed;
 
-use std::{num::NonZeroUsize, path::PathBuf};
+use std::{io, num::NonZeroUsize, path::PathBuf};
 
 use rowmill_sdk::prelude::*;
 use rowmill_sdk_host::workbench::{Outline, Setup};
@@ -31,6 +32,12 @@ pub struct Arguments {
     /// Show long values whole
     #[arg(long)]
     wide: bool,
+    /// Print the columns, the rows and any failure as JSON
+    #[arg(long)]
+    json: bool,
+    /// Take the job's text from standard input, as if the file held it
+    #[arg(long)]
+    stdin: bool,
     /// Where the job's state is [default: .rowmill/state beside the job]
     #[arg(long, value_name = "DIR")]
     state: Option<PathBuf>,
@@ -39,7 +46,8 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: Arguments) -> Result<i32> {
-    let setup = Setup { state_folder: arguments.state, ..arguments.options.setup(&arguments.job)? };
+    let text = arguments.stdin.then(|| io::read_to_string(io::stdin())).transpose()?;
+    let setup = Setup { text, state_folder: arguments.state, ..arguments.options.setup(&arguments.job)? };
     let Some(tap) = tap(setup, arguments.port)? else { return Ok(INVALID) };
     let (port, limit) = (tap.port.clone(), arguments.rows.get());
     let mut stream = Tap { limit, ..tap }.open()?;
@@ -48,6 +56,10 @@ pub fn main(arguments: Arguments) -> Result<i32> {
     let account = stream.end()?;
     let has_failed = stream::succeeded(&account).is_err();
 
+    if arguments.json {
+        command::print(&json::write(stream.schema.as_ref(), &rows, &account)?)?;
+        return Ok(if has_failed { FAILED } else { 0 });
+    }
     if let Some(schema) = stream.schema.as_ref().filter(|_| !has_failed || !rows.is_empty()) {
         command::print(&draw(schema, &rows, arguments.wide)?)?;
     }

@@ -1,6 +1,6 @@
 //! What the kernel tells of a job and of its run. No text here holds a secret.
 
-use std::path::PathBuf;
+use std::{ops::Range, path::PathBuf};
 
 use indexmap::IndexMap;
 use rowmill_sdk::{Descriptor, Effects, Lineage, Reach, Schema, control::Starts};
@@ -66,6 +66,8 @@ pub struct Message {
     pub line: Option<usize>,
     /// All that, as the kernel shows it.
     pub shown: String,
+    /// The bytes of the file that it points at.
+    pub range: Option<Range<usize>>,
 }
 
 /// One job, as far as it could be planned.

@@ -52,6 +52,10 @@ interface! {
         /// Compiles a program in a job that has nothing but `routines` and the settings of `job`, and gives a run of
         /// that job to evaluate it in.
         fn compile(routines: Vec<Routine>, source: ProgramSource, job: JobInfo) -> (Compiled, Run);
+        /// All that the installed packs offer to jobs. It loads each of them.
+        fn catalogue() -> Catalogue;
+        /// See [`Presenter::arrange`].
+        fn arrange(job: Outline, sizes: Vec<(f64, f64)>) -> Vec<(f64, f64)>;
     }
 }
 
@@ -110,7 +114,21 @@ interface! {
             common: serde_json::Value,
             column: serde_json::Value,
         ) -> String;
+        /// The top left corner of each component's box on a canvas, given the width and the height of each.
+        fn arrange(job: Outline, sizes: Vec<(f64, f64)>) -> Vec<(f64, f64)>;
     }
+}
+
+/// What a job may be made of.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Catalogue {
+    /// One for each pack that has components or functions.
+    pub offerings: Vec<Offering>,
+    /// The JSON Schema of the settings that the kernel reads on any component.
+    pub common: serde_json::Value,
+    /// The JSON Schema of a whole job, as `components --json-schema` prints it, but without any component's settings.
+    pub job: serde_json::Value,
 }
 
 /// What one pack offers to jobs.
