@@ -43,11 +43,10 @@ binary_for() {
   export ROWMILL_BINARY=$script
 }
 
-# run_cases LIST [TEXT...] runs the cases whose `file: name` holds any TEXT, or else all. It leaves out those in the
-# file LIST, and names each with its reason. There a line `# REASON` is followed by the starts of names.
+# run_cases LIST [TEXT...] runs the cases that tests/choose_cases.py chooses.
 run_cases() {
-  local chosen
-  chosen=$(python3 tests/choose_cases.py "$@")
-  mapfile -t chosen <<<"$chosen"
-  cargo test --quiet --locked -p rowmill-tests --test cases -- --exact "${chosen[@]}"
+  local lines arguments
+  lines=$(python3 tests/choose_cases.py "$@")
+  mapfile -t arguments <<<"$lines"
+  cargo test --quiet --locked -p rowmill-tests --test cases -- "${arguments[@]}"
 }

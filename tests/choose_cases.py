@@ -1,9 +1,10 @@
-"""Prints the names of the cases to run on another system, and on standard error each one that is left out.
+"""Chooses the cases to run on another system, and names each that is left out, with its reason.
 
 Usage: choose_cases.py LIST [TEXT...]
 
-With TEXT, only the cases whose `file: name` holds one of them count. In LIST, each paragraph is a reason, in lines
-that start with `#`, and then the starts of the names that it leaves out.
+It prints arguments for the test `cases`, one on each line. That takes one filter, so they skip the others.
+With TEXT, only the cases whose `file: name` holds one of them count. In LIST, each paragraph is a reason, in
+lines that start with `#`, and then the starts of the names that it leaves out.
 """
 
 import sys
@@ -43,7 +44,7 @@ def main() -> None:
     if not chosen:
         sys.exit("no case is chosen")
     print(f"{len(chosen)} cases are chosen, and {len(wanted) - len(chosen)} left out", file=sys.stderr)
-    print("\n".join(chosen))
+    print("--exact", *(f"--skip={case}" for case in cases if case not in chosen), sep="\n")
 
 
 if __name__ == "__main__":
