@@ -28,6 +28,7 @@ use rowmill::{
     packs::{Embedder, Packs},
     problem::{FAILED, INVALID, Problem},
     run::{Drive, Options, Session},
+    threads::Cancel,
     workbench::KernelBench,
 };
 use rowmill_sdk::{Result, Value, error};
@@ -153,6 +154,8 @@ impl LogArguments {
 struct Cli {
     packs: Arc<Packs>,
     console: Arc<Console>,
+    /// Stops the one job that the process runs.
+    cancel: Cancel,
 }
 
 /// The workbench needs the packs, and the packs need a way to it, so it is filled in once they are found.
@@ -184,7 +187,11 @@ impl Cli {
         let folders: Vec<_> = folders.chain(early.iter().flat_map(packs_after_command)).collect();
 
         let workbench = Arc::new(LateWorkbench::default());
-        let cli = Self { packs: Arc::new(Packs::find(&folders, workbench.clone())), console };
+        let cli = Self {
+            packs: Arc::new(Packs::find(&folders, workbench.clone())),
+            console,
+            cancel: Cancel::default(),
+        };
         let bench = KernelBench::new(cli.packs.clone(), cli.console.clone(), Box::new(cli.clone()));
         workbench.0.get_or_init(|| Workbench::new(bench));
         cli

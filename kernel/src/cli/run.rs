@@ -97,8 +97,8 @@ impl CommandLine for Cli {
         self.with_words(words, |arguments| self.call_job(arguments, call))
     }
 
-    fn interrupt(&self) -> Result<()> {
-        Ok(signal_hook::low_level::raise(signal_hook::consts::SIGTERM)?)
+    fn interrupt(&self) {
+        self.cancel.terminate();
     }
 
     fn preview(&self, words: Vec<String>, opens_data: bool, delegate: DelegateRef) -> u8 {
@@ -150,6 +150,7 @@ impl Cli {
             arguments;
         let session = self.session(Options {
             drive,
+            cancel: self.cancel.clone(),
             threads: threads.map(usize::from),
             memory: Some(Memory::new(memory)),
             now,

@@ -72,6 +72,8 @@ pub trait RowMover: Send + Sync {
 #[derive(Default)]
 pub struct Options {
     pub drive: Drive,
+    /// What stops the run, for an owner that needs it before the session exists.
+    pub cancel: Cancel,
     pub threads: Option<usize>,
     /// The budget to stay within, if not the default.
     pub memory: Option<Arc<Memory>>,
@@ -121,7 +123,8 @@ type JobKey = (PathBuf, Vec<bool>);
 
 impl Session {
     pub fn new(packs: Arc<Packs>, console: Arc<Console>, options: Options) -> Arc<Self> {
-        let Options { drive, threads, memory, now, state, start, keeps_account, is_observed } = options;
+        let Options { drive, cancel, threads, memory, now, state, start, keeps_account, is_observed } =
+            options;
         let pool = Pool::new(threads);
         let plan_options = PlanOptions {
             secrets: console.secrets.clone(),
@@ -134,7 +137,7 @@ impl Session {
         Arc::new(Self {
             packs,
             console,
-            cancel: Cancel::default(),
+            cancel,
             pool,
             memory: memory.unwrap_or_else(|| Memory::new(None)),
             now,

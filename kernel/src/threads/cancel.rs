@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use rowmill_sdk::{ErrorKind, Result, error};
-use signal_hook::low_level::signal_name;
+use signal_hook::{consts::SIGTERM, low_level::signal_name};
 
 /// A run's cancel token. Its clones share it. It is two plain flags, so that a signal handler can set it.
 #[derive(Clone, Default)]
@@ -20,6 +20,13 @@ pub struct Cancel {
 impl Cancel {
     pub fn received(&self) -> Option<u8> {
         Some(self.signal.load(Relaxed) as u8).filter(|&signal| signal != 0)
+    }
+
+    /// Does what SIGTERM would, unless a signal has come already.
+    pub fn terminate(&self) {
+        if self.signal.compare_exchange(0, SIGTERM as usize, Relaxed, Relaxed).is_ok() {
+            self.is_fresh.store(true, Relaxed);
+        }
     }
 
     /// Fails once a signal has come.

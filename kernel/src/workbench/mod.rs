@@ -45,7 +45,7 @@ pub trait CommandLine: Send + Sync {
     fn call(&self, words: Vec<String>, call: Call) -> u8;
 
     /// Stops the job that is running, as a signal does.
-    fn interrupt(&self) -> Result<()>;
+    fn interrupt(&self);
 
     /// Checks the job that such words name, and shows `delegate` each subjob.
     fn preview(&self, words: Vec<String>, opens_data: bool, delegate: DelegateRef) -> u8;
@@ -117,7 +117,8 @@ impl Bench for KernelBench {
     }
 
     fn interrupt(&self) -> Result<()> {
-        self.command_line.interrupt()
+        self.command_line.interrupt();
+        Ok(())
     }
 
     fn preview(&self, words: Vec<String>, connect: bool, delegate: DelegateRef) -> Result<i32> {
