@@ -23,6 +23,8 @@ final class Cells {
     private static final byte FLAG = 64;
     /** A getter for MySQL's dates and times, which its drivers would move to a valid day, such as `2024-02-00`. */
     private static final byte SPELLED_TIME = 65;
+    /** A getter for the server's text, which Rust parses. The driver's own parsers take longer to compile than to run. */
+    static final byte AS_SENT = 66;
 
     private static final long MICROS = 1_000_000;
     /** Earlier times avoid `java.sql`'s classes, whose calendar is Julian until 1582. */
@@ -100,6 +102,14 @@ final class Cells {
 
     /** A value that its getter can't give, such as `NaN` or `infinity`, goes as text, and so spoils only its own row. */
     void read(ResultSet rows, int column, byte getter, Wire to) throws SQLException {
+        if (getter == AS_SENT) {
+            byte[] sent = rows.getBytes(column);
+            to.writeByte(sent == null ? Wire.NULL : Wire.TEXT);
+            if (sent != null) {
+                to.writeBytes(sent);
+            }
+            return;
+        }
         int start = to.position;
         try {
             if (!readAs(rows, column, getter, to)) {

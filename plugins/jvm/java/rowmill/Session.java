@@ -1,5 +1,6 @@
 package rowmill;
 
+import java.lang.reflect.Method;
 import java.sql.CallableStatement;
 import java.sql.Connection;
 import java.sql.DatabaseMetaData;
@@ -41,6 +42,8 @@ final class Session {
     private boolean usesBatches;
     private volatile Statement running;
     private ResultSet rows;
+    /** For each of their columns, whether the driver is known to hold it as the text that the server sent. */
+    private boolean[] isSentAsText;
 
     private Session(Connection connection, ClassLoader loader) {
         this.connection = connection;
@@ -209,27 +212,56 @@ final class Session {
         }
         rows = hasRows ? statement.getResultSet() : null;
         writeColumns(hasRows ? rows.getMetaData() : null, reply);
+        isSentAsText = hasRows ? findTextColumns(rows.getMetaData()) : new boolean[0];
     }
 
-    /** Gives a number of rows, whether more may follow, and each column's values. */
+    /** PostgreSQL's driver changes to a binary format for a statement that has run often, or if its URL says so. */
+    private static boolean[] findTextColumns(ResultSetMetaData columns) throws SQLException {
+        boolean[] isText = new boolean[columns.getColumnCount()];
+        if (columns.getClass().getName().equals("org.postgresql.jdbc.PgResultSetMetaData")) {
+            try {
+                Method format = columns.getClass().getMethod("getFormat", int.class);
+                for (int column = 0; column < isText.length; column++) {
+                    isText[column] = format.invoke(columns, column + 1).equals(0);
+                }
+            } catch (ReflectiveOperationException failure) {
+                throw new SQLException("the driver doesn't tell the format of its columns", failure);
+            }
+        }
+        return isText;
+    }
+
+    /**
+     * Gives a number of rows, whether more may follow, and each column's values. A getter with its top bit set may give way
+     * to the server's own text.
+     */
     private void fetch(byte[] getters, Wire reply) throws SQLException {
         Wire[] columns = new Wire[getters.length];
         for (int column = 0; column < columns.length; column++) {
             columns[column] = new Wire();
+            if (getters[column] < 0) {
+                getters[column] = isSentAsText[column] ? Cells.AS_SENT : (byte) (getters[column] & Byte.MAX_VALUE);
+            }
         }
         int count = 0;
         boolean hasMore = rows != null;
         for (long bytes = 0; hasMore && count < FETCH_ROWS && bytes < FETCH_BYTES && (hasMore = rows.next()); count++) {
-            bytes = 0;
-            for (int column = 0; column < columns.length; column++) {
-                cells.read(rows, column + 1, getters[column], columns[column]);
-                bytes += columns[column].position;
-            }
+            bytes = readRow(getters, columns);
         }
         reply.writeInt(count).writeBoolean(hasMore);
         for (Wire column : columns) {
             reply.writePart(column);
         }
+    }
+
+    /** Gives the bytes of all rows so far. As a method of its own, it is compiled once, and not again with the loop. */
+    private long readRow(byte[] getters, Wire[] columns) throws SQLException {
+        long bytes = 0;
+        for (int column = 0; column < columns.length; column++) {
+            cells.read(rows, column + 1, getters[column], columns[column]);
+            bytes += columns[column].position;
+        }
+        return bytes;
     }
 
     private void closeQuery(boolean wasReadWhole) throws SQLException {

@@ -146,23 +146,32 @@ impl Open {
     fn stream(&self, statement: &Statement, offset: Option<i32>, receiver: ReceiverRef) -> Result<Collector> {
         let start = |columns: &[Described]| {
             let receiver = receiver.named(columns.iter().map(|described| &described.column.name));
-            let kinds: Vec<_> = columns.iter().map(|described| described.column.kind).collect();
-            Ok((Collector::new(kinds.clone(), receiver), kinds))
+            let kinds = columns.iter().map(|described| described.column.kind);
+            Ok((Collector::new(kinds, receiver), columns.to_vec()))
         };
-        let take = |(collector, kinds): &mut (Collector, Vec<Option<Type>>), rows, columns: &mut [Reader]| {
-            (0..rows).try_for_each(|_| {
-                for (position, column) in columns.iter_mut().enumerate() {
-                    match column.byte()? {
-                        tag::TEXT => collector.push_text(position, column.bytes()?),
-                        tag => collector.push(
-                            position,
-                            &self.received(column.value_after(tag)?, kinds[position], offset),
-                        ),
+        let take =
+            |(collector, described): &mut (Collector, Vec<Described>), rows, columns: &mut [Reader]| {
+                (0..rows).try_for_each(|_| {
+                    for (position, (cells, Described { column, getter })) in
+                        columns.iter_mut().zip(&*described).enumerate()
+                    {
+                        let tag = cells.byte()?;
+                        if tag != tag::TEXT {
+                            collector
+                                .push(position, &self.received(cells.value_after(tag)?, column.kind, offset));
+                            continue;
+                        }
+                        let text = cells.bytes()?;
+                        let sent_for =
+                            getter.checked_sub(types::OR_AS_SENT).filter(|getter| *getter != tag::TEXT);
+                        match sent_for.and_then(|getter| types::parse_sent(text, getter)) {
+                            Some(value) => collector.push(position, &value),
+                            None => collector.push_text(position, text),
+                        }
                     }
-                }
-                collector.end_row()
-            })
-        };
+                    collector.end_row()
+                })
+            };
         Ok(self.open_query(statement, offset, start, take)?.0)
     }
 

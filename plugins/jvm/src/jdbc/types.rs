@@ -1,6 +1,6 @@
 //! JDBC's types, and how the values of each are read.
 
-use rowmill_sdk::prelude::*;
+use rowmill_sdk::{Date, prelude::*};
 use rowmill_sdk_sql::{
     Product::{self, *},
     SqlColumn, sql_server,
@@ -50,7 +50,11 @@ const FLAG: u8 = 64;
 /// Its getter for MySQL's dates and times.
 const SPELLED_TIME: u8 = 65;
 
+/// Beside a getter, it lets Java give the server's own text instead, for [`parse_sent`].
+pub const OR_AS_SENT: u8 = 128;
+
 /// A column of a result.
+#[derive(Clone)]
 pub struct Described {
     pub column: SqlColumn,
     /// How Java reads its values.
@@ -82,6 +86,8 @@ impl Described {
         let getter = match (column.kind.unwrap_or(Type::String), product) {
             (Type::Boolean, MySql) => FLAG,
             (Type::Date | Type::DateTime | Type::Instant, MySql) => SPELLED_TIME,
+            (kind @ (Type::Int | Type::Long | Type::Decimal { .. } | Type::BigDecimal), Postgres)
+            | (kind @ (Type::Date | Type::String), Postgres) => getter(kind) | OR_AS_SENT,
             (kind, _) => getter(kind),
         };
         Ok(Self { column, getter })
@@ -165,6 +171,22 @@ pub fn getter(kind: Type) -> u8 {
         Type::Bytes => tag::BYTES,
         Type::String | Type::Char => tag::TEXT,
     }
+}
+
+/// The value that PostgreSQL has spelled, for a getter other than that of text. There is none for one that its type can't
+/// hold, such as `NaN`, `infinity` or a date before the year 1.
+#[inline]
+pub fn parse_sent(text: &[u8], getter: u8) -> Option<Value> {
+    let text = str::from_utf8(text).ok()?;
+    Some(match getter {
+        tag::INT => Value::Int(text.parse().ok()?),
+        tag::LONG => Value::Long(text.parse().ok()?),
+        tag::DECIMAL => Value::Decimal(text.parse().ok()?),
+        tag::DATE if matches!(text.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, _]) => Value::Date(
+            Date::new(text[..4].parse().ok()?, text[5..7].parse().ok()?, text[8..].parse().ok()?)?,
+        ),
+        _ => return None,
+    })
 }
 
 /// The JDBC type that a null of this type is bound as.
