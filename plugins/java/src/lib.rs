@@ -10,6 +10,7 @@ mod components;
 mod exception;
 mod files;
 mod functions;
+mod heap;
 mod jars;
 mod landmarks;
 mod limits;

@@ -23,6 +23,12 @@ pub fn with_stack<T>(levels: usize, work: impl FnOnce() -> T) -> T {
     if stacker::remaining_stack().is_some_and(|left| left >= needed) {
         return work();
     }
+    on_grown_stack(needed, work)
+}
+
+#[cold]
+#[inline(never)]
+fn on_grown_stack<T>(needed: usize, work: impl FnOnce() -> T) -> T {
     let was_grown = IS_GROWN.replace(true);
     let outcome = stacker::grow(needed + (2 << 20), work);
     IS_GROWN.set(was_grown);

@@ -13,6 +13,7 @@ use rowmill_sdk::{Error, Result, language};
 use smol_str::SmolStr;
 
 use crate::{
+    heap::share_all,
     native::Tier,
     run::{Key, Zone},
     syntax::Span,
@@ -140,7 +141,7 @@ impl Patterns {
     }
 
     pub fn get(&self, text: &Val, zone: &Zone) -> Result<Val> {
-        let Val::String(text) = text else { return Ok(Val::Null) };
+        let Some(text) = text.as_str() else { return Ok(Val::NULL) };
         if let Some(known) = self.compiled.lock()?.get(text) {
             return Ok(known.clone());
         }
@@ -149,7 +150,8 @@ impl Patterns {
         if compiled.len() >= Self::KEPT {
             compiled.clear();
         }
-        compiled.insert(text.clone(), pattern.clone());
+        share_all();
+        compiled.insert(text.into(), pattern.clone());
         Ok(pattern)
     }
 }
@@ -162,6 +164,8 @@ impl Node {
     }
 
     pub fn constant(value: Val, span: &Span) -> Self {
+        // Code may be checked while other code is running on this thread.
+        share_all();
         let ty = value.ty();
         Self::new(Op::Constant(value), Vec::new(), ty, span).primitive(ty.has_primitive())
     }

@@ -139,10 +139,22 @@ impl Ty {
         }))
     }
 
+    #[inline]
     pub fn is_a(self, class: &str) -> bool {
         match self {
             // Machine code asks this of each item that it takes from a collection, and mostly names its very class.
-            Self::Class(name, _) | Self::Own(&[name, ..], _) if name == class => true,
+            Self::Class(name, _) | Self::Own(&[name, ..], _)
+                if std::ptr::eq(name, class) || name == class =>
+            {
+                true
+            }
+            _ => self.descends_from(class),
+        }
+    }
+
+    fn descends_from(self, class: &str) -> bool {
+        match self {
+            Self::Own(lineage @ [.., "Object"], _) => lineage.contains(&class),
             _ => self.lineage().any(|ancestor| ancestor == class),
         }
     }

@@ -27,7 +27,7 @@ fn fixed_type(number: &Node) -> Option<Ty> {
         {
             Some(Ty::Fixed(if is_widened_int(whole) { 10 } else { 19 }, 0))
         }
-        (Ty::BigDecimal, Op::Constant(Val::Decimal(value)), _) => {
+        (Ty::BigDecimal, Op::Constant(value), _) if let Some(value) = value.as_big_decimal() => {
             let scale = u8::try_from(value.scale()).ok()?;
             let precision = u8::try_from(value.precision()).ok()?.max(scale);
             (precision <= Type::MAX_PRECISION).then_some(Ty::Fixed(precision, scale))
@@ -92,7 +92,7 @@ impl Checker<'_> {
                 if is_rounding
                     && let Some(layouts) = layouts_to_divide(top, Ty::Fixed(1, 0), &arguments[1]) =>
             {
-                arguments.insert(1, Node::constant(Val::Int(1), span));
+                arguments.insert(1, Node::constant(Val::int(1), span));
                 self.quotient(arguments, layouts, span)
             }
             ("doubleValue", [Some(_)]) => {
@@ -119,7 +119,7 @@ impl Checker<'_> {
 pub(super) fn fast_conversion(from: Ty, to: Ty) -> Option<(&'static Function, Option<Val>)> {
     let Ty::Fixed(_, scale) = from else { return None };
     match to {
-        Ty::Double => Some((operator(&format!("{}-to-double", layout(from))), Some(Val::Int(scale.into())))),
+        Ty::Double => Some((operator(&format!("{}-to-double", layout(from))), Some(Val::int(scale.into())))),
         Ty::Fixed(_, wanted) if wanted == scale => {
             Some((operator(&format!("{}-into-{}", layout(from), layout(to))), None))
         }

@@ -19,7 +19,7 @@ impl Checker<'_> {
         };
         let (row, left_out) = arguments.split_first().ok_or_else(mistake)?;
         let name_of = |argument: &Expr| match &argument.kind {
-            ExprKind::Literal(Val::String(name)) => Some(name.to_string()),
+            ExprKind::Literal(name) => name.as_str().map(String::from),
             _ => None,
         };
         let left_out: Vec<_> = left_out.iter().map(name_of).collect::<Option<_>>().ok_or_else(mistake)?;
@@ -29,7 +29,7 @@ impl Checker<'_> {
             table.columns.iter().zip(&table.patterns).filter(|((name, _), _)| !left_out.contains(name));
 
         let expression = |kind| Expr { kind, span: span.clone() };
-        let text = |text: Option<&str>| expression(ExprKind::Literal(text.map_or(Val::Null, Val::from)));
+        let text = |text: Option<&str>| expression(ExprKind::Literal(text.map_or(Val::NULL, Val::from)));
         let (mut metadata, mut values) = (Vec::new(), Vec::new());
         for ((name, column), pattern) in columns {
             let kind = match column.declared.ty {

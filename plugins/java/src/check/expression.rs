@@ -131,7 +131,7 @@ impl Checker<'_> {
         }
         let (mut steps, target_span) = (Vec::new(), target.span.clone());
         let target = self.store(target, &mut steps);
-        let values = vec![Node::constant(Val::Null, span), use_it(self, target.read(&target_span))?];
+        let values = vec![Node::constant(Val::NULL, span), use_it(self, target.read(&target_span))?];
         Ok(self.choice(vec![is_null(target.read(&target_span))], values, span).after(steps))
     }
 

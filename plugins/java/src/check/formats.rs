@@ -33,7 +33,7 @@ impl Checker<'_> {
                 Plain::Text => value,
                 Plain::Whole(width) => {
                     let operands =
-                        vec![self.converted(value, Ty::Long), Node::constant(Val::Int(*width as i32), span)];
+                        vec![self.converted(value, Ty::Long), Node::constant(Val::int(*width as i32), span)];
                     self.apply(operator("%0d"), operands, Ty::String, span)
                 }
             });

@@ -150,7 +150,7 @@ impl<'c> Checker<'c> {
             let function = parameters.get(position).filter(|own| is_function(own));
             functions.extend(function.map(|own| (own.name.clone(), argument.clone())));
             values.push(if function.is_some() {
-                Node::constant(Val::Null, span)
+                Node::constant(Val::NULL, span)
             } else {
                 self.value(argument)
             });

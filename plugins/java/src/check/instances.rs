@@ -27,7 +27,7 @@ pub(super) struct Field {
 
 impl Field {
     fn access(self, name: &str, object: Node, value: Option<Node>, span: &Span) -> Node {
-        let position = Node::constant(Val::Int(self.position as i32), span);
+        let position = Node::constant(Val::int(self.position as i32), span);
         let operands = [unboxed(object, span), position].into_iter().chain(value).collect();
         Node::new(Op::Call(operator(name)), operands, self.declared.ty, span)
             .primitive(self.declared.primitive)
@@ -297,13 +297,13 @@ impl<'c> Checker<'c> {
 
     /// A new object whose constructor has yet to run.
     pub(super) fn allocate(&mut self, class: &'c Class, span: &Span) -> Node {
-        let mut fields = vec![Val::Null; hidden_fields(class)];
+        let mut fields = vec![Val::NULL; hidden_fields(class)];
         for owner in class.lineage(self.compiler).into_iter().rev() {
             fields.extend(owner.instance_fields().map(|field| match &field.kind {
                 MemberKind::Field { kind, .. } if kind.dimensions == 0 => {
-                    Ty::primitive(kind.name.text()).map_or(Val::Null, Val::zero)
+                    Ty::primitive(kind.name.text()).map_or(Val::NULL, Val::zero)
                 }
-                _ => Val::Null,
+                _ => Val::NULL,
             }));
         }
         let overrides = Blueprint::OVERRIDES.map(|(name, count)| {
@@ -317,7 +317,7 @@ impl<'c> Checker<'c> {
             .iter()
             .flatten()
             .map(|method| Node::statement(Op::Invoke(method.clone()), Vec::new(), span));
-        let never = Node::when(Node::constant(Val::Boolean(false), span), Node::block(calls.collect(), span));
+        let never = Node::when(Node::constant(Val::boolean(false), span), Node::block(calls.collect(), span));
         let blueprint = Node::constant(Val::new_object(Blueprint::new(class.ty, &fields, overrides)), span);
         self.apply(operator("new"), vec![blueprint], class.ty, span).after(vec![never]).primitive(true)
     }

@@ -165,12 +165,12 @@ impl Declared {
 
     /// What a variable holds before anything is assigned to it.
     fn initial(self, span: &Span) -> Node {
-        Node::constant(if self.primitive { Val::zero(self.ty) } else { Val::Null }, span).typed(self.ty)
+        Node::constant(if self.primitive { Val::zero(self.ty) } else { Val::NULL }, span).typed(self.ty)
     }
 }
 
 fn unknown(span: &Span) -> Node {
-    Node::constant(Val::Null, span).typed(Ty::Unknown)
+    Node::constant(Val::NULL, span).typed(Ty::Unknown)
 }
 
 fn is_null(value: Node) -> Node {

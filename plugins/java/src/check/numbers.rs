@@ -112,7 +112,7 @@ impl Checker<'_> {
         }
         let places = scale - digits(&number).map_or(0, |(_, scale)| scale);
         let function = operator(&format!("{}-to-{}", layout(number.ty), layout(to)));
-        self.apply(function, vec![number, Node::constant(Val::Int(places.into()), &span)], to, &span)
+        self.apply(function, vec![number, Node::constant(Val::int(places.into()), &span)], to, &span)
     }
 }
 

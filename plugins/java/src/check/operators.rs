@@ -17,7 +17,7 @@ use crate::{
 
 impl Checker<'_> {
     pub(super) fn unary(&mut self, symbol: &str, operand: Node, span: &Span) -> Result<Node> {
-        let constant = |number| Node::constant(Val::Int(number), span);
+        let constant = |number| Node::constant(Val::int(number), span);
         Ok(match (symbol, operand.ty) {
             (_, Ty::Unknown) => operand,
             ("!", _) => {
@@ -90,7 +90,7 @@ impl Checker<'_> {
         if !is_own || !(operand.ty.is_number() || operand.ty == Ty::Null) {
             return operand;
         }
-        let sum = self.or_else(operand, Node::constant(Val::Int(0), &span), &span);
+        let sum = self.or_else(operand, Node::constant(Val::int(0), &span), &span);
         self.or_mistake(sum, &span)
     }
 

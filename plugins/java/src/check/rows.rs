@@ -259,7 +259,7 @@ impl Checker<'_> {
             for object in objects {
                 let typed = match object {
                     Some(object) => self.operator("typed", vec![object.read(span)], span),
-                    None => Node::constant(Val::Null, span),
+                    None => Node::constant(Val::NULL, span),
                 };
                 columns.push(self.add_column(typed, None, &mut steps));
             }
@@ -279,7 +279,7 @@ impl Checker<'_> {
     /// Adds the step that marks a row as taken, and gives its slot.
     pub(super) fn take(&mut self, steps: &mut Vec<Node>, span: &Span) -> usize {
         let taken = self.new_slot(Ty::Boolean);
-        steps.push(Node::set(Place::Slot(taken), Node::constant(Val::Boolean(true), span)));
+        steps.push(Node::set(Place::Slot(taken), Node::constant(Val::boolean(true), span)));
         taken
     }
 

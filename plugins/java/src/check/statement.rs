@@ -96,7 +96,7 @@ impl Checker<'_> {
 
     fn any_statement(&mut self, statement: &Statement) -> Result<Node> {
         let (span, name) = (&statement.span, self.flow.name.take());
-        let always = || Node::constant(Val::Boolean(true), span);
+        let always = || Node::constant(Val::boolean(true), span);
         Ok(match &statement.kind {
             StatementKind::Expression(expression) => self.action(expression)?,
             StatementKind::Declare(_) => self.statement(statement),
@@ -267,7 +267,7 @@ impl Checker<'_> {
                 return Err(span.error(format!("`{}` has the type {ty}, which has no items", span.excerpt())));
             }
         };
-        let number = |number| Node::constant(Val::Int(number), span);
+        let number = |number| Node::constant(Val::int(number), span);
         let (items, index) = (self.store(items, &mut steps), self.store(number(0), &mut steps));
         let length = self.operator("length", vec![items.read(span)], span);
         let condition = self.operator("<", vec![index.read(span), length], span);
@@ -292,7 +292,7 @@ impl Checker<'_> {
 
     /// It finds the number of the case to enter at. Each case from there on runs, until one breaks.
     fn switch(&mut self, value: &Expr, cases: &[Case], span: &Span) -> Result<Node> {
-        let (mut steps, number) = (Vec::new(), |case: usize| Node::constant(Val::Int(case as i32), span));
+        let (mut steps, number) = (Vec::new(), |case: usize| Node::constant(Val::int(case as i32), span));
         let subject = unboxed(self.value(value), &value.span);
         let subject = self.store(subject, &mut steps);
         let (mut conditions, mut entries) = (Vec::new(), Vec::new());

@@ -12,8 +12,9 @@ use rowmill_sdk_files::{Decoder, Encoding};
 use super::{Writer, failed, located, not_opened, path::File};
 use crate::{
     exception::throw,
+    heap::Contents,
     limits::{MAX_TEXT, check_items, check_text},
-    objects::{Collection, Contents, array::range, bytes::encoding},
+    objects::{Collection, array::range, bytes::encoding},
     table::{
         Bytes, Mut, MutBytes,
         access::{ReadFiles, WriteFiles},

@@ -14,9 +14,9 @@ use super::{failed, not_opened, path::File, place_to_change};
 use crate::{
     exception::throw,
     functions::format::{Format, format},
+    heap::Contents,
     limits::check_text,
     objects::{
-        Contents,
         array::range,
         bytes::{decoded, encoded, encoding},
         job::line_separator,

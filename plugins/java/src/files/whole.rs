@@ -233,7 +233,7 @@ plain_functions!(
     #[java("static FileUtils.writeStringToFile", "static FileUtils.write")]
     fn write_file_text(file: &File, text: &str, files: WriteFiles, more: &[Val]) -> Result<()> {
         let mut options = more.to_vec();
-        if matches!(more.last(), Some(Val::Boolean(true))) {
+        if more.last().and_then(Val::if_boolean) == Some(true) {
             options.extend([StandardOpenOption::CREATE, StandardOpenOption::APPEND].map(Val::new_object));
         }
         write_text(&make_parent(file, files)?, text, files, &options).map(drop)

@@ -194,8 +194,8 @@ functions!(
 
     #[java("Number.floatValue")]
     fn float_value(number: &Val) -> f32 {
-        match number {
-            Val::Decimal(exact) => exact.to_exact_text().parse().unwrap_or_default(),
+        match number.as_big_decimal() {
+            Some(exact) => exact.to_exact_text().parse().unwrap_or_default(),
             _ => number.as_long().map_or_else(|| double_value(number) as f32, |whole| whole as f32),
         }
     }

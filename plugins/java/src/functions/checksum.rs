@@ -1,7 +1,7 @@
 //! The JDK's `CRC32`, and the 1-Wire checksums that Talend's tAddCRCRow offers.
 
 use crate::{
-    objects::Contents,
+    heap::Contents,
     table::{Bytes, Mut, plain_functions},
     types::Ty,
     value::Class,

@@ -78,7 +78,7 @@ impl Class for Uuid {
     }
 
     fn hash_code(&self) -> i32 {
-        Val::Long((self.0 >> 64 ^ self.0) as i64).hash_code()
+        Val::long((self.0 >> 64 ^ self.0) as i64).hash_code()
     }
 }
 

@@ -34,7 +34,7 @@ fn exact_long(number: &Decimal) -> Result<i64> {
 }
 
 fn not_finite(number: f64) -> Error {
-    exception("NumberFormatException", format!("{} is not a decimal", Val::Double(number).shown()))
+    exception("NumberFormatException", format!("{} is not a decimal", Val::double(number).shown()))
 }
 
 functions!(
@@ -64,7 +64,7 @@ functions!(
     /// BigDecimal.valueOf(0.1) => 0.1
     #[java("static BigDecimal.valueOf")]
     pub fn from_double(number: f64) -> Result<Decimal> {
-        Val::Double(number).as_decimal().ok_or_else(|| not_finite(number))
+        Val::double(number).as_decimal().ok_or_else(|| not_finite(number))
     }
 
     #[java("new BigDecimal")]

@@ -369,7 +369,7 @@ functions!(
     /// "aé".chars() => [97, 233]
     #[java("String.chars -> List<Integer>")]
     fn unit_numbers(text: &str) -> Collection {
-        Collection::list(text.encode_utf16().map(|unit| Val::Int(unit.into())).collect())
+        Collection::list(text.encode_utf16().map(|unit| Val::int(unit.into())).collect())
     }
 
     /// The parts between any of the `marks`, or with null between white space, less the empty ones.

@@ -7,9 +7,10 @@ use rowmill_sdk::{Blob, Error, ErrorKind, Result, error};
 use super::{
     Classes, is_jvm,
     object::{Buffer, Held, JvmObject, RELEASED, THROWN},
-    values::{Reply, Request, address},
+    values::{Reply, Request},
 };
 use crate::{
+    heap::share_all,
     limits::on_own_stack,
     objects::{Throwable, copies},
     operators::exactly,
@@ -196,7 +197,7 @@ impl Site {
         let mut buffers: Vec<Arc<Buffer>> = Vec::new();
         for object in objects {
             for buffer in object.buffers.lock()?.iter() {
-                let is_new = buffers.iter().all(|known| address(&known.ours) != address(&buffer.ours));
+                let is_new = buffers.iter().all(|known| known.ours.identity() != buffer.ours.identity());
                 buffers.extend(is_new.then(|| buffer.clone()));
             }
         }
@@ -213,23 +214,16 @@ impl Site {
             read_row(&mut Reply { bytes: &bytes, classes: &self.classes, env }, &loans, ty, &mut lent)?;
         if !loans.is_empty() {
             drop(loans);
-            lent.retain(|new| buffers.iter().all(|old| address(&old.ours) != address(&new.ours)));
-            buffers.retain(|buffer| is_held_elsewhere(&buffer.ours));
+            lent.retain(|new| buffers.iter().all(|old| old.ours.identity() != new.ours.identity()));
+            buffers.retain(|buffer| buffer.ours.has_other_holders());
             buffers.extend(lent.into_iter().map(Arc::new));
             buffers.drain(..buffers.len().saturating_sub(MOST_BUFFERS));
+            share_all();
             for keeper in objects.first().copied().into_iter().chain(result.iter().filter_map(Val::object)) {
                 keeper.buffers.lock()?.clone_from(&buffers);
             }
         }
         result
-    }
-}
-
-fn is_held_elsewhere(buffer: &Val) -> bool {
-    match buffer {
-        Val::Bytes(bytes) => Arc::strong_count(bytes) > 1,
-        Val::Object(object) => Arc::strong_count(object) > 1,
-        _ => false,
     }
 }
 

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use rowmill_sdk::{Handle, Lifetime, Result, Run};
 
 use super::JvmObject;
-use crate::{run::Env, value::Val};
+use crate::{heap::share_all, run::Env, value::Val};
 
 /// Each object by its key, with the number of claims on it.
 type Objects = Mutex<HashMap<u128, (Val, usize)>>;
@@ -64,6 +64,7 @@ pub fn put_in_column(object: &JvmObject, value: &Val) -> Result<u128> {
         Some(claims) => claims,
         none => none.insert(Claims { objects: objects(&env)?, keys: Vec::new() }),
     };
+    share_all();
     claims.objects.lock()?.entry(key).or_insert_with(|| (value.clone(), 0)).1 += 1;
     claims.keys.push(key);
     Ok(key)

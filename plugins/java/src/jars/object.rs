@@ -59,7 +59,7 @@ impl JvmObject {
     }
 
     pub fn is_identical(&self, other: &Self) -> bool {
-        matches!(call_basic(Basic::Identical, &[self, other]), Ok(Val::Boolean(true)))
+        call_basic(Basic::Identical, &[self, other]).is_ok_and(|answer| answer.if_boolean() == Some(true))
     }
 }
 
@@ -76,7 +76,7 @@ impl Class for JvmObject {
     }
 
     fn equals(&self, other: &Self) -> bool {
-        matches!(call_basic(Basic::Equals, &[self, other]), Ok(Val::Boolean(true)))
+        call_basic(Basic::Equals, &[self, other]).is_ok_and(|answer| answer.if_boolean() == Some(true))
     }
 
     fn hash_code(&self) -> i32 {
@@ -113,7 +113,7 @@ pub fn copied(value: &Val, to: Ty) -> Option<Result<Val>> {
     let text = || call_basic(Basic::Text, &[object]);
     Some(match to.class() {
         "String" => text(),
-        "Number" => text().and_then(|digits| Ok(Val::Decimal(digits.as_str().unwrap_or_default().parse()?))),
+        "Number" => text().and_then(|digits| Ok(Val::decimal(digits.as_str().unwrap_or_default().parse()?))),
         class => call_basic(Basic::Contents, &[object]).and_then(|contents| copies::make(class, &contents)),
     })
 }

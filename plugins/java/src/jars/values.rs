@@ -16,7 +16,7 @@ use crate::{
     objects::{Array, Builder, Throwable, Timestamp, big_integer, copies},
     run::{Env, JavaDate},
     types::{Ty, lasting_list},
-    value::{Char, Val},
+    value::{Char, Val, Variant},
 };
 
 mod tag {
@@ -175,20 +175,22 @@ impl Request {
             value.write(&mut text, env.zone()).map(|()| text)
         };
         let place = |name: &str| files::located(name, env).to_string_lossy().into_owned();
-        Ok(match value {
-            Val::Null => self.byte(tag::NULL),
-            Val::String(text) => self.byte(tag::TEXT).data(text.as_str()),
-            Val::Boolean(truth) => self.byte(tag::BOOLEAN).byte((*truth).into()),
-            Val::Byte(number) => self.byte(tag::BYTE).long((*number).into()),
-            Val::Short(number) => self.byte(tag::SHORT).long((*number).into()),
-            Val::Char(letter) => self.byte(tag::CHAR).long(letter.0.into()),
-            Val::Int(number) => self.byte(tag::INT).long((*number).into()),
-            Val::Long(number) => self.byte(tag::LONG).long(*number),
-            Val::Float(number) => self.byte(tag::FLOAT).long(f64::from(*number).to_bits().cast_signed()),
-            Val::Double(number) => self.byte(tag::DOUBLE).long(number.to_bits().cast_signed()),
-            Val::Decimal(number) => self.byte(tag::SPELLED).data("BigDecimal").data(number.to_exact_text()),
-            Val::Day(day) => self.byte(tag::DATE).long(micros(day.midnight().into())?),
-            Val::Date(time) => self.byte(tag::DATE).long(micros(*time)?),
+        Ok(match value.variant() {
+            Variant::Null => self.byte(tag::NULL),
+            Variant::String(text) => self.byte(tag::TEXT).data(text),
+            Variant::Boolean(truth) => self.byte(tag::BOOLEAN).byte(truth.into()),
+            Variant::Byte(number) => self.byte(tag::BYTE).long(number.into()),
+            Variant::Short(number) => self.byte(tag::SHORT).long(number.into()),
+            Variant::Char(letter) => self.byte(tag::CHAR).long(letter.0.into()),
+            Variant::Int(number) => self.byte(tag::INT).long(number.into()),
+            Variant::Long(number) => self.byte(tag::LONG).long(number),
+            Variant::Float(number) => self.byte(tag::FLOAT).long(f64::from(number).to_bits().cast_signed()),
+            Variant::Double(number) => self.byte(tag::DOUBLE).long(number.to_bits().cast_signed()),
+            Variant::Decimal(number) => {
+                self.byte(tag::SPELLED).data("BigDecimal").data(number.to_exact_text())
+            }
+            Variant::Day(day) => self.byte(tag::DATE).long(micros(day.midnight().into())?),
+            Variant::Date(time) => self.byte(tag::DATE).long(micros(time)?),
             _ if let Some(object) = value.object() => self.object(object),
             _ if let Some(Timestamp { time, is_day }) = value.object() => {
                 self.byte(if *is_day { tag::SQL_DATE } else { tag::TIMESTAMP }).long(micros(*time)?)
@@ -217,7 +219,7 @@ impl Request {
     }
 
     fn lend(&mut self, value: &Val, env: &Env, depth: usize) -> Result<&mut Self> {
-        let address = address(value);
+        let address = value.identity().unwrap_or_default();
         match self.positions.get(&address).copied() {
             Some(Some(position)) => return Ok(self.byte(tag::LENT).count(position)),
             None if depth < MOST_DEPTH => self.positions.insert(address, None),
@@ -229,7 +231,7 @@ impl Request {
         };
         let position = self.loans.len();
         self.loans.push(value.clone());
-        if let Val::Bytes(bytes) = value {
+        if let Some(bytes) = value.as_bytes() {
             self.byte(tag::BYTES).data(&*bytes.read());
         } else if value.object::<Builder>().is_some() {
             let mut text = String::new();
@@ -251,15 +253,6 @@ impl Request {
         }
         self.positions.insert(address, Some(position));
         Ok(self)
-    }
-}
-
-/// What tells an object from all others.
-pub(super) fn address(value: &Val) -> usize {
-    match value {
-        Val::Bytes(bytes) => Arc::as_ptr(bytes).addr(),
-        Val::Object(object) => Arc::as_ptr(object).addr(),
-        _ => 0,
     }
 }
 
@@ -304,20 +297,20 @@ impl<'a> Reply<'a> {
     pub fn value(&mut self, loans: &[Val]) -> Result<Result<Val>> {
         let [tag] = self.fixed()?;
         Ok(Ok(match tag {
-            tag::NULL => Val::Null,
-            tag::BOOLEAN => Val::Boolean(self.boolean()?),
-            tag::BYTE => Val::Byte(self.long()? as i8),
-            tag::SHORT => Val::Short(self.long()? as i16),
-            tag::CHAR => Val::Char(Char(self.long()? as u32)),
-            tag::INT => Val::Int(self.long()? as i32),
-            tag::LONG => Val::Long(self.long()?),
-            tag::FLOAT => Val::Float(f64::from_bits(self.long()?.cast_unsigned()) as f32),
-            tag::DOUBLE => Val::Double(f64::from_bits(self.long()?.cast_unsigned())),
+            tag::NULL => Val::NULL,
+            tag::BOOLEAN => Val::boolean(self.boolean()?),
+            tag::BYTE => Val::byte(self.long()? as i8),
+            tag::SHORT => Val::short(self.long()? as i16),
+            tag::CHAR => Val::char(Char(self.long()? as u32)),
+            tag::INT => Val::int(self.long()? as i32),
+            tag::LONG => Val::long(self.long()?),
+            tag::FLOAT => Val::float(f64::from_bits(self.long()?.cast_unsigned()) as f32),
+            tag::DOUBLE => Val::double(f64::from_bits(self.long()?.cast_unsigned())),
             tag::TEXT => return self.text().map(|text| check_text(text.len()).map(|()| text.into())),
             tag::BYTES => Val::new_bytes(self.data()?.into()),
             tag::DATE | tag::SQL_DATE | tag::TIMESTAMP => {
                 let date = |time| match tag {
-                    tag::DATE => Val::Date(time),
+                    tag::DATE => Val::date(time),
                     _ => Val::new_object(Timestamp { time, is_day: tag == tag::SQL_DATE }),
                 };
                 return Ok(JavaDate::at(Instant(self.long()?), self.env.zone().get()?).map(date));
@@ -357,6 +350,6 @@ fn parse(class: &str, text: &str) -> Result<Val> {
         Some("File") => Val::new_object(File::new(text)),
         Some("Path") => Val::new_object(Path::new(text)),
         Some(temporal) => copies::temporal(text, temporal)?,
-        None => Val::Decimal(text.parse().map_err(|_| error!("{text} has too many digits for a decimal"))?),
+        None => Val::decimal(text.parse().map_err(|_| error!("{text} has too many digits for a decimal"))?),
     })
 }

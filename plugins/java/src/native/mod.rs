@@ -23,12 +23,13 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering},
 };
 
-pub use register::{Kind, Operand, Register, View};
+pub use register::{Operand, Register, View};
 pub(crate) use runtime::with_abi;
-pub use runtime::{Arguments, Context, Direct, Operands, Out, call_directly};
+pub use runtime::{Context, Direct, Operands, Out, call_directly};
 pub use unit::{Memories, Unit};
 
 use crate::tree::{Body, Node};
+pub use crate::value::Kind;
 
 /// Whether this build can make machine code for this processor.
 pub const IS_AVAILABLE: bool =

@@ -1,33 +1,7 @@
-//! Values as machine code sees them. It never looks into a [`Val`], whose layout is Rust's secret.
+//! Values as machine code sees them. It reads the two words of a [`Val`], and leaves all counting to the runtime.
 
-use crate::{
-    types::Ty,
-    value::{Char, Val},
-};
-
-/// What an [`Operand`] or a [`Register`] holds.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-#[repr(u64)]
-pub enum Kind {
-    #[default]
-    Null,
-    Boolean,
-    Byte,
-    Short,
-    Char,
-    Int,
-    Long,
-    Float,
-    Double,
-    /// Only a register has this kind.
-    String,
-    /// A register has any other value, and an operand the address of a register.
-    Other,
-    /// A call gave an exception, or a variable's register has yet to be filled.
-    Missing,
-    /// A statement ended by a jump, whose label is the word.
-    Jump,
-}
+use super::Kind;
+use crate::{types::Ty, value::Val};
 
 impl Kind {
     /// That of a primitive type.
@@ -47,7 +21,7 @@ impl Kind {
     }
 }
 
-/// An argument or a result. Its word is an integer with its sign extended, or the bits of a float.
+/// What a call gives to machine code. Its word is an integer with its sign extended, or the bits of a float.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Operand {
@@ -57,40 +31,12 @@ pub struct Operand {
 
 impl Operand {
     pub const NULL: Self = Self { word: 0, kind: Kind::Null };
-    pub const THROWN: Self = Self { word: 0, kind: Kind::Missing };
+    pub const THROWN: Self = Self { word: 0, kind: Kind::Thrown };
 
     /// That of null or of a primitive.
     #[inline(always)]
     pub fn of(value: &Val) -> Option<Self> {
-        let (word, kind) = match *value {
-            Val::Null => (0, Kind::Null),
-            Val::Boolean(holds) => (holds.into(), Kind::Boolean),
-            Val::Byte(number) => (number as u64, Kind::Byte),
-            Val::Short(number) => (number as u64, Kind::Short),
-            Val::Char(letter) => (letter.0.into(), Kind::Char),
-            Val::Int(number) => (number as u64, Kind::Int),
-            Val::Long(number) => (number as u64, Kind::Long),
-            Val::Float(number) => (number.to_bits().into(), Kind::Float),
-            Val::Double(number) => (number.to_bits(), Kind::Double),
-            _ => return None,
-        };
-        Some(Self { word, kind })
-    }
-
-    /// Its primitive, or else null.
-    #[inline(always)]
-    pub fn primitive(self) -> Val {
-        match self.kind {
-            Kind::Boolean => Val::Boolean(self.word != 0),
-            Kind::Byte => Val::Byte(self.word as i8),
-            Kind::Short => Val::Short(self.word as i16),
-            Kind::Char => Val::Char(Char(self.word as u32)),
-            Kind::Int => Val::Int(self.word as i32),
-            Kind::Long => Val::Long(self.word as i64),
-            Kind::Float => Val::Float(f32::from_bits(self.word as u32)),
-            Kind::Double => Val::Double(f64::from_bits(self.word)),
-            _ => Val::Null,
-        }
+        value.as_primitive().map(|(kind, word)| Self { word, kind })
     }
 }
 
@@ -101,7 +47,7 @@ impl Operand {
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct View {
-    /// The address of the items. A register that holds a primitive has its word here.
+    /// The address of the items.
     pub(super) address: u64,
     /// How many `AtomicU64` there are, each with the word of a primitive.
     pub(super) words: u32,
@@ -136,11 +82,12 @@ pub(super) fn address_of<T: ?Sized>(item: *const T) -> u64 {
 /// A value, and what machine code may know of it.
 #[derive(Default)]
 pub struct Register {
-    value: Val,
-    pub(super) kind: Kind,
+    pub(super) value: Val,
     pub(super) view: View,
     /// Whether it is the row of an array that has since been given another row.
     pub is_replaced: std::sync::atomic::AtomicBool,
+    /// Whether it is for a variable that has yet to be read.
+    pub(super) is_missing: bool,
     is_decoded: bool,
     /// How often its string has been indexed with no view.
     misses: u16,
@@ -171,44 +118,23 @@ impl Register {
         &self.value
     }
 
-    /// The value is written in line and examined where it lies. To pass it on would copy it in wider
-    /// pieces than it was just written in, which stalls the processor.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn set(&mut self, value: Val) {
-        self.drop_value();
-        std::mem::forget(std::mem::replace(&mut self.value, value));
-        self.describe_value();
-    }
-
-    #[inline(never)]
-    fn drop_value(&mut self) {
-        if matches!(self.value, Val::String(_) | Val::Decimal(_) | Val::Bytes(_) | Val::Object(_)) {
-            self.value = Val::Null;
-        }
-    }
-
-    #[inline(never)]
-    fn describe_value(&mut self) {
-        (self.kind, self.view) = match &self.value {
-            Val::String(_) => (Kind::String, View::default()),
-            Val::Object(object) => (Kind::Other, object.view_items()),
-            other => match Operand::of(other) {
-                Some(Operand { word, kind }) => (kind, View { address: word, ..View::default() }),
-                None => (Kind::Other, View::default()),
-            },
-        };
-        (self.is_decoded, self.misses) = (false, 0);
+        self.view = View::default();
+        (self.is_missing, self.is_decoded, self.misses) = (false, false, 0);
+        value.write_view(&mut self.view);
+        drop(std::mem::replace(&mut self.value, value));
     }
 
     #[inline]
     pub(super) fn take(&mut self) -> Val {
-        (self.kind, self.view) = (Kind::Null, View::default());
+        self.view = View::default();
         std::mem::take(&mut self.value)
     }
 
     /// Whether it holds a string that has no view yet.
     pub(super) fn can_decode(&self) -> bool {
-        self.kind == Kind::String && !self.is_decoded
+        !self.is_decoded && self.value.as_str().is_some()
     }
 
     /// Notes that its string was indexed with no view. It is decoded only when that has paid off,

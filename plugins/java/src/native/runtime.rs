@@ -3,7 +3,7 @@
 //! Each function here has the signature [`Direct`], and relies on the emitter for these rules:
 //!
 //! - The operands are as many as the node has children, unless the function says otherwise.
-//! - An operand of the kind [`Kind::Other`] is the address of a register that lives until the call ends.
+//! - Each operand is a primitive, or has the words of a value in a register that lives until the call ends.
 //! - [`Out`] is null, or a register of the running thread's own frames.
 //!
 //! Only machine code can make [`Operands`] or [`Out`], so safe Rust can't break the rules.
@@ -13,7 +13,6 @@
 use std::{
     any::Any,
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::Arc,
 };
 
 use super::{Kind, Operand, Register, Unit};
@@ -64,7 +63,7 @@ with_abi! { [pub(super) type Compiled = unsafe] fn(&mut Context, *mut Register, 
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct Operands(pub(super) *mut Operand);
+pub struct Operands(pub(super) *mut Val);
 
 /// Where a result goes, unless it is a primitive or isn't needed.
 #[derive(Clone, Copy)]
@@ -72,36 +71,22 @@ pub struct Operands(pub(super) *mut Operand);
 pub struct Out(pub(super) *mut Register);
 
 impl Operands {
+    /// The first `count`. They must not be used once [`Out`] has been written.
     #[inline(always)]
-    fn at(self, position: usize) -> Operand {
+    fn first<'v>(self, count: usize) -> &'v [Val] {
         // SAFETY: the emitter has written an operand for each position that the function reads.
-        unsafe { self.0.add(position).read() }
-    }
-
-    /// The register that an operand names. It must not be used once [`Out`] has been written.
-    #[inline(always)]
-    fn register<'r>(self, position: usize) -> Option<&'r Register> {
-        let operand = self.at(position);
-        // SAFETY: an operand of this kind is the address of a live register.
-        (operand.kind == Kind::Other).then(|| unsafe { &*(operand.word as *const Register) })
-    }
-
-    /// An operand's value. A primitive is put in `spare`.
-    #[inline(always)]
-    fn value(self, position: usize, spare: &mut Val) -> &Val {
-        match self.register(position) {
-            Some(register) => register.value(),
-            None => {
-                // Nothing but primitives is ever in it, so nothing is leaked.
-                std::mem::forget(std::mem::replace(spare, self.at(position).primitive()));
-                spare
-            }
-        }
+        unsafe { std::slice::from_raw_parts(self.0, count) }
     }
 
     #[inline(always)]
-    fn cloned(self, position: usize) -> Val {
-        self.register(position).map_or_else(|| self.at(position).primitive(), |held| held.value().clone())
+    fn at<'v>(self, position: usize) -> &'v Val {
+        &self.first(position + 1)[position]
+    }
+
+    /// The address that an operand has as a `long`.
+    #[inline(always)]
+    fn address<T>(self, position: usize) -> *mut T {
+        std::ptr::with_exposed_provenance_mut(self.at(position).words()[1] as usize)
     }
 }
 
@@ -116,10 +101,7 @@ impl Out {
     #[inline(always)]
     fn deliver(self, value: Val) -> Operand {
         match Operand::of(&value).filter(|_| self.0.is_null()) {
-            Some(primitive) => {
-                std::mem::forget(value);
-                primitive
-            }
+            Some(primitive) => primitive,
             None => self.store(value),
         }
     }
@@ -154,7 +136,7 @@ impl Context<'_, '_> {
 
     #[cold]
     fn fail(&mut self, fault: Fault, node: &Node, operands: Operands) -> Operand {
-        self.throw(walker::explain(fault, node, |position| operands.cloned(position).is_null()))
+        self.throw(walker::explain(fault, node, |position| operands.at(position).is_null()))
     }
 
     #[inline(always)]
@@ -167,49 +149,6 @@ impl Context<'_, '_> {
     }
 }
 
-/// The operands of a function of the table, which its parameters take one by one.
-pub struct Arguments<'a> {
-    operands: Operands,
-    taken: usize,
-    count: usize,
-    /// It serves the parameters that Java doesn't pass.
-    pub row: Row<'a>,
-}
-
-impl<'a> Arguments<'a> {
-    #[inline(always)]
-    fn advance(&mut self) -> Option<usize> {
-        self.taken += 1;
-        (self.taken <= self.count).then(|| self.taken - 1)
-    }
-
-    /// The next value. A primitive is put in `spare`.
-    #[inline(always)]
-    pub fn next(&mut self, spare: &'a mut Val) -> &'a Val {
-        self.advance().map_or(&Val::Null, |position| self.operands.value(position, spare))
-    }
-
-    /// As [`Arguments::next`], for a parameter that takes one kind of primitive.
-    #[inline(always)]
-    pub fn next_primitive(&mut self, kind: Kind, spare: &'a mut Val) -> &'a Val {
-        let Some(position) = self.advance() else { return &Val::Null };
-        let word = match (self.operands.at(position), self.operands.register(position)) {
-            (operand, _) if operand.kind == kind => operand.word,
-            (_, Some(register)) if register.kind == kind => register.view.address,
-            _ => return &Val::Null,
-        };
-        std::mem::forget(std::mem::replace(spare, Operand { word, kind }.primitive()));
-        spare
-    }
-
-    /// As [`Arguments::next`], for a parameter that takes no primitive.
-    #[inline(always)]
-    pub fn next_object(&mut self) -> &'a Val {
-        let register = self.advance().and_then(|position| self.operands.register(position));
-        register.map_or(&Val::Null, Register::value)
-    }
-}
-
 /// The body of each function's [`Direct`] entry. It copies no argument.
 #[inline(always)]
 pub fn call_directly(
@@ -217,14 +156,11 @@ pub fn call_directly(
     node: &Node,
     operands: Operands,
     out: Out,
-    call: impl FnOnce(Arguments) -> Result<Val, Fault>,
+    call: impl FnOnce(Row) -> Result<Val, Fault>,
 ) -> Operand {
-    context.guard(|context| {
-        let row = context.walker.row(&[], node.ty);
-        match call(Arguments { operands, taken: 0, count: node.children.len(), row }) {
-            Ok(value) => out.deliver(value),
-            Err(fault) => context.fail(fault, node, operands),
-        }
+    context.guard(|context| match call(context.walker.row(operands.first(node.children.len()), node.ty)) {
+        Ok(value) => out.deliver(value),
+        Err(fault) => context.fail(fault, node, operands),
     })
 }
 
@@ -250,65 +186,47 @@ impl Class for Pending {
 entries! {
     /// Has the walker do a node's operation on the values of its children.
     fn operate(context, node, operands, out) {
-        let values = (0..node.children.len()).map(|position| operands.cloned(position));
+        let values = operands.first(node.children.len()).iter().cloned();
         let outcome = context.walker.operate_on(node, values);
         context.finish(outcome, out)
     }
 
     fn concat(context, node, operands, out) {
-        let mut spare = Val::Null;
-        let outcome = context.walker.spell(node, |position, text, zone| {
-            operands.value(position, &mut spare).write(text, zone)
-        });
+        let outcome = context.walker.spell(node, |position, text, zone| operands.at(position).write(text, zone));
         context.finish(outcome, out)
     }
 
     /// Copies its one operand.
     fn copy(_context, _, operands, out) {
-        let value = operands.cloned(0);
-        out.change(|register| register.set(value));
-        Operand::NULL
+        out.store(operands.at(0).clone_locally())
     }
 
-    /// Moves the value of its one operand, which is a register that could be an [`Out`].
+    /// Moves a value. Its one operand is the address of a register that could be an [`Out`].
     fn transfer(_context, _, operands, out) {
-        let value = Out(operands.at(0).word as *mut Register).change(Register::take);
-        out.change(|register| register.set(value.unwrap_or_default()));
-        Operand::NULL
+        out.store(Out(operands.address(0)).change(Register::take).unwrap_or_default())
     }
 
     /// Whether its one operand has the node's type as it is.
     fn has_type(_context, node, operands, _) {
-        Operand { word: is_already(operands.value(0, &mut Val::Null), &node.ty).into(), kind: Kind::Boolean }
+        Operand { word: is_already(operands.at(0), &node.ty).into(), kind: Kind::Boolean }
     }
 
-    /// Lets the string in its one operand have a view.
+    /// Lets a string have a view. Its one operand is the address of the register.
     fn decode(_context, _, operands, _) {
-        // The registers that threads share are constants, which are decoded, and rows, which are arrays.
-        if operands.register(0).is_some_and(Register::can_decode) {
-            Out(operands.at(0).word as *mut Register).change(Register::miss);
+        // SAFETY: the register lives until the call ends. Those that threads share are constants, which are decoded,
+        // and rows, which are arrays, so none of them is changed.
+        if unsafe { &*operands.address::<Register>(0) }.can_decode() {
+            Out(operands.address(0)).change(Register::miss);
         }
         Operand::NULL
     }
 
-    /// `StringBuilder.append`, with no result. A builder that only one register holds needs no lock.
+    /// `StringBuilder.append`, with no result.
     fn append(context, node, operands, _) {
-        let mut spare = Val::Null;
-        let (receiver, value) = (operands.register(0).map(Register::value), operands.value(1, &mut spare));
-        let Some((receiver, builder)) = receiver.and_then(|held| Some((held, held.object::<Builder>()?))) else {
+        let Some(builder) = operands.at(0).object::<Builder>() else {
             return context.fail(Fault::Null, node, operands);
         };
-        let zone = context.walker.env().zone();
-        let appended = match receiver {
-            Val::Object(object) if Arc::strong_count(object) == 1 && !matches!(value, Val::Object(_)) => {
-                // This sees what other threads did to the builder before they let go of it.
-                std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
-                // SAFETY: it is a builder, whose only owner is a register of this thread, since constants
-                // and rows are never builders. No weak reference is made to one, and `value` is no object.
-                unsafe { &mut *Arc::as_ptr(object).cast::<Builder>().cast_mut() }.append_alone(value, zone)
-            }
-            _ => builder.append(value, zone),
-        };
+        let appended = builder.append(operands.at(1), context.walker.env().zone());
         appended.map_or_else(|error| context.fail(error.into(), node, operands), |()| Operand::NULL)
     }
 
@@ -316,7 +234,7 @@ entries! {
     fn tick(context, node, _, out) {
         context.fuel = Unit::FUEL;
         let outcome = context.walker.tick(Unit::FUEL as usize, node);
-        context.finish(outcome.map(|()| Val::Null), out)
+        context.finish(outcome.map(|()| Val::NULL), out)
     }
 
     /// Throws for a node that is null where it is a condition or a primitive. It has no operands.
@@ -336,7 +254,7 @@ entries! {
         else {
             return Operand { word: u64::MAX, kind: Kind::Int };
         };
-        let (position, object) = walker::handler_for(thrown, handlers).unwrap_or((handlers.len(), Val::Null));
+        let (position, object) = walker::handler_for(thrown, handlers).unwrap_or((handlers.len(), Val::NULL));
         out.store(object);
         Operand { word: position as u64, kind: Kind::Int }
     }
@@ -348,14 +266,14 @@ entries! {
 
     /// Throws the exception that its one operand holds.
     fn resume(context, _, operands, _) {
-        context.thrown = operands.cloned(0).object::<Pending>().map(|pending| pending.0.clone());
+        context.thrown = operands.at(0).object::<Pending>().map(|pending| pending.0.clone());
         Operand::THROWN
     }
 
     /// Calls a method with new frames and with room on the stack. After the arguments come two operands:
     /// the method's address and the depth of calls.
     fn call_deeper(context, node, operands, out) {
-        let [method, depth] = [0, 1].map(|extra| operands.at(node.children.len() + extra).word);
+        let [method, depth] = [0, 1].map(|extra| operands.at(node.children.len() + extra).words()[1]);
         // SAFETY: the emitter has taken the address of one of the unit's methods.
         let method = unsafe { std::mem::transmute::<*const u8, Compiled>(method as *const u8) };
         let mut frames = context.spare_frames.pop().unwrap_or_else(|| context.unit.new_frames());

@@ -6,11 +6,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 #[cfg(feature = "machine-code")]
 use super::emit::emit;
-use super::{Context, Kind, Operand, Operands, Out, Register, register::address_of, runtime::Compiled};
+use super::{Context, Kind, Operands, Out, Register, register::address_of, runtime::Compiled};
 use crate::{
     limits::with_stack,
     run::{Exit, Walker},
     tree::{Body, Node},
+    value::Val,
 };
 
 pub struct Unit {
@@ -64,7 +65,7 @@ struct Memory {
     frames: Box<[Register]>,
     spare_frames: Vec<Box<[Register]>>,
     /// The primitives that the statement shares with the walker.
-    primitives: Box<[Operand]>,
+    primitives: Box<[Val]>,
     variables: Box<[Register]>,
     /// The [version](crate::run::Env::version) at which `variables` were read.
     version: Option<u64>,
@@ -105,7 +106,7 @@ impl Unit {
             unit: self.number,
             frames: self.new_frames(),
             spare_frames: Vec::new(),
-            primitives: vec![Operand::NULL; self.layout.shared_primitives.len()].into(),
+            primitives: vec![Val::NULL; self.layout.shared_primitives.len()].into(),
             variables: (0..self.layout.variables).map(|_| Register::default()).collect(),
             version: None,
             fuel: Self::FUEL,
@@ -120,14 +121,15 @@ impl Unit {
         let mut memory = known.map_or_else(|| self.new_memory(), |position| memories.swap_remove(position));
         let version = walker.env().version();
         if memory.version.replace(version) != Some(version) {
-            memory.variables.iter_mut().for_each(|register| register.kind = Kind::Missing);
+            memory.variables.iter_mut().for_each(|register| register.is_missing = true);
         }
         let slots = walker.slots();
         for (register, &slot) in memory.frames.iter_mut().zip(&self.layout.shared_objects) {
             register.set(std::mem::take(&mut slots[slot]));
         }
         for (operand, &slot) in memory.primitives.iter_mut().zip(&self.layout.shared_primitives) {
-            *operand = Operand::of(&slots[slot]).unwrap_or_default();
+            let (kind, word) = slots[slot].as_primitive().unwrap_or_default();
+            *operand = Val::plain(kind, word);
         }
 
         let outcome = self.enter(&mut memory, walker);
@@ -137,7 +139,7 @@ impl Unit {
             slots[slot] = register.take();
         }
         for (operand, &slot) in memory.primitives.iter().zip(&self.layout.shared_primitives) {
-            slots[slot] = operand.primitive();
+            slots[slot] = operand.clone();
         }
         walker.memories.0.push(memory);
         outcome
@@ -166,7 +168,7 @@ impl Unit {
             std::panic::resume_unwind(panic);
         }
         match (result.kind, context.thrown) {
-            (Kind::Missing, Some(thrown)) => Err(Exit::Throw(thrown)),
+            (Kind::Thrown, Some(thrown)) => Err(Exit::Throw(thrown)),
             (Kind::Jump, _) => Err(Exit::Jump(result.word as u32)),
             _ => Ok(()),
         }

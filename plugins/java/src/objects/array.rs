@@ -21,6 +21,7 @@ pub struct Array {
 }
 
 impl Array {
+    #[inline(always)]
     pub fn new(ty: Ty, items: Vec<Val>) -> Self {
         Self { ty, items: Items::objects(items) }
     }
@@ -59,11 +60,13 @@ impl Array {
 impl Class for Array {
     const TYPE: Ty = Ty::Array(&Ty::Object);
     const MUTABLE: bool = true;
+    const HAS_VIEW: bool = true;
 
     fn own_type(&self) -> Ty {
         self.ty
     }
 
+    #[inline]
     fn view(&self) -> View {
         self.items.view().with_length(self.items.len())
     }
@@ -77,13 +80,16 @@ impl Class for Array {
     }
 }
 
+#[inline(always)]
 pub fn position(index: i32, length: usize) -> Result<usize> {
-    match usize::try_from(index) {
-        Ok(position) if position < length => Ok(position),
-        _ => {
-            throw!(ArrayIndexOutOfBoundsException, "the index {index} is outside an array of length {length}")
-        }
+    #[cold]
+    fn outside(index: i32, length: usize) -> Result<usize> {
+        throw!(ArrayIndexOutOfBoundsException, "the index {index} is outside an array of length {length}")
     }
+    usize::try_from(index)
+        .ok()
+        .filter(|position| *position < length)
+        .map_or_else(|| outside(index, length), Ok)
 }
 
 /// `count` items from `from` on.
@@ -120,7 +126,7 @@ plain_functions!(
     fn get(array: &Array, index: i32) -> Result<Val> {
         match array.items.get(index as usize) {
             Some(item) => Ok(item),
-            None => position(index, array.items.len()).map(|_| Val::Null),
+            None => position(index, array.items.len()).map(|_| Val::NULL),
         }
     }
 

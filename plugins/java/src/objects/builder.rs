@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use rowmill_sdk::Result;
-use smol_str::SmolStr;
 
 use super::Contents;
 use crate::{
@@ -12,9 +11,9 @@ use crate::{
     landmarks::Landmarks,
     limits::check_text,
     run::Zone,
-    table::{Mut, functions},
+    table::{MadeText, Mut, functions},
     types::Ty,
-    value::{Char, Class, Val},
+    value::{Char, Class, Kind, Val},
 };
 
 pub struct Builder(Contents<Text>);
@@ -46,17 +45,13 @@ impl Builder {
         Ok(())
     }
 
+    #[inline(always)]
     pub fn append(&self, value: &Val, zone: &Zone) -> Result<()> {
-        // An object may be, or hold, this very builder.
-        let object =
-            matches!(value, Val::Object(_)).then(|| spelled(value, zone).map(Val::from)).transpose()?;
-        self.0.write().append(object.as_ref().unwrap_or(value), zone)
-    }
-
-    /// The same with no lock, for a value that is no object.
-    #[inline]
-    pub fn append_alone(&mut self, value: &Val, zone: &Zone) -> Result<()> {
-        self.0.get_mut().append(value, zone)
+        if value.is(Kind::Object) {
+            // It may be, or hold, this very builder.
+            return self.push(&spelled(value, zone)?);
+        }
+        self.0.write().append(value, zone)
     }
 }
 
@@ -70,14 +65,13 @@ impl Text {
         Self { text, ..Self::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn append(&mut self, value: &Val, zone: &Zone) -> Result<()> {
         let half = self.half.take();
-        match *value {
-            Val::Char(Char(unit @ 0xD800..0xE000)) => self.append_half(half, unit as u16),
-            Val::Char(letter) => self.text.push(letter.to_char()),
-            Val::String(ref text) => self.text.push_str(text),
-            _ => value.write(&mut self.text, zone)?,
+        match value.if_char() {
+            Some(Char(unit @ 0xD800..0xE000)) => self.append_half(half, unit as u16),
+            Some(letter) => self.text.push(letter.to_char()),
+            None => value.write(&mut self.text, zone)?,
         }
         check_text(self.text.len())
     }
@@ -213,8 +207,8 @@ functions!(
     }
 
     #[java("StringBuilder.toString")]
-    fn spelling(builder: &Builder) -> SmolStr {
-        builder.0.read().text.as_str().into()
+    fn spelling(builder: &Builder) -> MadeText {
+        MadeText(builder.0.read().text.as_str().into())
     }
 
     #[java("StringBuilder.isEmpty")]

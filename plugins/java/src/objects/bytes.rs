@@ -82,7 +82,7 @@ plain_functions!(
     /// Arrays.toString(new byte[] {1, -2}) => [1, -2]
     #[java("static Arrays.toString")]
     fn spell<'a>(bytes: Bytes, zone: &Zone, out: &'a mut String) -> Result<&'a str> {
-        let items: Vec<_> = bytes.iter().map(|byte| Val::Byte(byte.cast_signed())).collect();
+        let items: Vec<_> = bytes.iter().map(|byte| Val::byte(byte.cast_signed())).collect();
         super::write_items(&items, ["[", ", ", "]"], out, zone).map(|()| out.as_str())
     }
 

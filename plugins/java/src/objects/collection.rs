@@ -1,6 +1,6 @@
 //! Lists and sets.
 
-use std::{collections::VecDeque, sync::RwLockWriteGuard};
+use std::collections::VecDeque;
 
 use rowmill_sdk::Result;
 
@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     exception::throw,
+    heap::Writing,
     limits::check_items,
     run::Zone,
     table::{Mut, Target, plain_functions},
@@ -33,7 +34,7 @@ pub struct Collection {
 enum Items {
     /// It serves as a queue and a stack too, so both its ends must be cheap.
     List(VecDeque<Val>),
-    Set(Hashed),
+    Set(Box<Hashed>),
     View(View),
 }
 
@@ -45,16 +46,13 @@ impl Copyable for Items {
             Self::View(_) => 0,
         }
     }
-
-    fn release(&mut self) {
-        *self = Self::List(VecDeque::new());
-    }
 }
 
 impl Items {
+    #[inline(always)]
     fn add(&mut self, item: &Val, key: Option<Key>) -> Result<bool> {
         match (self, key) {
-            (Self::Set(set), Some(key)) => Ok(set.insert(key, Val::Null)?.is_none()),
+            (Self::Set(set), Some(key)) => Ok(set.insert(key, Val::NULL)?.is_none()),
             (items, _) => {
                 let list = items.list()?;
                 check_items(list.len() + 1).map(|()| list.push_back(item.clone())).map(|()| true)
@@ -62,12 +60,14 @@ impl Items {
         }
     }
 
+    #[inline(always)]
     fn list(&mut self) -> Result<&mut VecDeque<Val>> {
         if let Self::List(list) = self { Ok(list) } else { throw!(ClassCastException, "a Set is no List") }
     }
 }
 
 impl Collection {
+    #[inline(always)]
     pub fn list(items: Vec<Val>) -> Self {
         Self {
             items: ReadMostly::new(Items::List(items.into())),
@@ -79,8 +79,13 @@ impl Collection {
 
     pub fn set(order: Order, items: &[Val]) -> Result<Self> {
         let mut set = Hashed::new(order);
-        items.iter().try_for_each(|item| set.insert(Key::new(item), Val::Null).map(drop))?;
-        Ok(Self { items: ReadMostly::new(Items::Set(set)), is_set: true, frozen: false, is_stack: false })
+        items.iter().try_for_each(|item| set.insert(Key::new(item), Val::NULL).map(drop))?;
+        Ok(Self {
+            items: ReadMostly::new(Items::Set(set.into())),
+            is_set: true,
+            frozen: false,
+            is_stack: false,
+        })
     }
 
     pub fn view(view: View) -> Self {
@@ -118,15 +123,16 @@ impl Collection {
         }
     }
 
+    #[inline(always)]
     fn key<'k>(&self, item: &'k Val) -> Option<Key<'k>> {
         self.is_set().then(|| Key::new(item))
     }
 
     pub fn to_vec(&self) -> Vec<Val> {
         match &*self.items.read() {
-            Items::List(list) => list.iter().cloned().collect(),
+            Items::List(list) => list.iter().map(Val::clone_locally).collect(),
             Items::View(view) => view.items(),
-            Items::Set(set) => set.pairs().into_iter().map(|(key, _)| key).collect(),
+            Items::Set(set) => set.map_in_order(|key, _| key.clone_locally()),
         }
     }
 
@@ -147,7 +153,8 @@ impl Collection {
         self.to_vec().into_iter().filter(|item| !item.equals(key)).collect()
     }
 
-    fn change(&self) -> Result<RwLockWriteGuard<'_, Items>> {
+    #[inline(always)]
+    fn change(&self) -> Result<Writing<'_, Items>> {
         if self.frozen {
             throw!(UnsupportedOperationException, "this collection can't be changed");
         }
@@ -194,11 +201,13 @@ impl Class for Collection {
     }
 }
 
+#[inline(always)]
 fn position(index: i32, end: usize, size: usize) -> Result<usize> {
-    match usize::try_from(index) {
-        Ok(position) if position < end => Ok(position),
-        _ => throw!(IndexOutOfBoundsException, "the index {index} is outside a list of size {size}"),
+    #[cold]
+    fn outside(index: i32, size: usize) -> Result<usize> {
+        throw!(IndexOutOfBoundsException, "the index {index} is outside a list of size {size}")
     }
+    usize::try_from(index).ok().filter(|position| *position < end).map_or_else(|| outside(index, size), Ok)
 }
 
 fn extreme(collection: &Collection, wanted: std::cmp::Ordering) -> Result<Val> {
@@ -251,7 +260,7 @@ plain_functions!(
 
     #[java("List.peek -> E")]
     fn peek(list: &Collection) -> Result<Val> {
-        if is_empty(list) && !list.is_stack { Ok(Val::Null) } else { get(list, list.top()?) }
+        if is_empty(list) && !list.is_stack { Ok(Val::NULL) } else { get(list, list.top()?) }
     }
 
     #[java("List.pop -> E")]
@@ -421,7 +430,7 @@ plain_functions!(
     #[java("List.get -> E")]
     fn get(list: &Collection, index: i32) -> Result<Val> {
         let Items::List(items) = &*list.items.read() else { throw!(ClassCastException, "a Set is no List") };
-        Ok(items[position(index, items.len(), items.len())?].clone())
+        Ok(items[position(index, items.len(), items.len())?].clone_locally())
     }
 
     #[java("List.indexOf")]

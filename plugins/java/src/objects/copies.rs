@@ -12,7 +12,7 @@ use super::{
 use crate::{
     files::{InputStream, Reader},
     table::Mut,
-    value::Val,
+    value::{Val, Variant},
 };
 
 pub fn items(container: &Val) -> Option<Vec<Val>> {
@@ -26,13 +26,13 @@ fn put_all(map: &Map, items: &[Val]) -> Result<()> {
         .as_chunks()
         .0
         .iter()
-        .try_for_each(|[key, value]| map::put(Mut(map, &Val::Null), key, value).map(drop))
+        .try_for_each(|[key, value]| map::put(Mut(map, Val::NULL_REF), key, value).map(drop))
 }
 
 /// Replaces what a container holds. `contents` is an array of items, the bytes of a `byte[]`, or a builder's text.
 pub fn refill(container: &Val, contents: &Val) -> Result<()> {
     let items = items(contents).unwrap_or_default();
-    if let (Val::Bytes(bytes), Val::Bytes(contents)) = (container, contents) {
+    if let Some((bytes, contents)) = container.as_bytes().zip(contents.as_bytes()) {
         bytes.write().iter_mut().zip(&*contents.read()).for_each(|(old, new)| *old = *new);
     } else if let Some(text) = container.object::<Builder>() {
         builder::set_length(Mut(text, container), 0)?;
@@ -55,9 +55,9 @@ pub fn refill(container: &Val, contents: &Val) -> Result<()> {
 pub fn make(class: &str, contents: &Val) -> Result<Val> {
     let items = items(contents).unwrap_or_default();
     let list = |items| Val::new_object(Collection::list(items).frozen());
-    Ok(match (class, contents) {
-        (_, Val::Bytes(bytes)) => Val::new_object(InputStream::of_bytes(bytes.read().clone())),
-        (_, Val::String(text)) => Val::new_object(Reader(InputStream::of_bytes(text.as_bytes().into()))),
+    Ok(match (class, contents.variant()) {
+        (_, Variant::Bytes(bytes)) => Val::new_object(InputStream::of_bytes(bytes.read().clone())),
+        (_, Variant::String(text)) => Val::new_object(Reader(InputStream::of_bytes(text.as_bytes().into()))),
         ("Set", _) => Val::new_object(Collection::set(Order::Inserted, &items)?.frozen()),
         ("Iterator", _) => Val::new_object(iterator::iterator(&list(items))),
         ("Entry", _) if let [key, value] = &items[..] => Val::new_object(Entry([key.clone(), value.clone()])),

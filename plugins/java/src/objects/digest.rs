@@ -11,7 +11,7 @@ use crate::{
     functions::codec::hexadecimal,
     table::{Bytes, Mut, plain_functions},
     types::Ty,
-    value::{Class, Val},
+    value::{Class, Val, Variant},
 };
 
 #[derive(Clone, Copy)]
@@ -46,10 +46,10 @@ impl Algorithm {
 
     /// The digest of a text or of bytes.
     fn in_hexadecimal(self, value: &Val) -> Result<String> {
-        Ok(hexadecimal(&match value {
-            Val::String(text) => self.digest(text.as_bytes()),
-            Val::Bytes(bytes) => self.digest(&bytes.read()),
-            Val::Null => throw!(NullPointerException, "null has no digest"),
+        Ok(hexadecimal(&match value.variant() {
+            Variant::String(text) => self.digest(text.as_bytes()),
+            Variant::Bytes(bytes) => self.digest(&bytes.read()),
+            Variant::Null => throw!(NullPointerException, "null has no digest"),
             _ => throw!(ClassCastException, "{} is neither a String nor a byte[]", value.shown()),
         }))
     }

@@ -12,10 +12,14 @@ use hashbrown::HashTable;
 use rowmill_sdk::Result;
 
 use super::Copyable;
-use crate::{exception::throw, limits::check_items, value::Val};
+use crate::{
+    exception::throw,
+    limits::check_items,
+    value::{Kind, Val, Variant},
+};
 
 /// The keys that a table has room for at first. Growing from nothing costs more than the room does.
-const FIRST_ROOM: usize = 7;
+const FIRST_ROOM: usize = 14;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Order {
@@ -34,16 +38,20 @@ pub struct Key<'k> {
 }
 
 impl<'k> Key<'k> {
-    #[inline]
+    #[inline(always)]
     pub fn new(value: &'k Val) -> Self {
-        let hash = match value {
-            Val::String(text) => FixedState::default().hash_one(text.as_str()),
-            Val::Long(number) => *number as u64,
-            Val::Int(number) => *number as u64,
-            Val::Char(letter) => letter.0.into(),
-            _ => value.hash_code() as u64,
+        let hash = match value.as_long() {
+            Some(number) => number as u64,
+            None if value.is_short_text() => {
+                FixedState::default().hash_one(<(u64, u64)>::from(value.words()))
+            }
+            None => Self::hash_otherwise(value),
         };
         Self { hash, value }
+    }
+
+    fn hash_otherwise(value: &Val) -> u64 {
+        value.as_str().map_or_else(|| value.hash_code() as u64, |text| FixedState::default().hash_one(text))
     }
 
     /// Its hash with all bits mixed, as the table needs.
@@ -56,7 +64,7 @@ impl<'k> Key<'k> {
     fn bucket(self, buckets: usize) -> usize {
         let hash = match self.value {
             _ if buckets == 1 => 0,
-            Val::String(_) | Val::Long(_) => self.value.hash_code() as u32,
+            value if value.as_str().is_some() || value.is(Kind::Long) => self.value.hash_code() as u32,
             _ => self.hash as u32,
         };
         (hash ^ (hash >> 16)) as usize & (buckets - 1)
@@ -77,7 +85,7 @@ impl Entry {
         Key { hash: self.hash, value: &self.key }
     }
 
-    #[inline]
+    #[inline(always)]
     fn has(&self, key: Key) -> bool {
         self.hash == key.hash && self.key.equals(key.value)
     }
@@ -129,10 +137,6 @@ impl Copyable for Hashed {
     fn item_count(&self) -> usize {
         self.len()
     }
-
-    fn release(&mut self) {
-        self.clear();
-    }
 }
 
 impl Hashed {
@@ -148,16 +152,22 @@ impl Hashed {
         self.entries.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, key: Key) -> Option<&Val> {
         self.entries.find(key.spread(), |entry| entry.has(key)).map(|entry| &entry.value)
     }
 
     /// Gives the value that the key had.
+    #[inline(always)]
     pub fn insert(&mut self, key: Key, value: Val) -> Result<Option<Val>> {
-        if let Some(entry) = self.entries.find_mut(key.spread(), |entry| entry.has(key)) {
-            return Ok(Some(std::mem::replace(&mut entry.value, value)));
+        match self.entries.find_mut(key.spread(), |entry| entry.has(key)) {
+            Some(entry) => Ok(Some(std::mem::replace(&mut entry.value, value))),
+            None => self.add(key, value).map(|()| None),
         }
+    }
+
+    /// Adds a key that it lacks.
+    fn add(&mut self, key: Key, value: Val) -> Result<()> {
         check_items(self.len() + 1)?;
         if self.order == Order::Sorted {
             compare(key.value, self.ranked.first().map_or(key.value, |other| &other.0))?;
@@ -177,7 +187,7 @@ impl Hashed {
         let entry = Entry { hash: key.hash, added: self.added, key: key.value.clone(), value };
         self.entries.insert_unique(key.spread(), entry, |entry| entry.key().spread());
         self.added += 1;
-        Ok(None)
+        Ok(())
     }
 
     pub fn remove(&mut self, key: Key) -> Option<Val> {
@@ -211,7 +221,7 @@ impl Hashed {
         }
     }
 
-    /// The first of [`Hashed::pairs`], found without listing the others each time.
+    /// The first of its keys and values, found without listing the others each time.
     pub fn first(&self) -> Option<(Val, Val)> {
         let list = || {
             let buckets = self.buckets();
@@ -227,33 +237,67 @@ impl Hashed {
         Some((key.value.clone(), self.get(key)?.clone()))
     }
 
-    /// Its keys and values, in order.
-    pub fn pairs(&self) -> Vec<(Val, Val)> {
-        let buckets = self.buckets();
+    /// What `make` gives for each key and its value, in order.
+    #[inline]
+    pub fn map_in_order<T>(&self, mut make: impl FnMut(&Val, &Val) -> T) -> Vec<T> {
+        self.in_order().into_iter().map(|entry| make(&entry.key, &entry.value)).collect()
+    }
+
+    fn in_order(&self) -> Vec<&Entry> {
         let mut entries: Vec<_> = self.entries.iter().collect();
         match self.order {
             Order::Sorted => {
                 entries.sort_by(|one, other| compare(&one.key, &other.key).unwrap_or(Ordering::Equal))
             }
-            Order::Inserted => entries.sort_unstable_by_key(|entry| entry.added),
-            Order::Hashed => entries.sort_by_cached_key(|entry| entry.place(buckets)),
+            // Until a key is removed, the number of each is its position.
+            Order::Inserted if self.added == self.len() => {
+                self.entries.iter().for_each(|entry| entries[entry.added] = entry);
+            }
+            Order::Hashed if self.buckets() <= 4 * self.len() + 16 => self.sort_by_counting(&mut entries),
+            _ => entries.sort_by_cached_key(|entry| entry.place(self.buckets())),
         }
-        entries.into_iter().map(|entry| (entry.key.clone(), entry.value.clone())).collect()
+        entries
+    }
+
+    /// Puts the entries in the order of Java's buckets, with few of the branches that a sort would mispredict.
+    fn sort_by_counting<'h>(&'h self, entries: &mut [&'h Entry]) {
+        let count = self.buckets();
+        let buckets: Vec<usize> = entries.iter().map(|entry| entry.key().bucket(count)).collect();
+        let mut ends = vec![0_u32; count + 1];
+        buckets.iter().for_each(|bucket| ends[bucket + 1] += 1);
+        (1..count).for_each(|bucket| ends[bucket] += ends[bucket - 1]);
+        let mut places = vec![0_u128; entries.len()];
+        for (position, (entry, &bucket)) in entries.iter().zip(&buckets).enumerate() {
+            places[ends[bucket] as usize] =
+                (bucket as u128) << 96 | (entry.added as u128) << 32 | position as u128;
+            ends[bucket] += 1;
+        }
+        places.chunk_by_mut(|one, other| one >> 96 == other >> 96).for_each(<[u128]>::sort_unstable);
+        let unsorted = entries.to_vec();
+        entries.iter_mut().zip(places).for_each(|(entry, place)| *entry = unsorted[place as u32 as usize]);
     }
 }
 
 /// Java's natural order, which holds among the values of one class.
+#[inline]
 pub fn compare(left: &Val, right: &Val) -> Result<Ordering> {
-    Ok(match (left, right) {
-        (Val::Null, _) | (_, Val::Null) => throw!(NullPointerException, "null has no place in an order"),
-        (Val::String(left), Val::String(right)) => compare_texts(left, right),
-        (Val::Int(left), Val::Int(right)) => left.cmp(right),
-        (Val::Boolean(left), Val::Boolean(right)) => left.cmp(right),
-        (Val::Float(left), Val::Float(right)) => left.total_cmp(right),
-        (Val::Double(left), Val::Double(right)) => left.total_cmp(right),
-        (Val::Decimal(left), Val::Decimal(right)) => left.cmp(right),
-        (Val::Object(left), _) if let Some(order) = left.compare_to(right) => order,
-        _ if let Some((left, right)) = left.as_long().zip(right.as_long()) => left.cmp(&right),
+    match left.as_long().zip(right.as_long()) {
+        Some((left, right)) => Ok(left.cmp(&right)),
+        None => compare_otherwise(left, right),
+    }
+}
+
+fn compare_otherwise(left: &Val, right: &Val) -> Result<Ordering> {
+    Ok(match (left.variant(), right.variant()) {
+        (Variant::String(left), Variant::String(right)) => compare_texts(left, right),
+        (Variant::Null, _) | (_, Variant::Null) => {
+            throw!(NullPointerException, "null has no place in an order")
+        }
+        (Variant::Boolean(left), Variant::Boolean(right)) => left.cmp(&right),
+        (Variant::Float(left), Variant::Float(right)) => left.total_cmp(&right),
+        (Variant::Double(left), Variant::Double(right)) => left.total_cmp(&right),
+        (Variant::Decimal(left), Variant::Decimal(right)) => left.cmp(right),
+        (Variant::Object, _) if let Some(order) = left.compare_objects(right) => order,
         _ if let Some((left, right)) = left.as_time().zip(right.as_time()) => left.cmp(&right),
         _ => throw!(ClassCastException, "{} and {} have no order", left.shown(), right.shown()),
     })

@@ -16,6 +16,7 @@ use super::{
 };
 use crate::{
     exception::throw,
+    heap::share_all,
     native::View,
     run::{Env, State, Walker, Zone},
     table::{Fresh, access::ChangesInstance, plain_functions},
@@ -24,13 +25,27 @@ use crate::{
     value::{Class, Val},
 };
 
+/// The methods that collections and `+` call, in the order of [`Blueprint::OVERRIDES`].
+#[derive(Clone, Copy)]
+pub enum Override {
+    ToString,
+    Equals,
+    HashCode,
+    CompareTo,
+}
+
+/// A class's own method for each [`Override`], if it has any at all.
+type Overrides = Option<Arc<[Option<Arc<Method>>; 4]>>;
+
 /// What a class's objects are made from.
 pub struct Blueprint {
-    ty: Ty,
+    ty: &'static Ty,
     is_throwable: bool,
     /// The type of each field that is a primitive, and `Null` for the others.
     primitives: &'static [Ty],
-    overrides: [Option<Arc<Method>>; 4],
+    /// How many positions the primitives take up, and the other fields.
+    counts: [usize; 2],
+    overrides: Overrides,
 }
 
 impl Blueprint {
@@ -42,7 +57,17 @@ impl Blueprint {
             callbacks.retain(|known| known.strong_count() > 0 && !known.ptr_eq(&method));
             callbacks.push(method);
         }
-        Self { ty, is_throwable: ty.is_a("Throwable"), primitives, overrides }
+        let counts = [true, false].map(|is_primitive| {
+            primitives.iter().rposition(|ty| (*ty != Ty::Null) == is_primitive).map_or(0, |last| last + 1)
+        });
+        let overrides = overrides.iter().any(Option::is_some).then(|| overrides.into());
+        Self {
+            ty: &lasting_list(&[ty])[0],
+            is_throwable: ty.is_a("Throwable"),
+            primitives,
+            counts,
+            overrides,
+        }
     }
 
     /// Each class's [`Blueprint::OVERRIDES`]. Any code that is handed an object may run them.
@@ -51,7 +76,7 @@ impl Blueprint {
         CALLBACKS.lock().unwrap_or_else(PoisonError::into_inner).iter().filter_map(Weak::upgrade).collect()
     }
 
-    /// The methods that collections and `+` call, each with its number of parameters.
+    /// The name of each [`Override`], and its number of parameters.
     pub const OVERRIDES: [(&str, usize); 4] =
         [("toString", 0), ("equals", 1), ("hashCode", 0), ("compareTo", 1)];
 }
@@ -61,92 +86,94 @@ impl Class for Blueprint {
 }
 
 pub struct Instance {
-    ty: Ty,
+    ty: &'static Ty,
     primitives: &'static [Ty],
     /// A field is at its position in `words` if it is a primitive, and otherwise in `objects`.
     words: Box<[AtomicU64]>,
     objects: ReadMostly<Vec<Val>>,
-    overrides: [Option<Arc<Method>>; 4],
-    /// Itself, to pass as `this`.
-    this: Weak<Self>,
+    overrides: Overrides,
 }
 
 /// The methods of all classes that a function of the table may call.
 static CALLBACKS: Mutex<Vec<Weak<Method>>> = Mutex::new(Vec::new());
 
 /// An object of each class that has been taken apart, and each such constant of an enum.
-static MODELS: Mutex<Vec<Arc<Instance>>> = Mutex::new(Vec::new());
+static MODELS: Mutex<Vec<Val>> = Mutex::new(Vec::new());
 
 /// Tells the parts that this process has made from those of another, which has other models.
 static PROCESS: LazyLock<i64> = LazyLock::new(|| fastrand::i64(..));
 
 impl Instance {
-    /// Plain values from which [`Instance::put_together`] makes a copy. A constant of an enum stays itself.
-    pub fn take_apart(&self) -> Vec<Val> {
+    /// Plain values from which [`Instance::put_together`] makes a copy of `this`, which holds this object. A constant
+    /// of an enum stays itself.
+    pub fn take_apart(&self, this: &Val) -> Vec<Val> {
         let is_constant = self.is_constant();
-        let methods =
-            |object: &Self| object.overrides.each_ref().map(|method| method.as_ref().map(Arc::as_ptr));
-        let is_model = |model: &Arc<Self>| match is_constant {
-            true => std::ptr::eq(&**model, self),
+        let methods = |object: &Self| {
+            object.overrides.as_ref().map(|all| all.each_ref().map(|method| method.as_ref().map(Arc::as_ptr)))
+        };
+        let is_model = |model: &Self| match is_constant {
+            true => std::ptr::eq(model, self),
             false => model.ty == self.ty && methods(model) == methods(self),
         };
         let mut models = MODELS.lock().unwrap_or_else(PoisonError::into_inner);
-        let position = models.iter().position(is_model).unwrap_or_else(|| {
-            let constant = self.this.upgrade().filter(|_| is_constant);
-            models.push(constant.unwrap_or_else(|| self.with_fields(Vec::new())));
-            models.len() - 1
-        });
+        let position =
+            models.iter().position(|model| model.object().is_some_and(is_model)).unwrap_or_else(|| {
+                models.push(if is_constant { this.clone() } else { self.with_fields(&[]) });
+                share_all();
+                models.len() - 1
+            });
         let fields = if is_constant {
             Vec::new()
         } else {
             (0..self.primitives.len()).map(|position| self.field(position)).collect()
         };
-        [vec![Val::Long(*PROCESS), Val::Long(position as i64)], fields].concat()
+        [vec![Val::long(*PROCESS), Val::long(position as i64)], fields].concat()
     }
 
-    pub fn put_together(mut parts: Vec<Val>) -> Option<Arc<Self>> {
+    pub fn put_together(parts: &[Val]) -> Option<Val> {
         let [process, position] = parts.first_chunk()?.each_ref().map(Val::as_long);
         let models = MODELS.lock().unwrap_or_else(PoisonError::into_inner);
-        let model = models.get(usize::try_from(position?).ok()?).filter(|_| process == Some(*PROCESS))?;
-        Some(if model.ty.is_a("Enum") { model.clone() } else { model.with_fields(parts.split_off(2)) })
+        let held = models.get(usize::try_from(position?).ok()?).filter(|_| process == Some(*PROCESS))?;
+        let model = held.object::<Self>()?;
+        Some(if model.is_constant() { held.clone() } else { model.with_fields(&parts[2..]) })
     }
 
     /// One whose fields are zero or null.
+    #[inline(always)]
     fn new(
-        ty: Ty,
+        ty: &'static Ty,
         primitives: &'static [Ty],
-        overrides: &[Option<Arc<Method>>; 4],
-        this: Weak<Self>,
+        [words, objects]: [usize; 2],
+        overrides: &Overrides,
     ) -> Self {
-        let count = |is_primitive| {
-            primitives.iter().rposition(|ty| (*ty != Ty::Null) == is_primitive).map_or(0, |last| last + 1)
-        };
         Self {
             ty,
             primitives,
-            words: (0..count(true)).map(|_| 0.into()).collect(),
-            objects: ReadMostly::new(vec![Val::Null; count(false)]),
+            words: (0..words).map(|_| 0.into()).collect(),
+            objects: ReadMostly::new((0..objects).map(|_| Val::NULL).collect()),
             overrides: overrides.clone(),
-            this,
         }
     }
 
-    fn with_fields(&self, fields: Vec<Val>) -> Arc<Self> {
-        let copy = Arc::new_cyclic(|this| Self::new(self.ty, self.primitives, &self.overrides, this.clone()));
+    fn with_fields(&self, fields: &[Val]) -> Val {
+        let counts = [self.words.len(), self.objects.read().len()];
+        let copy = Self::new(self.ty, self.primitives, counts, &self.overrides);
         // They were taken from an object of this class, so each fits.
         fields.iter().enumerate().for_each(|(position, value)| drop(copy.set_field(position, value)));
-        copy
+        Val::new_object(copy)
     }
 
-    #[inline]
+    #[inline(always)]
     fn field(&self, position: usize) -> Val {
         match self.primitives.get(position) {
-            Some(Ty::Null) | None => self.objects.read().get(position).cloned().unwrap_or_default(),
+            Some(Ty::Null) | None => {
+                self.objects.read().get(position).map(Val::clone_locally).unwrap_or_default()
+            }
             Some(ty) => read_word(&self.words[position], ty),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn set_field(&self, position: usize, value: &Val) -> Result<()> {
         match self.primitives.get(position) {
             Some(Ty::Null) => self.objects.write()[position].clone_from(value),
@@ -156,20 +183,26 @@ impl Instance {
         Ok(())
     }
 
+    #[inline(always)]
     fn of(value: &Val) -> Result<&Self> {
-        let Some(instance) = value.object().or_else(|| value.object::<Throwable>()?.own.as_ref()) else {
+        value.object().map_or_else(|| Self::of_exception(value), Ok)
+    }
+
+    fn of_exception(value: &Val) -> Result<&Self> {
+        let Some(instance) = value.object::<Throwable>().and_then(|thrown| thrown.own.as_ref()) else {
             throw!(ClassCastException, "{} is not of the class that its variable has", value.shown())
         };
         Ok(instance)
     }
 
-    /// Calls one of [`Blueprint::OVERRIDES`], if its class has it.
-    fn call(&self, name: &str, other: Option<&Self>) -> Option<Result<Val>> {
-        let position = Blueprint::OVERRIDES.iter().position(|(own, _)| *own == name)?;
-        let body = self.overrides[position].as_ref()?.checked()?;
-        let objects =
-            [self].into_iter().chain(other).map(|own| own.this.upgrade().map(|own| Val::Object(own)));
-        let arguments = objects.collect::<Option<Vec<_>>>()?;
+    /// Calls a method of `this`, if that is an object of a class which has it, and `other` is an object too.
+    pub fn call(this: &Val, method: Override, other: Option<&Val>) -> Option<Result<Val>> {
+        let body = this.object::<Self>()?.overrides.as_ref()?[method as usize].as_ref()?.checked()?;
+        if let Some(other) = other {
+            other.object::<Self>()?;
+        }
+        let (name, _) = Blueprint::OVERRIDES[method as usize];
+        let arguments: Vec<Val> = [this].into_iter().chain(other).cloned().collect();
         let run = || {
             let (env, mut state) = (Env::current(), State::default());
             let mut walker = Walker::new(&env, &mut state, body);
@@ -192,50 +225,45 @@ impl Instance {
     }
 }
 
+/// What an object does where its class has no [`Override`].
 impl Class for Instance {
     const TYPE: Ty = Ty::Class("Enum", &[]);
     const MUTABLE: bool = true;
+    const HAS_VIEW: bool = true;
 
+    #[inline]
     fn own_type(&self) -> Ty {
-        self.ty
+        *self.ty
     }
 
+    #[inline]
     fn view(&self) -> View {
         View::of_words(&self.words)
     }
 
     fn write(&self, out: &mut String, zone: &Zone) -> Result<()> {
-        let usual = || self.constant().map_or(self.ty.class().into(), |(name, _)| name);
-        self.call("toString", None).unwrap_or_else(|| Ok(usual()))?.write(out, zone)
-    }
-
-    fn equals(&self, other: &Self) -> bool {
-        matches!(self.call("equals", Some(other)), Some(Ok(Val::Boolean(true))))
+        self.constant().map_or(self.ty.class().into(), |(name, _)| name).write(out, zone)
     }
 
     fn hash_code(&self) -> i32 {
-        let given = self.call("hashCode", None).and_then(Result::ok);
-        let given = given.or_else(|| Some(self.constant()?.1)).and_then(|hash| hash.as_long());
         // One that is equal to others by `equals` alone must be found among them.
-        let address = if self.overrides[1].is_some() { 0 } else { std::ptr::from_ref(self).addr() >> 4 };
-        given.unwrap_or(address as i64) as i32
+        let has_equals = self.overrides.as_ref().is_some_and(|all| all[Override::Equals as usize].is_some());
+        let address = if has_equals { 0 } else { std::ptr::from_ref(self).addr() >> 4 };
+        self.constant().and_then(|(_, ordinal)| ordinal.if_int()).unwrap_or(address as i32)
     }
 
     fn compare(&self, other: &Self) -> Option<Ordering> {
-        match self.call("compareTo", Some(other)) {
-            Some(order) => Some(order.ok()?.as_long()?.cmp(&0)),
-            None => Some(self.constant()?.1.as_long().cmp(&other.constant()?.1.as_long())),
-        }
+        Some(self.constant()?.1.as_long().cmp(&other.constant()?.1.as_long()))
     }
 }
 
 plain_functions!(
     #[java("operator new")]
     fn allocate(class: &Blueprint) -> Fresh {
-        let made = |this| Instance::new(class.ty, class.primitives, &class.overrides, this);
+        let made = || Instance::new(class.ty, class.primitives, class.counts, &class.overrides);
         Fresh(match class.is_throwable {
-            true => Val::new_object(Throwable::extending(made(Weak::new()))),
-            false => Val::Object(Arc::<Instance>::new_cyclic(|this| made(this.clone()))),
+            true => Val::new_object(Throwable::extending(made())),
+            false => Val::new_object(made()),
         })
     }
 

@@ -1,9 +1,9 @@
 //! What an array holds. Reading it mostly takes no lock, so threads can share a table, and machine code can
 //! index it.
 
-use std::sync::{
-    OnceLock,
-    atomic::{AtomicU64, Ordering::Relaxed},
+use std::sync::atomic::{
+    AtomicBool, AtomicU64,
+    Ordering::{Acquire, Relaxed, Release},
 };
 
 use rowmill_sdk::Result;
@@ -11,7 +11,6 @@ use rowmill_sdk::Result;
 use super::{Array, ReadMostly};
 use crate::{
     exception::throw,
-    limits::with_stack,
     native::{Kind, Operand, Register, View},
     operators::exactly,
     types::Ty,
@@ -26,7 +25,8 @@ pub enum Items {
         /// The items that the array was made with. They stay while it lives, since they may be borrowed.
         first: First,
         /// All its items, once any has been changed.
-        changed: OnceLock<ReadMostly<Vec<Val>>>,
+        changed: ReadMostly<Vec<Val>>,
+        is_changed: AtomicBool,
     },
 }
 
@@ -36,17 +36,8 @@ pub enum First {
     Rows(Box<[Register]>),
 }
 
-impl Drop for First {
-    /// Arrays may hold each other to any depth.
-    fn drop(&mut self) {
-        with_stack(1, || match self {
-            Self::Values(values) => drop(std::mem::take(values)),
-            Self::Rows(rows) => drop(std::mem::take(rows)),
-        });
-    }
-}
-
 impl First {
+    #[inline(always)]
     fn get(&self, position: usize) -> Option<&Val> {
         match self {
             Self::Values(values) => values.get(position),
@@ -65,7 +56,7 @@ impl First {
 /// The primitive of the type `ty` that a word holds.
 #[inline]
 pub fn read_word(word: &AtomicU64, ty: &Ty) -> Val {
-    Operand { word: word.load(Relaxed), kind: Kind::of(ty).unwrap_or_default() }.primitive()
+    Val::plain(Kind::of(ty).unwrap_or_default(), word.load(Relaxed))
 }
 
 /// The word for storing `value` as a primitive of the type `ty`.
@@ -79,6 +70,7 @@ pub fn word_for(value: &Val, ty: &Ty) -> Result<u64> {
 }
 
 impl Items {
+    #[inline(always)]
     pub fn objects(values: Vec<Val>) -> Self {
         let length = values.len();
         let has_rows = !values.is_empty() && values.iter().all(|value| value.object::<Array>().is_some());
@@ -86,7 +78,7 @@ impl Items {
             true => First::Rows(values.into_iter().map(Register::new).collect()),
             false => First::Values(values.into()),
         };
-        Self::Objects { length, first, changed: OnceLock::new() }
+        Self::Objects { length, first, changed: ReadMostly::new(Vec::new()), is_changed: false.into() }
     }
 
     /// Nulls, which are about to be replaced.
@@ -94,14 +86,15 @@ impl Items {
         Self::Objects {
             length: count,
             first: First::Values(Box::new([])),
-            changed: ReadMostly::new(vec![Val::Null; count]).into(),
+            changed: ReadMostly::new(vec![Val::NULL; count]),
+            is_changed: true.into(),
         }
     }
 
     /// Each of `values` must have the primitive type `ty`.
     #[inline]
     pub fn words(ty: &'static Ty, values: impl Iterator<Item = Val>) -> Self {
-        Self::Words(ty, values.map(|value| Operand::of(&value).unwrap_or_default().word.into()).collect())
+        Self::Words(ty, values.map(|value| value.words()[1].into()).collect())
     }
 
     /// Other items, which are held as these are.
@@ -120,14 +113,14 @@ impl Items {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, position: usize) -> Option<Val> {
         match self {
             Self::Words(ty, words) => Some(read_word(words.get(position)?, ty)),
-            Self::Objects { changed, .. } if let Some(items) = changed.get() => {
-                items.read().get(position).cloned()
+            Self::Objects { changed, is_changed, .. } if is_changed.load(Acquire) => {
+                changed.read().get(position).map(Val::clone_locally)
             }
-            Self::Objects { first, .. } => first.get(position).cloned(),
+            Self::Objects { first, .. } => first.get(position).map(Val::clone_locally),
         }
     }
 
@@ -140,8 +133,12 @@ impl Items {
                     word.store(word_for(value, ty)?, Relaxed);
                 }
             }
-            Self::Objects { first, changed, .. } => {
-                let mut items = changed.get_or_init(|| ReadMostly::new(first.to_vec())).write();
+            Self::Objects { first, changed, is_changed, .. } => {
+                let mut items = changed.write();
+                if !is_changed.load(Relaxed) {
+                    *items = first.to_vec();
+                    is_changed.store(true, Release);
+                }
                 if let First::Rows(rows) = first {
                     rows.iter()
                         .skip(start)
@@ -157,7 +154,7 @@ impl Items {
     pub fn to_vec(&self) -> Vec<Val> {
         match self {
             Self::Words(ty, words) => words.iter().map(|word| read_word(word, ty)).collect(),
-            Self::Objects { changed, .. } if let Some(items) = changed.get() => items.read().clone(),
+            Self::Objects { changed, is_changed, .. } if is_changed.load(Acquire) => changed.read().clone(),
             Self::Objects { first, .. } => first.to_vec(),
         }
     }

@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     exception::throw,
+    heap::share_all,
     table::{Mut, access::ChangesCollection, plain_functions},
     types::Ty,
     value::{Class, Val},
@@ -32,7 +33,14 @@ impl Iterator {
         let Some((key, first)) = &self.first else { return self.rest.get()?.get(position) };
         let Some(position) = position.checked_sub(1) else { return Some(first) };
         let collection = self.collection.object::<Collection>()?;
-        self.rest.get_or_init(|| collection.items_except(key)).get(position)
+        let list_rest = || {
+            let rest = collection.items_except(key);
+            if !self.counts.is_confined() {
+                share_all();
+            }
+            rest
+        };
+        self.rest.get_or_init(list_rest).get(position)
     }
 }
 

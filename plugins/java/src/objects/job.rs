@@ -13,7 +13,7 @@ use crate::{
         access::{Actor, Clock, Console, Machine, ReadContext, ReadGlobal, WriteContext, WriteGlobal},
         plain_functions,
     },
-    value::Val,
+    value::{Val, Variant},
 };
 
 fn global(key: &str) -> Key {
@@ -106,12 +106,12 @@ plain_functions!(
     #[java("static context.getProperty", "static context.get")]
     fn get_property(name: &str, context: ReadContext) -> Result<Option<String>> {
         let value = match context.get(&Key(Space::Context, name.into())) {
-            Err(_) if !has_property(name, context)? => Val::Null,
+            Err(_) if !has_property(name, context)? => Val::NULL,
             found => found?,
         };
-        match value {
-            Val::Null => Ok(None),
-            Val::Object(_) => spelled(&value, &context).map(Some),
+        match value.variant() {
+            Variant::Null => Ok(None),
+            Variant::Object => spelled(&value, &context).map(Some),
             _ => Ok(Some(rowmill_sdk::Value::from(value).to_string())),
         }
     }

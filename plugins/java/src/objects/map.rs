@@ -34,6 +34,12 @@ struct Owner {
 }
 
 impl Owner {
+    fn find(&self, key: &Val) -> Option<Val> {
+        let key = key.as_str()?;
+        self.reach(|env| job::get(key, ReadGlobal(env))).ok().filter(|value| !value.is_null())
+    }
+
+    #[inline(never)]
     fn reach<T>(&self, work: impl FnOnce(&Env) -> Result<T>) -> Result<T> {
         let env = Env::current();
         if env.job()?.pid == self.pid {
@@ -69,7 +75,13 @@ impl View {
     }
 
     pub fn items(&self) -> Vec<Val> {
-        self.map.pairs().map(|pair| self.item(pair)).collect()
+        match self.map.1 {
+            Some(_) => self.map.pairs().map(|pair| self.item(pair)).collect(),
+            None => self.map.0.read().map_in_order(|key, value| match self.part {
+                Part::Keys => key.clone_locally(),
+                _ => self.item((key.clone_locally(), value.clone_locally())),
+            }),
+        }
     }
 
     /// The map's first key, and its item. `globalMap` has none at hand.
@@ -83,6 +95,7 @@ impl View {
         self.map.pairs().filter(|(other, _)| !other.equals(key)).map(|pair| self.item(pair)).collect()
     }
 
+    #[inline(always)]
     fn item(&self, (key, value): (Val, Val)) -> Val {
         match self.part {
             Part::Keys => key,
@@ -122,7 +135,7 @@ impl Map {
         Self(self.0, self.1, true)
     }
 
-    #[inline]
+    #[inline(always)]
     fn change(&self) -> Result<impl std::ops::DerefMut<Target = Hashed>> {
         if self.2 {
             throw!(UnsupportedOperationException, "this copy of a JAR's map can't be changed");
@@ -137,7 +150,7 @@ impl Map {
     pub fn pairs(&self) -> impl Iterator<Item = (Val, Val)> + use<> {
         match &self.1 {
             Some(owner) => owner.reach(job::globals).unwrap_or_default().into_iter(),
-            None => self.0.read().pairs().into_iter(),
+            None => self.0.read().map_in_order(|key, value| (key.clone(), value.clone())).into_iter(),
         }
     }
 
@@ -145,13 +158,13 @@ impl Map {
         self.pairs().map(|pair| Val::new_object(Entry(pair.into()))).collect()
     }
 
+    #[inline(always)]
     fn find(&self, key: &Val) -> Option<Val> {
         if let Some(owner) = &self.1 {
-            let key = key.as_str()?;
-            return owner.reach(|env| job::get(key, ReadGlobal(env))).ok().filter(|value| !value.is_null());
+            return owner.find(key);
         }
         let key = Key::new(key);
-        self.0.read().get(key).cloned()
+        self.0.read().get(key).map(Val::clone_locally)
     }
 }
 

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use regex_automata::util::primitives::NonMaxUsize;
 use rowmill_sdk::Result;
-use smol_str::SmolStr;
 
 use super::{Contents, builder::Builder};
 use crate::{
@@ -15,7 +14,7 @@ use crate::{
     },
     landmarks::Landmarks,
     run::Zone,
-    table::{Mut, constants, functions},
+    table::{MadeText, Mut, constants, functions},
     types::Ty,
     value::{Class, Val},
 };
@@ -42,7 +41,7 @@ pub struct Matcher {
 
 #[derive(Default)]
 struct Search {
-    text: SmolStr,
+    text: Box<str>,
     /// The byte at which the next search starts.
     from: usize,
     /// Those of the last search, or none if it found nothing.
@@ -176,24 +175,22 @@ functions!(
 
     /// Pattern.compile("a").matcher("a").group(0) => error no match
     #[java("Matcher.group")]
-    fn group<'a>(matcher: &Matcher, number: i32, out: &'a mut String) -> Result<Option<&'a str>> {
+    fn group(matcher: &Matcher, number: i32) -> Result<Option<MadeText>> {
         let search = matcher.search.read();
-        let Some(bytes) = search.group(number)? else { return Ok(None) };
-        out.push_str(&search.text[bytes]);
-        Ok(Some(out))
+        Ok(search.group(number)?.map(|bytes| MadeText(search.text[bytes].into())))
     }
 
     #[java("Matcher.group")]
-    fn whole<'a>(matcher: &Matcher, out: &'a mut String) -> Result<Option<&'a str>> {
-        group(matcher, 0, out)
+    fn whole(matcher: &Matcher) -> Result<Option<MadeText>> {
+        group(matcher, 0)
     }
 
     #[java("Matcher.group")]
-    fn named<'a>(matcher: &Matcher, name: &str, out: &'a mut String) -> Result<Option<&'a str>> {
+    fn named(matcher: &Matcher, name: &str) -> Result<Option<MadeText>> {
         let Some(number) = matcher.regex.group_named(name) else {
             throw!(IllegalArgumentException, "the regular expression has no group named {name:?}")
         };
-        group(matcher, number as i32, out)
+        group(matcher, number as i32)
     }
 
     #[java("Matcher.start")]

@@ -27,26 +27,24 @@ mod throwable;
 mod time;
 mod timestamp;
 
-use std::{
-    cell::Cell,
-    sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard},
-};
+use std::cell::Cell;
 
 pub use array::Array;
 pub use big_integer::BigInteger;
 pub use builder::Builder;
 pub use collection::Collection;
-pub use instance::{Blueprint, Instance};
+pub use instance::{Blueprint, Instance, Override};
 use read_mostly::{Copyable, ReadMostly};
 pub use throwable::Throwable;
 pub use timestamp::Timestamp;
 
 use crate::{
     exception::throw,
-    limits::{check_text, with_stack},
+    heap::Contents,
+    limits::check_text,
     run::Zone,
     table::Function,
-    value::Val,
+    value::{Kind, Val},
 };
 use rowmill_sdk::Result;
 
@@ -82,35 +80,6 @@ pub static TABLES: &[&[Function]] = &[
     timestamp::TABLE,
 ];
 
-/// What an object holds. Threads may share it, through a routine's field or `globalMap`.
-#[derive(Default)]
-pub struct Contents<T: Default>(RwLock<T>);
-
-impl<T: Default> Contents<T> {
-    pub fn new(contents: T) -> Self {
-        Self(contents.into())
-    }
-
-    pub fn read(&self) -> RwLockReadGuard<'_, T> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn write(&self) -> RwLockWriteGuard<'_, T> {
-        self.0.write().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn get_mut(&mut self) -> &mut T {
-        self.0.get_mut().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl<T: Default> Drop for Contents<T> {
-    /// Collections may hold each other to any depth.
-    fn drop(&mut self) {
-        with_stack(1, || drop(self.0.get_mut().map(std::mem::take)));
-    }
-}
-
 /// Goes one level into a collection's items, unless it seems to hold itself.
 fn inside<T>(look: impl FnOnce() -> T) -> Option<T> {
     thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
@@ -130,7 +99,7 @@ fn write_items(
     out.push_str(open);
     for (position, item) in items.iter().enumerate() {
         out.push_str(if position > 0 { between } else { "" });
-        let is_object = matches!(item, Val::Object(_));
+        let is_object = item.is(Kind::Object);
         let mut write = || item.write(out, zone);
         let Some(written) = (if is_object { inside(write) } else { Some(write()) }) else {
             throw!(StackOverflowError, "overflow: a collection is nested too deep to be printed")

@@ -6,12 +6,15 @@
 use std::{
     ops::Deref,
     sync::{
-        OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard,
+        OnceLock,
         atomic::{AtomicBool, AtomicU32, Ordering},
     },
 };
 
-use crate::{limits::with_stack, value::Val};
+use crate::{
+    heap::{self, Contents, Writing},
+    value::{Kind, Val},
+};
 
 /// A copy comes after this many reads, and after no fewer than there are items.
 const READS_BEFORE_COPY: u32 = 1024;
@@ -25,9 +28,6 @@ pub trait Copyable: Clone {
     fn may_be_copied(&self) -> bool {
         true
     }
-
-    /// Drops the objects that it holds.
-    fn release(&mut self) {}
 }
 
 /// The fields of an object, or the items of an array.
@@ -38,17 +38,13 @@ impl Copyable for Vec<Val> {
 
     /// A stale copy of a link to another object could keep a whole chain of them alive.
     fn may_be_copied(&self) -> bool {
-        self.iter().all(|value| !matches!(value, Val::Object(_)))
-    }
-
-    fn release(&mut self) {
-        self.clear();
+        self.iter().all(|value| !value.is(Kind::Object))
     }
 }
 
 #[derive(Default)]
 pub struct ReadMostly<T: Copyable> {
-    contents: RwLock<T>,
+    contents: Contents<T>,
     /// Since the last change. A count that two threads lose only delays the copy.
     reads: AtomicU32,
     copy: OnceLock<Box<T>>,
@@ -57,7 +53,7 @@ pub struct ReadMostly<T: Copyable> {
 
 pub enum Reading<'a, T> {
     Copy(&'a T),
-    Locked(RwLockReadGuard<'a, T>),
+    Locked(heap::Reading<'a, T>),
 }
 
 impl<T> Deref for Reading<'_, T> {
@@ -76,25 +72,33 @@ impl<T: Copyable> ReadMostly<T> {
     #[inline]
     pub fn new(contents: T) -> Self {
         Self {
-            contents: contents.into(),
+            contents: Contents::new(contents),
             reads: 0.into(),
             copy: OnceLock::new(),
             is_copy_stale: false.into(),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(&self) -> Reading<'_, T> {
+        if self.contents.is_confined() {
+            return Reading::Locked(self.contents.read());
+        }
         if let Some(copy) = self.copy.get().filter(|_| !self.is_copy_stale.load(Ordering::Acquire)) {
             return Reading::Copy(copy);
         }
-        let contents = self.contents.read().unwrap_or_else(PoisonError::into_inner);
+        Reading::Locked(self.read_counting())
+    }
+
+    #[inline(never)]
+    fn read_counting(&self) -> heap::Reading<'_, T> {
+        let contents = self.contents.read();
         let reads = self.reads.load(Ordering::Relaxed).wrapping_add(1);
         self.reads.store(reads, Ordering::Relaxed);
         if reads >= READS_BEFORE_COPY && reads.is_power_of_two() {
             self.consider_copying(&contents, reads as usize);
         }
-        Reading::Locked(contents)
+        contents
     }
 
     /// The caller holds the lock, so no change can miss the copy.
@@ -105,21 +109,11 @@ impl<T: Copyable> ReadMostly<T> {
         }
     }
 
-    #[inline]
-    pub fn write(&self) -> RwLockWriteGuard<'_, T> {
-        let contents = self.contents.write().unwrap_or_else(PoisonError::into_inner);
+    #[inline(always)]
+    pub fn write(&self) -> Writing<'_, T> {
+        let contents = self.contents.write();
         self.reads.store(0, Ordering::Relaxed);
         self.is_copy_stale.store(self.copy.get().is_some(), Ordering::Release);
         contents
-    }
-}
-
-impl<T: Copyable> Drop for ReadMostly<T> {
-    /// Objects may hold each other to any depth.
-    fn drop(&mut self) {
-        with_stack(1, || {
-            self.copy.take();
-            self.contents.get_mut().unwrap_or_else(PoisonError::into_inner).release();
-        });
     }
 }

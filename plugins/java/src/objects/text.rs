@@ -5,7 +5,7 @@
 //! [`MARK`] and one item. An item is a letter for its class, and then either `LENGTH:TEXT` or its
 //! own items and a `;`.
 
-use std::{fmt::Write, sync::Arc};
+use std::fmt::Write;
 
 use rowmill_sdk::{Date, Error, ErrorKind, Result, error};
 
@@ -21,7 +21,7 @@ use crate::{
     run::JavaDate,
     table::{Fresh, Mut, plain_functions},
     types::Ty,
-    value::{Char, Class, Val},
+    value::{Char, Class, Val, Variant},
 };
 
 /// A code point that Unicode keeps out of all real text.
@@ -42,21 +42,21 @@ fn refusal(message: String) -> Error {
 }
 
 fn write_item(value: &Val, out: &mut String) -> Result<()> {
-    let (letter, text) = match value {
-        Val::Null => ('n', String::new()),
-        Val::Boolean(truth) => ('z', truth.to_string()),
-        Val::Byte(number) => ('b', number.to_string()),
-        Val::Short(number) => ('h', number.to_string()),
-        Val::Char(letter) => ('c', letter.0.to_string()),
-        Val::Int(number) => ('i', number.to_string()),
-        Val::Long(number) => ('l', number.to_string()),
-        Val::Float(number) => ('f', format!("{number:?}")),
-        Val::Double(number) => ('d', format!("{number:?}")),
-        Val::Decimal(number) => ('e', number.to_exact_text()),
-        Val::String(text) => ('s', text.to_string()),
-        Val::Day(day) => ('y', day.0.to_string()),
-        Val::Date(date) => ('t', date.0.to_string()),
-        Val::Bytes(bytes) => ('x', bytes.read().iter().copied().map(char::from).collect()),
+    let (letter, text) = match value.variant() {
+        Variant::Null => ('n', String::new()),
+        Variant::Boolean(truth) => ('z', truth.to_string()),
+        Variant::Byte(number) => ('b', number.to_string()),
+        Variant::Short(number) => ('h', number.to_string()),
+        Variant::Char(letter) => ('c', letter.0.to_string()),
+        Variant::Int(number) => ('i', number.to_string()),
+        Variant::Long(number) => ('l', number.to_string()),
+        Variant::Float(number) => ('f', format!("{number:?}")),
+        Variant::Double(number) => ('d', format!("{number:?}")),
+        Variant::Decimal(number) => ('e', number.to_exact_text()),
+        Variant::String(text) => ('s', text.to_string()),
+        Variant::Day(day) => ('y', day.0.to_string()),
+        Variant::Date(date) => ('t', date.0.to_string()),
+        Variant::Bytes(bytes) => ('x', bytes.read().iter().copied().map(char::from).collect()),
         _ if let Some(BigInteger(number)) = value.object() => ('g', number.to_string()),
         _ if let Some(stamp) = value.object::<Timestamp>() => {
             (if stamp.is_day { 'q' } else { 'p' }, stamp.time.0.to_string())
@@ -64,7 +64,7 @@ fn write_item(value: &Val, out: &mut String) -> Result<()> {
         _ if let Some(object) = value.object::<JvmObject>() => {
             ('j', jars::put_in_column(object, value)?.to_string())
         }
-        Val::Object(_) => return write_container(value, out),
+        Variant::Object => return write_container(value, out),
     };
     write!(out, "{letter}{}:{text}", text.len())?;
     check_text(out.len())
@@ -78,9 +78,9 @@ fn write_container(value: &Val, out: &mut String) -> Result<()> {
         (letters(map.order()).2, map.pairs().flat_map(<[Val; 2]>::from).collect())
     } else if let Some(array) = value.object::<Array>() {
         let element = ELEMENTS.iter().position(|ty| *ty == array.own_type().argument(0)).unwrap_or(0);
-        ('A', [&[Val::Int(element as i32)], &array.to_vec()[..]].concat())
+        ('A', [&[Val::int(element as i32)], &array.to_vec()[..]].concat())
     } else if let Some(instance) = value.object::<Instance>() {
-        ('I', instance.take_apart())
+        ('I', instance.take_apart(value))
     } else {
         return Err(refusal(format!("a column can't hold an object of the class {}", value.ty())));
     };
@@ -106,19 +106,19 @@ fn read_item(rest: &mut &str) -> Option<Val> {
     (text, *rest) = after.split_at_checked(length.parse().ok()?)?;
     let date = || text.parse().ok().map(JavaDate).filter(|date| date.is_valid());
     Some(match letter {
-        'n' => Val::Null,
-        'z' => Val::Boolean(text.parse().ok()?),
-        'b' => Val::Byte(text.parse().ok()?),
-        'h' => Val::Short(text.parse().ok()?),
-        'c' => Val::Char(Char(text.parse().ok()?)),
-        'i' => Val::Int(text.parse().ok()?),
-        'l' => Val::Long(text.parse().ok()?),
-        'f' => Val::Float(text.parse().ok()?),
-        'd' => Val::Double(text.parse().ok()?),
-        'e' => Val::Decimal(text.parse().ok()?),
+        'n' => Val::NULL,
+        'z' => Val::boolean(text.parse().ok()?),
+        'b' => Val::byte(text.parse().ok()?),
+        'h' => Val::short(text.parse().ok()?),
+        'c' => Val::char(Char(text.parse().ok()?)),
+        'i' => Val::int(text.parse().ok()?),
+        'l' => Val::long(text.parse().ok()?),
+        'f' => Val::float(text.parse().ok()?),
+        'd' => Val::double(text.parse().ok()?),
+        'e' => Val::decimal(text.parse().ok()?),
         's' => text.into(),
-        'y' => Val::Day(text.parse().ok().map(Date).filter(|day| (Date::MIN..=Date::MAX).contains(day))?),
-        't' => Val::Date(date()?),
+        'y' => Val::day(text.parse().ok().map(Date).filter(|day| (Date::MIN..=Date::MAX).contains(day))?),
+        't' => Val::date(date()?),
         'x' => Val::new_bytes(text.chars().map(|letter| letter as u8).collect()),
         'g' => Val::new_object(super::big_integer::parse(text).ok()?),
         'j' => jars::from_column(text.parse().ok()?)?,
@@ -142,7 +142,7 @@ fn read_container(letter: char, rest: &mut &str) -> Option<Val> {
             let fits = |item: &Val| *element == Ty::Object || item.is_null() || item.ty() == *element;
             items.iter().all(fits).then(|| Val::new_object(Array::new(Ty::array_of(*element), items)))?
         }
-        ('I', _) => Val::Object(Instance::put_together(items)? as Arc<_>),
+        ('I', _) => Instance::put_together(&items)?,
         (_, Some((order, set, _))) if letter == set => Val::new_object(Collection::set(order, &items).ok()?),
         (_, order) => {
             let map = Map::new(order?.0);
@@ -150,7 +150,7 @@ fn read_container(letter: char, rest: &mut &str) -> Option<Val> {
                 .as_chunks()
                 .0
                 .iter()
-                .try_for_each(|[key, value]| map::put(Mut(&map, &Val::Null), key, value).map(drop))
+                .try_for_each(|[key, value]| map::put(Mut(&map, Val::NULL_REF), key, value).map(drop))
                 .ok()?;
             Val::new_object(map)
         }
@@ -164,9 +164,9 @@ plain_functions!(
     /// ObjectText.encode(new Random()) => error can't hold an object of the class Random
     #[java("static ObjectText.encode")]
     fn encode(value: &Val) -> Result<Option<String>> {
-        Ok(match value {
-            Val::Null => None,
-            Val::String(text) if !text.starts_with(MARK) => Some(text.to_string()),
+        Ok(match value.variant() {
+            Variant::Null => None,
+            Variant::String(text) if !text.starts_with(MARK) => Some(text.to_string()),
             _ => Some(format!("{MARK}{}", encode_item(value)?)),
         })
     }

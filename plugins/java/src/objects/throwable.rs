@@ -27,7 +27,7 @@ pub struct Throwable {
 
 impl Throwable {
     pub fn of(error: &Error) -> Self {
-        Self { details: Contents::new((Some(error.clone()), Val::Null)), own: None, in_jvm: None }
+        Self { details: Contents::new((Some(error.clone()), Val::NULL)), own: None, in_jvm: None }
     }
 
     pub fn extending(own: Instance) -> Self {

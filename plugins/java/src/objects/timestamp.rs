@@ -38,7 +38,7 @@ impl Class for Timestamp {
     }
 
     fn hash_code(&self) -> i32 {
-        Val::Date(self.time).hash_code()
+        Val::date(self.time).hash_code()
     }
 }
 

@@ -6,8 +6,7 @@ use crate::{
     jars::{self, JvmObject},
     run::JavaDate,
     table::{Narrow, Wide, functions},
-    types::Ty,
-    value::Val,
+    value::{Kind, Val},
 };
 
 macro_rules! ordered {
@@ -67,17 +66,22 @@ functions!(
     /// (Object) "a" instanceof String => true
     #[java("operator instanceof")]
     fn is_instance(value: &Val, class: &str) -> bool {
-        value.ty() != Ty::Null
-            && (value.ty().is_a(class) || jars::becomes(value.ty(), class) && class != "String")
+        match value.any_object() {
+            Some(object) if object.is_a(class) => true,
+            Some(_) => value
+                .object::<JvmObject>()
+                .is_some_and(|object| class != "String" && jars::becomes(object.ty, class)),
+            None => !value.is_null() && value.ty().is_a(class),
+        }
     }
 
     #[java("operator identical")]
     fn is_identical(left: &Val, right: &Val) -> bool {
-        match (left, right) {
+        match () {
             _ if let Some((left, right)) = left.object().zip(right.object()) => {
                 JvmObject::is_identical(left, right)
             }
-            (Val::Object(left), Val::Object(right)) => std::sync::Arc::ptr_eq(left, right),
+            _ if left.is(Kind::Object) => left.identity() == right.identity(),
             _ => left.is_null() && right.is_null(),
         }
     }

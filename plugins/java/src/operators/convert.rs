@@ -8,11 +8,20 @@ use crate::{
     run::{JavaDate, Zone},
     table::{Target, functions},
     types::Ty,
-    value::{Char, Val},
+    value::{Char, Kind, Val, Variant},
 };
 
 /// Whether `value` has the type `to` as it is.
+#[inline]
 pub fn is_already(value: &Val, to: &Ty) -> bool {
+    match (to, value.any_object()) {
+        (Ty::Class(class, _) | Ty::Own([class, ..], _), Some(object)) => object.is_a(class),
+        (Ty::String, None) if value.as_str().is_some() => true,
+        _ => Kind::of(to).is_some_and(|kind| value.is(kind)) || has_other_type(value, to),
+    }
+}
+
+fn has_other_type(value: &Val, to: &Ty) -> bool {
     let innermost = |mut ty: Ty| {
         while let Ty::Array(item) = ty {
             ty = *item;
@@ -41,7 +50,7 @@ pub fn exactly(value: &Val, to: Ty) -> Result<Val> {
     }
     let from = value.ty();
     let converted = match to {
-        Ty::Date if let Some(time) = value.as_time() => Some(Val::Date(time)),
+        Ty::Date if let Some(time) = value.as_time() => Some(Val::date(time)),
         _ if let Some(time) = value.as_time().filter(|_| to == Ty::TIMESTAMP) => {
             Some(Val::new_object(Timestamp::from(time)))
         }
@@ -53,7 +62,7 @@ pub fn exactly(value: &Val, to: Ty) -> Result<Val> {
                 )
                 .help("make the column a `datetime`"));
             }
-            Some(Val::Day(time.date()))
+            Some(Val::day(time.date()))
         }
         _ if from.is_number() && to.is_number() => number(value, to),
         _ => throw!(ClassCastException, "{} has the type {from}, not {to}", value.shown()),
@@ -63,16 +72,16 @@ pub fn exactly(value: &Val, to: Ty) -> Result<Val> {
 
 fn number(value: &Val, to: Ty) -> Option<Val> {
     match to {
-        Ty::Double => value.as_double().map(Val::Double),
+        Ty::Double => value.as_double().map(Val::double),
         Ty::Float => {
             let (wide, near) = value
                 .as_double()
                 .map(|wide| (wide, value.as_long().map_or(wide as f32, |whole| whole as f32)))?;
-            (near.is_finite() || !wide.is_finite()).then_some(Val::Float(near))
+            (near.is_finite() || !wide.is_finite()).then_some(Val::float(near))
         }
-        Ty::BigDecimal => value.as_decimal().map(Val::Decimal),
+        Ty::BigDecimal => value.as_decimal().map(Val::decimal),
         Ty::Fixed(precision, scale) => {
-            Some(Val::Decimal(Decimal::new(value.as_decimal()?.fit(precision, scale)?, scale.into())))
+            Some(Val::decimal(Decimal::new(value.as_decimal()?.fit(precision, scale)?, scale.into())))
         }
         _ => integer(value.as_long().or_else(|| value.as_decimal()?.unscaled_at(0)?.try_into().ok())?, to),
     }
@@ -80,11 +89,11 @@ fn number(value: &Val, to: Ty) -> Option<Val> {
 
 fn integer(whole: i64, to: Ty) -> Option<Val> {
     match to {
-        Ty::Byte => whole.try_into().ok().map(Val::Byte),
-        Ty::Short => whole.try_into().ok().map(Val::Short),
-        Ty::Char => u16::try_from(whole).ok().map(|unit| Val::Char(Char(unit.into()))),
-        Ty::Int => whole.try_into().ok().map(Val::Int),
-        _ => Some(Val::Long(whole)),
+        Ty::Byte => whole.try_into().ok().map(Val::byte),
+        Ty::Short => whole.try_into().ok().map(Val::short),
+        Ty::Char => u16::try_from(whole).ok().map(|unit| Val::char(Char(unit.into()))),
+        Ty::Int => whole.try_into().ok().map(Val::int),
+        _ => Some(Val::long(whole)),
     }
 }
 
@@ -118,15 +127,15 @@ functions!(
     /// (int) 3e10 => error overflow
     #[java("operator cast")]
     pub fn cast(value: &Val, to: Target) -> Result<Val> {
-        let whole = match *value {
-            Val::Null => return Ok(Val::Null),
+        let whole = match value.variant() {
+            Variant::Null => return Ok(Val::NULL),
             _ if to.0 == Ty::Float => return exactly(value, to.0),
-            Val::Decimal(ref number) => number.with_scale(0, Rounding::Down)?.unscaled_at(0),
+            Variant::Decimal(number) => number.with_scale(0, Rounding::Down)?.unscaled_at(0),
             _ => value.as_long().map(i128::from).or_else(|| value.as_double().map(|number| number as i128)),
         };
         let narrowed = whole.and_then(|whole| i64::try_from(whole).ok()).and_then(|whole| match to.0 {
-            Ty::Byte => Some(Val::Byte(whole as i8)),
-            Ty::Char => Some(Val::Char(Char((whole as u16).into()))),
+            Ty::Byte => Some(Val::byte(whole as i8)),
+            Ty::Char => Some(Val::char(Char((whole as u16).into()))),
             ty => integer(whole, ty),
         });
         narrowed.ok_or_else(|| {
@@ -141,20 +150,20 @@ functions!(
     /// drops its upper bits.
     #[java("operator truncate")]
     pub fn truncate(value: &Val, to: Target) -> Result<Val> {
-        let whole = match *value {
-            Val::Float(_) | Val::Double(_) if to.0 == Ty::Long => {
+        let whole = match value.variant() {
+            Variant::Float(_) | Variant::Double(_) if to.0 == Ty::Long => {
                 value.as_double().map(|number| number as i64)
             }
-            Val::Float(_) | Val::Double(_) => value.as_double().map(|number| (number as i32).into()),
-            Val::Decimal(ref number) => {
+            Variant::Float(_) | Variant::Double(_) => value.as_double().map(|number| (number as i32).into()),
+            Variant::Decimal(number) => {
                 number.with_scale(0, Rounding::Down)?.unscaled_at(0).map(|whole| whole as i64)
             }
             _ => value.as_long(),
         };
         let lower = whole.map(|whole| match to.0 {
-            Ty::Long => Val::Long(whole),
-            Ty::Short => Val::Short(whole as i16),
-            _ => Val::Int(whole as i32),
+            Ty::Long => Val::long(whole),
+            Ty::Short => Val::short(whole as i16),
+            _ => Val::int(whole as i32),
         });
         cast(lower.as_ref().unwrap_or(value), to)
     }

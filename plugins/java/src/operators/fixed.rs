@@ -25,7 +25,7 @@ const POWERS_OF_TEN: [i128; 39] = {
 fn fitted(unscaled: i128, to: Ty) -> Result<i128> {
     match to {
         Ty::Fixed(precision, scale) if unscaled.abs() >= POWERS_OF_TEN[usize::from(precision)] => {
-            exactly(&Val::Decimal(Decimal::new(unscaled, scale.into())), to).map(|_| unscaled)
+            exactly(&Val::decimal(Decimal::new(unscaled, scale.into())), to).map(|_| unscaled)
         }
         _ => Ok(unscaled),
     }

@@ -13,7 +13,10 @@ use super::{
     program::serial_numbers,
     results::Results,
 };
-use crate::{limits::with_stack, value::Val};
+use crate::{
+    limits::with_stack,
+    value::{Val, Variant},
+};
 
 pub struct Chain {
     /// In the order in which a row reaches them.
@@ -247,7 +250,7 @@ impl Pass<'_, '_> {
         match source {
             Source::Column(column) => Ok(self.columns[*column].get(self.row)),
             &Source::Slot { code, slot, kind } => as_from_column(&self.walkers[code].stack[slot], kind),
-            Source::Constant(value @ Val::Bytes(_)) => as_from_column(value, Type::Bytes),
+            Source::Constant(value) if value.as_bytes().is_some() => as_from_column(value, Type::Bytes),
             Source::Constant(value) => Ok(value.clone()),
         }
     }
@@ -256,8 +259,10 @@ impl Pass<'_, '_> {
 /// `value` as the next step would read it from a column of the type `kind`.
 #[inline]
 fn as_from_column(value: &Val, kind: Type) -> Result<Val> {
-    match value {
-        Val::Date(_) | Val::Char(_) | Val::Bytes(_) | Val::Object(_) => value.to_value(kind).map(Val::from),
+    match value.variant() {
+        Variant::Date(_) | Variant::Char(_) | Variant::Bytes(_) | Variant::Object => {
+            value.to_value(kind).map(Val::from)
+        }
         _ => Ok(value.clone()),
     }
 }

@@ -195,7 +195,7 @@ impl<'a> Evaluator<'a> {
         Ok(self.present(match &values {
             Vector::Column(column) if wanted => pick(rows, column.booleans().values()),
             Vector::Column(column) => pick(rows, &!column.booleans().values()),
-            Vector::Same(Val::Boolean(value)) if *value == wanted => rows.clone(),
+            Vector::Same(value) if value.if_boolean() == Some(wanted) => rows.clone(),
             _ => Vec::new().into(),
         }))
     }

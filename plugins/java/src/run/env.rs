@@ -15,7 +15,11 @@ use rowmill_sdk::{
 use smol_str::SmolStr;
 
 use super::{JavaDate, Zone, history::History};
-use crate::{jars::Claims, value::Val};
+use crate::{
+    heap,
+    jars::Claims,
+    value::{Val, Variant},
+};
 
 /// The name of a variable.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -107,7 +111,7 @@ impl Env {
     pub fn enter<T>(self, work: impl FnOnce(&Self) -> T) -> T {
         let own = Rc::new(self);
         let outer = CURRENT.replace(Some(own.clone()));
-        let outcome = work(&own);
+        let outcome = heap::confined(|| work(&own));
         if outer.is_none() {
             crate::landmarks::forget_all();
         }
@@ -206,9 +210,9 @@ impl Env {
         if let Some(history) = &mut *self.history.borrow_mut() {
             history.writes.push((key.clone(), value.clone()));
         }
-        let changes_in_kernel = match value {
-            Val::Bytes(_) | Val::Date(_) => true,
-            Val::Object(_) => value.as_time().is_some(),
+        let changes_in_kernel = match value.variant() {
+            Variant::Bytes(_) | Variant::Date(_) => true,
+            Variant::Object => value.as_time().is_some(),
             _ => false,
         };
         if changes_in_kernel && key.0 != Space::Static && !self.unsettled.borrow().contains(key) {
@@ -311,6 +315,7 @@ impl Env {
     pub fn flush(&self) -> Result<()> {
         self.flush_printed()?;
         self.version.update(|version| version + 1);
+        heap::share_all();
         let mut variables = self.variables.take();
         for key in self.changed.take() {
             let (value, _) = variables.remove(&key).unwrap_or_default();

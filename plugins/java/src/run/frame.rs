@@ -6,7 +6,7 @@ use super::{
     Vector,
     rows::{Rows, mask, pick},
 };
-use crate::{tree::Body, value::Val};
+use crate::tree::Body;
 
 pub struct Frame<'p> {
     pub body: &'p Body,
@@ -79,7 +79,8 @@ impl<'p> Frame<'p> {
     /// The rows for which a slot is not null.
     pub fn rows_set(&mut self, position: usize, all: &Rows) -> Result<Rows> {
         let slot = &self.slots[position];
-        if let (Vector::Same(Val::Null), [(rows, values)]) = (&slot.whole, &slot.written[..])
+        if let (Vector::Same(whole), [(rows, values)]) = (&slot.whole, &slot.written[..])
+            && whole.is_null()
             && !values.same().is_null()
         {
             return Ok(rows.clone());

@@ -113,7 +113,7 @@ impl Program {
             walker.send_row = Some(send_row as SendRow);
             for row in 0..rows.len() {
                 walker.stack = rows.columns().iter().map(|column| column.value(row).into()).collect();
-                walker.stack.resize(self.body.slots.len(), Val::Null);
+                walker.stack.resize(self.body.slots.len(), Val::NULL);
                 match walker.perform_often(&self.body.node, &self.tier, 1) {
                     Err(Exit::Throw(thrown)) if thrown.is_fatal() => return Err(thrown.into_error()),
                     Err(Exit::Throw(thrown)) => failures.push(BadRow::new(row, thrown.into_error())),
@@ -221,7 +221,7 @@ impl Program {
     #[inline]
     pub(super) fn clear_slots(&self, walker: &mut Walker) {
         walker.stack.truncate(self.body.slots.len());
-        walker.stack.fill(Val::Null);
+        walker.stack.fill(Val::NULL);
     }
 
     /// Runs it for the row whose inputs are in the walker's slots, and leaves its outputs there.
@@ -229,7 +229,7 @@ impl Program {
     pub(super) fn for_one_row<'a>(&'a self, walker: &mut Walker<'a>) -> Result<Val, Box<Thrown>> {
         match walker.eval(&self.body.node) {
             Ok(value) => Ok(value),
-            Err(Exit::Jump(_)) => Ok(Val::Null),
+            Err(Exit::Jump(_)) => Ok(Val::NULL),
             Err(Exit::Throw(thrown)) => Err(thrown),
         }
     }

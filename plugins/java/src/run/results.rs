@@ -67,7 +67,7 @@ impl Results {
     pub fn skip(&mut self) {
         self.rows += 1;
         self.sections.iter_mut().for_each(|section| section.mask.push(false));
-        self.values.iter_mut().for_each(|values| values.push(Val::Null));
+        self.values.iter_mut().for_each(|values| values.push(Val::NULL));
     }
 
     /// Takes away the rows from `start` on, which end with the one that has failed the job.
@@ -108,7 +108,7 @@ impl Results {
 
 /// A column of whatever type the values have. It fails if they differ in type, or are objects.
 fn column_of(values: Vec<Val>) -> Result<Column> {
-    if values.iter().all(|value| matches!(value, Val::Null | Val::String(_))) {
+    if values.iter().all(|value| value.is_null() || value.as_str().is_some()) {
         return Ok(Column::from_texts(values.iter().map(Val::as_str)));
     }
     let values: Vec<Value> = values.into_iter().map(Value::from).collect();

@@ -3,10 +3,7 @@
 use rowmill_sdk::arrow_buffer::BooleanBuffer;
 
 use super::Vector;
-use crate::{
-    table::{Function, inline_view},
-    value::Val,
-};
+use crate::table::{Function, inline_view};
 
 /// What `function` gives, if it is `!` or compares with a short text, and no row is null.
 pub fn shortcut(function: &Function, arguments: &[Vector]) -> Option<BooleanBuffer> {
@@ -16,10 +13,9 @@ pub fn shortcut(function: &Function, arguments: &[Vector]) -> Option<BooleanBuff
         }
         (
             "operator ==" | "String.equals",
-            [Vector::Column(column), Vector::Same(Val::String(text))]
-            | [Vector::Same(Val::String(text)), Vector::Column(column)],
+            [Vector::Column(column), Vector::Same(text)] | [Vector::Same(text), Vector::Column(column)],
         ) if column.validity().is_none() => {
-            let (wanted, views) = (inline_view(text)?, column.texts().views());
+            let (wanted, views) = (inline_view(text.as_str()?)?, column.texts().views());
             Some(BooleanBuffer::collect_bool(views.len(), |row| views[row] == wanted))
         }
         _ => None,

@@ -24,7 +24,7 @@ pub enum Vector {
 }
 
 impl Vector {
-    pub const NULL: Self = Self::Same(Val::Null);
+    pub const NULL: Self = Self::Same(Val::NULL);
 
     pub fn of_booleans(bits: BooleanBuffer) -> Result<Self> {
         Column::new(Type::Boolean, BooleanArray::from(bits)).map(Self::Column)
@@ -32,7 +32,7 @@ impl Vector {
 
     /// The value of all its rows, or null if they may differ.
     pub fn same(&self) -> &Val {
-        if let Self::Same(value) = self { value } else { &Val::Null }
+        if let Self::Same(value) = self { value } else { Val::NULL_REF }
     }
 
     pub fn cells(&self) -> Cells<'_> {
@@ -59,7 +59,7 @@ impl Vector {
     /// Which of its rows are null.
     pub fn nulls(&self, rows: usize) -> BooleanBuffer {
         match self {
-            Self::Same(Val::Null) => BooleanBuffer::new_set(rows),
+            Self::Same(value) if value.is_null() => BooleanBuffer::new_set(rows),
             Self::Column(column) if let Some(valid) = column.validity() => !valid.inner(),
             Self::Values(values) => BooleanBuffer::collect_bool(rows, |row| values[row].is_null()),
             _ => BooleanBuffer::new_unset(rows),
@@ -122,7 +122,7 @@ impl Vector {
     /// Its values as a column, which has `rows` of them if they are all the same. Dates keep their marks.
     pub fn to_column(&self, kind: Type, rows: usize) -> Result<Column> {
         let held = |value: Val| {
-            if let Val::Date(date) = value { DateTime(date.0).into() } else { Value::from(value) }
+            if let Some(date) = value.if_date() { DateTime(date.0).into() } else { Value::from(value) }
         };
         let rows = match self {
             Self::Column(column) if column.kind() == kind => return Ok(column.clone()),
@@ -161,17 +161,17 @@ impl<'v> Cells<'v> {
     #[inline]
     pub fn get(&self, row: usize) -> Val {
         match self.layout {
-            _ if self.nulls.is_some_and(|nulls| nulls.is_null(row)) => Val::Null,
-            Layout::Same(value) => value.clone(),
+            _ if self.nulls.is_some_and(|nulls| nulls.is_null(row)) => Val::NULL,
+            Layout::Same(value) => value.clone_locally(),
             Layout::Values(values) => values[row].clone(),
-            Layout::Boolean(array) => Val::Boolean(array.value(row)),
-            Layout::Int(numbers) => Val::Int(numbers[row]),
-            Layout::Long(numbers) => Val::Long(numbers[row]),
-            Layout::Double(numbers) => Val::Double(numbers[row]),
-            Layout::Day(days) => Val::Day(Date(days[row])),
-            Layout::Date(times) => Val::Date(JavaDate(times[row])),
-            Layout::Narrow(numbers, scale) => Val::Decimal(Decimal::new(numbers[row].into(), scale.into())),
-            Layout::Wide(numbers, scale) => Val::Decimal(Decimal::new(numbers[row], scale.into())),
+            Layout::Boolean(array) => Val::boolean(array.value(row)),
+            Layout::Int(numbers) => Val::int(numbers[row]),
+            Layout::Long(numbers) => Val::long(numbers[row]),
+            Layout::Double(numbers) => Val::double(numbers[row]),
+            Layout::Day(days) => Val::day(Date(days[row])),
+            Layout::Date(times) => Val::date(JavaDate(times[row])),
+            Layout::Narrow(numbers, scale) => Val::decimal(Decimal::new(numbers[row].into(), scale.into())),
+            Layout::Wide(numbers, scale) => Val::decimal(Decimal::new(numbers[row], scale.into())),
             Layout::String(array) => array.value(row).into(),
             Layout::Other(column) => column.value(row).into(),
         }
@@ -225,7 +225,7 @@ impl Gathered {
                 Column::new(Type::String, texts.finish()).map(Vector::Column)
             }
             Self::Values(ty, mut values) => {
-                values.resize(rows, Val::Null);
+                values.resize(rows, Val::NULL);
                 Ok(Vector::from_values(ty, values))
             }
         }

@@ -54,7 +54,7 @@ impl<'a> Walker<'a> {
         Self {
             env,
             state,
-            stack: vec![Val::Null; body.slots.len()],
+            stack: vec![Val::NULL; body.slots.len()],
             body,
             base: 0,
             calls: 0,
@@ -78,7 +78,7 @@ impl<'a> Walker<'a> {
         let code = &self.body.node;
         match with_stack(code.depth, || self.eval(code)) {
             Ok(value) => Ok(value),
-            Err(Exit::Jump(_)) => Ok(Val::Null),
+            Err(Exit::Jump(_)) => Ok(Val::NULL),
             Err(Exit::Throw(thrown)) => Err(thrown.into_error()),
         }
     }
@@ -87,7 +87,7 @@ impl<'a> Walker<'a> {
     #[inline]
     pub fn eval(&mut self, node: &'a Node) -> Walked {
         match &node.op {
-            Op::Constant(value) => Ok(value.clone()),
+            Op::Constant(value) => Ok(value.clone_locally()),
             Op::Get(Place::Slot(slot)) => Ok(self.stack[self.base + slot].clone()),
             Op::Call(function) => self.call(node, function),
             _ => self.eval_any(node),
@@ -112,7 +112,7 @@ impl<'a> Walker<'a> {
                 let start = self.push_children(node)?;
                 return self.operate(node, start);
             }
-            Op::IsNull => return Ok(Val::Boolean(self.eval(&children[0])?.is_null())),
+            Op::IsNull => return Ok(Val::boolean(self.eval(&children[0])?.is_null())),
             Op::Unbox => {
                 let value = self.eval(&children[0])?;
                 return if value.is_null() { Err(null(&children[0], node)) } else { Ok(value) };
@@ -120,10 +120,10 @@ impl<'a> Walker<'a> {
             Op::Logic(decisive) => {
                 for child in children {
                     if self.test(child)? == *decisive {
-                        return Ok(Val::Boolean(*decisive));
+                        return Ok(Val::boolean(*decisive));
                     }
                 }
-                return Ok(Val::Boolean(!decisive));
+                return Ok(Val::boolean(!decisive));
             }
             Op::Choice => {
                 for arm in children.chunks(2) {
@@ -132,7 +132,8 @@ impl<'a> Walker<'a> {
                     }
                 }
             }
-            Op::Block | Op::RowByRow(..) => {
+            Op::RowByRow(_, tier) => self.perform_often(&children[0], tier, 1)?,
+            Op::Block => {
                 if let Some((last, others)) = children.split_last() {
                     others.iter().try_for_each(|child| self.perform(child))?;
                     return self.eval(last);
@@ -141,7 +142,7 @@ impl<'a> Walker<'a> {
             Op::Loop(tier) => loop {
                 // All that a loop knows between two rounds is in the slots, so machine code can take over.
                 if let Some(unit) = tier.warm(1, node, self.body) {
-                    return unit.run(node, self).map(|()| Val::Null);
+                    return unit.run(node, self).map(|()| Val::NULL);
                 }
                 if !self.test(&children[0])? {
                     break;
@@ -156,7 +157,7 @@ impl<'a> Walker<'a> {
             Op::Jump(label) => return Err(Exit::Jump(*label)),
             Op::Try(handlers) => self.attempt(children, handlers)?,
         }
-        Ok(Val::Null)
+        Ok(Val::NULL)
     }
 
     /// Runs a node whose value isn't needed.
@@ -175,10 +176,7 @@ impl<'a> Walker<'a> {
 
     #[inline]
     fn test(&mut self, condition: &'a Node) -> Walked<bool> {
-        match self.eval(condition)? {
-            Val::Boolean(holds) => Ok(holds),
-            _ => Err(null(condition, condition)),
-        }
+        self.eval(condition)?.if_boolean().ok_or_else(|| null(condition, condition))
     }
 
     fn get(&self, place: &Place, ty: Ty) -> Result<Val> {
@@ -202,7 +200,7 @@ impl<'a> Walker<'a> {
             Place::Slot(slot) => self.stack[self.base + slot] = value,
             Place::Kept(position) => {
                 let kept = &mut self.state.kept;
-                kept.resize(kept.len().max(position + 1), Val::Null);
+                kept.resize(kept.len().max(position + 1), Val::NULL);
                 kept[*position] = value;
             }
             Place::Stored { slot, identity } => match self.stack[*identity].as_long() {
@@ -253,7 +251,7 @@ impl<'a> Walker<'a> {
             Op::Get(place) => self.get(place, node.ty).map_err(|error| fail(error, node)),
             Op::Set(place) => {
                 self.set(place, values.next().unwrap_or_default());
-                Ok(Val::Null)
+                Ok(Val::NULL)
             }
             // Machine code asks only about a null.
             Op::Unbox => Err(null(&node.children[0], node)),
@@ -283,7 +281,7 @@ impl<'a> Walker<'a> {
             Op::Throw => Err(throw(&values[0], node)),
             Op::SendRow => {
                 let sent = self.send_row.as_mut().map_or(Ok(()), |send| send(values, self.env));
-                sent.map(|()| Val::Null).map_err(|error| Exit::Throw(Thrown::fatal(error)))
+                sent.map(|()| Val::NULL).map_err(|error| Exit::Throw(Thrown::fatal(error)))
             }
             _ => unreachable!("the other operations choose which children to run"),
         };
@@ -317,13 +315,13 @@ impl<'a> Walker<'a> {
     }
 
     fn invoke(&mut self, node: &'a Node, method: &'a Method) -> Walked {
-        let Some(body) = method.checked() else { return Ok(Val::Null) };
+        let Some(body) = method.checked() else { return Ok(Val::NULL) };
         if self.calls >= MAX_CALLS {
             return Err(too_deep(node));
         }
         self.tick(1, node)?;
         let start = self.push_children(node)?;
-        self.stack.resize(start + body.slots.len(), Val::Null);
+        self.stack.resize(start + body.slots.len(), Val::NULL);
         let caller = (self.body, self.base, self.calls);
         (self.body, self.base, self.calls) = (body, start, self.calls + 1);
         let outcome = self.perform_often(&body.node, &method.tier, 1);

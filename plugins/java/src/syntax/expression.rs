@@ -221,8 +221,8 @@ impl Parser {
         let kind = match (self.kind(), start.text()) {
             (Kind::Number, _) => ExprKind::Literal(literal::number(&self.advance(), false)?),
             (Kind::Quoted, _) => ExprKind::Literal(literal::quoted(&self.advance())?),
-            (_, "true" | "false") => ExprKind::Literal(Val::Boolean(self.advance().text() == "true")),
-            _ if self.eat("null") => ExprKind::Literal(Val::Null),
+            (_, "true" | "false") => ExprKind::Literal(Val::boolean(self.advance().text() == "true")),
+            _ if self.eat("null") => ExprKind::Literal(Val::NULL),
             _ if self.eat("new") => self.creation()?,
             (_, "(") => self.enclosed("(", ")")?.kind,
             _ if self.at_braces() => {
@@ -271,6 +271,6 @@ impl Parser {
 }
 
 fn step(target: Expr, operator: &'static str, gives_old: bool) -> ExprKind {
-    let one = Expr { kind: ExprKind::Literal(Val::Int(1)), span: target.span.clone() };
+    let one = Expr { kind: ExprKind::Literal(Val::int(1)), span: target.span.clone() };
     ExprKind::Assign { target: target.into(), operator: Some(operator), value: one.into(), gives_old }
 }

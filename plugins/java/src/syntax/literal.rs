@@ -12,10 +12,10 @@ pub fn number(span: &Span, negative: bool) -> Result<Val> {
     if !text.starts_with("0x") && text.contains(['.', 'e', 'f', 'd']) {
         let signed = if negative { format!("-{text}") } else { text };
         let value = match signed.strip_suffix('f') {
-            Some(digits) => digits.parse().ok().filter(|number: &f32| number.is_finite()).map(Val::Float),
+            Some(digits) => digits.parse().ok().filter(|number: &f32| number.is_finite()).map(Val::float),
             None => {
                 let digits = signed.strip_suffix('d').unwrap_or(&signed);
-                digits.parse().ok().filter(|number: &f64| number.is_finite()).map(Val::Double)
+                digits.parse().ok().filter(|number: &f64| number.is_finite()).map(Val::double)
             }
         };
         return value.ok_or_else(invalid);
@@ -35,7 +35,7 @@ pub fn number(span: &Span, negative: bool) -> Result<Val> {
         _ => (magnitude as i64).into(),
     };
     let value = i64::try_from(if negative { -unsigned } else { unsigned }).map_err(|_| invalid())?;
-    Ok(i32::try_from(value).ok().filter(|_| !long).map_or(Val::Long(value), Val::Int))
+    Ok(i32::try_from(value).ok().filter(|_| !long).map_or(Val::long(value), Val::int))
 }
 
 pub fn quoted(span: &Span) -> Result<Val> {
@@ -48,8 +48,13 @@ pub fn quoted(span: &Span) -> Result<Val> {
         return Err(error.help("write `\\\\` for a backslash"));
     }
     match units[..] {
-        _ if text.starts_with('"') => Ok(String::from_utf16_lossy(&units).into()),
-        [unit] => Ok(Val::Char(Char(unit.into()))),
+        _ if text.starts_with('"') => {
+            let value = String::from_utf16_lossy(&units).into();
+            // The library is parsed when it is first needed, which may be while code is running on this thread.
+            crate::heap::share_all();
+            Ok(value)
+        }
+        [unit] => Ok(Val::char(Char(unit.into()))),
         _ => Err(span.error("single quotes hold one character").help("put text in double quotes")),
     }
 }

@@ -1,7 +1,5 @@
 //! The Rust types that a function's parameters may have.
 
-use std::sync::RwLockReadGuard;
-
 use rowmill_sdk::{Date, DateTime, Decimal};
 
 use super::{
@@ -9,8 +7,7 @@ use super::{
     reader::{Booleans, Buffer, Numbers, Objects, Reader, Rest, Texts, Values},
 };
 use crate::{
-    native::{Arguments, Kind},
-    objects::Contents,
+    heap::{Contents, Reading},
     run::JavaDate,
     run::{Env, Vector, Zone},
     types::Ty,
@@ -41,12 +38,6 @@ pub trait Argument<'a>: Sized {
 
     fn take(row: &mut Row<'a>) -> Result<Self, Fault>;
     fn read(reader: &'a mut Self::Reader<'_>, row: usize) -> Result<Self, Fault>;
-
-    /// As [`Argument::take`], from machine code. A primitive that must be borrowed is put in `spare`.
-    #[inline(always)]
-    fn fetch(arguments: &mut Arguments<'a>, _spare: &'a mut Val) -> Result<Self, Fault> {
-        Self::take(&mut arguments.row)
-    }
 }
 
 /// An argument that Java passes. The checker has seen to its type, so `None` stands for null.
@@ -70,16 +61,6 @@ impl<'a, T: Passed<'a>> Argument<'a> for T {
     #[inline(always)]
     fn read(reader: &'a mut Self::Reader<'_>, row: usize) -> Result<Self, Fault> {
         T::at(reader, row).ok_or(Fault::Null)
-    }
-
-    #[inline(always)]
-    fn fetch(arguments: &mut Arguments<'a>, spare: &'a mut Val) -> Result<Self, Fault> {
-        let value = match const { if let Some(ty) = &T::PASSED.ty { Kind::of(ty) } else { None } } {
-            Some(kind) => arguments.next_primitive(kind, spare),
-            None if const { matches!(T::PASSED.ty, Some(Ty::Object)) } => arguments.next(spare),
-            None => arguments.next_object(),
-        };
-        T::of(value).ok_or(Fault::Null)
     }
 }
 
@@ -111,18 +92,18 @@ pub struct Narrow(pub i64);
 pub struct Wide(pub i128);
 
 /// A `byte[]` that the function reads.
-pub type Bytes<'a> = RwLockReadGuard<'a, Vec<u8>>;
+pub type Bytes<'a> = Reading<'a, Vec<u8>>;
 
 /// Each line has a Rust type, its Java type, how to find it in a value, and the reader of its columns.
 macro_rules! passed {
-    ($($rust:ty: $ty:expr, $pattern:pat => $found:expr, $reader:ty;)*) => {$(
+    ($($rust:ty: $ty:expr, |$value:ident| $found:expr, $reader:ty;)*) => {$(
         impl<'a> Passed<'a> for $rust {
             const PASSED: Parameter = required($ty);
             type Reader<'v> = $reader;
 
             #[inline(always)]
-            fn of(value: &'a Val) -> Option<Self> {
-                if let $pattern = value { Some($found) } else { None }
+            fn of($value: &'a Val) -> Option<Self> {
+                $found
             }
 
             #[inline(always)]
@@ -134,28 +115,29 @@ macro_rules! passed {
 }
 
 passed! {
-    bool: Ty::Boolean, Val::Boolean(value) => *value, Booleans<'v>;
-    i32: Ty::Int, Val::Int(number) => *number, Numbers<'v, Self>;
-    i64: Ty::Long, Val::Long(number) => *number, Numbers<'v, Self>;
-    f32: Ty::Float, Val::Float(number) => *number, Numbers<'v, Self>;
-    f64: Ty::Double, Val::Double(number) => *number, Numbers<'v, Self>;
-    Date: Ty::Day, Val::Day(day) => *day, Numbers<'v, Self>;
-    DateTime: Ty::Date, Val::Date(date) => date.clock(), Numbers<'v, Self>;
-    JavaDate: Ty::Date, Val::Date(date) => *date, Numbers<'v, Self>;
-    Narrow: Ty::Fixed(18, 0), Val::Decimal(number) => Narrow(number.parts()?.0 as i64), Numbers<'v, Self>;
-    Wide: Ty::Fixed(38, 0), Val::Decimal(number) => Wide(number.parts()?.0), Numbers<'v, Self>;
-    &'a str: Ty::String, Val::String(text) => text.as_str(), Texts<'v>;
-    i8: Ty::Byte, Val::Byte(number) => *number, Values<'v>;
-    i16: Ty::Short, Val::Short(number) => *number, Values<'v>;
-    Char: Ty::Char, Val::Char(letter) => *letter, Values<'v>;
-    &'a Decimal: Ty::BigDecimal, Val::Decimal(number) => number, Values<'v>;
-    Bytes<'a>: Ty::Bytes, Val::Bytes(bytes) => bytes.read(), Values<'v>;
+    bool: Ty::Boolean, |value| value.if_boolean(), Booleans<'v>;
+    i32: Ty::Int, |value| value.if_int(), Numbers<'v, Self>;
+    i64: Ty::Long, |value| value.if_long(), Numbers<'v, Self>;
+    f32: Ty::Float, |value| value.if_float(), Numbers<'v, Self>;
+    f64: Ty::Double, |value| value.if_double(), Numbers<'v, Self>;
+    Date: Ty::Day, |value| value.if_day(), Numbers<'v, Self>;
+    DateTime: Ty::Date, |value| value.if_date().map(JavaDate::clock), Numbers<'v, Self>;
+    JavaDate: Ty::Date, |value| value.if_date(), Numbers<'v, Self>;
+    Narrow: Ty::Fixed(18, 0), |value| Some(Narrow(value.as_big_decimal()?.parts()?.0 as i64)), Numbers<'v, Self>;
+    Wide: Ty::Fixed(38, 0), |value| Some(Wide(value.as_big_decimal()?.parts()?.0)), Numbers<'v, Self>;
+    &'a str: Ty::String, |value| value.as_str(), Texts<'v>;
+    i8: Ty::Byte, |value| value.if_byte(), Values<'v>;
+    i16: Ty::Short, |value| value.if_short(), Values<'v>;
+    Char: Ty::Char, |value| value.if_char(), Values<'v>;
+    &'a Decimal: Ty::BigDecimal, |value| value.as_big_decimal(), Values<'v>;
+    Bytes<'a>: Ty::Bytes, |value| value.as_bytes().map(Contents::read), Values<'v>;
 }
 
 impl<'a> Passed<'a> for &'a Val {
     const PASSED: Parameter = Parameter { nullable: true, ..required(Ty::Object) };
     type Reader<'v> = Values<'v>;
 
+    #[inline(always)]
     fn of(value: &'a Val) -> Option<Self> {
         Some(value)
     }
@@ -169,6 +151,7 @@ impl<'a, T: Class> Passed<'a> for &'a T {
     const PASSED: Parameter = Parameter { prepare: T::PREPARE, ..required(T::TYPE) };
     type Reader<'v> = Objects<'v, T>;
 
+    #[inline(always)]
     fn of(value: &'a Val) -> Option<Self> {
         value.object()
     }
@@ -197,6 +180,7 @@ impl<'a, T: Class> Passed<'a> for Mut<'a, T> {
     };
     type Reader<'v> = Values<'v>;
 
+    #[inline(always)]
     fn of(value: &'a Val) -> Option<Self> {
         Some(Self(value.object()?, value))
     }
@@ -213,8 +197,9 @@ impl<'a> Passed<'a> for MutBytes<'a> {
     const PASSED: Parameter = Parameter { effect: Some(Effect::Mutates("byte[]")), ..required(Ty::Bytes) };
     type Reader<'v> = Values<'v>;
 
+    #[inline(always)]
     fn of(value: &'a Val) -> Option<Self> {
-        if let Val::Bytes(bytes) = value { Some(Self(bytes)) } else { None }
+        value.as_bytes().map(Self)
     }
 
     fn at(reader: &'a mut Self::Reader<'_>, row: usize) -> Option<Self> {
@@ -226,6 +211,7 @@ impl<'a> Argument<'a> for &'a [Val] {
     const PARAMETER: Parameter = Parameter { ty: Some(Ty::Object), rest: true, ..Parameter::HIDDEN };
     type Reader<'v> = Rest<'v>;
 
+    #[inline(always)]
     fn take(row: &mut Row<'a>) -> Result<Self, Fault> {
         Ok(row.arguments)
     }
@@ -240,6 +226,7 @@ impl<'a> Argument<'a> for &'a mut String {
     const PARAMETER: Parameter = Parameter::HIDDEN;
     type Reader<'v> = Buffer;
 
+    #[inline(always)]
     fn take(row: &mut Row<'a>) -> Result<Self, Fault> {
         let buffer = row.buffer.take().expect("a function has one buffer at most");
         buffer.clear();

@@ -3,7 +3,6 @@
 use std::any::Any;
 
 use rowmill_sdk::arrow_array::StringViewArray;
-use smol_str::SmolStr;
 
 use super::{Columns, Parameter, Reader, Texts, argument::Passed};
 use crate::{landmarks, run::Vector, value::Val};
@@ -17,7 +16,7 @@ pub struct Indexed<'a> {
 
 #[derive(Clone, Copy)]
 enum Owner<'a> {
-    Value(&'a SmolStr),
+    Value(&'a Val),
     Cell(&'a StringViewArray, usize),
 }
 
@@ -65,7 +64,7 @@ impl<'a> Passed<'a> for Indexed<'a> {
 
     #[inline(always)]
     fn of(value: &'a Val) -> Option<Self> {
-        if let Val::String(text) = value { Some(Self { text, owner: Owner::Value(text) }) } else { None }
+        Some(Self { text: value.as_str()?, owner: Owner::Value(value) })
     }
 
     #[inline(always)]

@@ -48,6 +48,7 @@ macro_rules! define {
             use $crate::table::{Argument, Columns, Fault, Faults, Function, Output, Reader as _, Row, fill};
             use $crate::{native::{Context, Operand, Operands, Out}, tree::Node};
 
+            #[inline(always)]
             fn one_row(mut row: Row) -> std::result::Result<$crate::value::Val, Fault> {
                 $(let $parameter = Argument::take(&mut row)?;)*
                 Output::into_val(self::$name($($parameter),*), row.ty)
@@ -55,12 +56,7 @@ macro_rules! define {
 
             $crate::native::with_abi! {
                 [] fn direct(context: &mut Context, node: &Node, operands: Operands, out: Out) -> Operand {
-                    $crate::native::call_directly(context, node, operands, out, |arguments| {
-                        let mut arguments = arguments;
-                        $(let mut $parameter = std::mem::ManuallyDrop::new($crate::value::Val::Null);)*
-                        $(let $parameter = Argument::fetch(&mut arguments, &mut $parameter)?;)*
-                        Output::into_val(self::$name($($parameter),*), arguments.row.ty)
-                    })
+                    $crate::native::call_directly(context, node, operands, out, one_row)
                 }
             }
 

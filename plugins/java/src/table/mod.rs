@@ -51,7 +51,7 @@ mod text_sink;
 pub use argument::{Argument, Bytes, Columns, Mut, MutBytes, Narrow, Row, Target, Wide};
 pub use indexed::Indexed;
 pub(crate) use macros::{column_loop, constants, define, enumeration, functions, no_loop, plain_functions};
-pub use output::{Fresh, Output};
+pub use output::{Fresh, MadeText, Output};
 use reader::Rest;
 pub use reader::{Reader, Texts};
 use rowmill_sdk::Error;

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 
 use rowmill_sdk::{Date, DateTime, Decimal};
-use smol_str::SmolStr;
 
 use super::{
     Fault, Narrow, Wide,
@@ -41,7 +40,7 @@ impl<T: Output> Output for Option<T> {
 
     #[inline(always)]
     fn into_val(self, ty: Ty) -> Result<Val, Fault> {
-        self.map_or(Ok(Val::Null), |value| value.into_val(ty))
+        self.map_or(Ok(Val::NULL), |value| value.into_val(ty))
     }
 
     #[inline(always)]
@@ -95,34 +94,43 @@ macro_rules! outputs {
 }
 
 outputs! {
-    bool: Ty::Boolean, |value, _| Val::Boolean(value), Plain<bool>, push_boolean;
-    i32: Ty::Int, |number, _| Val::Int(number), NumberSink<Self>, push_number;
-    i64: Ty::Long, |number, _| Val::Long(number), NumberSink<Self>, push_number;
-    f32: Ty::Float, |number, _| Val::Float(number), NumberSink<Self>, push_number;
-    f64: Ty::Double, |number, _| Val::Double(number), NumberSink<Self>, push_number;
-    Date: Ty::Day, |day, _| Val::Day(day), NumberSink<Self>, push_number;
-    DateTime: Ty::Date, |time, _| Val::Date(time.into()), NumberSink<Self>, push_number;
-    JavaDate: Ty::Date, |date, _| Val::Date(date), NumberSink<Self>, push_number;
+    bool: Ty::Boolean, |value, _| Val::boolean(value), Plain<bool>, push_boolean;
+    i32: Ty::Int, |number, _| Val::int(number), NumberSink<Self>, push_number;
+    i64: Ty::Long, |number, _| Val::long(number), NumberSink<Self>, push_number;
+    f32: Ty::Float, |number, _| Val::float(number), NumberSink<Self>, push_number;
+    f64: Ty::Double, |number, _| Val::double(number), NumberSink<Self>, push_number;
+    Date: Ty::Day, |day, _| Val::day(day), NumberSink<Self>, push_number;
+    DateTime: Ty::Date, |time, _| Val::date(time.into()), NumberSink<Self>, push_number;
+    JavaDate: Ty::Date, |date, _| Val::date(date), NumberSink<Self>, push_number;
     Narrow: Ty::Fixed(18, 0), |number, ty| fixed(number.0.into(), ty), NumberSink<Self>, push_number;
     Wide: Ty::Fixed(38, 0), |number, ty| fixed(number.0, ty), NumberSink<Self>, push_number;
     &str: Ty::String, |text, _| string(text)?, TextSink, push_text;
     String: Ty::String, |text, _| string(&text)?, TextSink, push_text;
-    SmolStr: Ty::String, |text, _| Val::String(text), TextSink, push_text;
+    MadeText: Ty::String, |text, _| text.0, TextSink, push_text;
     Cow<'_, str>: Ty::String, |text, _| string(&text)?, TextSink, push_text;
-    (): Ty::Void, |(), _| Val::Null, Vec<Val>, push_value;
-    i8: Ty::Byte, |number, _| Val::Byte(number), Vec<Val>, push_value;
-    i16: Ty::Short, |number, _| Val::Short(number), Vec<Val>, push_value;
-    Char: Ty::Char, |letter, _| Val::Char(letter), Vec<Val>, push_value;
-    Decimal: Ty::BigDecimal, |number, _| Val::Decimal(number), Vec<Val>, push_value;
+    (): Ty::Void, |(), _| Val::NULL, Vec<Val>, push_value;
+    i8: Ty::Byte, |number, _| Val::byte(number), Vec<Val>, push_value;
+    i16: Ty::Short, |number, _| Val::short(number), Vec<Val>, push_value;
+    Char: Ty::Char, |letter, _| Val::char(letter), Vec<Val>, push_value;
+    Decimal: Ty::BigDecimal, |number, _| Val::decimal(number), Vec<Val>, push_value;
     Vec<u8>: Ty::Bytes, |bytes, _| Val::new_bytes(bytes), Vec<Val>, push_value;
     Val: Ty::Object, |value, _| value, Vec<Val>, push_value;
 }
 
-fn fixed(unscaled: i128, ty: Ty) -> Val {
-    Val::Decimal(Decimal::new(unscaled, if let Ty::Fixed(_, scale) = ty { scale.into() } else { 0 }))
+/// A string that is a value already, for a function that can't lend its text.
+pub struct MadeText(pub Val);
+
+impl AsRef<str> for MadeText {
+    fn as_ref(&self) -> &str {
+        self.0.as_str().unwrap_or_default()
+    }
 }
 
-#[inline]
+fn fixed(unscaled: i128, ty: Ty) -> Val {
+    Val::decimal(Decimal::new(unscaled, if let Ty::Fixed(_, scale) = ty { scale.into() } else { 0 }))
+}
+
+#[inline(always)]
 fn string(text: &str) -> Result<Val, Fault> {
     check_text(text.len())?;
     Ok(text.into())
@@ -173,6 +181,7 @@ impl<T: Class> Output for T {
     const FRESH: bool = T::MUTABLE;
     type Sink = Vec<Val>;
 
+    #[inline(always)]
     fn into_val(self, _ty: Ty) -> Result<Val, Fault> {
         Ok(Val::new_object(self))
     }

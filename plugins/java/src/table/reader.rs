@@ -194,7 +194,7 @@ pub struct Values<'v> {
 
 impl<'v> Reader<'v> for Values<'v> {
     fn open(columns: &mut Columns<'v>) -> Self {
-        Self { cells: next(columns).cells(), current: Val::Null }
+        Self { cells: next(columns).cells(), current: Val::NULL }
     }
 }
 
@@ -213,7 +213,7 @@ pub struct Rest<'v> {
 impl<'v> Reader<'v> for Rest<'v> {
     fn open(columns: &mut Columns<'v>) -> Self {
         let cells: Vec<_> = columns.arguments.iter().map(Vector::cells).collect();
-        Self { current: vec![Val::Null; cells.len()], cells }
+        Self { current: vec![Val::NULL; cells.len()], cells }
     }
 }
 

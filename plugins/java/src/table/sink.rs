@@ -115,7 +115,7 @@ impl Sink for Vec<Val> {
     }
 
     fn push_null(&mut self) {
-        self.push(Val::Null);
+        self.push(Val::NULL);
     }
 
     fn finish(self, ty: Ty) -> Vector {

@@ -5,7 +5,6 @@
 
 use rowmill_sdk_text as text;
 use rowmill_sdk_text::DatePattern;
-use smol_str::StrExt;
 
 use super::{
     Fault, Output, TextSink,
@@ -64,8 +63,8 @@ impl Output for Spelling<'_> {
 
     fn into_val(self, ty: Ty) -> Result<Val, Fault> {
         match self {
-            Self::Upper(text) if text.is_ascii() => Ok(Val::String(text.to_ascii_uppercase_smolstr())),
-            Self::Lower(text) if text.is_ascii() => Ok(Val::String(text.to_ascii_lowercase_smolstr())),
+            Self::Upper(text) if text.is_ascii() => text.to_ascii_uppercase().into_val(ty),
+            Self::Lower(text) if text.is_ascii() => text.to_ascii_lowercase().into_val(ty),
             Self::Upper(text) => text.to_uppercase().into_val(ty),
             Self::Lower(text) => text.to_lowercase().into_val(ty),
             Self::Text(text) => text.into_val(ty),

@@ -1,6 +1,7 @@
 //! Tests that need no kernel: the functions' examples, and the evaluators against each other.
 
 mod evaluators;
+mod heap;
 mod jdk;
 mod machine_code;
 mod reference;

@@ -156,7 +156,7 @@ impl<'c> Checker<'c> {
                     continue;
                 }
                 MemberKind::Constant(code) => {
-                    let own = [name.text().into(), Val::Int(ordinals.next().unwrap_or_default())];
+                    let own = [name.text().into(), Val::int(ordinals.next().unwrap_or_default())];
                     self.construct_constant(class, own, name, &code.clone().constant_arguments()?)?
                 }
                 // A field of a class that Rowmill lacks is a mistake only where it is used.

@@ -17,7 +17,7 @@ use crate::{
     run::Zone,
     table::{Spelling, functions},
     types::Ty,
-    value::{Class, Prepare, Val},
+    value::{Class, Prepare, Val, Variant},
 };
 
 const SPACES: &str = "                                ";
@@ -60,10 +60,10 @@ impl Specifier {
     fn write(&self, value: &Val, locale: &Locale, zone: &Zone, out: &mut String) -> Result<()> {
         let start = out.len();
         let mut is_text = true;
-        match (self.conversion, value) {
-            ('b', _) => Val::Boolean(!matches!(value, Val::Null | Val::Boolean(false))).write(out, zone)?,
-            ('s', _) | (_, Val::Null) | ('c', Val::Char(_)) => value.write(out, zone)?,
-            ('c', Val::Int(code)) if let Some(letter) = char::from_u32(*code as u32) => out.push(letter),
+        match (self.conversion, value.variant()) {
+            ('b', _) => Val::boolean(value.if_boolean().unwrap_or(!value.is_null())).write(out, zone)?,
+            ('s', _) | (_, Variant::Null) | ('c', Variant::Char(_)) => value.write(out, zone)?,
+            ('c', Variant::Int(code)) if let Some(letter) = char::from_u32(code as u32) => out.push(letter),
             ('t', _) if let (Some(pattern), Some(time)) = (&self.date, value.as_time()) => {
                 crate::spell::append(out, |bytes| {
                     time.write(&pattern.clone().in_locale(locale.dates), bytes)

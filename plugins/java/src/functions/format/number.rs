@@ -6,13 +6,18 @@ use rowmill_sdk::{Decimal, Result, Rounding};
 use rowmill_sdk_text as text;
 
 use super::{Locale, Specifier, ZEROS};
-use crate::{functions::boxed::in_radix, objects::BigInteger, spell, value::Val};
+use crate::{
+    functions::boxed::in_radix,
+    objects::BigInteger,
+    spell,
+    value::{Val, Variant},
+};
 
 impl Specifier {
     /// Appends `value`, if it is a number of the kind that the conversion takes.
     pub(super) fn write_number(&self, value: &Val, locale: &Locale, out: &mut String) -> Result<bool> {
-        let whole = value.as_long().filter(|_| !matches!(value, Val::Char(_)));
-        match (self.conversion, whole, value) {
+        let whole = value.as_long().filter(|_| value.if_char().is_none());
+        match (self.conversion, whole, value.variant()) {
             ('d' | 'x', ..) if let Some(BigInteger(number)) = value.object() => {
                 let digits = number.magnitude().to_str_radix(if self.conversion == 'x' { 16 } else { 10 });
                 self.signed(*number < 0.into(), true, locale, out, |out| Ok(out.write_str(&digits)?))?;
@@ -22,15 +27,15 @@ impl Specifier {
                 Ok(())
             })?,
             ('o' | 'x', Some(whole), _) => self.unsigned(whole, value, out),
-            ('e' | 'f' | 'g', _, Val::Decimal(number)) => {
+            ('e' | 'f' | 'g', _, Variant::Decimal(number)) => {
                 self.signed(number.signum() < 0, true, locale, out, |out| {
                     self.magnitude(&number.abs(), out)
                 })?;
             }
-            ('e' | 'f' | 'g', _, Val::Float(_) | Val::Double(_)) => {
+            ('e' | 'f' | 'g', _, Variant::Float(_) | Variant::Double(_)) => {
                 let number = value.as_double().unwrap_or_default();
                 // Java rounds the digits that a double prints as, not its binary value.
-                match self.clearly_rounded(number.abs()).or_else(|| Val::Double(number.abs()).as_decimal()) {
+                match self.clearly_rounded(number.abs()).or_else(|| Val::double(number.abs()).as_decimal()) {
                     Some(digits) => self.signed(number.is_sign_negative(), true, locale, out, |out| {
                         self.magnitude(&digits, out)
                     })?,
@@ -89,10 +94,10 @@ impl Specifier {
 
     /// Appends the bits of a whole number, at the width of its type.
     fn unsigned(&self, whole: i64, value: &Val, out: &mut String) {
-        let bits = match *value {
-            Val::Byte(number) => number.cast_unsigned().into(),
-            Val::Short(number) => number.cast_unsigned().into(),
-            Val::Int(number) => number.cast_unsigned().into(),
+        let bits = match value.variant() {
+            Variant::Byte(number) => number.cast_unsigned().into(),
+            Variant::Short(number) => number.cast_unsigned().into(),
+            Variant::Int(number) => number.cast_unsigned().into(),
             _ => whole.cast_unsigned(),
         };
         let ((radix, prefix), start) =

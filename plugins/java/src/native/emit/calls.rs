@@ -2,19 +2,24 @@
 
 use std::mem::offset_of;
 
-use cranelift_codegen::ir::{InstBuilder, Value, condcodes::IntCC, types::I64};
+use cranelift_codegen::ir::{
+    InstBuilder, Value,
+    condcodes::IntCC,
+    types::{I8, I64},
+};
 use cranelift_module::Module;
 
 use super::{
     Emitter, LEVELS,
-    values::{Given, KIND},
+    values::{Given, TAG, WORD},
 };
 use crate::{
     limits::MAX_CALLS,
-    native::{Context, Direct, Kind, Operand, Register, register::address_of, runtime},
+    native::{Context, Direct, Kind, Register, register::address_of, runtime},
     table::Function,
     tree::{Method, Node},
     types::Ty,
+    value::Val,
 };
 
 impl<'n> Emitter<'_, 'n> {
@@ -33,8 +38,8 @@ impl<'n> Emitter<'_, 'n> {
 
     pub fn write_operand(&mut self, given: Given, operands: Value, position: usize) {
         let [word, kind] = self.operand(given);
-        self.store(word, operands, position * size_of::<Operand>() + offset_of!(Operand, word));
-        self.store(kind, operands, position * size_of::<Operand>() + offset_of!(Operand, kind));
+        self.store(word, operands, position * size_of::<Val>() + WORD);
+        self.store(kind, operands, position * size_of::<Val>() + TAG);
     }
 
     fn write_operands(&mut self, values: &[Given]) -> Value {
@@ -74,7 +79,7 @@ impl<'n> Emitter<'_, 'n> {
     }
 
     fn pass_exception_on(&mut self, [_, kind]: [Value; 2]) {
-        let has_thrown = self.is_kind(kind, Kind::Missing);
+        let has_thrown = self.is_kind(kind, Kind::Thrown);
         self.leave_if(has_thrown, true, self.handler);
     }
 
@@ -106,7 +111,7 @@ impl<'n> Emitter<'_, 'n> {
         values: &[Given],
         target: Option<Value>,
     ) -> Given {
-        match self.call(entry_of(function), node, values, target) {
+        match self.call(function.direct, node, values, target) {
             Given::Primitive(result) if !function.nullable && function.result == node.ty => {
                 Given::of(result.kind, result.value)
             }
@@ -137,8 +142,7 @@ impl<'n> Emitter<'_, 'n> {
             return self.call_table(node, function, &[value], None);
         };
         let fits = if node.ty == Ty::String {
-            let kind = self.load(I64, register, KIND);
-            self.is_kind(kind, Kind::String)
+            self.holds_string(register)
         } else {
             self.call_unchecked(runtime::has_type, node, &[value], None)[0]
         };
@@ -157,8 +161,7 @@ impl<'n> Emitter<'_, 'n> {
     pub fn steady_variable(&mut self, node: &Node, position: usize) -> Given {
         let variables = self.load(I64, self.context, offset_of!(Context, variables));
         let register = self.builder.ins().iadd_imm_s(variables, (position * size_of::<Register>()) as i64);
-        let kind = self.load(I64, register, KIND);
-        let is_missing = self.is_kind(kind, Kind::Missing);
+        let is_missing = self.load(I8, register, offset_of!(Register, is_missing));
         self.seldom(is_missing, |emitter| {
             emitter.call_checked(runtime::operate, node, &[], Some(register));
         });
@@ -175,7 +178,7 @@ impl<'n> Emitter<'_, 'n> {
         let values = self.eval_children(node);
         let pass = |(value, ty): (Given, &Ty)| match Kind::of(ty) {
             Some(kind) => Given::Primitive(self.primitive(value, kind)),
-            None => Given::Borrowed(self.held(value, node)),
+            None => Given::address(self.held(value, node)),
         };
         let mut values: Vec<Given> = values.into_iter().zip(&body.slots).map(pass).collect();
         // The method writes its result there before it ends, so that is no slot of the caller's.
@@ -218,9 +221,4 @@ impl<'n> Emitter<'_, 'n> {
             None => out.map_or(Given::Null, Given::Owned),
         }
     }
-}
-
-/// A function that takes any number of arguments needs them side by side, as the walker has them.
-fn entry_of(function: &Function) -> Direct {
-    if function.passed().any(|parameter| parameter.rest) { runtime::operate } else { function.direct }
 }

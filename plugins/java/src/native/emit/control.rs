@@ -265,7 +265,7 @@ impl<'n> Emitter<'_, 'n> {
     fn choose(&mut self, node: &'n Node, target: Option<Value>) -> Given {
         // The checker guards calls that only the table's functions make with a constant `false`.
         if let [condition, _, otherwise] = &node.children[..]
-            && matches!(condition.value(), Some(Val::Boolean(false)))
+            && condition.value().and_then(Val::if_boolean) == Some(false)
         {
             return self.eval_into(otherwise, target);
         }

@@ -10,15 +10,16 @@ use cranelift_module::Module;
 use super::{
     Shared,
     control::Scope,
-    values::{Given, Primitive, machine_type},
+    values::{Given, Primitive, TAG, WORD, machine_type},
 };
 use crate::{
     native::{
-        Kind, Operand,
+        Kind,
         slots::{self, Usage},
     },
     tree::{Body, Node, Op, Place},
     types::Ty,
+    value::Val,
 };
 
 /// Where a slot is kept.
@@ -84,7 +85,7 @@ impl<'n> Emitter<'_, 'n> {
         let [context, frame, passed, out, depth] = std::array::from_fn(|at| builder.block_params(entry)[at]);
         // A call that needs new frames has two more operands than children.
         let most_operands = 2 + code.descendants().map(|node| node.children.len()).max().unwrap_or(0);
-        let room = (most_operands * size_of::<Operand>()) as u32;
+        let room = (most_operands * size_of::<Val>()) as u32;
         let mut emitter = Emitter {
             operands: builder.create_sized_stack_slot(StackSlotData::new(
                 StackSlotKind::ExplicitSlot,
@@ -151,7 +152,7 @@ impl<'n> Emitter<'_, 'n> {
                     self.receive(slot, passed, slot);
                     None
                 }
-                None => Some((slot, self.load(I64, passed, slot * size_of::<Operand>()))),
+                None => Some((slot, self.load(I64, passed, slot * size_of::<Val>() + WORD))),
             })
             .collect();
         for (slot, address) in objects {
@@ -184,8 +185,8 @@ impl<'n> Emitter<'_, 'n> {
     fn receive(&mut self, slot: usize, passed: Value, position: usize) {
         let Some(kind) = self.kind_of(slot) else { return };
         self.place_primitive(slot, kind);
-        let offset = position * size_of::<Operand>();
-        let operand = [self.load(I64, passed, offset), self.load(I64, passed, offset + size_of::<u64>())];
+        let offset = position * size_of::<Val>();
+        let operand = [WORD, TAG].map(|part| self.load(I64, passed, offset + part));
         let primitive = self.of_operand(operand, kind);
         self.define(slot, primitive);
     }
@@ -268,7 +269,7 @@ impl<'n> Emitter<'_, 'n> {
         let result = self.operand(result);
         self.builder.ins().jump(self.exit, &result.map(Into::into));
         self.enter(self.handler);
-        let thrown = [self.word(0), self.word(Kind::Missing as u64)];
+        let thrown = [self.word(0), self.word(Kind::Thrown as u64)];
         self.builder.ins().jump(self.exit, &thrown.map(Into::into));
         self.enter(self.exit);
     }

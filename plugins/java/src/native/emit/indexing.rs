@@ -9,10 +9,7 @@ use cranelift_codegen::ir::{
     types::{I8, I16, I32, I64},
 };
 
-use super::{
-    Emitter,
-    values::{ADDRESS, Given},
-};
+use super::{Emitter, values::Given};
 use crate::{
     native::{Kind, Register, runtime},
     table::Function,
@@ -20,6 +17,7 @@ use crate::{
     types::Ty,
 };
 
+const ADDRESS: usize = offset_of!(Register, view.address);
 const WORDS: usize = offset_of!(Register, view.words);
 const ROWS: usize = offset_of!(Register, view.rows);
 const LENGTH: usize = offset_of!(Register, view.length);
@@ -95,7 +93,7 @@ impl<'n> Emitter<'_, 'n> {
         self.arrive(meeting, value, node, end);
         self.enter(other);
         if is_string && (name == "String.charAt" || self.loops > 0) {
-            self.call_unchecked(runtime::decode, node, &values[..1], None);
+            self.call_unchecked(runtime::decode, node, &[Given::address(register)], None);
         }
         let value = self.call_table(node, function, values, None);
         self.arrive(meeting, value, node, end);

@@ -12,11 +12,14 @@ use super::Emitter;
 use crate::{
     native::{Kind, Operand, Register, register::address_of, runtime},
     tree::Node,
-    value::Val,
+    value::{SHORT_TEXT, Val},
 };
 
-pub const KIND: usize = offset_of!(Register, kind);
-pub const ADDRESS: usize = offset_of!(Register, view.address);
+/// Where the two words of a value are, from its start and from that of its register.
+pub const TAG: usize = Val::OFFSETS[0];
+pub const WORD: usize = Val::OFFSETS[1];
+const REGISTER_TAG: usize = offset_of!(Register, value) + TAG;
+const REGISTER_WORD: usize = offset_of!(Register, value) + WORD;
 
 /// What a node gives.
 #[derive(Clone, Copy)]
@@ -39,6 +42,11 @@ pub struct Primitive {
 }
 
 impl Given {
+    /// The operand for a call that takes a register, and not its value.
+    pub fn address(register: Value) -> Self {
+        Self::of(Kind::Long, register)
+    }
+
     pub fn of(kind: Kind, value: Value) -> Self {
         Self::Primitive(Primitive { kind, value, is_null: None })
     }
@@ -185,11 +193,13 @@ impl<'n> Emitter<'_, 'n> {
         }
     }
 
-    /// The word and the kind of an [`Operand`].
+    /// The second and the first word of a value, which for a primitive are those of an [`Operand`].
     pub fn operand(&mut self, given: Given) -> [Value; 2] {
         match given {
             Given::Null => [self.word(0), self.word(Kind::Null as u64)],
-            Given::Borrowed(address) | Given::Owned(address) => [address, self.word(Kind::Other as u64)],
+            Given::Borrowed(address) | Given::Owned(address) => {
+                [REGISTER_WORD, REGISTER_TAG].map(|offset| self.load(I64, address, offset))
+            }
             Given::Primitive(Primitive { kind, value, is_null }) => {
                 let (present, null) = (self.word(kind as u64), self.word(Kind::Null as u64));
                 let tag =
@@ -208,8 +218,8 @@ impl<'n> Emitter<'_, 'n> {
     pub fn primitive(&mut self, given: Given, kind: Kind) -> Primitive {
         match given {
             Given::Primitive(primitive) if primitive.kind == kind => primitive,
-            Given::Borrowed(address) | Given::Owned(address) => {
-                let operand = [self.load(I64, address, ADDRESS), self.load(I64, address, KIND)];
+            Given::Borrowed(_) | Given::Owned(_) => {
+                let operand = self.operand(given);
                 self.of_operand(operand, kind)
             }
             _ => Primitive { kind, value: self.literal(kind, 0), is_null: Some(self.flag(true)) },
@@ -230,10 +240,17 @@ impl<'n> Emitter<'_, 'n> {
             Given::Null => Some(self.flag(true)),
             Given::Primitive(primitive) => primitive.is_null,
             Given::Borrowed(address) | Given::Owned(address) => {
-                let kind = self.load(I64, address, KIND);
+                let kind = self.load(I64, address, REGISTER_TAG);
                 Some(self.is_kind(kind, Kind::Null))
             }
         }
+    }
+
+    pub fn holds_string(&mut self, register: Value) -> Value {
+        let tag = self.load(I8, register, REGISTER_TAG);
+        let past_empty = self.builder.ins().iadd_imm_s(tag, -i64::from(SHORT_TEXT));
+        let last = Kind::String as i64 - i64::from(SHORT_TEXT);
+        self.builder.ins().icmp_imm_s(IntCC::UnsignedLessThanOrEqual, past_empty, last)
     }
 
     /// The address of a register that has the value.
@@ -252,7 +269,9 @@ impl<'n> Emitter<'_, 'n> {
     pub fn put(&mut self, given: Given, register: Value, node: &Node) {
         match given {
             Given::Owned(address) if address == register => {}
-            Given::Owned(_) => drop(self.call_unchecked(runtime::transfer, node, &[given], Some(register))),
+            Given::Owned(address) => {
+                self.call_unchecked(runtime::transfer, node, &[Given::address(address)], Some(register));
+            }
             _ => drop(self.call_unchecked(runtime::copy, node, &[given], Some(register))),
         }
     }

@@ -10,7 +10,7 @@ use crate::{
     exception::{exception, throw},
     spell,
     types::Ty,
-    value::{Class, Prepare, Val},
+    value::{Class, Prepare, Val, Variant},
 };
 
 #[derive(Clone, Copy)]
@@ -120,7 +120,8 @@ impl Style {
     }
 
     pub fn write(&self, number: &Val, out: &mut String) -> Result<()> {
-        let binary = number.as_double().filter(|_| matches!(number, Val::Float(_) | Val::Double(_)));
+        let binary =
+            number.as_double().filter(|_| matches!(number.variant(), Variant::Float(_) | Variant::Double(_)));
         let binary = binary.map(|number| number * 10f64.powi(self.shift));
         let digits = match (binary, number) {
             (Some(binary), _) if binary.is_nan() => return Ok(out.write_str("NaN")?),
@@ -145,7 +146,7 @@ impl Style {
 
     /// The digits that a double prints as, unless they end in a tie that its binary value breaks.
     fn digits_of(&self, number: f64) -> Result<Option<Decimal>> {
-        let Some(digits) = Val::Double(number).as_decimal() else { return Ok(None) };
+        let Some(digits) = Val::double(number).as_decimal() else { return Ok(None) };
         let may_tie = self.exponent.is_some() || digits.scale() as usize == self.most_fraction + 1;
         let ends_in_five = digits.parts().is_some_and(|(unscaled, _)| unscaled.unsigned_abs() % 10 == 5);
         let is_nearest =
@@ -210,7 +211,7 @@ impl Style {
     /// The number that `text` starts with: a `Long` if it is whole, and otherwise a `Double`.
     pub fn read(&self, text: &str) -> Result<Val> {
         if text.starts_with("NaN") {
-            return Ok(Val::Double(f64::NAN));
+            return Ok(Val::double(f64::NAN));
         }
         let with_sign = |sign: usize| {
             let [prefix, suffix] = &self.affixes[sign];
@@ -223,10 +224,10 @@ impl Style {
             (0..2).filter_map(with_sign).max_by_key(|(length, ..)| *length).ok_or_else(unread)?;
         let number = number.multiply(&Decimal::new(if is_negative { -1 } else { 1 }, self.shift))?;
         Ok(match number.unscaled_at(0).map(i64::try_from) {
-            _ if self.reads_decimals => Val::Decimal(number),
-            Some(Ok(0)) if is_negative && !self.reads_whole_only => Val::Double(-0.0),
-            Some(Ok(whole)) => Val::Long(whole),
-            _ => Val::Double(number.to_f64()),
+            _ if self.reads_decimals => Val::decimal(number),
+            Some(Ok(0)) if is_negative && !self.reads_whole_only => Val::double(-0.0),
+            Some(Ok(whole)) => Val::long(whole),
+            _ => Val::double(number.to_f64()),
         })
     }
 

@@ -60,7 +60,7 @@ impl Class for Temporal {
     }
 
     fn hash_code(&self) -> i32 {
-        Val::Long(self.time.0).hash_code()
+        Val::long(self.time.0).hash_code()
     }
 
     fn compare(&self, other: &Self) -> Option<Ordering> {
