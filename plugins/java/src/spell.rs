@@ -19,7 +19,7 @@ pub fn append(out: &mut String, write: impl FnOnce(&mut Vec<u8>)) {
     let start = bytes.len();
     write(&mut bytes);
     let added = &bytes[start..];
-    if !added.is_ascii() && std::str::from_utf8(added).is_err() {
+    if !crate::functions::units::is_ascii(added) && std::str::from_utf8(added).is_err() {
         let mended = String::from_utf8_lossy(added).into_owned();
         bytes.splice(start.., mended.into_bytes());
     }

@@ -1,7 +1,6 @@
 //! The JVM, reached through JNI. Only byte arrays cross, so all use of JNI is in this file.
 //!
-//! It runs in this process, because code may call a JAR for each row, and a call to another process costs
-//! many times as much. If the JVM crashes, the run ends as after a kill, and commits nothing.
+//! `docs/jvm.md` says why it runs in this process.
 #![allow(unsafe_code, reason = "JNI is a C interface")]
 
 use std::{

@@ -29,7 +29,10 @@ pub struct Request(Vec<u8>);
 
 impl Request {
     pub fn to(service: Service) -> Self {
-        Self(vec![service as u8])
+        // Most requests fit, and one may be made for each row.
+        let mut bytes = Vec::with_capacity(256);
+        bytes.push(service as u8);
+        Self(bytes)
     }
 
     /// Sends the request, and gives the reply. The inner error is what Java has thrown.

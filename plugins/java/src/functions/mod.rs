@@ -13,6 +13,7 @@ mod math;
 pub mod regex;
 pub mod string;
 pub mod talend;
+pub mod units;
 
 use crate::table::Function;
 

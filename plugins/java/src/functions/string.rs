@@ -2,7 +2,10 @@
 
 use rowmill_sdk::Result;
 
-use super::character::{is_white, lower_unit, upper_unit};
+use super::{
+    character::{is_white, lower_unit, upper_unit},
+    units::{self, is_ascii},
+};
 use crate::{
     exception::throw,
     limits::check_text,
@@ -15,15 +18,7 @@ use crate::{
 #[inline]
 pub fn byte_at(text: &str, index: i32) -> Option<usize> {
     let index = usize::try_from(index).ok()?;
-    if text.as_bytes().get(..index)?.is_ascii() {
-        return Some(index);
-    }
-    let mut units = 0;
-    let mut ends = text.char_indices().map(|(start, letter)| (start + letter.len_utf8(), letter.len_utf16()));
-    ends.find_map(|(end, width)| {
-        units += width;
-        (units >= index).then_some(end)
-    })
+    if is_ascii(text.as_bytes().get(..index)?) { Some(index) } else { units::byte_at(text, index) }
 }
 
 /// As [`byte_at`], with an index that is too low or too high taken for the nearest end.
@@ -36,7 +31,11 @@ pub fn nearest_byte(text: &str, index: i32) -> usize {
 #[inline]
 pub fn find(text: &str, part: &str) -> Option<usize> {
     match part.as_bytes() {
-        bytes @ [first, ..] if text.len() <= 64 => text
+        bytes @ [first, ..] if (16..=64).contains(&text.len()) => {
+            memchr::memchr_iter(*first, text.as_bytes())
+                .find(|&at| bytes.len() == 1 || text.as_bytes()[at..].iter().take(bytes.len()).eq(bytes))
+        }
+        bytes @ [first, ..] if text.len() < 16 => text
             .as_bytes()
             .windows(bytes.len())
             .position(|own| own[0] == *first && (own.len() == 1 || own == bytes)),
@@ -56,20 +55,20 @@ fn difference(text: &str, other: &str, fold: impl Fn(u32) -> u32) -> i32 {
 
 #[inline]
 pub fn length(text: &str) -> i32 {
-    if text.is_ascii() {
-        return text.len() as i32;
-    }
-    // Each first byte of a character is a unit, and that of a four-byte one is two.
-    text.bytes().map(|byte| i32::from(byte & 0xC0 != 0x80) + i32::from(byte >= 0xF0)).sum()
+    (if is_ascii(text.as_bytes()) { text.len() } else { units::count(text.as_bytes()) }) as i32
 }
 
-#[inline]
+#[inline(always)]
 pub fn substring(text: &str, begin: i32, end: i32) -> Result<&str> {
-    if let Some(start) = text.get(..end as usize).filter(|start| start.is_ascii())
+    if let Some(start) = text.get(..end as usize).filter(|start| is_ascii(start.as_bytes()))
         && let Some(part) = start.get(begin as usize..)
     {
         return Ok(part);
     }
+    substring_otherwise(text, begin, end)
+}
+
+fn substring_otherwise(text: &str, begin: i32, end: i32) -> Result<&str> {
     match byte_at(text, begin).zip(byte_at(text, end)) {
         Some((from, to)) if begin <= end => Ok(&text[from..to]),
         _ => throw!(
@@ -83,7 +82,7 @@ pub fn substring(text: &str, begin: i32, end: i32) -> Result<&str> {
 #[inline]
 pub fn char_at(text: &str, index: i32) -> Result<Char> {
     let unit = usize::try_from(index).ok().and_then(|index| match text.as_bytes().get(..=index) {
-        Some(start) if start.is_ascii() => Some(start[index].into()),
+        Some(start) if is_ascii(start) => Some(start[index].into()),
         _ => text.encode_utf16().nth(index),
     });
     match unit {
@@ -169,7 +168,11 @@ functions!(
 
     #[java("String.substring")]
     fn substring_from<'a>(text: Indexed<'a>, begin: i32) -> Result<&'a str> {
-        indexed_substring(text, begin, indexed_length(text))
+        let (rest, skipped) = text.near(begin);
+        match byte_at(rest, begin - skipped) {
+            Some(start) => Ok(&rest[start..]),
+            None => substring(text.text, begin, length(text.text)),
+        }
     }
 
     /// "abc".charAt(1) => b
@@ -190,10 +193,10 @@ functions!(
     }
 
     #[java("String.toCharArray")]
-    fn units(text: &str) -> Vec<Char> {
-        let mut units = Vec::with_capacity(text.len());
-        units.extend(text.encode_utf16().map(|unit| Char(unit.into())));
-        units
+    fn to_chars(text: &str) -> Vec<Char> {
+        let mut letters = Vec::new();
+        units::decode(text, &mut letters, |unit| Char(unit.into()));
+        letters
     }
 
     /// "héllo".indexOf("l") => 2
@@ -322,7 +325,14 @@ functions!(
 
     #[java("String.replace")]
     fn replace_char<'a>(text: &str, old: Char, new: Char, out: &'a mut String) -> &'a str {
-        out.extend(text.chars().map(|letter| if letter as u32 == old.0 { new.to_char() } else { letter }));
+        match [old, new].map(|letter| u8::try_from(letter.0).ok().filter(u8::is_ascii)) {
+            [Some(old), Some(new)] => crate::spell::append(out, |bytes| {
+                bytes.extend(text.bytes().map(|byte| if byte == old { new } else { byte }));
+            }),
+            _ => out.extend(
+                text.chars().map(|letter| if letter as u32 == old.0 { new.to_char() } else { letter }),
+            ),
+        }
         out
     }
 

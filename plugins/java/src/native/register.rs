@@ -1,7 +1,7 @@
 //! Values as machine code sees them. It reads the two words of a [`Val`], and leaves all counting to the runtime.
 
 use super::Kind;
-use crate::{types::Ty, value::Val};
+use crate::{functions::units, types::Ty, value::Val};
 
 impl Kind {
     /// That of a primitive type.
@@ -150,12 +150,7 @@ impl Register {
 
     fn decode(&mut self) {
         let Some(text) = self.value.as_str() else { return };
-        self.units.clear();
-        if text.is_ascii() {
-            self.units.extend(text.bytes().map(u16::from));
-        } else {
-            self.units.extend(text.encode_utf16());
-        }
+        units::decode(text, &mut self.units, |unit| unit);
         let units = self.units.len() as u32;
         self.view = View { address: address_of(&self.units[..]), units, ..View::default() };
         self.is_decoded = true;

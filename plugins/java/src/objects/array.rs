@@ -62,6 +62,11 @@ impl Class for Array {
     const MUTABLE: bool = true;
     const HAS_VIEW: bool = true;
 
+    #[inline]
+    fn is_leaf(&self) -> bool {
+        matches!(self.items, Items::Words(..))
+    }
+
     fn own_type(&self) -> Ty {
         self.ty
     }

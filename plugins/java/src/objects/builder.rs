@@ -30,6 +30,11 @@ impl Class for Builder {
     const TYPE: Ty = Ty::Class("StringBuilder", &[]);
     const MUTABLE: bool = true;
 
+    #[inline]
+    fn is_leaf(&self) -> bool {
+        true
+    }
+
     fn write(&self, out: &mut String, _zone: &Zone) -> Result<()> {
         out.push_str(&self.0.read().text);
         Ok(())

@@ -20,6 +20,8 @@ use crate::{
 
 /// The keys that a table has room for at first. Growing from nothing costs more than the room does.
 const FIRST_ROOM: usize = 14;
+/// The most keys that [`Hashed::rank`] takes.
+const FEW: usize = 32;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Order {
@@ -55,12 +57,14 @@ impl<'k> Key<'k> {
     }
 
     /// Its hash with all bits mixed, as the table needs.
-    #[inline]
+    #[inline(always)]
     fn spread(self) -> u64 {
-        FixedState::default().hash_one(self.hash)
+        let product = u128::from(self.hash) * 0x9E37_79B9_7F4A_7C15;
+        product as u64 ^ (product >> 64) as u64
     }
 
     /// Its bucket among so many of Java's.
+    #[inline]
     fn bucket(self, buckets: usize) -> usize {
         let hash = match self.value {
             _ if buckets == 1 => 0,
@@ -240,7 +244,7 @@ impl Hashed {
     /// What `make` gives for each key and its value, in order.
     #[inline]
     pub fn map_in_order<T>(&self, mut make: impl FnMut(&Val, &Val) -> T) -> Vec<T> {
-        self.in_order().into_iter().map(|entry| make(&entry.key, &entry.value)).collect()
+        self.in_order().iter().map(|entry| make(&entry.key, &entry.value)).collect()
     }
 
     fn in_order(&self) -> Vec<&Entry> {
@@ -249,32 +253,22 @@ impl Hashed {
             Order::Sorted => {
                 entries.sort_by(|one, other| compare(&one.key, &other.key).unwrap_or(Ordering::Equal))
             }
-            // Until a key is removed, the number of each is its position.
-            Order::Inserted if self.added == self.len() => {
-                self.entries.iter().for_each(|entry| entries[entry.added] = entry);
-            }
-            Order::Hashed if self.buckets() <= 4 * self.len() + 16 => self.sort_by_counting(&mut entries),
+            _ if self.len() <= FEW && self.buckets().max(self.added) < 1 << 15 => self.rank(&mut entries),
             _ => entries.sort_by_cached_key(|entry| entry.place(self.buckets())),
         }
         entries
     }
 
-    /// Puts the entries in the order of Java's buckets, with few of the branches that a sort would mispredict.
-    fn sort_by_counting<'h>(&'h self, entries: &mut [&'h Entry]) {
-        let count = self.buckets();
-        let buckets: Vec<usize> = entries.iter().map(|entry| entry.key().bucket(count)).collect();
-        let mut ends = vec![0_u32; count + 1];
-        buckets.iter().for_each(|bucket| ends[bucket + 1] += 1);
-        (1..count).for_each(|bucket| ends[bucket] += ends[bucket - 1]);
-        let mut places = vec![0_u128; entries.len()];
-        for (position, (entry, &bucket)) in entries.iter().zip(&buckets).enumerate() {
-            places[ends[bucket] as usize] =
-                (bucket as u128) << 96 | (entry.added as u128) << 32 | position as u128;
-            ends[bucket] += 1;
+    /// Sorts a few entries by counting those ahead of each, which takes no branch that could be mispredicted.
+    fn rank<'h>(&'h self, entries: &mut [&'h Entry]) {
+        let (mut places, buckets) = ([i32::MAX; FEW], self.buckets());
+        for (place, entry) in places.iter_mut().zip(&*entries) {
+            let (bucket, added) = entry.place(buckets);
+            *place = (bucket << 15 | added) as i32;
         }
-        places.chunk_by_mut(|one, other| one >> 96 == other >> 96).for_each(<[u128]>::sort_unstable);
-        let unsorted = entries.to_vec();
-        entries.iter_mut().zip(places).for_each(|(entry, place)| *entry = unsorted[place as u32 as usize]);
+        for (place, entry) in places.iter().zip(&self.entries) {
+            entries[places.iter().map(|other| i32::from(other < place)).sum::<i32>() as usize] = entry;
+        }
     }
 }
 

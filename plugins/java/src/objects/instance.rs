@@ -150,7 +150,11 @@ impl Instance {
             ty,
             primitives,
             words: (0..words).map(|_| 0.into()).collect(),
-            objects: ReadMostly::new((0..objects).map(|_| Val::NULL).collect()),
+            objects: ReadMostly::new(if objects == 0 {
+                Vec::new()
+            } else {
+                (0..objects).map(|_| Val::NULL).collect()
+            }),
             overrides: overrides.clone(),
         }
     }
@@ -230,6 +234,11 @@ impl Class for Instance {
     const TYPE: Ty = Ty::Class("Enum", &[]);
     const MUTABLE: bool = true;
     const HAS_VIEW: bool = true;
+
+    #[inline]
+    fn is_leaf(&self) -> bool {
+        self.primitives.iter().all(|ty| !matches!(ty, Ty::Null))
+    }
 
     #[inline]
     fn own_type(&self) -> Ty {

@@ -19,7 +19,7 @@ use crate::{
         plain_functions,
     },
     types::Ty,
-    value::{Class, Val},
+    value::{Class, Kind, Val},
 };
 
 /// Its entries, or else the job whose `globalMap` it stands for. A clone shares them. The flag marks a copy of
@@ -188,6 +188,11 @@ impl Class for Map {
 
 impl Class for Entry {
     const TYPE: Ty = Ty::Class("Entry", &[]);
+
+    #[inline]
+    fn is_leaf(&self) -> bool {
+        self.0.iter().all(|part| !part.is(Kind::Object))
+    }
 
     fn write(&self, out: &mut String, zone: &Zone) -> Result<()> {
         write_items(&self.0, ["", "=", ""], out, zone)

@@ -1,7 +1,5 @@
 //! A string parameter that its function indexes.
 
-use std::any::Any;
-
 use rowmill_sdk::arrow_array::StringViewArray;
 
 use super::{Columns, Parameter, Reader, Texts, argument::Passed};
@@ -27,21 +25,26 @@ impl<'a> Indexed<'a> {
         if self.text.len() <= landmarks::SHORT || index <= landmarks::SHORT as i32 {
             return (self.text, 0);
         }
-        self.look_up(index)
+        match self.owner {
+            Owner::Value(value) => near_in_value(value, self.text, index),
+            Owner::Cell(array, row) => near_in_cell(array, row, self.text, index),
+        }
     }
+}
 
-    #[cold]
-    fn look_up(self, index: i32) -> (&'a str, i32) {
-        landmarks::near(self.text, index, || -> Box<dyn Any> {
-            match self.owner {
-                Owner::Value(text) => Box::new(text.clone()),
-                // The third word of a long text's view is the number of its buffer.
-                Owner::Cell(array, row) => {
-                    Box::new(array.data_buffers()[(array.views()[row] >> 64) as u32 as usize].clone())
-                }
-            }
-        })
-    }
+// These take the parts of an `Indexed`, which can then stay in the processor's registers.
+#[cold]
+#[inline(never)]
+fn near_in_value<'a>(value: &Val, text: &'a str, index: i32) -> (&'a str, i32) {
+    landmarks::near(text, index, || Box::new(value.clone()))
+}
+
+#[cold]
+#[inline(never)]
+fn near_in_cell<'a>(array: &StringViewArray, row: usize, text: &'a str, index: i32) -> (&'a str, i32) {
+    // The third word of a long text's view is the number of its buffer.
+    let buffer = (array.views()[row] >> 64) as u32 as usize;
+    landmarks::near(text, index, || Box::new(array.data_buffers()[buffer].clone()))
 }
 
 pub struct IndexedTexts<'v> {

@@ -12,6 +12,7 @@ use super::{
     text_sink::check_batch_text,
 };
 use crate::{
+    functions::units::change_latin_case,
     limits::check_text,
     run::{JavaDate, Vector},
     types::Ty,
@@ -50,6 +51,8 @@ impl Spelling<'_> {
             Self::Lower(text) if text.is_ascii() => {
                 out.extend(text.bytes().map(|byte| byte.to_ascii_lowercase()))
             }
+            Self::Upper(text) if change_latin_case(text, true, out) => {}
+            Self::Lower(text) if change_latin_case(text, false, out) => {}
             Self::Upper(text) => out.extend(text.to_uppercase().bytes()),
             Self::Lower(text) => out.extend(text.to_lowercase().bytes()),
             Self::Text(text) => out.extend(text.bytes()),
@@ -62,18 +65,9 @@ impl Output for Spelling<'_> {
     type Sink = Appender;
 
     fn into_val(self, ty: Ty) -> Result<Val, Fault> {
-        match self {
-            Self::Upper(text) if text.is_ascii() => text.to_ascii_uppercase().into_val(ty),
-            Self::Lower(text) if text.is_ascii() => text.to_ascii_lowercase().into_val(ty),
-            Self::Upper(text) => text.to_uppercase().into_val(ty),
-            Self::Lower(text) => text.to_lowercase().into_val(ty),
-            Self::Text(text) => text.into_val(ty),
-            _ => {
-                let mut text = String::with_capacity(64);
-                crate::spell::append(&mut text, |bytes| self.write(bytes));
-                text.into_val(ty)
-            }
-        }
+        let mut text = String::with_capacity(64);
+        crate::spell::append(&mut text, |bytes| self.write(bytes));
+        text.into_val(ty)
     }
 
     #[inline(always)]

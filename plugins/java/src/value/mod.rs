@@ -70,6 +70,12 @@ pub trait Class: Send + Sync + 'static {
         None
     }
 
+    /// Whether it is sure to hold no object, so that dropping it can't go deep.
+    #[inline]
+    fn is_leaf(&self) -> bool {
+        false
+    }
+
     /// What machine code may index.
     fn view(&self) -> View {
         View::default()

@@ -127,8 +127,18 @@ impl ClassTable {
             // SAFETY: the caller passes a `Boxed<T>`.
             *view = unsafe { &(*header.cast::<Boxed<T>>()).contents }.view();
         }
+        unsafe fn free_object<T: Class>(header: *mut Header) {
+            // SAFETY: the caller passes a `Boxed<T>` that no value has any more.
+            unsafe {
+                match (*header.cast::<Boxed<T>>()).contents.is_leaf() {
+                    true => free::<T>(header),
+                    // Objects may hold each other to any depth.
+                    false => with_stack(1, || free::<T>(header)),
+                }
+            }
+        }
         let write_view = if T::HAS_VIEW { Some(write_view::<T> as _) } else { None };
-        Self { id: TypeId::of::<T>(), erase: erase::<T>, free: free::<T>, write_view }
+        Self { id: TypeId::of::<T>(), erase: erase::<T>, free: free_object::<T>, write_view }
     }
 }
 
@@ -360,8 +370,7 @@ impl Val {
             }
             fence(Acquire);
             match *class {
-                // Objects may hold each other to any depth.
-                Some(class) => with_stack(1, || (class.free)(header)),
+                Some(class) => (class.free)(header),
                 None if tag == Kind::Decimal as u64 => free::<Decimal>(header),
                 None if tag == Kind::Bytes as u64 => free::<Contents<Vec<u8>>>(header),
                 None => alloc::dealloc(header.cast(), layout_of_text((tag >> 8) as usize)),
