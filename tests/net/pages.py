@@ -93,6 +93,10 @@ class Service(BaseHTTPRequestHandler):
             document = "<error>busy</error>" if path == "/xml" else {"error": "busy"}
         if fault == "errors":
             document = {"items": None, "errors": [{"message": "timeout"}]}
+        if fault == "odd":
+            document = {"items": None, "reason": "quota"}
+        if fault == "null":
+            document = {"items": None, "now": time.time(), "total": 2}
         if fault == "bare":
             document = {"errors": [], "next_delivery": "soon"}
         if fault == "cut":

@@ -6,7 +6,7 @@ use rowmill_sdk::Reach;
 use rowmill_sdk_host::workbench::Shape;
 
 use super::Job;
-use crate::job::Component;
+use crate::{job::Component, settings::holes};
 
 /// The folder that tables are taken to be in. No path of a file starts with a NUL.
 const TABLES: &str = "/\0";
@@ -21,6 +21,11 @@ pub struct Data {
     changed: Vec<PathBuf>,
     /// Those that lose rows which they had.
     emptied: Vec<PathBuf>,
+    /// Whether SQL or a table's name comes from a variable, in a component that only reads, and in one that writes.
+    reads_unknown_table: bool,
+    writes_unknown_table: bool,
+    /// Whether it runs a program, which may use any file or table.
+    runs_program: bool,
 }
 
 impl Data {
@@ -31,6 +36,7 @@ impl Data {
             let Some(descriptor) = component.descriptor() else { continue };
             for (key, item) in component.settings.table().into_iter().flatten() {
                 let texts = item.texts().into_iter().map(|(_, text)| text);
+                data.note_unknown(key, &Vec::from_iter(texts.clone()), descriptor.reach);
                 let named: Vec<PathBuf> = match key.as_str() {
                     _ if descriptor.reach == Reach::Nothing => continue,
                     "query" => {
@@ -51,6 +57,18 @@ impl Data {
             }
         }
         data
+    }
+
+    fn note_unknown(&mut self, key: &str, texts: &[&str], reach: Reach) {
+        let mut values = texts.iter().flat_map(|text| holes(text));
+        let is_unknown = match key {
+            "query" => values.any(|value| value.contains("raw(") || value.contains("identifier(")),
+            "table" => values.next().is_some(),
+            _ => false,
+        };
+        self.reads_unknown_table |= is_unknown && reach == Reach::Reads;
+        self.writes_unknown_table |= (is_unknown || key == "procedure") && reach == Reach::Writes;
+        self.runs_program |= matches!(key, "command" | "shell" | "powershell") && reach == Reach::Writes;
     }
 
     fn add_output(&mut self, writer: &Component, named: Vec<PathBuf>) {
@@ -114,6 +132,26 @@ impl Data {
 
     /// Whether `other` may take or change what this has written, or add to what this has emptied.
     pub fn feeds(&self, other: &Self) -> bool {
+        self.feeds_where(other, |one, other| one.starts_with(other) || other.starts_with(one))
+    }
+
+    /// As [`Data::feeds`], and also where only the run can tell. Two programs are taken to be independent.
+    pub fn may_feed(&self, other: &Self) -> bool {
+        let uses_tables = other.reads_unknown_table
+            || other.writes_unknown_table
+            || other.all().any(|path| path.starts_with(TABLES));
+        let writes_tables = self.all().skip(self.read.len()).any(|path| path.starts_with(TABLES));
+        self.feeds_where(other, may_be_same_place)
+            || (self.writes_unknown_table && uses_tables)
+            || (writes_tables && other.reads_unknown_table)
+            || (self.runs_program && (uses_tables || other.all().next().is_some()))
+    }
+
+    fn feeds_where(&self, other: &Self, meet: impl Fn(&Path, &Path) -> bool) -> bool {
+        let overlap = |these: &[&Vec<PathBuf>], those: &[&Vec<PathBuf>]| {
+            let those = || those.iter().copied().flatten();
+            these.iter().copied().flatten().any(|one| those().any(|other| meet(one, other)))
+        };
         overlap(&[&self.filled, &self.changed, &self.emptied], &[&other.read, &other.changed, &other.emptied])
             || overlap(&[&self.emptied], &[&other.filled])
     }
@@ -124,12 +162,24 @@ impl Data {
         let all: Vec<_> = ids.map(|&id| (&job.component(id).name, Self::of(job, [id]))).collect();
         let mut pairs = Vec::new();
         for (reader, taken) in all.iter().filter(|(_, data)| !data.read.is_empty()) {
-            let writers = all
-                .iter()
-                .filter(|(_, data)| overlap(&[&data.filled, &data.changed, &data.emptied], &[&taken.read]));
+            let read = Self { read: taken.read.clone(), ..Self::default() };
+            let writers = all.iter().filter(|(_, data)| data.feeds(&read));
             pairs.extend(writers.map(|(writer, _)| (writer.to_string(), reader.to_string())));
         }
         pairs
+    }
+
+    /// Those that are read come first.
+    fn all(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.read, &self.filled, &self.changed, &self.emptied].into_iter().flatten()
+    }
+
+    pub fn may_take_any_table(&self) -> bool {
+        self.reads_unknown_table || self.writes_unknown_table || self.runs_program
+    }
+
+    pub fn runs_program(&self) -> bool {
+        self.runs_program
     }
 
     pub fn filled_tables(&self) -> impl Iterator<Item = &str> {
@@ -150,10 +200,30 @@ pub fn append_of(writer: &Component) -> Option<bool> {
     writer.settings.table().ok()?.get("append")?.flag().ok()
 }
 
-fn overlap(these: &[&Vec<PathBuf>], those: &[&Vec<PathBuf>]) -> bool {
-    these.iter().copied().flatten().any(|one| {
-        those.iter().copied().flatten().any(|other| one.starts_with(other) || other.starts_with(one))
-    })
+/// Whether one path may be the other or lie inside it, whatever values they get and however they are spelled.
+fn may_be_same_place(one: &Path, other: &Path) -> bool {
+    let is_nested = one.starts_with(other) || other.starts_with(one);
+    if one.starts_with(TABLES) || other.starts_with(TABLES) {
+        return is_nested && one.starts_with(TABLES) == other.starts_with(TABLES);
+    }
+    let file_name = |path: &Path| {
+        let name = path.file_name()?.to_string_lossy();
+        (path.extension().is_some() && !name.contains(['{', '}'])).then(|| name.into_owned())
+    };
+    if file_name(one).zip(file_name(other)).is_some_and(|(one, other)| one != other) {
+        return is_nested;
+    }
+    let leads_back = |path: &Path| path.components().any(|part| part == path::Component::ParentDir);
+    let (one_text, other_text) = (one.to_string_lossy(), other.to_string_lossy());
+    // What a value is followed by says nothing of where the path leads.
+    let may_become = |text: &str, other: &str| {
+        text.split_once("{{").is_some_and(|(start, _)| other.starts_with(start) || start.starts_with(other))
+    };
+    is_nested
+        || one.is_absolute() != other.is_absolute()
+        || leads_back(one) != leads_back(other)
+        || may_become(&one_text, &other_text)
+        || may_become(&other_text, &one_text)
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {

@@ -21,7 +21,7 @@ pub struct Footprint {
 impl Footprint {
     pub fn meets(&self, other: &Self) -> bool {
         let needs = |one: &Self, other: &Self| {
-            !one.named.is_disjoint(&other.components) || other.data.feeds(&one.data)
+            !one.named.is_disjoint(&other.components) || other.data.may_feed(&one.data)
         };
         needs(self, other)
             || needs(other, self)

@@ -24,16 +24,22 @@ enum Source {
     /// A file or a folder, with a `*` for each part that only the run can tell.
     Files(String),
     Table(String),
+    AnyFile,
+    AnyTable,
 }
 
 impl Taken {
     pub fn is_table(&self, name: &str) -> bool {
-        matches!(&self.what, Source::Table(table) if table == name)
+        matches!(&self.what, Source::Table(table) if table == name) || matches!(self.what, Source::AnyTable)
     }
 
     /// The first of `files`, which have their links followed, that this may name.
     pub fn find<'a>(&self, mut files: impl Iterator<Item = &'a PathBuf>) -> Option<&'a PathBuf> {
-        let Source::Files(text) = &self.what else { return None };
+        let text = match &self.what {
+            Source::Files(text) => text,
+            Source::AnyFile => return files.next(),
+            Source::Table(_) | Source::AnyTable => return None,
+        };
         let fixed = fixed_part(text);
         let real = Path::new(".").join(&fixed).real_path().ok()?;
         let rest = Path::new(text).components().filter(|part| part.as_os_str() != ".");
@@ -63,12 +69,21 @@ impl JobPlanner {
                 if Shape::uses_format(&descriptor.settings["properties"][key], &["path"]) {
                     let globs = item.texts().into_iter().filter_map(|(_, text)| with_wildcards(text));
                     let folder = self.job.file.folder();
+                    sources.extend(
+                        item.texts()
+                            .iter()
+                            .any(|(_, text)| may_lead_anywhere(text))
+                            .then_some(Source::AnyFile),
+                    );
                     sources
                         .extend(globs.map(|glob| Source::Files(folder.join(glob).to_string_lossy().into())));
                 }
             }
-            sources.extend(Data::of(&self.job, [id]).read_tables().map(|name| Source::Table(name.into())));
         }
+        let data = Data::of(&self.job, [id]);
+        sources.extend(data.read_tables().map(|name| Source::Table(name.into())));
+        sources.extend(data.may_take_any_table().then_some(Source::AnyTable));
+        sources.extend(data.runs_program().then_some(Source::AnyFile));
         let mut taken: Vec<_> = sources.into_iter().map(|what| Taken { child: None, what }).collect();
         for child in plan.iter().flat_map(|plan| &plan.planned.children) {
             let Some((path, checked)) = self.runtime.clone().checked_child(child) else { continue };
@@ -80,8 +95,12 @@ impl JobPlanner {
     }
 }
 
-/// A path with a `*` for each of its `{{ }}`, if it has some. One that is nothing else, such as a loop's current file,
-/// tells nothing.
+/// Whether a value starts the path, other than a loop's current file, whose folder the loop names.
+fn may_lead_anywhere(path: &str) -> bool {
+    path.starts_with("{{") && !path.contains("CURRENT_FILEPATH")
+}
+
+/// A path with a `*` for each of its `{{ }}`, if it has some and is not made of those alone.
 fn with_wildcards(path: &str) -> Option<String> {
     let (start, holes) = path.split_once("{{")?;
     let ends = holes.split("{{").map(|hole| hole.split_once("}}").map_or("", |(_, end)| end));

@@ -41,6 +41,8 @@ pub struct Attempt {
     pub(super) used_input: OnceLock<String>,
     /// Rows that such a subjob has delivered, and that a retry would replace or do without.
     pub(super) replaceable: OnceLock<String>,
+    /// The first of its writers, other than those of rejected rows.
+    pub(super) writer: OnceLock<String>,
     /// The components that pass only new rows, and have found none.
     pub(super) exhausted: Mutex<HashSet<usize>>,
     /// The failure of one of its loop's items, which has been reported and handled there.
@@ -68,6 +70,7 @@ impl Attempt {
             lasting: OnceLock::new(),
             used_input: OnceLock::new(),
             replaceable: OnceLock::new(),
+            writer: OnceLock::new(),
             exhausted: Mutex::default(),
             item_failure: Mutex::default(),
             totals: Mutex::default(),

@@ -54,6 +54,8 @@ pub struct Frame {
     pub unit: Option<Arc<Unit>>,
     /// What tells the current item of the nearest loop from the others in that unit.
     pub item_key: u64,
+    /// The position of that item in its loop.
+    pub item_number: usize,
     pub recording: Recording,
 }
 

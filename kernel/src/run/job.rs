@@ -129,6 +129,7 @@ pub fn open_as(
         places: None,
         unit: outer.as_ref().and_then(|outer| outer.frame.unit.clone()),
         item_key: 0,
+        item_number: 0,
         recording: outer.as_ref().map_or(Recording::Each, |outer| outer.frame.recording),
         outer,
         iterator: None,

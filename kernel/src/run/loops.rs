@@ -214,6 +214,7 @@ impl Loop {
         let frame = Frame {
             item_notes,
             item_key: self.record.note_single(&item),
+            item_number: self.record.position(),
             arrivals: Arc::default(),
             ..self.item_frame(&item)
         };

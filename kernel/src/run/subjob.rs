@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Instant};
 
-use rowmill_sdk::{ErrorKind, Value, control::Event};
+use rowmill_sdk::{ErrorKind, Reach, Value, control::Event};
 
 use super::{
     Attempt, Frame, events,
@@ -142,6 +142,15 @@ fn plan(attempt: &Arc<Attempt>, components: &[usize]) -> Result<Vec<Arc<Blueprin
     })?;
     frame.committers().for_each(|(_, committer)| committer.note_outputs(frame, &plans));
     frame.unit.iter().try_for_each(|unit| unit.note_plans(frame, &plans))?;
+    attempt.presume_used_input(&plans)?;
+    let is_writer = |plan: &&Arc<Blueprint>| {
+        let (graph, descriptor) = (&frame.job.graph, frame.job.component(plan.id).descriptor());
+        descriptor.is_some_and(|descriptor| descriptor.confined && descriptor.reach == Reach::Writes)
+            && graph.inputs[plan.id].iter().any(|link| link.port != "reject")
+    };
+    if let Some(writer) = plans.iter().find(is_writer) {
+        attempt.writer.get_or_init(|| frame.full_name(&frame.job.component(writer.id).name));
+    }
     Ok(plans)
 }
 

@@ -1,51 +1,83 @@
-//! Warning the next run that this one used up some of its input, and did not succeed.
+//! Warning the next run that this one may have used up some of its input, and did not succeed.
 //!
 //! A rerun can't make the same outputs again from input that was moved, deleted or marked as done. So writers
-//! name a flag file for each output, and look for that flag before they replace the output. A flag is written
+//! name a flag for each output, and look for that flag before they replace the output. A flag is written
 //! before the input is used up, so that it outlasts a kill, and is removed when the run succeeds.
+//!
+//! Work counts as using up input unless it is known to be harmless. See [`may_use_up_input`].
 
 use std::{
     collections::HashSet,
     fs,
     io::{self, ErrorKind},
     path::{Path, PathBuf},
-    sync::Mutex,
+    sync::{Arc, Mutex},
 };
 
-use rowmill_sdk::{Context as _, Result, Transaction};
+use rowmill_sdk::{Context as _, Reach, Result, Transaction, TransactionRef};
+use rowmill_sdk_host::manage;
 
-use crate::threads::lock;
+use super::{Attempt, Frame};
+use crate::{
+    packs,
+    plan::{Blueprint, effects_of},
+    private,
+    threads::lock,
+};
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Certainty {
+    /// Nothing shows that the work is harmless. That protects files, but not a table that the job asks to empty.
+    Presumed,
+    /// A component has told of it.
+    Told,
+}
 
 #[derive(Default)]
 pub struct UsedInput(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    /// What first used up some input, which each flag then holds.
-    cause: Option<String>,
+    /// What has used up input, which each flag then holds.
+    cause: Option<(String, Certainty)>,
+    /// The path of a file beside the output, or else a name.
     flags: HashSet<PathBuf>,
 }
 
 impl UsedInput {
-    /// Raises every flag, and returns whether this is the first input that the run uses up.
-    pub fn note(&self, cause: impl FnOnce() -> String) -> Result<bool> {
+    /// Raises every flag, unless `certainty` tells nothing new. Returns whether it does.
+    pub(super) fn note(
+        self: &Arc<Self>,
+        frame: &Frame,
+        certainty: Certainty,
+        cause: impl FnOnce() -> String,
+    ) -> Result<bool> {
         let mut state = lock(&self.0);
-        if state.cause.is_some() {
+        if state.cause.as_ref().is_some_and(|(_, known)| *known >= certainty) {
             return Ok(false);
         }
+        if state.cause.is_none() {
+            let root = &frame.outwards().last().unwrap_or(frame).run;
+            root.resources.enlist(&root.info.name, TransactionRef::sharing(self.clone()));
+        }
         let cause = cause();
-        state.flags.iter().try_for_each(|flag| raise(flag, &cause))?;
-        state.cause = Some(cause);
+        state.cause = Some((cause.clone(), certainty));
+        state.flags.iter().try_for_each(|flag| raise(flag, &cause, certainty))?;
         Ok(true)
     }
 
     pub fn add_flag(&self, flag: PathBuf) -> Result<()> {
         let mut state = lock(&self.0);
         if !state.flags.contains(&flag) {
-            state.cause.iter().try_for_each(|cause| raise(&flag, cause))?;
+            state.cause.iter().try_for_each(|(cause, certainty)| raise(&flag, cause, *certainty))?;
             state.flags.insert(flag);
         }
         Ok(())
+    }
+
+    pub fn lower_flag(&self, flag: &Path) -> Result<()> {
+        lock(&self.0).flags.remove(flag);
+        lower(flag)
     }
 }
 
@@ -55,16 +87,96 @@ impl Transaction for UsedInput {
     }
 
     fn commit(&self) -> Result<()> {
-        lock(&self.0).flags.iter().try_for_each(|flag| unless_gone(fs::remove_file(flag), flag))
+        std::mem::take(&mut lock(&self.0).flags).iter().try_for_each(|flag| lower(flag))
     }
 
+    /// Puts each flag beside its file, where a run with another `ROWMILL_HOME` finds it too.
     fn abort(&self) -> Result<()> {
+        let state = lock(&self.0);
+        let Some((cause, _)) = &state.cause else { return Ok(()) };
+        for flag in state.flags.iter().filter(|flag| flag.is_absolute()) {
+            raise(flag, cause, Certainty::Told)?;
+            remove_from_home(flag);
+        }
         Ok(())
     }
 }
 
-fn raise(flag: &Path, cause: &str) -> Result<()> {
-    unless_gone(fs::write(flag, cause), flag)
+/// Whether nothing shows that the component leaves the run's input as it is.
+fn may_use_up_input(frame: &Frame, plan: &Blueprint) -> bool {
+    let Some(descriptor) = frame.job.component(plan.id).descriptor() else { return false };
+    plan.planned.may_use_up_input.unwrap_or_else(|| match plan.planned.reach.unwrap_or(descriptor.reach) {
+        Reach::Writes => !descriptor.confined,
+        Reach::Reads => false,
+        // The classes of a JAR can do anything.
+        Reach::Nothing => {
+            !frame.run.info.jars.is_empty() && effects_of(plan).any(|effects| effects.irreversible)
+        }
+    })
+}
+
+impl Attempt {
+    /// Comes ahead of the components' work.
+    pub(super) fn presume_used_input(&self, plans: &[Arc<Blueprint>]) -> Result<()> {
+        let presumed = plans.iter().find(|plan| may_use_up_input(&self.frame, plan));
+        match presumed.filter(|_| !self.frame.run.info.rehearsal) {
+            Some(plan) => self.note_used_input(plan.id, "may have used up its input", Certainty::Presumed),
+            None => Ok(()),
+        }
+    }
+
+    /// Notes that the component `id` has done `what`.
+    pub(super) fn note_used_input(&self, id: usize, what: &str, certainty: Certainty) -> Result<()> {
+        let frame = &self.frame;
+        let cause = || {
+            let component = frame.full_name(&frame.job.component(id).name);
+            frame.session().console.secrets.mask(&format!("`{component}` {what}"))
+        };
+        self.outwards().skip(1).for_each(|attempt| _ = attempt.used_input.get_or_init(cause));
+        if frame.run.used_input.note(frame, certainty, cause)? {
+            frame.session().journal.get().inspect(|journal| journal.note_used_input(cause(), certainty));
+        }
+        Ok(())
+    }
+}
+
+/// The sentence in `flag`, if it is raised.
+pub fn read_flag(flag: &Path) -> Result<Option<String>> {
+    match flag.is_absolute().then(|| fs::read_to_string(flag)) {
+        Some(Ok(cause)) => Ok(Some(cause)),
+        Some(Err(error)) if error.kind() != ErrorKind::NotFound => Err(error).context(|| flag.display()),
+        _ => Ok(in_home(flag).ok().and_then(|place| fs::read_to_string(place).ok())),
+    }
+}
+
+/// A flag waits here while a program may run, which might pack or send all that is in the output's folder.
+fn in_home(flag: &Path) -> Result<PathBuf> {
+    Ok(packs::home()?.join("unfinished").join(manage::checksum(flag.as_os_str().as_encoded_bytes())))
+}
+
+fn raise(flag: &Path, cause: &str, certainty: Certainty) -> Result<()> {
+    let write_in_home = || -> Result<()> {
+        let place = in_home(flag)?;
+        private::create_folder(place.parent().unwrap_or(&place))?;
+        Ok(fs::write(place, cause)?)
+    };
+    match (flag.is_absolute(), certainty) {
+        (true, Certainty::Presumed) if write_in_home().is_ok() => Ok(()),
+        (true, _) => unless_gone(fs::write(flag, cause), flag),
+        (false, Certainty::Presumed) => Ok(()),
+        // A run needs no home that it can write to, and has warned already that it has none.
+        (false, Certainty::Told) => write_in_home().or(Ok(())),
+    }
+}
+
+fn lower(flag: &Path) -> Result<()> {
+    remove_from_home(flag);
+    if flag.is_absolute() { unless_gone(fs::remove_file(flag), flag) } else { Ok(()) }
+}
+
+fn remove_from_home(flag: &Path) {
+    // Most flags never get there.
+    let _ = in_home(flag).map(fs::remove_file);
 }
 
 /// The job may have deleted the output's folder, and then there is nothing to keep.

@@ -32,11 +32,19 @@ pub struct Secrets {
     spellings: Mutex<BTreeSet<String>>,
     /// Those of the command that started the run, which learn all that these do.
     outer: Option<Arc<Secrets>>,
+    listener: Mutex<Option<Listener>>,
 }
+
+type Listener = Arc<dyn Fn(&str) + Send + Sync>;
 
 impl Secrets {
     pub fn inside(outer: Arc<Self>) -> Self {
-        Self { spellings: Mutex::default(), outer: Some(outer) }
+        Self { outer: Some(outer), ..Self::default() }
+    }
+
+    /// Has `listener` told of each secret that is learned from now on.
+    pub fn tell_of_each(&self, listener: impl Fn(&str) + Send + Sync + 'static) {
+        *lock(&self.listener) = Some(Arc::new(listener));
     }
 
     pub fn hide(&self, secret: &str) {
@@ -49,6 +57,9 @@ impl Secrets {
         // A program's output and a quoted file are shown a line at a time.
         let lines = secret.lines().map(str::trim).filter(|line| line.len() >= FEWEST_LETTERS);
         known.extend(lines.map(String::from));
+        drop(known);
+        let listener = lock(&self.listener).clone();
+        listener.inspect(|listener| listener(secret));
     }
 
     /// Hides the passwords of the URLs and connection strings in `text`.

@@ -42,6 +42,9 @@ impl Component for Exist {
         plan.nothing_to_probe();
         Ok(Work::action(move |run| {
             let found = paths::named(&self.file, Missing::Skip)?.into_iter().find(|path| path.exists());
+            if found.is_none() {
+                rowmill_sdk_files::note_missing(&self.file, run)?;
+            }
             run.set_own("EXISTS", found.is_some())?;
             run.set_own("FILENAME", paths::text(found.as_deref().unwrap_or(&self.file)))
         }))

@@ -6,7 +6,9 @@ use std::{
 };
 
 use rowmill_sdk::{ErrorKind, Probe, prelude::*};
-use rowmill_sdk_files::{InputFile, InputFiles, Missing, WrittenFiles, files_resource, note_listing};
+use rowmill_sdk_files::{
+    InputFile, InputFiles, Missing, WrittenFiles, files_resource, note_listing, recover_named,
+};
 
 /// For `check --connect`, tests that the file, folder or glob in `setting` is there.
 pub fn probe_source(plan: &Plan, setting: &str, file: &FilePath, missing: Missing) {
@@ -46,6 +48,7 @@ pub fn named(file: &FilePath, missing: Missing) -> Result<Vec<PathBuf>> {
 
 /// As [`named`], for files that become the run's input.
 pub fn named_as_input(file: &FilePath, missing: Missing, run: &Run) -> Result<Vec<PathBuf>> {
+    recover_named(file, run)?;
     let found = named(file, missing)?;
     file.glob.iter().try_for_each(|glob| note_listing(std::slice::from_ref(glob), &found, run))?;
     Ok(found)
@@ -54,7 +57,9 @@ pub fn named_as_input(file: &FilePath, missing: Missing, run: &Run) -> Result<Ve
 /// As [`named`], for files that are to be moved or deleted.
 pub fn named_to_take(file: &FilePath, missing: Missing, run: &Run) -> Result<Vec<PathBuf>> {
     let found = named(file, missing)?;
-    if file.glob.is_some() { WrittenFiles::of(run)?.without_late_arrivals(found, run) } else { Ok(found) }
+    // A loop may have the name from a second listing.
+    let is_listed = file.glob.is_some() || file.is_dir() || run.outermost_loop()?.is_some();
+    if is_listed { WrittenFiles::of(run)?.without_late_arrivals(found, run) } else { Ok(found) }
 }
 
 /// A file or a folder, and its path in a copy or an archive.

@@ -131,7 +131,9 @@ impl Staging {
             (Some(IfExists::Fail), _) => bail!("{shown} is there already"),
             (None, Some(writer)) => error!("{writer} has written {shown} in this run"),
             (None, None) if self.is_move => error!("{shown} is there already, with other contents"),
-            (None, None) => return Ok(true),
+            (None, None) => {
+                return self.written.check_replaces(place, new, &self.run).context(|| shown).map(|()| true);
+            }
         };
         // Nothing is lost then, and a move that was killed before it deleted its source can be run again.
         if place.is_file() && compare::are_identical([place, new], false, &self.run)? {
@@ -184,6 +186,9 @@ impl Staging {
                 return Ok(false);
             }
             _ => rowmill_sdk_os::rename(&file.path, place)?,
+        }
+        if self.if_exists.is_none() && !self.is_move {
+            self.written.protect_copy(place, &self.run)?;
         }
         self.written.note(place).map(|()| true)
     }

@@ -31,11 +31,12 @@ impl Component for Touch {
 
     fn plan(self, plan: &Plan) -> Result<Work> {
         plan.probe().inspect(|probe| rowmill_sdk_files::probe_output(probe, "file", &self.file));
-        Ok(Work::action(move |_| {
+        Ok(Work::action(move |run| {
             // Opening a pipe would wait for its reader.
             if self.file.metadata().is_ok_and(|facts| !facts.is_file()) {
                 bail!("can't touch {}: it is not a file", self.file.display());
             }
+            rowmill_sdk_files::WrittenFiles::of(run)?.note_change(&self.file)?;
             let touch = || {
                 fs::create_dir_all(paths::folder(&self.file))?;
                 fs::File::options()

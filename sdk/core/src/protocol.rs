@@ -105,6 +105,8 @@ pub struct Planned {
     pub effects: Effects,
     /// What it touches with these settings, if that is not what its descriptor says.
     pub reach: Option<Reach>,
+    /// See [`Plan::may_use_up_input`](crate::Plan::may_use_up_input).
+    pub may_use_up_input: Option<bool>,
     pub lineage: Vec<Lineage>,
     /// The files of the jobs that it runs.
     pub children: Vec<PathBuf>,

@@ -25,6 +25,7 @@ struct Trap {
 
 impl Component for Trap {
     fn plan(self, plan: &Plan) -> Result<Work> {
+        plan.may_use_up_input(false);
         let main = plan.output("main", plan.input());
         Ok(Work::transform(move |run| {
             let attempt = Arc::new(Attempt::start(&self.site, run)?);

@@ -17,7 +17,13 @@ use super::{ComponentHost, NB_LINE};
 use crate::{
     flow::Exchange,
     problem::Problem,
-    run::{child, events, loops::Items, subjob, watch},
+    run::{
+        child, events,
+        loops::Items,
+        subjob,
+        used_input::{self, Certainty},
+        watch,
+    },
     threads::lock,
 };
 
@@ -273,23 +279,39 @@ impl Runner for ComponentHost {
     }
 
     fn note_input_used_up(&self, what: String) -> Result<()> {
-        let used_input = &self.attempt.frame.run.used_input;
-        let cause = || {
-            let component = self.attempt.frame.full_name(&self.component().name);
-            self.attempt.frame.session().console.secrets.mask(&format!("`{component}` {what}"))
-        };
         self.unit().inspect(|unit| unit.note_lasting_work());
-        self.attempt.outwards().skip(1).for_each(|attempt| _ = attempt.used_input.get_or_init(cause));
-        if used_input.note(cause)? {
-            self.attempt.frame.session().journal.get().inspect(|journal| journal.note_used_input(cause()));
-            self.enlist(Lifetime::RootJob, TransactionRef::sharing(used_input.clone()))?;
-        }
-        Ok(())
+        self.attempt.note_used_input(self.id, &what, Certainty::Told)
     }
 
     fn flag_if_input_is_used_up(&self, flag: String) -> Result<()> {
-        self.attempt.frame.session().journal.get().inspect(|journal| journal.note_flag(flag.as_ref()));
+        self.attempt.frame.session().journal.get().inspect(|journal| journal.note_flag(flag.as_ref(), true));
         self.attempt.frame.run.used_input.add_flag(flag.into())
+    }
+
+    fn read_flag(&self, flag: String) -> Result<Option<String>> {
+        used_input::read_flag(flag.as_ref())
+    }
+
+    fn lower_flag(&self, flag: String) -> Result<()> {
+        self.attempt.frame.session().journal.get().inspect(|journal| journal.note_flag(flag.as_ref(), false));
+        self.attempt.frame.run.used_input.lower_flag(flag.as_ref())
+    }
+
+    fn uncommitted_writer(&self) -> Result<Option<String>> {
+        Ok(self.attempt.outwards().find_map(|attempt| attempt.writer.get().cloned()))
+    }
+
+    fn loop_position(&self) -> Result<Vec<usize>> {
+        let in_loops = self.attempt.frame.outwards().filter(|frame| frame.iterator.is_some());
+        Ok(in_loops.map(|frame| frame.item_number).collect())
+    }
+
+    fn note_shared_output(&self, name: String, replaces: bool) -> Result<()> {
+        let frame = &self.attempt.frame;
+        if let Some(journal) = frame.session().journal.get() {
+            journal.note_shared_output(&name, replaces, &frame.full_name(&self.component().name));
+        }
+        Ok(())
     }
 
     fn find_shared(&self, key: String) -> Result<Option<Handle>> {

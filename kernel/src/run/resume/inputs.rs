@@ -109,6 +109,6 @@ fn real_glob(glob: &str) -> Option<Pattern> {
 }
 
 /// A file that is moved in keeps the time at which it was written, so that time alone would not do.
-fn changed_at(file: &Path) -> Option<Duration> {
+pub fn changed_at(file: &Path) -> Option<Duration> {
     rowmill_sdk_os::changed_at(file).ok()?.duration_since(SystemTime::UNIX_EPOCH).ok()
 }

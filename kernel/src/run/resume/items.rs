@@ -35,6 +35,11 @@ impl LoopRecord {
         key
     }
 
+    /// How many items there have been.
+    pub fn position(&self) -> usize {
+        lock(&self.0).position
+    }
+
     /// The key of all the items so far.
     pub fn key_of_all(&self) -> u64 {
         lock(&self.0).sum

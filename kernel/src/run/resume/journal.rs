@@ -20,11 +20,19 @@ use super::{
     cannot_restore,
     definition::Definition,
     hash,
-    inputs::SkippedInputs,
+    inputs::{Input, SkippedInputs},
     outputs::{Changes, Outputs},
     record::{Earlier, Header, Line, Record, Spelling},
+    secrets::{self, RecordedTexts},
+    shared_outputs::SharedOutput,
 };
-use crate::{plan::Data, private, run::Frame, secrets::Secrets, threads::lock};
+use crate::{
+    plan::Data,
+    private,
+    run::{Frame, used_input::Certainty},
+    secrets::Secrets,
+    threads::lock,
+};
 
 /// A loop that never ends must not fill the disk or the memory.
 const MOST_UNITS: usize = 1_000_000;
@@ -45,7 +53,11 @@ pub struct Journal {
     /// The variables that this run has set itself, and not restored, named in the same way.
     renewed: Mutex<HashSet<(String, String)>>,
     pub(super) skipped_inputs: Mutex<SkippedInputs>,
+    /// The inputs whose rows are in memory, until a unit that writes takes them over.
+    pub(super) held_inputs: Mutex<Vec<Input>>,
     outputs: Mutex<Outputs>,
+    /// Those that have its token, each with whether this run has replaced its rows.
+    shared_outputs: Mutex<HashMap<String, (SharedOutput, bool)>>,
     data: Mutex<HashMap<u64, Arc<Data>>>,
     secrets: Arc<Secrets>,
     /// The job's real folder. It is no secret, even if a password is a word in it.
@@ -62,6 +74,7 @@ struct Writer {
     listed: HashSet<u64>,
     /// The latest value of each note.
     notes: HashMap<String, Json>,
+    texts: RecordedTexts,
 }
 
 impl Journal {
@@ -81,7 +94,9 @@ impl Journal {
             lost,
             renewed,
             skipped_inputs,
+            held_inputs: Mutex::default(),
             outputs,
+            shared_outputs: Mutex::default(),
             data,
             secrets,
             folder,
@@ -94,7 +109,8 @@ impl Journal {
         let mut file = private::options().read(true).write(true).create(true).truncate(false).open(&path)?;
         take_lock(&file)?;
         if file.metadata()?.len() > 0 {
-            file.set_len(0)?;
+            release_forgotten(&file);
+            cut(&file, 0)?;
         }
         let header = Header::new(Spelling::of(&frame.job.file.path)?);
         file.write_all((serde_json::to_string(&header)? + "\n").as_bytes())?;
@@ -118,7 +134,7 @@ impl Journal {
             opened => opened.context(|| format!("can't read {}", path.display()))?,
         };
         take_lock(&file)?;
-        let earlier = Earlier::read(BufReader::new(&file))?;
+        let mut earlier = Earlier::read(BufReader::new(&file))?;
         let booted =
             sysinfo::System::boot_time().map(|seconds| SystemTime::UNIX_EPOCH + Duration::from_secs(seconds));
         let changed = file.metadata()?.modified()?;
@@ -127,6 +143,7 @@ impl Journal {
                 "it was cut off, and the machine has restarted since, so its files may not have reached the disk"
             );
         }
+        earlier.written_at = changed.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         check(&earlier)?;
         cut(&file, earlier.bytes)?;
         let journal = Self::new(path, file, earlier, frame);
@@ -168,6 +185,7 @@ impl Journal {
         for (key, note) in &mut record.notes {
             *note = writer.notes.get(key).cloned().unwrap_or_default();
         }
+        writer.texts.add(&record);
         self.append(&mut writer, &Line::Done(Box::new(record)), is_urgent);
     }
 
@@ -205,22 +223,57 @@ impl Journal {
         self.write(&Line::Barred(self.secrets.mask(&reason)));
     }
 
-    fn has_secret_path(&self, line: &Line) -> bool {
+    pub(super) fn has_secret_path(&self, line: &Line) -> bool {
         line.has_path(|path| {
             let path = path.split_once(&self.folder).map_or(path, |(_, inside)| inside);
             self.secrets.mask(path) != path
         })
     }
 
-    pub fn note_used_input(&self, cause: String) {
-        self.write(&Line::UsedInput(cause));
+    /// Takes a value that has just shown itself to be a secret out of what is recorded, so that no kill leaves it there.
+    pub(super) fn withhold_secret(&self, secret: &str) {
+        let mut writer = lock(&self.writer);
+        if writer.texts.may_hold(secret) {
+            self.withhold_secrets(&mut writer);
+        }
     }
 
-    pub fn note_flag(&self, flag: &Path) {
-        let mut writer = lock(&self.writer);
-        if writer.listed.insert(hash(flag.as_os_str())) {
-            self.append(&mut writer, &Line::Flag(flag.into()), false);
+    fn withhold_secrets(&self, writer: &mut Writer) {
+        let Writer { file: Some(file), buffer, .. } = writer else { return };
+        let flushed = file.write_all(&std::mem::take(buffer)).map_err(Into::into);
+        if let Err(error) = flushed.and_then(|()| secrets::withhold(file, &self.path, self, &self.secrets)) {
+            self.give_up(writer, &error);
         }
+    }
+
+    pub fn note_used_input(&self, cause: String, certainty: Certainty) {
+        self.write(&match certainty {
+            Certainty::Presumed => Line::PresumedUsedInput(cause),
+            Certainty::Told => Line::UsedInput(cause),
+        });
+    }
+
+    pub fn note_flag(&self, flag: &Path, is_wanted: bool) {
+        let mut writer = lock(&self.writer);
+        let key = hash(flag.as_os_str());
+        if is_wanted && writer.listed.insert(key) {
+            self.append(&mut writer, &Line::Flag(flag.into()), false);
+        } else if !is_wanted && (writer.listed.remove(&key) || self.earlier.flags.contains(flag)) {
+            self.append(&mut writer, &Line::LoweredFlag(flag.into()), false);
+        }
+    }
+
+    pub fn note_shared_output(&self, name: &str, replaces: bool, writer: &str) {
+        let mut outputs = lock(&self.shared_outputs);
+        if outputs.get(name).is_some_and(|(_, has_replaced)| *has_replaced || !replaces) {
+            return;
+        }
+        let output = SharedOutput::new(name, writer);
+        if let Err(error) = output.claim(self.earlier.salt, replaces) {
+            return self.abandon(&error);
+        }
+        self.write(&Line::SharedOutput(output.clone()));
+        outputs.insert(name.into(), (output, replaces));
     }
 
     fn write(&self, line: &Line) {
@@ -273,13 +326,13 @@ impl Journal {
     pub fn end(&self, has_succeeded: bool) {
         if has_succeeded {
             self.delete(&mut lock(&self.writer));
-            return;
+            let outputs = lock(&self.shared_outputs);
+            let outputs = outputs.values().map(|(output, _)| output).chain(&self.earlier.shared_outputs);
+            return outputs.for_each(|output| output.release(self.earlier.salt));
         }
         self.write(&Line::Ended);
         let mut writer = lock(&self.writer);
-        if let Some(Err(error)) = writer.file.as_ref().map(|file| withhold_late_secrets(file, self)) {
-            self.give_up(&mut writer, &error);
-        }
+        self.withhold_secrets(&mut writer);
         writer.file = None;
         // Values such as a date make a journal for each run.
         for entry in
@@ -287,6 +340,7 @@ impl Journal {
         {
             let age = entry.metadata().and_then(|metadata| metadata.modified()).map(|time| time.elapsed());
             if matches!(age, Ok(Ok(age)) if age > KEPT_FOR) {
+                File::open(entry.path()).iter().for_each(release_forgotten);
                 let _ = fs::remove_file(entry.path());
             }
         }
@@ -347,30 +401,13 @@ fn cut(mut file: &File, length: u64) -> Result<()> {
     Ok(file.seek(std::io::SeekFrom::Start(length)).map(drop)?)
 }
 
-/// A value shows itself to be a secret only when it is used as one, which may be long after it was recorded.
-fn withhold_late_secrets(mut file: &File, journal: &Journal) -> Result<()> {
-    let secrets = &journal.secrets;
-    file.rewind()?;
-    let mut text = String::new();
-    let mut has_changed = false;
-    for line in BufReader::new(file).lines() {
-        let mut line = line?;
-        if secrets.mask(&line) != line
-            && let Ok(mut read) = serde_json::from_str(&line)
-        {
-            if journal.has_secret_path(&read) {
-                read = Line::withheld();
-            } else if let Line::Done(record) = &mut read {
-                record.withhold(secrets);
-            }
-            line = serde_json::to_string(&read)?;
-            has_changed = true;
+/// Takes back the tokens of a journal that no run will resume.
+fn release_forgotten(journal: &File) {
+    let mut lines = BufReader::new(journal).lines().map_while(|line| line.ok());
+    let Some(Ok(header)) = lines.next().map(|line| serde_json::from_str::<Header>(&line)) else { return };
+    for line in lines.filter(|line| line.starts_with(r#"{"shared_output""#)) {
+        if let Ok(Line::SharedOutput(output)) = serde_json::from_str(&line) {
+            output.release(header.salt);
         }
-        text.extend([&line, "\n"]);
     }
-    if has_changed {
-        cut(file, 0)?;
-        file.write_all(text.as_bytes())?;
-    }
-    Ok(())
 }

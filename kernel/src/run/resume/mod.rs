@@ -11,6 +11,8 @@ mod items;
 mod journal;
 mod outputs;
 mod record;
+mod secrets;
+mod shared_outputs;
 mod unit;
 
 use std::{
@@ -24,7 +26,7 @@ pub use definition::hash_item;
 pub use items::LoopRecord;
 pub use journal::Journal;
 use record::Earlier;
-use rowmill_sdk::{Error, RealPath, Result, TransactionRef, error, secrets::without_passwords};
+use rowmill_sdk::{Error, RealPath, Result, error, secrets::without_passwords};
 use rowmill_sdk_host::manage;
 pub use unit::{Recording, Unit, run_unless_done};
 
@@ -51,6 +53,10 @@ pub fn begin(frame: &Frame, start: Start) -> Result<Option<Arc<Unit>>> {
         },
     };
     let journal = frame.session().journal.get_or_init(|| Arc::new(journal));
+    let watcher = Arc::downgrade(journal);
+    frame.session().console.secrets.tell_of_each(move |secret| {
+        watcher.upgrade().inspect(|journal| journal.withhold_secret(secret));
+    });
     Ok(Some(Unit::outermost(journal.clone(), frame)))
 }
 
@@ -60,16 +66,16 @@ fn resume(frame: &Frame) -> Result<Journal> {
         earlier.spelling.check(&frame.job.file.path)?;
         earlier.definitions.iter().try_for_each(|definition| definition.check(session, earlier.salt))?;
         earlier.barred.iter().try_for_each(|reason| Err(error!("{reason}")))?;
-        earlier.outputs.iter().try_for_each(|(path, output)| output.check(path))?;
+        earlier.outputs.iter().try_for_each(|(path, output)| output.check(path, earlier))?;
+        earlier.shared_outputs.iter().try_for_each(|output| output.check(earlier.salt))?;
         let mut marks = earlier.records.values().flat_map(|record| &record.marks);
         marks.try_for_each(|mark| session.state.open_carried(mark))
     })?;
     // The outputs of the skipped subjobs are this run's too, so its success must lower their flags.
     let used_input = &frame.run.used_input;
     journal.earlier.flags.iter().try_for_each(|flag| used_input.add_flag(flag.clone()))?;
-    if let Some(cause) = &journal.earlier.used_input {
-        used_input.note(|| cause.clone())?;
-        frame.run.resources.enlist(&frame.run.info.name, TransactionRef::sharing(used_input.clone()));
+    if let Some((cause, certainty)) = &journal.earlier.used_input {
+        used_input.note(frame, *certainty, || cause.clone())?;
     }
     Ok(journal)
 }

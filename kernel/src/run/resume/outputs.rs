@@ -6,6 +6,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
     fs,
+    io::Read,
     path::{Path, PathBuf},
     time::SystemTime,
 };
@@ -13,27 +14,69 @@ use std::{
 use rowmill_sdk::{Result, bail};
 use serde::{Deserialize, Serialize};
 
+use super::{hash, inputs::changed_at, record::Earlier};
+
+/// How the key of a note about a file that a component has committed starts. The file's real path follows.
+pub const FILE_NOTE: &str = "file ";
+
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Output {
     /// Whether its writer appends, and so may share it with other runs.
     may_grow: bool,
     /// Its length and the time of its last change, unless it is still being written.
     stamp: Option<(u64, SystemTime)>,
+    /// While it is still being written, how it was after an early commit.
+    #[serde(default)]
+    start: Option<Start>,
+}
+
+/// What stays the same of a file that is only added to.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+struct Start {
+    created: Option<SystemTime>,
+    /// The number of its first bytes, and their hash.
+    bytes: (u64, u64),
+}
+
+impl Start {
+    const MOST_BYTES: u64 = 4096;
+
+    fn of(path: &Path, most_bytes: u64) -> Option<Self> {
+        let (file, mut bytes) = (fs::File::open(path).ok()?, Vec::new());
+        let created = file.metadata().ok()?.created().ok();
+        file.take(most_bytes).read_to_end(&mut bytes).ok()?;
+        Some(Self { created, bytes: (bytes.len() as u64, hash(bytes)) })
+    }
 }
 
 /// What the journal is to say of some files from now on. Nothing is asked of one with no [`Output`].
 pub type Changes = Vec<(PathBuf, Option<Output>)>;
 
 impl Output {
-    pub fn check(&self, path: &Path) -> Result<()> {
-        let fate = match (stamp(path), self.stamp) {
-            (None, _) => "is gone",
-            (Some(now), Some(then)) if now != then && !(self.may_grow && now.0 >= then.0) => {
-                "has been changed since"
-            }
-            _ => return Ok(()),
+    pub fn check(&self, path: &Path, earlier: &Earlier) -> Result<()> {
+        let is_as_left = |now: (u64, SystemTime)| match self.stamp {
+            Some(then) => now == then || (self.may_grow && now.0 >= then.0),
+            None => self.is_as_killed(path, now.0, earlier),
+        };
+        let fate = match stamp(path) {
+            None => "is gone",
+            Some(now) if !is_as_left(now) => "has been changed since",
+            Some(_) => return Ok(()),
         };
         bail!("{} had rows that would be skipped, and {fate}", path.display())
+    }
+
+    /// A run that was killed may have added to its file after its last record, so the file needs only to go on
+    /// from what was committed.
+    fn is_as_killed(&self, path: &Path, length: u64, earlier: &Earlier) -> bool {
+        let note =
+            earlier.notes.get(&format!("{FILE_NOTE}{}", rowmill_sdk_os::path_key(&path.to_string_lossy())));
+        let committed = note.and_then(|(note, _)| note["length"].as_u64());
+        let is_untouched = changed_at(path).is_some_and(|changed| changed < earlier.written_at)
+            && committed.is_none_or(|committed| length == committed);
+        is_untouched
+            || (length >= committed.unwrap_or(0)
+                && self.start.is_none_or(|start| Start::of(path, start.bytes.0) == Some(start)))
     }
 }
 
@@ -62,12 +105,17 @@ impl Outputs {
 
     /// Notes that a subjob writes to `path`. A file counts only once a subjob `has_committed` to it.
     pub fn open(&mut self, path: &Path, may_grow: bool, has_committed: bool) -> Changes {
-        let open = Output { may_grow, stamp: None };
-        if self.recorded.get(path) == Some(&open) && self.unsettled.contains_key(path)
+        let is_open = |output: &Output| {
+            output.may_grow == may_grow
+                && output.stamp.is_none()
+                && (output.start.is_some() || !has_committed)
+        };
+        if self.recorded.get(path).is_some_and(is_open) && self.unsettled.contains_key(path)
             || !(self.contains(path) || has_committed && path.is_file())
         {
             return Changes::new();
         }
+        let open = Output { may_grow, stamp: None, start: Start::of(path, Start::MOST_BYTES) };
         self.unsettled.insert(path.into(), may_grow);
         self.recorded.insert(path.into(), open);
         vec![(path.into(), Some(open))]
@@ -97,7 +145,7 @@ impl Outputs {
         }
         self.has_failed |= is_failure;
         let restamp = |(path, may_grow): (PathBuf, bool)| {
-            let now = stamp(&path).map(|stamp| Output { may_grow, stamp: Some(stamp) });
+            let now = stamp(&path).map(|stamp| Output { may_grow, stamp: Some(stamp), start: None });
             let before = match now {
                 Some(now) => self.recorded.insert(path.clone(), now),
                 None => self.recorded.remove(&path),

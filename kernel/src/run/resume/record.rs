@@ -4,6 +4,7 @@ use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     io::BufRead,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use rowmill_sdk::{
@@ -18,8 +19,12 @@ use super::{
     hash,
     inputs::Input,
     outputs::{Changes, Output},
+    shared_outputs::SharedOutput,
 };
-use crate::{run::state::CarriedMark, secrets::Secrets};
+use crate::{
+    run::{state::CarriedMark, used_input::Certainty},
+    secrets::Secrets,
+};
 
 const FORMAT: u32 = 1;
 
@@ -72,8 +77,12 @@ pub enum Line {
     Done(Box<Record>),
     /// What first used up some of the run's input.
     UsedInput(String),
+    /// What first may have.
+    PresumedUsedInput(String),
     /// A file that warns a later run of that.
     Flag(PathBuf),
+    LoweredFlag(PathBuf),
+    SharedOutput(SharedOutput),
     Outputs(Changes),
     /// The hash of the name of a table that has got rows.
     Table(u64),
@@ -89,7 +98,7 @@ impl Line {
     /// Whether any of the paths that it holds `is_secret`.
     pub fn has_path(&self, is_secret: impl Fn(&str) -> bool) -> bool {
         match self {
-            Self::Flag(path) => is_secret(&path.to_string_lossy()),
+            Self::Flag(path) | Self::LoweredFlag(path) => is_secret(&path.to_string_lossy()),
             Self::Outputs(changes) => changes.iter().any(|(path, _)| is_secret(&path.to_string_lossy())),
             Self::Done(record) => {
                 let inputs = record.inputs.iter().map(|input| &input.path);
@@ -183,6 +192,8 @@ pub struct Earlier {
     /// How many runs those are.
     pub runs: u32,
     pub has_ended: bool,
+    /// When the journal last changed, since 1970.
+    pub written_at: Duration,
     /// The length of the whole lines. A kill may have left part of another.
     pub bytes: u64,
     pub definitions: Vec<Definition>,
@@ -191,7 +202,8 @@ pub struct Earlier {
     pub records_inside: HashMap<u64, Vec<u64>>,
     /// Each note, with the key of its unit if only one has made it.
     pub notes: HashMap<String, (Json, Option<u64>)>,
-    pub used_input: Option<String>,
+    pub used_input: Option<(String, Certainty)>,
+    pub shared_outputs: Vec<SharedOutput>,
     pub flags: BTreeSet<PathBuf>,
     pub outputs: BTreeMap<PathBuf, Output>,
     pub tables: HashSet<u64>,
@@ -232,7 +244,10 @@ impl Earlier {
     fn add(&mut self, line: Line) {
         match line {
             Line::Definition(definition) => self.definitions.push(definition),
-            Line::UsedInput(cause) => self.used_input = Some(cause),
+            Line::UsedInput(cause) => self.used_input = Some((cause, Certainty::Told)),
+            Line::PresumedUsedInput(cause) => self.used_input = Some((cause, Certainty::Presumed)),
+            Line::LoweredFlag(flag) => _ = self.flags.remove(&flag),
+            Line::SharedOutput(output) => self.shared_outputs.push(output),
             Line::Flag(flag) => _ = self.flags.insert(flag),
             Line::Outputs(changes) => {
                 for (path, output) in changes {

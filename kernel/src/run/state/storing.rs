@@ -212,7 +212,7 @@ impl Store {
         }
         if let Some(output) = committer.handed_over(frame) {
             tracing::warn!(
-                "the marks of `{}` wait for the outermost job, despite `commit_state`: another job takes its rows from \
+                "the marks of `{}` wait for the outermost job, despite `commit_state`: another job may take its rows from \
                  {output}, which its next run replaces",
                 frame.run.info.name
             );

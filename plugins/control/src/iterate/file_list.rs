@@ -8,7 +8,7 @@ use std::{
 
 use regex::{Regex, RegexBuilder};
 use rowmill_sdk::{ErrorKind, Probe, Template, prelude::*};
-use rowmill_sdk_files::{Missing, note_listing};
+use rowmill_sdk_files::{Missing, note_listing, recover_input};
 use walkdir::WalkDir;
 
 /// Runs the subjobs that iterate over it once for each file in a folder.
@@ -133,7 +133,6 @@ impl Component for FileList {
         let name = plan.name().to_owned();
         Ok(Work::action(move |run| {
             let paths = self.find(&masks, &exclude, run)?;
-            note_listing(&self.globs(&masks), &paths, run)?;
             if paths.is_empty() && self.fail_if_empty {
                 bail!("there is nothing to list in {}", self.directory.display());
             }
@@ -191,16 +190,16 @@ impl FileList {
         }
     }
 
-    /// Globs that match only files which it lists. There are none where a glob can't say which those are.
+    /// Globs that match all the files which it may list.
     fn globs(&self, masks: &[Mask]) -> Vec<String> {
-        if self.regex || !self.exclude.is_empty() || self.list == Kinds::Directories {
+        if self.list == Kinds::Directories {
             return Vec::new();
         }
         let folder = glob::Pattern::escape(&self.directory.to_string_lossy());
         let below = if self.recursive { "**/" } else { "" };
-        let names = masks.iter().filter_map(|mask| match mask {
-            Mask::Glob(glob) => Some(glob.as_str()),
-            Mask::Regex(_) => None,
+        let names = masks.iter().map(|mask| match mask {
+            Mask::Glob(glob) => glob.as_str(),
+            Mask::Regex(_) => "*",
         });
         names.chain(masks.is_empty().then_some("*")).map(|name| format!("{folder}/{below}{name}")).collect()
     }
@@ -209,7 +208,6 @@ impl FileList {
         self.hidden || !name.starts_with('.')
     }
 
-    /// The absolute paths to iterate over, in order.
     fn has_folder(&self) -> Result<bool> {
         let shown = self.directory.display();
         if !self.directory.try_exists().context(|| format!("can't list {shown}"))? {
@@ -226,7 +224,13 @@ impl FileList {
         Ok(true)
     }
 
+    /// The absolute paths to iterate over, in order.
     fn find(&self, masks: &[Mask], exclude: &[Mask], run: &Run) -> Result<Vec<PathBuf>> {
+        let is_named = |name: &str| {
+            let any = |masks: &[Mask]| masks.iter().any(|mask| self.matches(mask, name));
+            (if masks.is_empty() { self.is_visible(name) } else { any(masks) }) && !any(exclude)
+        };
+        recover_input(&self.directory, is_named, run)?;
         if !self.has_folder()? {
             return Ok(Vec::new());
         }
@@ -234,24 +238,24 @@ impl FileList {
         let depth = if self.recursive { usize::MAX } else { 1 };
         let mut walk =
             WalkDir::new(std::path::absolute(&*self.directory)?).min_depth(1).max_depth(depth).into_iter();
-        let mut found = Vec::new();
+        // A file that it has seen and passed over has not arrived late.
+        let (mut found, mut seen) = (Vec::new(), Vec::new());
         while let Some(entry) = walk.next() {
             run.check_stopped()?;
             let entry = entry.context(|| format!("can't list {shown}"))?;
             let name = entry.file_name().to_string_lossy();
             if entry.file_type().is_dir() && !self.is_visible(&name) {
                 walk.skip_current_dir();
+            } else if entry.file_type().is_dir() && self.recursive {
+                recover_input(entry.path(), is_named, run)?;
             }
+            seen.push(entry.path().to_owned());
             let is_folder = entry.file_type().is_dir() || (entry.path_is_symlink() && entry.path().is_dir());
-            let any = |masks: &[Mask]| masks.iter().any(|mask| self.matches(mask, &name));
-            let named = if masks.is_empty() { self.is_visible(&name) } else { any(masks) };
-            if named
-                && !any(exclude)
-                && self.list != if is_folder { Kinds::Files } else { Kinds::Directories }
-            {
+            if is_named(&name) && self.list != if is_folder { Kinds::Files } else { Kinds::Directories } {
                 found.push((self.rank(entry.path())?, entry.into_path()));
             }
         }
+        note_listing(&self.globs(masks), &seen, run)?;
         found.sort_unstable();
         if self.descending {
             found.reverse();

@@ -123,8 +123,11 @@ impl Component for Input {
         let tables = Tables::of(&query, dialect);
         // With `DELETE … RETURNING`, rows that committed by themselves would be lost if the subjob failed.
         let takes_rows_away = steps(&query, dialect.unwrap_or(Dialect::STANDARD)).is_ok_and(|(_, last)| {
+            // A procedure of PostgreSQL's may commit, which it can't do inside a transaction.
+            let is_call =
+                ["call", "exec", "execute"].contains(&&*last.verb) && dialect != Some(Dialect::Postgres);
             last.effect == Effect::Change
-                && ["insert", "update", "delete", "merge", "with"].contains(&&*last.verb)
+                && (is_call || ["insert", "update", "delete", "merge", "with"].contains(&&*last.verb))
         });
         let inspector = database.as_ref().and_then(|database| database.inspect(plan, false));
         let schema = match (schema, &database, checked) {

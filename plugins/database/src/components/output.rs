@@ -98,7 +98,7 @@ pub struct Output {
     #[default]
     identity_insert: bool,
     /// Lets MySQL number each new row that has 0 or null in an AUTO_INCREMENT column, though a later row with that
-    /// number as its key then finds it. By default a 0 is stored, and a null in a key that is looked up is a bad row.
+    /// number as its key then finds it. By default a 0 is stored, and a null is a bad row where rows are found by it.
     #[default]
     number_blank_keys: bool,
     /// The date that is written as MySQL's `0000-00-00`.
@@ -179,12 +179,14 @@ impl Component for Output {
             });
             let generated_key = generated_key.transpose()?;
             let mut held = client.hold()?;
-            let found = table.act(&mut held, table_action, &schema).and_then(|is_new| {
-                if adds_columns && !is_new {
-                    table.add_columns(&mut held, &used)?;
-                }
-                table.columns(&mut held, &used)
-            });
+            let only_inserts = mapping.action == Action::Insert && !mapping.duplicates.are_expected();
+            let found =
+                table.act_for_rows(&mut held, table_action, &schema, only_inserts).and_then(|is_new| {
+                    if adds_columns && !is_new {
+                        table.add_columns(&mut held, &used)?;
+                    }
+                    table.columns(&mut held, &used)
+                });
             let mut fits = Fits::to_table(
                 &used,
                 found.map_err(|error| error.at(["table"]))?,
@@ -215,8 +217,9 @@ impl Component for Output {
             }
             let numbered =
                 if number_blank_keys { None } else { table.auto_increment(&mut held, &used, &mapping)? };
+            let finds_rows = |position| mapping.looks_up(position) || mapping.duplicates.are_expected();
             if let Some(position) =
-                numbered.filter(|&position| mapping.looks_up(position) && !mapping.computes(position))
+                numbered.filter(|&position| finds_rows(position) && !mapping.computes(position))
             {
                 fits.refuse_null_key(position);
             }

@@ -136,6 +136,7 @@ impl Component for Procedure {
         });
 
         plan.effects(|effects| effects.ordered = true);
+        plan.may_use_up_input(false);
         Ok(match plan.input_port() {
             Some(_) => Work::transform(move |run| Caller::start(&calling, run)),
             None => Work::source(move |run| {
@@ -188,6 +189,9 @@ impl Calling {
                 Ok(results) => results,
                 Err(error) => return Ok(Err(error)),
             };
+            if self.main.is_read() && !results.is_empty() {
+                held.note_input_used_up("had got rows from a procedure")?;
+            }
             held.credit(1, Repeat::Unknown)?;
             values.resize(self.schema.len(), Value::Null);
             self.outs.iter().zip(results).for_each(|(&position, value)| values[position] = value);

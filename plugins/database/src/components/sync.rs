@@ -101,6 +101,7 @@ impl Component for DatabaseSync {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
+        plan.may_use_up_input(false);
         let texts =
             |names: &[&str]| names.iter().map(|name| Field::new(*name, Type::String)).collect::<Vec<_>>();
         let counts = ["read", "inserted", "updated", "deleted"].map(|name| Field::new(name, Type::Long));

@@ -256,6 +256,9 @@ impl Fit {
         if self.needs_key && fitted.validity().is_some() {
             let error =
                 error!("it is null, but it is the table's key").in_column(&field.name).with_code("23502");
+            let error = error.help(
+                "give each row a key, or list the column in `skip_on_insert` to have all rows numbered",
+            );
             let nulls = (0..fitted.len()).filter(|&row| fitted.array().is_null(row));
             bad.extend(nulls.map(|row| BadRow::new(row, error.clone())));
         }

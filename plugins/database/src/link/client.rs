@@ -13,7 +13,8 @@ use rowmill_sdk::{Handle, Lifetime, Transaction, TransactionRef, prelude::*, tra
 use super::{
     Database, Endpoint, Held, Session,
     ledger::Author,
-    reread::{self, Namesakes, Reread},
+    loads::Loads,
+    reread::{self, Reread},
     shared_session,
     spare::Spare,
 };
@@ -92,7 +93,9 @@ impl Database {
     pub fn reader(&self, run: &Run, tables: &Tables) -> Result<Arc<Session>> {
         let session = self.reading_session(run, tables)?;
         Reread::of(run, &session)?.note_query(tables, run)?;
-        Namesakes::of(run, &session)?.note_query(tables)?;
+        let loads = Loads::of(run, &session)?;
+        loads.check_counts(tables, &session, run)?;
+        loads.note_use(tables)?;
         Ok(session)
     }
 

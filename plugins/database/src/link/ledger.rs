@@ -1,7 +1,7 @@
 //! Whose work an open transaction holds, so that its end can be reported to the kernel.
 
 use std::sync::{
-    Arc,
+    Arc, OnceLock,
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
@@ -9,7 +9,8 @@ use rowmill_sdk::prelude::*;
 
 use super::{
     Held, Session,
-    reread::{Namesakes, Reread},
+    loads::{Load, Loads},
+    reread::Reread,
 };
 use crate::sql::Tables;
 
@@ -25,13 +26,16 @@ pub struct Author {
     /// Whether its subjob has failed, and it is writing the rows that came before that.
     pub is_winding_up: AtomicBool,
     pub tables: Tables,
-    reread: Arc<Reread>,
-    namesakes: Arc<Namesakes>,
+    reread: Reread,
+    loads: Loads,
+    load: OnceLock<Load>,
     has_filled_table: AtomicBool,
 }
 
 impl Author {
     pub fn new(run: &Run, attempt: usize, session: &Session, tables: Tables) -> Result<Arc<Self>> {
+        let loads = Loads::of(run, session)?;
+        loads.check_counts(&tables, session, run)?;
         Ok(Arc::new(Self {
             run: run.clone(),
             attempt,
@@ -42,7 +46,8 @@ impl Author {
             is_winding_up: false.into(),
             tables,
             reread: Reread::of(run, session)?,
-            namesakes: Namesakes::of(run, session)?,
+            loads,
+            load: OnceLock::new(),
             has_filled_table: false.into(),
         }))
     }
@@ -53,21 +58,57 @@ impl Author {
         if repeat == Repeat::Nothing {
             return Ok(repeat);
         }
-        let seen = self.reread.note_change(&self.tables, held)?;
         let names_no_table = repeat == Repeat::Unknown && self.tables.written.is_empty();
-        if seen.by_rerun
-            || self.namesakes.may_lose_rows(&self.tables)?
-            || (names_no_table && self.reread.has_queries()?)
-        {
+        let seen = self.reread.note_change(&self.tables, names_no_table, held)?;
+        if self.load.get().is_none() {
+            self.loads.note_use(&self.tables)?;
+        }
+        if !self.load.get().is_some_and(|load| load.only_inserts) {
+            self.loads.forget_counts(&self.tables, &self.run)?;
+        }
+        if seen.by_rerun {
             held.note_input_used_up("had changed tables that the run reads")?;
         }
         Ok(if seen.by_retry && self.may_be_retried { repeat.max(Repeat::Harmful) } else { repeat })
     }
 
-    /// Records that its rows outlast its subjob. If it empties its table first, its next run will replace them.
+    /// Has `prepare` do the table action of `load`. If that `empties` the table, it fails rather than lose rows.
+    pub fn begin_load<T>(
+        &self,
+        load: Load,
+        empties: bool,
+        held: &mut Held,
+        prepare: impl FnOnce(&mut Held) -> Result<T>,
+    ) -> Result<T> {
+        let load = self.load.get_or_init(|| load);
+        if !empties {
+            return prepare(held);
+        }
+        self.loads.check_emptying(&load.table, &self.tables, held)?;
+        let prepared = prepare(held)?;
+        held.credit(0, Repeat::Harmless)?;
+        self.reread.note_emptied(&self.tables).map(|()| prepared)
+    }
+
+    /// Records that `rows` of its rows have been committed, by work that can be repeated as `repeat` says.
+    pub fn note_committed(&self, rows: u64, repeat: Repeat) -> Result<()> {
+        match self.load.get() {
+            Some(load) if rows > 0 => self.loads.note_rows(load, &self.tables, Some(rows), &self.run)?,
+            None if repeat == Repeat::Unknown => self.loads.note_sql_committed(&self.tables, &self.run)?,
+            _ => {}
+        }
+        if rows > 0 { self.note_replaceable() } else { Ok(()) }
+    }
+
+    /// Records that its rows outlast its subjob, in a transaction or in a table that has none.
     pub fn note_delivered(&self) -> Result<()> {
+        self.load.get().map_or(Ok(()), |load| self.loads.note_rows(load, &self.tables, None, &self.run))?;
+        self.note_replaceable()
+    }
+
+    /// If it empties its table first, its next run will replace its rows.
+    fn note_replaceable(&self) -> Result<()> {
         if self.tables.is_emptied && !self.has_filled_table.swap(true, Relaxed) {
-            self.reread.note_filled(&self.tables, &self.component)?;
             self.run.note_replaceable("its rows in a table that it empties first".into())?;
         }
         Ok(())
@@ -107,6 +148,10 @@ pub struct Entry {
 impl Entry {
     pub fn note_lasting(&self, fate: impl FnOnce() -> String) -> Result<()> {
         if self.repeat <= Repeat::Harmless { Ok(()) } else { self.author.note_lasting(fate) }
+    }
+
+    pub fn note_committed(&self) -> Result<()> {
+        self.author.note_committed(self.rows, self.repeat)
     }
 
     pub fn has_rows(&self) -> bool {

@@ -7,6 +7,7 @@ mod faults;
 mod independent;
 mod jdbc;
 mod ledger;
+mod loads;
 mod options;
 mod probe;
 mod reading;
@@ -30,6 +31,7 @@ use std::{
 pub use client::Client;
 pub use faults::{is_row_fault, is_session_fault};
 pub use ledger::Repeat;
+pub use loads::Load;
 pub use options::ZeroDates;
 pub use reading::Reading;
 pub use reread::Reread;

@@ -1,7 +1,7 @@
 //! Which changes to a database a retry or a rerun would see, when it sends its queries again.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashSet,
     sync::{Arc, Mutex},
 };
 
@@ -10,18 +10,11 @@ use rowmill_sdk::{Lifetime, prelude::*};
 use super::{Held, Session};
 use crate::sql::{Dialect, Tables};
 
-/// PostgreSQL's functions whose own text updates or deletes rows.
-const CHANGING_FUNCTIONS: &str = "SELECT lower(proname) FROM pg_proc WHERE provolatile = 'v' AND oid >= 16384 \
-     AND pg_catalog.lower(prosrc) ~ '[[:<:]](update[[:>:]].*[[:<:]]set|delete[[:space:]]+from)[[:>:]]'";
-
 /// What the queries of a run have read of one database.
-#[derive(Default)]
-pub struct Reread(Mutex<Names>);
-
-/// The names in a run's queries of all the databases of one name. Those may be one database at several addresses,
-/// as through a pooler or a replica.
-#[derive(Default)]
-pub struct Namesakes(Mutex<HashSet<String>>);
+pub struct Reread {
+    names: Arc<Mutex<Names>>,
+    of_product: Arc<Mutex<ProductNames>>,
+}
 
 #[derive(Default)]
 struct Names {
@@ -29,17 +22,23 @@ struct Names {
     read: HashSet<String>,
     /// Those in the queries under a `retry`.
     retried: HashSet<String>,
-    /// The tables that have been updated, as by a job that claims its rows before it reads them.
-    updated: HashSet<String>,
-    /// The tables that the run has emptied and filled, and that so hold none of its input.
-    filled: HashSet<String>,
-    /// The component that has filled each of those, until something may have used the rows.
-    unused: HashMap<String, String>,
-    has_warned_of_emptying: bool,
+    /// The tables that the run has emptied, and that so hold none of its input.
+    emptied: HashSet<String>,
     /// Read from the catalogue at the first query that calls a function.
     changing_functions: Option<HashSet<String>>,
-    /// Read from the catalogue at the first change after a query with a new name.
-    indirect: Option<Arc<Indirect>>,
+    /// Read from the catalogue at the first change after a query with a new name, with the count of names then.
+    indirect: Option<(Arc<Indirect>, usize)>,
+}
+
+/// What a run has done on all the servers of one product. No address or name shows that two of their databases
+/// differ, since a pooler or a replica gives one database several.
+#[derive(Default)]
+struct ProductNames {
+    read: HashSet<String>,
+    /// The tables that have been updated, as by a job that claims its rows before it reads them.
+    updated: HashSet<String>,
+    /// Whether a procedure has run, which may have claimed any rows.
+    has_called: bool,
 }
 
 /// The names that lead to other tables than their own.
@@ -63,110 +62,117 @@ pub struct Seen {
 }
 
 impl Reread {
-    pub fn of(run: &Run, session: &Session) -> Result<Arc<Self>> {
-        run.shared(Lifetime::RootJob, &format!("{} reread", session.peer.endpoint.key))
+    pub fn of(run: &Run, session: &Session) -> Result<Self> {
+        let key = &session.peer.endpoint.key;
+        let product = match session.dialect {
+            Dialect::Sqlite => key.clone(),
+            dialect => format!("{:?}", std::mem::discriminant(&dialect)),
+        };
+        Ok(Self {
+            names: run.shared(Lifetime::RootJob, &format!("{key} reread"))?,
+            of_product: run.shared(Lifetime::RootJob, &format!("databases of {product}"))?,
+        })
     }
 
     pub fn note_query(&self, tables: &Tables, run: &Run) -> Result<()> {
-        let mut names = self.0.lock()?;
+        let (mut names, mut of_product) = (self.names.lock()?, self.of_product.lock()?);
         if !names.read.is_superset(&tables.named) {
             names.read.extend(tables.named.iter().cloned());
-            names.indirect = None;
+            of_product.read.extend(tables.named.iter().cloned());
         }
         if run.may_be_retried()? {
             names.retried.extend(tables.named.iter().cloned());
         }
-        names.unused.clear();
-        match names.updated.intersection(&tables.named).filter(|name| !names.filled.contains(*name)).min() {
+        let updated = of_product.updated.intersection(&tables.named);
+        match updated.filter(|name| !names.emptied.contains(*name)).min() {
             Some(table) => run.note_input_used_up(format!("had read `{table}`, which the run had updated")),
+            None if of_product.has_called => {
+                run.note_input_used_up("had read rows that a procedure may have claimed".into())
+            }
             None => Ok(()),
         }
     }
 
-    /// Whether a change to `tables` may change what the queries so far give.
-    pub fn note_change(&self, tables: &Tables, held: &mut Held) -> Result<Seen> {
-        let known = {
-            let mut names = self.0.lock()?;
-            if !names.updated.is_superset(&tables.updated) {
-                names.updated.extend(tables.updated.iter().cloned());
+    /// Whether a change to `tables` may change what the queries so far give. One that `is_call` names no table.
+    pub fn note_change(&self, tables: &Tables, is_call: bool, held: &mut Held) -> Result<Seen> {
+        let has_queries = {
+            let mut of_product = self.of_product.lock()?;
+            of_product.has_called |= is_call;
+            if !of_product.updated.is_superset(&tables.updated) {
+                of_product.updated.extend(tables.updated.iter().cloned());
             }
-            if !tables.is_emptied && !tables.is_plain_write {
-                names.unused.clear();
-            }
-            if names.read.is_empty() {
-                return Ok(Seen::default());
-            }
-            names.indirect.clone()
+            !of_product.read.is_empty()
         };
-        let indirect = known.map_or_else(|| Indirect::read(held).map(Arc::new), Ok)?;
-        let mut names = self.0.lock()?;
+        let indirect = if has_queries { self.indirect(held)? } else { Arc::default() };
+        let (names, mut of_product) = (self.names.lock()?, self.of_product.lock()?);
+        let of_input = &tables.written - &names.emptied;
+        // A table that is emptied first is a copy, which often has the name of its source.
+        let read = if tables.is_emptied { &names.read } else { &of_product.read };
+        let moves_rows = tables.named.contains("select")
+            && tables.written.len() > 1
+            && !tables.altered.is_disjoint(&of_input);
         let seen = Seen {
             by_retry: indirect.leads(&names.retried, &tables.written),
-            by_rerun: indirect.leads(&names.read, &tables.written),
+            by_rerun: (is_call && has_queries) || moves_rows || indirect.leads(read, &of_input),
         };
-        names.indirect = Some(indirect);
+        // What `INSERT … SELECT` copies may be marked as done next.
+        if tables.named.contains("select") {
+            of_product.read.extend(tables.named.difference(&tables.written).cloned());
+        }
         Ok(seen)
     }
 
-    /// Records that `component` has emptied and filled `tables`. In a loop, that may have cost the item before its rows.
-    pub fn note_filled(&self, tables: &Tables, component: &str) -> Result<()> {
-        let mut names = self.0.lock()?;
-        for table in &tables.written {
-            names.filled.insert(table.clone());
-            let earlier = names.unused.insert(table.clone(), component.into());
-            if earlier.as_deref() == Some(component)
-                && !std::mem::replace(&mut names.has_warned_of_emptying, true)
-            {
-                rowmill_sdk::tracing::warn!(
-                    "`{component}` empties `{table}` each time it runs, so only the last item's rows stay; \
-                     to keep them all, empty the table ahead of the loop, and leave out `table_action`"
-                );
-            }
-        }
+    /// Records that the run has emptied `tables`, after [`Reread::note_change`] was told.
+    pub fn note_emptied(&self, tables: &Tables) -> Result<()> {
+        self.names.lock()?.emptied.extend(tables.written.iter().cloned());
         Ok(())
     }
 
-    /// Whether a query calls a function that updates or deletes rows, as one that takes them from a queue does.
-    pub fn calls_changing_function(tables: &Tables, session: &Session, run: &Run) -> Result<bool> {
-        if session.dialect != Dialect::Postgres || tables.called.is_empty() {
-            return Ok(false);
-        }
-        let reread = Self::of(run, session)?;
-        if reread.0.lock()?.changing_functions.is_none() {
-            // A server that only speaks PostgreSQL's protocol may have another catalogue.
-            let found =
-                session.hold(run)?.enquire(|held| held.fetch(CHANGING_FUNCTIONS.into()))?.unwrap_or_default();
-            let found = found.iter().flat_map(|rows| rows.column(0).values()).map(|name| name.to_string());
-            reread.0.lock()?.changing_functions = Some(found.collect());
-        }
-        Ok(reread
-            .0
-            .lock()?
-            .changing_functions
-            .as_ref()
-            .is_some_and(|names| !names.is_disjoint(&tables.called)))
+    /// Whether SQL with the names `named`, or else a trigger, may have used the rows of `tables`.
+    pub fn may_have_used(&self, named: &HashSet<String>, tables: &Tables, held: &mut Held) -> Result<bool> {
+        let indirect = self.indirect(held)?;
+        Ok(indirect.leads(named, &tables.written) || !indirect.when_written.is_disjoint(&tables.written))
     }
 
-    pub fn has_queries(&self) -> Result<bool> {
-        Ok(!self.0.lock()?.read.is_empty())
+    fn indirect(&self, held: &mut Held) -> Result<Arc<Indirect>> {
+        let count = self.of_product.lock()?.read.len();
+        if let Some((known, _)) = self.names.lock()?.indirect.as_ref().filter(|(_, then)| *then == count) {
+            return Ok(known.clone());
+        }
+        let indirect = Arc::new(Indirect::read(held)?);
+        self.names.lock()?.indirect = Some((indirect.clone(), count));
+        Ok(indirect)
+    }
+
+    /// Whether a query calls a function that may change rows, as one that takes them from a queue does.
+    pub fn calls_changing_function(tables: &Tables, session: &Session, run: &Run) -> Result<bool> {
+        let Some(query) = changing_functions(session.dialect).filter(|_| !tables.called.is_empty()) else {
+            return Ok(false);
+        };
+        let names = Self::of(run, session)?.names;
+        if names.lock()?.changing_functions.is_none() {
+            // A server that only speaks this database's protocol may have another catalogue.
+            let found = session.hold(run)?.enquire(|held| held.fetch(query.into()))?.unwrap_or_default();
+            let found = found.iter().flat_map(|rows| rows.column(0).values()).map(|name| name.to_string());
+            names.lock()?.changing_functions = Some(found.collect());
+        }
+        Ok(names.lock()?.changing_functions.as_ref().is_some_and(|names| !names.is_disjoint(&tables.called)))
     }
 }
 
-impl Namesakes {
-    pub fn of(run: &Run, session: &Session) -> Result<Arc<Self>> {
-        let endpoint = &session.peer.endpoint;
-        let name = endpoint.address.database.as_ref().filter(|_| session.dialect != Dialect::Sqlite);
-        run.shared(Lifetime::RootJob, &format!("database {} namesakes", name.unwrap_or(&endpoint.key)))
-    }
-
-    pub fn note_query(&self, tables: &Tables) -> Result<()> {
-        self.0.lock()?.extend(tables.named.iter().cloned());
-        Ok(())
-    }
-
-    /// Whether `tables` may be marked as done. Inserts don't count, since a copy often goes to a table's namesake.
-    pub fn may_lose_rows(&self, tables: &Tables) -> Result<bool> {
-        Ok(!self.0.lock()?.is_disjoint(&tables.altered))
+/// The query for the users' functions that are not declared to leave the data as it is. In SQLite and SQL Server no
+/// function can change it.
+fn changing_functions(dialect: Dialect) -> Option<&'static str> {
+    match dialect {
+        Dialect::Postgres => Some(
+            "SELECT lower(proname) FROM pg_proc WHERE provolatile = 'v' AND oid >= 16384 \
+             AND prolang NOT IN (SELECT oid FROM pg_language WHERE lanname IN ('c', 'internal'))",
+        ),
+        Dialect::MySql => Some(
+            "SELECT LOWER(routine_name) FROM information_schema.routines WHERE routine_type = 'FUNCTION' \
+             AND sql_data_access NOT IN ('NO SQL', 'READS SQL DATA') AND routine_schema NOT IN ('sys', 'mysql')",
+        ),
+        _ => None,
     }
 }
 

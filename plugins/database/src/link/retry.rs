@@ -3,7 +3,7 @@ use rowmill_sdk_files::HeldRows;
 use rowmill_sdk_sql::SavepointSql;
 
 use super::{
-    Held,
+    Held, Load,
     ledger::{Author, Entry, Repeat},
 };
 use crate::sql::Dialect;
@@ -52,6 +52,19 @@ impl Held<'_> {
         savepoint.and_then(|savepoint| savepoint.release).map_or(Ok(()), |sql| self.execute(sql).map(drop))
     }
 
+    /// As [`Author::begin_load`], if there is an author.
+    pub fn begin_load<T>(
+        &mut self,
+        load: Load,
+        empties: bool,
+        prepare: impl FnOnce(&mut Held) -> Result<T>,
+    ) -> Result<T> {
+        match self.author {
+            Some(author) => author.begin_load(load, empties, self, prepare),
+            None => prepare(self),
+        }
+    }
+
     /// Records work that the author has just done, for which it counts `rows` as delivered.
     pub fn credit(&mut self, rows: u64, repeat: Repeat) -> Result<()> {
         let Some(author) = self.author else { return Ok(()) };
@@ -60,9 +73,7 @@ impl Held<'_> {
             self.state.ledger.add(author, rows, repeat);
             return Ok(());
         }
-        if rows > 0 {
-            author.note_delivered()?;
-        }
+        author.note_committed(rows, repeat)?;
         if repeat > Repeat::Harmless {
             author.note_lasting(|| format!("is committed to {}", self.session.peer.endpoint.name))?;
         }

@@ -394,10 +394,7 @@ impl Held<'_> {
         self.note_all_lasting("is committed to")?;
         let committed = self.state.ledger.take_all();
         self.state.undoable = None;
-        committed
-            .iter()
-            .filter(|entry| entry.has_rows())
-            .try_for_each(|entry| entry.author.note_delivered())?;
+        committed.iter().try_for_each(Entry::note_committed)?;
         self.state.held_rows.take().map_or(Ok(()), |rows| rows.commit())
     }
 

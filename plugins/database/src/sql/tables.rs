@@ -9,8 +9,11 @@ use super::{
     tokens::{Token, tokens},
 };
 
-/// The functions that most often start a query, and that are known to change nothing.
-const AGGREGATES: [&str; 6] = ["count", "min", "max", "sum", "avg", "coalesce"];
+/// Words that often come ahead of a bracket, and that name no function of a user's.
+const BUILT_IN: [&str; 21] = [
+    "count", "min", "max", "sum", "avg", "coalesce", "cast", "in", "and", "or", "not", "on", "as", "from",
+    "join", "where", "exists", "over", "values", "select", "using",
+];
 
 /// Names in lower case, with no quotes and no schema.
 #[derive(Clone, Default)]
@@ -25,7 +28,7 @@ pub struct Tables {
     pub altered: HashSet<String>,
     /// Whether the component empties its table before it writes.
     pub is_emptied: bool,
-    /// The names that come ahead of a bracket at the start of a query's columns or tables, as a function's does.
+    /// The names that come ahead of a bracket, as a function's does.
     pub called: HashSet<String>,
     /// Whether a query inside the subjob has to see those changes: it follows the writer, or would wait
     /// for its table action. A lookup that merely stands beside the writer reads what is committed.
@@ -71,15 +74,21 @@ impl Tables {
             (0..words.len()).filter(|&start| words[start] == "update").filter_map(table_changed_at).collect();
         let alters = |&start: &usize| ["update", "delete"].contains(&words[start]);
         let altered = (0..words.len()).filter(alters).filter_map(table_changed_at).collect();
-        let called = words.windows(3).filter_map(|words| match words {
-            ["select" | "from" | "join" | "lateral" | ".", name, "("] if !AGGREGATES.contains(name) => {
-                Some(unquoted(name))
-            }
+        let is_name = |word: &str| word.contains(char::is_alphabetic) && !BUILT_IN.contains(&word);
+        let called = words.windows(2).filter_map(|words| match words {
+            [name, "("] if is_name(name) => Some(unquoted(name)),
             _ => None,
         });
         let called = called.collect();
         let named = words.iter().map(|word| unquoted(word)).collect();
         Self { written, updated, altered, called, named, ..Self::default() }
+    }
+
+    /// Whether it runs a procedure, which may use any table.
+    pub fn is_call(&self) -> bool {
+        self.written.is_empty()
+            && (self.named.is_empty()
+                || ["call", "exec", "execute", "do", "begin"].iter().any(|verb| self.named.contains(*verb)))
     }
 
     pub fn followed(self, is_followed: bool) -> Self {

@@ -11,6 +11,7 @@ use super::{
     definitions::definitions,
     marks::{Marks, Window},
     record::Record,
+    tally::Tally,
     transfer::Transfer,
 };
 use crate::{
@@ -100,7 +101,11 @@ impl<'a> TableCopy<'a> {
 
         let mut counts = Counts::default();
         let read = if is_empty || self.key.is_empty() {
+            let mut before = None;
             if !is_empty {
+                let marked = marks.as_ref().map(|marks| &copies[marks.position]);
+                let tally = |column| Tally::of(target, self.sync, &insert.table, column, window.as_ref());
+                before = marked.map(tally).transpose()?;
                 self.check_replaceable(target, last.as_ref(), marks.is_some())?;
                 counts.deleted = match &marks {
                     Some(marks) => self.make_room(source, target, &copies, marks, window.as_ref())?,
@@ -108,6 +113,7 @@ impl<'a> TableCopy<'a> {
                 };
             }
             counts.inserted = keeping_zeros(target, |target| transfer.insert(source, target, &insert))?;
+            before.map_or(Ok(()), |before| before.check_none_fewer(target))?;
             counts.inserted
         } else {
             // Deleting comes first, since a new row may have a unique value of one that has gone.

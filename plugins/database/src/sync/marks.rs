@@ -6,7 +6,7 @@ use rowmill_sdk_sql::Statement;
 
 use super::{
     Syncing,
-    catalogue::{Side, position},
+    catalogue::{Side, TableColumn, position},
     copy::TableCopy,
 };
 use crate::{link::Held, sql::Dialect, sqlite::RESPELL_IN_QUERY};
@@ -19,6 +19,13 @@ pub struct Window {
 }
 
 impl Window {
+    /// The same rows in the target, whose column is `copy`. That may hold SQLite's times as text.
+    pub fn in_target(&self, copy: &TableColumn) -> Self {
+        let is_text = copy.field().kind == Type::String;
+        let start = if is_text { self.start.to_string().into() } else { self.start.clone() };
+        Self { column: copy.name().into(), start }
+    }
+
     /// Adds the `WHERE` clause that picks these rows.
     pub fn narrow(&self, sql: String, side: &Side) -> Statement {
         let column = side.dialect.quote(&self.column);

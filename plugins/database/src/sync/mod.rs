@@ -9,6 +9,7 @@ mod definitions;
 mod keys;
 mod marks;
 mod record;
+mod tally;
 mod transfer;
 
 use std::sync::{Arc, Mutex};

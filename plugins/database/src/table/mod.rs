@@ -30,7 +30,7 @@ use rowmill_sdk_sql::{Insert, SqlColumn, Statement};
 pub use writer::Writer;
 
 use crate::{
-    link::{Held, Repeat, is_session_fault},
+    link::{Held, Load, is_session_fault},
     sql::{Dialect, Tables},
 };
 
@@ -228,11 +228,20 @@ impl Table {
     /// Does `action`, and tells whether that has made a new table. Such a table has the columns of
     /// `schema`, and its `key` columns as primary key.
     pub fn act(&self, held: &mut Held, action: TableAction, schema: &Schema) -> Result<bool> {
-        let is_new = self.try_act(held, action, schema).context(|| format!("table `{}`", self.table))?;
-        if action.empties() {
-            held.credit(0, Repeat::Harmless)?;
-        }
-        Ok(is_new)
+        self.act_for_rows(held, action, schema, false)
+    }
+
+    /// As [`Table::act`], for a writer that may say that it `only_inserts`.
+    pub fn act_for_rows(
+        &self,
+        held: &mut Held,
+        action: TableAction,
+        schema: &Schema,
+        only_inserts: bool,
+    ) -> Result<bool> {
+        let load = Load { table: self.name(held.dialect()), only_inserts };
+        held.begin_load(load, action.empties(), |held| self.try_act(held, action, schema))
+            .context(|| format!("table `{}`", self.table))
     }
 
     fn try_act(&self, held: &mut Held, action: TableAction, schema: &Schema) -> Result<bool> {

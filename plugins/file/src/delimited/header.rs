@@ -83,10 +83,25 @@ impl Wanted {
                 && pair.iter().all(is_full)
                 && (pair[0].fields == found.fields || names_columns(&pair[0]))
         };
-        let Some(pair) = sample.records()[..position].windows(2).find(starts_table) else { return Ok(()) };
+        // An export of one row with no header has no second row to show it.
+        let has_figures = |record: &Record| {
+            Vec::from_iter(
+                head.fields(sample, record)
+                    .map(|field| field.contains(|letter: char| letter.is_ascii_digit())),
+            )
+        };
+        let is_like_first_row = |record: &&Record| {
+            let first_row = sample.records().get(position + 1);
+            record.fields == found.fields
+                && is_full(record)
+                && first_row.is_some_and(|row| has_figures(row) == has_figures(record))
+        };
+        let above = &sample.records()[..position];
+        let table = above.windows(2).find(starts_table).map(|pair| &pair[0]);
+        let Some(start) = table.or_else(|| above.iter().find(is_like_first_row)) else { return Ok(()) };
         Err(error!(
             "{}: a table seems to start here, but the first line that names every column is line {}",
-            head.place(&pair[0]),
+            head.place(start),
             head.line_of(found)
         )
         .help("if exports were joined, give them all the same header; if the lines above are no rows, set `skip` to their number"))

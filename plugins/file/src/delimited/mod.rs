@@ -20,7 +20,7 @@ use crate::records::{Cutter, DelimitedOptions, Format, Output};
 /// header, that goes by the first rows.
 ///
 /// Lines above the header that look like a table fail the job, unless `skip` passes over them. So does a later
-/// header with the columns in another order. One that differs only in case or quotes is a bad row.
+/// header with the columns in another order, or with some renamed. One that differs only in case or quotes is a bad row.
 ///
 /// With no `schema`, the header is the first line that is not a title. A title has one value, and either a
 /// blank line follows the titles or the header has numbers under it. Where that leaves the header or the

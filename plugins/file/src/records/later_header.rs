@@ -42,6 +42,32 @@ impl HeaderNames {
         Some(Self { in_order, sorted, lengths, may_start_with_digit })
     }
 
+    /// Whether `fields`, which are not just these names, are like them enough to be a header with some renamed.
+    fn are_renamed_in(&self, fields: &[Vec<u8>]) -> bool {
+        let has_letters =
+            |text: &[u8]| text.iter().any(|byte| byte.is_ascii_alphabetic() || !byte.is_ascii());
+        let letters = |text: &[u8]| Vec::from_iter(text.iter().copied().filter(u8::is_ascii_alphanumeric));
+        let resembles = |field: &Vec<u8>, name: &Vec<u8>| {
+            let (field, name) = (letters(field), letters(name));
+            let extends = |long: &[u8], short: &[u8]| {
+                // One more letter makes a plural or a code, and so a likely value.
+                short.len() > 1
+                    && long.len() != short.len() + 1
+                    && (long.starts_with(short) || long.ends_with(short))
+            };
+            extends(&field, &name) || extends(&name, &field)
+        };
+        let named = self.in_order.iter().zip(fields).filter(|(name, _)| has_letters(name));
+        let alike =
+            named.filter(|(name, field)| self.sorted.binary_search(field).is_ok() || resembles(field, name));
+        let alike = alike.count();
+        let is_distinct = |(position, field): (usize, &Vec<u8>)| !fields[..position].contains(field);
+        alike >= 2
+            && 2 * alike >= fields.len()
+            && self.in_order.iter().zip(fields).all(|(name, field)| has_letters(field) || !has_letters(name))
+            && fields.iter().enumerate().all(is_distinct)
+    }
+
     #[inline]
     fn has(&self, field: &[u8]) -> bool {
         let (first, length) = slot(field.trim_ascii());
@@ -51,8 +77,8 @@ impl HeaderNames {
 }
 
 impl<L> Morsel<L> {
-    /// Makes a bad row of a header that is spelled otherwise. One in another order ends the morsel with a
-    /// failure, since the rows under it would pass for good ones.
+    /// Makes a bad row of a header that is spelled otherwise. One in another order, or with other names, ends
+    /// the morsel with a failure, since the rows under it would pass for good ones.
     pub(super) fn check_later_headers(&mut self) {
         let grammar = &self.file.grammar;
         let Some(names) = &grammar.names else { return };
@@ -64,8 +90,9 @@ impl<L> Morsel<L> {
                 continue;
             }
             let fields = self.table.cells[record.cells()].iter().map(|cell| &self.bytes[cell.range()]);
+            // Looking at every field of every row would slow all files down.
             if fields.len() != names.in_order.len()
-                || !fields.clone().all(|field| names.has(field))
+                || !fields.clone().take(2).chain(fields.clone().next_back()).any(|field| names.has(field))
                 || grammar.is_header(&self.bytes, record)
             {
                 continue;
@@ -75,13 +102,13 @@ impl<L> Morsel<L> {
                 record.flaw = Some(Flaw::Header);
                 continue;
             }
+            let is_renamed = names.are_renamed_in(&found);
             found.sort();
-            if found == names.sorted {
+            if found == names.sorted || is_renamed {
                 let line = self.first_line.unwrap_or(1) + u64::from(record.line);
-                let error = error!(
-                    "{}, line {line}: the header comes again with its columns in another order",
-                    self.file.name
-                );
+                let change =
+                    if found == names.sorted { "its columns in another order" } else { "other names" };
+                let error = error!("{}, line {line}: the header comes again with {change}", self.file.name);
                 self.failure = Some(error.help(
                     "read the exports as separate files, with a glob; if that line is a row, set `header = false` and `skip = 1`",
                 ));

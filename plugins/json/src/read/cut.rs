@@ -30,6 +30,8 @@ pub enum Record {
     Place,
     /// An item of the array that they lead to.
     Item,
+    /// One of several documents, from this line, in which the names lead to no list. It has no text.
+    Misfit(u64),
 }
 
 /// How far into a document it may cut.
@@ -54,6 +56,9 @@ pub struct Cutter {
     open: Vec<Open>,
     /// Whether the loop's names have led anywhere.
     pub has_entered: bool,
+    documents: u64,
+    /// The line at which the last document has shown that it lacks the loop's list.
+    misfit: Option<u64>,
     /// What is wrong after the records that were last given out.
     pub failure: Option<Error>,
 }
@@ -62,6 +67,7 @@ pub struct Cutter {
 struct Open {
     closer: u8,
     has_members: bool,
+    has_wanted: bool,
 }
 
 impl Cutter {
@@ -79,6 +85,8 @@ impl Cutter {
             lines,
             open,
             has_entered: false,
+            documents: 0,
+            misfit: None,
             failure: None,
         }
     }
@@ -226,9 +234,15 @@ impl Cutter {
     fn step(&mut self, records: &mut Vec<(Range<usize>, Record)>) -> Result<bool> {
         let next = self.peek()?;
         let Some(open) = self.open.last_mut() else {
+            // With only one document, that is a fault of the whole file.
+            let misfit = self.misfit.take().filter(|_| self.documents > 1 || next.is_some());
+            records.extend(misfit.map(|line| (self.at..self.at, Record::Misfit(line))));
             return if next.is_some() { self.document(records).map(|()| true) } else { Ok(false) };
         };
         if next == Some(open.closer) {
+            if open.closer == b'}' && open.has_members && !open.has_wanted {
+                self.misfit = Some(self.line_at(self.at));
+            }
             self.at += 1;
             self.open.pop();
             return Ok(true);
@@ -248,6 +262,7 @@ impl Cutter {
         let is_wanted =
             is_wanted.map_err(|_| self.malformed(&Malformed::new(key.start, "a key must be a string")))?;
         self.expect(b':')?;
+        self.open.last_mut().into_iter().for_each(|open| open.has_wanted |= is_wanted);
         if is_wanted { self.descend(records) } else { self.value().map(drop) }.map(|()| true)
     }
 
@@ -257,6 +272,7 @@ impl Cutter {
             None => self.starts_like_lines()?,
         };
         self.lines = Some(lines);
+        self.documents += 1;
         if lines {
             let end = self.line_end(usize::MAX)?.unwrap_or(self.text.len());
             self.check_size(end - self.at)?;
@@ -275,18 +291,23 @@ impl Cutter {
             return Ok(());
         };
         let is_there = self.open.len() == descent.names.len();
+        let wants_list = descent.into_array;
         self.has_entered |= is_there;
         let closer = match next {
             Some(b'{') if !is_there => b'}',
             Some(b'[') if is_there && descent.into_array => b']',
             _ => {
                 let value = self.value()?;
+                let is_blank = ["null", "[]", "\"\""].contains(&&self.text[value.clone()]);
+                if !is_blank && (!is_there || (wants_list && next != Some(b'{'))) {
+                    self.misfit = Some(self.line_at(value.start));
+                }
                 records.extend(is_there.then_some((value, Record::Place)));
                 return Ok(());
             }
         };
         self.at += 1;
-        self.open.push(Open { closer, has_members: false });
+        self.open.push(Open { closer, has_members: false, has_wanted: false });
         Ok(())
     }
 }

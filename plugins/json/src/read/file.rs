@@ -257,6 +257,10 @@ impl Source for Reading {
         for (range, record) in &chunk.records {
             let text = &chunk.text[range.clone()];
             let is_one_row = match record {
+                Record::Misfit(line) => {
+                    misfits += batch.push_misfit(&settings.mapping, &format!("see line {line}"), range);
+                    continue;
+                }
                 Record::Item => way.steps_for_item().is_some_and(<[_]>::is_empty),
                 Record::Place | Record::Document | Record::UnendedLine => way.steps.is_empty(),
             };
@@ -284,17 +288,7 @@ impl Source for Reading {
             if matches!(record, Record::Document | Record::UnendedLine)
                 && let Some(cause) = way.misfit(node)
             {
-                if settings.mapping.check_names {
-                    let error = error!(
-                        "the document has nothing at {}, which is the `loop`: {cause}",
-                        settings.mapping.rows_at
-                    );
-                    let help = "if it may be absent, set `check_names = false`";
-                    batch.rows.push_bad(error.help(help).with_code(BadRow::MALFORMED));
-                    batch.written.push(range.clone());
-                } else {
-                    misfits += 1;
-                }
+                misfits += batch.push_misfit(&settings.mapping, &cause, range);
             }
             let mut row = |row: Node| {
                 if members.is_empty() && row.kind() == Kind::Object {
@@ -310,7 +304,7 @@ impl Source for Reading {
             };
             match record {
                 Record::Item => way.rows_of_item(node, &mut row),
-                Record::Place => way.rows(node, &mut row),
+                Record::Place | Record::Misfit(_) => way.rows(node, &mut row),
                 Record::Document | Record::UnendedLine => way.enter(node).into_iter().for_each(|place| {
                     seen.has_place.store(true, Relaxed);
                     way.rows(place, &mut row);
@@ -320,7 +314,7 @@ impl Source for Reading {
                 let taken = match record {
                     Record::Item => way.steps.len() - way.steps_for_item().unwrap_or_default().len(),
                     Record::Place => way.names.len(),
-                    Record::Document | Record::UnendedLine => 0,
+                    Record::Document | Record::UnendedLine | Record::Misfit(_) => 0,
                 };
                 self.survey.note_no_rows(&way.steps, taken, node)?;
             }
@@ -373,6 +367,18 @@ struct Building<'a> {
 }
 
 impl Building<'_> {
+    /// Makes a bad row of a document that lacks the loop's list, or else gives 1 for the count of dropped ones.
+    fn push_misfit(&mut self, mapping: &Mapping, cause: &str, range: &std::ops::Range<usize>) -> usize {
+        if !mapping.check_names {
+            return 1;
+        }
+        let error = error!("the document has nothing at {}, which is the `loop`: {cause}", mapping.rows_at);
+        let help = "if it may be absent, set `check_names = false`";
+        self.rows.push_bad(error.help(help).with_code(BadRow::MALFORMED));
+        self.written.push(range.clone());
+        0
+    }
+
     fn line_at(&mut self, at: usize) -> i64 {
         let (from, line) = self.counted;
         let breaks = memchr::memchr_iter(b'\n', &self.chunk.text.as_bytes()[from.min(at)..from.max(at)])

@@ -4,6 +4,7 @@ use rowmill_sdk::{Template, prelude::*};
 use rowmill_sdk_files::{Missing, note_remote_file_taken};
 
 use super::{
+    arrivals::Arrivals,
     connection::Access,
     session::{Directory, Session, join},
 };
@@ -77,6 +78,7 @@ impl Component for Delete {
         Ok(Work::action(move |run| {
             link.with(run, |session| {
                 let names = session.files(&directory, &masks, missing)?;
+                let names = Arrivals::of(&link, &directory, run)?.without_late(names)?;
                 for path in names.iter().map(|name| join(&directory, name)) {
                     run.check_stopped()?;
                     note_remote_file_taken(&path, run)?;
@@ -158,7 +160,8 @@ impl Component for Rename {
         let to = if to.starts_with('/') { to } else { join(&directory, &to) };
         Ok(Work::action(move |run| {
             link.with(run, |session| {
-                let (names, mut count) = (session.files(&directory, &masks, missing)?, 0);
+                let names = session.files(&directory, &masks, missing)?;
+                let (names, mut count) = (Arrivals::of(&link, &directory, run)?.without_late(names)?, 0);
                 if names.len() > 1 && !to.ends_with('/') {
                     return Err(error!("{} files would all be named {to}", names.len())
                         .help("to move them to a folder, end `to` with a `/`"));
@@ -168,6 +171,8 @@ impl Component for Rename {
                     note_remote_file_taken(&name, run)?;
                     let old = join(&directory, &name);
                     let new = if to.ends_with('/') { join(&to, &name) } else { to.clone() };
+                    let (folder, new_name) = new.rsplit_once('/').unwrap_or(("", &new));
+                    Arrivals::of(&link, folder, run)?.note_known([new_name.to_owned()])?;
                     count += i32::from(
                         rename(session, &old, &new, if_exists)
                             .context(|| format!("can't rename {old} to {new}"))?,

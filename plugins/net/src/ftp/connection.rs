@@ -56,6 +56,13 @@ pub struct Site {
     pub login: Login,
 }
 
+impl Site {
+    /// What tells its files from those of other servers and users.
+    pub fn name(&self) -> String {
+        format!("{}@{}:{}", self.username.as_deref().unwrap_or_default(), self.host, self.port)
+    }
+}
+
 impl Login {
     fn site(self) -> Result<Site> {
         let url = self.url.as_ref().ok_or_else(|| error!("the setting `url` is missing"))?.to_url();

@@ -4,6 +4,7 @@ use rowmill_sdk::{DateTime, Splits, Template, Variable, jiff::tz::TimeZone, prel
 use rowmill_sdk_files::Missing;
 
 use super::{
+    arrivals::Arrivals,
     connection::{Access, Site},
     session::{Directory, join},
 };
@@ -75,7 +76,12 @@ impl Component for FileList {
         let (masks, link, own) = (masks.plan(plan), access.plan(plan)?, plan.name().to_owned());
         link.probe_folder(plan, &directory, &masks, missing);
         Ok(Work::action(move |run| {
-            let mut entries = link.with(run, |session| session.entries(&directory, &masks, missing))?;
+            let mut entries = link.with(run, |session| {
+                let entries = session.entries(&directory, &masks, missing)?;
+                Arrivals::of(&link, &directory, run)?
+                    .note_listing(session.take_listed(), run)
+                    .map(|()| entries)
+            })?;
             entries
                 .retain(|(_, is_folder)| list != if *is_folder { Kinds::Files } else { Kinds::Directories });
             for ((name, _), number) in entries.iter().zip(1..) {

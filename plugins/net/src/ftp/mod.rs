@@ -1,5 +1,6 @@
 //! The tFTP components, which speak FTP, FTP over TLS, and SFTP.
 
+mod arrivals;
 mod change;
 mod connection;
 mod inspect;

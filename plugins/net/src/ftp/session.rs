@@ -51,7 +51,11 @@ pub trait Folders: Store + Send {
 }
 
 /// A [`Store`] whose files appear whole.
-pub struct Session(Box<dyn Folders>);
+pub struct Session {
+    folders: Box<dyn Folders>,
+    /// All the names in the folder that was last listed.
+    listed: Vec<String>,
+}
 
 pub fn join(folder: &str, name: &str) -> String {
     match folder {
@@ -80,21 +84,26 @@ fn beside(path: &str) -> String {
 
 impl Session {
     pub fn new(folders: impl Folders + 'static) -> Self {
-        Self(Box::new(folders))
+        Self { folders: Box::new(folders), listed: Vec::new() }
+    }
+
+    /// The names that the last [`Session::entries`] has seen, whatever its masks.
+    pub fn take_listed(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.listed)
     }
 
     pub fn answers(&mut self) -> bool {
-        self.0.answers()
+        self.folders.answers()
     }
 
     /// The same files, written straight to their own names.
     pub fn in_place(&mut self) -> &mut dyn Store {
-        &mut *self.0
+        &mut *self.folders
     }
 
     /// The names in `folder` that the masks take, in order, each with whether it is a folder.
     pub fn entries(&mut self, folder: &str, masks: &Masks, missing: Missing) -> Result<Vec<(String, bool)>> {
-        let listed = self.0.list(folder).context(|| format!("can't list {folder}"))?;
+        let listed = self.folders.list(folder).context(|| format!("can't list {folder}"))?;
         if listed.is_none() && self.is_listed_above(folder) {
             bail!("{folder} is on the server, but it can't be entered");
         }
@@ -102,6 +111,7 @@ impl Session {
             return Err(error!("there is no folder {folder} on the server")
                 .help("check `directory`, or set `missing = \"skip\"`"));
         }
+        self.listed = listed.iter().flatten().map(|entry| entry.name.clone()).collect();
         let mut entries = Vec::new();
         for Entry { name, kind } in listed.unwrap_or_default() {
             if ["", ".", ".."].contains(&name.as_str()) || !masks.take(&name) {
@@ -130,7 +140,7 @@ impl Session {
     fn is_listed_above(&mut self, folder: &str) -> bool {
         let folder = folder.trim_end_matches('/');
         let (above, name) = folder.split_at(folder.rfind('/').map_or(0, |slash| slash + 1));
-        let entries = self.0.list(above).ok().flatten().unwrap_or_default();
+        let entries = self.folders.list(above).ok().flatten().unwrap_or_default();
         entries.iter().any(|entry| entry.name == name && entry.kind != Kind::Unknown)
     }
 
@@ -167,7 +177,7 @@ impl Session {
             return Ok(());
         }
         self.make_folders(path.rsplit_once('/').map_or("", |(above, _)| above))?;
-        match self.0.make_folder(path) {
+        match self.folders.make_folder(path) {
             // Another job may have been quicker.
             Err(_) if self.facts(path)?.is_some() => Ok(()),
             made => made.context(|| format!("can't make the folder {path}")),
@@ -176,22 +186,22 @@ impl Session {
 
     /// Renames a file to a path that is free.
     pub fn rename(&mut self, from: &str, to: &str) -> Result<()> {
-        self.0.rename(from, to)
+        self.folders.rename(from, to)
     }
 
     /// Renames a file, in place of any at `to`.
     pub fn replace(&mut self, from: &str, to: &str) -> Result<()> {
-        let Err(refusal) = self.0.rename(from, to) else { return Ok(()) };
+        let Err(refusal) = self.folders.rename(from, to) else { return Ok(()) };
         if from == to || self.facts(to)?.is_none_or(|old| old.is_folder) {
             return Err(refusal);
         }
         // The old file is kept until the new one has its place.
         let old = beside(to);
-        self.0.rename(to, &old)?;
-        match self.0.rename(from, to) {
+        self.folders.rename(to, &old)?;
+        match self.folders.rename(from, to) {
             Ok(()) => self.delete(&old),
             Err(error) => {
-                self.0.rename(&old, to).context(|| format!("the old file is now {old}")).and(Err(error))
+                self.folders.rename(&old, to).context(|| format!("the old file is now {old}")).and(Err(error))
             }
         }
     }
@@ -199,16 +209,16 @@ impl Session {
 
 impl Store for Session {
     fn facts(&mut self, path: &str) -> Result<Option<Facts>> {
-        self.0.facts(path)
+        self.folders.facts(path)
     }
 
     fn read(&mut self, path: &str, take: Take) -> Result<()> {
-        self.0.read(path, take)
+        self.folders.read(path, take)
     }
 
     fn write(&mut self, path: &str, bytes: &mut dyn Read, size: u64) -> Result<()> {
         let hidden = beside(path);
-        let written = self.0.write(&hidden, bytes, size).and_then(|()| self.replace(&hidden, path));
+        let written = self.folders.write(&hidden, bytes, size).and_then(|()| self.replace(&hidden, path));
         written.map_err(|error| {
             // It may never have been made, or the connection may be gone.
             let _ = self.delete(&hidden);
@@ -218,6 +228,6 @@ impl Store for Session {
     }
 
     fn delete(&mut self, path: &str) -> Result<()> {
-        self.0.delete(path)
+        self.folders.delete(path)
     }
 }

@@ -4,6 +4,7 @@ use rowmill_sdk::{Template, prelude::*};
 use rowmill_sdk_files::{Destination, Missing};
 
 use super::{
+    arrivals::Arrivals,
     connection::Access,
     session::{Directory, check_name, join},
 };
@@ -102,13 +103,18 @@ impl Component for Get {
             }),
         }
         plan.probe().inspect(|probe| rowmill_sdk_files::probe_output_folder(probe, "to", &to));
-        let destination = Destination::unclaimed(plan, &to, Some(false));
+        let destination = Destination::unclaimed(plan, &to, Some(false)).downloaded();
         Ok(Work::action(move |run| {
             link.with(run, |session| {
                 let found = match files.is_empty() {
                     true => session.files(&directory, &masks, missing)?,
                     false => session.present(&directory, &files, missing)?,
                 };
+                let arrivals = Arrivals::of(&link, &directory, run)?;
+                if files.is_empty() {
+                    arrivals.note_listing(session.take_listed(), run)?;
+                }
+                arrivals.note_known(found.iter().cloned())?;
                 let names: Vec<String> =
                     found.iter().filter_map(|path| path.rsplit('/').next()).map(String::from).collect();
                 let mut count = 0;
@@ -186,18 +192,22 @@ impl Component for Put {
         link.probe(plan, &[], |_, _| Ok(()));
         remote::probe_local(plan, "file", &file, missing);
         remote::probe_upload(plan);
+        plan.may_use_up_input(false);
         Ok(Work::action(move |run| {
             let found = file.iter().map(|file| local_files(file, missing)).collect::<Result<Vec<_>>>()?;
             let paths = Vec::from_iter(rowmill_sdk::indexmap::IndexSet::<_>::from_iter(found.concat()));
             let names =
                 paths.iter().map(|path| path.file_name().unwrap_or_default().to_string_lossy().into());
             let names = new_names(&Vec::from_iter(names), rename.as_ref())?;
+            Arrivals::of(&link, &directory, run)?.note_known(names.iter().cloned())?;
+            let server = link.server(run)?.name();
             link.with(run, |session| {
                 session.make_folders(&directory)?;
                 let store = if in_place { session.in_place() } else { session };
                 let mut count = 0;
                 for (path, name) in paths.iter().zip(&names) {
-                    count += i32::from(upload(store, (path, &join(&directory, name)), if_exists, run)?);
+                    count +=
+                        i32::from(upload(store, (path, &join(&directory, name)), &server, if_exists, run)?);
                 }
                 run.set_own("NB_FILE", count)
             })

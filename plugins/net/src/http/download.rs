@@ -60,7 +60,7 @@ impl Component for HttpRequest {
         let destination = self.file.map(|file| Destination::plan(plan, &file, Some(false)));
         let mut sender = self.request.plan(plan)?;
         // The answer to an upload is only a receipt.
-        sender.gives_input = destination.is_some() && !sender.has_content();
+        sender.gives_input = destination.is_some() && !sender.uploads_file();
         let destination = destination.map(|file| if sender.gives_input { file.downloaded() } else { file });
         let fetch = Arc::new(Fetch { sender, destination, decompress, main });
         plan.effects(|effects| effects.irreversible |= !fetch.sender.method.is_safe());

@@ -1,16 +1,13 @@
 //! From settings and a row to a request, in which each value stays text.
 
-use std::{
-    collections::HashSet,
-    sync::{Mutex, OnceLock},
-};
+use std::sync::OnceLock;
 
 use reqwest::{
     StatusCode, Url,
     header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
 };
-use rowmill_sdk::{Lifetime, Part, RowTemplate, Secret, Template, language::Formula, prelude::*};
-use rowmill_sdk_files::Encoding;
+use rowmill_sdk::{Handle, Lifetime, Part, RowTemplate, Secret, Template, language::Formula, prelude::*};
+use rowmill_sdk_files::{Encoding, HeldRows};
 
 use super::{
     Client, Content, Response, Transport,
@@ -76,7 +73,8 @@ pub struct Request {
     #[default]
     secret: bool,
     /// Whether the request does no harm if it is sent twice, so that `retries` and `retry` may repeat it. By
-    /// default that holds for all but `post` and `patch`.
+    /// default that holds for all but `post` and `patch`. `true` also says that it takes none of the job's input
+    /// away, unless it is a `delete`.
     idempotent: Option<bool>,
     #[serde(flatten)]
     tolerance: Tolerance,
@@ -95,10 +93,15 @@ enum Method {
     Options,
 }
 
+/// The code of a request that is not sent, since its rows are not yet committed.
+const TOO_EARLY: &str = "TOO_EARLY";
+
 /// A planned [`Request`].
 pub struct Sender {
     /// Whether its answer is the job's input, which a request that changes something may have taken from a queue.
     pub gives_input: bool,
+    /// Whether it may take from a queue, or mark as done what the run has read.
+    may_take_input: bool,
     settings: Request,
     pub method: reqwest::Method,
     url: Formatters,
@@ -155,8 +158,13 @@ impl Request {
             rowmill_sdk_files::Missing::Fail,
         );
         let usual = if contents.contains(&true) { Method::Post } else { Method::Get };
+        let method: reqwest::Method = format!("{:?}", self.method.unwrap_or(usual)).to_uppercase().parse()?;
+        let may_take_input =
+            method == reqwest::Method::DELETE || !(method.is_safe() || self.idempotent == Some(true));
+        plan.may_use_up_input(may_take_input);
         Ok(Sender {
-            method: format!("{:?}", self.method.unwrap_or(usual)).to_uppercase().parse()?,
+            method,
+            may_take_input,
             url: Formatters::plan([&self.url], plan),
             query: Formatters::plan(self.query.values(), plan),
             headers: Formatters::plan(self.headers.values(), plan),
@@ -188,6 +196,11 @@ impl Request {
     }
 }
 
+/// The key under which a subjob tells itself, and those inside it, that it reads `server`.
+fn read_by_subjob(server: &str) -> String {
+    format!("http/read {server}")
+}
+
 fn server_varies(url: &RowTemplate, plan: &Plan) -> bool {
     let starts_path =
         |part: &&Part<_>| matches!(part, Part::Text(text) if text.replace("://", "").contains(['/', '?']));
@@ -210,6 +223,7 @@ impl Sender {
         let tolerance = self.settings.tolerance;
         let Some(error) = failure else { return tolerance.note_success(run).map(|()| None) };
         let blame = match error.code.as_deref().unwrap_or_default() {
+            TOO_EARLY => return Err(error),
             NO_CONNECTION | "401" | "429" | "503" if self.server_varies => Blame::Unsure,
             NO_CONNECTION | NO_TOKEN | "401" | "407" | "429" | "503" | "511" => Blame::Job,
             NO_ANSWER | "402" | "403" | "405" | "406" | "408" | "415" | "421" | "426" => Blame::Unsure,
@@ -225,9 +239,13 @@ impl Sender {
     }
 
     /// Whether it sends a body or a form.
-    pub fn has_content(&self) -> bool {
+    fn has_content(&self) -> bool {
         let Request { body, body_file, form, .. } = &self.settings;
         body.is_some() || body_file.is_some() || !form.is_empty()
+    }
+
+    pub fn uploads_file(&self) -> bool {
+        self.settings.body_file.is_some()
     }
 
     /// Whether it is a search, which takes its question by POST and changes nothing.
@@ -286,6 +304,7 @@ impl Sender {
         let settings = &self.settings;
         let oauth = settings.oauth2.as_ref().filter(|_| !message.is_foreign);
         let token = |refused| oauth.map(|oauth| oauth.token(refused, self.client()?, run)).transpose();
+        self.check_rows_are_safe(&message.url, run)?;
         let first_token = token(None)?;
         let mut answer = self.send_with(message, first_token.as_deref(), run)?;
         // A token may be revoked before its time. The server has done nothing, so even a write can be sent again.
@@ -337,32 +356,47 @@ impl Sender {
         self.anonymous_client.get_or_init(build).as_ref().map_err(Error::clone)
     }
 
-    /// A request that changes something may take from a queue, or mark as done what an earlier request has read.
+    /// Refuses to acknowledge rows that a failure would still roll back.
+    fn check_rows_are_safe(&self, url: &Url, run: &Run) -> Result<()> {
+        let server = url.origin().ascii_serialization();
+        if !self.may_take_input || self.gives_input || !run.has_read_from(&server)? {
+            return Ok(());
+        }
+        let writer =
+            run.find_shared(read_by_subjob(&server))?.map_or(Ok(None), |_| run.uncommitted_writer())?;
+        let (holder, advice) = match writer {
+            Some(writer) => {
+                (format!("`{writer}`"), "keep the rows in a tHashOutput too, and send it from a later subjob")
+            }
+            None if HeldRows::are_uncommitted(run)? => ("a connection".into(), "send it after the tDBCommit"),
+            None => return Ok(()),
+        };
+        let or_harmless = match self.method == reqwest::Method::DELETE {
+            true => "",
+            false => "; if it takes nothing away, set `idempotent = true`",
+        };
+        Err(error!("a {} may take rows away from {server} before {holder} has committed them", self.method)
+            .help(format!("{advice}{or_harmless}"))
+            .with_code(TOO_EARLY))
+    }
+
     fn note_use_of_input(&self, url: &Url, run: &Run) -> Result<()> {
         let server = url.origin().ascii_serialization();
-        let read_by_subjob =
-            run.shared::<Mutex<HashSet<String>>>(Lifetime::Subjob, "http/servers that were read")?;
-        if self.method.is_safe() {
-            read_by_subjob.lock()?.insert(server.clone());
-            return run.note_source(&server);
+        if !self.may_take_input || self.gives_input {
+            run.share(Lifetime::Subjob, read_by_subjob(&server), Handle::new(()))?;
+            run.note_source(&server)?;
         }
-        if self.settings.idempotent == Some(true) {
+        if !self.may_take_input || !run.has_read_from(&server)? {
             return Ok(());
         }
         // A second DELETE does no harm, but a second read would lack what the first DELETE took away.
-        if self.gives_input || read_by_subjob.lock()?.contains(&server) {
+        if self.settings.idempotent != Some(true) && run.find_shared(read_by_subjob(&server))?.is_some() {
             run.note_lasting(format!(
                 "{server} has accepted {}, and may not give the same rows again",
                 self.method
             ))?;
         }
-        if self.gives_input || run.outermost_loop()?.is_some() || run.has_read_from(&server)? {
-            run.note_input_used_up(format!(
-                "had sent {} to {server}, which is not `idempotent`",
-                self.method
-            ))?;
-        }
-        Ok(())
+        run.note_input_used_up(format!("had sent {} to {server}", self.method))
     }
 
     fn headers(&self, row: &Batch, run: &Run) -> Result<HeaderMap> {

@@ -103,6 +103,7 @@ impl Component for SendMail {
 
     fn plan(self, plan: &Plan) -> Result<Work> {
         plan.reject_output(plan.input());
+        plan.may_use_up_input(false);
         plan.effects(|effects| effects.irreversible = true);
         if self.to.is_empty() && self.cc.is_empty() && self.bcc.is_empty() {
             bail!("it needs a recipient, in `to`, `cc` or `bcc`");

@@ -63,6 +63,7 @@ pub fn download(
 pub fn upload(
     store: &mut dyn Store,
     (local, remote): (&Path, &str),
+    server: &str,
     if_exists: IfExists,
     run: &Run,
 ) -> Result<bool> {
@@ -79,6 +80,7 @@ pub fn upload(
         let written = store.write(remote, &mut Exactly { file, left: size, run }, size);
         // A stop has lost its kind on its way through the reader.
         written.or_else(|error| run.check_stopped().and(Err(error)))?;
+        run.note_shared_output(format!("{server}/{remote}"), true)?;
         Ok(true)
     };
     copy().context(|| format!("can't put {} as {remote}", local.display()))

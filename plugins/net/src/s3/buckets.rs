@@ -170,6 +170,7 @@ impl Component for BucketCreate {
 
     fn plan(self, plan: &Plan) -> Result<Work> {
         crate::remote::probe_upload(plan);
+        plan.may_use_up_input(false);
         change(self.access, plan, "create", |bucket| bucket.create())
     }
 }

@@ -131,6 +131,7 @@ impl Component for CopyObject {
         let place = access.plan(plan)?;
         place.probe_key(plan, &key, missing);
         remote::probe_upload(plan);
+        plan.may_use_up_input(false);
         let to_bucket = to_bucket.unwrap_or(place.bucket.clone());
         let headers = storage.headers();
         Ok(Work::action(move |run| {

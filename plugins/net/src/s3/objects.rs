@@ -142,7 +142,8 @@ impl Component for Get {
     fn plan(self, plan: &Plan) -> Result<Work> {
         let Self { key, file, if_exists, missing, access } = self;
         let key = remote::path(&key, "key")?;
-        let (place, destination) = (access.plan(plan)?, Destination::plan(plan, &file, Some(false)));
+        let (place, destination) =
+            (access.plan(plan)?, Destination::plan(plan, &file, Some(false)).downloaded());
         place.probe_key(plan, &key, missing);
         Ok(Work::action(move |run| {
             place.with(run, |bucket| {
@@ -243,6 +244,7 @@ impl Component for Put {
         place.probe(plan, &["bucket"], |bucket| bucket.reach(""));
         remote::probe_local(plan, "file", std::slice::from_ref(&file), missing);
         remote::probe_upload(plan);
+        plan.may_use_up_input(false);
         Ok(Work::action(move |run| {
             let mut objects = IndexMap::new();
             for path in local_files(&file, missing)? {
@@ -253,11 +255,12 @@ impl Component for Put {
                         .help("to add each file's name to `key`, end it with a `/`"));
                 }
             }
+            let server = format!("s3://{}", place.bucket);
             place.with(run, |bucket| {
                 bucket.headers.clone_from(&headers);
                 let mut count = 0;
                 for (key, path) in &objects {
-                    count += i32::from(upload(bucket, (path, key), if_exists, run)?);
+                    count += i32::from(upload(bucket, (path, key), &server, if_exists, run)?);
                 }
                 run.set_own("NB_FILE", count)
             })

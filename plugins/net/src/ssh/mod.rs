@@ -94,7 +94,7 @@ impl Component for Ssh {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
-        let main = watch::output(plan);
+        let main = watch::output(plan, &self.watching);
         let Self { command, shell, directory, env, stdin, watching, .. } = self;
         let Self { connection, url, username, password, keys, connect_timeout: timeout, .. } = self;
         let certificates = Default::default();

@@ -77,7 +77,7 @@ impl Component for System {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
-        let main = watch::output(plan);
+        let main = watch::output(plan, &self.watching);
         let scripts = self.shell.iter().chain(&self.powershell).count();
         if usize::from(!self.command.is_empty()) + scripts != 1 {
             bail!("it needs one of `command`, `shell` and `powershell`");
@@ -115,6 +115,9 @@ impl System {
         let mut command = self.command()?;
         let program = command.get_program().to_string_lossy().into_owned();
         let given = files_given(&command);
+        if !self.watching.idempotent {
+            rowmill_sdk_files::HeldRows::keep_input(&given, out)?;
+        }
         let mut process =
             Process::start(&mut command, &self.stdin, &self.watching, out).map_err(|error| {
                 let error = error.context(format!("can't run `{program}`"));

@@ -47,7 +47,8 @@ impl Variables {
 }
 
 /// Declares the port for a program's output.
-pub fn output(plan: &Plan) -> Port {
+pub fn output(plan: &Plan, watching: &Watching) -> Port {
+    plan.may_use_up_input(!watching.idempotent);
     plan.output("main", &Schema::from_iter([Field::new("line", Type::String)]))
 }
 
@@ -74,8 +75,9 @@ pub struct Watching {
     #[default]
     secret: bool,
     /// Whether it does no harm to run it twice, so that a `retry` may repeat it after it has succeeded.
+    /// That also says that it takes none of the job's input away.
     #[default]
-    idempotent: bool,
+    pub idempotent: bool,
 }
 
 /// How many of its last lines of error output a failure quotes.
@@ -96,10 +98,6 @@ impl Watching {
         let has_failed = outcome.is_err() && process.has_failed();
         if !self.idempotent && !has_failed {
             out.note_lasting(format!("`{program}` has run, and is not `idempotent`"))?;
-            // What a program does is unknown, and in a loop it often fetches or puts away the next input.
-            if out.outermost_loop()?.is_some() {
-                out.note_input_used_up(format!("had run `{program}`, which is not `idempotent`"))?;
-            }
         }
         outcome
     }

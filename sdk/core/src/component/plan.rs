@@ -189,6 +189,14 @@ impl Plan {
         self.planned.borrow_mut().reach = Some(reach);
     }
 
+    /// Says whether running it may keep a rerun from getting the same input. If the run then fails, the next one
+    /// won't replace its files and lose their rows. The kernel assumes so of each component that
+    /// [writes](Reach::Writes) and is not [confined](super::Descriptor::confined). One that says `false` can still
+    /// tell of it as it runs, with [`Run::note_input_used_up`](crate::Run::note_input_used_up).
+    pub fn may_use_up_input(&self, may: bool) {
+        self.planned.borrow_mut().may_use_up_input = Some(may);
+    }
+
     /// Says where one of its columns comes from, for reports.
     pub fn lineage(&self, lineage: Lineage) {
         self.planned.borrow_mut().lineage.push(lineage);

@@ -118,8 +118,19 @@ interface! {
         /// that work is committed. If the run then fails, the next one won't replace its files and lose their rows.
         fn note_input_used_up(what: String) -> ();
         /// Has the kernel write the file `flag` once the run has used up some input, with a sentence on what did
-        /// so, and delete it if the run succeeds.
+        /// so, and delete it if the run succeeds. A `flag` that is no absolute path is a name, such as a table's.
         fn flag_if_input_is_used_up(flag: String) -> ();
+        /// The sentence in `flag`, if a run has raised it.
+        fn read_flag(flag: String) -> Option<String>;
+        /// Takes `flag` down, whichever run has raised it.
+        fn lower_flag(flag: String) -> ();
+        /// A writer whose rows would be rolled back if this subjob, or one that it runs inside, failed now.
+        fn uncommitted_writer() -> Option<String>;
+        /// The number of the current item in each loop that this subjob runs in.
+        fn loop_position() -> Vec<usize>;
+        /// Tells of rows in an output that other runs can reach, such as a table or a file on a server. If this
+        /// component `replaces` what was there, a failed run that had written to `name` can't be resumed.
+        fn note_shared_output(name: String, replaces: bool) -> ();
         /// Says that this component passes only rows that no earlier run has, and has found none.
         fn note_no_new_rows() -> ();
         /// Whether all of this component's rows come through components that have found no new rows. A writer

@@ -57,6 +57,9 @@ impl InputFiles {
             return Ok(Self::of_share(serde_json::from_value(share)?, run).found_by(file));
         }
         let remote = file.scheme().map(|name| remote::scheme(name, run)).transpose()?;
+        if let Some(run) = run.filter(|_| remote.is_none()) {
+            crate::recover_named(file, run)?;
+        }
         let mut paths = match &file.glob {
             _ if let Some((scheme, run)) = &remote => {
                 let found = scheme.find(name_of(file), file.glob.clone(), run.clone());
@@ -77,7 +80,10 @@ impl InputFiles {
                 found
             }
             _ => match file.metadata() {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                    run.map_or(Ok(()), |run| crate::note_missing(file, run))?;
+                    Vec::new()
+                }
                 _ => vec![file.path.clone()],
             },
         };

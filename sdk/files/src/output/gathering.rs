@@ -133,7 +133,7 @@ impl Folder {
         }
         old.sort();
         let earlier = self.context.ledger.entry_of(&self.path)?;
-        self.destination.check_loses_nothing(earlier.as_ref(), None)?;
+        self.destination.check_loses_nothing(earlier.as_ref(), None, &self.context.run)?;
         Ok(if self.destination.adds(earlier.as_ref())? { old } else { Vec::new() })
     }
 
@@ -185,7 +185,7 @@ impl Folder {
             had_old.then(|| fs::rename(self.staged("old"), &self.path)).transpose().and(Err(cause))
         })?;
         if self.context.ledger.entry_of(&self.path)?.is_none() {
-            self.destination.note_first_commit()?;
+            self.destination.note_first_commit(&self.context.run)?;
         }
         self.context.ledger.note_file(&self.path, self.destination.entry())?;
         self.destination.note_lasting(&self.context.run)?;

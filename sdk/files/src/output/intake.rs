@@ -1,25 +1,25 @@
 //! The input files of a run, whatever the pack or the child job, so that none goes before its rows are safe.
 
 use std::{
-    collections::{HashMap, HashSet},
-    fs, io,
+    collections::{BTreeMap, HashMap, HashSet},
     path::{Path, PathBuf},
     sync::Mutex,
 };
 
 use glob::{MatchOptions, Pattern};
-use rowmill_sdk::{Lifetime, Result, Run, Transaction, TransactionRef, interface};
+use rowmill_sdk::{Handle, Lifetime, Result, Run, Transaction, TransactionRef, interface};
 use rowmill_sdk_os::path_key;
 
-use super::target::beside;
+use super::{
+    kept::{KeptFiles, Reason},
+    unfinished,
+};
 
-const KEY: &str = "rowmill/the input files of the run";
+/// The number changes when a call is added, since an older pack's object would not answer that.
+const KEY: &str = "rowmill/the input files of the run, 2";
 
 /// The holder that stands for all the stores in memory, whose rows are safe once the run has succeeded.
 const MEMORY: &str = "memory";
-
-/// A warning names at most so many files.
-const NAMED: usize = 5;
 
 interface! {
     /// What a run has listed, copied and read. A holder has rows that a failure would lose.
@@ -39,6 +39,14 @@ interface! {
         fn keep(name: String, target: String) -> bool;
         /// Lets go of the files that were kept for `holder` if its rows are safe, and otherwise saves them.
         fn settle(holder: String, is_safe: bool) -> ();
+        /// Whether `name` is a copy of a file that is still there.
+        fn has_source(name: String) -> bool;
+        /// The copies of files that are still there.
+        fn copies_with_source() -> Vec<String>;
+        /// Whether a transaction has rows that are not yet committed.
+        fn has_uncommitted_rows() -> bool;
+        /// Keeps each file whose rows such a transaction may have, where its folder allows.
+        fn keep_uncommitted() -> ();
     }
 }
 
@@ -50,7 +58,9 @@ struct Files {
     origins: HashMap<String, String>,
     /// Counts the reads, to tell whether a file was read before a holder took rows.
     reads: u64,
-    read_at: HashMap<String, u64>,
+    read_at: BTreeMap<PathBuf, u64>,
+    /// The files that [`Intake::keep_uncommitted`] has yet to look at, each after its count of reads.
+    unkept: Vec<(u64, PathBuf)>,
     holders: HashMap<String, Held>,
 }
 
@@ -58,8 +68,7 @@ struct Files {
 struct Held {
     /// The count of reads when the holder last took rows.
     reads: u64,
-    /// Each file that has gone, with its hidden link, unless its drive has no links.
-    kept: Vec<(PathBuf, Option<PathBuf>)>,
+    kept: KeptFiles,
 }
 
 #[derive(Default)]
@@ -75,7 +84,8 @@ impl Intake for SharedFiles {
 
     fn is_late(&self, name: String) -> Result<bool> {
         let files = self.0.lock()?;
-        let options = MatchOptions { require_literal_separator: true, ..crate::GLOB_OPTIONS };
+        let options =
+            MatchOptions { require_literal_separator: true, case_sensitive: false, ..crate::GLOB_OPTIONS };
         Ok(!files.listed.contains(&path_key(&name))
             && files.globs.iter().any(|glob| glob.matches_with(&name, options)))
     }
@@ -91,7 +101,11 @@ impl Intake for SharedFiles {
         let files = &mut *self.0.lock()?;
         files.reads += 1;
         let origin = files.origins.get(&name).cloned();
-        files.read_at.extend(origin.iter().cloned().chain([name]).map(|read| (read, files.reads)));
+        files.unkept.extend(origin.iter().chain([&name]).map(|read| (files.reads, read.into())));
+        for read in origin.iter().chain([&name]) {
+            // A second look at a file, as to count its rows, doesn't make those that are held any safer.
+            files.read_at.entry(read.into()).or_insert(files.reads);
+        }
         Ok(origin)
     }
 
@@ -103,64 +117,96 @@ impl Intake for SharedFiles {
 
     fn keep(&self, name: String, target: String) -> Result<bool> {
         let files = &mut *self.0.lock()?;
+        let target = PathBuf::from(target);
+        let below = files.read_at.range(target.clone()..).take_while(|(read, _)| read.starts_with(&target));
+        let Some(read_at) = below.map(|(_, at)| *at).min() else { return Ok(false) };
         // Another file may arrive under this name.
         files.listed.remove(&path_key(&name));
-        let Some(&read_at) = files.read_at.get(&target) else { return Ok(false) };
         let (memory, connections): (Vec<_>, Vec<_>) = files
             .holders
             .iter_mut()
             .filter(|(_, held)| held.reads >= read_at)
             .partition(|(holder, _)| *holder == MEMORY);
         let is_first = connections.is_empty() && memory.iter().any(|(_, held)| held.kept.is_empty());
-        for (_, held) in if connections.is_empty() { memory } else { connections } {
-            held.kept.push((name.clone().into(), hidden_link(name.as_ref(), held.kept.len())));
-        }
+        let (holders, reason) = if connections.is_empty() {
+            (memory, Reason::InMemory)
+        } else {
+            (connections, Reason::Uncommitted)
+        };
+        holders.into_iter().try_for_each(|(_, held)| held.kept.keep(name.as_ref(), reason))?;
         Ok(is_first)
     }
 
     fn settle(&self, holder: String, is_safe: bool) -> Result<()> {
-        let kept = self.0.lock()?.holders.remove(&holder).unwrap_or_default().kept;
-        let (mut returned, mut aside, mut lost) = (Vec::new(), Vec::new(), Vec::new());
-        for (path, link) in kept {
-            match link {
-                // The job may have deleted the folder since.
-                Some(link) if is_safe => drop(fs::remove_file(link)),
-                None if is_safe => {}
-                // Rows in memory may have been only a summary, and the rest would be loaded twice.
-                Some(link) if holder != MEMORY && fs::hard_link(&link, &path).is_ok() => {
-                    drop(fs::remove_file(link));
-                    returned.push(path);
-                }
-                Some(link) if link.exists() => aside.push(link),
-                _ => lost.push(path),
+        let held = self.0.lock()?.holders.remove(&holder).unwrap_or_default();
+        if is_safe {
+            held.kept.discard()
+        } else {
+            held.kept.save()
+        }
+        Ok(())
+    }
+
+    fn has_source(&self, name: String) -> Result<bool> {
+        Ok(self.0.lock()?.origins.get(&name).is_some_and(|source| Path::new(source).exists()))
+    }
+
+    fn copies_with_source(&self) -> Result<Vec<String>> {
+        let files = self.0.lock()?;
+        let copies = files.origins.iter().filter(|(_, source)| Path::new(source).exists());
+        Ok(copies.map(|(copy, _)| copy.clone()).collect())
+    }
+
+    fn keep_uncommitted(&self) -> Result<()> {
+        let Files { holders, unkept, .. } = &mut *self.0.lock()?;
+        let mut connections = Vec::from_iter(holders.iter_mut().filter(|(holder, _)| *holder != MEMORY));
+        let Some(reads) = connections.iter().map(|(_, held)| held.reads).max() else { return Ok(()) };
+        for (read_at, path) in unkept.extract_if(.., |(read_at, _)| *read_at <= reads) {
+            for (_, held) in
+                connections.iter_mut().filter(|(_, held)| held.reads >= read_at && path.is_file())
+            {
+                // Nothing can be deleted from a folder in which no link can be made.
+                let _ = held.kept.keep(&path, Reason::Uncommitted);
             }
         }
-        let cause =
-            if holder == MEMORY { "were held in memory when the run failed" } else { "were rolled back" };
-        warn(&returned, cause, "so they are put back");
-        warn(&aside, cause, "so they are kept under these names; rename any that must be loaded again");
-        warn(&lost, cause, "and they can't be put back");
         Ok(())
+    }
+
+    fn has_uncommitted_rows(&self) -> Result<bool> {
+        Ok(self.0.lock()?.holders.keys().any(|holder| holder != MEMORY))
     }
 }
 
-fn hidden_link(path: &Path, first_number: usize) -> Option<PathBuf> {
-    (first_number..).map(|number| beside(path, &format!("kept-{number}"))).find_map(|link| {
-        match fs::hard_link(path, &link) {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => None,
-            outcome => Some(outcome.ok().map(|()| link)),
-        }
-    })?
+/// Whether nothing in the run has asked about `what` before.
+fn is_first_time(what: &str, run: &Run) -> Result<bool> {
+    let offered = Handle::new(());
+    Ok(run.share(Lifetime::RootJob, format!("rowmill/{what}"), offered.clone())? == offered)
 }
 
-fn warn(files: &[PathBuf], cause: &str, outcome: &str) {
-    let mut names: Vec<_> = files.iter().take(NAMED).map(|path| path.display().to_string()).collect();
-    names.extend((files.len() > NAMED).then(|| format!("and {} more", files.len() - NAMED)));
-    if !names.is_empty() {
-        tracing::warn!(
-            "the rows of files that were moved or deleted {cause}, {outcome}: {}",
-            names.join(", ")
-        );
+/// Has a run that fails take down the flags of the copies that can be made again.
+pub(super) fn release_copies_on_failure(run: &Run) -> Result<()> {
+    if is_first_time("the copies of the run", run)? {
+        run.enlist(Lifetime::RootJob, TransactionRef::new(Copies(IntakeRef::of(run)?, run.clone())))?;
+    }
+    Ok(())
+}
+
+struct Copies(IntakeRef, Run);
+
+impl Transaction for Copies {
+    fn prepare(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn commit(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn abort(&self) -> Result<()> {
+        self.0
+            .copies_with_source()?
+            .iter()
+            .try_for_each(|copy| unfinished::lower_flag(copy.as_ref(), &self.1))
     }
 }
 
@@ -179,8 +225,18 @@ pub(super) fn listed_name(path: &Path) -> Result<String> {
 /// later is then [left for the next run](super::WrittenFiles::without_late_arrivals).
 pub fn note_listing(globs: &[String], found: &[PathBuf], run: &Run) -> Result<()> {
     let globs = globs.iter().map(|glob| listed_name(glob.as_ref())).collect::<Result<_>>()?;
-    IntakeRef::of(run)?
-        .note_listing(globs, found.iter().map(|path| listed_name(path)).collect::<Result<_>>()?)
+    let intake = IntakeRef::of(run)?;
+    // A second component may list the files only to put them away, but one that lists again wants what is new.
+    let is_new_lister =
+        is_first_time(&format!("the listings of {} {}", run.job()?.name, run.component()?), run)?;
+    let mut names = Vec::new();
+    for path in found {
+        let name = listed_name(path)?;
+        if !(is_new_lister && intake.is_late(name.clone())?) {
+            names.push(name);
+        }
+    }
+    intake.note_listing(globs, names)
 }
 
 /// Keeps the file `path`, which is about to go, for as long as a failure would lose its rows.
@@ -205,6 +261,21 @@ impl HeldRows {
         let intake = IntakeRef::of(run)?;
         intake.note_held(holder.clone())?;
         Ok(Self { intake, holder })
+    }
+
+    /// Whether a connection has the rows of a subjob that has ended, and has yet to commit them.
+    pub fn are_uncommitted(run: &Run) -> Result<bool> {
+        IntakeRef::of(run)?.has_uncommitted_rows()
+    }
+
+    /// Comes before a program runs, which may move or delete any input, and most likely the files that it is `given`.
+    pub fn keep_input(given: &[PathBuf], run: &Run) -> Result<()> {
+        IntakeRef::of(run)?.keep_uncommitted()?;
+        if !Self::are_uncommitted(run)? {
+            // Nothing can be deleted from a folder in which no link can be made.
+            given.iter().for_each(|file| drop(keep(file, file, run)));
+        }
+        Ok(())
     }
 
     /// Records that rows have joined a store in memory.

@@ -23,6 +23,8 @@ use super::{
 /// Every pack looks here, so the first to write a file keeps the ledger for them all.
 const KEY: &str = "rowmill/the files of the run";
 
+const MOVE_AWAY: &str = "move it away, or delete it if its rows have been loaded";
+
 interface! {
     /// What a run has committed, by the real path of each file.
     pub(super) trait FileLedger => FileLedgerRef {
@@ -48,6 +50,8 @@ pub(super) struct LedgerEntry {
     pub stamp: Option<Stamp>,
     /// For a file that is split, the number of its next part.
     pub next_part: usize,
+    /// Whether it is a download or a copy, and so may be all that is left of some input.
+    pub is_fetched: bool,
 }
 
 #[derive(Default)]
@@ -108,7 +112,10 @@ impl Ledger {
     pub fn note(&self, name: String, entry: LedgerEntry) -> Result<()> {
         // A subjob that fails after its commit changes the file, and leaves no new stamp.
         let lasting = LedgerEntry { stamp: None, ..entry.clone() };
-        self.run.remember(format!("file {}", path_key(&name)), serde_json::to_value(lasting)?)?;
+        let mut note = serde_json::to_value(lasting)?;
+        // With this, the kernel tells whether the file of a killed run has been cut short.
+        note["length"] = entry.stamp.map(Stamp::length).into();
+        self.run.remember(format!("file {}", path_key(&name)), note)?;
         self.of_this_run.note(name, entry).map(drop)
     }
 
@@ -117,7 +124,17 @@ impl Ledger {
     }
 
     pub fn note_file(&self, path: &Path, entry: LedgerEntry) -> Result<()> {
+        self.note_change(path)?;
         self.note(path.to_string_lossy().into(), entry)
+    }
+
+    /// To change a file that the run has read, such as a list of what is done, is to use up input.
+    fn note_change(&self, path: &Path) -> Result<()> {
+        let name = path.to_string_lossy().into_owned();
+        if self.of_this_run.entry(name.clone())?.is_none() && self.of_this_run.has_read(name)? {
+            self.run.note_input_used_up(format!("had changed {}, which the run reads", path.display()))?;
+        }
+        Ok(())
     }
 }
 
@@ -145,15 +162,28 @@ impl WrittenFiles {
     }
 
     /// Records that this component is about to move or delete `path`, which needs no links followed. That uses up
-    /// input if the run has read the file or is in a loop, and has not written the file itself.
+    /// input unless the run has written all that goes.
     pub fn note_taken(&self, path: &Path, run: &Run) -> Result<()> {
         let Some(place) = real_place(path) else { return Ok(()) };
-        let target = place.real_path().unwrap_or_else(|_| place.clone());
-        let is_input = run.outermost_loop()?.is_some()
-            || self.ledger.of_this_run.has_read(target.to_string_lossy().into())?;
-        if is_input && self.writer(&place)?.is_none() {
+        let intake = IntakeRef::of(run)?;
+        let (mut is_input, mut is_last_copy) = (false, false);
+        for file in files_at(&place) {
+            let name = file.to_string_lossy().into_owned();
+            match self.ledger.entry(name.clone())? {
+                Some(entry) if entry.is_fetched && !intake.has_source(name)? => is_last_copy = true,
+                Some(_) => unfinished::lower_flag(&file, run)?,
+                // An empty file is a lock or a signal, unless a loop goes by it.
+                None if file.metadata().is_ok_and(|facts| facts.len() == 0) => {
+                    is_input |= run.outermost_loop()?.is_some()
+                }
+                None => is_input = true,
+            }
+        }
+        if is_input {
             run.note_input_used_up(format!("had moved or deleted {}", path.display()))?;
-            intake::keep(path, &target, run)?;
+        }
+        if is_input || is_last_copy {
+            intake::keep(path, &place.real_path().unwrap_or(place), run)?;
         }
         Ok(())
     }
@@ -164,33 +194,74 @@ impl WrittenFiles {
         IntakeRef::of(run)?.note_copy(copy.to_string_lossy().into(), source.to_string_lossy().into())
     }
 
-    /// Those of a glob's `matches` that may be moved or deleted. A file that has arrived since the run
-    /// [listed its input](super::note_listing) has not been read, so it stays for the next run.
-    pub fn without_late_arrivals(&self, matches: Vec<PathBuf>, run: &Run) -> Result<Vec<PathBuf>> {
+    /// Fails if `path` is a failed run's copy of input that has gone, unless `successor` has its bytes too.
+    pub fn check_replaces(&self, path: &Path, successor: &Path, run: &Run) -> Result<()> {
+        unfinished::check_finished(path, File::open(successor).ok().as_ref(), MOVE_AWAY, run)
+    }
+
+    /// Keeps the next run from replacing the copy at `path` if this run fails and the copy's source is gone.
+    pub fn protect_copy(&self, path: &Path, run: &Run) -> Result<()> {
+        unfinished::lower_flag(path, run)?;
+        unfinished::note_output(path, run)?;
+        intake::release_copies_on_failure(run)
+    }
+
+    /// Those of the files and folders in `named` that may be moved or deleted. A file that has arrived since the run
+    /// [listed its input](super::note_listing) has not been read, so it stays for the next run. It fails if a
+    /// folder holds such a file.
+    pub fn without_late_arrivals(&self, named: Vec<PathBuf>, run: &Run) -> Result<Vec<PathBuf>> {
         let (intake, mut taken) = (IntakeRef::of(run)?, Vec::new());
-        for path in matches {
-            let is_late = intake.is_late(intake::listed_name(&path)?)? && path.is_file();
-            match real_place(&path).filter(|_| is_late) {
-                Some(place)
-                    if self.writer(&place)?.is_none()
-                        && !self.ledger.of_this_run.has_read(place.to_string_lossy().into())? =>
-                {
-                    tracing::warn!(
-                        "{} arrived after the run had listed its input, so it stays",
-                        path.display()
-                    )
+        'named: for path in named {
+            for file in files_at(&path) {
+                if !self.is_late(&file, &intake)? {
+                    continue;
                 }
-                _ => taken.push(path),
+                let arrival = format!("{} arrived after the run had listed its input", file.display());
+                if file != path {
+                    return Err(error!("{arrival}, and would go unread with its folder")
+                        .help("name the files with a glob, which leaves such a file for the next run"));
+                }
+                tracing::warn!("{arrival}, so it stays");
+                continue 'named;
             }
+            taken.push(path);
         }
         Ok(taken)
     }
 
+    fn is_late(&self, file: &Path, intake: &IntakeRef) -> Result<bool> {
+        let is_unlisted = intake.is_late(intake::listed_name(file)?)? && file.is_file();
+        let Some(place) = is_unlisted.then(|| real_place(file)).flatten() else { return Ok(false) };
+        Ok(self.writer(&place)?.is_none()
+            && !self.ledger.of_this_run.has_read(place.to_string_lossy().into())?)
+    }
+
     /// Records that this component has written `path`, so that no other replaces it unasked.
     pub fn note(&self, path: &Path) -> Result<()> {
-        self.ledger
-            .note_file(path, LedgerEntry { component: self.component.clone(), ..LedgerEntry::default() })
+        let entry =
+            LedgerEntry { component: self.component.clone(), is_fetched: true, ..LedgerEntry::default() };
+        self.ledger.note_file(path, entry)
     }
+
+    /// Records that this component changes `path` in some other way, which needs no links followed.
+    pub fn note_change(&self, path: &Path) -> Result<()> {
+        resolve(path).map_or(Ok(()), |real| self.ledger.note_change(&real))
+    }
+}
+
+/// `path`, or the files below it if it is a folder, less Rowmill's own. No link is followed.
+fn files_at(path: &Path) -> Vec<PathBuf> {
+    let (mut waiting, mut files) = (vec![path.to_owned()], Vec::new());
+    while let Some(path) = waiting.pop() {
+        if path.symlink_metadata().is_ok_and(|facts| facts.is_dir()) {
+            let entries = path.read_dir().into_iter().flatten().flatten();
+            let entries = entries.filter(|entry| !entry.file_name().to_string_lossy().contains(".rowmill-"));
+            waiting.extend(entries.map(|entry| entry.path()));
+        } else {
+            files.push(path);
+        }
+    }
+    files
 }
 
 /// `path` with the links to its folder followed.
@@ -198,13 +269,9 @@ pub fn real_place(path: &Path) -> Option<PathBuf> {
     Some(Path::new(".").join(path.parent()?).real_path().ok()?.join(path.file_name()?))
 }
 
-/// Records that this component is about to move or delete the file `name` on a server. That uses up input if the
-/// run is in a loop or has read any file, since that file may have come from the server.
+/// Records that this component is about to move or delete the file `name` on a server.
 pub fn note_remote_file_taken(name: &str, run: &Run) -> Result<()> {
-    if run.outermost_loop()?.is_some() || FileLedgerRef::of(run)?.has_read(String::new())? {
-        run.note_input_used_up(format!("had moved or deleted {name}"))?;
-    }
-    Ok(())
+    run.note_input_used_up(format!("had moved or deleted {name}"))
 }
 
 /// Records that the run reads `path`. Rows that are then written to it may be a new version of its own.
@@ -214,15 +281,16 @@ pub(crate) fn note_read(path: &Path, run: &Run) -> Result<()> {
     if let Some(origin) = IntakeRef::of(run)?.note_read(name.clone())?
         && ledger.entry(origin.clone())?.is_none()
     {
-        if !Path::new(&origin).exists() {
-            run.note_input_used_up(format!(
-                "had read {}, whose source was moved or deleted",
-                path.display()
-            ))?;
-        }
         ledger.note_read(origin)?;
     }
     ledger.note_read(name)
+}
+
+/// Records that the run has looked for `path` in vain. A rerun may take another way once the file is there.
+pub fn note_missing(path: &Path, run: &Run) -> Result<()> {
+    let Ok(real) = resolve(path) else { return Ok(()) };
+    let (ledger, name) = (FileLedgerRef::of(run)?, real.to_string_lossy().into_owned());
+    if ledger.entry(name.clone())?.is_none() { ledger.note_read(name) } else { Ok(()) }
 }
 
 /// Who may add to a file that this run has written, when `append` is not set.
@@ -277,7 +345,12 @@ impl Destination {
 
     /// What the ledger says of the file once this has been committed.
     pub(super) fn entry(&self) -> LedgerEntry {
-        LedgerEntry { component: self.component.to_string(), shape: self.shape(), ..LedgerEntry::default() }
+        LedgerEntry {
+            component: self.component.to_string(),
+            shape: self.shape(),
+            is_fetched: self.is_download,
+            ..LedgerEntry::default()
+        }
     }
 
     /// Whether the rows that were last committed are known to look as these do.
@@ -303,9 +376,10 @@ impl Destination {
         &self,
         earlier: Option<&LedgerEntry>,
         successor: Option<&File>,
+        run: &Run,
     ) -> Result<()> {
         let help = match (self.append, earlier) {
-            (_, None) if self.is_download => "move it away, or delete it if its rows have been loaded",
+            (_, None) if self.is_download => MOVE_AWAY,
             (None, None) if matches!(self.sharing, Sharing::Never(_)) => {
                 "move it away, or write to another file"
             }
@@ -314,7 +388,7 @@ impl Destination {
             }
             _ => return Ok(()),
         };
-        unfinished::check_finished(&self.real_place()?, successor, help)
+        unfinished::check_finished(&self.real_place()?, successor, help, run)
     }
 
     /// Refuses to add unasked to a file that has taken the place of this run's, whose rows are then gone.
@@ -370,8 +444,8 @@ impl Destination {
     }
 
     /// For the run's first commit to the file, which settles what becomes of an unfinished run's rows.
-    pub(super) fn note_first_commit(&self) -> Result<()> {
-        unfinished::lower_flag(&self.real_place()?)
+    pub(super) fn note_first_commit(&self, run: &Run) -> Result<()> {
+        unfinished::lower_flag(&self.real_place()?, run)
     }
 
     /// Tells of committed rows, which a second attempt would add to and the next run may replace.

@@ -99,7 +99,10 @@ impl Staged {
             if old.is_none() || adds {
                 return Ok(Change::Nothing);
             }
-            return self.destination.check_loses_nothing(earlier.as_ref(), None).map(|()| Change::Remove);
+            return self
+                .destination
+                .check_loses_nothing(earlier.as_ref(), None, &self.context.run)
+                .map(|()| Change::Remove);
         }
         if let Some(old) = old.as_ref().filter(|_| adds) {
             self.destination.check_not_replaced(earlier.as_ref(), stamp(old)?)?;
@@ -118,7 +121,7 @@ impl Staged {
                 let assembled = assembled.transpose()?;
                 let new = assembled.as_ref().unwrap_or(self.body.file()?);
                 if old.is_some() {
-                    self.destination.check_loses_nothing(earlier.as_ref(), Some(new))?;
+                    self.destination.check_loses_nothing(earlier.as_ref(), Some(new), &self.context.run)?;
                 }
                 let facts = old.map(|old| old.metadata()).transpose()?;
                 (give_name(new, &lock.successor(), facts.as_ref())?, Change::Replace)
@@ -239,7 +242,7 @@ impl Steps for Staged {
             let ledger = &self.context.ledger;
             let earlier = ledger.entry_of(&self.path)?;
             if earlier.is_none() {
-                self.destination.note_first_commit()?;
+                self.destination.note_first_commit(&self.context.run)?;
             }
             let was_read = matches!(self.change, Change::Append | Change::Extend)
                 && earlier.is_some_and(|earlier| earlier.was_read);

@@ -167,6 +167,10 @@ impl Stamp {
         Self { identity: Some(identity), length: facts.len(), modified: facts.modified().ok() }
     }
 
+    pub fn length(self) -> u64 {
+        self.length
+    }
+
     /// Some network drives renumber a file that is untouched, so a new identity alone proves nothing.
     pub fn is_of_another_file(self, other: Self) -> bool {
         self.identity != other.identity && (self.length, self.modified) != (other.length, other.modified)

@@ -12,13 +12,11 @@ use crate::{
         resume::{
             hash,
             inputs::{self, Input},
+            outputs::FILE_NOTE,
         },
     },
     threads::lock,
 };
-
-/// How the key of a note about a file that a component has committed starts. The file's real path follows.
-const FILE_NOTE: &str = "file ";
 
 #[derive(Default)]
 pub(super) struct Files {

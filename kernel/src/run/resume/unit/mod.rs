@@ -2,6 +2,7 @@
 
 mod files;
 mod notes;
+mod sums;
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -77,6 +78,8 @@ struct Facts {
     /// How often each unit has started inside it, and which of their earlier records it has met.
     started: HashMap<u64, u32>,
     met: HashSet<u64>,
+    /// The variables that already hold what the earlier records inside it have added.
+    sums: HashSet<Variable>,
 }
 
 impl Facts {
@@ -130,7 +133,8 @@ pub fn run_unless_done(
         _ => {
             // The subjobs that took its rows may be skipped, and then never get those that are new by now.
             let marks = record.map_or(Ok(()), |record| unit.restore_marks(&frame, record)).map_err(failed);
-            let outcome = marks.and_then(|()| run(&frame));
+            let sums = unit.check_adds_once(record).and_then(|()| unit.restore_sums(&frame, subjob));
+            let outcome = marks.and(sums.map_err(failed)).and_then(|()| run(&frame));
             unit.end_files(&frame, subjob, outcome.is_ok());
             if outcome.is_ok() {
                 unit.conclude(&frame, Some(subjob), None);
@@ -231,6 +235,7 @@ impl Unit {
     fn outdated<'a>(&self, frame: &Frame, record: &'a Record) -> Option<&'a Variable> {
         let is_outdated = |(variable, base): &&(Variable, u64)| {
             self.journal.is_renewed(&self.job.pid, &variable.effect())
+                && !self.is_restored_sum(variable)
                 && self.base_of(frame, variable) != *base
         };
         record.bases.iter().find(is_outdated).map(|(variable, _)| variable)
@@ -245,7 +250,9 @@ impl Unit {
             return Err(refusal(error, "the run can't be resumed"));
         }
         self.skip_files(frame, record)?;
-        for (variable, value) in &record.variables {
+        for (variable, value) in
+            record.variables.iter().filter(|(variable, _)| !self.is_restored_sum(variable))
+        {
             frame.restore(variable, value.clone())?;
             self.journal.note_restored(&self.job.pid, &variable.effect());
         }
@@ -289,6 +296,12 @@ impl Unit {
         let writes = facts.has_lasting_work;
         if writes {
             facts.work = self.run();
+        }
+        // A unit that only fills a store runs again and reads what is new, but the units that took its rows don't.
+        if writes {
+            facts.files.inputs.append(&mut lock(&self.journal.held_inputs));
+        } else if !facts.in_memory.is_empty() {
+            lock(&self.journal.held_inputs).extend(facts.files.inputs.iter().cloned());
         }
         // Running it again gives the items or the child that have failed inside it another try.
         let is_unfinished = facts.held_back.is_some() || facts.late_failure.is_some();

@@ -1,11 +1,12 @@
 //! From one input row to the rows of all its pages.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use rowmill_sdk::{arrow_array::UInt32Array, prelude::*, tracing};
 use rowmill_sdk_text::documents::{DocumentFormatRef, Extract};
 
 use super::{
+    failure::UsualMembers,
     layout::{Layout, Readers},
     page::Page,
     pager::Pager,
@@ -37,6 +38,7 @@ pub struct Caller {
 pub struct Calls {
     caller: Arc<Caller>,
     readers: Option<Readers>,
+    usual_members: Mutex<UsualMembers>,
 }
 
 /// The values that all the rows of an answer have, and the body of a refusal.
@@ -48,7 +50,11 @@ struct Common {
 impl Calls {
     pub fn start(caller: &Arc<Caller>, run: &Run) -> Result<Self> {
         let readers = |format| caller.layout.readers(format, caller.paging.as_ref(), &run.job()?);
-        Ok(Self { caller: caller.clone(), readers: caller.format.as_ref().map(readers).transpose()? })
+        Ok(Self {
+            caller: caller.clone(),
+            readers: caller.format.as_ref().map(readers).transpose()?,
+            usual_members: Mutex::default(),
+        })
     }
 
     fn has_schema(&self) -> bool {
@@ -181,10 +187,34 @@ impl Calls {
             return Err(error);
         }
         let page = Page::read(reply, self.readers.as_ref(), self.has_schema(), run)?;
+        self.check_null_list(&page, run)?;
         if let Some(&[_, body]) = plain {
             common.values[body] = page.text().to_owned().into();
         }
         Ok(page)
+    }
+
+    /// Some services write an empty list as null, and some put a null there beside an error of any shape.
+    fn check_null_list(&self, page: &Page, run: &Run) -> Result<()> {
+        let layout = &self.caller.layout;
+        let items_at = self.caller.paging.as_ref().and_then(|paging| paging.items.as_deref());
+        let Some(list_at) = items_at.or(layout.rows_at.as_deref()).filter(|_| layout.check_names) else {
+            return Ok(());
+        };
+        let mut usual = self.usual_members.lock()?;
+        let count = page.items.or(page.extract.as_ref().map(|extract| extract.rows.len() as u64));
+        if count != Some(0) {
+            usual.learn(page.text());
+            return Ok(());
+        }
+        let Some(member) = usual.unusual_beside_null(page.text(), list_at) else { return Ok(()) };
+        Err(error!(
+            "the answer to {} has null for its items, and a `{member}` that may tell of a failure. It starts: {}",
+            page.reply.request,
+            page.start(run)
+        )
+        .help("if that is how the service writes an empty list, set `check_names = false`")
+        .with_code(BadRow::MALFORMED))
     }
 
     /// Sends an answer's rows. It gives false if a bad one has failed the job.

@@ -101,7 +101,7 @@ impl PartSet {
         if first.exists() {
             let earlier = context.ledger.entry(entry_name(&first))?;
             whole.adds(earlier.as_ref())?;
-            whole.check_loses_nothing(earlier.as_ref(), None)?;
+            whole.check_loses_nothing(earlier.as_ref(), None, &context.run)?;
         }
         Ok(Self {
             scratch: Some(Scratch::new(nearest_folder(&first)?, &context.run)?),
@@ -154,7 +154,7 @@ impl PartSet {
             }
             earlier => {
                 self.whole.adds(earlier.as_ref())?;
-                self.whole.check_loses_nothing(earlier.as_ref(), None)
+                self.whole.check_loses_nothing(earlier.as_ref(), None, &self.context.run)
             }
         }
     }
@@ -246,7 +246,7 @@ impl Steps for PartSet {
         let Some(next_part) = self.next_number else { return self.end() };
         let ledger = &self.context.ledger;
         if ledger.entry(entry_name(&self.first))?.is_none() {
-            self.whole.note_first_commit()?;
+            self.whole.note_first_commit(&self.context.run)?;
         }
         if self.has_rows() {
             self.whole.note_lasting(&self.context.run)?;

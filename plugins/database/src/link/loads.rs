@@ -1,0 +1,183 @@
+//! The rows that a run loads into the tables of one database, so that nothing takes them out unnoticed: the next item
+//! of a loop, the run after a failed one, or a change ahead of a resumed run.
+
+use std::{
+    collections::{HashMap, HashSet},
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::{Arc, Mutex},
+};
+
+use rowmill_sdk::{Lifetime, prelude::*, serde_json};
+
+use super::{Held, Session, reread::Reread};
+use crate::sql::Tables;
+
+/// A table that a component writes.
+#[derive(Clone)]
+pub struct Load {
+    /// Its name as it stands in SQL.
+    pub table: String,
+    /// Whether each row that is delivered is a new row of the table.
+    pub only_inserts: bool,
+}
+
+pub struct Loads {
+    place: String,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    /// By their names in SQL.
+    emptied: HashMap<String, Emptied>,
+    /// By a table's plain name, its name in SQL and how many rows it must have from this run and those it resumes.
+    inserted: HashMap<String, (String, u64)>,
+    /// The names that have been looked for among the tables of skipped work.
+    checked: HashSet<String>,
+}
+
+/// The last time that the run has emptied a table.
+#[derive(Clone)]
+struct Emptied {
+    names: HashSet<String>,
+    component: String,
+    loop_position: Vec<usize>,
+    has_rows: bool,
+    /// The names in the SQL that has run since it got rows.
+    named_since: HashSet<String>,
+}
+
+impl Loads {
+    pub fn of(run: &Run, session: &Session) -> Result<Self> {
+        let place = session.peer.endpoint.place();
+        Ok(Self { state: run.shared(Lifetime::RootJob, &format!("{place} loads"))?, place })
+    }
+
+    /// What the kernel calls `table`, which is no path.
+    fn name_of(&self, table: &str) -> String {
+        format!("table {table} of {}", self.place)
+    }
+
+    /// The kernel records flags and notes, and a name could hold a word that is also a password.
+    fn key_of(&self, name: &str) -> String {
+        let mut hasher = DefaultHasher::new();
+        self.name_of(name).hash(&mut hasher);
+        format!("table {}", hasher.finish())
+    }
+
+    /// Comes before `table` is emptied, and fails if that would lose rows which nothing has used.
+    pub fn check_emptying(&self, table: &str, tables: &Tables, held: &mut Held) -> Result<()> {
+        let run = held.run;
+        let (component, loop_position) =
+            (format!("{} {}", run.job()?.name, run.component()?), run.loop_position()?);
+        let earlier = self.state.lock()?.emptied.get(table).cloned();
+        if let Some(earlier) = &earlier
+            && (earlier.has_rows && earlier.component == component && earlier.loop_position != loop_position)
+            && !Reread::of(run, held.session)?.may_have_used(&earlier.named_since, tables, held)?
+        {
+            return Err(error!(
+                "it has the rows of the loop's item before, which emptying it again would lose"
+            )
+            .help(
+                "to keep them all, empty the table ahead of the loop and leave out `table_action`; \
+                 if they are not needed, delete them with a tDBRow",
+            ));
+        }
+        if earlier.is_none() && !run.job()?.rehearsal {
+            if let Some(cause) = run.read_flag(self.key_of(table))? {
+                let any_row = held.dialect().any_row(table);
+                // The table may have been dropped since.
+                if held.enquire(|held| held.finds_any(any_row.into()))?.unwrap_or(false) {
+                    return Err(error!("it holds rows that may not come again, from a run that failed after {cause}")
+                        .help("finish that run with `--resume`, or take the rows where they belong and empty the table"));
+                }
+            }
+            run.lower_flag(self.key_of(table))?;
+        }
+        run.note_shared_output(self.name_of(table), true)?;
+        let names = tables.written.clone();
+        let emptied =
+            Emptied { names, component, loop_position, has_rows: false, named_since: HashSet::new() };
+        self.state.lock()?.emptied.insert(table.into(), emptied);
+        self.forget_counts(tables, run)
+    }
+
+    /// Records that SQL uses `tables`. With no names it is a procedure, which may use any.
+    pub fn note_use(&self, tables: &Tables) -> Result<()> {
+        for emptied in self.state.lock()?.emptied.values_mut().filter(|emptied| emptied.has_rows) {
+            emptied.has_rows = !tables.is_call();
+            if !emptied.named_since.is_superset(&tables.named) {
+                emptied.named_since.extend(tables.named.iter().cloned());
+            }
+        }
+        Ok(())
+    }
+
+    /// Records that rows in the table of `load` outlast their subjob, and that so many have been `committed` now.
+    pub fn note_rows(&self, load: &Load, tables: &Tables, committed: Option<u64>, run: &Run) -> Result<()> {
+        let mut state = self.state.lock()?;
+        if let Some(emptied) = state.emptied.get_mut(&load.table) {
+            emptied.has_rows = true;
+            if committed.is_some() && !run.job()?.rehearsal {
+                run.flag_if_input_is_used_up(self.key_of(&load.table))?;
+            }
+        }
+        if committed.is_some() {
+            run.note_shared_output(self.name_of(&load.table), false)?;
+        }
+        for name in tables.written.iter().filter(|_| load.only_inserts) {
+            let inserted = state.inserted.entry(name.clone()).or_default();
+            if inserted.0 != load.table {
+                *inserted = (load.table.clone(), 0);
+            }
+            inserted.1 += committed.unwrap_or(0);
+            run.remember(self.key_of(name), serde_json::to_value(&*inserted)?)?;
+        }
+        Ok(())
+    }
+
+    /// Records that the job's own SQL has been committed. It has passed on the rows of the tables that it reads.
+    pub fn note_sql_committed(&self, tables: &Tables, run: &Run) -> Result<()> {
+        let read = &tables.named - &tables.written;
+        for (table, emptied) in &mut self.state.lock()?.emptied {
+            if tables.is_call() || !read.is_disjoint(&emptied.names) {
+                emptied.has_rows = false;
+                run.lower_flag(self.key_of(table))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Records that the run itself may delete rows from `tables`.
+    pub fn forget_counts(&self, tables: &Tables, run: &Run) -> Result<()> {
+        for (name, inserted) in &mut self.state.lock()?.inserted {
+            if tables.is_call() || tables.written.contains(name) {
+                inserted.1 = 0;
+                run.remember(self.key_of(name), serde_json::to_value(&*inserted)?)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Comes before a component uses `tables`. In a resumed run, fails if one has lost the rows of skipped work.
+    pub fn check_counts(&self, tables: &Tables, session: &Session, run: &Run) -> Result<()> {
+        let unchecked = &tables.named - &self.state.lock()?.checked;
+        for name in unchecked {
+            if let Some(note) = run.recall(self.key_of(&name))? {
+                let (table, least): (String, u64) = serde_json::from_value(note)?;
+                let query = format!("SELECT COUNT(*) FROM {table}");
+                // A user who may only insert can't count, and a table that is gone fails by itself.
+                let counted = session.hold(run)?.enquire(|held| held.count(query))?;
+                if let Some(count) = counted.ok().filter(|&count| count < least) {
+                    return Err(error!(
+                        "the run can't be resumed: work that it skips had added {least} rows to {table}, which now has {count}"
+                    )
+                    .help("put those rows back, or remove the rest of them and run the job without `--resume`"));
+                }
+                self.state.lock()?.inserted.entry(name.clone()).or_insert((table, least));
+            }
+            self.state.lock()?.checked.insert(name);
+        }
+        Ok(())
+    }
+}
