@@ -17,6 +17,7 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 fn main() -> Result<()> {
     println!("cargo::rerun-if-env-changed=ROWMILL_EMBED");
+    println!("cargo::rerun-if-env-changed=ROWMILL_STUDIO");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let names = names()?;
     let libraries = if names.is_empty() { Vec::new() } else { build(&names, &out)? };

@@ -23,6 +23,9 @@ pub struct Arguments {
     /// Print the JSON Schema of a job, with which an editor completes and checks it
     #[arg(long, conflicts_with_all = ["component", "index"])]
     json_schema: bool,
+    /// Print what TYPE takes and does as JSON, with the JSON Schema of its settings
+    #[arg(long, requires = "component")]
+    json: bool,
 }
 
 impl Cli {
@@ -38,6 +41,7 @@ fn text(arguments: &Arguments, packs: &Packs) -> Result<String> {
     let presenter = workbench::presenter(packs, "components")?;
     let common = Common::schema().clone();
     match &arguments.component {
+        Some(name) if arguments.json => Ok(serde_json::to_string_pretty(&describe(packs, name)?.1)? + "\n"),
         Some(name) => presenter.reference_page(one_offering(packs, name)?, common),
         None if arguments.json_schema => {
             let named = offerings(packs).into_iter().flat_map(|Offering { pack, components, .. }| {

@@ -29,6 +29,7 @@ pub struct Studio {
 #[serde(tag = "call", rename_all = "camelCase")]
 pub enum Call {
     Catalogue,
+    Describe { path: String },
     List,
     Read { paths: Vec<String> },
     Versions { paths: Vec<String> },
@@ -40,7 +41,7 @@ pub enum Call {
     Arrange { outline: Outline, sizes: Vec<(f64, f64)> },
     Preview { job: Draft, port: String, rows: usize, lane: String },
     Abandon { lane: String },
-    Infer { path: String, source: String, options: Vec<(String, String)> },
+    Infer { path: String, source: String, options: Vec<String> },
     CompleteTest { path: String, name: String },
     Run { path: String, context: Option<String>, values: Vec<(String, String)> },
     Progress { path: String },
@@ -80,6 +81,9 @@ impl Studio {
         let folder = &self.folder;
         Ok(match call {
             Call::Catalogue => json!(Catalogue::get()?),
+            Call::Describe { path } => {
+                self.ask(self.rowmill()?.args(["components", "--json"]).arg(folder.editable(&path)?))?
+            }
             Call::List => {
                 json!({ "name": folder.root.file_name().map(|name| name.to_string_lossy()), "files": folder.list() })
             }
@@ -173,10 +177,10 @@ impl Studio {
         let mut steps = IndexMap::new();
         for outline in account.jobs.iter().take(1) {
             for step in outline.components.iter().filter(|step| step.composite.is_none()) {
-                let runs_jobs = !step.children.is_empty();
+                let has_parts = !step.children.is_empty();
                 steps.insert(
                     &step.name,
-                    json!({ "ports": step.ports, "reach": step.reach, "runsJobs": runs_jobs }),
+                    json!({ "ports": step.ports, "reach": step.reach, "hasParts": has_parts }),
                 );
             }
             for composite in outline.composites.iter().filter(|composite| composite.step.composite.is_none())
@@ -184,10 +188,10 @@ impl Studio {
                 let columns = |link| assist::columns_of(outline, link);
                 let ports: IndexMap<_, _> =
                     composite.outputs.iter().map(|(port, link)| (port, columns(link))).collect();
-                let descriptor = &composite.step.descriptor;
+                let reach = composite.step.descriptor.reach;
                 steps.insert(
                     &composite.step.name,
-                    json!({ "ports": ports, "reach": descriptor.reach, "descriptor": descriptor }),
+                    json!({ "ports": ports, "reach": reach, "hasParts": true }),
                 );
             }
         }
@@ -202,10 +206,10 @@ impl Studio {
     }
 
     /// The job that `rowmill infer` prints for `source`, which starts at the folder of the job at `path`.
-    fn infer(&self, path: &str, source: &str, options: &[(String, String)]) -> Result<Json> {
+    fn infer(&self, path: &str, source: &str, options: &[String]) -> Result<Json> {
         let job = self.folder.editable(path)?;
         let mut command = commands::rowmill(job.parent().unwrap_or(&job))?;
-        command.arg("infer").args(options.iter().map(|(name, value)| format!("--{name}={value}")));
+        command.arg("infer").args(options.iter().map(|option| format!("--{option}")));
         let text = self.lanes.run(Some("infer"), command.args(["--", source]), "")?.text()?;
         Ok(json!(self.folder.vault.veil(&job, &text)?))
     }

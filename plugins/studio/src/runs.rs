@@ -118,12 +118,11 @@ impl Progress {
             self.add("printed", printed);
         } else {
             let text = |key: &str| entry[key].as_str();
-            let component = text("component").map(|name| format!("{name}: ")).unwrap_or_default();
+            let message = text("message").unwrap_or_default();
+            let component = text("component").map(|name| format!("{name}: "));
+            let component = component.filter(|prefix| !message.starts_with(prefix)).unwrap_or_default();
             let help = text("help").map(|help| format!("\nhelp: {help}")).unwrap_or_default();
-            self.add(
-                text("level").unwrap_or("info"),
-                &(component + text("message").unwrap_or_default() + &help),
-            );
+            self.add(text("level").unwrap_or("info"), &(component + message + &help));
         }
     }
 

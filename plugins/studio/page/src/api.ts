@@ -78,7 +78,8 @@ export interface Message {
 
 export interface Check {
   mistakes: (Message & { range: [number, number] | null })[];
-  steps: Record<string, { ports: Ports; reach: Reach; runsJobs?: boolean; descriptor?: Descriptor }>;
+  /** A step `hasParts` if it is a composite or runs a child job. */
+  steps: Record<string, { ports: Ports; reach: Reach; hasParts: boolean }>;
   context: [string, string | null][];
 }
 
@@ -139,6 +140,7 @@ export interface Failure {
 
 interface Calls {
   catalogue: [object, Catalogue];
+  describe: [{ path: string }, Descriptor];
   list: [object, { name: string | null; files: string[] }];
   read: [{ paths: string[] }, (Document | Failure)[]];
   versions: [{ paths: string[] }, (string | Failure)[]];
@@ -156,7 +158,7 @@ interface Calls {
   arrange: [{ outline: object; sizes: [number, number][] }, [number, number][]];
   preview: [{ job: Draft; port: string; rows: number; lane: string }, Preview];
   abandon: [{ lane: string }, null];
-  infer: [{ path: string; source: string; options: [string, string][] }, string];
+  infer: [{ path: string; source: string; options: string[] }, string];
   completeTest: [{ path: string; name: string }, null];
   run: [Omit<Draft, "text">, null];
   progress: [{ path: string }, Progress | null];

@@ -103,7 +103,7 @@ const MEASURES: Record<string, () => Promise<number[]>> = {
   drag_column: () =>
     inStudio("wide", async (page) => {
       await box(page, "map").dblclick();
-      await shows(page, "Sample row");
+      await shows(page, "Sample row 1");
       return framesOfDrag(page, button(page, "column_3"), [850, 200]);
     }),
 };

@@ -104,7 +104,7 @@ scenario(
 
     await box(page, "orders").click();
     await page.keyboard.press("F2");
-    await shows(page, "It is named in 5 places");
+    await shows(page, "It is named in 6 places");
     await page.keyboard.type("sales\n");
     await project.holds("job.toml", "given.sales =");
     await project.holds("job.layout.json", '"sales"');

@@ -202,6 +202,8 @@ scenario(
       .getByRole("button", { name: /^tMap_1/ })
       .click();
     await shows(page.getByLabel("Rows at tMap_1.known"), "Ada!");
+    await button(page, "Open the map").click();
+    await shows(page.getByRole("region", { name: "Output known" }), "Bergen");
   },
 );
 

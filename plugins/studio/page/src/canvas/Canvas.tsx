@@ -248,13 +248,16 @@ function Flow({ job, positions, isPinned }: { job: Job; positions: Positions; is
       flow.flowToScreenPosition({ x: left, y: top }),
       flow.flowToScreenPosition({ x: left + BOX_WIDTH, y: top + 54 }),
     ];
-    if (start.x > room.left && end.x < room.right && start.y > room.top && end.y < room.bottom) return;
-    if (
-      frameAround(current.current).width * SMALLEST_FIRST_ZOOM < room.width &&
-      frameAround(current.current).height * SMALLEST_FIRST_ZOOM < room.height
-    )
-      showAll();
-    else void flow.setCenter(left + BOX_WIDTH / 2, top, { zoom: flow.getZoom(), duration: 200 });
+    const isAcross = start.x > room.left && end.x < room.right;
+    if (isAcross && start.y > room.top && end.y < room.bottom) return;
+    const { width, height } = frameAround(current.current);
+    const middle = flow.screenToFlowPosition({ x: room.left + room.width / 2, y: room.top });
+    if (Math.min(room.width / width, room.height / height) > SMALLEST_FIRST_ZOOM) showAll();
+    else
+      void flow.setCenter(isAcross ? middle.x : left + BOX_WIDTH / 2, top, {
+        zoom: flow.getZoom(),
+        duration: 200,
+      });
   }, [left, top]);
 
   return (

@@ -26,7 +26,7 @@ const FAVOURITES = [
 ];
 
 const toneOf = ({ reach, iterates, starts }: Descriptor): Step["role"] =>
-  iterates || starts !== "InOrder"
+  (iterates && reach !== "Reads") || starts !== "InOrder"
     ? "controls"
     : reach === "Reads"
       ? "reads"

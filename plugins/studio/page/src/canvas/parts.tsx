@@ -127,15 +127,28 @@ export const Box = memo(({ data }: NodeProps<BoxNode>) => {
   );
 });
 
+/** A trigger that goes further down than this would pass behind other boxes. */
+const LONGEST_DROP = 150;
+
+/** Gives the path, and the place of its label. A long one goes down the left side of the subjobs. */
+function triggerPath(ends: Parameters<typeof getSmoothStepPath>[0]): [string, number, number, ...unknown[]] {
+  const { sourceX, sourceY, targetX, targetY } = ends;
+  const side = Math.min(sourceX, targetX) - BOX_WIDTH / 2 - FRAME_PADDING - 14;
+  const [top, bottom] = [sourceY + 10, targetY - 52];
+  if (targetY - sourceY < LONGEST_DROP || sourceX > targetX + BOX_WIDTH) {
+    return getSmoothStepPath({ ...ends, borderRadius: 12, offset: 28 });
+  }
+  const out = `M${sourceX} ${sourceY}V${top - 8}q0 8 -8 8H${side + 8}q-8 0 -8 8`;
+  return [`${out}V${bottom - 8}q0 8 8 8H${targetX - 8}q8 0 8 8V${targetY}`, (side + targetX) / 2, bottom];
+}
+
 export const Wire = memo(({ data, ...ends }: EdgeProps<WireEdge>) => {
   const { job = "", link } = data ?? {};
   const count = useRowCount(job, link?.from ?? "", link?.port ?? "");
   const isRunning = useIsRunning(job);
   if (!link) return null;
   const isRows = carriesRows(link);
-  const [path, x, y] = isRows
-    ? getBezierPath(ends)
-    : getSmoothStepPath({ ...ends, borderRadius: 12, offset: 28 });
+  const [path, x, y] = isRows ? getBezierPath(ends) : triggerPath(ends);
   const role = isRows
     ? link.kind === "lookup"
       ? "lookup"

@@ -81,7 +81,8 @@ function SharedSettings({ name }: { name: string }) {
   const path = ["settings", name];
   const keys = keysAt(job.tree.root, ...path);
   const user = [...job.steps.values()].find((step) => textsAt(step.settings, "use").includes(name));
-  const [type, setType] = useState(user?.type ?? (keys.length ? "" : "tDBConnection"));
+  const isDatabase = !keys.length || /^(?!hub:|https?:)./.test(textAt(job.tree.root, ...path, "url"));
+  const [type, setType] = useState(user?.type ?? (isDatabase ? "tDBConnection" : ""));
   const { properties = {} } =
     descriptorOf(job.catalogue, type)?.settings ?? schemaOfShared(job.catalogue, keys);
   const others = keys

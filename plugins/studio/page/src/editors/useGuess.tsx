@@ -2,7 +2,7 @@ import { Sparkles } from "lucide-react";
 import { useState } from "react";
 import { call, messageOf } from "../api";
 import { withoutObstacles } from "../model/changes";
-import { optionsOf, readGuess, schemaOf, setColumns, takeGuess } from "../model/guess";
+import { canGuess, optionsOf, readGuess, schemaOf, setColumns, takeGuess } from "../model/guess";
 import { type Job, type Step, withContext } from "../model/job";
 import { previewOf } from "../state/answers";
 import { apply, show, useJob, useStudio } from "../state/studio";
@@ -35,7 +35,7 @@ async function guess(job: Job, step: Step): Promise<string[]> {
   if (!file) throw new Error("Name the `file` first, in the component's settings");
   const options = optionsOf(step);
   const hasRecords = step.descriptor.settings.properties.records !== undefined;
-  if (hasRecords && !step.settings.has("indicator")) options.push(["indicator", "0"]);
+  if (hasRecords && !step.settings.has("indicator")) options.push("indicator=0");
   const found = readGuess(
     await call("infer", { path: job.path, source: loop ? `${file}#${loop}` : file, options }),
   );
@@ -57,7 +57,7 @@ export function useGuess(step: Step | undefined, title: string) {
       ),
     );
   };
-  const button = step?.descriptor?.reach === "Reads" && (
+  const button = step && canGuess(step) && (
     <Button className="primary" icon={Sparkles} disabled={state.isWaiting} onClick={() => start(step)}>
       {state.isWaiting ? "Reading…" : title}
     </Button>

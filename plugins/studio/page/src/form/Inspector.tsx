@@ -6,12 +6,21 @@ import type { JsonSchema } from "../api";
 import { editorOf, removeSelected } from "../canvas/actions";
 import { StepIcon } from "../canvas/StepIcon";
 import { linkRows, linkTrigger, unlink } from "../model/changes";
-import { carriesRows, isTrigger, type Link, namesIn, portsFor, type Step, TRIGGERS } from "../model/job";
+import {
+  carriesRows,
+  definition,
+  isTrigger,
+  type Link,
+  namesIn,
+  portsFor,
+  type Step,
+  TRIGGERS,
+} from "../model/job";
 import { counted, portName, resolve, splitPort } from "../model/names";
 import { summaryOf } from "../model/shape";
 import { useFiles } from "../state/files";
 import { apply, attempt, open, select, show, useJob, useStudio } from "../state/studio";
-import { get, type Path, tableAt, textAt, textsAt } from "../toml/data";
+import { get, keysAt, type Path, tableAt, textAt, textsAt } from "../toml/data";
 import { all, remove, set } from "../toml/edit";
 import { spell } from "../toml/spell";
 import { Button, IconButton, Prose, Select } from "../ui/controls";
@@ -154,8 +163,10 @@ function StepSettings({ step }: { step: Step }) {
   );
   const file = resolve(job.path, type.endsWith(".toml") ? type : textAt(step.settings, "job"));
   const hasFile = useFiles(({ names }) => names.includes(file));
-  const shared = namesIn(job, "settings");
   const used = textsAt(step.settings, "use");
+  const shared = namesIn(job, "settings").filter(
+    (name) => used.includes(name) || keysAt(definition(job, "settings", name)?.value).every(isShown),
+  );
 
   return (
     <>
@@ -187,8 +198,18 @@ function StepSettings({ step }: { step: Step }) {
             Open {file}
           </Button>
         )}
+        {!descriptor && (
+          <Labelled title="Type">
+            <Select
+              label="Type"
+              value={type}
+              options={job.catalogue.components.map((kind) => kind.name)}
+              onChange={(chosen) => apply(set([...path, "type"], chosen))}
+            />
+          </Labelled>
+        )}
         {descriptor?.inputs !== "None" && <Inputs step={step} />}
-        {shared.length > 0 && (
+        {shared.length + used.length > 0 && (
           <Labelled title="Shared settings">
             <Select
               label="Shared settings"

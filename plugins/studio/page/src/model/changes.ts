@@ -12,7 +12,7 @@ import {
   textsAt,
 } from "../toml/data";
 import { addSections, all, append, type Edit, remove, set } from "../toml/edit";
-import { spellSections } from "../toml/spell";
+import { spell, spellSections } from "../toml/spell";
 import { lineEnd, lineStart, parse, sectionsOf, type Tree } from "../toml/tree";
 import { carriesRows, descriptorOf, type Job, type Link, reachable, type Trigger } from "./job";
 import { freeName, nameForType, portName } from "./names";
@@ -141,8 +141,18 @@ export function pasteSteps(job: Job, text: string): { names: string[]; edit: Edi
 export function withoutObstacles(job: Job, target: string, alsoLeftOut: string[] = []): Edit {
   const needed = reachable(job.links, [target], "up");
   const faulty = [...job.steps.values()].filter(({ mistakes }) => mistakes.length).map(({ name }) => name);
-  const obstacles = [...faulty, ...alsoLeftOut].filter((name) => !needed.has(name));
-  return remove(...[...reachable(job.links, obstacles, "down")].map((name) => ["components", name]));
+  const leftOut = new Set([...faulty, ...alsoLeftOut].filter((name) => !needed.has(name)));
+  // A set's iterator also visits what is added on the way.
+  for (const gone of leftOut) {
+    const mention = new RegExp(`\\b${gone.replace(/\W/g, ".")}[._][A-Z]{2}`);
+    const readers = job.links.filter(({ from }) => from === gone).map(({ to }) => to);
+    const namers = [...job.steps.values()].filter(
+      ({ settings }) => settings.get("connection") === gone || mention.test(spell(settings)),
+    );
+    for (const name of [...readers, ...namers.map(({ name }) => name)])
+      if (!needed.has(name)) leftOut.add(name);
+  }
+  return remove(...[...leftOut].map((name) => ["components", name]));
 }
 
 /** Removes an item of a list, and the list with its last item. */

@@ -29,8 +29,15 @@ export const TYPES = [
 const KNOWN = ["separator", "encoding", "skip", "indicator"];
 const WIDEST_INLINE = 110;
 
-export const optionsOf = (step: Step): [string, string][] =>
-  KNOWN.filter((key) => step.settings.has(key)).map((key) => [key, textAt(step.settings, key)]);
+export const optionsOf = ({ settings }: Step): string[] => [
+  ...KNOWN.filter((key) => settings.has(key)).map((key) => `${key}=${textAt(settings, key)}`),
+  ...(settings.get("header") === false ? ["no-header"] : []),
+];
+
+/** Whether `infer` knows the reader's kind of file, or the reader's source knows its own columns. */
+export const canGuess = ({ type, descriptor }: Step): boolean =>
+  descriptor?.reach === "Reads" &&
+  (!descriptor.settings.properties?.file || /Delimited|Excel|JSON|XML|Parquet/.test(type));
 
 export interface Guess {
   /** The reader, with each schema in place of its name. */

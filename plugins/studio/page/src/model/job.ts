@@ -99,7 +99,7 @@ function readStep(job: Job, name: string, written: Data): Step {
   const type = textAt(settings, "type");
   const planned =
     job.analysis && Object.hasOwn(job.analysis.steps, name) ? job.analysis.steps[name] : undefined;
-  const descriptor = planned?.descriptor ?? descriptorOf(job.catalogue, type);
+  const descriptor = descriptorOf(job.catalogue, type);
   const mistakes = (job.analysis?.mistakes ?? []).filter(({ component, path }) =>
     path?.[0] === "components" ? path[1] === name : component?.split("/")[0] === name,
   );
@@ -114,7 +114,8 @@ function readStep(job: Job, name: string, written: Data): Step {
     : Object.fromEntries(hasRows ? likely.map((port) => [port, null]) : []);
 
   const reach = told ? planned?.reach : descriptor?.reach;
-  const controls = descriptor && (descriptor.iterates || descriptor.starts !== "InOrder" || !hasRows);
+  const controls =
+    descriptor && ((descriptor.iterates && reach !== "Reads") || descriptor.starts !== "InOrder" || !hasRows);
   const role = controls
     ? "controls"
     : reach === "Reads"
@@ -206,7 +207,7 @@ export function readsOnlyFiles(job: Job): boolean {
   const usesJars = [...job.files.values()].some((tree) => tree.root.has("jars"));
   const isLocal = (step: Step) => {
     const planned = job.analysis?.steps[step.name];
-    if (planned?.runsJobs || planned?.descriptor) return false;
+    if (planned?.hasParts) return false;
     if (planned?.reach !== "Reads" && step.descriptor?.reach !== "Reads") return true;
     const place = withContext(job, textAt(step.settings, "file") || textAt(step.settings, "directory"));
     return (

@@ -172,7 +172,7 @@ export function sampling(job: Job, step: Step, expressions: string[]): Edit {
   const readers = job.links.filter(({ from }) => from === step.name).map(({ to }) => to);
   const columns = new Map(expressions.map((expression, position) => [`value_${position}`, expression]));
   return all(
-    withoutObstacles(job, step.name, readers),
+    (tree) => withoutObstacles(job, step.name, readers)(tree),
     remove([...step.path, "outputs"], [...step.path, "max_rejects"]),
     merge(step.path, { die_on_error: false, outputs: { [SAMPLE_PORT]: { columns } } }),
   );

@@ -4,7 +4,7 @@ import { Database, MousePointerClick, Plus, SearchX } from "lucide-react";
 import { type FormEvent, useState } from "react";
 import { call, messageOf } from "../api";
 import { counted } from "../model/names";
-import { type HubField, readRecord, writeRecord } from "../model/record";
+import { type HubField, readRecord, type Values, writeRecord } from "../model/record";
 import { useAnswer } from "../state/answers";
 import { notify } from "../state/studio";
 import { Button, Empty, Failed, IconButton, Prose, SearchBox, Select, Waiting } from "../ui/controls";
@@ -101,6 +101,10 @@ export function HubScreen({ path }: { path: string }) {
   );
 }
 
+/** What has been typed into each record and not saved, so that it is still there after a look at another. */
+const drafts = new Map<string, Values>();
+addEventListener("beforeunload", (event) => drafts.size > 0 && event.preventDefault());
+
 function RecordForm({
   path,
   opened,
@@ -115,12 +119,19 @@ function RecordForm({
   const [container = "", entity, ...ids] = opened;
   const { xml, fields, changes } = record;
   const stored = readRecord(xml, fields);
-  const [values, setValues] = useState(stored);
+  const [values, setValues] = useState(drafts.get(path + xml) ?? stored);
+  const isSame = (other: Values) => JSON.stringify([...other]) === JSON.stringify([...stored]);
   const [error, setError] = useState("");
-  const put = (field: string, texts: string[]) => setValues(new Map(values).set(field, texts));
+  const put = (field: string, texts: string[]) => {
+    const draft = new Map(values).set(field, texts);
+    if (isSame(draft)) drafts.delete(path + xml);
+    else drafts.set(path + xml, draft);
+    setValues(draft);
+  };
   const save = (event: FormEvent) => {
     event.preventDefault();
     const saved = () => {
+      drafts.delete(path + xml);
       notify("The record is saved");
       onSaved();
     };
@@ -172,11 +183,7 @@ function RecordForm({
             <Prose text={error} />
           </p>
         )}
-        <Button
-          type="submit"
-          className="primary"
-          disabled={JSON.stringify([...values]) === JSON.stringify([...stored])}
-        >
+        <Button type="submit" className="primary" disabled={isSame(values)}>
           Save the record
         </Button>
         <h3>Changes</h3>

@@ -4,14 +4,42 @@ import { useEffect, useMemo, useRef, useState } from "react";
 import { useShallow } from "zustand/react/shallow";
 import { type Catalogue, type Check, call, messageOf } from "../api";
 import { type Analysis, type Job, readJob, readsOnlyFiles } from "../model/job";
+import { resolve } from "../model/names";
+import { tableAt, textAt } from "../toml/data";
 import { parse, pathAt, type Tree } from "../toml/tree";
-import { useLatest } from "./answers";
+import { useAnswer, useLatest } from "./answers";
 import { fileAt, lastValidTreeOf, treeOf, useFiles, withIncludes } from "./files";
 import { draftOf, useStudio } from "./studio";
 
 const EMPTY = parse("");
 
-export function useOpenJob(path: string, catalogue: Catalogue): Job {
+/** The packs' components, and the composites that a job names by their files. */
+function useCatalogueOf(path: string, packs: Catalogue): Catalogue {
+  const typesOf = () =>
+    [...tableAt(lastValidTreeOf(path)?.root, "components").values()].map((step) => textAt(step, "type"));
+  const named = useFiles(useShallow(() => [...new Set(typesOf().filter((type) => type.endsWith(".toml")))]));
+  const versions = useFiles(({ files }) => named.map((type) => files[resolve(path, type)]?.version).join());
+  const describe = async (name: string) => ({
+    name,
+    pack: "",
+    descriptor: await call("describe", { path: resolve(path, name) }),
+  });
+  // The check says what is wrong with one that can't be described.
+  const { value: composites } = useAnswer(
+    named.length ? `${path} ${named} ${versions}` : undefined,
+    async () =>
+      (await Promise.allSettled(named.map(describe))).flatMap((outcome) =>
+        outcome.status === "fulfilled" ? outcome.value : [],
+      ),
+  );
+  return useMemo(
+    () => ({ ...packs, components: [...packs.components, ...(composites ?? [])] }),
+    [packs, composites],
+  );
+}
+
+export function useOpenJob(path: string, packs: Catalogue): Job {
+  const catalogue = useCatalogueOf(path, packs);
   const texts = useFiles(useShallow(({ files }) => withIncludes(path).map((file) => files[file]?.text)));
   const [latest, setAnalysis] = useState<Analysis>();
   const analysis = latest?.path === path ? latest : undefined;

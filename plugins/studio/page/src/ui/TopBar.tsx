@@ -36,7 +36,7 @@ export function TopBar() {
       <img src="icon.svg" alt="Rowmill Studio" />
       <h1>
         <span>
-          {path && path !== IMPORT ? `${project} / ${folderOf(path).replaceAll("/", " / ")}` : `${project} `}
+          {path ? `${project} / ${path === IMPORT ? "" : folderOf(path).replaceAll("/", " / ")}` : project}
         </span>
         {title}
       </h1>

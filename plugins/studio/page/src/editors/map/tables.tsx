@@ -21,7 +21,7 @@ import { shapeOf } from "../../model/shape";
 import { apply, show, useJob } from "../../state/studio";
 import { get, keysAt, type Path, textAt } from "../../toml/data";
 import { merge, remove, set, swap } from "../../toml/edit";
-import { Button, IconButton, matches, NameInput, Select } from "../../ui/controls";
+import { Button, classes, IconButton, matches, NameInput, Select } from "../../ui/controls";
 import { NameActions } from "../NameActions";
 import { Draggable, Expression, MapContext, SampleValue, useDrop } from "./cells";
 
@@ -246,18 +246,24 @@ export function OutputTable({
   search,
 }: TableProps & { name: string; sources: Source[] }) {
   const job = useJob();
-  const { picked, setPicked } = useContext(MapContext);
+  const { picked, setPicked, sampleOf } = useContext(MapContext);
   const path = [...step.path, "outputs", name];
   const columns = columnsOfOutput(job, step, name, sources);
   const types = new Map(step.ports[name]?.map((column) => [column.name, column.type]));
   const schema = get(job.tree.root, ...path, "schema");
   const [more, settings] = useMoreSettings(step, path, ["filter", "catch"]);
+  const [filter, catches] = ["filter", "catch"].map((key) => textAt(job.tree.root, ...path, key));
+  const missesSample = catches === "lookup" || sampleOf(filter ?? "")?.value === "false";
   const add = (references: string[]) => {
     apply(addColumns(path, columns, references));
     setPicked([]);
   };
   return (
-    <section className="map-table output" aria-label={`Output ${name}`} {...useDrop(add)}>
+    <section
+      className={classes("map-table", missesSample && "misses-sample")}
+      aria-label={`Output ${name}`}
+      {...useDrop(add)}
+    >
       <header>
         <h3>
           <button type="button" title="Show its rows" onClick={() => show({ port: name, dock: "rows" })}>
