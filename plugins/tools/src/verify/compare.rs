@@ -18,7 +18,7 @@ use crate::{
 pub const STANDARD_OUTPUT: &str = "standard output";
 
 /// Formats whose bytes differ from one writer to the next, though they hold the same.
-const CONTAINERS: [&str; 8] = ["xlsx", "xlsm", "xls", "ods", "parquet", "gz", "zst", "zip"];
+const CONTAINERS: [&str; 5] = ["xlsx", "xlsm", "xls", "ods", "parquet"];
 
 pub struct Comparer<'a> {
     pub arguments: &'a Arguments,
@@ -73,6 +73,9 @@ impl<'a> Comparer<'a> {
             ),
             extension if CONTAINERS.contains(&extension) => {
                 (Outcome::Same, "the same values, in other bytes")
+            }
+            "gz" | "zst" if compare([old, new], &by_line).is_ok_and(|lines| lines.are_same) => {
+                (Outcome::Same, "the same lines, in other bytes")
             }
             _ if !options.allowances().is_empty() => {
                 (Outcome::Same, "the same rows under the options, in other bytes")

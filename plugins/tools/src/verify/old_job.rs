@@ -16,10 +16,11 @@ use rowmill_sdk::{Period, prelude::*};
 use rowmill_sdk_os::{self as os, ProcessGroup};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
+use super::finding::{Finding, Outcome};
 use crate::command;
 
 const NAP: Duration = Duration::from_millis(20);
-/// How long the old job has to end by itself, once it has been told to.
+/// How long the old job's programs have to end by themselves, once they have been told to or their script has ended.
 const GRACE: Duration = Duration::from_secs(5);
 
 /// Holds the process while it runs.
@@ -54,11 +55,12 @@ impl OldJob {
         Ok(Self(running))
     }
 
-    /// Runs `script` with its standard output in the file `printed`, and says how it failed, if it did.
-    pub fn run(&self, script: &str, timeout: Option<Period>, printed: &Path) -> Result<Option<String>> {
+    /// Runs `script` with its standard output in the file `printed`, and says so if it failed or didn't finish.
+    pub fn run(&self, script: &str, timeout: Option<Period>, printed: &Path) -> Result<Option<Finding>> {
         let mut command = os::shell(script);
         command.stdin(Stdio::null()).stdout(File::create(printed)?);
         let started = Instant::now();
+        let mut ended = None;
         loop {
             let mut running = self.0.lock()?;
             let started_job = match &mut *running {
@@ -69,22 +71,32 @@ impl OldJob {
                 }
             };
             let failure = match (started_job.0.try_wait()?, timeout) {
-                (Some(status), _) => {
+                (Some(status), _) if !status.success() => {
                     started_job.1.release();
-                    (!status.success()).then(|| format!("it failed ({status}), and Rowmill's didn't"))
+                    Some((Outcome::Differs, format!("it failed ({status}), and Rowmill's didn't")))
+                }
+                (Some(_), _) if !started_job.1.is_ending() => {
+                    started_job.1.release();
+                    None
+                }
+                (Some(_), _) if ended.get_or_insert_with(Instant::now).elapsed() > GRACE => {
+                    started_job.1.release();
+                    Some((Outcome::NotCompared, "it left a program running, which may write more".into()))
                 }
                 (None, Some(Period(limit))) if started.elapsed() > limit => {
                     stop(started_job);
-                    Some(format!("it was stopped after {limit:?}, so its outputs may be half written"))
+                    let summary =
+                        format!("it was stopped after {limit:?}, so its outputs may be half written");
+                    Some((Outcome::Differs, summary))
                 }
-                (None, _) => {
+                _ => {
                     drop(running);
                     thread::sleep(NAP);
                     continue;
                 }
             };
             *running = None;
-            return Ok(failure);
+            return Ok(failure.map(|(outcome, summary)| Finding::new("the old job", outcome, summary)));
         }
     }
 }

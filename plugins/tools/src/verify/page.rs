@@ -1,6 +1,10 @@
 //! The page that someone signs off. It has no script.
 
-use std::{fs, io::Write, path::Path};
+use std::{
+    fs,
+    io::{Read, Write},
+    path::Path,
+};
 
 use rowmill_sdk::prelude::*;
 
@@ -11,10 +15,12 @@ use crate::{
 };
 
 const STYLE: &str = include_str!("page.css");
+const UNFINISHED: &str = "This comparison has not finished";
+const SUBTITLE: &str = "Rowmill beside Talend";
 
 pub fn write_unfinished(path: &Path) -> Result<()> {
-    let body = "<h1>This comparison has not finished</h1>\n<p>There is nothing to sign off.</p>\n";
-    save(path, "Not finished", body)
+    let body = format!("<h1>{UNFINISHED}</h1>\n<p>There is nothing to sign off.</p>\n");
+    save(path, "Not finished", &body)
 }
 
 pub fn write(path: &Path, verification: &Verification) -> Result<()> {
@@ -30,7 +36,7 @@ pub fn write(path: &Path, verification: &Verification) -> Result<()> {
     };
     let mut body = format!(
         "<div class=\"heading\"><h1>{}</h1><span class=\"status {}\">{status}</span>\
-         <span class=\"soft\">Rowmill beside Talend · {}</span></div>\n<p class=\"verdict\">{}</p>\n",
+         <span class=\"soft\">{SUBTITLE} · {}</span></div>\n<p class=\"verdict\">{}</p>\n",
         text(name)?,
         tint(outcome),
         text(&account.started)?,
@@ -115,11 +121,29 @@ fn with_code(text: &str) -> String {
         .collect()
 }
 
+/// A slip in `--report` must not replace a job, an input or an output.
+fn holds_other_content(path: &Path) -> Result<bool> {
+    /// More than a page's head and styles.
+    const START: u64 = 1 << 16;
+    if !path.exists() {
+        return Ok(false);
+    }
+    let mut start = Vec::new();
+    fs::File::open(path)?.take(START).read_to_end(&mut start)?;
+    let start = String::from_utf8_lossy(&start);
+    let is_page = start.starts_with("<!doctype html>")
+        && [UNFINISHED, SUBTITLE].iter().any(|mark| start.contains(mark));
+    Ok(!is_page && !start.is_empty())
+}
+
 /// The page holds rows, so it starts as a temporary file, which only its owner can read.
 fn save(path: &Path, title: &str, body: &str) -> Result<()> {
     let write = || -> Result<()> {
         if path.symlink_metadata().is_ok_and(|facts| !facts.is_file()) {
             bail!("it is not a regular file");
+        }
+        if holds_other_content(path)? {
+            bail!("it is not a page that `verify` wrote, so give `--report` another file");
         }
         let folder = Path::new(".").join(path.parent().unwrap_or(path));
         fs::create_dir_all(&folder)?;

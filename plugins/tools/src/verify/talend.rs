@@ -67,7 +67,7 @@ pub fn compare(
     }
 
     let findings = &mut verification.findings;
-    findings.extend(failure.map(|failure| Finding::new("the old job", Outcome::Differs, failure)));
+    findings.extend(failure);
     findings.extend(files(outputs, &changed, comparer));
     for (database, stamps) in outputs.databases.iter().zip(stamps) {
         findings.extend(tables_of(database, &stamps, comparer));
