@@ -72,6 +72,7 @@ impl Component for JavaFlex {
         let [start, main, end] = [&self.start, &self.main, &self.end].map(super::source);
         if plan.input_port().is_none() {
             let program = checker.making_rows(&[start, main, end], &ports.row(plan, false))?;
+            super::declare_once(plan, &program);
             let maker = Arc::new(Maker { program, ports, has_input: false });
             return Ok(Work::transform(move |_| Ok(Making(maker.clone()))));
         }
@@ -93,6 +94,8 @@ impl Component for JavaFlex {
                 .map(|program| Main::Multiplying(Box::new(Maker { program, ports, has_input: true }))),
         };
         let parts = Arc::new(Parts { end: checker.once(&end, false)?, main: main?, start: start? });
+        super::declare_once(plan, &parts.start);
+        super::declare_once(plan, &parts.end);
         Ok(Work::transform(move |run| {
             let state = match &parts.main {
                 Main::OneForOne(main) => main.program.state(&run.component()?, run)?,

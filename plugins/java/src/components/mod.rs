@@ -11,7 +11,7 @@ pub use once::Java;
 pub use row::JavaRow;
 use rowmill_sdk::{Code, Descriptor, Inputs, Plan, Reach, Result, error, language::NamesRef};
 
-use crate::{compiler::Compiler, syntax::Span};
+use crate::{compiler::Compiler, run::Program, syntax::Span};
 
 fn descriptor(inputs: Inputs) -> Descriptor {
     Descriptor::with_inputs(inputs).reach(Reach::Nothing).sets_context()
@@ -21,6 +21,16 @@ fn descriptor(inputs: Inputs) -> Descriptor {
 fn compiler(plan: &Plan) -> Result<(Arc<Compiler>, NamesRef)> {
     let (compiler, names) = plan.compiler()?;
     Ok((compiler.0.open().ok_or_else(|| error!("the job's language is not this pack's Java"))?, names))
+}
+
+/// Declares the effects of code that runs once. They order no rows, so only a probe needs them all.
+fn declare_once(plan: &Plan, program: &Program) {
+    if plan.probe().is_some() {
+        return plan.effects(|effects| effects.merge(&program.effects));
+    }
+    // `check` must not hold a variable's first value against the settings that read it later.
+    let context = program.effects.writes.iter().filter(|name| name.starts_with("context."));
+    plan.effects(|effects| effects.writes.extend(context.cloned()));
 }
 
 fn source(code: &Code) -> Span {

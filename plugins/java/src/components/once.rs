@@ -48,14 +48,7 @@ impl Component for Java {
         let main = plan.input_port().map(|_| plan.output("main", plan.input()));
         let (compiler, names) = super::compiler(plan)?;
         let program = Checker::new(&compiler, Some(&names)).once(&super::source(&self.code), false)?;
-        // The code runs once, so its effects order no rows. Only the probes of later components need them.
-        if plan.probe().is_some() {
-            plan.effects(|effects| effects.merge(&program.effects));
-        } else if main.is_none() {
-            // `check` must not hold a variable's first value against the settings that read it later.
-            let context = program.effects.writes.iter().filter(|name| name.starts_with("context."));
-            plan.effects(|effects| effects.writes.extend(context.cloned()));
-        }
+        super::declare_once(plan, &program);
         let program = Arc::new(program);
         if main.is_none() {
             let calculation = Calculation::new(ScalarRef::sharing(program.clone()).0, []);
