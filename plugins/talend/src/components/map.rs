@@ -17,6 +17,7 @@ pub fn map(step: &Step) {
     }
     inputs(step, data);
     outputs(step);
+    block_side_effects(step, data);
 
     if !step.flag_or("DIE_ON_ERROR", true)
         && !data.all("outputTables").any(|table| is_linked_error_table(step, table))
@@ -90,6 +91,53 @@ fn as_expression(java: &str, row: &str, column: &Column) -> String {
     )
 }
 
+/// Blocks what an expression can do only because Talend pastes it into the subjob's code. In Rowmill a change to
+/// an input's column stays inside its expression, and a `return` would end only the lambda.
+fn block_side_effects(step: &Step, data: &Element) {
+    let filters = data.children.iter().filter(|table| table.is("activateExpressionFilter"));
+    let values = data.children.iter().flat_map(entries).map(|(_, java)| java);
+    let all: Vec<&str> = filters.map(|table| table.get("expressionFilter")).chain(values).collect();
+    let codes: Vec<_> = all.iter().map(|java| java::Code::new(java)).collect();
+    for (position, (java, code)) in all.iter().zip(&codes).enumerate() {
+        let is_named_elsewhere = |column: &[&str]| {
+            let mut others = codes.iter().enumerate().filter(|(other, _)| *other != position);
+            others
+                .any(|(_, other)| (0..other.len()).any(|at| other.starts_name(at) && other.reads(at, column)))
+        };
+        let changes_shared_column = |at: usize| {
+            data.all("inputTables").any(|table| table.get("name") == code.text(at))
+                && code.starts_name(at)
+                && code.is_assigned(&(at..at + 3))
+                && is_named_elsewhere(&[code.text(at), ".", code.text(at + 2)])
+        };
+        if (0..code.len()).any(changes_shared_column) {
+            step.block("an expression sets an input's column that another expression uses", java);
+        }
+        if returns(code) {
+            step.block("`return` in an expression", java);
+        }
+    }
+}
+
+/// Whether there is a `return` outside all parentheses. One inside them belongs to a lambda or a class.
+fn returns(code: &java::Code) -> bool {
+    let mut depth = 0;
+    (0..code.len()).map(|at| code.text(at)).any(|token| {
+        depth += i32::from(token == "(") - i32::from(token == ")");
+        token == "return" && depth == 0
+    })
+}
+
+/// On the first row, the variables that are still `ahead` have no value yet. Talend's primitives are zero then.
+fn with_first_values(java: &str, ahead: &[Column]) -> String {
+    java::replace(java, |code, at| {
+        let is_read =
+            code.starts_name(at) && code.reads(at, &["Var", "."]) && !code.is_assigned(&(at..at + 3));
+        let variable = ahead.iter().find(|variable| is_read && variable.name == code.text(at + 2))?;
+        Some((at..at + 3, format!("(Var.{} ?? {})", variable.name, variable.zero()?)))
+    })
+}
+
 fn lookup(step: &Step, link: &Link, table: &Element) -> Value {
     let expression = |(name, java): (&str, &str)| (name.to_owned(), json!(step.expression_of(java)));
     let key = |(name, java): (&str, &str)| (name.to_owned(), json!(value(step, java, link.column(name))));
@@ -130,27 +178,32 @@ fn variables(step: &Step, data: &Element, has_inner_join: bool) {
     let all: Vec<_> = data.all("varTables").flat_map(|table| table.all("mapperTableEntries")).collect();
     let mut variables = Table::new();
     let mut keeps_state = false;
-    for (position, entry) in all.iter().enumerate() {
-        let column =
-            Column { nullable: entry.is("nullable"), ..Column::new(entry.get("name"), entry.get("type")) };
+    let declared = |entry: &&Element| Column {
+        nullable: entry.is("nullable"),
+        ..Column::new(entry.get("name"), entry.get("type"))
+    };
+    let columns: Vec<Column> = all.iter().map(declared).collect();
+    for (position, (entry, column)) in all.iter().zip(&columns).enumerate() {
         let java = entry.get("expression");
         let value = if java::is_blank(java) {
             column.zero().unwrap_or("null").into()
         } else {
-            step.expression_of(&as_expression(java, "Var", &column))
+            with_first_values(&step.expression_of(&as_expression(java, "Var", column)), &columns[position..])
         };
         let is_read_early = all[..=position].iter().any(|other| {
             let java = other.get("expression");
             let own_statements =
-                (other.get("name") == column.name).then(|| as_expression(java, "Var", &column));
+                (other.get("name") == column.name).then(|| as_expression(java, "Var", column));
             own_statements.as_deref().unwrap_or(java).contains(&format!("Var.{}", column.name))
         });
         keeps_state |= is_read_early || ["sequence", "put", "++"].iter().any(|word| java.contains(word));
         let kind = column
             .rowmill_type()
             .filter(|&kind| column.kind != "Object" && (kind != "string" || is_read_early));
-        variables
-            .insert(column.name, kind.map_or(json!(value), |kind| json!({ "value": value, "type": kind })));
+        variables.insert(
+            column.name.clone(),
+            kind.map_or(json!(value), |kind| json!({ "value": value, "type": kind })),
+        );
     }
     step.set("vars", variables);
     step.set_unless("vars_on_miss", has_inner_join && keeps_state, false);

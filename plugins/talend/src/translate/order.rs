@@ -85,8 +85,12 @@ fn follow<'a>(job: &'a Job, start: &'a str, order: &mut IndexSet<&'a str>) {
     order.extend(&members);
     let mut triggers: Vec<&Link> =
         members.iter().flat_map(|node| job.links_from(node)).filter(|link| !link.has_rows()).collect();
-    // These two fire together as their component closes, in the order of their links.
-    triggers.sort_by_key(|link| if link.role == Role::RunIf { Role::ComponentOk } else { link.role });
+    triggers.sort_by_key(|link| {
+        // These two fire together as their component closes, in the order of their links.
+        let role = if link.role == Role::RunIf { Role::ComponentOk } else { link.role };
+        // What the job's own triggers start may expect a file with the rows of all its writers.
+        (role, !super::expand::starts_turn(job, link))
+    });
     triggers.into_iter().for_each(|link| follow(job, &link.target, order));
 }
 

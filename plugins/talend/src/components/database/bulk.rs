@@ -27,6 +27,8 @@ const STAGING: &str = "ADVANCED_SEPARATOR THOUSANDS_SEPARATOR DECIMAL_SEPARATOR 
 const NULL: &str = "\\N";
 
 pub fn load_rows(step: &Step) {
+    // Talend would also load what the file held before.
+    step.block_if_on("APPEND", &[]);
     load(step, text::written_columns(step));
     server::ignore(step, STAGING);
     step.notice(Topic::Differs, "a bulk load writes no file on the way");

@@ -6,6 +6,7 @@
 use super::stages;
 use crate::{
     components::is_among,
+    java,
     project::{Job, Link, Node, Role},
     translate::order,
 };
@@ -14,17 +15,32 @@ pub fn take_turns(job: &mut Job) {
     let appenders = order::running(job).into_iter().filter(|node| node.is_on("APPEND"));
     let waiting: Vec<_> =
         appenders.filter_map(|node| Some((earlier_writer(job, node)?.clone(), node.clone()))).collect();
-    for (position, (first, writer)) in waiting.iter().enumerate() {
+    for (first, writer) in &waiting {
         let Some(input) = job.links_to(&writer.name).find(|link| link.has_rows()).cloned() else { continue };
         let store = Node::new("tHashOutput", &format!("{}_store", writer.name)).with("APPEND", "false");
-        let reader = stages::reader(&format!("{}_stored", writer.name), &store.name);
+        let reader = stages::reader(&reader_name(&writer.name), &store.name);
         let reader = reader.with("MAY_BE_EMPTY", "true").with_columns(input.columns.clone());
         stages::redirect(job, &input, &store.name);
-        // Ahead of the first writer's own triggers, which may expect the whole file.
-        job.links.insert(position.min(job.links.len()), Link::new(Role::ComponentOk, first, &reader));
+        job.links.push(Link::new(Role::ComponentOk, first, &reader));
         job.links.push(Link::new(Role::Rows, &reader, writer));
         job.nodes.extend([store, reader]);
+        // A computed name may have changed by the writer's turn, as one with the time in it does.
+        if java::constant(writer.value("FILENAME")).is_none() {
+            let file = format!("((String) globalMap.get(\"{}_FILE_NAME\"))", first.name);
+            for node in job.nodes.iter_mut().filter(|node| node.name == writer.name) {
+                node.parameters.entry("FILENAME".into()).or_default().value.clone_from(&file);
+            }
+        }
     }
+}
+
+fn reader_name(writer: &str) -> String {
+    format!("{writer}_stored")
+}
+
+/// Whether a trigger starts the subjob that adds a later writer's rows.
+pub fn starts_turn(job: &Job, trigger: &Link) -> bool {
+    job.links_from(&trigger.target).any(|rows| reader_name(&rows.target) == trigger.target)
 }
 
 /// The first component of a writer's subjob that writes the same file, if the writer can wait for it.

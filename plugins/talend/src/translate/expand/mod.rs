@@ -10,6 +10,7 @@ mod partitions;
 mod stages;
 mod switches;
 
+pub use appenders::starts_turn;
 pub use generated::PARENT_CONTEXT_MAP;
 use rowmill_sdk::Error;
 pub use switches::unknown_switches;
