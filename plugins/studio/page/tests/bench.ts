@@ -81,7 +81,7 @@ const MEASURES: Record<string, () => Promise<number[]>> = {
   start: () =>
     repeat(5, () =>
       inStudio("small", async (page, started) => {
-        await page.waitForFunction("document.querySelector('.box')");
+        await page.waitForFunction(() => document.querySelector(".box"));
         return [performance.now() - started];
       }),
     ),

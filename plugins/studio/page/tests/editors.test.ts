@@ -56,6 +56,9 @@ scenario(
       "job.toml",
       '[components.priced.outputs.unknown]\ncatch = "lookup"\npass = ["id", "customer_id", "quantity", "price"]\n',
     );
+    await button(page, "customer.name").press("Space");
+    await button(unknown, "Add 1 column").press("Enter");
+    await project.holds("job.toml", '"price", "customer.name"]');
     await button(unknown, "unknown").click();
     await shows(page.getByLabel("Rows at priced.unknown"), "1004");
   },

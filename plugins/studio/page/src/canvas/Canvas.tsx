@@ -131,11 +131,12 @@ function useEditingKeys(job: Job): void {
 /** Keeps each item that is as it was, so that React Flow draws only those that have changed. */
 function keepSame<Item extends { id: string }>(old: Item[], items: Item[]): Item[] {
   const known = new Map(old.map((item) => [item.id, item]));
-  return items.map((item) => {
+  const kept = items.map((item) => {
     const before = known.get(item.id);
     const merged = { ...before, ...item };
     return before && JSON.stringify(before) === JSON.stringify(merged) ? before : merged;
   });
+  return kept.length === old.length && kept.every((item, position) => item === old[position]) ? old : kept;
 }
 
 function Flow({ job, positions, isPinned }: { job: Job; positions: Positions; isPinned: boolean }) {

@@ -5,7 +5,7 @@ import type { ReactNode } from "react";
 import type { JsonSchema } from "../api";
 import { editorOf, removeSelected } from "../canvas/actions";
 import { StepIcon } from "../canvas/StepIcon";
-import { linkRows, linkTrigger, unlink } from "../model/changes";
+import { addToKey, linkRows, linkTrigger, removeItem, unlink } from "../model/changes";
 import {
   carriesRows,
   definition,
@@ -210,15 +210,13 @@ function StepSettings({ step }: { step: Step }) {
         )}
         {descriptor?.inputs !== "None" && <Inputs step={step} />}
         {shared.length + used.length > 0 && (
-          <Labelled title="Shared settings">
-            <Select
-              label="Shared settings"
-              value={used.join(", ")}
-              className={used.length ? "" : "unset"}
-              options={[["", "None"], ...shared]}
-              onChange={(chosen) => apply(set([...path, "use"], chosen || undefined))}
-            />
-          </Labelled>
+          <Names
+            path={[...path, "use"]}
+            title="Shared settings"
+            options={shared}
+            invitation={used.length ? "Use more" : "None"}
+            onAdd={(name) => apply(addToKey([...path, "use"], name))}
+          />
         )}
         <Form
           path={path}
@@ -251,31 +249,53 @@ function StepSettings({ step }: { step: Step }) {
 /** With this and `Triggers`, the keyboard can make every link that the mouse can. */
 function Inputs({ step }: { step: Step }) {
   const job = useJob();
-  const path = [...step.path, "input"];
-  const inputs = textsAt(job.tree.root, ...path);
-  const at = (position: number): Path =>
-    Array.isArray(get(job.tree.root, ...path)) ? [...path, String(position)] : path;
-  const ports = portsFor(job, step.name);
+  const hasRoom = !step.settings.has("input") || step.descriptor?.inputs === "Many";
+  const link = (port: string) => attempt(() => apply(linkRows(job, ...splitPort(port), step.name)));
   return (
-    <Labelled title="Input">
-      {inputs.map((input, position) => (
+    <Names
+      path={[...step.path, "input"]}
+      title="Input"
+      options={portsFor(job, step.name)}
+      invitation="Choose a port"
+      onAdd={hasRoom ? link : undefined}
+    />
+  );
+}
+
+interface NamesProps {
+  path: Path;
+  title: string;
+  options: string[];
+  /** What the choice that adds a name says. */
+  invitation: string;
+  onAdd: ((name: string) => void) | undefined;
+}
+
+/** A key that holds a name or a list of names, with a choice for each. */
+function Names({ path, title, options, invitation, onAdd }: NamesProps) {
+  const job = useJob();
+  const isList = Array.isArray(get(job.tree.root, ...path));
+  const at = (position: number): Path => (isList ? [...path, String(position)] : path);
+  return (
+    <Labelled title={title}>
+      {textsAt(job.tree.root, ...path).map((name, position) => (
         <div key={position}>
           <Select
-            label="Input"
-            value={input}
-            options={[["", "None"], ...ports]}
-            onChange={(port) => apply(set(at(position), port || undefined))}
+            label={title}
+            value={name}
+            options={[["", "None"], ...options]}
+            onChange={(chosen) => apply(chosen ? set(at(position), chosen) : removeItem(path, position))}
           />
           <Mistakes mistakes={mistakesAt(job, at(position))} />
         </div>
       ))}
-      {(!inputs.length || step.descriptor?.inputs === "Many") && (
+      {onAdd && (
         <Select
-          label="Add an input"
+          label={`Add to ${title.toLowerCase()}`}
           className="unset"
           value=""
-          options={[["", "Choose a port"], ...ports]}
-          onChange={(port) => attempt(() => apply(linkRows(job, ...splitPort(port), step.name)))}
+          options={[["", invitation], ...options]}
+          onChange={onAdd}
         />
       )}
     </Labelled>

@@ -59,7 +59,8 @@ export function linkTrigger(job: Job, from: string, to: string, key?: Trigger): 
   );
 }
 
-const addToKey =
+/** Adds to a key that takes one value or a list. */
+export const addToKey =
   (path: Path, value: Input): Edit =>
   (tree) => {
     if (typeof value === "string" && textsAt(tree.root, ...path).includes(value)) return tree;

@@ -177,24 +177,30 @@ export function columnsAt(job: Job, written: string): Column[] | undefined {
 
 /** `names`, and all that can be reached from them along `links`, with or against the flow. */
 export function reachable(links: Link[], names: string[], ...ways: ("up" | "down")[]): Set<string> {
+  return spread(neighboursOf(links, ways), names);
+}
+
+function neighboursOf(links: Link[], ways: ("up" | "down")[]): Map<string, [string, string][]> {
+  const steps = ways.flatMap((way) =>
+    links.map(({ from, to }): [string, string] => (way === "down" ? [from, to] : [to, from])),
+  );
+  return Map.groupBy(steps, ([start]) => start);
+}
+
+function spread(neighbours: ReturnType<typeof neighboursOf>, names: string[]): Set<string> {
   const found = new Set(names);
   // A set's iterator also visits what is added on the way.
-  for (const name of found) {
-    for (const { from, to } of links) {
-      if (from === name && ways.includes("down")) found.add(to);
-      if (to === name && ways.includes("up")) found.add(from);
-    }
-  }
+  for (const name of found) for (const [, next] of neighbours.get(name) ?? []) found.add(next);
   return found;
 }
 
 /** The components that are joined by rows, in file order. */
 export function subjobsOf(job: Job): string[][] {
-  const links = job.links.filter(carriesRows);
+  const neighbours = neighboursOf(job.links.filter(carriesRows), ["up", "down"]);
   const left = new Set(job.steps.keys());
   const subjobs: string[][] = [];
   for (const name of left) {
-    const joined = reachable(links, [name], "up", "down");
+    const joined = spread(neighbours, [name]);
     subjobs.push([...left].filter((other) => joined.has(other)));
     for (const member of joined) left.delete(member);
   }

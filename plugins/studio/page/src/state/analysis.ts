@@ -1,6 +1,6 @@
 // Keeping the kernel's view of the open job up with its text.
 
-import { useEffect, useMemo, useRef, useState } from "react";
+import { useLayoutEffect, useMemo, useRef, useState } from "react";
 import { useShallow } from "zustand/react/shallow";
 import { type Catalogue, type Check, call, messageOf } from "../api";
 import { type Analysis, type Job, readJob, readsOnlyFiles } from "../model/job";
@@ -58,7 +58,7 @@ export function useOpenJob(path: string, packs: Catalogue): Job {
   const settings = useStudio(({ context, values }) => JSON.stringify([context, values]));
   const check = useSerial(() => analyse(job, setAnalysis));
   // biome-ignore lint/correctness/useExhaustiveDependencies: these are what the check depends on
-  useEffect(check, [path, texts, others, settings]);
+  useLayoutEffect(check, [path, texts, others, settings]);
   return job;
 }
 

@@ -223,7 +223,7 @@ function addMembers(tree: Tree, path: Path, members: Table): Tree {
     entry.path.length > path.length;
   const last = tree.entries.findLast(isSibling);
   const holder = last?.holder ?? holderAt(tree, path);
-  const prefix = path.slice(holder?.path.length);
+  const prefix = holder ? path.slice(holder.path.length) : [];
   if (holder && isBracketed(holder)) {
     const pairs = [...members].map(([key, value]) => spellPair([...prefix, key], value));
     return splice(tree, addInside(tree.text, holder, pairs));

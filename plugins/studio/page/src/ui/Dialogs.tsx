@@ -9,7 +9,7 @@ import { attempt, open, show, useStudio } from "../state/studio";
 import type { Path } from "../toml/data";
 import { spellPath } from "../toml/spell";
 import { offsetOf } from "../toml/tree";
-import { Button, Modal, Prose, Select, Waiting } from "./controls";
+import { Button, Failed, Modal, Prose, Select, Waiting } from "./controls";
 import { KEYS } from "./keys";
 
 const close = () => show({ dialog: undefined });
@@ -135,9 +135,10 @@ function NewFile() {
 }
 
 function Uses({ catalogue, target }: { catalogue: Catalogue; target: Named }) {
-  const { value: uses } = useAnswer(JSON.stringify(target), () =>
+  const { value: uses, error } = useAnswer(JSON.stringify(target), () =>
     refreshAll().then(() => usesOf(catalogue, target)),
   );
+  if (error) return <Failed title="The project can't be searched" text={error} />;
   if (!uses) return <Waiting text="Looking through the project" />;
   const places = [...uses].flatMap(([file, references]) =>
     (references ?? [undefined]).map((reference) => ({ file, path: reference?.path })),
