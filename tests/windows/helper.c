@@ -26,17 +26,6 @@ int wmain(int count, wchar_t **words) {
         if (file == INVALID_HANDLE_VALUE) return 1;
         say(L"held");
         wait_for(words[3]);
-    } else if (!wcscmp(words[1], L"break")) {
-        /* break LINE WHEN: runs LINE, presses Ctrl-Break once there is a file WHEN, and ends with LINE's status. */
-        STARTUPINFOW start = {.cb = sizeof start};
-        PROCESS_INFORMATION process;
-        DWORD status;
-        if (!CreateProcessW(NULL, words[2], NULL, NULL, TRUE, CREATE_NEW_PROCESS_GROUP, NULL, NULL, &start, &process)) return 1;
-        wait_for(words[3]);
-        GenerateConsoleCtrlEvent(CTRL_BREAK_EVENT, process.dwProcessId);
-        WaitForSingleObject(process.hProcess, INFINITE);
-        GetExitCodeProcess(process.hProcess, &status);
-        return status;
     } else {
         return 1;
     }

@@ -4,11 +4,13 @@ use std::sync::{Arc, atomic::AtomicBool};
 
 use rowmill::threads::Cancel;
 use rowmill_sdk::Result;
-use signal_hook::{consts::signal, flag};
+use signal_hook::consts::signal;
 
 /// Has SIGINT, SIGTERM and SIGHUP cancel a run. After that, Ctrl-C ends the process at once. A second
 /// SIGTERM doesn't, since `timeout` sends one to the process and another to its group.
+#[cfg(unix)]
 pub fn forward_to(cancel: &Cancel) -> Result<()> {
+    use signal_hook::flag;
     let stopping = Arc::new(AtomicBool::new(false));
     flag::register_conditional_default(signal::SIGINT, stopping.clone())?;
     for signal in [signal::SIGINT, signal::SIGTERM].into_iter().chain(hangup()) {
@@ -17,6 +19,28 @@ pub fn forward_to(cancel: &Cancel) -> Result<()> {
         flag::register(signal, cancel.is_fresh.clone())?;
     }
     Ok(())
+}
+
+/// The same for the console's events.
+#[cfg(windows)]
+pub fn forward_to(cancel: &Cancel) -> Result<()> {
+    use std::sync::atomic::Ordering::SeqCst;
+    let (cancel, stopping) = (cancel.clone(), Arc::new(AtomicBool::new(false)));
+    Ok(rowmill_sdk_os::on_console_event(move |signal| {
+        let was_stopping = stopping.swap(true, SeqCst);
+        cancel.signal.store(signal as usize, SeqCst);
+        cancel.is_fresh.store(true, SeqCst);
+        !(was_stopping && signal == signal::SIGINT)
+    })?)
+}
+
+/// Acts as if SIGTERM had come.
+pub fn interrupt() -> Result<()> {
+    #[cfg(windows)]
+    if rowmill_sdk_os::send_console_event(signal::SIGTERM) {
+        return Ok(());
+    }
+    Ok(signal_hook::low_level::raise(signal::SIGTERM)?)
 }
 
 /// SIGHUP, unless `nohup` has set it to be ignored. Only Linux tells that to safe code.
@@ -28,13 +52,7 @@ fn hangup() -> Option<i32> {
     (ignored & (1 << (signal::SIGHUP - 1)) == 0).then_some(signal::SIGHUP)
 }
 
-/// Ctrl-Break, which is the one signal that a program can send to another.
-#[cfg(windows)]
-fn hangup() -> Option<i32> {
-    Some(signal::SIGBREAK)
-}
-
-#[cfg(not(any(target_os = "linux", windows)))]
+#[cfg(all(unix, not(target_os = "linux")))]
 fn hangup() -> Option<i32> {
     None
 }

@@ -93,11 +93,7 @@ impl Resolver<'_> {
             // Each unknown path is a different one, or two writers would seem to share a file.
             return Ok(Some(FilePath::new(format!("unknown-{}{}", item.at.scope(), item.at.range.start))));
         }
-        if let Some(Part::Text(start)) = template.parts.first_mut()
-            && let Some(usual) = rowmill_sdk::without_verbatim_prefix(start)
-        {
-            *start = usual;
-        }
+        respell_drive(&mut template);
         let text = template.to_text();
         // Windows would put a device such as `/dev/null` on the folder's drive.
         if FilePath::new(&text).scheme().is_some() || text.starts_with("/dev/") {
@@ -131,6 +127,17 @@ impl Resolver<'_> {
             (Some(sandbox), Reach::Writes) => sandbox.for_changing(path),
             _ => Ok(path),
         }
+    }
+}
+
+/// On Windows, turns `\\?\C:\in`, and `/C:/in` as Java writes it, into the usual spelling.
+fn respell_drive(path: &mut Template) {
+    let is_after_slash = cfg!(windows) && matches!(path.to_text().as_bytes(), [b'/', _, b':', ..]);
+    let Some(Part::Text(start)) = path.parts.first_mut() else { return };
+    if let Some(usual) = rowmill_sdk::without_verbatim_prefix(start) {
+        *start = usual;
+    } else if is_after_slash && start.starts_with('/') {
+        start.remove(0);
     }
 }
 

@@ -32,8 +32,7 @@ impl Cancel {
     /// Fails once a signal has come.
     pub fn check(&self) -> Result<()> {
         let Some(signal) = self.received() else { return Ok(()) };
-        let name =
-            signal_name(signal.into()).unwrap_or(if cfg!(windows) { "Ctrl-Break" } else { "a signal" });
+        let name = signal_name(signal.into()).unwrap_or("a signal");
         Err(error!("stopped by {name}").of_kind(ErrorKind::Stopped))
     }
 }

@@ -64,6 +64,8 @@ impl Component for CreateTemporaryFile {
             let scratch = (!self.keep).then(|| Scratch::of_run(&folder, run)).transpose()?;
             let file =
                 tempfile::Builder::new().prefix(&self.prefix).suffix(&self.suffix).tempfile_in(folder)?;
+            // Windows takes no mode for a new file. A drive with no permissions refuses this.
+            let _ = rowmill_sdk_os::make_private(file.path());
             scratch.map(|scratch| scratch.adopt(&paths::name(file.path()))).transpose()?;
             run.set_own("FILEPATH", paths::text(&file.keep()?.1))
         }))

@@ -19,6 +19,9 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
+#[cfg(windows)]
+pub use system::{on_console_event, send_console_event};
+
 /// Whether names that differ only in letter case are one file, and so whether a glob ignores case.
 pub const IGNORES_CASE: bool = cfg!(windows);
 

@@ -14,7 +14,6 @@ use std::{
 
 use rowmill_sdk::{Period, prelude::*};
 use rowmill_sdk_os::{self as os, ProcessGroup};
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::finding::{Finding, Outcome};
 use crate::command;
@@ -31,7 +30,16 @@ impl OldJob {
     /// then rolls back what Rowmill's side has done.
     pub fn watch_for_signals(sandbox: &Path) -> Result<Self> {
         let received = Arc::new(AtomicUsize::new(0));
-        for signal in [SIGINT, SIGTERM] {
+        #[cfg(windows)]
+        {
+            let received = received.clone();
+            os::on_console_event(move |signal| {
+                received.store(signal as usize, Relaxed);
+                true
+            })?;
+        }
+        #[cfg(unix)]
+        for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {
             signal_hook::flag::register_usize(signal, received.clone(), signal as usize)?;
         }
         let running = Arc::new(Mutex::new(None));

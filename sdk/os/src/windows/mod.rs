@@ -1,11 +1,13 @@
 //! Windows.
 #![allow(unsafe_code, reason = "the standard library has no stable form of these system calls")]
 
+mod console;
 mod files;
 mod programs;
 
 use std::io;
 
+pub use console::*;
 pub use files::*;
 pub use programs::*;
 
