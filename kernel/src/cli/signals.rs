@@ -34,15 +34,6 @@ pub fn forward_to(cancel: &Cancel) -> Result<()> {
     })?)
 }
 
-/// Acts as if SIGTERM had come.
-pub fn interrupt() -> Result<()> {
-    #[cfg(windows)]
-    if rowmill_sdk_os::send_console_event(signal::SIGTERM) {
-        return Ok(());
-    }
-    Ok(signal_hook::low_level::raise(signal::SIGTERM)?)
-}
-
 /// SIGHUP, unless `nohup` has set it to be ignored. Only Linux tells that to safe code.
 #[cfg(target_os = "linux")]
 fn hangup() -> Option<i32> {

@@ -20,7 +20,7 @@ use std::{
 };
 
 #[cfg(windows)]
-pub use system::{on_console_event, send_console_event};
+pub use system::on_console_event;
 
 /// Whether names that differ only in letter case are one file, and so whether a glob ignores case.
 pub const IGNORES_CASE: bool = cfg!(windows);

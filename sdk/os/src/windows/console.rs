@@ -27,8 +27,8 @@ pub fn on_console_event(handler: impl Fn(i32) -> bool + Send + 'static) -> io::R
     outcome
 }
 
-/// Gives `signal` to each handler of [`on_console_event`] in this library, and tells whether the process is to go on.
-pub fn send_console_event(signal: i32) -> bool {
+/// Gives `signal` to each handler, and tells whether the process is to go on.
+fn tell_handlers(signal: i32) -> bool {
     let handlers = HANDLERS.lock().unwrap_or_else(PoisonError::into_inner);
     handlers.iter().filter(|handler| handler(signal)).count() > 0
 }
@@ -37,8 +37,8 @@ extern "system" fn receive(event: u32) -> i32 {
     const SIGINT: i32 = 2;
     const SIGTERM: i32 = 15;
     let goes_on = match event {
-        CTRL_C_EVENT => send_console_event(SIGINT),
-        CTRL_BREAK_EVENT | CTRL_CLOSE_EVENT => send_console_event(SIGTERM),
+        CTRL_C_EVENT => tell_handlers(SIGINT),
+        CTRL_BREAK_EVENT | CTRL_CLOSE_EVENT => tell_handlers(SIGTERM),
         _ => false,
     };
     if goes_on && event == CTRL_CLOSE_EVENT {
