@@ -102,7 +102,7 @@ impl Ledger {
 
     /// The last commit to `name`.
     pub fn entry(&self, name: String) -> Result<Option<LedgerEntry>> {
-        let key = format!("file {}", path_key(&name));
+        let key = format!("file {name}");
         match self.of_this_run.entry(name)? {
             None => Ok(self.run.recall(key)?.map(serde_json::from_value).transpose()?),
             entry => Ok(entry),
@@ -115,7 +115,7 @@ impl Ledger {
         let mut note = serde_json::to_value(lasting)?;
         // With this, the kernel tells whether the file of a killed run has been cut short.
         note["length"] = entry.stamp.map(Stamp::length).into();
-        self.run.remember(format!("file {}", path_key(&name)), note)?;
+        self.run.remember(format!("file {name}"), note)?;
         self.of_this_run.note(name, entry).map(drop)
     }
 
