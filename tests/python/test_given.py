@@ -11,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import rowmill
-from support import READER, WRITER, outputs
+from support import READER, WRITER, outputs, write_numbers
 
 UTC = timezone.utc  # noqa: UP017
 LONG_TEXT = "longer than a view holds: é😀"
@@ -185,3 +185,56 @@ def test_each_item_of_a_loop_gets_all_the_rows_and_so_does_a_lookup(job):
     )
     given = {"numbers": pl.DataFrame({"n": [2, 1]}), "names": duckdb.sql("select 1 as n, 'one' as name")}
     assert pa.table(rowmill.read(path, "named", given=given))["name"].to_pylist() == [None, "one"] * 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "exact", "rounded"),
+    [
+        ("double", 2**62, 2**53 + 1),
+        ("float", 2**24, 2**24 + 1),
+        ("double", Decimal("0.1"), Decimal("0." + "3" * 20)),
+    ],
+)
+def test_a_number_that_a_float_would_round_is_a_bad_row(job, kind, exact, rounded):
+    path = job(READER.replace('"int"', f'"{kind}"'), "die_on_error = false")
+    rows = rowmill.read(path, given={"numbers": pa.table({"n": [exact, rounded, None]})})
+    assert pa.table(rows)["n"].to_pylist() == [float(exact), None]
+    assert rows.outcome.counts["numbers"].dropped == 1
+
+
+@pytest.mark.parametrize("layout", [pa.float32(), pa.float64()])
+def test_a_large_float_becomes_the_long_that_it_is(job, layout):
+    table = pa.table({"n": pa.array([2.0**62, -(2.0**63)], layout)})
+    rows = rowmill.read(job(READER.replace('"int"', '"long"')), given={"numbers": table})
+    assert pa.table(rows)["n"].to_pylist() == [2**62, -(2**63)]
+
+
+def test_a_column_that_stores_something_else_than_its_values_is_refused(job):
+    months = pd.DataFrame({"n": pd.period_range("2024-01", periods=1, freq="M")})
+    with pytest.raises(rowmill.JobError, match=r"holds pandas\.period"):
+        rowmill.run(job(READER, WRITER), given={"numbers": months})
+    objects = pl.DataFrame({"n": pl.Series([object()], dtype=pl.Object)})
+    with pytest.raises(TypeError, match="holds Python objects"):
+        rowmill.run("job.toml", given={"numbers": objects})
+
+
+def test_a_file_that_was_not_read_is_not_deleted(job):
+    write_numbers(2)
+    tidy = '[components.tidy]\ntype = "tFileDelete"\nfile = "numbers.csv"\non_subjob_ok = "numbers"'
+    with pytest.raises(rowmill.JobError, match="`tidy` may move or change the data of `numbers`"):
+        rowmill.run(job(READER, WRITER, tidy), given={"numbers": pa.table({"n": [5]})})
+    assert Path("numbers.csv").exists()
+
+
+@pytest.mark.parametrize("is_given_first", [True, False])
+def test_given_rows_and_the_source_share_no_mark(job, is_given_first):
+    write_numbers(2)
+    mark = '[components.new]\ntype = "tWatermark"\ninput = "numbers"\ncolumn = "n"'
+    path = job(READER, mark, WRITER.replace('"numbers"', '"new"'))
+    given = {"numbers": pa.table({"n": [1000]})}
+    first, second = (given, None) if is_given_first else (None, given)
+    assert rowmill.run(path, given=first).counts["new"].rows_out > 0
+    assert rowmill.run(path, given=first).counts["new"].rows_out == 0
+    with pytest.raises(rowmill.JobError, match="its state is of another source"):
+        rowmill.run(path, given=second)
+    assert rowmill.run(path, given=second, same_source=True).status == "succeeded"

@@ -179,7 +179,7 @@ def test_rows_that_need_a_writer_are_refused_without_write(job):
     again = READER.replace("numbers]", "again]").replace("numbers.csv", "out/numbers.csv")
     path = job(READER, WRITER, again, 'on_subjob_ok = "numbers"')
     assert numbers(rowmill.read(path, "again", write=True)) == [0, 1]
-    with pytest.raises(rowmill.JobError, match="`again` reads what `out` writes"):
+    with pytest.raises(rowmill.JobError, match="`again` may read what `out` writes"):
         rowmill.read(path, "again")
     with pytest.raises(rowmill.JobError, match=r"`out.reject` come from a component that may change"):
         rowmill.read(path, "out.reject")

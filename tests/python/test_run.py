@@ -9,6 +9,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import rowmill
 from support import READER, SLOW, WRITER, engines, has_begun, outputs, wait_until, write_numbers
@@ -50,6 +51,7 @@ def test_an_invalid_job_has_every_mistake(job):
         ({"threads": 0}, rowmill.JobError, "--threads"),
         ({"context": {"day": 1}}, rowmill.JobError, "no context variable named `day`"),
         ({"context": {"day": [1]}}, TypeError, "`day` can't be a list"),
+        ({"context": {"day": pd.Timestamp(100)}}, ValueError, "finer than the microseconds"),
         ({"day": 1}, TypeError, "go in `context`"),
     ],
 )
@@ -82,6 +84,25 @@ def test_context_values_of_each_type_arrive(job, capsys):
     path = job(declared, source, '[components.show]\ntype = "tLogRow"\ninput = "one"')
     rowmill.run(path, {f"a_{kind}": value for kind, (value, _) in values.items()})
     assert capsys.readouterr().out == "|".join(text for _, text in values.values()) + "\n"
+
+
+@pytest.mark.parametrize(
+    ("declared", "value", "code", "text"),
+    [
+        (
+            'type = "date", pattern = "yyyy-dd-MM"',
+            date(2024, 1, 2),
+            'TalendDate.formatDate("MMM d", context.x)',
+            "Jan 2",
+        ),
+        ('type = "object"', 5, "context.x instanceof Integer", "true"),
+        ('type = "string"', pd.NaT, "context.x == null", "true"),
+    ],
+)
+def test_a_context_value_is_not_taken_for_its_text(job, capsys, declared, value, code, text):
+    show = f"components.show = {{ type = 'tJava', code = 'System.out.println({code});' }}"
+    rowmill.run(job(f"context.x = {{ {declared} }}", show), {"x": value})
+    assert capsys.readouterr().out == text + "\n"
 
 
 def test_a_secret_is_in_no_command_line_environment_log_or_error(job, caplog):

@@ -40,9 +40,9 @@ impl Cli {
                 run::open(&session, session.read(&arguments.job)?, &arguments.context.given()?, None)?;
             frame.planner().check().map(|_| frame)
         })?;
-        let outline = workbench::undated_account(&frame, None, Duration::ZERO).jobs.swap_remove(0);
+        let mut outlines = workbench::undated_account(&frame, None, Duration::ZERO).jobs;
         adapter
-            .parts(outline, Data::writers_and_readers(&frame.job))
+            .parts(outlines.remove(0), outlines, Data::writers_and_readers(&frame.job))
             .map_err(|error| error.into_each().into_iter().map(Problem::from).collect())
     }
 }

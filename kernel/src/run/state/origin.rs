@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     document::{Content, Item},
     job::{Component, context::Flavour},
-    run::Frame,
+    run::{Drive, Frame},
     secrets::Secrets,
     settings::holes,
 };
@@ -33,6 +33,12 @@ pub struct Origin {
     /// A digest of each setting and context variable that chooses the source.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     source: BTreeMap<String, String>,
+    /// Whether a calling program gave the rows, in place of the job's own source.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_from_caller: bool,
+    /// A rehearsal stores no mark, so it may take rows from either.
+    #[serde(skip)]
+    is_rehearsed: bool,
 }
 
 impl Origin {
@@ -59,7 +65,12 @@ impl Origin {
                 );
             }
         }
-        Self { given: if has_scope { BTreeMap::new() } else { given(frame) }, source }
+        Self {
+            given: if has_scope { BTreeMap::new() } else { given(frame) },
+            source,
+            is_from_caller: is_from_caller(frame, id),
+            is_rehearsed: frame.run.info.rehearsal,
+        }
     }
 
     pub fn without_secrets(&self, secrets: &Secrets) -> Self {
@@ -91,6 +102,12 @@ impl Origin {
 
     /// Refuses the origin `now` if it differs from this stored one in anything that both know.
     pub fn check_source(&self, now: &Self) -> Result<()> {
+        if self.is_from_caller != now.is_from_caller && !now.is_rehearsed {
+            let source = if self.is_from_caller { "given rows" } else { "the job's own source" };
+            return Err(error!("its state is of another source: its mark was taken from {source}").help(
+                "keep the marks apart with another `--state` folder; if the source is the same, run once with `--same-source`",
+            ));
+        }
         let differs =
             |(name, digest): &(&String, &String)| self.source.get(*name).is_some_and(|then| then != *digest);
         match now.source.iter().find(differs) {
@@ -135,6 +152,17 @@ fn given(frame: &Frame) -> BTreeMap<String, String> {
     all.filter(|(name, _)| !is_secret_name(name))
         .map(|(name, value)| (name, shown(&value, &frame.session().console.secrets)))
         .collect()
+}
+
+/// Whether a calling program's rows take the place of a component above `id`.
+fn is_from_caller(frame: &Frame, id: usize) -> bool {
+    let Drive::Adapted(parts) = &frame.session().drive else { return false };
+    let graph = &frame.job.graph;
+    let is_given =
+        |id| frame.outer.is_none() && parts.replaced.contains_key(&frame.job.component(id).name.to_string());
+    graph.inputs[id][..graph.main_inputs[id]]
+        .iter()
+        .any(|link| is_given(link.from) || is_from_caller(frame, link.from))
 }
 
 /// The components that fetch the rows which reach `id`, each with the frame of its job: those above it,

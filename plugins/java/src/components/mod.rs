@@ -11,7 +11,11 @@ pub use once::Java;
 pub use row::JavaRow;
 use rowmill_sdk::{Code, Descriptor, Inputs, Plan, Reach, Result, error, language::NamesRef};
 
-use crate::{compiler::Compiler, run::Program, syntax::Span};
+use crate::{
+    compiler::Compiler,
+    run::{FILES, Program},
+    syntax::Span,
+};
 
 fn descriptor(inputs: Inputs) -> Descriptor {
     Descriptor::with_inputs(inputs).reach(Reach::Nothing).sets_context()
@@ -31,6 +35,11 @@ fn declare_once(plan: &Plan, program: &Program) {
     // `check` must not hold a variable's first value against the settings that read it later.
     let context = program.effects.writes.iter().filter(|name| name.starts_with("context."));
     plan.effects(|effects| effects.writes.extend(context.cloned()));
+    // A command that leaves out a job's writes must know of those in code, and of what may read them.
+    plan.effects(|effects| {
+        effects.reads.extend(program.effects.may_read(FILES).then(|| FILES.into()));
+        effects.writes.extend(program.effects.may_write(FILES).then(|| FILES.into()));
+    });
 }
 
 fn source(code: &Code) -> Span {

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// The name of the file system among effects.
-const FILES: &str = "files";
+pub const FILES: &str = "files";
 /// The functions that deal with the kernel's `globalMap` directly, so that no history sees what they do.
 const PAST_THE_CACHE: [&str; 2] = ["static globalMap.remove", "operator globalMap"];
 

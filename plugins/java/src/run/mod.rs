@@ -20,7 +20,7 @@ mod zone;
 
 pub use date::{JavaDate, job_zone};
 pub use env::{Env, Key, Space};
-pub use footprint::visit_all;
+pub use footprint::{FILES, visit_all};
 pub use linker::linker;
 pub use program::{Output, Program};
 pub use vector::{Cells, Vector};

@@ -8,9 +8,15 @@ use std::{
 
 use arrow_ipc::{reader::StreamReader, writer::StreamWriter};
 use arrow_schema::{DataType, Field as ArrowField, SchemaRef};
-use rowmill_sdk::{JobInfo, Lookup, Origin, Splits, arrow_array::RecordBatch, prelude::*};
+use rowmill_sdk::{
+    JobInfo, Lookup, Origin, Reach, Splits,
+    arrow_array::{ArrayRef, RecordBatch},
+    prelude::*,
+};
 use rowmill_sdk_host::workbench::{Outline, Part};
+use rowmill_sdk_text::Convert;
 
+use super::order::Step;
 use crate::{
     command,
     parts::{self, Ports},
@@ -61,7 +67,10 @@ impl Table {
     fn field(&self, column: &ArrowField) -> Result<Field> {
         let (name, layout) = (column.name(), column.data_type());
         let kind = if is_uuid(column) { Some(Type::String) } else { rowmill_sdk_arrow::kind_of(layout) };
-        kind.map(|kind| Field::new(name, kind)).ok_or_else(|| {
+        // What another extension type stores is not its value. For a period of pandas it is a count from 1970.
+        let extension = column.extension_type_name().filter(|_| kind != Some(Type::String));
+        kind.filter(|_| extension.is_none()).map(|kind| Field::new(name, kind)).ok_or_else(|| {
+            let layout = extension.map_or_else(|| layout.to_string(), String::from);
             error!(
                 "the column `{name}` of the rows given for `{}` holds {layout}, which no type here can",
                 self.name
@@ -143,6 +152,28 @@ pub fn parts(job: &Outline, tables: &[Arc<Table>]) -> Result<IndexMap<String, Pa
     Ok(by_component.into_iter().map(|(name, tables)| (name, part(tables))).collect())
 }
 
+/// Fails if the job goes on to move, delete or change what a replaced reader would have read, since its rows
+/// would be taken for loaded. `feeds` pairs writers with the components that name the same data to read it.
+pub fn check_unread_data(
+    job: &Outline,
+    given: &IndexMap<String, Part>,
+    feeds: &[(String, String)],
+) -> Result<()> {
+    let steps = Step::all(job, &[]);
+    let find = |name: &String| steps.iter().find(|step| step.component.name == *name);
+    for (writer, reader) in
+        feeds.iter().filter(|(writer, reader)| given.contains_key(reader) && !given.contains_key(writer))
+    {
+        let (Some(action), Some(source)) = (find(writer), find(reader)) else { continue };
+        let is_action = action.component.reach == Reach::Writes && action.component.inputs.is_empty();
+        if is_action && source.may_precede(action) {
+            return Err(error!("`{writer}` may move or change the data of `{reader}`, which is not read when its rows are given")
+                .help(format!("disable `{writer}` for such a run, with a context variable in its `enabled`")));
+        }
+    }
+    Ok(())
+}
+
 fn give(plan: &Plan, ports: &Ports, tables: &IndexMap<String, Arc<Table>>) -> Result<Work> {
     let mut ports = ports.clone();
     let mut supplies = Vec::new();
@@ -189,7 +220,10 @@ impl Supply {
         let columns = self.schema.iter().zip(&self.positions).map(|(field, position)| match *position {
             Some(position) => {
                 let is_uuid = is_uuid(self.table.layout.field(position));
-                rowmill_sdk_arrow::convert(batch.column(position), is_uuid, field, &self.job, &mut bad)
+                let array = batch.column(position);
+                let column = rowmill_sdk_arrow::convert(array, is_uuid, field, &self.job, &mut bad)?;
+                self.refuse_rounded(array, &column, field, &mut bad)?;
+                Ok(column)
             }
             None => Column::repeat(field.kind, &field.default.clone().unwrap_or_default(), batch.num_rows()),
         });
@@ -197,6 +231,32 @@ impl Supply {
         let origin = Origin::consecutive(format!("given.{}", self.table.name).into(), first_row);
         let good = out.reject(rows.with_origin(origin), bad)?;
         out.send(self.port, good)
+    }
+
+    /// An integer or a decimal converts to the nearest float. Each one that has lost digits in `column` joins `bad`.
+    fn refuse_rounded(
+        &self,
+        array: &ArrayRef,
+        column: &Column,
+        field: &Field,
+        bad: &mut Vec<BadRow>,
+    ) -> Result<()> {
+        let is_float = |kind| matches!(kind, Type::Float | Type::Double);
+        let kind = rowmill_sdk_arrow::kind_of(array.data_type());
+        let Some(kind) = kind.filter(|&kind| is_float(field.kind) && kind.is_number() && !is_float(kind))
+        else {
+            return Ok(());
+        };
+        let source = Field::new("", kind);
+        let originals = rowmill_sdk_arrow::convert(array, false, &source, &self.job, &mut Vec::new())?;
+        for (row, (original, near)) in originals.values().zip(column.values()).enumerate() {
+            let is_converted = !original.is_null() && !near.is_null();
+            if is_converted && !near.convert(&source, &self.job).is_ok_and(|back| back == original) {
+                let error = error!("{original} has more digits than a {} holds", field.kind);
+                bad.push(BadRow::new(row, error.in_column(&field.name)));
+            }
+        }
+        Ok(())
     }
 }
 

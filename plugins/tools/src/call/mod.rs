@@ -8,6 +8,7 @@
 //! rows only if the exit status is 0.
 
 mod given;
+mod order;
 mod outlet;
 mod unwritten;
 
@@ -18,8 +19,9 @@ use std::{
 
 use given::Table;
 use outlet::Outlet;
-use rowmill_sdk::{prelude::*, serde::Deserialize, serde_json};
+use rowmill_sdk::{JobInfo, prelude::*, serde::Deserialize, serde_json};
 use rowmill_sdk_host::workbench::{self, Adapter, AdapterRef, Added, Call, Outline, Rehearsal};
+use rowmill_sdk_text::Convert;
 
 use crate::{command, composites, parts, preview};
 
@@ -37,6 +39,8 @@ pub struct Arguments {
 struct Request {
     /// As `-p`, which would show a secret to whoever lists the processes.
     context: IndexMap<String, Option<String>>,
+    /// The type that the caller had each value in, unless it is text. With it, no `pattern` can misread a date.
+    types: IndexMap<String, String>,
     /// The ports whose rows follow the request.
     given: Vec<String>,
     read: Option<Reading>,
@@ -52,7 +56,8 @@ struct Reading {
 }
 
 pub fn main(arguments: Arguments) -> Result<i32> {
-    let (Request { context, read, .. }, tables) = receive(io::stdin().lock()).map_err(command::invalid)?;
+    let (Request { context, types, read, .. }, tables) =
+        receive(io::stdin().lock()).map_err(command::invalid)?;
     let bench = workbench::open()?;
     let watcher = bench.clone();
     std::thread::Builder::new().spawn(move || {
@@ -63,7 +68,7 @@ pub fn main(arguments: Arguments) -> Result<i32> {
     let outlet = read.as_ref().map(|_| Outlet::new().map(Arc::new)).transpose()?;
     let is_adapted = read.is_some() || !tables.is_empty();
     let call = Call {
-        context: context.into_iter().map(|(name, value)| (name, value.into())).collect(),
+        context: typed(context, &types).map_err(command::invalid)?,
         rehearses: read.as_ref().is_some_and(|read| !read.write),
         takes_output: read.is_some(),
         adapter: is_adapted.then(|| AdapterRef::new(Changes { tables, read: read.zip(outlet.clone()) })),
@@ -72,6 +77,21 @@ pub fn main(arguments: Arguments) -> Result<i32> {
         (0, Some(outlet)) => outlet.finish().map(|()| 0),
         (status, _) => Ok(status),
     }
+}
+
+fn typed(
+    context: IndexMap<String, Option<String>>,
+    types: &IndexMap<String, String>,
+) -> Result<Vec<(String, Value)>> {
+    let convert = |(name, text): (String, Option<String>)| {
+        let Some(kind) = types.get(&name) else { return Ok((name, text.into())) };
+        // The cause would quote the value, which may be a secret.
+        let value = Value::from(text).convert(&Field::new("", kind.parse()?), &JobInfo::default());
+        let value =
+            value.map_err(|_| error!("the value for the context variable `{name}` is no valid {kind}"))?;
+        Ok((name, value))
+    };
+    context.into_iter().map(convert).collect()
 }
 
 /// Takes in all the given rows before the job starts, so that a caller that fails midway has changed nothing.
@@ -97,9 +117,12 @@ struct Changes {
 }
 
 impl Adapter for Changes {
-    fn parts(&self, job: Outline, feeds: Vec<(String, String)>) -> Result<Rehearsal> {
+    fn parts(&self, job: Outline, children: Vec<Outline>, feeds: Vec<(String, String)>) -> Result<Rehearsal> {
         let mut parts = parts::warning_rehearsal();
         parts.replaced = given::parts(&job, &self.tables)?;
+        if self.read.as_ref().is_none_or(|(reading, _)| reading.write) {
+            given::check_unread_data(&job, &parts.replaced, &feeds)?;
+        }
         let Some((reading, outlet)) = &self.read else { return Ok(parts) };
 
         let written =
@@ -108,7 +131,13 @@ impl Adapter for Changes {
         let columns = component.ports.get(port).cloned().flatten();
         let part = outlet.part(&written, columns, preview::repeats(&job, &component.name));
         if !reading.write {
-            unwritten::leave_out_writers(&mut parts, &job, &feeds, (&component.name, port), outlet.clone())?;
+            unwritten::leave_out_writers(
+                &mut parts,
+                &job,
+                &children,
+                (&component.name, port),
+                outlet.clone(),
+            )?;
         }
         parts.added.insert("(read)".into(), Added { inputs: vec![written], part });
         Ok(parts)

@@ -1,25 +1,23 @@
-//! Reading a port without the job's writers, unless the port's rows would then be wrong.
+//! Reading a port without the job's writers, unless the port's rows might then be wrong.
 
-use std::{
-    cell::OnceCell,
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::{cell::OnceCell, collections::HashSet, ffi::OsString, fs, path::Path, sync::Arc};
 
-use rowmill_sdk::{Reach, control::Starts, prelude::*, tracing};
+use rowmill_sdk::{Reach, prelude::*};
 use rowmill_sdk_host::workbench::{Outline, Outlined, Part, Rehearsal};
 
-use super::outlet::Outlet;
+use super::{
+    order::{FILES, Step},
+    outlet::Outlet,
+};
 use crate::{command, parts, preview::needed};
 
 const HELP: &str = "pass `write=True` to run the whole job";
 
-/// Makes `parts` leave out all that the port doesn't need, and fail where it needs a writer. `feeds` pairs writers
-/// with the components that read what they write.
+/// Makes `parts` leave out all that the port doesn't need, and fail where it may need a writer.
 pub fn leave_out_writers(
     parts: &mut Rehearsal,
     job: &Outline,
-    feeds: &[(String, String)],
+    children: &[Outline],
     (target, port): (&str, &str),
     outlet: Arc<Outlet>,
 ) -> Result<()> {
@@ -31,31 +29,23 @@ pub fn leave_out_writers(
         parts.replaced.entry(name.clone()).or_insert_with(parts::idle);
     }
 
-    let places = places(&job);
-    let target_place = places.get(target);
-    let is_needed = |name: &str| !parts.replaced.contains_key(name) && places.get(name) <= target_place;
-    let is_writer = |step: &Outlined| step.reach == Reach::Writes && !given.contains(&step.name);
-    for (writer, reader) in feeds {
-        let comes_first = places.get(&**writer) < places.get(&**reader);
-        if comes_first && is_needed(reader) && is_writer(command::find_component(&job, writer)?) {
-            return Err(error!("`{reader}` reads what `{writer}` writes, and reading a port writes nothing")
-                .help(HELP));
+    let steps = Step::all(&job, children);
+    let last = steps.iter().find(|step| !step.is_in_child() && step.component.name == target);
+    let last = last.ok_or_else(|| error!("`{target}` is in no subjob"))?;
+    let is_needed =
+        |step: &&Step| !parts.replaced.contains_key(&step.outermost().name) && step.may_affect(last);
+    let needed: Vec<_> = steps.iter().filter(is_needed).collect();
+    for writer in steps.iter().filter(|step| writes(step) && !given.contains(&step.outermost().name)) {
+        let is_target = std::ptr::eq(writer, last);
+        check_results(writer, &needed, is_target.then_some(port))?;
+        let depends = |step: &&&Step| reads(step) && writer.may_precede(step) && !are_apart(writer, step);
+        if let Some(reader) = needed.iter().find(depends) {
+            let (reader, writer) = (reader.name(), writer.name());
+            return Err(error!(
+                "`{reader}` may read what `{writer}` writes, and reading a port writes nothing"
+            )
+            .help(HELP));
         }
-    }
-    let links = job.components.iter().filter(|step| is_needed(&step.name)).flat_map(|step| &step.inputs);
-    for (from, port) in links.map(|link| (&*link.component, &*link.port)).chain([(target, port)]) {
-        if port != "main" && is_writer(command::find_component(&job, from)?) {
-            return Err(lacks_rows(&format!("{from}.{port}")));
-        }
-    }
-    // The settings don't show all that a program, a query or a child job may write.
-    let earlier = job.components.iter().filter(|step| is_writer(step) || !step.children.is_empty());
-    let earlier = earlier.filter(|step| places.get(&*step.name) < target_place);
-    let names = earlier.map(|step| format!("`{}`", step.name)).collect::<Vec<_>>().join(", ");
-    if !names.is_empty() {
-        tracing::warn!(
-            "reading a port writes nothing. If `{target}` depends on what is written by {names}, {HELP}"
-        );
     }
 
     parts.for_writers = Part::planned_by(move |plan, ports| {
@@ -66,44 +56,93 @@ pub fn leave_out_writers(
     Ok(())
 }
 
+/// Fails if a needed step uses what only a real run of `writer` could tell: its variables, or which rows it takes.
+/// `read_port` is the port of `writer` that the caller reads, if any.
+fn check_results(writer: &Step, needed: &[&Step], read_port: Option<&str>) -> Result<()> {
+    let Step { job, component, .. } = *writer;
+    if component.reach != Reach::Writes {
+        return Ok(());
+    }
+    let name = writer.name();
+    let users = || needed.iter().filter(|step| std::ptr::eq(step.job, job)).map(|step| step.component);
+    let may_refuse_rows = component.settings["die_on_error"] == false
+        || !component.settings["max_rejects"].is_null()
+        || job.components.iter().any(|user| ports_read(user, component).any(|port| port == "reject"));
+    let mut ports = users().flat_map(|user| ports_read(user, component)).chain(read_port);
+    if let Some(port) = ports.find(|port| *port != "main" || may_refuse_rows) {
+        return Err(lacks_rows(&format!("{name}.{port}")));
+    }
+
+    let declared = component.descriptor.variables.iter().map(|variable| variable.name.as_str());
+    let is_counted = !component.inputs.is_empty() && !may_refuse_rows;
+    let mut unknown = declared.chain((!is_counted).then_some("NB_LINE"));
+    let triggers = job.triggers.iter().filter(|trigger| users().any(|user| user.name == trigger.holder));
+    let mut texts: Vec<_> = triggers.filter_map(|trigger| trigger.condition.as_deref()).collect();
+    texts.extend(users().flat_map(|user| needed::own_texts(&user.settings)));
+    match unknown.find(|variable| texts.iter().any(|text| needed::names_variable(text, component, variable)))
+    {
+        Some(variable) => Err(error!(
+            "`{name}.{variable}` is known only once `{name}` has run, and reading a port writes nothing"
+        )
+        .help(HELP)),
+        None => Ok(()),
+    }
+}
+
+fn ports_read<'a>(user: &'a Outlined, source: &'a Outlined) -> impl Iterator<Item = &'a str> {
+    user.inputs.iter().filter(|link| link.component == source.name).map(|link| link.port.as_str())
+}
+
 fn lacks_rows(port: &str) -> Error {
     error!("the rows of `{port}` come from a component that may change something, and reading a port writes nothing")
         .help(HELP)
 }
 
-/// Sorts as subjobs start. It has a step for each trigger on the way from a subjob that starts by itself: when
-/// that kind of trigger fires, and the position of the subjob that it starts.
-type Place = Vec<(u8, usize)>;
-
-/// The place of each component's subjob.
-fn places(job: &Outline) -> HashMap<&str, Place> {
-    let mut places = HashMap::new();
-    job.components.iter().for_each(|component| drop(find_place(job, &component.name, &mut places)));
-    places
+fn writes(step: &Step) -> bool {
+    step.component.reach == Reach::Writes || step.component.effects.may_write(FILES) || step.runs_unknown_job
 }
 
-fn find_place<'a>(job: &'a Outline, component: &String, known: &mut HashMap<&'a str, Place>) -> Place {
-    if let Some(place) = known.get(component.as_str()) {
-        return place.clone();
-    }
-    let Some(position) = job.subjobs.iter().position(|subjob| subjob.components.contains(component)) else {
-        return Place::new();
+fn reads(step: &Step) -> bool {
+    let Outlined { reach, kind, effects, settings, .. } = step.component;
+    let reads_data = match reach {
+        // These see only the stored state, or log in.
+        Reach::Reads => kind != "tWatermark" && !kind.ends_with("Connection"),
+        // A request counts as a writer until it is planned.
+        Reach::Writes => command::awaits_data(step.job, step.component) && !settings["url"].is_null(),
+        Reach::Nothing => false,
     };
-    let subjob = &job.subjobs[position];
-    let triggers = job.triggers.iter().filter(|trigger| subjob.components.contains(&trigger.holder));
-    let after_triggers = triggers.map(|trigger| {
-        let rank = match trigger.key.as_str() {
-            "iterate" => 0,
-            "on_component_ok" | "run_if" => 1,
-            _ => 2,
-        };
-        [find_place(job, &trigger.after, known), vec![(rank, position)]].concat()
-    });
-    let place = after_triggers.max().unwrap_or_else(|| match subjob.starts {
-        Some(Starts::First) => vec![(0, position)],
-        Some(Starts::Last | Starts::OnEvent) => vec![(2, position)],
-        _ => vec![(1, position)],
-    });
-    known.extend(subjob.components.iter().map(|name| (name.as_str(), place.clone())));
-    place
+    reads_data || effects.may_read(FILES) || step.runs_unknown_job
+}
+
+/// Whether the settings prove that `reader` can't see what `writer` writes. They do only for a reader of one local
+/// file, since a view, a trigger, a program or a server may lead anywhere.
+fn are_apart(writer: &Step, reader: &Step) -> bool {
+    let Some(read) = names_on_path(reader) else { return false };
+    if writer.component.inputs.is_empty() || !writer.component.descriptor.confined {
+        return false;
+    }
+    // Names are compared, and not paths, since an included file's paths start at another folder.
+    let holds = |paths: &[Vec<OsString>], others: &[Vec<OsString>]| {
+        others
+            .iter()
+            .any(|other| other.last().is_none_or(|name| paths.iter().any(|path| path.contains(name))))
+    };
+    match names_on_path(writer) {
+        Some(written) => !holds(&written, &read) && !holds(&read, &written),
+        None => writer.component.settings["table"].is_string(),
+    }
+}
+
+/// The parts of the path of a step's one local file, in lower case: as it is written, and with links followed.
+fn names_on_path(step: &Step) -> Option<[Vec<OsString>; 2]> {
+    let settings = &step.component.settings;
+    let file = settings["file"]
+        .as_str()
+        .filter(|file| !file.contains(['{', '*', '?', '[']) && !file.contains("://"))?;
+    if ["url", "connection", "split_every", "reference"].iter().any(|key| !settings[key].is_null()) {
+        return None;
+    }
+    let written = step.job.path.parent().unwrap_or(Path::new("")).join(file);
+    let real = fs::canonicalize(&written).unwrap_or_else(|_| written.clone());
+    Some([written, real].map(|path| path.iter().map(|name| name.to_ascii_lowercase()).collect()))
 }

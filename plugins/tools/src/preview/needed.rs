@@ -46,7 +46,7 @@ fn leaves_a_trace(component: &Outlined, is_read: bool) -> bool {
 }
 
 /// The texts in a component's settings. A trigger fires whether or not what it comes after did anything.
-fn own_texts(settings: &Json) -> Vec<&str> {
+pub fn own_texts(settings: &Json) -> Vec<&str> {
     let is_trigger =
         |key: &str| key.starts_with("on_subjob_") || key.starts_with("on_component_") || key == "run_if";
     match settings {
@@ -64,7 +64,12 @@ fn names(text: &str, component: &Outlined) -> bool {
     let declared = component.descriptor.variables.iter().map(|variable| variable.name.as_str());
     let mut variables = declared.chain(["NB_LINE", "ERROR_MESSAGE"]);
     let name = composites::local_name(component);
-    let is_named =
-        |variable: &str| [".", "_"].iter().any(|joint| text.contains(&format!("{name}{joint}{variable}")));
-    text == name || (text.contains(&name) && variables.any(is_named))
+    text == name
+        || (text.contains(&name) && variables.any(|variable| names_variable(text, component, variable)))
+}
+
+/// Whether `text` names a variable of the component, by itself or as a key of `globalMap`.
+pub fn names_variable(text: &str, component: &Outlined, variable: &str) -> bool {
+    let name = composites::local_name(component);
+    [".", "_"].iter().any(|joint| text.contains(&format!("{name}{joint}{variable}")))
 }

@@ -22,8 +22,9 @@ pub struct Call {
 interface! {
     /// Chooses the parts that a job runs with.
     pub trait Adapter => AdapterRef {
+        /// `children` are the jobs that `job` runs, at any depth, as far as a check can tell.
         /// `feeds` pairs each writer with each component that names the same file or table to read it. Outside
         /// a rehearsal the writers run, and [`Rehearsal::for_writers`] is not used.
-        fn parts(job: Outline, feeds: Vec<(String, String)>) -> Rehearsal;
+        fn parts(job: Outline, children: Vec<Outline>, feeds: Vec<(String, String)>) -> Rehearsal;
     }
 }

@@ -92,6 +92,11 @@ fn into_type(given: Value, field: &Field, job: &JobInfo) -> Result<Value> {
     }
 }
 
+/// Whether a `long` holds just this number.
+fn is_long(number: f64) -> bool {
+    number.fract() == 0.0 && (i64::MIN as f64..-(i64::MIN as f64)).contains(&number)
+}
+
 fn into_number(given: Value, kind: Type) -> Result<Value> {
     let shown = || given.to_string();
     let unfit = || error!("{} does not fit {}", shown(), a(kind));
@@ -104,6 +109,13 @@ fn into_number(given: Value, kind: Type) -> Result<Value> {
         (&Value::Float(number), Type::Double) => Ok(Value::Double(number.into())),
         (_, Type::Float) => number::finite(&shown()).map(Value::Float).ok_or_else(unfit),
         (_, Type::Double) => number::finite(&shown()).map(Value::Double).ok_or_else(unfit),
+        // A large float prints with zeros in place of its last digits.
+        (&Value::Float(number), _) if kind.is_integer() && is_long(number.into()) => {
+            into_number(Value::Long(number as i64), kind)
+        }
+        (&Value::Double(number), _) if kind.is_integer() && is_long(number) => {
+            into_number(Value::Long(number as i64), kind)
+        }
         (Value::Decimal(number), _) => number::fit(number.clone(), kind, shown),
         (_, _) => match given.as_long() {
             Some(whole) => number::fit(Decimal::new(whole.into(), 0), kind, shown),
