@@ -9,7 +9,7 @@ use rowmill_sdk::{Error, ErrorKind, Field, Result, Type, Value, control::Starts,
 use rowmill_sdk_text::Convert;
 
 use super::{
-    Blueprint, Footprint, JobPlanner, Mode, Taken,
+    Blueprint, Data, Footprint, JobPlanner, Mode, Taken,
     graph::Firing,
     mistakes::{Mistake, problems},
     values::Values,
@@ -35,6 +35,8 @@ pub struct CheckedJob {
     pub borrowed: Vec<String>,
     /// The files and tables that it, or a child of it, may take.
     pub taken: Arc<[Taken]>,
+    /// All that it and its children name, if it is a child job.
+    pub data: Arc<Data>,
     /// That of each subjob, if the job has `parallel`.
     pub footprints: Arc<[Footprint]>,
 }
@@ -68,7 +70,7 @@ impl JobPlanner {
         }
 
         let mut checked = CheckedJob::default();
-        let (mut footprints, mut taken) = (Vec::new(), Vec::new());
+        let (mut footprints, mut taken, mut data) = (Vec::new(), Vec::new(), Data::default());
         for (position, (plans, found)) in self.plan_subjobs().map_err(|error| vec![error.into()])? {
             let subjob = &job.graph.subjobs[position];
             mistakes.extend(found);
@@ -79,6 +81,10 @@ impl JobPlanner {
                 Some(Mistake::from(job.component(plan.id).mistake(error.at(["commit_state"]))))
             }));
             taken.extend(subjob.components.iter().flat_map(|&id| self.taken_by(id, &plans)));
+            if self.is_child_job() {
+                data.merge(Data::of(job, subjob.components.iter().copied()));
+                self.data_of_children(&plans).into_iter().for_each(|(_, of_child)| data.merge(of_child));
+            }
             footprints.extend(job.file.parallel.map(|_| self.footprint(position, &plans)));
             if subjob.starts == Some(Starts::OnEvent) {
                 let kinds = plans.iter().flat_map(|plan| plan.planned.listens_to.clone());
@@ -90,6 +96,7 @@ impl JobPlanner {
         }
 
         checked.footprints = footprints.into();
+        checked.data = data.into();
         checked.taken = taken.into();
 
         // A child job is checked once, whatever values its parent will pass.

@@ -1,6 +1,9 @@
 //! The files, folders and tables that components name in their settings.
 
-use std::path::{self, Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{self, Path, PathBuf},
+};
 
 use rowmill_sdk::Reach;
 use rowmill_sdk_host::workbench::Shape;
@@ -12,7 +15,7 @@ use crate::{job::Component, settings::holes};
 const TABLES: &str = "/\0";
 
 /// Files, folders and tables, as the settings spell them.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Data {
     read: Vec<PathBuf>,
     /// Those that get rows. Several subjobs may add to one in any order.
@@ -26,6 +29,11 @@ pub struct Data {
     writes_unknown_table: bool,
     /// Whether it runs a program, which may use any file or table.
     runs_program: bool,
+    /// The words of its programs that look like the names of data files.
+    program_files: BTreeSet<String>,
+    /// The databases that it queries, and those that it changes. A view or a trigger may join any of their tables.
+    queried: BTreeSet<String>,
+    altered: BTreeSet<String>,
 }
 
 impl Data {
@@ -37,6 +45,15 @@ impl Data {
             for (key, item) in component.settings.table().into_iter().flatten() {
                 let texts = item.texts().into_iter().map(|(_, text)| text);
                 data.note_unknown(key, &Vec::from_iter(texts.clone()), descriptor.reach);
+                if matches!(key.as_str(), "query" | "table" | "procedure")
+                    && descriptor.reach != Reach::Nothing
+                {
+                    let is_query = descriptor.reach == Reach::Reads
+                        || texts.clone().flat_map(words).any(|word| word.eq_ignore_ascii_case("select"));
+                    let database = database_of(job, component);
+                    data.queried.extend(is_query.then(|| database.clone()));
+                    data.altered.extend((descriptor.reach == Reach::Writes).then_some(database));
+                }
                 let named: Vec<PathBuf> = match key.as_str() {
                     _ if descriptor.reach == Reach::Nothing => continue,
                     "query" => {
@@ -68,7 +85,56 @@ impl Data {
         };
         self.reads_unknown_table |= is_unknown && reach == Reach::Reads;
         self.writes_unknown_table |= (is_unknown || key == "procedure") && reach == Reach::Writes;
-        self.runs_program |= matches!(key, "command" | "shell" | "powershell") && reach == Reach::Writes;
+        if matches!(key, "command" | "shell" | "powershell") && reach == Reach::Writes {
+            self.runs_program = true;
+            self.program_files.extend(texts.iter().flat_map(|text| data_files(text)));
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.read.extend(other.read);
+        self.filled.extend(other.filled);
+        self.changed.extend(other.changed);
+        self.emptied.extend(other.emptied);
+        self.reads_unknown_table |= other.reads_unknown_table;
+        self.writes_unknown_table |= other.writes_unknown_table;
+        self.runs_program |= other.runs_program;
+        self.program_files.extend(other.program_files);
+        self.queried.extend(other.queried);
+        self.altered.extend(other.altered);
+    }
+
+    fn with_paths(&self, change: impl Fn(&PathBuf) -> Option<PathBuf>) -> Self {
+        let [read, filled, changed, emptied] = [&self.read, &self.filled, &self.changed, &self.emptied]
+            .map(|paths| paths.iter().filter_map(&change).collect::<Vec<_>>());
+        Self { read, filled, changed, emptied, ..self.clone() }
+    }
+
+    /// The data of a job in the folder `from`, as a job in the folder `to` would name it.
+    pub fn moved(&self, from: &Path, to: &Path) -> Self {
+        self.with_paths(|path| {
+            if path.has_root() || path.to_string_lossy().starts_with("{{") {
+                return Some(path.clone());
+            }
+            let mut whole = from.to_owned();
+            for part in path.components() {
+                if part == path::Component::ParentDir { _ = whole.pop() } else { whole.push(part) }
+            }
+            Some(whole.strip_prefix(to).unwrap_or(&whole).into())
+        })
+    }
+
+    /// Less the paths and tables that a value may decide.
+    pub fn spelled_out(&self) -> Self {
+        let has_unknown_table = self.reads_unknown_table || self.writes_unknown_table;
+        self.with_paths(|path| {
+            let varies = if path.starts_with(TABLES) {
+                has_unknown_table
+            } else {
+                path.to_string_lossy().contains("{{")
+            };
+            (!varies).then(|| path.clone())
+        })
     }
 
     fn add_output(&mut self, writer: &Component, named: Vec<PathBuf>) {
@@ -135,13 +201,16 @@ impl Data {
         self.feeds_where(other, |one, other| one.starts_with(other) || other.starts_with(one))
     }
 
-    /// As [`Data::feeds`], and also where only the run can tell. Two programs are taken to be independent.
+    /// As [`Data::feeds`], and also where only the run can tell. Two programs are taken to be independent,
+    /// unless they name the same file.
     pub fn may_feed(&self, other: &Self) -> bool {
         let uses_tables = other.reads_unknown_table
             || other.writes_unknown_table
             || other.all().any(|path| path.starts_with(TABLES));
         let writes_tables = self.all().skip(self.read.len()).any(|path| path.starts_with(TABLES));
         self.feeds_where(other, may_be_same_place)
+            || !self.altered.is_disjoint(&other.queried)
+            || !self.program_files.is_disjoint(&other.program_files)
             || (self.writes_unknown_table && uses_tables)
             || (writes_tables && other.reads_unknown_table)
             || (self.runs_program && (uses_tables || other.all().next().is_some()))
@@ -193,6 +262,31 @@ impl Data {
     pub fn read_tables(&self) -> impl Iterator<Item = &str> {
         tables(&self.read)
     }
+}
+
+/// How a component, or its connection, spells its database.
+fn database_of(job: &Job, component: &Component) -> String {
+    fn text<'a>(component: &'a Component, key: &str) -> Option<&'a str> {
+        component.settings.table().ok()?.get(key)?.text().ok()
+    }
+    let connection = text(component, "connection").and_then(|name| job.file.components.get(name));
+    let parts =
+        ["connection", "url", "host", "database"].map(|key| text(connection.unwrap_or(component), key));
+    parts.map(Option::unwrap_or_default).join(" ")
+}
+
+/// The names in a command that have an extension, other than those of programs and servers.
+fn data_files(command: &str) -> impl Iterator<Item = String> {
+    const PROGRAMS: [&str; 10] = ["sh", "py", "pl", "rb", "js", "jar", "exe", "bat", "cmd", "ps1"];
+    let outside_values = command.split("{{").map(|part| part.rsplit("}}").next().unwrap_or(part));
+    let words = outside_values
+        .flat_map(|text| text.split(|letter: char| letter.is_whitespace() || "\"'<>|&;=()".contains(letter)));
+    words.filter(|word| !word.contains("://")).filter_map(|word| {
+        let name = word.rsplit(['/', '\\']).next()?;
+        let (stem, extension) = name.rsplit_once('.')?;
+        let is_data = extension.starts_with(char::is_alphabetic) && !PROGRAMS.contains(&extension);
+        (is_data && !stem.is_empty()).then(|| name.into())
+    })
 }
 
 /// A writer's `append`, if the job gives it as a plain flag.

@@ -1,9 +1,9 @@
 //! What a subjob touches besides its rows, as far as the job's file shows. Two subjobs whose footprints meet
 //! depend on each other, even with no trigger between them.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
-use rowmill_sdk::{Effects, Expression, Variable};
+use rowmill_sdk::{Effects, Expression, RealPath, Variable};
 use rowmill_sdk_host::workbench::Shape;
 
 use super::{Blueprint, Data, Job, JobPlanner};
@@ -12,21 +12,37 @@ use crate::{job::Component, settings::holes, source::scoped};
 #[derive(Default)]
 pub struct Footprint {
     components: BTreeSet<String>,
-    /// The connections that it or its child jobs use, and the other components that its settings name.
+    /// The connections that it or its child jobs use, the other components that its settings name,
+    /// and the stores that its effects name.
     named: BTreeSet<String>,
     variables: Effects,
     data: Data,
+    /// Each child job, with all that it and its own children name.
+    children: Vec<(PathBuf, Data)>,
 }
 
 impl Footprint {
     pub fn meets(&self, other: &Self) -> bool {
         let needs = |one: &Self, other: &Self| {
-            !one.named.is_disjoint(&other.components) || other.data.may_feed(&one.data)
+            !one.named.is_disjoint(&other.components)
+                || one.data().any(|(job, taken)| {
+                    other.data().any(|(other_job, given)| match job.is_some() && job == other_job {
+                        // Two calls of one job are meant to differ in what their values name.
+                        true => given.spelled_out().feeds(&taken.spelled_out()),
+                        false => given.may_feed(taken),
+                    })
+                })
         };
         needs(self, other)
             || needs(other, self)
             || !self.named.is_disjoint(&other.named)
             || self.variables.conflicts_with(&other.variables)
+    }
+
+    /// Its own data, and then that of each child job.
+    fn data(&self) -> impl Iterator<Item = (Option<&PathBuf>, &Data)> {
+        let of_children = self.children.iter().map(|(job, data)| (Some(job), data));
+        [(None, &self.data)].into_iter().chain(of_children)
     }
 }
 
@@ -43,6 +59,7 @@ impl JobPlanner {
         let ids = &graph.subjobs[subjob].components;
         let mut footprint =
             Footprint { data: Data::of(&self.job, ids.iter().copied()), ..Footprint::default() };
+        footprint.children = self.data_of_children(plans);
         let mut effects = Effects::default();
         for &id in ids {
             let component = self.job.component(id);
@@ -66,6 +83,7 @@ impl JobPlanner {
                 self.job.expressions.scalar(condition.written.at.scope(), &condition.expression, &self.info);
             compiled.iter().for_each(|compiled| effects.merge(&compiled.effects));
         }
+        footprint.named.extend(effects.reads.iter().filter(|name| name.starts_with("store.")).cloned());
         let copies =
             effects.writes.iter().filter_map(|name| file.variable_copies.get(name.strip_prefix("global.")?));
         let copies: Vec<_> = copies.flatten().map(|key| format!("global.{key}")).collect();
@@ -76,6 +94,18 @@ impl JobPlanner {
             effects.writes.iter().chain(&copies).chain(objects).filter(is_variable).cloned().collect();
         footprint.variables.reads = effects.reads.iter().filter(is_variable).cloned().collect();
         footprint
+    }
+
+    /// Each child job that `plans` run, with its data as this job would name it.
+    pub(super) fn data_of_children(&self, plans: &[Arc<Blueprint>]) -> Vec<(PathBuf, Data)> {
+        let children = plans.iter().flat_map(|plan| &plan.planned.children);
+        let of_child = |child: &PathBuf| {
+            let (path, checked) = self.runtime.clone().checked_child(child)?;
+            let (path, own) = (path.real_path().ok()?, self.job.file.path.real_path().ok()?);
+            let data = checked.data.moved(path.parent()?, own.parent()?);
+            Some((path, data))
+        };
+        children.filter_map(of_child).collect()
     }
 
     /// Adds the component's own variables, and what its `{{ }}` read.

@@ -67,11 +67,12 @@ impl Component for Delete {
             // With a slash at its end, a link's path would stand for the folder that it leads to.
             let doomed: Vec<PathBuf> = named.iter().map(|path| path.components().collect()).collect();
             doomed.iter().try_for_each(|path| self.check(path))?;
+            let written = WrittenFiles::of(run)?;
+            doomed.iter().try_for_each(|path| written.check_deletes(path, run))?;
             // A second attempt would fail for the lack of them.
             if self.missing == Missing::Fail {
                 run.note_lasting(format!("{} is deleted", self.file.display()))?;
             }
-            let written = WrittenFiles::of(run)?;
             for path in &doomed {
                 run.check_stopped()?;
                 written.note_taken(path, run)?;

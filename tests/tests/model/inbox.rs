@@ -30,7 +30,7 @@ db = { type = "tDBConnection", on_component_ok = "before", url = "sqlite:out.db"
 save = { type = "tDBOutput", input = "read", connection = "db", table = "loaded" }
 commit = { type = "tDBCommit", on_subjob_ok = "each", connection = "db" }"#,
     r#"keep = { type = "tHashOutput", input = "read" }
-kept = { type = "tHashInput", on_subjob_ok = "each", from = "keep", missing = "skip" }
+kept = { type = "tHashInput", on_subjob_ok = "each", from = "keep", missing = "skip", schema = { id = "int" } }
 save = { type = "tFileOutputDelimited", input = "kept", file = "out.csv", header = false }"#,
 ];
 
@@ -100,11 +100,6 @@ pub fn try_seed(seed: u64) -> Result<(), Failed> {
 fn follow_advice(root: &Path, log: &str, run: usize) -> Result<(), Failed> {
     if log.contains("may not come again") {
         fs::rename(root.join("out.csv"), root.join(format!("saved/{run}.csv")))?;
-    }
-    // A file that has come back is a link to the one that `mv` had moved, and `mv` won't move it onto itself.
-    if log.contains("are the same file") {
-        fs::remove_dir_all(root.join("done"))?;
-        fs::create_dir(root.join("done"))?;
     }
     if log.contains("give each such file its name back") {
         for entry in root.join("in").read_dir()? {

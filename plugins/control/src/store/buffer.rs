@@ -41,6 +41,7 @@ impl Component for BufferOutput {
 
     fn plan(self, plan: &Plan) -> Result<Work> {
         let schema = Arc::new(plan.input().clone());
+        plan.effects(|effects| effects.reads.push(EFFECT.into()));
         Ok(Work::sink(plan, move |run| {
             let buffer = buffer(run)?;
             Ok(Writer::new(run, &schema, true, move || buffer.clone()))
@@ -90,9 +91,13 @@ impl Component for BufferInput {
     fn plan(self, plan: &Plan) -> Result<Work> {
         let reader = Reader::plan(self.schema.clone(), plan);
         plan.reject_output(&self.schema);
+        plan.effects(|effects| effects.reads.push(EFFECT.into()));
         Ok(Work::source(move |run| Ok(reader.read(buffer(run)?.parts()?))))
     }
 }
+
+/// Subjobs that name the same store among their effects don't run side by side.
+const EFFECT: &str = "store.buffer";
 
 /// The buffer that the parent job has given, or else the job's own.
 fn buffer(run: &Run) -> Result<Arc<Store>> {

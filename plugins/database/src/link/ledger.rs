@@ -36,6 +36,7 @@ impl Author {
     pub fn new(run: &Run, attempt: usize, session: &Session, tables: Tables) -> Result<Arc<Self>> {
         let loads = Loads::of(run, session)?;
         loads.check_counts(&tables, session, run)?;
+        loads.check_wiping(&tables, session, run)?;
         Ok(Arc::new(Self {
             run: run.clone(),
             attempt,

@@ -30,6 +30,10 @@ pub struct Loads {
 struct State {
     /// By their names in SQL.
     emptied: HashMap<String, Emptied>,
+    /// By their plain names, the tables that the job's own SQL has emptied, each with its flag.
+    wiped: HashMap<String, String>,
+    /// The names that the job's own SQL has read as it changed tables.
+    passed_on: HashSet<String>,
     /// By a table's plain name, its name in SQL and how many rows it must have from this run and those it resumes.
     inserted: HashMap<String, (String, u64)>,
     /// The names that have been looked for among the tables of skipped work.
@@ -85,12 +89,7 @@ impl Loads {
         }
         if earlier.is_none() && !run.job()?.rehearsal {
             if let Some(cause) = run.read_flag(self.key_of(table))? {
-                let any_row = held.dialect().any_row(table);
-                // The table may have been dropped since.
-                if held.enquire(|held| held.finds_any(any_row.into()))?.unwrap_or(false) {
-                    return Err(error!("it holds rows that may not come again, from a run that failed after {cause}")
-                        .help("finish that run with `--resume`, or take the rows where they belong and empty the table"));
-                }
+                check_is_empty(table, &cause, held)?;
             }
             run.lower_flag(self.key_of(table))?;
         }
@@ -102,9 +101,34 @@ impl Loads {
         self.forget_counts(tables, run)
     }
 
+    /// Comes before the job's own SQL runs, and fails if that would empty a table of a failed run's rows.
+    pub fn check_wiping(&self, tables: &Tables, session: &Session, run: &Run) -> Result<()> {
+        for (name, table) in &tables.wiped {
+            if self.state.lock()?.wiped.contains_key(name) || run.job()?.rehearsal {
+                continue;
+            }
+            // Any other component may empty it, as the user does to go on.
+            let flag = self.key_of(&format!("{name} emptied by {} {}", run.job()?.name, run.component()?));
+            let is_passed_on = self.state.lock()?.passed_on.contains(name);
+            if let Some(cause) = run.read_flag(flag.clone())?.filter(|_| !is_passed_on) {
+                check_is_empty(table, &cause, &mut session.hold(run)?)
+                    .context(|| format!("table `{name}`"))?;
+            }
+            run.lower_flag(flag.clone())?;
+            self.state.lock()?.wiped.insert(name.clone(), flag);
+        }
+        Ok(())
+    }
+
     /// Records that SQL uses `tables`. With no names it is a procedure, which may use any.
     pub fn note_use(&self, tables: &Tables) -> Result<()> {
-        for emptied in self.state.lock()?.emptied.values_mut().filter(|emptied| emptied.has_rows) {
+        let mut state = self.state.lock()?;
+        for name in tables.named.difference(&tables.written) {
+            if !state.passed_on.contains(name) {
+                state.passed_on.insert(name.clone());
+            }
+        }
+        for emptied in state.emptied.values_mut().filter(|emptied| emptied.has_rows) {
             emptied.has_rows = !tables.is_call();
             if !emptied.named_since.is_superset(&tables.named) {
                 emptied.named_since.extend(tables.named.iter().cloned());
@@ -123,6 +147,8 @@ impl Loads {
             }
         }
         if committed.is_some() {
+            let mut flags = tables.written.iter().filter_map(|name| state.wiped.get(name));
+            flags.try_for_each(|flag| run.flag_if_input_is_used_up(flag.clone()))?;
             run.note_shared_output(self.name_of(&load.table), false)?;
         }
         for name in tables.written.iter().filter(|_| load.only_inserts) {
@@ -139,7 +165,11 @@ impl Loads {
     /// Records that the job's own SQL has been committed. It has passed on the rows of the tables that it reads.
     pub fn note_sql_committed(&self, tables: &Tables, run: &Run) -> Result<()> {
         let read = &tables.named - &tables.written;
-        for (table, emptied) in &mut self.state.lock()?.emptied {
+        let mut state = self.state.lock()?;
+        for (_, flag) in state.wiped.iter().filter(|(name, _)| tables.is_call() || read.contains(*name)) {
+            run.lower_flag(flag.clone())?;
+        }
+        for (table, emptied) in &mut state.emptied {
             if tables.is_call() || !read.is_disjoint(&emptied.names) {
                 emptied.has_rows = false;
                 run.lower_flag(self.key_of(table))?;
@@ -180,4 +210,15 @@ impl Loads {
         }
         Ok(())
     }
+}
+
+/// Fails if `table` still has the rows of a run that failed after `cause`.
+fn check_is_empty(table: &str, cause: &str, held: &mut Held) -> Result<()> {
+    let any_row = held.dialect().any_row(table);
+    // The table may have been dropped since.
+    if held.enquire(|held| held.finds_any(any_row.into()))?.unwrap_or(false) {
+        return Err(error!("it holds rows that may not come again, from a run that failed after {cause}")
+            .help("take the rows where they belong, empty the table, and run the job again"));
+    }
+    Ok(())
 }

@@ -146,6 +146,12 @@ impl Reread {
 
     /// Whether a query calls a function that may change rows, as one that takes them from a queue does.
     pub fn calls_changing_function(tables: &Tables, session: &Session, run: &Run) -> Result<bool> {
+        // There, a function commits its changes by itself, or the catalogue doesn't tell of them.
+        if matches!(session.dialect, Dialect::Oracle | Dialect::Standard(_))
+            && let Some(function) = tables.unknown_function()
+        {
+            run.note_input_used_up(format!("had called `{function}`, which may change rows"))?;
+        }
         let Some(query) = changing_functions(session.dialect).filter(|_| !tables.called.is_empty()) else {
             return Ok(false);
         };

@@ -15,6 +15,18 @@ const BUILT_IN: [&str; 21] = [
     "join", "where", "exists", "over", "values", "select", "using",
 ];
 
+/// The other functions, types and clauses that the standard, Oracle or Db2 has, and that change no rows.
+const HARMLESS: &str = "abs add_months all any array ascii between bigint by case ceil ceiling char char_length \
+    character_length chr concat convert cume_dist current_timestamp date dateadd datediff day days dec decimal decode \
+    dense_rank digits distinct else except exp extract filter first_value float floor from_tz greatest group \
+    grouping having hex hour ifnull initcap instr int integer intersect lag last_day last_value lateral lcase lead \
+    least left length like listagg ln locate log lower lpad ltrim median minus minute mod month months_between nchar \
+    now ntile nullif number numeric numtodsinterval numtoyminterval nvarchar nvarchar2 nvl nvl2 partition \
+    percent_rank pivot position power rank rawtohex regexp_count regexp_instr regexp_like regexp_replace \
+    regexp_substr replace right rollup round row row_number rpad rtrim second sign smallint some sqrt stddev substr \
+    substring sys_context sys_extract_utc table then time timestamp to_char to_clob to_date to_number to_timestamp \
+    to_timestamp_tz translate trim trunc ucase union unpivot upper varchar varchar2 variance when year";
+
 /// Names in lower case, with no quotes and no schema.
 #[derive(Clone, Default)]
 pub struct Tables {
@@ -28,6 +40,8 @@ pub struct Tables {
     pub altered: HashSet<String>,
     /// Whether the component empties its table before it writes.
     pub is_emptied: bool,
+    /// The tables that SQL with no query deletes every row from, each with its name as it is written.
+    pub wiped: Vec<(String, String)>,
     /// The names that come ahead of a bracket, as a function's does.
     pub called: HashSet<String>,
     /// Whether a query inside the subjob has to see those changes: it follows the writer, or would wait
@@ -51,14 +65,15 @@ impl Tables {
             Part::Raw(code) => code.to_string(),
             Part::Value(_) => "?".into(),
             Part::Identifier(names) => {
-                names.last().map(|name| dialect.quote(&name.to_string())).unwrap_or_default()
+                Vec::from_iter(names.iter().map(|name| dialect.quote(&name.to_string()))).join(".")
             }
         };
-        let sql = template.parts.iter().map(spell).collect::<String>().to_lowercase();
-        let words =
+        let sql = template.parts.iter().map(spell).collect::<String>();
+        let spelled =
             tokens(&sql, dialect).filter(|(token, _)| !matches!(token, Token::Space | Token::Comment));
-        let words: Vec<&str> = words.map(|(_, range)| &sql[range]).collect();
-        let unquoted = |word: &str| word.trim_matches(['"', '`', '[', ']']).to_owned();
+        let spelled: Vec<&str> = spelled.map(|(_, range)| &sql[range]).collect();
+        let lowered = Vec::from_iter(spelled.iter().map(|word| word.to_lowercase()));
+        let words = Vec::from_iter(lowered.iter().map(String::as_str));
         let table_changed_at = |start: usize| {
             let mut rest = match &words[start..] {
                 ["delete", "from", rest @ ..] | ["into" | "update" | "table" | "truncate", rest @ ..] => rest,
@@ -75,13 +90,22 @@ impl Tables {
         let alters = |&start: &usize| ["update", "delete"].contains(&words[start]);
         let altered = (0..words.len()).filter(alters).filter_map(table_changed_at).collect();
         let is_name = |word: &str| word.contains(char::is_alphabetic) && !BUILT_IN.contains(&word);
-        let called = words.windows(2).filter_map(|words| match words {
-            [name, "("] if is_name(name) => Some(unquoted(name)),
+        let called = words.windows(3).filter_map(|words| match words {
+            // `(+)` marks an outer join in Oracle.
+            [name, "(", next] if is_name(name) && *next != "+" => Some(unquoted(name)),
             _ => None,
         });
         let called = called.collect();
         let named = words.iter().map(|word| unquoted(word)).collect();
-        Self { written, updated, altered, called, named, ..Self::default() }
+        let has_query = words.contains(&"select") || words.contains(&"merge");
+        let statements = spelled.split(|word| *word == ";").filter(|_| !has_query);
+        let wiped = statements.flat_map(wiped_by).collect();
+        Self { written, updated, altered, wiped, called, named, ..Self::default() }
+    }
+
+    /// A function that it calls, and that is not known to leave the data as it is.
+    pub fn unknown_function(&self) -> Option<&String> {
+        self.called.iter().filter(|name| !HARMLESS.split(' ').any(|known| known == *name)).min()
     }
 
     /// Whether it runs a procedure, which may use any table.
@@ -94,4 +118,27 @@ impl Tables {
     pub fn followed(self, is_followed: bool) -> Self {
         Self { is_followed, ..self }
     }
+}
+
+fn unquoted(word: &str) -> String {
+    word.trim_matches(['"', '`', '[', ']']).to_owned()
+}
+
+/// The tables that the words of one statement leave with no rows, as [`Tables::wiped`] has them.
+fn wiped_by(statement: &[&str]) -> Vec<(String, String)> {
+    let is = |word: &str, choices: &[&str]| choices.iter().any(|choice| word.eq_ignore_ascii_case(choice));
+    let wipes = match statement {
+        [verb, ..] if is(verb, &["delete"]) => !statement.iter().any(|word| is(word, &["where"])),
+        [verb, kind, ..] => is(verb, &["truncate"]) || (is(verb, &["drop"]) && is(kind, &["table"])),
+        _ => false,
+    };
+    if !wipes {
+        return Vec::new();
+    }
+    let ahead = statement[1..].iter().take_while(|word| is(word, &["from", "table", "if", "exists", "only"]));
+    let tables = statement[1 + ahead.count()..].split(|word| *word == ",").filter_map(|words| {
+        let last = 2 * words.iter().skip(1).step_by(2).take_while(|word| **word == ".").count();
+        Some((unquoted(&words.get(last)?.to_lowercase()), words[..=last].concat()))
+    });
+    tables.collect()
 }

@@ -8,10 +8,13 @@ use std::{
 use rowmill_sdk::{Lifetime, prelude::*, tracing};
 
 use super::connection::Site;
-use crate::remote::Link;
+use crate::remote::{Link, Notes};
 
 /// What a run knows of one folder.
-pub struct Arrivals(Arc<Mutex<Folder>>);
+pub struct Arrivals {
+    folder: Arc<Mutex<Folder>>,
+    notes: Notes,
+}
 
 #[derive(Default)]
 struct Folder {
@@ -25,35 +28,42 @@ impl Arrivals {
         // A path from the root may name the folder that one from the user's home does.
         let parts = Vec::from_iter(directory.split('/').filter(|part| !["", "."].contains(part)));
         let key = format!("ftp/folder {} {}", link.server(run)?.name(), parts.join("/"));
-        run.shared(Lifetime::RootJob, &key).map(Self)
+        let folder = run.shared::<Mutex<Folder>>(Lifetime::RootJob, &key)?;
+        let notes = Notes { place: key, run: run.clone() };
+        if let lister @ None = &mut folder.lock()?.lister {
+            *lister = notes.lister("")?;
+        }
+        Ok(Self { folder, notes })
     }
 
     pub fn note_listing(&self, names: Vec<String>, run: &Run) -> Result<()> {
-        let (mut folder, component) = (self.0.lock()?, format!("{} {}", run.job()?.name, run.component()?));
-        if *folder.lister.get_or_insert_with(|| component.clone()) == component {
-            folder.known.extend(names);
+        let component = format!("{} {}", run.job()?.name, run.component()?);
+        if *self.folder.lock()?.lister.get_or_insert_with(|| component.clone()) != component {
+            return Ok(());
         }
-        Ok(())
+        self.notes.remember_lister("", &component)?;
+        self.note_known(names)
     }
 
     /// Records files that the run has downloaded, or has put there itself.
     pub fn note_known(&self, names: impl IntoIterator<Item = String>) -> Result<()> {
-        self.0.lock()?.known.extend(names);
-        Ok(())
+        let known = &mut self.folder.lock()?.known;
+        let mut new = names.into_iter().filter(|name| known.insert(name.clone()));
+        new.try_for_each(|name| self.notes.remember_known(&name))
     }
 
     /// Those of `names` that may be moved or deleted.
-    pub fn without_late(&self, mut names: Vec<String>) -> Result<Vec<String>> {
-        let folder = self.0.lock()?;
-        names.retain(|name| {
-            let is_late = folder.lister.is_some() && !folder.known.contains(name);
-            if is_late {
+    pub fn without_late(&self, names: Vec<String>) -> Result<Vec<String>> {
+        let (folder, mut taken) = (self.folder.lock()?, Vec::new());
+        for name in names {
+            if folder.lister.is_none() || folder.known.contains(&name) || self.notes.is_known(&name)? {
+                taken.push(name);
+            } else {
                 tracing::warn!(
                     "{name} arrived on the server after the run had listed its input, so it stays"
                 );
             }
-            !is_late
-        });
-        Ok(names)
+        }
+        Ok(taken)
     }
 }

@@ -244,6 +244,11 @@ impl Sender {
         body.is_some() || body_file.is_some() || !form.is_empty()
     }
 
+    /// Whether its answer may be the only copy of the job's input, and may be written down.
+    pub fn may_empty_queue(&self) -> bool {
+        self.gives_input && self.may_take_input && !self.settings.secret
+    }
+
     pub fn uploads_file(&self) -> bool {
         self.settings.body_file.is_some()
     }

@@ -2,6 +2,7 @@
 
 mod link;
 mod masks;
+mod notes;
 mod probe;
 mod transfer;
 
@@ -9,6 +10,7 @@ use std::io::{self, Read};
 
 pub use link::{Link, Server, Sessions, close, is_open, share};
 pub use masks::{MaskSettings, Masks};
+pub use notes::Notes;
 pub use probe::{probe_connection, probe_local, probe_upload, unless_skipped};
 use rowmill_sdk::{Part, Template, jiff::Timestamp, prelude::*};
 pub use transfer::{IfExists, download, local_files, upload};

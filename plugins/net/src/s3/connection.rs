@@ -8,6 +8,7 @@ use rowmill_sdk::{ComponentName, Lifetime, Secret, Template, prelude::*, serde_j
 use rowmill_sdk_files::Missing;
 
 use super::{
+    arrivals::Arrivals,
     bucket::Bucket,
     keys::{Chain, Keys},
     machine::variable,
@@ -194,6 +195,15 @@ impl Place {
             _ => Link::Own(serde_json::from_str::<Login>("{}")?.service(|_| Ok(()))?),
         };
         Ok(Self { bucket: bucket.into(), link })
+    }
+
+    pub fn arrivals(&self, run: &Run) -> Result<Arrivals> {
+        self.arrivals_in(&self.bucket, run)
+    }
+
+    /// Those of any bucket in the same store.
+    pub fn arrivals_in(&self, bucket: &str, run: &Run) -> Result<Arrivals> {
+        Arrivals::of(self.link.server(run)?.account.endpoint.as_str(), bucket, run)
     }
 
     /// For `check --connect`, makes `test` of the bucket, and of what the `settings` name in it.

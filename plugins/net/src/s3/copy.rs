@@ -135,6 +135,7 @@ impl Component for CopyObject {
         let to_bucket = to_bucket.unwrap_or(place.bucket.clone());
         let headers = storage.headers();
         Ok(Work::action(move |run| {
+            place.arrivals_in(&to_bucket, run)?.note_known(&to_key)?;
             let copied = place.link.with(run, |session| {
                 let source = match Bucket::new(session, &place.bucket, run)?.head(&key)? {
                     Some(found) => Source::new(&place.bucket, &key, &found)?,

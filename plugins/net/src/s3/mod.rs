@@ -1,6 +1,7 @@
 //! The tS3 components, for Amazon S3 and the stores that speak its protocol.
 
 mod answer;
+mod arrivals;
 mod bucket;
 mod buckets;
 mod connection;

@@ -1,6 +1,6 @@
 //! tS3List, tS3Get, tS3Put and tS3Delete.
 
-use rowmill_sdk::{Template, Variable, prelude::*};
+use rowmill_sdk::{Template, Variable, prelude::*, tracing};
 use rowmill_sdk_files::{Destination, Missing};
 
 use super::connection::Access;
@@ -68,6 +68,7 @@ impl Component for List {
         Ok(Work::action(move |run| {
             let listed = place.with(run, |bucket| bucket.list(&prefix));
             let mut objects = listed.context(|| format!("can't list the bucket {}", place.bucket))?;
+            place.arrivals(run)?.note_listing(&prefix, &objects, run)?;
             objects.retain(|(key, _)| !key.ends_with('/') && masks.take(name_of(key)));
             objects.iter().try_for_each(|(key, _)| check_stays_inside(key))?;
             for ((key, size), number) in objects.iter().zip(1..) {
@@ -146,6 +147,7 @@ impl Component for Get {
             (access.plan(plan)?, Destination::plan(plan, &file, Some(false)).downloaded());
         place.probe_key(plan, &key, missing);
         Ok(Work::action(move |run| {
+            place.arrivals(run)?.note_known(&key)?;
             place.with(run, |bucket| {
                 let is_skipped = missing == Missing::Skip && bucket.facts(&key)?.is_none();
                 let is_taken = !is_skipped && download(bucket, (&key, &file), &destination, if_exists, run)?;
@@ -255,6 +257,8 @@ impl Component for Put {
                         .help("to add each file's name to `key`, end it with a `/`"));
                 }
             }
+            let arrivals = place.arrivals(run)?;
+            objects.keys().try_for_each(|key: &String| arrivals.note_known(key))?;
             let server = format!("s3://{}", place.bucket);
             place.with(run, |bucket| {
                 bucket.headers.clone_from(&headers);
@@ -311,6 +315,10 @@ impl Component for Delete {
         let place = self.access.plan(plan)?;
         place.probe(plan, &["bucket"], |bucket| bucket.reach(""));
         Ok(Work::action(move |run| {
+            if place.arrivals(run)?.is_late(&key)? {
+                tracing::warn!("{key} arrived in the bucket after the run had listed its input, so it stays");
+                return Ok(());
+            }
             rowmill_sdk_files::note_remote_file_taken(&key, run)?;
             place.with(run, |bucket| bucket.delete(&key)).context(|| format!("can't delete {key}"))
         }))

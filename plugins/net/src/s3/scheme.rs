@@ -44,9 +44,12 @@ fn split(url: &str) -> Result<(&str, &str)> {
 impl Scheme for Objects {
     fn find(&self, url: String, glob: Option<String>, run: Run) -> Result<Vec<String>> {
         let (name, key) = split(&url)?;
-        Place::for_readers(name, &run)?.with(&run, |bucket| {
+        let place = Place::for_readers(name, &run)?;
+        let arrivals = place.arrivals(&run)?;
+        place.with(&run, |bucket| {
             // A name such as `sales [1].csv` is a key before it is a glob.
             if bucket.facts(key)?.is_some() {
+                arrivals.note_known(key)?;
                 return Ok(vec![url.clone()]);
             }
             let Some(glob) = &glob else { return Ok(Vec::new()) };
@@ -56,9 +59,12 @@ impl Scheme for Objects {
                 require_literal_leading_dot: true,
                 case_sensitive: true,
             };
-            let objects = bucket.list(key.split(['*', '?', '[']).next().unwrap_or_default())?.into_iter();
-            let keys = objects.filter(|(key, _)| !key.ends_with('/') && pattern.matches_with(key, options));
-            Ok(keys.map(|(key, _)| format!("s3://{name}/{key}")).collect())
+            let prefix = key.split(['*', '?', '[']).next().unwrap_or_default();
+            let mut objects = bucket.list(prefix)?;
+            arrivals.note_listing(prefix, &objects, &run)?;
+            objects.retain(|(key, _)| !key.ends_with('/') && pattern.matches_with(key, options));
+            objects.iter().try_for_each(|(key, _)| arrivals.note_known(key))?;
+            Ok(objects.iter().map(|(key, _)| format!("s3://{name}/{key}")).collect())
         })
     }
 

@@ -131,6 +131,9 @@ impl System {
         let outcome = self.watching.watch(&program, &mut process, &VARIABLES, main, out);
         let written = WrittenFiles::of(out)?;
         given.iter().filter(|file| !file.exists()).try_for_each(|file| written.note_taken(file, out))?;
+        if !self.watching.idempotent {
+            written.note_vanished(out)?;
+        }
         outcome
     }
 }

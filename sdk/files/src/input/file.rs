@@ -49,6 +49,7 @@ impl InputFile {
 
     pub(super) fn open(path: &Path, name: &str, unpacks: bool, run: Option<&Run>) -> Result<Self> {
         if path.as_os_str() == "-" {
+            pipe::note_drained(Path::new("/dev/stdin"), name, run)?;
             return Ok(Self::from_reader(name, pipe::standard_input(run)?));
         }
         let facts = path.metadata()?;
@@ -60,6 +61,7 @@ impl InputFile {
             );
         }
         if !facts.is_file() {
+            pipe::note_drained(path, name, run)?;
             return Self::unpacked(pipe::open(path, run)?, path, name, unpacks);
         }
         let file = File::open(path)?;

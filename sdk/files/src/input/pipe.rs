@@ -2,6 +2,7 @@
 
 use std::{
     fmt,
+    path::Path,
     sync::atomic::{AtomicBool, Ordering},
 };
 
@@ -16,6 +17,14 @@ pub(super) fn claim_standard_input(run: &Run) -> Result<()> {
     }
     Err(error!("standard input has been read already, and can be read only once")
         .help("for a loop, a retry or a second reader, save it to a file first"))
+}
+
+/// Records that the run reads the stream at `path`, whose rows don't come again unless a file feeds it.
+pub(super) fn note_drained(path: &Path, name: &str, run: Option<&Run>) -> Result<()> {
+    match run.filter(|_| !path.is_file() && path != Path::new("/dev/null")) {
+        Some(run) => run.note_input_used_up(format!("had read {name}")),
+        None => Ok(()),
+    }
 }
 
 /// An [`Error`] on its way through code that knows only [`std::io::Error`].

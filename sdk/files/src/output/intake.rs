@@ -47,6 +47,8 @@ interface! {
         fn has_uncommitted_rows() -> bool;
         /// Keeps each file whose rows such a transaction may have, where its folder allows.
         fn keep_uncommitted() -> ();
+        /// Those of the `most` files that were read last which are gone. It gives each only once.
+        fn vanished(most: u64) -> Vec<String>;
     }
 }
 
@@ -61,6 +63,8 @@ struct Files {
     read_at: BTreeMap<PathBuf, u64>,
     /// The files that [`Intake::keep_uncommitted`] has yet to look at, each after its count of reads.
     unkept: Vec<(u64, PathBuf)>,
+    /// The local files that have been read and are not known to be gone, in that order.
+    present: Vec<PathBuf>,
     holders: HashMap<String, Held>,
 }
 
@@ -103,6 +107,9 @@ impl Intake for SharedFiles {
         let origin = files.origins.get(&name).cloned();
         files.unkept.extend(origin.iter().chain([&name]).map(|read| (files.reads, read.into())));
         for read in origin.iter().chain([&name]) {
+            if Path::new(read).is_absolute() && !files.read_at.contains_key(Path::new(read)) {
+                files.present.push(read.into());
+            }
             // A second look at a file, as to count its rows, doesn't make those that are held any safer.
             files.read_at.entry(read.into()).or_insert(files.reads);
         }
@@ -170,6 +177,13 @@ impl Intake for SharedFiles {
             }
         }
         Ok(())
+    }
+
+    fn vanished(&self, most: u64) -> Result<Vec<String>> {
+        let present = &mut self.0.lock()?.present;
+        let first = present.len().saturating_sub(most.try_into().unwrap_or(usize::MAX));
+        let gone = present.extract_if(first.., |path| !path.exists());
+        Ok(gone.map(|path| path.to_string_lossy().into()).collect())
     }
 
     fn has_uncommitted_rows(&self) -> Result<bool> {

@@ -61,7 +61,32 @@ impl Kept {
         Some(Self { place, hidden, reason })
     }
 
+    /// Makes it a file of its own. `mv` refuses to move a file onto another link to it, as the one that was archived is.
+    fn separate(&self) -> io::Result<()> {
+        let facts = self.hidden.symlink_metadata()?;
+        #[cfg(unix)]
+        let is_linked = std::os::unix::fs::MetadataExt::nlink(&facts) > 1;
+        #[cfg(not(unix))]
+        let is_linked = true;
+        if !(facts.is_file() && is_linked) {
+            return Ok(());
+        }
+        let copy = beside(&self.place, "copying");
+        let replace = || {
+            let mut file = File::create(&copy)?;
+            file.set_permissions(facts.permissions())?;
+            io::copy(&mut File::open(&self.hidden)?, &mut file)?;
+            file.set_modified(facts.modified()?)?;
+            file.sync_all()?;
+            fs::rename(&copy, &self.hidden)
+        };
+        replace().inspect_err(|_| _ = fs::remove_file(&copy))
+    }
+
+    /// Readies it to be loaded again, and gives whether it has got its name back.
     fn put_back(&self) -> bool {
+        // On a full disk, the link still has the rows.
+        let _ = self.separate();
         self.reason == Reason::Uncommitted
             && self.place.symlink_metadata().is_err()
             && fs::rename(&self.hidden, &self.place).is_ok()

@@ -188,6 +188,30 @@ impl WrittenFiles {
         Ok(())
     }
 
+    /// Comes after a program has run, and records the input files that it has moved or deleted.
+    pub fn note_vanished(&self, run: &Run) -> Result<()> {
+        // To look for every file after each item would take a loop quadratic time.
+        let most = if run.outermost_loop()?.is_some() { 16 } else { u32::MAX.into() };
+        for name in IntakeRef::of(run)?.vanished(most)? {
+            if self.ledger.entry(name.clone())?.is_none() {
+                return run.note_input_used_up(format!("had moved or deleted {name}"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails if `path` is or holds a failed run's output whose rows may not come again, unless this run has read it.
+    pub fn check_deletes(&self, path: &Path, run: &Run) -> Result<()> {
+        for file in real_place(path).iter().flat_map(|place| files_at(place)) {
+            let name = file.to_string_lossy().into_owned();
+            if self.ledger.entry(name.clone())?.is_none() && !self.ledger.of_this_run.has_read(name)? {
+                unfinished::check_finished(&file, None, MOVE_AWAY, run)
+                    .map_err(|error| error.context(format!("can't delete {}", file.display())))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Records that this component copies or unpacks `source` to `copy`. To read the copy is to read the source.
     pub fn note_copy(&self, copy: &Path, source: &Path, run: &Run) -> Result<()> {
         let source = source.real_path().unwrap_or_else(|_| source.into());

@@ -12,6 +12,7 @@ use super::{
     pager::Pager,
     paging::Paging,
     recheck::Seen,
+    taken::Answers,
 };
 use crate::{
     http::{credentials::is_credential, message::Message, request::Sender},
@@ -161,6 +162,7 @@ impl Calls {
 
     /// Sends a request, and notes in `common` what its answer gives to each row.
     fn fetch(&self, request: &Message, common: &mut Common, run: &Run) -> Result<Page<'_>> {
+        let answers = self.caller.sender.may_empty_queue().then(|| Answers::open(run)).transpose()?;
         let reply = self.caller.sender.send(request, run)?;
         let plain = self.caller.answered.first_chunk().filter(|_| !self.has_schema());
         if let Some(&[status, _]) = plain {
@@ -187,6 +189,9 @@ impl Calls {
             return Err(error);
         }
         let page = Page::read(reply, self.readers.as_ref(), self.has_schema(), run)?;
+        if page.extract.as_ref().is_some_and(|extract| !extract.rows.is_empty()) {
+            answers.iter().try_for_each(|answers| answers.keep(page.text(), run))?;
+        }
         self.check_null_list(&page, run)?;
         if let Some(&[_, body]) = plain {
             common.values[body] = page.text().to_owned().into();

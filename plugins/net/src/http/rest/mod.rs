@@ -8,6 +8,7 @@ mod page;
 mod pager;
 mod paging;
 mod recheck;
+mod taken;
 
 use std::sync::Arc;
 
