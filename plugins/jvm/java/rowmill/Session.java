@@ -5,12 +5,14 @@ import java.sql.CallableStatement;
 import java.sql.Connection;
 import java.sql.DatabaseMetaData;
 import java.sql.Driver;
+import java.sql.ParameterMetaData;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.ResultSetMetaData;
 import java.sql.SQLException;
 import java.sql.Savepoint;
 import java.sql.Statement;
+import java.sql.Types;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
@@ -23,7 +25,7 @@ final class Session {
     /** As `Action` in `jdbc/session.rs`. */
     private static final byte CONNECT = 0, CONFIGURE = 1, DESCRIBE = 2, EXECUTE = 3, INSERT = 4, OPEN_QUERY = 5,
             FETCH = 6, CLOSE_QUERY = 7, CALL = 8, BEGIN = 9, COMMIT = 10, ROLLBACK = 11, SET_SAVEPOINT = 12,
-            BACK_TO_SAVEPOINT = 13, RELEASE_SAVEPOINT = 14, CANCEL = 15, CLOSE = 16;
+            BACK_TO_SAVEPOINT = 13, RELEASE_SAVEPOINT = 14, CANCEL = 15, CLOSE = 16, FIND_INTEGERS = 17;
 
     /** A fetch ends at this many rows or bytes. */
     private static final int FETCH_ROWS = 4096, FETCH_BYTES = 1 << 20;
@@ -110,6 +112,7 @@ final class Session {
             case RELEASE_SAVEPOINT: releaseSavepoint(request.readText()); break;
             case CANCEL: cancel(); break;
             case CLOSE: close(); break;
+            case FIND_INTEGERS: findIntegers(request, reply); break;
             default: throw new IllegalArgumentException("no such action");
         }
     }
@@ -125,6 +128,46 @@ final class Session {
             running = statement;
             bindAll(statement, request.readInt(), request);
             writeColumns(statement.getMetaData(), reply);
+        }
+    }
+
+    /** Tells, for each of some parameters, whether PostgreSQL would take it for an integer if it had no type of its own. */
+    private void findIntegers(Wire request, Wire reply) throws SQLException {
+        Savepoint before = connection.getAutoCommit() ? null : connection.setSavepoint();
+        try (PreparedStatement statement = connection.prepareStatement(request.readText())) {
+            running = statement;
+            bindAll(statement, request.readInt(), request);
+            int[] positions = new int[request.readInt()];
+            for (int asked = 0; asked < positions.length; asked++) {
+                positions[asked] = request.readInt();
+                // A null would keep the type that the parameter has.
+                statement.setObject(positions[asked], "0", Types.OTHER);
+            }
+            ParameterMetaData parameters = statement.getParameterMetaData();
+            for (int position : positions) {
+                int type = parameters.getParameterType(position);
+                type = type == Types.DISTINCT ? typeBeneath(parameters.getParameterTypeName(position)) : type;
+                reply.writeBoolean(type == Types.SMALLINT || type == Types.INTEGER || type == Types.BIGINT);
+            }
+        } catch (SQLException failure) {
+            // The server can't infer a type, or the SQL has a mistake, which running it will report. The reply ends here.
+            if (failure.getSQLState() == null || !failure.getSQLState().startsWith("42")) {
+                throw failure;
+            }
+            if (before != null) {
+                connection.rollback(before);
+            }
+        }
+        if (before != null) {
+            connection.releaseSavepoint(before);
+        }
+    }
+
+    /** The driver quotes a domain's name only if it adds the schema. */
+    private int typeBeneath(String domain) throws SQLException {
+        String quoted = domain.startsWith("\"") ? domain : '"' + domain.replace("\"", "\"\"") + '"';
+        try (PreparedStatement statement = connection.prepareStatement("SELECT CAST(NULL AS " + quoted + ")")) {
+            return statement.getMetaData().getColumnType(1);
         }
     }
 
@@ -302,7 +345,7 @@ final class Session {
 
     private void bindAll(PreparedStatement statement, int parameters, Wire request) throws SQLException {
         for (int position = 1; position <= parameters; position++) {
-            cells.bind(statement, position, java.sql.Types.NULL, request);
+            cells.bind(statement, position, Types.NULL, request);
         }
     }
 

@@ -8,6 +8,7 @@ use rowmill_sdk_sql::{
 };
 
 use super::{
+    fractions::Fractions,
     product,
     session::{Action, Session},
     types::{self, Described},
@@ -25,11 +26,13 @@ pub struct Open {
     clocks: Option<SessionZone>,
     /// Whether a transaction is open. The lock makes each call wait for the one before.
     in_transaction: Mutex<bool>,
+    fractions: Mutex<Fractions>,
 }
 
 impl Open {
     pub fn new(session: Session, product_name: String, zone: TimeZone) -> Result<Self> {
-        let mut open = Self { session, product_name, zone, clocks: None, in_transaction: Mutex::new(false) };
+        let (in_transaction, fractions) = Default::default();
+        let mut open = Self { session, product_name, zone, clocks: None, in_transaction, fractions };
         let clocks = SessionZone::set(&open.product_name, open.zone.clone(), |sql| open.run(sql));
         if open.session.product == Product::MySql {
             open.clocks = clocks;
@@ -97,6 +100,32 @@ impl Open {
         request.text(&statement.text(marker)).count(statement.values().len());
         statement.values().iter().try_for_each(|value| self.bind(&mut request, value, offset))?;
         Ok(request)
+    }
+
+    /// Fails if PostgreSQL would round one of the statement's values to store it.
+    fn check_fractions(&self, statement: &Statement) -> Result<()> {
+        if self.session.product != Product::Postgres {
+            return Ok(());
+        }
+        let mut fractions = self.fractions.lock()?;
+        if statement.values().is_empty()
+            && ["create", "alter"].iter().any(|verb| starts_with(statement, verb))
+        {
+            fractions.forget();
+        }
+        fractions.check(statement, |positions| {
+            let mut request = self.statement_request(Action::FindIntegers, statement, None)?;
+            request.count(positions.len());
+            positions.iter().for_each(|position| _ = request.count(position + 1));
+            let reply = self.session.send(&request)?;
+            let mut reply = reply.reader();
+            for &position in positions {
+                if !reply.is_empty() && reply.boolean()? {
+                    return Ok(Some(position));
+                }
+            }
+            Ok(None)
+        })
     }
 
     fn described(
@@ -255,6 +284,7 @@ impl Connection for Open {
         if !statement.outputs().is_empty() {
             return self.call(&statement, receiver)?.finish();
         }
+        self.check_fractions(&statement)?;
         // PostgreSQL's driver streams only inside a transaction, but a procedure may want to end its own.
         let is_call = starts_with(&statement, "call");
         if self.session.product != Product::Postgres || *in_transaction || is_call {
@@ -271,6 +301,7 @@ impl Connection for Open {
         if let Some(request) = self.session.savepoint_request(&statement.with_question_marks()) {
             return self.session.send(&request).map(|_| 0);
         }
+        self.check_fractions(&statement)?;
         let offset = self.offset_for(&statement, Gives::Nothing)?;
         let request = self.statement_request(Action::Execute, &statement, offset)?;
         let count = self.at(offset, || self.session.send(&request))?.reader().long()?;

@@ -2,6 +2,7 @@
 
 mod connection;
 mod faults;
+mod fractions;
 mod product;
 mod session;
 mod types;

@@ -35,6 +35,7 @@ pub enum Action {
     ReleaseSavepoint,
     Cancel,
     Close,
+    FindIntegers,
 }
 
 /// What a driver says of its database.
