@@ -95,6 +95,9 @@ impl State {
 
     fn execute(&mut self, statement: &Statement) -> Result<u64> {
         let (sql, values) = self.bind(statement)?;
+        if statement.is_deferrable && self.wire.defer(&sql)? {
+            return Ok(0);
+        }
         self.wire.run(&sql, &values, &[], |_| Ok(()))
     }
 
@@ -223,7 +226,9 @@ impl Connection for Open {
     }
 
     fn rollback(&self) -> Result<()> {
-        self.execute("ROLLBACK".into()).map(drop)
+        let mut state = self.state.lock()?;
+        state.wire.forget_deferred();
+        state.execute(&"ROLLBACK".into()).map(drop)
     }
 
     fn cancel(&self) -> Result<()> {

@@ -25,6 +25,16 @@ pub struct Wire {
     unanswered: bool,
     /// The transaction's status at the end of the last answer.
     status: u8,
+    deferred: Deferred,
+}
+
+/// The savepoint commands that go ahead of the next request.
+#[derive(Default)]
+struct Deferred {
+    messages: BytesMut,
+    count: usize,
+    /// Whether one has failed. Going back to its savepoint might then reach an earlier one of the same name.
+    has_failed: bool,
 }
 
 /// A column, as the server describes it.
@@ -36,8 +46,16 @@ pub struct Described {
 
 impl Wire {
     pub fn new(stream: Box<dyn Stream>) -> Self {
-        let (outgoing, incoming) = Default::default();
-        Self { stream, outgoing, incoming, chunk: vec![0; 1 << 16], unanswered: false, status: b'I' }
+        let (outgoing, incoming, deferred) = Default::default();
+        Self {
+            stream,
+            outgoing,
+            incoming,
+            chunk: vec![0; 1 << 16],
+            unanswered: false,
+            status: b'I',
+            deferred,
+        }
     }
 
     pub fn describe(&mut self, sql: &str) -> Result<Vec<Described>> {
@@ -124,13 +142,44 @@ impl Wire {
         Ok(rows)
     }
 
+    /// Keeps a command back for the next request, and tells whether it did. Only in a sound transaction can
+    /// its success be taken for granted.
+    pub fn defer(&mut self, sql: &str) -> Result<bool> {
+        self.start()?;
+        if self.status != b'T' {
+            return Ok(false);
+        }
+        let messages = &mut self.deferred.messages;
+        frontend::parse("", sql, [], messages)?;
+        frontend::bind("", "", [], [], |(), _| Ok(IsNull::Yes), [], messages)
+            .map_err(|_| error!("the command is too long"))?;
+        frontend::execute("", 0, messages)?;
+        self.deferred.count += 1;
+        Ok(true)
+    }
+
+    /// Comes ahead of a rollback, after which no savepoint matters.
+    pub fn forget_deferred(&mut self) {
+        self.deferred = Deferred::default();
+    }
+
+    /// As [`Wire::start`], with the deferred commands in a request of their own.
+    fn start_alone(&mut self) -> Result<()> {
+        self.start()?;
+        if self.deferred.count == 0 {
+            return Ok(());
+        }
+        frontend::sync(&mut self.outgoing);
+        self.answer(|_| Ok(()))
+    }
+
     /// Runs a `COPY FROM STDIN`. The server works on each piece while `encode` makes the next.
     pub fn copy(
         &mut self,
         sql: &str,
         encode: impl FnOnce(&mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>,
     ) -> Result<()> {
-        self.start()?;
+        self.start_alone()?;
         frontend::query(sql, &mut self.outgoing)?;
         let encoded = encode(&mut |piece| {
             frontend::CopyData::new(piece)?.write(&mut self.outgoing);
@@ -145,11 +194,16 @@ impl Wire {
     }
 
     pub fn transaction_failed(&mut self) -> Result<bool> {
-        self.start().map(|()| self.status == b'E')
+        self.start_alone().map(|()| self.status == b'E')
     }
 
+    /// Begins a request, with the deferred commands.
     fn start(&mut self) -> Result<()> {
+        if self.deferred.has_failed {
+            return Err(error!("a savepoint of the transaction has failed").with_code("25P02"));
+        }
         self.outgoing.clear();
+        self.outgoing.extend_from_slice(&self.deferred.messages);
         while self.unanswered {
             if let Message::ReadyForQuery(ready) = self.receive()? {
                 (self.unanswered, self.status) = (false, ready.status());
@@ -160,6 +214,8 @@ impl Wire {
 
     /// Sends the request, and hands each message of its answer to `receive`.
     fn answer(&mut self, mut receive: impl FnMut(Message) -> Result<()>) -> Result<()> {
+        self.deferred.messages.clear();
+        let mut deferred = std::mem::take(&mut self.deferred.count);
         self.flush()?;
         self.unanswered = true;
         let mut outcome = Ok(());
@@ -169,7 +225,11 @@ impl Wire {
                     (self.unanswered, self.status) = (false, ready.status());
                     return outcome;
                 }
-                Ok(Message::ErrorResponse(error)) => outcome = outcome.and(Err(server_error(&error))),
+                Ok(Message::ErrorResponse(error)) => {
+                    self.deferred.has_failed |= deferred > 0;
+                    outcome = outcome.and(Err(server_error(&error)));
+                }
+                Ok(Message::CommandComplete(_)) if deferred > 0 => deferred -= 1,
                 Ok(message) => receive(message)?,
                 // A server that shuts down says why before it hangs up.
                 Err(error) => return outcome.map_err(lost).and(Err(error)),

@@ -15,6 +15,10 @@ pub struct Statement {
     /// Whether each value is known to have the type of the column that it meets.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_fitted: bool,
+    /// Whether it only sets or releases a savepoint, so that a driver may keep it back and send it with the next
+    /// request. If it fails then, that request and all later ones must fail, until the transaction is rolled back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_deferrable: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     outputs: Vec<Output>,
 }

@@ -33,7 +33,8 @@ impl Held<'_> {
             self.begin()?;
             if self.undoes_failed_work(author) && self.state.ledger.of_attempt(attempt).next().is_none() {
                 let savepoint = self.dialect().savepoint(SAVEPOINT).filter(|_| has_savepoint);
-                let is_marked = savepoint.map(|savepoint| self.execute(savepoint.set)).transpose()?.is_some();
+                let is_marked =
+                    savepoint.map(|savepoint| self.execute_deferrable(savepoint.set)).transpose()?.is_some();
                 self.state.undoable =
                     (is_marked || !has_savepoint).then_some(Undoable { attempt, has_savepoint });
             }
@@ -49,7 +50,7 @@ impl Held<'_> {
     fn release_savepoint(&mut self) -> Result<()> {
         let has_savepoint = self.state.undoable.take().is_some_and(|undoable| undoable.has_savepoint);
         let savepoint = self.dialect().savepoint(SAVEPOINT).filter(|_| has_savepoint);
-        savepoint.and_then(|savepoint| savepoint.release).map_or(Ok(()), |sql| self.execute(sql).map(drop))
+        savepoint.and_then(|savepoint| savepoint.release).map_or(Ok(()), |sql| self.execute_deferrable(sql))
     }
 
     /// As [`Author::begin_load`], if there is an author.

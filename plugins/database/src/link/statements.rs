@@ -35,6 +35,13 @@ impl Held<'_> {
         self.call(|connection| connection.execute(statement.into()))
     }
 
+    /// Sets or releases a savepoint. The driver may save a round trip by sending this with the next request.
+    pub(super) fn execute_deferrable(&mut self, sql: String) -> Result<()> {
+        let mut statement = Statement::from(sql);
+        statement.is_deferrable = true;
+        self.execute(statement).map(drop)
+    }
+
     pub fn insert(&mut self, insert: &Insert, rows: Batch) -> Result<()> {
         self.state.is_as_new = false;
         self.call(|connection| connection.insert(insert.clone(), rows))

@@ -306,7 +306,7 @@ impl Held<'_> {
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<Result<T>> {
         let Some(savepoint) = self.dialect().savepoint("rowmill") else { return Ok(work(self)) };
-        self.execute(savepoint.set)?;
+        self.execute_deferrable(savepoint.set)?;
         let outcome = work(self);
         if let Err(error) = &outcome
             && self.execute(savepoint.back).is_err()
@@ -315,7 +315,7 @@ impl Held<'_> {
             return Err(error.clone());
         }
         if let Some(release) = savepoint.release.filter(|_| self.in_transaction()) {
-            self.execute(release)?;
+            self.execute_deferrable(release)?;
         }
         Ok(outcome)
     }
