@@ -2,7 +2,7 @@
 
 use rowmill_sdk::Result;
 
-use super::{Checker, Declared, Variable, unboxed};
+use super::{Checker, Declared, Variable, convert::operator, unboxed};
 use crate::{
     limits::with_stack,
     native::Tier,
@@ -129,6 +129,10 @@ impl Checker<'_> {
             StatementKind::Switch(value, cases) => self.switch(value, cases, span)?,
             StatementKind::Try { body, catches, finally } => {
                 self.attempt(body, catches, finally.as_deref(), span)
+            }
+            StatementKind::Synchronized(body) => {
+                let body = self.statement(body);
+                self.synchronized(body)
             }
             StatementKind::Throw(thrown) => Node::statement(
                 Op::Throw,
@@ -348,6 +352,19 @@ impl Checker<'_> {
         }
         children.push(Node::block(finally.map(|last| self.statement(last)).into_iter().collect(), span));
         Node::statement(Op::Try(handlers), children, span)
+    }
+
+    /// `code`, which waits until no other thread is in such code.
+    pub(super) fn synchronized(&mut self, code: Node) -> Node {
+        // A row that is sent may wait for a later step, which may want its own turn.
+        if code.descendants().any(|node| matches!(node.op, Op::SendRow)) {
+            return code;
+        }
+        let span = code.span.clone();
+        let [enter, leave] = ["enterMonitor", "leaveMonitor"]
+            .map(|name| self.apply(operator(name), Vec::new(), Ty::Void, &span));
+        let children = vec![Node::block(vec![enter, code], &span), Node::block(vec![leave], &span)];
+        Node::statement(Op::Try(Vec::new()), children, &span)
     }
 
     fn give(&mut self, value: &Expr, result: &Variable) -> Node {

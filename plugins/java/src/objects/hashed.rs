@@ -250,9 +250,8 @@ impl Hashed {
     fn in_order(&self) -> Vec<&Entry> {
         let mut entries: Vec<_> = self.entries.iter().collect();
         match self.order {
-            Order::Sorted => {
-                entries.sort_by(|one, other| compare(&one.key, &other.key).unwrap_or(Ordering::Equal))
-            }
+            // Each key was compared when it was added, and a routine's exception fails the function anyway.
+            Order::Sorted => _ = sort_by_key(&mut entries, |entry| &entry.key),
             _ if self.len() <= FEW && self.buckets().max(self.added) < 1 << 15 => self.rank(&mut entries),
             _ => entries.sort_by_cached_key(|entry| entry.place(self.buckets())),
         }
@@ -308,9 +307,45 @@ fn compare_texts(left: &str, right: &str) -> Ordering {
 }
 
 pub fn sort(items: &mut [Val]) -> Result<()> {
-    if let [first, _, ..] = &*items {
-        items.iter().try_for_each(|item| compare(first, item).map(drop))?;
+    sort_by_key(items, |item| item)
+}
+
+fn sort_by_key<T: Clone>(items: &mut [T], key: impl Fn(&T) -> &Val) -> Result<()> {
+    let [first, _, ..] = &*items else { return Ok(()) };
+    if key(first).is(Kind::Object) {
+        return merge_sort(items, &|later, earlier| Ok(compare(key(later), key(earlier))?.is_lt()));
     }
-    items.sort_by(|one, other| compare(one, other).unwrap_or(Ordering::Equal));
+    items.iter().try_for_each(|item| compare(key(first), key(item)).map(drop))?;
+    items.sort_by(|one, other| compare(key(one), key(other)).unwrap_or(Ordering::Equal));
+    Ok(())
+}
+
+/// A stable sort for a routine's `compareTo`, which may throw or contradict itself. The standard library's may panic then.
+fn merge_sort<T: Clone>(items: &mut [T], goes_before: &impl Fn(&T, &T) -> Result<bool>) -> Result<()> {
+    if items.len() <= 8 {
+        for next in 1..items.len() {
+            let mut at = next;
+            while at > 0 && goes_before(&items[at], &items[at - 1])? {
+                items.swap(at, at - 1);
+                at -= 1;
+            }
+        }
+        return Ok(());
+    }
+    let middle = items.len() / 2;
+    merge_sort(&mut items[..middle], goes_before)?;
+    merge_sort(&mut items[middle..], goes_before)?;
+    if !goes_before(&items[middle], &items[middle - 1])? {
+        return Ok(());
+    }
+    // The items change only once all comparisons have been made, so an exception loses none.
+    let (mut merged, mut left, mut right) = (Vec::with_capacity(items.len()), 0, middle);
+    while left < middle && right < items.len() {
+        let from = if goes_before(&items[right], &items[left])? { &mut right } else { &mut left };
+        merged.push(items[*from].clone());
+        *from += 1;
+    }
+    merged.extend_from_slice(&items[left..middle]);
+    items[..right].swap_with_slice(&mut merged);
     Ok(())
 }

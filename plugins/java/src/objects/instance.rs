@@ -15,10 +15,10 @@ use super::{
     items::{read_word, word_for},
 };
 use crate::{
-    exception::throw,
+    exception::{Thrown, exception, throw},
     heap::share_all,
     native::View,
-    run::{Env, State, Walker, Zone},
+    run::{Env, Zone, call_back},
     table::{Fresh, access::ChangesInstance, plain_functions},
     tree::Method,
     types::{Ty, lasting_list},
@@ -200,23 +200,29 @@ impl Instance {
     }
 
     /// Calls a method of `this`, if that is an object of a class which has it, and `other` is an object too.
-    pub fn call(this: &Val, method: Override, other: Option<&Val>) -> Option<Result<Val>> {
-        let body = this.object::<Self>()?.overrides.as_ref()?[method as usize].as_ref()?.checked()?;
+    ///
+    /// The callers of all but `toString` can't pass an error on, so it also fails the table's function that is running.
+    pub fn call(this: &Val, wanted: Override, other: Option<&Val>) -> Option<Result<Val>> {
+        let method = this.object::<Self>()?.overrides.as_ref()?[wanted as usize].as_deref()?;
+        let body = method.checked()?;
         if let Some(other) = other {
             other.object::<Self>()?;
         }
-        let (name, _) = Blueprint::OVERRIDES[method as usize];
-        let arguments: Vec<Val> = [this].into_iter().chain(other).cloned().collect();
-        let run = || {
-            let (env, mut state) = (Env::current(), State::default());
-            let mut walker = Walker::new(&env, &mut state, body);
-            walker.stack[..arguments.len()].clone_from_slice(&arguments);
-            walker.run().map(|_| std::mem::take(&mut walker.stack[arguments.len()]))
-        };
-        Some(
-            inside(run)
-                .unwrap_or_else(|| throw!(StackOverflowError, "overflow: `{name}` calls itself too deep")),
-        )
+        let env = Env::current();
+        if env.callbacks.has_failed() {
+            return Some(Ok(Val::NULL));
+        }
+        let outcome = inside(|| call_back(&env, (method, body), this, other)).unwrap_or_else(|| {
+            let message =
+                format!("overflow: `{}` calls itself too deep", Blueprint::OVERRIDES[wanted as usize].0);
+            Err(Thrown::at(exception("StackOverflowError", message), &body.node.span))
+        });
+        Some(outcome.map_err(|thrown| {
+            if !matches!(wanted, Override::ToString) {
+                env.callbacks.fail(thrown.clone());
+            }
+            thrown.into_error()
+        }))
     }
 
     /// The name and the ordinal of an enum's constant.

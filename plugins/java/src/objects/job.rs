@@ -212,6 +212,16 @@ plain_functions!(
         actor.run()?.sleep(Duration::from_millis(milliseconds))
     }
 
+    #[java("operator enterMonitor")]
+    fn enter_monitor(clock: Clock) -> Result<()> {
+        clock.enter_monitor()
+    }
+
+    #[java("operator leaveMonitor")]
+    fn leave_monitor(clock: Clock) -> Result<()> {
+        clock.leave_monitor()
+    }
+
     /// Fails the job with this exit status.
     #[java("static System.exit")]
     fn exit(status: i32, _actor: Actor) -> Result<()> {

@@ -82,7 +82,7 @@ impl language::Chain for Chain {
         let depth = self.codes.iter().map(|code| code.program.depth()).max().unwrap_or(0);
 
         Env::new(Some(run), self.zone.clone()).enter(|env| {
-            self.codes.iter().try_for_each(|code| code.program.initialise_classes(env))?;
+            self.codes.iter().try_for_each(|code| code.program.prepare(env))?;
             let states = states.iter_mut().map(|state| &mut **state);
             let chained = with_stack(depth, || self.run_rows(&rows, earlier.as_deref(), states, env));
             env.flush()?;

@@ -264,8 +264,13 @@ impl<'a> Evaluator<'a> {
             };
         }
         let mut faults = Faults::new();
-        let columns = Columns { arguments: &arguments, rows: rows.len(), ty: node.ty, env: self.env };
-        let values = function.many(columns, &mut faults);
+        let columns = || Columns { arguments: &arguments, rows: rows.len(), ty: node.ty, env: self.env };
+        let mut values = function.many(columns(), &mut faults);
+        if self.env.callbacks.take_failure().is_some() {
+            // Only a call for each row can tell whose `equals` has thrown.
+            faults.clear();
+            values = Function { column_loop: None, ..*function }.many(columns(), &mut faults);
+        }
         self.note(faults, node, &arguments, rows).map(|()| values)
     }
 

@@ -14,7 +14,7 @@ use rowmill_sdk::{
 };
 use smol_str::SmolStr;
 
-use super::{JavaDate, Zone, history::History};
+use super::{JavaDate, Zone, callback::Callbacks, history::History, monitor::Monitor};
 use crate::{
     heap,
     jars::Claims,
@@ -95,6 +95,8 @@ pub struct Env {
     job: OnceCell<JobInfo>,
     sequences: OnceCell<Arc<Shared<i32>>>,
     statics: OnceCell<Arc<Shared<Val>>>,
+    pub callbacks: Callbacks,
+    pub(super) monitor: Monitor,
 }
 
 impl Env {
@@ -314,10 +316,17 @@ impl Env {
     /// Passes on what has been written or printed, and forgets what has been read.
     pub fn flush(&self) -> Result<()> {
         self.flush_printed()?;
+        self.write_back(|_| true)
+    }
+
+    /// As [`Env::flush`], for the variables of some spaces.
+    pub(super) fn write_back(&self, is_wanted: fn(Space) -> bool) -> Result<()> {
         self.version.update(|version| version + 1);
         heap::share_all();
-        let mut variables = self.variables.take();
-        for key in self.changed.take() {
+        let mut variables: HashMap<_, _> =
+            self.variables.borrow_mut().extract_if(|key, _| is_wanted(key.0)).collect();
+        let changed: Vec<_> = self.changed.borrow_mut().extract_if(.., |key| is_wanted(key.0)).collect();
+        for key in changed {
             let (value, _) = variables.remove(&key).unwrap_or_default();
             let earlier = match key.variable() {
                 Some(variable) => self.run()?.set(variable, value.into())?.into(),
@@ -327,7 +336,7 @@ impl Env {
                 history.before.entry(key).or_insert(earlier);
             }
         }
-        self.unsettled.borrow_mut().clear();
+        self.unsettled.borrow_mut().retain(|key| !is_wanted(key.0));
         Ok(())
     }
 }
@@ -368,7 +377,7 @@ impl Transaction for Checkpoint {
     }
 }
 
-fn once<T>(cell: &OnceCell<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+pub(super) fn once<T>(cell: &OnceCell<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
     match cell.get() {
         Some(value) => Ok(value),
         None => make().map(|value| cell.get_or_init(|| value)),

@@ -1,6 +1,7 @@
 //! Running typed trees: over whole columns where the order of rows can't show, else row by row.
 
 mod arrange;
+mod callback;
 mod chain;
 mod columns;
 mod date;
@@ -9,6 +10,7 @@ mod footprint;
 mod frame;
 mod history;
 mod linker;
+mod monitor;
 mod program;
 mod results;
 mod rows;
@@ -18,6 +20,7 @@ mod vector;
 pub mod walker;
 mod zone;
 
+pub use callback::call_back;
 pub use date::{JavaDate, job_zone};
 pub use env::{Env, Key, Space};
 pub use footprint::{FILES, visit_all};

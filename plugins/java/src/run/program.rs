@@ -253,13 +253,17 @@ impl Program {
 
     fn with_env<T>(&self, run: Option<&Run>, work: impl FnOnce(&Env) -> Result<T>) -> Result<T> {
         Env::new(run.cloned(), self.zone.clone()).enter(|env| {
-            let outcome = self.initialise_classes(env).and_then(|()| work(env));
+            let outcome = self.prepare(env).and_then(|()| work(env));
             let flushed = env.flush().and_then(|()| env.release_with_rows());
             outcome.and_then(|value| flushed.map(|()| value))
         })
     }
 
-    pub(super) fn initialise_classes(&self, env: &Env) -> Result<()> {
+    /// Readies `env` for this program, and initialises the classes that it needs.
+    pub(super) fn prepare(&self, env: &Env) -> Result<()> {
+        let Effects { reads, writes, irreversible, .. } = &self.effects;
+        let shares = *irreversible || reads.iter().chain(writes).any(|name| name != Effects::CLOCK);
+        env.monitor.is_needed.update(|is_needed| is_needed || shares);
         if self.classes.is_empty() {
             return Ok(());
         }

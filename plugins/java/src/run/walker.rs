@@ -51,10 +51,16 @@ pub struct Walker<'a> {
 
 impl<'a> Walker<'a> {
     pub fn new(env: &'a Env, state: &'a mut State, body: &'a Body) -> Self {
+        Self::with_stack(env, state, body, vec![Val::NULL; body.slots.len()])
+    }
+
+    /// `stack` has the slots of `body`.
+    #[inline]
+    pub fn with_stack(env: &'a Env, state: &'a mut State, body: &'a Body, stack: Vec<Val>) -> Self {
         Self {
             env,
             state,
-            stack: vec![Val::NULL; body.slots.len()],
+            stack,
             body,
             base: 0,
             calls: 0,
@@ -392,6 +398,7 @@ fn throw(value: &Val, node: &Node) -> Exit {
 pub fn explain(fault: Fault, call: &Node, is_null: impl Fn(usize) -> bool) -> Box<Thrown> {
     let position = match (fault, &call.op) {
         (Fault::Error(error), _) => return Thrown::in_operation(error, &call.span),
+        (Fault::Thrown(thrown), _) => return thrown,
         (Fault::Null, Op::Call(function)) => function
             .passed()
             .enumerate()

@@ -115,6 +115,7 @@ pub enum StatementKind {
         catches: Vec<Catch>,
         finally: Option<Box<Statement>>,
     },
+    Synchronized(Box<Statement>),
     Throw(Expr),
     Return(Option<Expr>),
     Break(Option<Span>),
@@ -158,6 +159,7 @@ pub struct Class {
 pub struct Member {
     pub name: Span,
     pub is_static: bool,
+    pub is_synchronized: bool,
     #[cfg(test)]
     pub is_private: bool,
     pub kind: MemberKind,

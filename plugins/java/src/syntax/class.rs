@@ -23,6 +23,7 @@ impl Member {
         Self {
             name,
             is_static: modifiers.contains(&"static"),
+            is_synchronized: modifiers.contains(&"synchronized"),
             #[cfg(test)]
             is_private: modifiers.contains(&"private"),
             kind,

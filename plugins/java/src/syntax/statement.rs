@@ -71,8 +71,11 @@ impl Parser {
                 *self = before;
                 return Ok(self.block()?.kind);
             }
-            // Code that shares anything runs in row order as it is.
-            "synchronized" => return self.enclosed("(", ")").and_then(|_| Ok(self.block()?.kind)),
+            // All objects have the same monitor.
+            "synchronized" => {
+                self.enclosed("(", ")")?;
+                return Ok(StatementKind::Synchronized(self.block()?.into()));
+            }
             // Java passes over these unless it is told otherwise.
             "assert" => {
                 self.expression()?;

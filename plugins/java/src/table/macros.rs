@@ -43,7 +43,7 @@ macro_rules! define {
         )*
 
         #[allow(unused_mut, unused_variables, unused_parens, unused_imports)]
-        #[allow(clippy::extra_unused_lifetimes, clippy::unit_arg)]
+        #[allow(clippy::extra_unused_lifetimes, clippy::unit_arg, clippy::let_unit_value)]
         pub static TABLE: &[$crate::table::Function] = &[$({
             use $crate::table::{Argument, Columns, Fault, Faults, Function, Output, Reader as _, Row, fill};
             use $crate::{native::{Context, Operand, Operands, Out}, tree::Node};
@@ -51,7 +51,13 @@ macro_rules! define {
             #[inline(always)]
             fn one_row(mut row: Row) -> std::result::Result<$crate::value::Val, Fault> {
                 $(let $parameter = Argument::take(&mut row)?;)*
-                Output::into_val(self::$name($($parameter),*), row.ty)
+                let result = self::$name($($parameter),*);
+                if row.env.callbacks.has_failed()
+                    && let Some(thrown) = row.env.callbacks.take_failure()
+                {
+                    return Err(Fault::Thrown(thrown));
+                }
+                Output::into_val(result, row.ty)
             }
 
             $crate::native::with_abi! {

@@ -126,6 +126,8 @@ pub enum Fault {
     /// An argument was null that may not be. Its caller can tell which.
     Null,
     Error(Error),
+    /// A routine's method has thrown this, where the function called it.
+    Thrown(Box<crate::exception::Thrown>),
 }
 
 impl From<Error> for Fault {

@@ -90,7 +90,7 @@ impl<'c> Checker<'c> {
             (_, None) => return Err(name.error(format!("`{}` has no body in any routine", name.text()))),
             _ => self.method_body(&statements, Some(&result).filter(|_| declared.ty != Ty::Void), name),
         };
-        Ok((code, result))
+        Ok((if routine.member.is_synchronized { self.synchronized(code) } else { code }, result))
     }
 
     /// It calls another of its class's constructors, or its parent's and then sets its fields.

@@ -168,7 +168,8 @@ fn steady_variables(statement: &Node) -> HashMap<&Key, usize> {
             Op::Get(Place::Variable(key)) => read.push(key),
             Op::Set(Place::Variable(key)) => drop(written.insert(key)),
             Op::Call(function) => {
-                writes_context |= function.effects().any(|effect| effect == Effect::WritesContext)
+                writes_context |= function.effects().any(|effect| effect == Effect::WritesContext);
+                runs_others |= function.names == ["operator enterMonitor"];
             }
             Op::SendRow => runs_others = true,
             _ => {}
