@@ -33,6 +33,25 @@ standard_library() {
   set_for "$target" RUSTFLAGS "--sysroot=$root"
 }
 
+# test_library TARGET adds the crate behind `#[test]` to a standard library that was compiled here. It gets a manifest
+# that names no `std`, since its own would compile a second one.
+test_library() {
+  local target=$1 root
+  root=$TOOLS/rust-$(rustc --version | cut -d' ' -f2)
+  local libraries=$root/lib/rustlib/$target/lib
+  if [ ! -d "$libraries" ] || compgen -G "$libraries/libtest-*" >/dev/null; then return; fi
+  cat >"$root/Cargo.toml" <<MANIFEST
+package = { name = "test", edition = "2024" }
+lib.path = "lib/rustlib/src/rust/library/test/src/lib.rs"
+dependencies = { getopts = { version = "0.2", default-features = false }, libc = "0.2" }
+[workspace]
+MANIFEST
+  RUSTC_BOOTSTRAP=1 RUSTFLAGS="--sysroot=$root --cap-lints allow" \
+    cargo build --quiet --manifest-path "$root/Cargo.toml" --target "$target" --target-dir "$root/build"
+  cp "$root/build/$target/debug/deps"/*.rlib "$libraries"
+  rm -r "$root/build"
+}
+
 # binary_for FOLDER COMMAND... writes FOLDER/rowmill, a script through which the cases run COMMAND.
 binary_for() {
   local script=$1/rowmill
