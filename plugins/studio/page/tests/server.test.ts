@@ -33,6 +33,10 @@ const project = new Project({
   "shared.toml": '[context]\nlogin = { type = "secret" }\n',
   "broken.toml": '[components.a\npassword = "hidden-in-broken\n',
   "Db.java": 'class Db { String password = "hidden-in-java"; }\n',
+  "slips.toml": `[context]
+a = { type = "password", value = "hidden-by-type" }
+b = { secret = true, value = "hidden-by-flag" }
+db_password = { type = "strin", value = "hidden-by-name" }\n`,
   "notes.txt": "no job",
   "effects.toml": `[context]\nkey = { type = "secret", command = ["touch", "touched"] }
 [components.a]\ntype = "tWarn"\nmessage = '{{ context.key }} {{ new java.io.File("made").createNewFile() }}'
@@ -122,6 +126,7 @@ test("no answer holds a secret, and a save keeps each, with the file's permissio
     await ask({ call: "check", job, connect: false }),
     await read("broken.toml"),
     await read("Db.java"),
+    await read("slips.toml"),
   ];
   assert.deepEqual(preview.rows, [["******"]]);
   assert.deepEqual(progress.log[0], { level: "printed", text: "******" });

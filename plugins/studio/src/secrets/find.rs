@@ -67,9 +67,14 @@ fn type_of<'a>(item: &'a Item<'a>) -> Option<&'a str> {
     item.get_ref().get("type")?.get_ref().as_str()
 }
 
+/// Slips such as `type = "password"` and `secret = true` count, since a job with a mistake is shown too.
+fn is_declared_secret(variable: &Item) -> bool {
+    type_of(variable).is_some_and(is_secret_name) || variable.get_ref().get("secret").is_some()
+}
+
 /// Adds the context variables of type `secret`, of a file and of all that it includes.
 fn secret_variables(path: &Path, root: &DeTable, names: &mut HashSet<String>, seen: &mut Vec<PathBuf>) {
-    let declared = entries(root.get("context")).filter(|(_, variable)| type_of(variable) == Some("secret"));
+    let declared = entries(root.get("context")).filter(|(_, variable)| is_declared_secret(variable));
     names.extend(declared.map(|(name, _)| name.to_owned()));
     let includes = root.get("include").into_iter().flat_map(|item| match item.get_ref() {
         DeValue::Array(items) => items.iter().collect(),
@@ -99,8 +104,7 @@ impl Finder<'_> {
         let of_tests = entries(root.get("tests")).map(|(_, test)| test.get_ref().get("context"));
         for (name, variable) in named.chain(of_tests).chain([root.get("context")]).flat_map(entries) {
             let value = variable.get_ref().get("value").unwrap_or(variable);
-            let is_text = value.get_ref().is_str() && type_of(variable).is_none_or(|kind| kind == "string");
-            match self.variables.contains(name) || (is_text && is_secret_name(name)) {
+            match self.variables.contains(name) || (value.get_ref().is_str() && is_secret_name(name)) {
                 true => self.whole(value),
                 false => self.setting("", value, &Json::Null),
             }
@@ -122,7 +126,7 @@ impl Finder<'_> {
         for (name, parameter) in entries(root.get("parameters")) {
             if let Some(default) = parameter.get_ref().get("default") {
                 self.setting(
-                    if type_of(parameter) == Some("secret") { "secret" } else { name },
+                    if is_declared_secret(parameter) { "secret" } else { name },
                     default,
                     &Json::Null,
                 );
