@@ -27,6 +27,12 @@ scenario(
     await page.keyboard.press("Delete");
     await page.keyboard.press("Enter");
     await eventually(() => assert.doesNotMatch(project.read("job.toml"), /id = "customer_id"/));
+    await drag(page, button(page, "quantity"), button(page, "customer.id"));
+    await project.holds("job.toml", 'on = { id = "quantity" }');
+    assert.doesNotMatch(await field(page, "Add a lookup").innerText(), /invoices/);
+    await field(page, "Name of the column placed").fill("id");
+    await page.keyboard.press("Enter");
+    await shows(page, "The name id is taken");
     await drag(
       page,
       button(page, "customer_id"),
@@ -231,5 +237,15 @@ scenario(
     await button(page, "Save the record").click();
     await shows(page.locator(".changes ins"), "77.25");
     await shows(page.getByLabel("Rows of Products"), "77.25");
+
+    const rows = page.getByLabel("Rows of Products");
+    for (const [way, isSaved] of [
+      ["Undo", false],
+      ["Redo", true],
+      ["Undo", false],
+    ] as const) {
+      await button(page, way).click();
+      await eventually(async () => assert.equal((await rows.innerText()).includes("77.25"), isSaved));
+    }
   },
 );

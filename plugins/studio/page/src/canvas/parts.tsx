@@ -83,6 +83,8 @@ export function wireOf(job: string, link: Link, selected: boolean): WireEdge {
 
 export const Box = memo(({ data }: NodeProps<BoxNode>) => {
   const { title, type, tone, listed, ports, takesRows, isDisabled, mistakes } = data;
+  // A long name is cut before its number, which may be all that tells two boxes apart.
+  const [stem, number] = title.split(/(_\d+)$/);
   return (
     <div
       className={classes("box", isDisabled && "disabled", mistakes.length > 0 && "faulty")}
@@ -91,7 +93,10 @@ export const Box = memo(({ data }: NodeProps<BoxNode>) => {
       <header>
         <StepIcon type={type} tone={tone} />
         <span>
-          <b>{title}</b>
+          <b title={mistakes.length ? undefined : title}>
+            <span>{stem}</span>
+            {number}
+          </b>
           <small>{fileNameOf(type) || "no type"}</small>
         </span>
         {takesRows && <Handle type="target" id={HANDLES.input} position={Position.Left} />}

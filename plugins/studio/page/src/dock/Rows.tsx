@@ -8,7 +8,7 @@ import { counted, portName, splitPort } from "../model/names";
 import { useMayRehearse, usePreview } from "../state/answers";
 import { keepAsTest } from "../state/keepTest";
 import { attempt, notify, show, trust, useJob, useStudio } from "../state/studio";
-import { Button, classes, Empty, Failed, Tabs, Waiting } from "../ui/controls";
+import { Button, classes, Empty, Failed, Prose, Tabs, Waiting } from "../ui/controls";
 import { Grid } from "../ui/Grid";
 
 const ROWS = 100;
@@ -103,8 +103,12 @@ function PortRows({ port, ports, owner }: { port: string; ports: string[]; owner
           </Button>
         )}
       </div>
-      {count > 0 && failure && <p className="mistake strip">The job fails after these rows: {failure}</p>}
-      {value?.log && (
+      {count > 0 && failure && (
+        <p className="mistake strip">
+          The job fails after these rows: <Prose text={failure} />
+        </p>
+      )}
+      {value?.log && !failure && (
         <p className="about strip" title={value.log}>
           {value.log.trim().split("\n").at(-1)}
         </p>

@@ -7,6 +7,8 @@ import { Mistakes } from "../form/TextField";
 import { schemaOf, setColumns, setDetail, shareColumns, TYPES } from "../model/guess";
 import { columnsAt, definition } from "../model/job";
 import { counted } from "../model/names";
+import { useLatest } from "../state/answers";
+import { renameSchemaColumn } from "../state/renameColumn";
 import { apply, attempt, open, useJob } from "../state/studio";
 import {
   type Data,
@@ -20,7 +22,7 @@ import {
   textAt,
   typed,
 } from "../toml/data";
-import { remove, renameKey, set, swap } from "../toml/edit";
+import { remove, set, swap } from "../toml/edit";
 import { Button, Empty, IconButton, NameInput } from "../ui/controls";
 import { NameActions } from "./NameActions";
 import { useGuess } from "./useGuess";
@@ -110,6 +112,10 @@ function ColumnTable({ file, path, columns }: { file: string; path: Path; column
   const job = useJob();
   const types = useId();
   const names = [...columns.keys()];
+  // A row is not drawn again when only the rest of the job changes.
+  const latest = useLatest(job);
+  const rename = (old: string, name: string) =>
+    attempt(() => renameSchemaColumn(latest.current, { file, holder: path, old, name }));
   const mistakes =
     file === job.path
       ? job.analysis?.mistakes.filter((mistake) => mistake.path && startsWith(mistake.path, path))
@@ -145,6 +151,7 @@ function ColumnTable({ file, path, columns }: { file: string; path: Path; column
                 above={names[position - 1]}
                 below={names[position + 1]}
                 types={types}
+                onRename={rename}
               />
             ))}
           </tbody>
@@ -175,6 +182,7 @@ interface RowProps {
   below: string | undefined;
   /** The id of the list of types. */
   types: string;
+  onRename: (old: string, name: string) => void;
 }
 
 const isSameRow = (one: RowProps, other: RowProps): boolean =>
@@ -184,7 +192,7 @@ const isSameRow = (one: RowProps, other: RowProps): boolean =>
   one.above === other.above &&
   one.below === other.below;
 
-const ColumnRow = memo(({ file, path, column, above, below, types }: RowProps) => {
+const ColumnRow = memo(({ file, path, column, above, below, types, onRename }: RowProps) => {
   const name = path.at(-1) ?? "";
   const change = (key: string, value: Data | undefined) =>
     apply(setDetail(path, key, value), { file, typing: [...path, key] });
@@ -192,11 +200,7 @@ const ColumnRow = memo(({ file, path, column, above, below, types }: RowProps) =
   return (
     <tr>
       <td>
-        <NameInput
-          label={`Name of ${name}`}
-          value={name}
-          onCommit={(renamed) => apply(renameKey(path, renamed), { file })}
-        />
+        <NameInput label={`Name of ${name}`} value={name} onCommit={(renamed) => onRename(name, renamed)} />
       </td>
       <td>
         <input

@@ -318,7 +318,7 @@ export function NewName({
 }) {
   const add = (name: string) =>
     taken.includes(name)
-      ? show({ notice: { text: `There is already a \`${name}\``, isError: true } })
+      ? show({ notice: { text: `The name \`${name}\` is taken`, isError: true } })
       : onAdd(name);
   return (
     <span className="new-name">

@@ -164,11 +164,13 @@ export const namesIn = (job: Job, section: string): string[] => [
   ...new Set([...job.files.values()].flatMap((tree) => [...tableAt(tree.root, section).keys()])),
 ];
 
-/** Every port of the other components, as `input` would name it. */
-export const portsFor = (job: Job, reader: string): string[] =>
-  [...job.steps.values()]
-    .filter((step) => step.name !== reader)
+/** Every port that `reader` can read without making a circle, as `input` would name it. */
+export function portsFor(job: Job, reader: string): string[] {
+  const below = reachable(job.links.filter(carriesRows), [reader], "down");
+  return [...job.steps.values()]
+    .filter((step) => !below.has(step.name))
     .flatMap((step) => Object.keys(step.ports).map((port) => portName(step.name, port)));
+}
 
 export function columnsAt(job: Job, written: string): Column[] | undefined {
   const [step, port] = splitPort(written);

@@ -6,6 +6,7 @@ import { call, messageOf } from "../api";
 import { counted } from "../model/names";
 import { type HubField, readRecord, type Values, writeRecord } from "../model/record";
 import { useAnswer } from "../state/answers";
+import { saveRecord, useHubHistories } from "../state/hub";
 import { notify } from "../state/studio";
 import { Button, Empty, Failed, IconButton, Prose, SearchBox, Select, Waiting } from "../ui/controls";
 import { Grid } from "../ui/Grid";
@@ -17,7 +18,6 @@ interface Answers {
   views: { name: string; viewable: string[] }[];
   search: { container: string; rows: { entity: string; ids: string[]; cells: string[] }[] };
   get: HubRecord;
-  put: HubRecord;
 }
 
 interface HubRecord {
@@ -26,14 +26,15 @@ interface HubRecord {
   changes: { time: number; user: string; source: string; action: string; record: string }[];
 }
 
-const ask = <Action extends keyof Answers>(path: string, action: Action, words: string[], input?: object) =>
-  call("hub", { path, action, words, input }) as Promise<Answers[Action]>;
+const ask = <Action extends keyof Answers>(path: string, action: Action, words: string[]) =>
+  call("hub", { path, action, words }) as Promise<Answers[Action]>;
 
 export function HubScreen({ path }: { path: string }) {
   const { value: views, error: broken } = useAnswer(path, () => ask(path, "views", []));
   const [viewName, setView] = useState("");
   const [words, setWords] = useState("");
-  const [saves, setSaves] = useState(0);
+  /** It differs after each save, undo and redo, so that the rows are read again. */
+  const saves = useHubHistories((histories) => histories[path]?.done.length);
   /** The container, the entity and the ids of the open record. */
   const [opened, setOpened] = useState<string[]>();
   const view = views?.find(({ name }) => name === viewName) ?? views?.[0];
@@ -84,13 +85,7 @@ export function HubScreen({ path }: { path: string }) {
         {record.error ? (
           <Failed title="The record can't be read" text={record.error} />
         ) : record.value && opened && !record.isWaiting ? (
-          <RecordForm
-            key={record.value.xml}
-            path={path}
-            opened={opened}
-            record={record.value}
-            onSaved={() => setSaves(saves + 1)}
-          />
+          <RecordForm key={record.value.xml} path={path} opened={opened} record={record.value} />
         ) : opened ? (
           <Waiting text="Reading the record" />
         ) : (
@@ -105,17 +100,7 @@ export function HubScreen({ path }: { path: string }) {
 const drafts = new Map<string, Values>();
 addEventListener("beforeunload", (event) => drafts.size > 0 && event.preventDefault());
 
-function RecordForm({
-  path,
-  opened,
-  record,
-  onSaved,
-}: {
-  path: string;
-  opened: string[];
-  record: HubRecord;
-  onSaved: () => void;
-}) {
+function RecordForm({ path, opened, record }: { path: string; opened: string[]; record: HubRecord }) {
   const [container = "", entity, ...ids] = opened;
   const { xml, fields, changes } = record;
   const stored = readRecord(xml, fields);
@@ -133,9 +118,8 @@ function RecordForm({
     const saved = () => {
       drafts.delete(path + xml);
       notify("The record is saved");
-      onSaved();
     };
-    ask(path, "put", [container], { before: xml, after: writeRecord(xml, values) }).then(saved, (cause) =>
+    saveRecord(path, { container, before: xml, after: writeRecord(xml, values) }).then(saved, (cause) =>
       setError(messageOf(cause)),
     );
   };

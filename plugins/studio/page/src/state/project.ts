@@ -82,7 +82,7 @@ export async function rename(catalogue: Catalogue, target: Named, name: string):
   }
   if (target.kind !== "components" && target.kind !== "port") await refreshAll();
   const clash = scopeOf(target).find((file) => get(treeOf(file)?.root, target.kind, name) !== undefined);
-  if (clash) throw new Error(`${clash} already has a \`${name}\``);
+  if (clash) throw new Error(`The name \`${name}\` is taken in ${clash}`);
 
   const texts: Texts = {};
   for (const [file, references = []] of usesOf(catalogue, target)) {

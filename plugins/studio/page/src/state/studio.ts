@@ -19,6 +19,7 @@ import {
   treeOf,
   withRelated,
 } from "./files";
+import { travelInHub } from "./hub";
 
 /** What fills the middle of the window while a TOML file is open. */
 export type Screen =
@@ -119,6 +120,7 @@ export function apply(edit: Edit, options: { typing?: Path; file?: string; also?
 export function undoOrRedo(way: "undo" | "redo"): void {
   attempt(async () => {
     const { path } = useStudio.getState();
+    if (path.endsWith(".hub")) return travelInHub(path, way);
     const texts = travel(path, way);
     // After a file's renaming, the open file may be gone.
     const heir = Object.keys(texts).find(

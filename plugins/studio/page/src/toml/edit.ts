@@ -134,7 +134,7 @@ export const renameKey =
   (tree) => {
     if (path.at(-1) === name) return tree;
     if (get(tree.root, ...path.slice(0, -1), name) !== undefined)
-      throw new Error(`There is already a \`${name}\``);
+      throw new Error(`The name \`${name}\` is taken`);
     const places = [...tree.entries, ...tree.holders].filter((place) => startsWith(place.path, path));
     const keys = places.map((place) => place.keys[path.length - 1]).filter((range) => range !== undefined);
     return splice(

@@ -14,6 +14,7 @@ import { useShallow } from "zustand/react/shallow";
 import { call } from "../api";
 import { fileNameOf, folderOf } from "../model/names";
 import { hasUnsaved, lastValidTreeOf, useFiles, withIncludes } from "../state/files";
+import { useHubHistories } from "../state/hub";
 import { kindOf } from "../state/project";
 import { followRun, startRun, useIsRunning } from "../state/run";
 import { attempt, IMPORT, show, undoOrRedo, useStudio } from "../state/studio";
@@ -23,7 +24,8 @@ import { Button, IconButton, Select } from "./controls";
 export function TopBar() {
   const path = useStudio((studio) => studio.path);
   const project = useFiles((files) => files.project);
-  const history = useFiles(({ histories }) => histories[path]);
+  const ofFile = useFiles(({ histories }) => histories[path]);
+  const history = useHubHistories((histories) => histories[path]) ?? ofFile;
   const isJob = useFiles(
     ({ files }) => typeof files[path]?.text === "string" && kindOf(path, files[path].text) === "job",
   );

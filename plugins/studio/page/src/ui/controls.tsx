@@ -166,13 +166,16 @@ export function Empty({
 }
 
 export function Failed({ title, text }: { title: string; text: string }) {
+  // The lines that quote a job have marks under the mistake, which must stay in line.
+  const [words = "", excerpt] = text.split(/\n(?= *--> )(.*)/s);
   return (
     <div className="empty failed" role="alert">
       <CircleAlert aria-hidden />
       <h3>{title}</h3>
       <p>
-        <Prose text={text} />
+        <Prose text={words} />
       </p>
+      {excerpt && <pre>{excerpt}</pre>}
     </div>
   );
 }

@@ -12,13 +12,13 @@ import {
   type OutputColumn,
   qualified,
   removeColumn,
-  renameColumn,
   renameInMap,
   type Source,
 } from "../../model/map";
 import { counted, freeName } from "../../model/names";
 import { shapeOf } from "../../model/shape";
-import { apply, show, useJob } from "../../state/studio";
+import { renameOutputColumn } from "../../state/renameColumn";
+import { apply, attempt, show, useJob } from "../../state/studio";
 import { get, keysAt, type Path, textAt } from "../../toml/data";
 import { merge, remove, set, swap } from "../../toml/edit";
 import { Button, classes, IconButton, matches, NameInput, Select } from "../../ui/controls";
@@ -156,7 +156,7 @@ export function InputTable({ step, source, search }: TableProps & { source: Sour
         .map(({ name, type }) => {
           const [reference, key] = [qualified(alias, name), [...path, "on", name]];
           return (
-            <div key={name} className="map-row" data-source={reference}>
+            <InputRow key={name} reference={reference} joinKey={alias ? key : undefined}>
               <Draggable reference={reference}>{name}</Draggable>
               {alias && (
                 <Expression
@@ -168,10 +168,30 @@ export function InputTable({ step, source, search }: TableProps & { source: Sour
                 />
               )}
               <SampleValue expression={reference} type={type} />
-            </div>
+            </InputRow>
           );
         })}
     </section>
+  );
+}
+
+/** A column that is dropped anywhere on a lookup's row becomes its join key. */
+function InputRow({
+  reference,
+  joinKey,
+  children,
+}: {
+  reference: string;
+  joinKey: Path | undefined;
+  children: ReactNode;
+}) {
+  const drop = useDrop((references) => {
+    if (joinKey && !references.includes(reference)) apply(set(joinKey, references.join(" + ")));
+  });
+  return (
+    <div className="map-row" data-source={reference} {...(joinKey && drop)}>
+      {children}
+    </div>
   );
 }
 
@@ -258,6 +278,11 @@ export function OutputTable({
     apply(addColumns(path, columns, references));
     setPicked([]);
   };
+  const rename = (column: OutputColumn, renamed: string) => {
+    if (columns.some((other) => other.name === renamed && other.expression))
+      throw new Error(`The name \`${renamed}\` is taken`);
+    renameOutputColumn(job, path, column, renamed);
+  };
   return (
     <section
       className={classes("map-table", missesSample && "misses-sample")}
@@ -307,6 +332,7 @@ export function OutputTable({
             at={expressionPath(job, [...path, "columns", column.name])}
             column={column}
             type={types.get(column.name)}
+            onRename={(renamed) => attempt(() => rename(column, renamed))}
           />
         ))}
       <div className="row">
@@ -330,11 +356,13 @@ function OutputRow({
   at,
   column,
   type,
+  onRename,
 }: {
   output: Path;
   at: Path;
   column: OutputColumn;
   type: string | undefined;
+  onRename: (name: string) => void;
 }) {
   const { name, expression, isComputed } = column;
   return (
@@ -350,7 +378,7 @@ function OutputRow({
         label={`Name of the column ${name}`}
         value={name}
         disabled={!expression && !isComputed}
-        onCommit={(renamed) => apply(renameColumn(output, column, renamed))}
+        onCommit={onRename}
       />
       <SampleValue expression={expression} type={type} />
       <IconButton
