@@ -35,8 +35,14 @@ impl Secrets {
             // What is found starts after any quote.
             !column_lists.contains(&line[..found.start].trim_end_matches(['"', '\'']).len())
         });
-        let continued =
-            open_text_key(before).filter(|key| is_secret_key(key) || *key == "value").map(|_| 0..line.len());
+        // A context's `value` may come above its type. A component's is an expression, unless a secret is named by it.
+        let value_may_be_secret = !table.starts_with("[components.")
+            || table_so_far
+                .split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+                .any(is_secret_name);
+        let continued = open_text_key(before)
+            .filter(|key| is_secret_key(key) || (*key == "value" && value_may_be_secret))
+            .map(|_| 0..line.len());
 
         let mut bytes = line.as_bytes().to_vec();
         let found = find(line, &lock(&self.spellings));
