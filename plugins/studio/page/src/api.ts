@@ -179,8 +179,9 @@ export class Unreachable extends Error {}
 export async function call<Name extends keyof Calls>(
   name: Name,
   request: Calls[Name][0],
+  options?: Pick<RequestInit, "keepalive">,
 ): Promise<Calls[Name][1]> {
-  return post("/api", sessionStorage.getItem("token") ?? "", { call: name, ...request });
+  return post("/api", sessionStorage.getItem("token") ?? "", { call: name, ...request }, options);
 }
 
 /** Moves the key out of the address, where a bookmark or a screenshot would give it away. */
@@ -193,9 +194,9 @@ export async function signIn(): Promise<void> {
   history.replaceState(null, "", "/");
 }
 
-async function post<Answer>(path: string, key: string, body: object): Promise<Answer> {
+async function post<Answer>(path: string, key: string, body: object, options?: RequestInit): Promise<Answer> {
   const request = { method: "POST", headers: { authorization: `Bearer ${key}` }, body: JSON.stringify(body) };
-  const response = await fetch(path, request).catch(() => {
+  const response = await fetch(path, { ...request, ...options }).catch(() => {
     throw new Unreachable("`rowmill studio` is no longer running");
   });
   const answer = await response.json();

@@ -160,6 +160,22 @@ scenario(
   },
 );
 
+scenario("an edit that waits behind a slow save outlives the tab", orders, async (page, project) => {
+  await button(page, "Text").click();
+  await field(page, "Text of job.toml").press("Control+End");
+  await page.evaluate(`{
+    const send = fetch;
+    const isHeld = (request) => request.body.includes('"call":"save"') && !request.keepalive;
+    window.fetch = (path, request) => (isHeld(request) ? new Promise(() => {}) : send(path, request));
+  }`);
+  await page.keyboard.insertText("# first");
+  await page.keyboard.insertText(" and last");
+  assert.doesNotMatch(project.read("job.toml"), /# first/);
+  page.on("dialog", (dialog) => dialog.accept());
+  await page.goto("about:blank");
+  await project.holds("job.toml", "# first and last");
+});
+
 const SLOW = `[context]
 pause = "0s"
 

@@ -203,6 +203,17 @@ async function saveUntilSame(path: string): Promise<void> {
   }
 }
 
+/**
+ * Sends what still waits behind another save, in requests that outlive the page. If that save has come first, the
+ * text is kept as a conflict. Browsers allow such requests 64 KiB in all, so closing the tab also asks first.
+ */
+function saveWhileClosing(): void {
+  for (const [path, { text, saved, version, crlf, bom, like }] of Object.entries(useFiles.getState().files)) {
+    if (text === null || text === saved) continue;
+    call("save", { path, document: { text, version, crlf, bom, like } }, { keepalive: true }).catch(() => {});
+  }
+}
+
 /** Settles a conflict for the page's side. The other side is kept in a file, as the page's was. */
 export async function overrule({ path, mine }: Conflict): Promise<void> {
   await call("keep", { path });
@@ -292,4 +303,5 @@ export function watch(openFile: () => string): void {
   });
   addEventListener("focus", () => refreshAll().catch(() => {}));
   addEventListener("beforeunload", (event) => hasUnsaved(useFiles.getState()) && event.preventDefault());
+  addEventListener("pagehide", saveWhileClosing);
 }
