@@ -108,10 +108,7 @@ fn may_use_up_input(frame: &Frame, plan: &Blueprint) -> bool {
     plan.planned.may_use_up_input.unwrap_or_else(|| match plan.planned.reach.unwrap_or(descriptor.reach) {
         Reach::Writes => !descriptor.confined,
         Reach::Reads => false,
-        // The classes of a JAR can do anything.
-        Reach::Nothing => {
-            !frame.run.info.jars.is_empty() && effects_of(plan).any(|effects| effects.irreversible)
-        }
+        Reach::Nothing => effects_of(plan).any(|effects| effects.foreign),
     })
 }
 

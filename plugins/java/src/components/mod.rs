@@ -35,6 +35,8 @@ fn declare_once(plan: &Plan, program: &Program) {
     // `check` must not hold a variable's first value against the settings that read it later.
     let context = program.effects.writes.iter().filter(|name| name.starts_with("context."));
     plan.effects(|effects| effects.writes.extend(context.cloned()));
+    // A JAR may take the run's input away.
+    plan.effects(|effects| effects.foreign |= program.effects.foreign);
     // A command that leaves out a job's writes must know of those in code, and of what may read them.
     plan.effects(|effects| {
         effects.reads.extend(program.effects.may_read(FILES).then(|| FILES.into()));

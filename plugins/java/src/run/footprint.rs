@@ -107,6 +107,7 @@ impl Mutated {
             }
             _ => false,
         };
+        effects.foreign |= matches!(node.op, Op::Call(function) if function.names == ["operator acting jar"]);
         match &node.op {
             Op::Get(Place::Variable(key)) if !shared() => effects.reads.push(key.effect()),
             Op::Get(Place::Variable(key)) | Op::Set(Place::Variable(key)) => {

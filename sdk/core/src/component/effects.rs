@@ -31,6 +31,8 @@ pub struct Effects {
     /// The step changes something that can't be recorded or put back as a variable's value can, such as a list
     /// that other rows see.
     pub opaque: bool,
+    /// The step calls code that its pack can't see into, such as a JAR's. That code may do anything.
+    pub foreign: bool,
 }
 
 impl Effects {
@@ -50,6 +52,7 @@ impl Effects {
         self.bulk |= other.bulk;
         self.local |= other.local;
         self.opaque |= other.opaque;
+        self.foreign |= other.foreign;
     }
 
     /// Whether batches must arrive in order.
