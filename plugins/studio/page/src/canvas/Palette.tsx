@@ -1,8 +1,8 @@
 import { PackageSearch } from "lucide-react";
 import { useState } from "react";
 import { useShallow } from "zustand/react/shallow";
-import type { Catalogue, Descriptor } from "../api";
-import type { Step } from "../model/job";
+import type { Catalogue } from "../api";
+import { roleOf } from "../model/job";
 import { relative, stemOf } from "../model/names";
 import { summaryOf } from "../model/shape";
 import { useFiles } from "../state/files";
@@ -25,15 +25,6 @@ const FAVOURITES = [
   "tDBOutput",
 ];
 
-const toneOf = ({ reach, iterates, starts }: Descriptor): Step["role"] =>
-  (iterates && reach !== "Reads") || starts !== "InOrder"
-    ? "controls"
-    : reach === "Reads"
-      ? "reads"
-      : reach === "Writes"
-        ? "writes"
-        : "computes";
-
 export function Palette({ catalogue }: { catalogue: Catalogue }) {
   const job = useJob();
   const [search, setSearch] = useState("");
@@ -55,7 +46,7 @@ export function Palette({ catalogue }: { catalogue: Catalogue }) {
       name,
       group: pack,
       about: summaryOf(descriptor.settings),
-      tone: toneOf(descriptor),
+      tone: roleOf(descriptor, descriptor.reach),
     })),
   ];
   const rank = (name: string) =>

@@ -91,6 +91,14 @@ export function readJob(
   return job;
 }
 
+/** What a component is mainly for, which gives its box a colour. */
+export function roleOf(descriptor: Descriptor | undefined, reach?: Descriptor["reach"]): Step["role"] {
+  if (descriptor && descriptor.starts !== "InOrder") return "controls";
+  if (reach === "Reads") return "reads";
+  if (descriptor?.iterates) return "controls";
+  return reach === "Writes" ? "writes" : "computes";
+}
+
 function readStep(job: Job, name: string, written: Data): Step {
   const shared = textsAt(written, "use").flatMap((used) => [
     ...tableAt(definition(job, "settings", used)?.value),
@@ -114,15 +122,7 @@ function readStep(job: Job, name: string, written: Data): Step {
     : Object.fromEntries(hasRows ? likely.map((port) => [port, null]) : []);
 
   const reach = told ? planned?.reach : descriptor?.reach;
-  const controls =
-    descriptor && ((descriptor.iterates && reach !== "Reads") || descriptor.starts !== "InOrder" || !hasRows);
-  const role = controls
-    ? "controls"
-    : reach === "Reads"
-      ? "reads"
-      : reach === "Writes"
-        ? "writes"
-        : "computes";
+  const role = descriptor && !hasRows ? "controls" : roleOf(descriptor, reach);
   return { name, type, path: ["components", name], settings, descriptor, ports, role, mistakes };
 }
 
