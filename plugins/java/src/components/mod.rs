@@ -32,13 +32,13 @@ fn declare_once(plan: &Plan, program: &Program) {
     if plan.probe().is_some() {
         return plan.effects(|effects| effects.merge(&program.effects));
     }
-    // `check` must not hold a variable's first value against the settings that read it later.
-    let context = program.effects.writes.iter().filter(|name| name.starts_with("context."));
-    plan.effects(|effects| effects.writes.extend(context.cloned()));
-    // A JAR may take the run's input away.
-    plan.effects(|effects| effects.foreign |= program.effects.foreign);
-    // A command that leaves out a job's writes must know of those in code, and of what may read them.
     plan.effects(|effects| {
+        // `check` must not hold a variable's first value against the settings that read it later.
+        let context = program.effects.writes.iter().filter(|name| name.starts_with("context."));
+        effects.writes.extend(context.cloned());
+        // A JAR may take the run's input away.
+        effects.foreign |= program.effects.foreign;
+        // A command that leaves out a job's writes must know of those in code, and of what may read them.
         effects.reads.extend(program.effects.may_read(FILES).then(|| FILES.into()));
         effects.writes.extend(program.effects.may_write(FILES).then(|| FILES.into()));
     });
