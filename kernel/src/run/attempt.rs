@@ -39,7 +39,9 @@ pub struct Attempt {
     pub(super) lasting: OnceLock<String>,
     /// What has used up input in a subjob inside it, such as one of a child job.
     pub(super) used_input: OnceLock<String>,
-    /// Rows that such a subjob has delivered, and that a retry would replace or do without.
+    /// Its components that have told of using up input.
+    pub(super) takers: Mutex<HashSet<usize>>,
+    /// Rows that a subjob inside it has delivered, and that a retry would replace or do without.
     pub(super) replaceable: OnceLock<String>,
     /// The first of its writers, other than those of rejected rows.
     pub(super) writer: OnceLock<String>,
@@ -69,6 +71,7 @@ impl Attempt {
             retries,
             lasting: OnceLock::new(),
             used_input: OnceLock::new(),
+            takers: Mutex::default(),
             replaceable: OnceLock::new(),
             writer: OnceLock::new(),
             exhausted: Mutex::default(),

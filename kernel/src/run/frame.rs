@@ -48,6 +48,8 @@ pub struct Frame {
     pub held_output: Option<Arc<Mutex<Vec<u8>>>>,
     /// Whether this is a postjob or a catcher, and so goes on after a signal.
     pub must_finish: bool,
+    /// Whether this is an error branch, or the postjob of a job that has failed.
+    pub follows_failure: bool,
     /// Present where subjobs may run side by side.
     pub places: Option<Arc<Places>>,
     /// The run of a subjob that this is in, if the run may be resumed.

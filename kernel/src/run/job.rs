@@ -126,6 +126,7 @@ pub fn open_as(
         globals: Arc::default(),
         arrivals: Arc::default(),
         must_finish: outer.as_ref().is_some_and(|outer| outer.frame.must_finish),
+        follows_failure: false,
         places: None,
         unit: outer.as_ref().and_then(|outer| outer.frame.unit.clone()),
         item_key: 0,
@@ -246,7 +247,8 @@ pub struct Unfinished {
 impl Unfinished {
     /// Runs the postjob and the last catchers, ends the job's transactions, and gives its first failure.
     fn finish(self, mut failures: Vec<Problem>) -> Result<(), Problem> {
-        let frame = Frame { must_finish: true, ..self.frame };
+        let follows_failure = !failures.is_empty() || lock(&self.frame.run.late_failure).is_some();
+        let frame = Frame { must_finish: true, follows_failure, ..self.frame };
         let session = &frame.run.session;
         session.watch.cleaning_up(|| run_roots(&frame, Starts::Last, &mut failures));
         events::deliver(&frame, true);
@@ -256,6 +258,10 @@ impl Unfinished {
         events::deliver(&frame, true);
         // The catchers of those last events may have failed, or begun transactions of their own.
         let outcome = outcome.and(end(&frame, Ok(())));
+        if frame.outer.is_none() {
+            let settled = frame.run.used_input.settle(outcome.is_ok());
+            settled.unwrap_or_else(|error| tracing::warn!("{error}"));
+        }
         frame.run.catchers.close();
         frame.run.resources.release();
         if outcome.is_err() {

@@ -32,7 +32,8 @@ impl Resources {
 
     /// Settles the transactions, and lets go of what was shared.
     pub fn end(&self, outcome: Result<(), Problem>) -> Result<(), Problem> {
-        let outcome = self.settle(outcome);
+        // What is enlisted while the others prepare comes after all of them.
+        let outcome = self.settle(self.settle(outcome));
         self.release();
         outcome
     }

@@ -87,7 +87,8 @@ fn run_error_branches(frame: &Frame, subjob: usize, failure: Failure, depth: usi
         started.push(firing.target);
         resumes &= !unwinds;
         // The rest run even after a failure: one branch may send the mail that another could not log.
-        match subjob::run(&Frame { recording: Recording::Never, ..frame.clone() }, firing.target) {
+        let branch = Frame { recording: Recording::Never, follows_failure: true, ..frame.clone() };
+        match subjob::run(&branch, firing.target) {
             Err(problem) if !problem.is_recovered => all_succeeded = false,
             _ => recovers |= frame.commons_with(firing.target, "recovers").any(|common| common.recovers),
         }

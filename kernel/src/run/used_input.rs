@@ -14,20 +14,22 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use rowmill_sdk::{Context as _, Reach, Result, Transaction, TransactionRef};
+use rowmill_sdk::{Context as _, Reach, Result};
 use rowmill_sdk_host::manage;
 
 use super::{Attempt, Frame};
 use crate::{
+    flow::Node,
     packs,
     plan::{Blueprint, effects_of},
     private,
+    problem::Problem,
     threads::lock,
 };
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Certainty {
-    /// Nothing shows that the work is harmless. That protects files, but not a table that the job asks to empty.
+    /// Nothing shows that the work is harmless.
     Presumed,
     /// A component has told of it.
     Told,
@@ -46,19 +48,10 @@ struct State {
 
 impl UsedInput {
     /// Raises every flag, unless `certainty` tells nothing new. Returns whether it does.
-    pub(super) fn note(
-        self: &Arc<Self>,
-        frame: &Frame,
-        certainty: Certainty,
-        cause: impl FnOnce() -> String,
-    ) -> Result<bool> {
+    pub(super) fn note(&self, certainty: Certainty, cause: impl FnOnce() -> String) -> Result<bool> {
         let mut state = lock(&self.0);
         if state.cause.as_ref().is_some_and(|(_, known)| *known >= certainty) {
             return Ok(false);
-        }
-        if state.cause.is_none() {
-            let root = &frame.outwards().last().unwrap_or(frame).run;
-            root.resources.enlist(&root.info.name, TransactionRef::sharing(self.clone()));
         }
         let cause = cause();
         state.cause = Some((cause.clone(), certainty));
@@ -79,20 +72,14 @@ impl UsedInput {
         lock(&self.0).flags.remove(flag);
         lower(flag)
     }
-}
 
-impl Transaction for UsedInput {
-    fn prepare(&self) -> Result<()> {
-        Ok(())
-    }
-
-    fn commit(&self) -> Result<()> {
-        std::mem::take(&mut lock(&self.0).flags).iter().try_for_each(|flag| lower(flag))
-    }
-
-    /// Puts each flag beside its file, where a run with another `ROWMILL_HOME` finds it too.
-    fn abort(&self) -> Result<()> {
+    /// Comes when the run ends. Success lowers its flags, also those that a failed run had raised for the same outputs.
+    /// A failure puts each flag beside its file, where a run with another `ROWMILL_HOME` finds it too.
+    pub(super) fn settle(&self, has_succeeded: bool) -> Result<()> {
         let state = lock(&self.0);
+        if has_succeeded {
+            return state.flags.iter().try_for_each(|flag| lower(flag));
+        }
         let Some((cause, _)) = &state.cause else { return Ok(()) };
         for flag in state.flags.iter().filter(|flag| flag.is_absolute()) {
             raise(flag, cause, Certainty::Told)?;
@@ -122,6 +109,30 @@ impl Attempt {
         }
     }
 
+    /// Has the failure of this attempt tell of the rows that it took from a pipe, a program or a queue.
+    pub(super) fn with_taken_rows(
+        &self,
+        mut problem: Problem,
+        plans: &[Arc<Blueprint>],
+        nodes: &[Arc<Node>],
+    ) -> Problem {
+        let frame = &self.frame;
+        for (plan, node) in
+            plans.iter().zip(nodes).filter(|(plan, _)| frame.job.graph.inputs[plan.id].is_empty())
+        {
+            let rows = node.row_count();
+            if rows > 0 && (lock(&self.takers).contains(&plan.id) || may_use_up_input(frame, plan)) {
+                let name = &frame.job.component(plan.id).name;
+                let taken = format!(
+                    "`{name}` had taken {rows} rows or more from a source that may not give them again: have them sent again"
+                );
+                let help = problem.error.help.take().map_or(taken.clone(), |help| format!("{help}. {taken}"));
+                problem.error = problem.error.help(help);
+            }
+        }
+        problem
+    }
+
     /// Notes that the component `id` has done `what`.
     pub(super) fn note_used_input(&self, id: usize, what: &str, certainty: Certainty) -> Result<()> {
         let frame = &self.frame;
@@ -130,7 +141,7 @@ impl Attempt {
             frame.session().console.secrets.mask(&format!("`{component}` {what}"))
         };
         self.outwards().skip(1).for_each(|attempt| _ = attempt.used_input.get_or_init(cause));
-        if frame.run.used_input.note(frame, certainty, cause)? {
+        if frame.run.used_input.note(certainty, cause)? {
             frame.session().journal.get().inspect(|journal| journal.note_used_input(cause(), certainty));
         }
         Ok(())
@@ -160,9 +171,8 @@ fn raise(flag: &Path, cause: &str, certainty: Certainty) -> Result<()> {
     match (flag.is_absolute(), certainty) {
         (true, Certainty::Presumed) if write_in_home().is_ok() => Ok(()),
         (true, _) => unless_gone(fs::write(flag, cause), flag),
-        (false, Certainty::Presumed) => Ok(()),
         // A run needs no home that it can write to, and has warned already that it has none.
-        (false, Certainty::Told) => write_in_home().or(Ok(())),
+        (false, _) => write_in_home().or(Ok(())),
     }
 }
 

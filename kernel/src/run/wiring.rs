@@ -52,6 +52,7 @@ pub fn move_rows(attempt: &Arc<Attempt>, plans: &[Arc<Blueprint>], detour: &Deto
     let components = activate_wired(attempt, plans, &wires, &rewiring);
     let nodes: Vec<_> = components.iter().map(|component| component.node.clone()).collect();
     let outcome = flow::run(&attempt.environment(), &nodes, &wires, &rewiring);
+    let outcome = outcome.map_err(|problem| attempt.with_taken_rows(problem, plans, &nodes));
     for (position, component) in components.iter().enumerate() {
         // A source whose rows were given has been counted where it gave them.
         if !matches!(&rewiring, Rewiring::Given(given) if given.node == position) {

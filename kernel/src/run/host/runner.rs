@@ -280,6 +280,7 @@ impl Runner for ComponentHost {
 
     fn note_input_used_up(&self, what: String) -> Result<()> {
         self.unit().inspect(|unit| unit.note_lasting_work());
+        lock(&self.attempt.takers).insert(self.id);
         self.attempt.note_used_input(self.id, &what, Certainty::Told)
     }
 
@@ -295,6 +296,10 @@ impl Runner for ComponentHost {
     fn lower_flag(&self, flag: String) -> Result<()> {
         self.attempt.frame.session().journal.get().inspect(|journal| journal.note_flag(flag.as_ref(), false));
         self.attempt.frame.run.used_input.lower_flag(flag.as_ref())
+    }
+
+    fn follows_failure(&self) -> Result<bool> {
+        Ok(self.attempt.frame.outwards().any(|frame| frame.follows_failure))
     }
 
     fn uncommitted_writer(&self) -> Result<Option<String>> {

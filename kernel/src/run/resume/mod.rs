@@ -75,7 +75,7 @@ fn resume(frame: &Frame) -> Result<Journal> {
     let used_input = &frame.run.used_input;
     journal.earlier.flags.iter().try_for_each(|flag| used_input.add_flag(flag.clone()))?;
     if let Some((cause, certainty)) = &journal.earlier.used_input {
-        used_input.note(frame, *certainty, || cause.clone())?;
+        used_input.note(*certainty, || cause.clone())?;
     }
     Ok(journal)
 }

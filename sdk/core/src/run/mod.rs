@@ -124,6 +124,8 @@ interface! {
         fn read_flag(flag: String) -> Option<String>;
         /// Takes `flag` down, whichever run has raised it.
         fn lower_flag(flag: String) -> ();
+        /// Whether this subjob cleans up after a failure: in an error branch, or in the postjob of a job that has failed.
+        fn follows_failure() -> bool;
         /// A writer whose rows would be rolled back if this subjob, or one that it runs inside, failed now.
         fn uncommitted_writer() -> Option<String>;
         /// The number of the current item in each loop that this subjob runs in.
