@@ -59,7 +59,7 @@ pub fn named_to_take(file: &FilePath, missing: Missing, run: &Run) -> Result<Vec
     let found = named(file, missing)?;
     // A loop may have the name from a second listing.
     let is_listed = file.glob.is_some() || file.is_dir() || run.outermost_loop()?.is_some();
-    if is_listed { WrittenFiles::of(run)?.without_late_arrivals(found, run) } else { Ok(found) }
+    WrittenFiles::of(run)?.without_unread(found, is_listed, run)
 }
 
 /// A file or a folder, and its path in a copy or an archive.

@@ -44,6 +44,8 @@ struct Waiting {
     path: PathBuf,
     /// Whether another file had its place when it was added.
     replaces: bool,
+    /// Whether a failure may leave it as the only copy of rows that are yet to be loaded.
+    is_protected: bool,
 }
 
 impl Staging {
@@ -113,7 +115,10 @@ impl Staging {
         }
         make(&path).context(|| inner.display())?;
         self.written.note_copy(&place, source, &self.run)?;
-        self.files.insert(place, Waiting { path, replaces });
+        // What is moved after it was read has been put away.
+        let is_protected =
+            if self.is_move { !self.written.has_read(source)? } else { self.if_exists.is_none() };
+        self.files.insert(place, Waiting { path, replaces, is_protected });
         Ok(true)
     }
 
@@ -187,7 +192,7 @@ impl Staging {
             }
             _ => rowmill_sdk_os::rename(&file.path, place)?,
         }
-        if self.if_exists.is_none() && !self.is_move {
+        if file.is_protected {
             self.written.protect_copy(place, &self.run)?;
         }
         self.written.note(place).map(|()| true)

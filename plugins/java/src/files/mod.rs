@@ -69,6 +69,15 @@ fn take_away(path: &str, env: &Env, take: impl FnOnce(PathBuf) -> io::Result<()>
     })
 }
 
+/// As [`take_away`], but leaves a file that holds the only copy of a failed run's rows.
+fn delete_with(path: &str, env: &Env, remove: impl FnOnce(PathBuf) -> io::Result<()>) -> io::Result<()> {
+    if let (Ok(run), Some(place)) = (env.run(), place_to_change(path, env)?) {
+        let checked = WrittenFiles::of(run).and_then(|written| written.check_deletes(&place, run));
+        checked.map_err(|error| io::Error::other(error.to_string()))?;
+    }
+    take_away(path, env, remove)
+}
+
 /// What `java.io` throws for a file that it can't open.
 fn not_opened(path: &str) -> impl FnOnce(io::Error) -> Error {
     move |cause| exception("FileNotFoundException", format!("can't open {path}: {cause}"))

@@ -38,7 +38,11 @@ enumeration!(
 /// Removes a file or an empty folder.
 pub fn remove(name: &str, files: WriteFiles) -> io::Result<()> {
     let is_folder = fs::symlink_metadata(located(name, &files))?.is_dir();
-    take_away(name, &files, |path| if is_folder { fs::remove_dir(path) } else { fs::remove_file(path) })
+    super::delete_with(
+        name,
+        &files,
+        |path| if is_folder { fs::remove_dir(path) } else { fs::remove_file(path) },
+    )
 }
 
 /// The charset among a call's last arguments, or else UTF-8.

@@ -62,6 +62,9 @@ impl InputFile {
         }
         if !facts.is_file() {
             pipe::note_drained(path, name, run)?;
+            if let Some(run) = run.filter(|_| path != Path::new("/dev/null")) {
+                run.note_lasting(format!("{name} has been read, and gives its rows only once"))?;
+            }
             return Self::unpacked(pipe::open(path, run)?, path, name, unpacks);
         }
         let file = File::open(path)?;

@@ -4,6 +4,7 @@ use std::{
     collections::{BTreeMap, HashMap, HashSet},
     path::{Path, PathBuf},
     sync::Mutex,
+    time::SystemTime,
 };
 
 use glob::{MatchOptions, Pattern};
@@ -16,7 +17,7 @@ use super::{
 };
 
 /// The number changes when a call is added, since an older pack's object would not answer that.
-const KEY: &str = "rowmill/the input files of the run, 2";
+const KEY: &str = "rowmill/the input files of the run, 3";
 
 /// The holder that stands for all the stores in memory, whose rows are safe once the run has succeeded.
 const MEMORY: &str = "memory";
@@ -32,6 +33,8 @@ interface! {
         fn note_copy(copy: String, source: String) -> ();
         /// Records that `name` is read, and gives the file that it has come from.
         fn note_read(name: String) -> Option<String>;
+        /// Whether the file `name` has another length or time than when it was last read or copied.
+        fn has_changed(name: String) -> bool;
         /// Records that `holder` has taken rows, which may be those of any file that has been read.
         fn note_held(holder: String) -> ();
         /// Keeps the file `name`, which is about to go, for each holder that may have the rows of `target`, its
@@ -61,11 +64,21 @@ struct Files {
     /// Counts the reads, to tell whether a file was read before a holder took rows.
     reads: u64,
     read_at: BTreeMap<PathBuf, u64>,
+    /// What each local file was like when it was last read or copied.
+    versions: HashMap<String, Version>,
     /// The files that [`Intake::keep_uncommitted`] has yet to look at, each after its count of reads.
     unkept: Vec<(u64, PathBuf)>,
     /// The local files that have been read and are not known to be gone, in that order.
     present: Vec<PathBuf>,
     holders: HashMap<String, Held>,
+}
+
+/// A file's length, and its time of change.
+type Version = (u64, SystemTime);
+
+fn version_of(name: &str) -> Option<Version> {
+    let facts = Path::new(name).metadata().ok()?;
+    Some((facts.len(), facts.modified().ok()?))
 }
 
 #[derive(Default)]
@@ -96,6 +109,7 @@ impl Intake for SharedFiles {
 
     fn note_copy(&self, copy: String, source: String) -> Result<()> {
         let mut files = self.0.lock()?;
+        files.versions.extend(version_of(&source).map(|version| (source.clone(), version)));
         let origin = files.origins.get(&source).cloned().unwrap_or(source);
         files.origins.insert(copy, origin);
         Ok(())
@@ -104,6 +118,7 @@ impl Intake for SharedFiles {
     fn note_read(&self, name: String) -> Result<Option<String>> {
         let files = &mut *self.0.lock()?;
         files.reads += 1;
+        files.versions.extend(version_of(&name).map(|version| (name.clone(), version)));
         let origin = files.origins.get(&name).cloned();
         files.unkept.extend(origin.iter().chain([&name]).map(|read| (files.reads, read.into())));
         for read in origin.iter().chain([&name]) {
@@ -116,6 +131,10 @@ impl Intake for SharedFiles {
         Ok(origin)
     }
 
+    fn has_changed(&self, name: String) -> Result<bool> {
+        Ok(self.0.lock()?.versions.get(&name).is_some_and(|&read| version_of(&name) != Some(read)))
+    }
+
     fn note_held(&self, holder: String) -> Result<()> {
         let files = &mut *self.0.lock()?;
         files.holders.entry(holder).or_default().reads = files.reads;
@@ -124,6 +143,7 @@ impl Intake for SharedFiles {
 
     fn keep(&self, name: String, target: String) -> Result<bool> {
         let files = &mut *self.0.lock()?;
+        files.versions.remove(&target);
         let target = PathBuf::from(target);
         let below = files.read_at.range(target.clone()..).take_while(|(read, _)| read.starts_with(&target));
         let Some(read_at) = below.map(|(_, at)| *at).min() else { return Ok(false) };
@@ -236,7 +256,7 @@ pub(super) fn listed_name(path: &Path) -> Result<String> {
 }
 
 /// Records that the run takes the files that match `globs` as its input, and has `found` these. One that arrives
-/// later is then [left for the next run](super::WrittenFiles::without_late_arrivals).
+/// later is then [left for the next run](super::WrittenFiles::without_unread).
 pub fn note_listing(globs: &[String], found: &[PathBuf], run: &Run) -> Result<()> {
     let globs = globs.iter().map(|glob| listed_name(glob.as_ref())).collect::<Result<_>>()?;
     let intake = IntakeRef::of(run)?;
@@ -290,6 +310,16 @@ impl HeldRows {
             given.iter().for_each(|file| drop(keep(file, file, run)));
         }
         Ok(())
+    }
+
+    /// Records that the rows which follow have their only copy in the file `path`.
+    pub fn note_only_copy(path: &Path, run: &Run) -> Result<()> {
+        IntakeRef::of(run)?.note_read(path.to_string_lossy().into()).map(drop)
+    }
+
+    /// Comes before that file is deleted, and keeps it while a transaction or a store may have its rows.
+    pub fn keep_only_copy(path: &Path, run: &Run) -> Result<()> {
+        keep(path, path, run)
     }
 
     /// Records that rows have joined a store in memory.

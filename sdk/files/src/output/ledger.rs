@@ -201,15 +201,25 @@ impl WrittenFiles {
     }
 
     /// Fails if `path` is or holds a failed run's output whose rows may not come again, unless this run has read it.
+    /// After a failure, this run's own outputs count too.
     pub fn check_deletes(&self, path: &Path, run: &Run) -> Result<()> {
+        let follows_failure = run.follows_failure()?;
         for file in real_place(path).iter().flat_map(|place| files_at(place)) {
             let name = file.to_string_lossy().into_owned();
-            if self.ledger.entry(name.clone())?.is_none() && !self.ledger.of_this_run.has_read(name)? {
+            let is_copy_of_input = || IntakeRef::of(run)?.has_source(name.clone());
+            let is_unknown = self.ledger.entry(name.clone())?.is_none() && !self.has_read(&file)?;
+            if is_unknown || (follows_failure && !is_copy_of_input()?) {
                 unfinished::check_finished(&file, None, MOVE_AWAY, run)
                     .map_err(|error| error.context(format!("can't delete {}", file.display())))?;
             }
         }
         Ok(())
+    }
+
+    /// Whether the run has read `path`, which needs no links followed.
+    pub fn has_read(&self, path: &Path) -> Result<bool> {
+        let place = real_place(path).unwrap_or_else(|| path.into());
+        self.ledger.of_this_run.has_read(place.to_string_lossy().into())
     }
 
     /// Records that this component copies or unpacks `source` to `copy`. To read the copy is to read the source.
@@ -230,22 +240,19 @@ impl WrittenFiles {
         intake::release_copies_on_failure(run)
     }
 
-    /// Those of the files and folders in `named` that may be moved or deleted. A file that has arrived since the run
-    /// [listed its input](super::note_listing) has not been read, so it stays for the next run. It fails if a
-    /// folder holds such a file.
-    pub fn without_late_arrivals(&self, named: Vec<PathBuf>, run: &Run) -> Result<Vec<PathBuf>> {
+    /// Those of the files and folders in `named` that may be moved or deleted. A file stays for the next run if it has
+    /// changed since the run read it, or if `named` is a listing and the file has arrived since the run
+    /// [listed its input](super::note_listing). It fails if a folder holds such a file.
+    pub fn without_unread(&self, named: Vec<PathBuf>, is_listing: bool, run: &Run) -> Result<Vec<PathBuf>> {
         let (intake, mut taken) = (IntakeRef::of(run)?, Vec::new());
         'named: for path in named {
             for file in files_at(&path) {
-                if !self.is_late(&file, &intake)? {
-                    continue;
-                }
-                let arrival = format!("{} arrived after the run had listed its input", file.display());
+                let Some(cause) = self.why_unread(&file, is_listing, &intake)? else { continue };
                 if file != path {
-                    return Err(error!("{arrival}, and would go unread with its folder")
+                    return Err(error!("{} {cause}, and would go unread with its folder", file.display())
                         .help("name the files with a glob, which leaves such a file for the next run"));
                 }
-                tracing::warn!("{arrival}, so it stays");
+                tracing::warn!("{} {cause}, so it stays", file.display());
                 continue 'named;
             }
             taken.push(path);
@@ -253,11 +260,17 @@ impl WrittenFiles {
         Ok(taken)
     }
 
-    fn is_late(&self, file: &Path, intake: &IntakeRef) -> Result<bool> {
-        let is_unlisted = intake.is_late(intake::listed_name(file)?)? && file.is_file();
-        let Some(place) = is_unlisted.then(|| real_place(file)).flatten() else { return Ok(false) };
-        Ok(self.writer(&place)?.is_none()
-            && !self.ledger.of_this_run.has_read(place.to_string_lossy().into())?)
+    fn why_unread(&self, file: &Path, is_listing: bool, intake: &IntakeRef) -> Result<Option<&'static str>> {
+        let Some(place) = real_place(file).filter(|_| file.is_file()) else { return Ok(None) };
+        Ok(if self.writer(&place)?.is_some() {
+            None
+        } else if intake.has_changed(place.to_string_lossy().into())? {
+            Some("has changed since the run read it")
+        } else if is_listing && intake.is_late(intake::listed_name(file)?)? && !self.has_read(file)? {
+            Some("arrived after the run had listed its input")
+        } else {
+            None
+        })
     }
 
     /// Records that this component has written `path`, so that no other replaces it unasked.
@@ -467,14 +480,18 @@ impl Destination {
         self.path.real_path().or_else(|_| resolve(&self.path))
     }
 
-    /// For the run's first commit to the file, which settles what becomes of an unfinished run's rows.
+    /// For the run's first commit to the file. An unfinished run's rows are gone then, unless they are added to.
     pub(super) fn note_first_commit(&self, run: &Run) -> Result<()> {
-        unfinished::lower_flag(&self.real_place()?, run)
+        let place = self.real_place()?;
+        match self.append {
+            Some(true) => unfinished::note_output(&place, run),
+            _ => unfinished::lower_flag(&place, run),
+        }
     }
 
     /// Tells of committed rows, which a second attempt would add to and the next run may replace.
     pub(super) fn note_lasting(&self, run: &Run) -> Result<()> {
-        if self.append.is_none() || self.is_download {
+        if self.append != Some(false) || self.is_download {
             unfinished::note_output(&self.real_place()?, run)?;
         }
         match self.append {
