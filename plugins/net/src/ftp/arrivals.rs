@@ -1,4 +1,4 @@
-//! Files that arrive on a server after the run has listed their folder, and that must not be taken away unread.
+//! Files that arrive or change on a server during the run, and that must not be taken away unread.
 
 use std::{
     collections::HashSet,
@@ -7,13 +7,18 @@ use std::{
 
 use rowmill_sdk::{Lifetime, prelude::*, tracing};
 
-use super::connection::Site;
-use crate::remote::{Link, Notes};
+use super::{
+    connection::Site,
+    session::{Session, join},
+};
+use crate::remote::{Link, Notes, Store, Versions};
 
 /// What a run knows of one folder.
 pub struct Arrivals {
     folder: Arc<Mutex<Folder>>,
     notes: Notes,
+    directory: String,
+    versions: Versions,
 }
 
 #[derive(Default)]
@@ -25,15 +30,14 @@ struct Folder {
 
 impl Arrivals {
     pub fn of(link: &Link<Site>, directory: &str, run: &Run) -> Result<Self> {
-        // A path from the root may name the folder that one from the user's home does.
-        let parts = Vec::from_iter(directory.split('/').filter(|part| !["", "."].contains(part)));
-        let key = format!("ftp/folder {} {}", link.server(run)?.name(), parts.join("/"));
+        let server = link.server(run)?.name();
+        let key = format!("ftp/folder {server} {}", plain(directory));
         let folder = run.shared::<Mutex<Folder>>(Lifetime::RootJob, &key)?;
         let notes = Notes { place: key, run: run.clone() };
         if let lister @ None = &mut folder.lock()?.lister {
             *lister = notes.lister("")?;
         }
-        Ok(Self { folder, notes })
+        Ok(Self { folder, notes, directory: directory.into(), versions: Versions::of(&server, run)? })
     }
 
     pub fn note_listing(&self, names: Vec<String>, run: &Run) -> Result<()> {
@@ -45,25 +49,44 @@ impl Arrivals {
         self.note_known(names)
     }
 
-    /// Records files that the run has downloaded, or has put there itself.
-    pub fn note_known(&self, names: impl IntoIterator<Item = String>) -> Result<()> {
+    /// Comes before the file `name` is downloaded.
+    pub fn note_download(&self, name: &str, session: &mut Session) -> Result<()> {
+        let path = join(&self.directory, name);
+        self.versions.note(&plain(&path), version(&path, session)?)?;
+        self.note_known([name.to_owned()])
+    }
+
+    /// Records a file that the run puts there itself.
+    pub fn note_own(&self, name: &str) -> Result<()> {
+        self.versions.note(&plain(&join(&self.directory, name)), None)?;
+        self.note_known([name.to_owned()])
+    }
+
+    fn note_known(&self, names: impl IntoIterator<Item = String>) -> Result<()> {
         let known = &mut self.folder.lock()?.known;
         let mut new = names.into_iter().filter(|name| known.insert(name.clone()));
         new.try_for_each(|name| self.notes.remember_known(&name))
     }
 
-    /// Those of `names` that may be moved or deleted.
-    pub fn without_late(&self, names: Vec<String>) -> Result<Vec<String>> {
-        let (folder, mut taken) = (self.folder.lock()?, Vec::new());
-        for name in names {
-            if folder.lister.is_none() || folder.known.contains(&name) || self.notes.is_known(&name)? {
-                taken.push(name);
-            } else {
-                tracing::warn!(
-                    "{name} arrived on the server after the run had listed its input, so it stays"
-                );
-            }
+    /// Whether the file `name` must not be moved or deleted, because the run has not seen it as it is now.
+    pub fn must_stay(&self, name: &str, session: &mut Session) -> Result<bool> {
+        let folder = self.folder.lock()?;
+        if folder.lister.is_some() && !folder.known.contains(name) && !self.notes.is_known(name)? {
+            tracing::warn!("{name} arrived on the server after the run had listed its input, so it stays");
+            return Ok(true);
         }
-        Ok(taken)
+        drop(folder);
+        let path = join(&self.directory, name);
+        self.versions.must_stay(&plain(&path), || version(&path, session))
     }
+}
+
+/// A path from the root may name what one from the user's home does.
+fn plain(path: &str) -> String {
+    Vec::from_iter(path.split('/').filter(|part| !["", "."].contains(part))).join("/")
+}
+
+fn version(path: &str, session: &mut Session) -> Result<Option<String>> {
+    let facts = session.facts(path).context(|| format!("can't look at {path}"))?;
+    Ok(facts.map(|facts| format!("{:?} {:?}", facts.size, facts.modified)))
 }

@@ -78,13 +78,18 @@ impl Component for Delete {
         Ok(Work::action(move |run| {
             link.with(run, |session| {
                 let names = session.files(&directory, &masks, missing)?;
-                let names = Arrivals::of(&link, &directory, run)?.without_late(names)?;
-                for path in names.iter().map(|name| join(&directory, name)) {
+                let (arrivals, mut count) = (Arrivals::of(&link, &directory, run)?, 0);
+                for name in names {
                     run.check_stopped()?;
+                    if arrivals.must_stay(&name, session)? {
+                        continue;
+                    }
+                    let path = join(&directory, &name);
                     note_remote_file_taken(&path, run)?;
                     session.delete(&path).context(|| format!("can't delete {path}"))?;
+                    count += 1;
                 }
-                run.set_own("NB_FILE", Value::integer(names.len() as i64))
+                run.set_own("NB_FILE", count)
             })
         }))
     }
@@ -161,18 +166,21 @@ impl Component for Rename {
         Ok(Work::action(move |run| {
             link.with(run, |session| {
                 let names = session.files(&directory, &masks, missing)?;
-                let (names, mut count) = (Arrivals::of(&link, &directory, run)?.without_late(names)?, 0);
+                let (arrivals, mut count) = (Arrivals::of(&link, &directory, run)?, 0);
                 if names.len() > 1 && !to.ends_with('/') {
                     return Err(error!("{} files would all be named {to}", names.len())
                         .help("to move them to a folder, end `to` with a `/`"));
                 }
                 for name in names {
                     run.check_stopped()?;
+                    if arrivals.must_stay(&name, session)? {
+                        continue;
+                    }
                     note_remote_file_taken(&name, run)?;
                     let old = join(&directory, &name);
                     let new = if to.ends_with('/') { join(&to, &name) } else { to.clone() };
                     let (folder, new_name) = new.rsplit_once('/').unwrap_or(("", &new));
-                    Arrivals::of(&link, folder, run)?.note_known([new_name.to_owned()])?;
+                    Arrivals::of(&link, folder, run)?.note_own(new_name)?;
                     count += i32::from(
                         rename(session, &old, &new, if_exists)
                             .context(|| format!("can't rename {old} to {new}"))?,

@@ -114,11 +114,11 @@ impl Component for Get {
                 if files.is_empty() {
                     arrivals.note_listing(session.take_listed(), run)?;
                 }
-                arrivals.note_known(found.iter().cloned())?;
                 let names: Vec<String> =
                     found.iter().filter_map(|path| path.rsplit('/').next()).map(String::from).collect();
                 let mut count = 0;
                 for (path, new) in found.iter().zip(new_names(&names, rename.as_ref())?) {
+                    arrivals.note_download(path, session)?;
                     let paths = (&*join(&directory, path), &*to.join(new));
                     count += i32::from(download(session, paths, &destination, if_exists, run)?);
                 }
@@ -199,7 +199,8 @@ impl Component for Put {
             let names =
                 paths.iter().map(|path| path.file_name().unwrap_or_default().to_string_lossy().into());
             let names = new_names(&Vec::from_iter(names), rename.as_ref())?;
-            Arrivals::of(&link, &directory, run)?.note_known(names.iter().cloned())?;
+            let arrivals = Arrivals::of(&link, &directory, run)?;
+            names.iter().try_for_each(|name| arrivals.note_own(name))?;
             let server = link.server(run)?.name();
             link.with(run, |session| {
                 session.make_folders(&directory)?;

@@ -30,6 +30,15 @@ impl Notes {
         self.run.remember(self.key("known", name), true.into())
     }
 
+    pub fn remember_version(&self, name: &str, version: Option<String>) -> Result<()> {
+        self.run.remember(self.key("version", name), version.into())
+    }
+
+    /// The version of `name` that skipped work has read.
+    pub fn version(&self, name: &str) -> Result<Option<String>> {
+        Ok(self.run.recall(self.key("version", name))?.and_then(|note| note.as_str().map(String::from)))
+    }
+
     pub fn is_known(&self, name: &str) -> Result<bool> {
         Ok(self.run.recall(self.key("known", name))?.is_some())
     }

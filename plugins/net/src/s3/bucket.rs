@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     http::{Content, Response},
-    remote::{Facts, Store, Take},
+    remote::{Facts, Store, Take, Versions},
     text::as_markup,
 };
 
@@ -126,9 +126,27 @@ impl<'a> Bucket<'a> {
         Ok(Some(self.accepted(response)?.headers))
     }
 
+    /// Those of the objects that the run has read.
+    fn versions(&self) -> Result<Versions> {
+        let name = self.addresses.as_ref().map_or("", |bucket| bucket.name());
+        Versions::of(&format!("{} {name}", self.session.account.endpoint), self.run)
+    }
+
+    /// Records that the run copies the object that has these `headers`, unless it has read an earlier version.
+    pub fn note_copied(&self, key: &str, headers: &HeaderMap) -> Result<()> {
+        let versions = self.versions()?;
+        if versions.read(key)?.is_none() { versions.note(key, version_in(headers)) } else { Ok(()) }
+    }
+
+    /// Whether an object must not be deleted, because it has changed since the run read it.
+    pub fn must_stay(&self, key: &str) -> Result<bool> {
+        self.versions()?.must_stay(key, || Ok(self.head(key)?.as_ref().and_then(version_in)))
+    }
+
     /// Has the store copy an object, in parts if it is larger than `part_size`.
     pub fn copy(&self, key: &str, source: &Source, part_size: u64) -> Result<()> {
         let key = object(key)?;
+        self.versions()?.note(key, None)?;
         if source.size <= part_size {
             let headers = [&source.names[..], &self.headers].concat();
             return self
@@ -190,6 +208,7 @@ impl<'a> Bucket<'a> {
     /// An object's bytes.
     pub fn open(&self, key: &str) -> Result<Download> {
         let response = self.accepted(self.send(Method::Get, object(key)?, &Extras::default())?)?;
+        self.versions()?.note(key, version_in(&response.headers))?;
         let session = self.session.clone();
         let addresses = self.addresses.clone();
         let key = key.to_owned();
@@ -202,8 +221,9 @@ impl<'a> Bucket<'a> {
 
     /// What lets another process read an object, and nothing else, without the secret key.
     pub fn pass(&mut self, key: &str) -> Result<Pass> {
-        let size =
-            self.facts(key)?.and_then(|facts| facts.size).ok_or_else(|| error!("the store gives no size"))?;
+        let headers = self.head(key)?.unwrap_or_default();
+        let size = size_in(&headers).ok_or_else(|| error!("the store gives no size"))?;
+        self.versions()?.note(key, version_in(&headers))?;
         let url = self.url(Method::Get, key, &Extras { lasts: Some(PASS_SECONDS), ..Extras::default() })?;
         Ok(Pass { url: url.into(), size, transport: self.session.client.transport().clone() })
     }
@@ -349,6 +369,10 @@ impl<'a> Bucket<'a> {
     }
 }
 
+fn version_in(headers: &HeaderMap) -> Option<String> {
+    Some(headers.get(ETAG)?.to_str().ok()?.into())
+}
+
 pub fn size_in(headers: &HeaderMap) -> Option<u64> {
     headers.get(CONTENT_LENGTH)?.to_str().ok()?.parse().ok()
 }
@@ -370,6 +394,7 @@ impl Store for Bucket<'_> {
 
     fn write(&mut self, key: &str, bytes: &mut dyn Read, size: u64) -> Result<()> {
         let (key, headers) = (object(key)?, &self.headers[..]);
+        self.versions()?.note(key, None)?;
         if size <= PART {
             return self
                 .ask(

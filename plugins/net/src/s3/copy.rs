@@ -137,8 +137,12 @@ impl Component for CopyObject {
         Ok(Work::action(move |run| {
             place.arrivals_in(&to_bucket, run)?.note_known(&to_key)?;
             let copied = place.link.with(run, |session| {
-                let source = match Bucket::new(session, &place.bucket, run)?.head(&key)? {
-                    Some(found) => Source::new(&place.bucket, &key, &found)?,
+                let bucket = Bucket::new(session, &place.bucket, run)?;
+                let source = match bucket.head(&key)? {
+                    Some(found) => {
+                        bucket.note_copied(&key, &found)?;
+                        Source::new(&place.bucket, &key, &found)?
+                    }
                     None if missing == Missing::Skip => return Ok(false),
                     None => bail!("there is no such object"),
                 };

@@ -319,8 +319,14 @@ impl Component for Delete {
                 tracing::warn!("{key} arrived in the bucket after the run had listed its input, so it stays");
                 return Ok(());
             }
-            rowmill_sdk_files::note_remote_file_taken(&key, run)?;
-            place.with(run, |bucket| bucket.delete(&key)).context(|| format!("can't delete {key}"))
+            let deleted = place.with(run, |bucket| {
+                if bucket.must_stay(&key)? {
+                    return Ok(());
+                }
+                rowmill_sdk_files::note_remote_file_taken(&key, run)?;
+                bucket.delete(&key)
+            });
+            deleted.context(|| format!("can't delete {key}"))
         }))
     }
 }

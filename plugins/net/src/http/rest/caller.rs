@@ -6,7 +6,7 @@ use rowmill_sdk::{arrow_array::UInt32Array, prelude::*, tracing};
 use rowmill_sdk_text::documents::{DocumentFormatRef, Extract};
 
 use super::{
-    failure::UsualMembers,
+    failure::{self, UsualMembers},
     layout::{Layout, Readers},
     page::Page,
     pager::Pager,
@@ -188,10 +188,14 @@ impl Calls {
             }
             return Err(error);
         }
-        let page = Page::read(reply, self.readers.as_ref(), self.has_schema(), run)?;
-        if page.extract.as_ref().is_some_and(|extract| !extract.rows.is_empty()) {
-            answers.iter().try_for_each(|answers| answers.keep(page.text(), run))?;
-        }
+        let mut page = Page::receive(reply, self.readers.as_ref(), run)?;
+        let parsed = page.parse(self.has_schema(), run);
+        let may_have_rows = match parsed {
+            Ok(()) => page.extract.as_ref().is_some_and(|extract| !extract.rows.is_empty()),
+            Err(_) => !failure::is_reported(page.text()),
+        };
+        answers.iter().filter(|_| may_have_rows).try_for_each(|answers| answers.keep(page.text(), run))?;
+        parsed?;
         self.check_null_list(&page, run)?;
         if let Some(&[_, body]) = plain {
             common.values[body] = page.text().to_owned().into();

@@ -28,29 +28,32 @@ pub struct Page<'a> {
 }
 
 impl<'a> Page<'a> {
-    pub fn read(mut reply: Reply, readers: Option<&'a Readers>, has_schema: bool, run: &Run) -> Result<Self> {
+    pub fn receive(mut reply: Reply, readers: Option<&'a Readers>, run: &Run) -> Result<Self> {
         let text = reply.text(run)?;
         let mut digest = Digest::default();
         digest.add(&text);
-        let mut page =
-            Self { reply, body: text.into(), readers, extract: None, items: None, digest: digest.value() };
-        if page.has_no_content() {
-            page.items = Some(0);
-        } else if let Some(Readers { rows, items }) = readers {
-            let extract = has_schema.then(|| rows.rows(page.body.clone())).transpose();
-            let extract = extract.map_err(|error| page.unreadable(error, run))?;
-            let items = items.as_ref().map(|items| items.rows(page.body.clone())).transpose();
-            let items = items.map_err(|error| page.unreadable(error, run))?;
+        Ok(Self { reply, body: text.into(), readers, extract: None, items: None, digest: digest.value() })
+    }
+
+    /// Finds its items, and its rows if the job `has_schema`.
+    pub fn parse(&mut self, has_schema: bool, run: &Run) -> Result<()> {
+        if self.has_no_content() {
+            self.items = Some(0);
+        } else if let Some(Readers { rows, items }) = self.readers {
+            let extract = has_schema.then(|| rows.rows(self.body.clone())).transpose();
+            let extract = extract.map_err(|error| self.unreadable(error, run))?;
+            let items = items.as_ref().map(|items| items.rows(self.body.clone())).transpose();
+            let items = items.map_err(|error| self.unreadable(error, run))?;
             if let Some(list) = items.as_ref().or(extract.as_ref()).filter(|list| list.is_whole_list) {
-                page.items = Some(list.rows.len() as u64);
-                page.digest = list.digest;
+                self.items = Some(list.rows.len() as u64);
+                self.digest = list.digest;
             }
             if items.as_ref().or(extract.as_ref()).is_some_and(|list| list.rows.is_empty()) {
-                page.check_not_failure(run).context(|| format!("the answer to {}", page.reply.request))?;
+                self.check_not_failure(run).context(|| format!("the answer to {}", self.reply.request))?;
             }
-            page.extract = extract;
+            self.extract = extract;
         }
-        Ok(page)
+        Ok(())
     }
 
     /// For an answer in which no items were found.

@@ -1,16 +1,17 @@
 //! An answer that may be the only copy of its rows, because its request has taken them from a queue.
 //!
-//! It stays in a file until its subjob has committed. The run holds a lock on that file, so one with no lock is what a
-//! failure or a kill has left.
+//! It stays in a file until its subjob has committed, and under a hidden name while its rows are uncommitted or in a
+//! store. The run holds a lock on that file, so one with no lock is what a failure or a kill has left.
 
 use std::{
     fs::{self, File},
     io::Write,
     path::PathBuf,
-    sync::Mutex,
+    sync::{Arc, Mutex},
 };
 
 use rowmill_sdk::{Lifetime, Transaction, TransactionRef, prelude::*, tracing};
+use rowmill_sdk_files::{HeldRows, recover_input};
 use rowmill_sdk_os::try_lock;
 
 const OR_IDEMPOTENT: &str = "if the request takes nothing away, set `idempotent = true`";
@@ -27,6 +28,7 @@ impl Answers {
         let job = run.job()?;
         let folder = job.folder.join(".rowmill").join("answers");
         let prefix = format!("{}.{}.", job.name, run.component()?).replace(['/', '\\', ':'], "_");
+        recover_input(&folder, |name| name.starts_with(&prefix), run)?;
         let entries = fs::create_dir_all(&folder).and_then(|()| folder.read_dir()).map_err(|error| {
             error!("can't keep the answer in {} until its rows are committed: {error}", folder.display())
                 .help(OR_IDEMPOTENT)
@@ -58,21 +60,36 @@ impl Answers {
         };
         let (file, path) =
             write().context(|| format!("can't keep the answer in {}", self.folder.display()))?;
-        run.enlist(Lifetime::Subjob, TransactionRef::new(Kept { file: Mutex::new(Some(file)), path }))
+        HeldRows::note_only_copy(&path, run)?;
+        let kept = Kept { file: Mutex::new(Some(file)).into(), path, run: run.clone(), is_last: false };
+        run.enlist(Lifetime::Subjob, TransactionRef::new(kept))
     }
 }
 
+#[derive(Clone)]
 struct Kept {
-    file: Mutex<Option<File>>,
+    file: Arc<Mutex<Option<File>>>,
     path: PathBuf,
+    run: Run,
+    /// Whether it commits after the subjob's writers. It enlists a second time for that.
+    is_last: bool,
 }
 
 impl Transaction for Kept {
     fn prepare(&self) -> Result<()> {
-        Ok(())
+        match self.is_last {
+            true => Ok(()),
+            false => {
+                self.run.enlist(Lifetime::Subjob, TransactionRef::new(Self { is_last: true, ..self.clone() }))
+            }
+        }
     }
 
     fn commit(&self) -> Result<()> {
+        if !self.is_last {
+            return Ok(());
+        }
+        HeldRows::keep_only_copy(&self.path, &self.run)?;
         let _locked = self.file.lock()?.take();
         fs::remove_file(&self.path).context(|| format!("can't delete {}", self.path.display()))
     }
