@@ -377,6 +377,13 @@ impl Checker<'_> {
         if found.is_empty() && ty != Ty::Unknown {
             return Err(name.unsupported(&format!("`new {}`", name.text())));
         }
+        if let ("TreeMap" | "TreeSet", [order]) = (name.text(), arguments)
+            && self.is_order(order)
+        {
+            return Err(order.span.unsupported(&format!("a comparator for a `{}`", name.text())).help(
+                "put the keys in a list and call its `sort` with this comparator, or make each key sort in that order",
+            ));
+        }
         let arguments = self.values(arguments);
         if ty == Ty::Unknown || any_unknown(&arguments) {
             return Ok(unknown(span));

@@ -329,6 +329,15 @@ impl<'c> Checker<'c> {
         }
     }
 
+    /// Whether `expression` can only be a comparator.
+    pub(super) fn is_order(&self, expression: &Expr) -> bool {
+        match &expression.kind {
+            ExprKind::Call { name, .. } => self.is_comparator(name),
+            ExprKind::Field { name, .. } => name.text() == "CASE_INSENSITIVE_ORDER",
+            kind => matches!(kind, ExprKind::Lambda(..) | ExprKind::Reference(..)),
+        }
+    }
+
     fn is_comparator(&self, name: &Span) -> bool {
         let class = self.compiler.library().class(None, "Comparator");
         class.is_some_and(|class| class.has_method(name.text(), self.compiler))

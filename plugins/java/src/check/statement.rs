@@ -356,10 +356,6 @@ impl Checker<'_> {
 
     /// `code`, which waits until no other thread is in such code.
     pub(super) fn synchronized(&mut self, code: Node) -> Node {
-        // A row that is sent may wait for a later step, which may want its own turn.
-        if code.descendants().any(|node| matches!(node.op, Op::SendRow)) {
-            return code;
-        }
         let span = code.span.clone();
         let [enter, leave] = ["enterMonitor", "leaveMonitor"]
             .map(|name| self.apply(operator(name), Vec::new(), Ty::Void, &span));

@@ -185,7 +185,7 @@ impl Maker {
             count += 1;
             if is_shared || count == Batch::USUAL_ROWS {
                 env.flush()?;
-                self.send(std::mem::take(&mut count), &mut columns, out)?;
+                env.out_of_turn(|| self.send(std::mem::take(&mut count), &mut columns, out))?;
             }
             Ok(())
         };

@@ -83,6 +83,7 @@ impl language::Chain for Chain {
 
         Env::new(Some(run), self.zone.clone()).enter(|env| {
             self.codes.iter().try_for_each(|code| code.program.prepare(env))?;
+            env.take_turn(self.codes.iter().any(|code| code.program.takes_turns))?;
             let states = states.iter_mut().map(|state| &mut **state);
             let chained = with_stack(depth, || self.run_rows(&rows, earlier.as_deref(), states, env));
             env.flush()?;

@@ -20,13 +20,22 @@ const PAST_THE_CACHE: [&str; 2] = ["static globalMap.remove", "operator globalMa
 
 /// Calls `visit` for each node of `code` and of the methods that it leads to, with the node's parent.
 /// `enter` comes before a method's body is looked at.
-pub fn visit_all<'n>(
+pub fn visit_all<'n>(code: &'n Node, enter: impl FnMut(&Arc<Method>), visit: impl FnMut(&'n Node, &'n Node)) {
+    visit_except(code, |_| false, enter, visit);
+}
+
+/// As [`visit_all`], but for the nodes that it `skips`, and all that is in them.
+fn visit_except<'n>(
     code: &'n Node,
+    skips: fn(&Node) -> bool,
     mut enter: impl FnMut(&Arc<Method>),
     mut visit: impl FnMut(&'n Node, &'n Node),
 ) {
     let (mut waiting, mut seen) = (vec![(code, code)], HashSet::default());
     while let Some((node, parent)) = waiting.pop() {
+        if skips(node) {
+            continue;
+        }
         visit(node, parent);
         waiting.extend(node.children.iter().rev().map(|child| (child, node)));
         if let Op::Invoke(method) = &node.op
@@ -36,6 +45,12 @@ pub fn visit_all<'n>(
             waiting.extend(method.checked().map(|body| (&body.node, node)));
         }
     }
+}
+
+fn is_synchronized(node: &Node) -> bool {
+    let enters =
+        |first: &Node| matches!(first.op, Op::Call(function) if function.names == ["operator enterMonitor"]);
+    matches!(node.op, Op::Block) && node.children.first().is_some_and(enters)
 }
 
 /// The objects that a program changes.
@@ -88,6 +103,21 @@ impl Mutated {
             names.dedup();
         }
         effects
+    }
+
+    /// Whether `code` reads and changes a static field, a context variable or a shared object outside `synchronized`.
+    /// Two parallel items would then lose each other's changes.
+    pub fn may_race(&self, code: &Node) -> bool {
+        let mut effects = Effects::default();
+        visit_except(
+            code,
+            is_synchronized,
+            |_| {},
+            |node, parent| self.add_effects(node, parent, &mut effects),
+        );
+        let is_shared = |name: &&String| name.starts_with("static.") || name.starts_with("context.");
+        (effects.opaque && !self.shared.is_empty())
+            || effects.writes.iter().filter(is_shared).any(|name| effects.may_read(name))
     }
 
     /// To read a variable is to write it, if it may hold an object that the program changes.

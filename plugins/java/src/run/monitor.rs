@@ -38,7 +38,7 @@ impl Monitor {
     }
 }
 
-/// A fatal error skips the end of a block.
+/// A fatal error skips the end of a block, and a whole program has no such end.
 impl Drop for Monitor {
     fn drop(&mut self) {
         if self.depth.get() > 0 {
@@ -67,6 +67,22 @@ impl Env {
             self.write_back(is_shared)?;
         }
         Ok(())
+    }
+
+    /// If that `is_wanted`, keeps all other `synchronized` code waiting until this is dropped.
+    pub(super) fn take_turn(&self, is_wanted: bool) -> Result<()> {
+        if is_wanted && self.run().is_ok() { self.enter_monitor() } else { Ok(()) }
+    }
+
+    /// Lets other code have its turn during `work`, which may wait for that code.
+    pub fn out_of_turn(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        let depth = self.monitor.depth.take();
+        if depth == 0 {
+            return work();
+        }
+        self.monitor.release();
+        work()?;
+        self.enter_monitor().map(|()| self.monitor.depth.set(depth))
     }
 
     pub fn leave_monitor(&self) -> Result<()> {

@@ -42,6 +42,8 @@ pub struct Program {
     pub(super) outputs: Vec<Output>,
     pub effects: Effects,
     mutates: bool,
+    /// Whether all of it runs as `synchronized` code does, so that parallel items lose no change.
+    pub(super) takes_turns: bool,
     seed: Option<u64>,
     /// What tells its state from that of other programs.
     number: usize,
@@ -60,6 +62,7 @@ impl Program {
         let mutated = Mutated::by(&body.node);
         let (effects, number) = (mutated.effects(&body.node), COUNT.fetch_add(1, Ordering::Relaxed));
         Self {
+            takes_turns: !effects.writes.is_empty() && mutated.may_race(&body.node),
             body,
             tier: Tier::default(),
             zone,
@@ -253,7 +256,8 @@ impl Program {
 
     fn with_env<T>(&self, run: Option<&Run>, work: impl FnOnce(&Env) -> Result<T>) -> Result<T> {
         Env::new(run.cloned(), self.zone.clone()).enter(|env| {
-            let outcome = self.prepare(env).and_then(|()| work(env));
+            let outcome =
+                self.prepare(env).and_then(|()| env.take_turn(self.takes_turns)).and_then(|()| work(env));
             let flushed = env.flush().and_then(|()| env.release_with_rows());
             outcome.and_then(|value| flushed.map(|()| value))
         })
