@@ -16,6 +16,8 @@ pub struct Staging {
     pub create: Vec<String>,
     /// Whether a commit drops the stage, so that `create` comes again ahead of each batch.
     pub is_dropped_by_commit: bool,
+    /// Has the staged rows' key become what the job's SQL makes of it, if that computes the key.
+    pub compute_key: Option<String>,
     pub clear: String,
     /// With none, the stage lasts as long as the session.
     pub drop: Option<String>,
@@ -81,7 +83,7 @@ impl Staging {
             let given = positions.iter().map(|&position| {
                 let sql = computed
                     .iter()
-                    .find(|column| column.own == Some(position))
+                    .find(|column| column.own == Some(position) && !key.contains(&position))
                     .map_or("?", |column| &column.sql);
                 (
                     target.columns[position].clone(),
@@ -92,6 +94,11 @@ impl Staging {
             given.chain(added.map(|column| (column.column.clone(), column.sql.clone()))).collect()
         };
         let (updated, inserted) = (values(updated), values(inserted));
+        let key_values = computed.iter().filter_map(|column| {
+            let staged = staged_name(column.own.filter(|position| key.contains(position))?);
+            Some(format!("{staged} = {}", column.sql.replacen('?', &staged, 1)))
+        });
+        let key_values = Vec::from_iter(key_values).join(", ");
         let named = |position: usize| (target.columns[position].clone(), staged_name(position));
         let key: Vec<_> = key.iter().copied().map(named).collect();
         let all: Vec<_> = (0..target.columns.len()).map(named).collect();
@@ -136,6 +143,7 @@ impl Staging {
             }
             _ => (dialect.truncate(&stage), Some(format!("DROP TABLE {stage}"))),
         };
+        let compute_key = (!key_values.is_empty()).then(|| format!("UPDATE {stage} SET {key_values}"));
         let columns = all.into_iter().map(|(_, staged)| staged).chain(is_weighed.then(|| WEIGHT.into()));
         let stage = Insert { table: stage, columns: columns.collect() };
         let is_dropped_by_commit = dialect == Dialect::Postgres;
@@ -143,6 +151,7 @@ impl Staging {
             stage,
             create,
             is_dropped_by_commit,
+            compute_key,
             clear,
             drop,
             is_weighed,

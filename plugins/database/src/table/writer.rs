@@ -74,13 +74,10 @@ impl Writer {
     /// Has computed columns written in bulk, if they allow it. That is for a table that is scanned for each
     /// statement, and that can undo a batch.
     pub fn staging_computed(mut self, dialect: Dialect) -> Self {
-        let Mapping { computed, key, .. } = &self.mapping;
+        let computed = &self.mapping.computed;
         let columns = || self.target.columns.iter().chain(computed.iter().map(|column| &column.column));
         self.stages_computed = !computed.is_empty()
-            && computed.iter().all(|column| {
-                column.own.is_none_or(|position| !key.contains(&position))
-                    && column.suits_bulk(dialect, &self.target.table, columns())
-            });
+            && computed.iter().all(|column| column.suits_bulk(dialect, &self.target.table, columns()));
         self
     }
 
@@ -97,6 +94,9 @@ impl Writer {
     /// ahead of the attempt that may be undone.
     pub fn expect(&mut self, held: &mut Held, rows: usize, kind: impl Fn(usize) -> Type) -> Result<()> {
         let is_keyed = self.mapping.action != Action::Insert;
+        // The stage would round a computed number or time to its column's type, and so find other rows by it.
+        let may_round = |&position: &usize| self.mapping.computes(position) && kind(position) != Type::String;
+        self.stages_computed &= !self.mapping.key.iter().any(may_round);
         if is_keyed && self.may_stage(rows) && self.staging.is_none() {
             let has_whole_key = self.mapping.key.iter().all(|&position| kind(position).is_integer());
             self.staging = Some(self.make_stage(held, has_whole_key)?);
@@ -153,6 +153,12 @@ impl Writer {
         let Some(Some(staging)) = self.staging.as_ref().filter(|_| self.may_stage(rows.len())) else {
             return self.apply_each(held, rows);
         };
+        // An expression may make a null key equal to another row's.
+        let has_null =
+            |&position: &usize| rows.column(position).validity().is_some_and(|nulls| nulls.null_count() > 0);
+        if staging.compute_key.is_some() && self.mapping.key.iter().any(has_null) {
+            return self.apply_each(held, rows);
+        }
         // An expression may add to the column's value, so each row of a key counts, and not only the last.
         let rounds =
             if self.stages_computed { by_repeat(rows, &self.mapping.key)? } else { vec![rows.clone()] };
@@ -229,6 +235,9 @@ impl Writer {
             create_stage(held, staging)?;
         }
         held.insert(&staging.stage, rows)?;
+        if let Some(sql) = &staging.compute_key {
+            held.execute(sql)?;
+        }
         // Left to itself, PostgreSQL reads the whole table for each batch rather than use its index.
         let favours_index = held.dialect() == Dialect::Postgres;
         if favours_index {
