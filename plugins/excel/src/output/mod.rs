@@ -7,6 +7,7 @@ mod legacy;
 mod overlay;
 mod package;
 mod padding;
+mod rewrites;
 mod shared;
 mod sheet;
 mod styles;

@@ -13,7 +13,7 @@ use std::{
 use rowmill_sdk::{Lifetime, prelude::*};
 use rowmill_sdk_files::{Assembly, Destination, OutputFile, undo_rows_on_abort};
 
-use super::{Format, NewSheet, growing::Written, legacy::LegacyBook, package::Package};
+use super::{Format, NewSheet, growing::Written, legacy::LegacyBook, package::Package, rewrites::Rewrites};
 
 /// The workbooks that the run has written last, the latest at the end.
 type Recent = Mutex<VecDeque<(PathBuf, Written)>>;
@@ -49,6 +49,7 @@ struct Workbook {
     format: Format,
     sheets: Arc<Sheets>,
     recent: Arc<Recent>,
+    rewrites: Arc<Rewrites>,
 }
 
 /// Adds `sheet` to the subjob's workbook, which the first of its sheets opens.
@@ -73,7 +74,8 @@ pub fn join(sheet: Arc<NewSheet>, destination: &Destination, run: &Run) -> Resul
         return undo_rows_on_abort(run).map(|()| shared);
     }
     let recent = run.shared(Lifetime::RootJob, "the recent workbooks")?;
-    let book = Workbook { format: plan.format, sheets: sheets.clone(), recent };
+    let rewrites = run.shared(Lifetime::RootJob, "the rewritten workbooks")?;
+    let book = Workbook { format: plan.format, sheets: sheets.clone(), recent, rewrites };
     let file = destination.clone().assembled(move |parts| book.assemble(parts)).open(run)?;
     shared.file.get_or_init(|| file);
     Ok(shared)
@@ -84,7 +86,10 @@ impl Workbook {
         let old = parts.old.as_ref();
         let sheets = self.sheets.lock()?;
         let mut wanted = sheets.iter().filter(|sheet| sheet.is_wanted()).cloned();
+        let count_rewrite =
+            || old.map_or(Ok(()), |old| self.rewrites.count(&parts.path, old.metadata()?.len()));
         if self.format == Format::Xls {
+            count_rewrite()?;
             let mut book = LegacyBook::open(old, &parts.path)?;
             wanted.try_for_each(|sheet| book.add(sheet))?;
             return book.write(parts.scratch()?);
@@ -98,6 +103,7 @@ impl Workbook {
         let (file, written) = match (growth, known) {
             (Some(growth), Some(known)) => known.grow(growth, &parts)?,
             (_, known) => {
+                count_rewrite()?;
                 let mut package = Package::open(old, &parts.path)?;
                 wanted.into_iter().try_for_each(|sheet| package.add(sheet))?;
                 package.write(parts.scratch()?, known)?
