@@ -9,7 +9,7 @@ use rowmill_sdk_sql::SqlColumn;
 use super::{arrangement, mysql::LooseValues};
 use crate::{
     fit::{Excess, Fits, too_few_columns},
-    link::{Database, Link, Reading, Repeat, Reread, Session, ZeroDates},
+    link::{Database, Link, Reading, Repeat, Session, ZeroDates, may_change_rows},
     sql::{Dialect, Effect, Step, Tables, check_script, only_reads, script},
     table::positions,
 };
@@ -176,9 +176,8 @@ impl Component for Input {
         Ok(Work::source(move |run| {
             run.set_own("QUERY", query.to_text())?;
             let reader = (!takes_rows_away).then(|| database.reader(run, &tables)).transpose()?;
-            let calls_taker = reader
-                .as_ref()
-                .map_or(Ok(false), |session| Reread::calls_changing_function(&tables, session, run))?;
+            let calls_taker =
+                reader.as_ref().map_or(Ok(false), |session| may_change_rows(&tables, session, run))?;
             let session = match reader.filter(|_| !calls_taker) {
                 None => database.writer(run, &tables)?.session,
                 Some(session) => session,

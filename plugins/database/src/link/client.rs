@@ -74,16 +74,17 @@ impl Client {
         stops: bool,
         mut work: impl FnMut(&mut Held, T) -> Result<Result<()>>,
     ) -> Result<Vec<BadRow>> {
-        let mut held = self.hold()?;
-        let mut bad = Vec::new();
-        for (position, row) in rows.into_iter().enumerate() {
-            self.author.run.check_stopped()?;
-            bad.extend(work(&mut held, row)?.err().map(|error| BadRow::new(position, error)));
-            if stops && !bad.is_empty() {
-                break;
+        self.hold()?.guarding_routines(|held| {
+            let mut bad = Vec::new();
+            for (position, row) in rows.into_iter().enumerate() {
+                self.author.run.check_stopped()?;
+                bad.extend(work(held, row)?.err().map(|error| BadRow::new(position, error)));
+                if stops && !bad.is_empty() {
+                    break;
+                }
             }
-        }
-        Ok(bad)
+            Ok(bad)
+        })
     }
 }
 

@@ -9,6 +9,7 @@ use rowmill_sdk::prelude::*;
 
 use super::{
     Held, Session,
+    last_copies::Guards,
     loads::{Load, Loads},
     reread::Reread,
 };
@@ -26,6 +27,7 @@ pub struct Author {
     /// Whether its subjob has failed, and it is writing the rows that came before that.
     pub is_winding_up: AtomicBool,
     pub tables: Tables,
+    pub guards: Guards,
     reread: Reread,
     loads: Loads,
     load: OnceLock<Load>,
@@ -36,7 +38,7 @@ impl Author {
     pub fn new(run: &Run, attempt: usize, session: &Session, tables: Tables) -> Result<Arc<Self>> {
         let loads = Loads::of(run, session)?;
         loads.check_counts(&tables, session, run)?;
-        loads.check_wiping(&tables, session, run)?;
+        let guards = loads.last_copies.guard(&tables, session, run)?;
         Ok(Arc::new(Self {
             run: run.clone(),
             attempt,
@@ -46,6 +48,7 @@ impl Author {
             has_lasting_work: false.into(),
             is_winding_up: false.into(),
             tables,
+            guards,
             reread: Reread::of(run, session)?,
             loads,
             load: OnceLock::new(),
@@ -95,7 +98,9 @@ impl Author {
     pub fn note_committed(&self, rows: u64, repeat: Repeat) -> Result<()> {
         match self.load.get() {
             Some(load) if rows > 0 => self.loads.note_rows(load, &self.tables, Some(rows), &self.run)?,
-            None if repeat == Repeat::Unknown => self.loads.note_sql_committed(&self.tables, &self.run)?,
+            None if repeat == Repeat::Unknown => {
+                self.loads.note_sql_committed(&self.tables, rows, &self.run)?
+            }
             _ => {}
         }
         if rows > 0 { self.note_replaceable() } else { Ok(()) }

@@ -3,13 +3,16 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    hash::{DefaultHasher, Hash, Hasher},
     sync::{Arc, Mutex},
 };
 
 use rowmill_sdk::{Lifetime, prelude::*, serde_json};
 
-use super::{Held, Session, reread::Reread};
+use super::{
+    Held, Session,
+    last_copies::{LastCopies, check_is_empty, key_of},
+    reread::Reread,
+};
 use crate::sql::Tables;
 
 /// A table that a component writes.
@@ -24,16 +27,13 @@ pub struct Load {
 pub struct Loads {
     place: String,
     state: Arc<Mutex<State>>,
+    pub last_copies: LastCopies,
 }
 
 #[derive(Default)]
 struct State {
     /// By their names in SQL.
     emptied: HashMap<String, Emptied>,
-    /// By their plain names, the tables that the job's own SQL has emptied, each with its flag.
-    wiped: HashMap<String, String>,
-    /// The names that the job's own SQL has read as it changed tables.
-    passed_on: HashSet<String>,
     /// By a table's plain name, its name in SQL and how many rows it must have from this run and those it resumes.
     inserted: HashMap<String, (String, u64)>,
     /// The names that have been looked for among the tables of skipped work.
@@ -54,7 +54,8 @@ struct Emptied {
 impl Loads {
     pub fn of(run: &Run, session: &Session) -> Result<Self> {
         let place = session.peer.endpoint.place();
-        Ok(Self { state: run.shared(Lifetime::RootJob, &format!("{place} loads"))?, place })
+        let last_copies = LastCopies::of(&place, run)?;
+        Ok(Self { state: run.shared(Lifetime::RootJob, &format!("{place} loads"))?, last_copies, place })
     }
 
     /// What the kernel calls `table`, which is no path.
@@ -62,11 +63,8 @@ impl Loads {
         format!("table {table} of {}", self.place)
     }
 
-    /// The kernel records flags and notes, and a name could hold a word that is also a password.
     fn key_of(&self, name: &str) -> String {
-        let mut hasher = DefaultHasher::new();
-        self.name_of(name).hash(&mut hasher);
-        format!("table {}", hasher.finish())
+        key_of(name, &self.place)
     }
 
     /// Comes before `table` is emptied, and fails if that would lose rows which nothing has used.
@@ -87,6 +85,7 @@ impl Loads {
                  if they are not needed, delete them with a tDBRow",
             ));
         }
+        tables.written.iter().try_for_each(|name| self.last_copies.check_clean_up(name, table, held))?;
         if earlier.is_none() && !run.job()?.rehearsal {
             if let Some(cause) = run.read_flag(self.key_of(table))? {
                 check_is_empty(table, &cause, held)?;
@@ -101,33 +100,10 @@ impl Loads {
         self.forget_counts(tables, run)
     }
 
-    /// Comes before the job's own SQL runs, and fails if that would empty a table of a failed run's rows.
-    pub fn check_wiping(&self, tables: &Tables, session: &Session, run: &Run) -> Result<()> {
-        for (name, table) in &tables.wiped {
-            if self.state.lock()?.wiped.contains_key(name) || run.job()?.rehearsal {
-                continue;
-            }
-            // Any other component may empty it, as the user does to go on.
-            let flag = self.key_of(&format!("{name} emptied by {} {}", run.job()?.name, run.component()?));
-            let is_passed_on = self.state.lock()?.passed_on.contains(name);
-            if let Some(cause) = run.read_flag(flag.clone())?.filter(|_| !is_passed_on) {
-                check_is_empty(table, &cause, &mut session.hold(run)?)
-                    .context(|| format!("table `{name}`"))?;
-            }
-            run.lower_flag(flag.clone())?;
-            self.state.lock()?.wiped.insert(name.clone(), flag);
-        }
-        Ok(())
-    }
-
     /// Records that SQL uses `tables`. With no names it is a procedure, which may use any.
     pub fn note_use(&self, tables: &Tables) -> Result<()> {
+        self.last_copies.note_use(tables)?;
         let mut state = self.state.lock()?;
-        for name in tables.named.difference(&tables.written) {
-            if !state.passed_on.contains(name) {
-                state.passed_on.insert(name.clone());
-            }
-        }
         for emptied in state.emptied.values_mut().filter(|emptied| emptied.has_rows) {
             emptied.has_rows = !tables.is_call();
             if !emptied.named_since.is_superset(&tables.named) {
@@ -147,8 +123,7 @@ impl Loads {
             }
         }
         if committed.is_some() {
-            let mut flags = tables.written.iter().filter_map(|name| state.wiped.get(name));
-            flags.try_for_each(|flag| run.flag_if_input_is_used_up(flag.clone()))?;
+            self.last_copies.note_loaded(&tables.written, run)?;
             run.note_shared_output(self.name_of(&load.table), false)?;
         }
         for name in tables.written.iter().filter(|_| load.only_inserts) {
@@ -162,16 +137,18 @@ impl Loads {
         Ok(())
     }
 
-    /// Records that the job's own SQL has been committed. It has passed on the rows of the tables that it reads.
-    pub fn note_sql_committed(&self, tables: &Tables, run: &Run) -> Result<()> {
+    /// Records that the job's own SQL has been committed, for so many `rows` of a flow. It has passed on the rows of
+    /// the tables that it reads. A procedure may have done so, or may only have written a log.
+    pub fn note_sql_committed(&self, tables: &Tables, rows: u64, run: &Run) -> Result<()> {
         let read = &tables.named - &tables.written;
-        let mut state = self.state.lock()?;
-        for (_, flag) in state.wiped.iter().filter(|(name, _)| tables.is_call() || read.contains(*name)) {
-            run.lower_flag(flag.clone())?;
+        self.last_copies.note_passed_on(&read, run)?;
+        if rows > 0 || tables.named.contains("select") {
+            self.last_copies.note_loaded(&tables.filled, run)?;
         }
-        for (table, emptied) in &mut state.emptied {
-            if tables.is_call() || !read.is_disjoint(&emptied.names) {
-                emptied.has_rows = false;
+        for (table, emptied) in &mut self.state.lock()?.emptied {
+            let is_passed_on = !read.is_disjoint(&emptied.names);
+            emptied.has_rows &= !(is_passed_on || tables.is_call());
+            if is_passed_on {
                 run.lower_flag(self.key_of(table))?;
             }
         }
@@ -210,15 +187,4 @@ impl Loads {
         }
         Ok(())
     }
-}
-
-/// Fails if `table` still has the rows of a run that failed after `cause`.
-fn check_is_empty(table: &str, cause: &str, held: &mut Held) -> Result<()> {
-    let any_row = held.dialect().any_row(table);
-    // The table may have been dropped since.
-    if held.enquire(|held| held.finds_any(any_row.into()))?.unwrap_or(false) {
-        return Err(error!("it holds rows that may not come again, from a run that failed after {cause}")
-            .help("take the rows where they belong, empty the table, and run the job again"));
-    }
-    Ok(())
 }

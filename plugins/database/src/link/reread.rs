@@ -24,8 +24,6 @@ struct Names {
     retried: HashSet<String>,
     /// The tables that the run has emptied, and that so hold none of its input.
     emptied: HashSet<String>,
-    /// Read from the catalogue at the first query that calls a function.
-    changing_functions: Option<HashSet<String>>,
     /// Read from the catalogue at the first change after a query with a new name, with the count of names then.
     indirect: Option<(Arc<Indirect>, usize)>,
 }
@@ -142,43 +140,6 @@ impl Reread {
         let indirect = Arc::new(Indirect::read(held)?);
         self.names.lock()?.indirect = Some((indirect.clone(), count));
         Ok(indirect)
-    }
-
-    /// Whether a query calls a function that may change rows, as one that takes them from a queue does.
-    pub fn calls_changing_function(tables: &Tables, session: &Session, run: &Run) -> Result<bool> {
-        // There, a function commits its changes by itself, or the catalogue doesn't tell of them.
-        if matches!(session.dialect, Dialect::Oracle | Dialect::Standard(_))
-            && let Some(function) = tables.unknown_function()
-        {
-            run.note_input_used_up(format!("had called `{function}`, which may change rows"))?;
-        }
-        let Some(query) = changing_functions(session.dialect).filter(|_| !tables.called.is_empty()) else {
-            return Ok(false);
-        };
-        let names = Self::of(run, session)?.names;
-        if names.lock()?.changing_functions.is_none() {
-            // A server that only speaks this database's protocol may have another catalogue.
-            let found = session.hold(run)?.enquire(|held| held.fetch(query.into()))?.unwrap_or_default();
-            let found = found.iter().flat_map(|rows| rows.column(0).values()).map(|name| name.to_string());
-            names.lock()?.changing_functions = Some(found.collect());
-        }
-        Ok(names.lock()?.changing_functions.as_ref().is_some_and(|names| !names.is_disjoint(&tables.called)))
-    }
-}
-
-/// The query for the users' functions that are not declared to leave the data as it is. In SQLite and SQL Server no
-/// function can change it.
-fn changing_functions(dialect: Dialect) -> Option<&'static str> {
-    match dialect {
-        Dialect::Postgres => Some(
-            "SELECT lower(proname) FROM pg_proc WHERE provolatile = 'v' AND oid >= 16384 \
-             AND prolang NOT IN (SELECT oid FROM pg_language WHERE lanname IN ('c', 'internal'))",
-        ),
-        Dialect::MySql => Some(
-            "SELECT LOWER(routine_name) FROM information_schema.routines WHERE routine_type = 'FUNCTION' \
-             AND sql_data_access NOT IN ('NO SQL', 'READS SQL DATA') AND routine_schema NOT IN ('sys', 'mysql')",
-        ),
-        _ => None,
     }
 }
 

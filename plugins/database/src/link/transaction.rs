@@ -236,7 +236,12 @@ impl Held<'_> {
         // In MySQL, `:=` sets a variable of the session.
         self.state.is_as_new &= matches!(step.verb.as_str(), "insert" | "update" | "delete" | "merge")
             && !step.statement.with_question_marks().contains(":=");
-        let rows = self.call(|connection| connection.execute(step.statement))?;
+        let deletion = (step.verb == "delete").then(|| step.statement.with_question_marks());
+        let execute = |held: &mut Self| held.call(|connection| connection.execute(step.statement));
+        let rows = match deletion {
+            Some(sql) => self.guarding_delete(&sql, execute),
+            None => execute(self),
+        }?;
         self.credit(0, if step.is_idempotent { Repeat::Harmless } else { Repeat::Unknown })?;
         Ok(rows)
     }

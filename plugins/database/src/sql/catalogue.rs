@@ -29,6 +29,15 @@ impl Dialect {
         }
     }
 
+    /// Gives the schema and the name of each table in the database.
+    pub fn all_tables(self) -> &'static str {
+        match self {
+            Sqlite => "SELECT schema, name FROM pragma_table_list",
+            Oracle => "SELECT owner, table_name FROM all_tables",
+            _ => "SELECT TABLE_SCHEMA, TABLE_NAME FROM INFORMATION_SCHEMA.TABLES",
+        }
+    }
+
     /// Gives each table's name, and `y` if its rows are those of other tables, as a view's or a partition's are.
     pub fn tables_of(self, schema: &str) -> Statement {
         let sql = match self {

@@ -40,8 +40,12 @@ pub struct Tables {
     pub altered: HashSet<String>,
     /// Whether the component empties its table before it writes.
     pub is_emptied: bool,
-    /// The tables that SQL with no query deletes every row from, each with its name as it is written.
-    pub wiped: Vec<(String, String)>,
+    /// The tables that it deletes rows from, unless an earlier statement has read them.
+    pub deleted: Vec<Deletion>,
+    /// The tables that it inserts into.
+    pub filled: HashSet<String>,
+    /// Whether one of its statements runs a procedure or a function, which may delete any rows.
+    pub runs_routine: bool,
     /// The names that come ahead of a bracket, as a function's does.
     pub called: HashSet<String>,
     /// Whether a query inside the subjob has to see those changes: it follows the writer, or would wait
@@ -49,6 +53,17 @@ pub struct Tables {
     pub is_followed: bool,
     /// Whether the component only writes rows to one table: it runs none of the job's SQL, and doesn't commit.
     pub is_plain_write: bool,
+}
+
+/// A table that some SQL deletes rows from.
+#[derive(Clone)]
+pub struct Deletion {
+    /// Its plain name.
+    pub name: String,
+    /// Its name as the SQL has it.
+    pub table: String,
+    /// Whether no row is left.
+    pub is_whole: bool,
 }
 
 impl Tables {
@@ -97,10 +112,24 @@ impl Tables {
         });
         let called = called.collect();
         let named = words.iter().map(|word| unquoted(word)).collect();
-        let has_query = words.contains(&"select") || words.contains(&"merge");
-        let statements = spelled.split(|word| *word == ";").filter(|_| !has_query);
-        let wiped = statements.flat_map(wiped_by).collect();
-        Self { written, updated, altered, wiped, called, named, ..Self::default() }
+        let filled =
+            (0..words.len()).filter(|&start| words[start] == "into").filter_map(table_changed_at).collect();
+        let runs_routine = words.split(|word| *word == ";").any(|statement| match statement {
+            ["call" | "exec" | "execute" | "do" | "declare", ..] | ["begin", _, _, ..] => true,
+            ["select", rest @ ..] => rest.contains(&"("),
+            _ => false,
+        });
+        let (mut deleted, mut read) = (Vec::new(), HashSet::new());
+        for statement in spelled.split(|word| *word == ";") {
+            let deletions = deleted_by(statement);
+            if deletions.is_empty() {
+                let names =
+                    statement.windows(2).filter(|pair| is_one_of(pair[0], &["from", "join", "using", "."]));
+                read.extend(names.map(|pair| unquoted(&pair[1].to_lowercase())));
+            }
+            deleted.extend(deletions.into_iter().filter(|deletion| !read.contains(&deletion.name)));
+        }
+        Self { written, updated, altered, deleted, filled, runs_routine, called, named, ..Self::default() }
     }
 
     /// A function that it calls, and that is not known to leave the data as it is.
@@ -124,21 +153,32 @@ fn unquoted(word: &str) -> String {
     word.trim_matches(['"', '`', '[', ']']).to_owned()
 }
 
-/// The tables that the words of one statement leave with no rows, as [`Tables::wiped`] has them.
-fn wiped_by(statement: &[&str]) -> Vec<(String, String)> {
-    let is = |word: &str, choices: &[&str]| choices.iter().any(|choice| word.eq_ignore_ascii_case(choice));
-    let wipes = match statement {
-        [verb, ..] if is(verb, &["delete"]) => !statement.iter().any(|word| is(word, &["where"])),
-        [verb, kind, ..] => is(verb, &["truncate"]) || (is(verb, &["drop"]) && is(kind, &["table"])),
-        _ => false,
+fn is_one_of(word: &str, choices: &[&str]) -> bool {
+    choices.iter().any(|choice| word.eq_ignore_ascii_case(choice))
+}
+
+/// The tables that the words of one statement delete rows from. `RETURNING` passes its rows on.
+fn deleted_by(statement: &[&str]) -> Vec<Deletion> {
+    let has = |choices: &[&str]| statement.iter().any(|word| is_one_of(word, choices));
+    let is_whole = match statement {
+        [verb, ..] if is_one_of(verb, &["delete"]) && !has(&["returning"]) => !has(&["where"]),
+        [verb, _, ..] if is_one_of(verb, &["truncate"]) => true,
+        [verb, kind, ..] if is_one_of(verb, &["drop"]) && is_one_of(kind, &["table"]) => true,
+        _ => return Vec::new(),
     };
-    if !wipes {
-        return Vec::new();
-    }
-    let ahead = statement[1..].iter().take_while(|word| is(word, &["from", "table", "if", "exists", "only"]));
-    let tables = statement[1 + ahead.count()..].split(|word| *word == ",").filter_map(|words| {
+    // In `DELETE s FROM staged s`, the table follows `FROM`.
+    let start = statement.iter().take(3).position(|word| is_one_of(word, &["from"])).unwrap_or(1);
+    let names = statement[start..]
+        .iter()
+        .skip_while(|word| is_one_of(word, &["from", "table", "if", "exists", "only"]));
+    let names = Vec::from_iter(names.copied().take_while(|word| !is_one_of(word, &["where", "using"])));
+    let tables = names.split(|word| *word == ",").filter_map(|words| {
         let last = 2 * words.iter().skip(1).step_by(2).take_while(|word| **word == ".").count();
-        Some((unquoted(&words.get(last)?.to_lowercase()), words[..=last].concat()))
+        Some(Deletion {
+            name: unquoted(&words.get(last)?.to_lowercase()),
+            table: words[..=last].concat(),
+            is_whole,
+        })
     });
     tables.collect()
 }
