@@ -157,6 +157,7 @@ impl Cli {
             state: StateOptions { folder: state, same_source },
             start,
             keeps_account: report.is_some() || keep_rejects,
+            has_brief_account: report.is_none() && observers.is_empty(),
             is_observed: !observers.is_empty(),
         });
         if stats.is_some() {

@@ -9,7 +9,7 @@ mod values;
 use std::{
     collections::HashMap,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
@@ -90,9 +90,27 @@ pub struct JobFile {
     pub variable_copies: HashMap<String, Vec<String>>,
     /// The mistakes found while reading. The rest is checked all the same, to show every mistake in one go.
     pub mistakes: Vec<Problem>,
+    /// By the scope and the local name of a component, the positions of those that take it as an input. It is
+    /// filled when it is first needed.
+    pub readers: OnceLock<HashMap<(String, String), IndexSet<usize>>>,
 }
 
 impl JobFile {
+    /// The components whose `input` names `component`, in file order.
+    pub fn readers_of(&self, component: &Component) -> impl Iterator<Item = &Component> {
+        let readers = self.readers.get_or_init(|| {
+            let mut readers = HashMap::<_, IndexSet<_>>::new();
+            for (id, reader) in self.components.values().enumerate() {
+                for input in &reader.inputs {
+                    readers.entry((reader.scope().into(), input.component.clone())).or_default().insert(id);
+                }
+            }
+            readers
+        });
+        let found = readers.get(&(component.scope().into(), component.local_name().into()));
+        found.into_iter().flatten().map(|&id| &self.components[id])
+    }
+
     /// Fails only if a file can't be read or parsed. `text` stands in for what the file holds.
     pub fn read(path: &Path, text: Option<String>, packs: &Packs, secrets: &Arc<Secrets>) -> Checked<Self> {
         let table = match text {

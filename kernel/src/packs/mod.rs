@@ -55,6 +55,8 @@ pub struct ComponentType {
     pack: PackRef,
     pub knows_instants: bool,
     pub descriptor: Descriptor,
+    /// The same without its reference page, which is most of it.
+    pub brief_descriptor: Descriptor,
     /// Whether any of its settings names a port. If none does, wiring need not resolve them.
     pub may_have_lookups: bool,
 }
@@ -127,7 +129,10 @@ impl Packs {
         let choice = |pack: &str| format!("choose one, as in `type = \"{pack}:{name}\"`");
         let pack = sole(name, &offering, choice)?.ok_or_else(|| self.no_such_component(written, name))?;
         let loaded = pack.load()?;
-        let descriptor = loaded.describe(name.into())?;
+        let mut descriptor = loaded.describe(name.into())?;
+        let page = (descriptor.settings.take(), std::mem::take(&mut descriptor.variables));
+        let brief_descriptor = descriptor.clone();
+        (descriptor.settings, descriptor.variables) = page;
         let found = ComponentType {
             name: name.into(),
             pack_name: pack.manifest.name.clone(),
@@ -135,6 +140,7 @@ impl Packs {
             knows_instants: pack.manifest.knows_instants,
             may_have_lookups: Shape::uses_format(&descriptor.settings, &["port", "reloaded-port"]),
             descriptor,
+            brief_descriptor,
         };
         Ok(lock(&self.types).entry(written.into()).or_insert(Arc::new(found)).clone())
     }

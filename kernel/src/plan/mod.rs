@@ -52,6 +52,8 @@ pub struct Job {
     pub file: Arc<JobFile>,
     pub expressions: Arc<Expressions>,
     pub graph: Graph,
+    /// Whether any of its components sets variables ahead of its own subjob.
+    pub primes: bool,
     /// Each component's last blueprint, which serves again while its values and inputs stay the same.
     last_blueprints: Vec<Mutex<Option<Arc<Blueprint>>>>,
     /// What each component has declared, for the account.
@@ -61,7 +63,9 @@ pub struct Job {
 
 impl Job {
     pub fn new(expressions: Arc<Expressions>, enabled: &[bool], secrets: &Secrets) -> Self {
+        let mut descriptors = expressions.file.components.values().filter_map(Component::descriptor);
         Self {
+            primes: descriptors.any(|descriptor| descriptor.primes),
             file: expressions.file.clone(),
             graph: Graph::new(&expressions.file, enabled, secrets),
             expressions,

@@ -187,13 +187,15 @@ pub fn run(frame: &Frame) -> Checked<Result<(), Problem>> {
     }
     frame.run.catchers.open(frame, checked.catchers);
 
-    let begin = events::stamp(frame, None, Event::new(Event::BEGIN));
+    // The local time takes the machine's time zones to be listed, which would slow a short run.
+    let is_wanted = frame.run.catchers.listen_to(Event::BEGIN);
+    let begin = is_wanted.then(|| events::stamp(frame, None, Event::new(Event::BEGIN)));
     let unfinished = &frame.session().unfinished;
     lock(unfinished).push(Unfinished { frame: frame.clone(), started: Instant::now() });
     let mut failures = Vec::new();
     run_roots(frame, Starts::First, &mut failures);
     // A catcher may need the context or the connection that the prejob sets up.
-    events::enqueue(frame, vec![begin]);
+    events::enqueue(frame, Vec::from_iter(begin));
     // A rehearsal is to give the same result each time.
     let limit = frame
         .job

@@ -15,6 +15,9 @@ use crate::{
 /// Primes the components of the subjob that is `starting`, and any other whose settings have changed.
 pub fn prime(attempt: &Arc<Attempt>, starting: &[usize]) -> Result<(), Problem> {
     let frame = &attempt.frame;
+    if !frame.job.primes {
+        return Ok(());
+    }
     for subjob in &frame.job.graph.subjobs {
         for &id in &subjob.components {
             let component = frame.job.component(id);

@@ -84,6 +84,8 @@ pub struct Options {
     pub start: Option<Start>,
     /// Whether to keep what a report tells besides the counts.
     pub keeps_account: bool,
+    /// Whether its account leaves out the reference page of each component's type.
+    pub has_brief_account: bool,
     /// Whether a pack will be told of the run.
     pub is_observed: bool,
 }
@@ -97,6 +99,7 @@ pub struct Session {
     pub drive: Drive,
     pub now: Option<String>,
     pub keeps_account: bool,
+    pub has_brief_account: bool,
     pub state: Store,
     pub stats: Stats,
     pub timeline: Timeline,
@@ -123,8 +126,18 @@ type JobKey = (PathBuf, Vec<bool>);
 
 impl Session {
     pub fn new(packs: Arc<Packs>, console: Arc<Console>, options: Options) -> Arc<Self> {
-        let Options { drive, cancel, threads, memory, now, state, start, keeps_account, is_observed } =
-            options;
+        let Options {
+            drive,
+            cancel,
+            threads,
+            memory,
+            now,
+            state,
+            start,
+            keeps_account,
+            has_brief_account,
+            is_observed,
+        } = options;
         let pool = Pool::new(threads);
         let plan_options = PlanOptions {
             secrets: console.secrets.clone(),
@@ -142,6 +155,7 @@ impl Session {
             memory: memory.unwrap_or_else(|| Memory::new(None)),
             now,
             keeps_account,
+            has_brief_account,
             state: Store::new(state, !matches!(drive, Drive::Rehearse { .. })),
             drive,
             stats: Stats::default(),

@@ -2,7 +2,9 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use rowmill_sdk::{DateTime, Lineage, Value, control::ContextEntry, protocol::Json, secrets::STARS};
+use rowmill_sdk::{
+    DateTime, Descriptor, Lineage, Value, control::ContextEntry, protocol::Json, secrets::STARS,
+};
 use rowmill_sdk_host::workbench::{
     Account, Message, Outline, Outlined, OutlinedComposite, OutlinedLink, OutlinedSubjob, Tally, Trigger,
 };
@@ -41,8 +43,9 @@ pub fn undated_account(frame: &Frame, failure: Option<&Problem>, time: Duration)
             text(&value, secrets).map(|text| if secret { STARS.into() } else { secrets.mask_setting(&text) });
         (name, shown)
     };
+    let jobs = [&frame.job].into_iter().chain(&children);
     Account {
-        jobs: [&frame.job].into_iter().chain(&children).map(|job| outline(job, &stats, secrets)).collect(),
+        jobs: jobs.map(|job| outline(job, &stats, secrets, run.session.has_brief_account)).collect(),
         failures: failures.iter().map(message).collect(),
         failure: failure.map(message),
         exit_code: failure.map_or(0, Problem::exit_status),
@@ -81,7 +84,7 @@ pub fn message(console: &Console, problem: &Problem) -> Message {
     }
 }
 
-fn outline(job: &Job, stats: &[ComponentStats], secrets: &Secrets) -> Outline {
+fn outline(job: &Job, stats: &[ComponentStats], secrets: &Secrets, is_brief: bool) -> Outline {
     let Job { file, graph, .. } = job;
     let name = |id: usize| job.component(id).name.clone();
     let mut enabled: Vec<_> = graph.subjobs.iter().flat_map(|subjob| subjob.components.clone()).collect();
@@ -103,7 +106,12 @@ fn outline(job: &Job, stats: &[ComponentStats], secrets: &Secrets) -> Outline {
         file.composites.values().filter(is_enabled).map(|used| composite(job, used, stats, secrets));
     let of_job = stats.iter().filter(|stats| stats.job == file.name);
     let by_name: HashMap<_, _> = of_job.map(|stats| (&stats.name, stats)).collect();
-    let outlined = |&id: &usize| component(job, id, by_name.get(&job.component(id).name).copied(), secrets);
+    let outlined = |&id: &usize| {
+        let kind = job.component(id).kind.as_ref();
+        let descriptor = kind.map(|kind| if is_brief { &kind.brief_descriptor } else { &kind.descriptor });
+        let stats = by_name.get(&job.component(id).name).copied();
+        component(job, id, descriptor.cloned().unwrap_or_default(), stats, secrets)
+    };
     Outline {
         name: file.name.clone(),
         path: file.path.clone(),
@@ -143,10 +151,16 @@ fn as_written(component: &Component, secrets: &Secrets) -> Outlined {
     }
 }
 
-fn component(job: &Job, id: usize, stats: Option<&ComponentStats>, secrets: &Secrets) -> Outlined {
+fn component(
+    job: &Job,
+    id: usize,
+    descriptor: Descriptor,
+    stats: Option<&ComponentStats>,
+    secrets: &Secrets,
+) -> Outlined {
     let component = job.component(id);
     let declared = lock(&job.declared[id]);
-    let planned = declared.planned.clone();
+    let planned = &declared.planned;
     let inputs = job.graph.inputs[id].iter().enumerate().map(|(input, link)| OutlinedLink {
         component: job.component(link.from).name.clone(),
         port: link.port.clone(),
@@ -157,16 +171,15 @@ fn component(job: &Job, id: usize, stats: Option<&ComponentStats>, secrets: &Sec
         lineage.rule = lineage.rule.as_deref().map(|text| secrets.mask(text));
         lineage
     };
-    let descriptor = component.descriptor().cloned().unwrap_or_default();
     Outlined {
         kind: component.kind.as_ref().map(|kind| kind.name.clone()).unwrap_or_default(),
         inputs: inputs.collect(),
-        ports: planned.ports.into_iter().map(|port| (port.name, port.schema)).collect(),
+        ports: planned.ports.iter().map(|port| (port.name.clone(), port.schema.clone())).collect(),
         reach: planned.reach.unwrap_or(descriptor.reach),
         descriptor,
-        effects: planned.effects,
-        lineage: planned.lineage.into_iter().map(masked).collect(),
-        children: planned.children,
+        effects: planned.effects.clone(),
+        lineage: planned.lineage.iter().cloned().map(masked).collect(),
+        children: planned.children.clone(),
         resolved: declared.settings.iter().map(|settings| secrets.mask_json(settings.clone())).collect(),
         tally: stats.map(|stats| tally(stats, secrets)),
         ..as_written(component, secrets)

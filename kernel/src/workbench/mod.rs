@@ -81,6 +81,7 @@ impl KernelBench {
             now: setup.now.clone(),
             state: StateOptions { folder: setup.state_folder.clone(), same_source: false },
             keeps_account: true,
+            has_brief_account: setup.is_brief,
             memory: Some(lock(&self.budgets).entry(limit).or_insert_with(|| Memory::new(limit)).clone()),
             ..Options::default()
         };

@@ -73,12 +73,7 @@ fn digest(file: &JobFile, context: &str, component: &Component, salt: u64) -> u6
             items.extend(of_context.or(declared.value.as_ref()));
         }
     }
-    let local_name = component.local_name();
-    // The names come first: scopes are mostly empty, and glibc is slow to compare two empty texts.
-    let reads_it = |other: &&Component| {
-        other.inputs.iter().any(|input| input.component == local_name) && other.scope() == component.scope()
-    };
-    let readers: Vec<_> = file.components.values().filter(reads_it).map(|reader| &reader.name).collect();
+    let readers: Vec<_> = file.readers_of(component).map(|reader| &reader.name).collect();
     hash((salt, items.into_iter().map(hash_item).collect::<Vec<_>>(), readers))
 }
 

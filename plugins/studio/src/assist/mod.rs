@@ -66,7 +66,8 @@ impl Source {
         if self.text.parse().is_ok_and(is_part) {
             Ok(Account::default())
         } else {
-            self.outline(self.text.clone())
+            let text = Some(self.text.clone());
+            workbench::open()?.outline(Setup { text, is_brief: true, ..self.setup.clone() })
         }
     }
 

@@ -88,6 +88,9 @@ pub struct Setup {
     pub memory: Option<String>,
     /// As `check --connect`.
     pub connect: bool,
+    /// Whether to leave the `settings` and `variables` out of each component's descriptor. Those are the
+    /// reference page of its type, and most of a large job's account.
+    pub is_brief: bool,
 }
 
 impl Setup {
