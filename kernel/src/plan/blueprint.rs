@@ -11,6 +11,7 @@ use super::values::ScopedExpression;
 use crate::{job::Common, settings::Evaluated};
 
 /// What a pack has declared for a component, with the settings that the kernel reads.
+#[derive(Clone)]
 pub struct Blueprint {
     /// The component's position in its job.
     pub id: usize,
@@ -26,6 +27,8 @@ pub struct Blueprint {
     pub templates: Vec<(Vec<String>, RowTemplate)>,
     /// The local files, folders and globs in its settings.
     pub paths: Vec<FilePath>,
+    /// The file that a reader is to read, if it was planned for that of an earlier item.
+    pub item_file: Option<FilePath>,
     /// Whether all its ports are declared. After a mistake, some may be missing.
     pub(super) has_all_ports: bool,
     /// The value of each `{{ }}` that went into it.
@@ -45,6 +48,7 @@ impl Blueprint {
             settings: Json::Null,
             templates: Vec::new(),
             paths: Vec::new(),
+            item_file: None,
             values: Vec::new(),
         }
     }

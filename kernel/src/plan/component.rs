@@ -133,6 +133,7 @@ impl JobPlanner {
             settings: kept_settings,
             templates: found.templates,
             paths: found.paths,
+            item_file: None,
             has_all_ports,
             values: values.into_known(),
         });
@@ -140,10 +141,19 @@ impl JobPlanner {
         Some(blueprint)
     }
 
-    /// The component's last blueprint, if its inputs and the values of its `{{ }}` are still the same.
+    /// The component's last blueprint, if its inputs and the values of its `{{ }}` are still the same. A reader's
+    /// may serve for another file too.
     fn still_valid(&self, id: usize, inputs: &[&Schema], values: &mut Values) -> Option<Arc<Blueprint>> {
         let last = lock(&self.job.last_blueprints[id]).clone()?;
-        (inputs.iter().copied().eq(&last.inputs) && values.are_unchanged(&last.values)).then_some(last)
+        if !inputs.iter().copied().eq(&last.inputs) {
+            return None;
+        }
+        if values.are_unchanged(&last.values) {
+            return Some(last);
+        }
+        let next = self.with_item_file(&last, values)?;
+        *lock(&self.job.last_blueprints[id]) = Some(next.clone());
+        Some(next)
     }
 
     /// The columns of each of a component's inputs, if they are all known.

@@ -11,6 +11,7 @@ mod declared;
 mod expressions;
 mod footprint;
 pub mod graph;
+mod item_file;
 mod mistakes;
 mod names;
 mod parameters;

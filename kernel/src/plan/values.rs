@@ -31,6 +31,20 @@ impl<'a> Values<'a> {
             .all(|((scope, expression), value)| matches!(self.evaluate(scope, expression), Ok(Some(now)) if now == *value))
     }
 
+    /// What these expressions give now, unless one outside `setting` has changed.
+    pub fn changed_only_in(
+        &mut self,
+        setting: &String,
+        earlier: &[(ScopedExpression, Evaluated)],
+    ) -> Option<Vec<(ScopedExpression, Evaluated)>> {
+        let again = |(scoped, value): &(ScopedExpression, Evaluated)| {
+            let (scope, expression) = scoped;
+            let now = self.evaluate(scope, expression).ok()??;
+            (now == *value || expression.setting.first() == Some(setting)).then(|| (scoped.clone(), now))
+        };
+        earlier.iter().map(again).collect()
+    }
+
     pub fn into_known(self) -> Vec<(ScopedExpression, Evaluated)> {
         self.known.into_iter().filter_map(|(expression, value)| Some((expression, value.ok()??))).collect()
     }

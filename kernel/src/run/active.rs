@@ -6,6 +6,7 @@ use rowmill_sdk::{
     Batch, Effects, Error, Result, Run, error,
     language::{ChainRef, ChainSource, HistoryRef, StepResults},
     protocol::{Emitted, StepRef},
+    spread::Role,
 };
 
 use super::{Attempt, ComponentStats, host::ComponentHost, totals};
@@ -35,11 +36,13 @@ impl ActiveComponent {
         let mut host = ComponentHost::new(attempt.clone(), plan.id);
         host.wanted = wanted;
         host.favours_bulk = favours_bulk;
-        if let Some(results) =
-            attempt.frame.item_notes.as_ref().and_then(|notes| lock(&notes.results).remove(&plan.id))
-        {
+        let notes = attempt.frame.item_notes.as_ref();
+        if let Some(results) = notes.and_then(|notes| lock(&notes.results).remove(&plan.id)) {
             host.evaluated_ahead = Mutex::new(results.into());
         }
+        let failure = notes.and_then(|notes| lock(&notes.failures).remove(&plan.id));
+        let role = failure.map(Role::FailedItem).or_else(|| plan.item_file.clone().map(Role::ItemFile));
+        host.role = Mutex::new(role.unwrap_or_default());
         Self::with_host(host, plan, main_inputs, true)
     }
 

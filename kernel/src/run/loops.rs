@@ -5,11 +5,11 @@ use std::{
     time::Instant,
 };
 
-use rowmill_sdk::{Batch, Result, Value, Variable, boundary::guard};
+use rowmill_sdk::{Batch, Error, Reach, Result, Value, Variable, boundary::guard};
 
 use super::{
     Attempt, Frame,
-    groups::{self, Grouping, ItemNotes, Outcome, Pace, SMALLEST_GROUP},
+    groups::{self, Grouping, ItemNotes, Joint, Outcome, Pace, SMALLEST_GROUP},
     resume::LoopRecord,
     subjob, triggers,
     wiring::{ComponentRows, Detour},
@@ -44,6 +44,11 @@ impl Items<'_> {
     fn item(&self, row: usize) -> Result<Vec<(Variable, Value)>> {
         let value = |column: usize| (self.adjust)(self.rows.column(column).value(row));
         self.variables.iter().map(|(variable, column)| Ok((variable.clone(), value(*column)?))).collect()
+    }
+
+    /// Gives the variables the values of the item in `row`.
+    pub fn set(&self, frame: &Frame, row: usize) -> Result<()> {
+        self.item(row)?.into_iter().try_for_each(|(variable, value)| frame.set(&variable, value).map(drop))
     }
 }
 
@@ -135,8 +140,16 @@ impl Loop {
             if !has_succeeded || pace.next_group(items.rows.len() - *done).is_none() {
                 continue;
             }
+            if let Some(joint) = Joint::plan(&self.item_frame(&[]), planned, &plans, items.variables) {
+                notes = self.run_jointly(&joint, items, done, &mut pace)?;
+                continue;
+            }
             // Rows are gathered anew when a run is resumed, so the writers beside them need a record for each item.
-            let can_be_resumed = |grouping: &Grouping| !(grouping.gathers() && grouping.has_flows());
+            // So do items that are listed from outside, such as files, since a resumed run may find others.
+            let descriptor = self.attempt.frame.job.component(self.iterator).descriptor();
+            let may_list_others = descriptor.is_some_and(|descriptor| descriptor.reach == Reach::Reads);
+            let can_be_resumed =
+                |grouping: &Grouping| !(may_list_others || grouping.gathers() && grouping.has_flows());
             match Grouping::plan(&self.attempt.frame, planned, &plans, items.variables).filter(can_be_resumed)
             {
                 Some(grouping) => notes = self.run_groups(&grouping, items, done, &mut pace)?,
@@ -184,17 +197,57 @@ impl Loop {
                 }
                 Outcome::Undone => pace.note_undone(count),
                 Outcome::Failed(problem) => {
-                    subjob::announce(&frame, &problem);
-                    // No error branch recovers from this, since the rows of many items may be missing.
-                    if let Some(subjob) = grouping.subjob_of(&frame, &problem) {
-                        let _ = triggers::fire_error(&frame, subjob, problem.clone().into());
-                    }
-                    note(&self.attempt, Err(problem));
-                    return Err(stopped());
+                    return Err(self.fail_group(&frame, grouping.subjob_of(&frame, &problem), problem));
                 }
             }
         }
         Ok(ItemNotes::default())
+    }
+
+    /// Runs one group, and gives what is known of the item after it, which must run singly.
+    fn run_jointly(
+        &self,
+        joint: &Joint,
+        items: &Items,
+        done: &mut usize,
+        pace: &mut Pace,
+    ) -> Result<ItemNotes> {
+        let left = (items.rows.len() - *done).saturating_sub(1);
+        let Some(count) = pace.next_group(Joint::MOST_ITEMS.min(left)) else {
+            return Ok(ItemNotes::default());
+        };
+        self.attempt.stop.check()?;
+        let rows = *done..*done + count;
+        let keys = LoopRecord::keys_of(items, rows.clone());
+        let frame = Frame {
+            item_number: self.record.position() + 1,
+            arrivals: Arc::default(),
+            ..self.item_frame(&items.item(*done)?)
+        };
+        let started = Instant::now();
+        let progress = joint.run(&frame, items, rows, &keys);
+        let progress = progress.map_err(|problem| self.fail_group(&frame, Some(joint.subjob), problem))?;
+        self.record.note_joint(&keys[..progress.done]);
+        *done += progress.done;
+        items.set(&frame, *done)?;
+        match progress.done {
+            0 => pace.note_undone(progress.tried),
+            some if some < progress.tried => pace.note_cut_short(progress.tried, some),
+            all => pace.note_done(all, started.elapsed()),
+        }
+        let first = frame.job.graph.subjobs[joint.subjob].components[0];
+        let failures = progress.failure.map(|failure| (first, failure));
+        Ok(ItemNotes { failures: Mutex::new(failures.into_iter().collect()), ..ItemNotes::default() })
+    }
+
+    /// Ends the loop. No error branch recovers from this, since the work of many items may be missing.
+    fn fail_group(&self, frame: &Frame, subjob: Option<usize>, problem: Problem) -> Error {
+        subjob::announce(frame, &problem);
+        if let Some(subjob) = subjob {
+            let _ = triggers::fire_error(frame, subjob, problem.clone().into());
+        }
+        note(&self.attempt, Err(problem));
+        stopped()
     }
 
     fn item_frame(&self, item: &[(Variable, Value)]) -> Frame {

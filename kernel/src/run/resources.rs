@@ -56,7 +56,7 @@ impl Resources {
         let prepared = transactions
             .iter()
             .try_for_each(|(name, transaction)| transaction.prepare().map_err(|error| failure(name, error)));
-        *lock(&self.prepared) = Some(transactions);
+        lock(&self.prepared).get_or_insert_default().extend(transactions);
         prepared
     }
 

@@ -35,7 +35,7 @@ pub fn run(frame: &Frame, subjob: usize) -> Result<(), Problem> {
 pub fn run_with(frame: &Frame, subjob: usize, detour: &Detour) -> Result<(), Problem> {
     lock(&frame.run.started).insert(subjob);
     let components = &frame.job.graph.subjobs[subjob].components;
-    let span = tracing::info_span!("subjob", subjob = %components.first().map_or("", |&id| &frame.job.component(id).name));
+    let span = span_of(frame, components);
     let started = Instant::now();
     let alone = frame.places.as_ref().map(|places| places.alone(subjob));
     let run = |frame: &Frame| with_retries(frame, subjob, |attempt| run_attempt(attempt, components, detour));
@@ -51,6 +51,22 @@ pub fn run_with(frame: &Frame, subjob: usize, detour: &Detour) -> Result<(), Pro
         Ok(()) => triggers::fire_ok(frame, subjob),
         Err(failure) => triggers::fire_error(frame, subjob, failure),
     }
+}
+
+/// Runs a subjob once for several items of a loop, with no retry and no triggers. The failure that it gives has not
+/// been reported.
+pub fn run_jointly(frame: &Frame, subjob: usize, detour: &Detour) -> Result<(), Problem> {
+    let components = &frame.job.graph.subjobs[subjob].components;
+    // With its output held, a step doesn't warn of bad rows, which undo the group.
+    let frame = &Frame { held_output: Some(Arc::default()), ..frame.clone() };
+    let run = |frame: &Frame| run_attempt(&Attempt::new(frame.clone()), components, detour);
+    span_of(frame, components)
+        .in_scope(|| run_unless_done(frame, subjob, run))
+        .map_err(|failure| failure.problem)
+}
+
+fn span_of(frame: &Frame, components: &[usize]) -> tracing::Span {
+    tracing::info_span!("subjob", subjob = %components.first().map_or("", |&id| &frame.job.component(id).name))
 }
 
 /// Reports a failure, and tells the catchers.

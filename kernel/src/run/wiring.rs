@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rowmill_sdk::{language::HistoryRef, protocol::PlannedPort};
 
-use super::{ActiveComponent, Attempt, Drive, Frame};
+use super::{ActiveComponent, Attempt, Drive, Frame, groups::Group};
 use crate::{
     flow::{self, Environment, Exchange, PortRows, Rewiring, Wire},
     plan::Blueprint,
@@ -18,6 +18,8 @@ pub enum Detour {
     Given(ComponentRows),
     /// The rows of this port are kept here too.
     Tap(ComponentRows),
+    /// The subjob runs for all these items of a loop.
+    Joint(Arc<Group>),
 }
 
 /// Rows that belong to a port of a component.
@@ -43,6 +45,7 @@ impl ComponentRows {
 pub fn move_rows(attempt: &Arc<Attempt>, plans: &[Arc<Blueprint>], detour: &Detour) -> Result<(), Problem> {
     let rewiring = match (detour, &attempt.frame.session().drive) {
         (Detour::None, Drive::Delegate(mover)) => return mover.move_rows(attempt, plans),
+        (Detour::Joint(group), _) => return group.move_rows(attempt, plans),
         (Detour::None, _) => None,
         (Detour::Given(rows), _) => rows.among(plans).map(Rewiring::Given),
         (Detour::Tap(rows), _) => rows.among(plans).map(Rewiring::Tap),

@@ -87,6 +87,12 @@ impl Resolver<'_> {
         Ok(Some(text))
     }
 
+    /// The path in a component's setting `key`, unless that has a mistake or no value.
+    pub fn path_setting(&mut self, key: &str, item: &Item) -> Option<FilePath> {
+        let path = self.under(key, |resolver| resolver.file_path(item)).ok()?;
+        path.filter(|_| self.found.mistakes.is_empty() && self.found.unknown.is_empty())
+    }
+
     pub(super) fn file_path(&mut self, item: &Item) -> Result<Option<FilePath>, Problem> {
         let Filled { mut template, known, path_variables } = self.fill(item)?;
         if !known {

@@ -8,6 +8,7 @@ mod copy;
 mod login;
 mod options;
 mod pipe;
+mod pipeline;
 mod socket;
 mod types;
 mod wire;
@@ -27,7 +28,7 @@ use wire::{Described, Wire};
 rowmill_sdk::pack! {
     name: "postgres",
     needs: ["instant"],
-    services: { "sql/postgres": driver, "sql-copy/postgres": pipe::copier },
+    services: { "sql/postgres": driver, "sql-copy/postgres": pipe::copier, "sql-pipeline/postgres": pipeline::pipeline },
 }
 
 const PRODUCT: &str = "PostgreSQL";

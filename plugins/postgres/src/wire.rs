@@ -7,7 +7,7 @@ use fallible_iterator::FallibleIterator;
 use postgres_protocol::{
     IsNull, Oid,
     message::{
-        backend::{ErrorResponseBody, Message},
+        backend::{CommandCompleteBody, ErrorResponseBody, Message},
         frontend,
     },
 };
@@ -121,25 +121,27 @@ impl Wire {
     ) -> Result<u64> {
         self.start()?;
         frontend::parse("", sql, [], &mut self.outgoing)?;
-        let spell = |value: &Value, out: &mut BytesMut| {
-            out.extend_from_slice(types::spell(value).as_bytes());
-            Ok(if value.is_null() { IsNull::Yes } else { IsNull::No })
-        };
-        frontend::bind("", "", [], values, spell, formats.iter().copied(), &mut self.outgoing)
-            .map_err(|_| error!("the statement has too many values, or too large a one"))?;
-        frontend::execute("", 0, &mut self.outgoing)?;
+        execute("", values, formats, &mut self.outgoing)?;
         // If the job's own SQL is a COPY FROM STDIN, the server waits for rows. Otherwise it ignores this.
         frontend::copy_fail("a job's SQL has no standard input; use a tDBOutput", &mut self.outgoing)?;
         frontend::sync(&mut self.outgoing);
         let mut rows = 0;
         self.answer(|message| match message {
             Message::CommandComplete(done) => {
-                rows = done.tag()?.rsplit(' ').next().and_then(|count| count.parse().ok()).unwrap_or(0);
+                rows = rows_in(&done)?;
                 Ok(())
             }
             other => receive(other),
         })?;
         Ok(rows)
+    }
+
+    /// Sends `messages` as one request, and hands each message of the answer to `receive`.
+    pub fn request(&mut self, messages: &[u8], receive: impl FnMut(Message) -> Result<()>) -> Result<()> {
+        self.start()?;
+        self.outgoing.extend_from_slice(messages);
+        frontend::sync(&mut self.outgoing);
+        self.answer(receive)
     }
 
     /// Keeps a command back for the next request, and tells whether it did. Only in a sound transaction can
@@ -151,9 +153,7 @@ impl Wire {
         }
         let messages = &mut self.deferred.messages;
         frontend::parse("", sql, [], messages)?;
-        frontend::bind("", "", [], [], |(), _| Ok(IsNull::Yes), [], messages)
-            .map_err(|_| error!("the command is too long"))?;
-        frontend::execute("", 0, messages)?;
+        execute("", &[], &[], messages)?;
         self.deferred.count += 1;
         Ok(true)
     }
@@ -269,6 +269,22 @@ impl Drop for Wire {
             let _ = self.flush();
         }
     }
+}
+
+/// Adds the messages that run the prepared statement `name`.
+pub fn execute(name: &str, values: &[Value], formats: &[i16], messages: &mut BytesMut) -> Result<()> {
+    let spell = |value: &Value, out: &mut BytesMut| {
+        out.extend_from_slice(types::spell(value).as_bytes());
+        Ok(if value.is_null() { IsNull::Yes } else { IsNull::No })
+    };
+    frontend::bind("", name, [], values, spell, formats.iter().copied(), messages)
+        .map_err(|_| error!("the statement has too many values, or too large a one"))?;
+    Ok(frontend::execute("", 0, messages)?)
+}
+
+/// The number of rows that a statement has matched or given.
+pub fn rows_in(done: &CommandCompleteBody) -> Result<u64> {
+    Ok(done.tag()?.rsplit(' ').next().and_then(|count| count.parse().ok()).unwrap_or(0))
 }
 
 pub fn server_error(body: &ErrorResponseBody) -> Error {

@@ -124,6 +124,10 @@ pub struct Planned {
     pub unobservable: bool,
     /// See [`Plan::recipe`](crate::Plan::recipe).
     pub recipe: Option<Recipe>,
+    /// See [`Plan::repeats_for_items`](crate::Plan::repeats_for_items).
+    pub repeats_for_items: bool,
+    /// See [`Plan::reads_item_file`](crate::Plan::reads_item_file).
+    pub item_file: Option<String>,
     /// Whether data went into the plan, so that the next run of the subjob needs a new one.
     pub single_use: bool,
     pub mistakes: Vec<Error>,

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use crate::{Batch, Column, Lookup, Plan, Result, Run, interface};
+use crate::{Batch, Column, Error, FilePath, Lookup, Plan, Result, Run, control::ItemsOutcomeRef, interface};
 
 /// What [`Plan::spreads`] declares. [`Effects`](crate::Effects) that need order overrule it.
 #[derive(Clone, Serialize, Deserialize)]
@@ -163,6 +163,17 @@ pub enum Role {
         /// Whether the parts stay apart, in a folder with the file's name.
         as_folder: bool,
     },
+    /// A source that [reads an item's file](Plan::reads_item_file) reads this one, in place of its own.
+    ItemFile(FilePath),
+    /// A component that [repeats for items](Plan::repeats_for_items) does its work for several.
+    Items {
+        /// How many there are.
+        count: usize,
+        /// What it tells how far it has come.
+        outcome: ItemsOutcomeRef,
+    },
+    /// Such a component has tried this item already, and fails as it did then.
+    FailedItem(Error),
 }
 
 interface! {

@@ -15,6 +15,7 @@ mod jdbc;
 pub mod mysql;
 #[doc(hidden)]
 pub mod oracle;
+mod pipeline;
 mod product;
 mod session_clock;
 mod session_zone;
@@ -38,6 +39,8 @@ pub use dialect::{DialectRules, Dialects, DialectsRef, SavepointSql};
 #[doc(hidden)]
 pub use jdbc::{JdbcJars, JdbcJarsRef};
 use jiff::tz::TimeZone;
+#[doc(hidden)]
+pub use pipeline::{Executed, Pipeline, PipelineRef};
 #[doc(hidden)]
 pub use product::Product;
 use rowmill_sdk::{Batch, Error, Result, Type, interface};

@@ -33,6 +33,7 @@ const ENTRIES: &[(&str, &str)] = &[
     ("service sql-dialect/*", "DialectsRef"),
     ("service sql/*", "DriverRef"),
     ("service sql-copy/*", "CopierRef"),
+    ("service sql-pipeline/*", "PipelineRef"),
     ("object of the language", "LanguageObjectRef"),
     ("setting code", "Code"),
     ("setting component", "ComponentName"),

@@ -3,7 +3,11 @@
 //! The code of the loop's sources and actions runs as one chain, item by item. The rows of all the items then go
 //! through each subjob as one batch, and commit together. A group in which anything goes wrong is undone, and
 //! its items run again in smaller groups and at last singly. So a failure is always that of an ordinary item.
+//!
+//! A subjob that starts with a reader or with a statement has groups of [another kind](joint).
 
+mod item_files;
+mod joint;
 mod pace;
 mod plan;
 mod source;
@@ -13,10 +17,11 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+pub use joint::{Group, Joint};
 pub use pace::{Pace, SMALLEST_GROUP};
 pub use plan::{Body, Grouping, add_with_triggered, is_barred};
 use rowmill_sdk::{
-    Batch, Position, Result, Run, Value, Variable, bail,
+    Batch, Error, Position, Result, Run, Value, Variable, bail,
     language::{Chained, StepResults},
     memory::Exchange as _,
 };
@@ -37,6 +42,8 @@ pub struct ItemNotes {
     pub plans: Mutex<HashMap<usize, Arc<Blueprint>>>,
     /// What each component's code has given for this item already, in a group that the item has ended.
     pub results: Mutex<HashMap<usize, StepResults>>,
+    /// What each component has failed with for this item already, in such a group.
+    pub failures: Mutex<HashMap<usize, Error>>,
 }
 
 /// What became of a group.
@@ -169,9 +176,7 @@ impl Grouping {
             }
             moved.rows.push(rows);
         }
-        // Each item warns of the bad rows that it drops.
-        let mut rejects = moved.components.iter().map(|component| &component.node.rejects);
-        check(rejects.all(|rejects| rejects.policy.keeps_rows || rejects.so_far().0 == 0))?;
+        check_drops_no_rows(&moved.components)?;
         Ok(moved)
     }
 
@@ -203,6 +208,12 @@ impl Part {
         ));
         Ok(())
     }
+}
+
+/// Each item warns of the bad rows that it drops, and so must run singly if it has any.
+fn check_drops_no_rows(components: &[ActiveComponent]) -> Result<()> {
+    let mut rejects = components.iter().map(|component| &component.node.rejects);
+    check(rejects.all(|rejects| rejects.policy.keeps_rows || rejects.so_far().0 == 0))
 }
 
 fn check(is_clean: bool) -> Result<()> {

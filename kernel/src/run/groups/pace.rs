@@ -51,6 +51,11 @@ impl Pace {
         }
     }
 
+    /// Only so many of a group's `items` were `done`. Work on the others is wasted, so the next is about twice that.
+    pub fn note_cut_short(&mut self, items: usize, done: usize) {
+        self.note_undone(items.min(8 * done));
+    }
+
     fn note_speed(&mut self, items: usize, time: Duration) {
         self.timely = (items as f64 * LONGEST_GROUP.div_duration_f64(time)) as usize;
     }

@@ -140,15 +140,17 @@ impl Grouping {
     }
 }
 
+/// Whether nothing counts or watches a component's runs one by one.
+pub fn is_plain(plan: &Blueprint) -> bool {
+    !plan.common.stats
+        && plan.common.max_rejects.is_none()
+        && !plan.planned.single_use
+        && plan.secret_columns.is_empty()
+}
+
 fn plan_part(frame: &Frame, body: &Body, plans: &HashMap<usize, Arc<Blueprint>>) -> Option<Part> {
     let graph = &frame.job.graph;
     let plans: Vec<_> = body.components.iter().map(|id| plans.get(id).cloned()).collect::<Option<_>>()?;
-    let is_plain = |plan: &Arc<Blueprint>| {
-        !plan.common.stats
-            && plan.common.max_rejects.is_none()
-            && !plan.planned.single_use
-            && plan.secret_columns.is_empty()
-    };
     let (first, steps) = plans.split_first()?;
     let descriptor = frame.job.component(first.id).descriptor()?;
     let source = GroupSource::plan(frame, first)?;
@@ -156,7 +158,7 @@ fn plan_part(frame: &Frame, body: &Body, plans: &HashMap<usize, Arc<Blueprint>>)
     let is_read = !graph.read_ports[first.id].is_empty();
     let is_alone =
         descriptor.reach == Reach::Nothing && graph.read_ports[first.id].iter().all(|port| port == "main");
-    if !plans.iter().all(is_plain)
+    if !plans.iter().all(|plan| is_plain(plan))
         || !is_alone
         || is_read != source.has_rows()
         || descriptor.gathers != body.gathered.is_some()
@@ -179,25 +181,22 @@ fn keeps_settings(frame: &Frame, part: &Part, of_loop: &Effects, item: &Effects)
     });
     let mut compiled =
         expressions.map(|expression| frame.job.expressions.scalar(JOB_SCOPE, expression, &frame.run.info));
-    // A component's variables change as the loop runs, and so may anything else in `globalMap`.
-    let is_steady = |name: &String| {
-        let of_component = |owner: &String| name.starts_with(&Variable::of(owner, "").effect());
-        let looped = frame
-            .job
-            .graph
-            .subjobs
-            .iter()
-            .filter(|subjob| subjob.in_loop)
-            .flat_map(|subjob| &subjob.components);
-        let may_change =
-            of_loop.may_write(name) || item.may_write(name) || name == Effects::CLOCK || name == "files";
-        !may_change && !looped.map(|&id| &frame.job.component(id).name).any(of_component)
-    };
+    let is_steady = |name: &String| !of_loop.may_write(name) && is_steady(frame, name, item);
     compiled.all(|compiled| {
         compiled.is_ok_and(|compiled| {
             !compiled.effects.needs_order() && compiled.effects.reads.iter().all(is_steady)
         })
     })
+}
+
+/// Whether `name` stays the same from item to item, unless the loop's code writes it.
+pub fn is_steady(frame: &Frame, name: &str, item: &Effects) -> bool {
+    // A component's variables change as the loop runs, and so may anything else in `globalMap`.
+    let of_component = |owner: &String| name.starts_with(&Variable::of(owner, "").effect());
+    let looped =
+        frame.job.graph.subjobs.iter().filter(|subjob| subjob.in_loop).flat_map(|subjob| &subjob.components);
+    let may_change = item.may_write(name) || name == Effects::CLOCK || name == "files";
+    !may_change && !looped.map(|&id| &frame.job.component(id).name).any(of_component)
 }
 
 /// Whether a group that has gone wrong can leave no trace, and nothing reads what differs for a group.

@@ -167,11 +167,14 @@ struct GivenRows(Arc<Mutex<Option<Batch>>>);
 
 impl Starter for GivenRows {
     fn start(&self, _: Run) -> Result<StepRef> {
-        Ok(StepRef::new(self.clone()))
+        Ok(StepRef::new(SourceStep(SplitsRef::new(self.clone()))))
     }
 }
 
-impl Step for GivenRows {
+/// The step of a source that the kernel stands in for.
+pub struct SourceStep(pub SplitsRef);
+
+impl Step for SourceStep {
     fn process(&self, _: usize, _: Batch, _: Position, _: CallRef) -> Result<Emitted> {
         bail!("it takes no rows")
     }
@@ -181,7 +184,7 @@ impl Step for GivenRows {
     }
 
     fn finish(&self) -> Result<Option<SplitsRef>> {
-        Ok(Some(SplitsRef::new(self.clone())))
+        Ok(Some(self.0.clone()))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Which items of a loop are done.
 //!
 //! An item that runs singly is known by its values, so it may come at any place in a resumed run. A group has one
-//! record for all its items, which must come at the same places again.
+//! record for all its items, which must come at the same places again, unless it records each of them.
 
 use std::sync::{Arc, Mutex};
 
@@ -33,6 +33,18 @@ impl LoopRecord {
         let key = values.fold(0, |key, (_, value)| mix(key, value));
         self.advance(1, key);
         key
+    }
+
+    /// What [`LoopRecord::note_single`] would give for each of the items in `rows`.
+    pub fn keys_of(items: &Items, rows: std::ops::Range<usize>) -> Vec<u64> {
+        let variables = items.variables.iter().filter(|(variable, _)| !is_counter(variable));
+        let columns: Vec<_> = variables.map(|(_, column)| items.rows.column(*column)).collect();
+        rows.map(|row| columns.iter().fold(0, |key, column| mix(key, &column.value(row)))).collect()
+    }
+
+    /// Counts items that have run in one group, and have a record each.
+    pub fn note_joint(&self, keys: &[u64]) {
+        keys.iter().for_each(|&key| self.advance(1, key));
     }
 
     /// How many items there have been.
@@ -114,10 +126,7 @@ fn changed() -> rowmill_sdk::Error {
 }
 
 fn sum_of(items: &Items, rows: std::ops::Range<usize>) -> u64 {
-    let variables = items.variables.iter().filter(|(variable, _)| !is_counter(variable));
-    let columns: Vec<_> = variables.map(|(_, column)| items.rows.column(*column)).collect();
-    let key = |row| columns.iter().fold(0, |key, column| mix(key, &column.value(row)));
-    rows.map(key).fold(0, u64::wrapping_add)
+    LoopRecord::keys_of(items, rows).into_iter().fold(0, u64::wrapping_add)
 }
 
 /// An item's number changes when earlier ones are gone, as files are that the loop has moved.

@@ -22,7 +22,7 @@ use super::{
     hash,
     inputs::{Input, SkippedInputs},
     outputs::{Changes, Outputs},
-    record::{Earlier, Header, Line, Record, Spelling},
+    record::{Earlier, Header, Line, Member, Record, Spelling},
     secrets::{self, RecordedTexts},
     shared_outputs::SharedOutput,
 };
@@ -187,6 +187,11 @@ impl Journal {
         }
         writer.texts.add(&record);
         self.append(&mut writer, &Line::Done(Box::new(record)), is_urgent);
+    }
+
+    /// Lists the items that the unit with `key` stands for.
+    pub(super) fn note_members(&self, key: u64, members: Vec<Member>) {
+        self.write(&Line::Members(key, members));
     }
 
     /// Has `change` change what is known of the outputs, and records that.

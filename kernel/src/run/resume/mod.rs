@@ -23,6 +23,7 @@ use std::{
 
 pub use connection::Connection;
 pub use definition::hash_item;
+pub use inputs::Input;
 pub use items::LoopRecord;
 pub use journal::Journal;
 use record::Earlier;

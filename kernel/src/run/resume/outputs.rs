@@ -42,7 +42,7 @@ impl Start {
     const MOST_BYTES: u64 = 4096;
 
     fn of(path: &Path, most_bytes: u64) -> Option<Self> {
-        let (file, mut bytes) = (fs::File::open(path).ok()?, Vec::new());
+        let (file, mut bytes) = (fs::File::open(path).ok()?, Vec::with_capacity(Self::MOST_BYTES as usize));
         let created = file.metadata().ok()?.created().ok();
         file.take(most_bytes).read_to_end(&mut bytes).ok()?;
         Some(Self { created, bytes: (bytes.len() as u64, hash(bytes)) })

@@ -75,6 +75,8 @@ pub enum Line {
     /// Comes ahead of a subjob's first record.
     Definition(Definition),
     Done(Box<Record>),
+    /// The items of a loop that the unit with this key stands for. Each is done if that unit's record follows.
+    Members(u64, Vec<Member>),
     /// What first used up some of the run's input.
     UsedInput(String),
     /// What first may have.
@@ -104,6 +106,9 @@ impl Line {
                 let inputs = record.inputs.iter().map(|input| &input.path);
                 inputs.chain(&record.taken).chain(record.notes.keys()).any(|path| is_secret(path))
             }
+            Self::Members(_, members) => {
+                members.iter().flat_map(|member| &member.input).any(|input| is_secret(&input.path))
+            }
             _ => false,
         }
     }
@@ -112,6 +117,15 @@ impl Line {
     pub fn withheld() -> Self {
         Self::Barred("the path of one of its files holds a secret, and so was not recorded".into())
     }
+}
+
+/// One of several items that have run as one unit.
+#[derive(Serialize, Deserialize)]
+pub struct Member {
+    /// The key that its own unit would have had.
+    pub key: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input: Option<Input>,
 }
 
 /// What a unit that has committed leaves to the rest of its run.
@@ -163,6 +177,14 @@ impl Record {
         !self.writes && !self.in_memory.is_empty()
     }
 
+    /// The record of one of the items that this stands for. The variables are those of no single item, and the
+    /// item after the group sets them again.
+    fn of_member(&self, Member { key, input }: Member) -> Self {
+        let Self { parent, run, work, writes, .. } = *self;
+        let (inputs, in_memory) = (Vec::from_iter(input), self.in_memory.clone());
+        Self { key, parent, run, work, writes, inputs, in_memory, ..Self::default() }
+    }
+
     /// Keeps only the names of the variables that hold an object or a secret, and gives whether there were any.
     pub fn withhold(&mut self, secrets: &Secrets) -> bool {
         let is_unfit = |(variable, value): &mut (Variable, Value)| {
@@ -198,6 +220,8 @@ pub struct Earlier {
     pub bytes: u64,
     pub definitions: Vec<Definition>,
     pub records: HashMap<u64, Record>,
+    /// The items of each unit that stands for several, until its record comes.
+    pub(super) members: HashMap<u64, Vec<Member>>,
     /// For each unit, the keys of the records directly inside it.
     pub records_inside: HashMap<u64, Vec<u64>>,
     /// Each note, with the key of its unit if only one has made it.
@@ -264,16 +288,27 @@ impl Earlier {
                 self.runs += 1;
                 self.has_ended = false;
             }
+            Line::Members(key, members) => _ = self.members.insert(key, members),
             Line::Done(mut record) => {
-                let (key, parent) = (record.key, record.parent);
+                let key = record.key;
                 for (name, note) in std::mem::take(&mut record.notes) {
                     let is_sole = self.notes.get(&name).is_none_or(|(_, author)| *author == Some(key));
                     self.notes.insert(name, (note, is_sole.then_some(key)));
                 }
-                if self.records.insert(key, *record).is_none() {
-                    self.records_inside.entry(parent).or_default().push(key);
+                match self.members.remove(&key) {
+                    Some(members) => {
+                        members.into_iter().for_each(|member| self.insert(record.of_member(member)))
+                    }
+                    None => self.insert(*record),
                 }
             }
+        }
+    }
+
+    fn insert(&mut self, record: Record) {
+        let (key, parent) = (record.key, record.parent);
+        if self.records.insert(key, record).is_none() {
+            self.records_inside.entry(parent).or_default().push(key);
         }
     }
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use regex::{Regex, RegexBuilder};
-use rowmill_sdk::{ErrorKind, Probe, Template, prelude::*};
+use rowmill_sdk::{ErrorKind, Probe, Template, Variable, prelude::*};
 use rowmill_sdk_files::{Missing, note_listing, recover_input};
 use walkdir::WalkDir;
 
@@ -130,26 +130,51 @@ impl Component for FileList {
         });
         let masks = self.compile("masks", &self.masks, plan);
         let exclude = self.compile("exclude", &self.exclude, plan);
-        let name = plan.name().to_owned();
+        let variables =
+            Vec::from_iter(VARIABLES.map(|name| Variable::of(plan.name(), name)).into_iter().zip(0..));
         Ok(Work::action(move |run| {
             let paths = self.find(&masks, &exclude, run)?;
             if paths.is_empty() && self.fail_if_empty {
                 bail!("there is nothing to list in {}", self.directory.display());
             }
-            for (path, number) in paths.iter().zip(1..) {
-                let text = |part: Option<&OsStr>| Value::from(&*part.unwrap_or_default().to_string_lossy());
-                let variables = [
-                    ("CURRENT_FILE", text(path.file_name())),
-                    ("CURRENT_FILEPATH", text(Some(path.as_os_str()))),
-                    ("CURRENT_FILEDIRECTORY", text(path.parent().map(Path::as_os_str))),
-                    ("CURRENT_FILEEXTENSION", text(path.extension())),
-                    ("NB_FILE", Value::integer(number as i64)),
-                ];
-                run.iterate(super::item(&name, number, variables))?;
+            for (some, done) in paths.chunks(ITEMS_AT_ONCE).zip((0..).step_by(ITEMS_AT_ONCE)) {
+                let (_, failure) = run.iterate_rows(variables.clone(), items(some, done)?)?;
+                failure.map_or(Ok(()), Err)?;
             }
             run.set_own("NB_FILE", Value::integer(paths.len() as i64))
         }))
     }
+}
+
+/// The loop may run the items that it gets together in groups.
+const ITEMS_AT_ONCE: usize = 16 << 10;
+
+/// In the order of the columns of [`items`]. A resumed run knows an item by its values in this order.
+const VARIABLES: [&str; 6] = [
+    "CURRENT_FILE",
+    "CURRENT_FILEPATH",
+    "CURRENT_FILEDIRECTORY",
+    "CURRENT_FILEEXTENSION",
+    "NB_FILE",
+    super::CURRENT_ITERATION,
+];
+
+/// A row for each of `paths`, which come after `done` others.
+fn items(paths: &[PathBuf], done: usize) -> Result<Batch> {
+    let column = |part: fn(&Path) -> Option<&OsStr>| {
+        let texts = Vec::from_iter(paths.iter().map(|path| part(path).unwrap_or_default().to_string_lossy()));
+        Column::from_texts(texts.iter().map(|text| Some(&**text)))
+    };
+    let numbers = super::iteration_numbers(done, paths.len())?;
+    let columns = vec![
+        column(Path::file_name),
+        column(|path| Some(path.as_os_str())),
+        column(|path| path.parent().map(Path::as_os_str)),
+        column(Path::extension),
+        numbers.clone(),
+        numbers,
+    ];
+    Batch::new(paths.len(), columns)
 }
 
 enum Mask {

@@ -1,6 +1,7 @@
 use std::sync::{Arc, Mutex, OnceLock};
 
-use rowmill_sdk::{Inputs, Part, RowTemplate, Template, language::RowFormatter, prelude::*};
+use rowmill_sdk::{Inputs, Part, RowTemplate, Template, language::RowFormatter, prelude::*, spread::Role};
+use rowmill_sdk_sql::Executed;
 
 use crate::{
     link::{Client, Database, Held, Link, Repeat},
@@ -76,12 +77,16 @@ impl Component for Row {
         plan.report(check_script(&self.query, database.as_ref().and_then(Database::dialect)));
         let query = plan.template(&self.query)?;
         let Some(database) = database else { return Ok(Work::unplanned()) };
+        let is_known = self.query.parts.iter().all(|part| matches!(part, Part::Text(_) | Part::Value(_)));
         if let Some(inspector) = database.inspect(plan, true) {
-            let is_known = self.query.parts.iter().all(|part| matches!(part, Part::Text(_) | Part::Value(_)));
             inspector.test_script(&self.query.fill(|_| Value::Null), is_known, |_| Ok(()));
         }
         let has_input = plan.input_port().is_some();
         plan.effects(|effects| effects.ordered = true);
+        if !has_input && is_known && matches!(database, Database::Shared(_)) {
+            plan.recipe(Vec::from_iter(query.calculation()), Vec::new());
+            plan.repeats_for_items();
+        }
         let auto_commit = self.auto_commit;
         Ok(Work::transform(move |_| {
             Ok(Runner(Arc::new(Running {
@@ -105,8 +110,26 @@ struct Running {
     query: RowFormatter,
     main: Port,
     has_input: bool,
-    /// The rows that all its statements changed, and those of each kind.
-    tally: Mutex<(u64, Counts)>,
+    tally: Mutex<Tally>,
+}
+
+/// The rows that all its statements changed, and those of each kind.
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    all: u64,
+    counts: Counts,
+}
+
+impl Tally {
+    fn add(&mut self, verb: &str, rows: u64) {
+        self.all += rows;
+        match verb {
+            "insert" => self.counts.inserted += rows,
+            "update" => self.counts.updated += rows,
+            "delete" => self.counts.deleted += rows,
+            _ => {}
+        }
+    }
 }
 
 impl Running {
@@ -124,8 +147,9 @@ impl Running {
         Ok(self.client.get_or_init(|| client))
     }
 
-    /// Runs the statements for each row, and gives the rows that go on.
-    fn run(&self, rows: Batch, out: &mut Out) -> Result<Batch> {
+    /// Runs the statements for each row, and gives the rows that go on. With a `known_failure`, the statement has
+    /// been tried already.
+    fn run(&self, rows: Batch, known_failure: Option<&Error>, out: &mut Out) -> Result<Batch> {
         let stops = out.stops_at_bad_row();
         let filled = self.query.fill(&rows, stops, out)?;
         let mut latest = None;
@@ -133,7 +157,9 @@ impl Running {
         let bad = client.each_row(filled, stops, |held, query| {
             latest = query.as_ref().ok().map(Template::to_text);
             let outcome = match query.and_then(|query| script(&query, held.dialect())) {
-                Ok(steps) => self.run_steps(held, steps, stops).map_err(|error| error.at(["query"]))?,
+                Ok(steps) => {
+                    self.run_steps(held, steps, stops, known_failure).map_err(|error| error.at(["query"]))?
+                }
                 Err(error) => Err(error),
             };
             if self.has_input && outcome.is_ok() {
@@ -145,31 +171,52 @@ impl Running {
         out.reject(rows, bad?)
     }
 
-    fn run_steps(&self, held: &mut Held, steps: Vec<Step>, stops: bool) -> Result<Result<()>> {
+    fn run_steps(
+        &self,
+        held: &mut Held,
+        steps: Vec<Step>,
+        stops: bool,
+        known_failure: Option<&Error>,
+    ) -> Result<Result<()>> {
         let several = steps.len() > 1;
         let mut tally = self.tally.lock()?;
-        let (mut all, mut counts) = *tally;
+        let mut after = *tally;
         let run_all = |held: &mut Held| {
+            known_failure.cloned().map_or(Ok(()), Err)?;
             for (step, number) in steps.into_iter().zip(1..) {
                 let verb = step.verb.clone();
                 let rows = held.run(step).map_err(|error| {
                     if several { error.context(format!("statement {number}")) } else { error }
                 })?;
-                all += rows;
-                match verb.as_str() {
-                    "insert" => counts.inserted += rows,
-                    "update" => counts.updated += rows,
-                    "delete" => counts.deleted += rows,
-                    _ => {}
-                }
+                after.add(&verb, rows);
             }
             Ok(())
         };
-        Ok(held.tolerating(!stops, several, run_all)?.map(|()| *tally = (all, counts)))
+        Ok(held.tolerating(!stops, several, run_all)?.map(|()| *tally = after))
+    }
+
+    /// Runs the statement for each of `count` items of a loop, up to one that fails or must run by itself.
+    fn run_items(&self, count: usize, run: &Run) -> Result<Executed> {
+        let filled = self.query.fill(&Batch::new(count, Vec::new())?, true, run)?;
+        let queries = Vec::from_iter(filled.into_iter().map_while(Result::ok));
+        let mut held = self.client(run, queries.first())?.hold()?;
+        let dialect = held.dialect();
+        let only_step = |query| <[Step; 1]>::try_from(script(query, dialect).ok()?).ok().map(|[step]| step);
+        let mut steps = queries.iter().map_while(only_step).peekable();
+        let Some(first) = steps.peek().filter(|step| held.can_run_each(step)).cloned() else {
+            return Ok(Executed::default());
+        };
+        let executed = held.run_each(&first, steps.map(|step| step.statement))?;
+        if let Some(&rows) = executed.rows.last() {
+            self.tally.lock()?.add(&first.verb, rows);
+            run.set_own("QUERY", queries[executed.rows.len() - 1].to_text())?;
+            self.publish(run)?;
+        }
+        Ok(executed)
     }
 
     fn publish(&self, run: &Run) -> Result<()> {
-        let (all, counts) = *self.tally.lock()?;
+        let Tally { all, counts } = *self.tally.lock()?;
         run.set_own("NB_LINE_AFFECTED", Value::integer(all as i64))?;
         counts.publish(run)
     }
@@ -179,7 +226,7 @@ struct Runner(Arc<Running>);
 
 impl Transform for Runner {
     fn process(&self, rows: Batch, out: &mut Out) -> Result<()> {
-        let good = self.0.run(rows, out)?;
+        let good = self.0.run(rows, None, out)?;
         out.deliver(self.0.main, good)
     }
 
@@ -187,9 +234,17 @@ impl Transform for Runner {
         if self.0.has_input {
             return self.0.publish(run).map(|()| None);
         }
+        let known_failure = match run.role()? {
+            Role::Items { count, outcome } => {
+                let Executed { rows, failure } = self.0.run_items(count, run)?;
+                return outcome.report(rows.len(), failure).map(|()| None);
+            }
+            Role::FailedItem(failure) => Some(failure),
+            _ => None,
+        };
         let running = self.0.clone();
         Ok(Some(Rest::once(move |out| {
-            running.run(Batch::new(1, Vec::new())?, out)?;
+            running.run(Batch::new(1, Vec::new())?, known_failure.as_ref(), out)?;
             running.publish(out)
         })))
     }

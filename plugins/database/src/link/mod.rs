@@ -5,6 +5,7 @@ mod client;
 mod deadlock;
 mod faults;
 mod independent;
+mod items;
 mod jdbc;
 mod last_copies;
 mod ledger;
@@ -37,7 +38,9 @@ pub use loads::Load;
 pub use options::ZeroDates;
 pub use reading::Reading;
 use rowmill_sdk::{ErrorKind, Period, Secret, Template, prelude::*};
-use rowmill_sdk_sql::{Address, CONNECT_TIMEOUT, ConnectionRef, DialectsRef, DriverRef, SqlColumn};
+use rowmill_sdk_sql::{
+    Address, CONNECT_TIMEOUT, ConnectionRef, DialectsRef, DriverRef, PipelineRef, SqlColumn,
+};
 pub use session::{Manners, Session, Uncommitted};
 pub use takers::may_change_rows;
 pub use transaction::Held;
@@ -94,6 +97,8 @@ pub struct Endpoint {
     driver: DriverRef,
     /// The SQL that the driver brings, for products that we don't know.
     dialects: Option<DialectsRef>,
+    /// What sends many statements in one round trip, if the driver can.
+    pipeline: Option<PipelineRef>,
     address: Address,
     /// Its dialect, if that is known without connecting.
     dialect: Option<Dialect>,
@@ -166,6 +171,7 @@ impl Server {
 
         let route = if is_jdbc { jdbc::SCHEME } else { &scheme };
         let dialects = plan.service(&format!("sql-dialect/{route}"))?.map(DialectsRef);
+        let pipeline = plan.service(&format!("sql-pipeline/{route}"))?.map(PipelineRef);
         let driver = DriverRef(plan.service(&format!("sql/{route}"))?.ok_or_else(|| {
             error!("no pack has a driver for `{scheme}`")
                 .help("use `sqlite:`, `postgres://`, `mysql://` or `mssql://`, or reach it through `jdbc:` or `odbc:`")
@@ -192,7 +198,17 @@ impl Server {
         // A driver has time to try a host's second address.
         let connect_timeout =
             self.connect_timeout.map(|limit| limit.0).or(connect_timeout).unwrap_or(2 * CONNECT_TIMEOUT);
-        Ok(Arc::new(Endpoint { driver, dialects, address, dialect, name, key, connect_timeout, zero_dates }))
+        Ok(Arc::new(Endpoint {
+            driver,
+            dialects,
+            pipeline,
+            address,
+            dialect,
+            name,
+            key,
+            connect_timeout,
+            zero_dates,
+        }))
     }
 }
 

@@ -142,27 +142,30 @@ impl Held<'_> {
     }
 
     fn return_to_savepoint(&mut self, attempt: usize) -> Result<bool> {
-        let Some(SavepointSql { back, release, .. }) = self.dialect().savepoint(SAVEPOINT) else {
-            return Ok(false);
-        };
+        let Some(savepoint) = self.dialect().savepoint(SAVEPOINT) else { return Ok(false) };
         self.state.undoable = None;
-        let returned = self.clean_up(move |connection| {
-            [Some(back), release]
-                .into_iter()
-                .flatten()
-                .try_for_each(|sql| connection.execute(sql.into()).map(drop))
-        });
-        if returned.is_err() {
+        if self.return_to(savepoint).is_err() {
             return Ok(false);
         }
-        // The transaction was sound when the savepoint was set.
-        self.state.spoiled = None;
         let undone = self.state.ledger.take_attempt(attempt);
         undone.iter().try_for_each(Entry::note_undone)?;
         if self.may_stay_in_myisam(&undone) {
             self.note_what_stays(&undone)?;
         }
         Ok(true)
+    }
+
+    /// Undoes the work since a savepoint was set, and releases it.
+    pub(super) fn return_to(&mut self, SavepointSql { back, release, .. }: SavepointSql) -> Result<()> {
+        self.clean_up(move |connection| {
+            [Some(back), release]
+                .into_iter()
+                .flatten()
+                .try_for_each(|sql| connection.execute(sql.into()).map(drop))
+        })?;
+        // The transaction was sound when the savepoint was set.
+        self.state.spoiled = None;
+        Ok(())
     }
 
     fn note_attempt_lasting(&self, attempt: usize, fate: &str) -> Result<()> {

@@ -97,11 +97,12 @@ pub struct Cutter<L> {
 
 impl<L> Cutter<L> {
     pub fn new(options: &LineOptions, run: &Run) -> Result<Self> {
-        if let Role::Share(share) = run.role()? {
-            return Self::of_stretch(serde_json::from_value(share)?, options, run);
-        }
-        let files = InputFiles::find(&options.source.file, options.source.missing, run)?;
-        Ok(Self::of_files(files, options))
+        let file = match run.role()? {
+            Role::Share(share) => return Self::of_stretch(serde_json::from_value(share)?, options, run),
+            Role::ItemFile(file) => file,
+            _ => options.source.file.clone(),
+        };
+        Ok(Self::of_files(InputFiles::find(&file, options.source.missing, run)?, &file, options))
     }
 
     pub(super) fn of_stretch(stretch: Stretch, options: &LineOptions, run: &Run) -> Result<Self> {
@@ -113,12 +114,12 @@ impl<L> Cutter<L> {
             None => None,
         };
         let files = InputFiles::of_share(share, run).found_by(&options.source.file);
-        Ok(Self { resumed, until, ..Self::of_files(files, options) })
+        Ok(Self { resumed, until, ..Self::of_files(files, &options.source.file, options) })
     }
 
-    fn of_files(files: InputFiles, options: &LineOptions) -> Self {
+    fn of_files(files: InputFiles, file: &FilePath, options: &LineOptions) -> Self {
         Self {
-            may_be_several: InputFiles::may_be_several(&options.source.file),
+            may_be_several: InputFiles::may_be_several(file),
             size: files.size(),
             encoding: options.source.encoding,
             keeps_controls: options.keep_controls,

@@ -55,7 +55,12 @@ impl Output {
         let (planned, begun) = (Arc::new((format, self)), Mutex::new(begun));
         plan.spreads(super::spread(planned.clone()));
         if !has_begun {
-            planned.0.options().source.probe(plan);
+            let source = &planned.0.options().source;
+            source.probe(plan);
+            // Only a glob's plan lets a broken file be rejected.
+            if source.file.glob.is_none() {
+                plan.reads_item_file("file");
+            }
         }
         Work::source(move |run| {
             let (format, output) = &*planned;

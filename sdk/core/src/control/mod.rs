@@ -1,10 +1,13 @@
 //! For components that steer a job: catchers, child jobs, context loaders, watermarks and reloaded lookups.
 
 mod event;
+mod items;
 
 use std::path::PathBuf;
 
 pub use event::Event;
+#[doc(hidden)]
+pub use items::{ItemsOutcome, ItemsOutcomeRef};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Lookup, Type, Value, interface};

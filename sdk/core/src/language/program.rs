@@ -100,6 +100,11 @@ pub struct RowFormatter {
 }
 
 impl RowFormatter {
+    /// Its code as part of a [recipe](Plan::recipe), unless it is plain text.
+    pub fn calculation(&self) -> Option<Calculation> {
+        Some(self.program.as_ref()?.calculation(Operand::Input))
+    }
+
     /// The template filled in for each row, or the cause of that row's failure. With
     /// `stop_at_failure`, the list ends at the first failure.
     pub fn fill(&self, rows: &Batch, stop_at_failure: bool, run: &Run) -> Result<Vec<Result<Template>>> {

@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, Cursor, Read},
+    io::{self, BufReader, Cursor, Read},
     path::Path,
     sync::Arc,
 };
@@ -73,7 +73,9 @@ impl InputFile {
         if let Some(end) = length.filter(|&length| length > SMALL && closing.is_empty() && !is_packed(path)) {
             return Ok(Self::from_range(name, FileRange { file: Arc::new(file), start: 0, end }));
         }
-        let bytes = file.take(length.unwrap_or(u64::MAX));
+        // A small file takes one read, however its start is peeked at.
+        let buffered = length.unwrap_or(0).min(SMALL) as usize;
+        let bytes = BufReader::with_capacity(buffered, file.take(length.unwrap_or(u64::MAX)));
         Self::unpacked(bytes.chain(Cursor::new(closing)), path, name, unpacks)
     }
 

@@ -150,6 +150,9 @@ impl Lines {
 
     fn check_header(&self, start: &[u8]) -> Result<()> {
         let Some(header) = &self.header else { return Ok(()) };
+        if start.starts_with(&self.first_line) {
+            return Ok(());
+        }
         let mut decoded = Vec::new();
         self.encoding.decoder().decode(start, true, &mut decoded);
         let start = String::from_utf8_lossy(&decoded);

@@ -127,8 +127,10 @@ impl Lock {
     pub fn undo(&mut self) -> Result<()> {
         if_exists(fs::remove_file(self.successor()))?;
         let mut text = Vec::new();
-        self.file.rewind()?;
-        self.file.read_to_end(&mut text)?;
+        if self.file.metadata()?.len() > 0 {
+            self.file.rewind()?;
+            self.file.read_to_end(&mut text)?;
+        }
         if let Some(journal) = Journal::parse(&text)? {
             self.take_back(&journal.append)?;
         }

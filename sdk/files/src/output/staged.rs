@@ -57,11 +57,14 @@ impl Staged {
         Lock::recover(&path)?;
         let framing = &destination.framing;
         if let Some(old) = open_old(&path)? {
-            let adds = destination.adds(context.ledger.entry_of(&path)?.as_ref())?;
+            let earlier = context.ledger.entry_of(&path)?;
+            let adds = destination.adds(earlier.as_ref())?;
+            // A file that the run has given such rows will take more, unless it has changed, as the commit finds out.
+            let is_ours = earlier.is_some_and(|earlier| destination.has_shape_of(&earlier));
             // Another writer may be halfway through its commit, so only what is sure is checked here.
             let is_cheap =
                 destination.codec.is_none() && destination.assemble.is_none() && !framing.is_enclosed();
-            if adds && is_cheap && old.metadata()?.len() >= framing.opening.len() as u64 {
+            if adds && is_cheap && !is_ours && old.metadata()?.len() >= framing.opening.len() as u64 {
                 framing.joint(&old, true, false)?;
             }
         }

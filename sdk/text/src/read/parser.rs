@@ -1,6 +1,6 @@
 //! What one cell of text means in a column.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use jiff::tz::TimeZone;
 use rowmill_sdk::{
@@ -74,7 +74,7 @@ pub struct Parser {
     pub(super) is_wanted: bool,
     pub(super) as_talend: bool,
     validate_date: bool,
-    job: JobInfo,
+    job: Arc<JobInfo>,
     /// Looking up a zone reads files, and few columns need one.
     zone: OnceLock<Result<TimeZone>>,
 }
@@ -82,6 +82,10 @@ pub struct Parser {
 impl Parser {
     /// The parser for `field`, unless its pattern or the options are wrong.
     pub fn new(field: &Field, options: &ReadOptions, job: &JobInfo) -> Result<Self> {
+        Self::sharing(field, options, &Arc::new(job.clone()))
+    }
+
+    fn sharing(field: &Field, options: &ReadOptions, job: &Arc<JobInfo>) -> Result<Self> {
         let compile = |pattern| DatePattern::new(pattern)?.lenient(!options.validate_date).in_zone_of(job);
         let pattern = field.pattern.as_deref().filter(|_| field.kind.is_temporal()).map(compile);
         let as_talend = options.spelling == Spelling::Talend;
@@ -111,7 +115,8 @@ impl Parser {
             let error = error!("there is no column named `{unknown}`").suggest(unknown, names());
             return Err(error.at(["trim_columns"]));
         }
-        schema.iter().map(|field| Self::new(field, options, job)).collect()
+        let job = Arc::new(job.clone());
+        schema.iter().map(|field| Self::sharing(field, options, &job)).collect()
     }
 
     /// The `parsers` of the columns of `main`, spared the work that this run has no use for. Unless

@@ -1,6 +1,7 @@
 //! One run of a subjob, as resuming sees it: what it leaves behind, and whether it may be skipped.
 
 mod files;
+mod joint;
 mod notes;
 mod sums;
 
@@ -103,16 +104,7 @@ pub fn run_unless_done(
         return run(&Frame { unit: None, ..frame.clone() });
     }
     let recording = frame.recording();
-    let components = &frame.job.graph.subjobs[subjob].components;
-    let first = components.iter().map(|&id| &frame.job.component(id).name).min();
-    let place = hash((parent.key, frame.item_key, &frame.run.info.name, first));
-    let mut key = place;
-    if recording == Recording::Each {
-        key = hash((
-            place,
-            *lock(&parent.facts).started.entry(place).and_modify(|times| *times += 1).or_default(),
-        ));
-    }
+    let key = parent.key_inside(frame, subjob, frame.item_key);
     let floor = parent.floor.max(if journal.is_resumed() { work_ahead(frame, subjob) } else { 0 });
     let unit = parent.inside(frame, key, floor);
     let frame = Frame { unit: Some(unit.clone()), ..frame.clone() };
@@ -125,7 +117,7 @@ pub fn run_unless_done(
             if !frame.is_in_any_loop() {
                 tracing::info!(
                     "`{}` is skipped, as it has committed",
-                    frame.full_name(first.map_or("", |name| name))
+                    frame.full_name(first_name(&frame, subjob).map_or("", |name| name))
                 );
             }
             frame.check_signal().and_then(|()| unit.restore(&frame, record)).map_err(failed)
@@ -147,6 +139,11 @@ pub fn run_unless_done(
     }
     unit.pass_up(recording);
     outcome
+}
+
+/// The name that a subjob goes by, which stays the same if its components are reordered.
+fn first_name(frame: &Frame, subjob: usize) -> Option<&String> {
+    frame.job.graph.subjobs[subjob].components.iter().map(|&id| &frame.job.component(id).name).min()
 }
 
 /// The latest run in which there was new work in a subjob that triggers `subjob`, or that writes what it takes.
@@ -178,6 +175,15 @@ impl Unit {
     fn inside(self: &Arc<Self>, frame: &Frame, key: u64, floor: u32) -> Arc<Self> {
         let (journal, job) = (self.journal.clone(), frame.run.info.clone());
         Arc::new(Self { journal, parent: Some(self.clone()), key, job, floor, facts: Mutex::default() })
+    }
+
+    /// Counts a start of `subjob` inside this unit, for the item with `item_key`, and gives that start's key.
+    fn key_inside(&self, frame: &Frame, subjob: usize, item_key: u64) -> u64 {
+        let place = hash((self.key, item_key, &frame.run.info.name, first_name(frame, subjob)));
+        if frame.recording() != Recording::Each {
+            return place;
+        }
+        hash((place, *lock(&self.facts).started.entry(place).and_modify(|times| *times += 1).or_default()))
     }
 
     /// The number of this run, from 1.
