@@ -8,6 +8,7 @@ use rowmill_sdk_files::Encoding;
 use super::{
     Shape,
     layout::{Layout, Target},
+    loops::{Lists, LoopSettings},
     nesting::{Laid, OpenGroups},
     spelling::Cells,
 };
@@ -39,6 +40,8 @@ pub struct DocumentSettings {
     declaration: Option<Encoding>,
     #[serde(flatten)]
     shape: Shape,
+    #[serde(flatten)]
+    loops: LoopSettings,
 }
 
 #[settings]
@@ -74,10 +77,28 @@ struct Open {
     xml: Vec<u8>,
     groups: OpenGroups,
     end: Vec<u8>,
+    /// Only with several loops.
+    lists: Option<Lists>,
 }
 
 impl Open {
-    fn close(mut self) -> Result<(Others, String)> {
+    fn add(&mut self, layout: &Layout, laid: &Laid, row: usize) -> Result<()> {
+        match self.lists.as_mut().zip(layout.loops.as_ref()) {
+            Some((lists, loops)) => lists.add(loops, laid, row),
+            None => self.groups.add(laid, row..row + 1, &mut self.xml),
+        }
+        if self.xml.len() + self.lists.as_ref().map_or(0, Lists::bytes) > MAX_DOCUMENT {
+            return Err(
+                error!("a document has grown past 1 GiB").help("write it with a tAdvancedFileOutputXML")
+            );
+        }
+        Ok(())
+    }
+
+    fn close(mut self, layout: &Layout) -> Result<(Others, String)> {
+        if let Some((lists, loops)) = self.lists.zip(layout.loops.as_ref()) {
+            lists.close(loops, &mut self.xml);
+        }
         self.groups.close(&mut self.xml);
         self.xml.extend(self.end);
         Ok((self.others, String::from_utf8(self.xml)?))
@@ -95,7 +116,7 @@ impl DocumentSettings {
     /// `others` are the columns that go on, and gains the new one. Mistakes point under `within`.
     pub fn plan(self, table: &Table, others: &mut Schema, within: &[&str], plan: &Plan) -> Result<Documents> {
         let place = others.set(Field::new(self.field, Type::String));
-        let layout = Layout::plan(self.shape, Target::Column, table, within, plan)?;
+        let layout = Layout::plan(self.shape, Target::Column(self.loops), table, within, plan)?;
         let at_key = |error: Error| error.at(within.iter().chain(&["group_by"]));
         let key = self.group_by.iter().map(|name| table.schema.find(name)).collect::<Result<Vec<_>>>();
         if self.all_in_one && !self.group_by.is_empty() {
@@ -153,8 +174,14 @@ impl Documents {
             let [start, end] = laid.frame(row);
             xml.extend_from_slice(self.declaration.as_bytes());
             xml.extend(start);
-            groups.add(&laid, row..row + 1, &mut xml);
-            groups.close(&mut xml);
+            if let Some(loops) = &self.layout.loops {
+                let mut lists = Lists::new(loops, &laid, row);
+                lists.add(loops, &laid, row);
+                lists.close(loops, &mut xml);
+            } else {
+                groups.add(&laid, row..row + 1, &mut xml);
+                groups.close(&mut xml);
+            }
             xml.extend(end);
             bounds.push(xml.len());
         }
@@ -174,7 +201,7 @@ impl Documents {
             let key = keys.row(row);
             let stands_alone = !self.match_nulls && key.iter().any(Value::is_null);
             let last = unfinished.0.take_if(|open| stands_alone || open.key != key);
-            ended.extend(last.map(Open::close).transpose()?);
+            ended.extend(last.map(|open| open.close(&self.layout)).transpose()?);
             let open = match &mut unfinished.0 {
                 Some(open) => {
                     if self.columns_from == End::Last {
@@ -194,22 +221,18 @@ impl Documents {
                         xml,
                         groups: OpenGroups::default(),
                         end,
+                        lists: self.layout.loops.as_ref().map(|loops| Lists::new(loops, &laid, row)),
                     })
                 }
             };
-            open.groups.add(&laid, row..row + 1, &mut open.xml);
-            if open.xml.len() > MAX_DOCUMENT {
-                return Err(
-                    error!("a document has grown past 1 GiB").help("write it with a tAdvancedFileOutputXML")
-                );
-            }
+            open.add(&self.layout, &laid, row)?;
         }
         self.batch(ended)
     }
 
     /// The last document.
     pub fn finish(&self, unfinished: &mut Unfinished) -> Result<Option<Batch>> {
-        self.batch(Vec::from_iter(unfinished.0.take().map(Open::close).transpose()?))
+        self.batch(Vec::from_iter(unfinished.0.take().map(|open| open.close(&self.layout)).transpose()?))
     }
 
     fn batch(&self, documents: Vec<(Others, String)>) -> Result<Option<Batch>> {

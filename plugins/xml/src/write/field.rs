@@ -8,7 +8,7 @@ use super::{DocumentSettings, Documents, Unfinished};
 
 /// Adds a column that holds each row, or each run of rows with one key, as an XML document.
 ///
-/// The document is described as in tAdvancedFileOutputXML, and may have up to 1 GiB.
+/// The document is described as in tAdvancedFileOutputXML, and may have further `loops`, and up to 1 GiB.
 ///
 /// ```toml
 /// [components.lines]

@@ -5,6 +5,7 @@ use rowmill_sdk_text::Formatter;
 
 use super::{
     Content, Detailed, Formulas, Nulls, Shape, Style, Wanted,
+    loops::{LoopSettings, Loops},
     spelling::{Cells, Spelling, check_text, needs_care},
     stretch::{Stretch, stretches},
     tree::{Element, Held, check_name, steps},
@@ -18,6 +19,8 @@ pub struct Layout {
     /// What comes before and after the rows: first for the document, then for each group going inwards.
     pub frames: Vec<[Stretch; 2]>,
     pub each: Stretch,
+    /// With several loops, these stand in place of `frames` and `each`, which are empty.
+    pub loops: Option<Loops>,
     /// Whether the loop's element is the root, so that a document has room for one row.
     pub is_single: bool,
     pub line_separator: String,
@@ -26,10 +29,10 @@ pub struct Layout {
 }
 
 /// Where the XML goes.
-#[derive(Clone, Copy, PartialEq)]
 pub enum Target {
     File,
-    Column,
+    /// A document in a column is held in memory, so it may have further loops.
+    Column(LoopSettings),
 }
 
 impl Layout {
@@ -40,6 +43,11 @@ impl Layout {
             move |error: Error| error.at(keys)
         };
         let Shape { each, tree, groups, style } = shape;
+        let is_file = matches!(target, Target::File);
+        let LoopSettings { loops, mix_loops } = match target {
+            Target::File => LoopSettings::default(),
+            Target::Column(settings) => settings,
+        };
         let each = steps(&each, &[]).map_err(at(&["loop"]))?;
         let (mut top, mut wanted, mut xml_values) = (Element::default(), Vec::new(), Vec::new());
         for (path, content) in tree {
@@ -66,6 +74,12 @@ impl Layout {
             }
             top.reach(&steps)?.repeats = true;
         }
+        if !loops.is_empty() && !groups.is_empty() {
+            return Err(at(&["groups"])(error!("a document with `loops` can have no groups")));
+        }
+        let first_condition = wanted.len();
+        let conditions = add_loops(&loops, &each, &mut top, &mut wanted).map_err(at(&["loops"]))?;
+        xml_values.resize(wanted.len(), false);
         if top.held.is_some() != top.children.is_empty() || (top.children.is_empty() != each.is_empty()) {
             return Err(at(&["loop"])(error!("the loop must name an element, unless `/` holds all the XML")));
         }
@@ -73,7 +87,13 @@ impl Layout {
         top.check_prefixes(&["xml", "xmlns"]).map_err(at(&["tree"]))?;
 
         let formulas = Formulas::plan(wanted, table, plan)?;
-        let (line_separator, indent) = style.spacing(target).map_err(at(&["indent"]))?;
+        if let Some(field) =
+            formulas.fields.iter().skip(first_condition).find(|field| field.kind != Type::Boolean)
+        {
+            let error = error!("this gives a {}, and a condition is a boolean", field.kind);
+            return Err(at(&["loops", &field.name])(error));
+        }
+        let (line_separator, indent) = style.spacing(is_file).map_err(at(&["indent"]))?;
         // Only a whole document is laid out afresh.
         let spacing =
             (each.is_empty() && style.indent.is_some()).then(|| (line_separator.clone(), indent.clone()));
@@ -83,9 +103,14 @@ impl Layout {
         };
         let spellings = formulas.fields.iter().zip(&xml_values).map(spelling).collect::<Result<_>>()?;
 
+        let mut stretches = stretches(&top, &style, &line_separator, &indent, !loops.is_empty());
+        let mut frames = Vec::new();
+        let loops = (!loops.is_empty()).then(|| {
+            frames.push(Default::default());
+            Loops::new(std::mem::take(&mut stretches), &conditions, mix_loops)
+        });
         // The stretches nest: the first and the last belong together, and so on to the loop's in the middle.
-        let (mut stretches, mut frames) =
-            (stretches(&top, &style, &line_separator, &indent).into_iter(), Vec::new());
+        let mut stretches = stretches.into_iter();
         while stretches.len() > 1 {
             frames.push([stretches.next().unwrap_or_default(), stretches.next_back().unwrap_or_default()]);
         }
@@ -95,6 +120,7 @@ impl Layout {
             spellings,
             frames,
             each: stretches.next().unwrap_or_default(),
+            loops,
             is_single,
             line_separator,
             names,
@@ -116,6 +142,32 @@ impl Layout {
     pub fn no_cells(&self) -> Vec<Cells> {
         self.spellings.iter().map(|it| it.cells(&Column::nulls(it.field.kind, 1), &mut Vec::new())).collect()
     }
+}
+
+/// Marks the elements of `loops` as repeating, and adds their conditions to `wanted`. Gives the number of each
+/// loop's condition, in the order of the document. The loop `each` need not have one.
+fn add_loops(
+    loops: &IndexMap<String, Expression>,
+    each: &[&str],
+    top: &mut Element,
+    wanted: &mut Vec<Wanted>,
+) -> Result<Vec<Option<usize>>> {
+    let mut conditions = IndexMap::from([(each.to_vec(), None)]);
+    for (path, condition) in loops {
+        let steps = steps(path, each)?;
+        let overlaps =
+            |other: &Vec<&str>| *other != steps && (other.starts_with(&steps) || steps.starts_with(other));
+        if steps.len() < 2 || conditions.keys().any(overlaps) {
+            bail!("`{path}` must be below the root, and neither inside another loop nor around one");
+        }
+        top.reach(&steps)?.repeats = true;
+        if conditions.insert(steps, Some(wanted.len())).flatten().is_some() {
+            bail!("`{path}` has a condition already");
+        }
+        wanted.push(Wanted { name: path.clone(), value: condition.clone(), pattern: None });
+    }
+    conditions.sort_by_cached_key(|steps, _| top.positions(steps));
+    Ok(conditions.into_values().collect())
 }
 
 impl Content {
@@ -167,13 +219,14 @@ impl Style {
             formatter: Formatter::new(field, &self.numbers, plan.job())?,
             is_xml,
             spacing: None,
-            has_odd_marks: marks.into_iter().flatten().any(|marks| needs_care(marks.as_bytes())),
+            has_odd_marks: field.kind != Type::Boolean
+                && marks.into_iter().flatten().any(|marks| needs_care(marks.as_bytes())),
         })
     }
 
     /// The line separator and the indent.
-    fn spacing(&self, target: Target) -> Result<(String, String)> {
-        let is_spaced = target == Target::File || self.indent.is_some();
+    fn spacing(&self, is_file: bool) -> Result<(String, String)> {
+        let is_spaced = is_file || self.indent.is_some();
         let separator = self.line_separator.as_deref().unwrap_or(if is_spaced { "\n" } else { "" });
         let indent =
             self.indent.as_deref().unwrap_or(if is_spaced && !separator.is_empty() { "  " } else { "" });

@@ -9,6 +9,7 @@ mod file;
 mod flat;
 mod formulas;
 mod layout;
+mod loops;
 mod nested;
 mod nesting;
 mod spelling;

@@ -1,6 +1,6 @@
 //! Rows that have been laid out, and the document that they are added to in order.
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
 use super::{layout::Layout, spelling::Cells};
 
@@ -33,8 +33,9 @@ impl Texts {
 /// The text of some rows. They are numbered from 0, whichever rows of their batch they are.
 pub struct Laid<'a> {
     layout: &'a Layout,
-    cells: Vec<Cells>,
+    cells: Arc<[Cells]>,
     rows: Vec<usize>,
+    /// For each row, the element of each loop.
     items: Texts,
     /// For each row, the start and the end of each of its groups.
     groups: Texts,
@@ -44,7 +45,11 @@ impl<'a> Laid<'a> {
     pub fn new(layout: &'a Layout, cells: Vec<Cells>, rows: Vec<usize>) -> Self {
         let (mut items, mut groups) = (Texts::new(), Texts::new());
         for (done, &row) in rows.iter().enumerate() {
-            items.push(|xml| layout.each.write(&cells, row, xml));
+            match &layout.loops {
+                None => items.push(|xml| layout.each.write(&cells, row, xml)),
+                Some(loops) => (0..loops.len())
+                    .for_each(|number| items.push(|xml| loops.write(number, &cells, row, xml))),
+            }
             for stretch in layout.frames[1..].iter().flatten() {
                 groups.push(|xml| stretch.write(&cells, row, xml));
             }
@@ -53,7 +58,7 @@ impl<'a> Laid<'a> {
                 items.bytes.reserve(items.bytes.len() / 14 * rows.len());
             }
         }
-        Self { layout, cells, rows, items, groups }
+        Self { layout, cells: cells.into(), rows, items, groups }
     }
 
     pub fn len(&self) -> usize {
@@ -63,6 +68,15 @@ impl<'a> Laid<'a> {
     /// The loop's elements, for all the rows.
     pub fn items(&self) -> &[u8] {
         &self.items.bytes
+    }
+
+    pub fn item(&self, number: usize) -> &[u8] {
+        self.items.get(number)
+    }
+
+    /// The values of its batch, and the row's place among them.
+    pub fn values(&self, row: usize) -> (Arc<[Cells]>, usize) {
+        (self.cells.clone(), self.rows[row])
     }
 
     /// The start and the end of a document that begins with this row.

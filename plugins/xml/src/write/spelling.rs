@@ -127,6 +127,11 @@ impl Cells {
         self.valid.as_ref().is_some_and(|valid| valid.is_null(row))
     }
 
+    /// Whether a condition holds for the row.
+    pub fn is_true(&self, row: usize) -> bool {
+        matches!(&self.form, Form::Formatted(column, _) if column.value(row) == Value::Boolean(true))
+    }
+
     #[inline]
     pub fn write(&self, row: usize, in_attribute: bool, xml: &mut Vec<u8>) {
         match &self.form {

@@ -66,8 +66,16 @@ impl Stretch {
 }
 
 /// The document under `top`, cut wherever an element that repeats starts or ends.
-pub(super) fn stretches(top: &Element, style: &Style, line_separator: &str, indent: &str) -> Vec<Stretch> {
-    let mut pen = Pen { stretches: vec![Stretch::default()], style, line_separator, indent };
+/// If it `is_written_whole`, as one with several loops is, an element around a loop can be pruned too.
+pub(super) fn stretches(
+    top: &Element,
+    style: &Style,
+    line_separator: &str,
+    indent: &str,
+    is_written_whole: bool,
+) -> Vec<Stretch> {
+    let mut pen =
+        Pen { stretches: vec![Stretch::default()], style, line_separator, indent, is_written_whole };
     pen.element(top, 0, true);
     pen.stretches
 }
@@ -78,6 +86,7 @@ struct Pen<'a> {
     style: &'a Style,
     line_separator: &'a str,
     indent: &'a str,
+    is_written_whole: bool,
 }
 
 impl Pen<'_> {
@@ -149,7 +158,10 @@ impl Pen<'_> {
                     .for_each(|child| self.element(child, depth + 1, is_spaced && held.is_none()));
                 let end = format!("{}{end}", if held.is_none() { &line } else { "" });
                 self.text(&end);
-                if self.style.nulls == Nulls::Prune && depth > 1 && element.may_be_empty() {
+                if self.style.nulls == Nulls::Prune
+                    && depth > 1
+                    && element.may_be_empty(self.is_written_whole)
+                {
                     self.step().pruned = format!("{start}>{end}").into();
                 }
             }

@@ -83,12 +83,23 @@ impl Element {
         self.children.values().try_for_each(|child| child.check_prefixes(&declared))
     }
 
-    /// Whether all that is in it may be left out for a row's nulls.
-    pub fn may_be_empty(&self) -> bool {
+    /// Whether all that is in it may be left out for a row's nulls. `loops_may_go` if a loop may have no elements.
+    pub fn may_be_empty(&self, loops_may_go: bool) -> bool {
         let is_filled =
             matches!(self.held, Some(Held::Text(_))) || self.held.is_none() && self.children.is_empty();
-        let may_go = |child: &Self| !child.repeats && child.may_be_empty();
+        let may_go =
+            |child: &Self| if child.repeats { loops_may_go } else { child.may_be_empty(loops_may_go) };
         !is_filled && self.attributes.is_empty() && self.children.values().all(may_go)
+    }
+
+    /// The position of each of `steps` among its parent's children, by which elements sort as the document has them.
+    pub fn positions(&self, steps: &[&str]) -> Vec<usize> {
+        let step_down = |parent: &mut &Self, step: &&str| {
+            let (position, _, child) = parent.children.get_full(*step)?;
+            *parent = child;
+            Some(position)
+        };
+        steps.iter().scan(self, step_down).collect()
     }
 
     /// Its own names and all those below it, as one text.
