@@ -46,7 +46,7 @@ pub struct ExtractFields {
     field: String,
     #[serde(flatten)]
     mapping: Mapping,
-    /// Keeps `field` among the columns. The new ones go last.
+    /// Keeps `field` among the columns. The new ones go last, and replace any of the same name.
     #[default]
     keep_field: bool,
     /// Drops the rows in which the loop finds nothing.
@@ -76,8 +76,9 @@ impl Component for ExtractFields {
         if input[field].kind != Type::String {
             return Err(error!("`{}` is a {}, not a string", self.field, input[field].kind).at(["field"]));
         }
-        let kept: Vec<usize> =
-            (0..input.len()).filter(|&column| column != field || self.keep_field).collect();
+        let is_replaced = |column: usize| self.mapping.schema.position(&input[column].name).is_some();
+        let is_kept = |&column: &usize| (column != field || self.keep_field) && !is_replaced(column);
+        let kept: Vec<usize> = (0..input.len()).filter(is_kept).collect();
         let schema: Schema =
             kept.iter().map(|&column| &input[column]).chain(self.mapping.schema.iter()).cloned().collect();
         let main = plan.output("main", &schema);
