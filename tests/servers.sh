@@ -11,7 +11,7 @@
 set -euo pipefail
 
 readonly JARS=(libderby-java libh2-java libhsqldb-java libmariadb-java libpostgresql-jdbc-java
-  libandroid-json-org-java libcommons-codec-java libjsoup-java)
+  libandroid-json-org-java libcommons-codec-java libjsoup-java libsaxonhe-java)
 readonly PACKAGES=(default-jdk-headless "${JARS[@]}" postgresql pgbouncer mariadb-server unixodbc odbc-postgresql odbc-mariadb locales openssl sqlite3)
 readonly PASSWORD='mill-s3cret'
 MYSQL=$(realpath "$(dirname "$0")/..")/target/mysql

@@ -43,9 +43,21 @@ pub fn flex(step: &Step) {
     if step.input().is_some() {
         carry_over(step, "CODE_MAIN");
     }
-    for (key, name) in [("start", "CODE_START"), ("main", "CODE_MAIN"), ("end", "CODE_END")] {
-        step.set(key, step.code(name));
+    let (start, end) = (step.word("CODE_START"), step.word("CODE_END"));
+    let (start, end) = without_bare_block(start, end).unwrap_or((start.into(), end.into()));
+    for (key, java) in [("start", &*start), ("main", step.word("CODE_MAIN")), ("end", &end)] {
+        step.set(key, (!java::is_blank(java)).then(|| step.code_of(java.trim())));
     }
+}
+
+/// The two parts without the braces that only wrap the main one, as are left when a loop's head is deleted.
+fn without_bare_block(start: &str, end: &str) -> Option<(String, String)> {
+    let opening = java::Code::new(start);
+    let last = opening.len().checked_sub(1)?;
+    let is_bare = opening.text(last) == "{" && matches!(opening.text(last.wrapping_sub(1)), "" | ";" | "}");
+    let without =
+        |java, position| java::replace(java, |_, at| (at == position).then(|| (at..at + 1, String::new())));
+    (is_bare && java::Code::new(end).text(0) == "}").then(|| (without(start, last), without(end, 0)))
 }
 
 /// Talend fills in one `output_row` over and over. That can't show if plain assignments are all there is.

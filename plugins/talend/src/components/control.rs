@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::{
     document::Table,
     java,
-    project::{Column, Item, Job},
+    project::{Column, Item, Job, Link},
     translate::{PARENT_CONTEXT_MAP, Step, Topic},
 };
 
@@ -84,16 +84,17 @@ pub fn run_job(step: &Step) {
     let Some(&first) = children.first() else {
         return step.block_whole("tRunJob: a child job that is not in the project");
     };
-    // Unless it gives its child's rows, it passes on those that came, if its schema is theirs.
+    // On a flow it passes on the rows that came, if its schema is theirs.
     let shape = |columns: &[Column]| {
         columns.iter().map(|column| (column.name.clone(), column.kind.clone())).collect::<Vec<_>>()
     };
-    let passes_rows = step.node.columns().is_empty()
-        || !step.flag("PROPAGATE_CHILD_RESULT") && shape(step.node.columns()) == shape(step.input_columns());
-    if step.input().is_some() && step.outputs().next().is_some() && !passes_rows {
-        return step.block_whole("tRunJob: rows both in and out");
-    }
     step.runs_once_for_each_row();
+    let is_reshaped =
+        |link: &&Link| !link.columns.is_empty() && shape(&link.columns) != shape(step.input_columns());
+    step.outputs()
+        .filter(|_| step.input().is_some())
+        .filter(is_reshaped)
+        .for_each(|link| give_blank_rows(step, link));
     step.set("job", step.scope.path_to(first));
     if step.switch("USE_DYNAMIC_JOB", &["CONTEXT_JOB"]) {
         chosen_child(step, &children);
@@ -123,6 +124,16 @@ pub fn run_job(step: &Step) {
         "JVM_ARGUMENTS",
     ]);
     step.ignore(&["USE_EXTRA_CLASSPATH", "EXTRA_CLASSPATH", "USE_BASE64"]);
+}
+
+/// Talend copies no column between schemas that differ, though it still gives a row for each that came.
+fn give_blank_rows(step: &Step, link: &Link) {
+    let blank = |column: &Column| (column.name.clone(), json!(column.zero().unwrap_or("null")));
+    let schema = step.schema_named(&link.name, &link.columns, |_, _| ());
+    let main = json!({ "schema": schema, "columns": link.columns.iter().map(blank).collect::<Table>() });
+    step.extend(link, "tMap", json!({ "outputs": { "main": main } }));
+    step.gives(link, link.columns.clone());
+    step.notice(Topic::Lossy, "a tRunJob whose schema is not its input's gives rows of nulls");
 }
 
 /// A child that is chosen by name as the job runs.

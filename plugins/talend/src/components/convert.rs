@@ -112,7 +112,7 @@ pub fn compliance(step: &Step) {
             _ if is_other => other.get(position)?.clone(),
             Some(row) if !is_all => Column {
                 nullable: row.is_on("NULLABLE"),
-                length: own.length.filter(|_| row.is_on("MAX_LENGTH")),
+                length: row.is_on("MAX_LENGTH").then_some(own.length).flatten(),
                 pattern: row.get("DATEPATTERN").into(),
                 ..Column::new("", row.get("SELECTED_TYPE"))
             },

@@ -56,7 +56,15 @@ pub fn inputs(step: &Step, data: &Element) {
 
 fn filter(step: &Step, table: &Element) -> Option<String> {
     let java = table.get("expressionFilter");
-    (table.is("activateExpressionFilter") && !java::is_blank(java)).then(|| step.expression_of(java))
+    let is_in_use =
+        table.is("activateExpressionFilter") && !java::is_blank(java) && !is_always_true(table, java);
+    is_in_use.then(|| step.expression_of(java))
+}
+
+/// An output's own row is null while its filter runs, so `out1 == null || …` goes no further.
+fn is_always_true(table: &Element, filter: &str) -> bool {
+    let starts_so = java::Code::new(filter).reads(0, &[table.get("name"), "=", "=", "null", "|", "|"]);
+    table.name == "outputTables" && starts_so && java::list(filter, "?").len() == 1
 }
 
 /// The entries of a table that have an expression, each with its name.
@@ -150,6 +158,15 @@ fn lookup(step: &Step, link: &Link, table: &Element) -> Value {
         key.is_none().then(|| step.block("a computed key for globalMap", entry.get("name")));
         expression((&key.unwrap_or_default(), entry.get("expression")))
     });
+    let mut set: Table = set.collect();
+    let caches = table.get("lookupMode") == "CACHE_OR_RELOAD";
+    if caches && set.is_empty() {
+        // Talend's cache goes by the keys of the join, and Rowmill's by what is set.
+        set.extend(
+            on.iter()
+                .map(|(column, key)| (format!("{}.{}.{column}", step.node.name, link.name), key.clone())),
+        );
+    }
     if table.is("persistent") {
         step.notice(
             Topic::Differs,
@@ -164,8 +181,8 @@ fn lookup(step: &Step, link: &Link, table: &Element) -> Value {
     };
     json!({
         if reloads { "reload" } else { "input" }: step.port(link),
-        "set": set.collect::<Table>(),
-        "cache": (table.get("lookupMode") == "CACHE_OR_RELOAD").then_some(true),
+        "set": set,
+        "cache": caches.then_some(true),
         "on": on,
         "join": is_inner.then_some("inner"),
         "match": matches,
@@ -237,6 +254,11 @@ fn outputs(step: &Step) {
             }
         }
     }
+    set_outputs(step, outputs);
+}
+
+/// A map needs an output, even if no link leaves it.
+pub fn set_outputs(step: &Step, mut outputs: Table) {
     if outputs.is_empty() {
         outputs.insert("main".into(), json!({ "pass": ["*"] }));
     }

@@ -33,6 +33,7 @@ mod unpivot;
 pub mod variables;
 mod xml;
 
+pub use convert::converted;
 pub use logs::{caught_columns, meter};
 pub use net::{s3_kit::respell as respell_s3, without_passwords};
 pub use table::{Trait, find, has_trait};

@@ -3,7 +3,7 @@
 use super::code;
 use crate::{
     java::{self, Piece},
-    project::Column,
+    project::{Column, Row},
     translate::{Step, Topic},
 };
 
@@ -171,4 +171,27 @@ pub fn server_alive(step: &Step) {
     );
     step.block_if_on("ENABLE_PROXY_SERVER", &["PROXY_HOST", "PROXY_PORT", "PROXY_USER", "PROXY_PASS"]);
     step.notice(Topic::Differs, "tServerAlive needs Java");
+}
+
+/// Saxon does the work, as in Talend. The JDK's own processor lacks XSLT 2.0, and lays its output out differently.
+pub fn xslt(step: &Step) {
+    let source =
+        |parameter| format!("new javax.xml.transform.stream.StreamSource({})", file(step, parameter));
+    let set = |row: &Row| format!("transformer.setParameter({}, {});\n", row.get("NAME"), row.get("VALUE"));
+    let java = format!(
+        r#"var transformer = new net.sf.saxon.TransformerFactoryImpl().newTransformer({style});
+{parameters}transformer.transform({input}, new javax.xml.transform.stream.StreamResult({output}));
+String outputPath = {path};
+int slash = outputPath.lastIndexOf('/');
+globalMap.put("{name}_OUTPUT_FILEPATH", slash < 0 ? outputPath : outputPath.substring(0, slash));
+globalMap.put("{name}_OUTPUT_FILENAME", outputPath.substring(slash + 1));"#,
+        style = source("XSLT_FILE"),
+        parameters = step.rows("PARAMS").iter().map(set).collect::<String>(),
+        input = source("XML_FILE"),
+        output = file(step, "OUTPUT_FILE"),
+        path = java::without_comments(step.word("OUTPUT_FILE")),
+        name = step.node.name,
+    );
+    code::for_each_row(step, &java);
+    step.scope.need_jar("saxon9.jar");
 }

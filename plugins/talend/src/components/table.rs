@@ -61,6 +61,7 @@ const TABLE: &[Entry] = &[
     ("tJobLog", scripted::job_log, &[PassesRows, KeepsObjects]),
     ("tJobFailure", scripted::job_failure, &[KeepsObjects]),
     ("tServerAlive", scripted::server_alive, &[]),
+    ("tXSLT", scripted::xslt, &[]),
     ("tMemorizeRows", memory::memorize_rows, &[NeedsInput, PassesRows]),
     ("tSetEnv", memory::set_env, &[PassesRows]),
     // Control.
@@ -87,6 +88,8 @@ const TABLE: &[Entry] = &[
     ("tDBClose", database::connection::close, &[]),
     ("tDBCommit", database::connection::close, &[]),
     ("tDBRollback", database::connection::close, &[]),
+    ("tRedshiftOutputBulk", database::redshift::other_upload, &[NeedsInput]),
+    ("tRedshiftBulkExec", database::redshift::copy, &[]),
     ("t*Connection", database::connection::open, &[]),
     ("t*Commit", database::connection::commit, &[SharesRow]),
     ("t*Rollback", database::connection::rollback, &[SharesRow]),
@@ -268,7 +271,10 @@ fn entry(kind: &str) -> Option<&'static Entry> {
 /// What Talend's naming tells of a component that is not in the table, so that its blocker stands in the
 /// right place.
 fn guessed_traits(kind: &str) -> &'static [Trait] {
-    if kind.starts_with("tExtract") || kind.contains("Output") && !kind.starts_with("tELT") {
+    if kind.contains(' ') {
+        // It is the text of a blocker that stands alone.
+        &[]
+    } else if kind.starts_with("tExtract") || kind.contains("Output") && !kind.starts_with("tELT") {
         &[NeedsInput]
     } else if kind.contains("Input") {
         &[GivesRows]

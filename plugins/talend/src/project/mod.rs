@@ -19,10 +19,13 @@ pub use item::Item;
 use item::Kind;
 pub use job::{Context, Job, JobletUse, Link, Role, Variable};
 pub use node::{Node, Parameter, Row};
-use rowmill_sdk::Result;
+use rowmill_sdk::{Result, error};
 pub use xml::{Attributes, Element};
 
 use crate::parallel;
+
+/// Why a job's file can't be read, if it still has the marks that Git has left in it.
+pub const MERGE_CONFLICT: &str = "a file with an unresolved merge conflict";
 
 /// One or more projects, with the latest version of each item that is not in the recycle bin.
 pub struct Workspace {
@@ -72,7 +75,13 @@ impl Workspace {
     }
 
     fn read_job(&self, item: &Item) -> Result<Job> {
-        Job::read(&xml::parse(&self.files.text(&item.path)?)?)
+        let text = self.files.text(&item.path)?;
+        match xml::parse(&text) {
+            Err(_) if text.contains("\n<<<<<<< ") || text.starts_with("<<<<<<< ") => {
+                Err(error!("{MERGE_CONFLICT}"))
+            }
+            root => Job::read(&root?),
+        }
     }
 
     fn all_children(&self) -> Vec<Item> {

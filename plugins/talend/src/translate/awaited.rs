@@ -31,13 +31,16 @@ impl Scope<'_> {
         if !self.is_empty(name) || is_secret(variable) || !may_name_place {
             return false;
         }
-        if callers.is_empty() {
-            // A job that sets its own context is checked without it already.
-            return !self.may_set(name) && self.places_in_java().any(|java| self.is_left_empty(java, name));
-        }
         let names_it = |java: &String| java::mentions(java, "context") && java::mentions(java, name);
         let mut texts = self.place_parameters().flat_map(|(_, place)| cells(place).chain([&place.value]));
-        texts.any(names_it) && callers.iter().all(|(parent, call)| gives(parent, call, name))
+        let is_given = !callers.is_empty() && callers.iter().all(|(parent, call)| gives(parent, call, name));
+        let is_needed = || {
+            let mut files = self.place_parameters().filter(|(parameter, _)| parameter.as_str() == "FILENAME");
+            self.places_in_java().any(|java| self.is_left_empty(java, name))
+                || files.any(|(_, file)| ends_in_name(&file.value, name))
+        };
+        // A job that sets its own context is checked without it already.
+        is_given && texts.any(names_it) || !self.may_set(name) && is_needed()
     }
 
     /// Whether the default context gives the variable no value.
@@ -46,9 +49,10 @@ impl Scope<'_> {
         copies.any(|copy| copy.name == name && value_of(copy) == "")
     }
 
-    /// Whether a place is made of this variable, and of nothing else but other empty ones.
+    /// Whether a place is made of this variable, and of nothing else but other empty ones and slashes.
     fn is_left_empty(&self, place: &str, name: &str) -> bool {
-        let terms = java::list(place, "+");
+        let mut terms = java::list(place, "+");
+        terms.retain(|term| !java::constant(term).is_some_and(|text| text == "/" || text == "\\"));
         let names = || terms.iter().map(|term| term.trim_end_matches(".toString()").strip_prefix("context."));
         names().any(|term| term == Some(name))
             && names().all(|term| term.is_some_and(|other| self.is_empty(other)))
@@ -97,6 +101,14 @@ impl Scope<'_> {
         }
         callers
     }
+}
+
+/// Whether a context variable is all that follows the last slash of a path.
+fn ends_in_name(path: &str, name: &str) -> bool {
+    let terms = java::list(path, "+");
+    let [.., before, last] = &terms[..] else { return false };
+    last.strip_prefix("context.") == Some(name)
+        && java::constant(before).is_some_and(|text| text.ends_with(['/', '\\']))
 }
 
 fn cells(table: &Parameter) -> impl Iterator<Item = &String> {

@@ -55,6 +55,12 @@ impl Scope<'_> {
         }
     }
 
+    /// Where a library's file belongs, if the user has not put it there.
+    pub fn missing_jar(&self, library: &str) -> Option<String> {
+        let file = self.jar_file(library).filter(|file| !(self.import.is_supplied)(file))?;
+        Some(file.to_string_lossy().replace('\\', "/"))
+    }
+
     /// Notes a library that the job's Java could use in Talend.
     pub fn offer_jar(&self, library: &str) {
         self.draft.borrow_mut().offered_jars.insert(library.into());

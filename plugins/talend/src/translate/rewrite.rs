@@ -180,6 +180,7 @@ impl Rewriter<'_> {
             // The answer to a box that has only an OK button. Any other box puts its own.
             ("tMsgBox", "RESULT") if matches!(owner.value("BUTTONS"), "0" | "") => Some("\"1\"".into()),
             ("tMsgBox", "RESULT") | ("tServerAlive", "SERVER_ALIVE_RESULT") => return None,
+            ("tXSLT", "OUTPUT_FILEPATH" | "OUTPUT_FILENAME") => return None,
             (_, "NB_LINE" | "ERROR_MESSAGE") => None,
             _ => self.has_items(owner).then(|| format!("{}.{variable}", recipes::item_loop(&owner.name))),
         };

@@ -10,10 +10,12 @@ mod properties;
 mod pushdown;
 pub(super) mod reading;
 pub(super) mod record_sets;
+pub(super) mod redshift;
 mod server;
 mod splice;
 mod values;
 pub mod vendor;
+mod waiting;
 pub(super) mod writing;
 
 pub use properties::unpack;
@@ -22,6 +24,8 @@ use crate::project::{Job, Node};
 
 /// Brings a job's database components into the one form that the translators know.
 pub fn simplify(job: &mut Job) {
+    waiting::make_loops(job);
+    redshift::prepare(job);
     pushdown::collapse(job);
     record_sets::make_queries(job);
     generated::widen_links(job);

@@ -183,13 +183,22 @@ fn address(step: &Step) {
     }));
 }
 
-/// Adds a tJDBC component's driver to the job's `jars`, unless a native one takes its URL, and gives its class.
+/// Adds a tJDBC component's driver to the job's `jars`, unless Rowmill takes its URL without, and gives its class.
 fn carry_driver(step: &Step, url: &str) -> Option<String> {
     let scheme = url.strip_prefix("jdbc:").and_then(|rest| rest.split(':').next());
     if matches!(scheme, Some("postgresql" | "mysql" | "mariadb" | "sqlserver" | "jtds" | "sqlite")) {
         return None;
     }
     let jars = step.rows("DRIVER_JAR");
+    // These go through ODBC, as the vendor's own components do, until their JARs are there.
+    let has_odbc = matches!(scheme, Some("oracle" | "db2" | "snowflake"));
+    let missing = jars.iter().find_map(|row| step.scope.missing_jar(row.get("JAR_NAME")));
+    if let Some(jar) = missing.filter(|_| has_odbc) {
+        let how =
+            format!("its ODBC driver, which must be installed. For JDBC, supply {jar} and import again");
+        step.notice(Topic::Differs, format!("jdbc:{} is reached through {how}", scheme.unwrap_or_default()));
+        return None;
+    }
     jars.iter().for_each(|row| step.scope.need_jar(row.get("JAR_NAME")));
     step.text("DRIVER_CLASS").filter(|class| !class.is_empty() && !jars.is_empty())
 }

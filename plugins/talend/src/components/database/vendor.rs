@@ -65,6 +65,8 @@ pub fn split(kind: &str) -> Option<(Vendor, &str)> {
 pub fn of_create_table(node: &Node) -> Option<(Vendor, &'static str)> {
     Some(match node.value("DBTYPE") {
         "POSTGRE" => (Postgres, "CONNECTION_POSTGRE"),
+        "POSTGREPLUS" => (Postgres, "CONNECTION_POSTGREPLUS"),
+        "GREENPLUM" => (Postgres, "CONNECTION_GREENPLUM"),
         "MYSQL" => (MySql, "CONNECTION_MYSQL"),
         "MSSQL" => (SqlServer, "CONNECTION_MSSQL"),
         "DBORACLE" => (Oracle, "CONNECTION_ORACLE"),

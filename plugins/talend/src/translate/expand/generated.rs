@@ -38,6 +38,7 @@ pub fn respell(job: &mut Job, item: &Item) {
             (names.field(node, code, at))
                 .or_else(|| names.component_local(code, at))
                 .or_else(|| names.list(code, at))
+                .or_else(|| names.document_cast(code, at))
         })
     });
     make_context_objects(job);
@@ -141,6 +142,18 @@ impl Names<'_> {
             is_read(code, at)
                 .then(|| (at..at + 1, format!("(({kind}) globalMap.get(\"{owner}_{variable}\"))")))
         })
+    }
+
+    /// A cast to Talend's own `Document`, whose values are strings in a job.
+    fn document_cast(&self, code: &Code, at: usize) -> Option<Change> {
+        let is_imported =
+            || self.job.nodes.iter().any(|node| java::mentions(node.value("IMPORT"), "Document"));
+        let length = match code.reads(at, &["routines", ".", "system", ".", "Document"]) {
+            true => 5,
+            false => (code.text(at) == "Document" && !is_imported()).then_some(1)?,
+        };
+        let is_cast = code.text(at.wrapping_sub(1)) == "(" && code.reads(at + length, &[")", "globalMap"]);
+        is_cast.then(|| (at..at + length, "String".into()))
     }
 
     /// A context variable of the type List, which a job declares as an `object`.

@@ -1,6 +1,8 @@
 //! The components that Talend adds to a job as it generates its code, written out as ordinary ones.
 
 mod appenders;
+mod carried;
+mod children;
 mod dynamic;
 mod generated;
 mod joblets;
@@ -12,12 +14,13 @@ mod switches;
 
 pub use appenders::starts_turn;
 pub use generated::PARENT_CONTEXT_MAP;
+use indexmap::IndexSet;
 use rowmill_sdk::Error;
 pub use switches::unknown_switches;
 
 use crate::{
     components::{self, Trait},
-    project::{Item, Job, Link, Node, Role, Workspace},
+    project::{Item, Job, Link, MERGE_CONFLICT, Node, Role, Workspace},
 };
 
 pub fn job(workspace: &Workspace, item: &Item, job: &Job) -> Job {
@@ -33,11 +36,12 @@ pub fn job(workspace: &Workspace, item: &Item, job: &Job) -> Job {
     respell_all(&mut job, |_, java| stand_ins.put_into(java));
     components::loops::move_statements(&mut job, locals::share);
     unhook_catchers(&mut job);
-    chain_children(&mut job);
+    children::route_rows(&mut job, workspace, item);
     switches::context_load(&mut job);
     switches::system_properties(&mut job);
     switches::stats_and_logs(&mut job);
     components::database::simplify(&mut job);
+    carried::carry_variables(&mut job);
     appenders::take_turns(&mut job);
     dynamic::set_apart(&mut job);
     objects::encode(&mut job);
@@ -48,7 +52,8 @@ pub fn job(workspace: &Workspace, item: &Item, job: &Job) -> Job {
 
 /// What stands for a job whose file can't be read.
 pub fn unreadable(error: &Error) -> Job {
-    let node = Node::new("a file that can't be read", "unreadable").with("COMMENT", &error.message);
+    let what = if error.message == MERGE_CONFLICT { MERGE_CONFLICT } else { "a file that can't be read" };
+    let node = Node::new(what, "unreadable").with("COMMENT", &error.message);
     Job { nodes: vec![node], ..Job::default() }
 }
 
@@ -82,29 +87,6 @@ fn unhook_catchers(job: &mut Job) {
     }
 }
 
-/// A tRunJob with no columns gives one empty row, with which people chain it to the next job or to another action.
-fn chain_children(job: &mut Job) {
-    let node = |name: &str| job.nodes.iter().find(|node| node.name == name);
-    let only_acts = |node: &Node| {
-        ![Trait::NeedsInput, Trait::Computes, Trait::GivesRows].into_iter().any(|wanted| node.is(wanted))
-    };
-    let fed: Vec<String> = job
-        .links
-        .iter()
-        .filter(|link| link.has_rows() && !link.columns.is_empty())
-        .map(|link| link.target.clone())
-        .collect();
-    for link in job.links.iter_mut().filter(|link| link.role == Role::Rows && link.columns.is_empty()) {
-        let Some((source, target)) = node(&link.source).zip(node(&link.target)) else { continue };
-        if source.kind == "tRunJob"
-            && only_acts(target)
-            && (target.kind == "tRunJob" || !fed.contains(&source.name))
-        {
-            link.role = Role::ComponentOk;
-        }
-    }
-}
-
 /// Talend runs a subjob once for each trigger, in the order of the links. Rowmill runs the subjobs that another
 /// starts once each, in the order of the file. So a trigger that shares both its ends with others starts a
 /// component of its own, which does nothing but start the target.
@@ -133,6 +115,25 @@ fn relay_shared_triggers(job: &mut Job) {
 fn attach(job: &mut Job, source: &Node, role: Role, target: Node) {
     job.links.push(Link::new(role, source, &target));
     job.nodes.push(target);
+}
+
+/// Adds a blocker for what a component does. No translator knows its type, so the job shows that type as the reason.
+fn block(job: &mut Job, node: &Node, what: &str, original: &str) {
+    let name = super::layout::numbered(&format!("{}_blocker", node.name), |name| job.node(name).is_none());
+    let mut blocker = Node::new(&format!("{}: {what}", node.kind), &name).with("CODE", original);
+    blocker.parameters.values_mut().for_each(|parameter| parameter.shown = true);
+    job.nodes.push(blocker);
+}
+
+/// The components `starts`, and all that `next` leads to from them.
+fn reach(job: &Job, starts: Vec<String>, next: impl Fn(&str) -> Vec<String>) -> Vec<Node> {
+    let mut names = IndexSet::<String>::from_iter(starts);
+    let mut done = 0;
+    while let Some(name) = names.get_index(done) {
+        names.extend(next(name));
+        done += 1;
+    }
+    names.iter().filter_map(|name| job.node(name)).cloned().collect()
 }
 
 /// Changes all the Java of a job. `respell` gets the name of the component too.

@@ -40,6 +40,15 @@ pub fn arrange(job: &mut Job) {
     }
 }
 
+/// The tUnites whose rows will wait in a store.
+pub(super) fn gathered_unites(job: &Job) -> Vec<String> {
+    let unites = job.nodes.iter().filter(|node| node.kind == "tUnite");
+    unites
+        .filter(|unite| Subjob::around(job, &unite.name).gathers(job))
+        .map(|unite| unite.name.clone())
+        .collect()
+}
+
 /// A subjob as Talend has it: the components that rows and Iterate links join, without their lookups.
 struct Subjob {
     members: IndexSet<String>,
@@ -111,12 +120,21 @@ impl Subjob {
         depth < MAX_DEPTH && self.lookups(job).iter().any(is_apart)
     }
 
+    fn unites(&self, job: &Job) -> Vec<String> {
+        let is_unite = |name: &&String| job.node(name).is_some_and(|node| node.kind == "tUnite");
+        self.members.iter().filter(is_unite).cloned().collect()
+    }
+
+    /// Whether one of its tUnites makes one flow of a loop's iterations.
+    fn gathers(&self, job: &Job) -> bool {
+        self.unites(job).iter().flat_map(|unite| inputs(job, unite)).any(|link| repeats(job, link))
+    }
+
     /// Cuts it where it must be, and gives the first component of each stage, in order. `iterated` gains the
     /// components that its lookups' loops start.
     fn cut(&self, job: &mut Job, iterated: &mut IndexSet<String>) -> IndexSet<String> {
-        let is_unite = |name: &&String| job.node(name).is_some_and(|node| node.kind == "tUnite");
-        let unites: Vec<String> = self.members.iter().filter(is_unite).cloned().collect();
-        let gathers = unites.iter().flat_map(|unite| inputs(job, unite)).any(|link| repeats(job, link));
+        let unites = self.unites(job);
+        let gathers = self.gathers(job);
         let start = self.start(job);
         let mut stages = IndexSet::new();
         if gathers || self.has_lookup_apart(job, 0) {
@@ -162,7 +180,7 @@ fn repeats(job: &Job, last: &Link) -> bool {
     branch(job, last).any(|link| link.role == Role::Iterate && !is_gathered(link))
 }
 
-fn is_in_loop(job: &Job, name: &str) -> bool {
+pub(super) fn is_in_loop(job: &Job, name: &str) -> bool {
     inputs(job, name).into_iter().flat_map(|link| branch(job, link)).any(|link| link.role == Role::Iterate)
 }
 

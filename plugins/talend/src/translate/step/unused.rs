@@ -22,7 +22,7 @@ const MAP_LAYOUT: &str = "sizeState minimized activateCondensedTool activateColu
 
 /// The further attributes of a tXMLMap that are honoured, and those that only draw its lines.
 const XML_MAP_ATTRIBUTES: &str = "lookup errorReject allInOne enableEmptyElement nodeType loop optional group \
-    aggregate pattern defaultValue inputloopnodes xpath main key multiLoops source target outgoingConnections \
+    aggregate pattern defaultValue inputloopnodes inputLoopNodesTable xpath main key multiLoops source target outgoingConnections \
     incomingConnections lookupOutgoingConnections lookupIncomingConnections filterOutGoingConnections \
     filterIncomingConnections";
 
@@ -33,7 +33,7 @@ const LINK_SETTINGS: &str = "ACTIVATE CONDITION ENABLE_PARALLEL NUMBER_PARALLEL 
 const LINK_TOOLS: &str = "TRACES_CONNECTION_ENABLE TRACES_CONNECTION_FILTER ACTIVEBREAKPOINT CONDITIONS LOGICAL_OP \
     USE_ADVANCED ADVANCED_COND RESUMING_CHECKPOINT RESUMLABEL FAILURE_INSTRUCTIONS";
 /// Those that spread a link's rows over threads, and gather them again. Each subjob uses every core already.
-const LINK_PARTITIONS: &str = "NONE PARTITIONER DEPARTITIONER REPARTITION NUM_PARTITIONS PART_QUEUE_SIZE \
+const LINK_PARTITIONS: &str = "NONE PARTITIONER DEPARTITIONER REPARTITION NUM_PARTITIONS QUEUE_SIZE PART_QUEUE_SIZE \
     DEPART_QUEUE_SIZE IS_SORTING HASH_PARTITION HASH_KEYS";
 
 /// What a column may say besides its name and type.

@@ -1,10 +1,7 @@
 //! The elements and attributes of a document in a tXMLMap.
 
 use super::super::tree::{Paths, declaration};
-use crate::{
-    project::{Attributes, Column, Element},
-    translate::Step,
-};
+use crate::project::{Attributes, Column, Element};
 
 /// An element or an attribute of a document's tree.
 pub struct Place<'a> {
@@ -41,13 +38,16 @@ pub fn loops<'p, 'a>(places: &'p [Place<'a>]) -> Vec<&'p Place<'a>> {
     if loops.is_empty() { places.iter().take(1).collect() } else { loops }
 }
 
-/// The path of the one loop that a document may have, which is `what` to the blocker if it has more.
-pub fn sole_loop(step: &Step, places: &[Place], what: &str) -> String {
-    let paths: Vec<_> = loops(places).iter().map(|place| &*place.path).collect();
-    if paths.len() > 1 {
-        step.block(&format!("{what} with several loops"), &paths.join("\n"));
+/// The places in the order that Talend writes them. It adds the elements of several loops at the ends of their parents.
+pub fn as_written<'p, 'a>(places: &'p [Place<'a>]) -> Vec<&'p Place<'a>> {
+    let mut written: Vec<_> = places.iter().collect();
+    if loops(places).len() > 1 {
+        written.sort_by_cached_key(|place| {
+            let way_down = places.iter().enumerate().filter(|(_, outer)| place.is_within(outer));
+            way_down.map(|(position, outer)| (outer.node.is("loop"), position)).collect::<Vec<_>>()
+        });
     }
-    paths.first().copied().unwrap_or("/").into()
+    written
 }
 
 /// The node under `data` that a reference such as `//@node.3/@nodeData/@inputTrees.0/@nodes.1` names.
@@ -56,6 +56,12 @@ pub fn resolve<'a>(data: &'a Element, reference: &str) -> Option<&'a Element> {
         let (name, position) = step.split_once('.')?;
         parent.children.iter().filter(|child| child.name == name).nth(position.parse().ok()?)
     })
+}
+
+impl PartialEq for Place<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.path == other.path
+    }
 }
 
 impl Place<'_> {

@@ -5,25 +5,27 @@ use serde_json::{Value, json};
 
 use super::{
     as_table,
-    places::{Place, documents, loops, places, resolve},
+    passes::{PASS, Pass, passes},
+    places::{Place, documents, loops, places},
 };
 use crate::{
+    components::text,
     document::Table,
     java,
     project::{Attributes, Column, Element, Link, Role},
     translate::Step,
 };
 
-/// The column that says for which outputs' loops a row was read, where outputs have different loops.
-const PASS: &str = "xml_pass";
+/// The column with the number of the main row that a row was read from.
+const ROW: &str = "xml_row";
 
 /// What has become of the inputs' documents.
 #[derive(Default)]
 pub struct Reading {
     /// What Talend's Java calls a place in a document, and the column that it is now.
     pub columns: IndexMap<String, String>,
-    /// The condition for each output that takes only the rows of its own loops.
-    pub conditions: IndexMap<String, String>,
+    /// Where there are several passes, the numbers of each output's, with the loops that they write.
+    pub passes: IndexMap<String, Vec<(usize, Option<String>)>>,
 }
 
 /// A document in a column, and the places in it that the map uses.
@@ -36,19 +38,22 @@ struct Document<'a> {
 
 impl Reading {
     /// Has an input's documents read, and gives its table as a tMap would have it.
-    pub fn input(&mut self, step: &Step, tree: &Element) -> Element {
+    pub fn input<'a>(&mut self, step: &Step<'a>, tree: &'a Element) -> Element {
         let mut table = as_table(tree, "inputTables");
         let mut links = step.inputs(Role::Rows).into_iter().chain(step.inputs(Role::Lookup));
         let Some(link) = links.find(|link| link.name == tree.get("name")) else { return table };
+        if link.role == Role::Rows && documents(tree).next().is_none() {
+            self.read_main(step, link, None);
+        }
         for root in documents(tree) {
             let document = self.document(step, link, root, &mut table);
             let all_loops = loops(&document.places);
             if link.role == Role::Rows {
-                self.read_main(step, link, &document);
+                self.read_main(step, link, Some(&document));
             } else if all_loops.len() > 1 {
                 step.block("a lookup's document with several loops", &link.name);
             } else if !document.used.is_empty() {
-                step.route(link, &document.read(step, step.port(link), &all_loops, None));
+                step.route(link, &document.read(step, step.port(link), &Pass::over(all_loops), None));
             }
         }
         table
@@ -64,14 +69,15 @@ impl Reading {
     ) -> Document<'a> {
         let mut document = Document { field: root.get("name"), places: places(root), used: Vec::new() };
         for (position, place) in document.places.iter().enumerate() {
-            let called = format!("[{}.{}:{}]", link.name, document.field, place.path);
+            let called = document.java_name(link, place);
             let key = place.node.get("expression");
             if place.path.contains("/@xmlns") || !step.node.data.mentions(&called) && java::is_blank(key) {
                 continue;
             }
             let is_added =
                 |name: &str| self.columns.values().any(|added| added.ends_with(&format!(".{name}")));
-            let column = place.column(|name| name == PASS || link.column(name).is_some() || is_added(name));
+            let column = place
+                .column(|name| name == PASS || name == ROW || link.column(name).is_some() || is_added(name));
             let entry = Element::new("mapperTableEntries").with_attribute("name", &column.name);
             table.children.push(entry.with_attribute("expression", key));
             self.columns.insert(called, format!("{}.{}", link.name, column.name));
@@ -80,60 +86,66 @@ impl Reading {
         document
     }
 
-    /// Talend goes through the main document once for each output, by the loops that the output has chosen.
-    fn read_main(&mut self, step: &Step, link: &Link, document: &Document) {
-        let is_linked = |tree: &&Element| step.outputs().any(|link| link.name == tree.get("name"));
-        let outputs: Vec<_> = step.node.data.all("outputTrees").filter(is_linked).collect();
-        let mut passes = IndexMap::<Vec<&str>, (Vec<&Place>, Vec<&str>)>::new();
-        for tree in &outputs {
-            let chosen = document.loops_of(step, tree);
-            let paths = chosen.iter().map(|place| &*place.path).collect();
-            passes.entry(paths).or_insert((chosen, Vec::new())).1.push(tree.get("name"));
+    /// Gives the tMap a row for each node of each pass.
+    fn read_main<'a>(&mut self, step: &Step<'a>, link: &Link, document: Option<&Document<'a>>) {
+        let passes = passes(step, document.map_or(&[], |document| &document.places));
+        if let [] | [_] = passes[..] {
+            if let Some((document, pass)) = document.zip(passes.first()) {
+                step.set("input", document.read(step, step.main_port(), pass, None));
+            }
+            return;
         }
-        if passes.len() == 1 {
-            return step.set("input", document.read(step, step.main_port(), &passes[0].0, None));
+        for (pass, number) in passes.iter().zip(1..) {
+            for &output in &pass.outputs {
+                self.passes.entry(output.into()).or_default().push((number, pass.writes.clone()));
+            }
         }
-        let has_rejects = outputs.iter().any(|tree| tree.is("reject") || tree.is("rejectInnerJoin"));
-        if passes.len() > 1 && (has_rejects || !step.inputs(Role::Lookup).is_empty()) {
-            step.block("outputs with different loops, beside a lookup or an output for rejects", &link.name);
+        let Some(document) = document else {
+            let numbers: Vec<_> = (1..=passes.len()).map(|number| number.to_string()).collect();
+            step.prepare("listed", "tMap", text::computing(json!({ PASS: java::quote(&numbers.join(",")) })));
+            return step.prepare("passes", "tNormalize", json!({ "column": PASS }));
+        };
+        document.block_keys_from_loops(step, link, &passes);
+        // Only a document with several loops and a variable can show in what order the passes ran.
+        let has_variables = step.node.data.all("varTables").any(|table| !table.children.is_empty());
+        let keeps_order = has_variables || passes.iter().any(|pass| pass.writes.is_some());
+        if keeps_order {
+            let mut numbering = text::computing(json!({ ROW: "Var.number" }));
+            numbering["vars"] = json!({ "number": { "value": "(Var.number ?? 0L) + 1", "type": "long" } });
+            step.prepare("numbered", "tMap", numbering);
         }
-        let mut ports = Vec::new();
-        for ((chosen, names), pass) in passes.values().zip(1..) {
-            ports.push(document.read(step, step.main_port(), chosen, Some(pass)));
-            self.conditions.extend(names.iter().map(|&name| (name.into(), format!("{PASS} == {pass}"))));
-        }
-        if !ports.is_empty() {
-            step.set("input", step.add_before("passes", json!({ "type": "tUnite", "input": ports })));
+        let read = |(pass, number)| document.read(step, step.main_port(), pass, Some(number));
+        let ports: Vec<_> = passes.iter().zip(1..).map(read).collect();
+        step.set("input", step.add_before("passes", json!({ "type": "tUnite", "input": ports })));
+        if keeps_order {
+            step.prepare("ordered", "tSortRow", json!({ "by": [ROW] }));
         }
     }
 }
 
-impl<'a> Document<'a> {
-    /// The loops that give an output its rows. Several give each combination of their nodes.
-    fn loops_of(&self, step: &Step, output: &Element) -> Vec<&Place<'a>> {
-        let all = loops(&self.places);
-        if all.len() == 1 {
-            return all;
+impl Document<'_> {
+    /// In a pass, Talend leaves out of a join each key that comes from a loop which only other passes use.
+    fn block_keys_from_loops(&self, step: &Step, link: &Link, passes: &[Pass]) {
+        let is_used_by_all = |each: &&Place| passes.iter().all(|pass| pass.loops.contains(each));
+        let partly_used: Vec<_> =
+            loops(&self.places).into_iter().filter(|each| !is_used_by_all(each)).collect();
+        let lookups = || step.node.data.all("inputTrees").filter(|tree| tree.get("name") != link.name);
+        for place in self.places.iter().filter(|place| partly_used.iter().any(|each| place.is_within(each))) {
+            let called = self.java_name(link, place);
+            if lookups().any(|tree| tree.mentions(&called)) {
+                step.block("a lookup by a value from a loop that only some outputs use", &called);
+            }
         }
-        let choices = output.all("inputLoopNodesTables").map(|table| table.get("inputloopnodes"));
-        let choices: Vec<_> = choices.filter(|references| !references.is_empty()).collect();
-        let place_of = |reference: &str| {
-            let node = resolve(&step.node.data, reference)?;
-            self.places.iter().find(|place| std::ptr::eq(place.node, node))
-        };
-        let chosen = match choices[..] {
-            [references] => references.split_whitespace().map(place_of).collect(),
-            _ => None,
-        };
-        chosen.unwrap_or_else(|| {
-            step.block("an output that has no single choice among the input's loops", output.get("name"));
-            all
-        })
+    }
+
+    fn java_name(&self, link: &Link, place: &Place) -> String {
+        format!("[{}.{}:{}]", link.name, self.field, place.path)
     }
 
     /// Adds a tExtractXMLField after `port` for each of the loops, and gives the last. The first reads every
     /// place that is not inside one of the others.
-    fn read(&self, step: &Step, port: String, loops: &[&Place], pass: Option<usize>) -> String {
+    fn read(&self, step: &Step, port: String, pass: &Pass, number: Option<usize>) -> String {
+        let loops = &pass.loops;
         let prefix = |place: &Place| {
             let (_, prefix) = place.path.split_once("/@xmlns:")?;
             Some((prefix.to_owned(), json!(place.node.get("defaultValue"))))
@@ -144,12 +156,13 @@ impl<'a> Document<'a> {
             let own = self.used.iter().map(|(position, column)| (&self.places[*position], column));
             let own: Vec<_> = own.filter(|(place, _)| reader_of(place) == reader).collect();
             let entry = |(place, column): &(&Place, &Column)| {
-                (column.name.clone(), typed(step, column, source(place, each)))
+                (column.name.clone(), typed(step, column, source(place, each, pass)))
             };
             let mut schema: Table = own.iter().map(entry).collect();
             // A loop gives its rows even if nothing is read from it, and a schema needs a column.
-            if pass.is_some() || schema.is_empty() {
-                schema.insert(PASS.into(), json!({ "type": "int", "source": pass.unwrap_or(1).to_string() }));
+            if number.is_some() || schema.is_empty() {
+                let source = format!("'{}'", number.unwrap_or(1));
+                schema.insert(PASS.into(), json!({ "type": "string", "source": source }));
             }
             let has = |wanted: fn(&str) -> bool| own.iter().any(|(_, column)| wanted(&column.kind));
             let settings = json!({
@@ -194,8 +207,13 @@ fn loop_path(each: &Place) -> String {
 }
 
 /// The XPath of `place` from the node of the loop `each`.
-fn source(place: &Place, each: &Place) -> String {
-    let steps: Vec<_> = place.path.split('/').skip(1).collect();
+fn source(place: &Place, each: &Place, pass: &Pass) -> String {
+    let path = match pass.others.iter().find(|other| place.is_within(other) && !each.is_within(other)) {
+        Some(other) if pass.sees_others => format!("{}[1]{}", other.path, &place.path[other.path.len()..]),
+        Some(_) => return "self::*[false()]".into(),
+        None => place.path.clone(),
+    };
+    let steps: Vec<_> = path.split('/').skip(1).collect();
     let loop_steps: Vec<_> = each.path.split('/').skip(1).collect();
     let shared = steps.iter().zip(&loop_steps).take_while(|(step, loop_step)| step == loop_step).count();
     // An optional loop's node may be at any depth, so the shared ancestor is counted from the root.
