@@ -52,6 +52,9 @@ pub struct Arguments {
     /// Go on with the job's last failed run, and skip what that has committed
     #[arg(long)]
     resume: bool,
+    /// Resume even if tables or uploads are no longer as the failed run left them
+    #[arg(long, requires = "resume")]
+    trust_outputs: bool,
     /// Fix the clock, as in "2024-01-31 09:00:00"
     #[arg(long, value_name = "TIME")]
     pub(super) now: Option<String>,
@@ -140,7 +143,8 @@ impl Cli {
         let is_recorded = !matches!(drive, Drive::Rehearse { .. });
         let observers = if is_recorded { recorder::observers(&self.packs) } else { Vec::new() };
         let start = match (&drive, arguments.resume) {
-            (Drive::Run, resumes) => Some(if resumes { Start::Resume } else { Start::Afresh }),
+            (Drive::Run, true) => Some(Start::Resume { trusts_outputs: arguments.trust_outputs }),
+            (Drive::Run, false) => Some(Start::Afresh),
             (_, true) => {
                 return self.invalid(&[rowmill_sdk::error!("only `rowmill run` takes `--resume`").into()]);
             }

@@ -43,13 +43,14 @@ const SHARED_KEYS: [&str; 11] = [
     "schemas",
     "settings",
 ];
-const JOB_KEYS: [&str; 9] = [
+const JOB_KEYS: [&str; 10] = [
     "name",
     "project",
     "timezone",
     "default_context",
     "keep_going",
     "parallel",
+    "assume_independent",
     "wrap_integers",
     "components",
     "tests",
@@ -68,6 +69,8 @@ pub struct JobFile {
     pub keep_going: bool,
     /// How many subjobs may run at a time, if the job says.
     pub parallel: Option<usize>,
+    /// Whether work runs side by side unless the job's file shows a dependency, rather than only if it shows none.
+    pub assumes_independent: bool,
     pub wraps_integers: bool,
     pub overlap: Overlap,
     /// How long a run waits for an earlier one.
@@ -290,7 +293,9 @@ impl Reader {
         });
         self.job.parallel = table.get("parallel").and_then(|item| self.note(positive_count(item)));
         let mut flag = |key| table.get(key).and_then(|item| self.note(item.flag())).unwrap_or(false);
+        let assumes_independent = flag("assume_independent");
         (self.job.keep_going, self.job.wraps_integers) = (flag("keep_going"), flag("wrap_integers"));
+        self.job.assumes_independent = assumes_independent;
         self.job.overlap = self.note(overlap::choice(table)).unwrap_or_default();
         self.job.overlap_wait = self.note(overlap::wait(table)).unwrap_or_default();
 

@@ -65,6 +65,10 @@ impl Pack for CheckedPack {
         self.name.answer(|| self.pack.prime(component, settings, run))
     }
 
+    fn recheck(&self, component: String, settings: Json, request: PlanRequest) -> Result<()> {
+        self.name.answer(|| self.pack.recheck(component, settings, request))
+    }
+
     fn command(&self, name: String, arguments: Vec<String>) -> Result<i32> {
         self.name.answer(|| self.pack.command(name, arguments))
     }

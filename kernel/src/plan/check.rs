@@ -9,7 +9,7 @@ use rowmill_sdk::{Error, ErrorKind, Field, Result, Type, Value, control::Starts,
 use rowmill_sdk_text::Convert;
 
 use super::{
-    Blueprint, Data, Footprint, JobPlanner, Mode, Taken,
+    Blueprint, Footprint, JobPlanner, Mode, Taken,
     graph::Firing,
     mistakes::{Mistake, problems},
     values::Values,
@@ -35,9 +35,9 @@ pub struct CheckedJob {
     pub borrowed: Vec<String>,
     /// The files and tables that it, or a child of it, may take.
     pub taken: Arc<[Taken]>,
-    /// All that it and its children name, if it is a child job.
-    pub data: Arc<Data>,
-    /// That of each subjob, if the job has `parallel`.
+    /// Whether other context values may enable components that this check has left out.
+    pub may_enable_more: bool,
+    /// That of each subjob, if the job is a child job or has a `parallel`, or the run is resumed.
     pub footprints: Arc<[Footprint]>,
 }
 
@@ -70,7 +70,16 @@ impl JobPlanner {
         }
 
         let mut checked = CheckedJob::default();
-        let (mut footprints, mut taken, mut data) = (Vec::new(), Vec::new(), Data::default());
+        let (mut footprints, mut taken) = (Vec::new(), Vec::new());
+        let has_parallel_loop = job
+            .file
+            .components
+            .values()
+            .any(|component| component.common.table().is_ok_and(|keys| keys.contains_key("parallel")));
+        let needs_footprints = job.file.parallel.is_some()
+            || has_parallel_loop
+            || self.is_child_job()
+            || self.options.is_resumed;
         for (position, (plans, found)) in self.plan_subjobs().map_err(|error| vec![error.into()])? {
             let subjob = &job.graph.subjobs[position];
             mistakes.extend(found);
@@ -81,11 +90,7 @@ impl JobPlanner {
                 Some(Mistake::from(job.component(plan.id).mistake(error.at(["commit_state"]))))
             }));
             taken.extend(subjob.components.iter().flat_map(|&id| self.taken_by(id, &plans)));
-            if self.is_child_job() {
-                data.merge(Data::of(job, subjob.components.iter().copied()));
-                self.data_of_children(&plans).into_iter().for_each(|(_, of_child)| data.merge(of_child));
-            }
-            footprints.extend(job.file.parallel.map(|_| self.footprint(position, &plans)));
+            footprints.extend(needs_footprints.then(|| self.footprint(position, &plans)));
             if subjob.starts == Some(Starts::OnEvent) {
                 let kinds = plans.iter().flat_map(|plan| plan.planned.listens_to.clone());
                 checked.catchers.push((position, kinds.collect()));
@@ -96,7 +101,8 @@ impl JobPlanner {
         }
 
         checked.footprints = footprints.into();
-        checked.data = data.into();
+        let mut switches = job.file.components.values().filter_map(|component| component.enabled.as_ref());
+        checked.may_enable_more = switches.any(|enabled| enabled.flag().is_err());
         checked.taken = taken.into();
 
         // A child job is checked once, whatever values its parent will pass.

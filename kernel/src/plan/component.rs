@@ -39,7 +39,7 @@ impl JobPlanner {
         Resolver::new(&self.job.file, &self.info, &self.options.secrets, values)
     }
 
-    fn resolve_settings(&self, id: usize, values: &mut Values) -> (Option<Json>, Findings) {
+    pub(super) fn resolve_settings(&self, id: usize, values: &mut Values) -> (Option<Json>, Findings) {
         let component = self.job.component(id);
         let is_for_run = values.mode == Mode::Run;
         let mut resolver = self.resolver(values);

@@ -1,11 +1,11 @@
 //! The files, folders and tables that components name in their settings.
 
 use std::{
-    collections::BTreeSet,
     path::{self, Path, PathBuf},
+    sync::Arc,
 };
 
-use rowmill_sdk::Reach;
+use rowmill_sdk::{Reach, RealPath};
 use rowmill_sdk_host::workbench::Shape;
 
 use super::Job;
@@ -24,16 +24,15 @@ pub struct Data {
     changed: Vec<PathBuf>,
     /// Those that lose rows which they had.
     emptied: Vec<PathBuf>,
+    /// Those that would get the same rows again in a second run.
+    appended: Vec<PathBuf>,
+    /// The tables whose rows are updated or deleted by SQL that has no value to tell them by.
+    swept: Vec<PathBuf>,
     /// Whether SQL or a table's name comes from a variable, in a component that only reads, and in one that writes.
     reads_unknown_table: bool,
     writes_unknown_table: bool,
     /// Whether it runs a program, which may use any file or table.
     runs_program: bool,
-    /// The words of its programs that look like the names of data files.
-    program_files: BTreeSet<String>,
-    /// The databases that it queries, and those that it changes. A view or a trigger may join any of their tables.
-    queried: BTreeSet<String>,
-    altered: BTreeSet<String>,
 }
 
 impl Data {
@@ -45,15 +44,6 @@ impl Data {
             for (key, item) in component.settings.table().into_iter().flatten() {
                 let texts = item.texts().into_iter().map(|(_, text)| text);
                 data.note_unknown(key, &Vec::from_iter(texts.clone()), descriptor.reach);
-                if matches!(key.as_str(), "query" | "table" | "procedure")
-                    && descriptor.reach != Reach::Nothing
-                {
-                    let is_query = descriptor.reach == Reach::Reads
-                        || texts.clone().flat_map(words).any(|word| word.eq_ignore_ascii_case("select"));
-                    let database = database_of(job, component);
-                    data.queried.extend(is_query.then(|| database.clone()));
-                    data.altered.extend((descriptor.reach == Reach::Writes).then_some(database));
-                }
                 let named: Vec<PathBuf> = match key.as_str() {
                     _ if descriptor.reach == Reach::Nothing => continue,
                     "query" => {
@@ -62,7 +52,7 @@ impl Data {
                     }
                     "table" => texts.filter_map(table).collect(),
                     _ if Shape::uses_format(&descriptor.settings["properties"][key], &["path"]) => {
-                        texts.filter(|text| *text != "-").map(fixed_part).collect()
+                        texts.filter(|text| *text != "-").map(place_of).collect()
                     }
                     _ => continue,
                 };
@@ -85,10 +75,7 @@ impl Data {
         };
         self.reads_unknown_table |= is_unknown && reach == Reach::Reads;
         self.writes_unknown_table |= (is_unknown || key == "procedure") && reach == Reach::Writes;
-        if matches!(key, "command" | "shell" | "powershell") && reach == Reach::Writes {
-            self.runs_program = true;
-            self.program_files.extend(texts.iter().flat_map(|text| data_files(text)));
-        }
+        self.runs_program |= matches!(key, "command" | "shell" | "powershell") && reach == Reach::Writes;
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -99,9 +86,8 @@ impl Data {
         self.reads_unknown_table |= other.reads_unknown_table;
         self.writes_unknown_table |= other.writes_unknown_table;
         self.runs_program |= other.runs_program;
-        self.program_files.extend(other.program_files);
-        self.queried.extend(other.queried);
-        self.altered.extend(other.altered);
+        self.appended.extend(other.appended);
+        self.swept.extend(other.swept);
     }
 
     fn with_paths(&self, change: impl Fn(&PathBuf) -> Option<PathBuf>) -> Self {
@@ -110,17 +96,10 @@ impl Data {
         Self { read, filled, changed, emptied, ..self.clone() }
     }
 
-    /// The data of a job in the folder `from`, as a job in the folder `to` would name it.
-    pub fn moved(&self, from: &Path, to: &Path) -> Self {
+    /// The data of a job in `folder`, as any job would name it.
+    pub fn resolved(&self, folder: &Path) -> Self {
         self.with_paths(|path| {
-            if path.has_root() || path.to_string_lossy().starts_with("{{") {
-                return Some(path.clone());
-            }
-            let mut whole = from.to_owned();
-            for part in path.components() {
-                if part == path::Component::ParentDir { _ = whole.pop() } else { whole.push(part) }
-            }
-            Some(whole.strip_prefix(to).unwrap_or(&whole).into())
+            Some(if path.starts_with(TABLES) { path.clone() } else { in_folder(folder, path) })
         })
     }
 
@@ -149,6 +128,11 @@ impl Data {
             self.emptied.extend(named.clone());
         } else if is_other_than("action", &["insert"]) {
             self.changed.extend(named.clone());
+        } else if append_of(writer) == Some(true)
+            || ["on_duplicate", "insert_ignore"].iter().all(|key| setting(key).is_none())
+                && setting("table").is_some()
+        {
+            self.appended.extend(named.clone());
         }
         self.filled.extend(named);
     }
@@ -183,6 +167,16 @@ impl Data {
             for (position, verb) in tokens.iter().enumerate() {
                 let names = tokens[position + 1..].iter().filter(|token| !AHEAD_OF_NAME.contains(token));
                 let mut names = names.filter_map(|name| table(name));
+                let has = |words: &[&str]| tokens.iter().any(|token| words.contains(token));
+                match *verb {
+                    "insert" if !has(&["conflict", "duplicate", "exists", "ignore", "replace"]) => {
+                        self.appended.extend(names.clone().next());
+                    }
+                    "update" | "delete" | "truncate" if position == 0 && !statement.contains("{{") => {
+                        self.swept.extend(names.clone().next());
+                    }
+                    _ => {}
+                }
                 match *verb {
                     "insert" | "replace" | "copy" | "into" => self.filled.extend(names.next()),
                     "update" | "merge" | "create" | "alter" | "refresh" => self.changed.extend(names.next()),
@@ -198,28 +192,9 @@ impl Data {
 
     /// Whether `other` may take or change what this has written, or add to what this has emptied.
     pub fn feeds(&self, other: &Self) -> bool {
-        self.feeds_where(other, |one, other| one.starts_with(other) || other.starts_with(one))
-    }
-
-    /// As [`Data::feeds`], and also where only the run can tell. Two programs are taken to be independent,
-    /// unless they name the same file.
-    pub fn may_feed(&self, other: &Self) -> bool {
-        let uses_tables = other.reads_unknown_table
-            || other.writes_unknown_table
-            || other.all().any(|path| path.starts_with(TABLES));
-        let writes_tables = self.all().skip(self.read.len()).any(|path| path.starts_with(TABLES));
-        self.feeds_where(other, may_be_same_place)
-            || !self.altered.is_disjoint(&other.queried)
-            || !self.program_files.is_disjoint(&other.program_files)
-            || (self.writes_unknown_table && uses_tables)
-            || (writes_tables && other.reads_unknown_table)
-            || (self.runs_program && (uses_tables || other.all().next().is_some()))
-    }
-
-    fn feeds_where(&self, other: &Self, meet: impl Fn(&Path, &Path) -> bool) -> bool {
         let overlap = |these: &[&Vec<PathBuf>], those: &[&Vec<PathBuf>]| {
             let those = || those.iter().copied().flatten();
-            these.iter().copied().flatten().any(|one| those().any(|other| meet(one, other)))
+            these.iter().copied().flatten().any(|one| those().any(|other| is_nested(one, other)))
         };
         overlap(&[&self.filled, &self.changed, &self.emptied], &[&other.read, &other.changed, &other.emptied])
             || overlap(&[&self.emptied], &[&other.filled])
@@ -238,9 +213,28 @@ impl Data {
         pairs
     }
 
-    /// Those that are read come first.
-    fn all(&self) -> impl Iterator<Item = &PathBuf> {
-        [&self.read, &self.filled, &self.changed, &self.emptied].into_iter().flatten()
+    /// Its files and folders, each with whether it is only read.
+    pub(super) fn files(&self) -> impl Iterator<Item = (&PathBuf, bool)> {
+        let written = self.filled.iter().chain(&self.changed).map(|path| (path, false));
+        self.read.iter().map(|path| (path, true)).chain(written).filter(|(path, _)| !path.starts_with(TABLES))
+    }
+
+    /// Whether all that it does to a database is to add its input's rows to a table.
+    pub(super) fn only_inserts(&self) -> bool {
+        self.read.is_empty() && tables(&self.appended).next().is_some()
+    }
+
+    /// A file or table that it adds to, and that none of `others` empties or deletes.
+    pub fn appended_unless_cleared(&self, others: &[Arc<Self>]) -> Option<String> {
+        let deleted = others.iter().flat_map(|data| &data.changed).filter(|path| !path.starts_with(TABLES));
+        let cleared = Vec::from_iter(others.iter().flat_map(|data| &data.emptied).chain(deleted));
+        let output =
+            self.appended.iter().find(|path| !cleared.iter().any(|cleared| path.starts_with(cleared)))?;
+        Some(format!("`{}`", output.strip_prefix(TABLES).unwrap_or(output).display()))
+    }
+
+    pub fn swept_tables(&self) -> impl Iterator<Item = &str> {
+        tables(&self.swept)
     }
 
     pub fn may_take_any_table(&self) -> bool {
@@ -264,63 +258,44 @@ impl Data {
     }
 }
 
-/// How a component, or its connection, spells its database.
-fn database_of(job: &Job, component: &Component) -> String {
-    fn text<'a>(component: &'a Component, key: &str) -> Option<&'a str> {
-        component.settings.table().ok()?.get(key)?.text().ok()
-    }
-    let connection = text(component, "connection").and_then(|name| job.file.components.get(name));
-    let parts =
-        ["connection", "url", "host", "database"].map(|key| text(connection.unwrap_or(component), key));
-    parts.map(Option::unwrap_or_default).join(" ")
-}
-
-/// The names in a command that have an extension, other than those of programs and servers.
-fn data_files(command: &str) -> impl Iterator<Item = String> {
-    const PROGRAMS: [&str; 10] = ["sh", "py", "pl", "rb", "js", "jar", "exe", "bat", "cmd", "ps1"];
-    let outside_values = command.split("{{").map(|part| part.rsplit("}}").next().unwrap_or(part));
-    let words = outside_values
-        .flat_map(|text| text.split(|letter: char| letter.is_whitespace() || "\"'<>|&;=()".contains(letter)));
-    words.filter(|word| !word.contains("://")).filter_map(|word| {
-        let name = word.rsplit(['/', '\\']).next()?;
-        let (stem, extension) = name.rsplit_once('.')?;
-        let is_data = extension.starts_with(char::is_alphabetic) && !PROGRAMS.contains(&extension);
-        (is_data && !stem.is_empty()).then(|| name.into())
-    })
-}
-
 /// A writer's `append`, if the job gives it as a plain flag.
 pub fn append_of(writer: &Component) -> Option<bool> {
     writer.settings.table().ok()?.get("append")?.flag().ok()
 }
 
-/// Whether one path may be the other or lie inside it, whatever values they get and however they are spelled.
-fn may_be_same_place(one: &Path, other: &Path) -> bool {
-    let is_nested = one.starts_with(other) || other.starts_with(one);
-    if one.starts_with(TABLES) || other.starts_with(TABLES) {
-        return is_nested && one.starts_with(TABLES) == other.starts_with(TABLES);
-    }
-    let file_name = |path: &Path| {
-        let name = path.file_name()?.to_string_lossy();
-        (path.extension().is_some() && !name.contains(['{', '}'])).then(|| name.into_owned())
-    };
-    if file_name(one).zip(file_name(other)).is_some_and(|(one, other)| one != other) {
-        return is_nested;
-    }
-    let leads_back = |path: &Path| path.components().any(|part| part == path::Component::ParentDir);
-    let (one_text, other_text) = (one.to_string_lossy(), other.to_string_lossy());
-    // What a value is followed by says nothing of where the path leads.
-    let may_become = |text: &str, other: &str| {
-        text.split_once("{{").is_some_and(|(start, _)| other.starts_with(start) || start.starts_with(other))
-    };
-    is_nested
-        || one.is_absolute() != other.is_absolute()
-        || leads_back(one) != leads_back(other)
-        || may_become(&one_text, &other_text)
-        || may_become(&other_text, &one_text)
+fn is_nested(one: &Path, other: &Path) -> bool {
+    one.starts_with(other) || other.starts_with(one)
 }
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
+/// The part of a path setting that holds all its files. A `?` in a value is no wildcard.
+fn place_of(path: &str) -> PathBuf {
+    let fixed = fixed_part(path);
+    if path.starts_with("{{") && fixed.as_os_str().is_empty() { "{{}}".into() } else { fixed }
+}
+
+/// `path` as a job in `folder` finds it, with the links followed that are there. A value may lead anywhere if it
+/// starts the path, or is raw.
+pub(super) fn in_folder(folder: &Path, path: &Path) -> PathBuf {
+    let text = path.to_string_lossy();
+    if text.starts_with("{{") {
+        return path.into();
+    } else if text.contains("raw(") {
+        return Path::new("{{}}").join(path.file_name().unwrap_or_default());
+    }
+    let whole = Path::new(".").join(folder).join(path);
+    let mut real = PathBuf::new();
+    for part in path::absolute(&whole).unwrap_or(whole).components() {
+        if part == path::Component::ParentDir {
+            _ = real.pop()
+        } else {
+            real.push(part)
+        }
+        real = real.real_path().unwrap_or(real);
+    }
+    real
+}
+
+pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty())
 }
 

@@ -3,10 +3,10 @@
 
 use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
-use rowmill_sdk::{Effects, Expression, RealPath, Variable};
+use rowmill_sdk::{Effects, Expression, Variable};
 use rowmill_sdk_host::workbench::Shape;
 
-use super::{Blueprint, Data, Job, JobPlanner};
+use super::{Blueprint, Data, Job, JobPlanner, Touch, data::words};
 use crate::{job::Component, settings::holes, source::scoped};
 
 #[derive(Default)]
@@ -19,24 +19,52 @@ pub struct Footprint {
     data: Data,
     /// Each child job, with all that it and its own children name.
     children: Vec<(PathBuf, Data)>,
+    /// All that it and its child jobs may use, whether or not they name it.
+    pub(super) touches: Vec<Touch>,
 }
 
 impl Footprint {
-    pub fn meets(&self, other: &Self) -> bool {
-        let needs = |one: &Self, other: &Self| {
-            !one.named.is_disjoint(&other.components)
-                || one.data().any(|(job, taken)| {
-                    other.data().any(|(other_job, given)| match job.is_some() && job == other_job {
-                        // Two calls of one job are meant to differ in what their values name.
-                        true => given.spelled_out().feeds(&taken.spelled_out()),
-                        false => given.may_feed(taken),
-                    })
+    /// Why the two depend on each other, as the end of a sentence, if the job's file shows that they do.
+    pub fn meets(&self, other: &Self) -> Option<&'static str> {
+        let takes_from = |one: &Self, other: &Self| {
+            one.data().any(|(job, taken)| {
+                other.data().any(|(other_job, given)| match job.is_some() && job == other_job {
+                    // The values of two calls may differ.
+                    true => given.spelled_out().feeds(&taken.spelled_out()),
+                    false => given.feeds(taken),
                 })
+            })
         };
-        needs(self, other)
-            || needs(other, self)
-            || !self.named.is_disjoint(&other.named)
-            || self.variables.conflicts_with(&other.variables)
+        let names = |one: &Self, other: &Self| !one.named.is_disjoint(&other.components);
+        if names(self, other) || names(other, self) || !self.named.is_disjoint(&other.named) {
+            Some("both use the same connection, store or component")
+        } else if takes_from(self, other) || takes_from(other, self) {
+            Some("one writes a file or table that the other names")
+        } else {
+            self.variables
+                .conflicts_with(&other.variables)
+                .then_some("one sets a variable that the other may use")
+        }
+    }
+
+    /// As [`Footprint::meets`], for what the job's file can't rule out.
+    pub fn may_meet(&self, other: &Self) -> Option<&'static str> {
+        self.touches.iter().find_map(|one| other.touches.iter().find_map(|other| one.meets(other)))
+    }
+
+    pub fn sets_context(&self) -> bool {
+        self.variables.may_write("context.*")
+    }
+
+    pub fn runs_same_job_as(&self, other: &Self) -> bool {
+        self.children.iter().any(|(job, _)| other.children.iter().any(|(other, _)| job == other))
+    }
+
+    /// All that it and its child jobs name.
+    pub fn all_data(&self) -> Data {
+        let mut all = Data::default();
+        self.data().for_each(|(_, data)| all.merge(data.clone()));
+        all
     }
 
     /// Its own data, and then that of each child job.
@@ -57,19 +85,19 @@ impl JobPlanner {
     pub(super) fn footprint(&self, subjob: usize, plans: &[Arc<Blueprint>]) -> Footprint {
         let Job { file, graph, .. } = &*self.job;
         let ids = &graph.subjobs[subjob].components;
-        let mut footprint =
-            Footprint { data: Data::of(&self.job, ids.iter().copied()), ..Footprint::default() };
-        footprint.children = self.data_of_children(plans);
+        let data = Data::of(&self.job, ids.iter().copied()).resolved(file.folder());
+        let mut footprint = Footprint { data, ..Footprint::default() };
         let mut effects = Effects::default();
         for &id in ids {
             let component = self.job.component(id);
             footprint.components.insert(component.name.clone());
             footprint.named.extend(self.named_by(component));
             self.add_variables(component, &mut effects);
-            if self.may_set_context(id, plans)
-                && !plans.iter().any(|plan| plan.id == id && plan.planned.work.is_some())
-            {
-                effects.writes.push("context.*".into());
+            let plan = plans.iter().find(|plan| plan.id == id && plan.planned.work.is_some());
+            footprint.touches.extend(Touch::of(&self.job, id, plan.map(|plan| &**plan)));
+            self.add_children(id, plans, &mut footprint);
+            if plan.is_none() {
+                self.add_unplanned(component, &mut effects);
             }
         }
         for plan in plans {
@@ -83,6 +111,7 @@ impl JobPlanner {
                 self.job.expressions.scalar(condition.written.at.scope(), &condition.expression, &self.info);
             compiled.iter().for_each(|compiled| effects.merge(&compiled.effects));
         }
+        footprint.touches.extend(Touch::of_code(&effects));
         footprint.named.extend(effects.reads.iter().filter(|name| name.starts_with("store.")).cloned());
         let copies =
             effects.writes.iter().filter_map(|name| file.variable_copies.get(name.strip_prefix("global.")?));
@@ -96,16 +125,51 @@ impl JobPlanner {
         footprint
     }
 
-    /// Each child job that `plans` run, with its data as this job would name it.
-    pub(super) fn data_of_children(&self, plans: &[Arc<Blueprint>]) -> Vec<(PathBuf, Data)> {
-        let children = plans.iter().flat_map(|plan| &plan.planned.children);
-        let of_child = |child: &PathBuf| {
-            let (path, checked) = self.runtime.clone().checked_child(child)?;
-            let (path, own) = (path.real_path().ok()?, self.job.file.path.real_path().ok()?);
-            let data = checked.data.moved(path.parent()?, own.parent()?);
-            Some((path, data))
-        };
-        children.filter_map(of_child).collect()
+    /// Adds the jobs that the component `id` runs.
+    fn add_children(&self, id: usize, plans: &[Arc<Blueprint>], footprint: &mut Footprint) {
+        let setting = |key: &str| self.job.component(id).settings.table().ok()?.get(key);
+        let paths = plans.iter().filter(|plan| plan.id == id).flat_map(|plan| &plan.planned.children);
+        let children = Vec::from_iter(paths.filter_map(|path| self.runtime.clone().checked_child(path)));
+        let job = setting("job").and_then(|job| job.text().ok());
+        if job.is_some_and(|job| children.is_empty() || job.contains("{{")) {
+            footprint.touches.push(Touch::ANYTHING);
+        }
+        for (path, checked) in children {
+            let is_name = |value: &&str| {
+                !value.is_empty()
+                    && value.chars().all(|letter| letter.is_alphanumeric() || "_-".contains(letter))
+            };
+            let value_of = |name: &str| {
+                let value = setting("context")?.table().ok()?.get(name)?.text().ok();
+                value.filter(is_name).filter(|_| !checked.sets_context)
+            };
+            let mut data = Data::default();
+            for inner in checked.footprints.iter() {
+                data.merge(inner.all_data());
+                footprint.touches.extend(inner.touches.iter().map(|touch| touch.in_call(value_of)));
+            }
+            footprint.touches.extend(checked.may_enable_more.then_some(Touch::ANYTHING));
+            footprint.children.push((path, data));
+        }
+    }
+
+    /// Adds the variables that a component may use, by the words in its settings. Its effects are not known, as when
+    /// only data can tell its columns.
+    fn add_unplanned(&self, component: &Component, effects: &mut Effects) {
+        let may_write = component.descriptor().is_some_and(|descriptor| descriptor.sets_context);
+        effects.writes.extend(may_write.then(|| "context.*".into()));
+        let code = component.settings.texts().into_iter().filter(|(_, text)| !text.contains("{{"));
+        for word in code.flat_map(|(_, text)| words(text)) {
+            match word {
+                "context" => effects.reads.push("context.*".into()),
+                "globalMap" => effects.writes.push("global.*".into()),
+                "sequence" => effects.writes.push("sequence.*".into()),
+                _ if self.job.file.components.contains_key(word) => {
+                    effects.reads.push(format!("global.{word}*"))
+                }
+                _ => {}
+            }
+        }
     }
 
     /// Adds the component's own variables, and what its `{{ }}` read.

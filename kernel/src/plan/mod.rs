@@ -20,6 +20,7 @@ mod rehearsal;
 mod request;
 mod subjob;
 mod taken;
+mod touch;
 mod values;
 
 use std::{
@@ -40,6 +41,7 @@ pub use probe::{Probed, Probing};
 use rowmill_sdk::{Handle, JobInfo, Result, Run, control::ChildJob, protocol::Emitted};
 use rowmill_sdk_host::workbench::Rehearsal;
 pub use taken::Taken;
+use touch::Touch;
 
 use crate::{
     job::{Component, ContextValues, JobFile},
@@ -122,6 +124,8 @@ pub struct PlanOptions {
     pub opens_data: bool,
     /// Whether a pack will be told of the run, with its subjobs and its resolved settings.
     pub is_observed: bool,
+    /// Whether the run goes on with a failed one.
+    pub is_resumed: bool,
     /// Whether blueprints keep their settings, to be planned again in another process.
     pub keeps_settings: bool,
 }

@@ -1,7 +1,7 @@
 //! `check --connect`: planning each component in the order of a run, and letting its pack test what it needs.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     sync::{Arc, Mutex},
 };
 
@@ -9,11 +9,15 @@ use rowmill_sdk::{
     Error, ErrorKind, Reach,
     control::{ChildJob, Starts},
     error,
-    protocol::Finding,
+    protocol::{Finding, PlanRequest},
 };
 
-use super::{Blueprint, JobPlanner, Mode, full_name, mistakes::problems, subjob::Upstream};
-use crate::{job::When, problem::Problem, threads::lock};
+use super::{Blueprint, JobPlanner, Mode, full_name, mistakes::problems, subjob::Upstream, values::Values};
+use crate::{
+    job::{Common, When},
+    problem::Problem,
+    threads::lock,
+};
 
 /// What the probes of a job, and of the jobs that it runs, have found.
 #[derive(Default)]
@@ -37,6 +41,9 @@ pub struct Probing {
     /// Whether the whole job runs only under some condition.
     is_conditional: bool,
     current: Mutex<Current>,
+    /// Present if a resumed run only has its outputs checked. It has the failure of each component whose check has
+    /// failed, by a checksum of the settings.
+    recheck_failures: Option<Arc<Mutex<HashMap<String, Error>>>>,
 }
 
 /// What the pack has said of the component that is being planned.
@@ -53,6 +60,14 @@ struct Current {
 }
 
 impl Probing {
+    pub fn rechecking(failures: Arc<Mutex<HashMap<String, Error>>>) -> Self {
+        Self { recheck_failures: Some(failures), ..Self::default() }
+    }
+
+    pub fn is_rechecking(&self) -> bool {
+        self.recheck_failures.is_some()
+    }
+
     pub(super) fn note_made(&self, resources: Vec<String>) {
         let mut current = lock(&self.current);
         current.has_probe = true;
@@ -91,6 +106,41 @@ impl JobPlanner {
                     waiting.extend(self.started_by(subjob, is_conditional).into_iter().rev());
                 }
             }
+        }
+    }
+
+    /// Has each component that can, in this job and its children, check the outputs of skipped work.
+    pub fn recheck(&self, probing: Probing) {
+        let probing = Arc::new(probing);
+        let planner = Self { probing: Some(probing.clone()), ..self.clone() };
+        for &id in self.job.graph.subjobs.iter().flat_map(|subjob| &subjob.components) {
+            planner.recheck_component(&probing, id);
+            let child = std::mem::take(&mut *lock(&probing.current)).child;
+            if let Some((child, unknown)) = child {
+                planner.probe_child(&probing, id, child, unknown, false);
+            }
+        }
+    }
+
+    fn recheck_component(&self, probing: &Probing, id: usize) {
+        let kind = self.job.component(id).kind.as_ref().filter(|kind| kind.descriptor.rechecks);
+        let Some(kind) = kind.filter(|_| self.bind_parameters(id, Mode::Check, &mut Vec::new())) else {
+            return;
+        };
+        let (settings, found) = self.resolve_settings(id, &mut Values::new(self, id, Mode::Check));
+        let Some((settings, failures)) = settings.zip(probing.recheck_failures.as_ref()) else { return };
+        let checksum = rowmill_sdk_host::manage::checksum(settings.to_string().as_bytes());
+        if lock(failures).contains_key(&checksum) {
+            return;
+        }
+        let request = PlanRequest {
+            unknown_settings: found.unknown.iter().filter_map(|keys| keys.first().cloned()).collect(),
+            unknown_keys: found.unknown,
+            main_inputs: 0,
+            ..self.request(id, &[], &Common::default(), false)
+        };
+        if let Err(failure) = kind.pack(&self.info).recheck(kind.name.clone(), settings, request) {
+            lock(failures).insert(checksum, failure);
         }
     }
 
@@ -193,7 +243,9 @@ impl JobPlanner {
             unsettled.extend(setter.map(|setter| (variable.clone(), setter)));
         }
         let probed = probing.probed.clone();
-        let inner = Probing { probed, unsettled: unsettled.into(), is_conditional, ..Probing::default() };
+        let recheck_failures = probing.recheck_failures.clone();
+        let unsettled = unsettled.into();
+        let inner = Probing { probed, unsettled, is_conditional, recheck_failures, ..Probing::default() };
         let mistakes = self.runtime.clone().probe_child(child, inner).err().unwrap_or_default();
         lock(&probing.probed).mistakes.extend(mistakes);
     }

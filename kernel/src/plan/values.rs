@@ -68,18 +68,22 @@ impl<'a> Values<'a> {
             }
         }
         let is_parameter = |name: &String| parameters.iter().any(|(read, _)| *read == name);
+        // A resumed run looks for logins with the variables that it has so far.
+        let has_globals = planner.probing.as_ref().is_some_and(|probing| probing.is_rechecking());
+        let is_at_hand = |name: &String| {
+            name == "clock" || name.starts_with("context.") || (has_globals && name.starts_with("global."))
+        };
         let needs_run = || {
             !effects.writes.is_empty()
-                || effects
-                    .reads
-                    .iter()
-                    .any(|name| name != "clock" && !name.starts_with("context.") && !is_parameter(name))
+                || effects.reads.iter().any(|name| !is_at_hand(name) && !is_parameter(name))
                 || context.iter().any(|name| planner.is_unsettled(name) || !planner.context.has_value(name))
         };
         if self.mode == Mode::Check && needs_run() {
             return Ok(None);
         }
         match compiled.scalar.value(planner.run_of(self.component)) {
+            // Its subjob has yet to run, or is in a child job that is skipped.
+            Ok(value) if has_globals && value.is_null() && context.is_empty() => Ok(None),
             Ok(value) => {
                 let folder = context
                     .first()

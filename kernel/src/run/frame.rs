@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     job::{Common, context::Flavour},
-    plan::{self, Job, JobPlanner},
+    plan::{self, Footprint, Job, JobPlanner},
     problem::Problem,
     threads::lock,
 };
@@ -116,6 +116,12 @@ impl Frame {
     /// A planner for work outside any subjob, such as checking the job or testing a trigger's condition.
     pub fn planner(&self) -> JobPlanner {
         Attempt::new(self.clone()).planner()
+    }
+
+    /// That of each subjob, if the run is resumed or the job has a `parallel`.
+    pub(super) fn footprints(&self) -> Arc<[Footprint]> {
+        let checked = self.job.checked.get().and_then(|checked| checked.as_ref().ok());
+        checked.map(|checked| checked.footprints.clone()).unwrap_or_default()
     }
 
     pub fn check_signal(&self) -> Result<()> {

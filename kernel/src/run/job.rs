@@ -185,6 +185,9 @@ pub fn run(frame: &Frame) -> Checked<Result<(), Problem>> {
         subjob::announce(frame, &failure);
         return Ok(Err(failure));
     }
+    if frame.outer.is_none() {
+        resume::check_outputs(frame).map_err(|refusal| vec![refusal.into()])?;
+    }
     frame.run.catchers.open(frame, checked.catchers);
 
     // The local time takes the machine's time zones to be listed, which would slow a short run.
@@ -204,6 +207,10 @@ pub fn run(frame: &Frame) -> Checked<Result<(), Problem>> {
         .filter(|&limit| limit > 1 && matches!(frame.session().drive, Drive::Run | Drive::Adapted(_)));
     let places = limit.map(|limit| Arc::new(Places::new(limit, checked.footprints)));
     run_roots(&Frame { places, ..frame.clone() }, Starts::InOrder, &mut failures);
+    if frame.outer.is_none() && failures.is_empty() {
+        let unchecked = resume::require_outputs(frame).map_err(Problem::from);
+        failures.extend(unchecked.inspect_err(|failure| subjob::announce(frame, failure)).err());
+    }
 
     let is_this = |job: &mut Unfinished| Arc::ptr_eq(&job.frame.run, &frame.run);
     let this = lock(unfinished).extract_if(.., is_this).next();

@@ -81,7 +81,11 @@ impl Loop {
                 frame.job.component(firing.holder).descriptor().is_some_and(|descriptor| descriptor.gathers);
             let parallel =
                 frame.commons_with(firing.target, "parallel").filter_map(|common| common.parallel).max();
-            let schedule = match parallel.map_or(1, usize::from) {
+            let schedule = match super::side_by_side::items_at_once(
+                frame,
+                firing.target,
+                parallel.map_or(1, usize::from),
+            ) {
                 _ if gathers => Schedule::Gathered(ComponentRows::empty(frame, firing.holder, "main")),
                 1 => Schedule::OneByOne,
                 limit => Schedule::Parallel { limit, items: Arc::default() },

@@ -25,7 +25,11 @@ pub fn probe(frame: &Frame) -> Checked<Probed> {
 
 pub(super) fn probe_checked(frame: &Frame, probing: Probing) {
     let attempt = Attempt::new(frame.clone());
-    attempt.planner().probe(probing);
+    if !probing.is_rechecking() {
+        attempt.planner().probe(probing);
+    } else if frame.run.context.fetch_secrets().is_ok() {
+        attempt.planner().recheck(probing);
+    }
     // The connections that the probes have shared hold the attempt and the run.
     attempt.resources.release();
     frame.run.resources.release();

@@ -145,6 +145,7 @@ impl Session {
             rehearsal: drive.parts().cloned(),
             opens_data: matches!(drive, Drive::Check { opens_data: true }),
             is_observed,
+            is_resumed: matches!(start, Some(Start::Resume { .. })),
             keeps_settings: is_observed || matches!(drive, Drive::Delegate(_)),
         };
         Arc::new(Self {

@@ -13,11 +13,7 @@ use cpu_time::ProcessTime;
 use rowmill_sdk::{Result, boundary::guard};
 
 use super::{Frame, subjob};
-use crate::{
-    plan::{Footprint, graph::Graph},
-    problem::Problem,
-    threads::lock,
-};
+use crate::{job::When, plan::Footprint, problem::Problem, threads::lock};
 
 /// How often a subjob that is ready looks for a place, and over how long the process's load is measured.
 const GLANCE: Duration = Duration::from_millis(10);
@@ -76,19 +72,64 @@ impl Places {
     }
 
     /// For each of `subjobs`, the positions of the earlier ones that must end first, with all that they trigger.
-    fn dependencies(&self, graph: &Graph, subjobs: &[usize]) -> Vec<Vec<usize>> {
+    fn dependencies(&self, frame: &Frame, subjobs: &[usize]) -> Vec<Vec<usize>> {
+        let graph = &frame.job.graph;
         let branches: Vec<BTreeSet<usize>> =
             subjobs.iter().map(|&subjob| graph.reached_from([subjob])).collect();
-        // What both trigger, such as an `on_all_ok` or a common error branch, doesn't tie them together.
-        let meet = |one: &BTreeSet<usize>, other: &BTreeSet<usize>| {
-            one.difference(other).any(|&first| {
-                other.difference(one).any(|&second| self.footprints[first].meets(&self.footprints[second]))
+        let name = |position: usize| {
+            frame.full_name(&frame.job.component(graph.subjobs[subjobs[position]].components[0]).name)
+        };
+        let mut dependencies = Vec::new();
+        for (position, branch) in branches.iter().enumerate() {
+            let reason = |other: usize| Some((other, self.reason_to_wait(frame, &branches[other], branch)?));
+            let earlier = Vec::from_iter((0..position).filter_map(reason));
+            if let Some((other, reason)) = earlier.last() {
+                tracing::info!("`{}` waits for `{}`, as {reason}", name(position), name(*other));
+            }
+            dependencies.push(earlier.into_iter().map(|(other, _)| other).collect());
+        }
+        dependencies
+    }
+
+    /// Why two branches can't run together. An `on_all_ok` or an error branch that they share doesn't tie them.
+    fn reason_to_wait(
+        &self,
+        frame: &Frame,
+        one: &BTreeSet<usize>,
+        other: &BTreeSet<usize>,
+    ) -> Option<String> {
+        let mut fires = one.difference(other).flat_map(|&subjob| &frame.job.graph.subjobs[subjob].fires);
+        if fires.any(|firing| {
+            matches!(firing.when, When::SubjobOk | When::ComponentOk) && other.contains(&firing.target)
+        }) {
+            return Some("both trigger the same subjob".into());
+        }
+        let find = |meet: fn(&Footprint, &Footprint) -> Option<&'static str>| {
+            one.difference(other).find_map(|&first| {
+                other
+                    .difference(one)
+                    .find_map(|&second| meet(&self.footprints[first], &self.footprints[second]))
             })
         };
-        let earlier =
-            |(position, branch)| (0..position).filter(|&other| meet(&branches[other], branch)).collect();
-        branches.iter().enumerate().map(earlier).collect()
+        let doubt = || if frame.job.file.assumes_independent { None } else { find(Footprint::may_meet) };
+        let hint = |doubt| {
+            format!("{doubt}. If no such subjobs depend on each other, set `assume_independent = true`")
+        };
+        find(Footprint::meets).map(String::from).or_else(|| doubt().map(hint))
     }
+}
+
+/// How many items may run at a time in the loop body `subjob`, which asks for `limit`. They share the context.
+pub fn items_at_once(frame: &Frame, subjob: usize, limit: usize) -> usize {
+    if limit == 1 || frame.job.file.assumes_independent {
+        return limit;
+    }
+    let (graph, footprints) = (&frame.job.graph, frame.footprints());
+    let sets_context = |subjob: &usize| footprints.get(*subjob).is_some_and(Footprint::sets_context);
+    let Some(setter) = graph.reached_from([subjob]).into_iter().find(sets_context) else { return limit };
+    let name = frame.full_name(&frame.job.component(graph.subjobs[setter].components[0]).name);
+    tracing::info!("items run one at a time, as the subjob of `{name}` may set the context that they share");
+    1
 }
 
 /// Runs `subjobs`, each with all that it triggers, and gives their failures in the order in which they came.
@@ -112,7 +153,7 @@ fn run_together(
     subjobs: &[usize],
     stops: impl Fn(&Problem) -> bool,
 ) -> Vec<Problem> {
-    let dependencies = places.dependencies(&frame.job.graph, subjobs);
+    let dependencies = places.dependencies(frame, subjobs);
     let mut waiting: Vec<usize> = (0..subjobs.len()).collect();
     let mut has_ended = vec![false; subjobs.len()];
     let mut failures = Vec::new();

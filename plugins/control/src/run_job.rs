@@ -80,8 +80,14 @@ impl Component for RunJob {
         // A test or a preview runs the child, and leaves out the writers there.
         Descriptor::source()
             .reach(Reach::Nothing)
+            .rechecks()
             .sets("CHILD_RETURN_CODE", Type::Int, "The status that the child would have exited with.")
             .sets("CHILD_EXCEPTION_STACKTRACE", Type::String, "The child's first failure, or null.")
+    }
+
+    fn recheck(self, plan: &Plan) -> Result<()> {
+        plan.probe().inspect(|probe| self.probe(probe));
+        Ok(())
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {

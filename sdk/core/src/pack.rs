@@ -100,6 +100,7 @@ struct Entry {
     describe: fn() -> Descriptor,
     plan: fn(Json, &Plan) -> Result<Work>,
     prime: fn(Json, &Run) -> Result<()>,
+    recheck: fn(Json, &Plan) -> Result<()>,
 }
 
 type Main = fn(Vec<String>) -> Result<i32>;
@@ -122,6 +123,7 @@ impl Offer {
             describe: || C::describe().with_settings::<C>(),
             plan: |settings, plan| serde_json::from_value::<C>(settings)?.plan(plan),
             prime: |settings, run| serde_json::from_value::<C>(settings)?.prime(run),
+            recheck: |settings, plan| serde_json::from_value::<C>(settings)?.recheck(plan),
         };
         self.components.push((name, entry));
         self
@@ -172,6 +174,10 @@ impl Pack for Offer {
 
     fn prime(&self, component: String, settings: Json, run: Run) -> Result<()> {
         (find(&self.components, &component)?.prime)(settings, &run)
+    }
+
+    fn recheck(&self, component: String, settings: Json, request: PlanRequest) -> Result<()> {
+        (find(&self.components, &component)?.recheck)(settings, &Plan::new(request))
     }
 
     fn command(&self, name: String, arguments: Vec<String>) -> Result<i32> {

@@ -33,6 +33,7 @@ interface! {
         fn service(name: String) -> Handle;
         fn language() -> LanguageRef;
         fn function(name: String) -> Function;
+        fn recheck(component: String, settings: Json, request: PlanRequest) -> ();
     }
 }
 

@@ -85,7 +85,9 @@ pub fn render(job: &Job) -> Rendered {
         .lone_trap("end", &entry, &mut root);
     let (name, text) = root.into_file("job");
     let parallel = if job.is_parallel { 3 } else { 1 };
-    rendered.files.push((name, format!("parallel = {parallel}\nkeep_going = {}\n\n{text}", job.keep_going)));
+    // The loads share nothing that the job's file doesn't show, and doubt would run them in order.
+    let top = format!("parallel = {parallel}\nassume_independent = true\nkeep_going = {}", job.keep_going);
+    rendered.files.push((name, format!("{top}\n\n{text}")));
     rendered
 }
 

@@ -253,6 +253,30 @@ impl Runner for ComponentHost {
         Ok(self.unit().and_then(|unit| unit.recall(&key)))
     }
 
+    fn note_output(&self, place: String, name: String, fact: Json) -> Result<Json> {
+        let writer = || self.attempt.frame.full_name(&self.component().name);
+        Ok(self.unit().map_or(Json::Null, |unit| unit.note_output(&place, &name, writer(), fact)))
+    }
+
+    fn unchecked_outputs(&self, place: String) -> Result<Vec<(String, Json)>> {
+        let journal = self.attempt.frame.session().journal.get();
+        Ok(journal.map(|journal| journal.rechecks.unchecked_at(&place)).unwrap_or_default())
+    }
+
+    fn note_outputs_checked(&self, place: String, loss: Option<Error>) -> Result<()> {
+        if let Some(journal) = self.attempt.frame.session().journal.get() {
+            journal.rechecks.note_checked(&place, loss);
+        }
+        Ok(())
+    }
+
+    fn at_failure(&self, task: TaskRef) -> Result<()> {
+        if let Some(journal) = self.attempt.frame.session().journal.get() {
+            journal.rechecks.add_task(task);
+        }
+        Ok(())
+    }
+
     fn note_no_new_rows(&self) -> Result<()> {
         lock(&self.attempt.exhausted).insert(self.id);
         Ok(())

@@ -22,6 +22,7 @@ use super::{
     hash,
     inputs::{Input, SkippedInputs},
     outputs::{Changes, Outputs},
+    recheck::Rechecks,
     record::{Earlier, Header, Line, Member, Record, Spelling},
     secrets::{self, RecordedTexts},
     shared_outputs::SharedOutput,
@@ -58,7 +59,13 @@ pub struct Journal {
     outputs: Mutex<Outputs>,
     /// Those that have its token, each with whether this run has replaced its rows.
     shared_outputs: Mutex<HashMap<String, (SharedOutput, bool)>>,
+    /// What the subjobs that have run name, and what those that are skipped do.
     data: Mutex<HashMap<u64, Arc<Data>>>,
+    pub(super) skipped_data: Mutex<HashMap<u64, Data>>,
+    pub rechecks: Rechecks,
+    pub(super) trusts_outputs: bool,
+    /// Whether the run has failed, and is at its end.
+    is_ending: AtomicBool,
     secrets: Arc<Secrets>,
     /// The job's real folder. It is no secret, even if a password is a word in it.
     folder: String,
@@ -98,9 +105,18 @@ impl Journal {
             outputs,
             shared_outputs: Mutex::default(),
             data,
+            skipped_data: Mutex::default(),
+            rechecks: Rechecks::default(),
+            trusts_outputs: false,
+            is_ending: false.into(),
             secrets,
             folder,
         }
+    }
+
+    pub(super) fn trusting_outputs(self, trusts_outputs: bool) -> Self {
+        let rechecks = if trusts_outputs { Rechecks::default() } else { Rechecks::of(&self.earlier) };
+        Self { rechecks, trusts_outputs, ..self }
     }
 
     /// Takes the place of an earlier run's journal.
@@ -164,7 +180,14 @@ impl Journal {
     }
 
     pub(super) fn remember(&self, key: String, note: Json) {
+        if self.is_ending.load(Relaxed) {
+            return self.write(&Line::Note(key, note));
+        }
         lock(&self.writer).notes.insert(key, note);
+    }
+
+    pub(super) fn latest_note(&self, key: &str) -> Option<Json> {
+        lock(&self.writer).notes.get(key).or_else(|| Some(&self.earlier.notes.get(key)?.0)).cloned()
     }
 
     /// Lists what `subjob` is made of, once.
@@ -221,6 +244,10 @@ impl Journal {
     pub(super) fn data_of(&self, frame: &Frame, subjob: usize, find: impl FnOnce() -> Data) -> Arc<Data> {
         let key = hash((Arc::as_ptr(&frame.job), subjob));
         lock(&self.data).entry(key).or_insert_with(|| Arc::new(find())).clone()
+    }
+
+    pub(super) fn data_so_far(&self) -> Vec<Arc<Data>> {
+        lock(&self.data).values().cloned().collect()
     }
 
     /// Keeps any run from resuming this one.
@@ -329,6 +356,7 @@ impl Journal {
 
     /// Comes when the run has ended, and has stored its state if it `has_succeeded`.
     pub fn end(&self, has_succeeded: bool) {
+        let tasks = std::mem::take(&mut *lock(&self.rechecks.at_failure));
         if has_succeeded {
             self.delete(&mut lock(&self.writer));
             let outputs = lock(&self.shared_outputs);
@@ -336,6 +364,10 @@ impl Journal {
             return outputs.for_each(|output| output.release(self.earlier.salt));
         }
         self.write(&Line::Ended);
+        self.is_ending.store(true, Relaxed);
+        for task in tasks.iter().filter(|_| !self.is_closed.load(Relaxed)) {
+            task.run(0).unwrap_or_else(|error| tracing::debug!("an output was not measured: {error}"));
+        }
         let mut writer = lock(&self.writer);
         self.withhold_secrets(&mut writer);
         writer.file = None;

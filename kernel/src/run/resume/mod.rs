@@ -10,6 +10,7 @@ mod inputs;
 mod items;
 mod journal;
 mod outputs;
+mod recheck;
 mod record;
 mod secrets;
 mod shared_outputs;
@@ -38,13 +39,19 @@ use crate::packs;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Start {
     Afresh,
-    Resume,
+    /// A run that `trusts_outputs` leaves out the checks that only its user can answer.
+    Resume {
+        trusts_outputs: bool,
+    },
 }
 
 /// Opens the journal of the outermost job, and gives the unit that holds all others. Only a resumed run can fail here.
 pub fn begin(frame: &Frame, start: Start) -> Result<Option<Arc<Unit>>> {
     let journal = match start {
-        Start::Resume => resume(frame).map_err(|error| refusal(error, "the run can't be resumed"))?,
+        Start::Resume { trusts_outputs } => {
+            let journal = resume(frame).map_err(|error| refusal(error, "the run can't be resumed"))?;
+            journal.trusting_outputs(trusts_outputs)
+        }
         Start::Afresh => match journal_path(frame).and_then(|path| Journal::create(path, frame)) {
             Ok(journal) => journal,
             Err(error) => {
@@ -59,6 +66,17 @@ pub fn begin(frame: &Frame, start: Start) -> Result<Option<Arc<Unit>>> {
         watcher.upgrade().inspect(|journal| journal.withhold_secret(secret));
     });
     Ok(Some(Unit::outermost(journal.clone(), frame)))
+}
+
+/// Comes when the outermost job has its secrets. Refuses the run if an output of skipped work has lost rows.
+pub fn check_outputs(frame: &Frame) -> Result<()> {
+    let Some(journal) = frame.session().journal.get() else { return Ok(()) };
+    journal.rechecks.search(frame, None).inspect_err(|_| journal.end(false))
+}
+
+/// Comes ahead of the outermost job's success.
+pub fn require_outputs(frame: &Frame) -> Result<()> {
+    frame.session().journal.get().map_or(Ok(()), |journal| journal.rechecks.require(frame))
 }
 
 fn resume(frame: &Frame) -> Result<Journal> {

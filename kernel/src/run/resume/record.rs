@@ -88,6 +88,8 @@ pub enum Line {
     Outputs(Changes),
     /// The hash of the name of a table that has got rows.
     Table(u64),
+    /// What a component has remembered after the run has failed.
+    Note(String, Json),
     /// Why no run may resume this one.
     Barred(String),
     /// The run has failed, and its outputs have reached the disk.
@@ -101,6 +103,7 @@ impl Line {
     pub fn has_path(&self, is_secret: impl Fn(&str) -> bool) -> bool {
         match self {
             Self::Flag(path) | Self::LoweredFlag(path) => is_secret(&path.to_string_lossy()),
+            Self::Note(key, _) => is_secret(key),
             Self::Outputs(changes) => changes.iter().any(|(path, _)| is_secret(&path.to_string_lossy())),
             Self::Done(record) => {
                 let inputs = record.inputs.iter().map(|input| &input.path);
@@ -135,6 +138,9 @@ pub struct Record {
     pub key: u64,
     /// The key of the unit that it has run inside.
     pub parent: u64,
+    /// The key of its item, if that unit is a loop.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub item: Option<u64>,
     /// The number of its run, from 1. Each run that resumes has the next.
     pub run: u32,
     /// The latest run in which it, or a unit inside it, has changed something outside the process, or 0.
@@ -282,6 +288,7 @@ impl Earlier {
                 }
             }
             Line::Table(table) => _ = self.tables.insert(table),
+            Line::Note(key, note) => _ = self.notes.insert(key, (note, None)),
             Line::Barred(reason) => self.barred = Some(reason),
             Line::Ended => self.has_ended = true,
             Line::Resumed => {

@@ -56,7 +56,11 @@ pub struct Connection {
 
 impl Component for Connection {
     fn describe() -> Descriptor {
-        Descriptor::source().reach(Reach::Reads)
+        Descriptor::source().reach(Reach::Reads).rechecks()
+    }
+
+    fn recheck(self, plan: &Plan) -> Result<()> {
+        self.server.recheck(plan)
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {

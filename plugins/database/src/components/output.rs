@@ -4,7 +4,7 @@ use rowmill_sdk::prelude::*;
 
 use crate::{
     fit::{Excess, Fits},
-    link::{Link, Repeat},
+    link::{Growth, Link, Repeat},
     sql::{Computed, Dialect},
     table::{
         Action, Batches, Duplicates, GeneratedKey, KeyIndex, Mapping, OnDuplicate, Route, Table, TableAction,
@@ -120,6 +120,10 @@ impl Component for Output {
         counting(Descriptor::transform())
     }
 
+    fn recheck(self, plan: &Plan) -> Result<()> {
+        self.link.recheck(plan)
+    }
+
     fn plan(self, plan: &Plan) -> Result<Work> {
         let mut passed = plan.input().clone();
         let generated =
@@ -179,14 +183,17 @@ impl Component for Output {
             });
             let generated_key = generated_key.transpose()?;
             let mut held = client.hold()?;
-            let only_inserts = mapping.action == Action::Insert && !mapping.duplicates.are_expected();
-            let found =
-                table.act_for_rows(&mut held, table_action, &schema, only_inserts).and_then(|is_new| {
-                    if adds_columns && !is_new {
-                        table.add_columns(&mut held, &used)?;
-                    }
-                    table.columns(&mut held, &used)
-                });
+            let growth = match mapping.action {
+                Action::Insert if !mapping.duplicates.are_expected() => Growth::Inserts,
+                Action::Delete => Growth::Unknown,
+                _ => Growth::Merges,
+            };
+            let found = table.act_for_rows(&mut held, table_action, &schema, growth).and_then(|is_new| {
+                if adds_columns && !is_new {
+                    table.add_columns(&mut held, &used)?;
+                }
+                table.columns(&mut held, &used)
+            });
             let mut fits = Fits::to_table(
                 &used,
                 found.map_err(|error| error.at(["table"]))?,
@@ -329,6 +336,7 @@ fn uses_column(sql: &str, column: &str) -> bool {
 pub fn counting(descriptor: Descriptor) -> Descriptor {
     descriptor
         .confined()
+        .rechecks()
         .rejects()
         .sets("NB_LINE_INSERTED", Type::Int, "The rows that were added to the table.")
         .sets("NB_LINE_UPDATED", Type::Int, "The table's rows that were updated.")

@@ -61,12 +61,17 @@ impl Component for Row {
     fn describe() -> Descriptor {
         Descriptor::with_inputs(Inputs::Optional)
             .confined()
+            .rechecks()
             .rejects()
             .sets("NB_LINE_AFFECTED", Type::Int, "The rows that its statements inserted, updated or deleted.")
             .sets("NB_LINE_INSERTED", Type::Int, "Those of its `INSERT` statements.")
             .sets("NB_LINE_UPDATED", Type::Int, "Those of its `UPDATE` statements.")
             .sets("NB_LINE_DELETED", Type::Int, "Those of its `DELETE` statements.")
             .sets("QUERY", Type::String, "Its latest SQL, with the values spelled out.")
+    }
+
+    fn recheck(self, plan: &Plan) -> Result<()> {
+        self.link.recheck(plan)
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {

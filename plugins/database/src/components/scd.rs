@@ -125,6 +125,10 @@ impl Component for Scd {
         counting(Descriptor::transform())
     }
 
+    fn recheck(self, plan: &Plan) -> Result<()> {
+        self.link.recheck(plan)
+    }
+
     fn plan(self, plan: &Plan) -> Result<Work> {
         let main = plan.output("main", plan.input());
         plan.reject_output(plan.input());

@@ -94,9 +94,7 @@ impl Database {
     pub fn reader(&self, run: &Run, tables: &Tables) -> Result<Arc<Session>> {
         let session = self.reading_session(run, tables)?;
         Reread::of(run, &session)?.note_query(tables, run)?;
-        let loads = Loads::of(run, &session)?;
-        loads.check_counts(tables, &session, run)?;
-        loads.note_use(tables)?;
+        Loads::of(run, &session)?.note_use(tables)?;
         Ok(session)
     }
 

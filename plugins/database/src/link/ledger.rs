@@ -9,6 +9,7 @@ use rowmill_sdk::prelude::*;
 
 use super::{
     Held, Session,
+    counts::{Counts, Growth},
     last_copies::Guards,
     loads::{Load, Loads},
     reread::Reread,
@@ -30,14 +31,15 @@ pub struct Author {
     pub guards: Guards,
     reread: Reread,
     loads: Loads,
+    counts: Counts,
     load: OnceLock<Load>,
     has_filled_table: AtomicBool,
+    has_changed_tables: AtomicBool,
 }
 
 impl Author {
     pub fn new(run: &Run, attempt: usize, session: &Session, tables: Tables) -> Result<Arc<Self>> {
         let loads = Loads::of(run, session)?;
-        loads.check_counts(&tables, session, run)?;
         let guards = loads.last_copies.guard(&tables, session, run)?;
         Ok(Arc::new(Self {
             run: run.clone(),
@@ -51,8 +53,10 @@ impl Author {
             guards,
             reread: Reread::of(run, session)?,
             loads,
+            counts: Counts::of(run, &session.peer.endpoint)?,
             load: OnceLock::new(),
             has_filled_table: false.into(),
+            has_changed_tables: false.into(),
         }))
     }
 
@@ -67,8 +71,9 @@ impl Author {
         if self.load.get().is_none() {
             self.loads.note_use(&self.tables)?;
         }
-        if !self.load.get().is_some_and(|load| load.only_inserts) {
-            self.loads.forget_counts(&self.tables, &self.run)?;
+        // The subjob's record must name the tables, even if another subjob commits the change.
+        if !self.has_changed_tables.swap(true, Relaxed) {
+            self.count(0)?;
         }
         if seen.by_rerun {
             held.note_input_used_up("had changed tables that the run reads")?;
@@ -89,6 +94,7 @@ impl Author {
             return prepare(held);
         }
         self.loads.check_emptying(&load.table, &self.tables, held)?;
+        self.counts.forget(&self.tables, &self.run)?;
         let prepared = prepare(held)?;
         held.credit(0, Repeat::Harmless)?;
         self.reread.note_emptied(&self.tables).map(|()| prepared)
@@ -96,8 +102,11 @@ impl Author {
 
     /// Records that `rows` of its rows have been committed, by work that can be repeated as `repeat` says.
     pub fn note_committed(&self, rows: u64, repeat: Repeat) -> Result<()> {
+        if repeat != Repeat::Nothing || rows > 0 {
+            self.count(rows)?;
+        }
         match self.load.get() {
-            Some(load) if rows > 0 => self.loads.note_rows(load, &self.tables, Some(rows), &self.run)?,
+            Some(load) if rows > 0 => self.loads.note_rows(load, &self.tables, true, &self.run)?,
             None if repeat == Repeat::Unknown => {
                 self.loads.note_sql_committed(&self.tables, rows, &self.run)?
             }
@@ -108,8 +117,24 @@ impl Author {
 
     /// Records that its rows outlast its subjob, in a transaction or in a table that has none.
     pub fn note_delivered(&self) -> Result<()> {
-        self.load.get().map_or(Ok(()), |load| self.loads.note_rows(load, &self.tables, None, &self.run))?;
+        self.load.get().map_or(Ok(()), |load| self.loads.note_rows(load, &self.tables, false, &self.run))?;
         self.note_replaceable()
+    }
+
+    /// Keeps what its work, of which so many `rows` are committed now, means for the sizes of its tables.
+    fn count(&self, rows: u64) -> Result<()> {
+        let Self { counts, tables, run, .. } = self;
+        let growth = self.load.get().map_or(Growth::Unknown, |load| load.growth);
+        if growth == Growth::Unknown {
+            counts.forget(tables, run)?;
+        }
+        let loaded = self
+            .load
+            .get()
+            .into_iter()
+            .flat_map(|load| tables.written.iter().map(|name| (name, &load.table)));
+        let mut all = loaded.chain(tables.targets.iter().map(|(name, table)| (name, table)));
+        all.try_for_each(|(name, table)| counts.add((name, table), growth, rows, run))
     }
 
     /// If it empties its table first, its next run will replace its rows.

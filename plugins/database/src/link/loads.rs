@@ -1,15 +1,15 @@
 //! The rows that a run loads into the tables of one database, so that nothing takes them out unnoticed: the next item
-//! of a loop, the run after a failed one, or a change ahead of a resumed run.
+//! of a loop, or the run after a failed one.
 
 use std::{
     collections::{HashMap, HashSet},
     sync::{Arc, Mutex},
 };
 
-use rowmill_sdk::{Lifetime, prelude::*, serde_json};
+use rowmill_sdk::{Lifetime, prelude::*};
 
 use super::{
-    Held, Session,
+    Growth, Held, Session,
     last_copies::{LastCopies, check_is_empty, key_of},
     reread::Reread,
 };
@@ -20,8 +20,7 @@ use crate::sql::Tables;
 pub struct Load {
     /// Its name as it stands in SQL.
     pub table: String,
-    /// Whether each row that is delivered is a new row of the table.
-    pub only_inserts: bool,
+    pub growth: Growth,
 }
 
 pub struct Loads {
@@ -34,10 +33,6 @@ pub struct Loads {
 struct State {
     /// By their names in SQL.
     emptied: HashMap<String, Emptied>,
-    /// By a table's plain name, its name in SQL and how many rows it must have from this run and those it resumes.
-    inserted: HashMap<String, (String, u64)>,
-    /// The names that have been looked for among the tables of skipped work.
-    checked: HashSet<String>,
 }
 
 /// The last time that the run has emptied a table.
@@ -97,7 +92,7 @@ impl Loads {
         let emptied =
             Emptied { names, component, loop_position, has_rows: false, named_since: HashSet::new() };
         self.state.lock()?.emptied.insert(table.into(), emptied);
-        self.forget_counts(tables, run)
+        Ok(())
     }
 
     /// Records that SQL uses `tables`. With no names it is a procedure, which may use any.
@@ -113,26 +108,18 @@ impl Loads {
         Ok(())
     }
 
-    /// Records that rows in the table of `load` outlast their subjob, and that so many have been `committed` now.
-    pub fn note_rows(&self, load: &Load, tables: &Tables, committed: Option<u64>, run: &Run) -> Result<()> {
+    /// Records that rows in the table of `load` outlast their subjob, and whether they are committed now.
+    pub fn note_rows(&self, load: &Load, tables: &Tables, is_committed: bool, run: &Run) -> Result<()> {
         let mut state = self.state.lock()?;
         if let Some(emptied) = state.emptied.get_mut(&load.table) {
             emptied.has_rows = true;
-            if committed.is_some() && !run.job()?.rehearsal {
+            if is_committed && !run.job()?.rehearsal {
                 run.flag_if_input_is_used_up(self.key_of(&load.table))?;
             }
         }
-        if committed.is_some() {
+        if is_committed {
             self.last_copies.note_loaded(&tables.written, run)?;
             run.note_shared_output(self.name_of(&load.table), false)?;
-        }
-        for name in tables.written.iter().filter(|_| load.only_inserts) {
-            let inserted = state.inserted.entry(name.clone()).or_default();
-            if inserted.0 != load.table {
-                *inserted = (load.table.clone(), 0);
-            }
-            inserted.1 += committed.unwrap_or(0);
-            run.remember(self.key_of(name), serde_json::to_value(&*inserted)?)?;
         }
         Ok(())
     }
@@ -151,39 +138,6 @@ impl Loads {
             if is_passed_on {
                 run.lower_flag(self.key_of(table))?;
             }
-        }
-        Ok(())
-    }
-
-    /// Records that the run itself may delete rows from `tables`.
-    pub fn forget_counts(&self, tables: &Tables, run: &Run) -> Result<()> {
-        for (name, inserted) in &mut self.state.lock()?.inserted {
-            if tables.is_call() || tables.written.contains(name) {
-                inserted.1 = 0;
-                run.remember(self.key_of(name), serde_json::to_value(&*inserted)?)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Comes before a component uses `tables`. In a resumed run, fails if one has lost the rows of skipped work.
-    pub fn check_counts(&self, tables: &Tables, session: &Session, run: &Run) -> Result<()> {
-        let unchecked = &tables.named - &self.state.lock()?.checked;
-        for name in unchecked {
-            if let Some(note) = run.recall(self.key_of(&name))? {
-                let (table, least): (String, u64) = serde_json::from_value(note)?;
-                let query = format!("SELECT COUNT(*) FROM {table}");
-                // A user who may only insert can't count, and a table that is gone fails by itself.
-                let counted = session.hold(run)?.enquire(|held| held.count(query))?;
-                if let Some(count) = counted.ok().filter(|&count| count < least) {
-                    return Err(error!(
-                        "the run can't be resumed: work that it skips had added {least} rows to {table}, which now has {count}"
-                    )
-                    .help("put those rows back, or remove the rest of them and run the job without `--resume`"));
-                }
-                self.state.lock()?.inserted.entry(name.clone()).or_insert((table, least));
-            }
-            self.state.lock()?.checked.insert(name);
         }
         Ok(())
     }

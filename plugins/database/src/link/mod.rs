@@ -2,6 +2,7 @@
 
 mod apart;
 mod client;
+mod counts;
 mod deadlock;
 mod faults;
 mod independent;
@@ -32,6 +33,7 @@ use std::{
 };
 
 pub use client::Client;
+pub use counts::Growth;
 pub use faults::{is_row_fault, is_session_fault};
 pub use ledger::Repeat;
 pub use loads::Load;

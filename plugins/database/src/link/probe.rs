@@ -12,7 +12,7 @@ use super::{Database, Endpoint, Held, Session};
 use crate::sql::{Dialect, Effect, Step, Tables, script};
 
 /// The settings that say where a database is, and who connects.
-const LOGIN: [&str; 10] =
+pub(super) const LOGIN: [&str; 10] =
     ["url", "host", "port", "database", "username", "password", "tls", "tls_ca", "options", "connection"];
 
 /// A component's probe, with its session if the login has passed.

@@ -46,6 +46,8 @@ pub struct Tables {
     pub filled: HashSet<String>,
     /// Whether one of its statements runs a procedure or a function, which may delete any rows.
     pub runs_routine: bool,
+    /// The tables that it inserts into, merges into or updates, each with its name as it is written.
+    pub targets: Vec<(String, String)>,
     /// The names that come ahead of a bracket, as a function's does.
     pub called: HashSet<String>,
     /// Whether a query inside the subjob has to see those changes: it follows the writer, or would wait
@@ -129,7 +131,26 @@ impl Tables {
             }
             deleted.extend(deletions.into_iter().filter(|deletion| !read.contains(&deletion.name)));
         }
-        Self { written, updated, altered, deleted, filled, runs_routine, called, named, ..Self::default() }
+        let is_target = |&start: &usize| {
+            matches!(
+                words[..start],
+                [.., "insert" | "merge" | "replace" | "ignore", "into"] | ["update"] | [.., ";", "update"]
+            )
+        };
+        let targets =
+            (0..words.len()).filter(is_target).filter_map(|start| table_at(&spelled[start..])).collect();
+        Self {
+            targets,
+            written,
+            updated,
+            altered,
+            deleted,
+            filled,
+            runs_routine,
+            called,
+            named,
+            ..Self::default()
+        }
     }
 
     /// A function that it calls, and that is not known to leave the data as it is.
@@ -172,13 +193,12 @@ fn deleted_by(statement: &[&str]) -> Vec<Deletion> {
         .iter()
         .skip_while(|word| is_one_of(word, &["from", "table", "if", "exists", "only"]));
     let names = Vec::from_iter(names.copied().take_while(|word| !is_one_of(word, &["where", "using"])));
-    let tables = names.split(|word| *word == ",").filter_map(|words| {
-        let last = 2 * words.iter().skip(1).step_by(2).take_while(|word| **word == ".").count();
-        Some(Deletion {
-            name: unquoted(&words.get(last)?.to_lowercase()),
-            table: words[..=last].concat(),
-            is_whole,
-        })
-    });
-    tables.collect()
+    let tables = names.split(|word| *word == ",").filter_map(table_at);
+    tables.map(|(name, table)| Deletion { name, table, is_whole }).collect()
+}
+
+/// The table that `words` start with: its plain name, and its name as it is written.
+fn table_at(words: &[&str]) -> Option<(String, String)> {
+    let last = 2 * words.iter().skip(1).step_by(2).take_while(|word| **word == ".").count();
+    Some((unquoted(&words.get(last)?.to_lowercase()), words[..=last].concat()))
 }

@@ -30,7 +30,7 @@ use rowmill_sdk_sql::{Insert, SqlColumn, Statement};
 pub use writer::Writer;
 
 use crate::{
-    link::{Held, Load, is_session_fault},
+    link::{Growth, Held, Load, is_session_fault},
     sql::{Dialect, Tables},
 };
 
@@ -228,18 +228,18 @@ impl Table {
     /// Does `action`, and tells whether that has made a new table. Such a table has the columns of
     /// `schema`, and its `key` columns as primary key.
     pub fn act(&self, held: &mut Held, action: TableAction, schema: &Schema) -> Result<bool> {
-        self.act_for_rows(held, action, schema, false)
+        self.act_for_rows(held, action, schema, Growth::Merges)
     }
 
-    /// As [`Table::act`], for a writer that may say that it `only_inserts`.
+    /// As [`Table::act`], for a writer whose rows have that `growth`.
     pub fn act_for_rows(
         &self,
         held: &mut Held,
         action: TableAction,
         schema: &Schema,
-        only_inserts: bool,
+        growth: Growth,
     ) -> Result<bool> {
-        let load = Load { table: self.name(held.dialect()), only_inserts };
+        let load = Load { table: self.name(held.dialect()), growth };
         held.begin_load(load, action.empties(), |held| self.try_act(held, action, schema))
             .context(|| format!("table `{}`", self.table))
     }

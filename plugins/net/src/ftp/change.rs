@@ -87,6 +87,7 @@ impl Component for Delete {
                     let path = join(&directory, &name);
                     note_remote_file_taken(&path, run)?;
                     session.delete(&path).context(|| format!("can't delete {path}"))?;
+                    remote::Uploads::of(&link, "", run)?.note_gone(&path, None)?;
                     count += 1;
                 }
                 run.set_own("NB_FILE", count)
@@ -181,10 +182,12 @@ impl Component for Rename {
                     let new = if to.ends_with('/') { join(&to, &name) } else { to.clone() };
                     let (folder, new_name) = new.rsplit_once('/').unwrap_or(("", &new));
                     Arrivals::of(&link, folder, run)?.note_own(new_name)?;
-                    count += i32::from(
-                        rename(session, &old, &new, if_exists)
-                            .context(|| format!("can't rename {old} to {new}"))?,
-                    );
+                    if rename(session, &old, &new, if_exists)
+                        .context(|| format!("can't rename {old} to {new}"))?
+                    {
+                        remote::Uploads::of(&link, "", run)?.note_gone(&old, Some(&new))?;
+                        count += 1;
+                    }
                 }
                 run.set_own("NB_FILE", count)
             })

@@ -123,6 +123,10 @@ impl Server for Site {
         "tls_key",
     ];
 
+    fn place(&self) -> String {
+        self.name()
+    }
+
     fn open(&self) -> Result<Session> {
         let session = match self.protocol {
             Protocol::Sftp => Sftp::open(self).map(Session::new),
@@ -156,6 +160,10 @@ impl Access {
 }
 
 impl Link<Site> {
+    pub fn recheck(&self, plan: &Plan) -> Result<()> {
+        remote::recheck(plan, self, |session, path, stamp, run| remote::fate(session, path, stamp, run))
+    }
+
     /// For `check --connect`, tests the login, and that the folder `directory` is on the server.
     pub fn probe_folder(&self, plan: &Plan, directory: &str, masks: &Masks, missing: Missing) {
         self.probe(plan, &["directory"], |session, _| {
@@ -206,7 +214,11 @@ pub struct Connection {
 
 impl Component for Connection {
     fn describe() -> Descriptor {
-        Descriptor::source().reach(Reach::Reads)
+        Descriptor::source().reach(Reach::Reads).rechecks()
+    }
+
+    fn recheck(self, plan: &Plan) -> Result<()> {
+        Link::Own(self.login.plan(plan)?).recheck(plan)
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {

@@ -181,7 +181,11 @@ pub struct Put {
 
 impl Component for Put {
     fn describe() -> Descriptor {
-        Descriptor::source().sets("NB_FILE", Type::Int, "The files that were uploaded.")
+        Descriptor::source().rechecks().sets("NB_FILE", Type::Int, "The files that were uploaded.")
+    }
+
+    fn recheck(self, plan: &Plan) -> Result<()> {
+        self.access.plan(plan)?.recheck(plan)
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
@@ -201,14 +205,14 @@ impl Component for Put {
             let names = new_names(&Vec::from_iter(names), rename.as_ref())?;
             let arrivals = Arrivals::of(&link, &directory, run)?;
             names.iter().try_for_each(|name| arrivals.note_own(name))?;
-            let server = link.server(run)?.name();
+            let server = (&*link.server(run)?.name(), &remote::Uploads::of(&link, "", run)?);
             link.with(run, |session| {
                 session.make_folders(&directory)?;
                 let store = if in_place { session.in_place() } else { session };
                 let mut count = 0;
                 for (path, name) in paths.iter().zip(&names) {
                     count +=
-                        i32::from(upload(store, (path, &join(&directory, name)), &server, if_exists, run)?);
+                        i32::from(upload(store, (path, &join(&directory, name)), server, if_exists, run)?);
                 }
                 run.set_own("NB_FILE", count)
             })

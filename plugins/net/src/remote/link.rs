@@ -13,6 +13,9 @@ pub trait Server: Send + Sync + 'static {
     /// The settings that logging in depends on.
     const LOGIN: &[&str];
 
+    /// What tells its files from those of other servers.
+    fn place(&self) -> String;
+
     fn open(&self) -> Result<Self::Session>;
 
     /// Whether a session that has been idle still works.

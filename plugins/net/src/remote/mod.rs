@@ -5,6 +5,7 @@ mod masks;
 mod notes;
 mod probe;
 mod transfer;
+mod uploads;
 mod versions;
 
 use std::io::{self, Read};
@@ -15,6 +16,7 @@ pub use notes::Notes;
 pub use probe::{probe_connection, probe_local, probe_upload, unless_skipped};
 use rowmill_sdk::{Part, Template, jiff::Timestamp, prelude::*};
 pub use transfer::{IfExists, download, local_files, upload};
+pub use uploads::{Uploads, fate, recheck};
 pub use versions::Versions;
 
 /// Takes a file's bytes, a piece at a time.

@@ -2,6 +2,7 @@
 
 use std::{
     fs::File,
+    hash::{DefaultHasher, Hasher},
     io::{self, Read},
     path::{Path, PathBuf},
 };
@@ -9,7 +10,7 @@ use std::{
 use rowmill_sdk::prelude::*;
 use rowmill_sdk_files::{Destination, Missing};
 
-use super::Store;
+use super::{Store, Uploads};
 
 /// What to do about a file that is there already.
 #[settings]
@@ -63,7 +64,7 @@ pub fn download(
 pub fn upload(
     store: &mut dyn Store,
     (local, remote): (&Path, &str),
-    server: &str,
+    (server, uploads): (&str, &Uploads),
     if_exists: IfExists,
     run: &Run,
 ) -> Result<bool> {
@@ -77,10 +78,12 @@ pub fn upload(
         {
             return Ok(false);
         }
-        let written = store.write(remote, &mut Exactly { file, left: size, run }, size);
+        let mut bytes = Exactly { file, left: size, hasher: DefaultHasher::new(), run };
+        let written = store.write(remote, &mut bytes, size);
         // A stop has lost its kind on its way through the reader.
         written.or_else(|error| run.check_stopped().and(Err(error)))?;
         run.note_shared_output(format!("{server}/{remote}"), true)?;
+        uploads.note(remote, (size, Some(bytes.hasher.finish())))?;
         Ok(true)
     };
     copy().context(|| format!("can't put {} as {remote}", local.display()))
@@ -90,6 +93,7 @@ pub fn upload(
 struct Exactly<'a> {
     file: File,
     left: u64,
+    hasher: DefaultHasher,
     run: &'a Run,
 }
 
@@ -97,6 +101,7 @@ impl Read for Exactly<'_> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         self.run.check_stopped().map_err(|error| io::Error::other(error.to_string()))?;
         let count = self.file.read(into)?;
+        self.hasher.write(&into[..count]);
         let left =
             self.left.checked_sub(count as u64).filter(|&left| count > 0 || left == 0 || into.is_empty());
         self.left = left.ok_or_else(|| io::Error::other("the file changed while it was being sent"))?;

@@ -126,6 +126,10 @@ impl Server for Service {
     const LOGIN: &[&str] =
         &["endpoint", "region", "access_key", "secret_key", "session_token", "profile", "anonymous"];
 
+    fn place(&self) -> String {
+        self.account.endpoint.to_string()
+    }
+
     fn open(&self) -> Result<Session> {
         Ok(Session { account: self.account.clone(), client: self.transport.client()? })
     }
@@ -175,6 +179,15 @@ pub struct Place {
     pub link: Link<Service>,
 }
 
+impl Link<Service> {
+    pub fn recheck(&self, plan: &Plan) -> Result<()> {
+        remote::recheck(plan, self, |session, name, stamp, run| {
+            let (bucket, key) = name.split_once('/').unwrap_or_default();
+            remote::fate(&mut Bucket::new(session, bucket, run)?, key, stamp, run)
+        })
+    }
+}
+
 impl Access {
     pub fn plan(self, plan: &Plan) -> Result<Place> {
         Ok(Place { bucket: self.bucket, link: self.store.plan(plan)? })
@@ -199,6 +212,10 @@ impl Place {
 
     pub fn arrivals(&self, run: &Run) -> Result<Arrivals> {
         self.arrivals_in(&self.bucket, run)
+    }
+
+    pub fn uploads_to<'a>(&self, bucket: &str, run: &'a Run) -> Result<remote::Uploads<'a>> {
+        remote::Uploads::of(&self.link, &format!("{bucket}/"), run)
     }
 
     /// Those of any bucket in the same store.
@@ -261,7 +278,11 @@ pub struct Connection {
 
 impl Component for Connection {
     fn describe() -> Descriptor {
-        Descriptor::source().reach(Reach::Reads)
+        Descriptor::source().reach(Reach::Reads).rechecks()
+    }
+
+    fn recheck(self, plan: &Plan) -> Result<()> {
+        Link::Own(self.login.service(|secret| plan.hide(secret))?).recheck(plan)
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {

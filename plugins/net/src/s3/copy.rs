@@ -112,7 +112,11 @@ impl Source {
 
 impl Component for CopyObject {
     fn describe() -> Descriptor {
-        Descriptor::source().sets("NB_FILE", Type::Int, "1 if the object was copied, or else 0.")
+        Descriptor::source().rechecks().sets("NB_FILE", Type::Int, "1 if the object was copied, or else 0.")
+    }
+
+    fn recheck(self, plan: &Plan) -> Result<()> {
+        self.access.plan(plan)?.link.recheck(plan)
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
@@ -155,7 +159,8 @@ impl Component for CopyObject {
                     return Ok(false);
                 }
                 target.headers.clone_from(&headers);
-                target.copy(&to_key, &source, part_size << 20).map(|()| true)
+                target.copy(&to_key, &source, part_size << 20)?;
+                place.uploads_to(&to_bucket, run)?.note(&to_key, (source.size, None)).map(|()| true)
             });
             let copied =
                 copied.context(|| format!("can't copy {}/{key} to {to_bucket}/{to_key}", place.bucket))?;

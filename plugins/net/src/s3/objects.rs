@@ -234,7 +234,11 @@ pub struct Put {
 
 impl Component for Put {
     fn describe() -> Descriptor {
-        Descriptor::source().sets("NB_FILE", Type::Int, "The files that were uploaded.")
+        Descriptor::source().rechecks().sets("NB_FILE", Type::Int, "The files that were uploaded.")
+    }
+
+    fn recheck(self, plan: &Plan) -> Result<()> {
+        self.access.plan(plan)?.link.recheck(plan)
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
@@ -259,12 +263,12 @@ impl Component for Put {
             }
             let arrivals = place.arrivals(run)?;
             objects.keys().try_for_each(|key: &String| arrivals.note_known(key))?;
-            let server = format!("s3://{}", place.bucket);
+            let server = (&*format!("s3://{}", place.bucket), &place.uploads_to(&place.bucket, run)?);
             place.with(run, |bucket| {
                 bucket.headers.clone_from(&headers);
                 let mut count = 0;
                 for (key, path) in &objects {
-                    count += i32::from(upload(bucket, (path, key), &server, if_exists, run)?);
+                    count += i32::from(upload(bucket, (path, key), server, if_exists, run)?);
                 }
                 run.set_own("NB_FILE", count)
             })
@@ -324,7 +328,8 @@ impl Component for Delete {
                     return Ok(());
                 }
                 rowmill_sdk_files::note_remote_file_taken(&key, run)?;
-                bucket.delete(&key)
+                bucket.delete(&key)?;
+                place.uploads_to(&place.bucket, run)?.note_gone(&key, None)
             });
             deleted.context(|| format!("can't delete {key}"))
         }))

@@ -97,6 +97,10 @@ impl Pack for OnTrial {
         self.pack.prime(component, settings, run)
     }
 
+    fn recheck(&self, component: String, settings: Json, request: PlanRequest) -> Result<()> {
+        self.pack.recheck(component, settings, request)
+    }
+
     fn command(&self, name: String, arguments: Vec<String>) -> Result<i32> {
         self.pack.command(name, arguments)
     }

@@ -118,6 +118,8 @@ impl Scope<'_> {
             ("default_context", json!(default_context.filter(|&name| name != "Default"))),
             ("wrap_integers", json!(true)),
             ("parallel", json!(order::parallel(self.job))),
+            // Talend ran these together, so the job relies on no order among them.
+            ("assume_independent", json!(order::parallel(self.job).map(|_| true))),
             // Talend guards each root subjob apart.
             ("keep_going", json!((in_turn.count() > 1).then_some(true))),
         ];

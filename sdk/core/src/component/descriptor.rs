@@ -33,6 +33,8 @@ pub struct Descriptor {
     pub sets_context: bool,
     /// See [`Descriptor::confined`].
     pub confined: bool,
+    /// See [`Descriptor::rechecks`].
+    pub rechecks: bool,
 }
 
 /// How many main inputs a component takes.
@@ -125,6 +127,11 @@ impl Descriptor {
     /// any subjob once its settings have changed, and before each run of its own subjob.
     pub fn primes(self) -> Self {
         Self { primes: true, ..self }
+    }
+
+    /// A resumed run calls [`Component::recheck`](crate::Component::recheck) while some outputs are unchecked.
+    pub fn rechecks(self) -> Self {
+        Self { rechecks: true, ..self }
     }
 
     /// The component may set context variables. `check` relies on this when it can't plan the component, and so

@@ -78,4 +78,11 @@ pub trait Component: DeserializeOwned + JsonSchema {
     fn prime(self, _run: &Run) -> Result<()> {
         Ok(())
     }
+
+    /// Looks at the [unchecked outputs](Run::unchecked_outputs) that its login reaches, if
+    /// [`Descriptor::rechecks`] asks. It must change nothing. `plan` has no inputs, and some settings may not be
+    /// [known](Plan::is_known).
+    fn recheck(self, _plan: &Plan) -> Result<()> {
+        Ok(())
+    }
 }

@@ -110,6 +110,17 @@ interface! {
         fn remember(key: String, fact: serde_json::Value) -> ();
         /// What a subjob that this run skips has [remembered](Run::remember) under `key`.
         fn recall(key: String) -> Option<serde_json::Value>;
+        /// Keeps a fact by which to tell whether the output `name` at `place`, such as a file on a server, is still as
+        /// this subjob has left it. Null forgets the output. Gives the fact that it had, or null. A resumed run writes
+        /// nothing until a component's [`recheck`](crate::Component::recheck) has checked the place.
+        fn note_output(place: String, name: String, fact: serde_json::Value) -> serde_json::Value;
+        /// The name and the fact of each output of skipped work at `place`, unless that has been checked.
+        fn unchecked_outputs(place: String) -> Vec<(String, serde_json::Value)>;
+        /// Says that the outputs at `place` are as they were left, or tells of a `loss`, which stops the run.
+        fn note_outputs_checked(place: String, loss: Option<Error>) -> ();
+        /// Has `task` run at the very end if the run has failed and may be resumed. What it
+        /// [remembers](Run::remember) is kept, whichever subjobs are skipped.
+        fn at_failure(task: TaskRef) -> ();
         /// Whether this subjob, or one that it runs inside, has a `retry`.
         fn may_be_retried() -> bool;
         /// A name for the outermost loop that this subjob runs in, unless it runs in none.

@@ -1,6 +1,7 @@
 //! One run of a subjob, as resuming sees it: what it leaves behind, and whether it may be skipped.
 
 mod files;
+mod hazards;
 mod joint;
 mod notes;
 mod sums;
@@ -42,7 +43,7 @@ pub enum Recording {
 }
 
 pub struct Unit {
-    journal: Arc<Journal>,
+    pub(super) journal: Arc<Journal>,
     parent: Option<Arc<Unit>>,
     pub(super) key: u64,
     job: Arc<JobInfo>,
@@ -79,6 +80,8 @@ struct Facts {
     /// How often each unit has started inside it, and which of their earlier records it has met.
     started: HashMap<u64, u32>,
     met: HashSet<u64>,
+    /// In a resumed run, the keys of the items that its loop has listed.
+    items: HashSet<u64>,
     /// The variables that already hold what the earlier records inside it have added.
     sums: HashSet<Variable>,
 }
@@ -109,8 +112,13 @@ pub fn run_unless_done(
     let unit = parent.inside(frame, key, floor);
     let frame = Frame { unit: Some(unit.clone()), ..frame.clone() };
 
-    let record = parent.meet(key).filter(|record| recording == Recording::Each && record.run >= floor);
+    let earlier = parent.meet(key).filter(|_| recording == Recording::Each);
+    let record = earlier.filter(|record| record.run >= floor);
     let failed = |error| Failure::from(Problem::from(error));
+    if journal.is_resumed() && recording != Recording::Never {
+        lock(&parent.facts).items.insert(frame.item_key);
+        journal.rechecks.search(&frame, Some(subjob)).map_err(failed)?;
+    }
     let outcome = match record {
         // With no work of its own, a unit can just as well build on the new value.
         Some(record) if !record.repeats() && (record.writes || unit.outdated(&frame, record).is_none()) => {
@@ -120,13 +128,16 @@ pub fn run_unless_done(
                     frame.full_name(first_name(&frame, subjob).map_or("", |name| name))
                 );
             }
+            unit.note_skipped(&frame, subjob);
             frame.check_signal().and_then(|()| unit.restore(&frame, record)).map_err(failed)
         }
         _ => {
             // The subjobs that took its rows may be skipped, and then never get those that are new by now.
             let marks = record.map_or(Ok(()), |record| unit.restore_marks(&frame, record)).map_err(failed);
             let sums = unit.check_adds_once(record).and_then(|()| unit.restore_sums(&frame, subjob));
-            let outcome = marks.and(sums.map_err(failed)).and_then(|()| run(&frame));
+            let ready = sums.and_then(|()| unit.check_hazards(&frame, subjob, earlier));
+            let outcome = marks.and(ready.map_err(failed)).and_then(|()| run(&frame));
+            let outcome = outcome.and_then(|()| unit.check_items_finished(&frame, subjob).map_err(failed));
             unit.end_files(&frame, subjob, outcome.is_ok());
             if outcome.is_ok() {
                 unit.conclude(&frame, Some(subjob), None);
@@ -146,20 +157,35 @@ fn first_name(frame: &Frame, subjob: usize) -> Option<&String> {
     frame.job.graph.subjobs[subjob].components.iter().map(|&id| &frame.job.component(id).name).min()
 }
 
+/// What the keys of the runs of `subjob` are made from, inside the unit `parent` and for the item `item`.
+fn place_of(frame: &Frame, parent: u64, item: u64, subjob: usize) -> u64 {
+    hash((parent, item, &frame.run.info.name, first_name(frame, subjob)))
+}
+
+/// In a resumed run, what `subjob` names, with its loops, its lookups and their child jobs.
+fn data_with_loops(frame: &Frame, subjob: usize) -> Data {
+    let (graph, footprints) = (&frame.job.graph, frame.footprints());
+    let fires = graph.subjobs[subjob].fires.iter();
+    let bodies = fires.filter(|firing| matches!(firing.when, When::EachItem | When::Reloaded));
+    let subjobs = graph.reached_from(bodies.map(|firing| firing.target)).into_iter().chain([subjob]);
+    let mut data = Data::default();
+    subjobs
+        .filter_map(|subjob| footprints.get(subjob))
+        .for_each(|footprint| data.merge(footprint.all_data()));
+    data
+}
+
 /// The latest run in which there was new work in a subjob that triggers `subjob`, or that writes what it takes.
 fn work_ahead(frame: &Frame, subjob: usize) -> u32 {
-    let graph = &frame.job.graph;
-    let data = |subjob: usize| {
-        let bodies = graph.subjobs[subjob]
-            .fires
-            .iter()
-            .filter(|firing| matches!(firing.when, When::EachItem | When::Reloaded));
-        let subjobs = graph.reached_from(bodies.map(|firing| firing.target)).into_iter().chain([subjob]);
-        Data::of(&frame.job, subjobs.flat_map(|subjob| graph.subjobs[subjob].components.iter().copied()))
+    let (graph, footprints) = (&frame.job.graph, frame.footprints());
+    let data = |subjob| data_with_loops(frame, subjob);
+    let feeds = |other: usize| match footprints[other].runs_same_job_as(&footprints[subjob]) {
+        true => data(other).spelled_out().feeds(&data(subjob).spelled_out()),
+        false => data(other).feeds(&data(subjob)),
     };
     let leads_to_it = |&(other, _): &(usize, u32)| {
         let mut fires = graph.subjobs[other].fires.iter();
-        other != subjob && (fires.any(|firing| firing.target == subjob) || data(other).feeds(&data(subjob)))
+        other != subjob && (fires.any(|firing| firing.target == subjob) || feeds(other))
     };
     // No record is from before the first run.
     let later_work = frame.arrivals.work().into_iter().filter(|(_, run)| *run > 1);
@@ -179,7 +205,7 @@ impl Unit {
 
     /// Counts a start of `subjob` inside this unit, for the item with `item_key`, and gives that start's key.
     fn key_inside(&self, frame: &Frame, subjob: usize, item_key: u64) -> u64 {
-        let place = hash((self.key, item_key, &frame.run.info.name, first_name(frame, subjob)));
+        let place = place_of(frame, self.key, item_key, subjob);
         if frame.recording() != Recording::Each {
             return place;
         }
@@ -321,6 +347,7 @@ impl Unit {
         let mut record = Record {
             key: self.key,
             parent: self.parent.as_ref().map_or(0, |parent| parent.key),
+            item: frame.iterator.and(subjob).map(|_| frame.item_key),
             run: self.run(),
             work: facts.work,
             writes,

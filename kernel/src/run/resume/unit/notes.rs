@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rowmill_sdk::{Effects, JobInfo, Reach, Result, Value, Variable, protocol::Json};
 
-use super::{Connection, Unit, is_of_whole_run};
+use super::{Connection, Recording, Unit, is_of_whole_run};
 use crate::{
     plan::{Blueprint, effects_of},
     run::{Frame, state::Address},
@@ -20,6 +20,9 @@ impl Unit {
             self.note_files(frame, plan, reach)?;
             if reach == Reach::Writes {
                 lock(&self.facts).writers.insert(plan.id);
+                if self.journal.is_resumed() && frame.recording() != Recording::Never {
+                    self.journal.rechecks.require(frame)?;
+                }
             }
             effects_of(plan).try_for_each(|effects| self.note_effects(frame, effects))?;
         }

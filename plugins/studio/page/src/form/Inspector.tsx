@@ -90,6 +90,7 @@ const JOB_SETTINGS = [
   "default_context",
   "timezone",
   "parallel",
+  "assume_independent",
   "keep_going",
   "overlap",
   "overlap_wait",
