@@ -18,6 +18,11 @@ pub struct Declared {
 }
 
 impl Declared {
+    /// Whether it would keep further settings.
+    pub fn has_room(&self) -> bool {
+        self.settings.len() < MOST_SETTINGS
+    }
+
     pub(super) fn note(&mut self, plan: &Blueprint, keeps_settings: bool) {
         self.planned = match plan.planned.single_use {
             // Its work may hold a file or a connection open.
@@ -26,7 +31,7 @@ impl Declared {
             }
             false => plan.planned.clone(),
         };
-        if keeps_settings && self.settings.len() < MOST_SETTINGS && !self.settings.contains(&plan.settings) {
+        if keeps_settings && self.has_room() && !self.settings.contains(&plan.settings) {
             self.settings.push(plan.settings.clone());
         }
     }

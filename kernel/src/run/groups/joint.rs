@@ -186,6 +186,11 @@ impl Joint {
 
     /// The files of the first items in `rows`, up to one that must be read singly.
     fn files_of(&self, frame: &Frame, items: &Items, rows: Range<usize>) -> Result<Vec<FilePath>> {
+        // An observer is told of the first files that a reader is planned for.
+        if frame.session().plan_options.is_observed && lock(&frame.job.declared[self.plans[0].id]).has_room()
+        {
+            return Ok(Vec::new());
+        }
         let claims = self.plans.iter().flat_map(|plan| &plan.planned.claims);
         let outputs: Vec<_> =
             claims.filter_map(|claim| rowmill_sdk_os::identity_at(claim.resource.as_ref()).ok()).collect();
