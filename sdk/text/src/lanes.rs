@@ -16,6 +16,12 @@ pub trait Lanes: Copy {
         found.as_chunks().0.iter().rfold(0, |bits, word| bits << 8 | in_word(word))
     }
 
+    /// A bit for each place in `words` that holds `word`.
+    #[inline(always)]
+    fn find_word(self, words: &[u32; 8], word: u32) -> u32 {
+        (0..8).fold(0, |bits, place| bits | u32::from(words[place] == word) << place)
+    }
+
     /// `block`, with `new` in the place of each `old`.
     #[inline(always)]
     fn replace(self, block: &[u8; 64], old: u8, new: u8) -> [u8; 64] {
@@ -55,6 +61,17 @@ pub trait Vectorized {
 
     /// Does it. Only what is inlined into this gets the wider instructions.
     fn run(self, lanes: impl Lanes) -> Self::Output;
+}
+
+struct Loops<F>(F);
+
+impl<T, F: FnOnce() -> T> Vectorized for Loops<F> {
+    type Output = T;
+
+    #[inline(always)]
+    fn run(self, _: impl Lanes) -> T {
+        self.0()
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -97,6 +114,11 @@ impl Width {
     /// Whether it has no instructions but those of every processor.
     pub fn is_portable(self) -> bool {
         matches!(self.0, Kind::Portable)
+    }
+
+    /// Does plain loops that the compiler can turn into vector code. Mark the closure `#[inline(always)]`.
+    pub fn run_loops<T>(self, loops: impl FnOnce() -> T) -> T {
+        self.run(Loops(loops))
     }
 
     /// Does `work` in this width.
@@ -164,6 +186,18 @@ mod x86 {
         }
 
         #[inline(always)]
+        fn find_word(self, words: &[u32; 8], word: u32) -> u32 {
+            // SAFETY: `self` shows that the instructions exist, and the load is of `words`.
+            unsafe {
+                let found = _mm256_cmpeq_epi32(
+                    _mm256_loadu_si256(words.as_ptr().cast()),
+                    _mm256_set1_epi32(word as i32),
+                );
+                _mm256_movemask_ps(_mm256_castsi256_ps(found)) as u32
+            }
+        }
+
+        #[inline(always)]
         fn odd_spans(self, bits: u64) -> u64 {
             // SAFETY: `self` shows that the instructions exist.
             unsafe {
@@ -188,6 +222,11 @@ mod x86 {
                 }
                 bits
             }
+        }
+
+        #[inline(always)]
+        fn find_word(self, words: &[u32; 8], word: u32) -> u32 {
+            Avx2.find_word(words, word)
         }
 
         #[inline(always)]
@@ -272,6 +311,8 @@ mod tests {
             assert_eq!(lanes.find(&block, [one]), bits);
             let either = bits_where(&|place| [one, other].contains(&block[place]));
             assert_eq!(lanes.find(&block, [one, other]), either);
+            let words = std::array::from_fn(|place| u32::from(block[place]) << 24 | 1);
+            assert_eq!(lanes.find_word(&words, u32::from(one) << 24 | 1), bits as u32 & 0xff);
             let replaced = block.map(|byte| if byte == one { other } else { byte });
             assert_eq!(lanes.replace(&block, one, other), replaced);
             let odd = bits_where(&|place| (bits << (63 - place)).count_ones() % 2 == 1);

@@ -190,12 +190,16 @@ impl Reading<'_> {
         let read = self.values_after(
             |bytes, cells, chosen, values| {
                 let checks_spelling = is_verbatim.get();
-                let swept =
-                    width.run(Doubles { bytes, cells, chosen, point, thousands, checks_spelling, values });
+                let swept = width.run(Doubles { bytes, cells, chosen, point, checks_spelling, values });
                 is_verbatim.set(checks_spelling & (swept.verbatim == chosen));
                 chosen & !swept.read
             },
-            move |window, cell| long_float(window, cell.len(), point),
+            move |window, cell| {
+                let grouped = thousands.and_then(|_| kernels::scaled(window, cell.len(), point, thousands));
+                grouped
+                    .and_then(|number| Some(signed(number.negative, number.nearest_double()?)))
+                    .or_else(|| long_float(window, cell.len(), point))
+            },
             |value| if let Value::Double(number) = value { Some(number) } else { None },
         );
         self.finish::<Float64Type>(read)

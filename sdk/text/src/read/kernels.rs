@@ -110,25 +110,6 @@ impl<N: Default + PartialEq> Scaled<N> {
 }
 
 impl Scaled {
-    /// Whether these are the digits that Java prints for `double`, which is the nearest to them: the fewest that
-    /// read back the same, and of those the closest.
-    #[inline(always)]
-    pub fn is_shortest(&self, double: f64) -> bool {
-        let last_digit = i128::from(self.unscaled % 10);
-        let size = double.abs();
-        let is_whole = (self.places == 1) & (last_digit == 0);
-        // Both numbers are multiplied by the powers of two and of ten that make them whole.
-        let shift = 1075u64.wrapping_sub(size.to_bits() >> 52) % 64;
-        let mantissa = size.to_bits() & ((1 << 52) - 1) | 1 << 52;
-        let (digit_step, double_step) = (i128::from(1u64 << shift), POWERS_OF_TEN[self.places]);
-        // They are within half a step of each other, so the bits that overflow are the same in both.
-        let excess =
-            i128::from((self.unscaled << shift).wrapping_sub(mantissa.wrapping_mul(double_step)) as i64);
-        let to_shorter = (last_digit * digit_step - excess).min((10 - last_digit) * digit_step + excess);
-        let is_best = (2 * excess.abs() < digit_step) & (2 * to_shorter > double_step.into());
-        (size < 1e7) & (is_whole | (size >= 1e-3) & (self.places > 0) & is_best)
-    }
-
     /// What brings it to `scale` places, if it has no more than that.
     #[inline(always)]
     pub fn factor(&self, scale: u8) -> Option<u64> {

@@ -13,6 +13,7 @@ mod talend;
 #[cfg(test)]
 mod tests;
 mod usual;
+mod utf8;
 
 pub use convert::{Convert, ConvertColumn};
 pub(crate) use date::is_too_fine;

@@ -4,6 +4,8 @@ use arrow_array::StringViewArray;
 use arrow_buffer::Buffer;
 use rowmill_sdk::{BadRow, Result, bail};
 
+use super::utf8;
+
 /// The bytes from the start of a cell, which a kernel may load whatever the cell's length.
 pub(super) type Window = [u8; SharedText::PADDING];
 
@@ -75,7 +77,7 @@ pub struct SharedText(Buffer);
 impl SharedText {
     /// Whether some bytes are UTF-8.
     pub fn is_valid(bytes: &[u8]) -> bool {
-        simdutf8::basic::from_utf8(bytes).is_ok()
+        utf8::is_valid(bytes)
     }
 
     /// The spare capacity that saves [`SharedText::new`] from moving its bytes.
@@ -85,7 +87,7 @@ impl SharedText {
 
     /// Takes over `bytes`, or gives them back if they are not UTF-8 or are too many.
     pub fn new(mut bytes: Vec<u8>) -> Result<Self, Vec<u8>> {
-        if bytes.len() > Self::MAX_LEN || simdutf8::basic::from_utf8(&bytes).is_err() {
+        if bytes.len() > Self::MAX_LEN || !Self::is_valid(&bytes) {
             return Err(bytes);
         }
         bytes.reserve_exact(Self::PADDING);
