@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use regex::Regex;
 use rowmill_sdk::prelude::*;
 
-use crate::{columns, separator};
+use crate::columns;
 
 /// Finds text in string columns, and puts other text in its place.
 ///
@@ -120,7 +120,7 @@ impl RuleSettings {
 
         // Checked alone first, since the brackets around it could make up for its own.
         let pattern = if self.regex {
-            separator::regex(&find).map(|_| find).map_err(at("find"))?
+            rowmill_sdk_regex::regex(&find).map(|_| find).map_err(at("find"))?
         } else {
             regex::escape(&find)
         };
@@ -130,7 +130,8 @@ impl RuleSettings {
             Extent::Whole => (r"\A", r"\z"),
         };
         let flags = if self.ignore_case { "i" } else { "" };
-        let find = separator::regex(&format!("{start}(?{flags}:{pattern}){end}")).map_err(at("find"))?;
+        let find =
+            rowmill_sdk_regex::regex(&format!("{start}(?{flags}:{pattern}){end}")).map_err(at("find"))?;
         let with = text(&self.with)
             .map(|with| if self.regex { with_groups(&with, &find) } else { Ok(with.replace('$', "$$")) });
         Ok(Rule { column, with: with.transpose().map_err(at("with"))?, find: Some(find) })

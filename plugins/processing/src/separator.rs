@@ -3,6 +3,7 @@
 use memchr::memmem::Finder;
 use regex::Regex;
 use rowmill_sdk::prelude::*;
+use rowmill_sdk_regex::regex;
 use rowmill_sdk_text::{SharedText, Span};
 
 /// What stands between pieces.
@@ -24,16 +25,6 @@ impl Pieces {
     pub fn rows(&self) -> impl ExactSizeIterator<Item = &[Span]> {
         self.starts.windows(2).map(|ends| &self.spans[ends[0] as usize..ends[1] as usize])
     }
-}
-
-/// Compiles a regular expression from a setting.
-pub fn regex(pattern: &str) -> Result<Regex> {
-    Regex::new(pattern).map_err(|error| {
-        // The crate's message draws the pattern first, which the job's own report does already.
-        let message = error.to_string();
-        let cause = message.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        error!("this is not a regular expression: {cause}")
-    })
 }
 
 impl Separator {

@@ -1,6 +1,10 @@
 //! Fields that are the groups of a regular expression.
 #![warn(missing_docs)]
 
+mod finder;
+mod greedy;
+
+pub use finder::Finder;
 use regex::Regex;
 use rowmill_sdk::{BadRow, Field, Result, error};
 use rowmill_sdk_text::{SharedText, Span, quoted};
@@ -18,7 +22,7 @@ pub fn regex(pattern: &str) -> Result<Regex> {
 /// Cuts a line into the fields of a schema, by the first match of a regular expression.
 #[derive(Clone, Debug)]
 pub struct Groups {
-    pattern: Regex,
+    finder: Finder,
     /// The group of each column.
     groups: Vec<usize>,
 }
@@ -30,9 +34,10 @@ impl Groups {
         let (wanted, found) = (schema.len(), pattern.captures_len() - 1);
         let named =
             |field: &Field| pattern.capture_names().position(|name| name == Some(field.source_name()));
+        let finder = Finder::new(&pattern)?;
         match schema.iter().map(named).collect() {
-            Some(groups) => Ok(Self { pattern, groups }),
-            None if wanted == found => Ok(Self { pattern, groups: (1..=wanted).collect() }),
+            Some(groups) => Ok(Self { finder, groups }),
+            None if wanted == found => Ok(Self { finder, groups: (1..=wanted).collect() }),
             None => Err(error!("`schema` has {wanted} columns, but the number of groups is {found}")
                 .help("write a group that gives no column as `(?:…)`")),
         }
@@ -40,18 +45,16 @@ impl Groups {
 
     /// A function that puts the groups of a line in its cells. One that takes no part is absent.
     pub fn cutter(&self, text: &SharedText) -> impl FnMut(Span, &mut [Span]) -> Result<()> {
-        // A clone has a cache of its own, so threads don't wait for each other.
-        let pattern = self.pattern.clone();
-        let mut places = pattern.capture_locations();
+        let mut finder = self.finder.clone();
         move |span, cells| {
             let (line, first) = (text.cell(span).unwrap_or_default(), span.start as usize);
-            if pattern.captures_read(&mut places, line).is_none() {
+            if finder.find(line, 0).is_none() {
                 return Err(error!("{} does not match `pattern`", quoted(line)).with_code(BadRow::NO_MATCH));
             }
             for (cell, &group) in cells.iter_mut().zip(&self.groups) {
-                *cell = places
-                    .get(group)
-                    .map_or(Span::ABSENT, |(start, end)| Span::new(first + start, first + end));
+                *cell = finder
+                    .group(group)
+                    .map_or(Span::ABSENT, |bytes| Span::new(first + bytes.start, first + bytes.end));
             }
             Ok(())
         }

@@ -1,11 +1,12 @@
 //! tExtractRegexFields.
 
-use regex::bytes::{Regex, RegexBuilder};
+use std::ops::Range;
+
 use rowmill_sdk::prelude::*;
+use rowmill_sdk_regex::{Finder, regex};
 use rowmill_sdk_text::{Span, quoted};
 
 use super::Extraction;
-use crate::separator;
 
 /// Finds a regular expression in the text of one column, and reads its groups as new, typed columns.
 ///
@@ -57,7 +58,7 @@ impl Component for ExtractRegexFields {
 
     fn plan(self, plan: &Plan) -> Result<Work> {
         let extractor = self.extraction.plan(plan)?;
-        let pattern = separator::regex(&self.pattern).map_err(|error| error.at(["pattern"]))?;
+        let pattern = regex(&self.pattern).map_err(|error| error.at(["pattern"]))?;
         let (wanted, found) = (extractor.parsers.len(), pattern.captures_len() - 1);
         let named = extractor
             .parsers
@@ -72,38 +73,28 @@ impl Component for ExtractRegexFields {
                 .at(["pattern"])
         })?;
 
-        // On ASCII text the pattern means the same without Unicode's large classes, and is much faster.
-        let ascii = RegexBuilder::new(pattern.as_str())
-            .unicode(false)
-            .build()
-            .ok()
-            .filter(|_| pattern.as_str().is_ascii());
-        let general = RegexBuilder::new(pattern.as_str()).build()?;
-        let patterns = [ascii.unwrap_or_else(|| general.clone()), general];
+        let finder = Finder::new(&pattern)?;
         let every_match = self.every_match;
         plan.row_wise();
         Ok(Work::each_batch(move |rows, out| {
             let mut texts = extractor.texts(rows, out)?;
             let (mut cells, mut sources, mut bad) = (vec![Vec::new(); wanted], Vec::new(), Vec::new());
-            // A clone has a cache of its own, so threads don't take a lock for each row.
-            let patterns = patterns.clone();
-            let mut places = patterns.each_ref().map(Regex::capture_locations);
+            let mut finder = finder.clone();
             for (row, &span) in texts.spans.iter().enumerate() {
                 let (text, before) = (texts.text.cell(span), sources.len());
-                let which = usize::from(text.is_some_and(|text| !text.is_ascii()));
-                let (places, mut from) = (&mut places[which], text.map(|_| 0));
+                let mut from = text.map(|_| 0);
                 while let Some((text, at)) = text.zip(from)
-                    && let Some(whole) = patterns[which].captures_read_at(places, text.as_bytes(), at)
+                    && let Some(whole) = finder.find(text, at)
                 {
-                    let place =
-                        |(start, end)| Span::new(span.range().start + start, span.range().start + end);
+                    let first = span.range().start;
+                    let place = |bytes: Range<usize>| Span::new(first + bytes.start, first + bytes.end);
                     for (cells, &group) in cells.iter_mut().zip(&groups) {
-                        let lacking = (group > found).then_some((0, 0));
-                        cells.push(places.get(group).or(lacking).map_or(Span::ABSENT, place));
+                        let lacking = (group > found).then_some(0..0);
+                        cells.push(finder.group(group).or(lacking).map_or(Span::ABSENT, place));
                     }
                     sources.push(row as u32);
                     // After an empty match, the search goes on from the next character.
-                    let mut later = whole.end() + usize::from(whole.is_empty())..=text.len();
+                    let mut later = whole.end + usize::from(whole.is_empty())..=text.len();
                     from = later.find(|&at| text.is_char_boundary(at)).filter(|_| every_match);
                 }
                 if sources.len() == before {

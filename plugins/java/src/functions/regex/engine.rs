@@ -1,6 +1,12 @@
 //! Finding a pattern's matches, by the fastest means that can run it.
 
-use std::ops::Range;
+use std::{
+    ops::Range,
+    sync::{
+        OnceLock,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
 
 use memchr::memmem;
 use regex_automata::{Input, meta, util::primitives::NonMaxUsize};
@@ -15,9 +21,29 @@ pub type Groups = [Option<NonMaxUsize>];
 pub enum Engine {
     Literal(Box<memmem::Finder<'static>>),
     Letters(Box<Letters>),
-    Automaton(meta::Regex),
+    Automaton(Box<Automaton>),
     /// For what an automaton can't do: looking around, back references and possessive repeats.
     Backtracking(Box<fancy_regex::Regex>),
+}
+
+/// The library lends its cache to the first thread with no lock, and makes the others lock for each search. So each
+/// thread has a clone, which shares all but the cache. Threads beyond this many share clones.
+const CLONES: usize = 32;
+
+pub struct Automaton {
+    original: meta::Regex,
+    clones: [OnceLock<meta::Regex>; CLONES],
+}
+
+impl Automaton {
+    #[inline]
+    fn of_this_thread(&self) -> &meta::Regex {
+        static THREADS: AtomicUsize = AtomicUsize::new(0);
+        thread_local! {
+            static NUMBER: usize = THREADS.fetch_add(1, Relaxed);
+        }
+        self.clones[NUMBER.with(|number| number % CLONES)].get_or_init(|| self.original.clone())
+    }
 }
 
 /// One character of a class, or a run of them. All that are not ASCII are in the class, or none is.
@@ -83,7 +109,10 @@ impl Engine {
                 Self::Literal(memmem::Finder::new(&literal.0).into_owned().into())
             }
             (_, Some(letters)) => Self::Letters(letters.into()),
-            _ => Self::Automaton(meta::Regex::builder().build_from_hir(&parsed)?),
+            _ => {
+                let original = meta::Regex::builder().build_from_hir(&parsed)?;
+                Self::Automaton(Automaton { original, clones: Default::default() }.into())
+            }
         })
     }
 
@@ -92,7 +121,9 @@ impl Engine {
         let own = |name: Option<&str>| name.map(String::from);
         match self {
             Self::Literal(_) | Self::Letters(_) => vec![None],
-            Self::Automaton(regex) => regex.group_info().all_names().map(|(.., name)| own(name)).collect(),
+            Self::Automaton(regex) => {
+                regex.original.group_info().all_names().map(|(.., name)| own(name)).collect()
+            }
             Self::Backtracking(regex) => regex.capture_names().map(own).collect(),
         }
     }
@@ -100,7 +131,7 @@ impl Engine {
     #[inline]
     pub fn is_found(&self, text: &str) -> Result<bool> {
         match self {
-            Self::Automaton(regex) => Ok(regex.is_match(text)),
+            Self::Automaton(regex) => Ok(regex.of_this_thread().is_match(text)),
             _ => Ok(self.find(text, 0, &mut [])?.is_some()),
         }
     }
@@ -115,11 +146,12 @@ impl Engine {
             }
             Self::Letters(letters) => letters.find(text, from),
             Self::Automaton(regex) if groups.len() <= 2 => {
-                regex.search(&Input::new(text).range(from..)).map(|found| found.range())
+                regex.of_this_thread().search(&Input::new(text).range(from..)).map(|found| found.range())
             }
-            Self::Automaton(regex) => {
-                regex.search_slots(&Input::new(text).range(from..), groups).and_then(|_| group(groups, 0))
-            }
+            Self::Automaton(regex) => regex
+                .of_this_thread()
+                .search_slots(&Input::new(text).range(from..), groups)
+                .and_then(|_| group(groups, 0)),
             Self::Backtracking(regex) => backtrack(regex, text, from, groups)?,
         };
         if let (Some(found), [start, end, ..]) = (&found, groups) {
