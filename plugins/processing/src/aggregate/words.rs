@@ -38,8 +38,15 @@ impl Words {
     }
 
     pub fn grow_to(&mut self, groups: usize) {
-        memory::reserve(&mut self.all, groups * self.empty.len());
-        (self.groups..groups).for_each(|_| self.all.extend_from_slice(&self.empty));
+        let (start, end) = (self.all.len(), groups * self.empty.len());
+        memory::reserve(&mut self.all, end);
+        if start < end {
+            self.all.extend_from_slice(&self.empty);
+        }
+        // Doubling what has been added takes a few long copies, and not a call for each group.
+        while self.all.len() < end {
+            self.all.extend_from_within(start..self.all.len().min(start + end - self.all.len()));
+        }
         self.groups = groups;
     }
 

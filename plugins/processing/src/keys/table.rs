@@ -1,6 +1,9 @@
 //! The hash table, which numbers keys in the order that they are first seen.
 
+use std::hint::select_unpredictable;
+
 use rowmill_sdk::{arrow_buffer::BooleanBuffer, prelude::*};
+use rowmill_sdk_text::lanes::{Lanes, Vectorized, Width};
 
 use super::Keys;
 use crate::store::memory::{self, AHEAD, prefetch};
@@ -16,10 +19,10 @@ const SLOTS: usize = 8;
 const LOAD: usize = 5;
 
 /// Keys are sought this many at a time, so that what one step fetches is in the cache for the next.
-const BLOCK: usize = 1024;
+const BLOCK: usize = 256;
 
 /// An open table of buckets. A key's home is the top bits of its hash, so growing reads no key, and goes
-/// through both tables from start to end.
+/// through the table once, from its end to its start.
 ///
 /// Whether a key is there is a toss-up, so a branch on it would often be guessed wrong. A first pass
 /// therefore settles, with no such branch, the keys that are in their home bucket. Most others are new.
@@ -37,10 +40,14 @@ struct Bucket {
 }
 
 impl Bucket {
-    /// A bit for each slot that has this hash.
+    /// Fills an empty slot. It writes every slot, so that later reads need not wait to learn which one has changed.
     #[inline(always)]
-    fn slots_with(&self, hash: u32) -> u32 {
-        (0..SLOTS).fold(0, |slots, slot| slots | u32::from(self.hashes[slot] == hash) << slot)
+    fn put(&mut self, slot: usize, hash: u32, number: u32) {
+        for (words, new) in [(&mut self.hashes, hash), (&mut self.numbers, number)] {
+            for (position, word) in (0..).zip(words) {
+                *word |= new & u32::from(position == slot as u32).wrapping_neg();
+            }
+        }
     }
 }
 
@@ -75,21 +82,7 @@ impl KeyTable {
         row_of: impl Fn(usize) -> usize,
         hashes: &[u32],
     ) -> Result<Vec<u32>> {
-        let mut numbers = vec![NONE; hashes.len()];
-        for (start, numbers) in (0..).step_by(BLOCK).zip(numbers.chunks_mut(BLOCK)) {
-            let unsettled = find_at_home(|_| self, keys, &row_of, hashes, start, numbers);
-            self.reserve(self.len() + unsettled.len())?;
-            for position in unsettled {
-                let (hash, row) = (hashes[start + position], row_of(start + position));
-                numbers[position] = self.find(hash, keys, row).unwrap_or_else(|(bucket, slot)| {
-                    let (number, bucket) = (self.len() as u32, &mut self.buckets[bucket]);
-                    (bucket.hashes[slot], bucket.numbers[slot]) = (hash, number);
-                    self.keys.push(keys, row);
-                    number
-                });
-            }
-        }
-        Ok(numbers)
+        Width::widest().run(Numbering { table: self, sought: Sought { keys, row_of, hashes } })
     }
 
     /// Makes room for `count` keys in all.
@@ -99,25 +92,47 @@ impl KeyTable {
         }
         memory::reserve(&mut self.keys.packed, count);
         if count > self.buckets.len() * LOAD {
-            let (old, size) = (std::mem::take(&mut self.buckets), count.div_ceil(LOAD).next_power_of_two());
-            memory::reserve(&mut self.buckets, size);
-            self.buckets.resize(size, Bucket::default());
-            // Counting is quicker here than searching a bucket that has just been written.
-            let mut counts = vec![0u8; size];
-            for bucket in &old {
-                let count = (bucket.slots_with(0) | 1 << SLOTS).trailing_zeros() as usize;
-                for (&hash, &number) in bucket.hashes[..count].iter().zip(&bucket.numbers) {
-                    let mut position = self.home(hash);
-                    while usize::from(counts[position]) == SLOTS {
-                        position = (position + 1) & (size - 1);
-                    }
-                    let (bucket, slot) = (&mut self.buckets[position], usize::from(counts[position]));
-                    (bucket.hashes[slot], bucket.numbers[slot]) = (hash, number);
-                    counts[position] += 1;
+            self.grow_to(count.div_ceil(LOAD).next_power_of_two());
+        }
+        Ok(())
+    }
+
+    /// It grows in place, since fresh memory costs the system more than moving the keys does.
+    fn grow_to(&mut self, size: usize) {
+        let old_size = self.buckets.len();
+        memory::reserve(&mut self.buckets, size);
+        self.buckets.resize(size, Bucket::default());
+        // Counting is quicker here than searching a bucket that has just been written.
+        let mut counts = vec![0u8; size];
+        // The few keys that belong in a bucket which has not been emptied yet.
+        let mut put_off = Vec::new();
+        for emptied in (0..old_size).rev() {
+            let Bucket { hashes, numbers } = std::mem::take(&mut self.buckets[emptied]);
+            for (hash, number) in hashes.into_iter().zip(numbers).take_while(|&(hash, _)| hash != 0) {
+                if !self.move_in(hash, number, emptied, &mut counts) {
+                    put_off.push((hash, number));
                 }
             }
         }
-        Ok(())
+        for (hash, number) in put_off {
+            self.move_in(hash, number, 0, &mut counts);
+        }
+    }
+
+    /// Puts a key in the first bucket with room from its home on, unless the way there passes one below `lowest`.
+    #[inline(always)]
+    fn move_in(&mut self, hash: u32, number: u32, lowest: usize, counts: &mut [u8]) -> bool {
+        let mut position = self.home(hash);
+        while position >= lowest {
+            let (bucket, slot) = (&mut self.buckets[position], usize::from(counts[position]));
+            if slot < SLOTS {
+                (bucket.hashes[slot], bucket.numbers[slot]) = (hash, number);
+                counts[position] += 1;
+                return true;
+            }
+            position = (position + 1) & (counts.len() - 1);
+        }
+        false
     }
 
     #[inline(always)]
@@ -125,13 +140,18 @@ impl KeyTable {
         ((u64::from(hash) * self.buckets.len() as u64) >> 32) as usize
     }
 
+    #[inline(always)]
+    fn prefetch_home(&self, hash: u32) {
+        prefetch(&self.buckets, self.home(hash));
+    }
+
     /// The key's number, or else the bucket and the slot where it belongs.
     #[inline(always)]
-    fn find(&self, hash: u32, keys: &Keys, row: usize) -> Result<u32, (usize, usize)> {
+    fn find(&self, lanes: impl Lanes, hash: u32, keys: &Keys, row: usize) -> Result<u32, (usize, usize)> {
         let mut position = self.home(hash);
         loop {
             let bucket = &self.buckets[position];
-            let mut slots = bucket.slots_with(hash);
+            let mut slots = lanes.find_word(&bucket.hashes, hash);
             while slots != 0 {
                 let number = bucket.numbers[slots.trailing_zeros() as usize % SLOTS];
                 if self.keys.equal(number as usize, keys, row) {
@@ -139,57 +159,127 @@ impl KeyTable {
                 }
                 slots &= slots - 1;
             }
-            if bucket.hashes[SLOTS - 1] == 0 {
-                return Err((position, bucket.slots_with(0).trailing_zeros() as usize % SLOTS));
+            if let free @ 1.. = lanes.find_word(&bucket.hashes, 0) {
+                return Err((position, free.trailing_zeros() as usize % SLOTS));
             }
             position = (position + 1) & (self.buckets.len() - 1);
         }
     }
 }
 
-/// Sets the `numbers` of the keys from `start` on that are the first with their hash in their home bucket.
-/// Gives the positions in `numbers` of the others.
-#[inline(always)]
-fn find_at_home<'a>(
-    table_of: impl Fn(u32) -> &'a KeyTable,
-    keys: &Keys,
-    row_of: impl Fn(usize) -> usize,
-    hashes: &[u32],
-    start: usize,
-    numbers: &mut [u32],
-) -> Vec<usize> {
-    let hashes = &hashes[start..];
-    for (position, (number, &hash)) in numbers.iter_mut().zip(hashes).enumerate() {
-        if let Some(&later) = hashes.get(position + 2 * AHEAD) {
-            prefetch(&table_of(later).buckets, table_of(later).home(later));
+/// Some keys: for each of `hashes`, the one at the row that `row_of` gives.
+struct Sought<'a, R> {
+    keys: &'a Keys,
+    row_of: R,
+    hashes: &'a [u32],
+}
+
+impl<R: Fn(usize) -> usize> Sought<'_, R> {
+    /// Sets the `numbers` of the keys from `start` on that are the first with their hash in their home bucket.
+    /// Gives the positions in `numbers` of the others.
+    #[inline(always)]
+    fn find_at_home<'t, 'u>(
+        &self,
+        lanes: impl Lanes,
+        table_of: impl Fn(u32) -> &'t KeyTable,
+        start: usize,
+        numbers: &mut [u32],
+        unsettled: &'u mut [usize; BLOCK],
+    ) -> &'u [usize] {
+        let hashes = &self.hashes[start..];
+        if start == 0 {
+            hashes.iter().take(2 * AHEAD).for_each(|&hash| table_of(hash).prefetch_home(hash));
         }
-        let table = table_of(hash);
-        let bucket = &table.buckets[table.home(hash)];
-        // With no such hash this is the first key of all, which the next loop tells apart.
-        let slots = bucket.slots_with(hash);
-        *number = std::hint::select_unpredictable(
-            slots != 0,
-            bucket.numbers[slots.trailing_zeros() as usize % SLOTS],
-            0,
-        );
-        prefetch(&table.keys.packed, *number as usize);
+        for (position, (number, &hash)) in numbers.iter_mut().zip(hashes).enumerate() {
+            if let Some(&later) = hashes.get(position + 2 * AHEAD) {
+                table_of(later).prefetch_home(later);
+            }
+            let table = table_of(hash);
+            let home = table.home(hash);
+            let bucket = &table.buckets[home];
+            // With no such hash this is the first key of all, which the next loop tells apart.
+            let slots = lanes.find_word(&bucket.hashes, hash);
+            *number =
+                select_unpredictable(slots != 0, bucket.numbers[slots.trailing_zeros() as usize % SLOTS], 0);
+            prefetch(&table.keys.packed, *number as usize);
+            prefetch(&table.buckets, home + usize::from((slots == 0) & (bucket.hashes[SLOTS - 1] != 0)));
+        }
+        if self.keys.has_long() {
+            for (&number, &hash) in numbers.iter().zip(hashes) {
+                table_of(hash).keys.prefetch_long(number as usize);
+            }
+        }
+        // With the comparisons in a loop of their own, none waits to learn where the one before has written.
+        let mut differs = [false; BLOCK];
+        for (position, ((&number, &hash), differs)) in
+            numbers.iter().zip(hashes).zip(&mut differs).enumerate()
+        {
+            let (known, row) = (&table_of(hash).keys, (self.row_of)(start + position));
+            *differs = known.len() == 0 || !known.equal(number as usize, self.keys, row);
+        }
+        let mut count = 0;
+        for (position, &differs) in differs[..numbers.len()].iter().enumerate() {
+            unsettled[count % BLOCK] = position;
+            count += usize::from(differs);
+        }
+        &unsettled[..count]
     }
-    if keys.has_long() {
+}
+
+/// Gives the number of each key, and new keys the next numbers.
+struct Numbering<'a, R> {
+    table: &'a mut KeyTable,
+    sought: Sought<'a, R>,
+}
+
+impl<R: Fn(usize) -> usize> Vectorized for Numbering<'_, R> {
+    type Output = Result<Vec<u32>>;
+
+    #[inline(always)]
+    fn run(self, lanes: impl Lanes) -> Result<Vec<u32>> {
+        let Self { table, sought } = self;
+        let (mut numbers, mut unsettled) = (vec![NONE; sought.hashes.len()], [0; BLOCK]);
+        for (start, numbers) in (0..).step_by(BLOCK).zip(numbers.chunks_mut(BLOCK)) {
+            let unsettled = sought.find_at_home(lanes, |_| table, start, numbers, &mut unsettled);
+            table.reserve(table.len() + unsettled.len())?;
+            for &position in unsettled {
+                let (hash, row) = (sought.hashes[start + position], (sought.row_of)(start + position));
+                numbers[position] = match table.find(lanes, hash, sought.keys, row) {
+                    Ok(number) => number,
+                    Err((bucket, slot)) => {
+                        let number = table.len() as u32;
+                        table.buckets[bucket].put(slot, hash, number);
+                        table.keys.push(sought.keys, row);
+                        number
+                    }
+                };
+            }
+        }
+        Ok(numbers)
+    }
+}
+
+/// Gives the number of each key in the table that its hash picks, or [`NONE`].
+struct Finding<'a, R, T> {
+    table_of: T,
+    sought: Sought<'a, R>,
+}
+
+impl<'t, R: Fn(usize) -> usize, T: Fn(u32) -> &'t KeyTable> Vectorized for Finding<'_, R, T> {
+    type Output = Vec<u32>;
+
+    #[inline(always)]
+    fn run(self, lanes: impl Lanes) -> Vec<u32> {
+        let Self { table_of, sought } = self;
+        let (mut numbers, mut unsettled) = (vec![NONE; sought.hashes.len()], [0; BLOCK]);
+        for (start, numbers) in (0..).step_by(BLOCK).zip(numbers.chunks_mut(BLOCK)) {
+            for &position in sought.find_at_home(lanes, &table_of, start, numbers, &mut unsettled) {
+                let (hash, row) = (sought.hashes[start + position], (sought.row_of)(start + position));
+                numbers[position] = table_of(hash).find(lanes, hash, sought.keys, row).unwrap_or(NONE);
+            }
+        }
         numbers
-            .iter()
-            .zip(hashes)
-            .for_each(|(&number, &hash)| table_of(hash).keys.prefetch_long(number as usize));
     }
-    let (mut unsettled, mut count) = (vec![0; numbers.len()], 0);
-    for (position, (&number, &hash)) in numbers.iter().zip(hashes).enumerate() {
-        let (table, own) = (table_of(hash), &table_of(hash).keys);
-        let home = table.home(hash);
-        prefetch(&table.buckets, home + usize::from(table.buckets[home].hashes[SLOTS - 1] != 0));
-        unsettled[count] = position;
-        count += usize::from(own.len() == 0 || !own.equal(number as usize, keys, row_of(start + position)));
-    }
-    unsettled.truncate(count);
-    unsettled
 }
 
 /// Looks for each key in the table that its hash picks. Gives what `found` makes of its hash and its
@@ -215,14 +305,7 @@ pub(super) fn find_some<'a>(
     hashes: &[u32],
     table_of: impl Fn(u32) -> &'a KeyTable,
 ) -> Vec<u32> {
-    let mut numbers = vec![NONE; hashes.len()];
-    for (start, numbers) in (0..).step_by(BLOCK).zip(numbers.chunks_mut(BLOCK)) {
-        for position in find_at_home(&table_of, keys, &row_of, hashes, start, numbers) {
-            let hash = hashes[start + position];
-            numbers[position] = table_of(hash).find(hash, keys, row_of(start + position)).unwrap_or(NONE);
-        }
-    }
-    numbers
+    Width::widest().run(Finding { table_of, sought: Sought { keys, row_of, hashes } })
 }
 
 /// Marks the rows whose keys were new, given the numbers that a table of `known` keys gave them.
@@ -233,4 +316,36 @@ pub fn first_rows(numbers: &[u32], known: usize) -> BooleanBuffer {
         next += u32::from(is_new);
         is_new
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use super::*;
+
+    #[test]
+    fn keys_keep_their_numbers_as_the_table_grows_however_their_hashes_crowd() -> Result<()> {
+        // Crowding at the top makes buckets run over into the first, and at the bottom into those not moved yet.
+        let spreads: [fn(u32) -> u32; 4] =
+            [|hash| hash, |hash| hash >> 5, |hash| !(hash >> 5), |hash| hash & 0xfc00_0000];
+        for seed in 0..40 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let hash_of =
+                |&key: &u128| spreads[seed as usize % 4]((key as u32).wrapping_mul(0x9e37_79b9)).max(1);
+            let (mut table, mut known) = (KeyTable::default(), HashMap::new());
+            for _ in 0..8 {
+                let packed = Vec::from_iter((0..random.usize(..2 * BLOCK)).map(|_| random.u128(..1500)));
+                let hashes = Vec::from_iter(packed.iter().map(hash_of));
+                let expected = Vec::from_iter(packed.iter().map(|&key| {
+                    let next = known.len() as u32;
+                    *known.entry(key).or_insert(next)
+                }));
+                let keys = Keys { packed, long: Vec::new() };
+                assert_eq!(table.number_all(&keys, &hashes)?, expected, "seed {seed}");
+                assert_eq!(find_some(&keys, |row| row, &hashes, |_| &table), expected, "seed {seed}");
+            }
+        }
+        Ok(())
+    }
 }

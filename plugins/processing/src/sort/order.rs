@@ -73,7 +73,9 @@ impl Order {
         let slices: Vec<_> =
             self.runs.iter().map(|run| &run[start(run, part)..start(run, part + 1)]).collect();
         let mut entries = slices.concat();
-        self.entries.sort(&mut entries);
+        // This sort finds the slices that are in order, and only merges them.
+        entries.sort();
+        self.entries.break_ties(&mut entries);
         entries.into_iter().map(|entry| self.entries.place(entry)).collect()
     }
 }
@@ -142,6 +144,11 @@ impl Entries {
 
     fn sort(&self, entries: &mut [u128]) {
         entries.sort_unstable();
+        self.break_ties(entries);
+    }
+
+    /// Orders by their whole keys the neighbours whose entries hold the same bytes.
+    fn break_ties(&self, entries: &mut [u128]) {
         if !self.is_whole {
             let ties = entries.chunk_by_mut(|left, right| (left ^ right) >> self.place_bits == 0);
             ties.filter(|tied| tied.len() > 1)
