@@ -3,6 +3,7 @@
 //! A row group may be of any size, and a column can only be decoded from its start. So the columns are divided
 //! among lanes, each with a reader of its own. A thread that wants a batch goes to whichever lanes are free. It
 //! decodes the batches ahead of its own there too, and leaves those for the threads that want them.
+//! While the lanes that it needs are taken, as when a large page is unpacked, it decodes later batches in the others.
 
 use std::{
     collections::BTreeMap,
@@ -18,11 +19,17 @@ use rowmill_sdk::{arrow_array::ArrayRef, prelude::*};
 /// A wider file has several columns in each lane.
 pub const MOST_LANES: usize = 32;
 
+/// About the most bytes, and the most batches, that are decoded before any thread wants them.
+const EARLY_BYTES: u64 = 8 << 20;
+const EARLY_BATCHES: u64 = 16;
+
 pub struct Decoder {
     pub name: Arc<str>,
     /// The rows that the footer promises.
     rows: u64,
     lanes: Vec<Mutex<Lane>>,
+    /// How many batches a thread that has to wait may decode beyond its own.
+    reach: u64,
     is_broken: AtomicBool,
 }
 
@@ -44,9 +51,12 @@ struct Lane {
 
 impl Decoder {
     /// The `readers` give batches of [`Batch::USUAL_ROWS`], and have the wanted columns among them in order.
-    pub fn new(name: Arc<str>, rows: u64, readers: Vec<ParquetRecordBatchReader>) -> Self {
+    /// A row takes about `row_bytes` once it is decoded.
+    pub fn new(name: Arc<str>, rows: u64, row_bytes: u64, readers: Vec<ParquetRecordBatchReader>) -> Self {
         let lane = |reader| Mutex::new(Lane { reader, next: 0, ready: BTreeMap::new(), failure: None });
-        Self { name, rows, lanes: readers.into_iter().map(lane).collect(), is_broken: AtomicBool::new(false) }
+        let reach = (EARLY_BYTES / Batch::USUAL_ROWS as u64 / row_bytes.max(1)).min(EARLY_BATCHES);
+        let lanes = readers.into_iter().map(lane).collect();
+        Self { name, rows, lanes, reach, is_broken: AtomicBool::new(false) }
     }
 
     /// How many rows the batch with this number has. Past the file's end, that is none.
@@ -80,6 +90,7 @@ impl Decoder {
             let free = left.iter().find_map(|&number| Some((number, self.lanes[number].try_lock().ok()?)));
             let (number, mut lane) = match free {
                 Some(free) => free,
+                None if self.decode_early(batch) => continue,
                 None => (first, self.lanes[first].lock()?),
             };
             self.advance(&mut lane, batch);
@@ -96,6 +107,18 @@ impl Decoder {
             Some(failure) => Err(failure.clone()),
             None => Ok(taken.into_iter().flatten().flatten().collect()),
         })
+    }
+
+    /// Decodes one more batch within reach of `batch` in the free lane that is furthest behind, if there is one.
+    fn decode_early(&self, batch: u64) -> bool {
+        let may_go_on = |lane: &Lane| {
+            lane.failure.is_none() && lane.next <= batch + self.reach && self.rows_in(lane.next) > 0
+        };
+        let free = self.lanes.iter().filter_map(|lane| lane.try_lock().ok()).filter(|lane| may_go_on(lane));
+        let Some(mut lane) = free.min_by_key(|lane| lane.next) else { return false };
+        let next = lane.next;
+        self.advance(&mut lane, next);
+        true
     }
 
     /// Decodes a lane up to and with the batch `last`, or until it fails.

@@ -30,8 +30,11 @@ pub fn too_long() -> Error {
 }
 
 pub fn first_too_long(array: &ArrayRef) -> Option<usize> {
-    let views = array.as_string_view_opt().map(|texts| texts.views());
-    let views = views.or_else(|| array.as_binary_view_opt().map(|bytes| bytes.views()))?;
+    let parts = array.as_string_view_opt().map(|texts| (texts.views(), texts.data_buffers()));
+    let parts =
+        parts.or_else(|| array.as_binary_view_opt().map(|bytes| (bytes.views(), bytes.data_buffers())));
+    let (views, _) =
+        parts.filter(|(_, buffers)| buffers.iter().any(|buffer| buffer.len() > MAX_RECORD_BYTES))?;
     // A view starts with its length.
     views.iter().position(|&view| view as u32 as usize > MAX_RECORD_BYTES)
 }

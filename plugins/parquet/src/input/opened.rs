@@ -9,6 +9,7 @@ use parquet::{
         arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder},
     },
     basic::{ConvertedType, LogicalType, Type as Physical},
+    file::metadata::RowGroupMetaData,
     schema::types::ColumnDescriptor,
 };
 use rowmill_sdk::prelude::*;
@@ -101,6 +102,11 @@ impl Opened {
             limits::check_chunk(&self.file, chunk, max_page_mib)
                 .map_err(|error| error.in_column(chunk.column_descr().name()).context(&self.name))?;
         }
+        // The widest row group counts, and each value has a view or a number besides its bytes.
+        let group_row_bytes =
+            |group: &RowGroupMetaData| group.total_byte_size() as u64 / group.num_rows().max(1) as u64;
+        let row_bytes = self.footer.metadata().row_groups().iter().map(group_row_bytes).max().unwrap_or(0);
+        let row_bytes = row_bytes.saturating_add((columns.len() * size_of::<u128>()) as u64);
         let start = || -> Result<_> {
             let mut counts = self.footer.metadata().row_groups().iter().map(|group| group.num_rows());
             let rows = counts.try_fold(0u64, |rows, count| rows.checked_add(count.try_into().ok()?));
@@ -111,7 +117,7 @@ impl Opened {
                 builder.with_projection(mask_of(lane)).with_batch_size(Batch::USUAL_ROWS).build()
             });
             let rows = rows.ok_or_else(|| error!("its footer is damaged"))?;
-            Ok(Decoder::new(self.name.clone(), rows, readers.collect::<Result<_, _>>()?))
+            Ok(Decoder::new(self.name.clone(), rows, row_bytes, readers.collect::<Result<_, _>>()?))
         };
         start().context(|| format!("can't read {}", self.name))
     }

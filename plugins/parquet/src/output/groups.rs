@@ -37,10 +37,9 @@ impl Compact {
             };
             fixed += array.data_type().primitive_width().unwrap_or(size_of::<u128>());
             // A view starts with its length, which for a null may be any.
-            for (row, view) in views.iter().enumerate() {
-                if column.validity().is_none_or(|valid| valid.is_valid(row)) {
-                    ends[row] += *view as u32 as usize;
-                }
+            match column.validity().filter(|_| !views.is_empty()) {
+                Some(valid) => valid.valid_indices().for_each(|row| ends[row] += views[row] as u32 as usize),
+                None => ends.iter_mut().zip(views).for_each(|(end, &view)| *end += view as u32 as usize),
             }
             columns.push(column);
         }
