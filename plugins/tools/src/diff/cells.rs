@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use rowmill_sdk::{
     arrow_array::{Array, StringViewArray},
-    arrow_buffer::ScalarBuffer,
+    arrow_buffer::{Buffer, ScalarBuffer},
     prelude::*,
 };
 
@@ -52,6 +52,11 @@ impl Spelled {
             None => texts.views().clone(),
         };
         Self { texts, views, copy_of }
+    }
+
+    /// What the views of long texts point into.
+    pub fn buffers(&self) -> &[Buffer] {
+        self.texts.data_buffers()
     }
 
     pub fn column(&self) -> Result<Column> {

@@ -1,6 +1,11 @@
 //! Pairing rows by a key. Equal rows [meet as they come](super::waiting), and the others are sorted.
 
-use std::{cmp::Ordering, collections::VecDeque};
+use std::{
+    cmp::Ordering,
+    collections::VecDeque,
+    sync::mpsc::{Receiver, sync_channel},
+    thread::{self, Scope},
+};
 
 use rowmill_sdk::{
     arrow_array::{Int64Array, builder::StringViewBuilder, types::Int64Type},
@@ -14,7 +19,7 @@ use super::{
     feed::Feed,
     findings::Findings,
     side::Side,
-    waiting::Waiting,
+    waiting::{Arrival, Waiting},
 };
 use crate::stream::{self, Stream};
 
@@ -38,19 +43,14 @@ pub fn compare(
     let sorts = [start_sort(&sides[0], columns, options)?, start_sort(&sides[1], columns, options)?];
     let key_schema = (0..columns.key.len()).map(|at| Field::new(format!("key{at}"), Type::String)).collect();
     let keys = (!columns.key_is_row).then(|| Feed::start(COUNT_KEYS, key_schema, options, Ok)).transpose()?;
-    let count_keys = |cells: &Cells| -> Result<()> {
-        let Some(keys) = &keys else { return Ok(()) };
-        let texts = columns.key.iter().map(|&pair| cells.spelled[pair].column());
-        keys.send(Batch::new(cells.len(), texts.collect::<Result<_>>()?)?);
-        Ok(())
-    };
+    let count_keys = |key_cells: Batch| keys.iter().for_each(|keys| keys.send(key_cells.clone()));
     let sort_waiting = |waiting: &mut Waiting| -> Result<()> {
         for left in waiting.give_up() {
             let (which, rows) = left?;
             let cells = columns.spell(which, rows);
             // The old side has given the key of every other new row.
             if which == 1 {
-                count_keys(&cells)?;
+                count_keys(key_cells(&cells, columns)?);
             }
             sorts[which].send(cells);
         }
@@ -58,23 +58,28 @@ pub fn compare(
     };
 
     let mut waiting = Waiting::default();
-    let mut has_ended = [false; 2];
-    while let Some(which) =
-        (0..2).filter(|&which| !has_ended[which]).min_by_key(|&which| sides[which].rows_read)
-    {
-        let Some(rows) = sides[which].next() else {
-            has_ended[which] = true;
-            continue;
-        };
-        let cells = columns.spell(which, rows);
-        if which == 0 {
-            count_keys(&cells)?;
+    thread::scope(|scope| -> Result<()> {
+        let [old, new] = sides;
+        let arrivals = [start_packing(scope, 0, old, columns)?, start_packing(scope, 1, new, columns)?];
+        let (mut rows_read, mut has_ended) = ([0; 2], [false; 2]);
+        while let Some(which) =
+            (0..2).filter(|&which| !has_ended[which]).min_by_key(|&which| rows_read[which])
+        {
+            let Some((arrival, key_cells)) = arrivals[which].recv().ok().transpose()? else {
+                has_ended[which] = true;
+                continue;
+            };
+            rows_read[which] += key_cells.len();
+            if which == 0 {
+                count_keys(key_cells);
+            }
+            findings.equal += waiting.add(which, arrival)?;
+            if waiting.bytes > sorts[0].share {
+                sort_waiting(&mut waiting)?;
+            }
         }
-        findings.equal += waiting.add(which, &cells, columns)?;
-        if waiting.bytes > sorts[0].share {
-            sort_waiting(&mut waiting)?;
-        }
-    }
+        Ok(())
+    })?;
     sort_waiting(&mut waiting)?;
 
     let keys = keys.map(Feed::into_result);
@@ -90,6 +95,29 @@ pub fn compare(
         findings.repeated_keys = findings.total().saturating_sub(only_count(keys)?);
     }
     Ok(())
+}
+
+/// Gives the rows of the side `which` in order, each batch with the cells of its keys. Its thread ends with the
+/// side, or when they are no longer wanted.
+fn start_packing<'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    which: usize,
+    side: &'scope mut Side,
+    columns: &'scope Columns,
+) -> Result<Receiver<Result<(Arrival, Batch)>>> {
+    let (sender, arrivals) = sync_channel(1);
+    let pack = move |rows| {
+        let cells = columns.spell(which, rows);
+        Ok((Arrival::new(&cells, columns)?, key_cells(&cells, columns)?))
+    };
+    thread::Builder::new()
+        .spawn_scoped(scope, move || side.map(pack).all(|packed| sender.send(packed).is_ok()))?;
+    Ok(arrivals)
+}
+
+fn key_cells(cells: &Cells, columns: &Columns) -> Result<Batch> {
+    let texts = columns.key.iter().map(|&pair| cells.spelled[pair].column());
+    Batch::new(cells.len(), texts.collect::<Result<_>>()?)
 }
 
 fn start_sort(side: &Side, columns: &Columns, options: &Options) -> Result<Feed<Cells>> {

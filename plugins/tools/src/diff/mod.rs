@@ -9,6 +9,7 @@ mod in_order;
 mod keyed;
 mod outside;
 mod packed;
+mod queues;
 mod sheets;
 mod side;
 mod waiting;

@@ -26,7 +26,7 @@ pub struct Side {
     pub json_shells: Option<HashSet<String>>,
     is_file: bool,
     stream: Stream,
-    pub rows_read: i64,
+    rows_read: i64,
     notes: Vec<String>,
 }
 

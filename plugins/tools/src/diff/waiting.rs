@@ -3,15 +3,17 @@
 //! A row waits in a hash table until the other side gives its equal. Two files in much the same order
 //! leave few rows waiting, whatever their size.
 
-use std::{
-    collections::{VecDeque, hash_map::Entry},
-    hash::BuildHasher,
-};
+use std::{hash::BuildHasher, hint::black_box, sync::LazyLock};
 
-use foldhash::{HashMap, fast::FixedState};
+use foldhash::quality::RandomState;
 use rowmill_sdk::{arrow_array::UInt32Array, prelude::*};
 
-use super::{cells::Cells, columns::Columns, packed::Packed};
+use super::{
+    cells::Cells,
+    columns::Columns,
+    packed::Packed,
+    queues::{BLOCK, Fingerprint, Place, Queues},
+};
 
 /// About what the tables take for each row of a held batch.
 const ROW_BYTES: usize = 64;
@@ -20,27 +22,18 @@ const SPARSE: usize = 8;
 
 #[derive(Default)]
 pub struct Waiting {
-    /// By fingerprint, the earliest row that waits. All the rows that wait with one fingerprint are of one side.
-    first: HashMap<u64, Place>,
-    /// The others, in the order that they came.
-    later: HashMap<u64, VecDeque<Place>>,
+    /// All the rows that wait with one fingerprint are of one side.
+    queues: Queues,
     /// Each batch so far, unless none of its rows is left.
     batches: Vec<Option<Box<Held>>>,
     pub bytes: usize,
-}
-
-#[derive(Clone, Copy)]
-struct Place {
-    batch: u32,
-    /// Where the row was when its batch came.
-    row: u32,
 }
 
 struct Held {
     /// 0 for the old side, and 1 for the new.
     which: usize,
     rows: Packed,
-    /// Once the batch has been cut down, where each row was when it came.
+    /// Once the batch has been cut down, where each row was when it began to wait.
     first_places: Option<Vec<u32>>,
     /// Whether each row has yet to meet an equal one.
     is_left: Vec<bool>,
@@ -67,79 +60,135 @@ impl Held {
         (0..self.is_left.len() as u32).filter(|&row| self.is_left[row as usize]).collect()
     }
 
-    fn cut_down(&self, columns: &Columns) -> Result<Self> {
+    fn cut_down(&self) -> Result<Self> {
         let left = self.left_positions();
         let first_place = |&row: &u32| self.first_places.as_ref().map_or(row, |places| places[row as usize]);
-        let rows = Packed::new(&columns.spell(self.which, self.rows.unpack(&left)?))?;
-        Ok(Self::new(self.which, rows, Some(left.values().iter().map(first_place).collect())))
+        Ok(Self::new(
+            self.which,
+            self.rows.take(&left)?,
+            Some(left.values().iter().map(first_place).collect()),
+        ))
     }
+}
+
+/// Rows that are ready to meet those of the other side. Each side makes its own, on a thread of its own.
+pub struct Arrival {
+    rows: Packed,
+    fingerprints: Vec<Fingerprint>,
+}
+
+impl Arrival {
+    pub fn new(cells: &Cells, columns: &Columns) -> Result<Self> {
+        /// Seeded afresh in each process, so that no file can be made to crowd the table.
+        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+        let (rows, hasher) = (Packed::new(cells)?, &*HASHER);
+        let hashes: Vec<_> = match columns.has_tolerance() {
+            // Rows that may be near each other must pair in their order, here or once they are sorted.
+            true => columns
+                .fingerprints(cells, 0..rows.len())
+                .iter()
+                .map(|print| hasher.hash_one(print))
+                .collect(),
+            false => (0..rows.len()).map(|row| hasher.hash_one(rows.row(row))).collect(),
+        };
+        Ok(Self { rows, fingerprints: hashes.into_iter().map(|hash| Fingerprint::MIN | hash).collect() })
+    }
+}
+
+/// What has become of a row that has just come.
+#[derive(Clone, Copy, PartialEq)]
+enum Outcome {
+    Waits,
+    /// It has taken a row with its fingerprint out of the queue, which is not the same. Both are left to be sorted.
+    Differs,
+    Equal,
 }
 
 impl Waiting {
     /// Takes rows of the side `which`, and gives how many of them have met an equal row of the other side.
-    pub fn add(&mut self, which: usize, cells: &Cells, columns: &Columns) -> Result<u64> {
-        let batch = u32::try_from(self.batches.len())?;
-        let rows = Packed::new(cells)?;
-        let fingerprints = match columns.has_tolerance() {
-            // Rows that may be near each other must pair in their order, here or once they are sorted.
-            true => columns.fingerprints(cells, 0..rows.len()),
-            false => (0..rows.len()).map(|row| FixedState::default().hash_one(rows.row(row))).collect(),
-        };
-        self.batches.push(Some(Box::new(Held::new(which, rows, None))));
-        // Each step has a loop of its own, so that its reads from memory overlap.
-        let candidates = fingerprints.into_iter().zip(0..).filter_map(|(fingerprint, row)| {
-            Some((row as usize, self.meet(fingerprint, which, Place { batch, row })?))
-        });
-        let candidates = Vec::from_iter(candidates);
-        let Some((Some(added), earlier)) = self.batches.split_last_mut() else { return Ok(0) };
-        self.bytes += added.bytes;
-        let located = Vec::from_iter(candidates.into_iter().filter_map(|(row, place)| {
-            let other = earlier[place.batch as usize].as_ref()?;
-            let position = other.position(place.row);
-            Some((row, place.batch, position, other.rows.row(position)))
-        }));
-        let equal = located.into_iter().filter(|&(row, .., other)| added.rows.row(row) == other);
-        let equal = Vec::from_iter(equal.map(|(row, batch, position, _)| (row, batch, position)));
-
-        let mut touched = vec![batch];
-        for &(row, other_batch, position) in &equal {
-            let Some(other) = &mut earlier[other_batch as usize] else { continue };
-            (added.is_left[row], other.is_left[position]) = (false, false);
-            added.left -= 1;
-            other.left -= 1;
-            touched.extend(other.is_sparse().then_some(other_batch));
+    pub fn add(&mut self, which: usize, Arrival { rows, fingerprints }: Arrival) -> Result<u64> {
+        let mut outcomes = vec![Outcome::Waits; rows.len()];
+        let mut sparse = Vec::new();
+        for (first, fingerprints) in (0..).step_by(BLOCK).zip(fingerprints.chunks(BLOCK)) {
+            let met = self.meet(which, first, fingerprints);
+            self.compare(&rows, &met, &mut outcomes, &mut sparse);
         }
-        for batch in touched {
+        for batch in sparse {
             let slot = &mut self.batches[batch as usize];
             let Some(held) = slot.take_if(|held| held.is_sparse()) else { continue };
             self.bytes -= held.bytes;
             if held.left > 0 {
-                self.bytes += slot.insert(Box::new(held.cut_down(columns)?)).bytes;
+                self.bytes += slot.insert(Box::new(held.cut_down()?)).bytes;
             }
         }
-        Ok(equal.len() as u64)
+
+        let left =
+            Vec::from_iter((0..rows.len() as u32).filter(|&row| outcomes[row as usize] != Outcome::Equal));
+        let equal = rows.len() - left.len();
+        if !left.is_empty() {
+            let batch = u32::try_from(self.batches.len())?;
+            for (place, &row) in
+                (0..).zip(&left).filter(|&(_, &row)| outcomes[row as usize] == Outcome::Waits)
+            {
+                self.queues.push(fingerprints[row as usize], Place { batch, row: place });
+            }
+            let held = Held::new(which, if equal == 0 { rows } else { rows.take(&left.into())? }, None);
+            self.bytes += held.bytes;
+            self.batches.push(Some(Box::new(held)));
+        }
+        Ok(equal as u64)
     }
 
-    /// Takes out the other side's earliest row with this fingerprint. With none, the row at `place` waits.
-    #[inline(always)]
-    fn meet(&mut self, fingerprint: u64, which: usize, place: Place) -> Option<Place> {
-        let mut first = match self.first.entry(fingerprint) {
-            Entry::Occupied(first) => first,
-            Entry::Vacant(free) => {
-                free.insert(place);
-                return None;
-            }
+    /// For the rows from `first` on, takes out the other side's earliest row with the same fingerprint.
+    fn meet(&mut self, which: usize, first: usize, fingerprints: &[Fingerprint]) -> Vec<(usize, Place)> {
+        let is_other_side = |place: Place| {
+            self.batches[place.batch as usize].as_ref().is_some_and(|held| held.which != which)
         };
-        if self.batches[first.get().batch as usize].as_ref().is_some_and(|held| held.which == which) {
-            self.later.entry(fingerprint).or_default().push_back(place);
-            return None;
+        self.queues.fetch(fingerprints);
+        let mut met = Vec::with_capacity(fingerprints.len());
+        for (row, &fingerprint) in (first..).zip(fingerprints) {
+            met.extend(self.queues.pop_if(fingerprint, is_other_side).map(|place| (row, place)));
         }
-        let Some(later) = self.later.get_mut(&fingerprint) else { return Some(first.remove()) };
-        let taken = first.insert(later.pop_front()?);
-        if later.is_empty() {
-            self.later.remove(&fingerprint);
+        met
+    }
+
+    /// Sets the outcomes of the `rows` that have `met` one, and notes the batches that this leaves `sparse`.
+    /// Each step has a loop of its own, so that its reads from memory overlap.
+    fn compare(
+        &mut self,
+        rows: &Packed,
+        met: &[(usize, Place)],
+        outcomes: &mut [Outcome],
+        sparse: &mut Vec<u32>,
+    ) {
+        let mut others = Vec::with_capacity(met.len());
+        others.extend(met.iter().map(|&(_, place)| {
+            let held = self.batches[place.batch as usize].as_ref()?;
+            let position = held.position(place.row);
+            Some((position, held.rows.row(position)))
+        }));
+        let ends =
+            |bytes: &[u8]| [0, bytes.len() / 2, bytes.len().wrapping_sub(1)].map(|at| bytes.get(at).copied());
+        black_box(
+            others
+                .iter()
+                .flatten()
+                .flat_map(|(_, bytes)| ends(bytes))
+                .flatten()
+                .fold(0, |any, byte| any | byte),
+        );
+        let equal = met.iter().zip(others).map(|(&(row, _), other)| {
+            other.filter(|&(_, bytes)| rows.row(row) == bytes).map(|(position, _)| position)
+        });
+        for (&(row, place), position) in met.iter().zip(Vec::from_iter(equal)) {
+            outcomes[row] = Outcome::Differs;
+            if let Some((position, held)) = position.zip(self.batches[place.batch as usize].as_mut()) {
+                outcomes[row] = Outcome::Equal;
+                held.is_left[position] = false;
+                held.left -= 1;
+                sparse.extend(held.is_sparse().then_some(place.batch));
+            }
         }
-        Some(taken)
     }
 
     /// Takes out all the rows that have met no equal one, each batch with its side.
