@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use rowmill_sdk_files::Widths;
-use rowmill_sdk_text::Span;
+use rowmill_sdk_text::{Span, lanes::Width};
 
 use super::{
     Blank, Grammar, Morsel, Record,
@@ -33,8 +33,20 @@ impl Nul {
 
 /// Whether `bytes` hold any control mark, which nearly no file does.
 pub(super) fn has_controls(bytes: &[u8]) -> bool {
-    memchr::memchr3_iter(0, DOS_END_OF_FILE, BYTE_ORDER_MARK[0], bytes)
-        .any(|at| bytes[at].is_ascii() || bytes[at..].starts_with(BYTE_ORDER_MARK))
+    // One pass in the widest vectors, with no branch, rules out most files.
+    let may_have = Width::widest().run_loops(
+        #[inline(always)]
+        || {
+            let mut found = 0;
+            for &byte in bytes {
+                found |= u8::from((byte == 0) | (byte == DOS_END_OF_FILE) | (byte == BYTE_ORDER_MARK[0]));
+            }
+            found != 0
+        },
+    );
+    may_have
+        && memchr::memchr3_iter(0, DOS_END_OF_FILE, BYTE_ORDER_MARK[0], bytes)
+            .any(|at| bytes[at].is_ascii() || bytes[at..].starts_with(BYTE_ORDER_MARK))
 }
 
 /// Where `line` is, without the control marks at its ends.

@@ -40,8 +40,17 @@ struct Found {
     ends: usize,
     rows: usize,
     has_quotes: bool,
+    has_returns: bool,
     /// The first byte that only the plain reading can explain.
     doubt: Option<usize>,
+}
+
+/// What a pass has to look for besides line breaks and the separator's first byte.
+struct ScanMarks {
+    /// Whether the separator has more bytes.
+    is_long: bool,
+    quote: Option<u8>,
+    escape: Option<u8>,
 }
 
 impl Index {
@@ -73,10 +82,17 @@ impl Index {
         self.width.run(Advance { index: self, bytes, table })
     }
 
+    /// `marks` are the index's own. A caller that spells them out gets a loop without the work for those it lacks.
     #[inline(always)]
-    fn scan(&mut self, lanes: impl Lanes, window: &[u8], blocks: &[[u8; 64]], table: &mut Table) -> Found {
-        let (separator, others, quote, escape) =
-            (self.separator.0, &self.separator.1[..], self.quote, self.escape);
+    fn scan(
+        &mut self,
+        lanes: impl Lanes,
+        ScanMarks { is_long, quote, escape }: ScanMarks,
+        window: &[u8],
+        blocks: &[[u8; 64]],
+        table: &mut Table,
+    ) -> Found {
+        let (separator, others) = (self.separator.0, &self.separator.1[..]);
         self.ends.resize(self.ends.len().max(blocks.len() * 64 + 65), 0);
         self.rows.resize(self.ends.len(), [0; 2]);
         let (ends, rows) = (&mut self.ends[1..], &mut self.rows[..]);
@@ -93,7 +109,7 @@ impl Index {
             let quotes = if let Some(quote) = quote { lanes.find(block, [quote]) } else { 0 };
             let mut doubts = if let Some(escape) = escape { lanes.find(block, [escape]) } else { 0 };
             let mut separators = lanes.find(block, [separator]);
-            if !others.is_empty() {
+            if is_long {
                 (separators, covered) =
                     long_separators(lanes, &window[number * 64..], others, separators, covered >> 64);
             }
@@ -128,6 +144,7 @@ impl Index {
             if let Some(places) = ends[found.ends..].first_chunk_mut() {
                 lanes.list(field_ends, (number * 64 + 1) as u16, places);
             }
+            found.has_returns |= returns != 0;
             found.ends += field_ends.count_ones() as usize;
             lines += breaks.count_ones() as usize;
             (was_return, was_end) = (last(returns), last(field_ends | covered as u64));
@@ -148,9 +165,12 @@ impl Index {
         let rows =
             &rows[..rows.partition_point(|&[end, _]| usize::from(self.ends[usize::from(end)]) <= sure)];
         let (mut used, mut at, mut line) = (0, 0, 0);
-        table.records.extend(rows.iter().map(|&[end, breaks]| {
-            let (end, after) = (usize::from(end), usize::from(self.ends[usize::from(end)]));
-            let record = Record {
+        let (ends, has_returns) = (&self.ends[..], found.has_returns);
+        let first_record = table.records.len();
+        table.records.resize(first_record + rows.len(), Record::NONE);
+        for (record, &[end, breaks]) in table.records[first_record..].iter_mut().zip(rows) {
+            let (end, after) = (usize::from(end), usize::from(ends[usize::from(end)]));
+            *record = Record {
                 text: Span::new(base.at + at, base.at + after - 1),
                 first: (cells + used) as u32,
                 fields: (end - used) as u32,
@@ -158,10 +178,9 @@ impl Index {
                 flaw: None,
             };
             // Between a carriage return and its line feed is a cell that no record has.
-            let feed = usize::from(window[after - 1..=after] == *b"\r\n");
+            let feed = usize::from(has_returns && window[after - 1..=after] == *b"\r\n");
             (used, at, line) = (end + feed, after + feed, u32::from(breaks) + 1);
-            record
-        }));
+        }
         table.end = Cursor { at: base.at + at, line: base.line + line };
         used.min(found.ends)
     }
@@ -208,29 +227,35 @@ impl Vectorized for Advance<'_> {
         // The last bytes are left, to look at after a carriage return or the start of a separator.
         let (separator, others) = (index.separator.0, index.separator.1.len());
         let blocks = window[..window.len().saturating_sub(1 + others).min(index.window)].as_chunks().0;
-        let found = index.scan(lanes, window, blocks, table);
+        let found = match (ScanMarks { is_long: others > 0, quote: index.quote, escape: index.escape }) {
+            ScanMarks { is_long: false, quote: Some(b'"'), escape: None } => index.scan(
+                lanes,
+                ScanMarks { is_long: false, quote: Some(b'"'), escape: None },
+                window,
+                blocks,
+                table,
+            ),
+            marks => index.scan(lanes, marks, window, blocks, table),
+        };
         index.rows_per_block = 1 + found.rows / blocks.len().max(1);
         let used = index.add_records(window, &found, table);
 
-        let bounds = index.ends[..used]
-            .iter()
-            .zip(&index.ends[1..])
-            .map(|(&start, &after)| (usize::from(start), after));
-        let span = |start: usize, after: u16, quote: u32| Span {
-            start: base + start as u32 + quote,
-            end: base + u32::from(after) - 1 - quote,
-        };
-        let quote = index.quote.filter(|_| found.has_quotes);
-        let unquoted = |(start, after)| span(start, after, u32::from(window.get(start).copied() == quote));
+        let first_cell = table.cells.len();
+        table.cells.resize(first_cell + used, Span::default());
+        let cells = &mut table.cells[first_cell..];
+        for ((cell, &start), &after) in cells.iter_mut().zip(&index.ends).zip(&index.ends[1..]) {
+            *cell = Span { start: base + u32::from(start), end: base + u32::from(after) - 1 };
+        }
         if others > 0 {
-            let is_separator = |start: usize| start > 0 && window[start - 1] == separator;
-            let bounds =
-                bounds.map(|(start, after)| (start + others * usize::from(is_separator(start)), after));
-            table.cells.extend(bounds.map(unquoted));
-        } else if quote.is_some() {
-            table.cells.extend(bounds.map(unquoted));
-        } else {
-            table.cells.extend(bounds.map(|(start, after)| span(start, after, 0)));
+            for cell in cells.iter_mut().filter(|cell| cell.start > base) {
+                cell.start += others as u32 * u32::from(bytes[cell.start as usize - 1] == separator);
+            }
+        }
+        if let Some(quote) = index.quote.filter(|_| found.has_quotes) {
+            for cell in cells {
+                let quotes = u32::from(bytes.get(cell.start as usize) == Some(&quote));
+                *cell = Span { start: cell.start + quotes, end: cell.end - quotes };
+            }
         }
         if found.rows < FEW_ROWS && found.doubt.is_none() {
             index.window = WIDEST_WINDOW;

@@ -1,8 +1,12 @@
 //! Headers further down in a file of joined exports, which are not spelled or ordered as the first one is.
 
 use rowmill_sdk::prelude::*;
+use rowmill_sdk_text::Span;
 
-use super::{Morsel, table::Flaw};
+use super::{
+    Morsel, Record,
+    table::{Flaw, Table},
+};
 
 /// The names in a file's header.
 #[derive(Debug)]
@@ -76,17 +80,28 @@ impl HeaderNames {
     }
 }
 
+#[inline(always)]
+fn starts_with_digit(bytes: &[u8], cells: &[Span], record: &Record) -> bool {
+    let first = cells.get(record.first as usize).filter(|cell| !cell.is_empty());
+    first.and_then(|cell| bytes.get(cell.start as usize)).is_some_and(u8::is_ascii_digit)
+}
+
+/// How many of the first records start with a digit. It stands alone so that all it needs stays in registers.
+#[inline(never)]
+fn rows_starting_with_digit(bytes: &[u8], Table { records, cells, .. }: &Table) -> usize {
+    records.iter().take_while(|record| starts_with_digit(bytes, cells, record)).count()
+}
+
 impl<L> Morsel<L> {
     /// Makes a bad row of a header that is spelled otherwise. One in another order, or with other names, ends
     /// the morsel with a failure, since the rows under it would pass for good ones.
     pub(super) fn check_later_headers(&mut self) {
         let grammar = &self.file.grammar;
         let Some(names) = &grammar.names else { return };
-        for (position, record) in self.table.records.iter_mut().enumerate() {
-            let first = self.table.cells.get(record.first as usize).filter(|cell| !cell.is_empty());
-            if !names.may_start_with_digit
-                && first.and_then(|cell| self.bytes.get(cell.start as usize)).is_some_and(u8::is_ascii_digit)
-            {
+        let skipped =
+            if names.may_start_with_digit { 0 } else { rows_starting_with_digit(&self.bytes, &self.table) };
+        for (position, record) in self.table.records.iter_mut().enumerate().skip(skipped) {
+            if !names.may_start_with_digit && starts_with_digit(&self.bytes, &self.table.cells, record) {
                 continue;
             }
             let fields = self.table.cells[record.cells()].iter().map(|cell| &self.bytes[cell.range()]);

@@ -52,6 +52,27 @@ impl Columns {
     }
 }
 
+/// What one pass over some records finds.
+struct Outline {
+    /// Where the cells of each start.
+    firsts: Vec<u32>,
+    /// The fewest that any has, and the most.
+    fields: [usize; 2],
+    has_flaw: bool,
+}
+
+impl Outline {
+    fn of(records: &[Record]) -> Self {
+        let (mut firsts, mut fewest, mut most, mut has_flaw) = (vec![0; records.len()], u32::MAX, 0, false);
+        for (first, record) in firsts.iter_mut().zip(records) {
+            *first = record.first;
+            (fewest, most) = (fewest.min(record.fields), most.max(record.fields));
+            has_flaw |= record.flaw.is_some();
+        }
+        Self { firsts, fields: [fewest as usize, most as usize], has_flaw }
+    }
+}
+
 impl<L> Morsel<L> {
     /// Its rows, without blank ones or a repeated header. It counts in `out` all that it passes over.
     pub fn into_rows(self, out: &mut Out) -> Result<Rows<L>> {
@@ -196,16 +217,18 @@ impl<L> Rows<L> {
         columns: &Columns,
     ) -> Result<(Batch, Vec<BadRow>)> {
         let (mut bad, usual) = (Vec::new(), columns.count.map(|count| count.usual));
-        for (row, record) in records.iter().enumerate() {
-            if record.flaw.is_some() || usual.is_some_and(|usual| record.fields as usize != usual) {
-                let error = self.flaw(record).or_else(|| self.miscount(record, columns.count?));
-                bad.extend(error.map(|error| BadRow::new(row, error)));
+        let Outline { firsts, fields: [fewest, most], has_flaw } = Outline::of(records);
+        if has_flaw || usual.is_some_and(|usual| [fewest, most] != [usual; 2]) {
+            for (row, record) in records.iter().enumerate() {
+                if record.flaw.is_some() || usual.is_some_and(|usual| record.fields as usize != usual) {
+                    let error = self.flaw(record).or_else(|| self.miscount(record, columns.count?));
+                    bad.extend(error.map(|error| BadRow::new(row, error)));
+                }
             }
         }
         self.find_swallowed_rows(records, &mut bad);
         let (cells, last) = (&self.cells[..], columns.positions.iter().max().copied().unwrap_or(0));
-        if records.iter().all(|record| record.fields as usize > last) {
-            let firsts: Vec<u32> = records.iter().map(|record| record.first).collect();
+        if fewest > last {
             let mut verbatim = Vec::new();
             let parsed = self.batch(records, parsers.len(), bad, |column, bad| {
                 let position = columns.positions[column];
@@ -214,10 +237,10 @@ impl<L> Rows<L> {
                 let (column, is_verbatim) = parsers[column].parse_verbatim(&self.text, spans, bad)?;
                 verbatim.extend(is_verbatim.then(|| (column.clone(), position)));
                 Ok(column)
-            });
-            Verbatim { text: self.text.clone(), cells: self.cells.clone(), firsts, columns: verbatim }
-                .remember();
-            return parsed;
+            })?;
+            let (text, cells, origin) = (self.text.clone(), self.cells.clone(), parsed.0.origin().cloned());
+            Verbatim { text, cells, firsts, columns: verbatim, origin }.remember();
+            return Ok(parsed);
         }
         self.batch(records, parsers.len(), bad, |column, bad| {
             let (position, lacking) = (columns.positions[column], columns.lacking);

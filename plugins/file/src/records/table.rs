@@ -59,8 +59,7 @@ impl Table {
     /// One whose records are guesses. It has a stand-in for the one line that usually straddles the cut, so that
     /// the seam, which works in order, need not move or renumber the others.
     pub fn guessed_from(at: usize) -> Self {
-        let stand_in = Record { text: Span::default(), first: 0, fields: 0, line: 0, flaw: None };
-        Self { records: vec![stand_in], end: Cursor { at, line: 1 }, ..Self::default() }
+        Self { records: vec![Record::NONE], end: Cursor { at, line: 1 }, ..Self::default() }
     }
 
     /// The cells of a record. Those past the most that a schema may have can be missing.
@@ -70,6 +69,9 @@ impl Table {
 }
 
 impl Record {
+    /// Holds the place of one that is yet to be read.
+    pub const NONE: Self = Self { text: Span { start: 0, end: 0 }, first: 0, fields: 0, line: 0, flaw: None };
+
     /// The most cells that are kept of one record, so that a file of separators can't fill memory.
     pub const MOST_CELLS: u32 = rowmill_sdk::Schema::MAX_COLUMNS as u32;
 

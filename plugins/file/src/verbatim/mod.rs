@@ -2,16 +2,23 @@
 //!
 //! One thread takes a morsel from its reader to its writers, and a column that only passes through keeps its
 //! buffers. Buffers never change, and these are kept alive, so a column with the same buffers has the same
-//! values. A writer that finds no such column spells the values, which gives the same bytes.
+//! values. After a filter or a join, the rows' lines tell which they were, and the values themselves are compared.
+//! A writer that finds no such column spells the values, which gives the same bytes.
+
+mod sameness;
 
 use std::{cell::RefCell, ops::Range, sync::Arc};
 
-use rowmill_sdk::prelude::*;
+use rowmill_sdk::{Origin, prelude::*};
 use rowmill_sdk_lines::{Carried, LineWriter};
-use rowmill_sdk_text::{SharedText, Span};
+use rowmill_sdk_text::{SharedText, Span, lanes::Width};
+use sameness::Stored;
 
 /// A longer text is not kept, since no budget counts it.
 const LONGEST_TEXT: usize = 4 << 20;
+
+/// With fewer than one row in so many left of a batch, spelling those costs less than looking over its cells.
+const SPARSEST: usize = 4;
 
 thread_local! {
     /// A file with several types of record gives a batch for each.
@@ -26,6 +33,7 @@ pub struct Verbatim {
     pub firsts: Vec<u32>,
     /// The columns whose every cell is its value's plain spelling, each with its position in a record.
     pub columns: Vec<(Column, usize)>,
+    pub origin: Option<Origin>,
 }
 
 /// Frees the last morsel, so that the next can use its memory.
@@ -36,8 +44,8 @@ pub fn forget() {
 /// Appends a line for each of `rows`.
 pub fn write(writer: &LineWriter, rows: &Batch, out: &mut Vec<u8>) {
     LAST_READ.with_borrow(|batches| {
-        let alike = batches.iter().filter(|batch| batch.firsts.len() == rows.len());
-        let carried = alike.map(|batch| batch.carried(writer, rows)).find(|carried| !carried.is_empty());
+        let carried =
+            batches.iter().map(|batch| batch.carried(writer, rows)).find(|carried| !carried.is_empty());
         writer.write_carrying(rows, &carried.unwrap_or_default(), out);
     });
 }
@@ -55,7 +63,32 @@ impl Verbatim {
 
     /// The runs of two or more columns of `rows` that are neighbours in the text too.
     fn carried(&self, writer: &LineWriter, rows: &Batch) -> Vec<Carried<'_>> {
-        let fields = self.fields_of(writer, rows);
+        if rows.len() == self.firsts.len() {
+            return self.runs(
+                &self.fields_of(writer, rows, |read, written| read.shares_buffers(written)),
+                &self.firsts,
+            );
+        }
+        let Some(picks) = self.picks(rows) else { return Vec::new() };
+        let fields = self.fields_of(writer, rows, |read, written| read.gives(&picks, written));
+        self.runs(&fields, &Vec::from_iter(picks.iter().map(|&row| self.firsts[row as usize])))
+    }
+
+    /// Which of its rows each of `rows` seems to be, going by their lines.
+    fn picks(&self, rows: &Batch) -> Option<Vec<u32>> {
+        let (first_line, origin) = (self.origin.as_ref()?.line(0), rows.origin()?);
+        let pick =
+            |row: usize| origin.line(row).wrapping_sub(first_line).min(self.firsts.len() as u64) as u32;
+        let is_known = |&pick: &u32| pick as usize != self.firsts.len();
+        if rows.len() * SPARSEST < self.firsts.len() {
+            return None;
+        }
+        let picks = Vec::from_iter((0..rows.len()).map(pick));
+        picks.iter().all(is_known).then_some(picks)
+    }
+
+    /// The runs among columns that are these `fields` of the records whose cells start at `firsts`.
+    fn runs(&self, fields: &[Option<usize>], firsts: &[u32]) -> Vec<Carried<'_>> {
         let Some((first, last)) = fields.iter().flatten().min().zip(fields.iter().flatten().max()) else {
             return Vec::new();
         };
@@ -73,7 +106,7 @@ impl Verbatim {
                 carried.push(Carried {
                     columns: start..start + run.len(),
                     text: self.text.as_bytes(),
-                    spans: self.firsts.iter().map(span).collect(),
+                    spans: firsts.iter().map(span).collect(),
                     separator: self.text.as_bytes()[cell(self.firsts[0], first).end as usize],
                 });
             }
@@ -83,14 +116,18 @@ impl Verbatim {
     }
 
     /// For each column of `rows` that `writer` may copy, its position in a record.
-    fn fields_of(&self, writer: &LineWriter, rows: &Batch) -> Vec<Option<usize>> {
-        let read = Vec::from_iter(self.columns.iter().map(|(column, _)| column.array().to_data()));
+    fn fields_of(
+        &self,
+        writer: &LineWriter,
+        rows: &Batch,
+        are_same: impl Fn(&Stored, &Stored) -> bool,
+    ) -> Vec<Option<usize>> {
+        let read = Vec::from_iter(self.columns.iter().map(|(column, _)| Stored::of(column)));
         // Columns mostly keep their order, so each search starts where the last has ended.
         let mut next = 0;
         let field_of = |(position, column): (usize, &Column)| {
-            let written = writer.may_carry(position).then(|| column.array().to_data())?;
-            let is_same =
-                |&at: &usize| self.columns[at].0.kind() == column.kind() && read[at].ptr_eq(&written);
+            let written = writer.may_carry(position).then(|| Stored::of(column))?;
+            let is_same = |&at: &usize| are_same(&read[at], &written);
             let found = (next..read.len()).chain(0..next).find(is_same)?;
             next = found + 1;
             Some(self.columns[found].1)
@@ -119,15 +156,26 @@ impl Verbatim {
 
 /// Whether just one byte stands between each cell and the next. One long loop is much faster than one for each row.
 fn are_one_byte_apart(cells: &[Span]) -> bool {
-    cells.chunks(256).zip(cells[1..].chunks(256)).all(|(cells, following)| {
-        cells.iter().zip(following).fold(0, |any, (cell, next)| any | (next.start.wrapping_sub(cell.end) ^ 1))
-            == 0
-    })
+    Width::widest().run_loops(
+        #[inline(always)]
+        || {
+            for (cells, following) in cells.chunks(1024).zip(cells[1..].chunks(1024)) {
+                let mut unusual = 0;
+                for (cell, next) in cells.iter().zip(following) {
+                    unusual |= next.start.wrapping_sub(cell.end) ^ 1;
+                }
+                if unusual != 0 {
+                    return false;
+                }
+            }
+            true
+        },
+    )
 }
 
 #[cfg(test)]
 mod tests {
-    use rowmill_sdk::JobInfo;
+    use rowmill_sdk::{JobInfo, arrow_array::UInt32Array};
     use rowmill_sdk_lines::Delimiters;
     use rowmill_sdk_text::{Formatter, Parser, ReadOptions};
 
@@ -146,8 +194,8 @@ mod tests {
     #[test]
     fn copied_fields_are_the_same_as_spelled_ones() -> Result<()> {
         let mut random = fastrand::Rng::with_seed(1);
-        let mut copied_columns = 0;
-        for _ in 0..1500 {
+        let mut copied_columns = [0; 2];
+        for _ in 0..3500 {
             let kinds = Vec::from_iter((0..random.usize(2..6)).map(|_| KINDS[random.usize(..KINDS.len())]));
             let (count, oddness) = (random.usize(1..150), random.choice([0, 0, 1, 20]).unwrap());
             let mut text = String::new();
@@ -176,12 +224,19 @@ mod tests {
                 all.push(column);
             }
             let firsts = (0..count).map(|row| (row * kinds.len()) as u32).collect();
-            let read = Verbatim { text, cells: cells.into(), firsts, columns };
+            let origin = Origin::consecutive("in.csv".into(), 5);
+            let read = Verbatim { text, cells: cells.into(), firsts, columns, origin: Some(origin.clone()) };
 
             let changed = random.usize(..all.len());
-            match random.u8(..4) {
+            match random.u8(..5) {
                 0 => all.swap(0, changed),
                 1 => all[changed] = all[changed].take(&(0..count as u32).rev().collect())?,
+                // A null keeps the value that was read under it.
+                2 => {
+                    let valid = (0..count).map(|_| random.u8(..20) > 0).collect();
+                    let rows = UInt32Array::new((0..count as u32).collect(), Some(valid));
+                    all[changed] = all[changed].take(&rows)?;
+                }
                 _ => {}
             }
             let fields = Vec::from_iter(all.iter().map(|column| Field::new("", column.kind())));
@@ -192,15 +247,28 @@ mod tests {
                 ..Delimiters::default()
             };
             let writer = LineWriter::new(&fields, vec![Formatter::default(); all.len()], delimiters)?;
-            let rows = Batch::new(count, all)?;
-            copied_columns += read.carried(&writer, &rows).iter().map(|run| run.columns.len()).sum::<usize>();
+            let mut rows = Batch::new(count, all)?.with_origin(origin);
+            let is_joined = random.bool();
+            if is_joined {
+                let matches = |row| std::iter::repeat_n(row, random.choice([0, 1, 1, 1, 2]).unwrap());
+                rows = rows.take(&(0..count as u32).flat_map(matches).collect())?;
+                // The lines are only a hint, so wrong ones must do no harm.
+                if random.u8(..8) == 0 {
+                    rows = rows.with_origin(Origin::consecutive("in.csv".into(), random.u64(4..7)));
+                }
+            }
+            let copied = read.carried(&writer, &rows).iter().map(|run| run.columns.len()).sum::<usize>();
+            copied_columns[usize::from(is_joined)] += copied;
             read.remember();
             let (mut copied, mut spelled) = (b"kept".to_vec(), b"kept".to_vec());
             write(&writer, &rows, &mut copied);
             writer.write(&rows, &mut spelled);
             assert_eq!(String::from_utf8(copied)?, String::from_utf8(spelled)?);
         }
-        assert!(copied_columns > 300, "only {copied_columns} columns were copied");
+        assert!(
+            copied_columns.iter().all(|&count| count > 300),
+            "only {copied_columns:?} columns were copied"
+        );
         Ok(())
     }
 }
