@@ -76,6 +76,8 @@ pub fn compare(
             findings.equal += waiting.add(which, arrival)?;
             if waiting.bytes > sorts[0].share {
                 sort_waiting(&mut waiting)?;
+                // Near rows pair in their order, so a later one must not take the fellow of one that has been sorted.
+                waiting.is_closed = columns.has_tolerance();
             }
         }
         Ok(())

@@ -26,6 +26,8 @@ pub struct Waiting {
     queues: Queues,
     /// Each batch so far, unless none of its rows is left.
     batches: Vec<Option<Box<Held>>>,
+    /// Whether rows no longer meet here, and are only held until they are sorted.
+    pub is_closed: bool,
     pub bytes: usize,
 }
 
@@ -107,6 +109,10 @@ enum Outcome {
 impl Waiting {
     /// Takes rows of the side `which`, and gives how many of them have met an equal row of the other side.
     pub fn add(&mut self, which: usize, Arrival { rows, fingerprints }: Arrival) -> Result<u64> {
+        if self.is_closed {
+            self.hold(which, rows);
+            return Ok(0);
+        }
         let mut outcomes = vec![Outcome::Waits; rows.len()];
         let mut sparse = Vec::new();
         for (first, fingerprints) in (0..).step_by(BLOCK).zip(fingerprints.chunks(BLOCK)) {
@@ -132,11 +138,15 @@ impl Waiting {
             {
                 self.queues.push(fingerprints[row as usize], Place { batch, row: place });
             }
-            let held = Held::new(which, if equal == 0 { rows } else { rows.take(&left.into())? }, None);
-            self.bytes += held.bytes;
-            self.batches.push(Some(Box::new(held)));
+            self.hold(which, if equal == 0 { rows } else { rows.take(&left.into())? });
         }
         Ok(equal as u64)
+    }
+
+    fn hold(&mut self, which: usize, rows: Packed) {
+        let held = Held::new(which, rows, None);
+        self.bytes += held.bytes;
+        self.batches.push(Some(Box::new(held)));
     }
 
     /// For the rows from `first` on, takes out the other side's earliest row with the same fingerprint.
