@@ -5,7 +5,7 @@
 
 use std::{
     collections::VecDeque,
-    sync::{Arc, LazyLock},
+    sync::{Arc, LazyLock, Mutex},
 };
 
 use rowmill_sdk::{Splits, memory::ReservationRef, prelude::*};
@@ -19,7 +19,7 @@ use crate::{
     partitions::{Partitions, Shard},
     sieve::{Backlog, Sieve, Sifted},
     spill::{self, KEY, Merge, NUMBER, Pages, Scatter, Spill},
-    store::cells,
+    store::{cells, memory::Slabs},
 };
 
 /// Past this, what is left of a partition is one large group or a few, which dividing can't help.
@@ -42,6 +42,8 @@ struct State {
     /// The batches that have been queued, and are not in the register yet.
     queued: VecDeque<Later<Started>>,
     register: Register,
+    /// Where the register's keys are kept.
+    slabs: Arc<Mutex<Slabs>>,
     of_groups: ReservationRef,
     /// Where rows go once the groups don't fit, and how many have gone there.
     scatter: Option<(Scatter, usize)>,
@@ -114,7 +116,8 @@ impl State {
             groups.add(&grouping, result_of(&shared_rows)?, routed, partition)
         })?;
         let keys = partial.keys;
-        let started = later(move || Started::new(&keys, &routed, &queued.finish()?));
+        let slabs = self.slabs.clone();
+        let started = later(move || Started::new(&keys, &routed, &queued.finish()?, &slabs));
         self.queued.push_back(started.clone());
         Ok(Some((rows, started)))
     }
@@ -144,6 +147,7 @@ impl State {
         for started in self.queued.drain(..) {
             self.register.push(result_of(&started)?.clone());
         }
+        self.slabs = Arc::default();
         let groups = self.groups.replace(|| Groups::new(grouping))?;
         let totals = Vec::from_iter(groups.into_iter().map(|groups| groups.totals));
         let parts = std::mem::take(&mut self.register).into_parts(&totals);
@@ -171,6 +175,7 @@ impl Grouper {
             groups: Partitions::new(partitions, || Groups::new(grouping)),
             queued: VecDeque::new(),
             register: Register::default(),
+            slabs: Arc::new(Slabs::for_budget(run)?.into()),
             of_groups: run.reserve()?,
             scatter: None,
             has_serials: false,
@@ -259,7 +264,7 @@ fn sum_up(grouping: &Grouping, partition: Pages, room: usize, depth: u32, spill:
         let routed = Routed::new(Keys::from_column(rows.column(KEY)), 1);
         let partial = grouping.partial_of(&rows, head + grouping.key.forms.len())?;
         let ranks = groups.add(grouping, &partial, &routed, 0)?;
-        register.push(Started::new(&partial.keys, &routed, &ranks)?);
+        register.push(Started::new(&partial.keys, &routed, &ranks, &Mutex::default())?);
         fits = groups.bytes() + register.bytes() <= room || groups.table.len() <= 1 || depth >= DEEPEST;
     }
     drop(groups.table);

@@ -1,5 +1,7 @@
 //! The groups that are in memory, and how they come out in the order that they were first seen.
 
+use std::sync::Mutex;
+
 use rowmill_sdk::prelude::*;
 
 use super::groups::{Grouping, Partial, Totals};
@@ -7,7 +9,7 @@ use crate::{
     keys::{KeyTable, Routed},
     partitions::Shard,
     sieve::{FIRST, ranks_of_numbers},
-    store::cells,
+    store::{cells, memory::Slabs},
 };
 
 /// The groups of one partition, by the numbers that its table has given them.
@@ -57,12 +59,13 @@ pub struct Started {
 }
 
 impl Started {
-    pub fn new(keys: &Batch, routed: &Routed, ranks: &[u8]) -> Result<Self> {
+    pub fn new(keys: &Batch, routed: &Routed, ranks: &[u8], slabs: &Mutex<Slabs>) -> Result<Self> {
         let are_first = cells::equal_to(ranks, FIRST);
         let partitions = vec![cells::from_words(Type::Byte, routed.partitions.clone(), None)?];
+        let partitions = Batch::new(keys.len(), partitions)?.filter(&are_first)?;
         Ok(Self {
-            keys: cells::compact(&keys.filter(&are_first)?)?,
-            partitions: Batch::new(keys.len(), partitions)?.filter(&are_first)?.column(0).clone(),
+            keys: cells::in_slabs(&keys.filter(&are_first)?, slabs)?,
+            partitions: cells::in_slabs(&partitions, slabs)?.column(0).clone(),
         })
     }
 
