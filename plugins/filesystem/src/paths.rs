@@ -113,7 +113,7 @@ pub fn check_name(name: &str, setting: &str) -> Result<()> {
 
 /// The bytes of a file or a pipe as they are stored. A wait for them ends when the job is told to stop.
 pub fn open<'a>(path: &Path, run: &'a Run) -> Result<Stoppable<'a, InputFile>> {
-    let file = InputFiles::find(&FilePath::new(path), Missing::Skip, run)?.unpacking(false).next();
+    let file = InputFiles::find_any(&FilePath::new(path), run)?.unpacking(false).next();
     Ok(Stoppable(file.ok_or_else(|| error!("can't read {}: there is no such file", path.display()))??, run))
 }
 

@@ -23,11 +23,11 @@ pub fn probe_input(probe: &Probe, setting: &str, file: &FilePath, missing: Missi
         if file.is_standard_stream() || is_pipe {
             return Err(error!("a stream can be read only once").of_kind(ErrorKind::NeedsData));
         }
-        match InputFiles::find(file, missing, run)
-            .map_err(|error| error.at([setting]))?
-            .unpacking(false)
-            .next()
-        {
+        let found = match missing {
+            Missing::Fail => InputFiles::find(file, missing, run),
+            Missing::Skip => InputFiles::find_any(file, run),
+        };
+        match found.map_err(|error| error.at([setting]))?.unpacking(false).next() {
             Some(opened) => opened.map(drop).map_err(|error| error.at([setting])),
             None => {
                 let absent = error!("there is no {}, which `missing = \"skip\"` lets pass", file.display());

@@ -1,7 +1,7 @@
 //! The settings that all writers of text share.
 
 use rowmill_sdk::prelude::*;
-use rowmill_sdk_files::{Destination, Encoding, Framing, InputFiles, Missing, OutputFile};
+use rowmill_sdk_files::{Destination, Encoding, Framing, InputFiles, OutputFile};
 use rowmill_sdk_text::WriteOptions;
 
 use crate::records::spelled_out;
@@ -49,7 +49,7 @@ impl TextFile {
     /// Whether the file's first line ends as on Windows. What is wrong with it is left for the writing to say.
     fn has_windows_lines(&self) -> Option<bool> {
         self.file.is_file().then_some(())?;
-        let file = InputFiles::find(&self.file, Missing::Skip, None).ok()?.next()?.ok()?;
+        let file = InputFiles::find_any(&self.file, None).ok()?.next()?.ok()?;
         let start = file.text(Some(self.encoding)).ok()?.next_block(64 << 10, 0).ok()?.read().ok()?;
         Some(start[..memchr::memchr(b'\n', &start)?].ends_with(b"\r"))
     }

@@ -5,7 +5,7 @@ use std::{collections::HashSet, path::is_separator, sync::Arc};
 use arrow_schema::DataType;
 use percent_encoding::percent_decode_str;
 use rowmill_sdk::prelude::*;
-use rowmill_sdk_files::{InputFiles, Missing};
+use rowmill_sdk_files::InputFiles;
 
 use super::opened::Opened;
 
@@ -42,7 +42,7 @@ fn survey(file: &FilePath) -> Result<Option<impl Iterator<Item = Opened>>> {
     if !InputFiles::may_be_several(file) || file.scheme().is_some() {
         return Ok(None);
     }
-    Ok(Some(InputFiles::find(file, Missing::Skip, None)?.filter_map(|file| file.and_then(Opened::new).ok())))
+    Ok(Some(InputFiles::find_any(file, None)?.filter_map(|file| file.and_then(Opened::new).ok())))
 }
 
 /// The keys of the folders above `opened` that a wildcard has matched, and so may differ between files.

@@ -56,6 +56,21 @@ impl InputFiles {
         {
             return Ok(Self::of_share(serde_json::from_value(share)?, run).found_by(file));
         }
+        let found = Self::find_any(file, run)?;
+        if found.paths.as_slice().is_empty() {
+            let problem = if file.glob.is_some() { "no file matches" } else { "there is no file" };
+            let help = "check the path, or set `missing = \"skip\"` to read no rows when it is not there";
+            match missing {
+                Missing::Fail => return Err(error!("{problem} {}", name_of(file)).help(help)),
+                Missing::Skip => tracing::warn!("{problem} {}, so no rows are read", name_of(file)),
+            }
+        }
+        Ok(found)
+    }
+
+    /// Finds whichever files are there, for a caller that has its own way to deal with none.
+    pub fn find_any<'r>(file: &FilePath, run: impl Into<Option<&'r Run>>) -> Result<Self> {
+        let run = run.into();
         let remote = file.scheme().map(|name| remote::scheme(name, run)).transpose()?;
         if let Some(run) = run.filter(|_| remote.is_none()) {
             crate::recover_named(file, run)?;
@@ -89,11 +104,6 @@ impl InputFiles {
         };
         if file.glob.as_ref().is_some_and(|glob| !is_lock_file(glob)) {
             paths.retain(|path| !is_lock_file(path));
-        }
-        if paths.is_empty() && missing == Missing::Fail {
-            let problem = if file.glob.is_some() { "no file matches" } else { "there is no file" };
-            let help = "check the path, or set `missing = \"skip\"` to read no rows when it is not there";
-            return Err(error!("{problem} {}", name_of(file)).help(help));
         }
         let size = paths.iter().map(|path| InputFile::plain_size(path)).sum();
         Ok(Self { paths: paths.into_iter(), run: run.cloned(), remote, size, ..Self::none() }.found_by(file))
