@@ -7,6 +7,9 @@ use super::{cells::Row, columns::Columns, findings::Findings, side::Side};
 /// How far ahead the sides are searched for a row at which they agree again.
 const LOOK_AHEAD: usize = 10_000;
 
+/// After so many equal rows in a row, the sides are taken to agree again.
+const CONVINCING: usize = 32;
+
 /// Goes row by row. After a difference it finds where the sides agree again, so that one added row
 /// doesn't make all the rest differ.
 pub fn compare([old, new]: &mut [Side; 2], columns: &Columns, findings: &mut Findings) {
@@ -60,7 +63,7 @@ fn stretch(
         let level = (prints[0].is_some() && prints[0] == prints[1]).then_some([distance; 2]);
         let are_equal = |[old, new]: &[usize; 2]| columns.are_equal_rows(&ahead[0][*old], &ahead[1][*new]);
         if let Some(found) = [level].into_iter().chain(candidates).flatten().find(are_equal) {
-            return found;
+            return likeliest(found, ahead, sides, columns);
         }
         if prints == [None, None] {
             return [distance; 2];
@@ -72,4 +75,37 @@ fn stretch(
         }
     }
     [LOOK_AHEAD; 2]
+}
+
+/// The rows after `nearest` may be equal by chance, as blank lines and a table's rules are. If the sides agree for
+/// longer once a few rows of only one side are passed over, those rows were added or removed.
+fn likeliest(
+    nearest: [usize; 2],
+    ahead: &mut [VecDeque<Row>; 2],
+    sides: &mut [impl Iterator<Item = Row>; 2],
+    columns: &Columns,
+) -> [usize; 2] {
+    let mut score = |lengths: [usize; 2]| {
+        let differs = |offset: &usize| {
+            let ([old_rows, new_rows], [old_side, new_side]) = (&mut *ahead, &mut *sides);
+            match (
+                reach(old_rows, old_side, lengths[0] + offset),
+                reach(new_rows, new_side, lengths[1] + offset),
+            ) {
+                (Some(old), Some(new)) => !columns.are_equal_rows(old, new),
+                (None, None) => *offset == 0,
+                _ => true,
+            }
+        };
+        let agreed = (0..CONVINCING).find(differs).unwrap_or(CONVINCING);
+        agreed.saturating_sub(lengths[0].max(lengths[1]))
+    };
+    let mut best = (nearest, score(nearest));
+    for lengths in (1..CONVINCING - best.1).flat_map(|length| [[length, 0], [0, length]]) {
+        let score = score(lengths);
+        if score > best.1 {
+            best = (lengths, score);
+        }
+    }
+    best.0
 }
