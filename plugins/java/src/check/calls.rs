@@ -5,6 +5,7 @@ use rowmill_sdk::{Error, Expression, Result};
 use super::{
     Checker, Declared,
     convert::{distance, is_subtype},
+    inline::sorting,
     names::members,
     routines::Routine,
     type_names, unboxed, unknown,
@@ -377,14 +378,18 @@ impl Checker<'_> {
         if found.is_empty() && ty != Ty::Unknown {
             return Err(name.unsupported(&format!("`new {}`", name.text())));
         }
-        if let ("TreeMap" | "TreeSet", [order]) = (name.text(), arguments)
-            && self.is_order(order)
-        {
-            return Err(order.span.unsupported(&format!("a comparator for a `{}`", name.text())).help(
-                "put the keys in a list and call its `sort` with this comparator, or make each key sort in that order",
-            ));
-        }
-        let arguments = self.values(arguments);
+        let (found, arguments) = match (name.text(), arguments) {
+            (class @ ("TreeMap" | "TreeSet"), [order]) if self.is_order(order) => {
+                let Some(flags) = sorting(order) else {
+                    return Err(order.span.unsupported(&format!("this comparator for a `{class}`")).help(
+                        "put the keys in a list and call its `sort` with this comparator, or make each key sort in that order",
+                    ));
+                };
+                let constant = |flag| Node::constant(Val::boolean(flag), span);
+                (overloads(Form::Operator, class, ""), flags.map(constant).into())
+            }
+            _ => (found, self.values(arguments)),
+        };
         if ty == Ty::Unknown || any_unknown(&arguments) {
             return Ok(unknown(span));
         }

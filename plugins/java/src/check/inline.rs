@@ -75,6 +75,28 @@ fn called(expression: &Expr) -> Option<(&Span, &[Expr])> {
     if let ExprKind::Call { name, arguments, .. } = &expression.kind { Some((name, arguments)) } else { None }
 }
 
+/// Whether a comparator reverses, and whether it ignores case, if it does no more than that. Any other would have to
+/// be an object for a sorted collection to keep it.
+pub(super) fn sorting(comparator: &Expr) -> Option<[bool; 2]> {
+    let reversed = |inner| sorting(inner).map(|[is_reversed, ignores_case]| [!is_reversed, ignores_case]);
+    match &comparator.kind {
+        ExprKind::Field { name, .. } if name.text() == "CASE_INSENSITIVE_ORDER" => Some([false, true]),
+        ExprKind::Reference(class, name) if class.span.text() == "String" => match name.text() {
+            "compareTo" => Some([false, false]),
+            "compareToIgnoreCase" => Some([false, true]),
+            _ => None,
+        },
+        ExprKind::Call { target, name, arguments, .. } => match (name.text(), &arguments[..]) {
+            ("naturalOrder", []) => Some([false, false]),
+            ("reverseOrder", []) => Some([true, false]),
+            ("reverseOrder", [inner]) => reversed(inner),
+            ("reversed", []) => reversed(target.as_deref()?),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
 impl<'c> Checker<'c> {
     fn scope(&self) -> Scope<'c> {
         Scope { class: self.class, locals: self.locals.clone(), inlining: self.inlining.clone() }

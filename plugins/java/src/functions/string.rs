@@ -155,7 +155,7 @@ functions!(
     }
 
     #[java("String.compareToIgnoreCase")]
-    fn compare_ignoring_case(text: &str, other: &str) -> i32 {
+    pub fn compare_ignoring_case(text: &str, other: &str) -> i32 {
         difference(text, other, |unit| lower_unit(upper_unit(unit)))
     }
 

@@ -110,8 +110,8 @@ class Map<K, V> {
     }
 
     V replace(K key, V value) { return containsKey(key) ? put(key, value) : null; }
-    K firstKey() { return Collections.min(keySet()); }
-    K lastKey() { return Collections.max(keySet()); }
+    K firstKey() { return keySet().first(); }
+    K lastKey() { return keySet().last(); }
 }
 
 class Collections<E> {

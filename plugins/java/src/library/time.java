@@ -144,9 +144,9 @@ class TextStyle {
 }
 
 class DateTimeFormatter {
-    static final DateTimeFormatter ISO_LOCAL_DATE = DateTimeFormatter.ofPattern("yyyy-MM-dd");
-    static final DateTimeFormatter ISO_DATE = DateTimeFormatter.ofPattern("yyyy-MM-dd");
-    static final DateTimeFormatter BASIC_ISO_DATE = DateTimeFormatter.ofPattern("yyyyMMdd");
+    static final DateTimeFormatter ISO_LOCAL_DATE = DateTimeFormatter.ofPattern("uuuu-MM-dd");
+    static final DateTimeFormatter ISO_DATE = DateTimeFormatter.ofPattern("uuuu-MM-dd");
+    static final DateTimeFormatter BASIC_ISO_DATE = DateTimeFormatter.ofPattern("uuuuMMdd");
 
     static DateTimeFormatter ofPattern(String pattern, Locale locale) {
         return DateTimeFormatter.ofPattern(pattern).withLocale(locale);

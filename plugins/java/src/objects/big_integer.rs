@@ -44,7 +44,7 @@ impl Class for BigInteger {
     }
 }
 
-fn limited(number: BigInt) -> Result<BigInteger> {
+pub(super) fn limited(number: BigInt) -> Result<BigInteger> {
     Decimal::from_big(BigDecimal::new(number.clone(), 0)).map(|_| BigInteger(number))
 }
 

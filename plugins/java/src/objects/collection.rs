@@ -1,6 +1,6 @@
 //! Lists and sets.
 
-use std::collections::VecDeque;
+use std::{cmp::Ordering, collections::VecDeque};
 
 use rowmill_sdk::Result;
 
@@ -210,13 +210,21 @@ fn position(index: i32, end: usize, size: usize) -> Result<usize> {
     usize::try_from(index).ok().filter(|position| *position < end).map_or_else(|| outside(index, size), Ok)
 }
 
-fn extreme(collection: &Collection, wanted: std::cmp::Ordering) -> Result<Val> {
-    let known = match &*collection.items.read() {
+/// The key that `find` picks from a set, or from the map whose keys it is.
+fn pick_key(collection: &Collection, find: impl FnOnce(&Hashed) -> Option<Val>) -> Option<Val> {
+    match &*collection.items.read() {
         Items::List(_) => None,
-        Items::Set(set) => set.extreme(wanted),
-        Items::View(view) => view.extreme(wanted),
-    };
-    if let Some(known) = known {
+        Items::Set(set) => find(set),
+        Items::View(view) => view.pick_key(find),
+    }
+}
+
+fn end(set: &Collection, wanted: Ordering) -> Result<Val> {
+    pick_key(set, |keys| keys.end(wanted).cloned()).map_or_else(|| extreme(set, wanted), Ok)
+}
+
+fn extreme(collection: &Collection, wanted: Ordering) -> Result<Val> {
+    if let Some(known) = pick_key(collection, |keys| keys.extreme(wanted)) {
         return Ok(known);
     }
     let mut items = collection.to_vec().into_iter();
@@ -324,13 +332,18 @@ plain_functions!(
 
     #[java("new TreeSet -> Set")]
     fn new_sorted_set() -> Result<Collection> {
-        Collection::set(Order::Sorted, &[])
+        Collection::set(Order::NATURAL, &[])
+    }
+
+    #[java("operator TreeSet")]
+    fn new_set_by_comparator(is_reversed: bool, ignores_case: bool) -> Result<Collection> {
+        Collection::set(Order::sorted(is_reversed, ignores_case), &[])
     }
 
     /// new TreeSet<>(Arrays.asList(10, 9, 10)) => [9, 10]
     #[java("new TreeSet -> Set")]
     fn copy_sorted_set(other: &Collection) -> Result<Collection> {
-        Collection::set(Order::Sorted, &other.to_vec())
+        Collection::set(other.set_order().unwrap_or_default().of_sorted_copy()?, &other.to_vec())
     }
 
     #[java(
@@ -480,13 +493,23 @@ plain_functions!(
     }
 
     /// Collections.max(Arrays.asList(3, 11, 2)) => 11
-    #[java("static Collections.max -> E", "Set.last -> E")]
+    #[java("static Collections.max -> E")]
     fn largest(collection: &Collection) -> Result<Val> {
-        extreme(collection, std::cmp::Ordering::Greater)
+        extreme(collection, Ordering::Greater)
     }
 
-    #[java("static Collections.min -> E", "Set.first -> E")]
+    #[java("static Collections.min -> E")]
     fn smallest(collection: &Collection) -> Result<Val> {
-        extreme(collection, std::cmp::Ordering::Less)
+        extreme(collection, Ordering::Less)
+    }
+
+    #[java("Set.first -> E")]
+    fn first(set: &Collection) -> Result<Val> {
+        end(set, Ordering::Less)
+    }
+
+    #[java("Set.last -> E")]
+    fn last(set: &Collection) -> Result<Val> {
+        end(set, Ordering::Greater)
     }
 );

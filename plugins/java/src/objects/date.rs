@@ -8,7 +8,10 @@ use rowmill_sdk_text::DatePattern;
 use super::{Copyable, ReadMostly};
 use crate::{
     exception::throw,
-    functions::{locale::Locale, talend::date::parse_in},
+    functions::{
+        locale::Locale,
+        talend::date::{parse_date, parse_in},
+    },
     run::{JavaDate, Zone},
     spell,
     table::{
@@ -203,7 +206,7 @@ functions!(
     #[java("SimpleDateFormat.parse")]
     fn parse(format: &DateFormat, text: &str, zone: &Zone) -> Result<JavaDate> {
         let layout = format.0.read();
-        parse_in(&layout.pattern, text, layout.zone.as_ref(), zone)
+        parse_in(parse_date, &layout.pattern, text, layout.zone.as_ref(), zone)
     }
 
     #[java("SimpleDateFormat.setLenient")]

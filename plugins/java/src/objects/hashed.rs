@@ -14,6 +14,7 @@ use rowmill_sdk::Result;
 use super::Copyable;
 use crate::{
     exception::throw,
+    functions::string::compare_ignoring_case,
     limits::check_items,
     value::{Kind, Val, Variant},
 };
@@ -29,7 +30,37 @@ pub enum Order {
     #[default]
     Hashed,
     Inserted,
-    Sorted,
+    Sorted(Sorting),
+}
+
+/// The comparator of a `TreeMap` or a `TreeSet`.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Sorting {
+    pub is_reversed: bool,
+    /// Whether strings that differ only in case are one key.
+    pub ignores_case: bool,
+}
+
+impl Order {
+    pub const NATURAL: Self = Self::sorted(false, false);
+
+    pub const fn sorted(is_reversed: bool, ignores_case: bool) -> Self {
+        Self::Sorted(Sorting { is_reversed, ignores_case })
+    }
+
+    #[inline(always)]
+    fn ignores_case(self) -> bool {
+        matches!(self, Self::Sorted(Sorting { ignores_case: true, .. }))
+    }
+
+    /// The order of `new TreeMap<>(other)` or `new TreeSet<>(other)`, where `other` has this one.
+    pub fn of_sorted_copy(self) -> Result<Self> {
+        // Java keeps the comparator or not by the declared type of `other`, which is not known here.
+        if matches!(self, Self::Sorted(_)) && self != Self::NATURAL {
+            throw!(UnsupportedOperationException, "copy what has a comparator with `putAll` or `addAll`");
+        }
+        Ok(Self::NATURAL)
+    }
 }
 
 /// A key. It is hashed before any lock is taken, since that may read the collection itself.
@@ -100,13 +131,26 @@ impl Entry {
     }
 }
 
-/// A key in its natural order. Of those that tie, as 1.0 and 1.00 do, the first to be added comes first.
+/// A key in ascending order. Of those that tie, as 1.0 and 1.00 do, the first to be added comes first.
 #[derive(Clone)]
-struct Ranked(Val, usize);
+struct Ranked {
+    key: Val,
+    added: usize,
+    ignores_case: bool,
+}
+
+impl Ranked {
+    fn compare_keys(&self, other: &Self) -> Ordering {
+        match self.key.as_str().zip(other.key.as_str()) {
+            Some((text, other)) if self.ignores_case => compare_ignoring_case(text, other).cmp(&0),
+            _ => compare(&self.key, &other.key).unwrap_or(Ordering::Equal),
+        }
+    }
+}
 
 impl Ord for Ranked {
     fn cmp(&self, other: &Self) -> Ordering {
-        compare(&self.0, &other.0).unwrap_or(Ordering::Equal).then(self.1.cmp(&other.1))
+        self.compare_keys(other).then(self.added.cmp(&other.added))
     }
 }
 
@@ -118,7 +162,7 @@ impl PartialOrd for Ranked {
 
 impl PartialEq for Ranked {
     fn eq(&self, other: &Self) -> bool {
-        self.1 == other.1
+        self.added == other.added
     }
 }
 
@@ -158,7 +202,27 @@ impl Hashed {
 
     #[inline(always)]
     pub fn get(&self, key: Key) -> Option<&Val> {
-        self.entries.find(key.spread(), |entry| entry.has(key)).map(|entry| &entry.value)
+        match self.entries.find(key.spread(), |entry| entry.has(key)) {
+            None if self.order.ignores_case() => self.in_any_case(key).map(|entry| &entry.value),
+            found => found.map(|entry| &entry.value),
+        }
+    }
+
+    /// The entry whose key is `key` but for its case, if case is ignored.
+    #[inline(never)]
+    fn in_any_case(&self, key: Key) -> Option<&Entry> {
+        key.value.as_str().filter(|_| self.order.ignores_case())?;
+        let wanted = self.ranked(key.value.clone(), 0);
+        let found = self.ranked.range(&wanted..).next().filter(|next| next.compare_keys(&wanted).is_eq())?;
+        self.entry_of(found)
+    }
+
+    fn entry_of(&self, ranked: &Ranked) -> Option<&Entry> {
+        self.entries.find(Key::new(&ranked.key).spread(), |entry| entry.added == ranked.added)
+    }
+
+    fn ranked(&self, key: Val, added: usize) -> Ranked {
+        Ranked { key, added, ignores_case: self.order.ignores_case() }
     }
 
     /// Gives the value that the key had.
@@ -166,16 +230,28 @@ impl Hashed {
     pub fn insert(&mut self, key: Key, value: Val) -> Result<Option<Val>> {
         match self.entries.find_mut(key.spread(), |entry| entry.has(key)) {
             Some(entry) => Ok(Some(std::mem::replace(&mut entry.value, value))),
+            None if self.order.ignores_case() => self.insert_in_any_case(key, value),
             None => self.add(key, value).map(|()| None),
         }
+    }
+
+    /// A key keeps its first spelling.
+    #[inline(never)]
+    fn insert_in_any_case(&mut self, key: Key, value: Val) -> Result<Option<Val>> {
+        let Some((hash, added)) = self.in_any_case(key).map(|entry| (entry.key().spread(), entry.added))
+        else {
+            return self.add(key, value).map(|()| None);
+        };
+        let entry = self.entries.find_mut(hash, |entry| entry.added == added);
+        Ok(entry.map(|entry| std::mem::replace(&mut entry.value, value)))
     }
 
     /// Adds a key that it lacks.
     fn add(&mut self, key: Key, value: Val) -> Result<()> {
         check_items(self.len() + 1)?;
-        if self.order == Order::Sorted {
-            compare(key.value, self.ranked.first().map_or(key.value, |other| &other.0))?;
-            self.ranked.insert(Ranked(key.value.clone(), self.added));
+        if let Order::Sorted(_) = self.order {
+            compare(key.value, self.ranked.first().map_or(key.value, |other| &other.key))?;
+            self.ranked.insert(self.ranked(key.value.clone(), self.added));
         }
         let buckets = self.listed.get().map(|_| self.buckets());
         self.largest = self.largest.max(self.len() + 1);
@@ -195,12 +271,14 @@ impl Hashed {
     }
 
     pub fn remove(&mut self, key: Key) -> Option<Val> {
+        let spelled = self.order.ignores_case().then(|| self.in_any_case(key).cloned()).flatten();
+        let key = spelled.as_ref().map_or(key, Entry::key);
         let (entry, _) = self.entries.find_entry(key.spread(), |entry| entry.has(key)).ok()?.remove();
         let buckets = self.buckets();
         if let Some(listed) = self.listed.get_mut() {
             listed.remove(&entry.place(buckets));
         }
-        self.ranked.remove(&Ranked(entry.key, entry.added));
+        self.ranked.remove(&self.ranked(entry.key, entry.added));
         Some(entry.value)
     }
 
@@ -210,10 +288,20 @@ impl Hashed {
         self.listed.take();
     }
 
-    /// Its least or its greatest key, if it is sorted and has any.
+    /// Its naturally least or greatest key, if that is at one of its ends.
     pub fn extreme(&self, wanted: Ordering) -> Option<Val> {
+        self.ranked_end(wanted).filter(|_| !self.order.ignores_case()).cloned()
+    }
+
+    /// Its first key for `Less` and its last for `Greater`, if it is sorted and has any.
+    pub fn end(&self, wanted: Ordering) -> Option<&Val> {
+        let is_reversed = matches!(self.order, Order::Sorted(Sorting { is_reversed: true, .. }));
+        self.ranked_end(if is_reversed { wanted.reverse() } else { wanted })
+    }
+
+    fn ranked_end(&self, wanted: Ordering) -> Option<&Val> {
         let end = if wanted.is_lt() { self.ranked.first() } else { self.ranked.last() };
-        end.map(|ranked| ranked.0.clone())
+        end.map(|ranked| &ranked.key)
     }
 
     /// Java's number of buckets. Keys that keep the order in which they came are all in one.
@@ -232,7 +320,7 @@ impl Hashed {
             self.entries.iter().map(|entry| (entry.place(buckets), (entry.hash, entry.key.clone()))).collect()
         };
         let key = match self.order {
-            Order::Sorted => Key::new(&self.ranked.first()?.0),
+            Order::Sorted(_) => Key::new(self.end(Ordering::Less)?),
             _ => {
                 let (hash, value) = self.listed.get_or_init(list).first_key_value()?.1;
                 Key { hash: *hash, value }
@@ -250,8 +338,17 @@ impl Hashed {
     fn in_order(&self) -> Vec<&Entry> {
         let mut entries: Vec<_> = self.entries.iter().collect();
         match self.order {
-            // Each key was compared when it was added, and a routine's exception fails the function anyway.
-            Order::Sorted => _ = sort_by_key(&mut entries, |entry| &entry.key),
+            Order::Sorted(Sorting { is_reversed, ignores_case }) => {
+                if ignores_case {
+                    entries = self.ranked.iter().filter_map(|ranked| self.entry_of(ranked)).collect();
+                } else {
+                    // Each key was compared when it was added, and a routine's exception fails the function anyway.
+                    _ = sort_by_key(&mut entries, |entry| &entry.key);
+                }
+                if is_reversed {
+                    entries.reverse();
+                }
+            }
             _ if self.len() <= FEW && self.buckets().max(self.added) < 1 << 15 => self.rank(&mut entries),
             _ => entries.sort_by_cached_key(|entry| entry.place(self.buckets())),
         }

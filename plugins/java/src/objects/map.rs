@@ -1,6 +1,6 @@
 //! Maps.
 
-use std::{cmp::Ordering, sync::Arc};
+use std::sync::Arc;
 
 use rowmill_sdk::{Result, Run};
 
@@ -114,9 +114,9 @@ impl View {
         }
     }
 
-    /// As [`Hashed::extreme`], if it is of the keys.
-    pub fn extreme(&self, wanted: Ordering) -> Option<Val> {
-        self.map.0.read().extreme(wanted).filter(|_| self.part == Part::Keys)
+    /// The key that `find` picks from the map, if this is a view of the keys.
+    pub fn pick_key(&self, find: impl FnOnce(&Hashed) -> Option<Val>) -> Option<Val> {
+        find(&self.map.0.read()).filter(|_| self.part == Part::Keys)
     }
 }
 
@@ -250,13 +250,18 @@ plain_functions!(
 
     #[java("new TreeMap")]
     fn new_sorted_map() -> Map {
-        Map::new(Order::Sorted)
+        Map::new(Order::NATURAL)
+    }
+
+    #[java("operator TreeMap")]
+    fn new_map_by_comparator(is_reversed: bool, ignores_case: bool) -> Map {
+        Map::new(Order::sorted(is_reversed, ignores_case))
     }
 
     /// new TreeMap<>(Map.of("b", 1, "a", 2)) => {a=2, b=1}
     #[java("new TreeMap")]
     fn copy_sorted_map(other: &Map) -> Result<Map> {
-        Map::copy(Order::Sorted, other)
+        Map::copy(other.order().of_sorted_copy()?, other)
     }
 
     /// Keys and their values in turn.

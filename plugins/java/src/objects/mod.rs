@@ -77,6 +77,7 @@ pub static TABLES: &[&[Function]] = &[
     time::months::TABLE,
     time::units::TABLE,
     time::text::TABLE,
+    time::text::resolver_styles::TABLE,
     timestamp::TABLE,
 ];
 

@@ -1,8 +1,11 @@
 //! `Random`. With a seed it gives the very numbers that Java does.
 
-use rowmill_sdk::Result;
+use rowmill_sdk::{
+    Decimal, Result,
+    bigdecimal::num_bigint::{BigInt, Sign},
+};
 
-use super::Contents;
+use super::{BigInteger, Contents, big_integer::limited};
 use crate::{
     exception::throw,
     table::{Mut, MutBytes, access, plain_functions},
@@ -31,6 +34,13 @@ impl Random {
         };
         *state = state.wrapping_mul(MULTIPLIER).wrapping_add(11) & MASK;
         Ok((*state >> (48 - count)) as i32)
+    }
+
+    fn fill(&self, bytes: &mut [u8], source: access::Random) -> Result<()> {
+        for part in bytes.chunks_mut(4) {
+            part.copy_from_slice(&self.bits(32, source)?.to_le_bytes()[..part.len()]);
+        }
+        Ok(())
     }
 }
 
@@ -124,9 +134,20 @@ plain_functions!(
 
     #[java("Random.nextBytes")]
     fn bytes(random: Mut<Random>, bytes: MutBytes, source: access::Random) -> Result<()> {
-        for part in bytes.0.write().chunks_mut(4) {
-            part.copy_from_slice(&int(random, source)?.to_le_bytes()[..part.len()]);
+        random.0.fill(&mut bytes.0.write(), source)
+    }
+
+    /// A number from 0 that has at most so many bits.
+    #[java("new BigInteger")]
+    fn big_integer(bits: i32, random: Mut<Random>, source: access::Random) -> Result<BigInteger> {
+        if !u64::try_from(bits).is_ok_and(|bits| bits <= 4 * Decimal::MAX_DIGITS) {
+            throw!(IllegalArgumentException, "a BigInteger can't have {bits} bits");
         }
-        Ok(())
+        let mut bytes = vec![0; (bits as usize).div_ceil(8)];
+        random.0.fill(&mut bytes, source)?;
+        if let Some(first) = bytes.first_mut() {
+            *first &= u8::MAX >> (-bits).rem_euclid(8);
+        }
+        limited(BigInt::from_bytes_be(Sign::Plus, &bytes))
     }
 );

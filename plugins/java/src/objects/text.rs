@@ -28,8 +28,14 @@ use crate::{
 const MARK: char = '\u{fdd0}';
 
 /// The letters of a set and of a map in each order.
-const ORDERS: [(Order, char, char); 3] =
-    [(Order::Hashed, 'H', 'M'), (Order::Inserted, 'K', 'N'), (Order::Sorted, 'T', 'O')];
+const ORDERS: [(Order, char, char); 6] = [
+    (Order::Hashed, 'H', 'M'),
+    (Order::Inserted, 'K', 'N'),
+    (Order::NATURAL, 'T', 'O'),
+    (Order::sorted(true, false), 'P', 'Q'),
+    (Order::sorted(false, true), 'R', 'S'),
+    (Order::sorted(true, true), 'U', 'V'),
+];
 
 /// The types of array that keep their type. Any other comes back as an `Object[]`.
 const ELEMENTS: [Ty; 7] = [Ty::Object, Ty::String, Ty::Int, Ty::Long, Ty::Double, Ty::Char, Ty::BigDecimal];

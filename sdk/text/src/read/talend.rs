@@ -8,6 +8,7 @@ use super::{
     number::{Marks, a},
     quoted,
 };
+use crate::DatePattern;
 
 /// `text` without what Java's `trim` takes off, which leaves a no-break space.
 pub(super) fn trim(text: &str) -> &str {
@@ -60,6 +61,27 @@ pub(super) fn by_places(pattern: &str, text: &str) -> Option<String> {
         _ => Some(wanted),
     };
     pattern.chars().map(seen).collect()
+}
+
+impl DatePattern {
+    /// The time that `text` starts with, as `TalendDate.parseDate` finds it. That is [`DatePattern::parse_start`],
+    /// except for `yyyy-MM-dd` and `yyyy-MM-dd HH:mm:ss`, whose digits are taken by their places.
+    #[inline]
+    pub fn parse_as_talend(&self, text: &str) -> Result<DateTime> {
+        let pattern = self.as_str();
+        if !is_read_by_places(pattern) {
+            return self.parse_start(text).map(|(time, _)| time);
+        }
+        if let Some(time) = self.read_by_layout(text.as_bytes()) {
+            return Ok(time);
+        }
+        // Talend passes over a digit in a separator's place too, and so takes `2024013112` for a day in 2025.
+        let is_separated = |(wanted, given): (char, char)| wanted.is_alphabetic() || !given.is_ascii_digit();
+        match by_places(pattern, text).filter(|_| pattern.chars().zip(text.chars()).all(is_separated)) {
+            Some(seen) => self.parse(&seen),
+            None => Err(error!("{} is not a date of the pattern {pattern:?}", quoted(text))),
+        }
+    }
 }
 
 /// What Talend prints for a date of zeros, such as `0000-00-00`. Java rolls that back to 30 November of 2 BC.

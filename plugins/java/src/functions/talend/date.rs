@@ -117,17 +117,29 @@ fn format_in(pattern: &DatePattern, time: JavaDate, job: &Zone, other: TimeZone)
     Ok(text)
 }
 
-/// The date that `text` starts with. Unless it has an offset, it is in the `other` zone, or else the job's.
+/// The date that `read` finds in `text`. Unless it has an offset, it is in the `other` zone, or else the job's.
 #[inline]
-pub fn parse_in(pattern: &DatePattern, text: &str, other: Option<&TimeZone>, job: &Zone) -> Result<JavaDate> {
+pub fn parse_in(
+    read: impl Fn(&DatePattern, &str) -> Result<DateTime>,
+    pattern: &DatePattern,
+    text: &str,
+    other: Option<&TimeZone>,
+    job: &Zone,
+) -> Result<JavaDate> {
     let moment = match other {
-        _ if pattern.has_zone() => Instant(parse_date(&pattern.clone().in_zone(TimeZone::UTC), text)?.0),
-        Some(other) => parse_date(pattern, text)?.occurs_in(other).latest(),
-        None => return parse_date(pattern, text).map(JavaDate::from),
+        _ if pattern.has_zone() => Instant(read(&pattern.clone().in_zone(TimeZone::UTC), text)?.0),
+        Some(other) => read(pattern, text)?.occurs_in(other).latest(),
+        None => return read(pattern, text).map(JavaDate::from),
     };
     JavaDate::at(moment, job.get()?)
 }
 
+/// Reads as Talend's own parser does, which only the `parseDate` routines use.
+fn parse_as_talend(pattern: &DatePattern, text: &str) -> Result<DateTime> {
+    pattern.parse_as_talend(text).map_err(|error| error.with_code("ParseException"))
+}
+
+/// Reads as a `SimpleDateFormat` does.
 pub fn parse_date(pattern: &DatePattern, text: &str) -> Result<DateTime> {
     pattern.parse_start(text).map(|(time, _)| time).map_err(|error| error.with_code("ParseException"))
 }
@@ -188,10 +200,14 @@ functions!(
         Ok(pattern.clone().in_locale(locale::named(language)?.dates).format(time))
     }
 
-    /// As in Talend, 30 February runs over into March, and text after the date is passed over.
+    /// As in Talend, 30 February runs over into March, and text after the date is passed over. Under
+    /// `yyyy-MM-dd` and `yyyy-MM-dd HH:mm:ss` the digits must be in the pattern's places, with anything else between them.
+    ///
+    /// TalendDate.formatDate("d MMM y", TalendDate.parseDate("yyyy-MM-dd", "1950/12/31")) => 31 Dec 1950
+    /// TalendDate.parseDate("yyyy-MM-dd", "31-12-1950") => error 31-12-1950
     #[java("static TalendDate.parseDate")]
     fn parse(pattern: &DatePattern, text: &str, zone: &Zone) -> Result<JavaDate> {
-        parse_in(pattern, text, None, zone)
+        parse_in(parse_as_talend, pattern, text, None, zone)
     }
 
     /// TalendDate.parseDate("yyyy-MM-dd", "2023-02-30", false) => error 2023-02-30
@@ -212,12 +228,12 @@ functions!(
 
     #[java("static TalendDate.parseDateInUTC")]
     fn parse_in_utc(pattern: &DatePattern, text: &str, zone: &Zone) -> Result<JavaDate> {
-        parse_in(pattern, text, Some(&TimeZone::UTC), zone)
+        parse_in(parse_as_talend, pattern, text, Some(&TimeZone::UTC), zone)
     }
 
     #[java("static TalendDate.parseDateLocale")]
     fn parse_in_locale(pattern: &DatePattern, text: &str, language: &str) -> Result<DateTime> {
-        parse_date(&pattern.clone().in_locale(locale::named(language)?.dates), text)
+        parse_as_talend(&pattern.clone().in_locale(locale::named(language)?.dates), text)
     }
 
     /// Whether the text is just how the pattern spells some time.

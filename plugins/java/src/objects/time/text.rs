@@ -13,18 +13,26 @@ use crate::{
     exception::{exception, throw},
     functions::locale::Locale,
     run::time_in,
-    table::{Target, plain_functions},
+    table::{Target, enumeration, plain_functions},
     types::Ty,
     value::{Class, Prepare, Val},
 };
 
+enumeration!(ResolverStyle as "ResolverStyle" in resolver_styles: STRICT SMART LENIENT);
+
 /// A pattern in the letters of `DateTimeFormatter`.
-struct Letters(DatePattern);
+struct Letters {
+    pattern: DatePattern,
+    /// Whether it has `y`, the year of an era, but no era.
+    lacks_era: bool,
+}
 
 impl Class for Letters {
     const TYPE: Ty = Ty::String;
     const PREPARE: Option<Prepare> = Some(|pattern, _| {
         let mut parts: Vec<String> = pattern.split('\'').map(String::from).collect();
+        let has = |letter| parts.iter().step_by(2).any(|unquoted| unquoted.contains(letter));
+        let lacks_era = has('y') && !has('G');
         for unquoted in parts.iter_mut().step_by(2) {
             if unquoted.contains(['[', ']']) || unquoted.replace("SSS", "").contains('S') {
                 throw!(
@@ -40,7 +48,7 @@ impl Class for Letters {
             if pattern.contains("SSSS") { DatePattern::new(&pattern) } else { DatePattern::java(&pattern) };
         // A year of two digits is from 2000 to 2099.
         let present = Date::new(2080, 1, 1).unwrap_or(Date::MIN).midnight();
-        Ok(Val::new_object(Self(compiled?.lenient(false).as_of(present))))
+        Ok(Val::new_object(Self { pattern: compiled?.lenient(false).as_of(present), lacks_era }))
     });
 }
 
@@ -49,6 +57,8 @@ struct Formatter {
     /// With none, it is ISO 8601 with seconds.
     pattern: Option<DatePattern>,
     zone: Option<tz::TimeZone>,
+    lacks_era: bool,
+    style: ResolverStyle,
 }
 
 impl Class for Formatter {
@@ -124,13 +134,13 @@ plain_functions!(
     ///
     /// LocalDate.parse("31/01/24", DateTimeFormatter.ofPattern("dd/MM/uu")) => 2024-01-31
     #[java("static DateTimeFormatter.ofPattern")]
-    fn of_pattern(pattern: &Letters) -> Formatter {
-        Formatter { pattern: Some(pattern.0.clone()), zone: None }
+    fn of_pattern(letters: &Letters) -> Formatter {
+        Formatter { pattern: Some(letters.pattern.clone()), lacks_era: letters.lacks_era, ..local_iso() }
     }
 
     #[java("const DateTimeFormatter.ISO_LOCAL_DATE_TIME")]
     fn local_iso() -> Formatter {
-        Formatter { pattern: None, zone: None }
+        Formatter { pattern: None, zone: None, lacks_era: false, style: ResolverStyle::SMART }
     }
 
     #[java("DateTimeFormatter.withLocale")]
@@ -144,6 +154,15 @@ plain_functions!(
     #[java("DateTimeFormatter.withZone")]
     fn with_zone(own: &Formatter, zone: &TimeZone) -> Formatter {
         Formatter { zone: Some(zone.0.clone()), ..own.clone() }
+    }
+
+    /// With `LENIENT`, a pattern's 30 February runs over into March. With `STRICT`, as in Java, `y` needs an era.
+    ///
+    /// LocalDate.parse("30/02/2023", DateTimeFormatter.ofPattern("dd/MM/uuuu").withResolverStyle(ResolverStyle.LENIENT)) => 2023-03-02
+    #[java("DateTimeFormatter.withResolverStyle")]
+    fn with_resolver_style(own: &Formatter, style: &ResolverStyle) -> Formatter {
+        let pattern = own.pattern.clone().map(|pattern| pattern.lenient(*style == ResolverStyle::LENIENT));
+        Formatter { pattern, style: *style, ..own.clone() }
     }
 
     #[java("Temporal.format")]
@@ -183,6 +202,9 @@ plain_functions!(
         "static LocalDateTime.parse -> LocalDateTime"
     )]
     fn parse(text: &str, formatter: &Formatter, class: Target) -> Result<Temporal> {
+        if formatter.style == ResolverStyle::STRICT && formatter.lacks_era && class.0.class() != "LocalTime" {
+            throw!(DateTimeParseException, "a strict formatter needs `u` for the year, or an era beside `y`");
+        }
         let time = match &formatter.pattern {
             Some(pattern)
                 if pattern.as_str().split('\'').step_by(2).any(|part| part.contains(['z', 'Z', 'X'])) =>
