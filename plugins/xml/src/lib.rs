@@ -6,6 +6,7 @@ mod file_input;
 mod json;
 mod map;
 mod mapping;
+mod merge;
 mod service;
 mod stream;
 mod survey;
@@ -22,6 +23,7 @@ rowmill_sdk::pack! {
         tExtractXMLField: extract_field::ExtractXmlField,
         tFileInputXML: file_input::FileInputXml,
         tFileOutputXML: write::FlatOutput,
+        tMergeXML: merge::MergeXml,
         tWriteXMLField: write::WriteField,
         tXMLMap: map::XmlMap,
     },

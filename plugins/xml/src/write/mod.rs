@@ -24,7 +24,7 @@ pub use nested::NestedOutput;
 use rowmill_sdk::prelude::*;
 use rowmill_sdk_text::WriteOptions;
 pub use spelling::{Cells, check_text, escape};
-pub use tree::check_name;
+pub use tree::{check_name, steps};
 
 /// The elements that rows are written as.
 #[settings]
