@@ -73,6 +73,12 @@ pub struct RunJob {
     commit_state: bool,
     /// The columns of the rows that the child sends to tBufferOutput. They are matched as in tBufferInput.
     schema: Option<Schema>,
+    /// Matches those columns by position alone, as this setting does in tBufferInput.
+    #[default]
+    by_position: bool,
+    /// With `die_on_error = false`, a child that fails still gives the rows of its subjobs that succeeded.
+    #[default]
+    rows_after_failure: bool,
 }
 
 impl Component for RunJob {
@@ -104,7 +110,8 @@ impl Component for RunJob {
             .help("remove `commit_state`, or have the child write its rows itself")
             .at(["commit_state"]));
         }
-        let reader = Reader::plan(self.schema.clone().unwrap_or_default(), plan);
+        let reader =
+            Reader::plan(self.schema.clone().unwrap_or_default(), plan).by_position(self.by_position);
         if plan.is_known("job") {
             plan.check_job(&self.job).map_err(|error| error.at(["job"]))?;
         }
@@ -125,7 +132,7 @@ impl Component for RunJob {
             let buffer = Handle::new(Store::default());
             let globals = vec![(store::BUFFER.into(), buffer.clone().into())];
             let outcome = run.run_job(ChildJob { globals, ..child })?;
-            let wanted = self.conclude(outcome, run)? && self.schema.is_some();
+            let wanted = (self.conclude(outcome, run)? || self.rows_after_failure) && self.schema.is_some();
             let buffer: Arc<Store> = buffer.open().filter(|_| wanted).unwrap_or_default();
             Ok(reader.read(buffer.parts()?))
         }))

@@ -81,6 +81,10 @@ impl Component for BufferOutput {
 pub struct BufferInput {
     /// The columns to give.
     schema: Schema,
+    /// Matches columns by position alone. Surplus stored columns are left out, and a column that the stored rows
+    /// lack is null, or zero if it is not nullable. A date that is read as a string is spelled by its stored pattern.
+    #[default]
+    by_position: bool,
 }
 
 impl Component for BufferInput {
@@ -89,7 +93,7 @@ impl Component for BufferInput {
     }
 
     fn plan(self, plan: &Plan) -> Result<Work> {
-        let reader = Reader::plan(self.schema.clone(), plan);
+        let reader = Reader::plan(self.schema.clone(), plan).by_position(self.by_position);
         plan.reject_output(&self.schema);
         plan.effects(|effects| effects.reads.push(EFFECT.into()));
         Ok(Work::source(move |run| Ok(reader.read(buffer(run)?.parts()?))))

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rowmill_sdk::{JobInfo, Splits, prelude::*};
-use rowmill_sdk_text::Convert;
+use rowmill_sdk_text::{Convert, Formatter, WriteOptions};
 
 use super::Part;
 
@@ -13,6 +13,7 @@ pub struct Reader {
     schema: Arc<Schema>,
     main: Port,
     job: Arc<JobInfo>,
+    by_position: bool,
 }
 
 impl Reader {
@@ -21,7 +22,13 @@ impl Reader {
             main: plan.output("main", &schema),
             schema: Arc::new(schema),
             job: Arc::new(plan.job().clone()),
+            by_position: false,
         }
+    }
+
+    /// Whether it takes columns by their positions alone, however many there are.
+    pub fn by_position(self, by_position: bool) -> Self {
+        Self { by_position, ..self }
     }
 
     pub fn read(&self, parts: Vec<Arc<Part>>) -> impl Source + use<> {
@@ -31,10 +38,21 @@ impl Reader {
 
     fn send(&self, part: &Part, out: &mut Out) -> Result<()> {
         let (rows, mut bad) = (part.rows.rows()?, Vec::new());
-        let columns = self.positions(&part.schema)?.into_iter().zip(self.schema.iter());
-        let columns =
-            columns.map(|(position, field)| convert(rows.column(position), field, &self.job, &mut bad));
-        let rows = rows.with_columns(columns.collect())?;
+        let columns = if self.by_position {
+            let column = |(position, field): (usize, &Field)| match rows.columns().get(position) {
+                Some(stored) if field.kind == Type::String && part.schema[position].pattern.is_some() => {
+                    let text = spelled(stored, &part.schema[position], &self.job)?;
+                    Ok(convert(&text, field, &self.job, &mut bad))
+                }
+                Some(stored) => Ok(convert(stored, field, &self.job, &mut bad)),
+                None => blank(field, rows.len(), &self.job),
+            };
+            self.schema.iter().enumerate().map(column).collect::<Result<_>>()?
+        } else {
+            let column = |(position, field)| convert(rows.column(position), field, &self.job, &mut bad);
+            self.positions(&part.schema)?.into_iter().zip(self.schema.iter()).map(column).collect()
+        };
+        let rows = rows.with_columns(columns)?;
         let good = out.reject(rows, bad)?;
         out.send(self.main, good)
     }
@@ -60,6 +78,24 @@ impl Reader {
             }),
         }
     }
+}
+
+/// A column as text, by the pattern that it was stored with.
+fn spelled(column: &Column, stored: &Field, job: &JobInfo) -> Result<Column> {
+    let formatter = Formatter::new(stored, &WriteOptions::default(), job)?;
+    Ok(Column::from_texts(column.values().map(|value| (!value.is_null()).then(|| formatter.text(&value)))))
+}
+
+/// A column that the stored rows lack: null, or zero if it may not be.
+fn blank(field: &Field, rows: usize, job: &JobInfo) -> Result<Column> {
+    if field.nullable {
+        return Ok(Column::nulls(field.kind, rows));
+    }
+    let zero = if field.kind == Type::Boolean { Value::Boolean(false) } else { Value::Int(0) };
+    let zero = zero.convert(field, job).map_err(|error| error.in_column(&field.name))?;
+    let mut zeros = ColumnBuilder::new(field.kind);
+    (0..rows).try_for_each(|_| zeros.push(&zero))?;
+    Ok(zeros.finish())
 }
 
 fn convert(column: &Column, field: &Field, job: &JobInfo, bad: &mut Vec<BadRow>) -> Column {

@@ -109,6 +109,8 @@ pub fn run_job(step: &Step) {
     step.set_unless("die_on_error", step.flag_or("DIE_ON_CHILD_ERROR", true), true);
     if step.input().is_none() && step.outputs().next().is_some() {
         step.set("schema", step.schema(step.node.columns()));
+        step.set("by_position", true);
+        step.set_unless("rows_after_failure", !step.flag_or("DIE_ON_CHILD_ERROR", true), false);
     }
     step.ignore(&[
         "PROCESS",

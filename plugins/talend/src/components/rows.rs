@@ -195,6 +195,7 @@ pub fn hash_input(step: &Step) {
 
 pub fn buffer_input(step: &Step) {
     step.set("schema", step.schema(step.node.columns()));
+    step.set("by_position", true);
     step.block_if_on("ADVANCED_SEPARATOR", &["THOUSANDS_SEPARATOR", "DECIMAL_SEPARATOR"]);
     step.ignore(&["ENCODING"]);
 }

@@ -180,7 +180,15 @@ pub fn xslt(step: &Step) {
     let set = |row: &Row| format!("transformer.setParameter({}, {});\n", row.get("NAME"), row.get("VALUE"));
     let java = format!(
         r#"var transformer = new net.sf.saxon.TransformerFactoryImpl().newTransformer({style});
-{parameters}transformer.transform({input}, new javax.xml.transform.stream.StreamResult({output}));
+{parameters}File outputFile = {output};
+// A stylesheet that fails leaves the old file whole.
+File unfinished = new File(outputFile.getPath() + ".rowmill-part");
+try {{
+    transformer.transform({input}, new javax.xml.transform.stream.StreamResult(unfinished));
+    if (unfinished.exists()) Files.move(unfinished.toPath(), outputFile.toPath(), StandardCopyOption.REPLACE_EXISTING);
+}} finally {{
+    unfinished.delete();
+}}
 String outputPath = {path};
 int slash = outputPath.lastIndexOf('/');
 globalMap.put("{name}_OUTPUT_FILEPATH", slash < 0 ? outputPath : outputPath.substring(0, slash));

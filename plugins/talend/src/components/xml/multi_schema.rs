@@ -1,9 +1,14 @@
 //! tFileInputMSXML and tFileOutputMSXML, as a reader or a writer of XML for each schema.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Tree, output::contents, text};
+use super::{
+    Tree,
+    output::{contents, relative},
+    text,
+};
 use crate::{
+    document::Table,
     java,
     project::{Column, Link, Role, Row},
     translate::Step,
@@ -96,16 +101,13 @@ fn listed(java: &str) -> Vec<String> {
     items
 }
 
-/// Each input makes a document, and the contents of their root elements are joined. That is Talend's file
-/// if the inputs share no element but the root.
+/// Each row makes a document of its own, and a tMergeXML puts those together.
 pub fn output(step: &Step) {
-    // Text in the documents is escaped, so nothing else in them looks like this.
-    const JOINT: &str = "<!---->";
     let inputs = step.inputs(Role::Rows);
     let trees: Vec<_> = inputs.iter().map(|link| Tree::of_input(step, &link.name)).collect();
-    let Some(root) = shared_root(&trees) else {
-        return step.block_whole("tFileOutputMSXML: inputs that share more than the root element");
-    };
+    if let Some(path) = repeated_and_fixed(&trees) {
+        step.block("an element that repeats for one input, and stands once for another", path);
+    }
     let keeps_empty = step.flag("CREATE_EMPTY_ELEMENT");
     let document = |(link, tree): (&&Link, &Tree)| {
         let mut contents = contents(step, tree, &link.columns, false, keeps_empty);
@@ -122,23 +124,25 @@ pub fn output(step: &Step) {
             "type": "tWriteXMLField",
             "input": step.port(link),
             "field": "xml_document",
-            "all_in_one": true,
             "loop": tree.each,
-            "groups": tree.groups,
             "tree": contents,
             "nulls": if keeps_empty { "empty" } else { "prune" },
         });
         let written = step.add_before(&link.name, settings);
-        step.add_before(
-            &link.name,
-            json!({ "type": "tFilterColumns", "input": written, "keep": ["xml_document"] }),
-        )
+        let columns = json!({ "xml_document": "xml_document", "xml_part": java::quote(&link.name) });
+        let marking =
+            json!({ "type": "tMap", "input": written, "outputs": { "main": { "columns": columns } } });
+        step.add_before(&format!("{}_part", link.name), marking)
     };
     let documents: Vec<_> = inputs.iter().zip(&trees).map(document).collect();
     step.set("input", step.add_before("documents", json!({ "type": "tUnite", "input": documents })));
-    step.prepare("joined", "tDenormalize", json!({ "columns": { "xml_document": { "separator": JOINT } } }));
-    let merged = format!("xml_document.replace({}, \"\")", java::quote(&format!("</{root}>{JOINT}<{root}>")));
-    step.prepare("merged", "tMap", text::computing(json!({ "xml_document": merged })));
+    let parts: Table =
+        inputs.iter().zip(&trees).map(|(link, tree)| (link.name.clone(), part(tree))).collect();
+    step.prepare(
+        "merged",
+        "tMergeXML",
+        json!({ "field": "xml_document", "part": "xml_part", "parts": parts }),
+    );
     step.becomes("tFileOutputXML");
     step.set("file", step.path("FILENAME"));
     step.set("append", false);
@@ -154,18 +158,26 @@ pub fn output(step: &Step) {
     step.ignore(&["CREATE", "DELETE_EMPTYFILE", "TRIM_TEXT", "XMLNODE_OPT_NUM"]);
 }
 
-/// The name of the root element, if the trees have nothing else in common and only the first gives it attributes.
-fn shared_root<'t>(trees: &'t [Tree]) -> Option<&'t str> {
-    let root = trees.first()?.each.split('/').nth(1)?;
-    let mut taken = Vec::new();
-    for (position, tree) in trees.iter().enumerate() {
-        let paths = tree.leaves.iter().map(|leaf| &leaf.path).chain([&tree.each]);
-        let branch_of = |path: &'t String| path.strip_prefix(&format!("/{root}/"))?.split('/').next();
-        let branches: Vec<_> = paths.map(branch_of).collect::<Option<_>>()?;
-        if branches.iter().any(|branch| taken.contains(branch) || position > 0 && branch.starts_with('@')) {
-            return None;
-        }
-        taken.extend(branches);
-    }
-    Some(root)
+/// One of tMergeXML's `parts`. A group's keys are all its values that are in no inner group, nor in the loop.
+fn part(tree: &Tree) -> Value {
+    let keys = |group: &String| {
+        let is_inner = |path: &str| {
+            let mut repeated = tree.groups.iter().chain([&tree.each]);
+            repeated.any(|inner| inner.len() > group.len() && is_within(path, inner))
+        };
+        let paths = tree.leaves.iter().filter(|leaf| !leaf.is_empty()).map(|leaf| leaf.path.as_str());
+        let keys = paths.filter(|path| is_within(path, group) && !is_inner(path) && !path.contains("@xmlns"));
+        (group.clone(), json!(keys.map(|path| relative(path, group)).collect::<Vec<_>>()))
+    };
+    json!({ "loop": tree.each, "groups": tree.groups.iter().map(keys).collect::<Table>() })
+}
+
+/// An input's outermost group or loop, if another input has it around its own. Talend would make one more such element.
+fn repeated_and_fixed<'t>(trees: &'t [Tree]) -> Option<&'t String> {
+    let outermost = || trees.iter().map(|tree| tree.groups.first().unwrap_or(&tree.each));
+    outermost().find(|outer| outermost().any(|inner| inner != *outer && is_within(inner, outer)))
+}
+
+fn is_within(path: &str, element: &str) -> bool {
+    path.strip_prefix(element).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }

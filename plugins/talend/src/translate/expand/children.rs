@@ -1,10 +1,14 @@
 //! The rows that leave a tRunJob. Rowmill's takes no input, and gives only what its child sends to a tBufferOutput.
 
-use super::{block, joblets, reach};
+use super::{block, joblets, reach, stages};
 use crate::{
     components::{self, Trait},
     project::{Column, Item, Job, Link, Node, Role, Row, Workspace},
 };
+
+/// The components that give the same rows whether they start once, or afresh in each iteration of a loop.
+const ROW_BY_ROW: &str =
+    "tMap tJavaRow tFilterRow tFilterColumns tConvertType tReplace tReplicate tBufferOutput";
 
 pub fn route_rows(job: &mut Job, workspace: &Workspace, item: &Item) {
     chain(job);
@@ -18,6 +22,7 @@ pub fn route_rows(job: &mut Job, workspace: &Workspace, item: &Item) {
         let has_result = child.has("tBufferOutput") && !is_apart;
         let has_input = job.links_to(&call.name).any(Link::has_rows);
         if has_input && has_result && call.is_on("PROPAGATE_CHILD_RESULT") {
+            keep_iterations_apart(job, &call);
             unite_results(job, &call);
         } else if !has_input && !has_result {
             give_one_row(job, &call, !is_apart);
@@ -46,6 +51,43 @@ fn chain(job: &mut Job) {
             link.role = Role::ComponentOk;
         }
     }
+}
+
+/// In a loop, what follows a tRunJob starts afresh for each item, but the tUnite of its results would gather all the
+/// items' rows. So the loop's body becomes a subjob of its own.
+fn keep_iterations_apart(job: &mut Job, call: &Node) {
+    let Some(input) = job.links_to(&call.name).find(|link| link.has_rows()) else { return };
+    let Some(iterate) = stages::repeater(job, input).cloned() else { return };
+    let is_unite = |name: &str| job.node(name).is_some_and(|node| node.kind == "tUnite");
+    let following = |start: &str| {
+        reach(job, vec![start.into()], |name| {
+            let links = job.links_from(name).filter(|link| link.has_rows() && !is_unite(name));
+            links.map(|link| link.target.clone()).collect()
+        })
+    };
+    let is_unaffected = |node: &Node| components::is_among(&node.kind, ROW_BY_ROW) || is_unite(&node.name);
+    if following(&call.name).iter().skip(1).all(is_unaffected) {
+        return;
+    }
+    // These two span the iterations in Talend, which they can't from another subjob.
+    let spans =
+        |node: &Node| is_unite(&node.name) || job.links_to(&node.name).any(|link| link.role == Role::Lookup);
+    if following(&iterate.target).iter().any(spans) {
+        return block(job, call, "a child's rows in a loop that also has a lookup or a tUnite", "");
+    }
+    let first = stages::first_in_subjob(job, &call.name);
+    let handlers = job.links_from(&first).filter(|link| link.role == Role::SubjobError);
+    let handlers: Vec<_> =
+        handlers.map(|link| Link { source: iterate.target.clone(), ..link.clone() }).collect();
+    let item = Node::new("tJava", &format!("{}_item", iterate.target));
+    for link in
+        job.links.iter_mut().filter(|link| link.role == Role::Iterate && link.target == iterate.target)
+    {
+        link.target.clone_from(&item.name);
+    }
+    job.links.push(Link { target: iterate.target, ..Link::new(Role::ComponentOk, &item, &item) });
+    job.links.extend(handlers);
+    job.nodes.push(item);
 }
 
 /// The child runs in a loop over the input's rows, and a tUnite makes one flow of all its results.

@@ -30,6 +30,7 @@ pub fn arrange(job: &mut Job) {
             let stages = subjob.cut(job, &mut parts);
             if stages.len() > 1 {
                 start_in_turn(job, &subjob, &start, &stages);
+                run_items_in_turn(job, &start.name);
                 parts.extend(stages);
             }
         }
@@ -37,6 +38,15 @@ pub fn arrange(job: &mut Job) {
         for part in parts.iter().filter(|&part| *part != start.name) {
             job.links.extend(handlers.iter().map(|link| Link { source: part.clone(), ..link.clone() }));
         }
+    }
+}
+
+/// Has the loops around a component run one item at a time, since their items would share the stages' stores.
+fn run_items_in_turn(job: &mut Job, name: &str) {
+    let sources = |name: &str| job.links_to(name).map(|link| link.source.clone()).collect();
+    let around = super::reach(job, vec![name.into()], sources);
+    for link in job.links.iter_mut().filter(|link| around.iter().any(|node| node.name == link.target)) {
+        link.settings.parameters.shift_remove("ENABLE_PARALLEL");
     }
 }
 
@@ -127,7 +137,7 @@ impl Subjob {
 
     /// Whether one of its tUnites makes one flow of a loop's iterations.
     fn gathers(&self, job: &Job) -> bool {
-        self.unites(job).iter().flat_map(|unite| inputs(job, unite)).any(|link| repeats(job, link))
+        self.unites(job).iter().flat_map(|unite| inputs(job, unite)).any(|link| repeater(job, link).is_some())
     }
 
     /// Cuts it where it must be, and gives the first component of each stage, in order. `iterated` gains the
@@ -174,10 +184,15 @@ fn branch<'a>(job: &'a Job, last: &'a Link) -> impl Iterator<Item = &'a Link> {
     std::iter::successors(Some(last), before).take(job.links.len())
 }
 
-/// Whether a link's flow starts afresh for each of some items.
-fn repeats(job: &Job, last: &Link) -> bool {
+/// The Iterate link that starts a link's flow afresh for each of some items.
+pub(super) fn repeater<'a>(job: &'a Job, last: &'a Link) -> Option<&'a Link> {
     let is_gathered = |link: &Link| job.node(&link.target).is_some_and(|node| node.kind == "tIterateToFlow");
-    branch(job, last).any(|link| link.role == Role::Iterate && !is_gathered(link))
+    branch(job, last).find(|link| link.role == Role::Iterate && !is_gathered(link))
+}
+
+/// The component that runs first in the subjob of `member`.
+pub(super) fn first_in_subjob(job: &Job, member: &str) -> String {
+    Subjob::around(job, member).start(job)
 }
 
 pub(super) fn is_in_loop(job: &Job, name: &str) -> bool {
