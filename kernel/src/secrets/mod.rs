@@ -1,5 +1,6 @@
 //! Learning secrets, and starring them out of what is shown.
 
+mod digests;
 mod origin;
 mod source_line;
 
@@ -10,6 +11,7 @@ use std::{
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
+use digests::Digests;
 pub use origin::SecretOrigin;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rowmill_sdk::{
@@ -25,11 +27,20 @@ const FEWEST_LETTERS: usize = 4;
 /// No message quotes more of a value than this before it cuts the value short.
 const LONGEST_QUOTE: usize = 1024;
 
+/// Spellings past this many are kept as digests.
+const MOST_WHOLE: usize = 10_000;
+
+/// Every spelling of each secret. A column may hold many, so a search goes by their order and not one by one.
+#[derive(Default)]
+struct Spellings {
+    whole: BTreeSet<String>,
+    digests: Digests,
+}
+
 /// The secrets that a run has learned.
 #[derive(Default)]
 pub struct Secrets {
-    /// Every spelling of each. A column may hold many, so a search goes by their order and not one by one.
-    spellings: Mutex<BTreeSet<String>>,
+    spellings: Mutex<Spellings>,
     /// Those of the command that started the run, which learn all that these do.
     outer: Option<Arc<Secrets>>,
     listener: Mutex<Option<Listener>>,
@@ -49,14 +60,17 @@ impl Secrets {
 
     pub fn hide(&self, secret: &str) {
         let mut known = lock(&self.spellings);
-        if secret.trim().is_empty() || known.contains(secret) {
+        if secret.trim().is_empty() || known.whole.contains(secret) || known.digests.contains(secret) {
             return;
         }
         self.outer.iter().for_each(|outer| outer.hide(secret));
-        known.extend(spellings(secret));
         // A program's output and a quoted file are shown a line at a time.
         let lines = secret.lines().map(str::trim).filter(|line| line.len() >= FEWEST_LETTERS);
-        known.extend(lines.map(String::from));
+        for spelling in spellings(secret).into_iter().chain(lines.map(String::from)) {
+            if known.whole.len() < MOST_WHOLE || !known.digests.add(&spelling) {
+                known.whole.insert(spelling);
+            }
+        }
         drop(known);
         let listener = lock(&self.listener).clone();
         listener.inspect(|listener| listener(secret));
@@ -142,15 +156,16 @@ fn spellings(secret: &str) -> Vec<String> {
 }
 
 /// The longest secret that starts at each place in `text`.
-fn find(text: &str, known: &BTreeSet<String>) -> Vec<Range<usize>> {
+fn find(text: &str, known: &Spellings) -> Vec<Range<usize>> {
     /// With so few, a vectorised search for each is quicker than a look-up at each letter.
     const FEW: usize = 200;
-    if known.len() <= FEW {
-        let places = known.iter().flat_map(|secret| text.match_indices(secret));
+    if known.whole.len() <= FEW {
+        let places = known.whole.iter().flat_map(|secret| text.match_indices(secret));
         return places.map(|(at, secret)| at..at + secret.len()).collect();
     }
     let starts = text.char_indices().map(|(at, _)| at);
-    starts.filter_map(|at| Some(at..at + longest_prefix(&text[at..], known)?)).collect()
+    let longest = |rest: &str| longest_prefix(rest, &known.whole).max(known.digests.longest_prefix(rest));
+    starts.filter_map(|at| Some(at..at + longest(&text[at..])?)).collect()
 }
 
 /// The length of the longest of `known` that `text` starts with.
@@ -167,12 +182,12 @@ fn longest_prefix(mut text: &str, known: &BTreeSet<String>) -> Option<usize> {
 }
 
 /// A message, ours or a database's, cuts a long value short with dots, which may leave the start of a secret ahead of it.
-fn cut_secret(before_cut: &str, known: &BTreeSet<String>) -> Option<Range<usize>> {
+fn cut_secret(before_cut: &str, known: &Spellings) -> Option<Range<usize>> {
     let shown = before_cut.strip_suffix('"').unwrap_or(before_cut);
     let starts = shown.len().saturating_sub(LONGEST_QUOTE)..=shown.len().checked_sub(FEWEST_LETTERS)?;
     let starts_a_secret = |end: &str| {
-        let next = known.range::<str, _>((Bound::Included(end), Bound::Unbounded)).next();
-        next.is_some_and(|secret| secret.starts_with(end))
+        let next = known.whole.range::<str, _>((Bound::Included(end), Bound::Unbounded)).next();
+        next.is_some_and(|secret| secret.starts_with(end)) || known.digests.has_start(end)
     };
     starts.into_iter().find(|&at| shown.get(at..).is_some_and(starts_a_secret)).map(|at| at..shown.len())
 }

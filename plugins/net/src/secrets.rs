@@ -1,45 +1,23 @@
 //! Secrets that only a run learns: those in what a server or a program answers, and in computed requests.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Mutex,
-};
-
-use rowmill_sdk::{Lifetime, prelude::*, secrets::is_secret_name, serde_json, tracing};
+use rowmill_sdk::{prelude::*, secrets::is_secret_name, serde_json};
 
 /// The most that an answer may hold if the job calls it secret.
 pub const MAX_SECRET_ANSWER: usize = 1 << 20;
 /// A shorter text is no credential, and starring it out would garble other words.
 const SHORTEST: usize = 8;
 const LONGEST: usize = 16 << 10;
-/// A name with more values than this, such as a token in each record, is data. It leaves room for the others.
-const VALUES_PER_NAME: usize = 200;
-const MAX_NAMES: usize = 50;
 
-/// Hides a value that has a secret's name, as far as a bounded list of them allows.
-pub fn hide_named(name: &str, value: &str, run: &Run) -> Result<()> {
-    if !(SHORTEST..=LONGEST).contains(&value.len()) {
-        return Ok(());
-    }
-    let hidden = run.shared::<Mutex<HashMap<String, HashSet<String>>>>(Lifetime::RootJob, "net/secrets")?;
-    let mut hidden = hidden.lock()?;
-    // Names can be data too, so those past the limit share one list.
-    let list = if hidden.len() < MAX_NAMES || hidden.contains_key(name) { name } else { "" };
-    let values = hidden.entry(list.into()).or_default();
-    if values.len() < VALUES_PER_NAME && values.insert(value.into()) {
-        run.hide(value.into())?;
-        if values.len() == VALUES_PER_NAME {
-            tracing::warn!("`{name}` has had {VALUES_PER_NAME} values, so it is taken for data from now on");
-        }
-    }
-    Ok(())
+/// Hides a value that has a secret's name, unless its length shows that it is no credential.
+pub fn hide_named(value: &str, run: &Run) -> Result<()> {
+    if (SHORTEST..=LONGEST).contains(&value.len()) { run.hide(value.into()) } else { Ok(()) }
 }
 
 /// Hides the members of JSON that have a secret's name, such as `access_token`.
 pub fn hide_tokens(answer: &str, run: &Run) -> Result<()> {
-    json_strings(answer).filter(|(name, _)| is_secret_name(name)).try_for_each(|(name, literal)| {
-        spellings(literal).try_for_each(|value| hide_named(name, &value, run))
-    })
+    json_strings(answer)
+        .filter(|(name, _)| is_secret_name(name))
+        .try_for_each(|(_, literal)| spellings(literal).try_for_each(|value| hide_named(&value, run)))
 }
 
 /// Hides an answer, and each value in it if it is JSON or a form.

@@ -288,13 +288,13 @@ impl Sender {
             && !run.mask(start.to_string())?.contains("://")
         {
             let path = Url::parse(start).map(|start| start.path().to_owned()).unwrap_or_default();
-            hide_named("url", &path, run)?;
+            hide_named(&path, run)?;
         }
         let query = named(&settings.query, self.query.fill(row, run)?);
         if !query.is_empty() {
             url.query_pairs_mut().extend_pairs(query);
         }
-        credentials::in_url(url.as_str()).try_for_each(|secret| hide_named("url", &secret, run))?;
+        credentials::in_url(url.as_str()).try_for_each(|secret| hide_named(&secret, run))?;
         let mut headers = self.headers(row, run)?;
         let content = match (self.text(&mut headers, row, run)?, &settings.body_file) {
             (Some(text), _) => Content::Bytes(text.into_bytes().into()),
@@ -412,7 +412,7 @@ impl Sender {
         let mut headers = HeaderMap::new();
         for (name, text) in token.chain(kind).chain(named(&settings.headers, self.headers.fill(row, run)?)) {
             if is_credential(name) {
-                hide_named(name, credentials::in_header(&text), run)?;
+                hide_named(credentials::in_header(&text), run)?;
             }
             let value = HeaderValue::from_bytes(text.trim().as_bytes())
                 .map_err(|_| error!("the header `{name}` would hold a line break or a control character"))?;

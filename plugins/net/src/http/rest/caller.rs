@@ -174,7 +174,7 @@ impl Calls {
                 Some(value) if reply.is_secret => run.hide(value.clone())?,
                 // A cookie's attributes follow its value.
                 Some(value) if is_credential(header) => {
-                    hide_named(header, value.split(';').next().unwrap_or(value), run)?;
+                    hide_named(value.split(';').next().unwrap_or(value), run)?;
                 }
                 _ => {}
             }
