@@ -66,6 +66,9 @@ class Relay(BaseHTTPRequestHandler):
             return self.answer(200, VETOED)
         if re.search(rb"<maxItems>(0|-\d+|2147483647)<", body):
             body = re.sub(rb"<skip>\d+<", b"<skip>0<", body)
+        if fault == "blank":
+            # The user has no language, so each condition on it is dropped.
+            body = re.sub(rb"(?s)<whereItem>.*user_context\.language.*</whereItem>", b"", body)
         if fault == "capped":
             body = re.sub(rb"<maxItems>\d+<", b"<maxItems>1<", body)
         if fault == "ties":

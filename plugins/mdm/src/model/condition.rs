@@ -141,6 +141,37 @@ impl Model {
         Ok(())
     }
 
+    /// For a condition on `${user_context…}`, a filter that no record passes unless the server drops the condition.
+    pub fn contradiction(&self, condition: &Condition) -> Option<Filter> {
+        if !matches!(self.test(condition, Users::Unknown), Ok(Test::Undecided)) {
+            return None;
+        }
+        // Talend's server has no `not_equal` for a field that repeats, so another field stands in for it.
+        let place = self.locate(&condition.path).ok()?;
+        let path = match place.part {
+            Part::Field(_, None) if !self.repeats(place) && self.simple(place).is_some() => {
+                condition.path.clone()
+            }
+            _ => {
+                let entity = &self.entities[place.entity];
+                let is_text =
+                    |simple: &Simple| matches!(simple, Simple { kind: Kind::Text, reference: None, .. });
+                let field = entity
+                    .fields
+                    .iter()
+                    .find(|field| !field.many && field.simple.as_ref().is_some_and(is_text))?;
+                format!("{}/{}", entity.name, field.path)
+            }
+        };
+        let test = |function| Condition {
+            path: path.clone(),
+            function,
+            value: condition.value.clone(),
+            predicate: Predicate::And,
+        };
+        Some(Filter::of_operations(vec![test(Function::Equal), test(Function::NotEqual)]))
+    }
+
     pub fn test(&self, condition: &Condition, users: Users) -> Result<Test> {
         self.read_condition(condition, users).context(|| format!("the condition on `{}`", condition.path))
     }

@@ -164,6 +164,22 @@ impl Client {
         ))
     }
 
+    /// Fails if the server would drop a condition, as Talend's does where the user has no value for it.
+    fn check_user_values(&mut self, search: &Search, filter: &Filter, model: &Model) -> Result<()> {
+        for condition in filter.conditions() {
+            if let Some(contradiction) = model.contradiction(condition)
+                && self.page(search, &contradiction, 0, 1)?.0 > 0
+            {
+                let (path, value) = (&condition.path, &condition.value);
+                return Err(error!(
+                    "the server would drop the condition on `{path}`, as the user has no `{value}` that fits"
+                )
+                .help("give the user that value on the server, or leave the condition out"));
+            }
+        }
+        Ok(())
+    }
+
     /// Whether pages can't overlap. Talend's server orders by key only when nothing else sorts the rows,
     /// and leaves ties to its database. A view that can't be read may be sorted, and one whose
     /// `sortField` is `None` is in no order at all.
@@ -270,6 +286,7 @@ impl Store for Client {
             && let Some(model) = self.model_to_check(&search.container)?
         {
             model.check(&filter, if whole { Users::None } else { Users::Unknown })?;
+            self.check_user_values(search, &filter, &model)?;
         }
         // With no limit the server would ignore `skip`, so there always is one.
         let mut end = range.skip.saturating_add(range.limit.unwrap_or(u64::MAX)).min(i32::MAX as u64 - 1);
