@@ -230,10 +230,11 @@ impl Component for Output {
             {
                 fits.refuse_null_key(position);
             }
-            drop(held);
-            let mut writer = Writer::new(mapping, table.insert(&used, dialect));
-            writer.keeps_zeros = numbered.is_some();
             let scans = index == Some(KeyIndex::Missing);
+            let mut writer = Writer::new(mapping, table.insert(&used, dialect));
+            writer.scans = scans.then(|| table.scans(&held, &key, run)).transpose()?;
+            drop(held);
+            writer.keeps_zeros = numbered.is_some();
             let writer = if scans && undoable { writer.staging_computed(dialect) } else { writer };
             let columns = columns.clone();
             Batches::new(

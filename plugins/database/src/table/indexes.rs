@@ -1,8 +1,14 @@
 //! The indexes by which a database finds the rows of a key.
 
-use std::collections::HashMap;
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
 
-use rowmill_sdk::prelude::*;
+use rowmill_sdk::{Lifetime, prelude::*, tracing};
 use rowmill_sdk_sql::{Insert, Statement};
 
 use super::Table;
@@ -21,7 +27,50 @@ pub enum KeyIndex {
     Unique,
 }
 
+/// Batches that grow stay far below this many scans of their table.
+const MANY_SCANS: usize = 200;
+
+/// How often a run has had a table searched for a key that has no index.
+pub struct Scans {
+    count: Arc<AtomicUsize>,
+    writer: String,
+    /// The statement that would make the index.
+    remedy: String,
+    /// Whether the catalogue shows that there is none.
+    is_certain: bool,
+}
+
+impl Scans {
+    /// Comes before so many `more`, and tells the user once that they are too many.
+    pub fn note(&self, more: usize) {
+        let before = self.count.fetch_add(more, Relaxed);
+        if before < MANY_SCANS && before + more >= MANY_SCANS {
+            let Self { writer, remedy, .. } = self;
+            let slow = "has the whole table scanned for each row or batch, which is slow";
+            if self.is_certain {
+                tracing::warn!("`{writer}` {slow}. Index its key: {remedy}");
+            } else {
+                tracing::info!("`{writer}` {slow}, unless its key has an index: {remedy}");
+            }
+        }
+    }
+}
+
 impl Table {
+    pub fn scans(&self, held: &Held, key: &[&str], run: &Run) -> Result<Scans> {
+        let dialect = held.dialect();
+        let name = self.quote(&format!("{}_{}", self.table, key.join("_")).replace('.', "_"), dialect);
+        let columns = Vec::from_iter(key.iter().map(|column| self.quote(column, dialect))).join(", ");
+        let remedy = format!("CREATE INDEX {name} ON {} ({columns})", self.name(dialect));
+        let count = run.shared(Lifetime::RootJob, &format!("scans until {remedy}"))?;
+        Ok(Scans {
+            count,
+            writer: run.component()?,
+            remedy,
+            is_certain: self.indexed_columns(held).is_some(),
+        })
+    }
+
     pub fn key_index(&self, held: &mut Held, key: &[&str]) -> Result<KeyIndex> {
         let Some(query) = self.indexed_columns(held) else { return Ok(KeyIndex::Missing) };
         let mut proves_unique: HashMap<String, bool> = HashMap::new();

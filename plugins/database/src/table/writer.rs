@@ -8,7 +8,9 @@ use rowmill_sdk::{
 use rowmill_sdk_sql::{Insert, Statement};
 
 use super::{
-    Action, Counts, Mapping, Target, keeping_zeros,
+    Action, Counts, Mapping, Target,
+    indexes::Scans,
+    keeping_zeros,
     keys::{by_nulls, by_repeat, groups},
 };
 use crate::{
@@ -31,6 +33,8 @@ pub struct Writer {
     stages_computed: bool,
     /// Whether the rows have values for an AUTO_INCREMENT column, in which a 0 is to stay 0.
     pub keeps_zeros: bool,
+    /// Set if the key has no index.
+    pub scans: Option<Scans>,
 }
 
 impl Target for Writer {
@@ -68,7 +72,15 @@ impl Writer {
     pub fn new(mapping: Mapping, target: Insert) -> Self {
         let insert =
             Insert { table: target.table.clone(), columns: pick(&target.columns, &mapping.inserted) };
-        Self { mapping, target, insert, staging: None, stages_computed: false, keeps_zeros: false }
+        Self {
+            mapping,
+            target,
+            insert,
+            staging: None,
+            stages_computed: false,
+            keeps_zeros: false,
+            scans: None,
+        }
     }
 
     /// Has computed columns written in bulk, if they allow it. That is for a table that is scanned for each
@@ -229,6 +241,7 @@ impl Writer {
         flow_rows: u64,
     ) -> Result<(Counts, u64)> {
         let Mapping { action, is_key_unique, .. } = &self.mapping;
+        self.scans.iter().for_each(|scans| scans.note(1));
         let staged = rows.len() as u64;
         let mut counts = Counts::default();
         if staging.is_dropped_by_commit {
@@ -275,6 +288,7 @@ impl Writer {
 
     fn apply_each(&self, held: &mut Held, rows: &Batch) -> Result<Counts> {
         let Mapping { action, key, inserted, updated, match_nulls, .. } = &self.mapping;
+        self.scans.iter().for_each(|scans| scans.note(rows.len()));
         let table = &self.target.table;
         let mut counts = Counts::default();
         for row in 0..rows.len() {
