@@ -245,9 +245,16 @@ impl Held<'_> {
 
     /// Whether a routine of MySQL's deletes from the table in a way that no rollback would undo.
     fn may_delete_for_good(&mut self, guarded: &Guarded) -> Result<bool> {
+        // If the session's database has a table of this name, that one is meant, and only routines that reach it count.
         let sql = "SELECT 1 FROM information_schema.routines WHERE LOWER(routine_definition) REGEXP \
-                   CONCAT(IF(LOWER(routine_definition) LIKE '%commit%', '(delete|', '('), 'truncate|drop)[^;]*', ?)";
-        Ok(self.dialect() == Dialect::MySql && self.finds_any(with_values(sql, &[&guarded.name]))?)
+                   CONCAT(IF(LOWER(routine_definition) LIKE '%commit%', '(delete|', '('), \
+                   'truncate|drop)[^;]*[^[:alnum:]_;]', ?, '([^[:alnum:]_]|$)') \
+                   AND IF(EXISTS (SELECT 1 FROM information_schema.tables \
+                   WHERE table_schema = DATABASE() AND LOWER(table_name) = ?), \
+                   INSTR(?, CONCAT('`', DATABASE(), '`.')) = 1 AND (routine_schema = DATABASE() \
+                   OR INSTR(LOWER(routine_definition), LOWER(DATABASE())) > 0), TRUE)";
+        let Guarded { name, table, .. } = guarded;
+        Ok(self.dialect() == Dialect::MySql && self.finds_any(with_values(sql, &[name, name, table]))?)
     }
 }
 
