@@ -16,7 +16,7 @@ use std::{
 };
 
 use process::Process;
-use rowmill_sdk::{Splits, Template, prelude::*};
+use rowmill_sdk::{Part, Splits, Template, prelude::*};
 use rowmill_sdk_files::WrittenFiles;
 use watch::{Variables, Watching};
 
@@ -84,6 +84,9 @@ impl Component for System {
         }
         self.shell.as_ref().map(command::in_shell).transpose()?;
         self.powershell.as_ref().map(command::in_powershell).transpose()?;
+        if self.only_prints() {
+            plan.may_use_up_input(false);
+        }
         let system = Arc::new(self);
         Ok(Work::source(move |_| {
             Ok(Splits::new([Ok(system.clone())], move |system: Arc<Self>, out: &mut Out| {
@@ -94,6 +97,27 @@ impl Component for System {
 }
 
 impl System {
+    /// Whether it runs nothing but tools such as `echo`, and sends their output to no file.
+    fn only_prints(&self) -> bool {
+        let text_of = |template: &Template| -> Option<String> {
+            let texts = template.parts.iter().map(|part| match part {
+                Part::Text(text) => Some(text.as_str()),
+                Part::Value(_) => Some("?"),
+                _ => None,
+            });
+            texts.collect()
+        };
+        let prints = |tool: &str| ["echo", "printf", "date", "sleep", "true", "exit"].contains(&tool);
+        match &self.shell {
+            None => self.command.first().and_then(text_of).is_some_and(|tool| prints(&tool)),
+            Some(script) => text_of(script).is_some_and(|script| {
+                let mut tools =
+                    script.split([';', '&', '|', '\n']).filter_map(|line| line.split_whitespace().next());
+                !script.contains(['>', '<', '`', '(']) && tools.all(prints)
+            }),
+        }
+    }
+
     fn command(&self) -> Result<Command> {
         let mut command = match (&self.shell, &self.powershell) {
             (Some(script), _) => command::in_shell(script)?,

@@ -74,8 +74,8 @@ pub struct Watching {
     /// each value in it if it is JSON or a form. Members with names such as `access_token` always are.
     #[default]
     secret: bool,
-    /// Whether it does no harm to run it twice, so that a `retry` may repeat it after it has succeeded.
-    /// That also says that it takes none of the job's input away.
+    /// Whether it does no harm to run it twice, so that a `retry` may repeat it after it has succeeded
+    /// or given rows. That also says that it takes none of the job's input away.
     #[default]
     pub idempotent: bool,
 }
@@ -93,11 +93,16 @@ impl Watching {
         main: Port,
         out: &mut Out,
     ) -> Result<()> {
-        let outcome = self.follow(program, process, names, main, out);
+        let mut has_given_rows = false;
+        let outcome = self.follow(program, process, names, main, &mut has_given_rows, out);
         // A program that is cut short because its rows have failed may have done its work too.
         let has_failed = outcome.is_err() && process.has_failed();
         if !self.idempotent && !has_failed {
             out.note_lasting(format!("`{program}` has run, and is not `idempotent`"))?;
+        } else if !self.idempotent && has_given_rows {
+            out.note_lasting(format!(
+                "`{program}` has given rows that may not come again, and is not `idempotent`"
+            ))?;
         }
         outcome
     }
@@ -109,6 +114,7 @@ impl Watching {
         process: &mut impl Running,
         names: &Variables,
         main: Port,
+        has_given_rows: &mut bool,
         out: &mut Out,
     ) -> Result<()> {
         let (mut output, mut errors, mut last_errors) = (Vec::new(), Vec::new(), VecDeque::new());
@@ -121,6 +127,7 @@ impl Watching {
         let mut next_lines =
             |run: &Run| held.next().map_or_else(|| process.next_lines(run), |lines| Ok(Some(lines)));
         while let Some((stream, lines)) = next_lines(out).context(|| format!("`{program}`"))? {
+            *has_given_rows |= stream == Stream::Output && main.is_read();
             if stream == Stream::Output && (self.capture || main.is_read()) {
                 hide_tokens(&String::from_utf8_lossy(&lines), out)?;
             }
