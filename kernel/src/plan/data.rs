@@ -224,6 +224,31 @@ impl Data {
         self.read.is_empty() && tables(&self.appended).next().is_some()
     }
 
+    /// Whether its SQL may take rows from one table to another.
+    pub fn may_copy_rows(&self) -> bool {
+        let copies = |word: &str| ["select", "merge", "copy", "load", "using", "join"].contains(&word);
+        self.may_take_any_table() || self.filled.contains(&TABLES.into()) || self.read_tables().any(copies)
+    }
+
+    /// The one file or table that it changes, if it takes rows from no other.
+    pub(super) fn sole_target(&self) -> Option<&PathBuf> {
+        let mut targets = self.filled.iter().chain(&self.changed).chain(&self.emptied);
+        targets.next().filter(|first| targets.all(|other| other == *first) && !self.may_copy_rows())
+    }
+
+    pub(super) fn names(&self, path: &PathBuf) -> bool {
+        [&self.read, &self.filled, &self.changed, &self.emptied].iter().any(|paths| paths.contains(path))
+    }
+
+    /// Whether it only takes rows out.
+    pub(super) fn deletes(&self) -> bool {
+        !self.emptied.is_empty() && self.filled.is_empty() && self.changed.is_empty()
+    }
+
+    pub(super) fn fills(&self) -> bool {
+        !self.filled.is_empty()
+    }
+
     /// A file or table that it adds to, and that none of `others` empties or deletes.
     pub fn appended_unless_cleared(&self, others: &[Arc<Self>]) -> Option<String> {
         let deleted = others.iter().flat_map(|data| &data.changed).filter(|path| !path.starts_with(TABLES));

@@ -12,6 +12,7 @@ mod expressions;
 mod footprint;
 pub mod graph;
 mod item_file;
+mod locks;
 mod mistakes;
 mod names;
 mod parameters;
@@ -24,6 +25,7 @@ mod touch;
 mod values;
 
 use std::{
+    collections::HashMap,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, OnceLock},
 };
@@ -35,6 +37,7 @@ use declared::Declared;
 pub use expressions::Expressions;
 pub use footprint::{Footprint, effects_of};
 use graph::Graph;
+pub use locks::LockUse;
 pub use names::NameList;
 pub use parameters::ParameterValues;
 pub use probe::{Probed, Probing};
@@ -42,6 +45,7 @@ use rowmill_sdk::{Handle, JobInfo, Result, Run, control::ChildJob, protocol::Emi
 use rowmill_sdk_host::workbench::Rehearsal;
 pub use taken::Taken;
 use touch::Touch;
+pub use touch::{SERVER_KEYS, only_opens_or_ends_connection};
 
 use crate::{
     job::{Component, ContextValues, JobFile},
@@ -62,6 +66,7 @@ pub struct Job {
     /// What each component has declared, for the account.
     pub declared: Vec<Mutex<Declared>>,
     pub checked: OnceLock<Checked<CheckedJob>>,
+    lock_uses: OnceLock<HashMap<usize, LockUse>>,
 }
 
 impl Job {
@@ -75,6 +80,7 @@ impl Job {
             last_blueprints: enabled.iter().map(|_| Mutex::default()).collect(),
             declared: enabled.iter().map(|_| Mutex::default()).collect(),
             checked: OnceLock::new(),
+            lock_uses: OnceLock::new(),
         }
     }
 

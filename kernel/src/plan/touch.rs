@@ -20,6 +20,8 @@ const PLAIN_TOOLS: [&str; 20] = [
     "sleep", "echo", "printf", "true", "false", "exit", "test", "touch", "cat", "cp", "mv", "rm", "mkdir",
     "sort", "head", "tail", "wc", "gzip", "bzip2", "xz",
 ];
+/// The settings that lead to a server.
+pub const SERVER_KEYS: [&str; 6] = ["url", "uri", "endpoint", "host", "bucket", "connection"];
 /// Words with which SQL reads or writes a file.
 const SQL_FOR_FILES: [&str; 7] = ["copy", "infile", "outfile", "bulk", "attach", "vacuum", "utl_file"];
 
@@ -122,7 +124,7 @@ impl Touch {
             }
             let access = if data.only_inserts() { Access::Inserts } else { access };
             database_of(job, component).into_iter().for_each(|place| add(place, access));
-        } else if ["url", "uri", "endpoint", "host", "bucket", "connection"].iter().any(has)
+        } else if SERVER_KEYS.iter().any(has)
             || !(names_file || reach == Reach::Reads && job.graph.main_inputs[id] > 0)
         {
             let is_download = descriptor.confined && names_file && !has(&"method");
@@ -195,7 +197,7 @@ fn url_of<'a>(job: &'a Job, component: &'a Component) -> &'a str {
 }
 
 /// Such a component needs no touch, since the connection's users have theirs.
-fn only_opens_or_ends_connection(component: &Component, reach: Reach) -> bool {
+pub fn only_opens_or_ends_connection(component: &Component, reach: Reach) -> bool {
     let settings =
         component.descriptor().and_then(|descriptor| descriptor.settings["properties"].as_object());
     settings.is_some_and(|settings| match reach {

@@ -29,6 +29,7 @@ mod resume;
 mod retry;
 mod session;
 mod side_by_side;
+mod sources;
 mod state;
 mod stats;
 mod steps;

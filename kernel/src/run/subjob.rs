@@ -122,6 +122,7 @@ fn run_attempt(attempt: &Arc<Attempt>, components: &[usize], detour: &Detour) ->
     let started = Instant::now();
     plans.iter().for_each(|plan| frame.set_variable_of(name(plan), "ERROR_MESSAGE", Value::Null));
 
+    let reading = frame.run.used_input.begin_reading(frame, &plans);
     let outcome = holding_claims(frame, &plans, || {
         let _turn = match turns::take(attempt, &plans) {
             Ok(turn) => turn,
@@ -132,7 +133,10 @@ fn run_attempt(attempt: &Arc<Attempt>, components: &[usize], detour: &Detour) ->
     });
     match outcome {
         Ok(()) => frame.session().state.stage(attempt),
-        Err(_) => frame.session().state.take_back(attempt),
+        Err(_) => {
+            frame.run.used_input.take_back(reading);
+            frame.session().state.take_back(attempt)
+        }
     }
     let outcome = outcome.inspect(|()| totals::commit(attempt)).and_then(|()| Ok(attempt.confirm()?));
     totals::publish(attempt, components);

@@ -4,7 +4,8 @@
 //! name a flag for each output, and look for that flag before they replace the output. A flag is written
 //! before the input is used up, so that it outlasts a kill, and is removed when the run succeeds.
 //!
-//! Work counts as using up input unless it is known to be harmless. See [`may_use_up_input`].
+//! Work counts as using up input unless it is known to be harmless. See [`may_use_up_input`]. Where that is
+//! only presumed, a flag also lists the run's [`Sources`], and counts only once one of those has changed.
 
 use std::{
     collections::HashSet,
@@ -17,7 +18,10 @@ use std::{
 use rowmill_sdk::{Context as _, Reach, Result};
 use rowmill_sdk_host::manage;
 
-use super::{Attempt, Frame};
+use super::{
+    Attempt, Frame,
+    sources::{Source, Sources},
+};
 use crate::{
     flow::Node,
     packs,
@@ -26,6 +30,11 @@ use crate::{
     problem::Problem,
     threads::lock,
 };
+
+/// Parts a flag's sentence from its list of sources.
+const UNLESS_INTACT: &str = "\nunless these are intact: ";
+/// The most sources that the flags of a run list, all together.
+const MOST_LISTED: usize = 100_000;
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Certainty {
@@ -44,6 +53,39 @@ struct State {
     cause: Option<(String, Certainty)>,
     /// The path of a file beside the output, or else a name.
     flags: HashSet<PathBuf>,
+    /// How often a writer has named a flag, as it does when it commits rows.
+    commits: u64,
+    /// The flags of an earlier run whose sources were found intact.
+    overruled: HashSet<PathBuf>,
+    sources: Sources,
+}
+
+impl State {
+    /// The sources, if they are all that the run can have used up.
+    fn sources_at_risk(&self) -> Option<Vec<&Source>> {
+        self.sources.all().filter(|_| matches!(self.cause, Some((_, Certainty::Presumed))))
+    }
+
+    fn read_flag(&mut self, flag: &Path) -> Result<Option<String>> {
+        if self.flags.contains(flag)
+            && self.sources_at_risk().is_some_and(|sources| sources.into_iter().all(Source::is_intact))
+        {
+            return Ok(None);
+        }
+        let Some(text) = text_of(flag)? else { return Ok(None) };
+        let (cause, sources) = text.split_once(UNLESS_INTACT).unwrap_or((&text, ""));
+        if serde_json::from_str::<Vec<Source>>(sources).is_ok_and(|all| all.iter().all(Source::is_intact)) {
+            self.overruled.insert(flag.into());
+            return Ok(None);
+        }
+        Ok(Some(cause.into()))
+    }
+}
+
+/// What one attempt has added to the run's sources.
+pub(super) struct Reading {
+    sources: Vec<Source>,
+    commits_before: u64,
 }
 
 impl UsedInput {
@@ -61,11 +103,40 @@ impl UsedInput {
 
     pub fn add_flag(&self, flag: PathBuf) -> Result<()> {
         let mut state = lock(&self.0);
+        state.commits += 1;
         if !state.flags.contains(&flag) {
+            // The output may still hold the rows of an earlier run.
+            if !state.sources.are_unknown {
+                state.sources.are_unknown = !matches!(state.read_flag(&flag), Ok(None));
+            }
             state.cause.iter().try_for_each(|(cause, certainty)| raise(&flag, cause, *certainty))?;
             state.flags.insert(flag);
         }
         Ok(())
+    }
+
+    /// The sentence in `flag`, if it is raised, and its rows may not come again.
+    pub fn read_flag(&self, flag: &Path) -> Result<Option<String>> {
+        lock(&self.0).read_flag(flag)
+    }
+
+    /// Comes before the components of an attempt run.
+    pub(super) fn begin_reading(&self, frame: &Frame, plans: &[Arc<Blueprint>]) -> Reading {
+        let mut state = lock(&self.0);
+        let sources = plans.iter().flat_map(|plan| state.sources.note(frame, plan)).collect();
+        Reading { sources, commits_before: state.commits }
+    }
+
+    /// Comes when that attempt has failed. If it has left no rows, the user may mend its files.
+    pub(super) fn take_back(&self, reading: Reading) {
+        let mut state = lock(&self.0);
+        if state.commits == reading.commits_before {
+            state.sources.forget(&reading.sources);
+        }
+    }
+
+    pub(super) fn lose_track_of_sources(&self) {
+        lock(&self.0).sources.are_unknown = true;
     }
 
     pub fn lower_flag(&self, flag: &Path) -> Result<()> {
@@ -78,12 +149,18 @@ impl UsedInput {
     pub(super) fn settle(&self, has_succeeded: bool) -> Result<()> {
         let state = lock(&self.0);
         if has_succeeded {
-            return state.flags.iter().try_for_each(|flag| lower(flag));
+            return state.flags.union(&state.overruled).try_for_each(|flag| lower(flag));
         }
         let Some((cause, _)) = &state.cause else { return Ok(()) };
-        for flag in state.flags.iter().filter(|flag| flag.is_absolute()) {
-            raise(flag, cause, Certainty::Told)?;
-            remove_from_home(flag);
+        let text = match state.sources_at_risk().filter(|all| all.len() * state.flags.len() <= MOST_LISTED) {
+            Some(sources) => format!("{cause}{UNLESS_INTACT}{}", serde_json::to_string(&sources)?),
+            None => cause.clone(),
+        };
+        for flag in &state.flags {
+            raise(flag, &text, Certainty::Told)?;
+            if flag.is_absolute() {
+                remove_from_home(flag);
+            }
         }
         Ok(())
     }
@@ -104,7 +181,15 @@ impl Attempt {
     pub(super) fn presume_used_input(&self, plans: &[Arc<Blueprint>]) -> Result<()> {
         let presumed = plans.iter().find(|plan| may_use_up_input(&self.frame, plan));
         match presumed.filter(|_| !self.frame.run.info.rehearsal) {
-            Some(plan) => self.note_used_input(plan.id, "may have used up its input", Certainty::Presumed),
+            Some(plan) => {
+                let can_deny = self.frame.job.has_setting(plan.id, "idempotent");
+                let why = if can_deny { ", as it doesn't say `idempotent = true`" } else { "" };
+                self.note_used_input(
+                    plan.id,
+                    &format!("may have used up its input{why}"),
+                    Certainty::Presumed,
+                )
+            }
             None => Ok(()),
         }
     }
@@ -148,8 +233,7 @@ impl Attempt {
     }
 }
 
-/// The sentence in `flag`, if it is raised.
-pub fn read_flag(flag: &Path) -> Result<Option<String>> {
+fn text_of(flag: &Path) -> Result<Option<String>> {
     match flag.is_absolute().then(|| fs::read_to_string(flag)) {
         Some(Ok(cause)) => Ok(Some(cause)),
         Some(Err(error)) if error.kind() != ErrorKind::NotFound => Err(error).context(|| flag.display()),

@@ -16,14 +16,9 @@ use rowmill_sdk::{
 use super::{ComponentHost, NB_LINE};
 use crate::{
     flow::Exchange,
+    plan::LockUse,
     problem::Problem,
-    run::{
-        child, events,
-        loops::Items,
-        subjob,
-        used_input::{self, Certainty},
-        watch,
-    },
+    run::{child, events, loops::Items, subjob, used_input::Certainty, watch},
     threads::lock,
 };
 
@@ -303,18 +298,28 @@ impl Runner for ComponentHost {
     }
 
     fn note_input_used_up(&self, what: String) -> Result<()> {
+        if matches!(self.attempt.frame.job.lock_use(self.id), Some(LockUse::Takes | LockUse::Releases)) {
+            return Ok(());
+        }
         self.unit().inspect(|unit| unit.note_lasting_work());
         lock(&self.attempt.takers).insert(self.id);
         self.attempt.note_used_input(self.id, &what, Certainty::Told)
     }
 
     fn flag_if_input_is_used_up(&self, flag: String) -> Result<()> {
+        // A catcher's file holds the events of one run, and none of its input.
+        if self.attempt.frame.events.is_some() && std::path::Path::new(&flag).is_absolute() {
+            return Ok(());
+        }
         self.attempt.frame.session().journal.get().inspect(|journal| journal.note_flag(flag.as_ref(), true));
         self.attempt.frame.run.used_input.add_flag(flag.into())
     }
 
     fn read_flag(&self, flag: String) -> Result<Option<String>> {
-        used_input::read_flag(flag.as_ref())
+        match self.attempt.frame.job.lock_use(self.id) {
+            Some(_) => Ok(None),
+            None => self.attempt.frame.run.used_input.read_flag(flag.as_ref()),
+        }
     }
 
     fn lower_flag(&self, flag: String) -> Result<()> {

@@ -92,6 +92,7 @@ fn resume(frame: &Frame) -> Result<Journal> {
     })?;
     // The outputs of the skipped subjobs are this run's too, so its success must lower their flags.
     let used_input = &frame.run.used_input;
+    used_input.lose_track_of_sources();
     journal.earlier.flags.iter().try_for_each(|flag| used_input.add_flag(flag.clone()))?;
     if let Some((cause, certainty)) = &journal.earlier.used_input {
         used_input.note(*certainty, || cause.clone())?;

@@ -44,6 +44,9 @@ impl Files {
 impl Unit {
     /// Comes before the component runs. Fails if it may take away input that only skipped work would have read.
     pub(super) fn note_files(&self, frame: &Frame, plan: &Blueprint, reach: Reach) -> Result<()> {
+        if frame.job.lock_use(plan.id).is_some() {
+            return Ok(());
+        }
         let is_action = reach == Reach::Writes && frame.job.graph.main_inputs[plan.id] == 0;
         let is_recorded = frame.recording() != Recording::Never;
         if is_action && self.journal.is_resumed() {

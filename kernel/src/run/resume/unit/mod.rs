@@ -38,7 +38,7 @@ pub enum Recording {
     Each,
     /// They are done only when the subjob around them is, as in a child job that hands back rows.
     WithCaller,
-    /// They answer the failure or the end of one run, and so run whenever they are started.
+    /// They answer the failure or the end of one run, or take its lock, and so run whenever they are started.
     Never,
 }
 
@@ -106,11 +106,12 @@ pub fn run_unless_done(
     if !journal.admits_unit() && !journal.is_resumed() {
         return run(&Frame { unit: None, ..frame.clone() });
     }
-    let recording = frame.recording();
+    let takes_lock = frame.job.takes_lock(subjob);
+    let recording = if takes_lock { Recording::Never } else { frame.recording() };
     let key = parent.key_inside(frame, subjob, frame.item_key);
     let floor = parent.floor.max(if journal.is_resumed() { work_ahead(frame, subjob) } else { 0 });
     let unit = parent.inside(frame, key, floor);
-    let frame = Frame { unit: Some(unit.clone()), ..frame.clone() };
+    let frame = Frame { unit: Some(unit.clone()), recording, ..frame.clone() };
 
     let earlier = parent.meet(key).filter(|_| recording == Recording::Each);
     let record = earlier.filter(|record| record.run >= floor);
@@ -145,7 +146,7 @@ pub fn run_unless_done(
             outcome
         }
     };
-    if journal.is_resumed() {
+    if journal.is_resumed() && !takes_lock {
         frame.arrivals.note_work(subjob, floor.max(lock(&unit.facts).work));
     }
     unit.pass_up(recording);
