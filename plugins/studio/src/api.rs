@@ -105,11 +105,11 @@ impl Studio {
             }
             Call::Run { path, context, values } => {
                 let mut command =
-                    self.on_job(&["run", "--follow", "--keep-rejects"], context.as_deref(), &values)?;
+                    self.on_job(&["call", "--follow", "--keep-rejects"], context.as_deref(), &values)?;
                 json!(self.runs.start(&path, command.arg(folder.editable(&path)?))?)
             }
             Call::Progress { path } => json!(self.runs.progress(&path)),
-            Call::Stop { path } => json!(self.runs.stop(&path)?),
+            Call::Stop { path } => json!(self.runs.stop(&path)),
             Call::History { path } => {
                 self.ask(self.rowmill()?.args(["runs", "--json"]).arg(folder.editable(&path)?))?
             }

@@ -2,8 +2,8 @@
 
 use std::{
     collections::{HashMap, VecDeque},
-    io::{BufRead, BufReader, Read},
-    process::{Child, Command, Stdio},
+    io::{BufRead, BufReader, Write},
+    process::{Child, ChildStdin, Command, Stdio},
     sync::{Arc, Mutex},
     thread,
 };
@@ -18,12 +18,16 @@ use crate::lock;
 const MOST_LINES: usize = 2_000;
 const LONGEST_LINE: usize = 2_000;
 
+/// Has `rowmill call` run the job as it is, with no rows given or read.
+const PLAIN_REQUEST: &[u8] = b"{}\n\n";
+
 /// The latest run of each job, by the name of its file.
 #[derive(Default)]
 pub struct Runs(Mutex<HashMap<String, Arc<Run>>>);
 
 struct Run {
-    child: Mutex<Child>,
+    /// Closing it stops the run, which works on Windows too, where there is no signal to send.
+    input: Mutex<Option<ChildStdin>>,
     progress: Mutex<Progress>,
 }
 
@@ -48,20 +52,22 @@ struct Line {
 }
 
 impl Runs {
-    /// `command` is a `rowmill run --follow`.
+    /// `command` is a `rowmill call --follow`.
     pub fn start(&self, job: &str, command: &mut Command) -> Result<()> {
         let mut runs = lock(&self.0);
         if runs.get(job).is_some_and(|run| lock(&run.progress).running) {
             bail!("{job} is running already");
         }
         let mut child =
-            command.stdin(Stdio::null()).stdout(Stdio::null()).spawn().context(|| "can't start rowmill")?;
-        let log = child.stderr.take();
+            command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().context(|| "can't start rowmill")?;
+        let mut input = child.stdin.take();
+        // A process that has ended already says why in its log.
+        let _ = input.as_mut().map(|input| input.write_all(PLAIN_REQUEST));
         let progress =
             Progress { process: child.id(), running: true, sent: json!({}), ..Progress::default() };
-        let run = Arc::new(Run { child: Mutex::new(child), progress: Mutex::new(progress) });
+        let run = Arc::new(Run { input: Mutex::new(input), progress: Mutex::new(progress) });
         runs.insert(job.into(), run.clone());
-        thread::Builder::new().spawn(move || log.map(|log| run.follow(log)))?;
+        thread::Builder::new().spawn(move || run.follow(child))?;
         Ok(())
     }
 
@@ -69,37 +75,24 @@ impl Runs {
         lock(&self.0).get(job).map(|run| lock(&run.progress).clone())
     }
 
-    pub fn stop(&self, job: &str) -> Result<()> {
-        let run = lock(&self.0).get(job).cloned();
-        let Some(run) = run else { return Ok(()) };
-        let mut child = lock(&run.child);
-        // Once it has been waited for, its number may be another process's.
-        if child.try_wait()?.is_none() { ask_to_stop(&mut child) } else { Ok(()) }
+    /// The job rolls back and runs its postjob, as after Ctrl-C.
+    pub fn stop(&self, job: &str) {
+        if let Some(run) = lock(&self.0).get(job) {
+            lock(&run.input).take();
+        }
     }
 }
 
-/// The job rolls back and runs its postjob, as after Ctrl-C.
-#[cfg(unix)]
-fn ask_to_stop(child: &mut Child) -> Result<()> {
-    use rustix::process::{Pid, Signal, kill_process};
-    Ok(kill_process(Pid::from_child(child), Signal::TERM)?)
-}
-
-/// There is no signal to send. A killed job commits nothing more.
-#[cfg(not(unix))]
-fn ask_to_stop(child: &mut Child) -> Result<()> {
-    Ok(child.kill()?)
-}
-
 impl Run {
-    fn follow(&self, log: impl Read) {
-        for line in BufReader::new(log).split(b'\n').map_while(Result::ok) {
+    fn follow(&self, mut child: Child) {
+        let log = child.stderr.take().into_iter().flat_map(|log| BufReader::new(log).split(b'\n'));
+        for line in log.map_while(Result::ok) {
             // What is no JSON comes from a crash, or from a program that the job has started.
             let entry = serde_json::from_slice(&line).ok().filter(Json::is_object);
             lock(&self.progress)
                 .note(entry.unwrap_or_else(|| json!({ "message": String::from_utf8_lossy(&line) })));
         }
-        let status = lock(&self.child).wait();
+        let status = child.wait();
         let mut progress = lock(&self.progress);
         match status {
             Ok(status) if status.code().is_some() => progress.succeeded = status.success(),
