@@ -69,8 +69,7 @@ impl Output {
     /// A run that was killed may have added to its file after its last record, so the file needs only to go on
     /// from what was committed.
     fn is_as_killed(&self, path: &Path, length: u64, earlier: &Earlier) -> bool {
-        let note =
-            earlier.notes.get(&format!("{FILE_NOTE}{}", rowmill_sdk_os::path_key(&path.to_string_lossy())));
+        let note = earlier.notes.get(&format!("{FILE_NOTE}{}", path.display()));
         let committed = note.and_then(|(note, _)| note["length"].as_u64());
         let is_untouched = changed_at(path).is_some_and(|changed| changed < earlier.written_at)
             && committed.is_none_or(|committed| length == committed);
