@@ -67,6 +67,10 @@ impl Component for Delete {
             // With a slash at its end, a link's path would stand for the folder that it leads to.
             let doomed: Vec<PathBuf> = named.iter().map(|path| path.components().collect()).collect();
             doomed.iter().try_for_each(|path| self.check(path))?;
+            for path in &doomed {
+                rowmill_sdk_files::check_removable(path)
+                    .context(|| format!("can't delete {}", path.display()))?;
+            }
             let written = WrittenFiles::of(run)?;
             doomed.iter().try_for_each(|path| written.check_deletes(path, run))?;
             // A second attempt would fail for the lack of them.
@@ -76,7 +80,11 @@ impl Component for Delete {
             for path in &doomed {
                 run.check_stopped()?;
                 written.note_taken(path, run)?;
-                let deleted = if is_folder(path) { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+                let deleted = if is_folder(path) {
+                    fs::remove_dir_all(path)
+                } else {
+                    rowmill_sdk_os::remove_file(path)
+                };
                 deleted.context(|| format!("can't delete {}", path.display()))?;
             }
             let status =

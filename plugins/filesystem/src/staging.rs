@@ -8,7 +8,7 @@ use std::{
 };
 
 use rowmill_sdk::{Lifetime, Transaction, TransactionRef, prelude::*};
-use rowmill_sdk_files::{Scratch, WrittenFiles, real_place};
+use rowmill_sdk_files::{Scratch, WrittenFiles, check_removable, real_place};
 
 use crate::{compare, paths};
 
@@ -213,6 +213,17 @@ impl Staging {
             .for_each(|folder| drop(fs::File::open(folder).and_then(|folder| folder.sync_all())));
     }
 
+    /// Fails before any file has moved, if another program holds one that the commit would replace or delete.
+    fn prepare(&self) -> Result<()> {
+        for (place, _) in self.files.iter().filter(|(_, file)| file.replaces) {
+            check_removable(place).context(|| format!("can't write {}", place.display()))?;
+        }
+        let mut sources = self.moved.iter().map(|(source, _)| source);
+        sources.try_for_each(|source| {
+            check_removable(source).context(|| format!("can't move {}", source.display()))
+        })
+    }
+
     fn commit(self) -> Result<()> {
         self.folders.iter().try_for_each(|folder| fs::create_dir_all(folder).context(|| folder.display()))?;
         let mut left_out = HashSet::new();
@@ -232,7 +243,8 @@ impl Staging {
             self.written.note_taken(source, &self.run)?;
             match source.is_dir() && !source.is_symlink() {
                 true => drop(fs::remove_dir(source)),
-                false => fs::remove_file(source).context(|| format!("can't remove {}", source.display()))?,
+                false => rowmill_sdk_os::remove_file(source)
+                    .context(|| format!("can't remove {}", source.display()))?,
             }
         }
         Ok(())
@@ -251,7 +263,7 @@ struct Enlisted(Mutex<Option<Staging>>);
 
 impl Transaction for Enlisted {
     fn prepare(&self) -> Result<()> {
-        Ok(())
+        self.0.lock()?.as_ref().map_or(Ok(()), Staging::prepare)
     }
 
     fn commit(&self) -> Result<()> {

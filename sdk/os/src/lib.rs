@@ -92,6 +92,17 @@ pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
     patiently(|| fs::rename(from, to))
 }
 
+/// Deletes a file. It waits as [`open`] does.
+pub fn remove_file(path: &Path) -> io::Result<()> {
+    patiently(|| fs::remove_file(path))
+}
+
+/// Fails if a program has the file open in a way that keeps it from being deleted or replaced. On Windows most
+/// programs do, even those that only read. It waits as [`open`] does.
+pub fn check_removable(path: &Path) -> io::Result<()> {
+    patiently(|| system::check_removable(path))
+}
+
 fn patiently<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     let started = Instant::now();
     loop {

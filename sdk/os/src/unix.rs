@@ -44,6 +44,10 @@ pub fn may_pass(_: &io::Error) -> bool {
     false
 }
 
+pub fn check_removable(_: &Path) -> io::Result<()> {
+    Ok(())
+}
+
 pub fn make_private(path: &Path) -> io::Result<()> {
     fs::set_permissions(path, Permissions::from_mode(if path.is_dir() { 0o700 } else { 0o600 }))
 }

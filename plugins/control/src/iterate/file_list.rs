@@ -192,8 +192,8 @@ impl FileList {
                 ));
             }
             let text = mask.render(|_, value| glob::Pattern::escape(&value));
-            if text.contains('/') {
-                return Err(error!("a mask matches a name, so it can't hold a `/`")
+            if let Some(separator) = text.matches(std::path::is_separator).next() {
+                return Err(error!("a mask matches a name, so it can't hold a `{separator}`")
                     .help("put the folder in `directory`, or set `recursive = true`"));
             }
             Ok(Mask::Glob(text.parse().context(|| format!("{text:?} is not a glob"))?))

@@ -7,7 +7,7 @@ use std::{
 };
 
 use flate2::{Compression, write::GzEncoder};
-use glob::Pattern;
+use glob::{MatchOptions, Pattern};
 use rowmill_sdk::{Template, jiff, prelude::*};
 use rowmill_sdk_files as files;
 use rowmill_sdk_files::{Destination, Missing};
@@ -93,11 +93,13 @@ impl Component for Archive {
         let masks = self.masks.iter().map(|mask| mask.render(|_, value| Pattern::escape(&value)).parse());
         let masks: Vec<Pattern> =
             masks.collect::<Result<_, _>>().map_err(|error| Error::from(error).at(["masks"]))?;
+        let options = MatchOptions { require_literal_leading_dot: false, ..rowmill_sdk_files::GLOB_OPTIONS };
         Ok(Work::action(move |run| {
             let sources = paths::named_as_input(&self.source, self.missing, run)?;
             let mut entries = self.entries(&sources)?;
             entries.retain(|entry| {
-                let is_named = || masks.iter().any(|mask| mask.matches(&paths::name(&entry.inner)));
+                let is_named =
+                    || masks.iter().any(|mask| mask.matches_with(&paths::name(&entry.inner), options));
                 let is_on_top = !entry.is_folder && entry.inner.iter().count() == 1;
                 (self.recursive || is_on_top) && (masks.is_empty() || !entry.is_folder && is_named())
             });

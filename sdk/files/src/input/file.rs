@@ -67,7 +67,7 @@ impl InputFile {
             }
             return Self::unpacked(pipe::open(path, run)?, path, name, unpacks);
         }
-        let file = File::open(path)?;
+        let file = rowmill_sdk_os::open(File::options().read(true), path)?;
         run.map_or(Ok(()), |run| note_read(path, run))?;
         let Committed { length, closing } = Committed::of(&file, path)?;
         if let Some(end) = length.filter(|&length| length > SMALL && closing.is_empty() && !is_packed(path)) {

@@ -10,9 +10,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use glob::Pattern;
+use glob::{MatchOptions, Pattern};
 use rowmill_sdk::{Context, FilePath, Result, Run, error};
-use rowmill_sdk_os::try_lock;
+use rowmill_sdk_os::{path_key, try_lock};
 
 use super::{
     target::{beside, open_to_lock},
@@ -191,6 +191,7 @@ fn warn<'a>(files: impl ExactSizeIterator<Item = &'a PathBuf>, fate: &str) {
 /// the folder itself, or a file in it whose name `is_wanted`. It fails if only the user can tell whether to.
 pub fn recover_input(folder: &Path, is_wanted: impl Fn(&str) -> bool, run: &Run) -> Result<()> {
     let folder = std::path::absolute(Path::new(".").join(folder))?;
+    let key = |path: &Path| PathBuf::from(path_key(&path.to_string_lossy()));
     let outermost_first = Vec::from_iter(folder.ancestors()).into_iter().rev();
     for marker_path in outermost_first.map(|outer| outer.join(MARKER)) {
         let Ok(marker) = File::open(&marker_path) else { continue };
@@ -199,7 +200,7 @@ pub fn recover_input(folder: &Path, is_wanted: impl Fn(&str) -> bool, run: &Run)
         }
         let is_input = |file: &Kept| {
             let name = file.place.file_name().unwrap_or_default().to_string_lossy();
-            folder.starts_with(&file.place)
+            key(&folder).starts_with(key(&file.place))
                 || (file.place.parent() == Some(&folder) && (file.hidden.is_dir() || is_wanted(&name)))
         };
         let (returned, aside): (Vec<_>, Vec<_>) = kept_beside(&marker_path)
@@ -228,9 +229,14 @@ pub fn recover_named(file: &FilePath, run: &Run) -> Result<()> {
     let (Some(folder), Some(name)) = (file.parent(), file.file_name()) else { return Ok(()) };
     let glob = file.glob.as_ref().map(Path::new);
     let mask = glob.and_then(|glob| Pattern::new(glob.file_name()?.to_str()?).ok());
-    let is_wanted = |found: &str| name == found || mask.as_ref().is_some_and(|mask| mask.matches(found));
+    let name = path_key(&name.to_string_lossy());
+    let options = MatchOptions { require_literal_leading_dot: false, ..crate::GLOB_OPTIONS };
+    let is_wanted = |found: &str| {
+        name == path_key(found) || mask.as_ref().is_some_and(|mask| mask.matches_with(found, options))
+    };
     recover_input(folder, is_wanted, run)?;
-    let folders =
-        glob.filter(|_| !folder.is_dir()).and_then(|glob| glob::glob(glob.parent()?.to_str()?).ok());
+    let folders = glob
+        .filter(|_| !folder.is_dir())
+        .and_then(|glob| glob::glob_with(glob.parent()?.to_str()?, options).ok());
     folders.into_iter().flatten().flatten().try_for_each(|folder| recover_input(&folder, is_wanted, run))
 }

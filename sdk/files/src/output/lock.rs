@@ -4,14 +4,14 @@
 //! left by a run that was killed while it committed, and says what to undo.
 
 use std::{
-    fs::{self, File, Metadata},
+    fs::{File, Metadata},
     io::{self, Read, Seek, Write},
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
 use rowmill_sdk::{Error, RealPath, Result, Run, bail};
-use rowmill_sdk_os::{identity, is_at, try_lock};
+use rowmill_sdk_os::{identity, is_at, remove_file, try_lock};
 
 use super::{
     journal::{Append, Journal, Tail, lock_path, rows_path},
@@ -125,7 +125,7 @@ impl Lock {
 
     /// Takes back all that was done under the lock.
     pub fn undo(&mut self) -> Result<()> {
-        if_exists(fs::remove_file(self.successor()))?;
+        if_exists(remove_file(&self.successor()))?;
         let mut text = Vec::new();
         if self.file.metadata()?.len() > 0 {
             self.file.rewind()?;
@@ -161,7 +161,7 @@ impl Lock {
         if self.file.metadata()?.len() > 0 {
             self.file.set_len(0)?;
         }
-        if_exists(fs::remove_file(rows_path(&self.target))).map(drop)
+        if_exists(remove_file(&rows_path(&self.target))).map(drop)
     }
 
     /// Lets the next writer in. An append is committed by this.
@@ -170,6 +170,6 @@ impl Lock {
             return Ok(());
         }
         self.clear()?;
-        Ok(fs::remove_file(lock_path(&self.target))?)
+        Ok(remove_file(&lock_path(&self.target))?)
     }
 }

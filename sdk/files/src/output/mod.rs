@@ -55,6 +55,7 @@ use rowmill_sdk::{
 pub use scratch::Scratch;
 use staged::Staged;
 use stream::Stream;
+pub use target::check_removable;
 pub(super) use target::nearest_folder;
 use transaction::Context;
 pub use transaction::undo_rows_on_abort;

@@ -18,7 +18,7 @@ use super::{
     ledger::LedgerEntry,
     lock::Lock,
     spare::{Reuse, Spare},
-    target::{give_name, inherit, nearest_folder, open_old, replace, stamp, stamp_at},
+    target::{check_removable, give_name, inherit, nearest_folder, open_old, replace, stamp, stamp_at},
     transaction::{Context, Steps},
 };
 
@@ -230,6 +230,9 @@ impl Steps for Staged {
         let change = self.change(&mut lock);
         self.lock = Some(lock);
         self.change = change?;
+        if matches!(self.change, Change::Extend | Change::Replace | Change::Remove) {
+            check_removable(&self.path)?;
+        }
         Ok(())
     }
 
@@ -237,7 +240,7 @@ impl Steps for Staged {
         let Some(lock) = &mut self.lock else { return Ok(()) };
         match self.change {
             Change::Extend | Change::Replace => replace(&lock.successor(), &self.path)?,
-            Change::Remove => fs::remove_file(&self.path)?,
+            Change::Remove => rowmill_sdk_os::remove_file(&self.path)?,
             Change::Nothing | Change::Append => {}
         }
         if self.change != Change::Nothing {

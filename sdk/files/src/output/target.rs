@@ -121,10 +121,17 @@ pub(super) fn replace(new: &Path, path: &Path) -> Result<()> {
     os::rename(new, path).map_err(with_advice)
 }
 
+/// Fails if another program keeps the file from being deleted or replaced, as only Windows lets it. Asked ahead of
+/// a commit, it keeps that from stopping half way.
+pub fn check_removable(path: &Path) -> Result<()> {
+    os::check_removable(path).map_err(with_advice)
+}
+
 fn with_advice(cause: io::Error) -> Error {
     match os::is_in_use(&cause) {
-        true => error!("another program has it open")
-            .help("close it there, as in Excel, or write to another file"),
+        true => {
+            error!("another program has it open").help("close it there, as in Excel, and run the job again")
+        }
         false => cause.into(),
     }
 }

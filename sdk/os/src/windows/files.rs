@@ -93,6 +93,12 @@ pub fn may_pass(error: &io::Error) -> bool {
     is_in_use(error) || is_any(error, [ERROR_ACCESS_DENIED, ERROR_DELETE_PENDING])
 }
 
+/// Any other failure, such as a file that is not there, is left to the deletion itself.
+pub fn check_removable(path: &Path) -> io::Result<()> {
+    let opened = File::options().access_mode(DELETE).custom_flags(FILE_FLAG_OPEN_REPARSE_POINT).open(path);
+    opened.err().filter(is_in_use).map_or(Ok(()), Err)
+}
+
 pub fn make_private(path: &Path) -> io::Result<()> {
     let file = open_facts(path, WRITE_DAC | READ_CONTROL)?;
     // Nothing is inherited from above. The owner, the system and the administrators have all rights, here and below.

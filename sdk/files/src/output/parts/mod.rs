@@ -19,7 +19,9 @@ use super::{
     body::{Body, Outlet},
     ledger::LedgerEntry,
     lock::Lock,
-    target::{beside, give_name, if_exists, inherit, nearest_folder, open_old, replace, resolve},
+    target::{
+        beside, check_removable, give_name, if_exists, inherit, nearest_folder, open_old, replace, resolve,
+    },
     transaction::{Context, Locked, Steps},
 };
 
@@ -239,7 +241,8 @@ impl Steps for PartSet {
         if start == 0 {
             self.leftovers.extend(leftovers::find(&self.whole, next_number, &self.context)?);
         }
-        Ok(())
+        let mut going = self.places.iter().chain(&self.leftovers);
+        going.try_for_each(|part| check_removable(part).context(|| part.display()))
     }
 
     fn commit(&mut self) -> Result<()> {
