@@ -154,8 +154,10 @@ impl Declaration {
         plain.pattern = None;
         let plainly = |error| value.clone().convert(&plain, job).or(Err(error));
         let value = value.clone().convert(&self.field, job).or_else(plainly).map_err(named)?;
-        // A path of another system stays as it is, for the setting that reads it to refuse.
+        // A path of another system stays as it is, for the setting that reads it to refuse. So does a device such as
+        // `/dev/null`, which Windows would put on a drive.
         if self.flavour != Flavour::Path
+            || text.starts_with("/dev/")
             || ["", "-"].contains(&text.as_str())
             || rowmill_sdk_text::check_native_path(&text).is_err()
         {

@@ -35,7 +35,8 @@ impl Resolver<'_> {
         if parameter.kind == ParameterKind::Path {
             let Some(file) = self.file_path(item)? else { return Ok(Value::Null) };
             // The part that it goes to is written in another folder.
-            let path = match file.scheme().is_some() || file.is_standard_stream() {
+            let path = match file.scheme().is_some() || file.is_standard_stream() || file.starts_with("/dev")
+            {
                 true => file.path,
                 false => std::path::absolute(&file.path).map_err(|error| item.problem(error.into()))?,
             };
