@@ -138,6 +138,10 @@ impl FileCopy {
 
     fn copy(&self, source: &Path, copy: &Path, is_moved: bool, run: &Run) -> Result<()> {
         files::repair(source, run)?;
+        // On Windows, a link to a file that is held could not be deleted again.
+        if is_moved {
+            files::check_removable(source)?;
+        }
         // Within one file system, a move need not touch the bytes.
         if is_moved && !source.is_symlink() && fs::hard_link(source, copy).is_ok() {
             return Ok(());
