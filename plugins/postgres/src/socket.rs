@@ -4,6 +4,7 @@ use std::{
     collections::VecDeque,
     io::{self, ErrorKind, Read, Write},
     net::TcpStream,
+    thread,
     time::Duration,
 };
 
@@ -58,6 +59,20 @@ struct Socket {
     early: VecDeque<u8>,
 }
 
+impl Socket {
+    /// Fails with `WouldBlock` if the server takes nothing for a moment. On Windows a write that times out may have
+    /// sent some of its bytes, which must not be sent again. So there the write itself never waits.
+    fn try_write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if !cfg!(windows) {
+            return self.tcp.write(bytes);
+        }
+        self.tcp.set_nonblocking(true)?;
+        let written = self.tcp.write(bytes);
+        self.tcp.set_nonblocking(false)?;
+        written.inspect_err(|_| thread::sleep(Duration::from_millis(1)))
+    }
+}
+
 impl Read for Socket {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.early.is_empty() { self.tcp.read(buffer) } else { self.early.read(buffer) }
@@ -67,9 +82,8 @@ impl Read for Socket {
 impl Write for Socket {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         loop {
-            match self.tcp.write(bytes) {
+            match self.try_write(bytes) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-                Err(error) if error.kind() == ErrorKind::TimedOut && cfg!(windows) => {}
                 outcome => return outcome,
             }
             self.tcp.set_nonblocking(true)?;
