@@ -87,6 +87,7 @@ File draft = new File(target + "." + pid + ".tmp");{make_folder}
 try (Reader in = new InputStreamReader(new FileInputStream({source}), {source_encoding});
      Writer out = new OutputStreamWriter(new FileOutputStream(draft), {target_encoding})) {{
     in.transferTo(out);
+    in.close();
     out.close();
     Files.move(draft.toPath(), target.toPath(), StandardCopyOption.REPLACE_EXISTING);
 }} finally {{
