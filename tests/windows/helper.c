@@ -20,9 +20,11 @@ int wmain(int count, wchar_t **words) {
     _setmode(_fileno(stdout), _O_BINARY);
     if (!wcscmp(words[1], L"arguments")) {
         for (int index = 2; index < count; index++) say(words[index]);
-    } else if (!wcscmp(words[1], L"hold")) {
-        /* hold FILE UNTIL: keeps FILE open as Excel does, until there is a file UNTIL. */
-        HANDLE file = CreateFileW(words[2], GENERIC_READ, FILE_SHARE_READ, NULL, OPEN_EXISTING, 0, NULL);
+    } else if (!wcscmp(words[1], L"hold") || !wcscmp(words[1], L"read")) {
+        /* hold FILE UNTIL: keeps FILE open as Excel does, until there is a file UNTIL.
+           read FILE UNTIL: the same as `fopen` does, which lets others write it and not replace it. */
+        DWORD sharing = FILE_SHARE_READ | (wcscmp(words[1], L"read") ? 0 : FILE_SHARE_WRITE);
+        HANDLE file = CreateFileW(words[2], GENERIC_READ, sharing, NULL, OPEN_EXISTING, 0, NULL);
         if (file == INVALID_HANDLE_VALUE) return 1;
         say(L"held");
         wait_for(words[3]);
