@@ -184,10 +184,18 @@ pub fn xslt(step: &Step) {
 {parameters}File outputFile = {output};
 // A stylesheet that fails leaves the old file whole.
 File unfinished = new File(outputFile.getPath() + ".rowmill-part");
+// Saxon would leave a file of its own open when it fails, and Windows deletes no open file.
+unfinished.delete();
+unfinished.getAbsoluteFile().getParentFile().mkdirs();
+var stream = java.nio.channels.Channels.newOutputStream(new java.io.RandomAccessFile(unfinished, "rw").getChannel());
+var result = new javax.xml.transform.stream.StreamResult(unfinished);
+result.setOutputStream(stream);
 try {{
-    transformer.transform({input}, new javax.xml.transform.stream.StreamResult(unfinished));
-    if (unfinished.exists()) Files.move(unfinished.toPath(), outputFile.toPath(), StandardCopyOption.REPLACE_EXISTING);
+    transformer.transform({input}, result);
+    stream.close();
+    Files.move(unfinished.toPath(), outputFile.toPath(), StandardCopyOption.REPLACE_EXISTING);
 }} finally {{
+    stream.close();
     unfinished.delete();
 }}
 String outputPath = {path};
