@@ -17,6 +17,7 @@ mod lock;
 mod packing;
 mod parts;
 mod scratch;
+mod sharing;
 mod spare;
 mod staged;
 mod stream;
@@ -24,6 +25,7 @@ mod syncs;
 mod target;
 mod transaction;
 mod unfinished;
+mod written;
 
 use std::{
     fs::File,
@@ -40,8 +42,6 @@ use gathering::{Folder, Gathering, Part};
 pub use intake::{HeldRows, note_listing};
 pub(super) use journal::Committed;
 pub use kept::{recover_input, recover_named};
-use ledger::Sharing;
-pub use ledger::WrittenFiles;
 pub(super) use ledger::note_read;
 pub use ledger::{note_missing, note_remote_file_taken, real_place};
 pub use lock::repair;
@@ -53,12 +53,14 @@ use rowmill_sdk::{
     url_scheme,
 };
 pub use scratch::Scratch;
+use sharing::Sharing;
 use staged::Staged;
 use stream::Stream;
 pub use target::check_removable;
 pub(super) use target::nearest_folder;
 use transaction::Context;
 pub use transaction::undo_rows_on_abort;
+pub use written::WrittenFiles;
 
 use crate::input::has_extension;
 
