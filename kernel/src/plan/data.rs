@@ -172,7 +172,7 @@ impl Data {
                     "insert" if !has(&["conflict", "duplicate", "exists", "ignore", "replace"]) => {
                         self.appended.extend(names.clone().next());
                     }
-                    "update" | "delete" | "truncate" if position == 0 && !statement.contains("{{") => {
+                    "update" | "delete" | "truncate" if position == 0 && !picks_known_rows(statement) => {
                         self.swept.extend(names.clone().next());
                     }
                     _ => {}
@@ -281,6 +281,14 @@ impl Data {
     pub fn read_tables(&self) -> impl Iterator<Item = &str> {
         tables(&self.read)
     }
+}
+
+/// Whether the `where` of a lower-case statement has a value from a row or a component, which can tell the rows that
+/// were read from those that came later. The context can't, and neither can a call such as the clock's.
+fn picks_known_rows(statement: &str) -> bool {
+    let Some((_, condition)) = statement.split_once("where") else { return false };
+    holes(condition)
+        .any(|value| value.contains("globalmap") || !(value.contains("context.") || value.contains('(')))
 }
 
 /// A writer's `append`, if the job gives it as a plain flag.
